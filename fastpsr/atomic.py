@@ -1,0 +1,64 @@
+"""Outputs that appear whole or not at all, and never in place of an input."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from fastpsr.errors import OutputError
+
+PathLike = str | os.PathLike[str]
+
+
+def check_output(path: PathLike, inputs: Iterable[PathLike] = (), size: int = 0) -> Path:
+    """The file that `path` leads to, if `size` bytes can safely be written there."""
+    with _writing(path):
+        target = Path(path).resolve()
+        if Path(path).exists():
+            if not target.is_file():
+                raise OutputError(f"cannot write {path}: it is not a plain file. Give a file name.")
+            for source in inputs:
+                if Path(source).exists() and target.samefile(source):
+                    raise OutputError(
+                        f"the output {path} would replace the input {source}. Choose another name."
+                    )
+        if not target.parent.is_dir():
+            raise OutputError(f"cannot write {path}: there is no folder {target.parent}.")
+        if not os.access(target if target.exists() else target.parent, os.W_OK):
+            raise OutputError(f"cannot write {path}: permission denied. Choose another place.")
+        if size > (free := shutil.disk_usage(target.parent).free):
+            raise OutputError(
+                f"cannot write {path}: it needs {size / 1e6:,.0f} MB and the disk has "
+                f"{free / 1e6:,.0f} MB free. Make room, or choose another place."
+            )
+    return target
+
+
+@contextmanager
+def replacing(path: PathLike, inputs: Iterable[PathLike] = (), size: int = 0) -> Iterator[Path]:
+    """A hidden sibling to write, which takes the place of `path` once it is safely on disk."""
+    target = check_output(path, inputs, size)
+    draft = target.with_name(f".{target.name[:60]}.{secrets.token_hex(4)}.partial")
+    try:
+        with _writing(path):
+            draft.touch(exist_ok=False)
+            yield draft
+            with draft.open("rb+") as written:
+                os.fsync(written.fileno())
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+@contextmanager
+def _writing(path: PathLike) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno else error
+        raise OutputError(f"cannot write {path}: {cause}. Nothing was replaced.") from error

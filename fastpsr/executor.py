@@ -1,0 +1,95 @@
+"""One ordered map over blocks. Every pass over the data goes through it."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from itertools import chain, islice
+from typing import TypeVar
+
+from fastpsr import progress
+from fastpsr.checks import whole
+from fastpsr.sources.columns import ranges
+from fastpsr.sources.tables import Block, Source, Table
+
+T = TypeVar("T")
+Item = TypeVar("Item")
+Rows = tuple[Table, int, int]
+
+
+class Executor:
+    """Runs work on threads and gives the results back in order.
+
+    How the work is cut never depends on the number of threads, so neither does any sum.
+    A pool lives for one pass only, so none is carried across a fork.
+    """
+
+    def __init__(self, threads: int | None = None, activity: str = "") -> None:
+        self.threads = _cores() if threads is None else whole(threads, "--threads", 1)
+        self.activity = activity
+        self.passes = 0
+
+    def over_blocks(
+        self,
+        source: Source,
+        work: Callable[[Iterable[Block]], T],
+        *,
+        span: int = 2,
+        at_once: int | None = None,
+    ) -> Iterator[T]:
+        """One pass: the result of `work` on each `span` blocks of rows.
+
+        `at_once` limits how many results exist at a time, for those that are large.
+        """
+        self.passes += 1
+        rows = [(table, *edges) for table in source for edges in ranges(table.scores)]
+        spans = [rows[i : i + span] for i in range(0, len(rows), span)]
+        return self.map(partial(_on_rows, work), spans, at_once=at_once)
+
+    def map(
+        self, work: Callable[[Item], T], items: Sequence[Item], *, at_once: int | None = None
+    ) -> Iterator[T]:
+        """`work` on each item, running only a little ahead of the consumer."""
+        activity = self.activity + (f", pass {self.passes}" if self.passes else "")
+        for done, result in enumerate(self.stream(work, items, at_once=at_once), 1):
+            if self.activity:
+                progress.report(activity, done / len(items))
+            yield result
+
+    def stream(
+        self, work: Callable[[Item], T], items: Iterable[Item], *, at_once: int | None = None
+    ) -> Iterator[T]:
+        """The same for items that are made as they are needed, and so report their own progress."""
+        ahead = at_once or 2 * self.threads
+        threads, items = min(self.threads, ahead), iter(items)
+        first = list(islice(items, 2))
+        several, items = len(first) > 1, chain(first, items)
+        return (
+            _threaded(work, items, threads, ahead) if several and threads > 1 else map(work, items)
+        )
+
+
+def _on_rows(work: Callable[[Iterable[Block]], T], rows: list[Rows]) -> T:
+    return work(chain.from_iterable(table.blocks(start, stop) for table, start, stop in rows))
+
+
+def _threaded(
+    work: Callable[[Item], T], items: Iterable[Item], threads: int, ahead: int
+) -> Iterator[T]:
+    pool = ThreadPoolExecutor(threads, "fastpsr")
+    pending: deque[Future[T]] = deque()
+    try:
+        for item in items:
+            if len(pending) == ahead:
+                yield pending.popleft().result()
+            pending.append(pool.submit(work, item))
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _cores() -> int:
+    """The cores that this process may use, which under a job scheduler is not all of them."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

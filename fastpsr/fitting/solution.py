@@ -1,0 +1,17 @@
+"""What a solver hands back."""
+
+from typing import NamedTuple
+
+from fastpsr._types import Ints
+from fastpsr.models.base import Convergence
+from fastpsr.models.kinds import AffineModel, PavModel
+
+
+class Solution(NamedTuple):
+    """A bare model, and what its training record needs."""
+
+    model: AffineModel | PavModel
+    objective: float
+    counts: Ints  # of the (non-targets, targets) that were used
+    notes: list[str]
+    convergence: Convergence | None = None

@@ -1,0 +1,158 @@
+"""A small weighted score set that stands in for the full one while a fit finds its way."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
+from operator import itemgetter
+
+import numpy as np
+
+from fastpsr import histogram
+from fastpsr._types import Array, Floats, Ints
+from fastpsr.executor import Executor
+from fastpsr.histogram import Cells
+from fastpsr.objectives import Frame
+from fastpsr.scores import check_both_classes
+from fastpsr.screening import UnusableScore
+from fastpsr.sources.columns import InMemory, width
+from fastpsr.sources.tables import Block, Origin, Source, Table
+
+SAMPLE_SIZE = 1 << 17  # of each class, for a fusion
+_HEAVY = 1 / 256  # a cell with more of a class than this is too coarse to stand for its scores
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Weighted points for (non-targets, targets), and exact facts about the full set."""
+
+    points: tuple[Floats, Floats]  # (points, systems)
+    shares: tuple[Floats, Floats]  # of the class; each sums to 1
+    counts: Ints
+    low: Floats
+    high: Floats
+    separable: bool | None  # None where it takes more than a histogram to tell
+
+    @property
+    def source(self) -> Source:
+        return [
+            Table(Origin("the summary"), InMemory(points), target, InMemory(shares))
+            for target, points, shares in zip((False, True), self.points, self.shares, strict=True)
+        ]
+
+    def frame(self) -> Frame:
+        """Centre and scale by quantiles, which no outlier can move."""
+        points, shares = np.concatenate(self.points), np.concatenate(self.shares) / 2
+        ends = np.array([self.low, self.high])
+        for system, values in enumerate(points.T):
+            order = np.argsort(values)
+            low, high = values[order[_middle(shares[order], values[order], values[order])]]
+            if low < high:
+                ends[:, system] = low, high
+        half = ends[1] / 2 - ends[0] / 2
+        return Frame(ends[0] + half, 0.5 / np.where(half > 0, half, 0.5))
+
+
+def summarise(source: Source, executor: Executor, counts: tuple[int, int]) -> Summary:
+    """A histogram for one system, a sample of each class for several.
+
+    Raises UnusableScore if a score is not finite.
+    """
+    if width(source[0].scores) == 1:
+        return _from_histogram(source, executor)
+    return _from_sample(source, executor, counts)
+
+
+def exact_spreads(source: Source, executor: Executor) -> Floats:
+    """Each system's interquartile range, with the classes weighted equally."""
+    spreads = []
+    for system in range(systems := width(source[0].scores)):
+        pick = itemgetter((slice(None), system))
+        scores = source if systems == 1 else [table.mapped(pick) for table in source]
+        cells = histogram.survey(scores, executor)
+        while True:
+            ends = _middle(cells.shares.mean(axis=0), cells.low, cells.high)
+            chosen = np.isin(np.arange(len(cells)), ends) & cells.divisible
+            if not chosen.any():
+                break
+            cells = histogram.split(scores, executor, cells, chosen)
+        spreads.append(cells.high[ends[1]] - cells.low[ends[0]])
+    return np.array(spreads)
+
+
+def _middle(shares: Floats, low: Floats, high: Floats) -> list[int]:
+    """The groups that hold the quartiles or, where ties make those equal, wider quantiles."""
+    from_below, from_above = np.cumsum(shares), np.cumsum(shares[::-1])
+    for tail in (1 / 4, 1 / 64):
+        edge = tail + 1e-9  # so that rounding does not decide an exact hit
+        first = int(np.searchsorted(from_below, edge))
+        last = len(shares) - 1 - int(np.searchsorted(from_above, edge))
+        if low[first] < high[last]:
+            return [first, last]
+    return [0, len(shares) - 1]
+
+
+def _from_histogram(source: Source, executor: Executor) -> Summary:
+    cells = histogram.survey(source, executor)
+    if np.isinf([cells.low[0], cells.high[-1]]).any():
+        raise UnusableScore
+    while (coarse := _too_coarse(cells)).any():
+        cells = histogram.split(source, executor, cells, coarse)
+    middles = np.where(cells.divisible, cells.low / 2 + cells.high / 2, cells.low)[:, None]
+    non, tar = cells.shares
+    first, last = _overlap(cells)
+    return Summary(
+        (middles[non > 0], middles[tar > 0]),
+        (non[non > 0], tar[tar > 0]),
+        cells.counts.sum(axis=1).astype(np.int64),
+        cells.low[:1],
+        cells.high[-1:],
+        separable=first >= last and len(cells) > 1,
+    )
+
+
+def _too_coarse(cells: Cells) -> Array:
+    coarse = cells.shares.max(axis=0) > _HEAVY
+    first, last = _overlap(cells)
+    if last - first < 16:  # these few cells decide the fit, and whether there is one
+        coarse[first : last + 1] = True
+    return np.asarray(coarse & cells.divisible)
+
+
+def _overlap(cells: Cells) -> tuple[int, int]:
+    """The first and last cell of the range that both classes reach."""
+    non, tar = (np.flatnonzero(count) for count in cells.counts)
+    return int(max(non[0], tar[0])), int(min(non[-1], tar[-1]))
+
+
+Sampled = tuple[bool, Floats, Floats, int, Floats, Floats]
+
+
+def _sample(strides: list[int], blocks: Iterable[Block]) -> list[Sampled]:
+    """From each block: its class, a random part of its rows and their weights, and its extent."""
+    parts = []
+    for block in blocks:
+        n, stride = len(block.scores), strides[block.target]
+        # One row from each stretch: a fixed stride could fall in step with the trial list.
+        starts = np.arange(0, n, stride)
+        lengths = np.minimum(stride, n - starts)
+        rows = starts + np.random.default_rng(n).integers(lengths)
+        weights = lengths * (block.weights[rows] if len(block.weights) else 1.0)
+        parts.append((block.target, block.scores[rows], weights, n, *block.extent))
+    return parts
+
+
+def _from_sample(source: Source, executor: Executor, counts: tuple[int, int]) -> Summary:
+    work = partial(_sample, [-(-count // SAMPLE_SIZE) for count in counts])
+    parts = [part for result in executor.over_blocks(source, work) for part in result]
+    non, tar = ([part for part in parts if part[0] == target] for target in (False, True))
+    found = np.array([sum(part[3] for part in side) for side in (non, tar)])
+    check_both_classes(found[0], found[1], " with a usable score")
+    low, high = np.min([part[4] for part in parts], 0), np.max([part[5] for part in parts], 0)
+    if not np.isfinite([low, high]).all():
+        raise UnusableScore
+    (non_points, non_weights), (tar_points, tar_weights) = (
+        [np.concatenate([part[i] for part in side], dtype=np.float64) for i in (1, 2)]
+        for side in (non, tar)
+    )
+    shares = non_weights / non_weights.sum(), tar_weights / tar_weights.sum()
+    return Summary((non_points, tar_points), shares, found, low, high, separable=None)

@@ -1,0 +1,231 @@
+"""`evaluate`: the costs of the LLRs as they are, beside the least that PAV can make them."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from statistics import fmean
+
+import numpy as np
+
+from fastpsr import conditions, protocols
+from fastpsr._types import Floats
+from fastpsr.conditions import Names
+from fastpsr.conversions import Conversion, ScoreType
+from fastpsr.errors import InputError, option, warn
+from fastpsr.executor import Executor
+from fastpsr.isotonic import Pav, Ranking, check_one_system, equal_error, rank
+from fastpsr.kernels import rows
+from fastpsr.models.base import Model
+from fastpsr.objectives import CostSums
+from fastpsr.protocols import Application, Plan
+from fastpsr.results import FEW_ERRORS, Decomposition, Evaluation, Group, OperatingPoint
+from fastpsr.rules import LOG, Rule, as_rule, prior_log_odds
+from fastpsr.scores import Scores, source_of
+from fastpsr.screening import Screen, dropped_note
+from fastpsr.sources.tables import Block
+
+DEFAULT_PRIORS = (0.05, 0.01, 0.001)
+
+
+def evaluate(
+    scores: Scores,
+    model: Model | None = None,
+    *,
+    priors: Iterable[float] | float | None = None,
+    cost_miss: float = 1.0,
+    cost_fa: float = 1.0,
+    rule: Rule | str = "log",
+    tau: float = 0.0,
+    by: Names | None = None,
+    protocol: str | None = None,
+    p_known: float | None = None,
+    exact_auc: bool = False,
+    score_type: ScoreType = "llr",
+    reverse: bool = False,
+    drop_invalid: bool = False,
+    threads: int | None = None,
+) -> Evaluation:
+    """Measure scores as LLRs, or the LLRs that `model` makes of them.
+
+    There is an operating point for each of `priors`, at the given costs. `rule` and `tau` choose
+    the objective to split into discrimination and calibration loss. `by` adds a result for each
+    value of some conditions. `protocol` is "sre12" (with `p_known`), "sre18-cts", "voxsrc" or
+    "asvspoof5". `exact_auc` spends more passes, on a large set, to bring `auc_bound` to 0.
+
+    `score_type` says what the scores are: "llr" (natural log), "log10", "lr" or "probability".
+    `reverse` says that lower ones mean target. `drop_invalid` leaves out NaN scores.
+
+    >>> result = evaluate(Scores([-1, 2, 4], [-2, 1]), priors=[0.5])
+    >>> round(result.eer, 6), round(result.operating_points[0].min_dcf, 6)
+    (0.2, 0.333333)
+    """
+    source, conversion = source_of(scores), Conversion(score_type, reverse)
+    if model is None:
+        check_one_system(scores, "an evaluation")
+    elif not isinstance(model, Model):
+        raise InputError(f"model must be a Model from fit or load_model, not {model!r}.")
+    elif conversion and conversion != Conversion(model.score_type, model.reverse):
+        raise InputError(
+            f"the model was not fitted with {conversion}, and it converts scores as it was "
+            "fitted to. Leave that out here, or fit with it."
+        )
+    plan = protocols.plan(protocol, source, p_known)
+    if protocol and priors is None and (cost_miss, cost_fa) != (1, 1):
+        raise InputError("a protocol fixes its own costs. Add --prior for points of your own.")
+    if priors is None:
+        priors = () if protocol else DEFAULT_PRIORS
+    own = priors if isinstance(priors, Iterable) else [priors]
+    job = _Job(
+        model,
+        conversion,
+        tuple(Application(prior, cost_miss, cost_fa) for prior in own),
+        CostSums.of_llrs(as_rule(rule), prior_log_odds(tau=tau)),
+        protocol,
+        exact_auc,
+        drop_invalid,
+        threads,
+    )
+
+    result = job.run(scores, plan)
+    names, parts = conditions.as_names(by), {}
+    if names:
+        for value, counts, tables in conditions.groups(source, names):
+            # A protocol's weights are made anew within each group.
+            part = (
+                protocols.plan(protocol, tables, p_known) if counts.all() else Plan(tables, (), "")
+            )
+            parts[value] = job.group(scores, part)
+    elif plan.apart:
+        name, value, part = plan.apart
+        names, parts = (name,), {value: job.group(scores, part)}
+    for note in result.warnings:
+        warn(note)
+    return replace(result, by=names, groups=parts)
+
+
+@dataclass(frozen=True)
+class _Job:
+    model: Model | None
+    conversion: Conversion
+    points: tuple[Application, ...]
+    objective: CostSums
+    protocol: str | None
+    exact_auc: bool
+    drop_invalid: bool
+    threads: int | None
+
+    def group(self, scores: Scores, plan: Plan) -> Group:
+        n_non, n_tar = map(int, np.sum([table.count() for table in plan.source], axis=0))
+        if not (n_non and n_tar):
+            return Group(n_tar, n_non, None)
+        result = self.run(scores, plan)
+        return Group(result.n_tar, result.n_non, result)
+
+    def run(self, scores: Scores, plan: Plan) -> Evaluation:
+        if plan.source is not source_of(scores):
+            scores = scores._with(plan.source)
+        model = self.model
+        screen = model._screen(plan.source) if model else Screen(plan.source, self.conversion)
+        source, executor = screen.source(self.drop_invalid), Executor(self.threads, "evaluating")
+        with screen.watching():
+            ranking = rank(source, executor, exact=self.exact_auc)
+        blocks = ranking.pav
+
+        shown = (plan.primary if self.protocol else ()) + self.points
+        applications = list(dict.fromkeys(shown + plan.primary))
+        rule, tau = self.objective.rule, self.objective.tau
+        sums = [CostSums.of_llrs(LOG, 0.0)] + [self.objective] * ((rule, tau) != (LOG, 0))
+        work = partial(_actual, sums, [each.threshold for each in applications])
+        parts = zip(*executor.over_blocks(source, work), strict=True)
+        costs, errors = (np.sum(part, axis=0) for part in parts)
+        values = [each.finish(cost).value for each, cost in zip(sums, costs, strict=True)]
+        points = {
+            each: _operating_point(each, tally, costs[0, :, 0, 1], blocks)
+            for each, tally in zip(applications, errors, strict=True)
+        }
+
+        n_tar, n_non = int(blocks.n_tar.sum()), int(blocks.n_non.sum())
+        dropped = scores.n_tar + scores.n_non - n_tar - n_non
+        cllr, min_cllr = values[0] / math.log(2), blocks.min_objective() / math.log(2)
+        least = blocks.min_objective(rule, tau=tau)
+        return Evaluation(
+            n_tar=n_tar,
+            n_non=n_non,
+            n_dropped=dropped,
+            weighted=scores.weighted,
+            simulated=scores.simulated,
+            cllr=cllr,
+            min_cllr=min_cllr,
+            eer=equal_error(*blocks.hull)[1],
+            eer_interpolated=ranking.eer_interpolated,
+            auc=ranking.auc,
+            auc_bound=float(ranking.auc_bound),
+            c_primary=fmean(points[each].act_dcf for each in plan.primary),
+            min_c_primary=fmean(points[each].min_dcf for each in plan.primary),
+            primary_priors=tuple(each.prior for each in plan.primary),
+            operating_points=tuple(points[each] for each in shown),
+            objective=Decomposition(
+                rule.name, tau, values[-1], least, max(values[-1] - least, 0.0)
+            ),
+            warnings=(*dropped_note(dropped), *self._hints(ranking, cllr, min_cllr)),
+            protocol=f"{self.protocol}: {plan.statement}" if self.protocol else None,
+        )
+
+    def _hints(self, ranking: Ranking, cllr: float, min_cllr: float) -> list[str]:
+        if ranking.auc + ranking.auc_bound < 0.5 - 1e-9:
+            way = "Check the labels, and that the model is for these scores"
+            if self.conversion.reverse:
+                way = "Check the labels, and whether --reverse is right"
+            elif not self.model:
+                way = f"If lower scores mean target, use {option('reverse')}"
+            return [f"targets score lower than non-targets (AUC {ranking.auc:.3f}). {way}."]
+        low, high = ranking.pav.low[0], ranking.pav.high[-1]
+        odd = low >= 0 or high <= 0 or (low > -1 and high <= 1) or cllr > 1
+        if self.model or not odd or cllr - min_cllr < 0.05:
+            return []
+        declare = f", or declare them with {option('score_type', 'probability')}"
+        return [
+            f"these scores look uncalibrated: as LLRs they run from {low:.4g} to {high:.4g}. The "
+            "EER and the minima hold, but for Cllr and actual DCF, calibrate with `fit`"
+            + declare * bool(low >= 0 and high <= 1 and not self.conversion)
+            + "."
+        ]
+
+
+def _actual(
+    sums: Sequence[CostSums], thresholds: Sequence[float], blocks: Iterable[Block]
+) -> tuple[Floats, Floats]:
+    """Each objective's sums, and at each threshold each class's number and weight of errors."""
+    held, errors = list(blocks), np.zeros((len(thresholds), 2, 2))
+    for block in held:
+        for tally, threshold in zip(errors, thresholds, strict=True):
+            found = rows.count_errors(block.flat, block.weights, threshold, block.target)
+            tally[int(block.target)] += found
+    return np.array([each(held) for each in sums]), errors
+
+
+def _operating_point(at: Application, errors: Floats, totals: Floats, pav: Pav) -> OperatingPoint:
+    false_alarms, misses = map(int, errors[:, 0])
+    p_fa, p_miss = map(float, errors[:, 1] / totals)
+    hull_miss, hull_fa = pav.hull
+    costs = at.dcf(hull_miss, hull_fa)
+    best = int(costs.argmin())  # the first PAV block to accept
+    min_misses, min_false_alarms = int(pav.n_tar[:best].sum()), int(pav.n_non[best:].sum())
+    return OperatingPoint(
+        **vars(at),
+        act_dcf=float(at.dcf(p_miss, p_fa)),
+        threshold=at.threshold,
+        p_miss=p_miss,
+        p_fa=p_fa,
+        misses=misses,
+        false_alarms=false_alarms,
+        few_errors=min(misses, false_alarms) < FEW_ERRORS,
+        min_dcf=float(costs[best]),
+        min_threshold=float(pav.low[best]) if best < len(pav) else math.inf,
+        min_p_miss=float(hull_miss[best]),
+        min_p_fa=float(hull_fa[best]),
+        min_misses=min_misses,
+        min_false_alarms=min_false_alarms,
+        min_few_errors=min(min_misses, min_false_alarms) < FEW_ERRORS,
+    )

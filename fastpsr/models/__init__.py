@@ -1,0 +1,1 @@
+"""Trained calibrations, and their files."""

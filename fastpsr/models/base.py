@@ -1,0 +1,156 @@
+"""What every model can do, and the record of its training."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastpsr._types import Floats
+from fastpsr._version import __version__
+from fastpsr.atomic import PathLike, replacing
+from fastpsr.conversions import Conversion, ScoreType
+from fastpsr.documents import to_json
+from fastpsr.errors import InputError, counted, option
+from fastpsr.rules import Rule, class_priors
+from fastpsr.scores import as_fields
+from fastpsr.screening import Screen
+from fastpsr.sources.arrays import as_column
+from fastpsr.sources.columns import pieces, width
+from fastpsr.sources.tables import Origin, Source, Table
+
+FORMAT, VERSION = "fastpsr-model", 1
+
+KEEP_NAN = f"To get NaN for such trials, use {option('keep_nan')}"
+
+
+@dataclass(frozen=True)
+class Convergence:
+    """Evidence that a fit is at a minimum, measured on the full data at the returned values.
+
+    The Hessian there is positive definite. One more Newton step would change each standardised
+    parameter by at most the fraction `step`, and gain `gain` of the prior-only cost.
+    """
+
+    step: float
+    gain: float
+    condition: float  # of the Hessian, scaled to a unit diagonal
+
+
+@dataclass(frozen=True)
+class Training:
+    """How a model was trained, and on what. `objective` is without the regulariser's penalty."""
+
+    rule: Rule
+    tau: float
+    objective: float
+    n_tar: int
+    n_non: int
+    n_dropped: int
+    weighted: bool
+    simulated: bool
+    regularize: float
+    passes: int
+    convergence: Convergence | None
+    warnings: tuple[str, ...]
+
+    @property
+    def prior(self) -> float:
+        return float(class_priors(self.tau)[1])
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Model(ABC):
+    """A map from raw scores to natural-log LLRs.
+
+    It remembers what its training scores were declared to be, and converts new ones alike.
+    `quality` names the numeric columns that it takes after the systems' scores.
+    """
+
+    kind: ClassVar[str]
+
+    score_type: ScoreType = "llr"
+    reverse: bool = False
+    quality: tuple[str, ...] = ()
+    training: Training | None = field(default=None, repr=False)
+
+    @property
+    @abstractmethod
+    def n_systems(self) -> int:
+        """How many scores it takes for each trial."""
+
+    @abstractmethod
+    def _calibrate(self, table: Table) -> Table:
+        """LLRs in place of converted scores and quality measures."""
+
+    @abstractmethod
+    def _parameters(self) -> dict[str, Any]:
+        """The entries of the model file that define the map."""
+
+    def apply(
+        self,
+        scores: ArrayLike,
+        *,
+        conditions: Mapping[str, ArrayLike] | None = None,
+        keep_nan: bool = False,
+    ) -> Floats:
+        """The float64 LLRs of scores of shape (n,) or (n, systems), or of one score.
+
+        `conditions` holds any columns that the model was fitted `by`, or with as `quality`.
+        A NaN score is an error, unless `keep_nan` asks for a NaN in its place.
+        """
+        named = dict(conditions if conditions is not None else {})
+        if np.isscalar(scores) or getattr(scores, "shape", None) == ():
+            named = {name: np.atleast_1d(value) for name, value in named.items()}
+            llr = self.apply(np.atleast_1d(scores), conditions=named, keep_nan=keep_nan)
+            return llr.reshape(())[()]
+        column = as_column(scores, "scores")
+        origin = Origin("the scores", key=Origin("the argument conditions="))
+        table = Table(origin, column, False, fields=as_fields(named, column))
+        screen = self._screen([table], way_out=KEEP_NAN)
+        llrs = np.empty(column.shape[0])
+        for start, values in pieces(screen.source()[0].scores):
+            llrs[start : start + len(values)] = values
+            if not keep_nan and np.isnan(values).any():
+                screen.check()
+        return llrs
+
+    def to_dict(self) -> dict[str, Any]:
+        """What the model file holds, which is also what `fit --json` prints."""
+        header = {"format": FORMAT, "version": VERSION, "written_by": f"fastpsr {__version__}"}
+        return header | self._entries()
+
+    def save(self, path: PathLike) -> None:
+        """Write the model as JSON, whole or not at all."""
+        with replacing(path) as draft:
+            draft.write_text(to_json(self.to_dict()) + "\n", encoding="utf-8")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Model) and self.to_dict() == other.to_dict()
+
+    def __getattr__(self, name: str) -> Any:
+        """Say why `fit` may return a model without weights; type checkers then allow them."""
+        why = ": only an affine model does" if name in ("weights", "offset") else ""
+        raise AttributeError(f"{type(self).__name__} has no attribute {name!r}{why}")
+
+    def _entries(self) -> dict[str, Any]:
+        entries = {"kind": self.kind, "weights": None, "offset": None} | self._parameters()
+        entries |= {"score_type": self.score_type, "reverse": self.reverse}
+        entries["quality"] = list(self.quality)
+        if self.training:
+            record, rule = asdict(self.training), self.training.rule
+            entries |= {"rule": rule.name, **record.pop("rule"), "prior": self.training.prior}
+            entries |= record | {"warnings": list(self.training.warnings)}
+        return entries
+
+    def _screen(self, source: Source, **options: Any) -> Screen:
+        """Raw trials with this model applied on the fly."""
+        if (systems := width(source[0].scores)) != self.n_systems:
+            raise InputError(
+                f"the model takes {counted(self.n_systems, 'system')} but the scores have "
+                f"{systems:,}. Give the systems that it was trained on, in the same order."
+            )
+        conversion = Conversion(self.score_type, self.reverse)
+        return Screen(source, conversion, self.quality, self._calibrate, **options)

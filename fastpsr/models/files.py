@@ -1,0 +1,56 @@
+"""Reading a model file."""
+
+import json
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from fastpsr.atomic import PathLike
+from fastpsr.checks import check_version, number
+from fastpsr.conversions import Conversion
+from fastpsr.errors import InputError
+from fastpsr.models.base import FORMAT, VERSION, Convergence, Model, Training
+from fastpsr.models.kinds import AffineModel, ConditionalModel, PavModel
+from fastpsr.rules import Rule
+from fastpsr.sources.files import reading
+
+
+def load_model(path: PathLike) -> Model:
+    """Read a model that `Model.save` or `fastpsr fit` wrote."""
+    with reading(path), Path(path).open("rb") as stream:
+        start = stream.read(64)
+        content = start + stream.read() if b"{" in start else b""  # not a huge file of scores
+    try:
+        document = json.loads(content)
+    except (ValueError, RecursionError):
+        document = None
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise InputError(f"{path} is not a whole fastpsr model. `fastpsr fit -o FILE` writes one.")
+    check_version(path, "model", document.get("version"), VERSION)
+    try:
+        return _from_entries(document)  # type: ignore[no-any-return]
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
+        cause = f"it has no {error}." if isinstance(error, KeyError) else error
+        raise InputError(f"{path} is a damaged model: {cause} Fit it again.") from None
+
+
+def _from_entries(entries: dict[str, Any]) -> Any:
+    conversion = Conversion(entries["score_type"], entries["reverse"])
+    common: dict[str, Any] = vars(conversion) | {"quality": tuple(map(str, entries["quality"]))}
+    if "rule" in entries:
+        record = {field.name: entries[field.name] for field in fields(Training)}
+        record["rule"] = Rule(entries["alpha"], entries["beta"])
+        record["tau"] = number(record["tau"], "tau")
+        record["warnings"] = tuple(record["warnings"])
+        if record["convergence"]:
+            record["convergence"] = Convergence(**record["convergence"])
+        common["training"] = Training(**record)
+    match entries["kind"]:
+        case AffineModel.kind:
+            return AffineModel(entries["weights"], entries["offset"], **common)
+        case PavModel.kind:
+            return PavModel(entries["knots"], entries["llrs"], **common)
+        case ConditionalModel.kind:
+            models = {value: _from_entries(part) for value, part in entries["models"].items()}
+            return ConditionalModel(tuple(map(str, entries["by"])), models, **common)
+    raise InputError(f"its kind, {entries['kind']!r}, is unknown.")

@@ -1,0 +1,128 @@
+"""The prior-weighted objective and its derivatives, as one pass over the data."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastpsr._types import Floats
+from fastpsr.checks import number
+from fastpsr.errors import InputError, counted
+from fastpsr.executor import Executor
+from fastpsr.kernels import costs
+from fastpsr.rules import Rule, as_rule, class_priors, form, prior_log_odds
+from fastpsr.scores import Scores, source_of
+from fastpsr.screening import Screen
+from fastpsr.sources.arrays import as_array
+from fastpsr.sources.tables import Block, Source
+
+
+class Frame(NamedTuple):
+    """Standardised coordinates: the LLR is theta · ((scores - centre) * gain, 1)."""
+
+    centre: Floats
+    gain: Floats
+
+    @classmethod
+    def raw(cls, systems: int) -> Self:
+        return cls(np.zeros(systems), np.ones(systems))
+
+    def affine(self, theta: Floats) -> tuple[Floats, float]:
+        """The same map as weights and an offset on the raw scores."""
+        weights = theta[:-1] * self.gain
+        return weights, float(theta[-1] - weights @ self.centre)
+
+
+class Derivatives(NamedTuple):
+    """An objective's value, and its gradient and Hessian in theta."""
+
+    value: float
+    gradient: Floats
+    hessian: Floats
+
+
+@dataclass(frozen=True)
+class CostSums:
+    """The work on a block: each class's total weight, cost and, up to `order`, derivatives."""
+
+    rule: Rule
+    tau: float
+    frame: Frame
+    theta: Floats
+    order: int
+
+    @classmethod
+    def of_llrs(cls, rule: Rule, tau: float) -> Self:
+        """The cost alone, of scores that are LLRs already."""
+        return cls(rule, tau, Frame.raw(1), np.array([1.0, 0.0]), order=0)
+
+    def __call__(self, blocks: Iterable[Block]) -> Floats:
+        k = len(self.theta) - 1
+        sums, scratch = np.zeros((2, k + 3, k + 1)), np.empty((k + 7, costs.TILE))
+        log_odds = self.theta.copy()
+        log_odds[-1] += self.tau
+        for block in blocks:
+            part = sums[int(block.target)]
+            costs.add_cost_sums(
+                form(self.rule, block.target),
+                block.flat,
+                block.weights,
+                *self.frame,
+                -log_odds if block.target else log_odds,
+                self.order,
+                scratch,
+                part,
+            )
+            part[0, 1] += block.mass
+        sums[1, 1] *= -1  # the targets' log odds were negated
+        return sums
+
+    def finish(self, sums: Floats) -> Derivatives:
+        """The paper's objective from the sum of the blocks' results."""
+        with np.errstate(all="ignore"):
+            non, tar = sums / sums[:, :1, 1:2] * class_priors(self.tau)[:, None, None]
+            total = non + tar
+            upper = total[2:]
+            return Derivatives(float(total[0, 0]), total[1], upper + np.triu(upper, 1).T)
+
+    def over(self, source: Source, executor: Executor) -> Derivatives:
+        """One pass."""
+        with np.errstate(all="ignore"):  # a cost may overflow; callers look for that
+            return self.finish(np.asarray(sum(executor.over_blocks(source, self))))
+
+
+def objective(
+    scores: Scores,
+    weights: ArrayLike,
+    offset: float,
+    *,
+    rule: Rule | str = "log",
+    prior: float | None = None,
+    tau: float | None = None,
+    threads: int | None = None,
+) -> tuple[float, Floats]:
+    """The objective of the calibration LLR = weights · scores + offset, and its gradient.
+
+    The objective is π times the targets' mean cost plus 1 - π times the non-targets', where
+    π is `prior`, or σ(`tau`). The gradient lists the weights, then the offset.
+
+    >>> value, gradient = objective(Scores([1.0], [-1.0]), [0.0], 0.0, rule="brier")
+    >>> value, gradient.tolist()
+    (0.75, [-0.75, 0.0])
+    """
+    source = source_of(scores)
+    slopes = as_array(weights, "weights").reshape(-1).tolist()
+    if len(slopes) != scores.n_systems:
+        raise InputError(
+            f"got {counted(len(slopes), 'weight')} for {counted(scores.n_systems, 'system')}. "
+            "Give one weight for each system."
+        )
+    theta = np.array([*map(partial(number, name="a weight"), slopes), number(offset, "offset")])
+    work = CostSums(as_rule(rule), prior_log_odds(prior, tau), Frame.raw(len(slopes)), theta, 1)
+    value, gradient, _ = work.over(source, Executor(threads, "objective"))
+    if not np.isfinite(gradient).all():
+        Screen(source, finite=True, way_out="Remove such trials").check()
+    return value, gradient

@@ -1,0 +1,117 @@
+"""What `evaluate` returns. Rates are fractions, and thresholds are natural-log LLRs."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any
+
+FEW_ERRORS = 30  # Doddington's rule: from here, a rate is within 30 % at 90 % confidence
+
+
+@dataclass(frozen=True)
+class OperatingPoint:
+    """The decisions for one prior and pair of costs: at the Bayes threshold, and at the best one.
+
+    A DCF is divided by the cost of the cheaper trivial decision. `few_errors` says that the
+    misses or the false alarms number under 30, so that the figure is not reliable.
+    """
+
+    prior: float
+    cost_miss: float
+    cost_fa: float
+    act_dcf: float
+    threshold: float
+    p_miss: float
+    p_fa: float
+    misses: int
+    false_alarms: int
+    few_errors: bool
+    min_dcf: float
+    min_threshold: float
+    min_p_miss: float
+    min_p_fa: float
+    min_misses: int
+    min_false_alarms: int
+    min_few_errors: bool
+
+
+@dataclass(frozen=True)
+class Decomposition:
+    """A rule's objective, as what PAV cannot remove plus what it can."""
+
+    rule: str
+    tau: float
+    value: float
+    discrimination: float
+    calibration: float
+
+
+@dataclass(frozen=True)
+class Group:
+    """The trials with one value of a condition. With one class only, there is no `result`."""
+
+    n_tar: int
+    n_non: int
+    result: "Evaluation | None"
+
+    def to_dict(self) -> dict[str, Any]:
+        if self.result:
+            return {"status": "ok"} | self.result.to_dict()
+        status = "no non-targets" if self.n_tar else "no targets"
+        return {"status": status, "n_tar": self.n_tar, "n_non": self.n_non}
+
+
+@dataclass(frozen=True, repr=False)
+class Evaluation:
+    """How good a set of LLRs is.
+
+    `eer` is that of the ROC convex hull. `auc` is the ROC's own, and is off by at most
+    `auc_bound`. `c_primary` is the mean DCF at `primary_priors`, which a protocol can change.
+    """
+
+    n_tar: int
+    n_non: int
+    n_dropped: int
+    weighted: bool
+    simulated: bool
+    cllr: float
+    min_cllr: float
+    eer: float
+    eer_interpolated: float
+    auc: float
+    auc_bound: float
+    c_primary: float
+    min_c_primary: float
+    primary_priors: tuple[float, ...]
+    operating_points: tuple[OperatingPoint, ...]
+    objective: Decomposition
+    warnings: tuple[str, ...]
+    protocol: str | None = None
+    by: tuple[str, ...] = ()
+    groups: Mapping[str, Group] = field(default_factory=dict)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The document that `evaluate --json` prints."""
+        document = {each.name: getattr(self, each.name) for each in fields(self)}
+        document |= {name: list(document[name]) for name in ("primary_priors", "warnings", "by")}
+        return document | {
+            "operating_points": [asdict(point) for point in self.operating_points],
+            "objective": asdict(self.objective),
+            "groups": {value: group.to_dict() for value, group in self.groups.items()},
+        }
+
+    def __repr__(self) -> str:
+        lines = [
+            f"Evaluation of {self.n_tar:,} targets and {self.n_non:,} non-targets"
+            + " (simulated)" * self.simulated,
+            f"  Cllr       {self.cllr:.4f}  minimum {self.min_cllr:.4f}",
+            f"  Cprimary   {self.c_primary:.4f}  minimum {self.min_c_primary:.4f}",
+            *(
+                f"  {f'DCF({point.prior:g})':10} {point.act_dcf:.4f}  minimum {point.min_dcf:.4f}"
+                + f"  (under {FEW_ERRORS} errors)" * (point.few_errors or point.min_few_errors)
+                for point in self.operating_points
+            ),
+            f"  EER        {self.eer:.4%}  interpolated {self.eer_interpolated:.4%}",
+        ]
+        if self.groups:
+            lines.append(f"  and {len(self.groups):,} more in .groups")
+        return "\n".join(lines)

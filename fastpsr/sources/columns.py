@@ -1,0 +1,103 @@
+"""Columns: anything that can give a range of its rows as an array."""
+
+import mmap
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from fastpsr._types import Array
+
+BLOCK_VALUES = 1 << 19  # long enough to hide Python's overhead, short enough for the cache
+
+
+class Column(Protocol):
+    """Rows of one value, or of one value for each system."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """(rows,) or (rows, systems)."""
+
+    def read(self, start: int, stop: int) -> Array:
+        """Those rows. The result may be a view of the user's data: never write to it."""
+
+
+def width(column: Column) -> int:
+    """The number of values in a row."""
+    return column.shape[1] if len(column.shape) > 1 else 1
+
+
+def ranges(column: Column) -> list[tuple[int, int]]:
+    """The blocks' edges. They depend on the shape alone, so that sums repeat bit for bit."""
+    rows, step = column.shape[0], max(BLOCK_VALUES // width(column), 1)
+    return [(start, min(start + step, rows)) for start in range(0, rows, step)]
+
+
+def pieces(column: Column) -> Iterator[tuple[int, Array]]:
+    """Each block's first row number and values, in order, on the caller's thread."""
+    for start, stop in ranges(column):
+        yield start, column.read(start, stop)
+
+
+@dataclass(frozen=True)
+class InMemory:
+    """A NumPy array or memmap."""
+
+    array: Array
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.array.shape
+
+    def read(self, start: int, stop: int) -> Array:
+        rows = self.array[start:stop]
+        if np.ma.isMaskedArray(rows):
+            return np.ma.filled(rows.astype(np.float64), np.nan)
+        if isinstance(rows, np.memmap) and rows.mode != "c":  # "c" holds edits in its pages
+            return _copy_and_release(rows)
+        return np.asarray(rows)
+
+
+def _copy_and_release(rows: Array) -> Array:
+    """Copy mapped rows and hand back their pages, which would count as resident memory."""
+    copy, mapping = np.array(rows, order="C"), getattr(rows, "_mmap", None)
+    if mapping is not None and rows.size and hasattr(mmap, "MADV_DONTNEED"):
+        origin = np.frombuffer(mapping, np.uint8).ctypes.data
+        first, last = np.lib.array_utils.byte_bounds(rows)
+        start = (first - origin) // mmap.PAGESIZE * mmap.PAGESIZE
+        mapping.madvise(mmap.MADV_DONTNEED, start, last - origin - start)
+    return copy
+
+
+@dataclass(frozen=True)
+class Computed:
+    """A function of other columns' rows: LLRs from scores, a mask, several systems in one."""
+
+    function: Callable[..., Array]
+    inputs: tuple[Column, ...]
+    systems: int = 1
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self.inputs[0].shape[0], self.systems)[: 1 + (self.systems > 1)]
+
+    def read(self, start: int, stop: int) -> Array:
+        return self.function(*(column.read(start, stop) for column in self.inputs))
+
+
+def side_by_side(columns: list[Column]) -> Column:
+    """Several systems' columns as one."""
+    if len(columns) == 1:
+        return columns[0]
+    return Computed(_stack, tuple(columns), sum(map(width, columns)))
+
+
+def _stack(*parts: Array) -> Array:
+    return np.column_stack(parts)
+
+
+def as_floats(values: Array) -> Array:
+    """What the kernels take: contiguous native floats, in float32 only where that is exact."""
+    narrow = values.dtype.kind == "f" and values.dtype.itemsize <= 4
+    return np.require(values, np.float32 if narrow else np.float64, ["C", "A", "E"])

@@ -1,0 +1,96 @@
+"""A file that is read many times, and must be the same file each time."""
+
+import mmap
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO, Self
+
+import numpy as np
+
+from fastpsr._types import Array
+from fastpsr.errors import InputError
+from fastpsr.sources.columns import width
+
+
+@contextmanager
+def reading(name: object) -> Iterator[None]:
+    """Turn the system's refusal to read a file into an error that names it."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot read {name}: {error.strerror or error}.") from error
+
+
+@dataclass(frozen=True)
+class File:
+    """A path and the state in which it was first seen. It holds no handle, so it pickles."""
+
+    name: str  # as the user gave it
+    path: Path
+    state: tuple[int, int, int]
+
+    @classmethod
+    def at(cls, path: str | os.PathLike[str]) -> Self:
+        with reading(path):
+            return cls(os.fspath(path), Path(path).resolve(), _state(Path(path).stat()))
+
+    @property
+    def size(self) -> int:
+        return self.state[1]
+
+    @contextmanager
+    def open(self) -> Iterator[BinaryIO]:
+        """The open file, checked to be unchanged both before and after its use."""
+        with reading(self.name), self.path.open("rb", buffering=0) as stream:
+            self._check(os.fstat(stream.fileno()))
+            yield stream
+            self._check(self.path.stat())
+
+    def map(self, offset: int, size: int, *, whole: bool = True) -> Array:
+        with self.open() as stream:
+            return map_bytes(stream.fileno(), offset, size, whole=whole)
+
+    def _check(self, status: os.stat_result) -> None:
+        if _state(status) != self.state:
+            raise InputError(
+                f"{self.name} changed after it was opened. Let whatever is writing it finish, "
+                "then read it again."
+            )
+
+
+@dataclass(frozen=True)
+class Contiguous:
+    """An array that is one run of bytes."""
+
+    file: File
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    offset: int
+
+    def read(self, start: int, stop: int) -> Array:
+        row = width(self) * self.dtype.itemsize
+        if stop == start:
+            return np.empty((0, *self.shape[1:]), self.dtype)
+        data = self.file.map(self.offset + start * row, (stop - start) * row)
+        return data.view(self.dtype).reshape(-1, *self.shape[1:])
+
+
+def map_bytes(descriptor: int, offset: int, size: int, *, whole: bool = True) -> Array:
+    """Bytes of a file, mapped for as long as the array lives.
+
+    Mapping a block at a time keeps the file's pages out of the resident memory that a job
+    scheduler counts. `whole` says that every byte will be read.
+    """
+    slack = offset % mmap.ALLOCATIONGRANULARITY
+    how = {"access": mmap.ACCESS_READ}
+    if whole and hasattr(mmap, "MAP_POPULATE"):  # one call in place of many page faults
+        how = {"flags": mmap.MAP_SHARED | mmap.MAP_POPULATE, "prot": mmap.PROT_READ}
+    mapping = mmap.mmap(descriptor, size + slack, offset=offset - slack, **how)
+    return np.frombuffer(mapping, np.uint8, size, slack)
+
+
+def _state(status: os.stat_result) -> tuple[int, int, int]:
+    return status.st_ino, status.st_size, status.st_mtime_ns

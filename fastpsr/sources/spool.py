@@ -1,0 +1,68 @@
+"""A column that is built by appending: in memory while it is small, then in a nameless file."""
+
+import os
+import tempfile
+import weakref
+from typing import IO
+
+import numpy as np
+
+from fastpsr._types import Array
+from fastpsr.errors import OutputError
+from fastpsr.sources.files import map_bytes
+
+MOST_IN_MEMORY = 16 << 20
+
+
+class Spool:
+    """The file has no name, so that nothing is left behind, even after a kill."""
+
+    def __init__(self) -> None:
+        self.shape: tuple[int, ...] = (0,)
+        self._dtype: np.dtype[np.generic] = np.dtype(np.float64)
+        self._memory = bytearray()
+        self._file: IO[bytes] | None = None
+
+    def append(self, rows: Array) -> None:
+        """Add rows, of the same type and width as any before."""
+        if not self.shape[0]:
+            self._dtype = rows.dtype
+        self.shape = (self.shape[0] + len(rows), *rows.shape[1:])
+        data = np.ascontiguousarray(rows, self._dtype).reshape(-1).view(np.uint8).data
+        if not self._file and len(self._memory) + len(data) <= MOST_IN_MEMORY:
+            self._memory += data
+            return
+        try:
+            if not self._file:
+                self._file = tempfile.TemporaryFile()  # noqa: SIM115
+                weakref.finalize(self, _discard, self._file)
+                self._file.write(self._memory)
+                self._memory = bytearray()
+            self._file.write(data)
+            self._file.flush()
+        except OSError as error:
+            raise no_scratch_space(os.strerror(error.errno or 0)) from error
+
+    def read(self, start: int, stop: int) -> Array:
+        row = int(np.prod(self.shape[1:])) * self._dtype.itemsize
+        offset, size = start * row, (stop - start) * row
+        if self._file and size:
+            data = map_bytes(self._file.fileno(), offset, size)
+        else:
+            data = np.frombuffer(self._memory, np.uint8)[offset : offset + size]
+        return data.view(self._dtype).reshape(-1, *self.shape[1:])
+
+
+def no_scratch_space(cause: object) -> OutputError:
+    """The error for a temporary file that could not be written."""
+    return OutputError(
+        f"cannot write temporary files in {tempfile.gettempdir()}: {cause}. "
+        "Set TMPDIR to a folder with more room."
+    )
+
+
+def _discard(file: IO[bytes]) -> None:
+    try:  # noqa: SIM105
+        file.close()
+    except OSError:  # what could not be flushed is not wanted
+        pass

@@ -1,0 +1,170 @@
+"""Tables of trials, and the blocks that every computation sums over."""
+
+import dataclasses
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from fastpsr._types import Array, Floats, Mask
+from fastpsr.kernels import rows
+from fastpsr.kernels.jit import read_only
+from fastpsr.sources.columns import (
+    Column,
+    Computed,
+    InMemory,
+    as_floats,
+    ranges,
+    width,
+)
+from fastpsr.sources.fields import Field, field_named
+
+_NO_WEIGHTS = read_only(np.empty(0))
+
+
+class Block(NamedTuple):
+    """Trials of one class, as the kernels take them: contiguous, native and read-only."""
+
+    target: bool
+    scores: Array  # (trials, systems)
+    weights: Floats  # empty when each trial counts once
+
+    @property
+    def flat(self) -> Array:
+        return self.scores.reshape(-1)
+
+    @property
+    def mass(self) -> float:
+        """The block's total weight."""
+        return float(self.weights.sum()) if len(self.weights) else len(self.scores)
+
+    @property
+    def extent(self) -> tuple[Floats, Floats]:
+        """Each system's lowest and highest score."""
+        low, high = np.full(self.scores.shape[1], np.inf), np.full(self.scores.shape[1], -np.inf)
+        rows.extent(self.flat, low, high)
+        return low, high
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a table's rows came from, for messages."""
+
+    name: str
+    locate: Callable[[int], str] | None = None  # where that is not simply the row's index
+    key: "Origin | None" = None  # the file with the labels and conditions, if it is another
+
+    def __call__(self, row: int) -> str:
+        return self.locate(row) if self.locate else f"index {row} of {self.name}"
+
+    def label(self, row: int) -> str:
+        return (self.key or self)(row)
+
+    @property
+    def label_file(self) -> str:
+        return (self.key or self).name
+
+
+@dataclass(frozen=True)
+class Table:
+    """Columns of equal length, a row for each trial.
+
+    Any of them may be computed from others, which is how a model, a filter or a weighting is
+    applied on the fly. A trial of weight 0 is left out, like one that `keep` rejects.
+    """
+
+    origin: Origin
+    scores: Column
+    is_target: Column | bool
+    weights: Column | None = None
+    keep: Column | None = None
+    fields: Mapping[str, Field] = dataclasses.field(default_factory=dict)
+    ids: tuple[str, ...] = ()  # the fields that name a trial
+    labels_seen: tuple[str, ...] = ()
+
+    @property
+    def target_column(self) -> Column:
+        if isinstance(self.is_target, bool):
+            return InMemory(np.broadcast_to(self.is_target, self.scores.shape[:1]))
+        return self.is_target
+
+    def targets(self, start: int, stop: int) -> Mask:
+        return self.target_column.read(start, stop)
+
+    def field(self, name: str) -> Field:
+        return field_named(self.fields, name, self.origin.label_file)
+
+    def mapped(self, function: Callable[[Array], Array], systems: int = 1) -> Self:
+        """The same trials with a function of their scores in place of the scores."""
+        return replace(self, scores=Computed(function, (self.scores,), systems))
+
+    def filtered(self, keep: Column) -> Self:
+        """Only the trials for which `keep` is true."""
+        return replace(
+            self, keep=Computed(np.logical_and, (self.keep, keep)) if self.keep else keep
+        )
+
+    def weighted(self, factors: Column) -> Self:
+        """The same trials with their weights multiplied."""
+        weights = Computed(_product, (self.weights, factors)) if self.weights else factors
+        return replace(self, weights=weights)
+
+    def count(self) -> tuple[int, int]:
+        """The numbers of non-targets and targets that count."""
+        total = targets = 0
+        for start, stop in ranges(self.scores):
+            keep = self.kept(start, stop)
+            rows = stop - start if keep is None else int(np.count_nonzero(keep))
+            total += rows
+            if isinstance(self.is_target, bool):
+                targets += rows * self.is_target
+            else:
+                labels = self.is_target.read(start, stop)
+                targets += int(np.count_nonzero(labels if keep is None else labels & keep))
+        return total - targets, targets
+
+    def kept(self, start: int, stop: int) -> Mask | None:
+        """Which of those rows count; None when all do."""
+        keep = self.keep.read(start, stop) if self.keep else None
+        if self.weights:
+            weighty = self.weights.read(start, stop) > 0
+            keep = weighty if keep is None else keep & weighty
+        return None if keep is None or keep.all() else keep
+
+    def blocks(self, start: int, stop: int) -> Iterator[Block]:
+        """Those rows, as a block for each class that they hold."""
+        keep = self.kept(start, stop)
+
+        def read(column: Column) -> Array:
+            values = column.read(start, stop)
+            return values if keep is None else values.compress(keep, axis=0)
+
+        scores = as_floats(read(self.scores)).reshape(-1, width(self.scores))
+        weights = (
+            as_floats(read(self.weights)).astype(float, copy=False) if self.weights else _NO_WEIGHTS
+        )
+        if isinstance(self.is_target, bool):
+            n_non = 0 if self.is_target else len(scores)
+        else:
+            is_target = read_only(np.require(read(self.is_target), bool, "C"))
+            n_non = len(scores) - int(np.count_nonzero(is_target))
+            if 0 < n_non < len(scores):
+                scores = _partition(scores, is_target, n_non)
+                weights = _partition(weights, is_target, n_non) if self.weights else weights
+        for target, part in ((False, slice(n_non)), (True, slice(n_non, None))):
+            if len(scores[part]):
+                yield Block(target, read_only(scores[part]), read_only(weights[part]))
+
+
+Source = Sequence[Table]
+
+
+def _product(a: Array, b: Array) -> Floats:
+    return np.asarray(np.multiply(a, b, dtype=np.float64))
+
+
+def _partition(values: Array, is_target: Mask, n_non: int) -> Array:
+    out, row = np.empty_like(values), values.size // len(values)
+    rows.partition(read_only(values).reshape(-1), row, is_target, n_non, out.reshape(-1))
+    return out
