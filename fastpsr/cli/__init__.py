@@ -1,0 +1,25 @@
+"""The command line: parse, call, print. Heavy modules are imported only by the commands."""
+
+import os
+import signal
+import sys
+
+from fastpsr.errors import FastpsrError
+
+
+def main() -> None:
+    """Run a command. Bad input or usage exits 2, and Ctrl-C 130, without a traceback."""
+    # The executor's threads are the only ones wanted, and starting BLAS's takes time.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so as to clean up
+    try:
+        from fastpsr.cli.commands import app
+
+        app(prog_name="fastpsr")
+    except FastpsrError as error:
+        from fastpsr.cli.terminal import say
+
+        say("error", str(error))
+        sys.exit(2)
+    except KeyboardInterrupt:
+        sys.exit(130)

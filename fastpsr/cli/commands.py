@@ -1,0 +1,260 @@
+"""The commands. Each is a call that is also open to Python."""
+
+from typing import Annotated
+
+import typer
+
+import fastpsr
+from fastpsr.atomic import check_output
+from fastpsr.cli import views
+from fastpsr.cli.options import (
+    Inputs,
+    Json,
+    Meaning,
+    Output,
+    Seed,
+    Threads,
+    Trials,
+    Weighting,
+    count,
+    flag,
+    grouped,
+    text,
+)
+from fastpsr.cli.terminal import plain, say, show, show_json, working
+
+app = typer.Typer(
+    help="Calibrate a detector's scores into log-likelihood ratios, and measure how good they are.",
+    epilog="Start with: fastpsr demo",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _examples(*lines: str) -> str:
+    return "\n\n".join(["Examples:", *(f"fastpsr {line}" for line in lines)])
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        show(f"fastpsr {fastpsr.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _top(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_version)
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command(epilog=_examples("demo", "demo --trials 120M"))
+def demo(
+    trials: Trials = "2M",
+    out: Annotated[str | None, text("DIR", "Keep the scores and the models here.")] = None,
+    seed: Seed = 0,
+    threads: Threads = None,
+    as_json: Json = False,
+) -> None:
+    """Fit the paper's four rules to simulated scores, and compare them on held-out ones."""
+    from fastpsr.demonstration import compare_rules
+
+    with working():
+        result = compare_rules(count(trials), out, seed, threads)
+    show_json(result) if as_json else show(*views.demo(result))
+
+
+@app.command(
+    epilog=_examples("simulate dev.h5 --trials 120M", "simulate two.h5 --trials 1M --systems 2")
+)
+def simulate(
+    output: Annotated[str, typer.Argument(metavar="OUT.h5", help="The store to write.")],
+    trials: Trials,
+    systems: Annotated[int, typer.Option(metavar="K", help="Systems to fuse.")] = 1,
+    target_fraction: Annotated[
+        float, typer.Option(metavar="P", help="The share of targets.")
+    ] = 0.01,
+    seed: Seed = 0,
+    threads: Threads = None,
+    as_json: Json = False,
+) -> None:
+    """Write simulated scores."""
+    with working():
+        fastpsr.simulate(
+            output,
+            count(trials),
+            systems=systems,
+            target_fraction=target_fraction,
+            seed=seed,
+            threads=threads,
+        )
+    _written(fastpsr.load(output), output, as_json)
+
+
+@app.command(
+    "import",
+    epilog=_examples(
+        "import scores.txt --key trials.txt -o dev.h5",
+        "import a.txt b.txt --key key.tsv -o both.h5",
+    ),
+)
+@grouped
+def import_(files: Inputs, output: Output, weighting: Weighting, as_json: Json = False) -> None:
+    """Read, join and check files once, into a store that other commands open at once."""
+    check_output(output, files.files)
+    with working():
+        scores = weighting(files.load())
+        fastpsr.save(scores, output, threads=files.threads)
+    _written(scores, output, as_json)
+
+
+@app.command(epilog=_examples("info dev.h5", "info scores.txt --key trials.txt"))
+@grouped
+def info(files: Inputs, as_json: Json = False) -> None:
+    """Show how scores are read and what they hold."""
+    with working():
+        result = fastpsr.describe(files.load(), threads=files.threads)
+    show_json(result) if as_json else show(*views.info(result))
+
+
+@app.command(
+    epilog=_examples(
+        "fit dev.h5 -o model.json",
+        "fit scores.txt --key trials.txt --rule brier --prior 0.01 -o model.json",
+        "fit a.txt b.txt --key key.tsv --by gender -o fusion.json",
+    )
+)
+@grouped
+def fit(
+    files: Inputs,
+    output: Output,
+    weighting: Weighting,
+    meaning: Meaning,
+    rule: Annotated[
+        str, text("RULE", "log (the default), brier, asymmetric, boosting, ALPHA,BETA or pav.")
+    ] = "log",
+    prior: Annotated[
+        float | None, text("P", "The target prior to train for. Default: 0.5.")
+    ] = None,
+    tau: Annotated[float | None, text("T", "The prior's log odds, in place of --prior.")] = None,
+    regularize: Annotated[
+        float, text("LAMBDA", "Keep the weights finite; try 1e-4. Default: off.")
+    ] = 0.0,
+    by: Annotated[str | None, text("COLS", "Train a calibration for each value.")] = None,
+    quality: Annotated[str | None, text("COLS", "Numeric columns to fuse with the scores.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Train a calibration, or for several systems a fusion."""
+    check_output(output, files.files)
+    with working():
+        model = fastpsr.fit(
+            weighting(files.load()),
+            rule,
+            prior=prior,
+            tau=tau,
+            regularize=regularize,
+            by=by,
+            quality=quality,
+            threads=files.threads,
+            **vars(meaning),
+        )
+        model.save(output)
+    show_json(model.to_dict()) if as_json else show(
+        *views.model(model.to_dict()), plain(f"Wrote {output}")
+    )
+
+
+@app.command(
+    epilog=_examples(
+        "apply model.json scores.txt -o llrs.txt", "apply model.json eval.h5 -o llrs.parquet"
+    )
+)
+@grouped
+def apply(
+    model: Annotated[str, typer.Argument(metavar="MODEL", help="A file that fit wrote.")],
+    files: Inputs,
+    output: Output,
+    format: Annotated[
+        str | None,
+        text(
+            "FORMAT",
+            "same, store, parquet, bosaris or text. Default: by the output's name, else same.",
+        ),
+    ] = None,
+    keep_nan: Annotated[bool, flag("--keep-nan", "Write NaN where a score is NaN.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Write LLRs for scores, in the input's own layout. No labels are needed."""
+    check_output(output, [model, *files.files])
+    with working():
+        result = fastpsr.apply(
+            fastpsr.load_model(model),
+            *(files.inputs or ()),
+            output=output,
+            format=format,  # type: ignore[arg-type]
+            keep_nan=keep_nan,
+            **files.options,
+        )
+    say("read", result["read"])
+    show_json(result) if as_json else show(
+        plain(f"Wrote {result['n_trials']:,} LLRs to {output} ({result['format']})")
+    )
+
+
+@app.command(
+    epilog=_examples(
+        "evaluate eval.h5 --model model.json",
+        "evaluate scores.txt --key trials.txt --prior 0.05 --by gender",
+        "evaluate --tar same.txt --non different.txt --score-type log10",
+    )
+)
+@grouped
+def evaluate(
+    files: Inputs,
+    weighting: Weighting,
+    meaning: Meaning,
+    model: Annotated[str | None, text("FILE", "Apply this model on the fly.")] = None,
+    prior: Annotated[
+        list[float] | None, text("P", "An operating point. Repeatable. Default: 0.05, 0.01, 0.001.")
+    ] = None,
+    cost_miss: Annotated[float, text("C", "The cost of a miss. Default: 1.")] = 1.0,
+    cost_fa: Annotated[float, text("C", "The cost of a false alarm. Default: 1.")] = 1.0,
+    protocol: Annotated[str | None, text("NAME", "sre12, sre18-cts, voxsrc or asvspoof5.")] = None,
+    p_known: Annotated[float | None, text("P", "Pknown, for sre12. Default: 0.5.")] = None,
+    by: Annotated[str | None, text("COLS", "Add a row for each value.")] = None,
+    rule: Annotated[str, text("RULE", "Split this rule's objective into its two losses.")] = "log",
+    tau: Annotated[float, text("T", "The prior log odds of that objective. Default: 0.")] = 0.0,
+    exact_auc: Annotated[
+        bool, flag("--exact-auc", "Spend passes on a large set's exact AUC.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Measure LLRs: Cllr, EER, DCF and Cprimary, each beside its minimum."""
+    with working():
+        calibration = None if model is None else fastpsr.load_model(model)
+        result = fastpsr.evaluate(
+            weighting(files.load()),
+            calibration,
+            priors=prior or None,
+            cost_miss=cost_miss,
+            cost_fa=cost_fa,
+            protocol=protocol,
+            p_known=p_known,
+            by=by,
+            rule=rule,
+            tau=tau,
+            exact_auc=exact_auc,
+            threads=files.threads,
+            **vars(meaning),
+        ).to_dict()
+    show_json(result) if as_json else show(*views.evaluation(result))
+
+
+def _written(scores: "fastpsr.Scores", output: str, as_json: bool) -> None:
+    names = ("n_tar", "n_non", "n_systems", "weighted", "simulated")
+    result = {"output": output} | {name: getattr(scores, name) for name in names}
+    show_json(result) if as_json else show(plain(f"Wrote {output}: {views.trials(result)}"))

@@ -1,0 +1,160 @@
+"""The options that commands share, each declared once."""
+
+import inspect
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, fields, is_dataclass
+from decimal import Decimal
+from functools import wraps
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+import fastpsr
+from fastpsr.cli.terminal import say
+from fastpsr.errors import InputError
+
+if TYPE_CHECKING:
+    from fastpsr.io.options import ReadOptions
+
+_FILES, _COLUMNS, _SCORES = "Files", "Columns, where a file is ambiguous", "Scores and weights"
+
+
+def text(name: str, help: str, panel: str | None = None) -> Any:
+    return Option(metavar=name, help=help, rich_help_panel=panel, show_default=False)
+
+
+def flag(name: str, help: str, panel: str | None = None) -> Any:
+    return Option(name, help=help, rich_help_panel=panel)
+
+
+Json = Annotated[bool, flag("--json", "Print one JSON document.")]
+Threads = Annotated[int | None, text("N", "Threads to use. Default: all cores.")]
+Output = Annotated[str, Option("--output", "-o", metavar="FILE", help="The file to write.")]
+Trials = Annotated[str, Option(metavar="N", help="The number of trials, such as 500k or 120M.")]
+Seed = Annotated[int, Option(metavar="S", help="The same seed gives the same scores.")]
+
+
+@dataclass
+class Inputs:
+    """Which files to read, and how."""
+
+    inputs: Annotated[
+        list[str] | None,
+        Argument(
+            metavar="INPUT...",
+            help="Scores: text, HDF5, Parquet, .npy or .npz; '-' for standard input. "
+            "Several are several systems on the same trials.",
+            show_default=False,
+        ),
+    ] = None
+    key: Annotated[str | None, text("FILE", "Labels and conditions, joined by id.", _FILES)] = None
+    tar: Annotated[list[str] | None, text("FILE", "Target scores, in place of INPUT.", _FILES)] = (
+        None
+    )
+    non: Annotated[list[str] | None, text("FILE", "Non-target scores, with --tar.", _FILES)] = None
+    where: Annotated[
+        list[str] | None, text("NAME=A,B", "Keep trials with these values. Repeatable.", _FILES)
+    ] = None
+    allow_missing: Annotated[
+        bool, flag("--allow-missing", "Leave out the key's trials that have no score.", _FILES)
+    ] = False
+    score: Annotated[str | None, text("COLS", "The scores, by name or number.", _COLUMNS)] = None
+    label: Annotated[str | None, text("COL", "The labels, in the key if any.", _COLUMNS)] = None
+    ids: Annotated[str | None, text("COLS", "The ids in INPUT; '' for none.", _COLUMNS)] = None
+    key_ids: Annotated[str | None, text("COLS", "The ids in the key.", _COLUMNS)] = None
+    target: Annotated[str | None, text("WORDS", "The labels of targets.", _COLUMNS)] = None
+    non_target: Annotated[str | None, text("WORDS", "The labels of non-targets.", _COLUMNS)] = None
+    decimal: Annotated[str | None, text("point|comma", "The decimal mark.", _COLUMNS)] = None
+    threads: Threads = None
+
+    @property
+    def files(self) -> list[str]:
+        named = [*(self.inputs or ()), *(self.tar or ()), *(self.non or ()), self.key]
+        return [name for name in named if name]
+
+    @property
+    def options(self) -> "ReadOptions":
+        where: dict[str, list[str]] = {}
+        for clause in self.where or ():
+            name, equals, values = clause.partition("=")
+            if not equals or name in where:
+                raise InputError(
+                    f"--where takes NAME=VALUE or NAME=A,B, once for each name, not {clause!r}."
+                )
+            where[name] = values.split(",")
+        options: Any = vars(self) | {"where": where}
+        del options["inputs"]
+        return options  # type: ignore[no-any-return]
+
+    def load(self) -> "fastpsr.Scores":
+        scores = fastpsr.load(*(self.inputs or ()), **self.options)
+        say("read", scores.description)
+        return scores
+
+
+@dataclass
+class Weighting:
+    """How much each trial counts."""
+
+    weight: Annotated[str | None, text("COL", "Weight trials by a column.", _SCORES)] = None
+    equalize: Annotated[
+        str | None, text("COLS", "Weight the partitions of these columns equally.", _SCORES)
+    ] = None
+
+    def __call__(self, scores: "fastpsr.Scores") -> "fastpsr.Scores":
+        scores = scores.weight_by(self.weight) if self.weight else scores
+        return scores.equalize(self.equalize) if self.equalize else scores
+
+
+@dataclass
+class Meaning:
+    """What the scores are. The fields are keywords of both `fit` and `evaluate`."""
+
+    score_type: Annotated[
+        str, text("TYPE", "llr (natural log, the default), log10, lr or probability.", _SCORES)
+    ] = "llr"
+    reverse: Annotated[bool, flag("--reverse", "Lower scores mean target.", _SCORES)] = False
+    drop_invalid: Annotated[
+        bool, flag("--drop-invalid", "Leave out NaN scores, and in a fit infinite ones.", _SCORES)
+    ] = False
+
+
+def grouped(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer the fields of each dataclass parameter, and hand the command the dataclass."""
+    declared = inspect.signature(command).parameters
+    groups: dict[str, Any] = {
+        name: p.annotation for name, p in declared.items() if is_dataclass(p.annotation)
+    }
+    flat = [
+        each.replace(kind=each.KEYWORD_ONLY)
+        for name, parameter in declared.items()
+        for each in (
+            inspect.signature(groups[name]).parameters.values() if name in groups else [parameter]
+        )
+    ]
+
+    @wraps(command)
+    def run(**given: Any) -> None:
+        made = {
+            name: group(**{field.name: given.pop(field.name) for field in fields(group)})
+            for name, group in groups.items()
+        }
+        command(**made, **given)
+
+    run.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
+    return run
+
+
+def count(trials: str) -> int:
+    """A number of trials from '120M', '1.2G', '1e6' or '20,000'."""
+    powers = {"": 0, "k": 3, "m": 6, "g": 9, "b": 9}
+    pattern = r"((?:[0-9]{1,3}(?:,[0-9]{3})+|[0-9]+)(?:\.[0-9]+)?(?:e[0-9]{1,2})?)([kmgb]?)"
+    if match := re.fullmatch(pattern, trials.lower().replace("_", "")):
+        value = Decimal(match[1].replace(",", "")) * 10 ** powers[match[2]]
+        if value == int(value):
+            return int(value)
+    raise InputError(
+        f"--trials must be a whole number, such as 5000, 500k or 120M, not {trials!r}."
+    )

@@ -1,0 +1,100 @@
+"""Standard output for results, and standard error for all else. Users' text is never markup."""
+
+import sys
+import time
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from fastpsr import progress
+from fastpsr.documents import to_json
+from fastpsr.errors import FastpsrWarning, OutputError
+
+_PATIENCE = 0.5  # seconds of work before a progress bar appears
+
+
+def plain(text: str) -> str:
+    """Text with its control characters spelled out, so that it cannot drive the terminal."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def say(kind: str, message: str) -> None:
+    print(f"{kind}: {plain(message)}", file=sys.stderr)
+
+
+def show(*lines: str) -> None:
+    """Print a result."""
+    encoding = sys.stdout.encoding or "utf-8"
+    text = "\n".join(lines).encode(encoding, "backslashreplace").decode(encoding)
+    try:
+        print(text, flush=True)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        with suppress(OSError):
+            sys.stdout.close()
+        raise OutputError(f"cannot write to standard output: {error.strerror}.") from None
+
+
+def show_json(document: dict[str, Any]) -> None:
+    show(to_json(document))
+
+
+def table(rows: Sequence[Sequence[str]], left: int = 1) -> list[str]:
+    """Aligned lines, the first `left` columns to the left. No figure is ever cut to fit."""
+    from rich.cells import cell_len
+
+    rows = [[plain(cell) for cell in row] for row in rows]
+    widths = [
+        max(cell_len(row[i]) for row in rows if i < len(row)) for i in range(max(map(len, rows)))
+    ]
+
+    def padded(i: int, cell: str) -> str:
+        space = " " * (widths[i] - cell_len(cell))
+        return cell + space if i < left else space + cell
+
+    return ["  ".join(padded(i, cell) for i, cell in enumerate(row)).rstrip() for row in rows]
+
+
+@contextmanager
+def working() -> Iterator[None]:
+    """Print warnings as they come, and on a terminal a progress bar for long work."""
+    bar = _Bar()
+    token = progress.listener.set(bar.update if sys.stderr.isatty() else None)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("always", FastpsrWarning)
+            warnings.showwarning = lambda message, *_, **__: say("warning", str(message))
+            yield
+    finally:
+        progress.listener.reset(token)
+        bar.close()
+
+
+class _Bar:
+    def __init__(self) -> None:
+        self._start = time.monotonic()
+        self._progress: Any = None
+
+    def update(self, activity: str, fraction: float) -> None:
+        if not self._progress and time.monotonic() - self._start > _PATIENCE:
+            from rich.console import Console
+            from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+
+            self._progress = Progress(
+                TextColumn("{task.description}", markup=False),
+                BarColumn(),
+                TaskProgressColumn(),
+                console=Console(stderr=True),
+                transient=True,
+                redirect_stdout=False,
+            )
+            self._task = self._progress.add_task("", total=1)
+            self._progress.start()
+        if self._progress:
+            self._progress.update(self._task, description=plain(activity), completed=fraction)
+
+    def close(self) -> None:
+        if self._progress:
+            self._progress.stop()

@@ -1,0 +1,179 @@
+"""Reading a sheet's scores, labels and ids, and bringing another sheet into its order."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pyarrow.compute as pc
+
+from fastpsr._types import Array, Mask
+from fastpsr.errors import InputError, counted, listed
+from fastpsr.io import arrow, joins, numerals
+from fastpsr.io.roles import Reading
+from fastpsr.io.sheets import Batch, encode
+from fastpsr.sources.columns import Column, Computed, as_floats, side_by_side, width
+from fastpsr.sources.fields import Coded, Coder, Field
+from fastpsr.sources.spool import Spool
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What one scan of a sheet yields."""
+
+    reading: Reading
+    rows: int
+    scores: Column | None
+    labels: Field | Column | None
+    prints: Column | None
+
+    @classmethod
+    def read(cls, reading: Reading, ids: tuple[str, ...], *, glued: bool, labels: bool) -> Self:
+        """`glued` joins the ids with '*', to meet a file that writes them so."""
+        sheet, roles = reading.sheet, reading.roles
+        label = roles.label if labels and sheet.is_target is None else ()
+        placed = [column for name in roles.scores if (column := sheet.in_place(name, scores=True))]
+        placed_labels = sheet.in_place(label[0]) if len(label) == 1 else None
+        commas = {name: sheet.decimal_comma(name) for name in roles.scores if not placed}
+
+        def work(batch: Batch) -> tuple[int, list[Array], Any, Array | None]:
+            scores = [numerals.parse(batch.column(n), commas[n], batch.locate) for n in commas]
+            words = None
+            if label and not placed_labels:
+                texts = [arrow.as_text(batch.column(name)) for name in label]
+                words = encode(texts[0] if len(texts) == 1 else pc.equal(*texts))
+            parts = [arrow.as_text(batch.column(name)) for name in ids]
+            if glued:
+                parts = [pc.binary_join_element_wise(*parts, arrow.from_texts("*")[0])]
+            return batch.rows, scores, words, joins.fingerprints(parts) if ids else None
+
+        rows, spool, coder, prints = 0, Spool(), Coder(",".join(label)), Spool()
+        if commas or ids or (label and not placed_labels) or not (placed or placed_labels):
+            for count, scores, words, part in sheet.scan(work):
+                rows += count
+                if scores:
+                    spool.append(scores[0] if len(scores) == 1 else np.column_stack(scores))
+                if words:
+                    coder.add(*words)
+                if part is not None:
+                    prints.append(part)
+        else:
+            rows = (placed_labels or placed[0]).shape[0]
+        if not rows and sheet.is_target is None:
+            raise InputError(f"{sheet.name} holds no trials.")
+        return cls(
+            reading,
+            rows,
+            side_by_side(placed) if placed else spool if commas else None,
+            placed_labels or (Field(coder.finish) if label else None),
+            prints if ids else None,
+        )
+
+
+def shared_ids(readings: list[Reading]) -> list[tuple[str, ...]]:
+    """For each sheet, the columns to join on. None at all means that rows pair by position."""
+    ids = [reading.roles.ids for reading in readings]
+    if len(readings) == 1 or not all(ids):
+        return [()] * len(readings)
+    if all(r.ids_are_certain for r in readings) or not all(r.sheet.named for r in readings):
+        return ids
+    # Among columns with names of the users' own, those that all the files have are the ids.
+    offers = [{name.casefold(): name for name in columns} for columns in ids]
+    common = [name for name in offers[0] if all(name in offer for offer in offers)]
+    certain = [len(columns) for columns, r in zip(ids, readings, strict=True) if r.ids_are_certain]
+    if common and all(count == len(common) for count in certain):
+        return [tuple(offer[name] for name in common) for offer in offers]
+    return ids
+
+
+@dataclass(frozen=True)
+class Aligned:
+    """Another sheet's contents in the base's order."""
+
+    base: Contents
+    other: Contents
+    matched: joins.Matched | None  # None where the orders agree
+
+    @classmethod
+    def of(cls, base: Contents, other: Contents) -> Self:
+        if other is base:
+            return cls(base, other, None)
+        threads = base.reading.sheet.executor.threads
+        if not (base.prints and other.prints):
+            if base.rows != other.rows:
+                raise InputError(
+                    f"{base.reading.sheet.name} has {counted(base.rows, 'trial')} and "
+                    f"{other.reading.sheet.name} has {other.rows:,}. Without ids in both, rows "
+                    "pair by position: give the same trials, or name the ids with --ids and "
+                    "--key-ids."
+                )
+            return cls(base, other, None)
+        if joins.in_same_order(base.prints, other.prints):
+            _refuse_repeats(base, threads)
+            return cls(base, other, None)
+        scores = other.scores and Computed(as_floats, (other.scores,), width(other.scores))
+        try:
+            return cls(base, other, joins.match(base.prints, other.prints, scores, threads))
+        except joins.Repeats:
+            _refuse_repeats(other, threads)
+            _refuse_repeats(base, threads)
+            raise
+
+    @property
+    def scores(self) -> Column | None:
+        return self.matched.values if self.matched else self.other.scores
+
+    @property
+    def present(self) -> Column | None:
+        """Which of the base's rows the other sheet has; None if it has all."""
+        return (
+            Computed(_found, (self.matched.rows,))
+            if self.matched and self.matched.missing
+            else None
+        )
+
+    def locate(self, row: int) -> str:
+        there = int(self.matched.rows.read(row, row + 1)[0]) if self.matched else row
+        return self.other.reading.sheet.locate(there)
+
+    def carry(self, field: Field) -> Field:
+        """One of the other sheet's fields. Each way of reading it costs a join."""
+        if not self.matched:
+            return field
+
+        def coded() -> Coded:
+            return field.coded._replace(codes=self._move(field.coded.codes))
+
+        def numbers() -> Column:
+            return self._move(field.numbers)
+
+        return replace(field, read_coded=coded, read_numbers=numbers, read_texts=None)
+
+    def _move(self, column: Column) -> Column:
+        assert self.base.prints and self.other.prints
+        threads = self.base.reading.sheet.executor.threads
+        moved = joins.match(self.base.prints, self.other.prints, column, threads).values
+        assert moved
+        return moved
+
+
+def examples(contents: Contents, rows: list[int]) -> str:
+    """Some trials by their ids and places."""
+    found = contents.reading.sheet.rows(rows, contents.reading.roles.ids)
+    return "; ".join(
+        f"{listed([' '.join(ids)])} at {where}" if ids else where for where, ids in found
+    )
+
+
+def _refuse_repeats(contents: Contents, threads: int) -> None:
+    assert contents.prints
+    count, rows = joins.repeats(contents.prints, threads)
+    if count:
+        raise InputError(
+            f"{contents.reading.sheet.name} has {counted(count, 'trial')} more than once, so the "
+            f"files cannot be joined: {examples(contents, rows)}. Remove the repeats, or if other "
+            "columns tell them apart, name all the id columns with --ids and --key-ids."
+        ) from None
+
+
+def _found(rows: Array) -> Mask:
+    return np.asarray(rows >= 0)

@@ -1,0 +1,157 @@
+"""HDF5 files: a catalogue of their datasets for reading, and a safe way to write one."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, NamedTuple
+
+import h5py
+import numpy as np
+
+from fastpsr._types import Array
+from fastpsr.atomic import PathLike, replacing
+from fastpsr.io.arrays import Entry
+from fastpsr.sources import datasets
+from fastpsr.sources.columns import Column
+from fastpsr.sources.files import File
+
+_DEEPEST = 8  # links can form a loop
+_CHUNK_BYTES = 1 << 20
+_CELLS_AT_ONCE = 1 << 12  # each may bring pages of its own into memory
+
+
+def catalogue(file: File) -> tuple[dict[str, Entry], dict[str, Any]]:
+    """Every dataset by its path, and the root's attributes."""
+    entries: dict[str, Entry] = {}
+
+    def visit(group: h5py.Group, prefix: str, ancestors: list[h5py.Group]) -> None:
+        for name in group:
+            item = group.get(name)  # None at a dangling link
+            if isinstance(item, h5py.Dataset):
+                path = prefix + name
+                entries[path] = Entry(item.shape or (), item.dtype.kind, partial(_open, file, path))
+            elif (
+                isinstance(item, h5py.Group) and len(ancestors) < _DEEPEST and item not in ancestors
+            ):
+                visit(item, f"{prefix}{name}/", [*ancestors, item])
+
+    with file.open(), datasets.decoding(file.name), datasets.open_hdf5(file.path) as source:
+        visit(source, "", [source["/"]])
+        wanted = ("format", "version", "simulated", "columns")
+        return entries, {name: source.attrs[name] for name in wanted if name in source.attrs}
+
+
+def _open(file: File, path: str, scores: bool) -> Column:
+    with file.open(), datasets.decoding(file.name), datasets.open_hdf5(file.path) as source:
+        return datasets.as_column(source[path], file, zeros_are_suspect=scores)
+
+
+class _Sink:
+    """A file that HDF5 never sees fail. HDF5 cannot close a file after a failed write."""
+
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+        self.failure: BaseException | None = None
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, data: Any) -> None:
+        view = memoryview(data).cast("B")
+        while len(view) and not self.failure:
+            view = view[self._attempt(self._stream.write, view) or 0 :]
+
+    def truncate(self, size: int) -> None:
+        self._attempt(self._stream.truncate, size)
+
+    def _attempt(self, action: Any, argument: Any) -> Any:
+        try:
+            return action(argument)
+        except BaseException as error:  # Ctrl-C too: it is raised again outside HDF5
+            self.failure = self.failure or error
+            return None
+
+
+class Scatter(NamedTuple):
+    """A contiguous dataset that is written through a memory map."""
+
+    path: str
+    offset: int
+    dtype: np.dtype[Any]
+
+    def swap(self, cells: Array, values: Array) -> Array:
+        """Put values in rising cells, and return what was there."""
+        old = np.empty_like(values)
+        for start in range(0, len(cells), _CELLS_AT_ONCE):
+            part = slice(start, start + _CELLS_AT_ONCE)
+            data = np.memmap(self.path, self.dtype, "r+", self.offset, int(cells[part][-1]) + 1)
+            old[part], data[cells[part]] = data[cells[part]], values[part]
+        return old
+
+
+class Writer:
+    """Streams datasets into a new file."""
+
+    def __init__(self, file: h5py.File, sink: _Sink) -> None:
+        self.file, self._sink = file, sink
+
+    def write(self, name: str, parts: Iterable[Array], rows: int | None = None) -> None:
+        """A dataset from its consecutive parts: contiguous if its length is known."""
+        dataset, at = None, 0
+        for part in parts:
+            if dataset is None:
+                dataset = self._create(name, part, rows)
+            if rows is None:
+                dataset.resize(at + len(part), axis=0)
+            dataset[at : at + len(part)] = part
+            at += len(part)
+            self.check()
+        if dataset is None:
+            self.file[name] = np.empty(0)
+
+    def zeros(self, name: str, shape: tuple[int, int], dtype: np.dtype[Any]) -> "Scatter":
+        """A matrix to fill in any order. Writing it first means that a full disk shows here."""
+        step = max(_CHUNK_BYTES // shape[1], 1)
+        heights = (min(step, shape[0] - top) for top in range(0, shape[0], step))
+        self.write(name, (np.zeros((height, shape[1]), dtype) for height in heights), shape[0])
+        self.file.flush()
+        self.check()
+        return Scatter(self._sink.name, self.file[name].id.get_offset(), dtype)
+
+    def copy_the_rest(self, file: File) -> None:
+        """Copy from another file all that this one does not have yet."""
+
+        def copy(old: h5py.Group, new: h5py.Group) -> None:
+            new.attrs.update(old.attrs)
+            for name in old:
+                if name not in new and name in old:
+                    old.copy(name, new)
+                    self.check()
+                elif isinstance(new.get(name), h5py.Group):
+                    copy(old[name], new[name])
+
+        with file.open(), datasets.decoding(file.name), datasets.open_hdf5(file.path) as source:
+            copy(source, self.file)
+
+    def check(self) -> None:
+        if self._sink.failure:
+            raise self._sink.failure
+
+    def _create(self, name: str, part: Array, rows: int | None) -> h5py.Dataset:
+        if rows is not None:
+            return self.file.create_dataset(name, (rows, *part.shape[1:]), part.dtype)
+        chunk = max(min(len(part), _CHUNK_BYTES // part.itemsize), 1024)
+        return self.file.create_dataset(name, (0,), part.dtype, maxshape=(None,), chunks=(chunk,))
+
+
+@contextmanager
+def creating(path: PathLike, inputs: Iterable[PathLike] = (), size: int = 0) -> Iterator[Writer]:
+    """A new HDF5 file that appears whole or not at all, with its data aligned for mapping."""
+    with replacing(path, inputs, size) as draft, draft.open("rb+", buffering=0) as stream:
+        sink = _Sink(stream)
+        try:
+            with h5py.File(sink, "w", alignment_threshold=64, alignment_interval=64) as file:
+                yield Writer(file, sink)
+        finally:
+            if sink.failure:
+                raise sink.failure

@@ -1,0 +1,141 @@
+"""The layouts of files without a header, and what each kind of column must look like."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+from fastpsr.io.numerals import MISSING, is_number, is_whole
+from fastpsr.io.sheets import Roles
+from fastpsr.sources.labels import Vocabulary, spelling
+
+# A word for each column, which becomes its name:
+#   score            the score
+#   label, cm_label  the class; a countermeasure's is bonafide or spoof
+#   *name            one of the trial's ids
+#   =name            one of two ids that are equal in a target trial
+#   quality...       any number of further numbers
+#   other words      conditions
+LAYOUTS = {
+    "*enrol *test score quality...": "Kaldi",
+    "*enrol *test label": "Kaldi key",
+    "score label": "Kaldi compute-eer",
+    "score *enrol *test": "VoxCeleb",
+    "label *enrol *test": "VoxCeleb key",
+    "*enrol *test score label quality...": "WeSpeaker",
+    "*enrol *test label score quality...": "SpeechBrain",
+    "*trial score label": "ESPnet",
+    "*trial label": "ESPnet key",
+    "*enrol *test *side score": "SRE12",
+    "*enrol *test *side label": "SRE12 key",
+    "*utterance attack cm_label score": "ASVspoof 2019",
+    "speaker *utterance environment attack cm_label score": "ASVspoof 2019",
+    "speaker *utterance environment attack cm_label": "ASVspoof 2019 key",
+    "*utterance score": "ASVspoof 2021",
+    "speaker *utterance codec transmission attack cm_label trim subset": "ASVspoof 2021 LA key",
+    "speaker *utterance asv_room asv_mic asv_distance attacker_room attacker_mic replay_device "
+    "attacker_distance cm_label trim subset": "ASVspoof 2021 PA key",
+    "speaker *utterance codec source attack cm_label trim subset vocoder task team gender_pair "
+    "language": "ASVspoof 2021 DF key",
+    "label score": "bob.measure",
+    "*=claimed =true *probe score": "bob.bio",
+    "=claimed *model =true *probe score": "bob.bio",
+    "score": "one score a line",
+    "label": "one label a line",
+}
+
+
+class Look(NamedTuple):
+    """What most of a column's sample is. A stray value is left for the reader to report."""
+
+    values: Sequence[str]
+    numeric: bool
+    fractional: bool  # numbers that no id would be
+    words: bool  # labels that are not numbers
+    binary: bool  # labels that are numbers
+    labels: frozenset[str]
+    pure: bool  # every value is a label
+
+    @classmethod
+    def of(cls, values: Sequence[str], vocabulary: Vocabulary) -> Self:
+        known = {*vocabulary.targets, *vocabulary.non_targets, *Vocabulary().non_targets}
+        known |= set(Vocabulary().targets)
+        kinds = {value: (is_number(value), spelling(value)) for value in set(values)}
+        numbers = [value for value in values if kinds[value][0]]
+        labels = [value for value in values if kinds[value][1] in known]
+        gaps = sum(value.lower() in MISSING for value in values)
+        numeric = 2 * (len(numbers) + gaps) >= len(values) and bool(numbers or gaps)
+        fractional = numeric and 2 * sum(not is_whole(value) for value in numbers) > 0
+        strays = {value for value in values if kinds[value][1] not in known}
+        mostly = 2 * len(labels) >= len(values) > 0 and len(strays) <= 2
+        return cls(
+            values,
+            numeric,
+            fractional,
+            mostly and not all(kinds[value][0] for value in labels),
+            mostly and all(kinds[value][0] for value in labels),
+            frozenset(kinds[value][1] for value in labels),
+            not strays,
+        )
+
+    @property
+    def is_label(self) -> bool:
+        return self.words or self.binary
+
+    def suits(self, word: str) -> bool:
+        if word in ("score", "quality"):
+            return self.numeric and not self.words
+        if word in ("label", "cm_label"):
+            return self.is_label and (word == "label" or self.labels <= {"bonafide", "spoof"})
+        if word == "*side":
+            return {value.lower() for value in self.values} <= {"a", "b"}
+        return not self.fractional and not (self.words and word[0] in "*=")
+
+
+class Match(NamedTuple):
+    """A layout that a file's columns suit."""
+
+    title: str
+    names: list[str]
+    roles: Roles  # by the columns' numbers, as texts
+    doubts: tuple[bool, ...]  # the fewer, and the later, the better
+
+
+def matches(looks: Sequence[Look]) -> list[Match]:
+    """Every layout that the columns could be in."""
+    found = []
+    for layout, title in LAYOUTS.items():
+        words = layout.split()
+        if words[-1] == "quality...":
+            words[-1:] = ["quality"] * (len(looks) - len(words) + 1)
+        if len(words) != len(looks) or not all(map(Look.suits, looks, words)):
+            continue
+        by_word = dict(zip(words, looks, strict=True))
+        score, label = by_word.get("score"), by_word.get("label") or by_word.get("cm_label")
+        equal = [look for word, look in by_word.items() if "=" in word]
+        if equal and (by_word["*probe"].is_label or len(set(by_word["*probe"].values)) == 2):
+            continue  # more likely labels, in words of the user's own
+        if "quality" in words and score and not label and not score.fractional:
+            continue
+        doubts = (
+            bool(score and score.binary and score.pure),
+            bool(label and not label.pure),
+            bool(equal),
+            "quality" in words and not label,
+            bool(label and "label" in words and label.labels <= {"bonafide", "spoof"}),
+        )
+        found.append(Match(title, _names(words), _roles(words), doubts))
+    return found
+
+
+def _names(words: list[str]) -> list[str]:
+    names = [word.lstrip("*=").removeprefix("cm_") for word in words]
+    first = words.index("quality") if "quality" in words else len(words)
+    return names[:first] + [f"quality{i + 1}" for i in range(len(words) - first)]
+
+
+def _roles(words: list[str]) -> Roles:
+    numbered = [(str(number), word) for number, word in enumerate(words, 1)]
+    return Roles(
+        tuple(number for number, word in numbered if word == "score"),
+        tuple(number for number, word in numbered if word.endswith("label") or "=" in word),
+        tuple(number for number, word in numbered if "*" in word),
+    )

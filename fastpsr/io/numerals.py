@@ -1,0 +1,80 @@
+"""Numbers as people and programs write them."""
+
+import math
+import re
+from collections.abc import Callable, Iterable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fastpsr._types import Array
+from fastpsr.errors import InputError, listed
+from fastpsr.io import arrow
+
+MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "-nan", "+nan", "null", "none", "<na>"})
+
+_NUMBER = re.compile(r"[-+]?(([0-9]+[.,]?[0-9]*|[.,][0-9]+)([ed][-+]?[0-9]+)?|inf|infinity)")
+_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
+
+DECIMAL = "--decimal point or --decimal comma (in Python, load's decimal=)"
+
+
+def _plain(text: str) -> str:
+    return text.strip().lower().replace("\N{MINUS SIGN}", "-")
+
+
+def is_number(text: str) -> bool:
+    """With either decimal mark."""
+    return bool(_NUMBER.fullmatch(_plain(text)))
+
+
+def is_whole(text: str) -> bool:
+    """Digits alone, as an id might be."""
+    return text.lstrip("+-").isdigit()
+
+
+def uses_comma(sample: Iterable[str], likely: bool, where: str) -> bool:
+    """Whether a column's decimal mark is the comma. `likely` decides if no value has a mark."""
+    numbers = [text for text in sample if is_number(text)]
+    commas, points = ([text for text in numbers if mark in text] for mark in ",.")
+    if commas and not likely and all(map(_THOUSANDS.fullmatch, commas)):
+        raise InputError(
+            f"{commas[0]!r} in {where} could have a decimal comma or a thousands separator. "
+            f"Say which with {DECIMAL}, and remove any thousands separators."
+        )
+    return len(commas) > len(points) or (likely and not points)
+
+
+def parse(array: pa.Array, comma: bool, fail: Callable[[int], str] | None) -> Array:
+    """A column as floats, with NaN for missing values.
+
+    A text that is not a number is an error at the place `fail(row)`, or without `fail` a NaN.
+    """
+    if pa.types.is_floating(array.type) or pa.types.is_integer(array.type):
+        floats = array if array.type == pa.float32() else array.cast(pa.float64(), safe=False)
+        return arrow.to_numpy(floats.fill_null(math.nan) if floats.null_count else floats)
+    texts = arrow.as_text(array)
+    try:
+        if not comma:
+            return arrow.to_numpy(texts.cast(pa.float64()))
+        if not pc.any(pc.match_substring(texts, ".")).as_py():
+            return arrow.to_numpy(pc.replace_substring(texts, ",", ".").cast(pa.float64()))
+    except pa.ArrowInvalid:
+        pass
+    values, other_mark = np.full(len(texts), np.nan), "." if comma else ","
+    for row, text in enumerate(texts.to_pylist()):
+        if is_number(text) and other_mark not in text:
+            values[row] = float(_plain(text).replace(",", ".").replace("d", "e"))
+        elif fail and _plain(text) not in MISSING:
+            why = "Mend it, or name the scores' column with --score"
+            if is_number(text):
+                why = f"Its decimal mark is not the file's. Mend it, or use {DECIMAL}"
+            raise InputError(f"the score {listed([text])} at {fail(row)} is not a number. {why}.")
+    return values
+
+
+def write(values: Array, comma: bool = False) -> pa.Array:
+    """The shortest texts that read back as the same floats."""
+    texts = arrow.from_numpy(values).cast(pa.string())
+    return pc.replace_substring(texts, ".", ",") if comma else texts

@@ -1,0 +1,79 @@
+"""Which kind of file a path is, by its content and never by its name."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from fastpsr.errors import InputError
+from fastpsr.io.arrays import ArraySheet, by_class, npy_entries, npz_entries, only
+from fastpsr.io.frames import FrameSheet
+from fastpsr.io.matrices import MatrixSheet, matrix_dialect
+from fastpsr.io.options import Options
+from fastpsr.io.sheets import Sheet
+from fastpsr.io.streams import TextStream
+from fastpsr.io.text import TextSheet
+from fastpsr.sources.files import File
+
+_HDF5 = b"\x89HDF\r\n\x1a\n"
+
+
+def split_path(source: Any) -> tuple[str, str]:
+    """A path, and the array that `FILE:NAME` names in it."""
+    path = os.fspath(source)
+    head, _, name = path.rpartition(":")
+    if head and not os.path.lexists(path) and os.path.isfile(head):  # noqa: PTH113
+        return head, name
+    return path, ""
+
+
+def open_sheets(source: Any, options: Options, *, alone: bool) -> list[Sheet]:
+    """One sheet, or one for each class. `alone` says that a row may hold only a score."""
+    threads = options.threads
+    if hasattr(source, "__arrow_c_stream__"):
+        return [FrameSheet(source, threads)]
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(
+            f"load takes paths or data frames, not a {type(source).__name__}. Give several "
+            "systems as separate arguments, and arrays to Scores."
+        )
+    path, name = split_path(source)
+    file = None if path == "-" else File.at(path)
+    if file and file.path.is_dir():
+        raise InputError(f"{path} is a folder. Name a file in it.")
+    if not file or not Path(path).is_file():
+        return [TextSheet(TextStream.capture(path), options.decimal, alone, threads)]
+
+    with file.open() as stream:
+        start = stream.read(8)
+        # HDF5 may follow a user block, whose size is a power of two.
+        offsets = [0, *(512 << power for power in range(12))]
+        is_hdf5 = any(stream.seek(at) >= 0 and stream.read(8) == _HDF5 for at in offsets)
+    if is_hdf5:
+        from fastpsr.io import hdf5, store
+
+        form, (entries, attributes) = "HDF5", hdf5.catalogue(file)
+        if str(attributes.get("format")) == store.FORMAT and not name:
+            return store.read_store(file, entries, attributes, threads)
+        if not name and not options.score and (dialect := matrix_dialect(entries)):
+            return [MatrixSheet(file, dialect, entries, threads)]
+    elif start.startswith(b"\x93NUMPY"):
+        form, entries = "npy", npy_entries(file)
+    elif start.startswith(b"PK\x03\x04"):
+        form, entries = "npz", npz_entries(file)
+    elif name:
+        raise InputError(f"{path} has no named arrays. Choose its columns with --score.")
+    elif start.startswith(b"PAR1"):
+        return [FrameSheet(file, threads)]
+    else:
+        return [TextSheet(TextStream(path, file), options.decimal, alone, threads)]
+
+    if name:
+        return [only(file, form, entries, name, threads)]
+    if {"tar", "non"} <= set(entries) and not options.score:
+        if {"scores", "labels"} <= set(entries):
+            raise InputError(
+                f"{path} has both tar and non, and scores and labels. Choose with --score scores, "
+                f"or with --tar {path}:tar --non {path}:non."
+            )
+        return by_class(file, form, entries, threads)
+    return [ArraySheet(file, form, entries, threads)]

@@ -1,0 +1,124 @@
+"""A sheet is any file seen as named columns, which can be scanned in batches, again and again."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fastpsr._types import Array
+from fastpsr.executor import Executor
+from fastpsr.io import arrow, numerals
+from fastpsr.sources.columns import Column
+from fastpsr.sources.fields import Coded, Coder, Field
+from fastpsr.sources.spool import Spool
+
+T = TypeVar("T")
+SAMPLE_ROWS = 400
+
+
+class Batch(NamedTuple):
+    """Some rows of a sheet."""
+
+    rows: int
+    column: Callable[[str], pa.Array]
+    locate: Callable[[int], str]
+
+
+class Roles(NamedTuple):
+    """What a sheet's columns are. Two label columns mean that equal values are a target."""
+
+    scores: tuple[str, ...] = ()
+    label: tuple[str, ...] = ()
+    ids: tuple[str, ...] = ()
+
+
+class Sheet(ABC):
+    """The defaults suit a file whose columns have names and types."""
+
+    named = True  # its names mean something, and are not just the columns' numbers
+    roles: Roles | None = None  # where the format itself fixes them
+    is_target: bool | None = None  # where all its trials are of one class
+    weights: Column | None = None
+    simulated = False
+
+    def __init__(self, name: str, form: str, names: Sequence[str], threads: int | None) -> None:
+        self.name, self.form, self.names = name, form, list(names)
+        self.executor = Executor(threads, f"reading {name}")
+        self.notes: list[str] = []
+
+    @abstractmethod
+    def scan(self, work: Callable[[Batch], T]) -> Iterator[T]:
+        """`work` on each batch, on the executor's threads, in order."""
+
+    def in_place(self, name: str, *, scores: bool = False) -> Column | None:
+        """The column itself, if it can be read where it is."""
+        return None
+
+    def sample(self, name: str) -> list[str]:
+        """Some of a column's first values."""
+        for texts in self.scan(lambda batch: batch.column(name)):
+            if len(texts):
+                some = np.arange(0, len(texts), -(-len(texts) // SAMPLE_ROWS))
+                return list(arrow.as_text(texts.take(arrow.from_numpy(some))).to_pylist())
+        return []
+
+    def decimal_comma(self, name: str) -> bool:
+        return False
+
+    def locate(self, row: int) -> str:
+        return f"index {row} of {self.name}"
+
+    def rows(self, wanted: Sequence[int], names: Sequence[str]) -> list[tuple[str, list[str]]]:
+        """For each of some rising rows, where it is and what it holds. This scans the sheet."""
+        found: list[tuple[str, list[str]]] = []
+        start = 0
+        for batch in self.scan(lambda batch: batch):
+            for row in (row - start for row in wanted if 0 <= row - start < batch.rows):
+                cells = [arrow.as_text(batch.column(name)[row : row + 1]) for name in names]
+                found.append((batch.locate(row), [cell[0].as_py() for cell in cells]))
+            start += batch.rows
+            if len(found) == len(wanted):
+                break
+        return found
+
+    def field(self, name: str) -> Field:
+        """A column that is read if and when it is asked for."""
+
+        def coded() -> Coded:
+            coder = Coder(name)
+            for values, which in self.scan(lambda batch: encode(batch.column(name))):
+                coder.add(values, which)
+            return coder.finish()
+
+        def numbers() -> Column:
+            spool, comma = Spool(), self.decimal_comma(name)
+            for values in self.scan(lambda batch: numerals.parse(batch.column(name), comma, None)):
+                spool.append(values)
+            return spool
+
+        def texts() -> Iterator[pa.Array]:
+            return self.scan(lambda batch: arrow.as_text(batch.column(name)))
+
+        def is_measure() -> bool:
+            sample = [text for text in self.sample(name) if text.lower() not in numerals.MISSING]
+            marked = any("." in text or "," in text for text in sample)
+            return marked and all(map(numerals.is_number, sample))
+
+        return Field(coded, numbers, texts, is_measure)
+
+
+def encode(array: pa.Array) -> tuple[list[str], Array]:
+    """A batch's distinct texts, and each row's position among them."""
+    encoded = pc.dictionary_encode(arrow.as_text(array))
+    return encoded.dictionary.to_pylist(), arrow.to_numpy(encoded.indices)
+
+
+def distinct_names(names: Sequence[str]) -> list[str]:
+    """Names with a number in place of an empty one, and after a repeated one."""
+    result: list[str] = []
+    for number, name in enumerate(names, 1):
+        result.append(f"{name} ({number})" if name in result else name or str(number))
+    return result

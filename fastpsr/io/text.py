@@ -1,0 +1,129 @@
+"""Text files as sheets."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fastpsr._types import Array
+from fastpsr.errors import InputError, counted, listed
+from fastpsr.io import arrow, numerals
+from fastpsr.io.dialects import is_value, sniff
+from fastpsr.io.sheets import SAMPLE_ROWS, Batch, Sheet, distinct_names
+from fastpsr.io.streams import Piece, TextStream
+from fastpsr.io.tokens import FIELDS, FILLED, FIRST, LINE, Tokens
+from fastpsr.kernels import text as kernels
+
+T = TypeVar("T")
+
+
+class Cut(NamedTuple):
+    """A piece as what stands above the rows, and the rest in tokens with one row for each trial."""
+
+    piece: Piece
+    above: bytes
+    tokens: Tokens
+    first_line: int
+
+    def spans(self, position: int) -> Array:
+        return self.tokens.spans.take(self.tokens.rows[:, FIRST] + position, axis=0)
+
+
+class TextSheet(Sheet):
+    """Every line is a row, a comment, empty or above the rows. Any other is an error."""
+
+    def __init__(self, stream: TextStream, decimal: str | None, alone: bool, threads: int | None):
+        self.stream, self._decimal = stream, decimal
+        pieces = (piece for piece in stream.pieces() if re.search(rb"(?m)^\s*[^#\s]", piece.data))
+        first = next(pieces, Piece(b"", 1, ""))
+        self.dialect = sniff(stream.name, first.data, first.first_line, decimal, alone)
+        header = self.dialect.header
+        self.named = header is not None
+        names = distinct_names(header or [""] * self.dialect.width)
+        super().__init__(stream.name, self.dialect.form, names, threads)
+        self.notes += self.dialect.notes
+        self._first = first
+
+    def scan(self, work: Callable[[Batch], T]) -> Iterator[T]:
+        return self.executor.stream(lambda piece: work(self._batch(piece)), self.stream.pieces())
+
+    def sample(self, name: str) -> list[str]:
+        return list(self._sample.column(name).to_pylist())
+
+    def decimal_comma(self, name: str) -> bool:
+        if self._decimal:
+            return self._decimal == "comma"
+        return numerals.uses_comma(self.sample(name), self.dialect.delimiter == ";", self.name)
+
+    def locate(self, row: int) -> str:
+        return self.rows([row], [])[0][0]
+
+    def cut(self, piece: Piece) -> Cut:
+        """Tokenise a piece, and check that each row is whole."""
+        start, skip = 0, max(self.dialect.first_line - piece.first_line, 0)
+        for _ in range(skip):
+            start = piece.data.find(b"\n", start) + 1 or len(piece.data)
+        tokens = Tokens.of(piece.data[start:], self.dialect.delimiter)
+        cut = Cut(piece, piece.data[:start], tokens, piece.first_line + skip)
+        if b"#" in piece.data:
+            cut = self._without_comments(cut)
+        rows, width = cut.tokens.rows, self.dialect.width
+        if (ragged := (rows[:, FIELDS] < width) | (rows[:, FILLED] > width)).any():
+            row = int(ragged.argmax())
+            cells = cut.tokens.cells(row)
+            raise InputError(
+                f"{self._where(cut, row)} has {counted(len(cells), 'field')} where the other "
+                f"rows have {width}: {listed(cells)}. Mend it, or put '# ' before it."
+            )
+        if tokens.stray_quote >= 0:
+            raise InputError(
+                f"line {cut.first_line + tokens.stray_quote} of {self.name} has a quote that does "
+                "not close a field. Mend it: a field cannot run over two lines."
+            )
+        return cut
+
+    @cached_property
+    def _sample(self) -> Batch:
+        cut = self.cut(self._first)
+        rows = cut.tokens.rows
+        rows = rows[:: max(len(rows) // SAMPLE_ROWS, 1) | 1]  # odd, for classes that alternate
+        return self._of(cut._replace(tokens=cut.tokens._replace(rows=rows)))
+
+    def _batch(self, piece: Piece) -> Batch:
+        return self._of(self.cut(piece))
+
+    def _of(self, cut: Cut) -> Batch:
+        return Batch(len(cut.tokens.rows), partial(self._column, cut), partial(self._where, cut))
+
+    def _column(self, cut: Cut, name: str) -> pa.Array:
+        spans = cut.spans(self.names.index(name))
+        size = int(spans[:, 1].sum() - spans[:, 0].sum())
+        data, ends = np.empty(size, np.uint8), np.empty(len(spans) + 1, np.int32)
+        kernels.gather(cut.tokens.data, spans, data, ends)
+        texts = arrow.from_bytes(data, ends)
+        return pc.replace_substring(texts, '""', '"') if ord('"') in data else texts
+
+    def _where(self, cut: Cut, row: int) -> str:
+        return f"line {cut.first_line + cut.tokens.rows[row, LINE]} of {self.name}"
+
+    def _without_comments(self, cut: Cut) -> Cut:
+        """Drop the lines like '#note', unless one could be a row whose first field is '#note'."""
+        tokens = cut.tokens
+        starts = cut.spans(0)[:, 0]
+        marked = (tokens.data[starts] == ord("#")) & (tokens.data[starts - 1] != ord('"'))
+        for row in np.flatnonzero(marked & (tokens.rows[:, FIELDS] >= self.dialect.width)).tolist():
+            cells = tokens.cells(row)
+            if cells[0].endswith("!") or cells[0].lower() in numerals.MISSING:
+                marked[row] = False  # a spreadsheet's #N/A or #VALUE!
+            elif tokens.rows[row, FILLED] <= self.dialect.width and any(
+                is_value(cell.lstrip("#")) for cell in cells
+            ):
+                raise InputError(
+                    f"{self._where(cut, row)} could be a comment or a trial. Put a blank after "
+                    "the # if it is a comment, or quotes around its first field if not."
+                )
+        return cut._replace(tokens=tokens._replace(rows=tokens.rows[~marked]))
