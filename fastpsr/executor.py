@@ -35,7 +35,7 @@ class Executor:
         source: Source,
         work: Callable[[Iterable[Block]], T],
         *,
-        span: int = 2,
+        span: int = 1,
         at_once: int | None = None,
     ) -> Iterator[T]:
         """One pass: the result of `work` on each `span` blocks of rows.

@@ -1,192 +1,198 @@
 """A histogram of one system's scores that can be made finer wherever an answer depends on it.
 
 A first pass fills a fixed grid. Each later pass either splits chosen cells or, once they hold
-few enough scores, collects and sorts those. Every cell knows its exact lowest and highest
-score, so ties are recognised and never cut, and a large offset costs one more pass at most.
+few enough scores, collects and sorts those. A split also finds each cell's lowest and highest
+score, so a tie of any size is recognised in one pass, and is never cut.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
 from fastpsr._types import Array, Floats, Ints, Mask
+from fastpsr.cells import Cells, from_keys, to_keys
 from fastpsr.executor import Executor
 from fastpsr.kernels import cells as kernels
-from fastpsr.kernels.cells import COUNT, HIGH, LOW, ROOT_CELLS, WEIGHT
+from fastpsr.kernels.cells import GREATEST, LEAST, OCTAVES, SMALLEST
 from fastpsr.kernels.jit import read_only
 from fastpsr.scores import check_both_classes
 from fastpsr.screening import UnusableScore
-from fastpsr.sources.columns import BLOCK_VALUES
 from fastpsr.sources.tables import Block, Source
 
 # The memory budget: how many scores one pass may collect, and how many cells it may make.
-MOST_COLLECTED = 1 << 21
+MOST_COLLECTED = 1 << 22
 MOST_CELLS = 1 << 19
-_TABLE_BYTES_AT_ONCE = 48 << 20
+_TALLY_BYTES_AT_ONCE = 48 << 20
+_SPAN = 8  # blocks that share a tally, which takes time to clear and to add up
 
 
-@dataclass(frozen=True)
-class Cells:
-    """Occupied ranges of the score axis, in rising order, with what each holds."""
-
-    table: Floats  # laid out as in kernels.cells
-
-    def __len__(self) -> int:
-        return len(self.table)
-
-    @property
-    def low(self) -> Floats:
-        return self.table[:, LOW]
-
-    @property
-    def high(self) -> Floats:
-        return self.table[:, HIGH]
-
-    @property
-    def counts(self) -> Floats:
-        """The numbers of (non-targets, targets): whole, and exact to 2**53."""
-        return self.table[:, COUNT : COUNT + 2].T
-
-    @property
-    def masses(self) -> Floats:
-        """The weights of (non-targets, targets), which without trial weights are the counts."""
-        return self.table[:, -2:].T
-
-    @property
-    def shares(self) -> Floats:
-        """The fractions of (non-targets, targets) in each cell."""
-        return np.array([mass / mass.sum() for mass in self.masses])
-
-    @property
-    def divisible(self) -> Mask:
-        return self.low < self.high
-
-    def pooled(self, starts: Ints) -> "Cells":
-        """The runs of cells that begin at `starts`, each as one cell."""
-        table = np.add.reduceat(self.table[:, COUNT:], starts)
-        return Cells(np.c_[self.low[starts], self.high[np.r_[starts[1:], len(self)] - 1], table])
-
-    def replaced(self, chosen: Mask, children: Floats) -> "Cells":
-        table = np.concatenate([self.table[~chosen], children])
-        return Cells(table.take(np.argsort(table[:, LOW], kind="stable"), axis=0))
+class _Tally(NamedTuple):
+    counts: Array  # (2, cells)
+    masses: Floats  # the same, or (2, 0) without weights
+    parents: Ints  # laid out as in kernels.cells
 
 
-def survey(source: Source, executor: Executor) -> Cells:
-    """The first pass. Raises UnusableScore at a NaN."""
-    columns = WEIGHT + 2 * any(table.weights for table in source)
-    cells = Cells(_tally(source, executor, ROOT_CELLS, columns, _add_to_root))
-    n_non, n_tar = cells.counts.sum(axis=1)
-    check_both_classes(n_non, n_tar, " with a usable score")
-    return cells
-
-
-def refine(source: Source, executor: Executor, cells: Cells, wanted: Mask) -> Cells:
-    """One pass that makes headway on the wanted cells, within the memory budget.
-
-    Repeating it resolves any cell into ties and runs of one class. While the wanted cells are
-    many, they are worked off a batch at a time, so that their number stays bounded.
-    """
-    sizes = np.where(wanted, cells.counts.sum(axis=0), 0)
-    if sizes.sum() <= MOST_COLLECTED:
-        return _collect(source, executor, cells, wanted)
-    if np.count_nonzero(wanted) > MOST_CELLS // 4:
-        batch = wanted & (np.cumsum(sizes) <= MOST_COLLECTED)
-        if batch.any():
-            return _collect(source, executor, cells, batch)
-        wanted = np.arange(len(cells)) == wanted.argmax()
-    return split(source, executor, cells, wanted)
-
-
-def split(source: Source, executor: Executor, cells: Cells, chosen: Mask) -> Cells:
-    """One pass that cuts divisible cells into parts, more of them where there are more scores."""
-    sizes = cells.counts.sum(axis=0)[chosen]
-    parts = np.maximum(sizes * min(16, MOST_CELLS / sizes.sum()), 2).astype(np.int64)
-    first_child = np.r_[0, np.cumsum(parts)]
-    add = partial(_add_to_children, _Finder.of(cells, chosen), first_child)
-    children = _tally(source, executor, first_child[-1], cells.table.shape[1], add)
-    _check_same(sizes.sum(), children[:, COUNT : COUNT + 2].sum())
-    return cells.replaced(chosen, children)
+Adder = Callable[[Block, _Tally], None]
 
 
 class _Finder(NamedTuple):
     """Picks out of a block the scores that lie in chosen cells."""
 
+    bits: int
+    held: Array
     first: Array
     low: Floats
     high: Floats
-
-    @classmethod
-    def of(cls, cells: Cells, chosen: Mask) -> Self:
-        low, high = cells.low[chosen], cells.high[chosen]
-        roots = np.empty(len(low), np.uint32)
-        kernels.root_cells(read_only(low), roots)
-        first = np.r_[0, np.cumsum(np.bincount(roots, minlength=ROOT_CELLS))]
-        return cls(first.astype(np.uint32), low, high)
 
     def __call__(self, block: Block) -> tuple[Floats, Floats, Array]:
         """Their values, their weights and their cells' positions among the chosen."""
         rows, found = np.empty((2, len(block.scores)), np.uint32)
         n = kernels.find(block.flat, *self, rows, found)
+        scores = block.flat if n == len(rows) else block.flat.take(rows[:n])
         weights = block.weights.take(rows[:n]) if len(block.weights) else np.empty(0)
-        return block.flat.take(rows[:n]).astype(np.float64, copy=False), weights, found[:n]
+        return scores.astype(np.float64), weights, found[:n]
 
 
-Adder = Callable[[Block, Floats], None]
+@dataclass
+class Histogram:
+    """The passes over one source. They raise UnusableScore at a NaN."""
+
+    source: Source
+    executor: Executor
+    bits: int = 13  # at most, of the mantissa in a root cell: 13 keeps a tally in the L2 cache
+
+    def __post_init__(self) -> None:
+        rows = sum(table.scores.shape[0] for table in self.source)
+        self.bits = min(self.bits, max(rows.bit_length() - 8, 0))
+        self._refined = False
+
+    def survey(self) -> Cells:
+        """The first pass."""
+        half = OCTAVES << self.bits
+        add, no_parents = partial(_add_to_root, self.bits), np.empty((0, 4), np.int64)
+        occupied, tallies, _ = self._tally(2 * half, add, no_parents)
+        check_both_classes(tallies[0].sum(), tallies[1].sum(), " with a usable score")
+        negative = occupied < half
+        steps = np.where(negative, half - 1 - occupied, occupied - half)
+        inner = to_keys(np.array([SMALLEST])) + (steps << (52 - self.bits))
+        outer = from_keys(inner + (1 << (52 - self.bits)) - 1)
+        outer[steps == half - 1] = np.inf
+        inner[steps == 0] = negative[steps == 0]  # from the least magnitude of that sign
+        low = np.where(negative, -outer, from_keys(inner))
+        high = np.where(negative, -from_keys(inner), outer)
+        return Cells.of(low, high, tallies, np.zeros(len(low), bool))
+
+    def refine(self, cells: Cells, wanted: Mask) -> Cells:
+        """One pass that makes headway on the wanted cells, within the memory budget.
+
+        Repeating it resolves any cell into tight ties and runs of one class. While the wanted
+        cells are many, they are worked off a batch at a time, so that their number is bounded.
+        """
+        loads = np.cumsum(load(cells) * wanted)
+        if loads[-1] > MOST_COLLECTED and np.count_nonzero(wanted) <= MOST_CELLS // 2:
+            return self.split(cells, wanted)
+        if (batch := wanted & (loads <= MOST_COLLECTED)).any():
+            return self._collect(cells, batch)
+        return self.split(cells, np.arange(len(cells)) == wanted.argmax())
+
+    def split(self, cells: Cells, chosen: Mask) -> Cells:
+        """One pass that cuts cells into parts, more of them where there are more scores."""
+        sizes = np.add(*cells.counts)[chosen]
+        origins = to_keys(cells.low[chosen])
+        spans = to_keys(cells.high[chosen]) - origins
+        most = np.maximum(sizes * min(16, MOST_CELLS / sizes.sum()), 2)
+        shifts = np.maximum(np.round(np.log2((spans + 1.0) / most)), 0).astype(np.int64)
+        shifts -= (spans >> shifts == 0) & (shifts > 0)
+        first = np.r_[0, np.cumsum((spans >> shifts) + 1)]
+        parents = np.c_[origins, first[:-1] << 6 | shifts, origins + spans, origins]
+
+        add = partial(_add_to_children, self._finder(cells, chosen))
+        occupied, tallies, parents = self._tally(first[-1], add, parents)
+        _check_same(sizes.sum(), tallies[:2].sum())
+        children = np.diff(np.searchsorted(occupied, first))
+        parent = np.repeat(np.arange(len(children)), children)
+        low = origins[parent] + ((occupied - first[parent]) << shifts[parent])
+        high = np.minimum(low + ((1 << shifts[parent]) - 1), parents[parent, GREATEST])
+        low = np.maximum(low, parents[parent, LEAST])
+        tight = (children == 1)[parent] | (low == high)
+        del occupied, parent
+        finer = Cells.of(from_keys(low), from_keys(high), tallies, tight)
+        del low, high, tallies
+        return cells.replaced(chosen, finer)
+
+    def _collect(self, cells: Cells, chosen: Mask) -> Cells:
+        work = partial(_pick, self._finder(cells, chosen))
+        picks = [pick for part in self.executor.over_blocks(self.source, work) for pick in part]
+        (non, non_weights), (tar, tar_weights) = (
+            _in_order([pick[1:] for pick in picks if pick[0] == target]) for target in (False, True)
+        )
+        del picks
+        _check_same(np.add(*cells.counts)[chosen].sum(), len(non) + len(tar))
+        # Sized for the worst case. Pages that are never written take no memory.
+        table = np.empty((len(non) + len(tar), cells.table.shape[1]))
+        n = kernels.tally_runs(non, tar, non_weights, tar_weights, cells.high[chosen], table)
+        del non, tar, non_weights, tar_weights
+        return cells.replaced(chosen, Cells(table[:n], np.ones(n, bool)))
+
+    def _finder(self, cells: Cells, chosen: Mask) -> _Finder:
+        low, high = cells.low[chosen], cells.high[chosen]
+        roots, first = (
+            np.empty(len(low), np.uint32),
+            np.zeros((2 * OCTAVES << self.bits) + 1, np.uint32),
+        )
+        kernels.root_cells(read_only(low), self.bits, roots)
+        np.add.at(first[1:], roots, np.uint32(1))
+        held = (first[1:] > 0).view(np.uint8)
+        bounds = slice(None if self._refined else 0)
+        self._refined = True
+        return _Finder(self.bits, held, np.cumsum(first, out=first), low[bounds], high[bounds])
+
+    def _tally(self, size: int, add: Adder, parents: Ints) -> tuple[Ints, Array, Ints]:
+        """The occupied cells among `size`, their tallies, and the parents' extents."""
+        weighted = any(table.weights for table in self.source)
+        counts, masses = np.zeros((2, size), np.int64), np.zeros((2, size * weighted))
+        at_once = _TALLY_BYTES_AT_ONCE // (counts.nbytes // 2 + masses.nbytes + parents.nbytes)
+        work, extents = partial(_fill, size, weighted, add, parents), parents.copy()
+        at_once = min(max(at_once, 2), self.executor.threads + 1)
+        for part in self.executor.over_blocks(self.source, work, span=_SPAN, at_once=at_once):
+            counts += part.counts
+            masses += part.masses
+            np.minimum(extents[:, LEAST], part.parents[:, LEAST], out=extents[:, LEAST])
+            np.maximum(extents[:, GREATEST], part.parents[:, GREATEST], out=extents[:, GREATEST])
+        occupied = np.flatnonzero(np.logical_or(*counts))
+        tallies = [row.take(occupied) for row in (*counts, *masses) if len(row)]
+        return occupied, np.array(tallies), extents
 
 
-def _add_to_root(block: Block, table: Floats) -> None:
-    if kernels.tally_root(block.flat, block.weights, int(block.target), table):
+def load(cells: Cells) -> Floats:
+    """The memory that collecting each cell takes, in scores: its own, and the runs they make."""
+    non, tar = cells.counts
+    return (non + tar + 4 * np.minimum(non, tar)) * (3 if cells.weighted else 1)
+
+
+def _fill(size: int, weighted: bool, add: Adder, parents: Ints, blocks: Iterable[Block]) -> _Tally:
+    tally = _Tally(np.zeros((2, size), np.uint32), np.zeros((2, size * weighted)), parents.copy())
+    for block in blocks:
+        add(block, tally)
+    return tally
+
+
+def _add_to_root(bits: int, block: Block, tally: _Tally) -> None:
+    side = int(block.target)
+    if kernels.tally_root(block.flat, block.weights, bits, tally.counts[side], tally.masses[side]):
         raise UnusableScore
 
 
-def _add_to_children(finder: _Finder, first_child: Ints, block: Block, table: Floats) -> None:
-    scores, weights, parents = finder(block)
-    kernels.tally_children(
-        scores, weights, int(block.target), parents, finder.low, finder.high, first_child, table
-    )
-
-
-def _fill(size: int, columns: int, add: Adder, blocks: Iterable[Block]) -> Floats:
-    table = np.zeros((size, columns))
-    table[:, LOW], table[:, HIGH] = np.inf, -np.inf
-    for block in blocks:
-        add(block, table)
-    return table
-
-
-def _tally(source: Source, executor: Executor, size: int, columns: int, add: Adder) -> Floats:
-    """The occupied rows of a table of `size` cells, after `add` has put every block in it."""
-    tables: Iterator[Floats] = executor.over_blocks(
-        source,
-        partial(_fill, size, columns, add),
-        span=min(max(64 * size // BLOCK_VALUES, 8), 24),  # to spread the cost of a fresh table
-        at_once=max(_TABLE_BYTES_AT_ONCE // (8 * size * columns), 2),
-    )
-    total = next(tables)
-    for table in tables:
-        kernels.add_table(total, table)
-    return total[total[:, LOW] <= total[:, HIGH]]
+def _add_to_children(finder: _Finder, block: Block, tally: _Tally) -> None:
+    side = int(block.target)
+    kernels.tally_children(*finder(block), tally.parents, tally.counts[side], tally.masses[side])
 
 
 def _pick(finder: _Finder, blocks: Iterable[Block]) -> list[tuple[bool, Floats, Floats]]:
     return [(block.target, *finder(block)[:2]) for block in blocks]
-
-
-def _collect(source: Source, executor: Executor, cells: Cells, chosen: Mask) -> Cells:
-    finder = _Finder.of(cells, chosen)
-    picks = [pick for part in executor.over_blocks(source, partial(_pick, finder)) for pick in part]
-    (non, non_weights), (tar, tar_weights) = (
-        _in_order([pick[1:] for pick in picks if pick[0] == target]) for target in (False, True)
-    )
-    del picks
-    _check_same(cells.counts[:, chosen].sum(), len(non) + len(tar))
-    table = np.empty((len(non) + len(tar), cells.table.shape[1]))
-    n = kernels.tally_runs(non, tar, non_weights, tar_weights, finder.high, table)
-    del non, tar, non_weights, tar_weights
-    return cells.replaced(chosen, table[:n])
 
 
 def _in_order(parts: list[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:

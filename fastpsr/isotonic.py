@@ -11,10 +11,10 @@ import numpy as np
 
 from fastpsr import histogram
 from fastpsr._types import Floats, Ints, Mask
+from fastpsr.cells import Cells
 from fastpsr.conversions import Conversion, ScoreType
 from fastpsr.errors import InputError, counted, warn
 from fastpsr.executor import Executor
-from fastpsr.histogram import Cells
 from fastpsr.kernels import hull
 from fastpsr.rules import Rule, as_rule, expected_cost, prior_log_odds
 from fastpsr.scores import Scores, source_of
@@ -129,20 +129,23 @@ def rank(source: Source, executor: Executor, *, auc: bool = True, exact: bool = 
     The AUC depends on the order inside *every* cell, so it is made exact only if that is cheap
     or `exact` asks for it. Otherwise unordered pairs count a half, and bound its error.
     """
-    cells = histogram.survey(source, executor)
-    unordered = _unordered(cells)
-    exact = auc and (exact or cells.counts[:, unordered].sum() <= histogram.MOST_COLLECTED)
+    passes = histogram.Histogram(source, executor)
+    cells = passes.survey()
+    cheap = histogram.load(cells)[_mixed(cells)].sum() <= histogram.MOST_COLLECTED
+    exact, unfinished = auc and (exact or cheap), cells.divisible
     auc_pooled_away = auc_bound = 0.0
     while True:
-        non, tar = (np.ascontiguousarray(mass) for mass in cells.masses)
+        non, tar = cells.masses
         starts, wanted = hull.pool(non, tar), np.empty(len(cells), bool)
         hull.mark_promising(non, tar, starts, wanted)
         crossing, eer = equal_error(*error_rates(non, tar))
         wanted[crossing] = True
-        pairs = (non / non.sum()) * (tar / tar.sum())
+        pairs, unordered = np.multiply(*cells.shares), unfinished & _mixed(cells)
         if auc:
             wanted |= exact or pairs > _MOST_PAIRS
         wanted &= unordered
+        edges = np.r_[starts, starts - 1]  # whose bounds are reported as scores
+        wanted[edges] |= unfinished[edges] & ~cells.tight[edges]
         auc_bound += pairs[unordered & ~wanted].sum() / 2
         if not wanted.any():
             return Ranking(_blocks(cells, starts), eer, _auc(cells) + auc_pooled_away, auc_bound)
@@ -158,9 +161,9 @@ def rank(source: Source, executor: Executor, *, auc: bool = True, exact: bool = 
         auc_pooled_away -= _auc(cells)
 
         finished = cells.low[~wanted]
-        cells = histogram.refine(source, executor, cells, wanted)
-        unordered = _unordered(cells)
-        unordered[np.searchsorted(cells.low, finished)] = False
+        cells = passes.refine(cells, wanted)
+        unfinished = cells.divisible
+        unfinished[np.searchsorted(cells.low, finished)] = False
 
 
 def error_rates(non: Floats, tar: Floats) -> tuple[Floats, Floats]:
@@ -177,10 +180,9 @@ def equal_error(p_miss: Floats, p_fa: Floats) -> tuple[int, float]:
     return i, float((p_miss[i] * fall + p_fa[i] * rise) / (rise + fall))
 
 
-def _unordered(cells: Cells) -> Mask:
-    """The cells that hold both classes at more than one score."""
+def _mixed(cells: Cells) -> Mask:
     non, tar = cells.counts
-    return np.asarray(cells.divisible & (non > 0) & (tar > 0))
+    return (non > 0) & (tar > 0)
 
 
 def _auc(cells: Cells) -> float:
@@ -191,5 +193,5 @@ def _auc(cells: Cells) -> float:
 
 def _blocks(cells: Cells, starts: Ints) -> Pav:
     blocks = cells.pooled(starts)
-    (n_non, n_tar), (non, tar) = blocks.counts.astype(np.int64), blocks.masses.copy()
+    (n_non, n_tar), (non, tar) = np.array(blocks.counts, np.int64), np.array(blocks.masses)
     return Pav(blocks.low + 0.0, blocks.high + 0.0, n_tar, n_non, tar, non)

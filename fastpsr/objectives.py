@@ -61,7 +61,7 @@ class CostSums:
 
     def __call__(self, blocks: Iterable[Block]) -> Floats:
         k = len(self.theta) - 1
-        sums, scratch = np.zeros((2, k + 3, k + 1)), np.empty((k + 7, costs.TILE))
+        sums, scratch = np.zeros((2, k + 3, k + 1)), costs.make_scratch(k)
         log_odds = self.theta.copy()
         log_odds[-1] += self.tau
         for block in blocks:

@@ -173,7 +173,7 @@ _table = lru_cache(maxsize=64)(tabulate)
 
 def _terms(rule: Rule, target: bool, x: ArrayLike) -> tuple[Floats, Floats]:
     x = np.asarray(x, np.float64)
-    terms = np.empty((3, x.size))
+    terms = np.empty((4, x.size))
     costs.cost_terms(form(rule, target), x.ravel() * (-1.0 if target else 1.0), terms)
     terms[:, np.isnan(x.ravel())] = np.nan
     return terms[0].reshape(x.shape)[()], terms[1].reshape(x.shape)[()]

@@ -7,10 +7,11 @@ from operator import itemgetter
 
 import numpy as np
 
-from fastpsr import histogram
 from fastpsr._types import Array, Floats, Ints
+from fastpsr.cells import Cells
 from fastpsr.executor import Executor
-from fastpsr.histogram import Cells
+from fastpsr.histogram import Histogram
+from fastpsr.kernels.cells import SMALLEST
 from fastpsr.objectives import Frame
 from fastpsr.scores import check_both_classes
 from fastpsr.screening import UnusableScore
@@ -18,6 +19,7 @@ from fastpsr.sources.columns import InMemory, width
 from fastpsr.sources.tables import Block, Origin, Source, Table
 
 SAMPLE_SIZE = 1 << 17  # of each class, for a fusion
+_BITS = 11  # of the histogram: a fit on it starts within about 1e-6 of the answer
 _HEAVY = 1 / 256  # a cell with more of a class than this is too coarse to stand for its scores
 
 
@@ -68,13 +70,14 @@ def exact_spreads(source: Source, executor: Executor) -> Floats:
     for system in range(systems := width(source[0].scores)):
         pick = itemgetter((slice(None), system))
         scores = source if systems == 1 else [table.mapped(pick) for table in source]
-        cells = histogram.survey(scores, executor)
+        passes = Histogram(scores, executor, _BITS)
+        cells = passes.survey()
         while True:
-            ends = _middle(cells.shares.mean(axis=0), cells.low, cells.high)
+            ends = _middle(np.mean(cells.shares, axis=0), cells.low, cells.high)
             chosen = np.isin(np.arange(len(cells)), ends) & cells.divisible
             if not chosen.any():
                 break
-            cells = histogram.split(scores, executor, cells, chosen)
+            cells = passes.split(cells, chosen)
         spreads.append(cells.high[ends[1]] - cells.low[ends[0]])
     return np.array(spreads)
 
@@ -92,18 +95,19 @@ def _middle(shares: Floats, low: Floats, high: Floats) -> list[int]:
 
 
 def _from_histogram(source: Source, executor: Executor) -> Summary:
-    cells = histogram.survey(source, executor)
-    if np.isinf([cells.low[0], cells.high[-1]]).any():
-        raise UnusableScore
+    passes = Histogram(source, executor, _BITS)
+    cells = passes.survey()
     while (coarse := _too_coarse(cells)).any():
-        cells = histogram.split(source, executor, cells, coarse)
+        cells = passes.split(cells, coarse)
+        if np.isinf([cells.low[0], cells.high[-1]]).any():
+            raise UnusableScore
     middles = np.where(cells.divisible, cells.low / 2 + cells.high / 2, cells.low)[:, None]
     non, tar = cells.shares
     first, last = _overlap(cells)
     return Summary(
         (middles[non > 0], middles[tar > 0]),
         (non[non > 0], tar[tar > 0]),
-        cells.counts.sum(axis=1).astype(np.int64),
+        np.sum(cells.counts, axis=1).astype(np.int64),
         cells.low[:1],
         cells.high[-1:],
         separable=first >= last and len(cells) > 1,
@@ -111,7 +115,9 @@ def _from_histogram(source: Source, executor: Executor) -> Summary:
 
 
 def _too_coarse(cells: Cells) -> Array:
-    coarse = cells.shares.max(axis=0) > _HEAVY
+    coarse = np.maximum(*cells.shares) > _HEAVY
+    inner, outer = np.sort(np.abs([cells.low, cells.high]), axis=0)
+    coarse |= (outer / 2 > inner) & (inner >= SMALLEST)  # beyond the root grid
     first, last = _overlap(cells)
     if last - first < 16:  # these few cells decide the fit, and whether there is one
         coarse[first : last + 1] = True

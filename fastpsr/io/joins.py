@@ -94,8 +94,8 @@ def match(base: Column, other: Column, carried: Column | None, threads: int) -> 
 
     empty = carried.read(0, 1)[:0] if carried and carried.shape[0] else np.empty(0)
     with _database(threads, base=_reader(base), other=_reader(other, carried)) as database:
-        result = database.execute(query)
-        batches = getattr(result, "to_arrow_reader", None) or result.fetch_record_batch
+        result = database.sql(query)
+        batches = getattr(result, "to_arrow_reader", None) or result.fetch_arrow_reader
         for batch in batches(_BATCH_ROWS):
             at, there, *data = map(arrow.to_numpy, batch.columns)
             if np.any(np.diff(at, prepend=rows.shape[0] - 1) == 0):

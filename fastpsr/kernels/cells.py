@@ -1,24 +1,26 @@
 """Tallies of scores in cells: ranges of the score axis, in rising order.
 
-A table of cells has a row for each, holding its lowest and highest score, its count of each
-class and, for weighted trials, its weight of each class.
+The root grid needs no knowledge of the data. A root cell is a sign, an exponent and the first
+`bits` bits of the mantissa, for magnitudes from 2**-20 to 2**20; the rest share the end cells.
+
+The loops that touch every score do one thing each and do not branch, so that the processor can
+wait for many cache misses at once.
 """
 
 import numpy as np
 
 from fastpsr._types import Array, Floats, Ints
-from fastpsr.kernels.jit import float_bits, inline, kernel
+from fastpsr.kernels.jit import bits_float, float32_bits, float_bits, inline, kernel
 
-LOW, HIGH, COUNT, WEIGHT = 0, 1, 2, 4  # add 1 to the last two for targets
+# The columns of a table of cells. Add 1 to the last two for targets.
+LOW, HIGH, COUNT, WEIGHT = 0, 1, 2, 4
+# The columns of a table of cells to split, in integer keys.
+ORIGIN, FIRST_CHILD_AND_SHIFT, LEAST, GREATEST = range(4)
 
-# The root grid needs no knowledge of the data: it is the sign, the exponent and the first 9
-# bits of the mantissa, for magnitudes from 2**-32 to 2**32. The rest share the end cells.
-_MANTISSA_BITS = 9
-_HALF = 64 << _MANTISSA_BITS
-_FIRST = (1023 - 32) << _MANTISSA_BITS
-ROOT_CELLS = 2 * _HALF
-
-_MAGNITUDE = (1 << 63) - 1
+OCTAVES = 40
+SMALLEST = 2.0**-20
+_LARGEST = SMALLEST * 2.0**OCTAVES * (1 - 2.0**-24)
+MAGNITUDE = (1 << 63) - 1
 _TILE = 1024
 
 
@@ -26,108 +28,101 @@ _TILE = 1024
 def _key(score: float) -> int:
     """An integer that orders as the scores do, with -0.0 equal to 0.0."""
     bits = float_bits(score + 0.0)
-    return bits ^ ((bits >> 63) & _MAGNITUDE)
+    return bits ^ ((bits >> 63) & MAGNITUDE)
 
 
 @inline()
-def _root(score: float) -> int:
-    size = min(max((float_bits(abs(score)) >> (52 - _MANTISSA_BITS)) - _FIRST, 0), _HALF - 1)
-    return _HALF - 1 - size if score < 0 else _HALF + size
-
-
-@inline()
-def _add(table: Floats, cell: int, score: float, target: int) -> None:
-    if score < table[cell, LOW]:
-        table[cell, LOW] = score
-    if score > table[cell, HIGH]:
-        table[cell, HIGH] = score
-    table[cell, np.uint64(COUNT + target)] += 1.0
+def _cut_short(score: float) -> float:
+    """The score without the bits that float32 lacks: rounding could cross into the next cell."""
+    return bits_float(float_bits(np.float64(score)) >> 29 << 29)
 
 
 @kernel()
-def root_cells(scores: Array, out: Array) -> int:
-    """Write each score's root cell to `out`, and return the number of NaNs."""
-    nans = 0
+def root_cells(scores: Array, bits: int, out: Array) -> bool:
+    """Write each score's root cell to `out`, and return whether any is NaN."""
+    # All in 32 bits, so that a vector holds twice as many scores.
+    half, shift = np.int32(OCTAVES << bits), (23 - bits) & 31
+    nan, least, most = False, np.float32(SMALLEST), np.float32(_LARGEST)
     for i in range(len(scores)):
-        out[i] = _root(np.float64(scores[i]))
-        nans += scores[i] != scores[i]
-    return nans
+        score = scores[i]
+        size = abs(np.float32(score if scores.itemsize == 4 else _cut_short(score)))
+        size = size if size > least else least
+        size = size if size < most else most
+        step = np.int32(np.uint32(float32_bits(size) - float32_bits(least)) >> shift)
+        out[i] = half + np.int32(~step if score < 0 else step)
+        nan |= score != score
+    return nan
 
 
 @kernel()
-def tally_root(scores: Array, weights: Floats, target: int, table: Floats) -> int:
-    """Add a block to a table of the root grid, and return its number of NaNs."""
-    cells, nans = np.empty(_TILE, np.uint32), 0
+def tally_root(scores: Array, weights: Floats, bits: int, counts: Array, masses: Floats) -> bool:
+    """Add a block to its class's tallies of the root grid, and return whether it has a NaN."""
+    cells, nan = np.empty(_TILE, np.uint32), False
     for start in range(0, len(scores), _TILE):
         tile = scores[start : start + _TILE]
-        nans += root_cells(tile, cells)
+        nan |= root_cells(tile, bits, cells)
         for i in range(len(tile)):
-            _add(table, cells[i], tile[i], target)
+            counts[cells[i]] += 1
         for i in range(len(tile) if len(weights) else 0):
-            table[cells[i], WEIGHT + target] += weights[start + i]
-    return nans
+            masses[cells[i]] += weights[start + i]
+    return nan
 
 
 @kernel()
-def find(scores: Array, first: Array, low: Floats, high: Floats, rows: Array, found: Array) -> int:
-    """List the rows whose scores lie in the given cells, and those cells. Return how many.
+def find(
+    scores: Array,
+    bits: int,
+    held: Array,
+    first: Array,
+    low: Floats,
+    high: Floats,
+    rows: Array,
+    found: Array,
+) -> int:
+    """List the rows whose scores lie in chosen cells, and those cells. Return how many.
 
-    No cell crosses the root grid: root cell r holds the cells first[r] to first[r + 1] - 1.
+    No cell crosses the root grid: root cell r has the cells from first[r] up to first[r + 1],
+    and held[r] says whether there are any. Empty `low` says that they are whole root cells.
     """
-    roots, n = np.empty(_TILE, np.uint32), 0
+    roots, hits, n = np.empty(_TILE, np.uint32), np.empty(_TILE, np.uint32), np.uint64(0)
+    one = np.uint64(1)
     for start in range(0, len(scores), _TILE):
-        tile = scores[start : start + _TILE]
-        root_cells(tile, roots)
+        tile, count = scores[start : start + _TILE], np.uint64(0)
+        root_cells(tile, bits, roots)
         for i in range(len(tile)):
-            cell, stop = first[roots[i]], first[roots[i] + np.uint32(1)]
-            if cell == stop:
-                continue
-            at, size = np.uint64(cell), np.uint64(stop - cell)
-            while size > 1:
-                half = size >> np.uint64(1)
-                at += half * np.uint64(low[at + half] <= tile[i])
-                size -= half
-            rows[n], found[n] = start + i, at
-            n += (low[at] <= tile[i]) & (tile[i] <= high[at])
-    return n
+            hits[count] = i
+            count += np.uint64(held[roots[i]])
+        for hit in hits[:count]:
+            at, inside = np.uint64(first[roots[hit]]), True
+            if len(low):
+                size, score = np.uint64(first[np.uint64(roots[hit]) + one]) - at, tile[hit]
+                while size > one:
+                    at += (size >> one) * np.uint64(low[at + (size >> one)] <= score)
+                    size -= size >> one
+                inside = (low[at] <= score) & (score <= high[at])
+            rows[n], found[n] = start + hit, at
+            n += np.uint64(inside)
+    return int(n)
 
 
 @kernel()
 def tally_children(
-    scores: Floats,
-    weights: Floats,
-    target: int,
-    parents: Array,
-    low: Floats,
-    high: Floats,
-    first_child: Ints,
-    table: Floats,
+    scores: Floats, weights: Floats, found: Array, parents: Ints, counts: Array, masses: Floats
 ) -> None:
-    """Add scores to the equal parts of their parent cells.
+    """Add scores to the parts of their cells, and note each cell's least and greatest key.
 
-    The parts are equal in the integer key, so any range of floats divides evenly, and a
-    parent's lowest and highest scores always part.
+    The parts are equal in the integer key, so that any range of floats divides evenly.
     """
     for i in range(len(scores)):
-        parent = parents[i]
-        first, parts = first_child[parent], first_child[parent + 1] - first_child[parent]
-        origin = _key(low[parent])
-        share = (_key(scores[i]) - origin) / (_key(high[parent]) - origin)
-        cell = first + min(int(share * parts), parts - 1)
-        _add(table, cell, scores[i], target)
-        if len(weights):
-            table[cell, WEIGHT + target] += weights[i]
-
-
-@kernel()
-def add_table(total: Floats, part: Floats) -> None:
-    """Add one table to another of the same cells."""
-    for cell in range(len(part)):
-        if part[cell, LOW] <= part[cell, HIGH]:
-            total[cell, LOW] = min(total[cell, LOW], part[cell, LOW])
-            total[cell, HIGH] = max(total[cell, HIGH], part[cell, HIGH])
-            for column in range(COUNT, part.shape[1]):
-                total[cell, column] += part[cell, column]
+        parent, key = found[i], _key(scores[i])
+        parents[parent, LEAST] = min(parents[parent, LEAST], key)
+        parents[parent, GREATEST] = max(parents[parent, GREATEST], key)
+        place = parents[parent, FIRST_CHILD_AND_SHIFT]
+        found[i] = (place >> 6) + ((key - parents[parent, ORIGIN]) >> (place & 63))
+    for i in range(len(scores)):
+        counts[found[i]] += 1
+    for i in range(len(weights)):
+        masses[found[i]] += weights[i]
 
 
 @kernel()

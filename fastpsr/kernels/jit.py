@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar, cast
 
+import numpy as np
 from numba import njit, types
 from numba.core.caching import FunctionCache
 from numba.extending import intrinsic
@@ -69,3 +70,4 @@ def _bitcast(source: Any, target: Any) -> Any:
 
 float_bits: Callable[[float], int] = _bitcast(types.float64, types.int64)
 bits_float: Callable[[int], float] = _bitcast(types.int64, types.float64)
+float32_bits: Callable[[np.float32], int] = _bitcast(types.float32, types.int32)

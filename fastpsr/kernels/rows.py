@@ -1,5 +1,7 @@
 """Plain passes over a block's rows: split by class, map to LLRs, count errors."""
 
+from typing import Any
+
 import numpy as np
 
 from fastpsr._types import Array, Floats, Mask
@@ -41,14 +43,22 @@ def affine(scores: Array, weights: Floats, offset: float, out: Floats) -> None:
 
 
 @kernel(REORDERED)
-def count_errors(llrs: Array, weights: Floats, threshold: float, target: bool) -> tuple[int, float]:
-    """The number and weight of a block's errors. A score at the threshold is accepted."""
-    count, mass = 0, 0.0
+def _count_errors(llrs: Array, weights: Floats, threshold: Any, target: bool) -> tuple[int, float]:
+    below, mass = np.int32(0), 0.0
     for i in range(len(llrs)):
-        count += (llrs[i] < threshold) == target
+        below = np.int32(below + (llrs[i] < threshold))
     for i in range(len(weights)):
         mass += weights[i] if (llrs[i] < threshold) == target else 0.0
+    count = int(below) if target else len(llrs) - int(below)
     return count, mass if len(weights) else float(count)
+
+
+def count_errors(llrs: Array, weights: Floats, threshold: float, target: bool) -> tuple[int, float]:
+    """The number and weight of a block's errors. A score at the threshold is accepted."""
+    narrow = llrs.dtype.type(threshold)  # so that float32 is compared eight at a time
+    if float(narrow) < threshold:
+        narrow = np.nextafter(narrow, np.inf)
+    return _count_errors(llrs, weights, narrow, target)
 
 
 @kernel()

@@ -9,7 +9,7 @@ import numpy as np
 
 from fastpsr._types import Array
 
-BLOCK_VALUES = 1 << 19  # long enough to hide Python's overhead, short enough for the cache
+BLOCK_VALUES = 1 << 20  # long enough to hide Python's overhead, short enough for the cache
 
 
 class Column(Protocol):
