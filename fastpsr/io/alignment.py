@@ -107,16 +107,20 @@ class Aligned:
                     "--key-ids."
                 )
             return cls(base, other, None)
-        if joins.in_same_order(base.prints, other.prints):
-            _refuse_repeats(base, threads)
-            return cls(base, other, None)
         scores = other.scores and Computed(as_floats, (other.scores,), width(other.scores))
         try:
+            if joins.in_same_order(base.prints, other.prints):
+                joins.check_distinct(base.prints, threads)
+                return cls(base, other, None)
             return cls(base, other, joins.match(base.prints, other.prints, scores, threads))
-        except joins.Repeats:
-            _refuse_repeats(other, threads)
-            _refuse_repeats(base, threads)
-            raise
+        except joins.Repeats as repeats:
+            culprit = base if repeats.in_base else other
+            raise InputError(
+                f"{culprit.reading.sheet.name} has {counted(repeats.count, 'trial')} more than "
+                f"once, so the files cannot be joined: {examples(culprit, repeats.rows)}. Remove "
+                "the repeats or, if other columns tell them apart, name all the id columns with "
+                "--ids and --key-ids."
+            ) from None
 
     @property
     def scores(self) -> Column | None:
@@ -146,7 +150,7 @@ class Aligned:
         def numbers() -> Column:
             return self._move(field.numbers)
 
-        return replace(field, read_coded=coded, read_numbers=numbers, read_texts=None)
+        return replace(field, read_coded=coded, read_numbers=numbers, texts=None)
 
     def _move(self, column: Column) -> Column:
         assert self.base.prints and self.other.prints
@@ -162,17 +166,6 @@ def examples(contents: Contents, rows: list[int]) -> str:
     return "; ".join(
         f"{listed([' '.join(ids)])} at {where}" if ids else where for where, ids in found
     )
-
-
-def _refuse_repeats(contents: Contents, threads: int) -> None:
-    assert contents.prints
-    count, rows = joins.repeats(contents.prints, threads)
-    if count:
-        raise InputError(
-            f"{contents.reading.sheet.name} has {counted(count, 'trial')} more than once, so the "
-            f"files cannot be joined: {examples(contents, rows)}. Remove the repeats, or if other "
-            "columns tell them apart, name all the id columns with --ids and --key-ids."
-        ) from None
 
 
 def _found(rows: Array) -> Mask:

@@ -64,7 +64,7 @@ class ArraySheet(Sheet):
         return Field(
             lambda: field().coded,
             lambda: field().numbers,
-            lambda: self.scan(lambda batch: arrow.as_text(batch.column(name))),
+            (self.texts, name),
             lambda: self.entries[name].kind == "f",
         )
 

@@ -63,7 +63,7 @@ def write(trials: Trials, path: PathLike, format: str | None, executor: Executor
                 "in turn, or choose a --format."
             )
     if format == "store":
-        from fastpsr.io.store import write_store
+        from fastpsr.io.storing import write_store
 
         write_store(
             trials.tables,
@@ -134,7 +134,7 @@ def _rewrite_text(trials: Trials, sheet: TextSheet, path: PathLike) -> None:
             spans[~keep] = np.c_[starts[dropped], starts[dropped + 1]]
             texts = pc.if_else(arrow.from_numpy(keep), texts, arrow.from_texts([""])[0])
         new, edges = arrow.to_bytes(texts)
-        out = np.empty(len(data) + len(new), np.uint8)
+        out = np.empty(len(data) + len(new) + 8, np.uint8)
         return cut.piece.restore(
             above + out[: kernels.splice(data, spans, new, edges, out)].tobytes()
         )

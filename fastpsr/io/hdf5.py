@@ -94,20 +94,29 @@ class Writer:
 
     def __init__(self, file: h5py.File, sink: _Sink) -> None:
         self.file, self._sink = file, sink
+        self._growing: dict[str, h5py.Dataset] = {}
 
-    def write(self, name: str, parts: Iterable[Array], rows: int | None = None) -> None:
-        """A dataset from its consecutive parts: contiguous if its length is known."""
-        dataset, at = None, 0
+    def write(self, name: str, parts: Iterable[Array], rows: int) -> None:
+        """A contiguous dataset from its consecutive parts."""
+        at = 0
         for part in parts:
-            if dataset is None:
-                dataset = self._create(name, part, rows)
-            if rows is None:
-                dataset.resize(at + len(part), axis=0)
-            dataset[at : at + len(part)] = part
+            if name not in self.file:
+                self.file.create_dataset(name, (rows, *part.shape[1:]), part.dtype)
+            self.file[name][at : at + len(part)] = part
             at += len(part)
             self.check()
-        if dataset is None:
-            self.file[name] = np.empty(0)
+
+    def append(self, name: str, part: Array) -> None:
+        """Extend a one-dimensional dataset whose length is not known beforehand."""
+        if name not in self._growing:
+            chunk = 1 << max(len(part), 64).bit_length()
+            self._growing[name] = self.file.create_dataset(
+                name, (0,), part.dtype, maxshape=(None,), chunks=(min(chunk, _CHUNK_BYTES),)
+            )
+        dataset = self._growing[name]
+        dataset.resize(len(dataset) + len(part), axis=0)
+        dataset[len(dataset) - len(part) :] = part
+        self.check()
 
     def zeros(self, name: str, shape: tuple[int, int], dtype: np.dtype[Any]) -> "Scatter":
         """A matrix to fill in any order. Writing it first means that a full disk shows here."""
@@ -136,12 +145,6 @@ class Writer:
     def check(self) -> None:
         if self._sink.failure:
             raise self._sink.failure
-
-    def _create(self, name: str, part: Array, rows: int | None) -> h5py.Dataset:
-        if rows is not None:
-            return self.file.create_dataset(name, (rows, *part.shape[1:]), part.dtype)
-        chunk = max(min(len(part), _CHUNK_BYTES // part.itemsize), 1024)
-        return self.file.create_dataset(name, (0,), part.dtype, maxshape=(None,), chunks=(chunk,))
 
 
 @contextmanager

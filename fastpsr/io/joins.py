@@ -2,39 +2,45 @@
 
 A trial stands for itself by a 128-bit fingerprint of its ids, so the join moves numbers only.
 The chance that any two of a billion different trials share one is below 1e-20.
+
+DuckDB does the matching, on one bucket of fingerprints at a time. Given whole files and a memory
+limit it spills and then has to sort the rows back into order, which measured three times slower.
 """
 
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from fastpsr import progress
-from fastpsr._types import Array
+from fastpsr._types import Array, Ints
+from fastpsr.executor import Executor
 from fastpsr.io import arrow
-from fastpsr.kernels import text as kernels
-from fastpsr.sources.columns import Column, pieces, ranges, width
-from fastpsr.sources.spool import Spool, no_scratch_space
+from fastpsr.kernels import records as kernels
+from fastpsr.kernels import text
+from fastpsr.kernels.jit import read_only
+from fastpsr.kernels.records import ROW, A, B
+from fastpsr.sources.columns import Column, pieces, ranges
+from fastpsr.sources.spool import Spool
 
-MEMORY_LIMIT = "500MB"  # of DuckDB, which spills the rest to disk
-_MOST_SORTED = 1 << 24
-_BATCH_ROWS = 1 << 18
+BUCKET_ROWS = 1 << 17
+_AT_ONCE = 4  # buckets or batches in memory, however many threads there are
+_QUERY = "SELECT base.place, other.place FROM base JOIN other USING (a, b)"
 
 
 def fingerprints(ids: list[pa.Array]) -> Array:
     """(rows, 2) unsigned integers."""
     prints = np.zeros((len(ids[0]), 2), np.uint64)
     for texts in ids:
-        kernels.fingerprint(*arrow.to_bytes(arrow.as_text(texts)), prints)
+        text.fingerprint(*arrow.to_bytes(arrow.as_text(texts)), prints)
     return prints
 
 
 class Repeats(Exception):
-    """A trial occurs twice in one of the files."""
+    """Some trials occur more than once in the base, or else in the other file."""
+
+    def __init__(self, in_base: bool, count: int, rows: list[int]) -> None:
+        self.in_base, self.count, self.rows = in_base, count, rows
 
 
 @dataclass(frozen=True)
@@ -54,100 +60,138 @@ def in_same_order(base: Column, other: Column) -> bool:
     )
 
 
-def repeats(prints: Column, threads: int, examples: int = 3) -> tuple[int, list[int]]:
-    """How many trials occur more than once, and the second rows of the first few."""
-    if prints.shape[0] <= _MOST_SORTED:  # enough to clear most files without starting DuckDB
-        halves = np.empty(prints.shape[0], np.uint64)
-        for start, part in pieces(prints):
-            halves[start : start + len(part)] = part[:, 1]
-        halves.sort()
-        if (halves[1:] != halves[:-1]).all():
-            return 0, []
-        del halves
-    with _database(threads, base=_reader(prints)) as database:
-        found = database.execute(
-            "SELECT count(*), min(last, ?) FROM "
-            "(SELECT max(row) AS last FROM base GROUP BY a, b HAVING count(*) > 1)",
-            [examples],
-        ).fetchone()
-    return found[0], found[1] or []
+def check_distinct(prints: Column, threads: int) -> None:
+    """Raise Repeats if there are any."""
+    executor = Executor(threads, "checking ids")
+    dealt = _deal(prints, None, _bucket_count(prints), executor)
+    found = executor.map(lambda i: _repeated(dealt.bucket(i)), dealt.buckets, at_once=_AT_ONCE)
+    _raise_any(True, list(found))
 
 
 def match(base: Column, other: Column, carried: Column | None, threads: int) -> Matched:
-    """Join on fingerprints. Raises Repeats if a matched trial is in either file twice."""
-    n, systems = base.shape[0], width(carried) if carried else 0
-    values = "".join(f", v{j}" for j in range(systems))
-    query = f"SELECT base.row, other.row{values} FROM base JOIN other USING (a, b) ORDER BY 1"
-    rows, moved, found = Spool(), Spool(), 0
-    seen = np.zeros(-(-other.shape[0] // 8), np.uint8)
-
-    def fill(stop: int, at: Array, there: Array, data: Array) -> None:
-        """Extend the results to `stop` rows, a bounded number at a time."""
-        for start in range(rows.shape[0], stop, 4 * _BATCH_ROWS):
-            size = min(4 * _BATCH_ROWS, stop - start)
-            part = slice(*np.searchsorted(at, [start, start + size]))
-            row, value = np.full(size, -1), np.zeros((size, *data.shape[1:]), data.dtype)
-            row[at[part] - start], value[at[part] - start] = there[part], data[part]
-            rows.append(row)
-            if carried:
-                moved.append(value)
-
-    empty = carried.read(0, 1)[:0] if carried and carried.shape[0] else np.empty(0)
-    with _database(threads, base=_reader(base), other=_reader(other, carried)) as database:
-        result = database.sql(query)
-        batches = getattr(result, "to_arrow_reader", None) or result.fetch_arrow_reader
-        for batch in batches(_BATCH_ROWS):
-            at, there, *data = map(arrow.to_numpy, batch.columns)
-            if np.any(np.diff(at, prepend=rows.shape[0] - 1) == 0):
-                raise Repeats
-            np.bitwise_or.at(seen, there >> 3, np.uint8(1) << (there & 7).astype(np.uint8))
-            stacked = np.column_stack(data).reshape(-1, *empty.shape[1:]) if carried else at
-            fill(int(at[-1]) + 1, at, there, stacked)
-            found += len(at)
-            progress.report("joining", found / n)
-    if np.bitwise_count(seen).sum() != found:
-        raise Repeats
-    fill(n, np.empty(0, np.int64), np.empty(0, np.int64), empty)
-    return Matched(rows, moved if carried else None, n - found, other.shape[0] - found)
-
-
-def _reader(prints: Column, carried: Column | None = None) -> pa.RecordBatchReader:
-    def batch(start: int, stop: int) -> pa.RecordBatch:
-        a, b = prints.read(start, stop).T
-        columns = {"a": a, "b": b, "row": np.arange(start, stop)}
-        if carried:
-            values = carried.read(start, stop).reshape(stop - start, -1)
-            columns |= {f"v{j}": values[:, j] for j in range(values.shape[1])}
-        return pa.RecordBatch.from_arrays(
-            list(map(arrow.from_numpy, columns.values())), list(columns)
-        )
-
-    return pa.RecordBatchReader.from_batches(
-        batch(0, 1).schema, (batch(*e) for e in ranges(prints))
-    )
-
-
-@contextmanager
-def _database(threads: int, **tables: pa.RecordBatchReader) -> Iterator[Any]:
+    """Join on fingerprints. Raises Repeats if either file has a trial twice."""
     import duckdb
 
-    with tempfile.TemporaryDirectory(prefix="fastpsr-") as folder:
-        settings: dict[str, Any] = {
-            "memory_limit": MEMORY_LIMIT,
-            "temp_directory": folder,
-            "threads": min(threads, 4),  # each needs its share of the memory limit
-            "autoinstall_known_extensions": False,
-            "autoload_known_extensions": False,
-        }
-        with duckdb.connect(config=settings) as database:
-            try:
-                database.execute("SET enable_progress_bar = false")
-                for name, reader in tables.items():
-                    database.register(name, reader)
-                yield database
-            except (duckdb.IOException, duckdb.OutOfMemoryException, OSError) as error:
-                raise no_scratch_space(error) from None
-            except RuntimeError as error:
-                if "interrupted" in str(error):
-                    raise KeyboardInterrupt from None
-                raise
+    executor, count = Executor(threads, "joining"), _bucket_count(base, other)
+    ours, theirs = _deal(base, None, count, executor), _deal(other, carried, count, executor)
+
+    def join(bucket: int) -> tuple[Ints, Ints, Ints]:
+        left, right = ours.bucket(bucket), theirs.bucket(bucket)
+        repeats, partner = (_repeated(left), _repeated(right)), np.full(len(left), -1)
+        if len(left) and len(right) and not any(map(len, repeats)):
+            with database.cursor() as cursor:
+                cursor.register("base", _as_arrow(left))
+                cursor.register("other", _as_arrow(right))
+                for batch in cursor.sql(_QUERY).to_arrow_table().to_batches():
+                    here, there = map(arrow.to_numpy, batch.columns)
+                    partner[here] = there
+        answer = np.zeros((len(left), right.shape[1] - 1), np.int64)
+        kernels.answer(left, right, partner, answer)
+        return answer, *repeats
+
+    answers, repeats = Spool(), []
+    settings: dict[str, Any] = {"threads": 1, "enable_external_access": False}
+    with duckdb.connect(config=settings) as database:
+        for result, *repeated in executor.map(join, ours.buckets, at_once=_AT_ONCE):
+            answers.append(result)
+            repeats.append(repeated)
+    for in_base in (False, True):
+        _raise_any(in_base, [pair[not in_base] for pair in repeats])
+    rows, values, found = _gather(answers, ours.sizes, base, carried, executor)
+    return Matched(rows, values if carried else None, base.shape[0] - found, other.shape[0] - found)
+
+
+class _Dealt(NamedTuple):
+    """Records on disk, batch after batch, with each batch in order of bucket."""
+
+    records: Spool
+    sizes: Ints  # (batches, buckets)
+    starts: Ints
+
+    @property
+    def buckets(self) -> range:
+        return range(self.sizes.shape[1])
+
+    def bucket(self, number: int) -> Array:
+        sizes = self.sizes[:, number]
+        # Only repeats can overfill a bucket, and a part of it is enough to show them.
+        sizes = sizes * (np.cumsum(sizes) - sizes < 4 * BUCKET_ROWS + 1000)
+        return _concatenate(self.records, self.starts[:, number], sizes)
+
+
+def _bucket_count(*files: Column) -> int:
+    return min(-(-max(file.shape[0] for file in files) // BUCKET_ROWS), 1 << 16)
+
+
+def _deal(prints: Column, carried: Column | None, buckets: int, executor: Executor) -> _Dealt:
+    def deal(edges: tuple[int, int]) -> tuple[Ints, Ints]:
+        keys = read_only(prints.read(*edges).view(np.int64))
+        values = carried.read(*edges).reshape(len(keys), -1) if carried else keys[:, :0]
+        bits = values.astype(np.float64, order="C").view(np.int64)  # exact for scores and codes
+        records, sizes = (
+            np.empty((len(keys), 3 + bits.shape[1]), np.int64),
+            np.zeros(buckets, np.int64),
+        )
+        kernels.deal(keys, edges[0], bits, records, sizes)
+        return records, sizes
+
+    spool, counts = Spool(), []
+    for records, count in executor.map(deal, ranges(prints), at_once=_AT_ONCE):
+        spool.append(records)
+        counts.append(count)
+    sizes = np.array(counts)
+    return _Dealt(spool, sizes, _starts(sizes))
+
+
+def _gather(
+    answers: Spool, sizes: Ints, base: Column, carried: Column | None, executor: Executor
+) -> tuple[Spool, Spool, int]:
+    """Back into the base's order: each batch's answers are a slice of every bucket's."""
+    starts, edges = _starts(sizes.T).T, ranges(base)
+    like = carried.read(0, 1) if carried else np.empty((1, 0))
+
+    def gather(batch: int) -> tuple[Ints, Array]:
+        (start, stop), records = edges[batch], _concatenate(answers, starts[batch], sizes[batch])
+        rows, bits = np.empty(stop - start, np.int64), np.empty((stop - start, like.size), np.int64)
+        kernels.restore(records, start, rows, bits)
+        values = bits.view(np.float64).astype(like.dtype, copy=False)
+        return rows, values.reshape(len(rows), *like.shape[1:])
+
+    rows, values, found = Spool(), Spool(), 0
+    for there, moved in executor.map(gather, range(len(edges)), at_once=_AT_ONCE):
+        rows.append(there)
+        values.append(moved)
+        found += int(np.count_nonzero(there >= 0))
+    return rows, values, found
+
+
+def _starts(sizes: Ints) -> Ints:
+    return np.asarray(np.cumsum(sizes).reshape(sizes.shape) - sizes)
+
+
+def _concatenate(spool: Spool, starts: Ints, sizes: Ints) -> Array:
+    out, at = np.empty((sizes.sum(), *spool.shape[1:]), np.int64), 0
+    for start, size in zip(starts.tolist(), sizes.tolist(), strict=True):
+        spool.read_into(start, out[at : at + size])
+        at += size
+    return out
+
+
+def _as_arrow(records: Array) -> pa.Table:
+    columns = records[:, A], records[:, B], np.arange(len(records), dtype=np.int32)
+    return pa.Table.from_arrays(list(map(arrow.from_numpy, columns)), ["a", "b", "place"])
+
+
+def _repeated(records: Array) -> Ints:
+    """The second row of each trial that a bucket holds more than once."""
+    halves = np.sort(records[:, A])
+    if (halves[1:] != halves[:-1]).all():
+        return np.empty(0, np.int64)
+    a, b, rows = records[np.lexsort((records[:, B], records[:, A]))][:, [A, B, ROW]].T
+    again = np.r_[False, (a[1:] == a[:-1]) & (b[1:] == b[:-1])]
+    return np.asarray(rows[again & ~np.roll(again, 1)])
+
+
+def _raise_any(in_base: bool, found: list[Ints]) -> None:
+    if len(rows := np.sort(np.concatenate(found))):
+        raise Repeats(in_base, len(rows), rows[:3].tolist())

@@ -210,11 +210,8 @@ def _fields(parts: list[Aligned]) -> dict[str, Field]:
             if not spare and (name,) != roles.label and title not in (*fields, "score"):
                 fields[title] = part.carry(sheet.field(name))
         if labels and "label" not in fields:
-            fields["label"] = part.carry(
-                labels if isinstance(labels, Field) else Field.of("label", labels)
-            )
-            if len(roles.label) == 1:
-                fields.setdefault(reading.titles[roles.label[0]], fields["label"])
+            field = labels if isinstance(labels, Field) else Field.of("label", labels)
+            fields["label"] = part.carry(field)
     return fields
 
 

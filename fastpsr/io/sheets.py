@@ -84,6 +84,9 @@ class Sheet(ABC):
                 break
         return found
 
+    def texts(self, names: list[str]) -> Iterator[list[pa.Array]]:
+        return self.scan(lambda batch: [arrow.as_text(batch.column(name)) for name in names])
+
     def field(self, name: str) -> Field:
         """A column that is read if and when it is asked for."""
 
@@ -99,15 +102,12 @@ class Sheet(ABC):
                 spool.append(values)
             return spool
 
-        def texts() -> Iterator[pa.Array]:
-            return self.scan(lambda batch: arrow.as_text(batch.column(name)))
-
         def is_measure() -> bool:
             sample = [text for text in self.sample(name) if text.lower() not in numerals.MISSING]
             marked = any("." in text or "," in text for text in sample)
             return marked and all(map(numerals.is_number, sample))
 
-        return Field(coded, numbers, texts, is_measure)
+        return Field(coded, numbers, (self.texts, name), is_measure)
 
 
 def encode(array: pa.Array) -> tuple[list[str], Array]:

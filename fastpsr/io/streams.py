@@ -17,7 +17,7 @@ from fastpsr.errors import InputError
 from fastpsr.sources.files import File, reading
 from fastpsr.sources.spool import Spool
 
-PIECE_BYTES = 2 << 20
+PIECE_BYTES = 1 << 20
 LONGEST_LINE = 1 << 20
 
 _MARKS = {

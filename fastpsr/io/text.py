@@ -100,12 +100,16 @@ class TextSheet(Sheet):
         return Batch(len(cut.tokens.rows), partial(self._column, cut), partial(self._where, cut))
 
     def _column(self, cut: Cut, name: str) -> pa.Array:
-        spans = cut.spans(self.names.index(name))
-        size = int(spans[:, 1].sum() - spans[:, 0].sum())
-        data, ends = np.empty(size, np.uint8), np.empty(len(spans) + 1, np.int32)
-        kernels.gather(cut.tokens.data, spans, data, ends)
+        text, spans, rows = cut.tokens[:3]
+        data, ends = np.empty(len(text) + 8, np.uint8), np.empty(len(rows) + 1, np.int32)
+        kernels.gather(text, spans, np.ascontiguousarray(rows), self.names.index(name), data, ends)
+        data = data[: ends[-1]]
         texts = arrow.from_bytes(data, ends)
-        return pc.replace_substring(texts, '""', '"') if ord('"') in data else texts
+        return (
+            pc.replace_substring(texts, '""', '"')
+            if b'"' in cut.piece.data and ord('"') in data
+            else texts
+        )
 
     def _where(self, cut: Cut, row: int) -> str:
         return f"line {cut.first_line + cut.tokens.rows[row, LINE]} of {self.name}"

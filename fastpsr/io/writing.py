@@ -23,7 +23,7 @@ Format = Literal["same", "store", "parquet", "bosaris", "text"]
 
 def save(scores: Scores, path: PathLike, *, threads: int | None = None) -> None:
     """Write a store: scores, labels, order, ids, conditions and weights, which `load` then maps."""
-    from fastpsr.io.store import write_store
+    from fastpsr.io.storing import write_store
 
     executor = Executor(threads, f"writing {path}")
     write_store(source_of(scores), path, scores._inputs, executor, simulated=scores.simulated)

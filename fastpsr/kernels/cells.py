@@ -10,7 +10,8 @@ wait for many cache misses at once.
 import numpy as np
 
 from fastpsr._types import Array, Floats, Ints
-from fastpsr.kernels.jit import bits_float, float32_bits, float_bits, inline, kernel
+from fastpsr.kernels.bits import bits_float, float32_bits, float_bits
+from fastpsr.kernels.jit import inline, kernel
 
 # The columns of a table of cells. Add 1 to the last two for targets.
 LOW, HIGH, COUNT, WEIGHT = 0, 1, 2, 4

@@ -14,7 +14,8 @@ import numpy as np
 from numba.extending import overload
 
 from fastpsr._types import Array, Floats
-from fastpsr.kernels.jit import FUSED, REORDERED, STRICT, bits_float, float_bits, inline, kernel
+from fastpsr.kernels.bits import bits_float, float_bits
+from fastpsr.kernels.jit import FUSED, REORDERED, STRICT, inline, kernel
 
 TILE = 320  # trials worked on at a time: the scratch rows stay in the L1 cache, in different sets
 TABLE_DEGREE = 5

@@ -4,10 +4,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar, cast
 
-import numpy as np
-from numba import njit, types
+from numba import njit
 from numba.core.caching import FunctionCache
-from numba.extending import intrinsic
 
 from fastpsr._types import Array
 
@@ -19,6 +17,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 STRICT: dict[str, Any] = {"fastmath": False, "error_model": "numpy"}
 FUSED: dict[str, Any] = STRICT | {"fastmath": {"contract"}}
 REORDERED: dict[str, Any] = STRICT | {"fastmath": {"contract", "reassoc", "nsz"}}
+# For code that allocates nothing: counting references to its arrays would take most of its time.
+BARE: dict[str, Any] = STRICT | {"_nrt": False}
 
 
 class _ForgivingCache(FunctionCache):  # type: ignore[misc]
@@ -59,15 +59,3 @@ def read_only(array: Array) -> Array:
     view = array.view()
     view.flags.writeable = False
     return view
-
-
-def _bitcast(source: Any, target: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.bitcast(arguments[0], context.get_value_type(target))
-
-    return intrinsic(lambda _, value: (target(source), generate))
-
-
-float_bits: Callable[[float], int] = _bitcast(types.float64, types.int64)
-bits_float: Callable[[int], float] = _bitcast(types.int64, types.float64)
-float32_bits: Callable[[np.float32], int] = _bitcast(types.float32, types.int32)

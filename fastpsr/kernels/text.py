@@ -1,37 +1,62 @@
 """UTF-8 text as bytes: find the fields, copy them out, fingerprint them, and put new ones in."""
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from fastpsr._types import Array
-from fastpsr.kernels.jit import inline, kernel
+from fastpsr.kernels.bits import load_word, store_word
+from fastpsr.kernels.jit import BARE, inline, kernel
 
 BLANKS = 0  # as a delimiter: any run of spaces and tabs
 _TAB, _NEWLINE, _RETURN, _SPACE, _QUOTE, _HASH = map(ord, '\t\n\r "#')
+_ONES = np.uint64(0x0101010101010101)
 
 
-@inline()
+@inline(BARE)
 def _at(data: Array, i: int) -> int:
     return data[np.uint64(i)]  # type: ignore[no-any-return]  # unsigned: no test for i < 0
 
 
-@inline()
+@inline(BARE)
+def _word(data: Array, i: int) -> np.uint64:
+    """Eight bytes from i, the first one lowest, with zeros for any past the end."""
+    if i + 8 <= len(data):
+        return load_word(data, i)
+    word = np.uint64(0)
+    for j in range(len(data) - i):
+        word |= np.uint64(_at(data, i + j)) << np.uint64(8 * j)
+    return word
+
+
+@inline(BARE)
+def _next_low(data: Array, i: int) -> int:
+    """The next byte that is a blank or a control character, sought eight at a time."""
+    while True:
+        word = _word(data, i)
+        low = (word - _ONES * np.uint64(_SPACE + 1)) & ~word & (_ONES << np.uint64(7))
+        if low:
+            return i + (np.int64(trailing_zeros(low)) >> 3)  # type: ignore[no-any-return]
+        i += 8
+
+
+@inline(BARE)
 def _is_blank(c: int) -> bool:
     return (c == _SPACE) | (c == _TAB) | (c == _RETURN)
 
 
-@inline()
+@inline(BARE)
 def _is_gap(c: int) -> bool:
     return c <= _SPACE and (_is_blank(c) | (c == _NEWLINE))
 
 
-@inline()
+@inline(BARE)
 def _past_blanks(data: Array, i: int, delimiter: int) -> int:
     while _is_blank(_at(data, i)) & (_at(data, i) != delimiter):
         i += 1
     return i
 
 
-@kernel()
+@kernel(BARE)
 def tokenise(data: Array, delimiter: int, spans: Array, rows: Array) -> tuple[int, int, int]:
     """Find the fields of text that ends in a newline.
 
@@ -67,8 +92,9 @@ def tokenise(data: Array, delimiter: int, spans: Array, rows: Array) -> tuple[in
                 while stop > start and _is_blank(_at(data, stop - 1)):
                     stop -= 1
             else:
+                i = _next_low(data, i)
                 while not _is_gap(_at(data, i)):
-                    i += 1
+                    i = _next_low(data, i + 1)
                 stop = i
                 i = _past_blanks(data, i, delimiter)
             spans[np.uint64(fields), 0], spans[np.uint64(fields), 1] = start, stop
@@ -91,24 +117,41 @@ def tokenise(data: Array, delimiter: int, spans: Array, rows: Array) -> tuple[in
     return n, comments, -1
 
 
-@inline()
+@inline(BARE)
 def _copy(source: Array, start: int, stop: int, out: Array, at: int) -> int:
-    for i in range(stop - start):
-        out[np.uint64(at + i)] = _at(source, start + i)
+    """Copy a word at a time, which may write up to 7 bytes past the returned end."""
+    for i in range(0, stop - start, 8):
+        store_word(out, at + i, _word(source, start + i))
     return at + stop - start
 
 
-@kernel()
-def gather(data: Array, spans: Array, out: Array, ends: Array) -> None:
-    """Copy spans end to end, as Arrow holds strings: span i lands at ends[i] to ends[i + 1]."""
+@kernel(BARE)
+def gather(data: Array, spans: Array, rows: Array, column: int, out: Array, ends: Array) -> None:
+    """Copy a column's fields end to end, as Arrow holds strings: from ends[i] to ends[i + 1].
+
+    `out` needs the size of `data` and 8 bytes more.
+    """
     at = ends[0] = 0
-    for i in range(len(spans)):
-        at = ends[i + 1] = _copy(data, spans[i, 0], spans[i, 1], out, at)
+    for row in range(len(rows)):
+        field = np.uint64(rows[row, 1] + column)
+        at = ends[row + 1] = _copy(data, spans[field, 0], spans[field, 1], out, at)
 
 
-@kernel()
+@kernel(BARE)
+def terminate(data: Array, ends: Array, out: Array) -> None:
+    """Copy Arrow strings with a zero byte after each. `out` needs 8 bytes to spare."""
+    at = 0
+    for row in range(len(ends) - 1):
+        at = _copy(data, ends[row], ends[row + 1], out, at) + 1
+        out[at - 1] = 0
+
+
+@kernel(BARE)
 def splice(data: Array, spans: Array, new: Array, ends: Array, out: Array) -> int:
-    """Copy `data` with rising spans replaced by Arrow strings. Returns the length."""
+    """Copy `data` with rising spans replaced by Arrow strings. Returns the length.
+
+    `out` needs 8 bytes to spare.
+    """
     done = at = 0
     for i in range(len(spans)):
         at = _copy(data, done, spans[i, 0], out, at)
@@ -117,7 +160,7 @@ def splice(data: Array, spans: Array, new: Array, ends: Array, out: Array) -> in
     return _copy(data, done, len(data), out, at)
 
 
-@inline()
+@inline(BARE)
 def _mix(x: np.uint64) -> np.uint64:
     """SplitMix64's finaliser: a bijection in which each bit affects every other."""
     x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -125,16 +168,16 @@ def _mix(x: np.uint64) -> np.uint64:
     return x ^ (x >> np.uint64(31))
 
 
-@kernel()
+@kernel(BARE)
 def fingerprint(data: Array, ends: Array, prints: Array) -> None:
     """Fold each Arrow string, with its length, into its row's 128 bits."""
     for row in range(len(prints)):
         a, b, start, stop = prints[row, 0], prints[row, 1], ends[row], ends[row + 1]
         a += np.uint64(0x9E3779B97F4A7C15) * np.uint64(stop - start + 1)
         for at in range(start, stop + 1, 8):
-            word = np.uint64(0)
-            for i in range(min(8, stop - at)):
-                word |= np.uint64(_at(data, at + i)) << np.uint64(8 * i)
+            word = _word(data, at)
+            if stop - at < 8:
+                word &= (np.uint64(1) << np.uint64(8 * (stop - at))) - np.uint64(1)
             a = _mix(a ^ word)
             b = _mix(b + a)
         prints[row, 0], prints[row, 1] = a, b

@@ -18,6 +18,9 @@ from fastpsr.sources.spool import Spool
 
 MOST_VALUES = 65_535
 
+# Batches of some named columns. One scan of a file serves all its columns.
+TextScan = Callable[[list[str]], Iterable[list[Any]]]
+
 
 class TooManyValues(InputError):
     """A field is no condition: it has more distinct values than codes can stand for."""
@@ -61,7 +64,7 @@ class Field:
 
     read_coded: Callable[[], Coded]
     read_numbers: Callable[[], Column] | None = None
-    read_texts: Callable[[], Iterable[Any]] | None = None  # in batches, however many differ
+    texts: tuple[TextScan, str] | None = None  # however many differ: a scan, and our name in it
     is_measure: Callable[[], bool] = bool  # it holds real numbers, not categories
 
     @classmethod
@@ -71,7 +74,7 @@ class Field:
         return cls(
             partial(_encode, name, column),
             (lambda: column) if kind in "fiub" else None,
-            lambda: (list(map(to_text, values.ravel())) for _, values in pieces(column)),
+            (lambda _: ([values.ravel()] for _, values in pieces(column)), name),
             lambda: kind == "f",
         )
 

@@ -1,5 +1,6 @@
 """A column that is built by appending: in memory while it is small, then in a nameless file."""
 
+import math
 import os
 import tempfile
 import weakref
@@ -11,7 +12,7 @@ from fastpsr._types import Array
 from fastpsr.errors import OutputError
 from fastpsr.sources.files import map_bytes
 
-MOST_IN_MEMORY = 16 << 20
+MOST_IN_MEMORY = 4 << 20
 
 
 class Spool:
@@ -44,13 +45,20 @@ class Spool:
             raise no_scratch_space(os.strerror(error.errno or 0)) from error
 
     def read(self, start: int, stop: int) -> Array:
-        row = int(np.prod(self.shape[1:])) * self._dtype.itemsize
+        row = math.prod(self.shape[1:]) * self._dtype.itemsize
         offset, size = start * row, (stop - start) * row
         if self._file and size:
             data = map_bytes(self._file.fileno(), offset, size)
         else:
             data = np.frombuffer(self._memory, np.uint8)[offset : offset + size]
         return data.view(self._dtype).reshape(-1, *self.shape[1:])
+
+    def read_into(self, start: int, out: Array) -> None:
+        """The same by copying, which for a few rows is quicker than mapping."""
+        if self._file and out.size and hasattr(os, "preadv"):
+            os.preadv(self._file.fileno(), [out.data], start * out.strides[0])
+        else:
+            out[:] = self.read(start, start + len(out))
 
 
 def no_scratch_space(cause: object) -> OutputError:
