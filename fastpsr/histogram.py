@@ -115,7 +115,7 @@ class Histogram:
         children = np.diff(np.searchsorted(occupied, first))
         parent = np.repeat(np.arange(len(children)), children)
         low = origins[parent] + ((occupied - first[parent]) << shifts[parent])
-        high = np.minimum(low + ((1 << shifts[parent]) - 1), parents[parent, GREATEST])
+        high = low + np.minimum((1 << shifts[parent]) - 1, parents[parent, GREATEST] - low)
         low = np.maximum(low, parents[parent, LEAST])
         tight = (children == 1)[parent] | (low == high)
         del occupied, parent

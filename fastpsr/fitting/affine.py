@@ -20,7 +20,7 @@ from fastpsr.sources.tables import Source
 
 _SUGGESTED = 1e-4
 _REGULARIZE = option("regularize", _SUGGESTED)
-_FAR = 1e6  # in interquartile ranges: a score this far out is an outlier by any standard
+_FAR = 1e6  # in spreads: a score this far out is an outlier by any standard
 
 
 @dataclass(frozen=True)
@@ -110,7 +110,7 @@ def solve_affine(
     evidence = Convergence(point.step, point.gain, point.condition)
     if _held_by_outlier(problem, point.theta):
         notes.append(
-            f"a score {reach.max():.0e} interquartile ranges from the rest holds the slope near 0. "
+            f"a score {reach.max():.0e} times as far out as the rest holds the slope near 0. "
             "Remove it if it stands for a failed trial, or use a bounded rule such as brier."
         )
     elif len(weights) == 1 and point.theta[0] * reach[0] < -1e-6:

@@ -65,7 +65,7 @@ def summarise(source: Source, executor: Executor, counts: tuple[int, int]) -> Su
 
 
 def exact_spreads(source: Source, executor: Executor) -> Floats:
-    """Each system's interquartile range, with the classes weighted equally."""
+    """The range of each system's middle three quarters, with the classes weighted equally."""
     spreads = []
     for system in range(systems := width(source[0].scores)):
         pick = itemgetter((slice(None), system))
@@ -83,9 +83,9 @@ def exact_spreads(source: Source, executor: Executor) -> Floats:
 
 
 def _middle(shares: Floats, low: Floats, high: Floats) -> list[int]:
-    """The groups that hold the quartiles or, where ties make those equal, wider quantiles."""
+    """The groups that end the middle three quarters or, if that is one tie, a wider range."""
     from_below, from_above = np.cumsum(shares), np.cumsum(shares[::-1])
-    for tail in (1 / 4, 1 / 64):
+    for tail in (1 / 8, 1 / 64):
         edge = tail + 1e-9  # so that rounding does not decide an exact hit
         first = int(np.searchsorted(from_below, edge))
         last = len(shares) - 1 - int(np.searchsorted(from_above, edge))

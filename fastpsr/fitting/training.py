@@ -38,8 +38,8 @@ def fit(
     `rule` is a Rule, a rule's name, or "pav" for the non-parametric calibrator. `prior`
     (default 0.5), or its log odds `tau`, says which thresholds matter most.
 
-    `regularize` adds λ/2 · Σ (weight × its system's interquartile range)², in units of the
-    prior-only cost. It gives a finite fit where there would be a SeparationError or a
+    `regularize` adds λ/2 · Σ (weight × its system's spread)² to the objective over its
+    prior-only value. It gives a finite fit where there would be a SeparationError or a
     CollapseError, and does not depend on the scores' units.
 
     `by` trains a calibration for each value of some conditions. `quality` names numeric
@@ -71,7 +71,7 @@ def fit(
     model = recipe.train_each(scores, names) if (names := as_names(by)) else recipe.train(scores)
     for note in _record(model).warnings:
         warn(note)
-    return model
+    return replace(model, _inputs=tuple(scores._inputs))
 
 
 @dataclass(frozen=True)

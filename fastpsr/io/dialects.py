@@ -73,7 +73,8 @@ def sniff(name: str, text: bytes, first_line: int, decimal: str | None, alone: b
         cells = _cells(comments[last], delimiter)  # as numpy.savetxt writes a header
         if len(cells) == width and all(map(names.is_known, cells)):
             header, header_line = cells, last
-    if header is None and (titles := [n for n in above if not lines[n].lstrip().startswith(b"#")]):
+    titles = [n for n in above if not lines[n].lstrip().startswith(b"#")]
+    if titles and header_line not in lines:
         notes.append(f"line {', '.join(map(str, titles))} of {name} was taken as a title.")
     if header is not None:
         if len(header) == width - 1:  # R leaves out the name of its row names
@@ -182,6 +183,8 @@ def _lines_above(rows: dict[int, Cells], width: int) -> list[int]:
         known = any(recurs(number, cell) for cell in row)
         if len(row) >= width:  # a header with names of its own, unless it has the look of a row
             known |= any(re.search("[0-9]", cell) or cell.lower() in MISSING for cell in row)
+        if not rows[number]:  # it has a stray quote
+            break
         if is_row(number) or ((measured or known) and not "".join(row).startswith("#")):
             break
         above.append(number)

@@ -31,7 +31,11 @@ class FrameSheet(Sheet):
         def numbered(batches: Iterator[pa.RecordBatch]) -> Iterator[Batch]:
             start = 0
             for batch in batches:
-                column = batch.rename_columns(self.names).column
+                # Few of Arrow's functions take the string views that polars makes.
+                plain = [
+                    a.cast(pa.string()) if a.type == pa.string_view() else a for a in batch.columns
+                ]
+                column = dict(zip(self.names, plain, strict=True)).__getitem__
                 yield Batch(len(batch), column, partial(self._where, start))
                 start += len(batch)
 

@@ -155,10 +155,12 @@ def _assemble(readings: list[Reading], options: Options, labelled: bool) -> tupl
         ids=tuple(base.reading.titles[name] for name in base.reading.roles.ids),
     )
     (table,) = conditions.select([table], options.where)
-    for part in parts[1:]:
-        table = _without_missing(table, part, options)
     if labelled:
         _check_subset(table, readings[0], options)
+    for part in parts[1:]:
+        table = _without_missing(table, part, options)
+        if part.matched and part.matched.extra and part.scores:
+            _warn_of_extra(part.matched.extra, part.other.reading, base.reading)
 
     has_labels = sheet.is_target is not None
     if keys:
@@ -242,8 +244,6 @@ def _agreed(tables: list[Table], keys: list[Aligned]) -> Table:
 
 def _without_missing(table: Table, part: Aligned, options: Options) -> Table:
     base, other = part.base.reading, part.other.reading
-    if part.matched and part.matched.extra and other.roles.scores:
-        _warn_of_extra(part.matched.extra, other, base)
     if not (present := part.present):
         return table
     count, rows = _rows_where(table, Computed(np.logical_not, (present,)))

@@ -59,10 +59,10 @@ class Sheet(ABC):
 
     def sample(self, name: str) -> list[str]:
         """Some of a column's first values."""
-        for texts in self.scan(lambda batch: batch.column(name)):
+        for texts in self.scan(lambda batch: batch.column(name)[: 50 * SAMPLE_ROWS]):
             if len(texts):
                 some = np.arange(0, len(texts), -(-len(texts) // SAMPLE_ROWS))
-                return list(arrow.as_text(texts.take(arrow.from_numpy(some))).to_pylist())
+                return list(arrow.as_text(texts).take(arrow.from_numpy(some)).to_pylist())
         return []
 
     def decimal_comma(self, name: str) -> bool:

@@ -75,6 +75,7 @@ class Model(ABC):
     reverse: bool = False
     quality: tuple[str, ...] = ()
     training: Training | None = field(default=None, repr=False)
+    _inputs: tuple[str, ...] = field(default=(), repr=False)  # files that `save` must not replace
 
     @property
     @abstractmethod
@@ -124,7 +125,7 @@ class Model(ABC):
 
     def save(self, path: PathLike) -> None:
         """Write the model as JSON, whole or not at all."""
-        with replacing(path) as draft:
+        with replacing(path, self._inputs) as draft:
             draft.write_text(to_json(self.to_dict()) + "\n", encoding="utf-8")
 
     def __eq__(self, other: object) -> bool:

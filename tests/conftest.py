@@ -1,0 +1,89 @@
+import contextlib
+import io
+import json
+import signal
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+
+from fastpsr import histogram
+from fastpsr.cli import main
+from fastpsr.io import joins, streams
+from fastpsr.sources import columns, spool
+
+ROOT = Path(__file__).parent.parent
+SHARED = ROOT.parent / "shared"
+
+# For tests of figures, whose scores are not meant to be good LLRs.
+uncalibrated = pytest.mark.filterwarnings("ignore:.*(look uncalibrated|score lower than)")
+
+
+def trials(seed=0, n=2000, systems=1, targets=0.3):
+    """Overlapping classes of unequal shape, as (scores, labels)."""
+    rng = np.random.default_rng(seed)
+    labels = rng.random(n) < targets
+    tar, non = rng.normal(2, 2, (n, systems)), rng.logistic(-2, 1, (n, systems))
+    scores = np.where(labels[:, None], tar, non)
+    return (scores if systems > 1 else scores[:, 0]), labels
+
+
+@pytest.fixture
+def shared():
+    if not SHARED.is_dir():
+        pytest.skip("the public score files and reference values are not in ../shared")
+    return SHARED
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    """Work in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture
+def small_blocks(monkeypatch):
+    """Sizes so small that a few hundred trials cross every kind of edge and spill to disk."""
+    monkeypatch.setattr(columns, "BLOCK_VALUES", 97)
+    monkeypatch.setattr(streams, "PIECE_BYTES", 1500)
+    monkeypatch.setattr(joins, "BUCKET_ROWS", 64)
+    monkeypatch.setattr(spool, "MOST_IN_MEMORY", 200)
+
+
+@pytest.fixture
+def small_budget(monkeypatch):
+    monkeypatch.setattr(histogram, "MOST_COLLECTED", 40)
+    monkeypatch.setattr(histogram, "MOST_CELLS", 8)
+
+
+class Outcome(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.code == 0, self.err
+        return json.loads(self.out, parse_constant=pytest.fail)
+
+
+@pytest.fixture
+def cli(monkeypatch):
+    """Run a command in this process."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["fastpsr", *map(str, arguments)])
+        out, err, handler = io.StringIO(), io.StringIO(), signal.getsignal(signal.SIGTERM)
+        with (
+            contextlib.redirect_stdout(out),
+            contextlib.redirect_stderr(err),
+            pytest.raises(SystemExit) as stop,
+        ):
+            main()
+        signal.signal(signal.SIGTERM, handler)
+        return Outcome(stop.value.code or 0, out.getvalue(), err.getvalue())
+
+    return run

@@ -1,0 +1,151 @@
+import os
+import pty
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+from scipy import stats
+
+import fastpsr
+from tests.conftest import ROOT
+from tests.samples import write
+
+pytestmark = pytest.mark.usefixtures("here")
+
+
+def test_the_commands_give_what_python_gives(cli):
+    assert (
+        "simulated" in cli("simulate", "s.h5", "--trials", "20k", "--systems", 2, "--seed", 3).out
+    )
+    scores = fastpsr.load("s.h5")
+    model = fastpsr.fit(scores, "brier", tau=-1)
+    assert (
+        cli("fit", "s.h5", "--rule", "2,2", "--tau", -1, "-o", "m", "--json").json
+        == model.to_dict()
+    )
+    result = cli("evaluate", "s.h5", "--model", "m", "--prior", 0.2, "--threads", 1, "--json").json
+    assert result == fastpsr.evaluate(scores, model, priors=[0.2]).to_dict()
+    assert cli("info", "s.h5", "--json").json == fastpsr.describe(scores)
+    assert cli("apply", "m", "s.h5", "-o", "llr.h5", "--json").json["n_trials"] == 20_000
+    assert cli("evaluate", "llr.h5", "--prior", 0.2, "--json").json == result
+    assert result["simulated"]
+
+
+def test_the_demo_shows_the_papers_pattern(cli):
+    result = cli("demo", "--trials", "1M", "--out", "kept", "--json").json
+    cost = {row["rule"]: row["c_primary"] for row in result["rules"]}
+    assert (
+        result["min_c_primary"]
+        < cost["asymmetric"]
+        < cost["brier"]
+        < cost["log"]
+        < cost["boosting"]
+    )
+    assert fastpsr.load_model("kept/simulated_brier.json").training.simulated
+    assert "simulated" in cli("demo", "--trials", "1000").out
+
+
+def test_the_simulator_is_seeded_and_follows_its_recipe():
+    arrays = []
+    for seed, threads in ((1, 1), (1, 3), (2, 1)):
+        fastpsr.simulate("s.h5", 1_200_000, seed=seed, threads=threads)
+        with h5py.File("s.h5") as file:
+            arrays.append((file["tar"][:], file["non"][:]))
+    (tar, non), same, other = arrays
+    assert np.array_equal(non, same[1])
+    assert not np.array_equal(non, other[1])
+    assert stats.kstest(-non, stats.exponnorm(22 / 8, 22, 8).cdf).pvalue > 0.01
+    mixture = stats.kstest(
+        tar, lambda x: 0.98 * stats.norm.cdf(x, 20, 14) + 0.02 * stats.norm.cdf(x, -25, 25)
+    )
+    assert mixture.pvalue > 0.01
+
+
+def test_json_is_strict_even_with_infinities(cli):
+    Path("s").write_text("-inf target\n1.5 nontarget\n")
+    outcome = cli("evaluate", "s", "--json")
+    assert float(outcome.json["cllr"]) == np.inf
+    assert "warning: " in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "named"),
+    [
+        ("fit s -o m --rule 0,1", "--rule"),
+        ("fit s -o m --prior 1", "--prior"),
+        ("fit s -o m --prior 0.1 --tau 2", "--tau"),
+        ("fit s -o nowhere/m", "no folder"),
+        ("fit s -o .", "not a plain file"),
+        ("fit s", "output"),
+        ("evaluate gone", "gone"),
+        ("evaluate .", "folder"),
+        ("evaluate", "--tar"),
+        ("evaluate s --model s", "not a whole fastpsr model"),
+        ("evaluate s --where sex", "--where"),
+        ("evaluate s --threads 0", "--threads"),
+        ("evaluate --tar s", "--non"),
+        ("simulate o.h5 --trials many", "--trials"),
+        ("simulate o.h5 --trials 1e15", "MB free"),
+    ],
+)
+def test_bad_usage_exits_2_and_names_the_cause(arguments, named, cli):
+    write("s", "{s} {word}")
+    outcome = cli(*arguments.split())
+    assert (outcome.code, outcome.out) == (2, "")
+    assert named in re.sub(r"\x1b\[[0-9;]*m", "", outcome.err)
+
+
+def test_users_text_cannot_drive_the_terminal(cli):
+    write("[bold]s\x1b[2J", "score,label,[red]c\n{s},{word},[/x]\x1b]0;{sex}\x07")
+    for arguments in (
+        ["evaluate", "--by", "[red]c"],
+        ["info"],
+        ["fit", "--by", "[red]c", "-o", "m"],
+    ):
+        outcome = cli(*arguments, "[bold]s\x1b[2J")
+        assert "[/x]\\x1b]0;f\\x07" in outcome.out
+        assert "[bold]s\\x1b[2J" in outcome.err
+        assert "\x1b" not in outcome.out + outcome.err
+
+
+@pytest.mark.parametrize(
+    "command", ["demo", "simulate", "import", "info", "fit", "apply", "evaluate"]
+)
+def test_help_has_examples(command, cli):
+    assert "Examples:" in cli(command, "--help").out
+
+
+def test_help_imports_nothing_heavy():
+    code = "import sys, fastpsr.cli.commands; print({'numpy', 'numba', 'h5py'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_a_progress_bar_appears_only_on_a_terminal():
+    code = "from fastpsr.cli import main, terminal; terminal._PATIENCE = 0; main()"
+    command = [sys.executable, "-c", code, "simulate", "s.h5", "--trials", "2M"]
+    assert subprocess.run(command, capture_output=True, check=True).stderr == b""
+    ours, theirs = pty.openpty()
+    subprocess.run(command, stderr=theirs, env=os.environ | {"TERM": "xterm"}, check=True)
+    assert b"simulating s.h5" in os.read(ours, 1 << 16)
+
+
+def test_the_readme_runs(cli):
+    shutil.copytree(ROOT / "data", "data")
+    readme = (ROOT / "README.md").read_text().replace("\\\n", "")
+    commands = re.findall(r"^fastpsr ((?!demo).*?)(?:\s+#.*)?$", readme, re.MULTILINE)
+    assert len(commands) >= 3
+    printed = ""
+    for command in commands:
+        outcome = cli(*shlex.split(command))
+        assert outcome.code == 0, outcome.err
+        printed += outcome.out
+    for shown in re.findall(r"```text\n(.*?)```", readme, re.DOTALL):
+        assert shown in printed
+    (code,) = re.findall(r"```python\n(.*?)```", readme, re.DOTALL)
+    exec(code, {})

@@ -1,0 +1,264 @@
+import codecs
+import gzip
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import fastpsr
+from fastpsr import FastpsrWarning, InputError, load
+from tests.samples import LABELS, ROWS, SCORES, check, contents, expected, text, write
+
+pytestmark = pytest.mark.usefixtures("here", "small_blocks")
+
+LAYOUTS = {
+    "Kaldi": ("{e} {t} {s}", "{e} {t} {word}"),
+    "compute-eer": ("{s} {word}", None),
+    "VoxCeleb": ("{s} {e} {t}", "{bit} {e} {t}"),
+    "VoxCeleb scores, Kaldi key": ("{s} {e} {t}", "{e} {t} {word}"),
+    "numeric ids": ("{i} 7 {s}", "{i} 7 {word}"),
+    "WeSpeaker": ("{e} {t} {s} {word} {q} {q}", None),
+    "WeSpeaker with a key": ("{e} {t} {s} {q}", "{e} {t} {word}"),
+    "WeSpeaker calibration": ("{e} {t} {word} {s} {q}", None),
+    "SpeechBrain": ("{e} {t} {bit} {s}", None),
+    "SpeechBrain with a key": ("{e} {t} {bit} {s}", "{bit} {e} {t}"),
+    "ESPnet": ("{e}*{t} {s} {bit}", None),
+    "ESPnet with its key": ("{e}*{t} {s} {bit}", "{e}*{t} {bit}"),
+    "ESPnet with a Kaldi key": ("{e}*{t} {s}", "{e} {t} {word}"),
+    "SRE12": ("{e},{t},{side},{s}", "model,segment,side,key\n{e},{t},{side},{word}"),
+    "SRE16": (
+        "modelid\tsegment\tside\tLLR\n{e}\t{t}\ta\t{s}",
+        "modelid\tsegmentid\tside\ttargettype\tcity\n{e}\t{t}\ta\t{word}\tNew York",
+    ),
+    "SRE21": (
+        "modelid\tsegmentid\tLLR\n{e}\t{t}\t{s}",
+        "segmentid,modelid,targettype\n{t},{e},{word}",
+    ),
+    "ASVspoof 2019": ("{u} {attack} {cm} {s}", None),
+    "ASVspoof 2019, long": ("{e} {u} - {attack} {cm} {s}", None),
+    "ASVspoof 2019 key": ("{u} {attack} {cm} {s}", "{e} {u} - {attack} {cm}"),
+    "ASVspoof 2021 LA": ("{u} {s}", "{e} {u} alaw ita_tx {cm} {cm} notrim eval"),
+    "ASVspoof 2021 PA": ("{u} {s}", "{e} {u} R3 M3 d4 r1 m1 s4 c4 {cm} notrim eval"),
+    "ASVspoof 2021 DF": ("{u} {s}", "{e} {u} nocodec vcc {attack} {cm} notrim eval x - - - -"),
+    "ASVspoof 5": ("filename\tcm-score\n{u}\t{s}", "filename\tcm-label\n{u}\t{cm}"),
+    "bob.measure": ("{sign} {s}", None),
+    "bob.bio 4": ("{e} {true} {t} {s}", None),
+    "bob.bio 5": ("{e} m{e} {true} {t} {s}", None),
+    "bob.bio CSV": (
+        "probe_key,probe_subject_id,bio_ref_subject_id,score\n{t},{true},{e},{s}",
+        None,
+    ),
+    "pandas": (",sc,lab\n{i},{s},{bit}.0", None),
+    "R": ('"llr" "target" "dec"\n"{i}" {s} {bool} TRUE', None),
+    "savetxt": ("# label score\n{bit}.000e+00 {s}", None),
+    "own names": ("left,right,score\n{e},{t},{s}", "right,left,label,sex\n{t},{e},{word},{sex}"),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_layouts(layout):
+    scores, key = LAYOUTS[layout]
+    loaded = check(write("s", scores), key=key and write("k", key, shuffled=True))
+    assert "score = " in loaded.description
+    assert "label = " in loaded.description
+
+
+@pytest.mark.parametrize("template", ["  {s}", "{e} {t} {s}", "score\n{s}", "{s} {e} {t}"])
+def test_a_file_for_each_class(template):
+    tar, non = ([row for row in ROWS if row["bit"] == bit] for bit in (1, 0))
+    check(tar=write("tar", template, tar), non=write("non", template, non))
+
+
+def lines(change):
+    return lambda t: "".join(map(change, t.splitlines(True))).encode()
+
+
+SAVED = {
+    "CRLF": lambda t: t.replace("\n", "\r\n").encode(),
+    "CR": lambda t: t.replace("\n", "\r").encode(),
+    "BOM": lambda t: t.encode("utf-8-sig"),
+    "UTF-16": lambda t: t.replace("\n", "\r\n").encode("utf-16"),
+    "UTF-16 BE": lambda t: codecs.BOM_UTF16_BE + t.encode("utf-16-be"),
+    "UTF-16, no BOM": lambda t: t.encode("utf-16-le"),
+    "Latin-1": lambda t: t.encode("latin-1"),
+    "gzip": lambda t: gzip.compress(t.encode()),
+    "blanks": lines(lambda line: "  " + line.replace(" ", " \t  ").replace("\n", " \n")),
+    "tabs": lambda t: t.replace(" ", "\t").encode(),
+    "commas": lambda t: t.replace(" ", ",").encode(),
+    "commas and blanks": lambda t: t.replace(" ", ", ").encode(),
+    "commas at the end": lambda t: (t.replace(" ", ",").replace("\n", ",,\n") + ",,,,\n").encode(),
+    "semicolons": lambda t: t.replace(" ", ";").replace(".", ",").encode(),
+    "decimal commas": lambda t: t.replace(".", ",").encode(),
+    "empty lines": lambda t: ("\n" + t.replace("\n", "\n \n")).encode(),
+    "comments": lambda t: (
+        "# made by a script\n" + t.replace("0\n", "0\n#note\n# x y 0.5\n")
+    ).encode(),
+    "quotes": lines(lambda line: " ".join(f'"{cell}"' for cell in line.split()) + "\n"),
+    "letter case": lambda t: t.replace("target", "TARGET").replace("score", "Score").encode(),
+    "no final newline": lambda t: t.rstrip().encode(),
+}
+
+
+@pytest.mark.parametrize("form", SAVED)
+@pytest.mark.parametrize("header", ["", "enrol test score label\n"])
+def test_saved_forms_read_alike_and_are_written_back_alike(form, header):
+    template = header + "é{e} {t} {s} {word}"
+    Path("s").write_bytes(SAVED[form](text(template)))
+    check("s")
+    check("s", key=write("k", "é{e} {t} {word}", shuffled=True))
+
+    fastpsr.apply(fastpsr.AffineModel([0], -1.5), "s", output="out")
+    written = Path("out").read_bytes()
+    wanted = SAVED[form](text(template.replace("{s}", "-1.5")))
+    assert written == (gzip.decompress(wanted) if form == "gzip" else wanted)
+
+
+@pytest.mark.parametrize(
+    "title", ["Results", "System 2, run of 2024-01-05 (v1.5)", "Results,,", "sep=,"]
+)
+def test_a_title_above_the_header(title):
+    check(write("s", title + "\n\ntest,score,label\n{u},{s},{word}"))
+
+
+def test_a_line_that_is_set_aside_on_thin_evidence_is_reported():
+    with pytest.warns(FastpsrWarning, match="line 1 of s was taken as a title"):
+        check(write("s", "My fine results\n{s} {word}"))
+    with pytest.warns(FastpsrWarning, match="line 1 of s was taken as a header"):
+        check(write("s", "cosine,verdict\n{s},{word}"))
+
+
+def test_standard_input(cli, monkeypatch):
+    with Path(write("s", "{s} {word}")).open() as stream:
+        monkeypatch.setattr("sys.stdin", stream)
+        assert cli("evaluate", "-", "--json").json["n_tar"] == LABELS.sum()
+
+
+def test_ids_stay_text_and_keep_their_order():
+    Path("s").write_text("007 7 0.5\n7 007 -1.5\n7 7 2.5\n")
+    Path("k").write_text("7 7 nontarget\n7 007 nontarget\n007 7 target\n")
+    assert contents(load("s", key="k")) == [(False, -1.5), (False, 2.5), (True, 0.5)]
+
+
+@pytest.mark.parametrize(
+    ("template", "option", "options"),
+    [
+        ("{bit} {bit}", "--score", None),
+        ("score,llr,label\n{s},1.5,{bit}", "--score", {"score": "score"}),
+        ("label,key,score\n{bit},1,{s}", "--label", {"label": "label"}),
+        ("{s} {q} {word}", "--score", {"score": 1}),
+        ("{s} x{bit}", "--label", {"label": 2, "target": "x1", "non_target": "x0"}),
+    ],
+)
+def test_ambiguity_names_the_option_that_settles_it(template, option, options):
+    with pytest.raises(InputError, match=option):
+        load(write("s", template))
+    if options:
+        check("s", **options)
+
+
+def test_whole_numbers_that_could_be_ids_or_scores():
+    Path("s").write_text("12 31 5\n14 33 -7\n")
+    Path("k").write_text("12 31 target\n14 33 nontarget\n")
+    with pytest.raises(InputError, match="--score"):
+        load("s", key="k")
+    assert contents(load("s", key="k", score=3)) == [(False, -7), (True, 5)]
+
+
+def test_one_number_or_two():
+    Path("t").write_text("1,5\n2,25\n")
+    Path("n").write_text("-1,5\n0,25\n")
+    with pytest.raises(InputError, match="--decimal"):
+        load(tar="t", non="n")
+    assert [score for _, score in contents(load(tar="t", non="n", decimal="comma"))] == [
+        -1.5,
+        0.25,
+        1.5,
+        2.25,
+    ]
+
+
+@pytest.mark.parametrize("line", [1, 2, 200])
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("spk1 seg001 0.5 maybe", "unknown label 'maybe' at line {} "),
+        ("spk1 seg001 oops target", "'oops' at line {} "),
+        ("spk1 seg001 1,5 target", "'1,5' at line {} "),
+        ("spk1 seg001 0.5", "line {} of s has 3 fields"),
+        ("spk1 seg001 0.5 target 1", "line {} of s has 5 fields"),
+        ('"spk1 seg001 0.5 target', "line {} of s has a quote"),
+        ("#spk1 seg001 0.5 target", "line {} of s could be a comment or a trial"),
+        ("spk1 seg001 NA target", "1 trial .* line {} of s, is NaN"),
+        ("spk1 seg001 0.5\0 target", "zero byte|not text"),
+    ],
+)
+def test_a_bad_row_is_named_by_its_line(row, message, line):
+    rows = text("{e} {t} {s} {word}").splitlines()
+    rows.insert(line - 1, row)
+    Path("s").write_text("\n".join(rows))
+    with pytest.raises(InputError, match=message.format(line)):
+        fastpsr.evaluate(load("s"))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "holds no trials"),
+        (b"score,label\n", "holds no trials"),
+        (gzip.compress(b"0.5 target\n" * 999)[:-9], "cut short"),
+        (b"0.5 " * 300_000, "longer than the limit"),
+        (b"0.5 " * 1200 + b"\n", "limit is 1,024"),
+        (bytes(range(256)) * 9, "not text"),
+        (b"0.5 target\n0.1 nontarget\n0.2 spoof\n", "more than two classes"),
+        (b"a b 0.5\nc d 0.1\n", "no labels.*--key"),
+        (b"a b target\nc d nontarget\n", "no scores.*--key"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_files_that_are_refused(content, message):
+    Path("s").write_bytes(content)
+    with pytest.raises(InputError, match=message):
+        load("s")
+
+
+def test_a_third_class_can_be_filtered_or_assigned():
+    Path("s").write_text(text("{s} {word}") + "9.5 spoof\n")
+    check("s", where={"label": ["target", "nontarget"]})
+    assert load("s", non_target=["nontarget", "spoof"]).n_non == np.sum(~LABELS) + 1
+
+
+def test_asvspoof_2021_subsets_must_be_chosen():
+    key = "{e} {u} alaw ita_tx A07 {cm} notrim "
+    write("s", "{u} {s}")
+    Path("k").write_text(text(key + "eval") + text(key.replace("{u}", "x{u}") + "progress"))
+    with pytest.raises(InputError, match="--where subset=eval"):
+        load("s", key="k")
+    check("s", key="k", where={"subset": "eval"})
+
+
+@pytest.mark.parametrize("seed", range(150))
+def test_mangled_text_gives_the_right_answer_or_an_error(seed):
+    """One line is mangled. Every other trial must be read as it was, or the file refused."""
+    rng = np.random.default_rng(seed)
+    template = rng.choice([layout for layout, key in LAYOUTS.values() if key is None])
+    rows = text(template, ROWS[:60]).encode().split(b"\n")
+    above = len(rows) - 61
+    victim = int(rng.choice([0, 1, 30, 59]))
+    line = bytearray(rows[above + victim])
+    for _ in range(rng.integers(1, 4)):
+        at = rng.integers(len(line) + 1)
+        line[at : at + rng.integers(3)] = bytes(
+            rng.choice(list(b' \t,;"#x9.-\r\xff\0'), rng.integers(3)).tolist()
+        )
+    rows[above + victim] = bytes(line)
+    Path("s").write_bytes(b"\n".join(rows))
+    try:
+        with warnings.catch_warnings(record=True, action="always") as warned:
+            found = contents(load("s"))
+    except fastpsr.FastpsrError:
+        return
+    for trial in expected(np.delete(SCORES[:60], victim), np.delete(LABELS[:60], victim)):
+        found.remove(trial)
+    commented_out = bytes(line).lstrip().startswith(b"#")
+    assert len(found) == 1 or (not found and (warned or commented_out))

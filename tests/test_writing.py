@@ -1,0 +1,184 @@
+import os
+import resource
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pandas as pd
+import pytest
+
+import fastpsr
+from fastpsr import FastpsrWarning, InputError, OutputError, load
+from fastpsr.sources import fields
+from tests.samples import LABELS, ROWS, SCORES, check, contents, expected, text, write
+
+pytestmark = pytest.mark.usefixtures("here", "small_blocks")
+
+DOUBLE = fastpsr.AffineModel([2], 0)
+KALDI = "{e} {t} {s}"
+KEY = "model,segment,label,sex,length,path\n{e},{t},{word},{sex},{q},{u}"
+
+
+def test_a_store_keeps_ids_order_conditions_and_weights(monkeypatch):
+    monkeypatch.setattr(fields, "MOST_VALUES", 50)  # so that `path` is kept as plain text
+    original = load(write("s", KALDI, shuffled=True), key=write("k", KEY)).weight_by("length")
+    fastpsr.save(original, "a.h5")
+    fastpsr.save(check("a.h5"), "b.h5")
+    assert fastpsr.evaluate(load("b.h5"), by="sex") == fastpsr.evaluate(original, by="sex")
+    fastpsr.apply(DOUBLE, "b.h5", output="out.csv")
+    table, key = pd.read_csv("out.csv"), pd.read_csv("k")
+    assert table[key.columns].equals(key)
+    assert np.array_equal(table["llr"], 2 * SCORES)
+    check("s", key="b.h5")
+
+
+def test_a_store_holds_only_the_trials_that_count():
+    fastpsr.save(load(write("s", KALDI), key=write("k", KEY)).where(sex="m"), "a.h5")
+    assert contents(load("a.h5")) == expected(SCORES[1::2], LABELS[1::2])
+    with pytest.warns(FastpsrWarning, match="left out 120 scores"):
+        assert contents(load("s", key="a.h5")) == contents(load("a.h5"))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_store_keeps_the_precision(dtype):
+    fastpsr.save(fastpsr.Scores.from_labels(SCORES.astype(dtype), LABELS), "a.h5")
+    with h5py.File("a.h5") as file:
+        assert file["scores"].dtype == dtype
+        assert np.array_equal(file["scores"], SCORES.astype(dtype))
+
+
+@pytest.mark.parametrize(
+    ("output", "form"),
+    [
+        ("o", None),
+        ("o.gz", None),
+        ("o.h5", None),
+        ("o.parquet", None),
+        ("o.h5", "bosaris"),
+        ("o.csv", "text"),
+    ],
+)
+def test_llrs_round_trip_exactly_in_every_format(output, form):
+    model = fastpsr.AffineModel([1 / 3], 0.1)
+    assert fastpsr.apply(model, write("s", KALDI), output=output, format=form)["n_trials"] == 240
+    assert contents(load(output, key=write("k", KEY, shuffled=True))) == expected(
+        model.apply(SCORES)
+    )
+
+
+def test_a_bosaris_matrix_has_that_layout():
+    fastpsr.apply(DOUBLE, write("s", KALDI, ROWS[1:]), output="o.h5", format="bosaris")
+    with h5py.File("o.h5") as file:
+        models, segments = file["ID/row_ids"][:].tolist(), file["ID/column_ids"][:].tolist()
+        assert (models, file["ID/row_ids"].dtype.kind) == (sorted(models), "S")
+        assert file["scores"][models.index(b"spk3"), segments.index(b"seg001")] == 2 * SCORES[15]
+        assert (file["score_mask"][0, 0], file["score_mask"][:].sum()) == (0, 239)
+    with pytest.raises(InputError, match="twice"):
+        fastpsr.apply(DOUBLE, write("s", KALDI, ROWS + ROWS[:1]), output="o.h5", format="bosaris")
+
+
+def test_apply_takes_conditions_from_a_key_and_keeps_the_scores_order():
+    model = fastpsr.ConditionalModel(("sex",), {"f": DOUBLE, "m": fastpsr.AffineModel([0], 7.5)})
+    write("s", KALDI), write("k", KEY, shuffled=True)
+    fastpsr.apply(model, "s", key="k", output="o")
+    assert np.array_equal(np.loadtxt("o", usecols=2), np.where(np.arange(240) % 2, 7.5, 2 * SCORES))
+    fastpsr.apply(model, "s", key="k", where={"sex": "m"}, output="o")
+    assert Path("o").read_text() == text("{e} {t} 7.5", ROWS[1::2])
+
+
+def test_a_fusion_within_one_file_adds_a_column():
+    fastpsr.apply(
+        fastpsr.AffineModel([0, 0], 1.5),
+        write("s", 'a_score,b_score\n{s},"{q}"'),
+        score=[1, 2],
+        output="o",
+    )
+    assert Path("o").read_text() == text('a_score,b_score,llr\n{s},"{q}",1.5')
+
+
+def test_apply_refuses_nan_unless_asked():
+    write("s", KALDI, [ROWS[0], ROWS[1] | {"s": "nan"}])
+    with pytest.raises(InputError, match=r"line 2 of s.*--keep-nan"):
+        fastpsr.apply(DOUBLE, "s", output="o")
+    assert not Path("o").exists()
+    with pytest.warns(FastpsrWarning, match="NaN for 1 trial"):
+        fastpsr.apply(DOUBLE, "s", output="o", keep_nan=True)
+    assert Path("o").read_text().endswith(" nan\n")
+
+
+@pytest.mark.parametrize("output", ["s", "./k", "soft", "hard"])
+def test_an_output_never_replaces_an_input(output, cli):
+    write("s", KALDI), write("k", KEY), DOUBLE.save("m")
+    Path("soft").symlink_to("s")
+    Path("hard").hardlink_to("k")
+    for command in (["fit"], ["import"], ["apply", "m"]):
+        assert "would replace the input" in cli(*command, "s", "--key", "k", "-o", output).err
+    assert "would replace the input" in cli("apply", "m", "s", "-o", "m").err
+    with pytest.raises(OutputError, match="would replace the input"):
+        fastpsr.save(load("s", key="k"), output)
+    check("s", key="k")
+
+
+def test_a_models_file_never_replaces_its_training_scores():
+    model = fastpsr.fit(load(write("s", KALDI), key=write("k", KEY)))
+    with pytest.raises(OutputError, match="would replace the input"):
+        model.save("k")
+
+
+def start(*arguments, **options):
+    Path("scratch").mkdir(exist_ok=True)
+    environment = os.environ | {"TMPDIR": str(Path("scratch").resolve())}
+    command = [sys.executable, "-m", "fastpsr", *arguments]
+    return subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True, **options)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "simulate out --trials 100k",
+        "import s --key k -o out",
+        "apply m s -o out",
+        "apply m s -o out --format parquet",
+        "apply m s -o out --format bosaris",
+        "fit s --key k -o out",
+    ],
+)
+def test_a_full_disk_leaves_the_earlier_output(arguments):
+    write("s", KALDI), write("k", KEY), DOUBLE.save("m"), Path("out").write_text("earlier")
+    process = start(
+        *arguments.split(), preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (300, 300))
+    )
+    error = process.communicate()[1]
+    assert (process.returncode, "Traceback" in error) == (2, False), error
+    assert "cannot write out" in error
+    assert Path("out").read_text() == "earlier"
+    assert not [*Path().glob(".*"), *Path("scratch").iterdir()]
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_kill_leaves_the_earlier_output(how):
+    Path("out").write_text("earlier")
+    process = start(
+        "simulate",
+        "out",
+        "--trials",
+        "300M",
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    while not any(draft.stat().st_size > 1e6 for draft in Path().glob(".*.partial")):
+        assert process.poll() is None
+        time.sleep(0.01)
+    process.send_signal(how)
+    assert "Traceback" not in process.communicate()[1]
+    assert Path("out").read_text() == "earlier"
+    drafts = list(Path().glob(".*"))
+    if how == signal.SIGKILL:
+        with pytest.raises(InputError):
+            load(*drafts)
+        drafts[0].unlink()
+    else:
+        assert (process.returncode, drafts) == (128 + how, [])
