@@ -170,7 +170,7 @@ class Histogram:
 def load(cells: Cells) -> Floats:
     """The memory that collecting each cell takes, in scores: its own, and the runs they make."""
     non, tar = cells.counts
-    return (non + tar + 4 * np.minimum(non, tar)) * (3 if cells.weighted else 1)
+    return np.asarray(non + tar + 4 * np.minimum(non, tar)) * (3.0 if cells.weighted else 1.0)
 
 
 def _fill(size: int, weighted: bool, add: Adder, parents: Ints, blocks: Iterable[Block]) -> _Tally:

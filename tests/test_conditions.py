@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-import fastpsr
 from fastpsr import InputError, Scores, evaluate, fit
 from tests import oracle
 from tests.conftest import trials, uncalibrated

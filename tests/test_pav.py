@@ -52,13 +52,18 @@ def test_pav_and_its_metrics_match_brute_force(shape, seed, budget, request):
 
 def test_a_small_budget_is_kept_and_runs_every_path(small_budget, monkeypatch):
     calls = []
-    for name in ("split", "_collect"):
 
-        def spy(self, cells, chosen, name=name, real=getattr(histogram.Histogram, name)):
+    def watch(name):
+        real = getattr(histogram.Histogram, name)
+
+        def spy(self, cells, chosen):
             calls.append((name, chosen.sum(), np.add(*cells.counts)[chosen].sum(), len(cells)))
             return real(self, cells, chosen)
 
         monkeypatch.setattr(histogram.Histogram, name, spy)
+
+    watch("split")
+    watch("_collect")
     s, labels = trials(n=3000)
     result = fastpsr.evaluate(Scores.from_labels(s + 1e9, labels), exact_auc=True)
     assert result.auc == pytest.approx(oracle.Ranking(s + 1e9, labels).metrics()["auc"], abs=1e-13)

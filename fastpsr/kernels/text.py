@@ -35,7 +35,7 @@ def _next_low(data: Array, i: int) -> int:
         word = _word(data, i)
         low = (word - _ONES * np.uint64(_SPACE + 1)) & ~word & (_ONES << np.uint64(7))
         if low:
-            return i + (np.int64(trailing_zeros(low)) >> 3)  # type: ignore[no-any-return]
+            return i + int(np.int64(trailing_zeros(low)) >> 3)
         i += 8
 
 
