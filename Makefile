@@ -17,6 +17,7 @@ lint: .venv/installed-dev
 bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks.main_job
 	$(BIN)/python -m benchmarks.text_import
+	$(BIN)/python -m benchmarks.paper
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -28,14 +28,17 @@ if TYPE_CHECKING:
     from fastpsr.io.writing import apply, save
     from fastpsr.isotonic import Pav, pav
     from fastpsr.metrics import evaluate
-    from fastpsr.models.base import Model
+    from fastpsr.models.base import Convergence, Model, Training
     from fastpsr.models.files import load_model
     from fastpsr.models.kinds import AffineModel, ConditionalModel, PavModel
     from fastpsr.objectives import objective
-    from fastpsr.results import Evaluation
+    from fastpsr.reporting import report
+    from fastpsr.results import Decomposition, Evaluation, Group, OperatingPoint, Protocol
     from fastpsr.rules import Rule
     from fastpsr.scores import Scores
     from fastpsr.simulation import simulate
+    from fastpsr.sweeping import Cell, Sweep, sweep
+    from fastpsr.tracing import Curves, curves
 else:
     # Each name is imported at its first use: Numba and SciPy take most of a second to load.
     _HOMES = {
@@ -45,20 +48,25 @@ else:
         "io.writing": ["apply", "save"],
         "isotonic": ["Pav", "pav"],
         "metrics": ["evaluate"],
-        "models.base": ["Model"],
+        "models.base": ["Convergence", "Model", "Training"],
         "models.files": ["load_model"],
         "models.kinds": ["AffineModel", "ConditionalModel", "PavModel"],
         "objectives": ["objective"],
-        "results": ["Evaluation"],
+        "reporting": ["report"],
+        "results": ["Decomposition", "Evaluation", "Group", "OperatingPoint", "Protocol"],
         "rules": ["Rule"],
         "scores": ["Scores"],
         "simulation": ["simulate"],
+        "sweeping": ["Cell", "Sweep", "sweep"],
+        "tracing": ["Curves", "curves"],
     }
 
     def __getattr__(name):
         for home, names in _HOMES.items():
             if name in names:
                 return getattr(import_module(f"{__name__}.{home}"), name)
+        if name == "plots":
+            return import_module(f"{__name__}.plots")
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
     def __dir__():
@@ -67,22 +75,32 @@ else:
 
 __all__ = [
     "AffineModel",
+    "Cell",
     "CollapseError",
     "ConditionalModel",
+    "Convergence",
+    "Curves",
+    "Decomposition",
     "Evaluation",
     "FastpsrError",
     "FastpsrWarning",
     "FitError",
+    "Group",
     "InputError",
     "Model",
+    "OperatingPoint",
     "OutputError",
     "Pav",
     "PavModel",
+    "Protocol",
     "Rule",
     "Scores",
     "SeparationError",
+    "Sweep",
+    "Training",
     "__version__",
     "apply",
+    "curves",
     "describe",
     "evaluate",
     "fit",
@@ -90,6 +108,8 @@ __all__ = [
     "load_model",
     "objective",
     "pav",
+    "report",
     "save",
     "simulate",
+    "sweep",
 ]

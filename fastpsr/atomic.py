@@ -14,6 +14,8 @@ PathLike = str | os.PathLike[str]
 
 def check_output(path: PathLike, inputs: Iterable[PathLike] = (), size: int = 0) -> Path:
     """The file that `path` leads to, if `size` bytes can safely be written there."""
+    if os.fspath(path) == "-":
+        raise OutputError("cannot write to '-': an output is always a whole file. Give it a name.")
     with _writing(path):
         target = Path(path).resolve()
         if Path(path).exists():

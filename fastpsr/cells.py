@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from fastpsr._types import Array, Floats, Ints, Mask
-from fastpsr.kernels.cells import COUNT, HIGH, LOW, MAGNITUDE
+from fastpsr.kernels.cells import COUNT, HIGH, LOW, MAGNITUDE, SMALLEST
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,12 @@ class Cells:
     @property
     def divisible(self) -> Mask:
         return self.low < self.high
+
+    @property
+    def is_open_ended(self) -> Mask:
+        """Beyond the root grid, where a cell's bounds may say little about its scores."""
+        inner, outer = np.sort(np.abs([self.low, self.high]), axis=0)
+        return np.asarray((outer / 2 > inner) & (inner >= SMALLEST))
 
     def pooled(self, starts: Ints) -> Self:
         """The runs of cells that begin at `starts`, each as one cell."""

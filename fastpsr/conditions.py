@@ -24,10 +24,11 @@ def as_names(names: Names | None) -> tuple[str, ...]:
 
 
 def partitions(table: Table, names: Sequence[str]) -> Coded:
-    """Each trial's combination of values, written with commas between them."""
+    """Each trial's combination of values, with commas between them and "\\," for their own."""
     coded = table.field(names[0]).coded
+    coded = _escaped(coded) if len(names) > 1 else coded
     for name in names[1:]:
-        other, coder = table.field(name).coded, Coder(",".join(names))
+        other, coder = _escaped(table.field(name).coded), Coder(",".join(names))
         for start, stop in ranges(table.scores):
             pairs = coded.codes.read(start, stop).astype(np.int64) * len(other.values)
             pairs, which = np.unique(pairs + other.codes.read(start, stop), return_inverse=True)
@@ -68,12 +69,34 @@ def matching(table: Table, name: str, test: Callable[[str], bool]) -> Column:
     return coded.lookup(map(test, coded.values))
 
 
+def choices(choice: object) -> list[str]:
+    """One value, or several, as texts."""
+    if isinstance(choice, Iterable) and not isinstance(choice, str | bytes):
+        return [to_text(value) for value in choice]
+    return [to_text(choice)]
+
+
+def same_value(value: str, known: Iterable[str]) -> str | None:
+    """The value as `known` has it. Formats differ in writing 1 or 1.0, and true or True."""
+
+    def bare(text: str) -> str:
+        return re.sub(
+            r"(?<=[0-9])\.0+(?=,|$)|\b(true|false)\b",
+            lambda m: (m[1] or "").lower(),
+            text,
+            flags=re.I,
+        )
+
+    alike = [value] if value in known else [each for each in known if bare(each) == bare(value)]
+    return alike[0] if len(alike) == 1 else None
+
+
 def select(source: Source, wanted: Mapping[str, object]) -> Source:
     """The trials that have the given value, or one of the given values, of each condition."""
     for name, choice in wanted.items():
-        many = isinstance(choice, Iterable) and not isinstance(choice, str | bytes)
-        values = set(map(to_text, choice if many else [choice]))  # type: ignore[call-overload]
+        values = set(choices(choice))
         present = {value for table in source for value in table.field(name).coded.values}
+        values = {same_value(value, present) or value for value in values}
         if absent := values - present:
             raise InputError(
                 f"no trial has {name} = {min(absent)!r}. "
@@ -99,7 +122,13 @@ def groups(source: Source, names: Sequence[str]) -> Iterator[tuple[str, Floats, 
 
 def equalize(source: Source, names: Sequence[str]) -> Source:
     """Weights under which each partition that has a class holds an equal share of it."""
-    return reweight(source, [partitions(table, names) for table in source], lambda _: (1, 1))
+    tables = reweight(source, [partitions(table, names) for table in source], lambda _: (1, 1))
+    return [replace(table, balance=partial(equalize, names=names)) for table in tables]
+
+
+def rebalance(source: Source) -> Source:
+    """Equalise again, if the trials were equalised before some of them were left out."""
+    return source[0].balance(source) if source[0].balance else source
 
 
 def reweight(
@@ -121,6 +150,10 @@ def with_quality(table: Table, names: Sequence[str]) -> Table:
     """The table with numeric fields as further systems."""
     measures = [table.field(name).numbers for name in names]
     return replace(table, scores=side_by_side([table.scores, *measures]))
+
+
+def _escaped(coded: Coded) -> Coded:
+    return coded._replace(values=[re.sub(r"[\\,]", r"\\\g<0>", value) for value in coded.values])
 
 
 def _factor(factors: Floats, codes: Array, is_target: Array) -> Floats:

@@ -1,21 +1,26 @@
 """The paper's comparison of four rules, on simulated scores."""
 
+import shlex
 import tempfile
 from pathlib import Path
 from typing import Any
 
+from fastpsr.atomic import check_output
 from fastpsr.checks import whole
-from fastpsr.errors import CollapseError, OutputError, SeparationError
+from fastpsr.errors import FitError, OutputError, warn
 from fastpsr.fitting.training import fit
 from fastpsr.io.loading import load
 from fastpsr.metrics import evaluate
+from fastpsr.reporting import report
 from fastpsr.rules import NAMED
 from fastpsr.simulation import simulate
+from fastpsr.sweeping import status, sweep
 
 
 def compare_rules(trials: int, out: str | None, seed: int, threads: int | None) -> dict[str, Any]:
     """Train on `trials` and measure on two thirds as many, as the paper's sets are sized."""
     whole(trials, "--trials", 1000)
+    command = shlex.join(["fastpsr", "demo", "--trials", str(trials), "--seed", str(seed)])
     with tempfile.TemporaryDirectory(prefix="fastpsr-") as scratch:
         folder = Path(out or scratch)
         try:
@@ -29,22 +34,29 @@ def compare_rules(trials: int, out: str | None, seed: int, threads: int | None) 
             sets.append(load(path))
         dev, test = sets
 
-        rows, result = [], None
+        rows, models = [], {}
         for name, (alpha, beta) in NAMED.items():
             row: dict[str, Any] = {"rule": name, "alpha": alpha, "beta": beta}
             try:
                 model = fit(dev, name, threads=threads)
-            except (SeparationError, CollapseError) as error:
-                rows.append(
-                    row
-                    | {"status": "collapsed" if isinstance(error, CollapseError) else "separable"}
-                )
+            except FitError as error:
+                rows.append(row | {"status": status([error])})
                 continue
             model.save(folder / f"simulated_{name}.json")
             result = evaluate(test, model, threads=threads)
             row |= {"status": "ok", "weights": model.weights.tolist(), "offset": model.offset}
             rows.append(row | {"c_primary": result.c_primary, "cllr": result.cllr})
-        result = result or evaluate(test, threads=threads)
+            models[result.c_primary] = model
+
+        page, best = Path(out or ".", "fastpsr-demo.html"), models[min(models)] if models else None
+        try:
+            check_output(page)
+        except OutputError as error:
+            warn(f"no report: {error}")
+            written, result = None, evaluate(test, best, threads=threads)
+        else:
+            grid, written = sweep(dev, test, taus=range(-8, 1), threads=threads), str(page)
+            result = report(test, page, best, sweep=grid, command=command, threads=threads)
 
     development, evaluation = (
         {"n_tar": s.n_tar, "n_non": s.n_non, "simulated": True} for s in sets
@@ -57,4 +69,5 @@ def compare_rules(trials: int, out: str | None, seed: int, threads: int | None) 
         "min_c_primary": result.min_c_primary,
         "min_cllr": result.min_cllr,
         "out": out,
+        "report": written,
     }

@@ -98,12 +98,12 @@ class Histogram:
             return self._collect(cells, batch)
         return self.split(cells, np.arange(len(cells)) == wanted.argmax())
 
-    def split(self, cells: Cells, chosen: Mask) -> Cells:
-        """One pass that cuts cells into parts, more of them where there are more scores."""
+    def split(self, cells: Cells, chosen: Mask, parts: Floats | float = np.inf) -> Cells:
+        """One pass that cuts cells into at most `parts`, more where there are more scores."""
         sizes = np.add(*cells.counts)[chosen]
         origins = to_keys(cells.low[chosen])
         spans = to_keys(cells.high[chosen]) - origins
-        most = np.maximum(sizes * min(16, MOST_CELLS / sizes.sum()), 2)
+        most = np.maximum(np.minimum(sizes * min(16, MOST_CELLS / sizes.sum()), parts), 2)
         shifts = np.maximum(np.round(np.log2((spans + 1.0) / most)), 0).astype(np.int64)
         shifts -= (spans >> shifts == 0) & (shifts > 0)
         first = np.r_[0, np.cumsum((spans >> shifts) + 1)]
@@ -119,9 +119,21 @@ class Histogram:
         low = np.maximum(low, parents[parent, LEAST])
         tight = (children == 1)[parent] | (low == high)
         del occupied, parent
+        self._refined = True
         finer = Cells.of(from_keys(low), from_keys(high), tallies, tight)
         del low, high, tallies
         return cells.replaced(chosen, finer)
+
+    def means(self, cells: Cells) -> tuple[Floats, Floats]:
+        """One pass for the mean (non-target, target) score in each cell."""
+        wide = cells.divisible
+        means = np.array([cells.low, cells.low])
+        if wide.any():
+            work = partial(_excesses, self._finder(cells, wide), cells.low[wide])
+            parts = self.executor.over_blocks(self.source, work, span=_SPAN, at_once=4)
+            masses = np.array(cells.masses)[:, wide]
+            means[:, wide] += sum(parts) / np.where(masses > 0, masses, 1)
+        return means[0], means[1]
 
     def _collect(self, cells: Cells, chosen: Mask) -> Cells:
         work = partial(_pick, self._finder(cells, chosen))
@@ -135,6 +147,7 @@ class Histogram:
         table = np.empty((len(non) + len(tar), cells.table.shape[1]))
         n = kernels.tally_runs(non, tar, non_weights, tar_weights, cells.high[chosen], table)
         del non, tar, non_weights, tar_weights
+        self._refined = True
         return cells.replaced(chosen, Cells(table[:n], np.ones(n, bool)))
 
     def _finder(self, cells: Cells, chosen: Mask) -> _Finder:
@@ -146,8 +159,7 @@ class Histogram:
         kernels.root_cells(read_only(low), self.bits, roots)
         np.add.at(first[1:], roots, np.uint32(1))
         held = (first[1:] > 0).view(np.uint8)
-        bounds = slice(None if self._refined else 0)
-        self._refined = True
+        bounds = slice(None if self._refined else 0)  # until then, cells are whole root cells
         return _Finder(self.bits, held, np.cumsum(first, out=first), low[bounds], high[bounds])
 
     def _tally(self, size: int, add: Adder, parents: Ints) -> tuple[Ints, Array, Ints]:
@@ -170,7 +182,7 @@ class Histogram:
 def load(cells: Cells) -> Floats:
     """The memory that collecting each cell takes, in scores: its own, and the runs they make."""
     non, tar = cells.counts
-    return np.asarray(non + tar + 4 * np.minimum(non, tar)) * (3.0 if cells.weighted else 1.0)
+    return np.asarray((non + tar + 4 * np.minimum(non, tar)) * (3 if cells.weighted else 1))
 
 
 def _fill(size: int, weighted: bool, add: Adder, parents: Ints, blocks: Iterable[Block]) -> _Tally:
@@ -189,6 +201,13 @@ def _add_to_root(bits: int, block: Block, tally: _Tally) -> None:
 def _add_to_children(finder: _Finder, block: Block, tally: _Tally) -> None:
     side = int(block.target)
     kernels.tally_children(*finder(block), tally.parents, tally.counts[side], tally.masses[side])
+
+
+def _excesses(finder: _Finder, low: Floats, blocks: Iterable[Block]) -> Floats:
+    sums = np.zeros((2, len(low)))
+    for block in blocks:
+        kernels.add_excesses(*finder(block), low, sums[int(block.target)])
+    return sums
 
 
 def _pick(finder: _Finder, blocks: Iterable[Block]) -> list[tuple[bool, Floats, Floats]]:

@@ -1,7 +1,7 @@
 """`evaluate`: the costs of the LLRs as they are, beside the least that PAV can make them."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from statistics import fmean
@@ -19,11 +19,11 @@ from fastpsr.kernels import rows
 from fastpsr.models.base import Model
 from fastpsr.objectives import CostSums
 from fastpsr.protocols import Application, Plan
-from fastpsr.results import FEW_ERRORS, Decomposition, Evaluation, Group, OperatingPoint
+from fastpsr.results import FEW_ERRORS, Decomposition, Evaluation, Group, OperatingPoint, Protocol
 from fastpsr.rules import LOG, Rule, as_rule, prior_log_odds
 from fastpsr.scores import Scores, source_of
 from fastpsr.screening import Screen, dropped_note
-from fastpsr.sources.tables import Block
+from fastpsr.sources.tables import Block, Source
 
 DEFAULT_PRIORS = (0.05, 0.01, 0.001)
 
@@ -61,25 +61,16 @@ def evaluate(
     (0.2, 0.333333)
     """
     source, conversion = source_of(scores), Conversion(score_type, reverse)
-    if model is None:
-        check_one_system(scores, "an evaluation")
-    elif not isinstance(model, Model):
-        raise InputError(f"model must be a Model from fit or load_model, not {model!r}.")
-    elif conversion and conversion != Conversion(model.score_type, model.reverse):
-        raise InputError(
-            f"the model was not fitted with {conversion}, and it converts scores as it was "
-            "fitted to. Leave that out here, or fit with it."
-        )
+    check_llrs(scores, model, conversion)
     plan = protocols.plan(protocol, source, p_known)
     if protocol and priors is None and (cost_miss, cost_fa) != (1, 1):
         raise InputError("a protocol fixes its own costs. Add --prior for points of your own.")
     if priors is None:
         priors = () if protocol else DEFAULT_PRIORS
-    own = priors if isinstance(priors, Iterable) else [priors]
     job = _Job(
         model,
         conversion,
-        tuple(Application(prior, cost_miss, cost_fa) for prior in own),
+        protocols.applications(priors, cost_miss, cost_fa),
         CostSums.of_llrs(as_rule(rule), prior_log_odds(tau=tau)),
         protocol,
         exact_auc,
@@ -90,18 +81,31 @@ def evaluate(
     result = job.run(scores, plan)
     names, parts = conditions.as_names(by), {}
     if names:
-        for value, counts, tables in conditions.groups(source, names):
-            # A protocol's weights are made anew within each group.
-            part = (
-                protocols.plan(protocol, tables, p_known) if counts.all() else Plan(tables, (), "")
+        for value, _, tables in conditions.groups(source, names):
+            parts[value] = job.group(
+                scores, tables, partial(protocols.plan, protocol, p_known=p_known)
             )
-            parts[value] = job.group(scores, part)
     elif plan.apart:
         name, value, part = plan.apart
-        names, parts = (name,), {value: job.group(scores, part)}
+        names, parts = (name,), {value: job.group(scores, part.source, lambda _: part)}
     for note in result.warnings:
         warn(note)
     return replace(result, by=names, groups=parts)
+
+
+def check_llrs(scores: Scores, model: Model | None, conversion: Conversion) -> None:
+    """Refuse what does not come to one LLR for each trial."""
+    if model is None:
+        check_one_system(scores, "an evaluation")
+    elif not isinstance(model, Model):
+        raise InputError(f"model must be a Model from fit or load_model, not {model!r}.")
+    elif conversion and conversion != (own := Conversion(model.score_type, model.reverse)):
+        raise InputError(
+            f"the model converts scores as it was fitted to: with {own or 'no option'}, not "
+            f"{conversion}. Leave that out here, or fit with it."
+        )
+    else:
+        model._check_order(scores._provenance.systems)
 
 
 @dataclass(frozen=True)
@@ -115,12 +119,16 @@ class _Job:
     drop_invalid: bool
     threads: int | None
 
-    def group(self, scores: Scores, plan: Plan) -> Group:
-        n_non, n_tar = map(int, np.sum([table.count() for table in plan.source], axis=0))
+    def group(self, scores: Scores, source: Source, plan: Callable[[Source], Plan]) -> Group:
+        """A group's weights are made anew. What it lacks does not stop the others."""
+        n_non, n_tar = map(int, np.sum([table.count() for table in source], axis=0))
         if not (n_non and n_tar):
-            return Group(n_tar, n_non, None)
-        result = self.run(scores, plan)
-        return Group(result.n_tar, result.n_non, result)
+            return Group(n_tar, n_non, "no non-targets" if n_tar else "no targets", None)
+        try:
+            result = self.run(scores, plan(conditions.rebalance(source)))
+        except InputError as error:
+            return Group(n_tar, n_non, str(error), None)
+        return Group(result.n_tar, result.n_non, "ok", result)
 
     def run(self, scores: Scores, plan: Plan) -> Evaluation:
         if plan.source is not source_of(scores):
@@ -165,11 +173,17 @@ class _Job:
             min_c_primary=fmean(points[each].min_dcf for each in plan.primary),
             primary_priors=tuple(each.prior for each in plan.primary),
             operating_points=tuple(points[each] for each in shown),
-            objective=Decomposition(
-                rule.name, tau, values[-1], least, max(values[-1] - least, 0.0)
+            decomposition=Decomposition(
+                rule.name,
+                rule.alpha,
+                rule.beta,
+                tau,
+                values[-1],
+                least,
+                max(values[-1] - least, 0.0),
             ),
             warnings=(*dropped_note(dropped), *self._hints(ranking, cllr, min_cllr)),
-            protocol=f"{self.protocol}: {plan.statement}" if self.protocol else None,
+            protocol=Protocol(self.protocol, plan.statement) if self.protocol else None,
         )
 
     def _hints(self, ranking: Ranking, cllr: float, min_cllr: float) -> list[str]:

@@ -1,8 +1,8 @@
 """Operating points, and the evaluations that prescribe them."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -50,7 +50,8 @@ class Application:
         return (1 - prior) * fa / (prior * miss)
 
 
-SRE12 = (Application(0.01), Application(0.001))
+PRIMARY_PRIORS = (0.01, 0.001)
+SRE12 = tuple(map(Application, PRIMARY_PRIORS))
 
 
 class Plan(NamedTuple):
@@ -86,14 +87,20 @@ def _sre12(source: Source, p_known: float | None = None) -> Plan:
     if not masses[1]:
         return Plan(source, SRE12, f"{points}; no non-target is labelled known, so Pknown is 0")
     if known < 1 and not masses[0]:
-        raise InputError("--protocol sre12 found no unknown non-targets. Give --p-known 1.")
+        raise InputError(
+            "there are no unknown non-targets, which sre12 needs unless --p-known is 1."
+        )
 
     def shares(label: str) -> tuple[float, float]:
         non, tar = totals.get(label, (0, 0))
         k = is_known.get(label, False)
         return (known if k else 1 - known) * non / (masses[k] or 1), tar
 
-    return Plan(conditions.reweight(source, codings, shares), SRE12, f"{points}, Pknown {known:g}")
+    def again(tables: Source) -> Source:
+        return _sre12(tables, known).source
+
+    tables = [replace(t, balance=again) for t in conditions.reweight(source, codings, shares)]
+    return Plan(tables, SRE12, f"{points}, Pknown {known:g}")
 
 
 def _sre18_cts(source: Source) -> Plan:
@@ -139,3 +146,11 @@ PROTOCOLS: dict[str, Callable[[Source], Plan]] = {
         source, (Application(0.95, 1, 10),), "P(bona fide) 0.95, Cmiss 1, Cfa 10"
     ),
 }
+
+
+def applications(
+    priors: Iterable[float] | float, cost_miss: float, cost_fa: float
+) -> tuple[Application, ...]:
+    """An operating point for each prior, at the same costs."""
+    chosen = priors if isinstance(priors, Iterable) else [priors]
+    return tuple(Application(prior, cost_miss, cost_fa) for prior in chosen)

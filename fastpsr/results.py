@@ -39,6 +39,8 @@ class Decomposition:
     """A rule's objective, as what PAV cannot remove plus what it can."""
 
     rule: str
+    alpha: float
+    beta: float
     tau: float
     value: float
     discrimination: float
@@ -46,18 +48,25 @@ class Decomposition:
 
 
 @dataclass(frozen=True)
+class Protocol:
+    """A named protocol, and in words the priors, costs and weights that it used."""
+
+    name: str
+    statement: str
+
+
+@dataclass(frozen=True)
 class Group:
-    """The trials with one value of a condition. With one class only, there is no `result`."""
+    """The trials with one value of a condition. `status` is ok, or says why there is no result."""
 
     n_tar: int
     n_non: int
+    status: str
     result: "Evaluation | None"
 
     def to_dict(self) -> dict[str, Any]:
-        if self.result:
-            return {"status": "ok"} | self.result.to_dict()
-        status = "no non-targets" if self.n_tar else "no targets"
-        return {"status": status, "n_tar": self.n_tar, "n_non": self.n_non}
+        counts = {"status": self.status, "n_tar": self.n_tar, "n_non": self.n_non}
+        return counts | (self.result.to_dict() if self.result else {})
 
 
 @dataclass(frozen=True, repr=False)
@@ -83,9 +92,9 @@ class Evaluation:
     min_c_primary: float
     primary_priors: tuple[float, ...]
     operating_points: tuple[OperatingPoint, ...]
-    objective: Decomposition
+    decomposition: Decomposition
     warnings: tuple[str, ...]
-    protocol: str | None = None
+    protocol: Protocol | None = None
     by: tuple[str, ...] = ()
     groups: Mapping[str, Group] = field(default_factory=dict)
 
@@ -95,7 +104,8 @@ class Evaluation:
         document |= {name: list(document[name]) for name in ("primary_priors", "warnings", "by")}
         return document | {
             "operating_points": [asdict(point) for point in self.operating_points],
-            "objective": asdict(self.objective),
+            "decomposition": asdict(self.decomposition),
+            "protocol": self.protocol and asdict(self.protocol),
             "groups": {value: group.to_dict() for value, group in self.groups.items()},
         }
 

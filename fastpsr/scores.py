@@ -1,21 +1,37 @@
 """A labelled set of trials, wherever it is stored."""
 
-from collections.abc import Mapping, Sequence
-from typing import Self
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from operator import itemgetter
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from fastpsr import conditions as by_condition
+from fastpsr._types import Array
+from fastpsr.checks import whole
 from fastpsr.errors import InputError, counted, listed
 from fastpsr.sources.arrays import as_column, one_each
-from fastpsr.sources.columns import Column, pieces, width
+from fastpsr.sources.columns import Column, Computed, width
 from fastpsr.sources.fields import Field
 from fastpsr.sources.labels import Vocabulary
 from fastpsr.sources.tables import Origin, Source, Table
 
 MOST_SYSTEMS = 256
 _WEIGHT_RANGE = (1e-100, 1e100)  # so that a product of two sums of weights is a normal float
+
+
+class Provenance(NamedTuple):
+    """What is known of the files that scores were read from."""
+
+    description: str = ""
+    simulated: bool = False
+    paths: tuple[str, ...] = ()  # which no output may replace
+    warnings: tuple[str, ...] = ()
+    systems: tuple[str, ...] = ()  # their files or columns
+    steps: tuple[str, ...] = ()  # the filters and weights that have been applied, as options
 
 
 class Scores:
@@ -33,9 +49,7 @@ class Scores:
     n_non: int
     n_systems: int
     weighted: bool
-    simulated: bool = False
-    description: str = ""  # how files were read: what was taken as score, label and ids
-    _inputs: Sequence[str] = ()  # their paths, which no output may replace
+    _provenance = Provenance()
 
     def __init__(self, tar: ArrayLike, non: ArrayLike) -> None:
         self._hold(
@@ -74,7 +88,17 @@ class Scores:
         table = Table(Origin("the scores"), scores, False, fields=fields)
         if weights is not None:
             table = _weigh(table, one_each(as_column(weights, "weights"), scores, "weights"))
-        return cls._of([Vocabulary().label(table, column)])
+        return cls._of([Vocabulary().label(table, column)], Provenance())
+
+    @property
+    def description(self) -> str:
+        """How files were read: what was taken as score, label and ids."""
+        return self._provenance.description
+
+    @property
+    def simulated(self) -> bool:
+        """Whether the scores come from `simulate`."""
+        return self._provenance.simulated
 
     @property
     def conditions(self) -> tuple[str, ...]:
@@ -89,35 +113,48 @@ class Scores:
         >>> Scores.from_labels([3, 2, 1, 0], [1, 0, 1, 0], conditions=sex).where(sex="f")
         <Scores: 1 target, 1 non-target, 1 system>
         """
-        return self._with(by_condition.select(self._source, {**(wanted or {}), **more}))
+        wanted = {**(wanted or {}), **more}
+        return self._with(by_condition.select(self._source, wanted), *where_steps(wanted))
+
+    def system(self, index: int) -> Self:
+        """The same trials with the scores of one system alone, counted from 0."""
+        if whole(index, "a system's index", 0) >= self.n_systems:
+            raise InputError(f"there is no system {index}: the last is {self.n_systems - 1}.")
+        pick = itemgetter((slice(None), index))
+        return self._with([t.mapped(pick) for t in self._source]) if self.n_systems > 1 else self
 
     def weight_by(self, column: str) -> Self:
         """The same trials, with their weights multiplied by a numeric column."""
-        return self._with([_weigh(table, table.field(column).numbers) for table in self._source])
+        if (step := f"--weight {column}").casefold() in map(str.casefold, self._provenance.steps):
+            raise InputError(
+                f"these trials are weighted by {column!r} already. Leave out --weight."
+            )
+        return self._with([_weigh(t, t.field(column).numbers) for t in self._source], step)
 
     def equalize(self, *columns: str) -> Self:
         """The same trials, weighted so that each combination of values counts equally.
 
-        This is done for each class apart, over the combinations that have trials of it.
+        This is done for each class apart, over the combinations that have trials of it. It is
+        done afresh after any later filter, and within each group of `by`.
         """
         names = [name for column in columns for name in by_condition.as_names(column)]
-        return self._with(by_condition.equalize(self._source, names)) if names else self
+        if not names:
+            return self
+        balance = partial(by_condition.equalize, names=names)
+        return self._with(
+            [replace(t, balance=balance) for t in self._source], f"--equalize {','.join(names)}"
+        )
 
     @classmethod
-    def _of(
-        cls,
-        source: Source,
-        description: str = "",
-        simulated: bool = False,
-        inputs: Sequence[str] = (),
-    ) -> Self:
+    def _of(cls, source: Source, provenance: Provenance) -> Self:
         scores = cls.__new__(cls)
         scores._hold(source)
-        scores.description, scores.simulated, scores._inputs = description, simulated, inputs
+        scores._provenance = provenance
         return scores
 
-    def _with(self, source: Source) -> Self:
-        return self._of(source, self.description, self.simulated, self._inputs)
+    def _with(self, source: Source, *steps: str) -> Self:
+        provenance = self._provenance._replace(steps=self._provenance.steps + steps)
+        return self._of(by_condition.rebalance(source), provenance)
 
     def _hold(self, source: Source) -> None:
         self.n_non, self.n_tar = map(int, np.sum([table.count() for table in source], axis=0))
@@ -147,6 +184,13 @@ def source_of(scores: Scores) -> Source:
     return scores._source
 
 
+def where_steps(wanted: Mapping[str, object]) -> list[str]:
+    return [
+        f"--where {name}={','.join(by_condition.choices(choice))}"
+        for name, choice in wanted.items()
+    ]
+
+
 def as_fields(named: Mapping[str, ArrayLike], scores: Column) -> dict[str, Field]:
     """Users' arrays of a value for each trial, as fields."""
     return {
@@ -173,22 +217,23 @@ def check_both_classes(n_non: float, n_tar: float, context: str) -> None:
     """Refuse a set that lacks a class."""
     missing = [name for name, n in (("targets", n_tar), ("non-targets", n_non)) if not n]
     if missing:
-        raise InputError(f"there are no {' and no '.join(missing)}{context}. Both are needed.")
+        raise InputError(
+            f"there are no {' and no '.join(missing)}{context}. Both classes are needed."
+        )
 
 
 def _weigh(table: Table, weights: Column) -> Table:
     least, most = _WEIGHT_RANGE
-    for start, values in pieces(weights):
+
+    def is_bad(values: Array) -> Array:
         values = values.astype(np.float64, copy=False)
-        bad = ~((values == 0) | ((values >= least) & (values <= most)))
-        if (keep := table.kept(start, start + len(values))) is not None:
-            bad &= keep
-        if bad.any():
-            row = int(bad.argmax())
-            raise InputError(
-                f"the weight at {table.origin.label(start + row)} is {values[row]:g}. "
-                f"A weight must be 0, or a number from {least:g} to {most:g}."
-            )
+        return np.asarray(~((values == 0) | ((values >= least) & (values <= most))))
+
+    for row in table.marked(Computed(is_bad, (weights,)))[1]:
+        raise InputError(
+            f"the weight at {table.origin.label(row)} is {float(weights.read(row, row + 1)[0]):g}. "
+            f"A weight must be 0, or a number from {least:g} to {most:g}."
+        )
     return table.weighted(weights)
 
 

@@ -12,10 +12,10 @@ from functools import partial
 import numpy as np
 
 from fastpsr._types import Array, Mask
-from fastpsr.conditions import with_quality
+from fastpsr.conditions import rebalance, with_quality
 from fastpsr.conversions import Conversion
 from fastpsr.errors import InputError, counted, option
-from fastpsr.sources.columns import Computed, pieces, width
+from fastpsr.sources.columns import Computed, width
 from fastpsr.sources.tables import Source, Table
 
 
@@ -44,7 +44,9 @@ class Screen:
             tables = [self.calibrate(table) for table in tables]
         if drop:
             usable = partial(_usable, self.finite)
-            tables = [table.filtered(Computed(usable, (table.scores,))) for table in tables]
+            return rebalance(
+                [table.filtered(Computed(usable, (table.scores,))) for table in tables]
+            )
         return tables
 
     @contextmanager
@@ -60,14 +62,11 @@ class Screen:
         """Raise if any trial that counts is unusable."""
         count, first = 0, ""
         for raw, table in zip(self.raw, self.source(), strict=True):
-            for start, values in pieces(table.scores):
-                bad = ~_usable(self.finite, values)
-                if (keep := table.kept(start, start + len(values))) is not None:
-                    bad &= keep
-                count += int(np.count_nonzero(bad))
-                if not first and bad.any():
-                    row = start + int(bad.argmax())
-                    first = f"at {raw.origin(row)}, {self._fault(raw.scores.read(row, row + 1))}"
+            found, rows = table.marked(Computed(partial(_unusable, self.finite), (table.scores,)))
+            count += found
+            if rows and not first:
+                row = rows[0]
+                first = f"at {raw.origin(row)}, {self._fault(raw.scores.read(row, row + 1))}"
         if count:
             need = "a finite score, which a fit needs" if self.finite else "a usable score"
             raise InputError(
@@ -92,6 +91,10 @@ class Screen:
 def dropped_note(count: int) -> list[str]:
     """The warning that goes with `drop_invalid`, if it dropped anything."""
     return [f"left out {counted(count, 'trial')} without a usable score."] if count else []
+
+
+def _unusable(finite: bool, scores: Array) -> Mask:
+    return ~_usable(finite, scores)
 
 
 def _usable(finite: bool, scores: Array) -> Mask:

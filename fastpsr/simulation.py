@@ -15,7 +15,7 @@ from fastpsr.checks import probability, whole
 from fastpsr.errors import InputError
 from fastpsr.executor import Executor
 from fastpsr.io import hdf5, storing
-from fastpsr.scores import MOST_SYSTEMS
+from fastpsr.scores import MOST_SYSTEMS, Provenance
 
 _VALUES = 1 << 19  # drawn from one stream of random numbers; changing it changes every score
 
@@ -40,7 +40,7 @@ def simulate(
         for name, count in (("tar", n_tar), ("non", trials - n_tar)):
             draw = partial(_draw, seed, name == "tar", systems, count, step)
             writer.write(name, executor.map(draw, range(0, count, step)), count)
-        storing.stamp(writer, simulated=True)
+        storing.stamp(writer, Provenance(simulated=True))
 
 
 def _draw(seed: int, target: bool, systems: int, count: int, step: int, start: int) -> Array:

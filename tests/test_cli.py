@@ -49,6 +49,7 @@ def test_the_demo_shows_the_papers_pattern(cli):
     )
     assert fastpsr.load_model("kept/simulated_brier.json").training.simulated
     assert "simulated" in cli("demo", "--trials", "1000").out
+    assert "These scores are simulated" in Path("fastpsr-demo.html").read_text()
 
 
 def test_the_simulator_is_seeded_and_follows_its_recipe():
@@ -89,6 +90,13 @@ def test_json_is_strict_even_with_infinities(cli):
         ("evaluate s --model s", "not a whole fastpsr model"),
         ("evaluate s --where sex", "--where"),
         ("evaluate s --threads 0", "--threads"),
+        ("fit s -o m --by a --by b", "--by is given twice"),
+        ("fit s -o -", "Give it a name"),
+        ("evaluate --tar s --non s", "same file"),
+        ("sweep s s --tau 0:1:0", "--tau"),
+        ("plot roc s -o p.png", "KIND"),
+        ("plot det s -o p.gif", ".png"),
+        ("plot sweep s -o p.png", "sweep --json"),
         ("evaluate --tar s", "--non"),
         ("simulate o.h5 --trials many", "--trials"),
         ("simulate o.h5 --trials 1e15", "MB free"),
@@ -115,14 +123,15 @@ def test_users_text_cannot_drive_the_terminal(cli):
 
 
 @pytest.mark.parametrize(
-    "command", ["demo", "simulate", "import", "info", "fit", "apply", "evaluate"]
+    "command",
+    ["demo", "simulate", "import", "info", "fit", "apply", "evaluate", "sweep", "plot", "report"],
 )
 def test_help_has_examples(command, cli):
     assert "Examples:" in cli(command, "--help").out
 
 
 def test_help_imports_nothing_heavy():
-    code = "import sys, fastpsr.cli.commands; print({'numpy', 'numba', 'h5py'} & set(sys.modules))"
+    code = "import sys, fastpsr.cli.commands, fastpsr.cli.studies; print({'numpy', 'numba', 'h5py'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
@@ -135,17 +144,23 @@ def test_a_progress_bar_appears_only_on_a_terminal():
     assert b"simulating s.h5" in os.read(ours, 1 << 16)
 
 
-def test_the_readme_runs(cli):
+@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md"])
+def test_the_examples_run(page, cli):
     shutil.copytree(ROOT / "data", "data")
-    readme = (ROOT / "README.md").read_text().replace("\\\n", "")
-    commands = re.findall(r"^fastpsr ((?!demo).*?)(?:\s+#.*)?$", readme, re.MULTILINE)
+    text = (ROOT / page).read_text().replace("\\\n", "")
+    commands = re.findall(
+        r"^fastpsr (.* data/.*|plot .*?)(?:\s+#.*)?$|^fastpsr (.*\.h5.*)$", text, re.MULTILINE
+    )
     assert len(commands) >= 3
     printed = ""
-    for command in commands:
+    for command in map("".join, commands):
+        command, _, saved = command.partition(" > ")
         outcome = cli(*shlex.split(command))
         assert outcome.code == 0, outcome.err
         printed += outcome.out
-    for shown in re.findall(r"```text\n(.*?)```", readme, re.DOTALL):
+        if saved:
+            Path(saved).write_text(outcome.out)
+    for shown in re.findall(r"```text\n(.*?)```", text, re.DOTALL):
         assert shown in printed
-    (code,) = re.findall(r"```python\n(.*?)```", readme, re.DOTALL)
-    exec(code, {})
+    for code in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
+        exec(code, {})

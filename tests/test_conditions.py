@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from fastpsr import InputError, Scores, evaluate, fit
+from fastpsr import AffineModel, ConditionalModel, InputError, Scores, evaluate, fit
 from tests import oracle
 from tests.conftest import trials, uncalibrated
 
@@ -114,7 +114,7 @@ def test_sre12(p_known):
         return 1 - accept[LABELS].mean() + b * p_fa
 
     assert result.c_primary == pytest.approx((cost(99) + cost(999)) / 2)
-    assert f"Pknown {p}" in result.protocol
+    assert f"Pknown {p}" in result.protocol.statement
     plain = Scores.from_labels(s, LABELS)
     assert evaluate(plain, protocol="sre12").c_primary == evaluate(plain).c_primary
 
@@ -163,4 +163,26 @@ def test_voxsrc_and_asvspoof5(scores):
     assert result.c_primary == pytest.approx(
         1.9 * np.mean(~accept[LABELS]) + np.mean(accept[~LABELS])
     )
-    assert "Cfa 10" in result.protocol
+    assert "Cfa 10" in result.protocol.statement
+
+
+@pytest.mark.filterwarnings("ignore:left out")
+def test_equalising_comes_after_every_filter():
+    gone = (SEX == "m") & (LENGTH > 2)
+    scores = Scores.from_labels(np.where(gone, np.nan, S), LABELS, conditions=CONDITIONS).equalize(
+        "sex"
+    )
+    result = evaluate(scores, by="room", drop_invalid=True)
+    for part, kept in ((result, ~gone), (result.groups["2"].result, ~gone & (ROOM == 2))):
+        _, cell, sizes = np.unique(
+            np.c_[SEX, LABELS][kept], axis=0, return_inverse=True, return_counts=True
+        )
+        check(part, S[kept], LABELS[kept], 1 / sizes[cell])
+
+
+def test_values_keep_their_meaning_across_formats_and_commas():
+    conditions = {"a": ["x,y", "x", "x,y", "x"], "b": ["z", "y,z", "z", "y,z"], "c": ["1.0"] * 4}
+    scores = Scores.from_labels([2, 3, -1, -2], [1, 1, 0, 0], conditions=conditions)
+    assert len(evaluate(scores.where(c=1), by=["a", "b"]).groups) == 2
+    model = ConditionalModel(("c",), {"1": AffineModel([2], 0)})
+    assert model.apply([1.5], conditions={"c": ["1.0"]}) == [3]

@@ -172,7 +172,7 @@ def test_an_outlier_on_its_own_side_sets_no_scale(rule, far, systems):
 def test_an_outlier_on_the_wrong_side_is_reported_or_shrugged_off():
     s, labels = trials()
     s[labels.argmin()] = 1e30
-    with pytest.warns(FastpsrWarning, match="holds the slope near 0"):
+    with pytest.warns(FastpsrWarning, match="hold the slope near 0"):
         assert abs(fit(Scores.from_labels(s, labels)).weights[0]) < 1e-25
     bounded = fit(Scores.from_labels(s, labels), "brier")
     s[labels.argmin()] = 100
@@ -252,3 +252,28 @@ def test_the_pav_calibrator_is_finite_rising_and_near_the_reference():
     assert model.training.objective == pytest.approx(oracle.objective(model.apply(s), labels))
     assert_allclose(fit(Scores(T, N), "pav").apply([0, 0.5, 1]), [-LN3, 0, LN3], atol=1e-15)
     assert_allclose(fit(Scores([2, 3], [0, 1]), "pav").apply([1, 2]), np.log([1 / 2, 2]))
+
+
+@pytest.mark.parametrize("floor", [-999, -9999, -1e7])
+def test_floor_scores_do_not_ruin_a_bounded_rule(floor):
+    s, labels = trials()
+    s[np.flatnonzero(labels)[:5]] = floor
+    scores = Scores.from_labels(s, labels)
+    assert fit(scores, "brier").training.objective < oracle.objective(s, labels, "brier")
+    with pytest.warns(FastpsrWarning, match="hold the slope near 0"):
+        fit(scores)
+
+
+@pytest.mark.filterwarnings("ignore:.*close to collapse")
+def test_a_dimple_beside_the_step_is_a_collapse():
+    outcomes = []
+    for seed in range(60):
+        rng = np.random.default_rng(seed)
+        scores = Scores(rng.normal(2, 2, 300), rng.normal(-2, 2, 1500))
+        try:
+            outcomes.append(
+                fit(scores, "asymmetric", tau=-6).weights[0] / fit(scores, tau=-6).weights[0]
+            )
+        except fastpsr.CollapseError:
+            outcomes.append(0)
+    assert 0 < max(outcomes) < 20

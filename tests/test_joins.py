@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import fastpsr
@@ -83,3 +84,50 @@ def test_ids_are_not_run_together():
     Path("s").write_text("".join(f"{a} {b} {i}.5\n" for i, (a, b) in enumerate(ids)))
     Path("k").write_text("".join(f"{a} {b} {int(a == 'ab')}\n" for a, b in reversed(ids)))
     assert contents(load("s", key="k"))[-1] == (True, 1.5)
+
+
+@pytest.mark.parametrize("index", ["u", "i"])
+def test_ids_in_a_pandas_index_are_joined(index):
+    frame = pd.DataFrame({"score": SCORES, "label": LABELS}, [row[index] for row in ROWS])
+    scores, key = (frame[[name]].sample(frac=1, random_state=i) for i, name in enumerate(frame))
+    assert not scores.index.equals(key.index)
+    scores.to_csv("s.csv"), key.to_csv("k.csv")
+    check("s.csv", key="k.csv")
+    check(scores, key=key)
+
+
+def test_ids_survive_a_store_whatever_their_names():
+    (
+        write("s", "left,right,score\n{e},{t},{s}"),
+        write("k", "left,right,label\n{e},{t},{word}", shuffled=True),
+    )
+    fastpsr.apply(fastpsr.AffineModel([1], 0), "s", output="s.h5")
+    check("s.h5", key="k")
+    np.savez(
+        "s.npz", scores=SCORES, enroll_ids=[r["e"] for r in ROWS], test_ids=[r["t"] for r in ROWS]
+    )
+    check("s.npz", key=write("k", KEY, shuffled=True))
+
+
+def test_a_file_without_ids_does_not_turn_off_the_others_join():
+    np.save("b.npy", SCORES)
+    assert contents(load(write("a", KALDI), "b.npy", key=write("k", KEY))) == expected(
+        np.c_[SCORES, SCORES]
+    )
+    with pytest.raises(InputError, match=r"b\.npy has no ids"):
+        load(write("a", KALDI, shuffled=True), "b.npy", key="k")
+
+
+def test_a_key_may_give_only_conditions():
+    scores = check(
+        write("s", "{e} {t} {s} {word}"),
+        key=write("k", "model,test,sex\n{e},{t},{sex}", shuffled=True),
+    )
+    assert contents(scores.where(sex="f")) == expected(SCORES[::2], LABELS[::2])
+
+
+def test_a_fusion_refuses_its_own_systems_in_another_order():
+    write("s", "a,b,label\n{s},{q},{word}")
+    model = fastpsr.fit(load("s", score="a,b"))
+    with pytest.raises(InputError, match="same order"):
+        fastpsr.evaluate(load("s", score="b,a"), model)

@@ -45,7 +45,7 @@ def test_a_model_converts_new_scores_as_it_did_the_old():
     model = fastpsr.fit(distances, score_type="lr", reverse=True)
     plain = fastpsr.fit(Scores.from_labels(s, labels))
     assert_allclose(model.apply(np.exp(-s)), plain.apply(s), atol=1e-6)
-    with pytest.raises(InputError, match="not fitted with --score-type log10"):
+    with pytest.raises(InputError, match="--reverse, not --score-type log10"):
         fastpsr.evaluate(distances, model, score_type="log10")
 
 

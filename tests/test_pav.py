@@ -94,7 +94,7 @@ def test_pav_gives_every_rules_minimum(rule):
     scores = Scores.from_labels(s, labels)
     pav = fastpsr.pav(scores)
     reference = np.clip(pav.llr[np.searchsorted(pav.high, s)], -300, 300)
-    split = fastpsr.evaluate(scores, rule=rule, tau=-2).objective
+    split = fastpsr.evaluate(scores, rule=rule, tau=-2).decomposition
     assert split.discrimination == pytest.approx(
         oracle.objective(reference, labels, rule, -2), rel=1e-12
     )

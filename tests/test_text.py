@@ -19,7 +19,6 @@ LAYOUTS = {
     "VoxCeleb scores, Kaldi key": ("{s} {e} {t}", "{e} {t} {word}"),
     "numeric ids": ("{i} 7 {s}", "{i} 7 {word}"),
     "WeSpeaker": ("{e} {t} {s} {word} {q} {q}", None),
-    "WeSpeaker with a key": ("{e} {t} {s} {q}", "{e} {t} {word}"),
     "WeSpeaker calibration": ("{e} {t} {word} {s} {q}", None),
     "SpeechBrain": ("{e} {t} {bit} {s}", None),
     "SpeechBrain with a key": ("{e} {t} {bit} {s}", "{bit} {e} {t}"),
@@ -126,6 +125,25 @@ def test_a_line_that_is_set_aside_on_thin_evidence_is_reported():
         check(write("s", "My fine results\n{s} {word}"))
     with pytest.warns(FastpsrWarning, match="line 1 of s was taken as a header"):
         check(write("s", "cosine,verdict\n{s},{word}"))
+    with pytest.warns(FastpsrWarning, match="line 1 of s was taken as a title"):
+        check(write("s", "0,1\n{s},{bit}"))  # as pandas heads columns without names
+    with pytest.warns(FastpsrWarning, match="column 3 of s was taken as the score"):
+        check(write("s", "{e} {t} {s} {q}"), key=write("k", "{e} {t} {word}"))
+    Path("s").write_text(text("{s} {word}") + "# 0.5 target\n")
+    with pytest.warns(FastpsrWarning, match="shape of a trial"):
+        check("s")
+
+
+def test_a_file_of_one_class_loses_nothing():
+    Path("n").write_text("-1.5\n")
+    Path("t").write_text('score\n1.5\n""\n')
+    with pytest.raises(InputError, match="line 3 of t, is NaN"):
+        fastpsr.evaluate(load(tar="t", non="n"))
+    Path("t").write_text("1.5 2.5 3.5\n")
+    with pytest.raises(InputError, match="--score"):
+        load(tar="t", non="n")
+    with pytest.raises(InputError, match="both classes"):
+        load(tar=write("t", "{s} {word}"), non="n")
 
 
 def test_standard_input(cli, monkeypatch):
@@ -147,6 +165,10 @@ def test_ids_stay_text_and_keep_their_order():
         ("score,llr,label\n{s},1.5,{bit}", "--score", {"score": "score"}),
         ("label,key,score\n{bit},1,{s}", "--label", {"label": "label"}),
         ("{s} {q} {word}", "--score", {"score": 1}),
+        ("score,pred_label,answer\n{s},1,{bit}", "--label", {"label": "answer"}),
+        ("score,sex\n{s},{bit}", "--label", {"label": "sex"}),
+        ("cosine,quality_score,label\n{s},{q},{bit}", "--score", {"score": "cosine"}),
+        ("llr,llr,label\n{q},{s},{bit}", "--score", {"score": 2}),
         ("{s} x{bit}", "--label", {"label": 2, "target": "x1", "non_target": "x0"}),
     ],
 )

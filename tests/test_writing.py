@@ -182,3 +182,31 @@ def test_a_kill_leaves_the_earlier_output(how):
         drafts[0].unlink()
     else:
         assert (process.returncode, drafts) == (128 + how, [])
+
+
+def test_a_store_keeps_the_spelling_of_conditions_and_knows_its_weights():
+    rows = [row | {"sex": ["1.1", "1.10"][row["i"] % 2]} for row in ROWS]
+    fastpsr.save(load(write("s", KALDI), key=write("k", KEY, rows)).weight_by("length"), "a.h5")
+    store = load("a.h5")
+    assert list(fastpsr.evaluate(store, by="sex").groups) == ["1.1", "1.10"]
+    assert "--weight length" in store.description
+    with pytest.raises(InputError, match="weighted by 'length' already"):
+        store.weight_by("length")
+    with pytest.raises(InputError, match="fixed by its format"):
+        load("a.h5", score="length")
+    fastpsr.apply(fastpsr.AffineModel([1], 0), "a.h5", output="o.csv")
+    assert fastpsr.evaluate(load("o.csv").weight_by("trial_weight")) == fastpsr.evaluate(store)
+
+
+def test_the_files_behind_an_hdf5_file_are_inputs_too():
+    with h5py.File("data.h5", "w") as data, h5py.File("s.h5", "w") as file:
+        data["tar"], file["non"] = SCORES[LABELS], SCORES[~LABELS]
+        file["tar"] = h5py.ExternalLink("data.h5", "tar")
+    with pytest.raises(OutputError, match="would replace the input"):
+        fastpsr.fit(load("s.h5")).save("data.h5")
+
+
+def test_apply_reports_labels_that_it_cannot_use():
+    write("s", "{e} {t} {s} {word}", [*ROWS[1:], ROWS[0] | {"word": "targte"}])
+    with pytest.warns(FastpsrWarning, match="labels were not used.*'targte'"):
+        fastpsr.apply(DOUBLE, "s", output="o.h5")

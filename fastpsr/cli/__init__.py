@@ -13,8 +13,10 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so as to clean up
     try:
-        from fastpsr.cli.commands import app
+        from fastpsr.cli import commands, studies  # noqa: F401  # they add themselves to the app
+        from fastpsr.cli.app import app, refuse_repeats
 
+        refuse_repeats(sys.argv[1:])
         app(prog_name="fastpsr")
     except FastpsrError as error:
         from fastpsr.cli.terminal import say

@@ -1,17 +1,22 @@
-"""The commands. Each is a call that is also open to Python."""
+"""The commands that make, read, calibrate and measure scores."""
 
 from typing import Annotated
 
 import typer
 
 import fastpsr
+from fastpsr import views
 from fastpsr.atomic import check_output
-from fastpsr.cli import views
+from fastpsr.cli.app import app, examples
 from fastpsr.cli.options import (
     Inputs,
     Json,
     Meaning,
+    Measures,
+    ModelFile,
     Output,
+    Points,
+    Recipe,
     Seed,
     Threads,
     Trials,
@@ -21,41 +26,13 @@ from fastpsr.cli.options import (
     grouped,
     text,
 )
-from fastpsr.cli.terminal import plain, say, show, show_json, working
-
-app = typer.Typer(
-    help="Calibrate a detector's scores into log-likelihood ratios, and measure how good they are.",
-    epilog="Start with: fastpsr demo",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
+from fastpsr.cli.terminal import say, show, show_json, working
 
 
-def _examples(*lines: str) -> str:
-    return "\n\n".join(["Examples:", *(f"fastpsr {line}" for line in lines)])
-
-
-def _version(asked: bool) -> None:
-    if asked:
-        show(f"fastpsr {fastpsr.__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _top(
-    version: Annotated[
-        bool, typer.Option("--version", help="Print the version.", callback=_version)
-    ] = False,
-) -> None:
-    pass
-
-
-@app.command(epilog=_examples("demo", "demo --trials 120M"))
+@app.command(epilog=examples("demo", "demo --trials 120M"))
 def demo(
     trials: Trials = "2M",
-    out: Annotated[str | None, text("DIR", "Keep the scores and the models here.")] = None,
+    out: Annotated[str | None, text("DIR", "Keep the scores, models and report here.")] = None,
     seed: Seed = 0,
     threads: Threads = None,
     as_json: Json = False,
@@ -69,7 +46,7 @@ def demo(
 
 
 @app.command(
-    epilog=_examples("simulate dev.h5 --trials 120M", "simulate two.h5 --trials 1M --systems 2")
+    epilog=examples("simulate dev.h5 --trials 120M", "simulate two.h5 --trials 1M --systems 2")
 )
 def simulate(
     output: Annotated[str, typer.Argument(metavar="OUT.h5", help="The store to write.")],
@@ -97,7 +74,7 @@ def simulate(
 
 @app.command(
     "import",
-    epilog=_examples(
+    epilog=examples(
         "import scores.txt --key trials.txt -o dev.h5",
         "import a.txt b.txt --key key.tsv -o both.h5",
     ),
@@ -112,7 +89,7 @@ def import_(files: Inputs, output: Output, weighting: Weighting, as_json: Json =
     _written(scores, output, as_json)
 
 
-@app.command(epilog=_examples("info dev.h5", "info scores.txt --key trials.txt"))
+@app.command(epilog=examples("info dev.h5", "info scores.txt --key trials.txt"))
 @grouped
 def info(files: Inputs, as_json: Json = False) -> None:
     """Show how scores are read and what they hold."""
@@ -122,7 +99,7 @@ def info(files: Inputs, as_json: Json = False) -> None:
 
 
 @app.command(
-    epilog=_examples(
+    epilog=examples(
         "fit dev.h5 -o model.json",
         "fit scores.txt --key trials.txt --rule brier --prior 0.01 -o model.json",
         "fit a.txt b.txt --key key.tsv --by gender -o fusion.json",
@@ -134,6 +111,7 @@ def fit(
     output: Output,
     weighting: Weighting,
     meaning: Meaning,
+    recipe: Recipe,
     rule: Annotated[
         str, text("RULE", "log (the default), brier, asymmetric, boosting, ALPHA,BETA or pav.")
     ] = "log",
@@ -141,11 +119,6 @@ def fit(
         float | None, text("P", "The target prior to train for. Default: 0.5.")
     ] = None,
     tau: Annotated[float | None, text("T", "The prior's log odds, in place of --prior.")] = None,
-    regularize: Annotated[
-        float, text("LAMBDA", "Keep the weights finite; try 1e-4. Default: off.")
-    ] = 0.0,
-    by: Annotated[str | None, text("COLS", "Train a calibration for each value.")] = None,
-    quality: Annotated[str | None, text("COLS", "Numeric columns to fuse with the scores.")] = None,
     as_json: Json = False,
 ) -> None:
     """Train a calibration, or for several systems a fusion."""
@@ -156,20 +129,18 @@ def fit(
             rule,
             prior=prior,
             tau=tau,
-            regularize=regularize,
-            by=by,
-            quality=quality,
+            **vars(recipe),
             threads=files.threads,
             **vars(meaning),
         )
         model.save(output)
     show_json(model.to_dict()) if as_json else show(
-        *views.model(model.to_dict()), plain(f"Wrote {output}")
+        *views.model(model.to_dict()), f"Wrote {output}"
     )
 
 
 @app.command(
-    epilog=_examples(
+    epilog=examples(
         "apply model.json scores.txt -o llrs.txt", "apply model.json eval.h5 -o llrs.parquet"
     )
 )
@@ -201,12 +172,12 @@ def apply(
         )
     say("read", result["read"])
     show_json(result) if as_json else show(
-        plain(f"Wrote {result['n_trials']:,} LLRs to {output} ({result['format']})")
+        f"Wrote {result['n_trials']:,} LLRs to {output} ({result['format']})"
     )
 
 
 @app.command(
-    epilog=_examples(
+    epilog=examples(
         "evaluate eval.h5 --model model.json",
         "evaluate scores.txt --key trials.txt --prior 0.05 --by gender",
         "evaluate --tar same.txt --non different.txt --score-type log10",
@@ -217,44 +188,21 @@ def evaluate(
     files: Inputs,
     weighting: Weighting,
     meaning: Meaning,
-    model: Annotated[str | None, text("FILE", "Apply this model on the fly.")] = None,
-    prior: Annotated[
-        list[float] | None, text("P", "An operating point. Repeatable. Default: 0.05, 0.01, 0.001.")
-    ] = None,
-    cost_miss: Annotated[float, text("C", "The cost of a miss. Default: 1.")] = 1.0,
-    cost_fa: Annotated[float, text("C", "The cost of a false alarm. Default: 1.")] = 1.0,
-    protocol: Annotated[str | None, text("NAME", "sre12, sre18-cts, voxsrc or asvspoof5.")] = None,
-    p_known: Annotated[float | None, text("P", "Pknown, for sre12. Default: 0.5.")] = None,
-    by: Annotated[str | None, text("COLS", "Add a row for each value.")] = None,
-    rule: Annotated[str, text("RULE", "Split this rule's objective into its two losses.")] = "log",
-    tau: Annotated[float, text("T", "The prior log odds of that objective. Default: 0.")] = 0.0,
-    exact_auc: Annotated[
-        bool, flag("--exact-auc", "Spend passes on a large set's exact AUC.")
-    ] = False,
+    points: Points,
+    measures: Measures,
+    model: ModelFile = None,
     as_json: Json = False,
 ) -> None:
     """Measure LLRs: Cllr, EER, DCF and Cprimary, each beside its minimum."""
+    options = points.options | measures.options | vars(meaning)
+    options["threads"] = files.threads
     with working():
         calibration = None if model is None else fastpsr.load_model(model)
-        result = fastpsr.evaluate(
-            weighting(files.load()),
-            calibration,
-            priors=prior or None,
-            cost_miss=cost_miss,
-            cost_fa=cost_fa,
-            protocol=protocol,
-            p_known=p_known,
-            by=by,
-            rule=rule,
-            tau=tau,
-            exact_auc=exact_auc,
-            threads=files.threads,
-            **vars(meaning),
-        ).to_dict()
+        result = fastpsr.evaluate(weighting(files.load()), calibration, **options).to_dict()
     show_json(result) if as_json else show(*views.evaluation(result))
 
 
 def _written(scores: "fastpsr.Scores", output: str, as_json: bool) -> None:
     names = ("n_tar", "n_non", "n_systems", "weighted", "simulated")
     result = {"output": output} | {name: getattr(scores, name) for name in names}
-    show_json(result) if as_json else show(plain(f"Wrote {output}: {views.trials(result)}"))
+    show_json(result) if as_json else show(f"Wrote {output}: {views.trials(result)}")

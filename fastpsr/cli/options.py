@@ -33,26 +33,13 @@ Threads = Annotated[int | None, text("N", "Threads to use. Default: all cores.")
 Output = Annotated[str, Option("--output", "-o", metavar="FILE", help="The file to write.")]
 Trials = Annotated[str, Option(metavar="N", help="The number of trials, such as 500k or 120M.")]
 Seed = Annotated[int, Option(metavar="S", help="The same seed gives the same scores.")]
+ModelFile = Annotated[str | None, text("FILE", "Apply this model on the fly.")]
 
 
 @dataclass
-class Inputs:
-    """Which files to read, and how."""
+class Reading:
+    """How to read files."""
 
-    inputs: Annotated[
-        list[str] | None,
-        Argument(
-            metavar="INPUT...",
-            help="Scores: text, HDF5, Parquet, .npy or .npz; '-' for standard input. "
-            "Several are several systems on the same trials.",
-            show_default=False,
-        ),
-    ] = None
-    key: Annotated[str | None, text("FILE", "Labels and conditions, joined by id.", _FILES)] = None
-    tar: Annotated[list[str] | None, text("FILE", "Target scores, in place of INPUT.", _FILES)] = (
-        None
-    )
-    non: Annotated[list[str] | None, text("FILE", "Non-target scores, with --tar.", _FILES)] = None
     where: Annotated[
         list[str] | None, text("NAME=A,B", "Keep trials with these values. Repeatable.", _FILES)
     ] = None
@@ -69,11 +56,6 @@ class Inputs:
     threads: Threads = None
 
     @property
-    def files(self) -> list[str]:
-        named = [*(self.inputs or ()), *(self.tar or ()), *(self.non or ()), self.key]
-        return [name for name in named if name]
-
-    @property
     def options(self) -> "ReadOptions":
         where: dict[str, list[str]] = {}
         for clause in self.where or ():
@@ -82,15 +64,43 @@ class Inputs:
                 raise InputError(
                     f"--where takes NAME=VALUE or NAME=A,B, once for each name, not {clause!r}."
                 )
-            where[name] = values.split(",")
+            where[name] = [v.replace("\\,", ",") for v in re.split(r"(?<!\\),", values)]
         options: Any = vars(self) | {"where": where}
-        del options["inputs"]
+        options.pop("inputs", None)
         return options  # type: ignore[no-any-return]
 
-    def load(self) -> "fastpsr.Scores":
-        scores = fastpsr.load(*(self.inputs or ()), **self.options)
+    def read(self, *systems: str, **files: Any) -> "fastpsr.Scores":
+        scores = fastpsr.load(*systems, **self.options, **files)
         say("read", scores.description)
         return scores
+
+
+@dataclass
+class Inputs(Reading):
+    """And which ones."""
+
+    inputs: Annotated[
+        list[str] | None,
+        Argument(
+            metavar="INPUT...",
+            help="Scores: text, HDF5, Parquet, .npy or .npz; '-' for standard input. "
+            "Several are several systems on the same trials.",
+            show_default=False,
+        ),
+    ] = None
+    key: Annotated[str | None, text("FILE", "Labels and conditions, joined by id.", _FILES)] = None
+    tar: Annotated[list[str] | None, text("FILE", "Target scores, in place of INPUT.", _FILES)] = (
+        None
+    )
+    non: Annotated[list[str] | None, text("FILE", "Non-target scores, with --tar.", _FILES)] = None
+
+    @property
+    def files(self) -> list[str]:
+        named = [*(self.inputs or ()), *(self.tar or ()), *(self.non or ()), self.key]
+        return [name for name in named if name]
+
+    def load(self) -> "fastpsr.Scores":
+        return self.read(*(self.inputs or ()))
 
 
 @dataclass
@@ -118,6 +128,60 @@ class Meaning:
     drop_invalid: Annotated[
         bool, flag("--drop-invalid", "Leave out NaN scores, and in a fit infinite ones.", _SCORES)
     ] = False
+
+
+@dataclass
+class Recipe:
+    """How to train, apart from the rule. The fields are keywords of both `fit` and `sweep`."""
+
+    regularize: Annotated[
+        float, text("LAMBDA", "Keep the weights finite; try 1e-4. Default: off.")
+    ] = 0.0
+    by: Annotated[str | None, text("COLS", "Train a calibration for each value.")] = None
+    quality: Annotated[str | None, text("COLS", "Numeric columns to fuse with the scores.")] = None
+
+
+@dataclass
+class Costs:
+    """Operating points of the user's own."""
+
+    prior: Annotated[
+        list[float] | None, text("P", "An operating point's target prior. Repeatable.")
+    ] = None
+    cost_miss: Annotated[float, text("C", "The cost of a miss. Default: 1.")] = 1.0
+    cost_fa: Annotated[float, text("C", "The cost of a false alarm. Default: 1.")] = 1.0
+
+    @property
+    def options(self) -> dict[str, Any]:
+        options = dict(vars(self))
+        priors = options.pop("prior")
+        return options | ({"priors": priors} if priors else {})
+
+
+@dataclass
+class Points(Costs):
+    """Or those of a protocol."""
+
+    protocol: Annotated[str | None, text("NAME", "sre12, sre18-cts, voxsrc or asvspoof5.")] = None
+    p_known: Annotated[float | None, text("P", "Pknown, for sre12. Default: 0.5.")] = None
+
+
+@dataclass
+class Measures:
+    """What else `evaluate` and `report` can measure."""
+
+    by: Annotated[str | None, text("COLS", "Add a row for each value.")] = None
+    rule: Annotated[str, text("RULE", "Split this rule's objective into its two losses.")] = "log"
+    tau: Annotated[float, text("T", "That objective's prior log odds; not an operating point.")] = (
+        0.0
+    )
+    exact_auc: Annotated[bool, flag("--exact-auc", "Spend passes on a large set's exact AUC.")] = (
+        False
+    )
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return vars(self)
 
 
 def grouped(command: Callable[..., None]) -> Callable[..., None]:

@@ -3,30 +3,32 @@
 import sys
 import time
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import starmap
 from typing import Any
 
 from fastpsr import progress
-from fastpsr.documents import to_json
+from fastpsr.documents import plain, to_json
 from fastpsr.errors import FastpsrWarning, OutputError
+from fastpsr.views import Grid, Part
 
 _PATIENCE = 0.5  # seconds of work before a progress bar appears
-
-
-def plain(text: str) -> str:
-    """Text with its control characters spelled out, so that it cannot drive the terminal."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
 def say(kind: str, message: str) -> None:
     print(f"{kind}: {plain(message)}", file=sys.stderr)
 
 
-def show(*lines: str) -> None:
-    """Print a result."""
+def show(*parts: Part) -> None:
+    """Print a result for a person."""
+    lines = (_aligned(part) if isinstance(part, Grid) else plain(part) for part in parts)
+    emit("\n".join(lines))
+
+
+def emit(text: str) -> None:
     encoding = sys.stdout.encoding or "utf-8"
-    text = "\n".join(lines).encode(encoding, "backslashreplace").decode(encoding)
+    text = text.encode(encoding, "backslashreplace").decode(encoding)
     try:
         print(text, flush=True)
     except BrokenPipeError:
@@ -38,23 +40,23 @@ def show(*lines: str) -> None:
 
 
 def show_json(document: dict[str, Any]) -> None:
-    show(to_json(document))
+    emit(to_json(document))
 
 
-def table(rows: Sequence[Sequence[str]], left: int = 1) -> list[str]:
-    """Aligned lines, the first `left` columns to the left. No figure is ever cut to fit."""
+def _aligned(grid: Grid) -> str:
+    """No figure is ever cut to fit the terminal."""
     from rich.cells import cell_len
 
-    rows = [[plain(cell) for cell in row] for row in rows]
+    rows = [[plain(cell) for cell in row] for row in grid.rows]
     widths = [
         max(cell_len(row[i]) for row in rows if i < len(row)) for i in range(max(map(len, rows)))
     ]
 
     def padded(i: int, cell: str) -> str:
         space = " " * (widths[i] - cell_len(cell))
-        return cell + space if i < left else space + cell
+        return cell + space if i < grid.left else space + cell
 
-    return ["  ".join(padded(i, cell) for i, cell in enumerate(row)).rstrip() for row in rows]
+    return "\n".join("  ".join(starmap(padded, enumerate(row))).rstrip() for row in rows)
 
 
 @contextmanager

@@ -1,7 +1,8 @@
 """The affine calibration or fusion that minimises a rule's objective."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from operator import itemgetter
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,116 +10,129 @@ from fastpsr._types import Floats, Mask
 from fastpsr.errors import CollapseError, FitError, SeparationError, option
 from fastpsr.executor import Executor
 from fastpsr.fitting.degeneracy import independent_systems, is_separable
-from fastpsr.fitting.descent import Descent, Outcome
+from fastpsr.fitting.descent import Outcome, Point
+from fastpsr.fitting.problem import Problem, prior_cost
 from fastpsr.fitting.solution import Solution
 from fastpsr.fitting.summaries import Summary, exact_spreads, summarise
 from fastpsr.models.base import Convergence
 from fastpsr.models.kinds import AffineModel
-from fastpsr.objectives import CostSums, Derivatives, Frame
-from fastpsr.rules import LOG, Rule, expected_cost
+from fastpsr.objectives import Frame
+from fastpsr.rules import LOG, Rule
 from fastpsr.sources.tables import Source
 
-_SUGGESTED = 1e-4
-_REGULARIZE = option("regularize", _SUGGESTED)
+SUGGESTED = 1e-4
+_REGULARIZE = option("regularize", SUGGESTED)
 _FAR = 1e6  # in spreads: a score this far out is an outlier by any standard
 
 
-@dataclass(frozen=True)
-class _Problem:
-    """The objective over the prior-only cost, plus the penalty, in standardised coordinates."""
+class Start(NamedTuple):
+    """Where to begin on the full data, and the convex rule's solution that led there."""
 
-    source: Source
-    executor: Executor
-    rule: Rule
-    tau: float
-    frame: Frame
-    reach: Floats
-    stiffness: Floats  # the penalty is half of stiffness · theta²
-
-    @property
-    def prior_cost(self) -> float:
-        return prior_cost(self.rule, self.tau)
-
-    def __call__(self, theta: Floats, order: int = 2) -> Derivatives:
-        work = CostSums(self.rule, self.tau, self.frame, theta, order)
-        value, gradient, hessian = work.over(self.source, self.executor)
-        scale, pull = self.prior_cost, self.stiffness * theta
-        with np.errstate(all="ignore"):
-            return Derivatives(
-                float(value / scale + pull @ theta / 2),
-                gradient / scale + pull,
-                hessian / scale + np.diag(self.stiffness),
-            )
-
-    def descend(self, start: Floats) -> Outcome:
-        # A convex problem is known by now to have a minimum, however flat the way there.
-        return Descent(self, self.reach, 800 if self.rule.is_convex else 30).run(start)
-
-    def tamed(self, start: Floats) -> Floats:
-        """`start`, scaled down if need be until it is no worse than saying nothing."""
-        for shrink in 0.25 ** np.arange(16):
-            if self(shrink * start, order=0).value <= 1:
-                return np.asarray(shrink * start)
-        return 0 * start
+    theta: Floats
+    guide: Floats
 
 
-def prior_cost(rule: Rule, tau: float) -> float:
-    """The objective of LLRs that are all 0."""
-    return expected_cost(rule, tau, 0.0, 1.0, 1.0)
+class Fitter:
+    """A score set, summarised and checked once, to which any rule can then be fitted.
 
+    Raises SeparationError if no rule has a finite answer.
+    """
 
-def solve_affine(
-    source: Source,
-    executor: Executor,
-    counts: tuple[int, int],
-    rule: Rule,
-    tau: float,
-    regularize: float,
-) -> Solution:
-    """Fit, or raise a FitError that says why there is no answer."""
-    summary = summarise(source, executor, counts)
-    used, notes = _useful_systems(source, executor, summary)
-    weights = np.zeros(len(used))
-    if not used.any():
-        return Solution(AffineModel(weights, 0.0), prior_cost(rule, tau), summary.counts, notes)
-    if not used.all():
-        pick = itemgetter((slice(None), used))
-        source = [table.mapped(pick, int(used.sum())) for table in source]
+    def __init__(
+        self, source: Source, executor: Executor, counts: tuple[int, int], regularize: float
+    ):
         summary = summarise(source, executor, counts)
+        self.used, self._notes = _useful_systems(source, executor, summary)
+        if self.used.any() and not self.used.all():
+            pick = itemgetter((slice(None), self.used))
+            source = [table.mapped(pick, int(self.used.sum())) for table in source]
+            summary = summarise(source, executor, counts)
+        self.source, self.executor, self.summary = source, executor, summary
+        self.frame = frame = summary.frame()
+        self._stiffness = np.zeros(len(frame.gain) + 1)
+        if regularize:
+            self._stiffness[:-1] = regularize * (exact_spreads(source, executor) * frame.gain) ** 2
+        elif self.used.any() and _separable(source, executor, summary, frame):
+            how = "a threshold leaves no trial on its wrong side"
+            if len(frame.gain) > 1:
+                how = "some weighting of the columns has no trial on the wrong side of a threshold"
+                how += " (a flag that is set in one class only is enough)"
+            raise SeparationError(
+                f"the classes are separable: {how}, so a steeper calibration is always better and "
+                f"none is best. Use more or harder trials, or get a finite fit with {_REGULARIZE}."
+            )
+        with np.errstate(over="ignore"):
+            extremes = np.abs(np.array([summary.low, summary.high]) - frame.centre) * frame.gain
+        self._reach = np.r_[extremes.max(axis=0), 1.0]
+        self._guess = _guess(summary, frame)
+        self._guides: dict[tuple[Rule, float], Floats] = {}
 
-    frame, stiffness = summary.frame(), np.zeros(used.sum() + 1)
-    if regularize:
-        stiffness[:-1] = regularize * (exact_spreads(source, executor) * frame.gain) ** 2
-    elif _separable(source, executor, summary, frame):
-        raise SeparationError(
-            "the classes are separable: a threshold leaves no trial on its wrong side, so a "
-            "steeper calibration is always better and none is best. Use more or harder trials, "
-            f"or get a finite fit with {_REGULARIZE}."
-        )
-    with np.errstate(over="ignore"):
-        extremes = np.abs(np.array([summary.low, summary.high]) - frame.centre) * frame.gain
-    reach = np.r_[extremes.max(axis=0), 1.0]
-    problem = _Problem(source, executor, rule, tau, frame, reach, stiffness)
+    def solve(self, rule: Rule, tau: float) -> Solution:
+        """Fit, or raise a FitError that says why there is no answer."""
+        if not self.used.any():
+            silent = AffineModel(np.zeros(len(self.used)), 0.0)
+            return Solution(silent, prior_cost(rule, tau), self.summary.counts, self._notes)
+        problem, start = self.problem(rule, tau), self.warm_start(rule, tau)
+        return self.conclude(problem, start, problem.descend(start.theta))
 
-    start, guide = _warm_start(problem, summary)
-    point, converged = problem.descend(start)
-    if not converged:
-        raise _failure(problem, guide, point.theta)
+    def problem(self, rule: Rule, tau: float, stand_in: Summary | None = None) -> Problem:
+        """The fit to the full data, or to a summary of it."""
+        data = (stand_in.source, Executor(1)) if stand_in else (self.source, self.executor)
+        return Problem(*data, rule, tau, self.frame, self._reach, self._stiffness)
 
-    weights[used], offset = frame.affine(point.theta)
-    value = (point.value - stiffness @ point.theta**2 / 2) * problem.prior_cost
-    evidence = Convergence(point.step, point.gain, point.condition)
-    if _held_by_outlier(problem, point.theta):
-        notes.append(
-            f"a score {reach.max():.0e} times as far out as the rest holds the slope near 0. "
-            "Remove it if it stands for a failed trial, or use a bounded rule such as brier."
+    def warm_start(self, rule: Rule, tau: float) -> Start:
+        guide = self._guide(rule if rule.is_convex else LOG, tau)
+        if rule.is_convex:
+            return Start(guide, guide)
+        small = self.problem(rule, tau, self.summary)
+        point, converged = small.descend(start := small.tamed(guide))
+        if small(self._guess, order=0).value < point.value:
+            # Outliers have ruined the log rule's solution, and this rule is less troubled by them.
+            point, converged = small.descend(start := self._guess)
+            guide = start
+        return Start(point.theta if converged else start, guide)
+
+    def conclude(self, problem: Problem, start: Start, outcome: Outcome) -> Solution:
+        """A descent's end as a model with its warnings, or as a FitError."""
+        point, notes = outcome.point, list(self._notes)
+        if not outcome.converged:
+            raise _failure(problem, start.guide, point.theta)
+        if _steepening(start.guide, point.theta) > 5 and not self._stiffness.any():
+            notes += _check_not_a_step(problem, start.guide, point)
+        weights = np.zeros(len(self.used))
+        weights[self.used], offset = self.frame.affine(point.theta)
+        value = (point.value - self._stiffness @ point.theta**2 / 2) * problem.prior_cost
+        if self._is_held_by_outliers(point.theta):
+            notes.append(
+                f"scores up to {self._reach.max():.3g} times as far out as the rest hold the slope "
+                "near 0. Remove them if they stand for failed trials, or use a bounded rule such "
+                "as brier."
+            )
+        elif len(weights) == 1 and point.theta[0] * self._reach[0] < -1e-6:
+            notes.append(
+                "the slope is negative: higher scores mean non-target. The model allows for that, "
+                "but if it is a surprise, check the labels."
+            )
+        evidence = Convergence(point.step, point.gain, point.condition)
+        return Solution(
+            AffineModel(weights, offset), float(value), self.summary.counts, notes, evidence
         )
-    elif len(weights) == 1 and point.theta[0] * reach[0] < -1e-6:
-        notes.append(
-            "the slope is negative: higher scores mean non-target. The model allows for that, "
-            "but if it is a surprise, check the labels."
-        )
-    return Solution(AffineModel(weights, offset), float(value), summary.counts, notes, evidence)
+
+    def _is_held_by_outliers(self, theta: Floats) -> bool:
+        if len(theta) == 2 and self._reach[0] > 20 and abs(self._guess[0]) > 0.2:
+            return bool(theta[0] / self._guess[0] < 0.02)
+        return bool(np.any((self._reach > _FAR) & (np.abs(theta) < 1e-3)))
+
+    def _guide(self, rule: Rule, tau: float) -> Floats:
+        if (rule, tau) not in self._guides:
+            convex = self.problem(rule, tau, self.summary)
+            point, converged = convex.descend(convex.tamed(self._guess))
+            if not converged:  # a sample can be separable where the full set is not
+                stiffer = convex.stiffness + SUGGESTED * np.r_[np.ones(len(self.frame.gain)), 0]
+                convex = replace(convex, stiffness=stiffer)
+                point, _ = convex.descend(convex.tamed(self._guess))
+            self._guides[rule, tau] = point.theta
+        return self._guides[rule, tau]
 
 
 def _useful_systems(source: Source, executor: Executor, summary: Summary) -> tuple[Mask, list[str]]:
@@ -145,24 +159,6 @@ def _separable(source: Source, executor: Executor, summary: Summary, frame: Fram
     return is_separable(source, executor, frame)
 
 
-def _warm_start(problem: _Problem, summary: Summary) -> tuple[Floats, Floats]:
-    """Where to start on the full data, and the log rule's solution that led there."""
-    small = replace(problem, source=summary.source, executor=Executor(1))
-    guess = _guess(summary, problem.frame)
-    convex = replace(small, rule=problem.rule if problem.rule.is_convex else LOG)
-    point, converged = convex.descend(convex.tamed(guess))
-    if not converged:  # a sample can be separable where the full set is not
-        convex = replace(convex, stiffness=convex.stiffness + _SUGGESTED * (convex.reach != 1))
-        point, _ = convex.descend(convex.tamed(guess))
-    guide = point.theta
-    if problem.rule.is_convex:
-        return guide, guide
-    if _held_by_outlier(problem, guide) and small(guess, order=0).value < 1:
-        guide = guess  # this rule is less troubled by the outlier than the log rule is
-    point, converged = small.descend(small.tamed(guide))
-    return (point.theta if converged else small.tamed(guide)), guide
-
-
 def _guess(summary: Summary, frame: Frame) -> Floats:
     """A slope for each system that is of the right sign and order."""
     non, tar = (
@@ -173,15 +169,33 @@ def _guess(summary: Summary, frame: Frame) -> Floats:
     return np.asarray(np.r_[slopes, -slopes @ (tar + non) / 2])
 
 
-def _held_by_outlier(problem: _Problem, theta: Floats) -> bool:
-    return bool(np.any((problem.reach > _FAR) & (np.abs(theta) < 1e-3)))
+def _steepening(guide: Floats, theta: Floats) -> float:
+    return float(np.abs(theta[:-1]).max() / max(np.abs(guide[:-1]).max(), 1e-3))
 
 
-def _failure(problem: _Problem, guide: Floats, end: Floats) -> FitError:
+def _check_not_a_step(problem: Problem, guide: Floats, point: Point) -> list[str]:
+    """A collapse can come to rest in a dimple that one or two trials make beside the step.
+
+    There, doubling the log odds costs next to nothing. At a true minimum, however steep, it
+    costs some per cent of what the calibration gains.
+    """
+    doubled = 2 * point.theta
+    doubled[-1] += problem.tau
+    loss = (problem(doubled, order=0).value - point.value) / max(1 - point.value, 1e-300)
+    if loss < 1e-3:
+        raise _failure(problem, guide, point.theta)
+    if loss > 1e-2:
+        return []
+    return [
+        f"the {problem.rule.name} rule at tau = {problem.tau:.3g} is close to collapse: few trials "
+        f"support its steep slope. Check it on other data, or use {_REGULARIZE}."
+    ]
+
+
+def _failure(problem: Problem, guide: Floats, end: Floats) -> FitError:
     rule, regularized = problem.rule, problem.stiffness.any()
     remedy = "a larger --regularize" if regularized else _REGULARIZE
-    before, after = np.abs(guide[:-1]).max(), np.abs(end[:-1]).max()
-    if not rule.is_convex and after > 2 * before:
+    if not rule.is_convex and _steepening(guide, end) > 2:
         return CollapseError(
             f"the {rule.name} rule at tau = {problem.tau:.3g} collapses on these scores: too few "
             "errors lie near its thresholds, so the calibration steepens into a step. Use the log "

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 from operator import itemgetter
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +12,6 @@ from fastpsr._types import Array, Floats, Ints
 from fastpsr.cells import Cells
 from fastpsr.executor import Executor
 from fastpsr.histogram import Histogram
-from fastpsr.kernels.cells import SMALLEST
 from fastpsr.objectives import Frame
 from fastpsr.scores import check_both_classes
 from fastpsr.screening import UnusableScore
@@ -33,6 +33,7 @@ class Summary:
     low: Floats
     high: Floats
     separable: bool | None  # None where it takes more than a histogram to tell
+    histogram: tuple[Histogram, Cells] | None = None
 
     @property
     def source(self) -> Source:
@@ -61,7 +62,7 @@ def summarise(source: Source, executor: Executor, counts: tuple[int, int]) -> Su
     """
     if width(source[0].scores) == 1:
         return _from_histogram(source, executor)
-    return _from_sample(source, executor, counts)
+    return sample(source, executor, counts)
 
 
 def exact_spreads(source: Source, executor: Executor) -> Floats:
@@ -101,23 +102,26 @@ def _from_histogram(source: Source, executor: Executor) -> Summary:
         cells = passes.split(cells, coarse)
         if np.isinf([cells.low[0], cells.high[-1]]).any():
             raise UnusableScore
-    middles = np.where(cells.divisible, cells.low / 2 + cells.high / 2, cells.low)[:, None]
-    non, tar = cells.shares
-    first, last = _overlap(cells)
+    middles = np.where(cells.divisible, cells.low / 2 + cells.high / 2, cells.low)
+    return of_cells(passes, cells, (middles, middles))
+
+
+def of_cells(passes: Histogram, cells: Cells, places: tuple[Floats, Floats]) -> Summary:
+    """Each cell's (non-targets, targets) as one point, at the given places."""
+    (non, tar), (first, last) = cells.shares, _overlap(cells)
     return Summary(
-        (middles[non > 0], middles[tar > 0]),
+        (places[0][non > 0, None], places[1][tar > 0, None]),
         (non[non > 0], tar[tar > 0]),
         np.sum(cells.counts, axis=1).astype(np.int64),
         cells.low[:1],
         cells.high[-1:],
         separable=first >= last and len(cells) > 1,
+        histogram=(passes, cells),
     )
 
 
 def _too_coarse(cells: Cells) -> Array:
-    coarse = np.maximum(*cells.shares) > _HEAVY
-    inner, outer = np.sort(np.abs([cells.low, cells.high]), axis=0)
-    coarse |= (outer / 2 > inner) & (inner >= SMALLEST)  # beyond the root grid
+    coarse = (np.maximum(*cells.shares) > _HEAVY) | cells.is_open_ended
     first, last = _overlap(cells)
     if last - first < 16:  # these few cells decide the fit, and whether there is one
         coarse[first : last + 1] = True
@@ -130,11 +134,18 @@ def _overlap(cells: Cells) -> tuple[int, int]:
     return int(max(non[0], tar[0])), int(min(non[-1], tar[-1]))
 
 
-Sampled = tuple[bool, Floats, Floats, int, Floats, Floats]
+class _Drawn(NamedTuple):
+    """A random part of a block, and the extent of the whole."""
+
+    target: bool
+    scores: Floats
+    weights: Floats
+    trials: int
+    low: Floats
+    high: Floats
 
 
-def _sample(strides: list[int], blocks: Iterable[Block]) -> list[Sampled]:
-    """From each block: its class, a random part of its rows and their weights, and its extent."""
+def _sample(strides: list[int], blocks: Iterable[Block]) -> list[_Drawn]:
     parts = []
     for block in blocks:
         n, stride = len(block.scores), strides[block.target]
@@ -143,22 +154,26 @@ def _sample(strides: list[int], blocks: Iterable[Block]) -> list[Sampled]:
         lengths = np.minimum(stride, n - starts)
         rows = starts + np.random.default_rng(n).integers(lengths)
         weights = lengths * (block.weights[rows] if len(block.weights) else 1.0)
-        parts.append((block.target, block.scores[rows], weights, n, *block.extent))
+        parts.append(_Drawn(block.target, block.scores[rows], weights, n, *block.extent))
     return parts
 
 
-def _from_sample(source: Source, executor: Executor, counts: tuple[int, int]) -> Summary:
+def sample(source: Source, executor: Executor, counts: tuple[int, int]) -> Summary:
+    """Up to SAMPLE_SIZE trials of each class: all of them, in a small set."""
     work = partial(_sample, [-(-count // SAMPLE_SIZE) for count in counts])
     parts = [part for result in executor.over_blocks(source, work) for part in result]
-    non, tar = ([part for part in parts if part[0] == target] for target in (False, True))
-    found = np.array([sum(part[3] for part in side) for side in (non, tar)])
+    non, tar = ([part for part in parts if part.target == target] for target in (False, True))
+    found = np.array([sum(part.trials for part in side) for side in (non, tar)])
     check_both_classes(found[0], found[1], " with a usable score")
-    low, high = np.min([part[4] for part in parts], 0), np.max([part[5] for part in parts], 0)
+    low, high = np.min([part.low for part in parts], 0), np.max([part.high for part in parts], 0)
     if not np.isfinite([low, high]).all():
         raise UnusableScore
-    (non_points, non_weights), (tar_points, tar_weights) = (
-        [np.concatenate([part[i] for part in side], dtype=np.float64) for i in (1, 2)]
-        for side in (non, tar)
-    )
-    shares = non_weights / non_weights.sum(), tar_weights / tar_weights.sum()
-    return Summary((non_points, tar_points), shares, found, low, high, separable=None)
+    (non_points, non_shares), (tar_points, tar_shares) = map(_joined, (non, tar))
+    return Summary((non_points, tar_points), (non_shares, tar_shares), found, low, high, None)
+
+
+def _joined(parts: list[_Drawn]) -> tuple[Floats, Floats]:
+    weights = np.concatenate([part.weights for part in parts])
+    return np.concatenate(
+        [part.scores for part in parts], dtype=np.float64
+    ), weights / weights.sum()

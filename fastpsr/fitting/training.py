@@ -8,7 +8,7 @@ from fastpsr.conditions import Names, as_names, groups
 from fastpsr.conversions import Conversion, ScoreType
 from fastpsr.errors import FastpsrError, InputError, warn
 from fastpsr.executor import Executor
-from fastpsr.fitting.affine import solve_affine
+from fastpsr.fitting.affine import Fitter
 from fastpsr.fitting.calibrator import solve_pav
 from fastpsr.isotonic import check_one_system
 from fastpsr.models.base import Model, Training
@@ -56,14 +56,12 @@ def fit(
     recipe = _Recipe(
         None if isinstance(rule, str) and rule.strip().lower() == "pav" else as_rule(rule),
         prior_log_odds(prior, tau),
-        number(regularize, "--regularize"),
+        check_regularize(regularize),
         Conversion(score_type, reverse),
         as_names(quality),
         drop_invalid,
         threads,
     )
-    if recipe.regularize < 0:
-        raise InputError(f"--regularize must be 0 or more, not {regularize:g}.")
     if recipe.rule is None:
         check_one_system(scores, "the PAV calibrator")
         if recipe.regularize or recipe.quality:
@@ -71,7 +69,13 @@ def fit(
     model = recipe.train_each(scores, names) if (names := as_names(by)) else recipe.train(scores)
     for note in _record(model).warnings:
         warn(note)
-    return replace(model, _inputs=tuple(scores._inputs))
+    return replace(model, _inputs=scores._provenance.paths)
+
+
+def check_regularize(regularize: float) -> float:
+    if number(regularize, "--regularize") < 0:
+        raise InputError(f"--regularize must be 0 or more, not {regularize:g}.")
+    return float(regularize)
 
 
 @dataclass(frozen=True)
@@ -90,12 +94,12 @@ class _Recipe:
         counts = scores.n_non, scores.n_tar
         with screen.watching():
             if self.rule:
-                found = solve_affine(source, executor, counts, self.rule, self.tau, self.regularize)
+                found = Fitter(source, executor, counts, self.regularize).solve(self.rule, self.tau)
             else:
                 found = solve_pav(source, executor, self.tau)
         dropped = sum(counts) - int(found.counts.sum())
         training = Training(
-            rule=self.rule or LOG,
+            rule=self.rule,
             tau=self.tau,
             objective=found.objective,
             n_tar=int(found.counts[1]),
@@ -107,6 +111,8 @@ class _Recipe:
             passes=executor.passes,
             convergence=found.convergence,
             warnings=(*dropped_note(dropped), *found.notes),
+            systems=scores._provenance.systems,
+            steps=scores._provenance.steps,
         )
         return replace(
             found.model, **vars(self.conversion), quality=self.quality, training=training

@@ -27,12 +27,12 @@ class Contents:
     prints: Column | None
 
     @classmethod
-    def read(cls, reading: Reading, ids: tuple[str, ...], *, glued: bool, labels: bool) -> Self:
+    def read(cls, reading: Reading, ids: tuple[str, ...], *, glued: bool) -> Self:
         """`glued` joins the ids with '*', to meet a file that writes them so."""
         sheet, roles = reading.sheet, reading.roles
-        label = roles.label if labels and sheet.is_target is None else ()
+        label = roles.label if sheet.is_target is None else ()
         placed = [column for name in roles.scores if (column := sheet.in_place(name, scores=True))]
-        placed_labels = sheet.in_place(label[0]) if len(label) == 1 else None
+        placed_labels = sheet.labels_in_place(label[0]) if len(label) == 1 else None
         commas = {name: sheet.decimal_comma(name) for name in roles.scores if not placed}
 
         def work(batch: Batch) -> tuple[int, list[Array], Any, Array | None]:
@@ -70,18 +70,22 @@ class Contents:
 
 
 def shared_ids(readings: list[Reading]) -> list[tuple[str, ...]]:
-    """For each sheet, the columns to join on. None at all means that rows pair by position."""
+    """For each sheet, the columns to join on. Without any, its rows pair by position."""
     ids = [reading.roles.ids for reading in readings]
-    if len(readings) == 1 or not all(ids):
+    having = [reading for reading in readings if reading.roles.ids]
+    if len(having) < 2:
         return [()] * len(readings)
-    if all(r.ids_are_certain for r in readings) or not all(r.sheet.named for r in readings):
+    if all(r.ids_are_certain for r in having) or not all(r.sheet.named for r in having):
         return ids
     # Among columns with names of the users' own, those that all the files have are the ids.
     offers = [{name.casefold(): name for name in columns} for columns in ids]
-    common = [name for name in offers[0] if all(name in offer for offer in offers)]
-    certain = [len(columns) for columns, r in zip(ids, readings, strict=True) if r.ids_are_certain]
-    if common and all(count == len(common) for count in certain):
-        return [tuple(offer[name] for name in common) for offer in offers]
+    common = [
+        name
+        for name in next(filter(None, offers))
+        if all(name in offer for offer in offers if offer)
+    ]
+    if common and all(len(r.roles.ids) == len(common) for r in having if r.ids_are_certain):
+        return [tuple(offer[name] for name in common if offer) for offer in offers]
     return ids
 
 
@@ -110,7 +114,8 @@ class Aligned:
         scores = other.scores and Computed(as_floats, (other.scores,), width(other.scores))
         try:
             if joins.in_same_order(base.prints, other.prints):
-                joins.check_distinct(base.prints, threads)
+                if base.reading.ids_are_certain or other.reading.ids_are_certain:
+                    joins.check_distinct(base.prints, threads)
                 return cls(base, other, None)
             return cls(base, other, joins.match(base.prints, other.prints, scores, threads))
         except joins.Repeats as repeats:
@@ -119,7 +124,7 @@ class Aligned:
                 f"{culprit.reading.sheet.name} has {counted(repeats.count, 'trial')} more than "
                 f"once, so the files cannot be joined: {examples(culprit, repeats.rows)}. Remove "
                 "the repeats or, if other columns tell them apart, name all the id columns with "
-                "--ids and --key-ids."
+                "--ids and --key-ids (--ids '' pairs rows by position)."
             ) from None
 
     @property

@@ -58,13 +58,13 @@ def sniff(name: str, text: bytes, first_line: int, decimal: str | None, alone: b
             f"{name} has {width:,} columns, and the limit is {MOST_COLUMNS:,}. The file must have "
             "one trial on each line."
         )
-    above = _lines_above(rows, width)
+    above = _lines_above(rows, width) or _pandas_header(rows, delimiter)
     if len(above) == len(rows):
         raise InputError(f"{name} holds no trials: no line has a score or a label.")
     start = min(set(rows) - set(above))
 
     header, header_line, notes = None, 0, []
-    if above and _fits(rows[above[-1]], width):
+    if above and _fits(rows[above[-1]], width) and not _pandas_header(rows, delimiter):
         header_line = above.pop()
         header = rows[header_line]
         if not any(map(names.is_known, header)):
@@ -131,6 +131,9 @@ def _delimiter(name: str, lines: list[bytes], decimal: str | None, alone: bool) 
             )
         return ","
     found = {mark: _regularity(lines, mark) for mark in ("", "\t", ";", ",", "|")}
+    if not any(count for count, _ in found.values()):  # perhaps a key of conditions alone
+        widths = {mark: {len(_cells(line, mark)) for line in lines} for mark in "\t;,|"}
+        return next((mark for mark, seen in widths.items() if len(seen) == 1 < min(seen)), "")
     by_blanks = [cell for line in lines[-3:] for cell in _cells(line, "")]
     for mark in ";,|":
         if found[mark][0] and any(mark in (cell[:1], cell[-1:]) for cell in by_blanks):
@@ -144,6 +147,17 @@ def _delimiter(name: str, lines: list[bytes], decimal: str | None, alone: bool) 
     ):
         return "\t"
     return max(found, key=lambda mark: found[mark][0])
+
+
+def _pandas_header(rows: dict[int, Cells], delimiter: str) -> list[int]:
+    """A first line '0' or ',0,1': pandas' names for nameless columns, above floats with points."""
+    (number, first), *rest = rows.items()
+    names = first[1:] if first[:1] == [""] else first
+    counts = names == [str(i) for i in range(len(names))] and (delimiter == "," or len(first) == 1)
+    floats = [row[len(first) - len(names) :][:1] for _, row in rest]
+    return [number] * (
+        counts and bool(rest) and all("." in cell or not cell for row in floats for cell in row)
+    )
 
 
 def _lines_above(rows: dict[int, Cells], width: int) -> list[int]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import h5py
@@ -20,15 +21,22 @@ _CHUNK_BYTES = 1 << 20
 _CELLS_AT_ONCE = 1 << 12  # each may bring pages of its own into memory
 
 
-def catalogue(file: File) -> tuple[dict[str, Entry], dict[str, Any]]:
-    """Every dataset by its path, and the root's attributes."""
+def catalogue(file: File) -> tuple[dict[str, Entry], dict[str, Any], set[str]]:
+    """Every dataset by its path, the root's attributes, and the files that hold the data."""
     entries: dict[str, Entry] = {}
+    linked: set[str] = set()
 
     def visit(group: h5py.Group, prefix: str, ancestors: list[h5py.Group]) -> None:
         for name in group:
             item = group.get(name)  # None at a dangling link
             if isinstance(item, h5py.Dataset):
                 path = prefix + name
+                here = Path(item.file.filename)
+                parts = (
+                    [part.file_name for part in item.virtual_sources()] if item.is_virtual else []
+                )
+                linked.update(map(str, [here, *(here.parent / part for part in parts)]))
+                linked.update(external for external, _, _ in item.external or ())
                 entries[path] = Entry(item.shape or (), item.dtype.kind, partial(_open, file, path))
             elif (
                 isinstance(item, h5py.Group) and len(ancestors) < _DEEPEST and item not in ancestors
@@ -37,8 +45,12 @@ def catalogue(file: File) -> tuple[dict[str, Entry], dict[str, Any]]:
 
     with file.open(), datasets.decoding(file.name), datasets.open_hdf5(file.path) as source:
         visit(source, "", [source["/"]])
-        wanted = ("format", "version", "simulated", "columns")
-        return entries, {name: source.attrs[name] for name in wanted if name in source.attrs}
+        wanted = ("format", "version", "simulated", "columns", "steps")
+        return (
+            entries,
+            {name: source.attrs[name] for name in wanted if name in source.attrs},
+            linked,
+        )
 
 
 def _open(file: File, path: str, scores: bool) -> Column:
@@ -118,14 +130,14 @@ class Writer:
         dataset[len(dataset) - len(part) :] = part
         self.check()
 
-    def zeros(self, name: str, shape: tuple[int, int], dtype: np.dtype[Any]) -> "Scatter":
+    def matrix(self, name: str, shape: tuple[int, int], fill: np.generic) -> Scatter:
         """A matrix to fill in any order. Writing it first means that a full disk shows here."""
         step = max(_CHUNK_BYTES // shape[1], 1)
         heights = (min(step, shape[0] - top) for top in range(0, shape[0], step))
-        self.write(name, (np.zeros((height, shape[1]), dtype) for height in heights), shape[0])
+        self.write(name, (np.full((height, shape[1]), fill) for height in heights), shape[0])
         self.file.flush()
         self.check()
-        return Scatter(self._sink.name, self.file[name].id.get_offset(), dtype)
+        return Scatter(self._sink.name, self.file[name].id.get_offset(), fill.dtype)
 
     def copy_the_rest(self, file: File) -> None:
         """Copy from another file all that this one does not have yet."""

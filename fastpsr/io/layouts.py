@@ -63,7 +63,7 @@ class Look(NamedTuple):
         labels = [value for value in values if kinds[value][1] in known]
         gaps = sum(value.lower() in MISSING for value in values)
         numeric = 2 * (len(numbers) + gaps) >= len(values) and bool(numbers or gaps)
-        fractional = numeric and 2 * sum(not is_whole(value) for value in numbers) > 0
+        fractional = numeric and not all(map(is_whole, numbers))
         strays = {value for value in values if kinds[value][1] not in known}
         mostly = 2 * len(labels) >= len(values) > 0 and len(strays) <= 2
         return cls(
@@ -113,6 +113,10 @@ def matches(looks: Sequence[Look]) -> list[Match]:
         equal = [look for word, look in by_word.items() if "=" in word]
         if equal and (by_word["*probe"].is_label or len(set(by_word["*probe"].values)) == 2):
             continue  # more likely labels, in words of the user's own
+        if equal and not any(map(str.__eq__, *(look.values for look in equal))):
+            continue
+        if "*trial" in words and by_word["*trial"].binary:
+            continue
         if "quality" in words and score and not label and not score.fractional:
             continue
         doubts = (

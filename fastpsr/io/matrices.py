@@ -47,7 +47,7 @@ class MatrixSheet(Sheet):
     def __init__(
         self, file: File, dialect: MatrixDialect, entries: Mapping[str, Entry], threads: int | None
     ) -> None:
-        self.name, self.dialect = file.name, dialect
+        self.file, self.name, self.dialect = file, file.name, dialect
         self.ids = [_ids(entries[name]) for name in (dialect.row_ids, dialect.column_ids)]
         self._matrices = {name: entries[name].open(False) for name in _MATRICES if name in entries}
         shape = tuple(map(len, self.ids))
@@ -62,7 +62,6 @@ class MatrixSheet(Sheet):
         signed = self._key is not None and any((part < 0).any() for _, part in pieces(self._key))
         scores, label = ("score",) * ("scores" in entries), ("label",) * (paired or signed)
         self.is_ndx = not scores and not label
-        self.has_mask = len(self._matrices) > 1
         self.roles = Roles(scores, label, ("enrol", "test"))
         super().__init__(
             file.name, f"{dialect.name} matrix", ["enrol", "test", *scores, *label], threads

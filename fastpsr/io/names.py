@@ -2,16 +2,22 @@
 
 import re
 
-SCORE = re.compile(r"sc|(.*_)?(scores?|llrs?)(_?[0-9]+)?|(score|llr)_.*")
-LABEL = re.compile(r"(.*_)?labels?|lab|key|class|truth|(is_?)?target|target_?type")
+SCORE = re.compile(r"sc|(cm_|asv_)?(scores?|llrs?)")
+LABEL = re.compile(
+    r"(cm_|asv_|sasv_)?labels?|lab|key|class|y(_true)?|(ground_)?truth|(is_?)?target|target_?type"
+)
+
+# These settle a role only if no other column could have it: think of pred_label, quality_score.
+LIKE_SCORE = re.compile(r"(.*_)?(scores?|llrs?)(_?[0-9]+)?|(score|llr)_.*")
+LIKE_LABEL = re.compile(r"(?!pred|dec).*_labels?")
 
 # A trial's ids, in the order in which every format lists them. One name is taken from each.
 IDS = (
-    re.compile(r"(model|enrol|enroll|enrolment|enrollment|train)(_?id)?|bio_ref_reference_id"),
-    re.compile(r"(segment|seg|test|probe)(_?id)?|filename|utt(erance)?(_?id)?|probe_reference_id"),
+    re.compile(r"(model|enroll?(ment)?|train|reference)(_?ids?)?|bio_ref_reference_id"),
+    re.compile(r"(segment|seg|test|probe|utt|utterance)(_?ids?)?|filename|probe_reference_id"),
     re.compile(r"side"),
 )
-TRIAL_ID = re.compile(r"(trial|file)(_?id)?|id")
+TRIAL_ID = re.compile(r"(trial|file)(_?ids?)?|ids?")
 
 SUBJECTS = ("bio_ref_subject_id", "probe_subject_id")  # bob.bio: equal ones mean target
 
@@ -26,7 +32,7 @@ def matching(pattern: re.Pattern[str], names: list[str]) -> tuple[str, ...]:
 
 def is_known(name: str) -> bool:
     """Whether a cell is, by itself, evidence of a header."""
-    patterns = (SCORE, LABEL, *IDS, TRIAL_ID)
+    patterns = (SCORE, LABEL, LIKE_SCORE, LIKE_LABEL, *IDS, TRIAL_ID)
     return canonical(name) in SUBJECTS or any(matching(pattern, [name]) for pattern in patterns)
 
 

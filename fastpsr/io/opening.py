@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from fastpsr.errors import InputError
-from fastpsr.io.arrays import ArraySheet, by_class, npy_entries, npz_entries, only
+from fastpsr.io.arrays import ArraySheet, Entry, by_class, npy_entries, npz_entries, only
 from fastpsr.io.frames import FrameSheet
 from fastpsr.io.matrices import MatrixSheet, matrix_dialect
 from fastpsr.io.options import Options
@@ -49,24 +49,37 @@ def open_sheets(source: Any, options: Options, *, alone: bool) -> list[Sheet]:
         offsets = [0, *(512 << power for power in range(12))]
         is_hdf5 = any(stream.seek(at) >= 0 and stream.read(8) == _HDF5 for at in offsets)
     if is_hdf5:
-        from fastpsr.io import hdf5, store
-
-        form, (entries, attributes) = "HDF5", hdf5.catalogue(file)
-        if str(attributes.get("format")) == store.FORMAT and not name:
-            return store.read_store(file, entries, attributes, threads)
-        if not name and not options.score and (dialect := matrix_dialect(entries)):
-            return [MatrixSheet(file, dialect, entries, threads)]
-    elif start.startswith(b"\x93NUMPY"):
-        form, entries = "npy", npy_entries(file)
-    elif start.startswith(b"PK\x03\x04"):
-        form, entries = "npz", npz_entries(file)
-    elif name:
+        return _hdf5_sheets(file, name, options)
+    if start.startswith(b"\x93NUMPY"):
+        return _array_sheets(file, "npy", npy_entries(file), name, options)
+    if start.startswith(b"PK\x03\x04"):
+        return _array_sheets(file, "npz", npz_entries(file), name, options)
+    if name:
         raise InputError(f"{path} has no named arrays. Choose its columns with --score.")
-    elif start.startswith(b"PAR1"):
+    if start.startswith(b"PAR1"):
         return [FrameSheet(file, threads)]
-    else:
-        return [TextSheet(TextStream(path, file), options.decimal, alone, threads)]
+    return [TextSheet(TextStream(path, file), options.decimal, alone, threads)]
 
+
+def _hdf5_sheets(file: File, name: str, options: Options) -> list[Sheet]:
+    from fastpsr.io import hdf5, store
+
+    entries, attributes, linked = hdf5.catalogue(file)
+    if str(attributes.get("format")) == store.FORMAT and not name:
+        sheets = store.read_store(file, entries, attributes, options.threads)
+    elif not name and not options.score and (dialect := matrix_dialect(entries)):
+        sheets = [MatrixSheet(file, dialect, entries, options.threads)]
+    else:
+        sheets = _array_sheets(file, "HDF5", entries, name, options)
+    for sheet in sheets:
+        sheet.linked = tuple(linked)
+    return sheets
+
+
+def _array_sheets(
+    file: File, form: str, entries: dict[str, Entry], name: str, options: Options
+) -> list[Sheet]:
+    path, threads = file.name, options.threads
     if name:
         return [only(file, form, entries, name, threads)]
     if {"tar", "non"} <= set(entries) and not options.score:

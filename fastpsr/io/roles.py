@@ -1,5 +1,6 @@
 """Which columns are the score, the label and the ids. Two possible answers are an error."""
 
+import re
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -30,8 +31,9 @@ class Reading:
     titles: dict[str, str]
     layout: str = ""
     ids_are_certain: bool = True
+    takes_options: bool = True
 
-    def describe(self, *, labels: bool) -> str:
+    def describe(self) -> str:
         def show(columns: tuple[str, ...], between: str = ", ") -> str:
             if self.sheet.named:
                 return between.join(map(repr, columns))
@@ -41,9 +43,10 @@ class Reading:
         parts = [f"score = {show(scores)}"] * bool(scores)
         if self.sheet.is_target is not None:
             parts.append("targets" if self.sheet.is_target else "non-targets")
-        elif label and labels:
+        elif label:
             parts.append(f"label = {show(label, ' and ')}" + " equal" * (len(label) > 1))
         parts += [f"ids = {show(ids)}"] * bool(ids)
+        parts += [f"stored with {' '.join(self.sheet.steps)}"] * bool(self.sheet.steps)
         return f"{self.sheet.name} ({self.layout or self.sheet.form}): {', '.join(parts)}"
 
 
@@ -78,7 +81,19 @@ def assign(sheet: Sheet, need: Need, options: Options, *, labels: bool = True) -
     if isinstance(sheet, ArraySheet):
         sheet.narrow(roles)
     titles = {name: reading.titles[name] for name in sheet.names}
-    return Reading(sheet, roles, titles, reading.layout, reading.ids_are_certain or ids is not None)
+    certain = bool(roles.ids) or ids is not None or need is Need.CLASS_SCORES
+    if not certain:
+        roles = roles._replace(ids=_possible_ids(sheet, roles))
+    if need is Need.CLASS_SCORES and roles.label and len(set(sheet.sample(roles.label[0]))) > 1:
+        raise InputError(
+            f"{sheet.name} has labels of both classes. Give it as the input, not as one class."
+        )
+    if "quality1" in titles.values() and not (roles.label or given.scores):
+        sheet.notes.append(
+            f"column {roles.scores[0]} of {sheet.name} was taken as the score, and the numbers "
+            "after it as quality measures. To confirm or change that, use --score."
+        )
+    return Reading(sheet, roles, titles, reading.layout, certain, free)
 
 
 def _columns(sheet: Sheet, wanted: tuple[str, ...], flag: str) -> tuple[str, ...]:
@@ -90,6 +105,13 @@ def _columns(sheet: Sheet, wanted: tuple[str, ...], flag: str) -> tuple[str, ...
         if match is None:
             raise InputError(
                 f"{flag}: {sheet.name} has no column {name!r}. It has {listed(sheet.names)}."
+            )
+        if (
+            any(re.fullmatch(re.escape(match) + r" \([0-9]+\)", other) for other in sheet.names)
+            and not name.isdecimal()
+        ):
+            raise InputError(
+                f"{flag}: {sheet.name} has two columns {name!r}. Give the number of one."
             )
         found.append(match)
     return tuple(found)
@@ -127,42 +149,66 @@ def _by_columns(sheet: Sheet, looks: dict[str, Look], need: Need, given: Roles) 
     free = [name for name in sheet.names if name not in (*index, *sum(given, ()))]
     known = free if sheet.named else []
 
-    label = given.label or names.matching(names.LABEL, known)
-    if len(label) > 1 and not given.label:
-        label = tuple(name for name in label if looks[name].is_label) or label
-    subjects = tuple(name for name in known if names.canonical(name) in names.SUBJECTS)
-    scores = given.scores or names.matching(names.SCORE, [n for n in known if n not in label])
     ids = given.ids or names.ids_among(known)
-    free = [name for name in free if name not in (*label, *scores, *ids)]
+    free = [name for name in free if name not in ids]
+    label = given.label or _label_column(sheet, looks, need, free)
+    scores: tuple[str, ...] = ()
+    if need is not Need.KEY:
+        scores = given.scores or _score_column(
+            sheet, looks, need, [n for n in free if n not in label]
+        )
+    return Reading(sheet, Roles(scores, label, ids), {name: name for name in sheet.names})
 
-    wants_label = need in (Need.KEY, Need.LABELLED_SCORES)
-    if not label and len(subjects) == 2:
-        label = subjects
-    elif not label and (wants_label or not sheet.named):
-        label = tuple(name for name in free if looks[name].is_label)
-        label = tuple(name for name in label if looks[name].pure) or label
-    if len(label) > 1 and label not in (given.label, subjects):
-        if wants_label:
-            raise _ambiguous(sheet, "--label", list(label))
-        label = ()
-    if need is Need.KEY:
-        scores = ()
-    elif not scores:
-        numeric = [n for n in free if looks[n].numeric and not (n in label and wants_label)]
-        scores = tuple(name for name in numeric if name not in label) or tuple(numeric)
-        if need is Need.CLASS_SCORES and not sheet.named and sheet.names[-1] in numeric:
-            last = sheet.names[-1]
-            plain = looks[last].fractional or not any(looks[n].fractional for n in numeric)
-            scores = (last,) if plain else tuple(numeric)
-        label = tuple(name for name in label if name not in scores)
-    if len(scores) > 1 and not given.scores:
-        raise _ambiguous(sheet, "--score", list(scores))
 
-    certain = bool(ids)
-    if not ids and not isinstance(sheet, ArraySheet):
-        ids = tuple(n for n in free if n not in (*label, *scores) and not looks[n].fractional)
-    titles = {name: name for name in sheet.names}
-    return Reading(sheet, Roles(scores, label, ids), titles, ids_are_certain=certain)
+def _label_column(
+    sheet: Sheet, looks: dict[str, Look], need: Need, free: list[str]
+) -> tuple[str, ...]:
+    known = free if sheet.named else []
+    subjects = tuple(name for name in known if names.canonical(name) in names.SUBJECTS)
+    alike = [name for name in free if looks[name].is_label]
+    if found := names.matching(names.LABEL, known):
+        found = tuple(name for name in found if name in alike) or found
+    elif len(subjects) == 2:
+        return subjects
+    elif found := names.matching(names.LIKE_LABEL, known):
+        found = tuple(dict.fromkeys([*found, *alike]))
+    elif sheet.named:  # a 0 or a TRUE under an unknown name could be any flag
+        found = tuple(n for n in alike if looks[n].labels - {"0", "1", "-1", "true", "false"})
+    elif len(sheet.names) > 1 or need is Need.KEY:
+        found = tuple(name for name in alike if looks[name].pure) or tuple(alike)
+    if len(found) > 1 and need in (Need.KEY, Need.LABELLED_SCORES):
+        raise _ambiguous(sheet, "--label", list(found))
+    return found if len(found) == 1 else ()
+
+
+def _score_column(
+    sheet: Sheet, looks: dict[str, Look], need: Need, free: list[str]
+) -> tuple[str, ...]:
+    known, numeric = free if sheet.named else [], [name for name in free if looks[name].numeric]
+    fractional = [name for name in numeric if looks[name].fractional]
+    found = list(names.matching(names.SCORE, known))
+    if not found and (like := names.matching(names.LIKE_SCORE, known)):
+        found = list(dict.fromkeys([*like, *fractional]))
+    elif not found:
+        found = numeric
+        last = sheet.names[-1]
+        is_list = need is Need.CLASS_SCORES and not sheet.named and last in numeric
+        if is_list and set(fractional) <= {last} and (fractional or len(numeric) <= 3):
+            found = [last]
+    if len(found) > 1:
+        raise _ambiguous(sheet, "--score", found)
+    return tuple(found)
+
+
+def _possible_ids(sheet: Sheet, roles: Roles) -> tuple[str, ...]:
+    """The columns that could name a trial where none is known to. Row numbers are a last resort."""
+    taken = (*roles.scores, *roles.label, "label")
+    spare = [
+        name for name in sheet.names if name not in taken and not sheet.field(name).is_measure()
+    ]
+    index = [name for name in spare if sheet.named and names.is_index(name)]
+    counters = [name for name in index if all(map(str.isdecimal, sheet.sample(name)))]
+    return tuple(name for name in spare if name not in counters) or tuple(counters)
 
 
 def _check(sheet: Sheet, roles: Roles, need: Need, labels: bool) -> None:
@@ -186,7 +232,8 @@ def _check(sheet: Sheet, roles: Roles, need: Need, labels: bool) -> None:
         f"found no labels in {sheet.name}, which has {_contents(sheet)}. "
         + "Give a key with --key, or a file for each class with --tar and --non. "
         * (need is not Need.KEY)
-        + "Name a column of labels with --label, and their words with --target and --non-target."
+        + "Name a column of labels with --label (or two of ids that match in a target),"
+        " and their words with --target and --non-target."
     )
 
 

@@ -13,6 +13,7 @@ from fastpsr.executor import Executor
 from fastpsr.io import arrow, numerals
 from fastpsr.sources.columns import Column
 from fastpsr.sources.fields import Coded, Coder, Field
+from fastpsr.sources.files import Hole
 from fastpsr.sources.spool import Spool
 
 T = TypeVar("T")
@@ -43,6 +44,8 @@ class Sheet(ABC):
     is_target: bool | None = None  # where all its trials are of one class
     weights: Column | None = None
     simulated = False
+    steps: tuple[str, ...] = ()  # the filters and weights that a store was written with
+    linked: tuple[str, ...] = ()  # other files that hold its data
 
     def __init__(self, name: str, form: str, names: Sequence[str], threads: int | None) -> None:
         self.name, self.form, self.names = name, form, list(names)
@@ -56,6 +59,14 @@ class Sheet(ABC):
     def in_place(self, name: str, *, scores: bool = False) -> Column | None:
         """The column itself, if it can be read where it is."""
         return None
+
+    def labels_in_place(self, name: str) -> Column | None:
+        """Some file systems store a long run of zeros as a hole, so in labels that only warns."""
+        try:
+            return self.in_place(name, scores=self.roles is None)
+        except Hole as hole:
+            self.notes.append(f"{hole.args[0].partition('. ')[0]}, which was read as non-targets.")
+            return self.in_place(name)
 
     def sample(self, name: str) -> list[str]:
         """Some of a column's first values."""
@@ -102,12 +113,13 @@ class Sheet(ABC):
                 spool.append(values)
             return spool
 
-        def is_measure() -> bool:
-            sample = [text for text in self.sample(name) if text.lower() not in numerals.MISSING]
-            marked = any("." in text or "," in text for text in sample)
-            return marked and all(map(numerals.is_number, sample))
+        return Field(coded, numbers, (self.texts, name), lambda: are_measures(self.sample(name)))
 
-        return Field(coded, numbers, (self.texts, name), is_measure)
+
+def are_measures(texts: Sequence[str]) -> bool:
+    """Whether a column's values are numbers, and not all whole as an id's or a category's are."""
+    present = [text for text in texts if text.lower() not in numerals.MISSING]
+    return all(map(numerals.is_number, present)) and not all(map(numerals.is_whole, present))
 
 
 def encode(array: pa.Array) -> tuple[list[str], Array]:

@@ -13,7 +13,7 @@ from fastpsr.checks import check_version
 from fastpsr.errors import InputError
 from fastpsr.io import arrow
 from fastpsr.io.arrays import ArraySheet, Entry, by_class
-from fastpsr.io.sheets import Batch, Roles, Sheet
+from fastpsr.io.sheets import Batch, Roles, Sheet, are_measures
 from fastpsr.sources.columns import Column
 from fastpsr.sources.fields import Coded, Field
 from fastpsr.sources.files import File
@@ -32,6 +32,7 @@ def read_store(
         file.name, "store", version.item() if isinstance(version, np.generic) else version, VERSION
     )
     try:
+        steps = tuple(map(str, json.loads(attributes["steps"])))
         if "tar" in entries:
             sheets = by_class(file, _FORM, entries, threads)
         else:
@@ -39,7 +40,7 @@ def read_store(
     except (KeyError, TypeError, json.JSONDecodeError) as error:
         raise InputError(f"{file.name} is a damaged store ({error}). Write it again.") from None
     for sheet in sheets:
-        sheet.simulated = bool(attributes.get("simulated"))
+        sheet.simulated, sheet.steps = bool(attributes.get("simulated")), steps
     return sheets
 
 
@@ -77,7 +78,11 @@ class StoreSheet(ArraySheet):
     def field(self, name: str) -> Field:
         kind, path = self._columns[name]
         if kind == "codes":
-            return Field(lambda: Coded(self.in_place(path), self._values(path).to_pylist()))
+            values = self._values(path).to_pylist
+            return Field(
+                lambda: Coded(self.in_place(path), values()),
+                is_measure=lambda: are_measures(values()),
+            )
         if kind == "text":
             return replace(Sheet.field(self, name), is_measure=bool)
         return super().field(path)

@@ -1,7 +1,7 @@
 """Writing the project's own HDF5 layout."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,24 +14,27 @@ from fastpsr.executor import Executor
 from fastpsr.io import arrow, hdf5
 from fastpsr.io.store import FORMAT, VERSION
 from fastpsr.kernels import text as kernels
+from fastpsr.scores import Provenance
 from fastpsr.sources.columns import Column, as_floats, pieces, ranges, width
 from fastpsr.sources.fields import Coded, Coder, TextScan, TooManyValues
 from fastpsr.sources.tables import Source, Table
 
 
-def stamp(writer: hdf5.Writer, simulated: bool, columns: Sequence[dict[str, Any]] = ()) -> None:
+def stamp(
+    writer: hdf5.Writer, provenance: Provenance, columns: Sequence[dict[str, Any]] = ()
+) -> None:
     """Mark a file as a store. This comes last, after its data."""
-    writer.file.attrs.update(format=FORMAT, version=VERSION, simulated=simulated)
+    writer.file.attrs.update(format=FORMAT, version=VERSION, simulated=provenance.simulated)
+    writer.file.attrs["steps"] = json.dumps(provenance.steps)
     writer.file.attrs["columns"] = json.dumps(list(columns))
 
 
 def write_store(
     source: Source,
     path: PathLike,
-    inputs: Iterable[PathLike],
+    provenance: Provenance,
     executor: Executor,
     *,
-    simulated: bool,
     labelled: bool = True,
 ) -> None:
     """The trials that count, in order, with the columns that all their tables have."""
@@ -42,7 +45,9 @@ def write_store(
     def write(name: str, columns: list[Column], dtype: Any) -> None:
         writer.write(name, _kept(source, columns, executor, lambda v: np.asarray(v, dtype)), rows)
 
-    with hdf5.creating(path, inputs, rows * width(source[0].scores) * dtype.itemsize) as writer:
+    with hdf5.creating(
+        path, provenance.paths, rows * width(source[0].scores) * dtype.itemsize
+    ) as writer:
         write("scores", [table.scores for table in source], dtype)
         if labelled:
             write("labels", [table.target_column for table in source], np.uint8)
@@ -52,10 +57,13 @@ def write_store(
         for number, name in enumerate(_shared_fields(source)):
             at, fields = f"columns/{number}", [table.fields[name] for table in source]
             is_id = name in source[0].ids
-            if not is_id and all(field.is_measure() for field in fields):
+            is_measure = not is_id and all(field.is_measure() for field in fields)
+            coded = None if is_id and fields[0].texts else _coded(source, name)
+            # Codes keep the spelling, as of 1.10 beside 1.1, but not the meaning of a comma.
+            if is_measure and not (coded and not any("," in value for value in coded.values)):
                 kind = "numbers"
                 write(at, [field.numbers for field in fields], np.float64)
-            elif coded := None if is_id and fields[0].texts else _coded(source, name):
+            elif coded:
                 kind = "codes"
                 writer.write(at, (codes for _, codes in pieces(coded.codes)), rows)
                 writer.append(f"{at}_values", _terminated(arrow.from_texts(coded.values)))
@@ -65,7 +73,7 @@ def write_store(
         for table in source:
             for name, part in _kept_texts(table, list(texts)):
                 writer.append(texts[name], part)
-        stamp(writer, simulated, columns)
+        stamp(writer, provenance, columns)
 
 
 def _kept(
@@ -98,7 +106,7 @@ def _coded(source: Source, name: str) -> Coded | None:
                 keep = table.kept(start, start + len(codes))
                 coder.add(coded.values, codes if keep is None else codes[keep])
     except TooManyValues:
-        if not all(table.fields[name].texts for table in source):
+        if not all(t.fields[name].texts or t.fields[name].is_measure() for t in source):
             raise
         return None
     return coder.finish()

@@ -114,9 +114,19 @@ class TextSheet(Sheet):
     def _where(self, cut: Cut, row: int) -> str:
         return f"line {cut.first_line + cut.tokens.rows[row, LINE]} of {self.name}"
 
+    def _note_rows_in_comments(self, cut: Cut) -> None:
+        lines = re.findall(rb"(?m)^[ \t]*#[ \t]+(\S.*\n)", cut.piece.data[len(cut.above) :])
+        tokens = Tokens.of(b"".join(lines), self.dialect.delimiter)
+        whole = np.flatnonzero(tokens.rows[:, FIELDS] == self.dialect.width).tolist()
+        note = f"some comments in {self.name} have the shape of a trial. They were left out."
+        if note not in self.notes and any(any(map(is_value, tokens.cells(row))) for row in whole):
+            self.notes.append(note)
+
     def _without_comments(self, cut: Cut) -> Cut:
         """Drop the lines like '#note', unless one could be a row whose first field is '#note'."""
         tokens = cut.tokens
+        if tokens.comments:
+            self._note_rows_in_comments(cut)
         starts = cut.spans(0)[:, 0]
         marked = (tokens.data[starts] == ord("#")) & (tokens.data[starts - 1] != ord('"'))
         for row in np.flatnonzero(marked & (tokens.rows[:, FIELDS] >= self.dialect.width)).tolist():

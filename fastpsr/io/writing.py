@@ -10,7 +10,7 @@ from fastpsr._types import Array
 from fastpsr.atomic import PathLike, check_output
 from fastpsr.errors import InputError, counted, warn
 from fastpsr.executor import Executor
-from fastpsr.io import exports
+from fastpsr.io import writers
 from fastpsr.io.loading import gather
 from fastpsr.io.options import Options, ReadOptions
 from fastpsr.models.base import KEEP_NAN, Model
@@ -26,7 +26,7 @@ def save(scores: Scores, path: PathLike, *, threads: int | None = None) -> None:
     from fastpsr.io.storing import write_store
 
     executor = Executor(threads, f"writing {path}")
-    write_store(source_of(scores), path, scores._inputs, executor, simulated=scores.simulated)
+    write_store(source_of(scores), path, scores._provenance, executor)
 
 
 def apply(
@@ -49,7 +49,8 @@ def apply(
         raise InputError(f"--format must be one of {', '.join(get_args(Format))}, not {format!r}.")
     check_output(output)
     trials = gather(systems, Options.of(options), labelled=False)
-    check_output(output, trials.inputs)
+    check_output(output, trials.provenance.paths)
+    model._check_order(trials.provenance.systems)
     screen = model._screen(trials.tables, way_out=KEEP_NAN)
     llrs, executor = list(screen.source()), Executor(options.get("threads"), "calibrating")
 
@@ -63,13 +64,13 @@ def apply(
         warn(f"wrote NaN for {counted(nans, 'trial')} without a usable score.")
 
     executor.activity = f"writing {output}"
-    written = exports.write(replace(trials, tables=llrs), output, format, executor)
+    written = writers.write(replace(trials, tables=llrs), output, format, executor)
     return {
         "output": os.fspath(output),
         "format": written,
         "n_trials": rows,
         "n_nan": nans,
-        "read": trials.description,
+        "read": trials.provenance.description,
     }
 
 

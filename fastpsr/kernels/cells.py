@@ -127,6 +127,13 @@ def tally_children(
 
 
 @kernel()
+def add_excesses(scores: Floats, weights: Floats, found: Array, low: Floats, sums: Floats) -> None:
+    """Add up how far scores lie above the lower bounds of their cells."""
+    for i in range(len(scores)):
+        sums[found[i]] += (scores[i] - low[found[i]]) * (weights[i] if len(weights) else 1.0)
+
+
+@kernel()
 def tally_runs(
     non: Floats, tar: Floats, non_weights: Floats, tar_weights: Floats, ends: Floats, table: Floats
 ) -> int:

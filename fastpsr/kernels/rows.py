@@ -7,6 +7,8 @@ import numpy as np
 from fastpsr._types import Array, Floats, Mask
 from fastpsr.kernels.jit import REORDERED, kernel
 
+_TILE = 1024
+
 
 @kernel()
 def partition(values: Array, width: int, is_target: Mask, n_non: int, out: Array) -> None:
@@ -71,3 +73,34 @@ def extent(scores: Array, low: Floats, high: Floats) -> None:
             if not low[j] <= score <= high[j]:
                 low[j] = min(low[j], score) if score == score else low[j]
                 high[j] = max(high[j], score) if score == score else np.inf
+
+
+@kernel()
+def tally_between(
+    scores: Array, weights: Floats, edges: Floats, counts: Floats, masses: Floats
+) -> bool:
+    """Add each score to the bin after the last edge that it reaches. Returns whether any is NaN."""
+    nan, least = False, edges[0] if len(edges) else np.nan
+    bins, chosen, under = np.empty(_TILE, np.uint64), np.empty(_TILE, np.uint64), 0.0
+    for start in range(0, len(scores), _TILE):
+        tile, n = scores[start : start + _TILE], np.uint64(0)
+        for i in range(len(tile)):  # most scores are under every edge, and need no search
+            chosen[n], bins[n] = i, 0
+            n += np.uint64(tile[i] >= least)
+            nan |= tile[i] != tile[i]
+        size = len(edges)
+        while size > 1:  # one step of all the binary searches at a time, so that they overlap
+            half = np.uint64(size >> 1)
+            for j in range(n):
+                bins[j] += half * np.uint64(edges[bins[j] + half] <= tile[chosen[j]])
+            size -= size >> 1
+        counts[0] += len(tile) - int(n)
+        for j in range(n):
+            counts[bins[j] + np.uint64(1)] += 1.0
+        if len(weights):
+            for j in range(n):
+                masses[bins[j] + np.uint64(1)] += weights[start + int(chosen[j])]
+            for i in range(len(tile)):
+                under += 0.0 if tile[i] >= least else weights[start + i]
+    masses[0] += under
+    return nan

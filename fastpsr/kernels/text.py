@@ -99,7 +99,8 @@ def tokenise(data: Array, delimiter: int, spans: Array, rows: Array) -> tuple[in
                 i = _past_blanks(data, i, delimiter)
             spans[np.uint64(fields), 0], spans[np.uint64(fields), 1] = start, stop
             fields += 1
-            if stop > start:
+            alone = fields == first + 1 and _at(data, i) == _NEWLINE
+            if stop > start or (alone and i > start):  # the latter is a lone "": a missing value
                 filled = fields - first
             more = _at(data, i) != _NEWLINE
             if more and delimiter:

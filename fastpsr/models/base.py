@@ -13,7 +13,7 @@ from fastpsr._version import __version__
 from fastpsr.atomic import PathLike, replacing
 from fastpsr.conversions import Conversion, ScoreType
 from fastpsr.documents import to_json
-from fastpsr.errors import InputError, counted, option
+from fastpsr.errors import InputError, counted, listed, option
 from fastpsr.rules import Rule, class_priors
 from fastpsr.scores import as_fields
 from fastpsr.screening import Screen
@@ -43,7 +43,7 @@ class Convergence:
 class Training:
     """How a model was trained, and on what. `objective` is without the regulariser's penalty."""
 
-    rule: Rule
+    rule: Rule | None  # None for PAV, whose `objective` is the log rule's
     tau: float
     objective: float
     n_tar: int
@@ -55,6 +55,8 @@ class Training:
     passes: int
     convergence: Convergence | None
     warnings: tuple[str, ...]
+    systems: tuple[str, ...] = ()  # the files or columns of the scores
+    steps: tuple[str, ...] = ()  # the filters and weights, as options
 
     @property
     def prior(self) -> float:
@@ -142,9 +144,19 @@ class Model(ABC):
         entries["quality"] = list(self.quality)
         if self.training:
             record, rule = asdict(self.training), self.training.rule
-            entries |= {"rule": rule.name, **record.pop("rule"), "prior": self.training.prior}
-            entries |= record | {"warnings": list(self.training.warnings)}
+            shape = record.pop("rule") or {"alpha": None, "beta": None}
+            entries |= {"rule": rule.name if rule else "pav", **shape, "prior": self.training.prior}
+            entries |= {k: list(v) if isinstance(v, tuple) else v for k, v in record.items()}
         return entries
+
+    def _check_order(self, systems: tuple[str, ...]) -> None:
+        """Refuse the training set's own systems in another order."""
+        trained = self.training.systems if self.training else ()
+        if systems != trained and sorted(systems) == sorted(trained):
+            raise InputError(
+                f"the model was trained on {listed(trained)}, and the scores are "
+                f"{listed(systems)}. Give them in the same order."
+            )
 
     def _screen(self, source: Source, **options: Any) -> Screen:
         """Raw trials with this model applied on the fly."""

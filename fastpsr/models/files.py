@@ -38,12 +38,13 @@ def _from_entries(entries: dict[str, Any]) -> Any:
     conversion = Conversion(entries["score_type"], entries["reverse"])
     common: dict[str, Any] = vars(conversion) | {"quality": tuple(map(str, entries["quality"]))}
     if "rule" in entries:
-        record = {field.name: entries[field.name] for field in fields(Training)}
-        record["rule"] = Rule(entries["alpha"], entries["beta"])
-        record["tau"] = number(record["tau"], "tau")
-        record["warnings"] = tuple(record["warnings"])
+        record = _known(Training, entries)
+        record["tau"] = number(entries["tau"], "tau")
+        record["rule"] = (
+            None if entries["rule"] == "pav" else Rule(entries["alpha"], entries["beta"])
+        )
         if record["convergence"]:
-            record["convergence"] = Convergence(**record["convergence"])
+            record["convergence"] = Convergence(**_known(Convergence, record["convergence"]))
         common["training"] = Training(**record)
     match entries["kind"]:
         case AffineModel.kind:
@@ -54,3 +55,11 @@ def _from_entries(entries: dict[str, Any]) -> Any:
             models = {value: _from_entries(part) for value, part in entries["models"].items()}
             return ConditionalModel(tuple(map(str, entries["by"])), models, **common)
     raise InputError(f"its kind, {entries['kind']!r}, is unknown.")
+
+
+def _known(record: Any, entries: dict[str, Any]) -> dict[str, Any]:
+    """The entries that a record has fields for. A later release may add notes of its own."""
+    found = {field.name: entries[field.name] for field in fields(record) if field.name in entries}
+    return {
+        name: tuple(value) if isinstance(value, list) else value for name, value in found.items()
+    }

@@ -10,7 +10,7 @@ import numpy as np
 
 from fastpsr._types import Array, Floats
 from fastpsr.checks import number
-from fastpsr.conditions import census, partitions
+from fastpsr.conditions import census, partitions, same_value
 from fastpsr.errors import InputError, counted, listed
 from fastpsr.kernels import rows
 from fastpsr.kernels.jit import read_only
@@ -35,7 +35,9 @@ class _Plain(Model):
             values = np.atleast_1d(as_array(getattr(self, name), name))
             if values.ndim != 1 or not values.size:
                 raise InputError(f"a model's {name} must be a list of numbers.")
-            array = np.array([number(value, f"each of a model's {name}") for value in values])
+            array = np.array(
+                [number(value, f"each of a model's {name}") for value in values.tolist()]
+            )
             object.__setattr__(self, name, read_only(array))
 
 
@@ -132,16 +134,19 @@ class ConditionalModel(Model):
 
     def _calibrate(self, table: Table) -> Table:
         coded = partitions(table, self.by)
-        if set(coded.values) - set(self.models):  # which matters only in trials that count
+        known = {value: same_value(value, self.models) for value in coded.values}
+        if None in known.values():  # which matters only in trials that count
             counts = census([table], [coded])
-            if unseen := [value for value in counts if value not in self.models]:
+            if unseen := [value for value in counts if known[value] is None]:
                 trials = counted(int(sum(counts[value].sum() for value in unseen)), "trial")
                 raise InputError(
                     f"the model has no calibration for {','.join(self.by)} = {listed(unseen)} "
                     f"({trials}); it knows {listed(self.models)}. Leave those trials out with "
                     "--where, or fit on data that has them."
                 )
-        pick = partial(_each_by_its_own, [self.models.get(value) for value in coded.values])
+        pick = partial(
+            _each_by_its_own, [None if v is None else self.models[v] for v in known.values()]
+        )
         return replace(table, scores=Computed(pick, (table.scores, coded.codes)))
 
     def _parameters(self) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from fastpsr._types import Array, Ints
 from fastpsr.errors import InputError
 from fastpsr.sources import columns
 from fastpsr.sources.columns import Column
-from fastpsr.sources.files import Contiguous, File
+from fastpsr.sources.files import Contiguous, File, Hole
 
 # Below this size HDF5 gathers chunks faster than we do, and their addresses would take memory
 # in proportion to the data.
@@ -220,7 +220,7 @@ def _check_no_hole(file: File, title: str, offset: int, size: int) -> None:
         except (AttributeError, OSError):  # this system cannot tell
             return
     if hole < offset + size:
-        raise InputError(
+        raise Hole(
             f"{title} was not written in full: the file has a hole {hole - offset:,} bytes into "
             "it. Write it again or, if those scores really are zeros, store it compressed."
         )

@@ -15,6 +15,10 @@ from fastpsr.errors import InputError
 from fastpsr.sources.columns import width
 
 
+class Hole(InputError):
+    """Part of a file was never written, and reads as zeros."""
+
+
 @contextmanager
 def reading(name: object) -> Iterator[None]:
     """Turn the system's refusal to read a file into an error that names it."""

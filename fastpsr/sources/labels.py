@@ -87,7 +87,7 @@ class Vocabulary:
         return InputError(
             f"unknown label {coded.values[code]!r} at {where}. A target is "
             f"{', '.join(self.targets)}; a non-target is {', '.join(self.non_targets)}. "
-            f"Name other labels with {_HOW}."
+            f"Name other labels with {_HOW}, or leave their trials out with --where label=A,B."
         )
 
 

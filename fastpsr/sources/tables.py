@@ -81,6 +81,7 @@ class Table:
     keep: Column | None = None
     fields: Mapping[str, Field] = dataclasses.field(default_factory=dict)
     ids: tuple[str, ...] = ()  # the fields that name a trial
+    balance: "Callable[[Source], Source] | None" = None  # restores the weights after a filter
     labels_seen: tuple[str, ...] = ()
 
     @property
@@ -123,6 +124,15 @@ class Table:
                 labels = self.is_target.read(start, stop)
                 targets += int(np.count_nonzero(labels if keep is None else labels & keep))
         return total - targets, targets
+
+    def marked(self, mask: Column) -> tuple[int, list[int]]:
+        """How many of the trials that count the mask marks, and the first few of their rows."""
+        count, rows = 0, list[int]()
+        for start, stop in ranges(mask):
+            marks, keep = mask.read(start, stop), self.kept(start, stop)
+            found = np.flatnonzero(marks if keep is None else marks & keep)
+            count, rows = count + len(found), (rows + (start + found[:3]).tolist())[:3]
+        return count, rows
 
     def kept(self, start: int, stop: int) -> Mask | None:
         """Which of those rows count; None when all do."""

@@ -1,11 +1,20 @@
-"""Each command's JSON document as lines for a person to read."""
+"""Each command's JSON document as lines and tables for a person to read."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
-from fastpsr.cli.terminal import plain, table
 from fastpsr.errors import counted, listed
 
+
+class Grid(NamedTuple):
+    """A table whose first `left` columns are aligned to the left."""
+
+    rows: list[list[str]]
+    left: int = 1
+    header: bool = True
+
+
 Document = dict[str, Any]
+Part = str | Grid
 
 
 def trials(result: Document) -> str:
@@ -16,17 +25,16 @@ def trials(result: Document) -> str:
     return text + f" ({', '.join(kinds)})" * bool(kinds)
 
 
-def evaluation(result: Document) -> list[str]:
-    lines = [f"Evaluated {trials(result)}"]
-    if result["protocol"]:
-        lines.append(f"Protocol {result['protocol']}")
+def evaluation(result: Document) -> list[Part]:
+    lines: list[Part] = [f"Evaluated {trials(result)}"]
+    lines += _protocol(result)
     primary = ", ".join(f"{prior:g}" for prior in result["primary_priors"])
     rows = [
         ["", "actual", "minimum"],
         ["Cllr", _cost(result["cllr"]), _cost(result["min_cllr"])],
         [f"Cprimary ({primary})", _cost(result["c_primary"]), _cost(result["min_c_primary"])],
     ]
-    split = result["objective"]
+    split = result["decomposition"]
     if (split["rule"], split["tau"]) != ("log", 0):
         name = f"Rule {split['rule']}, tau {split['tau']:g}"
         rows += [[name, f"{split['value']:.6g}", f"{split['discrimination']:.6g}"]]
@@ -39,15 +47,15 @@ def evaluation(result: Document) -> list[str]:
     ]
     lines += [
         "",
-        *table(rows),
+        Grid(rows),
         "",
-        *table(ranks, left=2),
+        Grid(ranks, left=2, header=False),
         *_operating_points(result["operating_points"]),
     ]
     return lines + (_groups(result) if result["groups"] else [])
 
 
-def _operating_points(points: list[Document]) -> list[str]:
+def _operating_points(points: list[Document]) -> list[Part]:
     rows = [["", "prior", "Cmiss", "Cfa", "threshold", "DCF", "misses", "false alarms", ""]]
     for point in points:
         given = [f"{point[name]:g}" for name in ("prior", "cost_miss", "cost_fa")]
@@ -65,10 +73,10 @@ def _operating_points(points: list[Document]) -> list[str]:
                 ]
             )
     note = ["* Under 30 misses or false alarms: too few to trust this DCF."]
-    return ["", *table(rows), *note * any(row[-1] for row in rows)] if points else []
+    return ["", Grid(rows), *note * any(row[-1] for row in rows)] if points else []
 
 
-def _groups(result: Document) -> list[str]:
+def _groups(result: Document) -> list[Part]:
     keys = ("cllr", "min_cllr", "c_primary", "min_c_primary")
     rows = [
         [",".join(result["by"]), "targets", "non-targets", "EER", "Cllr", "min", "Cprimary", "min"]
@@ -78,11 +86,18 @@ def _groups(result: Document) -> list[str]:
         if "eer" in group:
             row += [_percent(group["eer"]), *(_cost(group[key], 4) for key in keys)]
         rows.append(row + ["-"] * (len(rows[0]) - len(row)))
-    return ["", *table(rows)]
+    reasons = [
+        f"{value}: {g['status']}" for value, g in result["groups"].items() if g["status"] != "ok"
+    ]
+    return ["", Grid(rows), *reasons]
 
 
-def model(document: Document) -> list[str]:
+def model(document: Document) -> list[Part]:
     parts = document.get("models", {"": document})
+    if "rule" not in document:  # made by hand
+        return [
+            _formula(document) if document["weights"] else f"A model of kind {document['kind']}"
+        ]
     is_pav = next(iter(parts.values()))["kind"] == "pav"
     method = (
         "the PAV calibrator"
@@ -98,12 +113,14 @@ def model(document: Document) -> list[str]:
         else:
             rows.append([name, _formula(part)])
     rows.append(["Objective", f"{document['objective']:.8g}"])
+    if document["steps"]:
+        rows.append(["Trials", " ".join(document["steps"])])
     if document["regularize"]:
         rows.append(["Regularised", f"{document['regularize']:g}"])
     steps = [part["convergence"]["step"] for part in parts.values() if part["convergence"]]
     ending = f"; a further step would change a parameter by {max(steps):.0e}" if steps else ""
     rows.append(["Passes", f"{document['passes']}{ending}"])
-    return [f"Fitted {method} to {trials(document)}", "", *table(rows, left=2), ""]
+    return [f"Fitted {method} to {trials(document)}", "", Grid(rows, left=2, header=False), ""]
 
 
 def _formula(part: Document) -> str:
@@ -118,7 +135,7 @@ def _formula(part: Document) -> str:
     return " + ".join([*terms, f"{part['offset']:.8g}"]).replace("+ -", "- ")
 
 
-def info(result: Document) -> list[str]:
+def info(result: Document) -> list[Part]:
     rows = [["system", "class", "lowest", "mean", "highest", "NaN", "infinite"]]
     for number, system in enumerate(result["systems"], 1):
         for name, key in (("target", "tar"), ("non-target", "non")):
@@ -127,17 +144,17 @@ def info(result: Document) -> list[str]:
             rows.append(
                 [str(number), name, *values, f"{part['n_nan']:,}", f"{part['n_infinite']:,}"]
             )
-    lines = [trials(result), "", *table(rows, left=2)]
+    lines: list[Part] = [trials(result), "", Grid(rows, left=2)]
     if result["ids"]:
-        lines += ["", plain(f"Ids: {listed(result['ids'])}")]
+        lines += ["", f"Ids: {listed(result['ids'])}"]
     conditions = [
         [name, "numbers, or too many values to list" if values is None else listed(values, 6)]
         for name, values in result["conditions"].items()
     ]
-    return lines + (["", *table([["column", "values"], *conditions], left=2)] if conditions else [])
+    return lines + (["", Grid([["column", "values"], *conditions], left=2)] if conditions else [])
 
 
-def demo(result: Document) -> list[str]:
+def demo(result: Document) -> list[Part]:
     rows = [["calibration", "alpha", "beta", "Cprimary", "Cllr"]]
     for row in result["rules"]:
         figures = (
@@ -153,12 +170,77 @@ def demo(result: Document) -> list[str]:
         f"Trained at prior 0.5 on {trials(result['development'])}",
         f"Measured on another {trials(result['evaluation'])}",
         "",
-        *table(rows),
+        Grid(rows),
         "",
         "Lower is better. Cprimary counts only high thresholds, and Cllr counts all. The PAV",
         "reference has seen the held-out labels: no rising calibration can beat it.",
-        *([plain(f"The scores and models are in {result['out']}")] if result["out"] else []),
+        "",
+        *[f"The scores and models are in {result['out']}"] * bool(result["out"]),
+        *[f"Wrote a report on the best of them to {result['report']}"] * bool(result["report"]),
     ]
+
+
+def sweep(result: Document) -> list[Part]:
+    cells = {(cell["tau"], cell["rule"]): cell for cell in result["cells"]}
+    rules, taus = (list(dict.fromkeys(pair[side] for pair in cells)) for side in (1, 0))
+    costs = [cell["c_primary"] for cell in cells.values() if cell["status"] == "ok"]
+
+    def entry(cell: Document) -> str:
+        best = "* " * (cell["c_primary"] == min(costs, default=-1))
+        return best + _cost(cell["c_primary"], 4) if cell["status"] == "ok" else str(cell["status"])
+
+    rows = [
+        ["tau", *rules],
+        *([f"{tau:g}", *(entry(cells[tau, rule]) for rule in rules)] for tau in taus),
+    ]
+    others = [["PAV calibrator", _cost(result["pav"]["c_primary"], 4)]] if result["pav"] else []
+    if result["min_c_primary"] is not None:
+        others.append(["Test minimum", _cost(result["min_c_primary"], 4)])
+    points = "; ".join(
+        f"prior {at['prior']:g}"
+        + f", costs {at['cost_miss']:g} and {at['cost_fa']:g}" * (at["cost_miss"] != at["cost_fa"])
+        for at in result["operating_points"]
+    )
+    lines: list[Part] = [f"Mean actual DCF ({points}) on {trials(result)}", *_protocol(result)]
+    lines += [f"Calibrated by {','.join(result['by'])}"] * bool(result["by"])
+    lines += [
+        "",
+        Grid(rows, left=0),
+    ]
+    if others:
+        lines += ["", Grid(others, header=False)]
+    return lines + [
+        "",
+        "* The best. It was chosen on these trials, so its cost is optimistic.",
+    ] * bool(costs)
+
+
+def sweep_rows(result: Document) -> list[list[Any]]:
+    """A row for each cell, or for each of its groups, and one for each reference."""
+    rows = []
+    for cell in result["cells"]:
+        shared = {
+            name: cell[name] for name in ("rule", "alpha", "beta", "tau", "status", "c_primary")
+        }
+        for value, part in cell.get("models", {"": cell}).items():
+            weights = {f"weight{i + 1}": weight for i, weight in enumerate(part["weights"] or ())}
+            rows.append(
+                shared
+                | ({"group": value} if result["by"] else {})
+                | weights
+                | {"offset": part["offset"]}
+            )
+    if result["pav"]:
+        rows.append({name: result["pav"][name] for name in ("rule", "status", "c_primary")})
+    rows.append({"rule": "minimum", "c_primary": result["min_c_primary"]})
+    longest: Document = max(rows, key=len)
+    names = list(longest)
+    return [names, *([row.get(name) for name in names] for row in rows)]
+
+
+def _protocol(result: Document) -> list[str]:
+    protocol = result["protocol"]
+    return [f"Protocol {protocol['name']}: {protocol['statement']}"] if protocol else []
 
 
 def _cost(value: float, places: int = 6) -> str:

@@ -1,0 +1,221 @@
+"""The commands that compare and show: sweep, plot and report."""
+
+import json
+import shlex
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import fastpsr
+from fastpsr import views
+from fastpsr.atomic import check_output, replacing
+from fastpsr.cli.app import app, examples
+from fastpsr.cli.options import (
+    Costs,
+    Inputs,
+    Json,
+    Meaning,
+    Measures,
+    ModelFile,
+    Output,
+    Points,
+    Reading,
+    Recipe,
+    Weighting,
+    grouped,
+    text,
+)
+from fastpsr.cli.terminal import emit, show, show_json, working
+from fastpsr.documents import to_csv
+from fastpsr.errors import InputError
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+KINDS = ("det", "bayes", "ece", "tippett", "distributions", "pav", "omega", "sweep")
+_MOST_TAUS = 1000
+
+Rules = Annotated[
+    list[str] | None, text("RULE", "A name or ALPHA,BETA. Repeatable. Default: the paper's four.")
+]
+Taus = Annotated[
+    list[str] | None, text("T", "Prior log odds, or FROM:TO:STEP. Repeatable, or with commas.")
+]
+
+
+@app.command(
+    epilog=examples(
+        "sweep dev.h5 eval.h5",
+        "sweep dev.txt eval.txt --dev-key dev_key.txt --test-key eval_key.txt --by gender",
+        "sweep dev.h5 eval.h5 --rule log --rule 3,1 --tau -8:0:1 --prior 0.05 --csv cells.csv",
+    )
+)
+@grouped
+def sweep(
+    dev: Annotated[str, typer.Argument(metavar="DEV", help="Scores to train on.")],
+    test: Annotated[str, typer.Argument(metavar="TEST", help="Scores to measure on.")],
+    reading: Reading,
+    weighting: Weighting,
+    meaning: Meaning,
+    recipe: Recipe,
+    points: Points,
+    dev_key: Annotated[str | None, text("FILE", "The labels of DEV.")] = None,
+    test_key: Annotated[str | None, text("FILE", "The labels of TEST.")] = None,
+    rule: Rules = None,
+    tau: Taus = None,
+    csv: Annotated[str | None, text("FILE", "Write the cells as CSV; '-' prints them.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Train under a grid of rules and priors, and compare the costs on other scores."""
+    if csv == "-" and as_json:
+        raise InputError("--csv - and --json would both print. Give --csv a file.")
+    if csv and csv != "-":
+        check_output(csv, filter(None, [dev, test, dev_key, test_key]))
+    options = _grid(rule, tau) | points.options | vars(recipe) | vars(meaning)
+    with working():
+        sets = [
+            weighting(reading.read(file, key=key))
+            for file, key in ((dev, dev_key), (test, test_key))
+        ]
+        result = fastpsr.sweep(*sets, threads=reading.threads, **options).to_dict()
+    if csv == "-":
+        return emit(to_csv(views.sweep_rows(result)).rstrip())
+    if csv:
+        with replacing(csv, [path for each in sets for path in each._provenance.paths]) as draft:
+            draft.write_text(to_csv(views.sweep_rows(result)), encoding="utf-8")
+    return show_json(result) if as_json else show(*views.sweep(result))
+
+
+@app.command(
+    epilog=examples(
+        "plot det a.txt b.txt --key trials.txt -o det.pdf",
+        "plot pav eval.h5 --model log.json --model brier.json -o pav.svg --csv points.csv",
+        "plot omega --rule log --rule brier --tau 0,-6 -o omega.png",
+        "plot sweep sweep.json -o sweep.pdf",
+    )
+)
+@grouped
+def plot(
+    kind: Annotated[str, typer.Argument(metavar="KIND", help=", ".join(KINDS) + ".")],
+    files: Inputs,
+    output: Output,
+    weighting: Weighting,
+    meaning: Meaning,
+    costs: Costs,
+    model: Annotated[list[str] | None, text("FILE", "Plot this model's LLRs. Repeatable.")] = None,
+    name: Annotated[list[str] | None, text("TEXT", "Each curve's name in the legend.")] = None,
+    rule: Rules = None,
+    tau: Taus = None,
+    csv: Annotated[str | None, text("FILE", "Write the plotted points too.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Draw a plot as PNG, SVG or PDF, with a curve for each input or for each model.
+
+    'sweep' takes what sweep --json printed. 'omega' takes no input, only --rule and --tau.
+    """
+    from fastpsr import plots
+    from fastpsr.plots.files import picture_format
+
+    if kind not in KINDS:
+        raise InputError(f"KIND must be one of {', '.join(KINDS)}, not {kind!r}.")
+    if (kind == "omega" and files.files) or (kind != "omega" and (rule or tau)):
+        raise InputError("--rule and --tau are for `plot omega`, which takes no scores.")
+    picture_format(output)
+    inputs = [*files.files, *(model or ())]
+    targets = {check_output(path, inputs) for path in filter(None, [output, csv])}
+    if csv and len(targets) == 1:
+        raise InputError("-o and --csv name the same file.")
+    with working():
+        ax: Axes
+        if kind == "omega":
+            ax = plots.omega(**_grid(rule, tau))
+        elif kind == "sweep":
+            ax = plots.sweep(_sweep_document(files.files))
+        else:
+            scores, options = weighting(files.load()), costs.options | vars(meaning)
+            for path in targets:
+                check_output(path, scores._provenance.paths)
+            curves = [
+                fastpsr.curves(part, calibration, label=label, threads=files.threads, **options)
+                for label, part, calibration in _systems(scores, model or [], name)
+            ]
+            ax = getattr(plots, kind)(*curves)
+        plots.save(ax, output)
+        if csv:
+            plots.export(ax, csv)
+    show_json({"output": output, "csv": csv}) if as_json else show(f"Wrote {output}")
+
+
+@app.command(
+    epilog=examples(
+        "report eval.h5 --model model.json -o report.html",
+        "report scores.txt --key key.tsv --by gender --protocol voxsrc -o report.html",
+    )
+)
+@grouped
+def report(
+    files: Inputs,
+    output: Output,
+    weighting: Weighting,
+    meaning: Meaning,
+    points: Points,
+    measures: Measures,
+    model: ModelFile = None,
+    as_json: Json = False,
+) -> None:
+    """Write an evaluation, its warnings and its plots as one HTML file."""
+    check_output(output, filter(None, [*files.files, model]))
+    options = points.options | measures.options | vars(meaning)
+    options["threads"] = files.threads
+    command = shlex.join(["fastpsr", *sys.argv[1:]])
+    with working():
+        calibration = None if model is None else fastpsr.load_model(model)
+        result = fastpsr.report(
+            weighting(files.load()), output, calibration, command=command, **options
+        )
+    show_json(result.to_dict() | {"output": output}) if as_json else show(f"Wrote {output}")
+
+
+def _grid(rules: list[str] | None, taus: list[str] | None) -> dict[str, Any]:
+    """The keywords for the rules and the values of tau that were given."""
+    values = []
+    for item in ",".join(taus).split(",") if taus else ():
+        try:
+            first, *rest = map(float, item.split(":"))
+            last, step = rest or (first, 1)
+            steps = int((last - first) / step + 1e-9)
+        except (ValueError, ArithmeticError):
+            steps = -1
+        if not 0 <= steps < _MOST_TAUS:
+            raise InputError(
+                f"--tau takes numbers, or FROM:TO:STEP up to {_MOST_TAUS:,} steps, not {item!r}."
+            )
+        values += [round(first + i * step, 10) for i in range(steps + 1)]
+    return {name: given for name, given in (("rules", rules), ("taus", values)) if given}
+
+
+def _systems(
+    scores: "fastpsr.Scores", paths: list[str], names: list[str] | None
+) -> list[tuple[str, "fastpsr.Scores", "fastpsr.Model | None"]]:
+    """A curve for each system, for each model, or for each system with its own model."""
+    models: list[Any] = [fastpsr.load_model(path) for path in paths] or [None] * scores.n_systems
+    paired = len(models) == scores.n_systems and all(not m or m.n_systems == 1 for m in models)
+    parts = [scores.system(i) if paired else scores for i in range(len(models))]
+    systems = scores._provenance.systems
+    numbered = [f"system {i + 1}" for i in range(len(models))]
+    labels = names or paths or (systems if len(systems) == len(models) else numbered)
+    if len(labels) != len(models):
+        raise InputError(f"give --name once for each of the {len(models)} curves.")
+    return list(zip(labels, parts, models, strict=True))
+
+
+def _sweep_document(files: list[str]) -> Any:
+    try:
+        (path,) = files
+        return json.loads(sys.stdin.read() if path == "-" else Path(path).read_bytes())
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"`plot sweep` takes one file, which holds what `sweep --json` printed ({error})."
+        ) from None

@@ -1,0 +1,92 @@
+"""Exact counts of errors at many thresholds, in one pass."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+
+import numpy as np
+
+from fastpsr._types import Array, Floats
+from fastpsr.cells import from_keys, to_keys
+from fastpsr.executor import Executor
+from fastpsr.kernels import rows
+from fastpsr.kernels.jit import read_only
+from fastpsr.models.kinds import AffineModel, PavModel
+from fastpsr.screening import UnusableScore
+from fastpsr.sources.columns import width
+from fastpsr.sources.tables import Block, Source
+
+
+def tally_between(source: Source, executor: Executor, edges: Floats) -> Floats:
+    """(class, number or weight, bin) of the scores below, between and from rising edges."""
+    return np.asarray(sum(executor.over_blocks(source, partial(_tally, edges), span=4)))
+
+
+def errors_of(
+    source: Source, executor: Executor, models: Sequence[AffineModel | PavModel], thresholds: Floats
+) -> Floats:
+    """(model, threshold, class, number or weight) of the errors that the models' LLRs make.
+
+    After the last threshold come each class's totals.
+    """
+    if width(source[0].scores) > 1:
+        parts = executor.over_blocks(source, partial(_apply_each, models, thresholds))
+        return np.asarray(sum(parts))
+
+    # One system's LLR is monotonic in its score, so each decision changes at one exact score.
+    falls = np.array([isinstance(m, AffineModel) and m.weights[0] < 0 for m in models])
+    flips = np.array(
+        [_first_flip(m._llrs, thresholds, f) for m, f in zip(models, falls, strict=True)]
+    )
+    edges = np.unique(flips[~np.isnan(flips)])
+    bins = tally_between(source, executor, edges)
+    below = np.cumsum(bins, axis=2)
+    above = np.concatenate(
+        [np.cumsum(bins[:, :, :0:-1], axis=2)[:, :, ::-1], 0 * bins[:, :, :1]], axis=2
+    )
+    at = np.searchsorted(edges, flips)  # NaN sorts last
+    (non_below, tar_below), (non_above, tar_above) = below[:, :, at], above[:, :, at]
+    errors = np.where(falls[:, None], [non_below, tar_above], [non_above, tar_below])
+    totals = np.broadcast_to(below[:, :, -1:, None], (2, 2, len(models), 1))
+    return np.concatenate([errors, totals], axis=3).transpose(2, 3, 0, 1)
+
+
+def _first_flip(llrs: Callable[[Array], Floats], thresholds: Floats, falls: bool) -> Floats:
+    """The least score that is accepted (or if the map falls, rejected); NaN if there is none."""
+    low, high = (np.full(len(thresholds), key) for key in to_keys(np.array([-np.inf, np.inf])))
+    high += 1
+    while (open_ := low < high).any():
+        middle = (low >> 1) + (high >> 1) + (low & high & 1)
+        flipped = (llrs(from_keys(middle)) >= thresholds) != falls
+        low, high = (
+            np.where(open_ & ~flipped, middle + 1, low),
+            np.where(open_ & flipped, middle, high),
+        )
+    return from_keys(low)
+
+
+def _tally(edges: Floats, blocks: Iterable[Block]) -> Floats:
+    bins = np.zeros((2, 2, len(edges) + 1))
+    for block in blocks:
+        counts, masses = bins[int(block.target)]
+        if rows.tally_between(block.flat, block.weights, edges, counts, masses):
+            raise UnusableScore
+        if not len(block.weights):
+            masses[:] = counts
+    return bins
+
+
+def _apply_each(
+    models: Sequence[AffineModel | PavModel], thresholds: Floats, blocks: Iterable[Block]
+) -> Floats:
+    errors = np.zeros((len(models), len(thresholds) + 1, 2, 2))
+    for block in blocks:
+        errors[:, -1, int(block.target)] += len(block.scores), block.mass
+        for model, tallies in zip(models, errors, strict=True):
+            llrs = read_only(model._llrs(block.scores))
+            if np.isnan(llrs).any():
+                raise UnusableScore
+            for tally, threshold in zip(tallies, thresholds.tolist(), strict=False):
+                tally[int(block.target)] += rows.count_errors(
+                    llrs, block.weights, threshold, block.target
+                )
+    return errors

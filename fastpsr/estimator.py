@@ -1,0 +1,93 @@
+"""A scikit-learn classifier. It needs the extra: pip install ".[sklearn]"."""
+
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import expit
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from fastpsr._types import Array, Floats
+from fastpsr.errors import CollapseError, InputError, SeparationError, warn
+from fastpsr.fitting.affine import SUGGESTED
+from fastpsr.fitting.training import fit
+from fastpsr.rules import Rule, prior_log_odds
+from fastpsr.scores import Scores
+
+__all__ = ["Calibrator"]
+
+
+class Calibrator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """`fastpsr.fit` on the columns of X. The greater of the two classes is the target.
+
+    Probabilities and decisions are at `prior`, whatever the proportions in the training data.
+    `regularize="auto"` is off, unless the classes are separable or the fit collapses: then it
+    warns and uses 1e-4, so that one small fold does not end a cross-validation. After `fit`,
+    `model_` is the fastpsr model.
+
+    >>> calibrator = Calibrator().fit([[1], [1], [1], [0], [1], [0], [0], [0]], [1] * 4 + [0] * 4)
+    >>> calibrator.predict_proba([[1]]).round(6).tolist()
+    [[0.25, 0.75]]
+    """
+
+    def __init__(
+        self,
+        rule: Rule | str = "log",
+        *,
+        prior: float = 0.5,
+        regularize: float | Literal["auto"] = "auto",
+        threads: int | None = None,
+    ) -> None:
+        self.rule, self.prior, self.regularize, self.threads = rule, prior, regularize, threads
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Train on scores of shape (trials, systems)."""
+        X, y = validate_data(self, X, y, dtype=[np.float64, np.float32])
+        check_classification_targets(y)
+        self.classes_, labels = np.unique(y, return_inverse=True)
+        if len(self.classes_) > 2:
+            raise InputError("Only binary classification is supported. Give y two classes.")
+        if len(self.classes_) < 2:
+            raise InputError("y has only one class. Give it targets and non-targets.")
+        if sample_weight is not None and not np.asarray(sample_weight).any():
+            raise InputError("every sample weight is zero. Give some trials a weight.")
+        scores = Scores.from_labels(X, labels, sample_weight)
+        strength = 0.0 if self.regularize == "auto" else self.regularize
+        options: dict[str, Any] = {"prior": self.prior, "threads": self.threads}
+        try:
+            self.model_ = fit(scores, self.rule, regularize=strength, **options)
+        except (SeparationError, CollapseError) as error:
+            if self.regularize != "auto":
+                raise
+            why = "collapsed" if isinstance(error, CollapseError) else "had separable classes"
+            warn(f"the fit {why}, so it was made with regularize={SUGGESTED}.")
+            self.model_ = fit(scores, self.rule, regularize=SUGGESTED, **options)
+        return self
+
+    def llr(self, X: ArrayLike) -> Floats:
+        """Natural-log likelihood ratios, which do not include the prior."""
+        check_is_fitted(self)
+        return self.model_.apply(
+            validate_data(self, X, dtype=[np.float64, np.float32], reset=False)
+        )
+
+    def decision_function(self, X: ArrayLike) -> Floats:
+        """Posterior log odds. At the default prior they are the LLRs."""
+        return self.llr(X) + prior_log_odds(self.prior)
+
+    def predict_proba(self, X: ArrayLike) -> Floats:
+        """The posterior of each of `classes_`."""
+        log_odds = self.decision_function(X)
+        return np.asarray(expit(np.c_[-log_odds, log_odds]))
+
+    def predict(self, X: ArrayLike) -> Array:
+        """The likelier class; the target where they are equal."""
+        accepted = self.decision_function(X) >= 0
+        return np.asarray(self.classes_[accepted.astype(int)])
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags

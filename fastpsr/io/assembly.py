@@ -1,0 +1,196 @@
+"""Several sheets of the same trials as one table."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fastpsr import conditions
+from fastpsr.errors import InputError, counted, listed, option
+from fastpsr.io.alignment import Aligned, Contents, examples, shared_ids
+from fastpsr.io.joins import in_same_order
+from fastpsr.io.names import is_index
+from fastpsr.io.options import Options
+from fastpsr.io.roles import Reading
+from fastpsr.sources.arrays import one_each
+from fastpsr.sources.columns import Column, Computed, side_by_side
+from fastpsr.sources.fields import Field, find_name
+from fastpsr.sources.tables import Origin, Table
+
+
+def assemble(readings: list[Reading], options: Options, labelled: bool) -> tuple[str, Table, bool]:
+    """How the sheets were read, their table in the first one's order, and whether it has labels."""
+    parts = _align(readings)
+    (table,) = conditions.select([_table(parts)], options.where)
+    if labelled:
+        _check_subset(table, readings[0], options)
+    for part in parts[1:]:
+        table = _without_missing(table, part, options)
+        if part.matched and part.matched.extra and part.scores:
+            _note_extra(part.matched.extra, part.other.reading, readings[0])
+
+    keys = [part for part in parts if part.other.labels]
+    has_labels = readings[0].sheet.is_target is not None
+    try:
+        if keys:
+            tables = [options.vocabulary.label(table, _labels(part, table)) for part in keys]
+            table, has_labels = _agreed(tables, keys), True
+    except InputError as error:
+        if labelled:
+            raise
+        readings[0].sheet.notes.append(f"the labels were not used: {error}")
+
+    line = "; ".join(part.other.reading.describe() for part in parts)
+    if len(parts) > 1:
+        line += "; joined by id" if all(part.other.prints for part in parts) else "; paired by row"
+    return line, table, has_labels
+
+
+def _align(readings: list[Reading]) -> list[Aligned]:
+    ids = shared_ids(readings)
+    glue = _check_ids([r for r, i in zip(readings, ids, strict=True) if i], list(filter(None, ids)))
+    contents = []
+    for reading, columns in zip(readings, ids, strict=True):
+        roles = reading.roles._replace(ids=columns or reading.roles.ids * reading.ids_are_certain)
+        contents.append(
+            Contents.read(replace(reading, roles=roles), columns, glued=glue and len(columns) > 1)
+        )
+    named = [(each.reading.sheet.name, each.prints) for each in contents if each.prints]
+    for bare in (each for each in contents if not each.prints):
+        for name, prints in named[1:]:
+            if not in_same_order(named[0][1], prints):
+                raise InputError(
+                    f"{bare.reading.sheet.name} has no ids, so its rows could be in the order of "
+                    f"{named[0][0]} or of {name}, which differ. Give it ids, or sort those alike."
+                )
+    return [Aligned.of(contents[0], each) for each in contents]
+
+
+def _table(parts: list[Aligned]) -> Table:
+    base, scored = parts[0].base.reading, [part for part in parts if part.scores]
+    keys = [
+        Origin(part.other.reading.sheet.name, part.locate) for part in parts if part.other.labels
+    ]
+    weights = [
+        part.carry(Field.of("weights", stored)).numbers
+        for part in parts
+        if (stored := part.other.reading.sheet.weights)
+    ]
+    name = " and ".join(part.other.reading.sheet.name for part in scored)
+    return Table(
+        Origin(
+            name,
+            lambda row: " and ".join(part.locate(row) for part in scored),
+            next(iter(keys), None),
+        ),
+        side_by_side([part.scores for part in scored if part.scores]),
+        bool(base.sheet.is_target),
+        next(iter(weights), None),
+        fields=_fields(parts),
+        ids=tuple(base.titles[name] for name in base.roles.ids),
+    )
+
+
+def _check_ids(readings: list[Reading], ids: list[tuple[str, ...]]) -> bool:
+    """Whether pairs of ids must be glued, to meet ids like 'enrol*test'."""
+    counts = set(map(len, ids))
+    if len(counts) <= 1:
+        return False
+    singles = [r.sheet.sample(i[0]) for r, i in zip(readings, ids, strict=True) if len(i) == 1]
+    if counts == {1, 2} and all("*" in text for sample in singles for text in sample):
+        return True
+    each = " and ".join(
+        f"{r.sheet.name} by {listed(i)}" for r, i in zip(readings, ids, strict=True)
+    )
+    raise InputError(
+        f"the files name a trial by different numbers of columns: {each}. Choose the same ones "
+        "with --ids and --key-ids, or pair rows by position with --ids ''."
+    )
+
+
+def _fields(parts: list[Aligned]) -> dict[str, Field]:
+    """Every sheet's other columns, the earlier sheet's where two have the same name."""
+    fields: dict[str, Field] = {}
+    for part in parts:
+        reading, labels = part.other.reading, part.other.labels
+        sheet, roles = reading.sheet, reading.roles
+        for name, title in reading.titles.items():
+            spare = name in roles.scores or (part is not parts[0] and name in roles.ids)
+            spare |= (
+                sheet.named
+                and is_index(name)
+                and name not in roles.ids
+                and all(map(str.isdecimal, sheet.sample(name)))
+            )
+            if not spare and (name,) != roles.label and title not in (*fields, "score"):
+                fields[title] = part.carry(sheet.field(name))
+        if labels and "label" not in fields:
+            field = labels if isinstance(labels, Field) else Field.of("label", labels)
+            fields["label"] = part.carry(field)
+    return fields
+
+
+def _labels(part: Aligned, table: Table) -> Field | Column:
+    labels = part.other.labels
+    assert labels
+    if isinstance(labels, Field):
+        return part.carry(labels)
+    if part.matched:
+        return part.carry(Field.of("label", labels))
+    return one_each(labels, table.scores, "labels")
+
+
+def _agreed(tables: list[Table], keys: list[Aligned]) -> Table:
+    first = tables[0]
+    for table, key in zip(tables[1:], keys[1:], strict=True):
+        count, rows = first.marked(
+            Computed(np.not_equal, (first.target_column, table.target_column))
+        )
+        if count:
+            raise InputError(
+                f"the labels of {counted(count, 'trial')} differ between the files, first at "
+                f"{keys[0].locate(rows[0])} and {key.locate(rows[0])}. Give files of the same "
+                "trials, or the right labels with --key."
+            )
+    return first
+
+
+def _without_missing(table: Table, part: Aligned, options: Options) -> Table:
+    base, other = part.base.reading, part.other.reading
+    if not (present := part.present):
+        return table
+    count, rows = table.marked(Computed(np.logical_not, (present,)))
+    if count and not other.roles.scores:
+        _note_extra(count, base, other)
+    elif count:
+        fault = (
+            f"{counted(count, 'trial')} of {base.sheet.name} with no score in {other.sheet.name}"
+        )
+        if not options.allow_missing:
+            way = f"To go on without them, use {option('allow_missing')}"
+            if count == part.base.rows:
+                way = f"No id matches: the scores have {examples(part.other, [0])}"
+            raise InputError(f"found {fault}: {examples(part.base, rows)}. {way}.")
+        base.sheet.notes.append(f"left out {fault}.")
+    return table.filtered(present)
+
+
+def _note_extra(count: int, scores: Reading, key: Reading) -> None:
+    extra = counted(count, "score")
+    scores.sheet.notes.append(
+        f"left out {extra} of {scores.sheet.name} that {key.sheet.name} does not name."
+    )
+
+
+def _check_subset(table: Table, base: Reading, options: Options) -> None:
+    """ASVspoof 2021's keys hold three evaluations, whose pooled figures mean nothing."""
+    if base.layout.startswith("ASVspoof 2021") and not find_name(options.where, "subset"):
+        subsets = (
+            conditions.census([table], [table.field("subset").coded])
+            if "subset" in table.fields
+            else {}
+        )
+        if len(subsets) > 1:
+            raise InputError(
+                f"{base.sheet.name} holds the subsets {listed(subsets)}. Choose one, as with "
+                "--where subset=eval."
+            )

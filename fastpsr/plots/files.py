@@ -1,0 +1,54 @@
+"""A plot, or its numbers, in a file."""
+
+import io
+from pathlib import Path
+
+import numpy as np
+from matplotlib import rc_context
+from matplotlib.axes import Axes
+
+from fastpsr.atomic import PathLike, replacing
+from fastpsr.documents import to_csv
+from fastpsr.errors import InputError
+from fastpsr.plots.canvas import named_lines
+
+# Without a date, the same plot is the same file.
+_METADATA: dict[str, dict[str, None]] = {
+    "png": {},
+    "svg": {"Date": None},
+    "pdf": {"CreationDate": None},
+}
+
+
+def picture_format(path: PathLike) -> str:
+    if (kind := Path(path).suffix[1:].lower()) not in _METADATA:
+        raise InputError(
+            f"cannot tell what to write to {path}. End its name in .png, .svg or .pdf."
+        )
+    return kind
+
+
+def render(ax: Axes, kind: str) -> bytes:
+    picture = io.BytesIO()
+    # Publishers refuse the default Type 3 fonts. These settings have no argument of their own.
+    with rc_context({"pdf.fonttype": 42, "svg.hashsalt": "fastpsr"}):
+        ax.figure.figure.savefig(picture, format=kind, dpi=200, metadata=_METADATA[kind])
+    return picture.getvalue()
+
+
+def save(ax: Axes, path: PathLike) -> None:
+    """Write the figure as PNG, SVG or PDF, by the end of its name."""
+    picture = render(ax, picture_format(path))
+    with replacing(path) as draft:
+        draft.write_bytes(picture)
+
+
+def export(ax: Axes, path: PathLike) -> None:
+    """Write every plotted point as CSV: system, curve, x, y. A DET's rates are fractions."""
+    rows = [
+        [label, name, *point]
+        for label, name, line in named_lines(ax)
+        for point in np.asarray(line.get_xydata()).tolist()
+    ]
+    with replacing(path) as draft:
+        draft.write_text(to_csv([["system", "curve", "x", "y"], *rows]), encoding="utf-8")

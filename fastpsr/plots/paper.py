@@ -1,0 +1,98 @@
+"""The paper's three figures."""
+
+from collections.abc import Iterable, Mapping
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from fastpsr.errors import InputError
+from fastpsr.plots.canvas import Canvas, summaries
+from fastpsr.rules import NAMED, Rule, as_rule, prior_log_odds
+from fastpsr.scores import Scores
+from fastpsr.sweeping import Sweep
+from fastpsr.tracing import Curves
+
+
+def omega(
+    rules: Iterable[Rule | str] = tuple(NAMED),
+    taus: Iterable[float] = (0.0, -6.0),
+    *,
+    ax: Axes | None = None,
+) -> Axes:
+    """Ω(t): the weight that each rule, at each prior log odds, puts on the threshold t."""
+    shapes = [as_rule(rule) for rule in ([rules] if isinstance(rules, str | Rule) else rules)]
+    log_odds = [prior_log_odds(tau=tau) for tau in taus]
+    canvas = Canvas(ax, "LLR threshold t (natural log)", "Weight Ω(t) (per unit of t)")
+    t = np.linspace(
+        min(0, -max(log_odds, default=0)) - 8, max(0, -min(log_odds, default=0)) + 8, 401
+    )
+    for rule in shapes:
+        label, colour = _title(rule.name, rule.alpha, rule.beta), canvas.colour()
+        for number, (tau, dashes) in enumerate(zip(log_odds, cycle(["-", "--", ":", "-."]))):
+            line = f"τ = {tau:g}", t, rule.omega(t, tau)
+            if number:
+                canvas.line(label, *line, color=colour, linestyle=dashes)
+            else:
+                canvas.system(f"{label}, τ = {tau:g}", *line)
+    canvas.ax.set(xlim=(t[0], t[-1]), ylim=(0, 1.45 * canvas.ax.dataLim.ymax))
+    return canvas.finish("upper left")
+
+
+def sweep(result: Sweep | Mapping[str, Any], *, ax: Axes | None = None) -> Axes:
+    """The cost on the test set against τ, for each rule of a sweep or of its `to_dict()`.
+
+    A cell without a fit is a gap in its line.
+    """
+    document = result.to_dict() if isinstance(result, Sweep) else result
+    try:
+        lines: dict[str, list[tuple[float, float]]] = {}
+        for cell in document["cells"]:
+            point = (
+                float(cell["tau"]),
+                np.nan if cell["c_primary"] is None else float(cell["c_primary"]),
+            )
+            lines.setdefault(_title(cell["rule"], cell["alpha"], cell["beta"]), []).append(point)
+        taus = [tau for points in lines.values() for tau, _ in points]
+        ends, least = [min(taus), max(taus)], document["min_c_primary"]
+        by_pav = (document["pav"] or {}).get("c_primary")
+        priors = ", ".join(f"{point['prior']:g}" for point in document["operating_points"])
+        name = f"Mean DCF at Ptar {priors}" + " (simulated)" * bool(document["simulated"])
+    except (KeyError, TypeError, ValueError, AttributeError):
+        raise InputError(
+            "that is not a sweep. Plot the output of `fastpsr sweep --json`."
+        ) from None
+    canvas = Canvas(ax, "Prior log odds τ in training", name)
+    for (label, points), marker in zip(lines.items(), cycle("o^sDv")):
+        x, y = np.transpose(sorted(points))
+        canvas.system(label, "cost", x, y, marker=marker, markersize=3.5)
+    for name, value, dashes in (("PAV calibrator", by_pav, "--"), ("test minimum", least, ":")):
+        if value is not None:
+            canvas.guide(name, ends, [value, value], linestyle=dashes, color="black")
+    canvas.ax.set_ylim(top=min(canvas.ax.get_ylim()[1], max(1.1, 2 * (least or 0))))
+    return canvas.finish()
+
+
+def pav(*systems: Curves | Scores, ax: Axes | None = None) -> Axes:
+    """The PAV reference against each system's LLRs. Calibrated ones follow the diagonal."""
+    canvas = Canvas(ax, "LLR (natural log)", "PAV reference LLR (natural log)", square=True)
+    thresholds, ends = set[float](), [-1.0, 1.0]
+    for each in summaries(systems):
+        blocks = each._pav
+        x, y = np.c_[blocks.low, blocks.high].ravel(), blocks.llr.repeat(2)
+        shown = np.flatnonzero(np.isfinite(x) & np.isfinite(y))
+        shown = shown[:: len(shown) // 4000 * 2 + 1]
+        canvas.system(each.label, "PAV reference", x[shown], y[shown])
+        thresholds |= {point.threshold for point in each._points}
+        ends += [*y[shown[:1]], *y[shown[-1:]], *thresholds]
+    low, high = min(ends) - 2, max(ends) + 2
+    canvas.guide("calibrated", [low, high], [low, high], color="black")
+    for threshold in sorted(thresholds):
+        canvas.guide("operating threshold", [threshold] * 2, [low, high], linestyle=":")
+    canvas.ax.set(xlim=(low, high), ylim=(low, high), aspect="equal")
+    return canvas.finish("upper left")
+
+
+def _title(name: str, alpha: float, beta: float) -> str:
+    return f"{name} ({alpha:g}, {beta:g})" if name in NAMED else f"α = {alpha:g}, β = {beta:g}"

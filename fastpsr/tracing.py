@@ -1,0 +1,168 @@
+"""`curves`: all that the plots show of a set of LLRs, in a few thousand numbers."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import entr, expit, ndtri
+
+from fastpsr._types import Floats, Ints, Mask
+from fastpsr.cells import Cells
+from fastpsr.conversions import Conversion, ScoreType
+from fastpsr.counting import tally_between
+from fastpsr.errors import warn
+from fastpsr.executor import Executor
+from fastpsr.histogram import Histogram
+from fastpsr.isotonic import Pav, error_rates, rank
+from fastpsr.metrics import check_llrs
+from fastpsr.models.base import Model
+from fastpsr.objectives import CostSums
+from fastpsr.protocols import PRIMARY_PRIORS, Application, applications
+from fastpsr.results import FEW_ERRORS
+from fastpsr.rules import LOG
+from fastpsr.scores import Scores, source_of
+from fastpsr.screening import Screen, dropped_note
+from fastpsr.sources.columns import InMemory
+from fastpsr.sources.tables import Origin, Table
+
+_LOG_ODDS = np.arange(-240, 121) / 20  # of the prior, for the Bayes error
+_ECE_LOG_ODDS = math.log(10) * np.arange(-40, 41) / 10
+_ROC_STEP = 0.008  # in standard deviations along the DET curve: finer than a printed line
+_BINS = 80
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Curves:
+    """A summary for `fastpsr.plots`. Make it with `fastpsr.curves`; its fields are not public."""
+
+    label: str
+    _pav: Pav
+    _roc: Floats  # rows of thresholds, Pmiss and Pfa: exact points of the ROC
+    _thirty: Floats  # the least Pmiss and Pfa that rest on 30 errors; NaN where none does
+    _points: dict[Application, tuple[float, float]]  # the actual (Pmiss, Pfa) of each
+    _bayes: Floats  # rows of prior log odds, Pmiss and Pfa
+    _ece: Floats  # rows of prior log odds and of the actual, PAV and neutral values, in bits
+    _bins: tuple[Floats, Floats]  # edges, and (non-targets', targets') densities
+
+    def __repr__(self) -> str:
+        return f"<Curves {self.label!r}>"
+
+
+def curves(
+    scores: Scores,
+    model: Model | None = None,
+    *,
+    label: str = "",
+    priors: Iterable[float] | float = PRIMARY_PRIORS,
+    cost_miss: float = 1.0,
+    cost_fa: float = 1.0,
+    score_type: ScoreType = "llr",
+    reverse: bool = False,
+    drop_invalid: bool = False,
+    threads: int | None = None,
+) -> Curves:
+    """Summarise scores, or the LLRs that `model` makes of them, for any of `fastpsr.plots`.
+
+    `label` names them in a legend. `priors` and the costs are the operating points to mark, by
+    default Cprimary's. The other options are those of `evaluate`.
+
+    >>> curves(Scores([0.5, 2.0], [-1.0, 1.0]), label="baseline")
+    <Curves 'baseline'>
+    """
+    raw, conversion = source_of(scores), Conversion(score_type, reverse)
+    check_llrs(scores, model, conversion)
+    screen = model._screen(raw) if model else Screen(raw, conversion)
+    points = applications(priors, cost_miss, cost_fa)
+    summary = trace(screen, drop_invalid, points, threads)
+    counted = int(summary._pav.n_tar.sum() + summary._pav.n_non.sum())
+    for note in dropped_note(scores.n_tar + scores.n_non - counted):
+        warn(note)
+    simulated = "(simulated)" * (scores.simulated and "simulated" not in label)
+    return replace(summary, label=f"{label} {simulated}".strip())
+
+
+def trace(screen: Screen, drop: bool, points: Sequence[Application], threads: int | None) -> Curves:
+    """The passes behind `curves`."""
+    source, executor = screen.source(drop), Executor(threads, "tracing")
+    with screen.watching():
+        pav = rank(source, executor, auc=False).pav
+        passes = Histogram(source, executor, 11)
+        cells = passes.survey()
+        while (coarse := _too_coarse(cells)).any():
+            cells = passes.split(cells, coarse, 256)
+        means, bins = passes.means(cells), _bin_edges(cells)
+        thresholds = np.array([point.threshold for point in points])
+        edges = np.unique(np.r_[-_LOG_ODDS, thresholds, bins])
+        rates = np.array(error_rates(*tally_between(source, executor, edges)[:, 1]))
+
+    def rates_at(places: Floats) -> Floats:
+        return np.asarray(rates[:, np.searchsorted(edges, places) + 1])
+
+    p_miss, p_fa = error_rates(*cells.masses)
+    in_bins = np.diff(rates_at(bins)) / np.diff(bins)
+    return Curves(
+        "",
+        pav,
+        np.array([np.r_[cells.low, np.nextafter(cells.high[-1], np.inf)], p_miss, p_fa])[
+            :, _thinned(p_miss, p_fa)
+        ],
+        _thirty(cells, p_miss, p_fa),
+        {at: tuple(pair) for at, pair in zip(points, rates_at(thresholds).T.tolist(), strict=True)},
+        np.array([_LOG_ODDS, *rates_at(-_LOG_ODDS)]),
+        _cross_entropy(cells, means, pav),
+        (bins, np.array([-in_bins[1], in_bins[0]])),
+    )
+
+
+def _too_coarse(cells: Cells) -> Mask:
+    """A cell may hold 1 % of what lies beyond it in either tail of a class, or a single trial."""
+    coarse = cells.is_open_ended
+    for counts, shares in zip(cells.counts, cells.shares, strict=True):
+        tail = np.minimum(np.cumsum(shares), np.cumsum(shares[::-1])[::-1])
+        coarse |= (shares > tail / 100) & (np.add(*cells.counts) > 1) & (counts > 0)
+    return np.asarray(coarse & cells.divisible)
+
+
+def _thinned(p_miss: Floats, p_fa: Floats) -> Ints:
+    """The points on either side of each step along the DET curve."""
+    misses, false_alarms = np.clip(ndtri([p_miss, p_fa]), -9, 9)
+    steps = np.flatnonzero(np.diff(np.floor((misses - false_alarms) / _ROC_STEP)))
+    long = steps[np.diff(misses - false_alarms)[steps] > _ROC_STEP]
+    return np.unique(np.r_[0, long, steps + 1, len(p_miss) - 1])
+
+
+def _thirty(cells: Cells, p_miss: Floats, p_fa: Floats) -> Floats:
+    non, tar = cells.counts
+    enough = (
+        p_miss[1:][np.cumsum(tar) >= FEW_ERRORS],
+        p_fa[-2::-1][np.cumsum(non[::-1]) >= FEW_ERRORS],
+    )
+    return np.array([rates[0] if len(rates) else np.nan for rates in enough])
+
+
+def _bin_edges(cells: Cells) -> Floats:
+    """Equal bins over all but the outermost 0.2 % of each class, fewer for a small set."""
+    finite = np.isfinite(cells.low) & np.isfinite(cells.high)
+    inside = np.zeros(len(cells), bool)
+    for shares in cells.shares:
+        inside |= (np.cumsum(shares) > 0.002) & (np.cumsum(shares[::-1])[::-1] > 0.002)
+    low, high = cells.low[inside & finite], cells.high[inside & finite]
+    if not len(low) or low[0] == high[-1]:
+        middle = low[0] if len(low) else 0.0
+        return np.asarray(middle + np.array([-0.5, 0.5]) * max(1, abs(middle) / 100))
+    count = int(np.clip(2 * np.sum(cells.counts, axis=1).min() ** 0.5, 10, _BINS))
+    return np.unique(np.linspace(low[0], np.nextafter(high[-1], np.inf), count + 1))
+
+
+def _cross_entropy(cells: Cells, means: tuple[Floats, Floats], pav: Pav) -> Floats:
+    """From the cells' means, which for cells this fine is good to about six digits."""
+    points = [
+        Table(Origin("the summary"), InMemory(mean[share > 0]), target, InMemory(share[share > 0]))
+        for target, mean, share in zip((False, True), means, cells.shares, strict=True)
+    ]
+    taus = _ECE_LOG_ODDS.tolist()
+    actual = [CostSums.of_llrs(LOG, tau).over(points, Executor(1)).value for tau in taus]
+    least = [pav.min_objective(tau=tau) for tau in taus]
+    neutral = entr(expit(_ECE_LOG_ODDS)) + entr(expit(-_ECE_LOG_ODDS))
+    return np.vstack([_ECE_LOG_ODDS, np.array([actual, least, neutral]) / math.log(2)])

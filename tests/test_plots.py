@@ -1,0 +1,186 @@
+import base64
+import csv
+import re
+from html.parser import HTMLParser
+from pathlib import Path
+
+import matplotlib
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+from numpy.testing import assert_allclose
+
+import fastpsr
+from fastpsr import Scores, plots
+from fastpsr.plots.canvas import named_lines
+from tests import oracle
+from tests.conftest import trials
+from tests.samples import write
+
+KINDS = ["det", "bayes", "ece", "tippett", "distributions", "pav"]
+HOSTILE = "=_<script>$\\frac{x$&\x1b"
+
+
+def lines(ax):
+    return {name: line.get_xydata().T for _, name, line in named_lines(ax)}
+
+
+@pytest.fixture(scope="module", params=["plain", "ties", "weighted"])
+def case(request):
+    s, labels = trials(n=4000)
+    s = np.round(s) if request.param == "ties" else s
+    weights = (
+        np.random.default_rng(0).random(len(s)) if request.param == "weighted" else np.ones(len(s))
+    )
+    scores = Scores.from_labels(s, labels, weights if request.param == "weighted" else None)
+    return (
+        fastpsr.curves(scores, priors=[0.2, 0.01]),
+        s,
+        labels,
+        weights,
+        oracle.Ranking(s, labels, weights),
+    )
+
+
+def share(chosen, among, weights):
+    return np.average(chosen[among], weights=weights[among])
+
+
+def test_det(case):
+    curves, s, labels, weights, ranking = case
+    ax = plots.det(curves)
+    drawn, (p_miss, p_fa) = lines(ax), np.array(ranking.roc(ranking.ties), float).T
+    x, y = drawn["DET"]  # Pmiss - Pfa rises along a ROC, so it names a point on it
+    assert_allclose(y, np.interp(y - x, p_miss - p_fa, p_miss), atol=1e-12)
+    assert np.abs(np.interp(p_miss - p_fa, y - x, y) - p_miss).max() < 0.004
+    assert ax.get_xlim()[0] < p_fa[p_fa > 0].min()
+    p_fa, p_miss = drawn["actual DCF"][:, 0]
+    assert p_miss + 4 * p_fa == pytest.approx(oracle.act_dcf(s, labels, 0.2, weights=weights))
+    p_fa, p_miss = drawn["minimum DCF"][:, 0]
+    assert p_miss + 4 * p_fa == pytest.approx(ranking.min_dcf(0.2))
+    thirty = s >= np.sort(s[~labels])[-30]
+    assert drawn["30 errors"][0, 1] == pytest.approx(share(thirty, ~labels, weights))
+
+
+def test_bayes_error(case):
+    curves, s, labels, weights, ranking = case
+    drawn = lines(plots.bayes(curves))
+    for log_odds, actual, least in np.c_[drawn["actual"].T, drawn["minimum"][1]][7::20]:
+        prior = oracle.sigmoid(log_odds)
+        assert actual == pytest.approx(oracle.act_dcf(s, labels, prior, weights=weights))
+        assert least == pytest.approx(ranking.min_dcf(prior))
+
+
+def test_cross_entropy(case):
+    curves, s, labels, weights, ranking = case
+    drawn = lines(plots.ece(curves))
+    for name, llr in (("actual", s), ("prior alone", 0 * s)):
+        x, y = drawn[name]
+        expected = [oracle.objective(llr, labels, "log", tau, weights) for tau in x * np.log(10)]
+        assert_allclose(y * np.log(2), expected, rtol=1e-4)
+    assert np.interp(0, *drawn["after PAV"]) == pytest.approx(ranking.metrics()["min_cllr"])
+
+
+def test_tippett_and_distributions(case):
+    curves, s, labels, weights, _ = case
+    for name, among in (("targets", labels), ("non-targets", ~labels)):
+        x, y = lines(plots.tippett(curves))[name]
+        for threshold, percent in zip(x * np.log(10), y, strict=True):
+            low, high = (100 * share(s >= threshold + d, among, weights) for d in (1e-12, -1e-12))
+            assert low - 1e-9 <= percent <= high + 1e-9
+        x, y = lines(plots.distributions(curves))[name]
+        masses = np.histogram(s[among], x[::2], weights=weights[among])[0]
+        assert_allclose(y[1:-1:2] * np.diff(x[::2]), masses / weights[among].sum(), atol=1e-12)
+
+
+def test_the_pav_reference(case):
+    curves, *_, ranking = case
+    drawn = lines(plots.pav(curves))
+    mixed = [block for block in ranking.blocks if block[2] and block[3]]
+    llrs = [np.log(float(b[3] / ranking.tar / (b[2] / ranking.non))) for b in mixed]
+    assert_allclose(drawn["PAV reference"], [np.ravel([b[:2] for b in mixed]), np.repeat(llrs, 2)])
+    assert drawn["operating threshold"][0, 0] == pytest.approx(np.log(99))
+
+
+def test_omega_and_sweep():
+    t, y = lines(plots.omega(["log"], [0]))["τ = 0"]
+    assert_allclose(y, oracle.sigmoid(t) * oracle.sigmoid(-t))
+    dev, test = (Scores.from_labels(*trials(seed, 400)) for seed in (0, 1))
+    result = fastpsr.sweep(dev, test, rules=["brier"], taus=[0, -9, -1])
+    drawn = lines(plots.sweep(result))
+    assert_allclose(
+        drawn["cost"], [[-9, -1, 0], [np.nan, result.cells[2].c_primary, result.cells[0].c_primary]]
+    )
+    assert drawn["test minimum"][1, 0] == result.min_c_primary
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_systems_share_an_axes_and_their_names_stay_text(kind, tmp_path):
+    settings, ax = dict(matplotlib.rcParams.copy()), Figure().add_subplot()
+    for seed, label in enumerate([HOSTILE, "_second"]):
+        summary = fastpsr.curves(Scores.from_labels(*trials(seed)), label=label)
+        assert getattr(plots, kind)(summary, ax=ax) is ax
+    texts = [text.get_text() for text in ax.get_legend().get_texts()]
+    assert texts[:2] == [HOSTILE[:-1] + "\\x1b", "_second"]
+    assert len({line.get_color() for label, _, line in named_lines(ax) if label}) == 2
+    plots.save(ax, tmp_path / "p.svg")
+    assert "<script" not in re.sub("<!--.*?-->", "", (tmp_path / "p.svg").read_text())
+    plots.export(ax, tmp_path / "p.csv")
+    with (tmp_path / "p.csv").open() as stream:
+        first = next(csv.DictReader(stream))
+    assert first["system"].startswith("'=")
+    assert [float(first["x"]), float(first["y"])] == ax.lines[0].get_xydata()[0].tolist()
+    assert dict(matplotlib.rcParams.copy()) == settings
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    ("tar", "non"),
+    [([1], [0]), ([0], [0]), ([np.inf], [-np.inf]), ([np.inf, 0, 1e30], [-np.inf, 1])],
+)
+def test_degenerate_scores_still_draw(kind, tar, non, tmp_path):
+    plots.save(getattr(plots, kind)(Scores(tar, non)), tmp_path / "p.pdf")
+    assert (tmp_path / "p.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_the_command_draws_a_curve_for_each_system_or_model(cli, here):
+    fastpsr.simulate("s.h5", 20_000, systems=2)
+    cli("fit", "s.h5", "-o", "fused.json")
+    for options, expected in (
+        ([], ["system 1", "system 2"]),
+        (["--model", "fused.json"], ["fused.json"]),
+    ):
+        assert cli("plot", "det", "s.h5", *options, "-o", "p.png", "--csv", "p.csv").code == 0
+        with Path("p.csv").open() as stream:
+            names = dict.fromkeys(row["system"] for row in csv.DictReader(stream))
+        assert list(names) == [f"{name} (simulated)" for name in expected]
+    assert Path("p.png").read_bytes().startswith(b"\x89PNG")
+
+
+class Page(HTMLParser):
+    def __init__(self, text):
+        super().__init__()
+        self.tags, self.sources, self.text = set(), [], ""
+        self.feed(text)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.sources += [value for name, value in attributes if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def test_the_report_is_whole_true_and_inert(cli, here):
+    name = write("<i>s", "score,label,<u>c\n{s},{word},<script>{sex}")
+    cli("fit", name, "--by", "<u>c", "-o", "m.json")
+    result = cli("report", name, "--model", "m.json", "--by", "<u>c", "-o", "r.html", "--json").json
+    page = Page(Path("r.html").read_text())
+    assert not page.tags & {"script", "i", "u", "link", "iframe"}
+    assert len(page.sources) == len(KINDS)
+    for source in page.sources:
+        assert b"<svg" in base64.b64decode(source.removeprefix("data:image/svg+xml;base64,"))
+    group = result["groups"]["<script>f"]
+    for expected in (f"{result['cllr']:.6f}", f"{group['cllr']:.4f}", "<script>f", "With under 30"):
+        assert expected in page.text
+    assert f"fastpsr {fastpsr.__version__}: fastpsr report '<i>s' --model m.json" in page.text
