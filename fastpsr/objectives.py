@@ -13,7 +13,7 @@ from fastpsr.checks import number
 from fastpsr.errors import InputError, counted
 from fastpsr.executor import Executor
 from fastpsr.kernels import costs
-from fastpsr.rules import Rule, as_rule, class_priors, form, prior_log_odds
+from fastpsr.rules import LOG, Rule, as_rule, class_priors, form, prior_log_odds
 from fastpsr.scores import Scores, source_of
 from fastpsr.screening import Screen
 from fastpsr.sources.arrays import as_array
@@ -34,6 +34,10 @@ class Frame(NamedTuple):
         """The same map as weights and an offset on the raw scores."""
         weights = theta[:-1] * self.gain
         return weights, float(theta[-1] - weights @ self.centre)
+
+
+def _is_raw(frame: Frame) -> bool:
+    return bool(frame.centre.tolist() == [0] and frame.gain.tolist() == [1])
 
 
 class Derivatives(NamedTuple):
@@ -64,18 +68,16 @@ class CostSums:
         sums, scratch = np.zeros((2, k + 3, k + 1)), costs.make_scratch(k)
         log_odds = self.theta.copy()
         log_odds[-1] += self.tau
+        is_cllr = self.rule == LOG and self.order == 0 and _is_raw(self.frame)
         for block in blocks:
             part = sums[int(block.target)]
-            costs.add_cost_sums(
-                form(self.rule, block.target),
-                block.flat,
-                block.weights,
-                *self.frame,
-                -log_odds if block.target else log_odds,
-                self.order,
-                scratch,
-                part,
-            )
+            shape, theta = form(self.rule, block.target), -log_odds if block.target else log_odds
+            if is_cllr and not len(block.weights):
+                part[0, 0] += costs.sum_log_costs(block.flat, theta[0], theta[1], scratch)
+            else:
+                costs.add_cost_sums(
+                    shape, block.flat, block.weights, *self.frame, theta, self.order, scratch, part
+                )
             part[0, 1] += block.mass
         sums[1, 1] *= -1  # the targets' log odds were negated
         return sums

@@ -57,6 +57,7 @@ th, td { padding: .2rem .7rem; text-align: right; white-space: nowrap;
 .figures { display: grid; gap: 1.5rem;
   grid-template-columns: repeat(auto-fit, minmax(min(24rem, 100%), 1fr)) }
 figure { margin: 0 } img { width: 100% } figcaption { color: #444; font-size: .9rem }
+@media (max-width: 40rem) { table { font-size: .8rem } th, td { padding: .2rem .35rem } }
 code { background: #f4f4f4; padding: .1rem .3rem }
 """
 

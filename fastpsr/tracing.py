@@ -151,7 +151,7 @@ def _bin_edges(cells: Cells) -> Floats:
     if not len(low) or low[0] == high[-1]:
         middle = low[0] if len(low) else 0.0
         return np.asarray(middle + np.array([-0.5, 0.5]) * max(1, abs(middle) / 100))
-    count = int(np.clip(2 * np.sum(cells.counts, axis=1).min() ** 0.5, 10, _BINS))
+    count = int(np.clip(2 * np.sum(cells.counts, axis=1).min() ** 0.5, 40, _BINS))
     return np.unique(np.linspace(low[0], np.nextafter(high[-1], np.inf), count + 1))
 
 

@@ -175,3 +175,12 @@ def test_nan_is_counted_located_and_droppable():
 def test_bad_input_is_named(make, message):
     with pytest.raises(InputError, match=message):
         make()
+
+
+@uncalibrated
+@pytest.mark.parametrize("n", [1, 319, 320, 321, 1000])
+@pytest.mark.parametrize("shift", [0, 40, 600])
+def test_cllr_keeps_its_relative_precision(n, shift):
+    s = np.random.default_rng(n).normal(shift, 1, n)
+    expected = oracle.objective(np.r_[s, -s], np.arange(2 * n) < n) / np.log(2)
+    assert evaluate(Scores(s, -s)).cllr == pytest.approx(expected, rel=1e-12, abs=0)

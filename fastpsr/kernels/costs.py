@@ -370,6 +370,32 @@ def add_cost_sums(
                 sums[2 + j, m] += _dot(n, spare, z[m])
 
 
+@kernel(FUSED)
+def sum_log_costs(scores: Array, slope: float, offset: float, scratch: Floats) -> float:
+    """The log rule's cost alone, of one system without weights: all that Cllr needs.
+
+    A sum of ln(1 + e) is the log of a product, so a tile takes one logarithm. The product is
+    kept as its excess over 1, which loses nothing when every e is tiny.
+    """
+    excess, spare, linear, total = scratch[0], scratch[1], scratch[2], 0.0
+    for start in range(0, len(scores), TILE):
+        tile = scores[start : start + TILE]
+        n = len(tile)
+        for i in range(n):
+            x = offset + slope * tile[i]
+            excess[i], linear[i] = -abs(x), x if x > 0 else 0.0
+        _exp(n, excess, spare)
+        total += _sum(n, linear)
+        while n > 1:
+            half = n >> 1
+            n -= half
+            upper = excess[n:]
+            for i in range(half):
+                excess[i] += upper[i] * (1.0 + excess[i])
+        total += math.log1p(excess[0])
+    return total
+
+
 def make_scratch(systems: int) -> Floats:
     """Working rows for `add_cost_sums`, aligned so that no vector straddles two cache lines."""
     size = (systems + 6) * TILE

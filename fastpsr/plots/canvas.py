@@ -17,9 +17,9 @@ from fastpsr.tracing import Curves, curves
 # Okabe and Ito's colours, which differ under each common kind of colour blindness.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 GREY = "#666666"
-LLR = "Log-likelihood ratio (natural log)"
 
 _OURS = "fastpsr-"
+_PAIRED = ("targets", "actual")  # main lines that the legend must tell from a second line
 _LONGEST_LABEL = 48
 
 
@@ -62,9 +62,14 @@ class Canvas:
         ]
         for number, (label, name, line) in enumerate(systems):
             if label or len(drawn) > 1:
-                entries[label or name, number] = line
-        for _, name, line in drawn:
-            if line.get_gid() == _OURS + "detail" and (name, -1) not in entries:
+                alone = label and name in _PAIRED and len(systems) == 1
+                entries[f"{label}: {name}" if alone else label or name, number] = line
+        for label, name, line in drawn:
+            is_detail = line.get_gid() == _OURS + "detail"
+            if (is_detail or (label and name in _PAIRED and len(systems) > 1)) and (
+                name,
+                -1,
+            ) not in entries:
                 sample = entries[name, -1] = Line2D([], [])
                 sample.update_from(line)
                 if len(systems) > 1:
@@ -81,8 +86,8 @@ class Canvas:
     def _draw(
         self, kind: str, label: str, name: str, x: ArrayLike, y: ArrayLike, style: dict[str, Any]
     ) -> None:
-        style = {"linewidth": 1.5, "gid": _OURS + kind} | style
-        (line,) = self.ax.plot(x, y, **style)
+        style.setdefault("linewidth", 1.5)
+        (line,) = self.ax.plot(x, y, gid=_OURS + kind, **style)
         line.set_label(f"_{name}\n{label}")  # the underscore hides it from a user's own legend
 
 

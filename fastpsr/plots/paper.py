@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import LogLocator, NullLocator
 
 from fastpsr.errors import InputError
 from fastpsr.plots.canvas import Canvas, summaries
@@ -70,7 +71,12 @@ def sweep(result: Sweep | Mapping[str, Any], *, ax: Axes | None = None) -> Axes:
     for name, value, dashes in (("PAV calibrator", by_pav, "--"), ("test minimum", least, ":")):
         if value is not None:
             canvas.guide(name, ends, [value, value], linestyle=dashes, color="black")
-    canvas.ax.set_ylim(top=min(canvas.ax.get_ylim()[1], max(1.1, 2 * (least or 0))))
+    low, high = canvas.ax.dataLim.intervaly
+    if 0 < 2 * low < high < np.inf:  # so that one poor rule does not flatten the others
+        canvas.ax.set_yscale("log")
+        steps = (1, 1.5, 2, 3, 5, 7) if high < 30 * low else (1, 3)
+        canvas.ax.yaxis.set(major_locator=LogLocator(subs=steps), minor_locator=NullLocator())
+        canvas.ax.yaxis.set_major_formatter("{x:g}")
     return canvas.finish()
 
 

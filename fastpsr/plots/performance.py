@@ -9,11 +9,12 @@ from matplotlib.ticker import FixedLocator, FuncFormatter, NullLocator
 from scipy.special import ndtr, ndtri
 
 from fastpsr._types import Floats
-from fastpsr.plots.canvas import LLR, Canvas, summaries
+from fastpsr.plots.canvas import Canvas, named_lines, summaries
 from fastpsr.scores import Scores
 from fastpsr.tracing import Curves
 
 _RATES = (*(10.0**-n for n in range(12, 1, -1)), 0.05, 0.2, 0.5, 0.8, 0.95, 0.99)
+_MARGIN = 0.4  # in normal deviates, beyond the ends of a DET curve
 _MARK: dict[str, Any] = {"linestyle": "none", "markersize": 6, "zorder": 3}
 
 
@@ -28,9 +29,12 @@ def det(*systems: Curves | Scores, ax: Axes | None = None) -> Axes:
         summaries(systems),
     )
     lows = np.min([[row[row > 0].min() for row in each._roc[:0:-1]] for each in all_curves], axis=0)
+    highest = max(map(_highest_rate, all_curves))
     if canvas.ax.get_xscale() == "function":  # drawn on before
         lows = np.minimum(lows, 2 * np.array([canvas.ax.get_xlim()[0], canvas.ax.get_ylim()[0]]))
-    lows, top = np.minimum(lows / 2, 0.05), 0.995
+        highest = max(highest, ndtr(ndtri(canvas.ax.get_xlim()[1]) - _MARGIN))
+    top = float(np.clip(ndtr(ndtri(highest) + _MARGIN), 0.1, 0.995))
+    lows = np.minimum(lows / 2, top / 10)
 
     def mark(label: str, name: str, p_miss: Any, p_fa: Any, **style: Any) -> None:
         x, y = np.clip(p_fa, lows[0], top), np.clip(p_miss, lows[1], top)
@@ -93,7 +97,7 @@ def bayes(*systems: Curves | Scores, ax: Axes | None = None) -> Axes:
             each.label, "30 errors", log_odds[ends], least[ends], **_MARK, color=colour, marker="x"
         )
     canvas.guide("prior alone", log_odds[[0, -1]], [1, 1], linestyle=":")
-    canvas.ax.set(xlim=log_odds[[0, -1]], ylim=(0, 1.25))
+    canvas.ax.set(xlim=log_odds[[0, -1]], ylim=(0, _top(canvas.ax, 1.25)))
     return canvas.finish()
 
 
@@ -106,7 +110,7 @@ def ece(*systems: Curves | Scores, ax: Axes | None = None) -> Axes:
         colour = canvas.system(each.label, "actual", x, actual)
         canvas.line(each.label, "after PAV", x, least, color=colour, linestyle="--", linewidth=1)
     canvas.guide("prior alone", x, neutral, linestyle=":")
-    canvas.ax.set(xlim=x[[0, -1]], ylim=(0, min(1.05 * canvas.ax.dataLim.ymax, 1.5)))
+    canvas.ax.set(xlim=x[[0, -1]], ylim=(0, _top(canvas.ax, 1.25)))
     return canvas.finish("upper right")
 
 
@@ -130,7 +134,7 @@ def tippett(*systems: Curves | Scores, ax: Axes | None = None) -> Axes:
 
 def distributions(*systems: Curves | Scores, ax: Axes | None = None) -> Axes:
     """A histogram of each class, without its outermost 0.2 %."""
-    canvas = Canvas(ax, f"Score, or {LLR[0].lower()}{LLR[1:]}", "Density (per unit of score)")
+    canvas = Canvas(ax, "Score, or LLR (natural log)", "Density (per unit of score)")
     for each in summaries(systems):
         edges, densities = each._bins
         x, (non, tar) = edges.repeat(2), np.pad(densities.repeat(2, axis=1), ((0, 0), (1, 1)))
@@ -139,6 +143,28 @@ def distributions(*systems: Curves | Scores, ax: Axes | None = None) -> Axes:
         canvas.ax.fill_between(x, tar, color=colour, alpha=0.15, linewidth=0)
     canvas.ax.set_ylim(0, 1.05 * canvas.ax.dataLim.ymax or 1)
     return canvas.finish()
+
+
+def _highest_rate(curves: Curves) -> float:
+    """Of either kind, where the DET curve leaves the axes or an operating point is marked."""
+    _, p_miss, p_fa = curves._roc
+    return float(
+        max(
+            p_fa[p_miss == 0].min(),
+            p_miss[p_fa == 0].min(),
+            *np.ravel(list(curves._points.values())),
+        )
+    )
+
+
+def _top(ax: Axes, most: float) -> float:
+    """An upper limit that leaves the curves readable when they are all far below the guide."""
+    heights = [
+        np.max(line.get_ydata(), initial=0)
+        for _, name, line in named_lines(ax)
+        if name != "prior alone"
+    ]
+    return float(np.clip(1.6 * np.max(heights), 1e-6, most))
 
 
 def _bent(p_fa: Floats, p_miss: Floats) -> tuple[Floats, Floats]:
