@@ -37,7 +37,8 @@ if TYPE_CHECKING:
     from fastpsr.rules import Rule
     from fastpsr.scores import Scores
     from fastpsr.simulation import simulate
-    from fastpsr.sweeping import Cell, Sweep, sweep
+    from fastpsr.sweeping.grid import sweep
+    from fastpsr.sweeping.outcome import Sweep, SweepCell
     from fastpsr.tracing import Curves, curves
 else:
     # Each name is imported at its first use: Numba and SciPy take most of a second to load.
@@ -57,7 +58,8 @@ else:
         "rules": ["Rule"],
         "scores": ["Scores"],
         "simulation": ["simulate"],
-        "sweeping": ["Cell", "Sweep", "sweep"],
+        "sweeping.grid": ["sweep"],
+        "sweeping.outcome": ["Sweep", "SweepCell"],
         "tracing": ["Curves", "curves"],
     }
 
@@ -75,7 +77,6 @@ else:
 
 __all__ = [
     "AffineModel",
-    "Cell",
     "CollapseError",
     "ConditionalModel",
     "Convergence",
@@ -97,6 +98,7 @@ __all__ = [
     "Scores",
     "SeparationError",
     "Sweep",
+    "SweepCell",
     "Training",
     "__version__",
     "apply",

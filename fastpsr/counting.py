@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,15 @@ from fastpsr.sources.columns import width
 from fastpsr.sources.tables import Block, Source
 
 
+class Errors(NamedTuple):
+    """Each field starts with the class: false alarms and non-targets, then misses and targets."""
+
+    counts: Floats  # (class, model, threshold)
+    masses: Floats  # the same, weighted
+    trials: Floats
+    weight: Floats
+
+
 def tally_between(source: Source, executor: Executor, edges: Floats) -> Floats:
     """(class, number or weight, bin) of the scores below, between and from rising edges."""
     return np.asarray(sum(executor.over_blocks(source, partial(_tally, edges), span=4)))
@@ -23,14 +33,11 @@ def tally_between(source: Source, executor: Executor, edges: Floats) -> Floats:
 
 def errors_of(
     source: Source, executor: Executor, models: Sequence[AffineModel | PavModel], thresholds: Floats
-) -> Floats:
-    """(model, threshold, class, number or weight) of the errors that the models' LLRs make.
-
-    After the last threshold come each class's totals.
-    """
+) -> Errors:
+    """The errors that each model's LLRs make at each threshold."""
     if width(source[0].scores) > 1:
         parts = executor.over_blocks(source, partial(_apply_each, models, thresholds))
-        return np.asarray(sum(parts))
+        return Errors(*(np.sum(field, axis=0) for field in zip(*parts, strict=True)))
 
     # One system's LLR is monotonic in its score, so each decision changes at one exact score.
     falls = np.array([isinstance(m, AffineModel) and m.weights[0] < 0 for m in models])
@@ -46,8 +53,7 @@ def errors_of(
     at = np.searchsorted(edges, flips)  # NaN sorts last
     (non_below, tar_below), (non_above, tar_above) = below[:, :, at], above[:, :, at]
     errors = np.where(falls[:, None], [non_below, tar_above], [non_above, tar_below])
-    totals = np.broadcast_to(below[:, :, -1:, None], (2, 2, len(models), 1))
-    return np.concatenate([errors, totals], axis=3).transpose(2, 3, 0, 1)
+    return Errors(errors[:, 0], errors[:, 1], below[:, 0, -1], below[:, 1, -1])
 
 
 def _first_flip(llrs: Callable[[Array], Floats], thresholds: Floats, falls: bool) -> Floats:
@@ -77,16 +83,14 @@ def _tally(edges: Floats, blocks: Iterable[Block]) -> Floats:
 
 def _apply_each(
     models: Sequence[AffineModel | PavModel], thresholds: Floats, blocks: Iterable[Block]
-) -> Floats:
-    errors = np.zeros((len(models), len(thresholds) + 1, 2, 2))
+) -> Errors:
+    errors, totals = np.zeros((2, len(models), len(thresholds), 2)), np.zeros((2, 2))
     for block in blocks:
-        errors[:, -1, int(block.target)] += len(block.scores), block.mass
-        for model, tallies in zip(models, errors, strict=True):
+        totals[int(block.target)] += len(block.scores), block.mass
+        for model, tallies in zip(models, errors[int(block.target)], strict=True):
             llrs = read_only(model._llrs(block.scores))
             if np.isnan(llrs).any():
                 raise UnusableScore
-            for tally, threshold in zip(tallies, thresholds.tolist(), strict=False):
-                tally[int(block.target)] += rows.count_errors(
-                    llrs, block.weights, threshold, block.target
-                )
-    return errors
+            for tally, threshold in zip(tallies, thresholds.tolist(), strict=True):
+                tally += rows.count_errors(llrs, block.weights, threshold, block.target)
+    return Errors(errors[..., 0], errors[..., 1], totals[:, 0], totals[:, 1])

@@ -14,7 +14,8 @@ from fastpsr.metrics import evaluate
 from fastpsr.reporting import report
 from fastpsr.rules import NAMED
 from fastpsr.simulation import simulate
-from fastpsr.sweeping import status, sweep
+from fastpsr.sweeping.grid import sweep
+from fastpsr.sweeping.outcome import status
 
 
 def compare_rules(trials: int, out: str | None, seed: int, threads: int | None) -> dict[str, Any]:
@@ -40,7 +41,7 @@ def compare_rules(trials: int, out: str | None, seed: int, threads: int | None) 
             try:
                 model = fit(dev, name, threads=threads)
             except FitError as error:
-                rows.append(row | {"status": status([error])})
+                rows.append(row | {"status": status(error)})
                 continue
             model.save(folder / f"simulated_{name}.json")
             result = evaluate(test, model, threads=threads)

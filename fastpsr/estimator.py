@@ -54,6 +54,7 @@ class Calibrator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if sample_weight is not None and not np.asarray(sample_weight).any():
             raise InputError("every sample weight is zero. Give some trials a weight.")
         scores = Scores.from_labels(X, labels, sample_weight)
+        self.tau_ = prior_log_odds(self.prior)
         strength = 0.0 if self.regularize == "auto" else self.regularize
         options: dict[str, Any] = {"prior": self.prior, "threads": self.threads}
         try:
@@ -75,7 +76,7 @@ class Calibrator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def decision_function(self, X: ArrayLike) -> Floats:
         """Posterior log odds. At the default prior they are the LLRs."""
-        return self.llr(X) + prior_log_odds(self.prior)
+        return self.llr(X) + self.tau_
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         """The posterior of each of `classes_`."""

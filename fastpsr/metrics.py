@@ -182,29 +182,32 @@ class _Job:
                 least,
                 max(values[-1] - least, 0.0),
             ),
-            warnings=(*dropped_note(dropped), *self._hints(ranking, cllr, min_cllr)),
+            warnings=(*dropped_note(dropped), *hints(ranking, cllr, model, self.conversion)),
             protocol=Protocol(self.protocol, plan.statement) if self.protocol else None,
         )
 
-    def _hints(self, ranking: Ranking, cllr: float, min_cllr: float) -> list[str]:
-        if ranking.auc + ranking.auc_bound < 0.5 - 1e-9:
-            way = "Check the labels, and that the model is for these scores"
-            if self.conversion.reverse:
-                way = "Check the labels, and whether --reverse is right"
-            elif not self.model:
-                way = f"If lower scores mean target, use {option('reverse')}"
-            return [f"targets score lower than non-targets (AUC {ranking.auc:.3f}). {way}."]
-        low, high = ranking.pav.low[0], ranking.pav.high[-1]
-        odd = low >= 0 or high <= 0 or (low > -1 and high <= 1) or cllr > 1
-        if self.model or not odd or cllr - min_cllr < 0.05:
-            return []
-        declare = f", or declare them with {option('score_type', 'probability')}"
-        return [
-            f"these scores look uncalibrated: as LLRs they run from {low:.4g} to {high:.4g}. The "
-            "EER and the minima hold, but for Cllr and actual DCF, calibrate with `fit`"
-            + declare * bool(low >= 0 and high <= 1 and not self.conversion)
-            + "."
-        ]
+
+def hints(ranking: Ranking, cllr: float, model: Model | None, conversion: Conversion) -> list[str]:
+    """Warnings that the scores are not the LLRs that they were taken for."""
+    min_cllr = ranking.pav.min_objective() / math.log(2)
+    if ranking.auc + ranking.auc_bound < 0.5 - 1e-9:
+        way = "Check the labels, and that the model is for these scores"
+        if conversion.reverse:
+            way = "Check the labels, and whether --reverse is right"
+        elif not model:
+            way = f"If lower scores mean target, use {option('reverse')}"
+        return [f"targets score lower than non-targets (AUC {ranking.auc:.3f}). {way}."]
+    low, high = ranking.pav.low[0], ranking.pav.high[-1]
+    odd = low >= 0 or high <= 0 or (low > -1 and high <= 1) or cllr > 1
+    if model or not odd or cllr - min_cllr < 0.05:
+        return []
+    declare = f", or declare them with {option('score_type', 'probability')}"
+    return [
+        f"these scores look uncalibrated: as LLRs they run from {low:.4g} to {high:.4g}. The "
+        "EER and the minima hold, but for Cllr and actual DCF, calibrate with `fit`"
+        + declare * bool(low >= 0 and high <= 1 and not conversion)
+        + "."
+    ]
 
 
 def _actual(

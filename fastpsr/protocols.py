@@ -154,3 +154,19 @@ def applications(
     """An operating point for each prior, at the same costs."""
     chosen = priors if isinstance(priors, Iterable) else [priors]
     return tuple(Application(prior, cost_miss, cost_fa) for prior in chosen)
+
+
+def chosen_points(
+    primary: tuple[Application, ...],
+    protocol: str | None,
+    priors: Iterable[float] | None,
+    *costs: float,
+) -> tuple[Application, ...]:
+    """A plan's own points, or else the user's in their place."""
+    if priors is None and costs == (1, 1):
+        return primary
+    if protocol:
+        raise InputError("a protocol fixes the operating points. Give it, or --prior and costs.")
+    if not (points := applications(PRIMARY_PRIORS if priors is None else priors, *costs)):
+        raise InputError("give at least one prior.")
+    return points

@@ -4,6 +4,7 @@ import base64
 from collections.abc import Iterable
 from dataclasses import replace
 from html import escape
+from pathlib import Path
 from typing import Any
 
 from fastpsr import plots, views
@@ -11,7 +12,7 @@ from fastpsr._version import __version__
 from fastpsr.atomic import PathLike, check_output, replacing
 from fastpsr.conversions import Conversion
 from fastpsr.documents import plain
-from fastpsr.errors import counted
+from fastpsr.errors import InputError, counted
 from fastpsr.metrics import evaluate
 from fastpsr.models.base import Model
 from fastpsr.plots.files import render
@@ -19,7 +20,7 @@ from fastpsr.protocols import Application, plan
 from fastpsr.results import FEW_ERRORS, Evaluation
 from fastpsr.scores import Scores, source_of
 from fastpsr.screening import Screen
-from fastpsr.sweeping import Sweep
+from fastpsr.sweeping.outcome import Sweep
 from fastpsr.tracing import Curves, trace
 from fastpsr.views import Grid, Part
 
@@ -77,6 +78,10 @@ def report(
     plot. `command` is quoted as what made the report.
     """
     source_of(scores)
+    if not isinstance(sweep, Sweep | None):
+        raise InputError("sweep must be a result of fastpsr.sweep.")
+    if Path(path).suffix.lower() in (".pdf", ".png", ".svg"):
+        raise InputError(f"a report is HTML, so {path} would mislead. End its name in .html.")
     check_output(path, scores._provenance.paths)
     result = evaluate(scores, model, **options)
     summary = _summary(scores, model, result, options)
@@ -132,7 +137,7 @@ def _summary(
     conversion = Conversion(options.get("score_type", "llr"), options.get("reverse", False))
     screen = model._screen(source) if model else Screen(source, conversion)
     points = [Application(at.prior, at.cost_miss, at.cost_fa) for at in result.operating_points]
-    summary = trace(screen, result.n_dropped > 0, points, options.get("threads"))
+    summary, _ = trace(screen, result.n_dropped > 0, points, options.get("threads"))
     return replace(summary, label="simulated" * scores.simulated)
 
 

@@ -1,6 +1,7 @@
 """The family of proper scoring rules, and the prior that weights them."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -131,6 +132,17 @@ def as_rule(rule: Rule | str) -> Rule:
             "(in Python, a name or a Rule)."
         ) from None
     return Rule(alpha, beta)
+
+
+def as_grid(
+    rules: Iterable[Rule | str] | Rule, taus: Iterable[float] | float
+) -> list[tuple[Rule, float]]:
+    """Each rule with each tau, once."""
+    shapes = [as_rule(rule) for rule in ([rules] if isinstance(rules, str | Rule) else rules)]
+    log_odds = [prior_log_odds(tau=tau) for tau in (taus if isinstance(taus, Iterable) else [taus])]
+    if not (shapes and log_odds):
+        raise InputError("give at least one rule and one tau.")
+    return list(dict.fromkeys((rule, tau) for rule in shapes for tau in log_odds))
 
 
 def prior_log_odds(prior: float | None = None, tau: float | None = None) -> float:

@@ -14,11 +14,11 @@ from fastpsr.counting import tally_between
 from fastpsr.errors import warn
 from fastpsr.executor import Executor
 from fastpsr.histogram import Histogram
-from fastpsr.isotonic import Pav, error_rates, rank
-from fastpsr.metrics import check_llrs
+from fastpsr.isotonic import Pav, Ranking, error_rates, rank
+from fastpsr.metrics import check_llrs, hints
 from fastpsr.models.base import Model
 from fastpsr.objectives import CostSums
-from fastpsr.protocols import PRIMARY_PRIORS, Application, applications
+from fastpsr.protocols import Application, chosen_points, plan
 from fastpsr.results import FEW_ERRORS
 from fastpsr.rules import LOG
 from fastpsr.scores import Scores, source_of
@@ -54,9 +54,11 @@ def curves(
     model: Model | None = None,
     *,
     label: str = "",
-    priors: Iterable[float] | float = PRIMARY_PRIORS,
+    priors: Iterable[float] | None = None,
     cost_miss: float = 1.0,
     cost_fa: float = 1.0,
+    protocol: str | None = None,
+    p_known: float | None = None,
     score_type: ScoreType = "llr",
     reverse: bool = False,
     drop_invalid: bool = False,
@@ -70,23 +72,38 @@ def curves(
     >>> curves(Scores([0.5, 2.0], [-1.0, 1.0]), label="baseline")
     <Curves 'baseline'>
     """
-    raw, conversion = source_of(scores), Conversion(score_type, reverse)
+    planned, conversion = (
+        plan(protocol, source_of(scores), p_known),
+        Conversion(score_type, reverse),
+    )
+    scores = scores._with(planned.source)
+    raw = source_of(scores)
     check_llrs(scores, model, conversion)
     screen = model._screen(raw) if model else Screen(raw, conversion)
-    points = applications(priors, cost_miss, cost_fa)
-    summary = trace(screen, drop_invalid, points, threads)
+    points = chosen_points(planned.primary, protocol, priors, cost_miss, cost_fa)
+    summary, ranking = trace(screen, drop_invalid, points, threads)
     counted = int(summary._pav.n_tar.sum() + summary._pav.n_non.sum())
-    for note in dropped_note(scores.n_tar + scores.n_non - counted):
+    cllr = float(summary._ece[1, len(_ECE_LOG_ODDS) // 2])
+    notes = dropped_note(scores.n_tar + scores.n_non - counted) + hints(
+        ranking, cllr, model, conversion
+    )
+    if math.isinf(cllr):
+        notes.append(
+            "a trial has an infinite LLR on the wrong side, so the cross-entropy is infinite."
+        )
+    for note in notes:
         warn(note)
     simulated = "(simulated)" * (scores.simulated and "simulated" not in label)
     return replace(summary, label=f"{label} {simulated}".strip())
 
 
-def trace(screen: Screen, drop: bool, points: Sequence[Application], threads: int | None) -> Curves:
+def trace(
+    screen: Screen, drop: bool, points: Sequence[Application], threads: int | None
+) -> tuple[Curves, Ranking]:
     """The passes behind `curves`."""
     source, executor = screen.source(drop), Executor(threads, "tracing")
     with screen.watching():
-        pav = rank(source, executor, auc=False).pav
+        pav = (ranking := rank(source, executor)).pav
         passes = Histogram(source, executor, 11)
         cells = passes.survey()
         while (coarse := _too_coarse(cells)).any():
@@ -101,7 +118,7 @@ def trace(screen: Screen, drop: bool, points: Sequence[Application], threads: in
 
     p_miss, p_fa = error_rates(*cells.masses)
     in_bins = np.diff(rates_at(bins)) / np.diff(bins)
-    return Curves(
+    summary = Curves(
         "",
         pav,
         np.array([np.r_[cells.low, np.nextafter(cells.high[-1], np.inf)], p_miss, p_fa])[
@@ -113,6 +130,7 @@ def trace(screen: Screen, drop: bool, points: Sequence[Application], threads: in
         _cross_entropy(cells, means, pav),
         (bins, np.array([-in_bins[1], in_bins[0]])),
     )
+    return summary, ranking
 
 
 def _too_coarse(cells: Cells) -> Mask:
@@ -142,15 +160,24 @@ def _thirty(cells: Cells, p_miss: Floats, p_fa: Floats) -> Floats:
 
 
 def _bin_edges(cells: Cells) -> Floats:
-    """Equal bins over all but the outermost 0.2 % of each class, fewer for a small set."""
-    finite = np.isfinite(cells.low) & np.isfinite(cells.high)
-    inside = np.zeros(len(cells), bool)
-    for shares in cells.shares:
-        inside |= (np.cumsum(shares) > 0.002) & (np.cumsum(shares[::-1])[::-1] > 0.002)
-    low, high = cells.low[inside & finite], cells.high[inside & finite]
+    """Equal bins, fewer for a small set, over all but each class's outermost 0.2 %.
+
+    They also stop ten times the range of the middle 80 % from it, short of any floor scores.
+    """
+
+    def middle(tail: float) -> Mask:
+        inside = [(np.cumsum(s) > tail) & (np.cumsum(s[::-1])[::-1] > tail) for s in cells.shares]
+        return np.asarray(np.logical_or(*inside) & (cells.low > -1e300) & (cells.high < 1e300))
+
+    inside, core = middle(0.002), middle(0.1)
+    if core.any() and (reach := 10 * (cells.high[core][-1] - cells.low[core][0])):
+        inside &= (cells.high >= cells.low[core][0] - reach) & (
+            cells.low <= cells.high[core][-1] + reach
+        )
+    low, high = cells.low[inside], cells.high[inside]
     if not len(low) or low[0] == high[-1]:
-        middle = low[0] if len(low) else 0.0
-        return np.asarray(middle + np.array([-0.5, 0.5]) * max(1, abs(middle) / 100))
+        centre = low[0] if len(low) else 0.0
+        return np.asarray(centre + np.array([-0.5, 0.5]) * max(1, abs(centre) / 100))
     count = int(np.clip(2 * np.sum(cells.counts, axis=1).min() ** 0.5, 40, _BINS))
     return np.unique(np.linspace(low[0], np.nextafter(high[-1], np.inf), count + 1))
 

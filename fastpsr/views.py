@@ -16,6 +16,8 @@ class Grid(NamedTuple):
 Document = dict[str, Any]
 Part = str | Grid
 
+_FEW = "* Under 30 misses or false alarms: too few to trust this DCF."
+
 
 def trials(result: Document) -> str:
     text = f"{counted(result['n_tar'], 'target')} and {counted(result['n_non'], 'non-target')}"
@@ -72,7 +74,7 @@ def _operating_points(points: list[Document]) -> list[Part]:
                     flag,
                 ]
             )
-    note = ["* Under 30 misses or false alarms: too few to trust this DCF."]
+    note = [_FEW]
     return ["", Grid(rows), *note * any(row[-1] for row in rows)] if points else []
 
 
@@ -186,8 +188,10 @@ def sweep(result: Document) -> list[Part]:
     costs = [cell["c_primary"] for cell in cells.values() if cell["status"] == "ok"]
 
     def entry(cell: Document) -> str:
-        best = "* " * (cell["c_primary"] == min(costs, default=-1))
-        return best + _cost(cell["c_primary"], 4) if cell["status"] == "ok" else str(cell["status"])
+        if cell["status"] != "ok":
+            return f"{cell['status']} "
+        best = "> " * (cell["c_primary"] == min(costs))
+        return best + _cost(cell["c_primary"], 4) + ("*" if cell["few_errors"] else " ")
 
     rows = [
         ["tau", *rules],
@@ -209,10 +213,10 @@ def sweep(result: Document) -> list[Part]:
     ]
     if others:
         lines += ["", Grid(others, header=False)]
-    return lines + [
-        "",
-        "* The best. It was chosen on these trials, so its cost is optimistic.",
-    ] * bool(costs)
+    notes = ["> The best. It was chosen on these trials, so its cost is optimistic."]
+    if any(cell["few_errors"] for cell in cells.values()):
+        notes.append(_FEW)
+    return lines + ["", *notes] * bool(costs)
 
 
 def sweep_rows(result: Document) -> list[list[Any]]:
@@ -220,9 +224,10 @@ def sweep_rows(result: Document) -> list[list[Any]]:
     rows = []
     for cell in result["cells"]:
         shared = {
-            name: cell[name] for name in ("rule", "alpha", "beta", "tau", "status", "c_primary")
+            name: cell[name]
+            for name in ("rule", "alpha", "beta", "tau", "status", "c_primary", "few_errors")
         }
-        for value, part in cell.get("models", {"": cell}).items():
+        for value, part in (cell["models"] or {"": cell}).items():
             weights = {f"weight{i + 1}": weight for i, weight in enumerate(part["weights"] or ())}
             rows.append(
                 shared

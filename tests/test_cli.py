@@ -95,6 +95,7 @@ def test_json_is_strict_even_with_infinities(cli):
         ("evaluate --tar s --non s", "same file"),
         ("sweep s s --tau 0:1:0", "--tau"),
         ("plot roc s -o p.png", "KIND"),
+        ("plot omega --prior 0.3 -o p.png", "takes no --prior"),
         ("plot det s -o p.gif", ".png"),
         ("plot sweep s -o p.png", "sweep --json"),
         ("evaluate --tar s", "--non"),
@@ -145,6 +146,7 @@ def test_a_progress_bar_appears_only_on_a_terminal():
     assert b"simulating s.h5" in os.read(ours, 1 << 16)
 
 
+@pytest.mark.filterwarnings("ignore:.*some cells have no fit")
 @pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md"])
 def test_the_examples_run(page, cli):
     shutil.copytree(ROOT / "data", "data")

@@ -131,3 +131,16 @@ def test_a_fusion_refuses_its_own_systems_in_another_order():
     model = fastpsr.fit(load("s", score="a,b"))
     with pytest.raises(InputError, match="same order"):
         fastpsr.evaluate(load("s", score="b,a"), model)
+    fastpsr.save(load("s", score="b,a"), "swapped.h5")
+    with pytest.raises(InputError, match="same order"):
+        fastpsr.sweep(load("s", score="a,b"), load("swapped.h5"))
+
+
+def test_a_shared_condition_is_not_mistaken_for_an_id():
+    (
+        write("s", "wav,sex,score\n{u},{sex},{s}"),
+        write("k", "clip,sex,label\n{u},{sex},{word}", ROWS[2:] + ROWS[:2]),
+    )
+    with pytest.raises(InputError, match="--ids"):
+        load("s", key="k")
+    check("s", key="k", ids="wav", key_ids="clip")

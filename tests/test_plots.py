@@ -12,17 +12,19 @@ from numpy.testing import assert_allclose
 
 import fastpsr
 from fastpsr import Scores, plots
-from fastpsr.plots.canvas import named_lines
+from fastpsr.plots.canvas import curves_on
 from tests import oracle
-from tests.conftest import trials
+from tests.conftest import trials, uncalibrated
 from tests.samples import write
+
+pytestmark = [uncalibrated, pytest.mark.filterwarnings("ignore:.*cross-entropy is infinite")]
 
 KINDS = ["det", "bayes", "ece", "tippett", "distributions", "pav"]
 HOSTILE = "=_<script>$\\frac{x$&\x1b"
 
 
 def lines(ax):
-    return {name: line.get_xydata().T for _, name, line in named_lines(ax)}
+    return {curve.title: curve.points.T for curve in curves_on(ax)}
 
 
 @pytest.fixture(scope="module", params=["plain", "ties", "weighted"])
@@ -86,7 +88,7 @@ def test_tippett_and_distributions(case):
     for name, among in (("targets", labels), ("non-targets", ~labels)):
         x, y = lines(plots.tippett(curves))[name]
         for threshold, percent in zip(x * np.log(10), y, strict=True):
-            low, high = (100 * share(s >= threshold + d, among, weights) for d in (1e-12, -1e-12))
+            low, high = (share(s >= threshold + d, among, weights) for d in (1e-12, -1e-12))
             assert low - 1e-9 <= percent <= high + 1e-9
         x, y = lines(plots.distributions(curves))[name]
         masses = np.histogram(s[among], x[::2], weights=weights[among])[0]
@@ -122,7 +124,7 @@ def test_systems_share_an_axes_and_their_names_stay_text(kind, tmp_path):
         assert getattr(plots, kind)(summary, ax=ax) is ax
     texts = [text.get_text() for text in ax.get_legend().get_texts()]
     assert texts[:2] == [HOSTILE[:-1] + "\\x1b", "_second"]
-    assert len({line.get_color() for label, _, line in named_lines(ax) if label}) == 2
+    assert len({curve.get_color() for curve in curves_on(ax) if curve.system}) == 2
     plots.save(ax, tmp_path / "p.svg")
     assert "<script" not in re.sub("<!--.*?-->", "", (tmp_path / "p.svg").read_text())
     plots.export(ax, tmp_path / "p.csv")
@@ -136,7 +138,13 @@ def test_systems_share_an_axes_and_their_names_stay_text(kind, tmp_path):
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize(
     ("tar", "non"),
-    [([1], [0]), ([0], [0]), ([np.inf], [-np.inf]), ([np.inf, 0, 1e30], [-np.inf, 1])],
+    [
+        ([1], [0]),
+        ([0], [0]),
+        ([np.inf], [-np.inf]),
+        ([1e308], [-1e308]),
+        ([np.inf, 0, 1e30], [-np.inf, 1]),
+    ],
 )
 def test_degenerate_scores_still_draw(kind, tar, non, tmp_path):
     plots.save(getattr(plots, kind)(Scores(tar, non)), tmp_path / "p.pdf")
@@ -184,3 +192,32 @@ def test_the_report_is_whole_true_and_inert(cli, here):
     for expected in (f"{result['cllr']:.6f}", f"{group['cllr']:.4f}", "<script>f", "With under 30"):
         assert expected in page.text
     assert f"fastpsr {fastpsr.__version__}: fastpsr report '<i>s' --model m.json" in page.text
+
+
+def test_an_export_has_the_true_rates_of_marks_drawn_at_the_edge(tmp_path):
+    s, labels = trials()
+    plots.export(
+        plots.det(fastpsr.curves(Scores.from_labels(s / 10, labels), priors=[0.01])),
+        tmp_path / "p.csv",
+    )
+    with (tmp_path / "p.csv").open() as stream:
+        (row,) = [row for row in csv.DictReader(stream) if row["curve"] == "actual DCF"]
+    assert (row["detail"], row["x"], row["y"], row["y_is"]) == (
+        "prior 0.01",
+        "0.0",
+        "1.0",
+        "Miss rate (fraction)",
+    )
+
+
+def test_offsets_and_floor_scores_leave_the_curves_in_view():
+    s, labels = trials()
+    assert plots.pav(Scores.from_labels(s + 40, labels)).get_xlim()[1] > 40
+    s[np.flatnonzero(~labels)[:20]] = -1e30
+    assert plots.distributions(Scores.from_labels(s, labels)).get_xlim()[0] > -100
+
+
+def test_curves_warn_as_an_evaluation_does():
+    s, labels = trials()
+    with pytest.warns(fastpsr.FastpsrWarning, match="--reverse"):
+        fastpsr.curves(Scores.from_labels(-s, labels))

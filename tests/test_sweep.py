@@ -12,7 +12,7 @@ from tests import oracle
 from tests.conftest import trials
 
 pytestmark = pytest.mark.filterwarnings(
-    "ignore:.*(close to collapse|slope is negative|PAV can only)"
+    "ignore:.*(to collapse|is negative|PAV can only|no fit|uncalibrated|score lower)"
 )
 
 GRID = {"rules": [*oracle.COSTS, "3,1.5"], "taus": [0, -3, -6, -10]}
@@ -65,9 +65,10 @@ def test_each_cell_is_what_fit_and_evaluate_give(case, by, monkeypatch):
         assert cell.false_alarms == tuple(np.sum(accept & ~labels) for accept in accepts)
         costs = [oracle.act_dcf(llr, labels, prior, weights=weights) for prior in (0.3, 0.01)]
         assert cell.c_primary == pytest.approx(np.mean(costs))
-    assert result.min_c_primary <= result.best.c_primary
+    assert result.min_c_primary <= result.best.c_primary or case == "reversed"
     if not by:
-        points = evaluate(test, result.best.model, priors=[0.3, 0.01]).operating_points
+        fusion = result.best.model if case == "fusion" else None
+        points = evaluate(test, fusion, priors=[0.3, 0.01]).operating_points
         assert result.min_c_primary == pytest.approx(np.mean([point.min_dcf for point in points]))
 
 
@@ -117,7 +118,7 @@ def test_the_command_gives_table_json_and_csv(cli, here):
     )
     assert cli(*command, "--json").json == expected.to_dict()
     table = cli(*command).out
-    assert f"* {expected.best.c_primary:.4f}" in table
+    assert f"> {expected.best.c_primary:.4f}" in table
     assert "collapsed" in table
     rows = list(csv.DictReader(io.StringIO(cli(*command, "--csv", "-").out)))
     assert (float(rows[0]["weight1"]), float(rows[0]["tau"])) == (
@@ -125,3 +126,15 @@ def test_the_command_gives_table_json_and_csv(cli, here):
         -10,
     )
     assert [row["rule"] for row in rows[-2:]] == ["pav", "minimum"]
+
+
+def test_groups_are_matched_by_value_and_only_those_of_test_matter():
+    s, labels = trials()
+    dev = Scores.from_labels(
+        np.r_[s, 5, -5], np.r_[labels, 1, 0], conditions={"c": ["1"] * len(s) + ["separable"] * 2}
+    )
+    test = Scores.from_labels(s, labels, conditions={"c": np.resize(["1", "1.0"], len(s))})
+    result = sweep(dev, test, rules="log", taus=0, priors=[0.5], by="c")
+    point = evaluate(test, result.best.model, priors=[0.5]).operating_points[0]
+    assert (result.n_tar, result.best.misses) == (labels.sum(), (point.misses,))
+    assert result.best.model.models["1"].training.rule.name == "log"

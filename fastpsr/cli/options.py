@@ -142,28 +142,22 @@ class Recipe:
 
 
 @dataclass
-class Costs:
-    """Operating points of the user's own."""
+class Points:
+    """Operating points: the user's own, or a protocol's."""
 
     prior: Annotated[
         list[float] | None, text("P", "An operating point's target prior. Repeatable.")
     ] = None
     cost_miss: Annotated[float, text("C", "The cost of a miss. Default: 1.")] = 1.0
     cost_fa: Annotated[float, text("C", "The cost of a false alarm. Default: 1.")] = 1.0
+    protocol: Annotated[str | None, text("NAME", "sre12, sre18-cts, voxsrc or asvspoof5.")] = None
+    p_known: Annotated[float | None, text("P", "Pknown, for sre12. Default: 0.5.")] = None
 
     @property
     def options(self) -> dict[str, Any]:
         options = dict(vars(self))
         priors = options.pop("prior")
         return options | ({"priors": priors} if priors else {})
-
-
-@dataclass
-class Points(Costs):
-    """Or those of a protocol."""
-
-    protocol: Annotated[str | None, text("NAME", "sre12, sre18-cts, voxsrc or asvspoof5.")] = None
-    p_known: Annotated[float | None, text("P", "Pknown, for sre12. Default: 0.5.")] = None
 
 
 @dataclass

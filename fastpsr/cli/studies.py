@@ -13,7 +13,6 @@ from fastpsr import views
 from fastpsr.atomic import check_output, replacing
 from fastpsr.cli.app import app, examples
 from fastpsr.cli.options import (
-    Costs,
     Inputs,
     Json,
     Meaning,
@@ -103,7 +102,7 @@ def plot(
     output: Output,
     weighting: Weighting,
     meaning: Meaning,
-    costs: Costs,
+    points: Points,
     model: Annotated[list[str] | None, text("FILE", "Plot this model's LLRs. Repeatable.")] = None,
     name: Annotated[list[str] | None, text("TEXT", "Each curve's name in the legend.")] = None,
     rule: Rules = None,
@@ -120,8 +119,12 @@ def plot(
 
     if kind not in KINDS:
         raise InputError(f"KIND must be one of {', '.join(KINDS)}, not {kind!r}.")
-    if (kind == "omega" and files.files) or (kind != "omega" and (rule or tau)):
-        raise InputError("--rule and --tau are for `plot omega`, which takes no scores.")
+    _refuse_unused(
+        kind,
+        files,
+        [weighting, meaning, points],
+        {"model": model, "name": name, "rule": rule, "tau": tau},
+    )
     picture_format(output)
     inputs = [*files.files, *(model or ())]
     targets = {check_output(path, inputs) for path in filter(None, [output, csv])}
@@ -134,7 +137,7 @@ def plot(
         elif kind == "sweep":
             ax = plots.sweep(_sweep_document(files.files))
         else:
-            scores, options = weighting(files.load()), costs.options | vars(meaning)
+            scores, options = weighting(files.load()), points.options | vars(meaning)
             for path in targets:
                 check_output(path, scores._provenance.paths)
             curves = [
@@ -178,6 +181,18 @@ def report(
     show_json(result.to_dict() | {"output": output}) if as_json else show(f"Wrote {output}")
 
 
+def _refuse_unused(kind: str, files: Inputs, groups: list[Any], others: dict[str, Any]) -> None:
+    given = {name for name, value in others.items() if value}
+    for group in (files, *groups):
+        given |= {
+            name for name, value in vars(type(group)()).items() if getattr(group, name) != value
+        }
+    allowed = {"omega": {"rule", "tau"}, "sweep": {"inputs"}}.get(kind, given - {"rule", "tau"})
+    for name in sorted(given - allowed - {"threads"}):
+        what = "scores" if name == "inputs" else "--" + name.replace("_", "-")
+        raise InputError(f"`plot {kind}` takes no {what}. Leave that out.")
+
+
 def _grid(rules: list[str] | None, taus: list[str] | None) -> dict[str, Any]:
     """The keywords for the rules and the values of tau that were given."""
     values = []
@@ -190,7 +205,8 @@ def _grid(rules: list[str] | None, taus: list[str] | None) -> dict[str, Any]:
             steps = -1
         if not 0 <= steps < _MOST_TAUS:
             raise InputError(
-                f"--tau takes numbers, or FROM:TO:STEP up to {_MOST_TAUS:,} steps, not {item!r}."
+                f"--tau takes numbers, or FROM:TO:STEP whose step leads from FROM to TO at most "
+                f"{_MOST_TAUS:,} times, not {item!r}."
             )
         values += [round(first + i * step, 10) for i in range(steps + 1)]
     return {name: given for name, given in (("rules", rules), ("taus", values)) if given}
@@ -203,9 +219,12 @@ def _systems(
     models: list[Any] = [fastpsr.load_model(path) for path in paths] or [None] * scores.n_systems
     paired = len(models) == scores.n_systems and all(not m or m.n_systems == 1 for m in models)
     parts = [scores.system(i) if paired else scores for i in range(len(models))]
-    systems = scores._provenance.systems
-    numbered = [f"system {i + 1}" for i in range(len(models))]
-    labels = names or paths or (systems if len(systems) == len(models) else numbered)
+    systems = list(scores._provenance.systems)
+    if len(systems) != scores.n_systems or isinstance(scores._source[0].is_target, bool):
+        systems = [f"system {i + 1}" for i in range(scores.n_systems)]
+    labels = names or paths or systems
+    if paths and paired and len(paths) > 1 and not names:
+        labels = [f"{system} by {path}" for system, path in zip(systems, paths, strict=True)]
     if len(labels) != len(models):
         raise InputError(f"give --name once for each of the {len(models)} curves.")
     return list(zip(labels, parts, models, strict=True))

@@ -10,6 +10,7 @@ from fastpsr.errors import FastpsrError, InputError, warn
 from fastpsr.executor import Executor
 from fastpsr.fitting.affine import Fitter
 from fastpsr.fitting.calibrator import solve_pav
+from fastpsr.fitting.solution import Solution
 from fastpsr.isotonic import check_one_system
 from fastpsr.models.base import Model, Training
 from fastpsr.models.kinds import AffineModel, ConditionalModel, PavModel
@@ -53,7 +54,7 @@ def fit(
     [0.333333, 3.0]
     """
     source_of(scores)
-    recipe = _Recipe(
+    recipe = Recipe(
         None if isinstance(rule, str) and rule.strip().lower() == "pav" else as_rule(rule),
         prior_log_odds(prior, tau),
         check_regularize(regularize),
@@ -69,7 +70,7 @@ def fit(
     model = recipe.train_each(scores, names) if (names := as_names(by)) else recipe.train(scores)
     for note in _record(model).warnings:
         warn(note)
-    return replace(model, _inputs=scores._provenance.paths)
+    return model
 
 
 def check_regularize(regularize: float) -> float:
@@ -79,7 +80,9 @@ def check_regularize(regularize: float) -> float:
 
 
 @dataclass(frozen=True)
-class _Recipe:
+class Recipe:
+    """The checked options of one fit."""
+
     rule: Rule | None  # None for PAV
     tau: float
     regularize: float
@@ -97,7 +100,11 @@ class _Recipe:
                 found = Fitter(source, executor, counts, self.regularize).solve(self.rule, self.tau)
             else:
                 found = solve_pav(source, executor, self.tau)
-        dropped = sum(counts) - int(found.counts.sum())
+        return self.finish(found, scores, executor.passes)
+
+    def finish(self, found: Solution, scores: Scores, passes: int) -> AffineModel | PavModel:
+        """A bare solution as a model of raw scores, with its record."""
+        dropped = scores.n_non + scores.n_tar - int(found.counts.sum())
         training = Training(
             rule=self.rule,
             tau=self.tau,
@@ -108,14 +115,18 @@ class _Recipe:
             weighted=scores.weighted,
             simulated=scores.simulated,
             regularize=self.regularize,
-            passes=executor.passes,
+            passes=passes,
             convergence=found.convergence,
             warnings=(*dropped_note(dropped), *found.notes),
             systems=scores._provenance.systems,
             steps=scores._provenance.steps,
         )
         return replace(
-            found.model, **vars(self.conversion), quality=self.quality, training=training
+            found.model,
+            **vars(self.conversion),
+            quality=self.quality,
+            training=training,
+            _inputs=scores._provenance.paths,
         )
 
     def train_each(self, scores: Scores, by: tuple[str, ...]) -> Model:
@@ -142,7 +153,7 @@ class _Recipe:
         training = replace(
             records[0], **totals, objective=pooled.value, convergence=None, warnings=tuple(notes)
         )
-        return replace(model, training=training)
+        return replace(model, training=training, _inputs=scores._provenance.paths)
 
 
 def _record(model: Model) -> Training:

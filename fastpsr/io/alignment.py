@@ -114,8 +114,7 @@ class Aligned:
         scores = other.scores and Computed(as_floats, (other.scores,), width(other.scores))
         try:
             if joins.in_same_order(base.prints, other.prints):
-                if base.reading.ids_are_certain or other.reading.ids_are_certain:
-                    joins.check_distinct(base.prints, threads)
+                joins.check_distinct(base.prints, threads)
                 return cls(base, other, None)
             return cls(base, other, joins.match(base.prints, other.prints, scores, threads))
         except joins.Repeats as repeats:

@@ -84,11 +84,12 @@ def gather(systems: Sequence[Any], options: Options, *, labelled: bool) -> Trial
 
 def _system_names(readings: list[Reading]) -> tuple[str, ...]:
     """Each system by its column where a file has several, and otherwise by its file."""
-    return tuple(
-        column if len(reading.roles.scores) > 1 else Path(reading.sheet.name).name
-        for reading in readings
-        for column in reading.roles.scores
-    )
+    names: list[str] = []
+    for reading in readings:
+        sheet, columns = reading.sheet, reading.roles.scores
+        several = max(columns, sheet.systems, key=len) if columns else ()
+        names += several if len(several) > 1 else [Path(sheet.name).name] * len(columns)
+    return tuple(names)
 
 
 def _sheets(systems: Sequence[Any], options: Options, labelled: bool) -> list[list[Sheet]]:

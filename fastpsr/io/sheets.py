@@ -45,6 +45,7 @@ class Sheet(ABC):
     weights: Column | None = None
     simulated = False
     steps: tuple[str, ...] = ()  # the filters and weights that a store was written with
+    systems: tuple[str, ...] = ()  # the names that a store keeps for its columns of scores
     linked: tuple[str, ...] = ()  # other files that hold its data
 
     def __init__(self, name: str, form: str, names: Sequence[str], threads: int | None) -> None:

@@ -32,7 +32,9 @@ def read_store(
         file.name, "store", version.item() if isinstance(version, np.generic) else version, VERSION
     )
     try:
-        steps = tuple(map(str, json.loads(attributes["steps"])))
+        steps, systems = (
+            tuple(map(str, json.loads(attributes[name]))) for name in ("steps", "systems")
+        )
         if "tar" in entries:
             sheets = by_class(file, _FORM, entries, threads)
         else:
@@ -40,6 +42,7 @@ def read_store(
     except (KeyError, TypeError, json.JSONDecodeError) as error:
         raise InputError(f"{file.name} is a damaged store ({error}). Write it again.") from None
     for sheet in sheets:
+        sheet.systems = systems
         sheet.simulated, sheet.steps = bool(attributes.get("simulated")), steps
     return sheets
 

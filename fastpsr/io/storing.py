@@ -25,6 +25,7 @@ def stamp(
 ) -> None:
     """Mark a file as a store. This comes last, after its data."""
     writer.file.attrs.update(format=FORMAT, version=VERSION, simulated=provenance.simulated)
+    writer.file.attrs["systems"] = json.dumps(provenance.systems)
     writer.file.attrs["steps"] = json.dumps(provenance.steps)
     writer.file.attrs["columns"] = json.dumps(list(columns))
 

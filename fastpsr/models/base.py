@@ -150,13 +150,7 @@ class Model(ABC):
         return entries
 
     def _check_order(self, systems: tuple[str, ...]) -> None:
-        """Refuse the training set's own systems in another order."""
-        trained = self.training.systems if self.training else ()
-        if systems != trained and sorted(systems) == sorted(trained):
-            raise InputError(
-                f"the model was trained on {listed(trained)}, and the scores are "
-                f"{listed(systems)}. Give them in the same order."
-            )
+        check_same_order(self.training.systems if self.training else (), systems)
 
     def _screen(self, source: Source, **options: Any) -> Screen:
         """Raw trials with this model applied on the fly."""
@@ -167,3 +161,12 @@ class Model(ABC):
             )
         conversion = Conversion(self.score_type, self.reverse)
         return Screen(source, conversion, self.quality, self._calibrate, **options)
+
+
+def check_same_order(trained: tuple[str, ...], systems: tuple[str, ...]) -> None:
+    """Refuse the training set's own systems in another order."""
+    if systems != trained and sorted(systems) == sorted(trained):
+        raise InputError(
+            f"the training scores were {listed(trained)}, and these are {listed(systems)}. "
+            "Give them in the same order."
+        )

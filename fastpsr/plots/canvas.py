@@ -1,14 +1,16 @@
 """What all the plots share: colours, named lines and the legend."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 
+from fastpsr._types import Floats
 from fastpsr.documents import plain
 from fastpsr.errors import InputError
 from fastpsr.scores import Scores
@@ -18,13 +20,22 @@ from fastpsr.tracing import Curves, curves
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 GREY = "#666666"
 
-_OURS = "fastpsr-"
 _PAIRED = ("targets", "actual")  # main lines that the legend must tell from a second line
 _LONGEST_LABEL = 48
 
 
+class Curve(Line2D):
+    """A line that knows whose it is, and its true points even where one is drawn at the edge."""
+
+    system: str
+    title: str
+    is_main: bool
+    points: Floats
+    details: Sequence[str]  # a word on each point, or none
+
+
 class Canvas:
-    """An Axes whose lines carry the names under which they are exported."""
+    """An Axes of Curves."""
 
     def __init__(self, ax: Axes | None, x_label: str, y_label: str, *, square: bool = False):
         if ax is None:
@@ -37,66 +48,69 @@ class Canvas:
 
     def colour(self) -> str:
         """The next colour, counting those that an earlier call used on this Axes."""
-        used = sum(line.get_gid() == _OURS + "system" for line in self.ax.lines)
+        used = sum(curve.is_main for curve in curves_on(self.ax))
         return COLOURS[used % len(COLOURS)]
 
     def system(self, label: str, name: str, x: ArrayLike, y: ArrayLike, **style: Any) -> str:
         """The main line of one system, which is listed in the legend. Returns its colour."""
         colour = self.colour()
-        self._draw("system", label, name, x, y, {"color": colour} | style)
+        self._draw(True, label, name, x, y, {"color": colour} | style)
         return colour
 
-    def line(self, label: str, name: str, x: ArrayLike, y: ArrayLike, **style: Any) -> None:
+    def line(self, label: str, name: str, x: ArrayLike, y: ArrayLike, **style: Any) -> Curve:
         """A further line or marks. The legend explains each `name` once, for all systems."""
-        self._draw("detail", label, name, x, y, style)
+        return self._draw(False, label, name, x, y, style)
 
     def guide(self, name: str, x: ArrayLike, y: ArrayLike, **style: Any) -> None:
         """A reference that belongs to no system."""
         self.line("", name, x, y, **{"color": GREY, "linewidth": 0.9, "zorder": 1.5} | style)
 
     def finish(self, place: Any = "best") -> Axes:
-        entries: dict[tuple[str, int], Line2D] = {}
-        drawn = list(named_lines(self.ax))
-        systems = [
-            (label, name, line) for label, name, line in drawn if line.get_gid() == _OURS + "system"
-        ]
-        for number, (label, name, line) in enumerate(systems):
-            if label or len(drawn) > 1:
-                alone = label and name in _PAIRED and len(systems) == 1
-                entries[f"{label}: {name}" if alone else label or name, number] = line
-        for label, name, line in drawn:
-            is_detail = line.get_gid() == _OURS + "detail"
-            if (is_detail or (label and name in _PAIRED and len(systems) > 1)) and (
-                name,
-                -1,
-            ) not in entries:
-                sample = entries[name, -1] = Line2D([], [])
-                sample.update_from(line)
-                if len(systems) > 1:
-                    sample.set_color(GREY)
-        if entries:
-            texts = [_shortened(plain(text)) for text, _ in entries]
-            legend = self.ax.legend(
-                entries.values(), [" "] * len(texts), loc=place, fontsize="small", framealpha=0.9
+        """Add a legend: each system in its colour, then each kind of line once."""
+        drawn = curves_on(self.ax)
+        mains = [curve for curve in drawn if curve.is_main]
+        entries: list[tuple[str, Line2D]] = []
+        for curve in mains:
+            alone = curve.system and curve.title in _PAIRED and len(mains) == 1
+            entries.append(
+                (f"{curve.system}: {curve.title}" if alone else curve.system or curve.title, curve)
             )
-            for item, text in zip(legend.get_texts(), texts, strict=True):
-                item.set(text=text, parse_math=False, usetex=False)  # users' text stays text
+        kinds = [c for c in drawn if not c.is_main or (c.title in _PAIRED and len(mains) > 1)]
+        for title, curve in {curve.title: curve for curve in kinds}.items():
+            entries.append((title, sample := Line2D([], [])))
+            sample.update_from(curve)
+            if len(mains) > 1:
+                sample.set_color(GREY)
+        handles = [handle for _, handle in entries]
+        legend = self.ax.legend(
+            handles, [" "] * len(handles), loc=place, fontsize="small", framealpha=0.9
+        )
+        for item, (text, _) in zip(legend.get_texts(), entries, strict=True):
+            item.set(text=_shortened(plain(text)), parse_math=False, usetex=False)
         return self.ax
 
     def _draw(
-        self, kind: str, label: str, name: str, x: ArrayLike, y: ArrayLike, style: dict[str, Any]
-    ) -> None:
+        self,
+        is_main: bool,
+        label: str,
+        name: str,
+        x: ArrayLike,
+        y: ArrayLike,
+        style: dict[str, Any],
+    ) -> Curve:
         style.setdefault("linewidth", 1.5)
-        (line,) = self.ax.plot(x, y, gid=_OURS + kind, **style)
-        line.set_label(f"_{name}\n{label}")  # the underscore hides it from a user's own legend
+        curve = Curve(x, y, **style)
+        curve.system, curve.title, curve.is_main = label, name, is_main
+        curve.points, curve.details = np.array(curve.get_xydata()), ()
+        if is_main:  # for a legend of the user's own, where a dollar would start mathematics
+            curve.set_label(plain(label or name).replace("$", r"\$"))
+        self.ax.add_line(curve)
+        self.ax.autoscale_view()
+        return curve
 
 
-def named_lines(ax: Axes) -> Iterator[tuple[str, str, Line2D]]:
-    """Each line that a plot drew, with its system's label and its own name."""
-    for line in ax.lines:
-        if (line.get_gid() or "").startswith(_OURS):
-            name, _, label = str(line.get_label())[1:].partition("\n")
-            yield label, name, line
+def curves_on(ax: Axes) -> list[Curve]:
+    return [line for line in ax.lines if isinstance(line, Curve)]
 
 
 def summaries(given: Sequence[Curves | Scores]) -> list[Curves]:

@@ -1,16 +1,16 @@
 """A plot, or its numbers, in a file."""
 
 import io
+from itertools import zip_longest
 from pathlib import Path
 
-import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 
 from fastpsr.atomic import PathLike, replacing
 from fastpsr.documents import to_csv
 from fastpsr.errors import InputError
-from fastpsr.plots.canvas import named_lines
+from fastpsr.plots.canvas import curves_on
 
 # Without a date, the same plot is the same file.
 _METADATA: dict[str, dict[str, None]] = {
@@ -44,11 +44,13 @@ def save(ax: Axes, path: PathLike) -> None:
 
 
 def export(ax: Axes, path: PathLike) -> None:
-    """Write every plotted point as CSV: system, curve, x, y. A DET's rates are fractions."""
+    """Write every plotted point as CSV, with what its axes are. Rates are fractions."""
+    axes = [label.replace("(%)", "(fraction)") for label in (ax.get_xlabel(), ax.get_ylabel())]
     rows = [
-        [label, name, *point]
-        for label, name, line in named_lines(ax)
-        for point in np.asarray(line.get_xydata()).tolist()
+        [curve.system, curve.title, detail, *point, *axes]
+        for curve in curves_on(ax)
+        for point, detail in zip_longest(curve.points.tolist(), curve.details)
     ]
+    header = ["system", "curve", "detail", "x", "y", "x_is", "y_is"]
     with replacing(path) as draft:
-        draft.write_text(to_csv([["system", "curve", "x", "y"], *rows]), encoding="utf-8")
+        draft.write_text(to_csv([header, *rows]), encoding="utf-8")

@@ -10,9 +10,9 @@ from matplotlib.ticker import LogLocator, NullLocator
 
 from fastpsr.errors import InputError
 from fastpsr.plots.canvas import Canvas, summaries
-from fastpsr.rules import NAMED, Rule, as_rule, prior_log_odds
+from fastpsr.rules import NAMED, Rule, as_grid
 from fastpsr.scores import Scores
-from fastpsr.sweeping import Sweep
+from fastpsr.sweeping.outcome import Sweep
 from fastpsr.tracing import Curves
 
 
@@ -23,8 +23,11 @@ def omega(
     ax: Axes | None = None,
 ) -> Axes:
     """Ω(t): the weight that each rule, at each prior log odds, puts on the threshold t."""
-    shapes = [as_rule(rule) for rule in ([rules] if isinstance(rules, str | Rule) else rules)]
-    log_odds = [prior_log_odds(tau=tau) for tau in taus]
+    grid = as_grid(rules, taus)
+    shapes, log_odds = (
+        dict.fromkeys(rule for rule, _ in grid),
+        list(dict.fromkeys(tau for _, tau in grid)),
+    )
     canvas = Canvas(ax, "LLR threshold t (natural log)", "Weight Ω(t) (per unit of t)")
     t = np.linspace(
         min(0, -max(log_odds, default=0)) - 8, max(0, -min(log_odds, default=0)) + 8, 401
@@ -41,10 +44,10 @@ def omega(
     return canvas.finish("upper left")
 
 
-def sweep(result: Sweep | Mapping[str, Any], *, ax: Axes | None = None) -> Axes:
+def sweep(result: Sweep | Mapping[str, Any], *, label: str = "", ax: Axes | None = None) -> Axes:
     """The cost on the test set against τ, for each rule of a sweep or of its `to_dict()`.
 
-    A cell without a fit is a gap in its line.
+    A cell without a fit is a gap in its line. `label` tells one sweep from another on one Axes.
     """
     document = result.to_dict() if isinstance(result, Sweep) else result
     try:
@@ -59,15 +62,19 @@ def sweep(result: Sweep | Mapping[str, Any], *, ax: Axes | None = None) -> Axes:
         ends, least = [min(taus), max(taus)], document["min_c_primary"]
         by_pav = (document["pav"] or {}).get("c_primary")
         priors = ", ".join(f"{point['prior']:g}" for point in document["operating_points"])
-        name = f"Mean DCF at Ptar {priors}" + " (simulated)" * bool(document["simulated"])
-    except (KeyError, TypeError, ValueError, AttributeError):
+        name, first = f"Mean DCF at Ptar {priors}", document["operating_points"][0]
+        if first["cost_miss"] != first["cost_fa"]:
+            name += f"; Cmiss {first['cost_miss']:g}, Cfa {first['cost_fa']:g}"
+        name += " (simulated)" * bool(document["simulated"])
+    except (LookupError, TypeError, ValueError, AttributeError):
         raise InputError(
             "that is not a sweep. Plot the output of `fastpsr sweep --json`."
         ) from None
     canvas = Canvas(ax, "Prior log odds τ in training", name)
-    for (label, points), marker in zip(lines.items(), cycle("o^sDv")):
+    for (title, points), marker in zip(lines.items(), cycle("o^sDv")):
         x, y = np.transpose(sorted(points))
-        canvas.system(label, "cost", x, y, marker=marker, markersize=3.5)
+        title += ": no fit" * bool(np.isnan(y).all())
+        canvas.system(f"{label} {title}".strip(), "cost", x, y, marker=marker, markersize=3.5)
     for name, value, dashes in (("PAV calibrator", by_pav, "--"), ("test minimum", least, ":")):
         if value is not None:
             canvas.guide(name, ends, [value, value], linestyle=dashes, color="black")
@@ -92,6 +99,11 @@ def pav(*systems: Curves | Scores, ax: Axes | None = None) -> Axes:
         canvas.system(each.label, "PAV reference", x[shown], y[shown])
         thresholds |= {point.threshold for point in each._points}
         ends += [*y[shown[:1]], *y[shown[-1:]], *thresholds]
+        if len(shown):  # the curve's steps, however far from the diagonal, but not its flat ends
+            ends += [x[shown[min(1, len(shown) - 1)]], x[shown[max(len(shown) - 2, 0)]]]
+        else:
+            note = "The classes do not overlap, so\nevery reference LLR is infinite."
+            canvas.ax.text(0.97, 0.03, note, ha="right", va="bottom", transform=canvas.ax.transAxes)
     low, high = min(ends) - 2, max(ends) + 2
     canvas.guide("calibrated", [low, high], [low, high], color="black")
     for threshold in sorted(thresholds):

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import FixedLocator, FuncFormatter, NullLocator
+from matplotlib.ticker import FixedLocator, FuncFormatter, NullLocator, PercentFormatter
 from scipy.special import ndtr, ndtri
 
 from fastpsr._types import Floats
-from fastpsr.plots.canvas import Canvas, named_lines, summaries
+from fastpsr.plots.canvas import Canvas, curves_on, summaries
 from fastpsr.scores import Scores
 from fastpsr.tracing import Curves
 
@@ -36,30 +36,28 @@ def det(*systems: Curves | Scores, ax: Axes | None = None) -> Axes:
     top = float(np.clip(ndtr(ndtri(highest) + _MARGIN), 0.1, 0.995))
     lows = np.minimum(lows / 2, top / 10)
 
-    def mark(label: str, name: str, p_miss: Any, p_fa: Any, **style: Any) -> None:
-        x, y = np.clip(p_fa, lows[0], top), np.clip(p_miss, lows[1], top)
-        canvas.line(label, name, x, y, **_MARK, clip_on=False, **style)
+    def mark(
+        label: str, name: str, p_miss: Any, p_fa: Any, details: list[str], **style: Any
+    ) -> None:
+        curve = canvas.line(label, name, p_fa, p_miss, **_MARK, clip_on=False, **style)
+        curve.set_data(np.clip(p_fa, lows[0], top), np.clip(p_miss, lows[1], top))
+        curve.details = details
 
     for each in all_curves:
         _, p_miss, p_fa = each._roc
-        colour = canvas.system(each.label, "DET", *_bent(p_fa, p_miss))
-        hull_miss, hull_fa = each._pav.hull
+        label, (hull_miss, hull_fa) = each.label, each._pav.hull
+        colour = canvas.system(label, "DET", *_bent(p_fa, p_miss))
+        priors = [f"prior {point.prior:g}" for point in each._points]
+        actual_miss, actual_fa = np.reshape(list(each._points.values()), (-1, 2)).T
+        mark(label, "actual DCF", actual_miss, actual_fa, priors, color=colour, marker="s")
         best = [int(point.dcf(hull_miss, hull_fa).argmin()) for point in each._points]
-        actual = np.reshape(list(each._points.values()), (-1, 2)).T
-        mark(each.label, "actual DCF", *actual, color=colour, marker="s")
-        mark(
-            each.label,
-            "minimum DCF",
-            hull_miss[best],
-            hull_fa[best],
-            color=colour,
-            marker="o",
-            markerfacecolor="white",
-        )
+        hollow = {"color": colour, "marker": "o", "markerfacecolor": "white"}
+        mark(label, "minimum DCF", hull_miss[best], hull_fa[best], priors, **hollow)
         few_misses, few_fas = each._thirty
         misses = [few_misses, np.interp(-few_fas, -p_fa, p_miss)]
         false_alarms = [np.interp(few_misses, p_miss, p_fa), few_fas]
-        mark(each.label, "30 errors", misses, false_alarms, color=colour, marker="x")
+        kinds = ["misses", "false alarms"]
+        mark(label, "30 errors", misses, false_alarms, kinds, color=colour, marker="x")
     scale = (lambda p: ndtri(np.clip(p, 1e-18, 1 - 1e-15)), ndtr)
     canvas.ax.set_xscale("function", functions=scale)
     canvas.ax.set_yscale("function", functions=scale)
@@ -123,17 +121,18 @@ def tippett(*systems: Curves | Scores, ax: Axes | None = None) -> Axes:
     for each in summaries(systems):
         thresholds, p_miss, p_fa = each._roc[:, np.isfinite(each._roc[0])]
         x, steps = thresholds / math.log(10), {"drawstyle": "steps-pre"}
-        colour = canvas.system(each.label, "targets", x, 100 * (1 - p_miss), **steps)
-        canvas.line(each.label, "non-targets", x, 100 * p_fa, color=colour, linestyle="--", **steps)
+        colour = canvas.system(each.label, "targets", x, 1 - p_miss, **steps)
+        canvas.line(each.label, "non-targets", x, p_fa, color=colour, linestyle="--", **steps)
         ends += list(each._bins[0][[0, -1]] / math.log(10))
-    canvas.guide("likelihood ratio 1", [0, 0], [0, 100], linestyle=":")
+    canvas.guide("likelihood ratio 1", [0, 0], [0, 1], linestyle=":")
     margin = np.ptp(ends) / 30
-    canvas.ax.set(xlim=(min(ends) - margin, max(ends) + margin), ylim=(-2, 102))
+    canvas.ax.set(xlim=(min(ends) - margin, max(ends) + margin), ylim=(-0.02, 1.02))
+    canvas.ax.yaxis.set_major_formatter(PercentFormatter(1, symbol=""))
     return canvas.finish()
 
 
 def distributions(*systems: Curves | Scores, ax: Axes | None = None) -> Axes:
-    """A histogram of each class, without its outermost 0.2 %."""
+    """A histogram of each class, without its outermost 0.2 % or any far floor of scores."""
     canvas = Canvas(ax, "Score, or LLR (natural log)", "Density (per unit of score)")
     for each in summaries(systems):
         edges, densities = each._bins
@@ -159,11 +158,7 @@ def _highest_rate(curves: Curves) -> float:
 
 def _top(ax: Axes, most: float) -> float:
     """An upper limit that leaves the curves readable when they are all far below the guide."""
-    heights = [
-        np.max(line.get_ydata(), initial=0)
-        for _, name, line in named_lines(ax)
-        if name != "prior alone"
-    ]
+    heights = [np.max(c.points[:, 1], initial=0) for c in curves_on(ax) if c.title != "prior alone"]
     return float(np.clip(1.6 * np.max(heights), 1e-6, most))
 
 

@@ -37,7 +37,7 @@ def check_array(name: str, shape: tuple[int, ...] | None, kind: str | None) -> N
         what = {"c": "complex numbers", "U": "text", "S": "text"}.get(kind, "other objects")
         raise InputError(f"{name} must hold real numbers, not {what}. Convert it to floats.")
     if shape is None or len(shape) not in (1, 2):
-        raise InputError(f"{name} has shape {shape}; it must be (trials,) or (trials, systems).")
+        raise InputError(f"{name} has shape {shape}; it must have one row for each trial.")
 
 
 def one_each(column: Column, scores: Column, name: str) -> Column:

@@ -25,7 +25,13 @@ def write(trials: Trials, path: PathLike, format: str | None, executor: Executor
     if format == "store" or (same and isinstance(sheet, ArraySheet) and sheet.roles):
         from fastpsr.io.storing import write_store
 
-        write_store(trials.tables, path, trials.provenance, executor, labelled=trials.labelled)
+        write_store(
+            trials.tables,
+            path,
+            trials.provenance._replace(systems=()),
+            executor,
+            labelled=trials.labelled,
+        )
     elif format == "parquet" or (same and isinstance(sheet, FrameSheet)):
         write_parquet(trials, path)
     elif format == "bosaris" or (same and isinstance(sheet, MatrixSheet)):

@@ -1,0 +1,1 @@
+"""The paper's experiment: train under many rules and priors, and compare costs on other data."""
