@@ -69,7 +69,7 @@ def draw(folder: Path, result: dict, figures: Path) -> None:
     from fastpsr import plots
 
     def curves(rule: str) -> fastpsr.Curves:
-        cell = best(result, rule)
+        (cell,) = (c for c in result["cells"] if (c["rule"], c["tau"]) == (rule, -2))
         parts = {value: fastpsr.AffineModel(**part) for value, part in cell["models"].items()}
         model, label = fastpsr.ConditionalModel(("gender",), parts), f"{rule}, τ = {cell['tau']:g}"
         return fastpsr.curves(fastpsr.load(folder / "eval.h5"), model, label=label)

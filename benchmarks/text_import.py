@@ -4,7 +4,9 @@ python -m benchmarks.text_import [--trials 12M 120M] [--folder DIR]
 """
 
 import argparse
+import itertools
 import math
+import os
 import tempfile
 from pathlib import Path
 
@@ -50,8 +52,11 @@ def make_files(folder: Path, trials: int) -> Job:
 def with_fastpsr(folder: Path) -> Job:
     import fastpsr
 
+    runs = itertools.count()
+
     def job() -> None:
-        fastpsr.save(fastpsr.load(folder / "scores.txt", key=folder / "key.txt"), folder / "all.h5")
+        scores = fastpsr.load(folder / "scores.txt", key=folder / "key.txt")
+        fastpsr.save(scores, folder / f"{next(runs)}.h5")
 
     return job
 
@@ -59,7 +64,7 @@ def with_fastpsr(folder: Path) -> Job:
 def check_store(folder: Path) -> Job:
     import fastpsr
 
-    facts = fastpsr.describe(fastpsr.load(folder / "all.h5"))
+    facts = fastpsr.describe(fastpsr.load(folder / "0.h5"))
     return lambda: [facts["n_tar"], *(facts["systems"][0][side]["mean"] for side in ("tar", "non"))]
 
 
@@ -85,8 +90,9 @@ def main() -> None:
     options, rows = parser.parse_args(), []
     for trials in [100_000, *options.trials]:  # the first only fills the cache of compiled code
         with tempfile.TemporaryDirectory(dir=options.folder) as name:
-            folder, repeats = Path(name), 3 if 1e5 < trials <= MOST_FOR_PANDAS else 1
+            folder, repeats = Path(name), 5 if 1e5 < trials <= MOST_FOR_PANDAS else 1
             measure(make_files, folder, trials, repeats=1, warm=False)
+            os.sync()  # or writing the inputs would go on during the measurement
             ours = measure(with_fastpsr, folder, repeats=repeats, warm=False)
             row = [f"{trials:,}", ours.timing, f"{ours.peak_mib:,.0f} MiB", "", ""]
             if trials <= MOST_FOR_PANDAS:

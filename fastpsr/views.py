@@ -191,7 +191,7 @@ def sweep(result: Document) -> list[Part]:
         if cell["status"] != "ok":
             return f"{cell['status']} "
         best = "> " * (cell["c_primary"] == min(costs))
-        return best + _cost(cell["c_primary"], 4) + ("*" if cell["few_errors"] else " ")
+        return f"{best}{_cost(cell['c_primary'], 4)}" + ("*" if cell["few_errors"] else " ")
 
     rows = [
         ["tau", *rules],

@@ -1,7 +1,7 @@
 """Matching two files' trials by their ids, in bounded memory.
 
-A trial stands for itself by a 128-bit fingerprint of its ids, so the join moves numbers only.
-The chance that any two of a billion different trials share one is below 1e-20.
+A trial stands for itself by a fingerprint of its ids, so the join moves numbers only. The
+chance that any two of a billion different trials are taken for one is below 1e-12.
 
 DuckDB does the matching, on one bucket of fingerprints at a time. Given whole files and a memory
 limit it spills and then has to sort the rows back into order, which measured three times slower.
@@ -19,7 +19,7 @@ from fastpsr.io import arrow
 from fastpsr.kernels import records as kernels
 from fastpsr.kernels import text
 from fastpsr.kernels.jit import read_only
-from fastpsr.kernels.records import ROW, A, B
+from fastpsr.kernels.records import B_AND_ROW, ROW_BITS, ROW_MASK, VALUES, A
 from fastpsr.sources.columns import Column, pieces, ranges
 from fastpsr.sources.spool import Spool
 
@@ -85,7 +85,7 @@ def match(base: Column, other: Column, carried: Column | None, threads: int) -> 
                 for batch in cursor.sql(_QUERY).to_arrow_table().to_batches():
                     here, there = map(arrow.to_numpy, batch.columns)
                     partner[here] = there
-        answer = np.zeros((len(left), right.shape[1] - 1), np.int64)
+        answer = np.empty((len(left), right.shape[1] - 1), np.int64)
         kernels.answer(left, right, partner, answer)
         return answer, *repeats
 
@@ -129,7 +129,7 @@ def _deal(prints: Column, carried: Column | None, buckets: int, executor: Execut
         values = carried.read(*edges).reshape(len(keys), -1) if carried else keys[:, :0]
         bits = values.astype(np.float64, order="C").view(np.int64)  # exact for scores and codes
         records, sizes = (
-            np.empty((len(keys), 3 + bits.shape[1]), np.int64),
+            np.empty((len(keys), VALUES + bits.shape[1]), np.int64),
             np.zeros(buckets, np.int64),
         )
         kernels.deal(keys, edges[0], bits, records, sizes)
@@ -178,7 +178,11 @@ def _concatenate(spool: Spool, starts: Ints, sizes: Ints) -> Array:
 
 
 def _as_arrow(records: Array) -> pa.Table:
-    columns = records[:, A], records[:, B], np.arange(len(records), dtype=np.int32)
+    columns = (
+        records[:, A],
+        records[:, B_AND_ROW] >> ROW_BITS,
+        np.arange(len(records), dtype=np.int32),
+    )
     return pa.Table.from_arrays(list(map(arrow.from_numpy, columns)), ["a", "b", "place"])
 
 
@@ -187,7 +191,8 @@ def _repeated(records: Array) -> Ints:
     halves = np.sort(records[:, A])
     if (halves[1:] != halves[:-1]).all():
         return np.empty(0, np.int64)
-    a, b, rows = records[np.lexsort((records[:, B], records[:, A]))][:, [A, B, ROW]].T
+    a, rest = records[np.lexsort((records[:, B_AND_ROW], records[:, A]))][:, :VALUES].T
+    b, rows = rest >> ROW_BITS, rest & ROW_MASK
     again = np.r_[False, (a[1:] == a[:-1]) & (b[1:] == b[:-1])]
     return np.asarray(rows[again & ~np.roll(again, 1)])
 

@@ -1,11 +1,18 @@
-"""Moving the records of a join: a fingerprint, a row number, and the bits of any values."""
+"""Moving the records of a join.
+
+A record is half of a fingerprint, 24 more bits of it above a row number, and the bits of any
+values. Its bucket stands for further bits of the fingerprint.
+"""
 
 import numpy as np
 
 from fastpsr._types import Ints
 from fastpsr.kernels.jit import inline, kernel
 
-A, B, ROW, VALUES = range(4)
+A, B_AND_ROW, VALUES = range(3)
+ROW_BITS = 40
+ROW_MASK = (1 << ROW_BITS) - 1
+_PLACE_MASK = (1 << 63 - ROW_BITS) - 1  # enough of a row number to find it within its batch
 
 
 @inline()
@@ -17,33 +24,38 @@ def _bucket(half: int, buckets: int) -> np.uint64:
 def deal(prints: Ints, first_row: int, values: Ints, records: Ints, sizes: Ints) -> None:
     """Write a batch's records in order of bucket, and count those of each."""
     for i in range(len(prints)):
-        sizes[_bucket(prints[i, B], len(sizes))] += 1
+        sizes[_bucket(prints[i, 1], len(sizes))] += 1
     places, total = np.empty(len(sizes), np.uint64), 0
     for bucket in range(len(sizes)):
         places[bucket], total = total, total + sizes[bucket]
     for i in range(len(prints)):
-        chosen = _bucket(prints[i, B], len(sizes))
+        chosen = _bucket(prints[i, 1], len(sizes))
         at = places[chosen]
         places[chosen] += 1
-        records[at, A], records[at, B], records[at, ROW] = prints[i, A], prints[i, B], first_row + i
+        records[at, A], records[at, B_AND_ROW] = (
+            prints[i, 0],
+            prints[i, 1] & ~ROW_MASK | first_row + i,
+        )
         for j in range(values.shape[1]):
             records[at, VALUES + j] = values[i, j]
 
 
 @kernel()
 def answer(left: Ints, right: Ints, partner: Ints, answers: Ints) -> None:
-    """For each left record: its row, and its partner's row and values, or else -1."""
+    """For each left record: its place above 1 + its partner's row, and its partner's values."""
     for i in range(len(left)):
-        answers[i, 0], answers[i, 1] = left[i, ROW], -1
-        for j in range(right.shape[1] - ROW if partner[i] >= 0 else 0):
-            answers[i, 1 + j] = right[partner[i], ROW + j]
+        found, there = partner[i] >= 0, np.uint64(max(partner[i], 0))
+        row = (right[there, B_AND_ROW] & ROW_MASK) + 1 if found else 0
+        answers[i, 0] = (left[i, B_AND_ROW] & _PLACE_MASK) << ROW_BITS | row
+        for j in range(right.shape[1] - VALUES):
+            answers[i, 1 + j] = right[there, VALUES + j] if found else 0
 
 
 @kernel()
 def restore(answers: Ints, first_row: int, rows: Ints, values: Ints) -> None:
-    """Put a batch's answers in the places of their rows."""
+    """Put a batch's answers in the places of their rows, with -1 for a row without a partner."""
     for i in range(len(answers)):
-        at = np.uint64(answers[i, 0] - first_row)
-        rows[at] = answers[i, 1]
+        at = np.uint64((answers[i, 0] >> ROW_BITS) - first_row & _PLACE_MASK)
+        rows[at] = (answers[i, 0] & ROW_MASK) - 1
         for j in range(values.shape[1]):
-            values[at, j] = answers[i, 2 + j]
+            values[at, j] = answers[i, 1 + j]

@@ -99,8 +99,8 @@ def pav(*systems: Curves | Scores, ax: Axes | None = None) -> Axes:
         canvas.system(each.label, "PAV reference", x[shown], y[shown])
         thresholds |= {point.threshold for point in each._points}
         ends += [*y[shown[:1]], *y[shown[-1:]], *thresholds]
-        if len(shown):  # the curve's steps, however far from the diagonal, but not its flat ends
-            ends += [x[shown[min(1, len(shown) - 1)]], x[shown[max(len(shown) - 2, 0)]]]
+        if len(shown):  # where the reference is 0, however far that is from the diagonal
+            ends.append(float(np.interp(0, y[shown], x[shown])))
         else:
             note = "The classes do not overlap, so\nevery reference LLR is infinite."
             canvas.ax.text(0.97, 0.03, note, ha="right", va="bottom", transform=canvas.ax.transAxes)

@@ -4,6 +4,8 @@ import math
 import os
 import tempfile
 import weakref
+from contextlib import suppress
+from threading import Thread
 from typing import IO
 
 import numpy as np
@@ -70,7 +72,13 @@ def no_scratch_space(cause: object) -> OutputError:
 
 
 def _discard(file: IO[bytes]) -> None:
-    try:  # noqa: SIM105
-        file.close()
-    except OSError:  # what could not be flushed is not wanted
-        pass
+    """Freeing a large file's blocks can take a second, which nothing needs to wait for."""
+
+    def close() -> None:
+        with suppress(OSError):  # what could not be flushed is not wanted
+            file.close()
+
+    try:
+        Thread(target=close, daemon=True).start()
+    except RuntimeError:  # the interpreter is exiting
+        close()
