@@ -14,7 +14,7 @@ from fastpsr.atomic import PathLike, replacing
 from fastpsr.io.arrays import Entry
 from fastpsr.sources import datasets
 from fastpsr.sources.columns import Column
-from fastpsr.sources.files import File
+from fastpsr.sources.files import File, write_behind
 
 _DEEPEST = 8  # links can form a loop
 _CHUNK_BYTES = 1 << 20
@@ -69,9 +69,10 @@ class _Sink:
         return getattr(self._stream, name)
 
     def write(self, data: Any) -> None:
-        view = memoryview(data).cast("B")
+        view, start = memoryview(data).cast("B"), self._stream.tell()
         while len(view) and not self.failure:
             view = view[self._attempt(self._stream.write, view) or 0 :]
+        write_behind(self._stream.fileno(), start, max(self._stream.tell() - start, 1))
 
     def truncate(self, size: int) -> None:
         self._attempt(self._stream.truncate, size)

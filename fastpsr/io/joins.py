@@ -120,7 +120,17 @@ class _Dealt(NamedTuple):
 
 
 def _bucket_count(*files: Column) -> int:
-    return min(-(-max(file.shape[0] for file in files) // BUCKET_ROWS), 1 << 16)
+    """Small buckets join fastest, but each is read in as many pieces as there are batches."""
+    rows = max(file.shape[0] for file in files)
+    return -(-rows // (BUCKET_ROWS * (1 if rows < 256 * BUCKET_ROWS else 2)))
+
+
+def _batches(prints: Column) -> list[tuple[int, int]]:
+    edges = ranges(prints)
+    step = 1 if len(edges) < 64 else 2
+    return [
+        (edges[i][0], edges[min(i + step, len(edges)) - 1][1]) for i in range(0, len(edges), step)
+    ]
 
 
 def _deal(prints: Column, carried: Column | None, buckets: int, executor: Executor) -> _Dealt:
@@ -136,7 +146,7 @@ def _deal(prints: Column, carried: Column | None, buckets: int, executor: Execut
         return records, sizes
 
     spool, counts = Spool(), []
-    for records, count in executor.map(deal, ranges(prints), at_once=_AT_ONCE):
+    for records, count in executor.map(deal, _batches(prints), at_once=_AT_ONCE):
         spool.append(records)
         counts.append(count)
     sizes = np.array(counts)
@@ -147,7 +157,7 @@ def _gather(
     answers: Spool, sizes: Ints, base: Column, carried: Column | None, executor: Executor
 ) -> tuple[Spool, Spool, int]:
     """Back into the base's order: each batch's answers are a slice of every bucket's."""
-    starts, edges = _starts(sizes.T).T, ranges(base)
+    starts, edges = _starts(sizes.T).T, _batches(base)
     like = carried.read(0, 1) if carried else np.empty((1, 0))
 
     def gather(batch: int) -> tuple[Ints, Array]:

@@ -14,7 +14,7 @@ import numpy as np
 
 from fastpsr import progress
 from fastpsr.errors import InputError
-from fastpsr.sources.files import File, reading
+from fastpsr.sources.files import File, read_ahead, reading
 from fastpsr.sources.spool import Spool
 
 PIECE_BYTES = 1 << 20
@@ -131,6 +131,8 @@ class TextStream:
         with self._open() as (stream, raw):
             stream.read(len(self.mark))
             while data := stream.read(PIECE_BYTES):
+                if isinstance(self._origin, File):
+                    read_ahead(raw.fileno(), raw.tell() + 32 * PIECE_BYTES, PIECE_BYTES)
                 progress.report(f"reading {self.name}", raw.tell() / size)
                 yield data if self._encoding == "utf-8" else decoder.decode(data).encode()
             decoder.decode(b"", final=True)

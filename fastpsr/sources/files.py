@@ -96,5 +96,17 @@ def map_bytes(descriptor: int, offset: int, size: int, *, whole: bool = True) ->
     return np.frombuffer(mapping, np.uint8, size, slack)
 
 
+def read_ahead(descriptor: int, offset: int, size: int) -> None:
+    """Have the disk fetch bytes while the processor works on earlier ones."""
+    if hasattr(os, "posix_fadvise"):
+        os.posix_fadvise(descriptor, offset, size, os.POSIX_FADV_WILLNEED)
+
+
+def write_behind(descriptor: int, offset: int, size: int) -> None:
+    """Have the disk start on written bytes, so that they do not pile up and stall the writer."""
+    if hasattr(os, "posix_fadvise"):
+        os.posix_fadvise(descriptor, offset, size, os.POSIX_FADV_DONTNEED)
+
+
 def _state(status: os.stat_result) -> tuple[int, int, int]:
     return status.st_ino, status.st_size, status.st_mtime_ns

@@ -12,7 +12,7 @@ import numpy as np
 
 from fastpsr._types import Array
 from fastpsr.errors import OutputError
-from fastpsr.sources.files import map_bytes
+from fastpsr.sources.files import map_bytes, read_ahead
 
 MOST_IN_MEMORY = 4 << 20
 
@@ -50,6 +50,7 @@ class Spool:
         row = math.prod(self.shape[1:]) * self._dtype.itemsize
         offset, size = start * row, (stop - start) * row
         if self._file and size:
+            read_ahead(self._file.fileno(), offset + 4 * size, size)
             data = map_bytes(self._file.fileno(), offset, size)
         else:
             data = np.frombuffer(self._memory, np.uint8)[offset : offset + size]
