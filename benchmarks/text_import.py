@@ -86,7 +86,7 @@ def with_pandas(folder: Path) -> Job:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", nargs="+", type=count, default=[12_000_000, 120_000_000])
-    parser.add_argument("--folder", help="where to put the data: 150 bytes a trial, deleted after")
+    parser.add_argument("--folder", help="where to put the data: 200 bytes a trial, deleted after")
     options, rows = parser.parse_args(), []
     for trials in [100_000, *options.trials]:  # the first only fills the cache of compiled code
         with tempfile.TemporaryDirectory(dir=options.folder) as name:

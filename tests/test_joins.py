@@ -103,6 +103,7 @@ def test_ids_survive_a_store_whatever_their_names():
     )
     fastpsr.apply(fastpsr.AffineModel([1], 0), "s", output="s.h5")
     check("s.h5", key="k")
+    check("s.h5", key="k", ids="left,right", key_ids="left,right")
     np.savez(
         "s.npz", scores=SCORES, enroll_ids=[r["e"] for r in ROWS], test_ids=[r["t"] for r in ROWS]
     )

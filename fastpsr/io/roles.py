@@ -56,12 +56,14 @@ def assign(sheet: Sheet, need: Need, options: Options, *, labels: bool = True) -
     ids = options.key_ids if is_key else options.ids
     # With several files, an option for the others does not bind one whose format is fixed.
     free = sheet.roles is None and not (isinstance(sheet, ArraySheet) and len(sheet.names) == 1)
+    # A store may lack ids and still have columns that can serve as them.
+    takes_ids = free or bool(sheet.roles and not sheet.roles.ids)
     given = Roles(
         _columns(sheet, options.score, "--score") if free and not is_key else (),
         _columns(sheet, options.label, "--label")
         if free and (is_key or options.key is None)
         else (),
-        _columns(sheet, ids or (), "--key-ids" if is_key else "--ids") if free else (),
+        _columns(sheet, ids or (), "--key-ids" if is_key else "--ids") if takes_ids else (),
     )
     if len(given.label) > 2:
         raise InputError("--label takes one column, or two that are equal in a target trial.")
@@ -75,7 +77,7 @@ def assign(sheet: Sheet, need: Need, options: Options, *, labels: bool = True) -
         found = None if sheet.named else _by_layout(sheet, looks, need, given)
         reading = found or _by_columns(sheet, looks, need, given)
     roles = reading.roles
-    if ids is not None and (free or not ids):
+    if ids is not None and (takes_ids or not ids):
         roles = roles._replace(ids=given.ids)
     _check(sheet, roles, need, labels)
     if isinstance(sheet, ArraySheet):
