@@ -114,6 +114,8 @@ def test_omega_and_sweep():
         drawn["cost"], [[-9, -1, 0], [np.nan, result.cells[2].c_primary, result.cells[0].c_primary]]
     )
     assert drawn["test minimum"][1, 0] == result.min_c_primary
+    with pytest.raises(fastpsr.InputError, match="not a sweep"):
+        plots.sweep(result.to_dict() | {"min_c_primary": "n/a"})
 
 
 @pytest.mark.parametrize("kind", KINDS)

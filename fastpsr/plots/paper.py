@@ -61,6 +61,7 @@ def sweep(result: Sweep | Mapping[str, Any], *, label: str = "", ax: Axes | None
         taus = [tau for points in lines.values() for tau, _ in points]
         ends, least = [min(taus), max(taus)], document["min_c_primary"]
         by_pav = (document["pav"] or {}).get("c_primary")
+        by_pav, least = (None if cost is None else float(cost) for cost in (by_pav, least))
         priors = ", ".join(f"{point['prior']:g}" for point in document["operating_points"])
         name, first = f"Mean DCF at Ptar {priors}", document["operating_points"][0]
         if first["cost_miss"] != first["cost_fa"]:
