@@ -106,8 +106,8 @@ def select(source: Source, wanted: Mapping[str, object]) -> Source:
     return source
 
 
-def groups(source: Source, names: Sequence[str]) -> Iterator[tuple[str, Floats, Source]]:
-    """Each combination of values that occurs, its counts of each class, and its trials."""
+def groups(source: Source, names: Sequence[str]) -> Iterator[tuple[str, Source]]:
+    """Each combination of values that occurs, and its trials."""
     codings = [partitions(table, names) for table in source]
     counts = census(source, codings)
     if len(counts) > MOST_GROUPS:
@@ -115,9 +115,9 @@ def groups(source: Source, names: Sequence[str]) -> Iterator[tuple[str, Floats, 
             f"--by {','.join(names)} makes {len(counts):,} groups, and the limit is "
             f"{MOST_GROUPS:,}. Use a coarser condition, or choose some values with --where."
         )
-    for value, pair in counts.items():
+    for value in counts:
         keeps = (coded.lookup(other == value for other in coded.values) for coded in codings)
-        yield value, pair, [t.filtered(keep) for t, keep in zip(source, keeps, strict=True)]
+        yield value, [t.filtered(keep) for t, keep in zip(source, keeps, strict=True)]
 
 
 def equalize(source: Source, names: Sequence[str]) -> Source:

@@ -23,7 +23,7 @@ from fastpsr.results import FEW_ERRORS, Decomposition, Evaluation, Group, Operat
 from fastpsr.rules import LOG, Rule, as_rule, prior_log_odds
 from fastpsr.scores import Scores, source_of
 from fastpsr.screening import Screen, dropped_note
-from fastpsr.sources.tables import Block, Source
+from fastpsr.sources.tables import Block, Source, count_trials
 
 DEFAULT_PRIORS = (0.05, 0.01, 0.001)
 
@@ -81,7 +81,7 @@ def evaluate(
     result = job.run(scores, plan)
     names, parts = conditions.as_names(by), {}
     if names:
-        for value, _, tables in conditions.groups(source, names):
+        for value, tables in conditions.groups(source, names):
             parts[value] = job.group(
                 scores, tables, partial(protocols.plan, protocol, p_known=p_known)
             )
@@ -108,6 +108,11 @@ def check_llrs(scores: Scores, model: Model | None, conversion: Conversion) -> N
         model._check_order(scores._provenance.systems)
 
 
+def as_llrs(source: Source, model: Model | None, conversion: Conversion) -> Screen:
+    """The model's LLRs or, without one, the converted scores."""
+    return model._screen(source) if model else Screen(source, conversion)
+
+
 @dataclass(frozen=True)
 class _Job:
     model: Model | None
@@ -121,7 +126,7 @@ class _Job:
 
     def group(self, scores: Scores, source: Source, plan: Callable[[Source], Plan]) -> Group:
         """A group's weights are made anew. What it lacks does not stop the others."""
-        n_non, n_tar = map(int, np.sum([table.count() for table in source], axis=0))
+        n_non, n_tar = count_trials(source)
         if not (n_non and n_tar):
             return Group(n_tar, n_non, "no non-targets" if n_tar else "no targets", None)
         try:
@@ -134,7 +139,7 @@ class _Job:
         if plan.source is not source_of(scores):
             scores = scores._with(plan.source)
         model = self.model
-        screen = model._screen(plan.source) if model else Screen(plan.source, self.conversion)
+        screen = as_llrs(plan.source, model, self.conversion)
         source, executor = screen.source(self.drop_invalid), Executor(self.threads, "evaluating")
         with screen.watching():
             ranking = rank(source, executor, exact=self.exact_auc)

@@ -15,7 +15,7 @@ from fastpsr.errors import InputError
 from fastpsr.sources.columns import Computed
 from fastpsr.sources.fields import find_name
 from fastpsr.sources.labels import spelling
-from fastpsr.sources.tables import Source, Table
+from fastpsr.sources.tables import Source, Table, count_trials
 
 
 @dataclass(frozen=True)
@@ -113,10 +113,10 @@ def _sre18_cts(source: Source) -> Plan:
     if all(find_name(table.fields, "data_source") for table in source):
         vast = [_having(table, "data_source", "vast", True) for table in source]
         source = [_having(table, "data_source", "vast", False) for table in source]
-        if any(sum(table.count()) for table in vast):
+        if any(count_trials(vast)):
             apart = "data_source", "vast", Plan(vast, (Application(0.05),), "Ptar 0.05, unit costs")
             statement += "; vast rows are scored apart"
-            if not any(sum(table.count()) for table in source):
+            if not any(count_trials(source)):
                 return apart[2]
     kept = []
     for table in source:

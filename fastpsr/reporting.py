@@ -13,13 +13,12 @@ from fastpsr.atomic import PathLike, check_output, replacing
 from fastpsr.conversions import Conversion
 from fastpsr.documents import plain
 from fastpsr.errors import InputError, counted
-from fastpsr.metrics import evaluate
+from fastpsr.metrics import as_llrs, evaluate
 from fastpsr.models.base import Model
 from fastpsr.plots.files import render
 from fastpsr.protocols import Application, plan
 from fastpsr.results import FEW_ERRORS, Evaluation
 from fastpsr.scores import Scores, source_of
-from fastpsr.screening import Screen
 from fastpsr.sweeping.outcome import Sweep
 from fastpsr.tracing import Curves, trace
 from fastpsr.views import Grid, Part
@@ -135,7 +134,7 @@ def _summary(
     """The curves of the same trials, weights and operating points as the result's."""
     source = plan(options.get("protocol"), source_of(scores), options.get("p_known")).source
     conversion = Conversion(options.get("score_type", "llr"), options.get("reverse", False))
-    screen = model._screen(source) if model else Screen(source, conversion)
+    screen = as_llrs(source, model, conversion)
     points = [Application(at.prior, at.cost_miss, at.cost_fa) for at in result.operating_points]
     summary, _ = trace(screen, result.n_dropped > 0, points, options.get("threads"))
     return replace(summary, label="simulated" * scores.simulated)

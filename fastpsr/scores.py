@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from operator import itemgetter
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -17,7 +16,7 @@ from fastpsr.sources.arrays import as_column, one_each
 from fastpsr.sources.columns import Column, Computed, width
 from fastpsr.sources.fields import Field
 from fastpsr.sources.labels import Vocabulary
-from fastpsr.sources.tables import Origin, Source, Table
+from fastpsr.sources.tables import Origin, Source, Table, count_trials
 
 MOST_SYSTEMS = 256
 _WEIGHT_RANGE = (1e-100, 1e100)  # so that a product of two sums of weights is a normal float
@@ -120,8 +119,9 @@ class Scores:
         """The same trials with the scores of one system alone, counted from 0."""
         if whole(index, "a system's index", 0) >= self.n_systems:
             raise InputError(f"there is no system {index}: the last is {self.n_systems - 1}.")
-        pick = itemgetter((slice(None), index))
-        return self._with([t.mapped(pick) for t in self._source]) if self.n_systems > 1 else self
+        if self.n_systems == 1:
+            return self
+        return self._with([table.with_systems([index]) for table in self._source])
 
     def weight_by(self, column: str) -> Self:
         """The same trials, with their weights multiplied by a numeric column."""
@@ -157,7 +157,7 @@ class Scores:
         return self._of(by_condition.rebalance(source), provenance)
 
     def _hold(self, source: Source) -> None:
-        self.n_non, self.n_tar = map(int, np.sum([table.count() for table in source], axis=0))
+        self.n_non, self.n_tar = count_trials(source)
         check_both_classes(self.n_non, self.n_tar, _seen(source))
         self.n_systems = count_systems(source)
         self.weighted = any(table.weights for table in source)

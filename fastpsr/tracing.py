@@ -15,7 +15,7 @@ from fastpsr.errors import warn
 from fastpsr.executor import Executor
 from fastpsr.histogram import Histogram
 from fastpsr.isotonic import Pav, Ranking, error_rates, rank
-from fastpsr.metrics import check_llrs, hints
+from fastpsr.metrics import as_llrs, check_llrs, hints
 from fastpsr.models.base import Model
 from fastpsr.objectives import CostSums
 from fastpsr.protocols import Application, chosen_points, plan
@@ -77,9 +77,8 @@ def curves(
         Conversion(score_type, reverse),
     )
     scores = scores._with(planned.source)
-    raw = source_of(scores)
     check_llrs(scores, model, conversion)
-    screen = model._screen(raw) if model else Screen(raw, conversion)
+    screen = as_llrs(source_of(scores), model, conversion)
     points = chosen_points(planned.primary, protocol, priors, cost_miss, cost_fa)
     summary, ranking = trace(screen, drop_invalid, points, threads)
     counted = int(summary._pav.n_tar.sum() + summary._pav.n_non.sum())

@@ -1,7 +1,6 @@
 """The affine calibration or fusion that minimises a rule's objective."""
 
 from dataclasses import replace
-from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -44,8 +43,7 @@ class Fitter:
         summary = summarise(source, executor, counts)
         self.used, self._notes = _useful_systems(source, executor, summary)
         if self.used.any() and not self.used.all():
-            pick = itemgetter((slice(None), self.used))
-            source = [table.mapped(pick, int(self.used.sum())) for table in source]
+            source = [table.with_systems(np.flatnonzero(self.used).tolist()) for table in source]
             summary = summarise(source, executor, counts)
         self.source, self.executor, self.summary = source, executor, summary
         self.frame = frame = summary.frame()

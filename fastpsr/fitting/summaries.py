@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
-from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -68,9 +67,8 @@ def summarise(source: Source, executor: Executor, counts: tuple[int, int]) -> Su
 def exact_spreads(source: Source, executor: Executor) -> Floats:
     """The range of each system's middle three quarters, with the classes weighted equally."""
     spreads = []
-    for system in range(systems := width(source[0].scores)):
-        pick = itemgetter((slice(None), system))
-        scores = source if systems == 1 else [table.mapped(pick) for table in source]
+    for system in range(width(source[0].scores)):
+        scores = [table.with_systems([system]) for table in source]
         passes = Histogram(scores, executor, _BITS)
         cells = passes.survey()
         while True:

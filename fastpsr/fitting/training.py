@@ -131,7 +131,7 @@ class Recipe:
 
     def train_each(self, scores: Scores, by: tuple[str, ...]) -> Model:
         models, notes = {}, []
-        for value, _, source in groups(source_of(scores), by):
+        for value, source in groups(source_of(scores), by):
             group = f"for {','.join(by)} = {value!r}"
             try:
                 models[value] = self.train(scores._with(source))

@@ -17,7 +17,7 @@ from fastpsr.kernels import text as kernels
 from fastpsr.scores import Provenance
 from fastpsr.sources.columns import Column, as_floats, pieces, ranges, width
 from fastpsr.sources.fields import Coded, Coder, TextScan, TooManyValues
-from fastpsr.sources.tables import Source, Table
+from fastpsr.sources.tables import Source, Table, count_trials
 
 
 def stamp(
@@ -39,7 +39,7 @@ def write_store(
     labelled: bool = True,
 ) -> None:
     """The trials that count, in order, with the columns that all their tables have."""
-    rows = sum(sum(table.count()) for table in source)
+    rows = sum(count_trials(source))
     firsts = [as_floats(table.scores.read(0, 1)) for table in source if table.scores.shape[0]]
     dtype = np.result_type(*firsts)
 

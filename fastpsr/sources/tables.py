@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from operator import itemgetter
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -100,6 +101,13 @@ class Table:
         """The same trials with a function of their scores in place of the scores."""
         return replace(self, scores=Computed(function, (self.scores,), systems))
 
+    def with_systems(self, chosen: Sequence[int]) -> Self:
+        """The same trials with the scores of some systems alone, given in rising order."""
+        if len(chosen) == width(self.scores):
+            return self
+        pick = itemgetter((slice(None), chosen[0] if len(chosen) == 1 else list(chosen)))
+        return self.mapped(pick, len(chosen))
+
     def filtered(self, keep: Column) -> Self:
         """Only the trials for which `keep` is true."""
         return replace(
@@ -168,6 +176,12 @@ class Table:
 
 
 Source = Sequence[Table]
+
+
+def count_trials(source: Source) -> tuple[int, int]:
+    """The numbers of non-targets and targets that count, in all the tables."""
+    non, tar = zip(*(table.count() for table in source), strict=True)
+    return sum(non), sum(tar)
 
 
 def _product(a: Array, b: Array) -> Floats:

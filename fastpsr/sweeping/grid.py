@@ -123,11 +123,7 @@ def sweep(
 
 
 def _groups(source: Source, by: tuple[str, ...]) -> dict[str, Source]:
-    return (
-        {value: tables for value, _, tables in conditions.groups(source, by)}
-        if by
-        else {"": source}
-    )
+    return dict(conditions.groups(source, by)) if by else {"": source}
 
 
 def _matched(

@@ -10,7 +10,7 @@ from fastpsr.isotonic import rank
 from fastpsr.models.kinds import AffineModel, PavModel
 from fastpsr.protocols import Application
 from fastpsr.scores import check_both_classes
-from fastpsr.sources.tables import Source
+from fastpsr.sources.tables import Source, count_trials
 
 Plain = AffineModel | PavModel
 
@@ -48,7 +48,7 @@ class TestSet:
         for value, source in self.groups.items():
             if fusion:
                 source = [fusion[value]._calibrate(table) for table in source]
-            if np.sum([table.count() for table in source], axis=0).all():  # else it need not err
+            if all(count_trials(source)):  # else it need not err
                 pav = rank(source, self.executor, auc=False).pav
                 non, tar = np.array([pav.weight_non.sum(), pav.weight_tar.sum()]) / errors.weight
                 p_miss, p_fa = pav.hull
