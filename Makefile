@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench bench-quick bench-all
 
 demo: .venv/installed
 	$(BIN)/fastpsr demo
@@ -15,7 +15,12 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 
 bench: .venv/installed-dev
-	$(BIN)/python -m benchmarks.main_job
+	$(BIN)/python -m benchmarks.speed
+
+bench-quick: .venv/installed-dev
+	$(BIN)/python -m benchmarks.speed --trials 6M --peer-repeats 1
+
+bench-all: bench
 	$(BIN)/python -m benchmarks.text_import
 	$(BIN)/python -m benchmarks.paper
 

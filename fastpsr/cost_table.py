@@ -6,8 +6,8 @@ The table holds ln(cost), so that its absolute error is the cost's relative erro
 import math
 
 import numpy as np
+import scipy  # whose `special` takes time to import, and is loaded at its first use
 from numpy.polynomial import chebyshev, legendre, polynomial
-from scipy.special import betaln, log_expit, logsumexp
 
 from fastpsr._types import Floats
 from fastpsr.kernels.costs import TABLE_DEGREE, Tabulated
@@ -18,9 +18,14 @@ _NODES = chebyshev.chebpts2(TABLE_DEGREE + 1) / 2  # with both ends, so that the
 _QUADRATURE = legendre.leggauss(10)
 
 
+def log_sigmoid(x: Floats | float) -> Floats:
+    return np.asarray(scipy.special.log_expit(x))
+
+
 def log_slope(alpha: float, beta: float, x: Floats) -> Floats:
     """ln of σ(x)^α σ(-x)^(β-1) / B(α, β), the derivative of the non-target cost."""
-    return np.asarray(alpha * log_expit(x) + (beta - 1) * log_expit(-x) - betaln(alpha, beta))
+    log_beta_function = scipy.special.betaln(alpha, beta)
+    return np.asarray(alpha * log_sigmoid(x) + (beta - 1) * log_sigmoid(-x) - log_beta_function)
 
 
 def tabulate(alpha: float, beta: float) -> Tabulated:
@@ -41,7 +46,7 @@ def tabulate(alpha: float, beta: float) -> Tabulated:
             return Tabulated(
                 alpha,
                 beta,
-                float(betaln(alpha, beta)),
+                float(scipy.special.betaln(alpha, beta)),
                 low,
                 high,
                 math.exp(log_cost[-1]),
@@ -64,7 +69,7 @@ def _log_integral(alpha: float, beta: float, x: Floats) -> Floats:
     nodes, weights = _QUADRATURE
     half = np.diff(x)[:, None] / 2
     inner = log_slope(alpha, beta, x[:-1, None] + half * (1 + nodes))
-    steps = logsumexp(inner, b=half * weights, axis=1)
+    steps = scipy.special.logsumexp(inner, b=half * weights, axis=1)
     first = log_slope(alpha, beta, x[:1]) - math.log(alpha)
     # A scan by doubling: the rounding error grows with the log of the length, not the length.
     total = np.r_[first, steps]

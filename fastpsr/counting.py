@@ -91,6 +91,5 @@ def _apply_each(
             llrs = read_only(model._llrs(block.scores))
             if np.isnan(llrs).any():
                 raise UnusableScore
-            for tally, threshold in zip(tallies, thresholds.tolist(), strict=True):
-                tally += rows.count_errors(llrs, block.weights, threshold, block.target)
+            tallies += rows.count_errors(llrs, block.weights, thresholds, block.target)
     return Errors(errors[..., 0], errors[..., 1], totals[:, 0], totals[:, 1])

@@ -5,12 +5,12 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
-from itertools import chain, islice
+from itertools import accumulate, chain, islice
 from typing import TypeVar
 
 from fastpsr import progress
 from fastpsr.checks import whole
-from fastpsr.sources.columns import ranges
+from fastpsr.sources import columns
 from fastpsr.sources.tables import Block, Source, Table
 
 T = TypeVar("T")
@@ -38,14 +38,13 @@ class Executor:
         span: int = 1,
         at_once: int | None = None,
     ) -> Iterator[T]:
-        """One pass: the result of `work` on each `span` blocks of rows.
+        """One pass: the result of `work` on each run of about `span` blocks of rows.
 
         `at_once` limits how many results exist at a time, for those that are large.
         """
         self.passes += 1
-        rows = [(table, *edges) for table in source for edges in ranges(table.scores)]
-        spans = [rows[i : i + span] for i in range(0, len(rows), span)]
-        return self.map(partial(_on_rows, work), spans, at_once=at_once)
+        rows = [(table, *edges) for table in source for edges in columns.ranges(table.scores)]
+        return self.map(partial(_on_rows, work), _spans(rows, span), at_once=at_once)
 
     def map(
         self, work: Callable[[Item], T], items: Sequence[Item], *, at_once: int | None = None
@@ -68,6 +67,17 @@ class Executor:
         return (
             _threaded(work, items, threads, ahead) if several and threads > 1 else map(work, items)
         )
+
+
+def _spans(rows: list[Rows], span: int) -> list[list[Rows]]:
+    """Runs of blocks of about equal size. Their number is even, so that threads end together."""
+    ends = list(accumulate((b - a) * columns.width(table.scores) for table, a, b in rows))
+    blocks = -(-ends[-1] // columns.BLOCK_VALUES) if rows else 0
+    count = min(-(-blocks // (2 * span)) * 2, blocks)
+    runs: list[list[Rows]] = [[] for _ in range(count)]
+    for part, start, end in zip(rows, [0, *ends], ends, strict=False):
+        runs[(start + end) * count // (2 * ends[-1])].append(part)
+    return [run for run in runs if run]
 
 
 def _on_rows(work: Callable[[Iterable[Block]], T], rows: list[Rows]) -> T:

@@ -21,9 +21,8 @@ from fastpsr.scores import Scores, source_of
 from fastpsr.screening import Screen, dropped_note
 from fastpsr.sources.tables import Source
 
-_MOST_PAIRS = (
-    2.0**-18
-)  # the share of all (target, non-target) pairs that a cell may leave unordered
+# The share of all (target, non-target) pairs that a cell may leave unordered.
+_MOST_PAIRS = 2.0**-18
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,14 +122,20 @@ def check_one_system(scores: Scores, job: str) -> None:
         )
 
 
-def rank(source: Source, executor: Executor, *, auc: bool = True, exact: bool = False) -> Ranking:
+def rank(source: Source, executor: Executor, *, auc: bool = True) -> Ranking:
+    """Survey the scores, and `resolve` them."""
+    passes = histogram.Histogram(source, executor)
+    return resolve(passes, passes.survey(), auc=auc)
+
+
+def resolve(
+    passes: histogram.Histogram, cells: Cells, *, auc: bool = True, exact: bool = False
+) -> Ranking:
     """Refine a histogram until the hull and the interpolated EER are exact.
 
     The AUC depends on the order inside *every* cell, so it is made exact only if that is cheap
     or `exact` asks for it. Otherwise unordered pairs count a half, and bound its error.
     """
-    passes = histogram.Histogram(source, executor)
-    cells = passes.survey()
     cheap = histogram.load(cells)[_mixed(cells)].sum() <= histogram.MOST_COLLECTED
     exact, unfinished = auc and (exact or cheap), cells.divisible
     auc_pooled_away = auc_bound = 0.0

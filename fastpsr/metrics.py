@@ -14,7 +14,8 @@ from fastpsr.conditions import Names
 from fastpsr.conversions import Conversion, ScoreType
 from fastpsr.errors import InputError, option, warn
 from fastpsr.executor import Executor
-from fastpsr.isotonic import Pav, Ranking, check_one_system, equal_error, rank
+from fastpsr.histogram import Histogram
+from fastpsr.isotonic import Pav, Ranking, check_one_system, equal_error, resolve
 from fastpsr.kernels import rows
 from fastpsr.models.base import Model
 from fastpsr.objectives import CostSums
@@ -141,21 +142,21 @@ class _Job:
         model = self.model
         screen = as_llrs(plan.source, model, self.conversion)
         source, executor = screen.source(self.drop_invalid), Executor(self.threads, "evaluating")
-        with screen.watching():
-            ranking = rank(source, executor, exact=self.exact_auc)
-        blocks = ranking.pav
-
         shown = (plan.primary if self.protocol else ()) + self.points
         applications = list(dict.fromkeys(shown + plan.primary))
         rule, tau = self.objective.rule, self.objective.tau
         sums = [CostSums.of_llrs(LOG, 0.0)] + [self.objective] * ((rule, tau) != (LOG, 0))
-        work = partial(_actual, sums, [each.threshold for each in applications])
-        parts = zip(*executor.over_blocks(source, work), strict=True)
-        costs, errors = (np.sum(part, axis=0) for part in parts)
+        passes, actual = Histogram(source, executor), np.array([a.threshold for a in applications])
+        with screen.watching(), np.errstate(over="ignore", invalid="ignore"):
+            cells = passes.survey(partial(_actual, sums, actual))
+        with screen.watching():
+            ranking = resolve(passes, cells, exact=self.exact_auc)
+        blocks = ranking.pav
+        *costs, errors = np.split(passes.ridden, 4 * np.arange(1, len(sums) + 1), axis=1)
         values = [each.finish(cost).value for each, cost in zip(sums, costs, strict=True)]
         points = {
-            each: _operating_point(each, tally, costs[0, :, 0, 1], blocks)
-            for each, tally in zip(applications, errors, strict=True)
+            each: _operating_point(each, tally, costs[0][:, 0, 1], blocks)
+            for each, tally in zip(applications, errors.swapaxes(0, 1), strict=True)
         }
 
         n_tar, n_non = int(blocks.n_tar.sum()), int(blocks.n_non.sum())
@@ -188,6 +189,7 @@ class _Job:
                 max(values[-1] - least, 0.0),
             ),
             warnings=(*dropped_note(dropped), *hints(ranking, cllr, model, self.conversion)),
+            passes=executor.passes,
             protocol=Protocol(self.protocol, plan.statement) if self.protocol else None,
         )
 
@@ -215,16 +217,13 @@ def hints(ranking: Ranking, cllr: float, model: Model | None, conversion: Conver
     ]
 
 
-def _actual(
-    sums: Sequence[CostSums], thresholds: Sequence[float], blocks: Iterable[Block]
-) -> tuple[Floats, Floats]:
-    """Each objective's sums, and at each threshold each class's number and weight of errors."""
-    held, errors = list(blocks), np.zeros((len(thresholds), 2, 2))
-    for block in held:
-        for tally, threshold in zip(errors, thresholds, strict=True):
-            found = rows.count_errors(block.flat, block.weights, threshold, block.target)
-            tally[int(block.target)] += found
-    return np.array([each(held) for each in sums]), errors
+def _actual(sums: Sequence[CostSums], thresholds: Floats, block: Block) -> Floats:
+    """For each class, each objective's sums, then each threshold's number and weight of errors."""
+    errors = np.zeros((2, len(thresholds), 2))
+    errors[int(block.target)] = rows.count_errors(
+        block.flat, block.weights, thresholds, block.target
+    )
+    return np.concatenate([*(each([block]) for each in sums), errors], axis=1)
 
 
 def _operating_point(at: Application, errors: Floats, totals: Floats, pav: Pav) -> OperatingPoint:

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastpsr._types import Floats
+from fastpsr._types import Array, Floats
 from fastpsr.checks import number
 from fastpsr.errors import InputError, counted
 from fastpsr.executor import Executor
@@ -34,10 +34,6 @@ class Frame(NamedTuple):
         """The same map as weights and an offset on the raw scores."""
         weights = theta[:-1] * self.gain
         return weights, float(theta[-1] - weights @ self.centre)
-
-
-def _is_raw(frame: Frame) -> bool:
-    return bool(frame.centre.tolist() == [0] and frame.gain.tolist() == [1])
 
 
 class Derivatives(NamedTuple):
@@ -68,19 +64,32 @@ class CostSums:
         sums, scratch = np.zeros((2, k + 3, k + 1)), costs.make_scratch(k)
         log_odds = self.theta.copy()
         log_odds[-1] += self.tau
-        is_cllr = self.rule == LOG and self.order == 0 and _is_raw(self.frame)
         for block in blocks:
             part = sums[int(block.target)]
-            shape, theta = form(self.rule, block.target), -log_odds if block.target else log_odds
-            if is_cllr and not len(block.weights):
-                part[0, 0] += costs.sum_log_costs(block.flat, theta[0], theta[1], scratch)
-            else:
-                costs.add_cost_sums(
-                    shape, block.flat, block.weights, *self.frame, theta, self.order, scratch, part
-                )
+            self._add(block, -log_odds if block.target else log_odds, scratch, part)
             part[0, 1] += block.mass
         sums[1, 1] *= -1  # the targets' log odds were negated
         return sums
+
+    def _add(self, block: Block, theta: Floats, scratch: Floats, sums: Floats) -> None:
+        shape, scores = form(self.rule, block.target), block.flat
+
+        def add_by_terms(scores: Array) -> None:
+            costs.add_cost_sums(
+                shape, scores, block.weights, *self.frame, theta, self.order, scratch, sums
+            )
+
+        if len(block.weights) or len(theta) > 2 or isinstance(shape, costs.Tabulated):
+            return add_by_terms(scores)
+        line, rows = tuple(np.concatenate([*self.frame, theta]).tolist()), scratch.reshape(-1)
+        is_cllr = self.rule == LOG and self.order == 0 and line[:2] == (0, 1)
+        for start in range(0, len(scores), costs.STRETCH):
+            stretch = scores[start : start + costs.STRETCH]
+            if is_cllr:
+                sums[0, 0] += costs.sum_log_costs(stretch, line[2], line[3], rows)
+            elif not costs.add_stretch(shape, stretch, line, rows, sums):
+                add_by_terms(stretch)
+        return None
 
     def finish(self, sums: Floats) -> Derivatives:
         """The paper's objective from the sum of the blocks' results."""
@@ -93,7 +102,7 @@ class CostSums:
     def over(self, source: Source, executor: Executor) -> Derivatives:
         """One pass."""
         with np.errstate(all="ignore"):  # a cost may overflow; callers look for that
-            return self.finish(np.asarray(sum(executor.over_blocks(source, self))))
+            return self.finish(np.asarray(sum(executor.over_blocks(source, self, span=4))))
 
 
 def objective(

@@ -75,6 +75,7 @@ class Evaluation:
 
     `eer` is that of the ROC convex hull. `auc` is the ROC's own, and is off by at most
     `auc_bound`. `c_primary` is the mean DCF at `primary_priors`, which a protocol can change.
+    `passes` counts the times that the scores were read, apart from those for `groups`.
     """
 
     n_tar: int
@@ -94,6 +95,7 @@ class Evaluation:
     operating_points: tuple[OperatingPoint, ...]
     decomposition: Decomposition
     warnings: tuple[str, ...]
+    passes: int
     protocol: Protocol | None = None
     by: tuple[str, ...] = ()
     groups: Mapping[str, Group] = field(default_factory=dict)

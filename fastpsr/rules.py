@@ -7,11 +7,10 @@ from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import expit, log_expit
 
 from fastpsr._types import Floats
 from fastpsr.checks import number, probability
-from fastpsr.cost_table import log_slope, tabulate
+from fastpsr.cost_table import log_sigmoid, log_slope, tabulate
 from fastpsr.errors import InputError
 from fastpsr.kernels import costs
 
@@ -112,7 +111,7 @@ class Rule:
 
     def _log_weighting(self, t: Floats, tau: float) -> Floats:
         return np.asarray(
-            log_expit(-tau) + log_expit(-t) + log_slope(self.alpha, self.beta, t + tau)
+            log_sigmoid(-tau) + log_sigmoid(-t) + log_slope(self.alpha, self.beta, t + tau)
         )
 
 
@@ -160,7 +159,7 @@ def prior_log_odds(prior: float | None = None, tau: float | None = None) -> floa
 
 def class_priors(tau: float) -> Floats:
     """(1 - π, π): like every pair of class values, indexed by whether the class is the target."""
-    return expit(np.array([-tau, tau]))
+    return np.asarray(1 / (1 + np.exp([tau, -tau])))
 
 
 def expected_cost(rule: Rule, tau: float, llr: ArrayLike, tar: ArrayLike, non: ArrayLike) -> float:

@@ -57,6 +57,7 @@ def small_blocks(monkeypatch):
 def small_budget(monkeypatch):
     monkeypatch.setattr(histogram, "MOST_COLLECTED", 40)
     monkeypatch.setattr(histogram, "MOST_CELLS", 8)
+    monkeypatch.setattr(histogram, "MOST_PARENTS", 1)
 
 
 class Outcome(NamedTuple):

@@ -1,5 +1,7 @@
 """The command line: parse, call, print. Heavy modules are imported only by the commands."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -11,6 +13,9 @@ def main() -> None:
     """Run a command. Bad input or usage exits 2, and Ctrl-C 130, without a traceback."""
     # The executor's threads are the only ones wanted, and starting BLAS's takes time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports make many objects and no garbage, and searching them would take much of a short run.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so as to clean up
     try:
         from fastpsr.cli import commands, studies  # noqa: F401  # they add themselves to the app

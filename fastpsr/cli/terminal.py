@@ -1,5 +1,6 @@
 """Standard output for results, and standard error for all else. Users' text is never markup."""
 
+import logging
 import sys
 import time
 import warnings
@@ -61,8 +62,10 @@ def _aligned(grid: Grid) -> str:
 
 @contextmanager
 def working() -> Iterator[None]:
-    """Print warnings as they come, and on a terminal a progress bar for long work."""
-    bar = _Bar()
+    """Print notes and warnings as they come, and on a terminal a progress bar for long work."""
+    bar, notes, log = _Bar(), _Notes(), logging.getLogger("fastpsr")
+    log.addHandler(notes)
+    log.setLevel(logging.INFO)
     token = progress.listener.set(bar.update if sys.stderr.isatty() else None)
     try:
         with warnings.catch_warnings():
@@ -71,7 +74,21 @@ def working() -> Iterator[None]:
             yield
     finally:
         progress.listener.reset(token)
+        log.removeHandler(notes)
         bar.close()
+
+
+class _Notes(logging.Handler):
+    """Says each of the package's log messages once."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: set[str] = set()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if (message := record.getMessage()) not in self._said:
+            self._said.add(message)
+            say("note", message)
 
 
 class _Bar:

@@ -46,7 +46,7 @@ class Fitter:
             source = [table.with_systems(np.flatnonzero(self.used).tolist()) for table in source]
             summary = summarise(source, executor, counts)
         self.source, self.executor, self.summary = source, executor, summary
-        self.frame = frame = summary.frame()
+        self.frame = frame = summary.frame
         self._stiffness = np.zeros(len(frame.gain) + 1)
         if regularize:
             self._stiffness[:-1] = regularize * (exact_spreads(source, executor) * frame.gain) ** 2
@@ -62,7 +62,7 @@ class Fitter:
         with np.errstate(over="ignore"):
             extremes = np.abs(np.array([summary.low, summary.high]) - frame.centre) * frame.gain
         self._reach = np.r_[extremes.max(axis=0), 1.0]
-        self._guess = _guess(summary, frame)
+        self._guess = _guess(summary.thinned, frame)
         self._guides: dict[tuple[Rule, float], Floats] = {}
 
     def solve(self, rule: Rule, tau: float) -> Solution:
@@ -124,7 +124,11 @@ class Fitter:
     def _guide(self, rule: Rule, tau: float) -> Floats:
         if (rule, tau) not in self._guides:
             convex = self.problem(rule, tau, self.summary)
-            point, converged = convex.descend(convex.tamed(self._guess))
+            few, start = self.problem(rule, tau, self.summary.thinned), self._guess
+            if sum(map(len, self.summary.shares)) > 4 * sum(map(len, self.summary.thinned.shares)):
+                point, converged = few.descend(few.tamed(start))
+                start = point.theta if converged else start
+            point, converged = convex.descend(convex.tamed(start))
             if not converged:  # a sample can be separable where the full set is not
                 stiffer = convex.stiffness + SUGGESTED * np.r_[np.ones(len(self.frame.gain)), 0]
                 convex = replace(convex, stiffness=stiffer)
@@ -137,11 +141,10 @@ def _useful_systems(source: Source, executor: Executor, summary: Summary) -> tup
     used = summary.low < summary.high
     if not used.any():
         return used, ["all the scores are equal, so they say nothing: every LLR is 0."]
-    if (
-        len(used) > 1
-        and not independent_systems(summary.source, Executor(1), summary.frame()).all()
-    ):
-        used = independent_systems(source, executor, summary.frame())
+    if len(used) > 1:
+        for trials, how in _ever_more(source, executor, summary):
+            if (used := independent_systems(trials, how, summary.frame)).all():
+                break
     return used, [
         f"system {j + 1} is constant, or a copy or weighted sum of earlier ones: its weight is 0."
         for j in np.flatnonzero(~used)
@@ -151,16 +154,29 @@ def _useful_systems(source: Source, executor: Executor, summary: Summary) -> tup
 def _separable(source: Source, executor: Executor, summary: Summary, frame: Frame) -> bool:
     if summary.separable is not None:
         return summary.separable
-    sample, serial = summary.source, Executor(1)
-    if independent_systems(sample, serial, frame).all() and not is_separable(sample, serial, frame):
-        return False
+    *samples, _ = _ever_more(source, executor, summary)
+    for sample, how in samples:
+        if independent_systems(sample, how, frame).all() and not is_separable(sample, how, frame):
+            return False
     return is_separable(source, executor, frame)
+
+
+def _ever_more(
+    source: Source, executor: Executor, summary: Summary
+) -> list[tuple[Source, Executor]]:
+    """Where a few trials show no degeneracy, there is none in more of them."""
+    return [
+        (summary.thinned.source, Executor(1)),
+        (summary.source, Executor(1)),
+        (source, executor),
+    ]
 
 
 def _guess(summary: Summary, frame: Frame) -> Floats:
     """A slope for each system that is of the right sign and order."""
+    limit = 2 / frame.gain
     non, tar = (
-        shares @ np.clip(points - frame.centre, -2 / frame.gain, 2 / frame.gain) * frame.gain
+        np.einsum("i,ij", shares, np.clip(points - frame.centre, -limit, limit)) * frame.gain
         for points, shares in zip(summary.points, summary.shares, strict=True)
     )
     slopes = 4 * (tar - non) / len(tar)

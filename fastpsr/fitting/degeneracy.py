@@ -3,6 +3,9 @@
 Both are tried on the summary, and go to the full data only if the summary shows them. They
 work on standardised rows scaled to unit length, which keeps every linear relation and every
 sign while taking away an outlier's leverage.
+
+Long products go through einsum. BLAS would wake its threads, which then spin on the cores that
+the next pass needs.
 """
 
 from collections.abc import Iterable
@@ -73,7 +76,7 @@ def _sum_moments(frame: Frame, blocks: Iterable[Block]) -> Floats:
     total = np.zeros((size + 1, size))
     for block in blocks:
         rows = _unit_rows(frame, block)
-        total += np.vstack([rows.sum(axis=1), rows @ rows.T])
+        total += np.vstack([rows.sum(axis=1), np.einsum("in,jn", rows, rows)])
     return total
 
 
@@ -87,7 +90,7 @@ def _worst_rows(frame: Frame, direction: Floats, blocks: Iterable[Block]) -> Flo
     worst = [np.empty((0, len(direction)))]
     for block in blocks:
         rows = _unit_rows(frame, block)
-        margins = direction @ rows
+        margins = np.einsum("i,in", direction, rows)
         most = min(2 * len(direction), len(margins))
         lowest = np.argpartition(margins, most - 1)[:most]
         worst.append(rows[:, lowest[margins[lowest] < -_MARGIN]].T)

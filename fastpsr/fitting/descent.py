@@ -3,11 +3,12 @@
 SciPy's own verdict is not used: its tolerance is absolute, and it can report failure at the
 right answer and success at a wrong one. Each pass yields the exact Hessian beside the gradient,
 so the test here is the length of the Newton step, which means the same at any scale or prior.
+A last step that is short enough is taken without a pass to confirm it: see `_landed`.
 """
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,8 @@ from fastpsr.objectives import Derivatives
 
 TOLERANCE = 1e-8
 _TOLERANCE_AT_ROUNDING = 1e-6  # accepted when rounding error leaves no better point to find
+_NEAR = 1e-3  # from a Newton step this short, more of them beat BFGS's updates
+_SHORT = 2e-5
 _SINGULAR = 1e-14  # of the scaled Hessian's eigenvalues
 _NOISE = 1e-14  # the relative rounding error of an objective
 _STRIDE = 0.5  # the longest first step of a round, relative to the size of theta
@@ -66,10 +69,13 @@ class Descent:
     `reach` is the largest magnitude that each parameter multiplies. It makes the test of
     convergence one on the LLRs, so that a far outlier cannot fake it. `patience` is how many
     steps may go by with no gain that rounding can show: a collapsing fit takes them for ever.
+    `bend` is how fast the log of a trial's curvature changes with its log odds.
     """
 
-    def __init__(self, function: Callable[[Floats], Derivatives], reach: Floats, patience: int):
-        self.function, self.reach, self.patience = function, reach, patience
+    def __init__(
+        self, function: Callable[[Floats], Derivatives], reach: Floats, patience: int, bend: float
+    ):
+        self.function, self.reach, self.patience, self.bend = function, reach, patience, bend
 
     def run(self, start: Floats) -> Outcome:
         with np.errstate(all="ignore"):
@@ -77,9 +83,11 @@ class Descent:
             idle = 0
             for _ in range(_MOST_ROUNDS):
                 here = self.best
-                if here.within(TOLERANCE) or here.value == np.inf or idle > self.patience:
+                if (landed := self._landed(here)).within(TOLERANCE):
+                    return Outcome(landed, True)
+                if here.value == np.inf or idle > self.patience:
                     break
-                if here.gain > 100 * _NOISE * here.value:
+                if here.gain > 100 * _NOISE * here.value and not here.within(_NEAR):
                     self._bfgs(here)
                 if self.best is here:
                     self._newton(here)
@@ -90,6 +98,21 @@ class Descent:
                 if self.best is here:
                     break
         return Outcome(self.best, self.best.within(_TOLERANCE_AT_ROUNDING))
+
+    def _landed(self, here: Point) -> Point:
+        """The point a Newton step away, if the step that would then be left is negligible.
+
+        The Hessian changes along a step by at most `bend` times the largest change in any
+        trial's log odds, and that fraction of the step is left. For the log and boosting rules
+        this is a bound; for the others it is an estimate, so the step itself must be short too.
+        """
+        if here.step <= TOLERANCE or not here.within(_SHORT):
+            return here
+        left = self.bend * float(np.abs(here.newton) @ self.reach) * here.condition**0.5
+        theta, value = here.theta + here.newton, here.value - here.gain
+        return replace(
+            here, theta=theta, value=value, gradient=here.gradient * left, step=here.step * left
+        )
 
     def _bfgs(self, origin: Point) -> None:
         """A few iterations, in coordinates that make the first one a Newton step."""
@@ -102,7 +125,7 @@ class Descent:
             point = self._at(origin.theta + move) if u.any() else origin
             if point.value < self.best.value:
                 self.best = point
-            if self.best.within(TOLERANCE) or point.value == np.inf:
+            if self.best.within(_NEAR) or point.value == np.inf:
                 raise _Stop
             if self.best.gain <= 100 * _NOISE * self.best.value:  # a line search would be blind
                 raise _Stop

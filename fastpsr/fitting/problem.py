@@ -42,7 +42,8 @@ class Problem:
 
     def descend(self, start: Floats) -> Outcome:
         # A convex problem is known by now to have a minimum, however flat the way there.
-        return Descent(self, self.reach, 800 if self.rule.is_convex else 30).run(start)
+        patience, bend = 800 if self.rule.is_convex else 30, max(self.rule.alpha, self.rule.beta)
+        return Descent(self, self.reach, patience, max(bend, 1.0)).run(start)
 
     def tamed(self, start: Floats) -> Floats:
         """`start`, scaled down if need be until it is no worse than saying nothing."""

@@ -1,8 +1,8 @@
 """A small weighted score set that stands in for the full one while a fit finds its way."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ from fastpsr.sources.columns import InMemory, width
 from fastpsr.sources.tables import Block, Origin, Source, Table
 
 SAMPLE_SIZE = 1 << 17  # of each class, for a fusion
+_FEW = 1 << 12
 _BITS = 11  # of the histogram: a fit on it starts within about 1e-6 of the answer
 _HEAVY = 1 / 256  # a cell with more of a class than this is too coarse to stand for its scores
 
@@ -41,12 +42,26 @@ class Summary:
             for target, points, shares in zip((False, True), self.points, self.shares, strict=True)
         ]
 
+    @cached_property
+    def thinned(self) -> "Summary":
+        """A few of the points, each with the share of those it stands for."""
+        points, shares = [], []
+        for places, weights in zip(self.points, self.shares, strict=True):
+            starts = np.arange(0, len(weights), -(-len(weights) // _FEW))
+            points.append(places.take(starts, axis=0))
+            shares.append(np.add.reduceat(weights, starts))
+        return replace(self, points=(points[0], points[1]), shares=(shares[0], shares[1]))
+
+    @cached_property
     def frame(self) -> Frame:
         """Centre and scale by quantiles, which no outlier can move."""
-        points, shares = np.concatenate(self.points), np.concatenate(self.shares) / 2
+        points, shares = (
+            np.concatenate(self.thinned.points),
+            np.concatenate(self.thinned.shares) / 2,
+        )
         ends = np.array([self.low, self.high])
         for system, values in enumerate(points.T):
-            order = np.argsort(values)
+            order = np.argsort(values, kind="stable")
             low, high = values[order[_middle(shares[order], values[order], values[order])]]
             if low < high:
                 ends[:, system] = low, high
@@ -152,14 +167,14 @@ def _sample(strides: list[int], blocks: Iterable[Block]) -> list[_Drawn]:
         lengths = np.minimum(stride, n - starts)
         rows = starts + np.random.default_rng(n).integers(lengths)
         weights = lengths * (block.weights[rows] if len(block.weights) else 1.0)
-        parts.append(_Drawn(block.target, block.scores[rows], weights, n, *block.extent))
+        parts.append(_Drawn(block.target, block.scores.take(rows, 0), weights, n, *block.extent))
     return parts
 
 
 def sample(source: Source, executor: Executor, counts: tuple[int, int]) -> Summary:
     """Up to SAMPLE_SIZE trials of each class: all of them, in a small set."""
     work = partial(_sample, [-(-count // SAMPLE_SIZE) for count in counts])
-    parts = [part for result in executor.over_blocks(source, work) for part in result]
+    parts = [part for result in executor.over_blocks(source, work, span=4) for part in result]
     non, tar = ([part for part in parts if part.target == target] for target in (False, True))
     found = np.array([sum(part.trials for part in side) for side in (non, tar)])
     check_both_classes(found[0], found[1], " with a usable score")

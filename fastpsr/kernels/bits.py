@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
@@ -46,3 +47,18 @@ def _store_word(_: Any, data: Any, at: Any, word: Any) -> Any:
 # Eight bytes of a byte array, at any place. Numba runs only on little-endian processors.
 load_word: Callable[[Array, int], np.uint64] = intrinsic(_load_word)
 store_word: Callable[[Array, int, np.uint64], None] = intrinsic(_store_word)
+
+
+def _prefetch(_: Any, data: Any, at: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address, number = _word_pointer(context, builder, signature, arguments), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, number, number, number])
+        call = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+        builder.call(call, [address, number(0), number(3), number(1)])
+        return context.get_dummy_value()
+
+    return types.void(data, types.int64), generate
+
+
+# Start to bring data[at] into the cache. Past the end of the array it does no harm.
+prefetch: Callable[[Array, int], None] = intrinsic(_prefetch)

@@ -7,11 +7,13 @@ The loops that touch every score do one thing each and do not branch, so that th
 wait for many cache misses at once.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from fastpsr._types import Array, Floats, Ints
-from fastpsr.kernels.bits import bits_float, float32_bits, float_bits
-from fastpsr.kernels.jit import inline, kernel
+from fastpsr.kernels.bits import bits_float, float32_bits, float_bits, prefetch
+from fastpsr.kernels.jit import BARE, STRICT, inline, kernel
 
 # The columns of a table of cells. Add 1 to the last two for targets.
 LOW, HIGH, COUNT, WEIGHT = 0, 1, 2, 4
@@ -19,10 +21,12 @@ LOW, HIGH, COUNT, WEIGHT = 0, 1, 2, 4
 ORIGIN, FIRST_CHILD_AND_SHIFT, LEAST, GREATEST = range(4)
 
 OCTAVES = 40
+PART_BITS = 8
 SMALLEST = 2.0**-20
 _LARGEST = SMALLEST * 2.0**OCTAVES * (1 - 2.0**-24)
 MAGNITUDE = (1 << 63) - 1
 _TILE = 1024
+_AHEAD = _TILE  # the next tile comes from memory while this one is looked up
 
 
 @inline()
@@ -38,7 +42,7 @@ def _cut_short(score: float) -> float:
     return bits_float(float_bits(np.float64(score)) >> 29 << 29)
 
 
-@kernel()
+@kernel(BARE)
 def root_cells(scores: Array, bits: int, out: Array) -> bool:
     """Write each score's root cell to `out`, and return whether any is NaN."""
     # All in 32 bits, so that a vector holds twice as many scores.
@@ -55,6 +59,18 @@ def root_cells(scores: Array, bits: int, out: Array) -> bool:
     return nan
 
 
+@inline(BARE)
+def _add_up(tile: Array, weights: Floats, cells: Array, counts: Array, masses: Floats) -> None:
+    for i in range(0, len(tile) & -8, 8):
+        prefetch(tile, i + _AHEAD)
+        for j in range(8):
+            counts[cells[np.uint64(i + j)]] += 1
+    for i in range(len(tile) & -8, len(tile)):
+        counts[cells[i]] += 1
+    for i in range(len(weights)):
+        masses[cells[i]] += weights[i]
+
+
 @kernel()
 def tally_root(scores: Array, weights: Floats, bits: int, counts: Array, masses: Floats) -> bool:
     """Add a block to its class's tallies of the root grid, and return whether it has a NaN."""
@@ -62,75 +78,148 @@ def tally_root(scores: Array, weights: Floats, bits: int, counts: Array, masses:
     for start in range(0, len(scores), _TILE):
         tile = scores[start : start + _TILE]
         nan |= root_cells(tile, bits, cells)
-        for i in range(len(tile)):
-            counts[cells[i]] += 1
-        for i in range(len(tile) if len(weights) else 0):
-            masses[cells[i]] += weights[start + i]
+        _add_up(tile, weights[start : start + _TILE], cells, counts, masses)
     return nan
 
 
 @kernel()
-def find(
-    scores: Array,
-    bits: int,
-    held: Array,
-    first: Array,
-    low: Floats,
-    high: Floats,
-    rows: Array,
-    found: Array,
-) -> int:
-    """List the rows whose scores lie in chosen cells, and those cells. Return how many.
+def tally_parts(
+    scores: Array, weights: Floats, bits: int, places: Array, counts: Array, masses: Floats
+) -> None:
+    """The same for equal parts of root cells: `tally_children` without its search or its keys.
 
-    No cell crosses the root grid: root cell r has the cells from first[r] up to first[r + 1],
-    and held[r] says whether there are any. Empty `low` says that they are whole root cells.
+    `places` has, for each root cell, its first part above four bits that say how many of the
+    next PART_BITS bits of a score to ignore.
     """
-    roots, hits, n = np.empty(_TILE, np.uint32), np.empty(_TILE, np.uint32), np.uint64(0)
-    one = np.uint64(1)
+    cells = np.empty(_TILE, np.uint32)
     for start in range(0, len(scores), _TILE):
-        tile, count = scores[start : start + _TILE], np.uint64(0)
-        root_cells(tile, bits, roots)
+        tile = scores[start : start + _TILE]
+        root_cells(tile, bits + PART_BITS, cells)
         for i in range(len(tile)):
-            hits[count] = i
-            count += np.uint64(held[roots[i]])
-        for hit in hits[:count]:
-            at, inside = np.uint64(first[roots[hit]]), True
-            if len(low):
-                size, score = np.uint64(first[np.uint64(roots[hit]) + one]) - at, tile[hit]
-                while size > one:
-                    at += (size >> one) * np.uint64(low[at + (size >> one)] <= score)
-                    size -= size >> one
-                inside = (low[at] <= score) & (score <= high[at])
-            rows[n], found[n] = start + hit, at
-            n += np.uint64(inside)
+            place = places[np.uint64(cells[i] >> PART_BITS)]
+            cells[i] = part = (place >> 4) + ((cells[i] & (1 << PART_BITS) - 1) >> (place & 15))
+            prefetch(counts, part)
+        _add_up(tile, weights[start : start + _TILE], cells, counts, masses)
+
+
+class Finder(NamedTuple):
+    """An index of chosen cells, none of which crosses the root grid."""
+
+    bits: int
+    finer: int  # how many more bits the grid of `held` has; 0 if the cells are whole root cells
+    held: Array  # on that grid: 0, or 1 + how many of the root cell's chosen cells lie below
+    first: Array  # root cell r has the chosen cells from first[r] up to first[r + 1]
+    low: Floats
+    high: Floats
+
+
+@kernel(BARE)
+def fill_finder(finder: Finder, lows: Array, highs: Array) -> None:
+    """Set `held` and `first`, from zeros. `lows` and `highs` are spare, a place for each cell."""
+    bits, finer, held, first, low, high = finder
+    root_cells(low, bits + finer, lows)
+    root_cells(high, bits + finer, highs)
+    for cell in range(len(low)):
+        root = (lows[cell] >> finer) + 1
+        first[root] += 1
+        for place in range(lows[cell], highs[cell] + 1):
+            held[place] = held[place] or min(first[root], 255)
+    total = 0
+    for root in range(len(first)):
+        first[root] = total = total + first[root]
+
+
+@inline(STRICT)
+def _work_rows() -> tuple[Array, Array, Array]:
+    size = _TILE + 80  # rows 4 KiB apart would seem to the processor to overlap
+    return np.empty(size, np.uint32), np.empty(size, np.uint32), np.empty(size, np.uint32)
+
+
+@inline(BARE)
+def _find(tile: Array, finder: Finder, rows: Array, found: Array, places: Array) -> int:
+    """List a tile's rows that lie in chosen cells, and those cells. Return how many."""
+    bits, finer, held, first, low, high = finder
+    count, one = np.uint64(0), np.uint64(1)
+    root_cells(tile, bits + finer, places)
+    for i in range(0, len(tile) & -8, 8):
+        prefetch(tile, i + _AHEAD)
+        for j in range(8):
+            rows[count] = i + j
+            count += np.uint64(held[places[np.uint64(i + j)]] != 0)
+    for i in range(len(tile) & -8, len(tile)):
+        rows[count] = i
+        count += np.uint64(held[places[i]] != 0)
+    for i in range(count):
+        place = np.uint64(places[rows[i]])
+        found[i] = first[place >> np.uint64(finer)] + held[place] - one
+    if not finer:
+        return int(count)
+    n = np.uint64(0)
+    for i in range(count):
+        prefetch(low, found[np.uint64(i + 16)])
+        prefetch(high, found[np.uint64(i + 16)])
+        row, at, score = rows[i], np.uint64(found[i]), tile[rows[i]]
+        if score > high[at]:
+            size = np.uint64(first[(places[row] >> finer) + 1]) - at
+            while size > one:
+                at += (size >> one) * np.uint64(low[at + (size >> one)] <= score)
+                size -= size >> one
+        if low[at] <= score <= high[at]:
+            rows[n], found[n] = row, at
+            n += one
     return int(n)
 
 
 @kernel()
-def tally_children(
-    scores: Floats, weights: Floats, found: Array, parents: Ints, counts: Array, masses: Floats
-) -> None:
-    """Add scores to the parts of their cells, and note each cell's least and greatest key.
-
-    The parts are equal in the integer key, so that any range of floats divides evenly.
-    """
-    for i in range(len(scores)):
-        parent, key = found[i], _key(scores[i])
-        parents[parent, LEAST] = min(parents[parent, LEAST], key)
-        parents[parent, GREATEST] = max(parents[parent, GREATEST], key)
-        place = parents[parent, FIRST_CHILD_AND_SHIFT]
-        found[i] = (place >> 6) + ((key - parents[parent, ORIGIN]) >> (place & 63))
-    for i in range(len(scores)):
-        counts[found[i]] += 1
-    for i in range(len(weights)):
-        masses[found[i]] += weights[i]
+def find(scores: Array, finder: Finder, out: Array) -> int:
+    """List the rows whose scores lie in chosen cells. Return how many."""
+    rows, found, places = _work_rows()
+    n = 0
+    for start in range(0, len(scores), _TILE):
+        count = _find(scores[start : start + _TILE], finder, rows, found, places)
+        for i in range(count):
+            out[n + i] = start + rows[i]
+        n += count
+    return n
 
 
 @kernel()
-def add_excesses(scores: Floats, weights: Floats, found: Array, low: Floats, sums: Floats) -> None:
-    """Add up how far scores lie above the lower bounds of their cells."""
-    for i in range(len(scores)):
-        sums[found[i]] += (scores[i] - low[found[i]]) * (weights[i] if len(weights) else 1.0)
+def tally_children(
+    scores: Array, weights: Floats, finder: Finder, parents: Ints, counts: Array, masses: Floats
+) -> None:
+    """Add scores to the parts of chosen cells, and note each cell's least and greatest key.
+
+    The parts are equal in the integer key, so that any range of floats divides evenly.
+    """
+    rows, found, places = _work_rows()
+    for start in range(0, len(scores), _TILE):
+        tile = scores[start : start + _TILE]
+        n = _find(tile, finder, rows, found, places)
+        for i in range(n):
+            prefetch(parents, 4 * int(found[np.uint64(i + 32)]))
+            parent, key = found[i], _key(tile[rows[i]])
+            least, greatest = parents[parent, LEAST], parents[parent, GREATEST]
+            if (key < least) | (key > greatest):
+                parents[parent, LEAST] = min(least, key)
+                parents[parent, GREATEST] = max(greatest, key)
+            place = parents[parent, FIRST_CHILD_AND_SHIFT]
+            places[i] = child = (place >> 6) + ((key - parents[parent, ORIGIN]) >> (place & 63))
+            prefetch(counts, child)
+        for i in range(n):
+            counts[places[i]] += 1
+        for i in range(n if len(weights) else 0):
+            masses[places[i]] += weights[start + rows[i]]
+
+
+@kernel()
+def add_excesses(scores: Array, weights: Floats, finder: Finder, sums: Floats) -> None:
+    """Add up how far scores lie above the lower bounds of their chosen cells."""
+    rows, found, places = _work_rows()
+    for start in range(0, len(scores), _TILE):
+        tile = scores[start : start + _TILE]
+        for i in range(_find(tile, finder, rows, found, places)):
+            excess = tile[rows[i]] - finder.low[found[i]]
+            sums[found[i]] += excess * (weights[start + rows[i]] if len(weights) else 1.0)
 
 
 @kernel()

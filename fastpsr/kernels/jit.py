@@ -1,11 +1,12 @@
 """How kernels are compiled and cached."""
 
+import logging
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 from numba import njit
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, NullCache
 
 from fastpsr._types import Array
 
@@ -15,22 +16,36 @@ F = TypeVar("F", bound=Callable[..., Any])
 # callee without them inherits its caller's. A loop that divides vectorises only under NumPy's
 # error model.
 STRICT: dict[str, Any] = {"fastmath": False, "error_model": "numpy"}
-FUSED: dict[str, Any] = STRICT | {"fastmath": {"contract"}}
-REORDERED: dict[str, Any] = STRICT | {"fastmath": {"contract", "reassoc", "nsz"}}
-# For code that allocates nothing: counting references to its arrays would take most of its time.
+# For code that allocates nothing: counting references to its arrays would take much of its time.
 BARE: dict[str, Any] = STRICT | {"_nrt": False}
+FUSED: dict[str, Any] = BARE | {"fastmath": {"contract"}}
+REORDERED: dict[str, Any] = BARE | {"fastmath": {"contract", "reassoc", "nsz"}}
+
+
+_log = logging.getLogger("fastpsr")
+
+
+class _NoCache(NullCache):  # type: ignore[misc]
+    def load_overload(self, signature: Any, context: Any) -> None:
+        _log.info(
+            "compiling kernels, with no folder to keep them in. Set NUMBA_CACHE_DIR to a writable "
+            "one, and later runs will start at once."
+        )
 
 
 class _ForgivingCache(FunctionCache):  # type: ignore[misc]
     """A disk cache whose faults cost a compilation and nothing more."""
 
     def load_overload(self, signature: Any, context: Any) -> Any:
+        compiled = None
         try:
-            return super().load_overload(signature, context)
+            compiled = super().load_overload(signature, context)
         except Exception:  # unpickling a damaged file can raise anything
             with suppress(OSError):
                 self.flush()
-            return None
+        if compiled is None:
+            _log.info("compiling the kernels that this needs. Later runs will start at once.")
+        return compiled
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         with suppress(Exception):
@@ -42,8 +57,10 @@ def kernel(options: dict[str, Any] = STRICT) -> Callable[[F], F]:
 
     def decorate(function: F) -> F:
         compiled = njit(nogil=True, **options)(function)
-        with suppress(RuntimeError):  # there is no writable cache folder
+        try:
             compiled._cache = _ForgivingCache(function)
+        except RuntimeError:  # there is no writable cache folder
+            compiled._cache = _NoCache()
         return cast(F, compiled)
 
     return decorate

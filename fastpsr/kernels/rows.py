@@ -1,29 +1,29 @@
 """Plain passes over a block's rows: split by class, map to LLRs, count errors."""
 
-from typing import Any
-
 import numpy as np
 
-from fastpsr._types import Array, Floats, Mask
-from fastpsr.kernels.jit import REORDERED, kernel
+from fastpsr._types import Array, Floats
+from fastpsr.kernels.jit import BARE, REORDERED, kernel
 
 _TILE = 1024
+LEFT_OUT = 2  # the bit of a row's side that says so; the lowest bit marks a target
 
 
-@kernel()
-def partition(values: Array, width: int, is_target: Mask, n_non: int, out: Array) -> None:
-    """Copy flattened rows to `out` in order, the non-targets first."""
-    non, tar = np.uint64(0), np.uint64(n_non)
-    for i in range(len(is_target)):
-        step = np.uint64(is_target[i])  # arithmetic, since a branch on the label mispredicts
-        to = non + step * (tar - non)
-        tar += step
-        non += np.uint64(1) - step
+@kernel(BARE)
+def partition(values: Array, sides: Array, n_non: int, out: Array) -> None:
+    """Copy flattened rows to `out` in order, the non-targets first. Its last row is spare."""
+    width = np.uint64(len(values) // len(sides))
+    non, tar, spare = np.uint64(0), np.uint64(n_non), np.uint64(len(out)) // width - np.uint64(1)
+    for i in range(len(sides)):
+        # Arithmetic, since a branch on the label mispredicts.
+        is_non, is_tar = np.uint64(sides[i] == 0), np.uint64(sides[i] == 1)
+        to = spare ^ ((non ^ spare) & -is_non) ^ ((tar ^ spare) & -is_tar)
+        non, tar = non + is_non, tar + is_tar
         if width == 1:
             out[to] = values[i]
         else:
             for j in range(width):
-                out[to * np.uint64(width) + np.uint64(j)] = values[i * width + j]
+                out[to * width + np.uint64(j)] = values[np.uint64(i) * width + np.uint64(j)]
 
 
 @kernel()
@@ -45,34 +45,44 @@ def affine(scores: Array, weights: Floats, offset: float, out: Floats) -> None:
 
 
 @kernel(REORDERED)
-def _count_errors(llrs: Array, weights: Floats, threshold: Any, target: bool) -> tuple[int, float]:
-    below, mass = np.int32(0), 0.0
-    for i in range(len(llrs)):
-        below = np.int32(below + (llrs[i] < threshold))
-    for i in range(len(weights)):
-        mass += weights[i] if (llrs[i] < threshold) == target else 0.0
-    count = int(below) if target else len(llrs) - int(below)
-    return count, mass if len(weights) else float(count)
+def _count_errors(llrs: Array, weights: Floats, edges: Array, target: bool, out: Floats) -> None:
+    for start in range(0, len(llrs), 2 * _TILE):
+        tile, given = llrs[start : start + 2 * _TILE], weights[start : start + 2 * _TILE]
+        for j, edge in enumerate(edges):
+            below, mass = np.int32(0), 0.0
+            for i in range(len(tile)):
+                below = np.int32(below + (tile[i] < edge))
+            for i in range(len(given)):
+                mass += given[i] if (tile[i] < edge) == target else 0.0
+            count = int(below) if target else len(tile) - int(below)
+            out[j, 0] += count
+            out[j, 1] += mass if len(weights) else count
 
 
-def count_errors(llrs: Array, weights: Floats, threshold: float, target: bool) -> tuple[int, float]:
-    """The number and weight of a block's errors. A score at the threshold is accepted."""
-    narrow = llrs.dtype.type(threshold)  # so that float32 is compared eight at a time
-    if float(narrow) < threshold:
-        narrow = np.nextafter(narrow, np.inf)
-    return _count_errors(llrs, weights, narrow, target)
+def count_errors(llrs: Array, weights: Floats, thresholds: Floats, target: bool) -> Floats:
+    """The number and weight of a block's errors at each threshold. A score on it is accepted."""
+    edges, out = thresholds.astype(llrs.dtype), np.zeros((len(thresholds), 2))
+    edges = np.where(edges < thresholds, np.nextafter(edges, np.inf), edges)
+    _count_errors(llrs, weights, edges, target, out)  # float32 is compared twice as fast
+    return out
 
 
 @kernel()
 def extent(scores: Array, low: Floats, high: Floats) -> None:
     """Widen each system's low and high to take in flattened rows. A NaN makes its high infinite."""
     k = len(low)
-    for start in range(0, len(scores), k):
-        for j in range(k):
-            score = scores[np.uint64(start + j)]
-            if not low[j] <= score <= high[j]:
-                low[j] = min(low[j], score) if score == score else low[j]
-                high[j] = max(high[j], score) if score == score else np.inf
+    lanes = k * -(-_TILE // k)  # whole rows, side by side, so that the loop vectorises
+    least, most = np.full(lanes, np.inf, scores.dtype), np.full(lanes, -np.inf, scores.dtype)
+    infinity = least[0]
+    for start in range(0, len(scores), lanes):
+        tile = scores[start : start + lanes]
+        for i in range(len(tile)):
+            score = tile[i]
+            least[i] = score if score < least[i] else least[i]
+            score = score if score == score else infinity
+            most[i] = score if score > most[i] else most[i]
+    for i in range(lanes):
+        low[i % k], high[i % k] = min(low[i % k], least[i]), max(high[i % k], most[i])
 
 
 @kernel()

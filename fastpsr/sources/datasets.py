@@ -70,7 +70,7 @@ class Chunked:
             out = data.view(self.dtype).reshape(-1, across)
         else:
             origin = int(offsets.min())
-            data = self.file.map(origin, int(offsets.max()) + height * row - origin, whole=False)
+            data = self.file.map(origin, int(offsets.max()) + height * row - origin)
             out = np.empty((stop - start, offsets.shape[1] * across), self.dtype)
             for (i, j), offset in np.ndenumerate(offsets - origin):
                 top = (first + i) * height

@@ -53,9 +53,9 @@ class File:
             yield stream
             self._check(self.path.stat())
 
-    def map(self, offset: int, size: int, *, whole: bool = True) -> Array:
+    def map(self, offset: int, size: int) -> Array:
         with self.open() as stream:
-            return map_bytes(stream.fileno(), offset, size, whole=whole)
+            return map_bytes(stream.fileno(), offset, size)
 
     def _check(self, status: os.stat_result) -> None:
         if _state(status) != self.state:
@@ -82,17 +82,14 @@ class Contiguous:
         return data.view(self.dtype).reshape(-1, *self.shape[1:])
 
 
-def map_bytes(descriptor: int, offset: int, size: int, *, whole: bool = True) -> Array:
+def map_bytes(descriptor: int, offset: int, size: int) -> Array:
     """Bytes of a file, mapped for as long as the array lives.
 
     Mapping a block at a time keeps the file's pages out of the resident memory that a job
-    scheduler counts. `whole` says that every byte will be read.
+    scheduler counts.
     """
     slack = offset % mmap.ALLOCATIONGRANULARITY
-    how = {"access": mmap.ACCESS_READ}
-    if whole and hasattr(mmap, "MAP_POPULATE"):  # one call in place of many page faults
-        how = {"flags": mmap.MAP_SHARED | mmap.MAP_POPULATE, "prot": mmap.PROT_READ}
-    mapping = mmap.mmap(descriptor, size + slack, offset=offset - slack, **how)
+    mapping = mmap.mmap(descriptor, size + slack, offset=offset - slack, access=mmap.ACCESS_READ)
     return np.frombuffer(mapping, np.uint8, size, slack)
 
 

@@ -47,6 +47,11 @@ class Block(NamedTuple):
         rows.extent(self.flat, low, high)
         return low, high
 
+    def taken(self, rows: Array) -> "Block":
+        """A copy of some rows."""
+        weights = self.weights.take(rows) if len(self.weights) else self.weights
+        return Block(self.target, self.scores.take(rows, axis=0), weights)
+
 
 @dataclass(frozen=True)
 class Origin:
@@ -144,38 +149,41 @@ class Table:
 
     def kept(self, start: int, stop: int) -> Mask | None:
         """Which of those rows count; None when all do."""
-        keep = self.keep.read(start, stop) if self.keep else None
-        if self.weights:
-            weighty = self.weights.read(start, stop) > 0
-            keep = weighty if keep is None else keep & weighty
-        return None if keep is None or keep.all() else keep
+        return _kept(*(c.read(start, stop) if c else None for c in (self.keep, self.weights)))
 
     def blocks(self, start: int, stop: int) -> Iterator[Block]:
         """Those rows, as a block for each class that they hold."""
-        keep = self.kept(start, stop)
-
-        def read(column: Column) -> Array:
-            values = column.read(start, stop)
-            return values if keep is None else values.compress(keep, axis=0)
-
-        scores = as_floats(read(self.scores)).reshape(-1, width(self.scores))
-        weights = (
-            as_floats(read(self.weights)).astype(float, copy=False) if self.weights else _NO_WEIGHTS
-        )
-        if isinstance(self.is_target, bool):
-            n_non = 0 if self.is_target else len(scores)
+        scores = as_floats(self.scores.read(start, stop)).reshape(-1, width(self.scores))
+        weights = _NO_WEIGHTS
+        if self.weights:
+            weights = as_floats(self.weights.read(start, stop)).astype(float, copy=False)
+        keep = self.keep.read(start, stop) if self.keep else None
+        keep = _kept(keep, weights if self.weights else None)
+        if keep is None and isinstance(self.is_target, bool):
+            n_non, n = 0 if self.is_target else len(scores), len(scores)
         else:
-            is_target = read_only(np.require(read(self.is_target), bool, "C"))
-            n_non = len(scores) - int(np.count_nonzero(is_target))
-            if 0 < n_non < len(scores):
-                scores = _partition(scores, is_target, n_non)
-                weights = _partition(weights, is_target, n_non) if self.weights else weights
-        for target, part in ((False, slice(n_non)), (True, slice(n_non, None))):
+            sides = np.require(self.targets(start, stop), bool, "C").view(np.uint8)
+            if keep is not None:
+                sides = sides | (~keep).view(np.uint8) * np.uint8(rows.LEFT_OUT)
+            n = len(scores) if keep is None else int(np.count_nonzero(keep))
+            n_non = len(scores) - int(np.count_nonzero(sides))
+            if 0 < n_non < n or n < len(scores):
+                scores, weights = (_partition(each, sides, n_non, n) for each in (scores, weights))
+        for target, part in ((False, slice(n_non)), (True, slice(n_non, n))):
             if len(scores[part]):
                 yield Block(target, read_only(scores[part]), read_only(weights[part]))
 
 
 Source = Sequence[Table]
+
+
+def in_memory(blocks: Sequence[Block]) -> Source:
+    """Blocks as tables, without a copy."""
+    origin = Origin("the summary")
+    return [
+        Table(origin, InMemory(scores), target, InMemory(weights) if len(weights) else None)
+        for target, scores, weights in blocks
+    ]
 
 
 def count_trials(source: Source) -> tuple[int, int]:
@@ -188,7 +196,15 @@ def _product(a: Array, b: Array) -> Floats:
     return np.asarray(np.multiply(a, b, dtype=np.float64))
 
 
-def _partition(values: Array, is_target: Mask, n_non: int) -> Array:
-    out, row = np.empty_like(values), values.size // len(values)
-    rows.partition(read_only(values).reshape(-1), row, is_target, n_non, out.reshape(-1))
-    return out
+def _kept(keep: Mask | None, weights: Array | None) -> Mask | None:
+    if weights is not None:
+        keep = weights > 0 if keep is None else keep & (weights > 0)
+    return None if keep is None or keep.all() else keep
+
+
+def _partition(values: Array, sides: Array, n_non: int, n: int) -> Array:
+    if not len(values):
+        return values
+    out = np.empty((n + 1, *values.shape[1:]), values.dtype)
+    rows.partition(read_only(values).reshape(-1), read_only(sides), n_non, out.reshape(-1))
+    return out[:n]

@@ -1,0 +1,195 @@
+"""The jobs of the speed benchmark. Each function loads what it needs and returns a job to time.
+
+Peers get float64 arrays, in which they are no slower here and good to the digits compared.
+"""
+
+import os
+import subprocess
+import sys
+import time
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmarks.harness import Found, Job
+
+SLOPE, OFFSET = 0.2, 1.0  # near the minimum, where a fit spends its passes
+
+
+def our_pass(path: Path, rule: str = "log", threads: int | None = None) -> Job:
+    import fastpsr
+
+    def job() -> Found:
+        scores = fastpsr.load(path)
+        value, gradient = fastpsr.objective(scores, [SLOPE], OFFSET, rule=rule, threads=threads)
+        return Found([value, *gradient], passes=1)
+
+    return job
+
+
+def our_fit(source: Path | int, rule: str = "log", threads: int | None = None) -> Job:
+    import fastpsr
+
+    read = _reader(source)
+
+    def job() -> Found:
+        model = fastpsr.fit(read(), rule, threads=threads)
+        return Found([*model.weights, model.offset], model.training.passes)
+
+    return job
+
+
+def our_evaluation(source: Path | int, threads: int | None = None) -> Job:
+    import warnings
+
+    import fastpsr
+
+    warnings.filterwarnings("ignore", ".*look uncalibrated")
+    read = _reader(source)
+
+    def job() -> Found:
+        result = fastpsr.evaluate(read(), threads=threads)
+        return Found([result.eer, result.cllr, result.min_cllr], result.passes)
+
+    return job
+
+
+def _reader(source: Path | int) -> Any:
+    """Opening a file is part of our time. A number stands for so many trials in memory."""
+    import fastpsr
+
+    if isinstance(source, Path):
+        return partial(fastpsr.load, source)
+    return partial(fastpsr.Scores, *_arrays(source))
+
+
+def _arrays(source: Path | int) -> tuple[np.ndarray, np.ndarray]:
+    if isinstance(source, int):
+        rng = np.random.default_rng(0)
+        return rng.normal(2, 2, source // 100), rng.normal(-2, 2, source - source // 100)
+    import h5py
+
+    with h5py.File(source) as file:
+        return file["tar"].astype(np.float64)[:], file["non"].astype(np.float64)[:]
+
+
+def _design(source: Path | int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Scores, labels, and weights that give each class half of the total."""
+    tar, non = _arrays(source)
+    labels = np.repeat([True, False], [len(tar), len(non)])
+    weights = np.where(labels, len(labels) / 2 / len(tar), len(labels) / 2 / len(non))
+    return np.concatenate([tar, non]).reshape(len(labels), -1), labels, weights
+
+
+def scikit_learn_pass(path: Path) -> Job:
+    """Only the loss kernel is timed, into arrays that exist already."""
+    from sklearn._loss import HalfBinomialLoss
+
+    scores, labels, weights = _design(path)
+    scores, truth, raw = scores[:, 0], labels.astype(np.float64), SLOPE * scores[:, 0] + OFFSET
+    costs, slopes = np.ones_like(raw), np.ones_like(raw)
+
+    def job() -> Found:
+        start = time.perf_counter()
+        HalfBinomialLoss().loss_gradient(truth, raw, weights, costs, slopes, n_threads=2)
+        seconds = time.perf_counter() - start
+        sums = np.array([costs.sum(), np.einsum("i,i", slopes, scores), slopes.sum()])
+        return Found(sums / len(raw), passes=1, seconds=seconds)
+
+    return job
+
+
+def scikit_learn_fit(source: Path | int, solver: str) -> Job:
+    """lbfgs gets standardised scores, which it needs fewer steps for, and the loosest tolerance
+    at which it agrees to four digits. Both may use both cores in BLAS."""
+    from sklearn.linear_model import LogisticRegression
+
+    scores, labels, weights = _design(source)
+    centre, spread = scores.mean(axis=0), scores.std(axis=0)
+    scores -= centre
+    scores /= spread
+    tolerance = {"lbfgs": 1e-6, "newton-cholesky": 1e-4}[solver]
+
+    def job() -> Found:
+        peer = LogisticRegression(C=np.inf, solver=solver, tol=tolerance)
+        slopes = peer.fit(scores, labels, weights).coef_[0] / spread
+        return Found([*slopes, peer.intercept_[0] - slopes @ centre], int(peer.n_iter_[0]))
+
+    return job
+
+
+def numpy_brier_fit(path: Path) -> Job:
+    """The paper's recipe: BFGS on the objective and its gradient, here from standardised scores."""
+    from scipy.optimize import minimize
+    from scipy.special import expit
+
+    tar, non = _arrays(path)
+    centre, spread = (tar.mean() + non.mean()) / 2, (tar.std() + non.std()) / 2
+    sides = [(-1, (tar - centre) / spread), (1, (non - centre) / spread)]
+    del tar, non
+
+    def objective(theta: np.ndarray) -> tuple[float, np.ndarray]:
+        value, gradient = 0.0, np.zeros(2)
+        for sign, z in sides:
+            q = z * (sign * theta[0])
+            q += sign * theta[1]
+            square = np.square(expit(q, out=q))
+            value += 1.5 * square.mean()
+            square *= np.subtract(1, q, out=q)
+            gradient += 3 * sign * np.array([square @ z, square.sum()]) / len(z)
+        return value, gradient
+
+    def job() -> Found:
+        found = minimize(objective, [1.0, 0.0], jac=True, method="BFGS", options={"gtol": 1e-7})
+        slope = found.x[0] / spread
+        return Found([slope, found.x[1] - slope * centre], found.nfev)
+
+    return job
+
+
+def llreval(source: Path | int) -> Job:
+    from llreval.quick_eval import tarnon_2_eer_cllr_mincllr
+
+    return partial(tarnon_2_eer_cllr_mincllr, *_arrays(source))
+
+
+def h5py_read(path: Path) -> Job:
+    """What any other tool must do before it can start."""
+    import h5py
+
+    def job() -> Found:
+        with h5py.File(path) as file:
+            return Found(sum(len(file[name][:]) for name in file), passes=1)
+
+    return job
+
+
+def cold(prepare: Any, path: Path) -> Job:
+    """The same job after the file has been dropped from the page cache."""
+    warm = prepare(path)
+
+    def job() -> Found:
+        with path.open("rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        start = time.perf_counter()
+        return warm()._replace(seconds=time.perf_counter() - start)
+
+    return job
+
+
+def command(*words: object) -> Job:
+    """A whole run of a program of this environment, with its bytecode cached as pip leaves it."""
+    program = [str(Path(sys.executable).with_name(str(words[0]))), *map(str, words[1:])]
+    environment = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
+
+    def job() -> Found:
+        quiet = subprocess.DEVNULL
+        with subprocess.Popen(program, stdout=quiet, stderr=quiet, env=environment) as process:
+            _, status, usage = os.wait4(process.pid, 0)
+            process.returncode = os.waitstatus_to_exitcode(status)
+        assert process.returncode == 0, program
+        return Found(None, peak_mib=usage.ru_maxrss / 2 ** (20 if sys.platform == "darwin" else 10))
+
+    return job

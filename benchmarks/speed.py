@@ -1,0 +1,275 @@
+"""fastpsr against the usual tools. At full size this writes its tables and chart into docs/.
+
+python -m benchmarks.speed [--trials 120M] [--peer-repeats 3] [--folder DIR]
+"""
+
+import argparse
+import os
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from benchmarks import contenders as jobs
+from benchmarks.harness import (
+    DOCS,
+    Contender,
+    Job,
+    Measurement,
+    machine,
+    markdown,
+    measure,
+    publish,
+    race,
+)
+from fastpsr.cli.options import count
+
+FULL, SMALL, MOST_MIB = 120_000_000, 40_000, 400
+SOLVERS = ("newton-cholesky", "lbfgs")
+
+
+class Row(NamedTuple):
+    job: str
+    ours: Measurement
+    other: Measurement
+    target: float | None = None
+    is_limit: bool = False  # the target is on our time over the other's, not the reverse
+    gap: float | None = None  # between the answers
+
+    @property
+    def ratio(self) -> float:
+        return (self.other.seconds / self.ours.seconds) ** (-1 if self.is_limit else 1)
+
+    def cells(self) -> list[str]:
+        goal = ""
+        if self.target:
+            met = self.ratio <= self.target if self.is_limit else self.ratio >= self.target
+            goal = f"{'≤' if self.is_limit else '≥'} {self.target:g}" + ", **missed**" * (not met)
+        return [
+            self.job,
+            *(self.ours.timing, self.ours.memory + " **over**" * (self.ours.peak_mib > MOST_MIB)),
+            str(self.ours.passes or ""),
+            *(self.other.name, self.other.timing, self.other.memory),
+            f"{self.ratio:.3g}×" + " its time" * self.is_limit,
+            goal,
+            "" if self.gap is None else f"{self.gap:.0e}",
+        ]
+
+
+HEADER = [
+    *("Job", "fastpsr", "Memory", "Passes", "Against", "Time", "Memory"),
+    *("Ratio", "Target", "Answers differ by"),
+]
+
+
+def make_data(folder: Path, trials: int) -> Job:
+    import h5py
+
+    import fastpsr
+
+    def job() -> None:
+        fastpsr.simulate(folder / "main.h5", trials)
+        fastpsr.simulate(folder / "five.h5", trials // 5, systems=5)
+        fastpsr.simulate(folder / "small.h5", SMALL)
+        rng = np.random.default_rng(0)
+        with h5py.File(folder / "balanced.h5", "w") as file:
+            file["tar"], file["non"] = (rng.normal(m, 1, trials // 2) for m in (0.25, -0.25))
+        with h5py.File(folder / "main.h5") as file:
+            tar, non = file["tar"][:], file["non"][:]
+        with h5py.File(folder / "gzip.h5", "w") as file:
+            for name, values in (("tar", tar), ("non", non)):
+                chunks = (min(len(values), 1 << 18),)
+                file.create_dataset(name, data=values, chunks=chunks, compression=1)
+        labels, scores = np.zeros(trials, bool), np.empty(trials, np.float32)
+        labels[rng.choice(trials, len(tar), replace=False)] = True
+        scores[labels], scores[~labels] = tar, non
+        weights = rng.integers(1, 4, trials, np.uint8)
+        fastpsr.save(fastpsr.Scores.from_labels(scores, labels), folder / "mixed.h5")
+        fastpsr.save(fastpsr.Scores.from_labels(scores, labels, weights), folder / "weighted.h5")
+        os.sync()
+
+    return job
+
+
+def ours(
+    prepare: object, *arguments: object, name: str = "fastpsr", repeats: int = 15
+) -> Contender:
+    return Contender(name, partial(prepare, *arguments), repeats)
+
+
+def agreed(job: str, a: Measurement, b: Measurement, target: float | None, digits: int) -> Row:
+    np.testing.assert_allclose(a.answer, b.answer, rtol=10.0**-digits, err_msg=job)
+    return Row(job, a, b, target, gap=float(np.abs(np.divide(a.answer, b.answer) - 1).max()))
+
+
+def against_peers(folder: Path, repeats: int) -> Iterator[Row]:
+    main = folder / "main.h5"
+
+    def peer(name: str, prepare: object, *arguments: object, runs: int = repeats) -> Contender:
+        return Contender(name, partial(prepare, *arguments), runs, warm=False)
+
+    def fits(job: str, path: Path, target: float) -> Row:
+        """A solver that loses its one run by a quarter is not worth repeating."""
+
+        def solver(name: str, runs: int = repeats) -> Contender:
+            return peer(f"scikit-learn {name}", jobs.scikit_learn_fit, path, name, runs=runs)
+
+        def row(name: str) -> Row:
+            return agreed(job, *race(ours(jobs.our_fit, path), solver(name)), target, 3)
+
+        (once,), newton = race(solver("lbfgs", 1)), row("newton-cholesky")
+        if once.seconds < 1.25 * newton.other.seconds:
+            return min(newton, row("lbfgs"), key=lambda each: each.other.seconds)
+        agreed(job, newton.ours, once, None, 3)
+        newton.other.name += f" (lbfgs: {once.timing})"
+        return newton
+
+    kernel = ours(jobs.scikit_learn_pass, main, name="scikit-learn's loss kernel", repeats=5)
+    yield agreed("One pass, log rule", *race(ours(jobs.our_pass, main), kernel), 4, 9)
+    yield fits("Log-rule fit", main, 120)
+    recipe = peer("NumPy with BFGS", jobs.numpy_brier_fit, main)
+    yield agreed("Brier fit", *race(ours(jobs.our_fit, main, "brier"), recipe), 100, 4)
+    yield fits("Fusion of 5 systems, a fifth of the trials", folder / "five.h5", 30)
+    for job, path, target in (
+        ("EER + Cllr + minCllr", main, 90),
+        ("The same, balanced overlapping float64", folder / "balanced.h5", 40),
+    ):
+        both = race(ours(jobs.our_evaluation, path), peer("llreval", jobs.llreval, path))
+        yield agreed(job, *both, target, 6)
+
+    solvers = [
+        ours(jobs.scikit_learn_fit, SMALL, each, name=f"scikit-learn {each}") for each in SOLVERS
+    ]
+    fit, *others = race(ours(jobs.our_fit, SMALL), *solvers)
+    yield agreed(f"Fit, {SMALL:,} trials", fit, min(others, key=lambda m: m.seconds), 1, 3)
+    both = race(ours(jobs.our_evaluation, SMALL), ours(jobs.llreval, SMALL, name="llreval"))
+    yield agreed(f"Evaluate, {SMALL:,} trials", *both, 1, 6)
+
+
+def against_ourselves(folder: Path) -> Iterator[Row]:
+    main, rules = folder / "main.h5", ["log", "brier", "asymmetric", "boosting", "1.3,2.7"]
+    log, *others = race(*(ours(jobs.our_pass, main, rule, name=f"{rule} rule") for rule in rules))
+    for other, limit in zip(others, (1.2, 1.2, 1.2, 4), strict=True):
+        yield Row(f"One pass, {other.name}", other, log, limit, is_limit=True)
+    for job, prepare in (
+        ("One pass", jobs.our_pass),
+        ("Fit", jobs.our_fit),
+        ("Evaluate", jobs.our_evaluation),
+    ):
+        pair = [ours(partial(prepare, threads=n), main, name="one thread") for n in (2, 1)]
+        yield agreed(f"{job}, two threads", *race(*pair), 1.8, 99)._replace(gap=None)
+
+
+def harder_files(folder: Path) -> Iterator[Row]:
+    main = folder / "main.h5"
+    for job, prepare in (("Fit", jobs.our_fit), ("Evaluate", jobs.our_evaluation)):
+        plain, mixed, weighted = race(
+            *(
+                ours(prepare, folder / f"{name}.h5", name="the plain file", repeats=5)
+                for name in ("main", "mixed", "weighted")
+            )
+        )
+        gzip, read, cold = race(
+            ours(prepare, folder / "gzip.h5", repeats=3),
+            ours(jobs.h5py_read, folder / "gzip.h5", name="h5py reading it once", repeats=3),
+            ours(jobs.cold, prepare, main, repeats=3),
+        )
+        for title, result, other in (
+            ("classes mixed, with labels", mixed, plain),
+            ("cold page cache", cold, plain),
+            ("gzip HDF5", gzip, read),
+        ):
+            gap = agreed(title, result, plain, None, 8).gap
+            yield Row(f"{job}: {title}", result, other, is_limit=True, gap=gap)
+        yield Row(f"{job}: mixed and weighted", weighted, plain, is_limit=True)
+
+
+def whole_commands(folder: Path, rows: list[Row]) -> Iterator[Row]:
+    main, small = folder / "main.h5", folder / "small.h5"
+
+    def program(*words: object, name: str = "fastpsr") -> Contender:
+        return ours(jobs.command, *words, name=name, repeats=9)
+
+    for job, words in (
+        ("Log-rule fit", ["fit", main, "-o", folder / "model.json"]),
+        ("EER + Cllr + minCllr", ["evaluate", main]),
+    ):
+        peer = next(row.other for row in rows if row.job == job)
+        times = [peer.set_up + seconds for seconds in peer.times]
+        name = f"{peer.name.partition(' (')[0]}, with start-up and loading"
+        whole = Measurement(name, times=times, peak_mib=peer.peak_mib)
+        yield Row(f"`fastpsr {words[0]}`", *race(program("fastpsr", *words)), whole)
+    script = f"from benchmarks.contenders import *; llreval(Path({str(small)!r}))()"
+    evaluate, imports, peer, helps = race(
+        program("fastpsr", "evaluate", small),
+        program(
+            "python", "-c", "import numba, scipy.optimize, h5py", name="importing its libraries"
+        ),
+        program("python", "-c", script, name="a script with llreval"),
+        program("fastpsr", "--help"),
+    )
+    yield Row(f"`fastpsr evaluate`, {SMALL:,} trials", evaluate, imports, 1.5, is_limit=True)
+    yield Row("The same", evaluate, peer, is_limit=True)
+    yield Row("`fastpsr --help`", helps, Measurement("the limit", times=[0.3]), 1, is_limit=True)
+
+
+def chart(rows: list[Row], trials: int, path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure((7.5, 3.6), layout="constrained")
+    ax, places = figure.subplots(), np.arange(len(rows))
+    for shift, side, colour in ((-0.2, "ours", "#0072b2"), (0.2, "other", "#999999")):
+        results = [getattr(row, side) for row in rows]
+        bars = ax.barh(places + shift, [each.seconds for each in results], 0.38, color=colour)
+        names = [f"{each.seconds:.3g} s, {each.name.partition(' (')[0]}" for each in results]
+        if side == "ours":
+            names = [f"{name}: {row.ratio:.3g}×" for name, row in zip(names, rows, strict=True)]
+        ax.bar_label(bars, names, padding=3, fontsize=8)
+    ax.set_yticks(places, [row.job.replace(", ", ",\n") for row in rows], fontsize=9)
+    ax.set(xscale="log", xlabel="Seconds", title=f"{trials:,} simulated trials, two cores")
+    ax.set_xlim(right=40 * max(row.other.seconds for row in rows))
+    ax.invert_yaxis()
+    ax.spines[["top", "right"]].set_visible(False)
+    figure.savefig(path, dpi=130)
+    print(f"Wrote {path}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--trials", type=count, default=FULL)
+    parser.add_argument("--peer-repeats", type=int, default=3)
+    parser.add_argument("--folder", help="where to put the data: 40 bytes a trial, deleted after")
+    options = parser.parse_args()
+    full = options.trials == FULL
+
+    def table(name: str, found: Iterator[Row]) -> list[Row]:
+        rows = list(found if full else (row._replace(target=None) for row in found))
+        columns = [
+            c for c in zip(HEADER, *(row.cells() for row in rows), strict=True) if any(c[1:])
+        ]
+        header, *cells = map(list, zip(*columns, strict=True))
+        publish("benchmarks.md", name, markdown(header, cells), full=full)
+        return rows
+
+    packages = ("numba", "numpy", "scipy", "h5py", "scikit-learn", "llreval")
+    publish("benchmarks.md", "machine", machine(*packages), full=full)
+    with tempfile.TemporaryDirectory(dir=options.folder) as name:
+        folder = Path(name)
+        measure(make_data, folder, options.trials, repeats=1, warm=False)
+        for each in ("main", "five", "balanced", "mixed"):  # compiling takes memory, but only once
+            measure(jobs.our_fit, folder / f"{each}.h5", repeats=1, warm=False)
+            if each != "five":
+                measure(jobs.our_evaluation, folder / f"{each}.h5", repeats=1, warm=False)
+        table("ourselves", against_ourselves(folder))
+        rows = table("peers", against_peers(folder, options.peer_repeats))
+        table("commands", whole_commands(folder, rows))
+        table("harder", harder_files(folder))
+    place = DOCS / "figures" if full else Path(tempfile.gettempdir())
+    chart(rows[:-2], options.trials, place / "speed.png")
+
+
+if __name__ == "__main__":
+    main()
