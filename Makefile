@@ -7,7 +7,7 @@ demo: .venv/installed
 	$(BIN)/fastpsr demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -23,6 +23,10 @@ bench-quick: .venv/installed-dev
 bench-all: bench
 	$(BIN)/python -m benchmarks.text_import
 	$(BIN)/python -m benchmarks.paper
+	$(BIN)/python -m benchmarks.resampling
+	$(BIN)/python -m benchmarks.scale
+	$(BIN)/python -m benchmarks.coverage
+	$(BIN)/python -m benchmarks.selection
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

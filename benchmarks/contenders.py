@@ -29,6 +29,23 @@ def our_pass(path: Path, rule: str = "log", threads: int | None = None) -> Job:
     return job
 
 
+def bare_kernel(_: Path, threads: int) -> Job:
+    """A pass's arithmetic with no file and no executor: all that two cores can gain here."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    from fastpsr.kernels import costs
+
+    scores = np.random.default_rng(0).standard_normal(costs.STRETCH, np.float32)
+
+    def half(_: int) -> float:
+        scratch, sums = costs.make_scratch(1).reshape(-1), np.zeros((4, 2))
+        for _ in range(114):
+            costs.add_stretch(costs.Log(), scores, (0.0, 1.0, SLOPE, OFFSET), scratch, sums)
+        return sums[0, 0]
+
+    return lambda: list(ThreadPoolExecutor(threads).map(half, range(2)))
+
+
 def our_fit(source: Path | int, rule: str = "log", threads: int | None = None) -> Job:
     import fastpsr
 
@@ -102,18 +119,19 @@ def scikit_learn_pass(path: Path) -> Job:
 
 
 def scikit_learn_fit(source: Path | int, solver: str) -> Job:
-    """lbfgs gets standardised scores, which it needs fewer steps for, and the loosest tolerance
-    at which it agrees to four digits. Both may use both cores in BLAS."""
+    """With standardised scores, which take fewer steps, and both cores for BLAS.
+
+    At the default tolerance of 1e-4 a fusion's weights are 0.5 % off.
+    """
     from sklearn.linear_model import LogisticRegression
 
     scores, labels, weights = _design(source)
     centre, spread = scores.mean(axis=0), scores.std(axis=0)
     scores -= centre
     scores /= spread
-    tolerance = {"lbfgs": 1e-6, "newton-cholesky": 1e-4}[solver]
 
     def job() -> Found:
-        peer = LogisticRegression(C=np.inf, solver=solver, tol=tolerance)
+        peer = LogisticRegression(C=np.inf, solver=solver, tol=1e-6)
         slopes = peer.fit(scores, labels, weights).coef_[0] / spread
         return Found([*slopes, peer.intercept_[0] - slopes @ centre], int(peer.n_iter_[0]))
 

@@ -5,6 +5,7 @@ python -m benchmarks.speed [--trials 120M] [--peer-repeats 3] [--folder DIR]
 
 import argparse
 import os
+import sys
 import tempfile
 from collections.abc import Iterator
 from functools import partial
@@ -112,20 +113,18 @@ def against_peers(folder: Path, repeats: int) -> Iterator[Row]:
         return Contender(name, partial(prepare, *arguments), runs, warm=False)
 
     def fits(job: str, path: Path, target: float) -> Row:
-        """A solver that loses its one run by a quarter is not worth repeating."""
+        """Each solver runs once, and the faster then runs again."""
 
-        def solver(name: str, runs: int = repeats) -> Contender:
+        def solver(name: str, runs: int) -> Contender:
             return peer(f"scikit-learn {name}", jobs.scikit_learn_fit, path, name, runs=runs)
 
-        def row(name: str) -> Row:
-            return agreed(job, *race(ours(jobs.our_fit, path), solver(name)), target, 3)
-
-        (once,), newton = race(solver("lbfgs", 1)), row("newton-cholesky")
-        if once.seconds < 1.25 * newton.other.seconds:
-            return min(newton, row("lbfgs"), key=lambda each: each.other.seconds)
-        agreed(job, newton.ours, once, None, 3)
-        newton.other.name += f" (lbfgs: {once.timing})"
-        return newton
+        once = {name: race(solver(name, 1))[0] for name in SOLVERS}
+        best, slower = sorted(once, key=lambda name: once[name].seconds)
+        fit, *again = race(ours(jobs.our_fit, path), *[solver(best, repeats - 1)] * (repeats > 1))
+        once[best].times += [seconds for each in again for seconds in each.times]
+        once[best].name += f" ({slower}: {once[slower].timing})"
+        agreed(job, fit, once["newton-cholesky"], None, 4)  # lbfgs stops sooner, and less near
+        return agreed(job, fit, once[best], target, 3)
 
     kernel = ours(jobs.scikit_learn_pass, main, name="scikit-learn's loss kernel", repeats=5)
     yield agreed("One pass, log rule", *race(ours(jobs.our_pass, main), kernel), 4, 9)
@@ -155,12 +154,14 @@ def against_ourselves(folder: Path) -> Iterator[Row]:
     for other, limit in zip(others, (1.2, 1.2, 1.2, 4), strict=True):
         yield Row(f"One pass, {other.name}", other, log, limit, is_limit=True)
     for job, prepare in (
+        ("This machine's best: a kernel alone, in the cache", jobs.bare_kernel),
         ("One pass", jobs.our_pass),
         ("Fit", jobs.our_fit),
         ("Evaluate", jobs.our_evaluation),
     ):
+        goal = None if prepare is jobs.bare_kernel else 1.8
         pair = [ours(partial(prepare, threads=n), main, name="one thread") for n in (2, 1)]
-        yield agreed(f"{job}, two threads", *race(*pair), 1.8, 99)._replace(gap=None)
+        yield agreed(f"{job}, two threads", *race(*pair), goal, 99)._replace(gap=None)
 
 
 def harder_files(folder: Path) -> Iterator[Row]:
@@ -246,7 +247,10 @@ def main() -> None:
     full = options.trials == FULL
 
     def table(name: str, found: Iterator[Row]) -> list[Row]:
-        rows = list(found if full else (row._replace(target=None) for row in found))
+        rows = []
+        for row in found:
+            rows.append(row if full else row._replace(target=None))
+            print(*rows[-1].cells(), sep=" | ", file=sys.stderr, flush=True)
         columns = [
             c for c in zip(HEADER, *(row.cells() for row in rows), strict=True) if any(c[1:])
         ]

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from fastpsr._version import __version__
 from fastpsr.errors import (
+    ClusterError,
     CollapseError,
     FastpsrError,
     FastpsrWarning,
@@ -22,12 +23,14 @@ from fastpsr.errors import (
 )
 
 if TYPE_CHECKING:
+    from fastpsr.comparison import Comparison, compare
+    from fastpsr.crossvalidation import cross_validate
     from fastpsr.fitting.training import fit
     from fastpsr.inventory import describe
-    from fastpsr.io.loading import load
+    from fastpsr.io.loading import load, verify
     from fastpsr.io.writing import apply, save
     from fastpsr.isotonic import Pav, pav
-    from fastpsr.metrics import evaluate
+    from fastpsr.metrics import elub, evaluate
     from fastpsr.models.base import Convergence, Model, Training
     from fastpsr.models.files import load_model
     from fastpsr.models.kinds import AffineModel, ConditionalModel, PavModel
@@ -36,6 +39,8 @@ if TYPE_CHECKING:
     from fastpsr.results import Decomposition, Evaluation, Group, OperatingPoint, Protocol
     from fastpsr.rules import Rule
     from fastpsr.scores import Scores
+    from fastpsr.selecting.choice import select
+    from fastpsr.selecting.outcome import Candidate, Selection
     from fastpsr.simulation import simulate
     from fastpsr.sweeping.grid import sweep
     from fastpsr.sweeping.outcome import Sweep, SweepCell
@@ -43,12 +48,14 @@ if TYPE_CHECKING:
 else:
     # Each name is imported at its first use: Numba and SciPy take most of a second to load.
     _HOMES = {
+        "comparison": ["Comparison", "compare"],
+        "crossvalidation": ["cross_validate"],
         "fitting.training": ["fit"],
         "inventory": ["describe"],
-        "io.loading": ["load"],
+        "io.loading": ["load", "verify"],
         "io.writing": ["apply", "save"],
         "isotonic": ["Pav", "pav"],
-        "metrics": ["evaluate"],
+        "metrics": ["elub", "evaluate"],
         "models.base": ["Convergence", "Model", "Training"],
         "models.files": ["load_model"],
         "models.kinds": ["AffineModel", "ConditionalModel", "PavModel"],
@@ -57,6 +64,8 @@ else:
         "results": ["Decomposition", "Evaluation", "Group", "OperatingPoint", "Protocol"],
         "rules": ["Rule"],
         "scores": ["Scores"],
+        "selecting.choice": ["select"],
+        "selecting.outcome": ["Candidate", "Selection"],
         "simulation": ["simulate"],
         "sweeping.grid": ["sweep"],
         "sweeping.outcome": ["Sweep", "SweepCell"],
@@ -77,7 +86,10 @@ else:
 
 __all__ = [
     "AffineModel",
+    "Candidate",
+    "ClusterError",
     "CollapseError",
+    "Comparison",
     "ConditionalModel",
     "Convergence",
     "Curves",
@@ -96,14 +108,18 @@ __all__ = [
     "Protocol",
     "Rule",
     "Scores",
+    "Selection",
     "SeparationError",
     "Sweep",
     "SweepCell",
     "Training",
     "__version__",
     "apply",
+    "compare",
+    "cross_validate",
     "curves",
     "describe",
+    "elub",
     "evaluate",
     "fit",
     "load",
@@ -112,6 +128,8 @@ __all__ = [
     "pav",
     "report",
     "save",
+    "select",
     "simulate",
     "sweep",
+    "verify",
 ]

@@ -10,12 +10,15 @@ from pathlib import Path
 from fastpsr.errors import OutputError
 
 PathLike = str | os.PathLike[str]
+DRAFT = r"\..*\.[0-9a-f]{8}\.partial"  # the name of an output that is still being written
+STORE_ENDINGS = (".h5", ".hdf5", ".hdf")
 
 
 def check_output(path: PathLike, inputs: Iterable[PathLike] = (), size: int = 0) -> Path:
     """The file that `path` leads to, if `size` bytes can safely be written there."""
     if os.fspath(path) == "-":
         raise OutputError("cannot write to '-': an output is always a whole file. Give it a name.")
+    inputs = list(inputs)
     with _writing(path):
         target = Path(path).resolve()
         if Path(path).exists():
@@ -26,6 +29,12 @@ def check_output(path: PathLike, inputs: Iterable[PathLike] = (), size: int = 0)
                     raise OutputError(
                         f"the output {path} would replace the input {source}. Choose another name."
                     )
+        folders = (source for source in inputs if Path(source).is_dir())
+        if target.suffix.lower() in STORE_ENDINGS and target.parent in map(_resolved, folders):
+            raise OutputError(
+                f"the output {path} would pass for one more shard of the input's folder. "
+                "Choose another place."
+            )
         if not target.parent.is_dir():
             raise OutputError(f"cannot write {path}: there is no folder {target.parent}.")
         if not os.access(target if target.exists() else target.parent, os.W_OK):
@@ -55,6 +64,10 @@ def replacing(path: PathLike, inputs: Iterable[PathLike] = (), size: int = 0) ->
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+def _resolved(path: PathLike) -> Path:
+    return Path(path).resolve()
 
 
 @contextmanager

@@ -55,6 +55,11 @@ class Cells:
         return non / non.sum(), tar / tar.sum()
 
     @property
+    def mixed(self) -> Mask:
+        non, tar = self.counts
+        return (non > 0) & (tar > 0)
+
+    @property
     def divisible(self) -> Mask:
         return self.low < self.high
 

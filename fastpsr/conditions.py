@@ -9,8 +9,8 @@ import numpy as np
 
 from fastpsr._types import Array, Floats
 from fastpsr.errors import InputError, listed
-from fastpsr.sources.columns import Column, Computed, ranges, side_by_side
-from fastpsr.sources.fields import Coded, Coder, to_text
+from fastpsr.sources.columns import Column, Computed, pieces, ranges, side_by_side
+from fastpsr.sources.fields import Coded, check_few, to_text
 from fastpsr.sources.tables import Source, Table
 
 Names = str | Sequence[str]
@@ -28,13 +28,14 @@ def partitions(table: Table, names: Sequence[str]) -> Coded:
     coded = table.field(names[0]).coded
     coded = _escaped(coded) if len(names) > 1 else coded
     for name in names[1:]:
-        other, coder = _escaped(table.field(name).coded), Coder(",".join(names))
-        for start, stop in ranges(table.scores):
-            pairs = coded.codes.read(start, stop).astype(np.int64) * len(other.values)
-            pairs, which = np.unique(pairs + other.codes.read(start, stop), return_inverse=True)
-            halves = zip(*np.divmod(pairs, len(other.values)), strict=True)
-            coder.add((f"{coded.values[a]},{other.values[b]}" for a, b in halves), which)
-        coded = coder.finish()
+        other = _escaped(table.field(name).coded)
+        size, found = len(other.values), np.empty(0, np.int64)
+        pairs = Computed(partial(_paired, size), (coded.codes, other.codes))
+        for _, some in pieces(pairs):
+            check_few(",".join(names), len(found := np.union1d(found, some)))
+        halves = zip(*np.divmod(found, size), strict=True)
+        values = [f"{coded.values[a]},{other.values[b]}" for a, b in halves]
+        coded = Coded(Computed(found.searchsorted, (pairs,)), values)
     return coded
 
 
@@ -60,7 +61,7 @@ def census(
         for value, pair in zip(coded.values, tally(table, coded, weighted=weighted).T, strict=True):
             if pair.any():
                 totals[value] = totals.get(value, np.zeros(2)) + pair
-    return {value: totals[value] for value in sorted(totals, key=_natural)}
+    return {value: totals[value] for value in sorted(totals, key=natural)}
 
 
 def matching(table: Table, name: str, test: Callable[[str], bool]) -> Column:
@@ -91,16 +92,19 @@ def same_value(value: str, known: Iterable[str]) -> str | None:
     return alike[0] if len(alike) == 1 else None
 
 
-def select(source: Source, wanted: Mapping[str, object]) -> Source:
-    """The trials that have the given value, or one of the given values, of each condition."""
+def where(source: Source, wanted: Mapping[str, object], *, checked: bool = True) -> Source:
+    """The trials that have the given value, or one of the given values, of each condition.
+
+    Unless `checked`, a value may be absent, as it may from one shard.
+    """
     for name, choice in wanted.items():
         values = set(choices(choice))
         present = {value for table in source for value in table.field(name).coded.values}
         values = {same_value(value, present) or value for value in values}
-        if absent := values - present:
+        if checked and (absent := values - present):
             raise InputError(
                 f"no trial has {name} = {min(absent)!r}. "
-                f"The values are {listed(sorted(present, key=_natural))}."
+                f"The values are {listed(sorted(present, key=natural))}."
             )
         source = [table.filtered(matching(table, name, values.__contains__)) for table in source]
     return source
@@ -156,11 +160,15 @@ def _escaped(coded: Coded) -> Coded:
     return coded._replace(values=[re.sub(r"[\\,]", r"\\\g<0>", value) for value in coded.values])
 
 
+def _paired(size: int, first: Array, second: Array) -> Array:
+    return np.asarray(first.astype(np.int64) * size + second)
+
+
 def _factor(factors: Floats, codes: Array, is_target: Array) -> Floats:
     return factors.take(2 * codes.astype(np.intp) + is_target)
 
 
-def _natural(text: str) -> list[tuple[int, str]]:
+def natural(text: str) -> list[tuple[int, str]]:
     """A sort key that puts 'a2' before 'a10'."""
     parts = re.split(r"([0-9]+)", text)
     return [(len(part.lstrip("0")) * (i % 2), part) for i, part in enumerate(parts)]

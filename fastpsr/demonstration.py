@@ -15,7 +15,6 @@ from fastpsr.reporting import report
 from fastpsr.rules import NAMED
 from fastpsr.simulation import simulate
 from fastpsr.sweeping.grid import sweep
-from fastpsr.sweeping.outcome import status
 
 
 def compare_rules(trials: int, out: str | None, seed: int, threads: int | None) -> dict[str, Any]:
@@ -41,7 +40,7 @@ def compare_rules(trials: int, out: str | None, seed: int, threads: int | None) 
             try:
                 model = fit(dev, name, threads=threads)
             except FitError as error:
-                rows.append(row | {"status": status(error)})
+                rows.append(row | {"status": error.status})
                 continue
             model.save(folder / f"simulated_{name}.json")
             result = evaluate(test, model, threads=threads)

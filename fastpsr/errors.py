@@ -14,20 +14,34 @@ class InputError(FastpsrError, ValueError):
     """A file, an array or an option that cannot be used as it is."""
 
 
+class MissingTrials(InputError):
+    """A set lacks a class, or other trials that a measure needs. In one group that is no fault."""
+
+
 class OutputError(FastpsrError):
     """An output could not be written. Whatever was at its path is untouched."""
 
 
+class ClusterError(FastpsrError):
+    """A Dask cluster could not be reached, or could not finish."""
+
+
 class FitError(FastpsrError):
-    """The fit found no minimum."""
+    """The fit found no minimum. `status` is the word for that in a sweep or a selection."""
+
+    status = "failed"
 
 
 class SeparationError(FitError):
     """The classes do not overlap, so no finite calibration is best."""
 
+    status = "separable"
+
 
 class CollapseError(FitError):
     """A non-convex rule drove the calibration to a step."""
+
+    status = "collapsed"
 
 
 class FastpsrWarning(UserWarning):

@@ -1,5 +1,6 @@
 """A scikit-learn classifier. It needs the extra: pip install ".[sklearn]"."""
 
+from dataclasses import replace
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -70,9 +71,9 @@ class Calibrator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def llr(self, X: ArrayLike) -> Floats:
         """Natural-log likelihood ratios, which do not include the prior."""
         check_is_fitted(self)
-        return self.model_.apply(
-            validate_data(self, X, dtype=[np.float64, np.float32], reset=False)
-        )
+        scores = validate_data(self, X, dtype=[np.float64, np.float32], reset=False)
+        # Without its record it does not warn of the training range, which most folds would leave.
+        return replace(self.model_, training=None).apply(scores)
 
     def decision_function(self, X: ArrayLike) -> Floats:
         """Posterior log odds. At the default prior they are the LLRs."""

@@ -1,5 +1,6 @@
 """One ordered map over blocks. Every pass over the data goes through it."""
 
+import math
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -8,8 +9,9 @@ from functools import partial
 from itertools import accumulate, chain, islice
 from typing import TypeVar
 
-from fastpsr import progress
+from fastpsr import cluster, progress
 from fastpsr.checks import whole
+from fastpsr.cluster import Client
 from fastpsr.sources import columns
 from fastpsr.sources.tables import Block, Source, Table
 
@@ -19,16 +21,20 @@ Rows = tuple[Table, int, int]
 
 
 class Executor:
-    """Runs work on threads and gives the results back in order.
+    """Runs work on threads, or its passes on a Dask cluster, and gives the results in order.
 
-    How the work is cut never depends on the number of threads, so neither does any sum.
-    A pool lives for one pass only, so none is carried across a fork.
+    How the work is cut never depends on who runs it, so neither does any sum. A pool lives for
+    one pass only, so none is carried across a fork.
     """
 
-    def __init__(self, threads: int | None = None, activity: str = "") -> None:
+    def __init__(self, threads: int | None = None, activity: str = "", client: Client = None):
         self.threads = _cores() if threads is None else whole(threads, "--threads", 1)
-        self.activity = activity
+        self.activity, self.client = activity, cluster.checked(client)
         self.passes = 0
+
+    def fresh(self) -> "Executor":
+        """Another like it, with its own count of passes."""
+        return Executor(self.threads, self.activity, self.client)
 
     def over_blocks(
         self,
@@ -40,20 +46,27 @@ class Executor:
     ) -> Iterator[T]:
         """One pass: the result of `work` on each run of about `span` blocks of rows.
 
-        `at_once` limits how many results exist at a time, for those that are large.
+        `work` must pickle. `at_once` limits how many results this process holds at a time.
         """
         self.passes += 1
-        rows = [(table, *edges) for table in source for edges in columns.ranges(table.scores)]
-        return self.map(partial(_on_rows, work), _spans(rows, span), at_once=at_once)
+        tables = [table.portable() for table in source] if self.client else source
+        rows = [(table, *edges) for table in tables for edges in columns.ranges(table.scores)]
+        task, spans = partial(_on_rows, work), _spans(rows, span)
+        if self.client:
+            return self._reported(cluster.run(self.client, task, spans), len(spans))
+        return self.map(task, spans, at_once=at_once)
 
     def map(
         self, work: Callable[[Item], T], items: Sequence[Item], *, at_once: int | None = None
     ) -> Iterator[T]:
-        """`work` on each item, running only a little ahead of the consumer."""
+        """`work` on each item, on threads that run only a little ahead of the consumer."""
+        return self._reported(self.stream(work, items, at_once=at_once), len(items))
+
+    def _reported(self, results: Iterator[T], count: int) -> Iterator[T]:
         activity = self.activity + (f", pass {self.passes}" if self.passes else "")
-        for done, result in enumerate(self.stream(work, items, at_once=at_once), 1):
+        for done, result in enumerate(results, 1):
             if self.activity:
-                progress.report(activity, done / len(items))
+                progress.report(activity, done / count)
             yield result
 
     def stream(
@@ -70,9 +83,13 @@ class Executor:
 
 
 def _spans(rows: list[Rows], span: int) -> list[list[Rows]]:
-    """Runs of blocks of about equal size. Their number is even, so that threads end together."""
+    """Runs of blocks of about equal size. Their number is even, so that threads end together.
+
+    In a very large set they are longer, so that a cluster has fewer tasks and results to move.
+    """
     ends = list(accumulate((b - a) * columns.width(table.scores) for table, a, b in rows))
     blocks = -(-ends[-1] // columns.BLOCK_VALUES) if rows else 0
+    span *= min(max(math.isqrt(blocks // 64), 1), 64)
     count = min(-(-blocks // (2 * span)) * 2, blocks)
     runs: list[list[Rows]] = [[] for _ in range(count)]
     for part, start, end in zip(rows, [0, *ends], ends, strict=False):

@@ -6,12 +6,11 @@ score, so a tie of any size is recognised in one pass, and is never cut.
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from fastpsr import tallying
-from fastpsr._types import Floats, Mask
+from fastpsr._types import Array, Floats, Mask
 from fastpsr.cells import Cells, from_keys, to_keys
 from fastpsr.executor import Executor
 from fastpsr.kernels import cells as kernels
@@ -40,10 +39,10 @@ class Histogram:
         self.bits = min(self.bits, max(rows.bit_length() - 8, 0))
         self._finer = max(min(16, rows.bit_length() - 9) - self.bits, 1)
         self._refined = self._gathered = False
-        self.ridden: Any = 0
+        self.ridden: list[Array] = []
 
     def survey(self, rider: tallying.Rider | None = None) -> Cells:
-        """The first pass. It leaves the sum of the rider's results in `ridden`."""
+        """The first pass. It leaves the rider's results in `ridden`."""
         half = OCTAVES << self.bits
         occupied, tallies, _, self.ridden = tallying.of_roots(
             self.source, self.executor, self.bits, rider
@@ -58,6 +57,18 @@ class Histogram:
         low = np.where(negative, -outer, from_keys(inner))
         high = np.where(negative, -from_keys(inner), outer)
         return Cells.of(low, high, tallies, np.zeros(len(low), bool))
+
+    def detailed(self) -> Cells:
+        """Cells that each hold one trial, one tie, or 1 % of either tail of a class at most."""
+        cells = self.survey()
+        while True:
+            coarse = cells.is_open_ended
+            for counts, shares in zip(cells.counts, cells.shares, strict=True):
+                tail = np.minimum(np.cumsum(shares), np.cumsum(shares[::-1])[::-1])
+                coarse |= (shares > tail / 100) & (np.add(*cells.counts) > 1) & (counts > 0)
+            if not (coarse := coarse & cells.divisible).any():
+                return cells
+            cells = self.split(cells, coarse, 256)
 
     def refine(self, cells: Cells, wanted: Mask) -> Cells:
         """One pass that makes headway on the wanted cells, within the memory budget.

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastpsr._types import Floats
+from fastpsr.cluster import Client
 from fastpsr.conditions import census
 from fastpsr.executor import Executor
 from fastpsr.scores import Scores, source_of
@@ -13,16 +14,17 @@ from fastpsr.sources.fields import TooManyValues
 from fastpsr.sources.tables import Block, Source
 
 
-def describe(scores: Scores, *, threads: int | None = None) -> dict[str, Any]:
+def describe(
+    scores: Scores, *, threads: int | None = None, executor: Client = None
+) -> dict[str, Any]:
     """What `info --json` prints: counts, each system's finite range and mean, and the conditions.
 
     >>> describe(Scores([1.0, 3.0], [0.0]))["systems"][0]["tar"]
     {'min': 1.0, 'mean': 2.0, 'max': 3.0, 'n_nan': 0, 'n_infinite': 0}
     """
     source = source_of(scores)
-    parts = [
-        p for result in Executor(threads, "reading").over_blocks(source, _facts) for p in result
-    ]
+    results = Executor(threads, "reading", executor).over_blocks(source, _facts, span=4)
+    parts = [part for result in results for part in result]
     classes = {
         name: np.array([facts for target, facts in parts if target == (name == "tar")])
         for name in ("tar", "non")

@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fastpsr import histogram
-from fastpsr._types import Floats, Ints, Mask
+from fastpsr._types import Floats, Ints
 from fastpsr.cells import Cells
+from fastpsr.cluster import Client
 from fastpsr.conversions import Conversion, ScoreType
 from fastpsr.errors import InputError, counted, warn
 from fastpsr.executor import Executor
@@ -95,6 +96,7 @@ def pav(
     reverse: bool = False,
     drop_invalid: bool = False,
     threads: int | None = None,
+    executor: Client = None,
 ) -> Pav:
     """Pool adjacent violators: the rising calibration that is best for every rule and prior.
 
@@ -107,7 +109,9 @@ def pav(
     screen = Screen(source_of(scores), Conversion(score_type, reverse))
     check_one_system(scores, "PAV")
     with screen.watching():
-        blocks = rank(screen.source(drop_invalid), Executor(threads, "PAV"), auc=False).pav
+        blocks = rank(
+            screen.source(drop_invalid), Executor(threads, "PAV", executor), auc=False
+        ).pav
     for note in dropped_note(scores.n_tar + scores.n_non - int(sum(blocks.n_tar + blocks.n_non))):
         warn(note)
     return blocks
@@ -118,7 +122,8 @@ def check_one_system(scores: Scores, job: str) -> None:
     if scores.n_systems > 1:
         raise InputError(
             f"{job} needs one score for each trial, but there are {scores.n_systems} systems. "
-            "Fuse them with `fit` and use that model, or give one system."
+            "Fuse them with `fit` and use that model, `compare` two, or give one. If the files "
+            "are parts of one set, add --shards (in Python, give load a list)."
         )
 
 
@@ -136,7 +141,7 @@ def resolve(
     The AUC depends on the order inside *every* cell, so it is made exact only if that is cheap
     or `exact` asks for it. Otherwise unordered pairs count a half, and bound its error.
     """
-    cheap = histogram.load(cells)[_mixed(cells)].sum() <= histogram.MOST_COLLECTED
+    cheap = histogram.load(cells)[cells.mixed].sum() <= histogram.MOST_COLLECTED
     exact, unfinished = auc and (exact or cheap), cells.divisible
     auc_pooled_away = auc_bound = 0.0
     while True:
@@ -145,7 +150,7 @@ def resolve(
         hull.mark_promising(non, tar, starts, wanted)
         crossing, eer = equal_error(*error_rates(non, tar))
         wanted[crossing] = True
-        pairs, unordered = np.multiply(*cells.shares), unfinished & _mixed(cells)
+        pairs, unordered = np.multiply(*cells.shares), unfinished & cells.mixed
         if auc:
             wanted |= exact or pairs > _MOST_PAIRS
         wanted &= unordered
@@ -153,7 +158,9 @@ def resolve(
         wanted[edges] |= unfinished[edges] & ~cells.tight[edges]
         auc_bound += pairs[unordered & ~wanted].sum() / 2
         if not wanted.any():
-            return Ranking(_blocks(cells, starts), eer, _auc(cells) + auc_pooled_away, auc_bound)
+            return Ranking(
+                as_pav(cells, starts), eer, area(*cells.masses) + auc_pooled_away, auc_bound
+            )
         del non, tar, pairs
 
         # Pool the finished cells within each PAV block, so that memory does not grow.
@@ -161,9 +168,9 @@ def resolve(
         apart[crossing] = True
         begins = apart | np.r_[True, apart[:-1]]
         begins[starts] = True
-        auc_pooled_away += _auc(cells)
+        auc_pooled_away += area(*cells.masses)
         cells, wanted = cells.pooled(np.flatnonzero(begins)), wanted[begins]
-        auc_pooled_away -= _auc(cells)
+        auc_pooled_away -= area(*cells.masses)
 
         finished = cells.low[~wanted]
         cells = passes.refine(cells, wanted)
@@ -185,18 +192,13 @@ def equal_error(p_miss: Floats, p_fa: Floats) -> tuple[int, float]:
     return i, float((p_miss[i] * fall + p_fa[i] * rise) / (rise + fall))
 
 
-def _mixed(cells: Cells) -> Mask:
-    non, tar = cells.counts
-    return (non > 0) & (tar > 0)
-
-
-def _auc(cells: Cells) -> float:
-    """The chance that a target is in a higher cell than a non-target, with half for the same."""
-    non, tar = cells.masses
+def area(non: Floats, tar: Floats) -> float:
+    """The chance that a target is in a higher group than a non-target, with half for the same."""
     return float(np.sum(tar * (np.cumsum(non) - non / 2)) / (non.sum() * tar.sum()))
 
 
-def _blocks(cells: Cells, starts: Ints) -> Pav:
+def as_pav(cells: Cells, starts: Ints) -> Pav:
+    """The PAV blocks that begin at those cells."""
     blocks = cells.pooled(starts)
     (n_non, n_tar), (non, tar) = np.array(blocks.counts, np.int64), np.array(blocks.masses)
     return Pav(blocks.low + 0.0, blocks.high + 0.0, n_tar, n_non, tar, non)

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from fastpsr._types import Array, Floats
 from fastpsr.checks import number
+from fastpsr.cluster import Client
 from fastpsr.errors import InputError, counted
 from fastpsr.executor import Executor
 from fastpsr.kernels import costs
@@ -114,6 +115,7 @@ def objective(
     prior: float | None = None,
     tau: float | None = None,
     threads: int | None = None,
+    executor: Client = None,
 ) -> tuple[float, Floats]:
     """The objective of the calibration LLR = weights · scores + offset, and its gradient.
 
@@ -133,7 +135,7 @@ def objective(
         )
     theta = np.array([*map(partial(number, name="a weight"), slopes), number(offset, "offset")])
     work = CostSums(as_rule(rule), prior_log_odds(prior, tau), Frame.raw(len(slopes)), theta, 1)
-    value, gradient, _ = work.over(source, Executor(threads, "objective"))
+    value, gradient, _ = work.over(source, Executor(threads, "objective", executor))
     if not np.isfinite(gradient).all():
         Screen(source, finite=True, way_out="Remove such trials").check()
     return value, gradient

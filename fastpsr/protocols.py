@@ -11,7 +11,7 @@ import numpy as np
 from fastpsr import conditions
 from fastpsr._types import Array, Floats, Mask
 from fastpsr.checks import number, positive, probability
-from fastpsr.errors import InputError
+from fastpsr.errors import InputError, MissingTrials
 from fastpsr.sources.columns import Computed
 from fastpsr.sources.fields import find_name
 from fastpsr.sources.labels import spelling
@@ -87,7 +87,7 @@ def _sre12(source: Source, p_known: float | None = None) -> Plan:
     if not masses[1]:
         return Plan(source, SRE12, f"{points}; no non-target is labelled known, so Pknown is 0")
     if known < 1 and not masses[0]:
-        raise InputError(
+        raise MissingTrials(
             "there are no unknown non-targets, which sre12 needs unless --p-known is 1."
         )
 
@@ -154,6 +154,17 @@ def applications(
     """An operating point for each prior, at the same costs."""
     chosen = priors if isinstance(priors, Iterable) else [priors]
     return tuple(Application(prior, cost_miss, cost_fa) for prior in chosen)
+
+
+def shown_points(
+    protocol: str | None, priors: Iterable[float] | float | None, cost_miss: float, cost_fa: float
+) -> tuple[Application, ...]:
+    """The points that an evaluation shows beside a protocol's own."""
+    if protocol and priors is None and (cost_miss, cost_fa) != (1, 1):
+        raise InputError("a protocol fixes its own costs. Add --prior for points of your own.")
+    if priors is None:
+        priors = () if protocol else (0.05, *PRIMARY_PRIORS)
+    return applications(priors, cost_miss, cost_fa)
 
 
 def chosen_points(

@@ -13,7 +13,9 @@ from fastpsr.atomic import PathLike, check_output, replacing
 from fastpsr.conversions import Conversion
 from fastpsr.documents import plain
 from fastpsr.errors import InputError, counted
-from fastpsr.metrics import as_llrs, evaluate
+from fastpsr.executor import Executor
+from fastpsr.llrs import as_llrs
+from fastpsr.metrics import evaluate
 from fastpsr.models.base import Model
 from fastpsr.plots.files import render
 from fastpsr.protocols import Application, plan
@@ -85,7 +87,7 @@ def report(
     result = evaluate(scores, model, **options)
     summary = _summary(scores, model, result, options)
     figures: list[tuple[Any, ...]] = [(draw(summary), *words) for draw, *words in _FIGURES]
-    notes = _notes(scores, model, result)
+    notes = _notes(scores, model, result, options)
 
     page = [
         f"<h1>Evaluation of {'simulated ' * scores.simulated}scores</h1>",
@@ -134,18 +136,25 @@ def _summary(
     """The curves of the same trials, weights and operating points as the result's."""
     source = plan(options.get("protocol"), source_of(scores), options.get("p_known")).source
     conversion = Conversion(options.get("score_type", "llr"), options.get("reverse", False))
-    screen = as_llrs(source, model, conversion)
+    bounds = (result.elub.low, result.elub.high) if result.elub else None
+    screen = replace(as_llrs(source, model, conversion), bounds=bounds)
+    executor = Executor(options.get("threads"), "tracing", options.get("executor"))
     points = [Application(at.prior, at.cost_miss, at.cost_fa) for at in result.operating_points]
-    summary, _ = trace(screen, result.n_dropped > 0, points, options.get("threads"))
+    summary, _ = trace(screen, result.n_dropped > 0, points, executor)
     return replace(summary, label="simulated" * scores.simulated)
 
 
-def _notes(scores: Scores, model: Model | None, result: Evaluation) -> list[str]:
+def _notes(
+    scores: Scores, model: Model | None, result: Evaluation, options: dict[str, Any]
+) -> list[str]:
     notes = [*scores._provenance.warnings, *result.warnings]
     if scores.simulated:
         notes.insert(0, "these scores are simulated. They say nothing of any real system.")
     if model and model.training:
         notes += [f"in training, {note}" for note in model.training.warnings]
+    if model and not options.get("executor"):  # which would read the scores here
+        applied = model._application(source_of(scores), elub=False, log10=False, keep_nan=True)
+        notes += applied.count(Executor(options.get("threads"))).notes()
     for point in result.operating_points:
         if point.few_errors:
             notes.append(

@@ -6,6 +6,12 @@ from typing import Any
 
 FEW_ERRORS = 30  # Doddington's rule: from here, a rate is within 30 % at 90 % confidence
 
+Intervals = Mapping[str, tuple[float, float]]
+
+
+def as_lists(intervals: Intervals) -> dict[str, list[float]]:
+    return {key: list(ends) for key, ends in intervals.items()}
+
 
 @dataclass(frozen=True)
 class OperatingPoint:
@@ -32,6 +38,33 @@ class OperatingPoint:
     min_misses: int
     min_false_alarms: int
     min_few_errors: bool
+    intervals: Intervals = field(default_factory=dict, hash=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self) | {"intervals": as_lists(self.intervals)}
+
+
+@dataclass(frozen=True)
+class Bootstrap:
+    """How intervals were made. `n_speakers` is None where trials were resampled in their place.
+
+    `widening` is the most by which binning has moved any end of an interval, always outwards.
+    """
+
+    replicates: int
+    seed: int
+    confidence: float
+    n_speakers: int | None
+    widening: float
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """The ELUB that the LLRs were clipped to, and how many that changed."""
+
+    low: float
+    high: float
+    n_clipped: int
 
 
 @dataclass(frozen=True)
@@ -75,7 +108,10 @@ class Evaluation:
 
     `eer` is that of the ROC convex hull. `auc` is the ROC's own, and is off by at most
     `auc_bound`. `c_primary` is the mean DCF at `primary_priors`, which a protocol can change.
-    `passes` counts the times that the scores were read, apart from those for `groups`.
+    The rates of misleading evidence are of targets with an LLR below 0, and of non-targets
+    above 0. After a bootstrap, `intervals` has (low, high) for each metric, as each operating
+    point does for its DCFs. `passes` counts the times that the scores were read, apart from
+    those for `groups`.
     """
 
     n_tar: int
@@ -92,11 +128,16 @@ class Evaluation:
     c_primary: float
     min_c_primary: float
     primary_priors: tuple[float, ...]
+    misleading_tar: float
+    misleading_non: float
     operating_points: tuple[OperatingPoint, ...]
     decomposition: Decomposition
     warnings: tuple[str, ...]
     passes: int
     protocol: Protocol | None = None
+    elub: Bounds | None = None
+    bootstrap: Bootstrap | None = None
+    intervals: Intervals = field(default_factory=dict)
     by: tuple[str, ...] = ()
     groups: Mapping[str, Group] = field(default_factory=dict)
 
@@ -105,9 +146,12 @@ class Evaluation:
         document = {each.name: getattr(self, each.name) for each in fields(self)}
         document |= {name: list(document[name]) for name in ("primary_priors", "warnings", "by")}
         return document | {
-            "operating_points": [asdict(point) for point in self.operating_points],
+            "operating_points": [point.to_dict() for point in self.operating_points],
             "decomposition": asdict(self.decomposition),
             "protocol": self.protocol and asdict(self.protocol),
+            "elub": self.elub and asdict(self.elub),
+            "bootstrap": self.bootstrap and asdict(self.bootstrap),
+            "intervals": as_lists(self.intervals),
             "groups": {value: group.to_dict() for value, group in self.groups.items()},
         }
 
@@ -124,6 +168,11 @@ class Evaluation:
             ),
             f"  EER        {self.eer:.4%}  interpolated {self.eer_interpolated:.4%}",
         ]
+        if self.bootstrap:
+            low, high = self.intervals["cllr"]
+            lines[1] += (
+                f"  ({self.bootstrap.confidence:.0%}: {low:.4f} to {high:.4f}; see .intervals)"
+            )
         if self.groups:
             lines.append(f"  and {len(self.groups):,} more in .groups")
         return "\n".join(lines)

@@ -11,14 +11,16 @@ from numpy.typing import ArrayLike
 from fastpsr import conditions as by_condition
 from fastpsr._types import Array
 from fastpsr.checks import whole
-from fastpsr.errors import InputError, counted, listed
+from fastpsr.errors import InputError, MissingTrials, counted, listed
 from fastpsr.sources.arrays import as_column, one_each
-from fastpsr.sources.columns import Column, Computed, width
+from fastpsr.sources.columns import Column, Computed, as_floats, pieces, width
 from fastpsr.sources.fields import Field
 from fastpsr.sources.labels import Vocabulary
 from fastpsr.sources.tables import Origin, Source, Table, count_trials
+from fastpsr.speakers import SIDES
 
 MOST_SYSTEMS = 256
+BASE_10 = "--log10"  # among a store's steps, it says that its LLRs are in base 10
 _WEIGHT_RANGE = (1e-100, 1e100)  # so that a product of two sums of weights is a normal float
 
 
@@ -72,7 +74,8 @@ class Scores:
 
         A trial of weight 2 counts as two trials in every mean, and one of weight 0 is left out.
         `conditions` names further columns, such as gender or duration. `speakers` is (enrolment
-        speakers, test speakers), kept as the conditions `enrol_speaker` and `test_speaker`.
+        speakers, test speakers), for intervals and cross-validation. They are kept as the
+        conditions `enrol_speaker` and `test_speaker`.
 
         >>> Scores.from_labels([2.5, -1.0, 0.3], ["target", "nontarget", "nontarget"])
         <Scores: 1 target, 2 non-targets, 1 system>
@@ -81,7 +84,7 @@ class Scores:
         if speakers is not None:
             if len(speakers) != 2:
                 raise InputError("speakers must be a pair: (enrolment speakers, test speakers).")
-            named |= {"enrol_speaker": speakers[0], "test_speaker": speakers[1]}
+            named |= dict(zip(SIDES, speakers, strict=True))
         column = one_each(as_column(labels, "labels", numeric=False), scores, "labels")
         fields = {"label": Field.of("label", column)} | as_fields(named, scores)
         table = Table(Origin("the scores"), scores, False, fields=fields)
@@ -113,7 +116,7 @@ class Scores:
         <Scores: 1 target, 1 non-target, 1 system>
         """
         wanted = {**(wanted or {}), **more}
-        return self._with(by_condition.select(self._source, wanted), *where_steps(wanted))
+        return self._with(by_condition.where(self._source, wanted), *where_steps(wanted))
 
     def system(self, index: int) -> Self:
         """The same trials with the scores of one system alone, counted from 0."""
@@ -122,6 +125,21 @@ class Scores:
         if self.n_systems == 1:
             return self
         return self._with([table.with_systems([index]) for table in self._source])
+
+    def arrays(self) -> tuple[Array, Array]:
+        """The scores and the labels of the trials that count, in their order, in memory.
+
+        >>> [each.tolist() for each in Scores([2.5], [-1.0, 0.5]).arrays()]
+        [[2.5, -1.0, 0.5], [True, False, False]]
+        """
+        scores, labels = [], []
+        for table in self._source:
+            for start, values in pieces(table.scores):
+                keep = table.kept(start, stop := start + len(values))
+                rows = slice(None) if keep is None else keep
+                scores.append(np.array(as_floats(values)[rows]))
+                labels.append(np.array(table.targets(start, stop)[rows]))
+        return np.concatenate(scores), np.concatenate(labels)
 
     def weight_by(self, column: str) -> Self:
         """The same trials, with their weights multiplied by a numeric column."""
@@ -217,7 +235,7 @@ def check_both_classes(n_non: float, n_tar: float, context: str) -> None:
     """Refuse a set that lacks a class."""
     missing = [name for name, n in (("targets", n_tar), ("non-targets", n_non)) if not n]
     if missing:
-        raise InputError(
+        raise MissingTrials(
             f"there are no {' and no '.join(missing)}{context}. Both classes are needed."
         )
 

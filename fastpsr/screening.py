@@ -32,6 +32,7 @@ class Screen:
     quality: tuple[str, ...] = ()
     calibrate: Callable[[Table], Table] | None = None
     finite: bool = False
+    bounds: tuple[float, float] | None = None  # to clip the LLRs to
     way_out: str = f"To leave out such trials and report their number, use {option('drop_invalid')}"
 
     def source(self, drop: bool = False) -> Source:
@@ -42,6 +43,8 @@ class Screen:
         tables = [with_quality(table, self.quality) for table in tables]
         if self.calibrate:
             tables = [self.calibrate(table) for table in tables]
+        if self.bounds:
+            tables = [clipped(table, self.bounds) for table in tables]
         if drop:
             usable = partial(_usable, self.finite)
             return rebalance(
@@ -86,6 +89,14 @@ class Screen:
             return "has infinite scores that contradict each other"
         value = infinite[0]
         return "is infinite" if np.isinf(value) else f"is {value:g}, whose log odds are infinite"
+
+
+def clipped(table: Table, bounds: tuple[float, float]) -> Table:
+    return table.mapped(partial(_clip, *bounds))
+
+
+def _clip(low: float, high: float, llrs: Array) -> Array:
+    return np.asarray(np.clip(llrs.astype(np.float64, copy=False), low, high))
 
 
 def dropped_note(count: int) -> list[str]:

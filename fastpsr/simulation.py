@@ -36,7 +36,7 @@ def simulate(
     n_tar = round(trials * probability(target_fraction, "--target-fraction"))
     n_tar, step = min(max(n_tar, 1), trials - 1), _VALUES // systems
     executor = Executor(threads, f"simulating {path}")
-    with hdf5.creating(path, size=4 * trials * systems) as writer:
+    with hdf5.creating(path, size=4 * trials * systems, checksums=True) as writer:
         for name, count in (("tar", n_tar), ("non", trials - n_tar)):
             draw = partial(_draw, seed, name == "tar", systems, count, step)
             writer.write(name, executor.map(draw, range(0, count, step)), count)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,7 +28,7 @@ class Tally(NamedTuple):
     occupied: Ints  # the cells that hold any score
     sums: Array  # a row for each class's counts and then, if weighted, for its weights
     parents: Ints  # laid out as in kernels.cells
-    ridden: Any  # the sum of the rider's results
+    ridden: list[Array]  # the rider's result for each block
 
 
 def finder(bits: int, finer: int, low: Floats, high: Floats) -> Finder:
@@ -63,7 +63,7 @@ def of_parts(source: Source, executor: Executor, size: int, index: Finder, paren
     occupied, sums, _, _ = _tally(source, executor, size + 1, add, _NO_PARENTS)
     count, widest = np.searchsorted(occupied, size), parents.copy()
     widest[:, [LEAST, GREATEST]] = parents[:, [GREATEST, LEAST]]
-    return Tally(occupied[:count], sums[:, :count], widest, 0)
+    return Tally(occupied[:count], sums[:, :count], widest, [])
 
 
 def excesses(source: Source, executor: Executor, index: Finder) -> Floats:
@@ -90,14 +90,14 @@ def _tally(
     counts, masses = np.zeros((2, size), np.int64), np.zeros((2, size * weighted))
     at_once = _BYTES_AT_ONCE // (counts.nbytes // 2 + masses.nbytes + parents.nbytes)
     at_once = min(max(at_once, 2), executor.threads + 1)
-    work, extents, ridden = partial(_fill, size, weighted, add, parents, rider), parents.copy(), 0
+    work, extents, ridden = partial(_fill, size, weighted, add, parents, rider), parents.copy(), []
     for sides, seen, rides in executor.over_blocks(source, work, span=_SPAN, at_once=at_once):
         for side, (count, mass) in sides.items():
             counts[side] += count
             masses[side] += mass
         np.minimum(extents[:, LEAST], seen[:, LEAST], out=extents[:, LEAST])
         np.maximum(extents[:, GREATEST], seen[:, GREATEST], out=extents[:, GREATEST])
-        ridden = ridden + rides
+        ridden += rides
     occupied = np.flatnonzero(np.logical_or(*counts))
     sums = np.array([row.take(occupied) for row in (*counts, *masses) if len(row)])
     return Tally(occupied, sums, extents, ridden)
@@ -110,16 +110,15 @@ def _fill(
     parents: Ints,
     rider: Rider | None,
     blocks: Iterable[Block],
-) -> tuple[dict[int, tuple[Array, Floats]], Ints, Any]:
-    """The counts and masses of each class that the blocks have, the extents, the rider's sums."""
+) -> tuple[dict[int, tuple[Array, Floats]], Ints, list[Array]]:
+    """The counts and masses of each class in the blocks, the extents, and what rode along."""
     sides, parents, ridden = dict[int, tuple[Array, Floats]](), parents.copy(), []
     for block in blocks:
         if (side := int(block.target)) not in sides:
             sides[side] = np.zeros(size, np.uint32), np.zeros(size * weighted)
         add(block, parents, *sides[side])
-        ridden.append(rider(block) if rider else 0)
-    with np.errstate(over="ignore"):
-        return sides, parents, sum(ridden)
+        ridden += [rider(block)] if rider else []
+    return sides, parents, ridden
 
 
 def _add_to_root(bits: int, block: Block, _: Ints, counts: Array, masses: Floats) -> None:

@@ -9,13 +9,14 @@ from scipy.special import entr, expit, ndtri
 
 from fastpsr._types import Floats, Ints, Mask
 from fastpsr.cells import Cells
+from fastpsr.cluster import Client
 from fastpsr.conversions import Conversion, ScoreType
 from fastpsr.counting import tally_between
 from fastpsr.errors import warn
 from fastpsr.executor import Executor
 from fastpsr.histogram import Histogram
 from fastpsr.isotonic import Pav, Ranking, error_rates, rank
-from fastpsr.metrics import as_llrs, check_llrs, hints
+from fastpsr.llrs import as_llrs, check_llrs, hints
 from fastpsr.models.base import Model
 from fastpsr.objectives import CostSums
 from fastpsr.protocols import Application, chosen_points, plan
@@ -63,6 +64,7 @@ def curves(
     reverse: bool = False,
     drop_invalid: bool = False,
     threads: int | None = None,
+    executor: Client = None,
 ) -> Curves:
     """Summarise scores, or the LLRs that `model` makes of them, for any of `fastpsr.plots`.
 
@@ -80,7 +82,7 @@ def curves(
     check_llrs(scores, model, conversion)
     screen = as_llrs(source_of(scores), model, conversion)
     points = chosen_points(planned.primary, protocol, priors, cost_miss, cost_fa)
-    summary, ranking = trace(screen, drop_invalid, points, threads)
+    summary, ranking = trace(screen, drop_invalid, points, Executor(threads, "tracing", executor))
     counted = int(summary._pav.n_tar.sum() + summary._pav.n_non.sum())
     cllr = float(summary._ece[1, len(_ECE_LOG_ODDS) // 2])
     notes = dropped_note(scores.n_tar + scores.n_non - counted) + hints(
@@ -97,16 +99,14 @@ def curves(
 
 
 def trace(
-    screen: Screen, drop: bool, points: Sequence[Application], threads: int | None
+    screen: Screen, drop: bool, points: Sequence[Application], executor: Executor
 ) -> tuple[Curves, Ranking]:
     """The passes behind `curves`."""
-    source, executor = screen.source(drop), Executor(threads, "tracing")
+    source = screen.source(drop)
     with screen.watching():
         pav = (ranking := rank(source, executor)).pav
         passes = Histogram(source, executor, 11)
-        cells = passes.survey()
-        while (coarse := _too_coarse(cells)).any():
-            cells = passes.split(cells, coarse, 256)
+        cells = passes.detailed()
         means, bins = passes.means(cells), _bin_edges(cells)
         thresholds = np.array([point.threshold for point in points])
         edges = np.unique(np.r_[-_LOG_ODDS, thresholds, bins])
@@ -130,15 +130,6 @@ def trace(
         (bins, np.array([-in_bins[1], in_bins[0]])),
     )
     return summary, ranking
-
-
-def _too_coarse(cells: Cells) -> Mask:
-    """A cell may hold 1 % of what lies beyond it in either tail of a class, or a single trial."""
-    coarse = cells.is_open_ended
-    for counts, shares in zip(cells.counts, cells.shares, strict=True):
-        tail = np.minimum(np.cumsum(shares), np.cumsum(shares[::-1])[::-1])
-        coarse |= (shares > tail / 100) & (np.add(*cells.counts) > 1) & (counts > 0)
-    return np.asarray(coarse & cells.divisible)
 
 
 def _thinned(p_miss: Floats, p_fa: Floats) -> Ints:

@@ -19,6 +19,7 @@ SHARED = ROOT.parent / "shared"
 
 # For tests of figures, whose scores are not meant to be good LLRs.
 uncalibrated = pytest.mark.filterwarnings("ignore:.*(look uncalibrated|score lower than)")
+extrapolating = pytest.mark.filterwarnings("ignore:.*outside the range that the model")
 
 
 def trials(seed=0, n=2000, systems=1, targets=0.3):
@@ -28,6 +29,17 @@ def trials(seed=0, n=2000, systems=1, targets=0.3):
     tar, non = rng.normal(2, 2, (n, systems)), rng.logistic(-2, 1, (n, systems))
     scores = np.where(labels[:, None], tar, non)
     return (scores if systems > 1 else scores[:, 0]), labels
+
+
+def speaker_trials(seed=0, speakers=12, n=600, systems=1):
+    """LLRs with speaker effects, as (llrs, labels, (enrolment speakers, test speakers))."""
+    rng = np.random.default_rng(seed)
+    enrol, labels = rng.integers(speakers, size=n), rng.random(n) < 0.3
+    test = np.where(labels, enrol, (enrol + rng.integers(1, speakers, n)) % speakers)
+    effect = rng.normal(0, 0.7, speakers)
+    mean = np.where(labels, 2, -2) + effect[enrol] + effect[test]
+    llrs = mean[:, None] + rng.normal(0, 1.7, (n, systems))
+    return (llrs if systems > 1 else llrs[:, 0]), labels, (enrol, test)
 
 
 @pytest.fixture
@@ -58,6 +70,7 @@ def small_budget(monkeypatch):
     monkeypatch.setattr(histogram, "MOST_COLLECTED", 40)
     monkeypatch.setattr(histogram, "MOST_CELLS", 8)
     monkeypatch.setattr(histogram, "MOST_PARENTS", 1)
+    monkeypatch.setattr(histogram, "MOST_SORTED", 4)
 
 
 class Outcome(NamedTuple):

@@ -106,3 +106,18 @@ def act_dcf(llr, labels, prior, cost_miss=1, cost_fa=1, weights=None):
     p_miss = np.average(~accept[labels], weights=weights[labels])
     p_fa = np.average(accept[~labels], weights=weights[~labels])
     return (a * p_miss + b * p_fa) / min(a, b)
+
+
+def elub(llrs, labels, weights=None):
+    """Vergeer's bounds by their definition, walking outwards on a grid of 1e-4."""
+    weights = np.ones(len(llrs)) if weights is None else weights
+    tar, non = (np.r_[llrs[side], end] for side, end in ((labels, -np.inf), (~labels, np.inf)))
+    w_tar, w_non = (np.r_[weights[side], weights[side].mean()] for side in (labels, ~labels))
+    bounds = []
+    for sign, last in ((-1, llrs.min()), (1, llrs.max())):
+        t = sign * np.arange(0.5e-4, min(max(sign * last, 0), 12) + 2e-4, 1e-4)
+        p_miss = (tar < t[:, None]) @ w_tar / w_tar.sum()
+        p_fa = (non >= t[:, None]) @ w_non / w_non.sum()
+        worse = p_miss + np.exp(t) * p_fa > np.minimum(1, np.exp(t))
+        bounds.append(t[worse.argmax()])
+    return bounds

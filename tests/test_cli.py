@@ -85,7 +85,7 @@ def test_json_is_strict_even_with_infinities(cli):
         ("fit s -o .", "not a plain file"),
         ("fit s", "output"),
         ("evaluate gone", "gone"),
-        ("evaluate .", "folder"),
+        ("evaluate none*.h5", "no file matches"),
         ("evaluate", "--tar"),
         ("evaluate s --model s", "not a whole fastpsr model"),
         ("evaluate s --where sex", "--where"),

@@ -8,7 +8,7 @@ import fastpsr
 from fastpsr import FastpsrWarning, Rule, Scores, fit
 from fastpsr.fitting import summaries
 from tests import oracle
-from tests.conftest import trials
+from tests.conftest import extrapolating, trials
 
 T, N = np.array([1.0, 1, 1, 0]), np.array([1.0, 0, 0, 0])
 LN3 = np.log(3)
@@ -108,6 +108,25 @@ def test_calibrated_gaussians_are_left_alone(rule):
     model = fit(Scores(rng.normal(2, 2, 500_000), rng.normal(-2, 2, 500_000)), rule, tau=-1)
     assert_allclose(parameters(model), [1, 0], atol=0.015)
     assert model.training.passes <= 3
+
+
+@pytest.mark.parametrize("systems", [1, 3])
+@pytest.mark.parametrize("rule", RULES)
+def test_a_last_step_that_no_pass_confirms_lands_on_the_minimum(rule, systems):
+    s, labels = trials(n=400_000, systems=systems)
+    scores = Scores.from_labels(s, labels)
+    model = fit(scores, rule, tau=-1)
+
+    def gradient(theta):
+        return fastpsr.objective(scores, theta[:-1], theta[-1], rule=rule, tau=-1)[1]
+
+    theta = np.array(parameters(model))
+    hessian = [
+        (gradient(theta + h) - gradient(theta - h)) / 2e-5 for h in 1e-5 * np.eye(len(theta))
+    ]
+    assert np.abs(np.linalg.solve(hessian, gradient(theta))).max() < 2e-8
+    value = oracle.objective(model.apply(s), labels, rule, -1)
+    assert model.training.objective == pytest.approx(value, rel=1e-12)
 
 
 def test_boosting_ignores_the_prior():
@@ -237,6 +256,7 @@ def test_a_bad_option_is_named(options, named):
         fit(Scores(T, N), **options)
 
 
+@extrapolating
 def test_the_pav_calibrator_is_finite_rising_and_near_the_reference():
     s, labels = trials(n=20_000)
     scores = Scores.from_labels(s, labels)

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 import fastpsr
 from fastpsr import InputError, Scores
-from tests.conftest import trials
+from tests.conftest import extrapolating, trials
 
 FORMATS = Path(__file__).parent / "formats"
 
@@ -39,6 +39,7 @@ def test_the_file_records_the_training():
     assert document["convergence"]["step"] <= 1e-8
 
 
+@extrapolating
 def test_a_model_converts_new_scores_as_it_did_the_old():
     s, labels = trials()
     distances = Scores.from_labels(10 ** (-s / np.log(10)), labels)

@@ -130,3 +130,30 @@ def test_every_loop_of_the_rule_is_vectorised(alpha, beta, exponentials, divisio
 def test_a_bad_shape_names_the_option(bad):
     with pytest.raises(fastpsr.InputError, match="--rule"):
         Rule(*bad)
+
+
+@pytest.mark.parametrize("rule", oracle.COSTS)
+@pytest.mark.parametrize("spread", [0.01, 30])
+def test_long_blocks_sum_as_their_trials_do(rule, spread):
+    """Products of a million terms must neither overflow near 0 nor lose the tails."""
+    llrs = np.random.default_rng(0).normal(0, spread, 1_200_000)
+    labels = np.arange(len(llrs)) < 1000
+    value, _ = fastpsr.objective(fastpsr.Scores(llrs[labels], llrs[~labels]), [1], 0, rule=rule)
+    assert value == pytest.approx(oracle.objective(llrs, labels, rule), rel=1e-12)
+
+
+@pytest.mark.parametrize(("alpha", "beta"), [(1, 1), (2, 1), (1, 2)])
+@pytest.mark.parametrize("depth", [2, 4, 12, 19, 40, 300])
+def test_sums_of_tiny_costs_keep_their_digits(alpha, beta, depth):
+    x = -depth - np.arange(3) / 7
+    scores = fastpsr.Scores(-np.repeat(x, 900), np.repeat(x, 900))
+    sides = [
+        oracle.exact_terms(*shape, each)[0]
+        for shape in ((alpha, beta), (beta, alpha))
+        for each in x
+    ]
+    value, _ = fastpsr.objective(scores, [1], 0, rule=Rule(alpha, beta))
+    assert value == pytest.approx(np.mean(sides), rel=1e-12, abs=0)
+    alone = fastpsr.Scores([700.0], np.repeat(x, 900))
+    value, _ = fastpsr.objective(alone, [1], 0, rule=Rule(alpha, beta))
+    assert value == pytest.approx(np.mean(sides[:3]) / 2, rel=1e-12, abs=0)

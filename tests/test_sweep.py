@@ -9,7 +9,7 @@ import fastpsr
 from fastpsr import Scores, evaluate, fit, sweep
 from fastpsr.fitting import summaries
 from tests import oracle
-from tests.conftest import trials
+from tests.conftest import extrapolating, trials
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore:.*(to collapse|is negative|PAV can only|no fit|uncalibrated|score lower)"
@@ -39,6 +39,7 @@ CASES = {
 
 @pytest.mark.parametrize("case", CASES)
 @pytest.mark.parametrize("by", [None, "sex"])
+@extrapolating
 def test_each_cell_is_what_fit_and_evaluate_give(case, by, monkeypatch):
     monkeypatch.setattr(summaries, "SAMPLE_SIZE", 2000)
     dev, (test, s, labels, weights, sex) = made(0, **CASES[case])[0], made(1, **CASES[case])

@@ -142,6 +142,7 @@ def start(*arguments, **options):
         "simulate out --trials 100k",
         "import s --key k -o out",
         "apply m s -o out",
+        "apply m s -o out --format store",
         "apply m s -o out --format parquet",
         "apply m s -o out --format bosaris",
         "fit s --key k -o out",
@@ -159,15 +160,23 @@ def test_a_full_disk_leaves_the_earlier_output(arguments):
     assert not [*Path().glob(".*"), *Path("scratch").iterdir()]
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_a_kill_leaves_the_earlier_output(how):
-    Path("out").write_text("earlier")
+@pytest.mark.parametrize(
+    ("arguments", "how"),
+    [
+        *(("simulate out --trials 300M", how) for how in (signal.SIGINT, signal.SIGTERM)),
+        ("simulate out --trials 300M", signal.SIGKILL),
+        ("import big.h5 -o out", signal.SIGKILL),
+        ("apply m big.h5 -o out", signal.SIGKILL),
+        ("apply m big.h5 -o out --format parquet", signal.SIGKILL),
+        ("apply m big.h5 -o out --format text", signal.SIGTERM),
+    ],
+)
+def test_a_kill_leaves_the_earlier_output(arguments, how):
+    DOUBLE.save("m"), Path("out").write_text("earlier")
+    if "big" in arguments:
+        fastpsr.simulate("big.h5", 30_000_000)
     process = start(
-        "simulate",
-        "out",
-        "--trials",
-        "300M",
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        *arguments.split(), preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
     )
     while not any(draft.stat().st_size > 1e6 for draft in Path().glob(".*.partial")):
         assert process.poll() is None

@@ -1,6 +1,6 @@
 """The commands that make, read, calibrate and measure scores."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -11,13 +11,17 @@ from fastpsr.cli.app import app, examples
 from fastpsr.cli.options import (
     Inputs,
     Json,
+    Log10,
     Meaning,
     Measures,
     ModelFile,
+    Objective,
     Output,
     Points,
     Recipe,
+    Scheduler,
     Seed,
+    StoreElub,
     Threads,
     Trials,
     Weighting,
@@ -69,7 +73,7 @@ def simulate(
             seed=seed,
             threads=threads,
         )
-    _written(fastpsr.load(output), output, as_json)
+    written(fastpsr.load(output), output, as_json)
 
 
 @app.command(
@@ -86,15 +90,24 @@ def import_(files: Inputs, output: Output, weighting: Weighting, as_json: Json =
     with working():
         scores = weighting(files.load())
         fastpsr.save(scores, output, threads=files.threads)
-    _written(scores, output, as_json)
+    written(scores, output, as_json)
 
 
-@app.command(epilog=examples("info dev.h5", "info scores.txt --key trials.txt"))
+@app.command(
+    epilog=examples("info dev.h5", "info scores.txt --key trials.txt", "info shards/ --verify")
+)
 @grouped
-def info(files: Inputs, as_json: Json = False) -> None:
+def info(
+    files: Inputs,
+    verify: Annotated[bool, flag("--verify", "Check stores against their checksums.")] = False,
+    scheduler: Scheduler = None,
+    as_json: Json = False,
+) -> None:
     """Show how scores are read and what they hold."""
-    with working():
-        result = fastpsr.describe(files.load(), threads=files.threads)
+    with working(scheduler) as client:
+        verified = fastpsr.verify(*files.files, threads=files.threads) if verify else []
+        result = fastpsr.describe(files.load(), threads=files.threads, executor=client)
+    result |= {"verified": verified} if verify else {}
     show_json(result) if as_json else show(*views.info(result))
 
 
@@ -112,27 +125,18 @@ def fit(
     weighting: Weighting,
     meaning: Meaning,
     recipe: Recipe,
-    rule: Annotated[
-        str, text("RULE", "log (the default), brier, asymmetric, boosting, ALPHA,BETA or pav.")
-    ] = "log",
-    prior: Annotated[
-        float | None, text("P", "The target prior to train for. Default: 0.5.")
-    ] = None,
-    tau: Annotated[float | None, text("T", "The prior's log odds, in place of --prior.")] = None,
+    objective: Objective,
+    elub: StoreElub = False,
+    scheduler: Scheduler = None,
     as_json: Json = False,
 ) -> None:
     """Train a calibration, or for several systems a fusion."""
     check_output(output, files.files)
-    with working():
-        model = fastpsr.fit(
-            weighting(files.load()),
-            rule,
-            prior=prior,
-            tau=tau,
-            **vars(recipe),
-            threads=files.threads,
-            **vars(meaning),
-        )
+    options: dict[str, Any] = (
+        vars(objective) | vars(recipe) | vars(meaning) | {"threads": files.threads}
+    )
+    with working(scheduler) as client:
+        model = fastpsr.fit(weighting(files.load()), elub=elub, executor=client, **options)
         model.save(output)
     show_json(model.to_dict()) if as_json else show(
         *views.model(model.to_dict()), f"Wrote {output}"
@@ -157,6 +161,8 @@ def apply(
         ),
     ] = None,
     keep_nan: Annotated[bool, flag("--keep-nan", "Write NaN where a score is NaN.")] = False,
+    elub: Annotated[bool, flag("--elub", "Clip the LLRs to the model's bounds.")] = False,
+    log10: Log10 = False,
     as_json: Json = False,
 ) -> None:
     """Write LLRs for scores, in the input's own layout. No labels are needed."""
@@ -164,15 +170,17 @@ def apply(
     with working():
         result = fastpsr.apply(
             fastpsr.load_model(model),
-            *(files.inputs or ()),
+            *files.systems,
             output=output,
             format=format,  # type: ignore[arg-type]
             keep_nan=keep_nan,
+            elub=elub,
+            log10=log10,
             **files.options,
         )
     say("read", result["read"])
     show_json(result) if as_json else show(
-        f"Wrote {result['n_trials']:,} LLRs to {output} ({result['format']})"
+        f"Wrote {result['n_trials']:,} {'base-10 ' * log10}LLRs to {output} ({result['format']})"
     )
 
 
@@ -180,6 +188,7 @@ def apply(
     epilog=examples(
         "evaluate eval.h5 --model model.json",
         "evaluate scores.txt --key trials.txt --prior 0.05 --by gender",
+        "evaluate scores.txt --key veri_test.txt --speaker-pattern '^[^/]+' --bootstrap 1000",
         "evaluate --tar same.txt --non different.txt --score-type log10",
     )
 )
@@ -191,18 +200,21 @@ def evaluate(
     points: Points,
     measures: Measures,
     model: ModelFile = None,
+    scheduler: Scheduler = None,
     as_json: Json = False,
 ) -> None:
     """Measure LLRs: Cllr, EER, DCF and Cprimary, each beside its minimum."""
-    options = points.options | measures.options | vars(meaning)
-    options["threads"] = files.threads
-    with working():
+    options: dict[str, Any] = (
+        points.options | vars(measures) | vars(meaning) | {"threads": files.threads}
+    )
+    with working(scheduler) as client:
+        options["executor"] = client
         calibration = None if model is None else fastpsr.load_model(model)
         result = fastpsr.evaluate(weighting(files.load()), calibration, **options).to_dict()
     show_json(result) if as_json else show(*views.evaluation(result))
 
 
-def _written(scores: "fastpsr.Scores", output: str, as_json: bool) -> None:
+def written(scores: "fastpsr.Scores", output: str, as_json: bool) -> None:
     names = ("n_tar", "n_non", "n_systems", "weighted", "simulated")
     result = {"output": output} | {name: getattr(scores, name) for name in names}
     show_json(result) if as_json else show(f"Wrote {output}: {views.trials(result)}")

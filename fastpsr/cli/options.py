@@ -17,6 +17,7 @@ from fastpsr.errors import InputError
 if TYPE_CHECKING:
     from fastpsr.io.options import ReadOptions
 
+_MOST_TAUS = 1000
 _FILES, _COLUMNS, _SCORES = "Files", "Columns, where a file is ambiguous", "Scores and weights"
 
 
@@ -32,7 +33,21 @@ Json = Annotated[bool, flag("--json", "Print one JSON document.")]
 Threads = Annotated[int | None, text("N", "Threads to use. Default: all cores.")]
 Output = Annotated[str, Option("--output", "-o", metavar="FILE", help="The file to write.")]
 Trials = Annotated[str, Option(metavar="N", help="The number of trials, such as 500k or 120M.")]
-Seed = Annotated[int, Option(metavar="S", help="The same seed gives the same scores.")]
+Seed = Annotated[int, Option(metavar="S", help="The same seed gives the same result.")]
+Scheduler = Annotated[
+    str | None, text("ADDRESS", "Run the passes on this Dask cluster, whose workers see the files.")
+]
+Log10 = Annotated[bool, flag("--log10", "Write base-10 LLRs.")]
+Quality = Annotated[str | None, text("COLS", "Numeric columns to fuse with the scores.")]
+Regularize = Annotated[float, text("LAMBDA", "Keep the weights finite; try 1e-4. Default: off.")]
+StoreElub = Annotated[bool, flag("--elub", "Store empirical bounds on the LR in the model.")]
+Confidence = Annotated[float, text("P", "The intervals' level. Default: 0.95.")]
+Rules = Annotated[
+    list[str] | None, text("RULE", "A name or ALPHA,BETA. Repeatable. Default: the paper's four.")
+]
+Taus = Annotated[
+    list[str] | None, text("T", "Prior log odds, or FROM:TO:STEP. Repeatable, or with commas.")
+]
 ModelFile = Annotated[str | None, text("FILE", "Apply this model on the fly.")]
 
 
@@ -53,6 +68,12 @@ class Reading:
     target: Annotated[str | None, text("WORDS", "The labels of targets.", _COLUMNS)] = None
     non_target: Annotated[str | None, text("WORDS", "The labels of non-targets.", _COLUMNS)] = None
     decimal: Annotated[str | None, text("point|comma", "The decimal mark.", _COLUMNS)] = None
+    speakers: Annotated[
+        str | None, text("COLS", "The enrolment and the test speaker, in the key if any.", _FILES)
+    ] = None
+    speaker_pattern: Annotated[
+        str | None, text("REGEX", "Finds the speaker in each id: '^[^/]+' for VoxCeleb.", _FILES)
+    ] = None
     threads: Threads = None
 
     @property
@@ -66,10 +87,10 @@ class Reading:
                 )
             where[name] = [v.replace("\\,", ",") for v in re.split(r"(?<!\\),", values)]
         options: Any = vars(self) | {"where": where}
-        options.pop("inputs", None)
+        options = {name: options[name] for name in options.keys() - {"inputs", "shards"}}
         return options  # type: ignore[no-any-return]
 
-    def read(self, *systems: str, **files: Any) -> "fastpsr.Scores":
+    def read(self, *systems: str | list[str], **files: Any) -> "fastpsr.Scores":
         scores = fastpsr.load(*systems, **self.options, **files)
         say("read", scores.description)
         return scores
@@ -84,10 +105,14 @@ class Inputs(Reading):
         Argument(
             metavar="INPUT...",
             help="Scores: text, HDF5, Parquet, .npy or .npz; '-' for standard input. "
-            "Several are several systems on the same trials.",
+            "Several are several systems on the same trials. A folder or a quoted glob is one "
+            "set in shards.",
             show_default=False,
         ),
     ] = None
+    shards: Annotated[
+        bool, flag("--shards", "The INPUTs are parts of one set, and not systems.", _FILES)
+    ] = False
     key: Annotated[str | None, text("FILE", "Labels and conditions, joined by id.", _FILES)] = None
     tar: Annotated[list[str] | None, text("FILE", "Target scores, in place of INPUT.", _FILES)] = (
         None
@@ -99,8 +124,12 @@ class Inputs(Reading):
         named = [*(self.inputs or ()), *(self.tar or ()), *(self.non or ()), self.key]
         return [name for name in named if name]
 
+    @property
+    def systems(self) -> list[Any]:
+        return [self.inputs or []] if self.shards else self.inputs or []
+
     def load(self) -> "fastpsr.Scores":
-        return self.read(*(self.inputs or ()))
+        return self.read(*self.systems)
 
 
 @dataclass
@@ -134,11 +163,20 @@ class Meaning:
 class Recipe:
     """How to train, apart from the rule. The fields are keywords of both `fit` and `sweep`."""
 
-    regularize: Annotated[
-        float, text("LAMBDA", "Keep the weights finite; try 1e-4. Default: off.")
-    ] = 0.0
+    regularize: Regularize = 0.0
     by: Annotated[str | None, text("COLS", "Train a calibration for each value.")] = None
-    quality: Annotated[str | None, text("COLS", "Numeric columns to fuse with the scores.")] = None
+    quality: Quality = None
+
+
+@dataclass
+class Objective:
+    """What to train for. The fields are keywords of both `fit` and `cross_validate`."""
+
+    rule: Annotated[
+        str, text("RULE", "log (the default), brier, asymmetric, boosting, ALPHA,BETA or pav.")
+    ] = "log"
+    prior: Annotated[float | None, text("P", "The target prior to train for. Default: 0.5.")] = None
+    tau: Annotated[float | None, text("T", "The prior's log odds, in place of --prior.")] = None
 
 
 @dataclass
@@ -172,10 +210,12 @@ class Measures:
     exact_auc: Annotated[bool, flag("--exact-auc", "Spend passes on a large set's exact AUC.")] = (
         False
     )
-
-    @property
-    def options(self) -> dict[str, Any]:
-        return vars(self)
+    bootstrap: Annotated[int, text("N", "Add intervals, from N replicates; try 1000.")] = 0
+    seed: Seed = 0
+    confidence: Confidence = 0.95
+    elub: Annotated[
+        bool, flag("--elub", "Clip the LLRs to the model's bounds or, without one, their own.")
+    ] = False
 
 
 def grouped(command: Callable[..., None]) -> Callable[..., None]:
@@ -216,3 +256,22 @@ def count(trials: str) -> int:
     raise InputError(
         f"--trials must be a whole number, such as 5000, 500k or 120M, not {trials!r}."
     )
+
+
+def grid(rules: list[str] | None, taus: list[str] | None) -> dict[str, Any]:
+    """The keywords for the rules and the values of tau that were given."""
+    values = []
+    for item in ",".join(taus).split(",") if taus else ():
+        try:
+            first, *rest = map(float, item.split(":"))
+            last, step = rest or (first, 1)
+            steps = int((last - first) / step + 1e-9)
+        except (ValueError, ArithmeticError):
+            steps = -1
+        if not 0 <= steps < _MOST_TAUS:
+            raise InputError(
+                f"--tau takes numbers, or FROM:TO:STEP whose step leads from FROM to TO at most "
+                f"{_MOST_TAUS:,} times, not {item!r}."
+            )
+        values += [round(first + i * step, 10) for i in range(steps + 1)]
+    return {name: given for name, given in (("rules", rules), ("taus", values)) if given}

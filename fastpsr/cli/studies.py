@@ -12,6 +12,7 @@ import fastpsr
 from fastpsr import views
 from fastpsr.atomic import check_output, replacing
 from fastpsr.cli.app import app, examples
+from fastpsr.cli.naming import named_sets
 from fastpsr.cli.options import (
     Inputs,
     Json,
@@ -22,7 +23,11 @@ from fastpsr.cli.options import (
     Points,
     Reading,
     Recipe,
+    Rules,
+    Scheduler,
+    Taus,
     Weighting,
+    grid,
     grouped,
     text,
 )
@@ -34,14 +39,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 KINDS = ("det", "bayes", "ece", "tippett", "distributions", "pav", "omega", "sweep")
-_MOST_TAUS = 1000
-
-Rules = Annotated[
-    list[str] | None, text("RULE", "A name or ALPHA,BETA. Repeatable. Default: the paper's four.")
-]
-Taus = Annotated[
-    list[str] | None, text("T", "Prior log odds, or FROM:TO:STEP. Repeatable, or with commas.")
-]
 
 
 @app.command(
@@ -65,6 +62,7 @@ def sweep(
     rule: Rules = None,
     tau: Taus = None,
     csv: Annotated[str | None, text("FILE", "Write the cells as CSV; '-' prints them.")] = None,
+    scheduler: Scheduler = None,
     as_json: Json = False,
 ) -> None:
     """Train under a grid of rules and priors, and compare the costs on other scores."""
@@ -72,13 +70,13 @@ def sweep(
         raise InputError("--csv - and --json would both print. Give --csv a file.")
     if csv and csv != "-":
         check_output(csv, filter(None, [dev, test, dev_key, test_key]))
-    options = _grid(rule, tau) | points.options | vars(recipe) | vars(meaning)
-    with working():
+    options = grid(rule, tau) | points.options | vars(recipe) | vars(meaning)
+    with working(scheduler) as client:
         sets = [
             weighting(reading.read(file, key=key))
             for file, key in ((dev, dev_key), (test, test_key))
         ]
-        result = fastpsr.sweep(*sets, threads=reading.threads, **options).to_dict()
+        result = fastpsr.sweep(*sets, threads=reading.threads, executor=client, **options).to_dict()
     if csv == "-":
         return emit(to_csv(views.sweep_rows(result)).rstrip())
     if csv:
@@ -108,6 +106,7 @@ def plot(
     rule: Rules = None,
     tau: Taus = None,
     csv: Annotated[str | None, text("FILE", "Write the plotted points too.")] = None,
+    scheduler: Scheduler = None,
     as_json: Json = False,
 ) -> None:
     """Draw a plot as PNG, SVG or PDF, with a curve for each input or for each model.
@@ -123,26 +122,27 @@ def plot(
         kind,
         files,
         [weighting, meaning, points],
-        {"model": model, "name": name, "rule": rule, "tau": tau},
+        {"model": model, "name": name, "rule": rule, "tau": tau, "scheduler": scheduler},
     )
     picture_format(output)
     inputs = [*files.files, *(model or ())]
     targets = {check_output(path, inputs) for path in filter(None, [output, csv])}
     if csv and len(targets) == 1:
         raise InputError("-o and --csv name the same file.")
-    with working():
+    with working(scheduler) as client:
         ax: Axes
         if kind == "omega":
-            ax = plots.omega(**_grid(rule, tau))
+            ax = plots.omega(**grid(rule, tau))
         elif kind == "sweep":
             ax = plots.sweep(_sweep_document(files.files))
         else:
-            scores, options = weighting(files.load()), points.options | vars(meaning)
+            scores = weighting(files.load())
+            options = points.options | vars(meaning) | {"executor": client}
             for path in targets:
                 check_output(path, scores._provenance.paths)
             curves = [
                 fastpsr.curves(part, calibration, label=label, threads=files.threads, **options)
-                for label, part, calibration in _systems(scores, model or [], name)
+                for label, part, calibration in named_sets(scores, model or [], name)
             ]
             ax = getattr(plots, kind)(*curves)
         plots.save(ax, output)
@@ -166,17 +166,23 @@ def report(
     points: Points,
     measures: Measures,
     model: ModelFile = None,
+    scheduler: Scheduler = None,
     as_json: Json = False,
 ) -> None:
     """Write an evaluation, its warnings and its plots as one HTML file."""
     check_output(output, filter(None, [*files.files, model]))
-    options = points.options | measures.options | vars(meaning)
+    options = points.options | vars(measures) | vars(meaning)
     options["threads"] = files.threads
     command = shlex.join(["fastpsr", *sys.argv[1:]])
-    with working():
+    with working(scheduler) as client:
         calibration = None if model is None else fastpsr.load_model(model)
         result = fastpsr.report(
-            weighting(files.load()), output, calibration, command=command, **options
+            weighting(files.load()),
+            output,
+            calibration,
+            command=command,
+            executor=client,
+            **options,
         )
     show_json(result.to_dict() | {"output": output}) if as_json else show(f"Wrote {output}")
 
@@ -191,43 +197,6 @@ def _refuse_unused(kind: str, files: Inputs, groups: list[Any], others: dict[str
     for name in sorted(given - allowed - {"threads"}):
         what = "scores" if name == "inputs" else "--" + name.replace("_", "-")
         raise InputError(f"`plot {kind}` takes no {what}. Leave that out.")
-
-
-def _grid(rules: list[str] | None, taus: list[str] | None) -> dict[str, Any]:
-    """The keywords for the rules and the values of tau that were given."""
-    values = []
-    for item in ",".join(taus).split(",") if taus else ():
-        try:
-            first, *rest = map(float, item.split(":"))
-            last, step = rest or (first, 1)
-            steps = int((last - first) / step + 1e-9)
-        except (ValueError, ArithmeticError):
-            steps = -1
-        if not 0 <= steps < _MOST_TAUS:
-            raise InputError(
-                f"--tau takes numbers, or FROM:TO:STEP whose step leads from FROM to TO at most "
-                f"{_MOST_TAUS:,} times, not {item!r}."
-            )
-        values += [round(first + i * step, 10) for i in range(steps + 1)]
-    return {name: given for name, given in (("rules", rules), ("taus", values)) if given}
-
-
-def _systems(
-    scores: "fastpsr.Scores", paths: list[str], names: list[str] | None
-) -> list[tuple[str, "fastpsr.Scores", "fastpsr.Model | None"]]:
-    """A curve for each system, for each model, or for each system with its own model."""
-    models: list[Any] = [fastpsr.load_model(path) for path in paths] or [None] * scores.n_systems
-    paired = len(models) == scores.n_systems and all(not m or m.n_systems == 1 for m in models)
-    parts = [scores.system(i) if paired else scores for i in range(len(models))]
-    systems = list(scores._provenance.systems)
-    if len(systems) != scores.n_systems or isinstance(scores._source[0].is_target, bool):
-        systems = [f"system {i + 1}" for i in range(scores.n_systems)]
-    labels = names or paths or systems
-    if paths and paired and len(paths) > 1 and not names:
-        labels = [f"{system} by {path}" for system, path in zip(systems, paths, strict=True)]
-    if len(labels) != len(models):
-        raise InputError(f"give --name once for each of the {len(models)} curves.")
-    return list(zip(labels, parts, models, strict=True))
 
 
 def _sweep_document(files: list[str]) -> Any:

@@ -10,6 +10,7 @@ from itertools import starmap
 from typing import Any
 
 from fastpsr import progress
+from fastpsr.cluster import Client, connected
 from fastpsr.documents import plain, to_json
 from fastpsr.errors import FastpsrWarning, OutputError
 from fastpsr.views import Grid, Part
@@ -61,17 +62,20 @@ def _aligned(grid: Grid) -> str:
 
 
 @contextmanager
-def working() -> Iterator[None]:
-    """Print notes and warnings as they come, and on a terminal a progress bar for long work."""
+def working(scheduler: str | None = None) -> Iterator[Client]:
+    """Print notes and warnings as they come, and on a terminal a progress bar for long work.
+
+    Yields a client of the scheduler, if one is given.
+    """
     bar, notes, log = _Bar(), _Notes(), logging.getLogger("fastpsr")
     log.addHandler(notes)
     log.setLevel(logging.INFO)
     token = progress.listener.set(bar.update if sys.stderr.isatty() else None)
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), connected(scheduler) as client:
             warnings.simplefilter("always", FastpsrWarning)
             warnings.showwarning = lambda message, *_, **__: say("warning", str(message))
-            yield
+            yield client
     finally:
         progress.listener.reset(token)
         log.removeHandler(notes)

@@ -41,6 +41,7 @@ class Fitter:
         self, source: Source, executor: Executor, counts: tuple[int, int], regularize: float
     ):
         summary = summarise(source, executor, counts)
+        self._extent = np.array([summary.low, summary.high])
         self.used, self._notes = _useful_systems(source, executor, summary)
         if self.used.any() and not self.used.all():
             source = [table.with_systems(np.flatnonzero(self.used).tolist()) for table in source]
@@ -69,7 +70,9 @@ class Fitter:
         """Fit, or raise a FitError that says why there is no answer."""
         if not self.used.any():
             silent = AffineModel(np.zeros(len(self.used)), 0.0)
-            return Solution(silent, prior_cost(rule, tau), self.summary.counts, self._notes)
+            return Solution(
+                silent, prior_cost(rule, tau), self.summary.counts, self._extent, self._notes
+            )
         problem, start = self.problem(rule, tau), self.warm_start(rule, tau)
         return self.conclude(problem, start, problem.descend(start.theta))
 
@@ -92,11 +95,11 @@ class Fitter:
 
     def conclude(self, problem: Problem, start: Start, outcome: Outcome) -> Solution:
         """A descent's end as a model with its warnings, or as a FitError."""
-        point, notes = outcome.point, list(self._notes)
+        point, notes, doubts = outcome.point, list(self._notes), []
         if not outcome.converged:
             raise _failure(problem, start.guide, point.theta)
         if _steepening(start.guide, point.theta) > 5 and not self._stiffness.any():
-            notes += _check_not_a_step(problem, start.guide, point)
+            doubts = _check_not_a_step(problem, start.guide, point)
         weights = np.zeros(len(self.used))
         weights[self.used], offset = self.frame.affine(point.theta)
         value = (point.value - self._stiffness @ point.theta**2 / 2) * problem.prior_cost
@@ -112,9 +115,8 @@ class Fitter:
                 "but if it is a surprise, check the labels."
             )
         evidence = Convergence(point.step, point.gain, point.condition)
-        return Solution(
-            AffineModel(weights, offset), float(value), self.summary.counts, notes, evidence
-        )
+        model, facts = AffineModel(weights, offset), (self.summary.counts, self._extent)
+        return Solution(model, float(value), *facts, notes + doubts, evidence, bool(doubts))
 
     def _is_held_by_outliers(self, theta: Floats) -> bool:
         if len(theta) == 2 and self._reach[0] > 20 and abs(self._guess[0]) > 0.2:

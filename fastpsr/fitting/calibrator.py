@@ -5,7 +5,7 @@ import numpy as np
 from fastpsr.errors import option
 from fastpsr.executor import Executor
 from fastpsr.fitting.solution import Solution
-from fastpsr.isotonic import rank
+from fastpsr.isotonic import Pav, rank
 from fastpsr.kernels import hull
 from fastpsr.models.kinds import PavModel
 from fastpsr.rules import LOG, expected_cost
@@ -14,32 +14,35 @@ from fastpsr.sources.tables import Source
 
 
 def solve_pav(source: Source, executor: Executor, tau: float) -> Solution:
-    """A map that is level across each PAV block and straight between two.
-
-    An end block of one class would have an infinite LLR, which no finite set supports. It is
-    given one trial of the other class, of mean weight, and the blocks are pooled again. `tau`
-    only says at which prior to report the log rule's objective.
-    """
+    """The PAV calibrator. `tau` only says at which prior to report the log rule's objective."""
     ranking = rank(source, executor, auc=False)
     blocks = ranking.pav
-    if np.isinf([blocks.low[0], blocks.high[-1]]).any():
+    extent = np.array([blocks.low[:1], blocks.high[-1:]])
+    if np.isinf(extent).any():
         raise UnusableScore
-    counts = np.array([blocks.n_non.sum(), blocks.n_tar.sum()])
-    non, tar = blocks.weight_non.copy(), blocks.weight_tar.copy()
-    non[-1] = non[-1] or non.sum() / counts[0]
-    tar[0] = tar[0] or tar.sum() / counts[1]
-
-    starts = hull.pool(non, tar)
-    stops = np.r_[starts[1:], len(blocks)]
-    odds = np.add.reduceat(tar, starts) / np.add.reduceat(non, starts)
-    llrs = np.maximum.accumulate(np.log(odds) - np.log(tar.sum() / non.sum()))
-    knots, first = np.unique(np.c_[blocks.low[starts], blocks.high[stops - 1]], return_index=True)
-
-    value = expected_cost(LOG, tau, np.repeat(llrs, stops - starts), *blocks._shares)
+    model, counts = calibrator(blocks), np.array([blocks.n_non.sum(), blocks.n_tar.sum()])
+    value = expected_cost(LOG, tau, model._llrs(blocks.low), *blocks._shares)
     notes = []
     if ranking.eer_interpolated >= 0.5:
         notes.append(
             "targets do not score above non-targets, and PAV can only rise. If lower scores mean "
             f"target, use {option('reverse')}."
         )
-    return Solution(PavModel(knots, llrs[first // 2]), value, counts, notes)
+    return Solution(model, value, counts, extent, notes)
+
+
+def calibrator(blocks: Pav) -> PavModel:
+    """A map that is level across each PAV block and straight between two.
+
+    An end block of one class would have an infinite LLR, which no finite set supports. It is
+    given one trial of the other class, of mean weight, and the blocks are pooled again.
+    """
+    non, tar = blocks.weight_non.copy(), blocks.weight_tar.copy()
+    non[-1] = non[-1] or non.sum() / blocks.n_non.sum()
+    tar[0] = tar[0] or tar.sum() / blocks.n_tar.sum()
+    starts = hull.pool(non, tar)
+    stops = np.r_[starts[1:], len(blocks)]
+    odds = np.add.reduceat(tar, starts) / np.add.reduceat(non, starts)
+    llrs = np.maximum.accumulate(np.log(odds) - np.log(tar.sum() / non.sum()))
+    knots, first = np.unique(np.c_[blocks.low[starts], blocks.high[stops - 1]], return_index=True)
+    return PavModel(knots, llrs[first // 2])

@@ -40,10 +40,11 @@ class Problem:
                 hessian / scale + np.diag(self.stiffness),
             )
 
-    def descend(self, start: Floats) -> Outcome:
+    def descend(self, start: Floats, patience: int | None = None) -> Outcome:
         # A convex problem is known by now to have a minimum, however flat the way there.
-        patience, bend = 800 if self.rule.is_convex else 30, max(self.rule.alpha, self.rule.beta)
-        return Descent(self, self.reach, patience, max(bend, 1.0)).run(start)
+        patience = patience or (800 if self.rule.is_convex else 30)
+        bend = max(self.rule.alpha, self.rule.beta, 1.0)
+        return Descent(self, self.reach, patience, bend).run(start)
 
     def tamed(self, start: Floats) -> Floats:
         """`start`, scaled down if need be until it is no worse than saying nothing."""

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from fastpsr._types import Ints
+from fastpsr._types import Floats, Ints
 from fastpsr.models.base import Convergence
 from fastpsr.models.kinds import AffineModel, PavModel
 
@@ -13,5 +13,7 @@ class Solution(NamedTuple):
     model: AffineModel | PavModel
     objective: float
     counts: Ints  # of the (non-targets, targets) that were used
+    extent: Floats  # rows of each system's lowest and highest score
     notes: list[str]
     convergence: Convergence | None = None
+    near_collapse: bool = False

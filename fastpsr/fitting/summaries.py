@@ -110,13 +110,18 @@ def _middle(shares: Floats, low: Floats, high: Floats) -> list[int]:
 
 def _from_histogram(source: Source, executor: Executor) -> Summary:
     passes = Histogram(source, executor, _BITS)
-    cells = passes.survey()
+    cells = passes.survey(_extent)
+    low, high = np.min(passes.ridden, axis=0)[0], np.max(passes.ridden, axis=0)[1]
+    if np.isinf([low, high]).any():
+        raise UnusableScore
     while (coarse := _too_coarse(cells)).any():
         cells = passes.split(cells, coarse)
-        if np.isinf([cells.low[0], cells.high[-1]]).any():
-            raise UnusableScore
     middles = np.where(cells.divisible, cells.low / 2 + cells.high / 2, cells.low)
-    return of_cells(passes, cells, (middles, middles))
+    return replace(of_cells(passes, cells, (middles, middles)), low=low, high=high)
+
+
+def _extent(block: Block) -> Floats:
+    return np.array(block.extent)
 
 
 def of_cells(passes: Histogram, cells: Cells, places: tuple[Floats, Floats]) -> Summary:

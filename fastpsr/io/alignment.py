@@ -15,6 +15,8 @@ from fastpsr.sources.columns import Column, Computed, as_floats, side_by_side, w
 from fastpsr.sources.fields import Coded, Coder, Field
 from fastpsr.sources.spool import Spool
 
+SHARDS = "If the files are parts of one set, add --shards (in Python, give load a list)"
+
 
 @dataclass(frozen=True)
 class Contents:
@@ -108,7 +110,7 @@ class Aligned:
                     f"{base.reading.sheet.name} has {counted(base.rows, 'trial')} and "
                     f"{other.reading.sheet.name} has {other.rows:,}. Without ids in both, rows "
                     "pair by position: give the same trials, or name the ids with --ids and "
-                    "--key-ids."
+                    f"--key-ids. {SHARDS}."
                 )
             return cls(base, other, None)
         scores = other.scores and Computed(as_floats, (other.scores,), width(other.scores))

@@ -6,7 +6,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache, partial
-from typing import IO, NamedTuple, TypeVar
+from typing import IO, Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from fastpsr.io.sheets import Batch, Roles, Sheet
 from fastpsr.sources.arrays import check_array
 from fastpsr.sources.columns import Column, InMemory, ranges
 from fastpsr.sources.fields import Field
-from fastpsr.sources.files import Contiguous, File
+from fastpsr.sources.files import Contiguous, File, Strided
 
 T = TypeVar("T")
 
@@ -32,6 +32,8 @@ class Entry(NamedTuple):
 
 class ArraySheet(Sheet):
     """Once it is known which array has the scores, the columns are those of the same length."""
+
+    has_arrays = True
 
     def __init__(self, file: File, form: str, entries: Mapping[str, Entry], threads: int | None):
         super().__init__(file.name, form, list(entries), threads)
@@ -112,12 +114,20 @@ def npy_entries(file: File) -> dict[str, Entry]:
     """The array of a .npy file, or each field of a structured one."""
     with file.open() as stream:
         array = _map_npy(stream, file.name)
-    if array.dtype.names:
-        return {name: _entry(array[name]) for name in array.dtype.names}
-    if not (array.flags.c_contiguous and array.size):
-        return {"array": _entry(array)}
-    column = Contiguous(file, array.shape, array.dtype, getattr(array, "offset", 0))
-    return {"array": Entry(array.shape, array.dtype.kind, lambda _: column)}
+
+    def entry(view: Array, inner: int = 0) -> Entry:
+        column: Column = InMemory(view)
+        if view.size:
+            where = file, view.shape, view.dtype, getattr(array, "offset", 0) + inner
+            column = (
+                Contiguous(*where) if view.flags.c_contiguous else Strided(*where, view.strides)
+            )
+        return Entry(view.shape, view.dtype.kind, lambda _: column)
+
+    fields: Mapping[str, Any] = array.dtype.fields or {}
+    return {name: entry(array[name], at[1]) for name, at in fields.items()} or {
+        "array": entry(array)
+    }
 
 
 def npz_entries(file: File) -> dict[str, Entry]:
@@ -145,10 +155,6 @@ def npz_entries(file: File) -> dict[str, Entry]:
             shape, dtype.kind, cache(partial(unpack, member))
         )
     return entries
-
-
-def _entry(array: Array) -> Entry:
-    return Entry(array.shape, array.dtype.kind, lambda _: InMemory(array))
 
 
 def _from_zip(file: File, member: str, use: Callable[[IO[bytes]], T]) -> T:

@@ -1,26 +1,39 @@
 """Several sheets of the same trials as one table."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from fastpsr import conditions
+from fastpsr import conditions, speakers
+from fastpsr._types import Array
 from fastpsr.errors import InputError, counted, listed, option
-from fastpsr.io.alignment import Aligned, Contents, examples, shared_ids
+from fastpsr.io import arrow
+from fastpsr.io.alignment import SHARDS, Aligned, Contents, examples, shared_ids
 from fastpsr.io.joins import in_same_order
 from fastpsr.io.names import is_index
 from fastpsr.io.options import Options
 from fastpsr.io.roles import Reading
+from fastpsr.io.sheets import encode
 from fastpsr.sources.arrays import one_each
 from fastpsr.sources.columns import Column, Computed, side_by_side
 from fastpsr.sources.fields import Field, find_name
 from fastpsr.sources.tables import Origin, Table
 
 
-def assemble(readings: list[Reading], options: Options, labelled: bool) -> tuple[str, Table, bool]:
-    """How the sheets were read, their table in the first one's order, and whether it has labels."""
+def assemble(
+    readings: list[Reading], options: Options, labelled: bool, *, whole: bool
+) -> tuple[str, Table, bool]:
+    """How the sheets were read, their table in the first one's order, and whether it has labels.
+
+    A shard is not `whole`: it need not have every value that `where` asks for.
+    """
     parts = _align(readings)
-    (table,) = conditions.select([_table(parts)], options.where)
+    table = _table(parts)
+    if options.speakers or options.speaker_pattern is not None:
+        columns = [_title(readings[0], table, name) for name in options.speakers]
+        table = speakers.named(table, columns, options.speaker_pattern, _distinct)
+    (table,) = conditions.where([table], options.where, checked=whole)
     if labelled:
         _check_subset(table, readings[0], options)
     for part in parts[1:]:
@@ -43,6 +56,16 @@ def assemble(readings: list[Reading], options: Options, labelled: bool) -> tuple
     if len(parts) > 1:
         line += "; joined by id" if all(part.other.prints for part in parts) else "; paired by row"
     return line, table, has_labels
+
+
+def _title(base: Reading, table: Table, name: str) -> str:
+    """A column's name, from that or from its number in the first sheet."""
+    by_number = {str(number): title for number, title in enumerate(base.titles.values(), 1)}
+    return name if find_name(table.fields, name) else by_number.get(name, name)
+
+
+def _distinct(texts: Any) -> tuple[list[str], Array]:
+    return encode(arrow.from_numpy(texts) if isinstance(texts, np.ndarray) else texts)
 
 
 def _align(readings: list[Reading]) -> list[Aligned]:
@@ -168,7 +191,7 @@ def _without_missing(table: Table, part: Aligned, options: Options) -> Table:
         if not options.allow_missing:
             way = f"To go on without them, use {option('allow_missing')}"
             if count == part.base.rows:
-                way = f"No id matches: the scores have {examples(part.other, [0])}"
+                way = f"No id matches: the scores have {examples(part.other, [0])}. {SHARDS}"
             raise InputError(f"found {fault}: {examples(part.base, rows)}. {way}.")
         base.sheet.notes.append(f"left out {fault}.")
     return table.filtered(present)

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import h5py
@@ -12,6 +11,7 @@ import numpy as np
 from fastpsr._types import Array
 from fastpsr.atomic import PathLike, replacing
 from fastpsr.io.arrays import Entry
+from fastpsr.io.checksums import Ledger
 from fastpsr.sources import datasets
 from fastpsr.sources.columns import Column
 from fastpsr.sources.files import File, write_behind
@@ -31,12 +31,7 @@ def catalogue(file: File) -> tuple[dict[str, Entry], dict[str, Any], set[str]]:
             item = group.get(name)  # None at a dangling link
             if isinstance(item, h5py.Dataset):
                 path = prefix + name
-                here = Path(item.file.filename)
-                parts = (
-                    [part.file_name for part in item.virtual_sources()] if item.is_virtual else []
-                )
-                linked.update(map(str, [here, *(here.parent / part for part in parts)]))
-                linked.update(external for external, _, _ in item.external or ())
+                linked.update([item.file.filename, *datasets.parts_of(item)])
                 entries[path] = Entry(item.shape or (), item.dtype.kind, partial(_open, file, path))
             elif (
                 isinstance(item, h5py.Group) and len(ancestors) < _DEEPEST and item not in ancestors
@@ -61,8 +56,8 @@ def _open(file: File, path: str, scores: bool) -> Column:
 class _Sink:
     """A file that HDF5 never sees fail. HDF5 cannot close a file after a failed write."""
 
-    def __init__(self, stream: Any) -> None:
-        self._stream = stream
+    def __init__(self, stream: Any, ledger: Ledger | None) -> None:
+        self._stream, self.ledger = stream, ledger
         self.failure: BaseException | None = None
 
     def __getattr__(self, name: str) -> Any:
@@ -70,6 +65,8 @@ class _Sink:
 
     def write(self, data: Any) -> None:
         view, start = memoryview(data).cast("B"), self._stream.tell()
+        if self.ledger:
+            self.ledger.note(start, view)
         while len(view) and not self.failure:
             view = view[self._attempt(self._stream.write, view) or 0 :]
         write_behind(self._stream.fileno(), start, max(self._stream.tell() - start, 1))
@@ -161,13 +158,17 @@ class Writer:
 
 
 @contextmanager
-def creating(path: PathLike, inputs: Iterable[PathLike] = (), size: int = 0) -> Iterator[Writer]:
+def creating(
+    path: PathLike, inputs: Iterable[PathLike] = (), size: int = 0, *, checksums: bool = False
+) -> Iterator[Writer]:
     """A new HDF5 file that appears whole or not at all, with its data aligned for mapping."""
     with replacing(path, inputs, size) as draft, draft.open("rb+", buffering=0) as stream:
-        sink = _Sink(stream)
+        sink = _Sink(stream, Ledger() if checksums else None)
         try:
             with h5py.File(sink, "w", alignment_threshold=64, alignment_interval=64) as file:
                 yield Writer(file, sink)
         finally:
             if sink.failure:
                 raise sink.failure
+        if sink.ledger:
+            sink.ledger.close(stream)

@@ -1,9 +1,11 @@
 """Which kind of file a path is, by its content and never by its name."""
 
 import os
+import re
 from pathlib import Path
 from typing import Any
 
+from fastpsr.atomic import DRAFT
 from fastpsr.errors import InputError
 from fastpsr.io.arrays import ArraySheet, Entry, by_class, npy_entries, npz_entries, only
 from fastpsr.io.frames import FrameSheet
@@ -33,13 +35,15 @@ def open_sheets(source: Any, options: Options, *, alone: bool) -> list[Sheet]:
         return [FrameSheet(source, threads)]
     if not isinstance(source, str | os.PathLike):
         raise InputError(
-            f"load takes paths or data frames, not a {type(source).__name__}. Give several "
-            "systems as separate arguments, and arrays to Scores."
+            f"load takes paths or data frames, not a {type(source).__name__}. "
+            "Give arrays to Scores."
         )
     path, name = split_path(source)
+    if re.fullmatch(DRAFT, Path(path).name):
+        raise InputError(
+            f"{path} is what an interrupted command left. Delete it, and run that again."
+        )
     file = None if path == "-" else File.at(path)
-    if file and file.path.is_dir():
-        raise InputError(f"{path} is a folder. Name a file in it.")
     if not file or not Path(path).is_file():
         return [TextSheet(TextStream.capture(path), options.decimal, alone, threads)]
 

@@ -24,6 +24,8 @@ class ReadOptions(TypedDict, total=False):
     target: Columns
     non_target: Columns
     decimal: Literal["point", "comma"] | None
+    speakers: Columns
+    speaker_pattern: str | None
     where: Mapping[str, object] | None
     allow_missing: bool
     threads: int | None
@@ -45,6 +47,8 @@ class Options:
     where: Mapping[str, object] = field(default_factory=dict)
     allow_missing: bool = False
     threads: int | None = None
+    speakers: tuple[str, ...] = ()
+    speaker_pattern: str | None = None
 
     @classmethod
     def of(cls, given: ReadOptions) -> Self:
@@ -65,6 +69,8 @@ class Options:
             given.get("where") or {},
             given.get("allow_missing", False),
             given.get("threads"),
+            _names(given.get("speakers")) or (),
+            given.get("speaker_pattern"),
         )
 
 

@@ -43,6 +43,7 @@ class Sheet(ABC):
     roles: Roles | None = None  # where the format itself fixes them
     is_target: bool | None = None  # where all its trials are of one class
     weights: Column | None = None
+    has_arrays = False  # its columns are read in place, and are not parsed
     simulated = False
     steps: tuple[str, ...] = ()  # the filters and weights that a store was written with
     systems: tuple[str, ...] = ()  # the names that a store keeps for its columns of scores

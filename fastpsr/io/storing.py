@@ -40,15 +40,14 @@ def write_store(
 ) -> None:
     """The trials that count, in order, with the columns that all their tables have."""
     rows = sum(count_trials(source))
-    firsts = [as_floats(table.scores.read(0, 1)) for table in source if table.scores.shape[0]]
-    dtype = np.result_type(*firsts)
+    kinds = {as_floats(table.scores.read(0, 1)).dtype for table in source if table.scores.shape[0]}
+    dtype = np.result_type(*kinds)
 
     def write(name: str, columns: list[Column], dtype: Any) -> None:
         writer.write(name, _kept(source, columns, executor, lambda v: np.asarray(v, dtype)), rows)
 
-    with hdf5.creating(
-        path, provenance.paths, rows * width(source[0].scores) * dtype.itemsize
-    ) as writer:
+    size = rows * width(source[0].scores) * dtype.itemsize
+    with hdf5.creating(path, provenance.paths, size, checksums=True) as writer:
         write("scores", [table.scores for table in source], dtype)
         if labelled:
             write("labels", [table.target_column for table in source], np.uint8)

@@ -1,32 +1,42 @@
 """`save` and `apply`: trials, or their LLRs, to a file."""
 
 import os
+import tempfile
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, Literal, Unpack, get_args
 
-import numpy as np
-
-from fastpsr._types import Array
 from fastpsr.atomic import PathLike, check_output
 from fastpsr.errors import InputError, counted, warn
 from fastpsr.executor import Executor
 from fastpsr.io import writers
 from fastpsr.io.loading import gather
 from fastpsr.io.options import Options, ReadOptions
-from fastpsr.models.base import KEEP_NAN, Model
-from fastpsr.scores import Scores, source_of
-from fastpsr.sources.columns import ranges
-from fastpsr.sources.tables import Table
+from fastpsr.models.base import Model, check_model
+from fastpsr.scores import BASE_10, Scores, source_of
 
 Format = Literal["same", "store", "parquet", "bosaris", "text"]
 
+_TABLE_ENDINGS = (".csv", ".tsv", ".txt", ".gz", ".parquet", ".pq")
+
 
 def save(scores: Scores, path: PathLike, *, threads: int | None = None) -> None:
-    """Write a store: scores, labels, order, ids, conditions and weights, which `load` then maps."""
+    """Write a store: scores, labels, order, ids, conditions and weights, which `load` then maps.
+
+    For one system, a name that ends in .csv, .tsv, .txt or .parquet gets a table of the same.
+    """
     from fastpsr.io.storing import write_store
 
-    executor = Executor(threads, f"writing {path}")
-    write_store(source_of(scores), path, scores._provenance, executor)
+    source, executor = source_of(scores), Executor(threads, f"writing {path}")
+    if Path(path).suffix.lower() not in _TABLE_ENDINGS:
+        return write_store(source, path, scores._provenance, executor)
+    check_output(path, scores._provenance.paths)
+    if scores.n_systems > 1:
+        raise InputError(f"several systems are saved only as a store. End {path} in .h5.")
+    with tempfile.TemporaryDirectory(prefix="fastpsr-") as folder:
+        write_store(source, store := Path(folder, "store"), scores._provenance, executor)
+        writers.write(gather([store], Options(), labelled=True), path, None, executor)
+    return None
 
 
 def apply(
@@ -35,47 +45,39 @@ def apply(
     output: PathLike,
     format: Format | None = None,
     keep_nan: bool = False,
+    elub: bool = False,
+    log10: bool = False,
     **options: Unpack[ReadOptions],
 ) -> dict[str, Any]:
     """Write the LLRs of files of scores, which need no labels. They are read as by `load`.
 
     The "same" `format` is the first input's own layout and order, with LLRs for scores. It is
-    the default unless the output's name ends as another format's does. A NaN score is an error,
-    unless `keep_nan` asks for a NaN in its place. Returns what `apply --json` prints.
+    the default unless the output's name ends as another format's does. `keep_nan`, `elub` and
+    `log10` are as in `Model.apply`. Returns what `apply --json` prints.
     """
-    if not isinstance(model, Model):
-        raise InputError(f"model must be a Model from fit or load_model, not {model!r}.")
+    check_model(model)
     if format not in (None, *get_args(Format)):
         raise InputError(f"--format must be one of {', '.join(get_args(Format))}, not {format!r}.")
     check_output(output)
     trials = gather(systems, Options.of(options), labelled=False)
     check_output(output, trials.provenance.paths)
     model._check_order(trials.provenance.systems)
-    screen = model._screen(trials.tables, way_out=KEEP_NAN)
-    llrs, executor = list(screen.source()), Executor(options.get("threads"), "calibrating")
-
-    items = [(table, *edges) for table in llrs for edges in ranges(table.scores)]
-    rows, nans = map(int, sum(executor.map(_count, items), np.zeros(2, np.int64)))
-    if not rows:
+    applied = model._application(trials.tables, elub=elub, log10=log10, keep_nan=keep_nan)
+    executor = Executor(options.get("threads"), "calibrating")
+    counts = applied.check(executor)
+    if not counts.n_trials:
         raise InputError("no trial is left to calibrate. Check --where and --key.")
-    if nans and not keep_nan:
-        screen.check()
-    if nans:
-        warn(f"wrote NaN for {counted(nans, 'trial')} without a usable score.")
+    if counts.n_nan:
+        warn(f"wrote NaN for {counted(counts.n_nan, 'trial')} without a usable score.")
 
     executor.activity = f"writing {output}"
-    written = writers.write(replace(trials, tables=llrs), output, format, executor)
+    steps = [step for step in trials.provenance.steps if step != BASE_10]
+    provenance = trials.provenance._replace(steps=(*steps, *["--elub"] * elub, *[BASE_10] * log10))
+    llrs = replace(trials, tables=applied.tables(), provenance=provenance)
     return {
         "output": os.fspath(output),
-        "format": written,
-        "n_trials": rows,
-        "n_nan": nans,
+        "format": writers.write(llrs, output, format, executor),
+        **counts._asdict(),
+        "log10": log10,
         "read": trials.provenance.description,
     }
-
-
-def _count(item: tuple[Table, int, int]) -> Array:
-    table, start, stop = item
-    llrs, keep = table.scores.read(start, stop), table.kept(start, stop)
-    llrs = llrs if keep is None else llrs[keep]
-    return np.array([len(llrs), np.count_nonzero(np.isnan(llrs))])

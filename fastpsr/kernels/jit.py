@@ -1,14 +1,12 @@
-"""How kernels are compiled and cached."""
+"""How kernels are compiled."""
 
-import logging
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 from numba import njit
-from numba.core.caching import FunctionCache, NullCache
 
 from fastpsr._types import Array
+from fastpsr.kernels.caching import cache_for
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -22,45 +20,12 @@ FUSED: dict[str, Any] = BARE | {"fastmath": {"contract"}}
 REORDERED: dict[str, Any] = BARE | {"fastmath": {"contract", "reassoc", "nsz"}}
 
 
-_log = logging.getLogger("fastpsr")
-
-
-class _NoCache(NullCache):  # type: ignore[misc]
-    def load_overload(self, signature: Any, context: Any) -> None:
-        _log.info(
-            "compiling kernels, with no folder to keep them in. Set NUMBA_CACHE_DIR to a writable "
-            "one, and later runs will start at once."
-        )
-
-
-class _ForgivingCache(FunctionCache):  # type: ignore[misc]
-    """A disk cache whose faults cost a compilation and nothing more."""
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        compiled = None
-        try:
-            compiled = super().load_overload(signature, context)
-        except Exception:  # unpickling a damaged file can raise anything
-            with suppress(OSError):
-                self.flush()
-        if compiled is None:
-            _log.info("compiling the kernels that this needs. Later runs will start at once.")
-        return compiled
-
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        with suppress(Exception):
-            super().save_overload(signature, compiled)
-
-
 def kernel(options: dict[str, Any] = STRICT) -> Callable[[F], F]:
     """Compile a function for Python to call: on first use, cached, without the GIL."""
 
     def decorate(function: F) -> F:
         compiled = njit(nogil=True, **options)(function)
-        try:
-            compiled._cache = _ForgivingCache(function)
-        except RuntimeError:  # there is no writable cache folder
-            compiled._cache = _NoCache()
+        compiled._cache = cache_for(function)
         return cast(F, compiled)
 
     return decorate

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,6 +14,8 @@ from fastpsr.atomic import PathLike, replacing
 from fastpsr.conversions import Conversion, ScoreType
 from fastpsr.documents import to_json
 from fastpsr.errors import InputError, counted, listed, option
+from fastpsr.executor import Executor
+from fastpsr.models.applied import Applied
 from fastpsr.rules import Rule, class_priors
 from fastpsr.scores import as_fields
 from fastpsr.screening import Screen
@@ -57,6 +59,8 @@ class Training:
     warnings: tuple[str, ...]
     systems: tuple[str, ...] = ()  # the files or columns of the scores
     steps: tuple[str, ...] = ()  # the filters and weights, as options
+    score_low: tuple[float, ...] = ()  # of each system once converted, then of each quality measure
+    score_high: tuple[float, ...] = ()
 
     @property
     def prior(self) -> float:
@@ -68,7 +72,8 @@ class Model(ABC):
     """A map from raw scores to natural-log LLRs.
 
     It remembers what its training scores were declared to be, and converts new ones alike.
-    `quality` names the numeric columns that it takes after the systems' scores.
+    `quality` names the numeric columns that it takes after the systems' scores. `elub` is
+    the lowest and the highest LLR that its training data supports, if it was fitted with them.
     """
 
     kind: ClassVar[str]
@@ -76,6 +81,7 @@ class Model(ABC):
     score_type: ScoreType = "llr"
     reverse: bool = False
     quality: tuple[str, ...] = ()
+    elub: tuple[float, float] | None = None
     training: Training | None = field(default=None, repr=False)
     _inputs: tuple[str, ...] = field(default=(), repr=False)  # files that `save` must not replace
 
@@ -85,8 +91,8 @@ class Model(ABC):
         """How many scores it takes for each trial."""
 
     @abstractmethod
-    def _calibrate(self, table: Table) -> Table:
-        """LLRs in place of converted scores and quality measures."""
+    def _each(self, table: Table, method: str) -> Table:
+        """What the named method of each trial's own model makes of its converted scores."""
 
     @abstractmethod
     def _parameters(self) -> dict[str, Any]:
@@ -98,26 +104,30 @@ class Model(ABC):
         *,
         conditions: Mapping[str, ArrayLike] | None = None,
         keep_nan: bool = False,
+        elub: bool = False,
+        log10: bool = False,
     ) -> Floats:
         """The float64 LLRs of scores of shape (n,) or (n, systems), or of one score.
 
         `conditions` holds any columns that the model was fitted `by`, or with as `quality`.
-        A NaN score is an error, unless `keep_nan` asks for a NaN in its place.
+        A NaN score is an error, unless `keep_nan` asks for a NaN in its place. `elub` clips the
+        LLRs to the model's bounds, and `log10` gives them in base 10. Warnings count the clipped
+        values, and the scores outside the training range.
         """
         named = dict(conditions if conditions is not None else {})
         if np.isscalar(scores) or getattr(scores, "shape", None) == ():
             named = {name: np.atleast_1d(value) for name, value in named.items()}
-            llr = self.apply(np.atleast_1d(scores), conditions=named, keep_nan=keep_nan)
+            options = {"keep_nan": keep_nan, "elub": elub, "log10": log10}
+            llr = self.apply(np.atleast_1d(scores), conditions=named, **options)
             return llr.reshape(())[()]
         column = as_column(scores, "scores")
         origin = Origin("the scores", key=Origin("the argument conditions="))
         table = Table(origin, column, False, fields=as_fields(named, column))
-        screen = self._screen([table], way_out=KEEP_NAN)
+        applied = self._application([table], elub=elub, log10=log10, keep_nan=keep_nan)
+        applied.check(Executor(1))
         llrs = np.empty(column.shape[0])
-        for start, values in pieces(screen.source()[0].scores):
+        for start, values in pieces(applied.tables()[0].scores):
             llrs[start : start + len(values)] = values
-            if not keep_nan and np.isnan(values).any():
-                screen.check()
         return llrs
 
     def to_dict(self) -> dict[str, Any]:
@@ -141,13 +151,28 @@ class Model(ABC):
     def _entries(self) -> dict[str, Any]:
         entries = {"kind": self.kind, "weights": None, "offset": None} | self._parameters()
         entries |= {"score_type": self.score_type, "reverse": self.reverse}
-        entries["quality"] = list(self.quality)
+        entries |= {"quality": list(self.quality), "elub": self.elub and list(self.elub)}
         if self.training:
             record, rule = asdict(self.training), self.training.rule
             shape = record.pop("rule") or {"alpha": None, "beta": None}
             entries |= {"rule": rule.name if rule else "pav", **shape, "prior": self.training.prior}
             entries |= {k: list(v) if isinstance(v, tuple) else v for k, v in record.items()}
         return entries
+
+    def _calibrate(self, table: Table) -> Table:
+        """LLRs in place of converted scores and quality measures."""
+        return self._each(table, "_llrs")
+
+    def _bounds(self) -> tuple[float, float]:
+        if self.elub is None:
+            raise InputError(f"the model has no bounds. Fit it with {option('elub')}.")
+        return self.elub
+
+    def _application(self, source: Source, *, elub: bool, log10: bool, keep_nan: bool) -> Applied:
+        screen = self._screen(source, way_out=KEEP_NAN)
+        inputs = replace(screen, calibrate=None).source()
+        beyond = [self._each(table, "_beyond").scores for table in inputs]
+        return Applied(screen, beyond, self._bounds() if elub else None, log10, keep_nan)
 
     def _check_order(self, systems: tuple[str, ...]) -> None:
         check_same_order(self.training.systems if self.training else (), systems)
@@ -161,6 +186,11 @@ class Model(ABC):
             )
         conversion = Conversion(self.score_type, self.reverse)
         return Screen(source, conversion, self.quality, self._calibrate, **options)
+
+
+def check_model(model: object) -> None:
+    if not isinstance(model, Model):
+        raise InputError(f"model must be a Model from fit or load_model, not {model!r}.")
 
 
 def check_same_order(trained: tuple[str, ...], systems: tuple[str, ...]) -> None:

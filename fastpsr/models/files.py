@@ -37,12 +37,18 @@ def load_model(path: PathLike) -> Model:
 def _from_entries(entries: dict[str, Any]) -> Any:
     conversion = Conversion(entries["score_type"], entries["reverse"])
     common: dict[str, Any] = vars(conversion) | {"quality": tuple(map(str, entries["quality"]))}
+    if entries.get("elub") is not None:
+        low, high = common["elub"] = tuple(number(x, "a bound") for x in entries["elub"])
+        if not low <= 0 <= high:
+            raise InputError("its bounds do not lie on both sides of 0.")
     if "rule" in entries:
         record = _known(Training, entries)
         record["tau"] = number(entries["tau"], "tau")
         record["rule"] = (
             None if entries["rule"] == "pav" else Rule(entries["alpha"], entries["beta"])
         )
+        for name in ("score_low", "score_high"):
+            record[name] = tuple(number(value, name) for value in record.get(name, ()))
         if record["convergence"]:
             record["convergence"] = Convergence(**_known(Convergence, record["convergence"]))
         common["training"] = Training(**record)

@@ -1,14 +1,14 @@
 """The kinds of model: affine, PAV, and one of those for each value of a condition."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from fastpsr._types import Array, Floats
+from fastpsr._types import Array, Floats, Mask
 from fastpsr.checks import number
 from fastpsr.conditions import census, partitions, same_value
 from fastpsr.errors import InputError, counted, listed
@@ -27,8 +27,17 @@ class _Plain(Model):
     def _llrs(self, scores: Array) -> Floats:
         """The LLRs of a block of converted scores."""
 
-    def _calibrate(self, table: Table) -> Table:
-        return table.mapped(self._llrs)
+    def _beyond(self, scores: Array) -> Mask:
+        """Which of those trials lie outside the training range, if that is known."""
+        beyond, record = np.zeros(len(scores), bool), self.training
+        if record and record.score_low:
+            rows = scores.reshape(len(scores), -1).T
+            for row, low, high in zip(rows, record.score_low, record.score_high, strict=True):
+                beyond |= (row < np.float64(low)) | (row > np.float64(high))
+        return beyond
+
+    def _each(self, table: Table, method: str) -> Table:
+        return table.mapped(getattr(self, method))
 
     def _freeze(self, *names: str) -> None:
         for name in names:
@@ -103,6 +112,9 @@ class PavModel(_Plain):
         return {"knots": self.knots.tolist(), "llrs": self.llrs.tolist()}
 
 
+Plain = AffineModel | PavModel
+
+
 @dataclass(frozen=True, eq=False)
 class ConditionalModel(Model):
     """A calibration for each value of the conditions `by`; several values are joined by commas.
@@ -132,7 +144,7 @@ class ConditionalModel(Model):
     def n_systems(self) -> int:
         return next(iter(self.models.values())).n_systems
 
-    def _calibrate(self, table: Table) -> Table:
+    def _each(self, table: Table, method: str) -> Table:
         coded = partitions(table, self.by)
         known = {value: same_value(value, self.models) for value in coded.values}
         if None in known.values():  # which matters only in trials that count
@@ -144,9 +156,8 @@ class ConditionalModel(Model):
                     f"({trials}); it knows {listed(self.models)}. Leave those trials out with "
                     "--where, or fit on data that has them."
                 )
-        pick = partial(
-            _each_by_its_own, [None if v is None else self.models[v] for v in known.values()]
-        )
+        own = [None if v is None else getattr(self.models[v], method) for v in known.values()]
+        pick = partial(each_by_its_own, own)
         return replace(table, scores=Computed(pick, (table.scores, coded.codes)))
 
     def _parameters(self) -> dict[str, Any]:
@@ -154,9 +165,13 @@ class ConditionalModel(Model):
         return {"by": list(self.by), "models": models}
 
 
-def _each_by_its_own(models: list[_Plain | None], scores: Array, codes: Array) -> Floats:
-    llrs, order = np.full(len(scores), np.nan), np.argsort(codes, kind="stable")
-    for model, chosen in zip(models, np.split(order, np.cumsum(np.bincount(codes))), strict=False):
-        if model and len(chosen):
-            llrs[chosen] = model._llrs(scores.take(chosen, axis=0))
-    return llrs
+def each_by_its_own(
+    functions: Sequence[Callable[[Array], Array] | None], scores: Array, codes: Array
+) -> Floats:
+    """Each row of scores through the function that its code names; NaN where there is none."""
+    results, order = np.full(len(scores), np.nan), np.argsort(codes, kind="stable")
+    parts = np.split(order, np.cumsum(np.bincount(codes)))
+    for function, chosen in zip(functions, parts, strict=False):
+        if function and len(chosen):
+            results[chosen] = function(scores.take(chosen, axis=0))
+    return results

@@ -86,6 +86,35 @@ class Computed:
         return self.function(*(column.read(start, stop) for column in self.inputs))
 
 
+@dataclass(frozen=True)
+class Constant:
+    """One value in every row."""
+
+    value: bool
+    shape: tuple[int, ...]
+
+    def read(self, start: int, stop: int) -> Array:
+        return np.full(stop - start, self.value)
+
+
+@dataclass(frozen=True)
+class RowNumbers:
+    """Each row's number, counted on from `first`."""
+
+    first: int
+    shape: tuple[int, ...]
+
+    def read(self, start: int, stop: int) -> Array:
+        return np.arange(self.first + start, self.first + stop)
+
+
+def is_portable(column: Column) -> bool:
+    """Whether another process could read it, from a description that holds none of its rows."""
+    if isinstance(column, Computed):
+        return all(map(is_portable, column.inputs))
+    return isinstance(column, Constant | RowNumbers) or hasattr(column, "file")
+
+
 def side_by_side(columns: list[Column]) -> Column:
     """Several systems' columns as one."""
     if len(columns) == 1:

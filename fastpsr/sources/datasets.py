@@ -4,7 +4,7 @@ import errno
 import math
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -88,9 +88,12 @@ class Decoded:
     shape: tuple[int, ...]
     name: str
     chunk_row_bytes: int  # of all the chunks that hold one row
+    parts: tuple[File, ...] = ()  # other files that hold its values
 
     def read(self, start: int, stop: int) -> Array:
-        with self.file.open(), decoding(f"{self.file.name} (dataset {self.name})"):
+        with ExitStack() as stack, decoding(f"{self.file.name} (dataset {self.name})"):
+            for file in (self.file, *self.parts):
+                stack.enter_context(file.unchanged())
             if self.chunk_row_bytes > 8 * columns.BLOCK_VALUES:
                 return np.asarray(_held_open(self, os.getpid())[start:stop])
             with open_hdf5(self.file.path) as source:
@@ -143,7 +146,7 @@ def as_column(dataset: h5py.Dataset, file: File, *, zeros_are_suspect: bool = Fa
         return Contiguous(file, shape, dtype, offset)
 
     if not dataset.chunks:
-        return Decoded(file, shape, dataset.name, 0)
+        return Decoded(file, shape, dataset.name, 0, tuple(map(File.at, parts_of(dataset))))
     height, across = (*dataset.chunks, 1)[:2]
     grid = -(-shape[0] // height), -(-(*shape, 1)[1] // across)
     chunk_bytes = height * across * dtype.itemsize
@@ -160,6 +163,13 @@ def as_column(dataset: h5py.Dataset, file: File, *, zeros_are_suspect: bool = Fa
     dataset.id.chunk_iter(note)
     _check_extent(file, title, int(offsets.max()) + chunk_bytes)
     return Chunked(file, shape, dtype, (height, across), offsets)
+
+
+def parts_of(dataset: h5py.Dataset) -> list[str]:
+    """The other files that a virtual or an external dataset reads."""
+    here, sources = Path(dataset.file.filename), dataset.is_virtual and dataset.virtual_sources()
+    names = [str(here.parent / part.file_name) for part in sources or () if part.file_name != "."]
+    return list(dict.fromkeys([*names, *(name for name, _, _ in dataset.external or ())]))
 
 
 def _is_plain(dataset: h5py.Dataset) -> bool:

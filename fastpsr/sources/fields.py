@@ -26,6 +26,14 @@ class TooManyValues(InputError):
     """A field is no condition: it has more distinct values than codes can stand for."""
 
 
+def check_few(name: str, values: int) -> None:
+    if values > MOST_VALUES:
+        raise TooManyValues(
+            f"column {name!r} has more than {MOST_VALUES:,} distinct values, which is too many "
+            "for a condition, a label or speakers. Name another column."
+        )
+
+
 class Coded(NamedTuple):
     """A column of positions in a list of distinct texts."""
 
@@ -47,11 +55,7 @@ class Coder:
     def add(self, values: Iterable[str], which: Array) -> None:
         known = self._known
         codes = [known.setdefault(value, len(known)) for value in values]
-        if len(known) > MOST_VALUES:
-            raise TooManyValues(
-                f"column {self._name!r} has more than {MOST_VALUES:,} distinct values, which is "
-                "too many for a condition or a label. Name another column."
-            )
+        check_few(self._name, len(known))
         self._codes.append(np.array(codes, np.uint16).take(which))
 
     def finish(self) -> Coded:

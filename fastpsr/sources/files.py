@@ -2,9 +2,10 @@
 
 import mmap
 import os
+import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO, Self
 
@@ -34,7 +35,8 @@ class File:
 
     name: str  # as the user gave it
     path: Path
-    state: tuple[int, int, int]
+    state: tuple[int, int, int]  # inode, size and time of last change
+    host: str = field(default_factory=platform.node)
 
     @classmethod
     def at(cls, path: str | os.PathLike[str]) -> Self:
@@ -46,19 +48,25 @@ class File:
         return self.state[1]
 
     @contextmanager
-    def open(self) -> Iterator[BinaryIO]:
-        """The open file, checked to be unchanged both before and after its use."""
-        with reading(self.name), self.path.open("rb", buffering=0) as stream:
-            self._check(os.fstat(stream.fileno()))
-            yield stream
+    def unchanged(self) -> Iterator[None]:
+        """Check the file both before and after some use of it."""
+        with reading(self.name):
             self._check(self.path.stat())
+            yield
+            self._check(self.path.stat())
+
+    @contextmanager
+    def open(self) -> Iterator[BinaryIO]:
+        with self.unchanged(), self.path.open("rb", buffering=0) as stream:
+            yield stream
 
     def map(self, offset: int, size: int) -> Array:
         with self.open() as stream:
             return map_bytes(stream.fileno(), offset, size)
 
     def _check(self, status: os.stat_result) -> None:
-        if _state(status) != self.state:
+        first = self.host != platform.node()  # another machine has its own numbers for files
+        if _state(status)[first:] != self.state[first:]:
             raise InputError(
                 f"{self.name} changed after it was opened. Let whatever is writing it finish, "
                 "then read it again."
@@ -80,6 +88,21 @@ class Contiguous:
             return np.empty((0, *self.shape[1:]), self.dtype)
         data = self.file.map(self.offset + start * row, (stop - start) * row)
         return data.view(self.dtype).reshape(-1, *self.shape[1:])
+
+
+@dataclass(frozen=True)
+class Strided(Contiguous):
+    """An array in column order, or one field of an array of records."""
+
+    strides: tuple[int, ...]
+
+    def read(self, start: int, stop: int) -> Array:
+        shape = stop - start, *self.shape[1:]
+        if stop == start:
+            return np.empty(shape, self.dtype)
+        reach = sum((n - 1) * step for n, step in zip(shape, self.strides, strict=True))
+        data = self.file.map(self.offset + start * self.strides[0], reach + self.dtype.itemsize)
+        return np.array(np.ndarray(shape, self.dtype, data, 0, self.strides), order="C")
 
 
 def map_bytes(descriptor: int, offset: int, size: int) -> Array:

@@ -73,15 +73,18 @@ class Vocabulary:
         return self._finish(table, coded.lookup(word in self.targets for word in words), seen)
 
     def _finish(self, table: Table, is_target: Column, seen: Counter[str]) -> Table:
+        tally = ", ".join(f"{word!r} ({n:,})" for word, n in seen.items())
+        self.check_two(seen, table.origin.label_file, tally)
+        return replace(table, is_target=is_target, labels_seen=tuple(sorted(seen)))
+
+    def check_two(self, seen: Iterable[str], where: str, tally: str) -> None:
         others = {word for word in seen if word in self.non_targets}
         # -1 beside 0, or spoof beside nontarget, is a third class and not a second spelling.
         if not self.declared and len(others) > 1 and ("spoof" in others or {"0", "-1"} <= others):
-            tally = ", ".join(f"{word!r} ({n:,})" for word, n in seen.items())
             raise InputError(
-                f"the labels in {table.origin.label_file} make more than two classes: {tally}. "
+                f"the labels in {where} make more than two classes: {tally}. "
                 f"Choose two with --where label=A,B, or say which is which with {_HOW}."
             )
-        return replace(table, is_target=is_target, labels_seen=tuple(sorted(seen)))
 
     def _unknown(self, coded: Coded, code: int, where: str) -> InputError:
         return InputError(

@@ -9,19 +9,22 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from fastpsr._types import Array, Floats, Mask
+from fastpsr.errors import InputError
 from fastpsr.kernels import rows
 from fastpsr.kernels.jit import read_only
 from fastpsr.sources.columns import (
     Column,
     Computed,
+    Constant,
     InMemory,
     as_floats,
+    is_portable,
     ranges,
     width,
 )
 from fastpsr.sources.fields import Field, field_named
 
-_NO_WEIGHTS = read_only(np.empty(0))
+_NONE = read_only(np.empty(0))
 
 
 class Block(NamedTuple):
@@ -30,6 +33,7 @@ class Block(NamedTuple):
     target: bool
     scores: Array  # (trials, systems)
     weights: Floats  # empty when each trial counts once
+    speakers: Array = _NONE  # (trials, 2) codes, in the passes that need them
 
     @property
     def flat(self) -> Array:
@@ -89,15 +93,27 @@ class Table:
     ids: tuple[str, ...] = ()  # the fields that name a trial
     balance: "Callable[[Source], Source] | None" = None  # restores the weights after a filter
     labels_seen: tuple[str, ...] = ()
+    speakers: Column | None = None  # set by `speakers.roster`
 
     @property
     def target_column(self) -> Column:
         if isinstance(self.is_target, bool):
-            return InMemory(np.broadcast_to(self.is_target, self.scores.shape[:1]))
+            return Constant(self.is_target, self.scores.shape[:1])
         return self.is_target
 
     def targets(self, start: int, stop: int) -> Mask:
         return self.target_column.read(start, stop)
+
+    def portable(self) -> "Table":
+        """All that `blocks` needs, to send to another process: paths and offsets, and no rows."""
+        columns = self.scores, self.target_column, self.weights, self.keep, self.speakers
+        if not all(is_portable(column) for column in columns if column):
+            raise InputError(
+                f"a cluster's workers read HDF5 or .npy files in place, and {self.origin.name} "
+                "has scores, labels or conditions that only this process holds. Write a store "
+                "with `fastpsr import` (in Python, save), or leave out the cluster."
+            )
+        return replace(self, origin=Origin(self.origin.name), fields={}, balance=None)
 
     def field(self, name: str) -> Field:
         return field_named(self.fields, name, self.origin.label_file)
@@ -113,8 +129,10 @@ class Table:
         pick = itemgetter((slice(None), chosen[0] if len(chosen) == 1 else list(chosen)))
         return self.mapped(pick, len(chosen))
 
-    def filtered(self, keep: Column) -> Self:
+    def filtered(self, keep: Column | None) -> Self:
         """Only the trials for which `keep` is true."""
+        if keep is None:
+            return self
         return replace(
             self, keep=Computed(np.logical_and, (self.keep, keep)) if self.keep else keep
         )
@@ -147,6 +165,12 @@ class Table:
             count, rows = count + len(found), (rows + (start + found[:3]).tolist())[:3]
         return count, rows
 
+    def rows_kept(self) -> Iterator[Array]:
+        """The numbers of the rows that count, a block at a time."""
+        for start, stop in ranges(self.scores):
+            keep = self.kept(start, stop)
+            yield np.arange(start, stop) if keep is None else start + np.flatnonzero(keep)
+
     def kept(self, start: int, stop: int) -> Mask | None:
         """Which of those rows count; None when all do."""
         return _kept(*(c.read(start, stop) if c else None for c in (self.keep, self.weights)))
@@ -154,10 +178,14 @@ class Table:
     def blocks(self, start: int, stop: int) -> Iterator[Block]:
         """Those rows, as a block for each class that they hold."""
         scores = as_floats(self.scores.read(start, stop)).reshape(-1, width(self.scores))
-        weights = _NO_WEIGHTS
+        weights = _NONE
         if self.weights:
             weights = as_floats(self.weights.read(start, stop)).astype(float, copy=False)
-        keep = self.keep.read(start, stop) if self.keep else None
+        speakers = self.speakers.read(start, stop) if self.speakers else _NONE
+        keep, parts = (
+            self.keep.read(start, stop) if self.keep else None,
+            [scores, weights, speakers],
+        )
         keep = _kept(keep, weights if self.weights else None)
         if keep is None and isinstance(self.is_target, bool):
             n_non, n = 0 if self.is_target else len(scores), len(scores)
@@ -168,10 +196,10 @@ class Table:
             n = len(scores) if keep is None else int(np.count_nonzero(keep))
             n_non = len(scores) - int(np.count_nonzero(sides))
             if 0 < n_non < n or n < len(scores):
-                scores, weights = (_partition(each, sides, n_non, n) for each in (scores, weights))
-        for target, part in ((False, slice(n_non)), (True, slice(n_non, n))):
-            if len(scores[part]):
-                yield Block(target, read_only(scores[part]), read_only(weights[part]))
+                parts = [_partition(each, sides, n_non, n) for each in parts]
+        for target, first, last in ((False, 0, n_non), (True, n_non, n)):
+            if first < last:
+                yield Block(target, *(read_only(each[first:last]) for each in parts))
 
 
 Source = Sequence[Table]
@@ -182,7 +210,7 @@ def in_memory(blocks: Sequence[Block]) -> Source:
     origin = Origin("the summary")
     return [
         Table(origin, InMemory(scores), target, InMemory(weights) if len(weights) else None)
-        for target, scores, weights in blocks
+        for target, scores, weights, _ in blocks
     ]
 
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from fastpsr import conditions, protocols
+from fastpsr.cluster import Client
 from fastpsr.conditions import Names
 from fastpsr.conversions import Conversion, ScoreType
 from fastpsr.errors import FitError, InputError, SeparationError, warn
@@ -14,18 +15,18 @@ from fastpsr.executor import Executor
 from fastpsr.fitting.affine import Fitter
 from fastpsr.fitting.calibrator import solve_pav
 from fastpsr.fitting.grids import Grid, solve_grid
+from fastpsr.fitting.recipes import Recipe
 from fastpsr.fitting.solution import Solution
-from fastpsr.fitting.training import Recipe, check_regularize
 from fastpsr.models.base import Model, check_same_order
-from fastpsr.models.kinds import AffineModel, ConditionalModel
+from fastpsr.models.kinds import AffineModel, ConditionalModel, Plain
 from fastpsr.results import Protocol
 from fastpsr.rules import NAMED, Rule, as_grid
 from fastpsr.scores import Scores, source_of
 from fastpsr.screening import Screen, dropped_note
 from fastpsr.sources.columns import width
 from fastpsr.sources.tables import Source
-from fastpsr.sweeping.outcome import Sweep, SweepCell, status
-from fastpsr.sweeping.scoring import Plain, TestSet
+from fastpsr.sweeping.outcome import Sweep, SweepCell
+from fastpsr.sweeping.scoring import TestSet
 
 DEFAULT_TAUS = tuple(step / 2 for step in range(-20, 1))
 
@@ -50,6 +51,7 @@ def sweep(
     reverse: bool = False,
     drop_invalid: bool = False,
     threads: int | None = None,
+    executor: Client = None,
 ) -> Sweep:
     """Fit each rule at each tau on `dev`, and measure each calibration on `test`.
 
@@ -64,10 +66,9 @@ def sweep(
     plan = protocols.plan(protocol, source_of(test), p_known)
     points = protocols.chosen_points(plan.primary, protocol, priors, cost_miss, cost_fa)
     conversion, measures = Conversion(score_type, reverse), conditions.as_names(quality)
-    recipe = Recipe(
-        None, 0.0, check_regularize(regularize), conversion, measures, drop_invalid, threads
-    )
-    devs, executor = _groups(source_of(dev), names), Executor(threads, "sweeping")
+    runner = Executor(threads, "sweeping", executor)
+    recipe = Recipe(None, 0.0, regularize, conversion, measures, drop_invalid, runner)
+    devs = _groups(source_of(dev), names)
     if dev.n_systems != test.n_systems:
         raise InputError(
             f"DEV has {dev.n_systems} systems and TEST {test.n_systems}. Give the same ones."
@@ -76,7 +77,7 @@ def sweep(
     test, systems = test._with(plan.source), dev.n_systems + len(measures)
     screen = Screen(source_of(test), conversion, measures)
     tests = TestSet(
-        _matched(_groups(screen.source(drop_invalid), names), devs, names), points, executor
+        _matched(_groups(screen.source(drop_invalid), names), devs, names), points, runner
     )
 
     fitted: dict[Key, dict[str, Plain]] = defaultdict(dict)
@@ -84,10 +85,10 @@ def sweep(
     notes = []
     for value in tests.groups:
         group = f"for {','.join(names)} = {value!r}, " * bool(names)
-        for key, found in _train(dev._with(devs[value]), recipe, grid, executor):
+        for key, found in _train(dev._with(devs[value]), recipe, grid):
             if isinstance(found, FitError):
-                failed[key] = status(found)
-                notes += [f"in DEV, {group}some cells have no fit: {status(found)}."] * bool(names)
+                failed[key] = found.status
+                notes += [f"in DEV, {group}some cells have no fit: {found.status}."] * bool(names)
             elif found.training:
                 fitted[key][value] = found
                 notes += [f"in DEV, {group}{note}" for note in found.training.warnings]
@@ -117,7 +118,7 @@ def sweep(
         n_tar=n_tar,
         n_non=n_non,
         simulated=dev.simulated or test.simulated,
-        passes=executor.passes,
+        passes=runner.passes,
         warnings=tuple(dict.fromkeys(notes)),
     )
 
@@ -143,11 +144,9 @@ def _matched(
     return matched
 
 
-def _train(
-    scores: Scores, recipe: Recipe, grid: Grid, executor: Executor
-) -> Iterator[tuple[Key, Plain | FitError]]:
+def _train(scores: Scores, recipe: Recipe, grid: Grid) -> Iterator[tuple[Key, Plain | FitError]]:
     """Each cell's model for one group, and then for one system the PAV calibrator."""
-    screen = Screen(source_of(scores), recipe.conversion, recipe.quality, finite=True)
+    screen, executor = recipe.screen(scores), recipe.executor
     source, counts = screen.source(recipe.drop_invalid), (scores.n_non, scores.n_tar)
     results: list[Solution | FitError]
     with screen.watching():

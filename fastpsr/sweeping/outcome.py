@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-from fastpsr.errors import CollapseError, FitError, SeparationError
 from fastpsr.models.base import Model
 from fastpsr.models.kinds import AffineModel, ConditionalModel
 from fastpsr.protocols import Application
@@ -97,9 +96,3 @@ def _parameters(model: Model | None) -> dict[str, Any]:
     if isinstance(model, AffineModel):
         return {"weights": model.weights.tolist(), "offset": model.offset}
     return {"weights": None, "offset": None}
-
-
-def status(error: FitError) -> str:
-    """One word for why there is no fit."""
-    words = {SeparationError: "separable", CollapseError: "collapsed"}
-    return next((word for kind, word in words.items() if isinstance(error, kind)), "failed")

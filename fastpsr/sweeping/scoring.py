@@ -7,12 +7,10 @@ import numpy as np
 from fastpsr.counting import Errors, errors_of
 from fastpsr.executor import Executor
 from fastpsr.isotonic import rank
-from fastpsr.models.kinds import AffineModel, PavModel
+from fastpsr.models.kinds import Plain
 from fastpsr.protocols import Application
 from fastpsr.scores import check_both_classes
 from fastpsr.sources.tables import Source, count_trials
-
-Plain = AffineModel | PavModel
 
 
 class TestSet:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from fastpsr.atomic import PathLike
+from fastpsr.atomic import STORE_ENDINGS, PathLike
 from fastpsr.errors import InputError
 from fastpsr.executor import Executor
 from fastpsr.io.arrays import ArraySheet
@@ -21,6 +21,8 @@ def write(trials: Trials, path: PathLike, format: str | None, executor: Executor
     """Write tables of LLRs, and return the format that was chosen."""
     sheets = [base.sheet for base in trials.bases]
     sheet, format = sheets[0], format or _by_name(sheets[0], path)
+    if format == "same" and trials.sharded:
+        format = "store" if sheet.has_arrays else "text"  # many files have no one layout
     same = format == "same"
     if format == "store" or (same and isinstance(sheet, ArraySheet) and sheet.roles):
         from fastpsr.io.storing import write_store
@@ -56,7 +58,7 @@ def _by_name(sheet: Sheet, path: PathLike) -> str:
     is_text = isinstance(sheet, TextSheet)
     if ending in (".parquet", ".pq"):
         return "parquet"
-    if ending in (".h5", ".hdf5", ".hdf"):
+    if ending in STORE_ENDINGS:
         return "same" if sheet.linked else "store"  # only HDF5 has linked files: itself at least
     if ending in (".txt", ".gz"):
         return "same" if is_text else "text"

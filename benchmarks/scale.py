@@ -1,0 +1,94 @@
+"""Time and memory at three sizes, and Dask against threads. At full size this writes into docs/.
+
+python -m benchmarks.scale [--trials 1.2G] [--folder DIR]
+"""
+
+import argparse
+import os
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from benchmarks.harness import Contender, Found, Job, markdown, measure, peak_mib, publish, race
+from fastpsr.cli.options import count
+
+FULL = 1_200_000_000
+JOBS = ("fit", "evaluate", "sweep", "apply")
+
+
+def make_store(path: Path, trials: int) -> Job:
+    import fastpsr
+
+    return partial(fastpsr.simulate, path, trials)
+
+
+def job(name: str, path: Path, client: Any = None) -> Job:
+    import fastpsr
+
+    model, output = fastpsr.AffineModel([0.2], 1.0), path.with_name("llrs.h5")
+
+    def run() -> Found:
+        output.unlink(missing_ok=True)
+        start = time.perf_counter()
+        if name == "apply":
+            answer = fastpsr.apply(model, path, output=output)
+        else:
+            scores = fastpsr.load(path)
+            more = {"fit": [], "evaluate": [model], "sweep": [scores]}[name]
+            answer = getattr(fastpsr, name)(scores, *more, executor=client).to_dict()
+        seconds = time.perf_counter() - start
+        workers = max(client.run(peak_mib).values()) if client else None
+        return Found(answer, answer.get("passes"), workers, seconds)
+
+    return run
+
+
+def on_cluster(name: str, path: Path, address: str) -> Job:
+    from distributed import Client
+
+    return job(name, path, Client(address))
+
+
+def main() -> None:
+    from distributed import LocalCluster
+
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--trials", type=count, default=FULL)
+    parser.add_argument("--folder", help="where to put the data: 14 bytes a trial, deleted after")
+    options = parser.parse_args()
+    sizes, show = [options.trials // n for n in (100, 10, 1)], options.trials == FULL
+    with tempfile.TemporaryDirectory(dir=options.folder) as folder:
+        paths, rows = [Path(folder, f"{size}.h5") for size in sizes], []
+        for path, size in zip(paths, sizes, strict=True):
+            measure(make_store, path, size, repeats=1, warm=False)
+        os.sync()
+        for name in JOBS:
+            measure(job, name, paths[1], repeats=1, warm=False)  # to compile
+            found = race(*(Contender("", partial(job, name, path), 3) for path in paths))
+            cells = [f"{each.timing}, {each.memory}" for each in found]
+            rows.append([f"`{name}`", *cells, f"{found[2].seconds / found[1].seconds:.1f}×"])
+        header = ["Job", *(f"{size:,} trials" for size in sizes), "Last step"]
+        publish("scale.md", "sizes", markdown(header, rows), full=show)
+
+        rows, local = [], {"host": "127.0.0.1", "dashboard_address": None}
+        with LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster:
+            for name, at in ((name, at) for at in (1, 2) for name in JOBS[:3]):
+                threads, dask = race(
+                    Contender("", partial(job, name, paths[at]), 3),
+                    Contender(
+                        "", partial(on_cluster, name, paths[at], cluster.scheduler_address), 3
+                    ),
+                )
+                assert threads.answer == dask.answer
+                ratio = f"{dask.seconds / threads.seconds:.2f}×"
+                rows.append(
+                    [f"`{name}`", f"{sizes[at]:,}", threads.timing, dask.timing, ratio, dask.memory]
+                )
+        header = ["Job", "Trials", "Two threads", "Two workers", "Ratio", "A worker's memory"]
+        publish("scale.md", "dask", markdown(header, rows), full=show)
+
+
+if __name__ == "__main__":
+    main()

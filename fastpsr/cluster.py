@@ -1,0 +1,101 @@
+"""Tasks on a Dask cluster. Dask does the scheduling, and reruns the tasks of a worker that dies."""
+
+import pickle
+import platform
+import sys
+import zlib
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from fastpsr._version import __version__
+from fastpsr.errors import ClusterError, InputError
+
+T = TypeVar("T")
+Client = Any  # a distributed.Client, or None
+
+_PATIENCE = 60  # seconds to wait for a first worker
+
+
+def checked(client: Client) -> Client:
+    distributed = sys.modules.get("distributed")
+    if client is not None and not (distributed and isinstance(client, distributed.Client)):
+        raise InputError(
+            f"executor must be a dask.distributed.Client, not {type(client).__name__}. "
+            "For this machine's cores, use threads=."
+        )
+    return client
+
+
+@contextmanager
+def connected(address: str | None) -> Iterator[Client]:
+    """A client of the scheduler at `address`, or None without one."""
+    if address is None:
+        yield None
+        return
+    try:
+        from distributed import Client
+    except ImportError:
+        raise ClusterError('--scheduler needs Dask. In a clone: pip install ".[dask]"') from None
+    try:
+        client = Client(address, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise ClusterError(
+            f"cannot reach a Dask scheduler at {address}: {error}. Give the address that "
+            "`dask scheduler` printed."
+        ) from None
+    with client:
+        yield client
+
+
+def run(client: Client, task: Callable[[Any], T], items: Sequence[Any]) -> Iterator[T]:
+    """`task` on each item, in order. The workers hold only a few results each."""
+    from distributed import KilledWorker
+    from distributed.client import CancelledError, ClosedClientError
+
+    # Plain pickle sends functions by name, so that a worker uses its own compiled kernels.
+    packed = zlib.compress(pickle.dumps(task), 1)
+    pending: deque[Any] = deque()
+    try:
+        ahead = 4 * _threads(client)
+        for item in items:
+            if len(pending) == ahead:
+                yield pending.popleft().result()
+            work = __version__, packed, pickle.dumps(item)
+            pending.append(client.submit(_fastpsr_task, *work, pure=False))
+        while pending:
+            yield pending.popleft().result()
+    except (KilledWorker, CancelledError, ClosedClientError, OSError) as error:
+        raise ClusterError(
+            f"the cluster did not finish a pass: {error} Check that its scheduler is up, and that "
+            "its workers have fastpsr and 400 MiB each."
+        ) from error
+
+
+def _threads(client: Client) -> int:
+    if client.status != "running":
+        raise ClusterError("the Dask client is closed. Give one that is connected.")
+    if not (threads := sum(client.nthreads().values())):
+        try:
+            client.wait_for_workers(1, _PATIENCE)
+        except TimeoutError:
+            raise ClusterError(
+                f"the cluster has had no worker for {_PATIENCE} s. Start some with `dask worker`."
+            ) from None
+    return max(int(threads), 1)
+
+
+def _fastpsr_task(version: str, task: bytes, item: bytes) -> Any:
+    if version != __version__:
+        raise ClusterError(
+            f"a worker on {platform.node()} has fastpsr {__version__}, and the client {version}. "
+            "Install the same release on both."
+        )
+    try:
+        return pickle.loads(zlib.decompress(task))(pickle.loads(item))
+    except InputError as error:
+        raise InputError(
+            f"on the worker at {platform.node()}, {error} Every worker must see the same file "
+            "at the same path."
+        ) from None

@@ -1,0 +1,163 @@
+"""`compare`: two systems or models on the same trials, with an interval for each difference."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from fastpsr import protocols
+from fastpsr.cluster import Client
+from fastpsr.conversions import Conversion, ScoreType
+from fastpsr.errors import InputError, counted, warn
+from fastpsr.executor import Executor
+from fastpsr.llrs import as_llrs, check_llrs
+from fastpsr.measuring import Job
+from fastpsr.models.base import Model, check_model
+from fastpsr.resampling.figures import Key
+from fastpsr.resampling.intervals import interval, value_of
+from fastpsr.resampling.replicates import Resampling
+from fastpsr.results import Evaluation, Intervals, as_lists
+from fastpsr.scores import Scores, source_of
+from fastpsr.screening import dropped_note
+
+
+@dataclass(frozen=True)
+class Differences:
+    """The second's metrics less the first's, and the paired interval of each.
+
+    A difference between two infinite values is None.
+    """
+
+    differences: dict[str, float | None]
+    intervals: Intervals
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"differences": dict(self.differences), "intervals": as_lists(self.intervals)}
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison(Differences):
+    """The differences between two evaluations, and between their DCFs at each operating point."""
+
+    operating_points: tuple[Differences, ...]
+    first: Evaluation
+    second: Evaluation
+    warnings: tuple[str, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The document that `compare --json` prints."""
+        points = zip(self.first.operating_points, self.operating_points, strict=True)
+        return super().to_dict() | {
+            "operating_points": [{"prior": at.prior} | each.to_dict() for at, each in points],
+            "first": self.first.to_dict(),
+            "second": self.second.to_dict(),
+            "warnings": list(self.warnings),
+        }
+
+    def __repr__(self) -> str:
+        lines = [
+            f"  {key:10} {self.differences[key] or 0:+.4f}  ({low:+.4f} to {high:+.4f})"
+            for key in ("cllr", "c_primary", "eer")
+            for low, high in [self.intervals[key]]
+        ]
+        return "\n".join(["The second less the first", *lines])
+
+
+def compare(
+    scores: Scores,
+    models: Sequence[Model | None] = (None, None),
+    *,
+    priors: Iterable[float] | float | None = None,
+    cost_miss: float = 1.0,
+    cost_fa: float = 1.0,
+    protocol: str | None = None,
+    p_known: float | None = None,
+    bootstrap: int = 1000,
+    seed: int = 0,
+    confidence: float = 0.95,
+    score_type: ScoreType = "llr",
+    reverse: bool = False,
+    drop_invalid: bool = False,
+    threads: int | None = None,
+    executor: Client = None,
+) -> Comparison:
+    """Evaluate two sets of LLRs on the same trials, and on the same resampled speakers.
+
+    `scores` has two systems, each with its own entry of `models`; or both models take all of
+    its systems. A model of None takes scores as LLRs. `drop_invalid` leaves out a trial that
+    either lacks. The other options are those of `evaluate`.
+
+    >>> import numpy as np
+    >>> enrol, test = np.divmod(np.arange(900), 30)
+    >>> llrs = np.where(enrol == test, 4, -4) + np.random.default_rng(0).normal(0, 2, 900)
+    >>> both = Scores.from_labels(np.c_[llrs, llrs / 4], enrol == test, speakers=(enrol, test))
+    >>> compare(both, bootstrap=200).intervals["cllr"][0] > 0  # the second is surely worse
+    True
+    """
+    plan = protocols.plan(protocol, source_of(scores), p_known)
+    scores, conversion = scores._with(plan.source), Conversion(score_type, reverse)
+    if not isinstance(models, Sequence) or len(models) != 2:
+        raise InputError("give --model twice or not at all (in Python, a pair of models or None).")
+    sides = list(zip(systems_for(scores, models), models, strict=True))
+    if scores.n_systems == 1 and not any(models):
+        raise InputError("there is nothing to compare. Give two systems, or two models.")
+    for part, model in sides:
+        check_llrs(part, model, conversion)
+    notes = []
+    if drop_invalid:
+        usable = [as_llrs(source_of(p), m, conversion).source(drop=True) for p, m in sides]
+        tables, trials = zip(plan.source, *usable, strict=True), scores.n_tar + scores.n_non
+        scores = scores._with([t.filtered(a.keep).filtered(b.keep) for t, a, b in tables])
+        notes = dropped_note(trials - scores.n_tar - scores.n_non)
+
+    points = protocols.shown_points(protocol, priors, cost_miss, cost_fa)
+    job = Job(None, conversion, points, protocol, False, Executor(threads, "comparing", executor))
+    job = replace(job, resampling=Resampling(bootstrap, seed, confidence))
+    (first, a), (second, b) = (
+        replace(job, model=model).run(part, plan._replace(source=source_of(part)))
+        for part, model in zip(systems_for(scores, models), models, strict=True)
+    )
+    assert a and b
+
+    def differences(keys: dict[str, Key]) -> Differences:
+        values, intervals = {}, {}
+        for name, key in keys.items():
+            with np.errstate(invalid="ignore"):
+                ends = b.ends[key] - a.ends[key][::-1]
+            ends = np.where(np.isnan(ends), [[-np.inf], [np.inf]], ends)
+            value = value_of(second, key) - value_of(first, key)
+            values[name], intervals[name] = (
+                None if math.isnan(value) else value,
+                interval(ends, a)[0],
+            )
+        return Differences(values, intervals)
+
+    for name, own, other in (("first", first, second), ("second", second, first)):
+        notes += [f"of the {name}, " * (n not in other.warnings) + n for n in own.warnings]
+    for note in dict.fromkeys(notes):
+        warn(note)
+    return Comparison(
+        **vars(differences({key: key for key in first.intervals})),
+        operating_points=tuple(
+            differences({name: (name, i) for name in point.intervals})
+            for i, point in enumerate(first.operating_points)
+        ),
+        first=first,
+        second=second,
+        warnings=tuple(dict.fromkeys(notes)),
+    )
+
+
+def systems_for(scores: Scores, models: Sequence[Model | None]) -> list[Scores]:
+    """Each model's scores: a system each if that fits, and otherwise all the systems."""
+    for model in filter(None, models):
+        check_model(model)
+    if len(models) == scores.n_systems and all(not m or m.n_systems == 1 for m in models):
+        return [scores.system(i) for i in range(len(models))]
+    if scores.n_systems > 1 and not all(models):
+        raise InputError(
+            f"there are {counted(scores.n_systems, 'system')}. Give two, or two models of them all."
+        )
+    return [scores] * len(models)

@@ -1,0 +1,92 @@
+"""Checksums of every byte of a store, in a trailer after its HDF5, which HDF5 ignores.
+
+The trailer is rows of (offset, size, CRC-32), then the number of rows, the CRC-32 of those rows,
+and a mark. Every number is a little-endian uint64.
+"""
+
+import os
+import zlib
+from typing import Any
+
+import numpy as np
+
+from fastpsr.atomic import PathLike
+from fastpsr.errors import InputError
+from fastpsr.executor import Executor
+from fastpsr.sources.files import File
+
+MARK = b"fastpsr checksums 1\n"
+_PIECE = 8 << 20
+_WORD = np.dtype("<u8")
+
+
+class Ledger:
+    """Sums a file's large writes as they pass, so that only the rest has to be read back."""
+
+    def __init__(self) -> None:
+        self._sums: dict[int, tuple[int, int]] = {}
+        self._end = 0
+
+    def note(self, start: int, data: memoryview) -> None:
+        stop = start + len(data)
+        if start < self._end:
+            self._sums = {a: s for a, s in self._sums.items() if a >= stop or a + s[0] <= start}
+        for at in range(0, len(data) if len(data) >= _PIECE // 16 else 0, _PIECE):
+            piece = data[at : at + _PIECE]
+            self._sums[start + at] = len(piece), zlib.crc32(piece)
+            self._end = max(self._end, stop)
+
+    def close(self, stream: Any) -> None:
+        """Append the trailer."""
+        end, at, rows = stream.seek(0, os.SEEK_END), 0, []
+        for start, (size, crc) in [*sorted(self._sums.items()), (end, (0, 0))]:
+            for first in range(at, start, _PIECE):
+                length = min(_PIECE, start - first)
+                rows.append((first, length, zlib.crc32(_read(stream, first, length))))
+            rows.append((start, size, crc))
+            at = start + size
+        table = np.array(rows[:-1], _WORD).tobytes()
+        rest = memoryview(
+            table + np.array([len(rows) - 1, zlib.crc32(table)], _WORD).tobytes() + MARK
+        )
+        stream.seek(end)
+        while rest:
+            rest = rest[stream.write(rest) :]
+
+
+def check(path: PathLike, threads: int | None) -> None:
+    """Raise unless every byte of the file is as it was written."""
+    file, tail = File.at(path), 16 + len(MARK)
+    with file.open() as stream:
+        last = _read(stream, max(file.size - tail, 0), tail)
+        if len(last) < tail or not last.endswith(MARK):
+            raise InputError(
+                f"{file.name} has no checksums: it is not a store, or it was cut short or edited. "
+                "`fastpsr import` writes one."
+            )
+        count, crc = np.frombuffer(last, _WORD, 2).tolist()
+        end = file.size - tail - 24 * count
+        table = _read(stream, end, 24 * count) if end > 0 else b""
+    if not table or zlib.crc32(table) != crc:
+        raise _damaged(file, "its list of checksums is wrong")
+    rows = np.frombuffer(table, _WORD).reshape(-1, 3).tolist()
+    if sum(rows[-1][:2]) != end:
+        raise _damaged(file, "it has gained or lost bytes")
+
+    def is_whole(row: list[int]) -> bool:
+        with file.open() as stream:
+            return zlib.crc32(_read(stream, row[0], row[1])) == row[2]
+
+    verdicts = Executor(threads, f"verifying {file.name}").map(is_whole, rows)
+    for (start, size, _), whole in zip(rows, verdicts, strict=True):
+        if not whole:
+            raise _damaged(file, f"a byte from {start:,} to {start + size - 1:,} has changed")
+
+
+def _read(stream: Any, start: int, size: int) -> bytes:
+    stream.seek(start)
+    return bytes(stream.read(size))
+
+
+def _damaged(file: File, evidence: str) -> InputError:
+    return InputError(f"{file.name} is damaged: {evidence}. Copy or write it again.")

@@ -1,0 +1,100 @@
+"""Which files belong together, as the systems, the classes or the key of each table."""
+
+import os
+from dataclasses import replace
+from itertools import zip_longest
+from typing import Any
+
+from fastpsr.errors import InputError
+from fastpsr.io.alignment import SHARDS
+from fastpsr.io.opening import open_sheets, split_path
+from fastpsr.io.options import Options
+from fastpsr.io.roles import Need, Reading, assign
+from fastpsr.io.shards import Chain
+from fastpsr.io.sheets import Sheet
+from fastpsr.scores import MOST_SYSTEMS
+
+
+def sheets_of(
+    files: list[list[Any]], systems: int, key: list[Any] | None, options: Options, labelled: bool
+) -> list[tuple[list[Sheet], Sheet | None]]:
+    """For each table to be made, a sheet for each system, and the key's.
+
+    `files` has the shards of each system, or else of each --tar and then of each --non.
+    """
+    if options.tar or options.non:
+        if systems or len(options.tar) != len(options.non):
+            raise InputError(
+                "give --tar and --non together, once for each system, and no other input."
+            )
+        if any(
+            tar is non or (isinstance(tar, str | os.PathLike) and tar == non)
+            for tar, non in zip(options.tar, options.non, strict=True)
+        ):
+            raise InputError("--tar and --non name the same file. Give one for each class.")
+        pairs = zip(files[: len(options.tar)], files[len(options.tar) :], strict=True)
+        opened = [_whole(tar, options, True) + _whole(non, options, False) for tar, non in pairs]
+    elif not 1 <= systems <= MOST_SYSTEMS:
+        way = f". {SHARDS}" if systems else ", or --tar and --non"
+        raise InputError(f"give from 1 to {MOST_SYSTEMS} files of scores{way}.")
+    else:
+        alone = key is not None or not labelled or systems > 1
+        opened = [_open(each, options, alone) for each in files]
+    keys = _whole(key, replace(options, score=()), None) if key else []
+    split = [sheets[0] for sheets in opened if sheets[0].is_target is not None]
+    if split and (len(split) < len(opened) or keys):
+        raise InputError(
+            f"{split[0].name} holds one class, with no trial ids or order, so it cannot be "
+            "joined to a key or to a file of both classes."
+        )
+    if len({len(sheets) for sheets in [*opened, keys] if sheets}) > 1:
+        each = " and ".join(f"{len(s):,} with {s[0].name}" for s in [*opened, keys] if s)
+        raise InputError(
+            f"shards of arrays are joined one by one, so their numbers must agree: there are "
+            f"{each}. Import each shard with its own key, and give the stores."
+        )
+    rows = map(list, zip(*opened, strict=True))
+    return list(zip_longest(rows, keys))
+
+
+def _open(files: list[Any], options: Options, alone: bool) -> list[Sheet]:
+    """Shards that must be parsed make one sheet, and those that are read in place one each."""
+    sheets = open_sheets(files[0], options, alone=alone)
+    if len(files) > 1 and not (sheets[0].has_arrays or sheets[0].linked):
+        return [Chain(sheets[0], files, options, alone)]
+    return sheets + [
+        sheet for file in files[1:] for sheet in open_sheets(file, options, alone=alone)
+    ]
+
+
+def _whole(files: list[Any], options: Options, is_target: bool | None) -> list[Sheet]:
+    """The sheets of a key, or of one class."""
+    sheets = _open(files, options, alone=is_target is not None)
+    for sheet in sheets:
+        if sheet.is_target is not None:
+            raise InputError(
+                f"{split_path(sheet.name)[0]} holds the scores of both classes. Give it as the "
+                "input, alone."
+            )
+        sheet.is_target = is_target
+    return sheets
+
+
+def readings_of(
+    sheets: list[Sheet], key_sheet: Sheet | None, options: Options, labelled: bool
+) -> list[Reading]:
+    """The base first. The key is the base where labels are needed, and otherwise last."""
+    if sheets[0].is_target is not None:
+        return [assign(sheet, Need.CLASS_SCORES, options) for sheet in sheets]
+    if key_sheet:
+        readings = [assign(sheet, Need.SCORES, options) for sheet in sheets]
+        key = assign(key_sheet, Need.KEY, options, labels=False)
+        key = replace(key, roles=key.roles._replace(scores=()))
+        if key.roles.label:
+            readings = [replace(r, roles=r.roles._replace(label=())) for r in readings]
+        elif labelled and not readings[0].roles.label:  # or else the key gives only conditions
+            assign(key_sheet, Need.KEY, options)
+        return [key, *readings] if labelled else [*readings, key]
+    first = assign(sheets[0], Need.LABELLED_SCORES if labelled else Need.SCORES, options)
+    others = replace(options, label=())
+    return [first, *(assign(sheet, Need.SCORES, others) for sheet in sheets[1:])]

@@ -1,0 +1,82 @@
+"""A disk cache of compiled code, whose faults cost a compilation and nothing more.
+
+Numba's own files are not used. It would run damaged machine code, and two processes that compile
+one kernel for different types can leave its index pointing at the wrong one.
+"""
+
+import hashlib
+import logging
+import pickle
+import secrets
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba.core.caching import FunctionCache, NullCache
+from numba.core.serialize import dumps
+
+_log = logging.getLogger("fastpsr")
+
+
+def cache_for(function: Callable[..., Any]) -> Any:
+    try:
+        return _Cache(function)
+    except RuntimeError:  # there is no writable folder
+        return _NoCache()
+
+
+class _NoCache(NullCache):  # type: ignore[misc]
+    def load_overload(self, signature: Any, context: Any) -> None:
+        _log.info(
+            "compiling kernels, with no folder to keep them in. Set NUMBA_CACHE_DIR to a writable "
+            "one, and later runs will not have to."
+        )
+
+
+class _Cache(FunctionCache):  # type: ignore[misc]
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        stamp = numba.__version__, self._impl.locator.get_source_stamp()
+        self._cache_file = _Files(Path(self.cache_path, self._impl.filename_base), repr(stamp))
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        with suppress(Exception):
+            if compiled := super().load_overload(signature, context):
+                return compiled
+        _log.info("compiling the kernels that this needs. Later runs will not have to.")
+        return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(Exception):
+            super().save_overload(signature, compiled)
+
+
+class _Files:
+    """A file for each signature and processor. It starts with a digest of itself and the source."""
+
+    def __init__(self, base: Path, stamp: str) -> None:
+        self._base, self._stamp = base, stamp.encode()
+
+    def load(self, key: Any) -> Any:
+        content = self._path(key).read_bytes()
+        digest, data = content[:32], content[32:]
+        return pickle.loads(data) if digest == self._digest(data) else None
+
+    def save(self, key: Any, compiled: Any) -> None:
+        data, path = dumps(compiled), self._path(key)
+        draft = path.with_suffix(f".{secrets.token_hex(4)}")
+        try:
+            draft.write_bytes(self._digest(data) + data)
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+    def _path(self, key: Any) -> Path:
+        signature, processor = key[:2]
+        name = hashlib.sha256(repr((signature, processor)).encode()).hexdigest()[:20]
+        return Path(f"{self._base}.{name}.nbc")
+
+    def _digest(self, data: bytes) -> bytes:
+        return hashlib.sha256(self._stamp + data).digest()

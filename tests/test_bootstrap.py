@@ -1,0 +1,234 @@
+"""Intervals, against replicates that are built trial by trial and measured by the oracle."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+
+import fastpsr
+from fastpsr import InputError, Scores
+from fastpsr.resampling import binning
+from tests import oracle
+from tests.conftest import speaker_trials
+
+pytestmark = pytest.mark.filterwarnings("ignore:intervals from only")
+PRIOR = 0.2
+
+
+def replicates(llrs, labels, speakers, count, seed, weights=1.0):
+    enrol, test = speakers
+    size, rng, rows = max(enrol.max(), test.max()) + 1, np.random.default_rng(seed), []
+    for _ in range(count):
+        drawn = np.bincount(rng.integers(size, size=size), minlength=size)
+        times = weights * np.where(enrol == test, drawn[enrol], drawn[enrol] * drawn[test])
+        llr, label, w = llrs[times > 0], labels[times > 0], times[times > 0]
+        ranking = oracle.Ranking(llr, label, w)
+        rows.append(
+            ranking.metrics()
+            | {
+                "cllr": oracle.objective(llr, label, weights=w) / np.log(2),
+                "c_primary": np.mean(
+                    [oracle.act_dcf(llr, label, p, weights=w) for p in (0.01, 0.001)]
+                ),
+                "min_c_primary": np.mean([ranking.min_dcf(p) for p in (0.01, 0.001)]),
+                "misleading_tar": np.average(llr[label] < 0, weights=w[label]),
+                "misleading_non": np.average(llr[~label] > 0, weights=w[~label]),
+                "act_dcf": oracle.act_dcf(llr, label, PRIOR, weights=w),
+                "min_dcf": ranking.min_dcf(PRIOR),
+            }
+        )
+    return {key: np.array([row[key] for row in rows]) for key in rows[0]}
+
+
+def percentiles(values, size, confidence):
+    tail = stats.norm.cdf((size / (size - 1)) ** 0.5 * stats.t.ppf((1 - confidence) / 2, size - 1))
+    rank = int(tail * (len(values) + 1))
+    return np.sort(values)[[rank - 1, -rank]]
+
+
+def every(result):
+    return {**result.intervals, **result.operating_points[0].intervals}
+
+
+@pytest.mark.usefixtures("small_blocks")
+@pytest.mark.parametrize(("digits", "weighted"), [(9, False), (0, False), (1, True)])
+def test_intervals_are_those_of_explicit_replicates(digits, weighted):
+    llrs, labels, speakers = speaker_trials(n=250)
+    llrs, weights = llrs.round(digits), np.resize([1.0, 0.5, 3.0], 250) if weighted else None
+    scores = Scores.from_labels(llrs, labels, weights, speakers)
+    result = fastpsr.evaluate(scores, priors=[PRIOR], bootstrap=40, seed=5, confidence=0.7)
+    expected = replicates(llrs, labels, speakers, 40, 5, weights if weighted else 1.0)
+    assert every(result).keys() == expected.keys()
+    for key, values in expected.items():
+        low, high = percentiles(values, 12, 0.7)
+        if key.startswith("min_"):
+            value = getattr(result.operating_points[0] if key == "min_dcf" else result, key)
+            high = min(high + 2 * max(value - values.mean(), 0), 1)
+        assert_allclose(every(result)[key], [low, high], rtol=1e-10, err_msg=key)
+    assert (result.bootstrap.n_speakers, result.bootstrap.widening) == (12, 0)
+
+
+def test_binning_only_widens_and_says_by_how_much(monkeypatch):
+    llrs, labels, speakers = speaker_trials(n=5000, speakers=30)
+    scores = Scores.from_labels(llrs, labels, speakers=speakers)
+    exact = fastpsr.evaluate(scores, priors=[PRIOR], bootstrap=100)
+    monkeypatch.setattr(binning, "MOST_BINS", 100)
+    binned = fastpsr.evaluate(scores, priors=[PRIOR], bootstrap=100)
+    assert exact.bootstrap.widening == 0 < binned.bootstrap.widening < 0.2
+    for key, (low, high) in every(exact).items():
+        outwards = np.array([low - every(binned)[key][0], every(binned)[key][1] - high])
+        most = 0 if key in ("cllr", "c_primary", "act_dcf") else binned.bootstrap.widening
+        assert np.all((outwards >= -1e-12) & (outwards <= most + 1e-12)), key
+
+
+def test_intervals_depend_on_the_seed_and_not_on_order_names_or_threads():
+    llrs, labels, (enrol, test) = speaker_trials()
+    order, named = np.random.default_rng(0).permutation(600), np.vectorize("s{}".format)
+    plain = Scores.from_labels(llrs, labels, speakers=(enrol, test))
+    other = Scores.from_labels(
+        llrs[order], labels[order], speakers=(named(enrol[order]), named(test[order]))
+    )
+    first = fastpsr.evaluate(plain, bootstrap=600, seed=1, threads=1)
+    assert first == fastpsr.evaluate(plain, bootstrap=600, seed=1, threads=3)
+    assert first.intervals != fastpsr.evaluate(plain, bootstrap=600, seed=2).intervals
+    again = fastpsr.evaluate(other, bootstrap=600, seed=1)
+    assert_allclose(list(again.intervals.values()), list(first.intervals.values()), rtol=1e-12)
+
+
+@pytest.mark.parametrize("n", [3000, 80_000])
+def test_without_speakers_trials_are_resampled_with_a_warning(n):
+    llrs, labels, _ = speaker_trials(n=n)
+    with pytest.warns(fastpsr.FastpsrWarning, match="too narrow.*--speakers"):
+        result = fastpsr.evaluate(Scores(llrs[labels], llrs[~labels]), bootstrap=500)
+    sides = np.logaddexp(0, -llrs[labels]), np.logaddexp(0, llrs[~labels])
+    error = np.hypot(*map(stats.sem, sides)) / np.log(4)
+    assert np.diff(result.intervals["cllr"])[0] == pytest.approx(2 * 1.96 * error, rel=0.12)
+    assert result.bootstrap.n_speakers is None
+
+
+@pytest.mark.filterwarnings("ignore:without speakers")
+def test_trials_that_do_not_count_are_not_resampled():
+    llrs, labels, _ = speaker_trials()
+    keep = np.arange(600) % 3 > 0
+    weighted = fastpsr.evaluate(Scores.from_labels(llrs, labels, keep * 1.0), bootstrap=50)
+    alone = fastpsr.evaluate(Scores.from_labels(llrs[keep], labels[keep]), bootstrap=50)
+    assert_allclose(list(weighted.intervals.values()), list(alone.intervals.values()), rtol=1e-12)
+
+
+def test_a_paired_interval_is_that_of_the_replicates_differences():
+    llrs, labels, speakers = speaker_trials(n=250, systems=2)
+    scores = Scores.from_labels(llrs, labels, speakers=speakers)
+    result = fastpsr.compare(scores, priors=[PRIOR], bootstrap=40, seed=3, confidence=0.7)
+    a, b = (replicates(each, labels, speakers, 40, 3) for each in llrs.T)
+    for key in a:
+        assert_allclose(every(result)[key], percentiles(b[key] - a[key], 12, 0.7), atol=1e-12)
+    assert result.differences["eer"] == result.second.eer - result.first.eer
+
+
+def test_two_models_of_one_system_rank_alike():
+    llrs, labels, speakers = speaker_trials()
+    scores = Scores.from_labels(llrs, labels, speakers=speakers)
+    result = fastpsr.compare(scores, (None, fastpsr.AffineModel([4.0], 0.0)), bootstrap=200)
+    assert result.intervals["eer"] == (0, 0)
+    assert result.intervals["cllr"][0] > 0
+
+
+def test_a_comparison_drops_a_trial_from_both():
+    llrs, labels, speakers = speaker_trials(systems=2)
+    llrs[3, 0] = llrs[7, 1] = np.nan
+    scores = Scores.from_labels(llrs, labels, speakers=speakers)
+    with pytest.raises(InputError, match="drop-invalid"):
+        fastpsr.compare(scores, bootstrap=20)
+    with pytest.warns(fastpsr.FastpsrWarning, match="left out 2 trials"):
+        result = fastpsr.compare(scores, bootstrap=20, drop_invalid=True)
+    assert [each.n_tar + each.n_non for each in (result.first, result.second)] == [598, 598]
+
+
+def test_an_infinite_cost_counts_only_where_it_is_drawn():
+    llrs, labels, speakers = speaker_trials()
+    llrs[labels.argmax()] = -np.inf
+    scores, same = Scores.from_labels(llrs, labels, speakers=speakers), fastpsr.AffineModel([1], 0)
+    result = fastpsr.compare(scores, (same, same), bootstrap=100)
+    assert result.first.intervals["cllr"][0] < 1 < result.first.intervals["cllr"][1] == np.inf
+    assert (result.differences["cllr"], result.intervals["cllr"]) == (None, (-np.inf, np.inf))
+
+
+@pytest.mark.parametrize(
+    ("speakers", "message"),
+    [
+        (list("aabbaabb"), "2 speakers cannot"),
+        (list("aaaabcde"), "replicates lack it"),
+        (["a", "b", "c", "d", "e", "f", "g", ""], "no speaker"),
+    ],
+)
+def test_too_few_speakers_are_refused(speakers, message):
+    labels = [1, 1, 1, 1, 0, 0, 0, 0]
+    scores = Scores.from_labels([2, 1, 3, -1, -2, 1, -3, -2], labels, speakers=(speakers, speakers))
+    with pytest.raises(InputError, match=message):
+        fastpsr.evaluate(scores, bootstrap=100)
+
+
+def test_targets_with_two_speakers_are_noted():
+    llrs, labels, (enrol, test) = speaker_trials()
+    with pytest.warns(fastpsr.FastpsrWarning, match="different speaker on each side"):
+        fastpsr.evaluate(
+            Scores.from_labels(llrs, labels, speakers=(enrol, test + 50)), bootstrap=20
+        )
+
+
+@pytest.mark.usefixtures("here", "small_blocks")
+@pytest.mark.parametrize(
+    ("head", "line", "options"),
+    [
+        ("", "{y} id{e}/a{i}.wav id{t}/b.wav", ["--speaker-pattern", "^[^/]+"]),
+        ("", "{y} id{e}/a{i}.wav id{t}/b.wav", ["--speaker-pattern", r"id(\d+)"]),
+        ("", "id{e}/a{i}.wav*id{t}/b.wav {y}", ["--speaker-pattern", "^[^/]+"]),
+        ("enrol,test,label,p,q\n", "id{e}/a{i}.wav,id{t}/b.wav,{y},{e},{t}", ["--speakers", "p,q"]),
+        ("enrol,test,label,p,q\n", "id{e}/a{i}.wav,id{t}/b.wav,{y},{e},{t}", ["--speakers", "4,5"]),
+        (
+            "enrol,test,label,enrol_speaker,test_speaker\n",
+            "id{e}/a{i}.wav,id{t}/b.wav,{y},{e},{t}",
+            [],
+        ),
+    ],
+)
+def test_speakers_come_from_columns_or_ids_and_stay_in_a_store(head, line, options, cli):
+    llrs, labels, speakers = speaker_trials()
+    rows = [
+        {"i": i, "s": s, "y": int(y), "e": e, "t": t}
+        for i, (s, y, e, t) in enumerate(zip(llrs.tolist(), labels, *speakers, strict=True))
+    ]
+    Path("key").write_text(head + "".join(line.format(**row) + "\n" for row in rows))
+    scored = "id{e}/a{i}.wav id{t}/b.wav {s}\n"
+    Path("scores").write_text("".join(scored.format(**row) for row in rows[::-1]))
+    expected = fastpsr.evaluate(
+        Scores.from_labels(llrs, labels, speakers=speakers), bootstrap=30, seed=2
+    )
+    assert cli("import", "scores", "--key", "key", *options, "-o", "s.h5").code == 0
+    for given in (["scores", "--key", "key", *options], ["s.h5"]):
+        found = cli("evaluate", *given, "--bootstrap", 30, "--seed", 2, "--json").json
+        assert found["intervals"] == expected.to_dict()["intervals"]
+
+
+@pytest.mark.usefixtures("here")
+def test_a_pattern_that_misses_names_the_id(cli):
+    Path("s").write_text("id1/a id2/b 0.5 target\nx id3/c -1.5 nontarget\n")
+    for pattern, words in (("^id[0-9]", "no speaker in 'x'"), ("(", "no regular expression")):
+        outcome = cli("evaluate", "s", "--speaker-pattern", pattern, "--bootstrap", 20)
+        assert (outcome.code, words in outcome.err) == (2, True)
+
+
+@pytest.mark.usefixtures("here")
+def test_the_commands_show_intervals(cli):
+    llrs, labels, speakers = speaker_trials(systems=2)
+    both = Scores.from_labels(llrs, labels, speakers=speakers, conditions={"g": np.arange(600) % 2})
+    fastpsr.save(both, "two.h5")
+    fastpsr.save(both.system(0), "one.h5")
+    shown = cli("evaluate", "one.h5", "--bootstrap", 50, "--by", "g").out
+    assert "50 replicates of 12 speakers" in shown and shown.count("\n  from") == 3
+    found = cli("compare", "two.h5", "--bootstrap", 50, "--json").json
+    assert found == fastpsr.compare(both, bootstrap=50).to_dict()
+    assert "paired" in cli("compare", "two.h5", "--bootstrap", 50).out
+    assert "nothing to compare" in cli("compare", "one.h5").err

@@ -1,0 +1,163 @@
+"""Bounds on the LR, cross-validated LLRs, base 10 and misleading evidence."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.linear_model import LogisticRegression
+
+import fastpsr
+from fastpsr import FastpsrWarning, InputError, Scores
+from tests import oracle
+from tests.conftest import speaker_trials
+
+pytestmark = pytest.mark.usefixtures("here")
+
+
+@pytest.mark.usefixtures("small_blocks", "small_budget")
+@pytest.mark.parametrize("seed", range(12))
+def test_bounds_are_those_of_their_definition(seed):
+    llrs, labels, _ = speaker_trials(seed, n=150)
+    llrs = (llrs * [1, 3, 0.3, -1][seed % 4]).round([9, 0, 1][seed % 3])
+    weights = np.resize([1.0, 0.5, 4.0], 150) if seed > 7 else None
+    found = fastpsr.elub(Scores.from_labels(llrs, labels, weights))
+    assert_allclose(found, oracle.elub(llrs, labels, weights), atol=1.01e-4)
+
+
+def test_infinite_llrs_have_finite_bounds():
+    assert_allclose(np.exp(fastpsr.elub(Scores([np.inf] * 9, [-np.inf] * 99))), [10 / 99, 90])
+
+
+def test_bounds_agree_with_lir_on_cartridge_cases(shared):
+    folder = shared / "real" / "cartridge_cases"
+    scores = fastpsr.load(tar=folder / "LLR_KM.csv", non=folder / "LLR_KNM.csv")
+    found = np.array(fastpsr.elub(scores, score_type="log10")) / np.log(10)
+    assert_allclose(found, [-0.84, 1.55], atol=0.01)  # lir 1.3.1's, and the step of its grid
+
+
+def test_bounds_are_stored_and_applied_on_request(cli):
+    raw, labels, _ = speaker_trials()
+    fastpsr.save(Scores.from_labels(raw, labels), "s.h5")
+    cli("fit", "s.h5", "-o", "plain.json")
+    assert "--elub" in cli("apply", "plain.json", "s.h5", "--elub", "-o", "x.h5").err
+    document = cli("fit", "s.h5", "--elub", "-o", "m.json", "--json").json
+    llrs = document["weights"][0] * raw + document["offset"]
+    assert_allclose(document["elub"], oracle.elub(llrs, labels), atol=1.01e-4)
+    bounded = np.clip(llrs, *document["elub"])
+    count = np.count_nonzero(bounded != llrs)
+
+    model = fastpsr.load_model("m.json")
+    assert_array_equal(model.apply(raw), llrs)
+    with pytest.warns(FastpsrWarning, match=f"clipped {count} LLRs"):
+        assert_allclose(model.apply(raw, elub=True, log10=True), bounded / np.log(10))
+    written = cli("apply", "m.json", "s.h5", "--elub", "--log10", "-o", "x.h5", "--json").json
+    assert written["n_clipped"] == count > 0
+    assert_allclose(fastpsr.load("x.h5").arrays()[0], bounded / np.log(10))
+    assert "stored in base 10" in cli("evaluate", "x.h5").err
+    result = cli("evaluate", "s.h5", "--model", "m.json", "--elub", "--json").json
+    assert result["elub"]["n_clipped"] == count
+    assert result["cllr"] == pytest.approx(oracle.objective(bounded, labels) / np.log(2), rel=1e-12)
+    again = cli("evaluate", "x.h5", "--score-type", "log10", "--json").json
+    assert again["cllr"] == pytest.approx(result["cllr"], rel=1e-12)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_an_llr_of_0_misleads_nobody(dtype):
+    tar, non = np.array([-1, 0, 2, 3], dtype), np.array([-3, -2, 0, 1e-30, 1], dtype)
+    result = fastpsr.evaluate(Scores(tar, non))
+    assert (result.misleading_tar, result.misleading_non) == (1 / 4, 2 / 5)
+
+
+@pytest.mark.parametrize(("rule", "systems"), [("log", 1), ("pav", 1), ("log", 2)])
+def test_scores_outside_the_training_range_are_counted(rule, systems):
+    raw, labels, _ = speaker_trials(n=100_000, systems=systems)
+    raw = raw.astype(np.float32)
+    model = fastpsr.fit(Scores.from_labels(raw, labels), rule)
+    model.apply(raw)
+    assert model.training.score_high == tuple(np.ravel(raw.max(axis=0)))
+    beyond = [np.nextafter(raw.min(axis=0), -np.inf), raw[0], np.nextafter(raw.max(axis=0), np.inf)]
+    with pytest.warns(FastpsrWarning, match="2 trials of 3 had a score outside"):
+        model.apply(beyond)
+
+
+def test_each_condition_has_its_own_range(cli):
+    raw, labels, _ = speaker_trials()
+    group = np.arange(600) % 2
+    scores = Scores.from_labels(raw + 100 * group, labels, conditions={"g": group})
+    fastpsr.fit(scores, by="g").save("m.json")
+    Path("new.csv").write_text("score,g\n0.5,0\n100.5,0\n100.5,1\n")
+    outcome = cli("apply", "m.json", "new.csv", "-o", "llrs.csv", "--json")
+    assert (outcome.json["n_outside"], "outside the range" in outcome.err) == (1, True)
+
+
+@pytest.mark.parametrize(("systems", "prior"), [(1, 0.5), (2, 0.1)])
+def test_cross_validated_llrs_leave_out_both_speakers(systems, prior):
+    raw, labels, (enrol, test) = speaker_trials(speakers=7, n=400, systems=systems)
+    scores = Scores.from_labels(raw, labels, speakers=(enrol, test))
+    llrs, same_labels = fastpsr.cross_validate(scores, prior=prior).arrays()
+    assert_array_equal(same_labels, labels)
+    sides, raw = np.sort([enrol, test], axis=0).T, raw.reshape(400, -1)
+    for pair in np.unique(sides, axis=0):
+        train, held = ~np.isin(sides, pair).any(axis=1), (sides == pair).all(axis=1)
+        y = labels[train]
+        weights = np.where(y, prior / y.mean(), (1 - prior) / (1 - y.mean()))
+        peer = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-12)
+        expected = peer.fit(raw[train], y, weights).decision_function(raw[held])
+        assert_allclose(llrs[held], expected - np.log(prior / (1 - prior)), atol=1e-6)
+
+
+@pytest.mark.parametrize("options", [{"rule": "pav"}, {"rule": "brier", "regularize": 0.01}])
+def test_any_recipe_can_be_cross_validated(options):
+    raw, labels, (enrol, test) = speaker_trials(speakers=6)
+    lrs, options = np.exp(-raw), options | {"score_type": "lr", "reverse": True}
+    llrs, _ = fastpsr.cross_validate(
+        Scores.from_labels(lrs, labels, speakers=(enrol, test)), **options
+    ).arrays()
+    train, held = (enrol > 1) & (test > 1), (enrol == 0) & (test == 1)
+    model = fastpsr.fit(Scores.from_labels(lrs[train], labels[train]), **options)
+    assert_allclose(llrs[held], model._llrs(raw[held]), atol=1e-9)
+
+
+def test_a_fold_without_a_fit_names_its_speakers():
+    raw, labels, (enrol, test) = speaker_trials(speakers=6)
+    raw = np.where(labels, 10, -10) + raw
+    raw[np.argmax(labels & (enrol == 4))] = -15
+    scores = Scores.from_labels(raw, labels, speakers=(enrol, test))
+    with pytest.raises(fastpsr.SeparationError, match=r"without '0', '4', .*--regularize"):
+        fastpsr.cross_validate(scores)
+
+
+def test_a_large_set_is_sent_to_folds():
+    raw, labels, speakers = speaker_trials(speakers=2000, n=100_000)
+    scores = Scores.from_labels(raw, labels, speakers=speakers)
+    with pytest.raises(InputError, match="--folds"):
+        fastpsr.cross_validate(scores)
+    llrs, _ = fastpsr.cross_validate(scores, folds=4).arrays()
+    assert 0 < np.abs(llrs - fastpsr.fit(scores).apply(raw)).mean() < 0.1
+
+
+def test_from_a_table_of_pairs_to_a_report(cli):
+    raw, labels, (a, b) = speaker_trials(speakers=8)
+    pd.DataFrame({"a": a, "b": b, "score": raw}).to_csv("pairs.csv", index=False)
+    given = "cross-validate", "pairs.csv", "--label", "a,b", "--speakers", "a,b"
+    assert cli(*given, "--log10", "-o", "llrs.csv").code == cli(*given, "-o", "llrs.h5").code == 0
+    expected, _ = fastpsr.cross_validate(Scores.from_labels(raw, labels, speakers=(a, b))).arrays()
+    table = pd.read_csv("llrs.csv")
+    assert_allclose(table["llr"], expected / np.log(10), rtol=1e-9)
+    assert_array_equal(table["a"], a)
+
+    assert cli("report", "llrs.h5", "--elub", "--bootstrap", 50, "-o", "r.html").code == 0
+    for words in (
+        "cross-validated",
+        "to the ELUB",
+        "log10",
+        "Targets with LR &lt; 1",
+        "8 speakers",
+    ):
+        assert words in Path("r.html").read_text()
+    fastpsr.fit(Scores.from_labels(raw[:99], labels[:99]), elub=True).save("m.json")
+    cli("report", "pairs.csv", "--label", "a,b", "--model", "m.json", "-o", "r.html")
+    for words in ("ELUB", "outside the range", "Trained on"):
+        assert words in Path("r.html").read_text()

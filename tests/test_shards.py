@@ -1,0 +1,193 @@
+import resource
+import shutil
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import fastpsr
+from fastpsr import InputError, Scores
+from tests import samples
+from tests.conftest import speaker_trials
+
+pytestmark = pytest.mark.usefixtures("here")
+
+RAW, LABELS, (ENROL, TEST) = speaker_trials(speakers=24, n=1200)
+ROOM = np.where(np.arange(1200) < 100, "hall", "booth")  # only the first shard has a hall
+
+
+def part(rows=slice(None), raw=RAW, **more):
+    speakers, conditions = (ENROL[rows], TEST[rows]), {"room": ROOM[rows]} | more
+    return Scores.from_labels(raw[rows], LABELS[rows], None, speakers, conditions=conditions)
+
+
+@pytest.fixture
+def stores():
+    Path("parts").mkdir()
+    for i in range(12):
+        fastpsr.save(part(slice(100 * i, 100 * i + 100)), f"parts/{i}.h5")
+    fastpsr.save(part(), "whole.h5")
+    return [f"parts/{i}.h5" for i in range(12)]
+
+
+def test_a_list_a_folder_and_a_glob_are_one_set_in_order(stores):
+    for given in (stores, "parts", Path("parts"), "parts/*.h5", ["parts/?.h5", *stores[10:]]):
+        scores = fastpsr.load(given)
+        assert_array_equal(scores.arrays()[0], RAW)
+        assert scores.description.startswith("12 shards of one set")
+
+
+def leaves(document):
+    if isinstance(document, dict):
+        skipped = ("read", "output", "passes", "systems", "convergence")
+        return [x for key, value in document.items() if key not in skipped for x in leaves(value)]
+    return (
+        [x for value in document for x in leaves(value)]
+        if isinstance(document, list)
+        else [document]
+    )
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "info {}",
+        "fit {} --by room --elub -o m.json",
+        "evaluate {} --by room --equalize room --bootstrap 30",
+        "evaluate {} --where room=hall",
+        "sweep {} {} --tau 0,-1 --prior 0.2",
+        "select {} --prior 0.2 --rule brier --tau 0",
+        "compare {} --model a.json --model b.json --bootstrap 30",
+        "report {} -o r.html",
+        "import {} -o out.h5",
+        "apply a.json {} -o out.h5",
+        "cross-validate {} --folds 4 -o out.h5",
+    ],
+)
+def test_every_command_takes_shards(words, stores, cli):
+    fastpsr.AffineModel([0.9], 0.1).save("a.json")
+    fastpsr.AffineModel([1.2], 0.0).save("b.json")
+    found = []
+    for given in ("parts", "whole.h5"):
+        document = cli(*words.replace("{}", given).split(), "--json").json
+        document.pop("format", None)
+        written = fastpsr.load("out.h5").arrays()[0].tolist() if "out.h5" in words else []
+        found.append(leaves(document) + written)
+    near = [pytest.approx(x, rel=1e-6, abs=1e-9) if isinstance(x, float) else x for x in found[1]]
+    assert found[0] == near
+
+
+def test_the_command_line_keeps_shards_apart_from_systems(cli):
+    for i in range(3):
+        fastpsr.simulate(f"part{i}.h5", 1000, target_fraction=0.3, seed=i)
+    files = ["part0.h5", "part1.h5", "part2.h5"]
+    assert cli("info", *files, "--shards", "--json").json["n_tar"] == 900
+    assert cli("info", "part*.h5", "--json").json["n_tar"] == 900
+    fused = cli("info", *files, "--json")
+    assert fused.json["n_systems"] == 3
+    assert "taken as 3 systems" in fused.err and "--shards" in fused.err
+    assert "--shards" in cli("evaluate", *files).err.splitlines()[-1]
+
+
+@pytest.mark.parametrize(
+    ("odd", "message"),
+    [
+        (lambda: part(raw=np.c_[RAW, RAW]), "1 system, and parts/5.h5 has 2 systems"),
+        (lambda: part(sex=ENROL % 2), "parts/5.h5 has the columns .*'sex'"),
+        (lambda: part().equalize("room"), "no weights, and parts/5.h5 has weights"),
+    ],
+)
+def test_shards_that_disagree_are_refused_by_name(odd, message, stores):
+    fastpsr.save(odd(), "parts/5.h5")
+    with pytest.raises(InputError, match=f"parts/0.h5 has .*{message}"):
+        fastpsr.load("parts")
+
+
+def test_systems_in_another_order_are_refused():
+    for name, columns in (("a", "x,y"), ("b", "y,x")):
+        samples.write("t.csv", "x,y,label\n{s},{q},{word}")
+        fastpsr.save(fastpsr.load("t.csv", score=columns), f"{name}.h5")
+    with pytest.raises(InputError, match=r"b\.h5 has the systems 'y', 'x'"):
+        fastpsr.load(["a.h5", "b.h5"])
+
+
+def test_mistakes_in_naming_shards(stores, cli):
+    Path("empty").mkdir()
+    for given, message in (
+        ([], "empty"),
+        ("empty", "no files"),
+        ("nothing*.h5", "no file matches"),
+        (["parts", "parts/../parts/3.h5"], "one file"),
+    ):
+        with pytest.raises(InputError, match=message):
+            fastpsr.load(given)
+    with pytest.raises(InputError, match="no trial has room = 'cave'"):
+        fastpsr.load("parts", where={"room": "cave"})
+    assert "one more shard" in cli("import", "parts", "-o", "parts/all.h5").err
+    assert "replace the input" in cli("import", "parts/*.h5", "-o", "parts/3.h5").err
+    Path("parts/job.log").touch()
+    Path("parts/.12.h5.0.partial").touch()
+    notes = cli("info", "parts").err
+    assert "job.log" in notes and "a shard may be missing" in notes
+
+
+def test_sharded_systems_are_fused_shard_by_shard():
+    second = RAW + np.random.default_rng(0).normal(size=1200)
+    for name, raw in (("a", RAW), ("b", second)):
+        for i, rows in enumerate((slice(500), slice(500, None))):
+            np.savez(f"{name}{i}.npz", scores=raw[rows], labels=LABELS[rows])
+    assert_array_equal(fastpsr.load("a?.npz", "b?.npz").arrays()[0], np.c_[RAW, second])
+    with pytest.raises(InputError, match="numbers must agree"):
+        fastpsr.load("a?.npz", "b0.npz")
+
+
+def test_text_shards_join_one_key(cli):
+    Path("out").mkdir()
+    for i in range(3):
+        samples.write(f"out/scores.{i}", "{e} {t} {s}", samples.ROWS[i::3])
+    samples.check("out", key=samples.write("key", "{e} {t} {word}"))
+    fastpsr.AffineModel([2.0], 0.0).save("m.json")
+    assert cli("apply", "m.json", "out", "-o", "llrs", "--json").json["format"] == "text"
+    assert_allclose(fastpsr.load("llrs", key="key").arrays()[0], 2 * samples.SCORES)
+    Path("out/scores.1").write_text(
+        Path("out/scores.1").read_text().replace(samples.ROWS[4]["s"], "nan")
+    )
+    assert "line 2 of out/scores.1" in cli("evaluate", "out", "--key", "key").err
+    shutil.copy("out/scores.0", "out/scores.3")
+    assert "more than once" in cli("evaluate", "out", "--key", "key").err
+    samples.write("out/scores.3", "{e} {t} {s} {q}")
+    assert "disagree" in cli("evaluate", "out", "--key", "key").err
+
+
+def test_a_third_class_in_another_shard_is_refused():
+    for name, word in (("a", "nontarget"), ("b", "spoof")):
+        np.savez(name, scores=[1.0, 0.0], labels=["target", word])
+    with pytest.raises(InputError, match="more than two classes"):
+        fastpsr.load("?.npz")
+
+
+def test_a_thousand_shards_need_few_open_files():
+    Path("many").mkdir()
+    for i, rows in enumerate(np.array_split(np.arange(1200), 1000)):
+        with h5py.File(f"many/{i}.h5", "w") as file:  # most hold one class only
+            file["tar"], file["non"] = RAW[rows][LABELS[rows]], RAW[rows][~LABELS[rows]]
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (128, limits[1]))
+    try:
+        result = fastpsr.evaluate(fastpsr.load("many"))
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    expected = fastpsr.evaluate(part())
+    assert (result.eer, result.cllr) == pytest.approx((expected.eer, expected.cllr), rel=1e-12)
+
+
+def test_counts_are_right_past_two_to_the_31():
+    many = 2**31 + 5
+    non = np.broadcast_to(np.float32(1), many)
+    result = fastpsr.evaluate(
+        Scores(np.float32([-1, 3, 3, 3]), non), fastpsr.AffineModel([1], 0), priors=[0.5]
+    )
+    assert (result.n_non, result.operating_points[0].false_alarms) == (many, many)
+    assert (result.eer, result.operating_points[0].min_dcf) == pytest.approx((0.2, 0.25))
