@@ -45,6 +45,22 @@ def job(name: str, path: Path, client: Any = None) -> Job:
     return run
 
 
+def plain_write(folder: str, size: int) -> Job:
+    path, data = Path(folder, "llrs.h5"), os.urandom(1 << 22)
+
+    def run() -> Found:
+        path.unlink(missing_ok=True)
+        start = time.perf_counter()
+        with path.open("wb", buffering=0) as stream:
+            for at in range(0, size, len(data)):
+                stream.write(data)
+                os.posix_fadvise(stream.fileno(), at, len(data), os.POSIX_FADV_DONTNEED)
+            os.fsync(stream.fileno())
+        return Found(None, seconds=time.perf_counter() - start)
+
+    return run
+
+
 def on_cluster(name: str, path: Path, address: str) -> Job:
     from distributed import Client
 
@@ -69,12 +85,15 @@ def main() -> None:
             found = race(*(Contender("", partial(job, name, path), 3) for path in paths))
             cells = [f"{each.timing}, {each.memory}" for each in found]
             rows.append([f"`{name}`", *cells, f"{found[2].seconds / found[1].seconds:.1f}×"])
+        found = race(*(Contender("", partial(plain_write, folder, 9 * n), 3, False) for n in sizes))
+        step = f"{found[2].seconds / found[1].seconds:.1f}×"
+        rows.append(["Only writing as many bytes as `apply`", *(f.timing for f in found), step])
         header = ["Job", *(f"{size:,} trials" for size in sizes), "Last step"]
         publish("scale.md", "sizes", markdown(header, rows), full=show)
 
         rows, local = [], {"host": "127.0.0.1", "dashboard_address": None}
         with LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster:
-            for name, at in ((name, at) for at in (1, 2) for name in JOBS[:3]):
+            for name, at in ((name, at) for at in (1, 2) for name in JOBS[:2]):
                 threads, dask = race(
                     Contender("", partial(job, name, paths[at]), 3),
                     Contender(

@@ -23,7 +23,13 @@ for seed, name in enumerate(["dev", "eval"]):
         score = (tar[trial] if is_target else non[trial - len(tar)]) + 6 * (gender == "m")
         ids = f"m{model:02}", f"t{number:04}"
         scores.append(f"{' '.join(ids)} {score:.3f}\n")
-        key.append("\t".join([*ids, "target" if is_target else "nontarget", gender]) + "\n")
+        other = model if is_target else (model + 2 * rng.integers(1, 25)) % 50  # of the same gender
+        label, speakers = (
+            "target" if is_target else "nontarget",
+            (f"{name[0]}{n:02}" for n in (model, other)),
+        )
+        key.append("\t".join([*ids, label, gender, *speakers]) + "\n")
+    header = "model\tsegment\tlabel\tgender\tenrol_speaker\ttest_speaker\n"
     here = Path(__file__).parent
     (here / f"{name}_scores.txt").write_text("".join(scores))
-    (here / f"{name}_key.txt").write_text("model\tsegment\tlabel\tgender\n" + "".join(sorted(key)))
+    (here / f"{name}_key.txt").write_text(header + "".join(sorted(key)))

@@ -32,11 +32,13 @@ class Histogram:
 
     source: Source
     executor: Executor
-    bits: int = 13  # at most, of the mantissa in a root cell: 13 keeps a tally in the L2 cache
+    bits: int = 14  # at most, of the mantissa in a root cell
 
     def __post_init__(self) -> None:
         self._rows = rows = sum(table.scores.shape[0] for table in self.source)
-        self.bits = min(self.bits, max(rows.bit_length() - 8, 0))
+        # 13 bits keep a tally in the L2 cache. In a huge set, one more saves work in later passes.
+        is_huge = rows > 1 << 29 and not any(table.weights for table in self.source)
+        self.bits = min(self.bits, 13 + is_huge, max(rows.bit_length() - 8, 0))
         self._finer = max(min(16, rows.bit_length() - 9) - self.bits, 1)
         self._refined = self._gathered = False
         self.ridden: list[Array] = []

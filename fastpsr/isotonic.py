@@ -181,7 +181,9 @@ def resolve(
 def error_rates(non: Floats, tar: Floats) -> tuple[Floats, Floats]:
     """(Pmiss, Pfa) at thresholds below, between and above rising groups of trials."""
     # Each is summed from its own small end, where it needs its relative precision.
-    misses, false_alarms = np.r_[0.0, np.cumsum(tar)], np.r_[np.cumsum(non[::-1])[::-1], 0.0]
+    misses, false_alarms = np.zeros((2, len(tar) + 1))
+    np.cumsum(tar, out=misses[1:])
+    np.cumsum(non[::-1], out=false_alarms[-2::-1])
     return misses / misses[-1], false_alarms / false_alarms[0]
 
 

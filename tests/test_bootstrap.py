@@ -90,10 +90,10 @@ def test_intervals_depend_on_the_seed_and_not_on_order_names_or_threads():
     other = Scores.from_labels(
         llrs[order], labels[order], speakers=(named(enrol[order]), named(test[order]))
     )
-    first = fastpsr.evaluate(plain, bootstrap=600, seed=1, threads=1)
-    assert first == fastpsr.evaluate(plain, bootstrap=600, seed=1, threads=3)
+    first = fastpsr.evaluate(plain, bootstrap=1100, seed=1, threads=1)
+    assert first == fastpsr.evaluate(plain, bootstrap=1100, seed=1, threads=3)
     assert first.intervals != fastpsr.evaluate(plain, bootstrap=600, seed=2).intervals
-    again = fastpsr.evaluate(other, bootstrap=600, seed=1)
+    again = fastpsr.evaluate(other, bootstrap=1100, seed=1)
     assert_allclose(list(again.intervals.values()), list(first.intervals.values()), rtol=1e-12)
 
 

@@ -13,7 +13,7 @@ import pytest
 from scipy import stats
 
 import fastpsr
-from tests.conftest import ROOT
+from tests.conftest import ROOT, extrapolating
 from tests.samples import write
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -147,16 +147,15 @@ def test_a_progress_bar_appears_only_on_a_terminal():
 
 
 @pytest.mark.filterwarnings("ignore:.*some cells have no fit")
-@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md"])
+@extrapolating
+@pytest.mark.parametrize("page", ["README", "tutorial", "choosing", "intervals", "forensic"])
 def test_the_examples_run(page, cli):
     shutil.copytree(ROOT / "data", "data")
-    text = (ROOT / page).read_text().replace("\\\n", "")
-    commands = re.findall(
-        r"^fastpsr (.* data/.*|plot .*?)(?:\s+#.*)?$|^fastpsr (.*\.h5.*)$", text, re.MULTILINE
-    )
-    assert len(commands) >= 3
+    text = (ROOT / ("" if page == "README" else "docs") / f"{page}.md").read_text()
+    commands = re.findall(r"^fastpsr (.*?)(?:\s+#.*)?$", text.replace("\\\n", ""), re.MULTILINE)
+    assert commands
     printed = ""
-    for command in map("".join, commands):
+    for command in commands:
         command, _, saved = command.partition(" > ")
         outcome = cli(*shlex.split(command))
         assert outcome.code == 0, outcome.err

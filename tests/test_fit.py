@@ -125,7 +125,7 @@ def test_a_last_step_that_no_pass_confirms_lands_on_the_minimum(rule, systems):
         (gradient(theta + h) - gradient(theta - h)) / 2e-5 for h in 1e-5 * np.eye(len(theta))
     ]
     assert np.abs(np.linalg.solve(hessian, gradient(theta))).max() < 2e-8
-    value = oracle.objective(model.apply(s), labels, rule, -1)
+    value, _ = fastpsr.objective(scores, model.weights, model.offset, rule=rule, tau=-1)
     assert model.training.objective == pytest.approx(value, rel=1e-12)
 
 

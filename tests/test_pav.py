@@ -56,9 +56,9 @@ def test_a_small_budget_is_kept_and_runs_every_path(small_budget, monkeypatch):
     def watch(name):
         real = getattr(histogram.Histogram, name)
 
-        def spy(self, cells, chosen):
+        def spy(self, cells, chosen, *parts):
             calls.append((name, chosen.sum(), np.add(*cells.counts)[chosen].sum(), len(cells)))
-            return real(self, cells, chosen)
+            return real(self, cells, chosen, *parts)
 
         monkeypatch.setattr(histogram.Histogram, name, spy)
 

@@ -1,5 +1,7 @@
 """A block's weight in every replicate of a bootstrap at once."""
 
+import numpy as np
+
 from fastpsr._types import Array, Floats
 from fastpsr.kernels.jit import FUSED, kernel
 
@@ -26,6 +28,6 @@ def add_replicates(
         first, second = draws[enrol], draws[len(draws) - 1 if enrol == test else test]
         out, weight, cost = masses[bins[row]], weights[row] if len(weights) else 1.0, costs[row]
         for r in range(len(totals)):
-            mass = weight * (float(first[r]) * float(second[r]))
+            mass = weight * np.int32(np.int32(first[r]) * np.int32(second[r]))
             out[r] += mass
             totals[r] += mass * cost if mass > 0 else 0.0  # the cost may be infinite

@@ -30,9 +30,9 @@ KEEP_NAN = f"To get NaN for such trials, use {option('keep_nan')}"
 
 @dataclass(frozen=True)
 class Convergence:
-    """Evidence that a fit is at a minimum, measured on the full data at the returned values.
+    """Evidence that a fit is at a minimum, from the last pass over the full data.
 
-    The Hessian there is positive definite. One more Newton step would change each standardised
+    The Hessian is positive definite. One more Newton step would change each standardised
     parameter by at most the fraction `step`, and gain `gain` of the prior-only cost.
     """
 

@@ -14,7 +14,7 @@ from fastpsr.executor import Executor
 from fastpsr.histogram import Histogram
 from fastpsr.sources.tables import Source
 
-MOST_BINS = 4096
+MOST_BINS = 2048
 
 
 class Bins(NamedTuple):

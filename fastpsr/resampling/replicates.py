@@ -18,7 +18,7 @@ from fastpsr.rules import LOG
 from fastpsr.sources.tables import Block, Source
 from fastpsr.speakers import roster
 
-_AT_ONCE = 512  # replicates in one pass: with 4,096 bins, a class's sums take 16 MiB
+_AT_ONCE = 1024  # replicates in one pass: with 2,048 bins, a class's sums take 16 MiB
 _LEAST_SPEAKERS = 5
 
 
