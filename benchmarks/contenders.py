@@ -1,7 +1,4 @@
-"""The jobs of the speed benchmark. Each function loads what it needs and returns a job to time.
-
-Peers get float64 arrays, in which they are no slower here and good to the digits compared.
-"""
+"""The jobs of the speed benchmark. Each function loads what it needs and returns a job to time."""
 
 import os
 import subprocess
@@ -33,14 +30,15 @@ def bare_kernel(_: Path, threads: int) -> Job:
     """A pass's arithmetic with no file and no executor: all that two cores can gain here."""
     from concurrent.futures import ThreadPoolExecutor
 
-    from fastpsr.kernels import costs
+    from fastpsr.kernels.costs import Log
+    from fastpsr.kernels.sums import STRETCH, add_stretch, make_scratch
 
-    scores = np.random.default_rng(0).standard_normal(costs.STRETCH, np.float32)
+    scores = np.random.default_rng(0).standard_normal(STRETCH, np.float32)
 
     def half(_: int) -> float:
-        scratch, sums = costs.make_scratch(1).reshape(-1), np.zeros((4, 2))
+        scratch, sums = make_scratch(1).reshape(-1), np.zeros((4, 2))
         for _ in range(114):
-            costs.add_stretch(costs.Log(), scores, (0.0, 1.0, SLOPE, OFFSET), scratch, sums)
+            add_stretch(Log(), scores, (0.0, 1.0, SLOPE, OFFSET), scratch, sums)
         return sums[0, 0]
 
     return lambda: list(ThreadPoolExecutor(threads).map(half, range(2)))
@@ -100,25 +98,29 @@ def _design(source: Path | int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return np.concatenate([tar, non]).reshape(len(labels), -1), labels, weights
 
 
-def scikit_learn_pass(path: Path) -> Job:
-    """Only the loss kernel is timed, into arrays that exist already."""
+def scikit_learn_pass(path: Path, dtype: str) -> Job:
+    """Only the loss kernel is timed: on each class, without weights, into existing arrays."""
     from sklearn._loss import HalfBinomialLoss
 
-    scores, labels, weights = _design(path)
-    scores, truth, raw = scores[:, 0], labels.astype(np.float64), SLOPE * scores[:, 0] + OFFSET
-    costs, slopes = np.ones_like(raw), np.ones_like(raw)
+    sides = []
+    for label, scores in zip((1, 0), _arrays(path), strict=True):
+        raw = (SLOPE * scores + OFFSET).astype(dtype)
+        sides.append((scores, np.full_like(raw, label), raw, np.ones_like(raw), np.ones_like(raw)))
 
     def job() -> Found:
-        start = time.perf_counter()
-        HalfBinomialLoss().loss_gradient(truth, raw, weights, costs, slopes, n_threads=2)
+        start, sums = time.perf_counter(), np.zeros(3)
+        for _, truth, raw, costs, slopes in sides:
+            HalfBinomialLoss().loss_gradient(truth, raw, None, costs, slopes, n_threads=2)
         seconds = time.perf_counter() - start
-        sums = np.array([costs.sum(), np.einsum("i,i", slopes, scores), slopes.sum()])
-        return Found(sums / len(raw), passes=1, seconds=seconds)
+        for scores, _, _, costs, slopes in sides:
+            moment = np.einsum("i,i", slopes, scores) / len(scores)
+            sums += [costs.mean(dtype=float), moment, slopes.mean(dtype=float)]
+        return Found(sums / 2, passes=1, seconds=seconds)
 
     return job
 
 
-def scikit_learn_fit(source: Path | int, solver: str) -> Job:
+def scikit_learn_fit(source: Path | int, solver: str, dtype: str = "float64") -> Job:
     """With standardised scores, which take fewer steps, and both cores for BLAS.
 
     At the default tolerance of 1e-4 a fusion's weights are 0.5 % off.
@@ -129,6 +131,7 @@ def scikit_learn_fit(source: Path | int, solver: str) -> Job:
     centre, spread = scores.mean(axis=0), scores.std(axis=0)
     scores -= centre
     scores /= spread
+    scores, weights = scores.astype(dtype, copy=False), weights.astype(dtype, copy=False)
 
     def job() -> Found:
         peer = LogisticRegression(C=np.inf, solver=solver, tol=1e-6)

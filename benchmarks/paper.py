@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.harness import Job, machine, markdown, measure
-from fastpsr.cli.options import count
+from fastpsr.cli.parsing import count
 
 PLOTS = ("det", "bayes", "ece", "tippett", "distributions", "pav")
 

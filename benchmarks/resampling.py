@@ -12,7 +12,7 @@ import numpy as np
 
 from benchmarks.harness import Contender, Job, markdown, measure, publish, race
 from benchmarks.speakers import draw
-from fastpsr.cli.options import count
+from fastpsr.cli.parsing import count
 
 FULL, SMALL = 120_000_000, 500_000
 
@@ -34,7 +34,7 @@ def intervals(path: Path) -> Job:
 def selection(path: Path) -> Job:
     import fastpsr
 
-    return lambda: fastpsr.select(fastpsr.load(path)).bar
+    return lambda: fastpsr.select(fastpsr.load(path)).critical_value
 
 
 def twenty_by_llreval(path: Path) -> Job:

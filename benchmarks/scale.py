@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.harness import Contender, Found, Job, markdown, measure, peak_mib, publish, race
-from fastpsr.cli.options import count
+from fastpsr.cli.parsing import count
 
 FULL = 1_200_000_000
 JOBS = ("fit", "evaluate", "sweep", "apply")

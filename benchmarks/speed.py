@@ -26,9 +26,9 @@ from benchmarks.harness import (
     publish,
     race,
 )
-from fastpsr.cli.options import count
+from fastpsr.cli.parsing import count
 
-FULL, SMALL, MOST_MIB = 120_000_000, 40_000, 400
+FULL, SMALL, MOST_MIB, MOST_PASSES = 120_000_000, 40_000, 400, 3
 SOLVERS = ("newton-cholesky", "lbfgs")
 
 
@@ -113,21 +113,33 @@ def against_peers(folder: Path, repeats: int) -> Iterator[Row]:
         return Contender(name, partial(prepare, *arguments), runs, warm=False)
 
     def fits(job: str, path: Path, target: float) -> Row:
-        """Each solver runs once, and the faster then runs again."""
+        """Each solver runs once, and the faster once in float32. The best then runs again."""
 
-        def solver(name: str, runs: int) -> Contender:
-            return peer(f"scikit-learn {name}", jobs.scikit_learn_fit, path, name, runs=runs)
+        def solver(name: str, dtype: str, runs: int = 1) -> Contender:
+            title = f"scikit-learn {name}, {dtype}"
+            return peer(title, jobs.scikit_learn_fit, path, name, dtype, runs=runs)
 
-        once = {name: race(solver(name, 1))[0] for name in SOLVERS}
-        best, slower = sorted(once, key=lambda name: once[name].seconds)
-        fit, *again = race(ours(jobs.our_fit, path), *[solver(best, repeats - 1)] * (repeats > 1))
+        once = {(name, "float64"): race(solver(name, "float64"))[0] for name in SOLVERS}
+        exact, faster = once["newton-cholesky", "float64"], min(once, key=lambda k: once[k].seconds)
+        (narrow,) = race(solver(faster[0], "float32"))
+        if np.allclose(narrow.answer, exact.answer, rtol=1e-3, atol=0):
+            once[faster[0], "float32"] = narrow
+        print(
+            *(f"{each.name}: {each.timing}" for each in [*once.values(), narrow]), file=sys.stderr
+        )
+        best = min(once, key=lambda setting: once[setting].seconds)
+        fit, *again = race(ours(jobs.our_fit, path), *[solver(*best, repeats - 1)] * (repeats > 1))
         once[best].times += [seconds for each in again for seconds in each.times]
-        once[best].name += f" ({slower}: {once[slower].timing})"
-        agreed(job, fit, once["newton-cholesky"], None, 4)  # lbfgs stops sooner, and less near
+        agreed(job, fit, exact, None, 4)
+        assert fit.passes <= MOST_PASSES or path != main
         return agreed(job, fit, once[best], target, 3)
 
-    kernel = ours(jobs.scikit_learn_pass, main, name="scikit-learn's loss kernel", repeats=5)
-    yield agreed("One pass, log rule", *race(ours(jobs.our_pass, main), kernel), 4, 9)
+    kernels = [
+        ours(jobs.scikit_learn_pass, main, t, name=f"scikit-learn's loss kernel, {t}", repeats=5)
+        for t in ("float32", "float64")
+    ]
+    one, *others = race(ours(jobs.our_pass, main), *kernels)
+    yield agreed("One pass, log rule", one, min(others, key=lambda m: m.seconds), 4, 5)
     yield fits("Log-rule fit", main, 120)
     recipe = peer("NumPy with BFGS", jobs.numpy_brier_fit, main)
     yield agreed("Brier fit", *race(ours(jobs.our_fit, main, "brier"), recipe), 100, 4)
@@ -200,7 +212,7 @@ def whole_commands(folder: Path, rows: list[Row]) -> Iterator[Row]:
     ):
         peer = next(row.other for row in rows if row.job == job)
         times = [peer.set_up + seconds for seconds in peer.times]
-        name = f"{peer.name.partition(' (')[0]}, with start-up and loading"
+        name = f"{peer.name}, plus its start-up and loading"
         whole = Measurement(name, times=times, peak_mib=peer.peak_mib)
         yield Row(f"`fastpsr {words[0]}`", *race(program("fastpsr", *words)), whole)
     script = f"from benchmarks.contenders import *; llreval(Path({str(small)!r}))()"
@@ -225,7 +237,7 @@ def chart(rows: list[Row], trials: int, path: Path) -> None:
     for shift, side, colour in ((-0.2, "ours", "#0072b2"), (0.2, "other", "#999999")):
         results = [getattr(row, side) for row in rows]
         bars = ax.barh(places + shift, [each.seconds for each in results], 0.38, color=colour)
-        names = [f"{each.seconds:.3g} s, {each.name.partition(' (')[0]}" for each in results]
+        names = [f"{each.seconds:.3g} s, {each.name}" for each in results]
         if side == "ours":
             names = [f"{name}: {row.ratio:.3g}×" for name, row in zip(names, rows, strict=True)]
         ax.bar_label(bars, names, padding=3, fontsize=8)

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.harness import Job, machine, markdown, measure
-from fastpsr.cli.options import count
+from fastpsr.cli.parsing import count
 
 MOST_FOR_PANDAS = 30_000_000  # it needs about 270 MiB for each million trials
 _MODELS = 5000

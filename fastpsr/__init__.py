@@ -23,7 +23,8 @@ from fastpsr.errors import (
 )
 
 if TYPE_CHECKING:
-    from fastpsr.comparison import Comparison, compare
+    from fastpsr.bounds import Bounds
+    from fastpsr.comparison import Comparison, Differences, compare
     from fastpsr.crossvalidation import cross_validate
     from fastpsr.fitting.training import fit
     from fastpsr.inventory import describe
@@ -35,8 +36,16 @@ if TYPE_CHECKING:
     from fastpsr.models.files import load_model
     from fastpsr.models.kinds import AffineModel, ConditionalModel, PavModel
     from fastpsr.objectives import objective
+    from fastpsr.protocols import Application
     from fastpsr.reporting import report
-    from fastpsr.results import Decomposition, Evaluation, Group, OperatingPoint, Protocol
+    from fastpsr.results import (
+        Bootstrap,
+        Decomposition,
+        Evaluation,
+        Group,
+        OperatingPoint,
+        Protocol,
+    )
     from fastpsr.rules import Rule
     from fastpsr.scores import Scores
     from fastpsr.selecting.choice import select
@@ -48,7 +57,8 @@ if TYPE_CHECKING:
 else:
     # Each name is imported at its first use: Numba and SciPy take most of a second to load.
     _HOMES = {
-        "comparison": ["Comparison", "compare"],
+        "bounds": ["Bounds"],
+        "comparison": ["Comparison", "Differences", "compare"],
         "crossvalidation": ["cross_validate"],
         "fitting.training": ["fit"],
         "inventory": ["describe"],
@@ -60,8 +70,16 @@ else:
         "models.files": ["load_model"],
         "models.kinds": ["AffineModel", "ConditionalModel", "PavModel"],
         "objectives": ["objective"],
+        "protocols": ["Application"],
         "reporting": ["report"],
-        "results": ["Decomposition", "Evaluation", "Group", "OperatingPoint", "Protocol"],
+        "results": [
+            "Bootstrap",
+            "Decomposition",
+            "Evaluation",
+            "Group",
+            "OperatingPoint",
+            "Protocol",
+        ],
         "rules": ["Rule"],
         "scores": ["Scores"],
         "selecting.choice": ["select"],
@@ -86,6 +104,9 @@ else:
 
 __all__ = [
     "AffineModel",
+    "Application",
+    "Bootstrap",
+    "Bounds",
     "Candidate",
     "ClusterError",
     "CollapseError",
@@ -94,6 +115,7 @@ __all__ = [
     "Convergence",
     "Curves",
     "Decomposition",
+    "Differences",
     "Evaluation",
     "FastpsrError",
     "FastpsrWarning",

@@ -11,7 +11,10 @@ from fastpsr.errors import OutputError
 
 PathLike = str | os.PathLike[str]
 DRAFT = r"\..*\.[0-9a-f]{8}\.partial"  # the name of an output that is still being written
-STORE_ENDINGS = (".h5", ".hdf5", ".hdf")
+
+
+def is_store_name(path: PathLike) -> bool:
+    return Path(path).suffix.lower() in (".h5", ".hdf5", ".hdf")
 
 
 def check_output(path: PathLike, inputs: Iterable[PathLike] = (), size: int = 0) -> Path:
@@ -29,10 +32,9 @@ def check_output(path: PathLike, inputs: Iterable[PathLike] = (), size: int = 0)
                     raise OutputError(
                         f"the output {path} would replace the input {source}. Choose another name."
                     )
-        folders = (source for source in inputs if Path(source).is_dir())
-        if target.suffix.lower() in STORE_ENDINGS and target.parent in map(_resolved, folders):
+        if any(_would_join(target, source) for source in inputs):
             raise OutputError(
-                f"the output {path} would pass for one more shard of the input's folder. "
+                f"the output {path} would pass for one more shard of the input. "
                 "Choose another place."
             )
         if not target.parent.is_dir():
@@ -66,8 +68,13 @@ def replacing(path: PathLike, inputs: Iterable[PathLike] = (), size: int = 0) ->
             draft.unlink()
 
 
-def _resolved(path: PathLike) -> Path:
-    return Path(path).resolve()
+def _would_join(target: Path, source: PathLike) -> bool:
+    """Whether a folder or a glob of shards would take in the target."""
+    shards = Path(source).resolve()
+    if shards.is_dir():
+        is_read = is_store_name(target) or not any(map(is_store_name, shards.iterdir()))
+        return target.parent == shards and is_read
+    return not shards.exists() and target != shards and target.match(str(shards))
 
 
 @contextmanager

@@ -6,6 +6,8 @@ LLRs; it is at most the highest LLR. The lower bound is its mirror image. Betwee
 rates are constant and t follows in closed form, so no grid of thresholds is needed.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from fastpsr._types import Floats, Mask
@@ -17,7 +19,14 @@ from fastpsr.sources.tables import Source
 _AT_ONCE = 1 << 12  # cells to split in one pass, on each side
 
 
-def find_bounds(source: Source, executor: Executor) -> tuple[float, float]:
+class Bounds(NamedTuple):
+    """The lowest and the highest LLR that some data supports, as natural logs."""
+
+    low: float
+    high: float
+
+
+def find_bounds(source: Source, executor: Executor) -> Bounds:
     """Split the cells that could hide a bound, until none is left."""
     passes = Histogram(source, executor)
     cells = passes.survey()
@@ -27,7 +36,7 @@ def find_bounds(source: Source, executor: Executor) -> tuple[float, float]:
         mirrored = -cells.high[::-1], -cells.low[::-1], tar[::-1], non[::-1]
         low, below = _upper(*mirrored, n_tar, n_non)
         if not (doubtful := above | below[::-1]).any():
-            return 0.0 - low, high
+            return Bounds(0.0 - low, high)
         cells = passes.split(cells, doubtful)
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,12 +13,12 @@ from fastpsr.conversions import Conversion, ScoreType
 from fastpsr.errors import InputError, counted, warn
 from fastpsr.executor import Executor
 from fastpsr.llrs import as_llrs, check_llrs
-from fastpsr.measuring import Job
+from fastpsr.measuring import Evaluator
 from fastpsr.models.base import Model, check_model
-from fastpsr.resampling.figures import Key
-from fastpsr.resampling.intervals import interval, value_of
+from fastpsr.resampling.binned_metrics import Key
+from fastpsr.resampling.intervals import find_intervals, value_of
 from fastpsr.resampling.replicates import Resampling
-from fastpsr.results import Evaluation, Intervals, as_lists
+from fastpsr.results import Bootstrap, Evaluation, Intervals, as_lists
 from fastpsr.scores import Scores, source_of
 from fastpsr.screening import dropped_note
 
@@ -44,23 +44,28 @@ class Comparison(Differences):
     operating_points: tuple[Differences, ...]
     first: Evaluation
     second: Evaluation
+    bootstrap: Bootstrap
     warnings: tuple[str, ...]
 
     def to_dict(self) -> dict[str, Any]:
         """The document that `compare --json` prints."""
-        points = zip(self.first.operating_points, self.operating_points, strict=True)
+        points = [
+            {name: getattr(at, name) for name in ("prior", "cost_miss", "cost_fa")} | each.to_dict()
+            for at, each in zip(self.first.operating_points, self.operating_points, strict=True)
+        ]
         return super().to_dict() | {
-            "operating_points": [{"prior": at.prior} | each.to_dict() for at, each in points],
+            "operating_points": points,
             "first": self.first.to_dict(),
             "second": self.second.to_dict(),
+            "bootstrap": asdict(self.bootstrap),
             "warnings": list(self.warnings),
         }
 
     def __repr__(self) -> str:
         lines = [
-            f"  {key:10} {self.differences[key] or 0:+.4f}  ({low:+.4f} to {high:+.4f})"
+            f"  {key:10} {math.nan if value is None else value:+.4f}  ({low:+.4f} to {high:+.4f})"
             for key in ("cllr", "c_primary", "eer")
-            for low, high in [self.intervals[key]]
+            for value, (low, high) in [(self.differences[key], self.intervals[key])]
         ]
         return "\n".join(["The second less the first", *lines])
 
@@ -113,37 +118,38 @@ def compare(
         notes = dropped_note(trials - scores.n_tar - scores.n_non)
 
     points = protocols.shown_points(protocol, priors, cost_miss, cost_fa)
-    job = Job(None, conversion, points, protocol, False, Executor(threads, "comparing", executor))
-    job = replace(job, resampling=Resampling(bootstrap, seed, confidence))
+    runner = Executor(threads, "comparing", executor)
+    # A difference is far smaller than the metrics' own spread, so it takes finer bins.
+    resampling = Resampling(bootstrap, seed, confidence, detail=4)
+    job = Evaluator(None, conversion, points, protocol, False, runner, resampling=resampling)
     (first, a), (second, b) = (
         replace(job, model=model).run(part, plan._replace(source=source_of(part)))
         for part, model in zip(systems_for(scores, models), models, strict=True)
     )
     assert a and b
 
-    def differences(keys: dict[str, Key]) -> Differences:
-        values, intervals = {}, {}
-        for name, key in keys.items():
-            with np.errstate(invalid="ignore"):
-                ends = b.ends[key] - a.ends[key][::-1]
-            ends = np.where(np.isnan(ends), [[-np.inf], [np.inf]], ends)
-            value = value_of(second, key) - value_of(first, key)
-            values[name], intervals[name] = (
-                None if math.isnan(value) else value,
-                interval(ends, a)[0],
-            )
-        return Differences(values, intervals)
+    with np.errstate(invalid="ignore"):
+        gaps = {key: b.ends[key] - a.ends[key][::-1] for key in a.ends}
+    gaps = {key: np.where(np.isnan(x), [[-np.inf], [np.inf]], x) for key, x in gaps.items()}
+    found = find_intervals(replace(a, ends=gaps), {})
+
+    def difference(key: Key) -> float | None:
+        value = value_of(second, key) - value_of(first, key)
+        return None if math.isnan(value) else value
 
     for name, own, other in (("first", first, second), ("second", second, first)):
         notes += [f"of the {name}, " * (n not in other.warnings) + n for n in own.warnings]
+    notes += found.notes
     for note in dict.fromkeys(notes):
         warn(note)
     return Comparison(
-        **vars(differences({key: key for key in first.intervals})),
+        differences={key: difference(key) for key in first.intervals},
+        intervals=found.of_whole(first),
         operating_points=tuple(
-            differences({name: (name, i) for name in point.intervals})
+            Differences({key: difference((key, i)) for key in point.intervals}, found.of_point(i))
             for i, point in enumerate(first.operating_points)
         ),
+        bootstrap=found.record,
         first=first,
         second=second,
         warnings=tuple(dict.fromkeys(notes)),

@@ -19,7 +19,7 @@ from fastpsr.folds import Folds
 from fastpsr.models.applied import to_base_10
 from fastpsr.models.kinds import AffineModel, Plain, each_by_its_own
 from fastpsr.rules import Rule, prior_log_odds
-from fastpsr.scores import BASE_10, Scores, source_of
+from fastpsr.scores import Scores, source_of
 from fastpsr.sources.columns import Computed, pieces
 from fastpsr.sources.tables import Source, count_trials
 from fastpsr.speakers import roster
@@ -103,11 +103,9 @@ def cross_validate(
     notes, old = (*speakers.notes, *record_of(whole_set).warnings), scores._provenance
     for note in notes:
         warn(note)
-    provenance = old._replace(
+    provenance = old.of_llrs(step, log10=log10)._replace(
         description="; ".join([old.description or "Arrays given in Python", step]),
         warnings=old.warnings + notes,
-        systems=(),
-        steps=(*(each for each in old.steps if each != BASE_10), step, *[BASE_10] * log10),
     )
     return Scores._of([t.mapped(to_base_10) if log10 else t for t in tables], provenance)
 

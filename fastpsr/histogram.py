@@ -128,6 +128,7 @@ class Histogram:
 
     def means(self, cells: Cells) -> tuple[Floats, Floats]:
         """One pass for the mean (non-target, target) score in each cell."""
+        assert not self._gathered
         wide = cells.divisible
         means = np.array([cells.low, cells.low])
         if wide.any():

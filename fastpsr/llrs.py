@@ -6,7 +6,7 @@ from fastpsr.conversions import Conversion
 from fastpsr.errors import InputError, option
 from fastpsr.isotonic import Ranking, check_one_system
 from fastpsr.models.base import Model, check_model
-from fastpsr.scores import BASE_10, Scores
+from fastpsr.scores import Scores
 from fastpsr.screening import Screen
 from fastpsr.sources.tables import Source
 
@@ -15,7 +15,7 @@ def check_llrs(scores: Scores, model: Model | None, conversion: Conversion) -> N
     """Refuse what does not come to one LLR for each trial."""
     if model is None:
         check_one_system(scores, "an evaluation")
-        if BASE_10 in scores._provenance.steps and conversion.score_type != "log10":
+        if scores._provenance.in_base_10 and conversion.score_type != "log10":
             raise InputError(
                 f"these LLRs were stored in base 10. Add {option('score_type', 'log10')}."
             )
@@ -26,7 +26,7 @@ def check_llrs(scores: Scores, model: Model | None, conversion: Conversion) -> N
             f"the model converts scores as it was fitted to: with {own or 'no option'}, not "
             f"{conversion}. Leave that out here, or fit with it."
         )
-    model._check_order(scores._provenance.systems)
+    model._check_inputs(scores._provenance)
 
 
 def as_llrs(source: Source, model: Model | None, conversion: Conversion) -> Screen:

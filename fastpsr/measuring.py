@@ -10,6 +10,7 @@ import numpy as np
 
 from fastpsr import conditions
 from fastpsr._types import Floats
+from fastpsr.bounds import Bounds
 from fastpsr.conversions import Conversion
 from fastpsr.counting import tally_between
 from fastpsr.errors import MissingTrials
@@ -21,12 +22,11 @@ from fastpsr.llrs import as_llrs, hints
 from fastpsr.models.base import Model
 from fastpsr.objectives import CostSums
 from fastpsr.protocols import Application, Plan
-from fastpsr.resampling.figures import MISLEADING
 from fastpsr.resampling.intervals import with_intervals
 from fastpsr.resampling.replicates import Replicates, Resampling
 from fastpsr.results import (
     FEW_ERRORS,
-    Bounds,
+    MISLEADING,
     Decomposition,
     Evaluation,
     Group,
@@ -42,7 +42,7 @@ _CLLR = CostSums.of_llrs(LOG, 0.0)
 
 
 @dataclass(frozen=True)
-class Job:
+class Evaluator:
     """The checked options of an evaluation."""
 
     model: Model | None
@@ -54,7 +54,7 @@ class Job:
     objective: CostSums = _CLLR
     exact_auc: bool = False
     resampling: Resampling | None = None
-    bounds: tuple[float, float] | None = None
+    bounds: Bounds | None = None
 
     def group(self, scores: Scores, source: Source, plan: Callable[[Source], Plan]) -> Group:
         """A group's weights are made anew. What it lacks does not stop the others."""
@@ -76,7 +76,8 @@ class Job:
             source = replace(screen, bounds=self.bounds).source(self.drop_invalid)
             result = self._measure(scores, source, plan, shown, executor)
             if self.bounds:
-                result = replace(result, elub=self._clips(screen, self.bounds, executor))
+                clips = self._clips(screen, self.bounds, executor)
+                result = replace(result, elub=self.bounds, n_clipped=clips)
             if self.resampling:
                 replicates = self.resampling.run(source, plan.primary, shown, executor)
                 result = with_intervals(result, replicates)
@@ -144,10 +145,10 @@ class Job:
             protocol=Protocol(self.protocol, plan.statement) if self.protocol else None,
         )
 
-    def _clips(self, screen: Screen, bounds: tuple[float, float], executor: Executor) -> Bounds:
-        edges = np.array([bounds[0], np.nextafter(bounds[1], np.inf)])
+    def _clips(self, screen: Screen, bounds: Bounds, executor: Executor) -> int:
+        edges = np.array([bounds.low, np.nextafter(bounds.high, np.inf)])
         counts = tally_between(screen.source(self.drop_invalid), executor, edges)[:, 0].sum(axis=0)
-        return Bounds(*bounds, int(counts[0] + counts[2]))
+        return int(counts[0] + counts[2])
 
 
 def _actual(sums: Sequence[CostSums], thresholds: Floats, block: Block) -> Floats:

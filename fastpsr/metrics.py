@@ -5,14 +5,14 @@ from dataclasses import replace
 from functools import partial
 
 from fastpsr import conditions, protocols
-from fastpsr.bounds import find_bounds
+from fastpsr.bounds import Bounds, find_bounds
 from fastpsr.cluster import Client
 from fastpsr.conditions import Names
 from fastpsr.conversions import Conversion, ScoreType
 from fastpsr.errors import warn
 from fastpsr.executor import Executor
 from fastpsr.llrs import as_llrs, check_llrs
-from fastpsr.measuring import Job
+from fastpsr.measuring import Evaluator
 from fastpsr.models.base import Model
 from fastpsr.objectives import CostSums
 from fastpsr.resampling.replicates import Resampling
@@ -54,7 +54,8 @@ def evaluate(
     "asvspoof5". `exact_auc` spends more passes, on a large set, to bring `auc_bound` to 0.
 
     `bootstrap` resamples the speakers that many times, for intervals at `confidence`. `elub`
-    first clips the LLRs: to the model's bounds or, without a model, to their own.
+    first clips the LLRs: to the model's bounds or, without a model, to their own. Every figure
+    is then of the clipped LLRs, the minima and the AUC too.
 
     `score_type` says what the scores are: "llr" (natural log), "log10", "lr" or "probability".
     `reverse` says that lower ones mean target. `drop_invalid` leaves out NaN scores.
@@ -67,7 +68,7 @@ def evaluate(
     check_llrs(scores, model, conversion)
     plan = protocols.plan(protocol, source, p_known)
     runner = Executor(threads, "evaluating", executor)
-    job = Job(
+    job = Evaluator(
         model,
         conversion,
         protocols.shown_points(protocol, priors, cost_miss, cost_fa),
@@ -108,7 +109,7 @@ def elub(
     drop_invalid: bool = False,
     threads: int | None = None,
     executor: Client = None,
-) -> tuple[float, float]:
+) -> Bounds:
     """The empirical lower and upper bounds (ELUB) of some LLRs, as natural logs.
 
     Beyond a bound, deciding by these LLRs would be worse than ignoring them, if one more trial

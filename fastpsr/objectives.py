@@ -13,7 +13,8 @@ from fastpsr.checks import number
 from fastpsr.cluster import Client
 from fastpsr.errors import InputError, counted
 from fastpsr.executor import Executor
-from fastpsr.kernels import costs
+from fastpsr.kernels.costs import Tabulated
+from fastpsr.kernels.sums import STRETCH, add_cost_sums, add_stretch, make_scratch, sum_log_costs
 from fastpsr.rules import LOG, Rule, as_rule, class_priors, form, prior_log_odds
 from fastpsr.scores import Scores, source_of
 from fastpsr.screening import Screen
@@ -62,7 +63,7 @@ class CostSums:
 
     def __call__(self, blocks: Iterable[Block]) -> Floats:
         k = len(self.theta) - 1
-        sums, scratch = np.zeros((2, k + 3, k + 1)), costs.make_scratch(k)
+        sums, scratch = np.zeros((2, k + 3, k + 1)), make_scratch(k)
         log_odds = self.theta.copy()
         log_odds[-1] += self.tau
         for block in blocks:
@@ -76,19 +77,19 @@ class CostSums:
         shape, scores = form(self.rule, block.target), block.flat
 
         def add_by_terms(scores: Array) -> None:
-            costs.add_cost_sums(
+            add_cost_sums(
                 shape, scores, block.weights, *self.frame, theta, self.order, scratch, sums
             )
 
-        if len(block.weights) or len(theta) > 2 or isinstance(shape, costs.Tabulated):
+        if len(block.weights) or len(theta) > 2 or isinstance(shape, Tabulated):
             return add_by_terms(scores)
         line, rows = tuple(np.concatenate([*self.frame, theta]).tolist()), scratch.reshape(-1)
         is_cllr = self.rule == LOG and self.order == 0 and line[:2] == (0, 1)
-        for start in range(0, len(scores), costs.STRETCH):
-            stretch = scores[start : start + costs.STRETCH]
+        for start in range(0, len(scores), STRETCH):
+            stretch = scores[start : start + STRETCH]
             if is_cllr:
-                sums[0, 0] += costs.sum_log_costs(stretch, line[2], line[3], rows)
-            elif not costs.add_stretch(shape, stretch, line, rows, sums):
+                sums[0, 0] += sum_log_costs(stretch, line[2], line[3], rows)
+            elif not add_stretch(shape, stretch, line, rows, sums):
                 add_by_terms(stretch)
         return None
 

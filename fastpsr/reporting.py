@@ -136,8 +136,7 @@ def _summary(
     """The curves of the same trials, weights and operating points as the result's."""
     source = plan(options.get("protocol"), source_of(scores), options.get("p_known")).source
     conversion = Conversion(options.get("score_type", "llr"), options.get("reverse", False))
-    bounds = (result.elub.low, result.elub.high) if result.elub else None
-    screen = replace(as_llrs(source, model, conversion), bounds=bounds)
+    screen = replace(as_llrs(source, model, conversion), bounds=result.elub)
     executor = Executor(options.get("threads"), "tracing", options.get("executor"))
     points = [Application(at.prior, at.cost_miss, at.cost_fa) for at in result.operating_points]
     summary, _ = trace(screen, result.n_dropped > 0, points, executor)

@@ -1,10 +1,16 @@
 """What `evaluate` returns. Rates are fractions, and thresholds are natural-log LLRs."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
+from fastpsr.bounds import Bounds
+
 FEW_ERRORS = 30  # Doddington's rule: from here, a rate is within 30 % at 90 % confidence
+
+# The thresholds at which a target, and a non-target, begins to mislead: an LLR of 0 does not.
+MISLEADING = 0.0, math.ulp(0.0)
 
 Intervals = Mapping[str, tuple[float, float]]
 
@@ -48,23 +54,15 @@ class OperatingPoint:
 class Bootstrap:
     """How intervals were made. `n_speakers` is None where trials were resampled in their place.
 
-    `widening` is the most by which binning has moved any end of an interval, always outwards.
+    `widening` has, for each metric that binning touches, the most by which it may have moved an
+    end of the interval, always outwards.
     """
 
     replicates: int
     seed: int
     confidence: float
     n_speakers: int | None
-    widening: float
-
-
-@dataclass(frozen=True)
-class Bounds:
-    """The ELUB that the LLRs were clipped to, and how many that changed."""
-
-    low: float
-    high: float
-    n_clipped: int
+    widening: dict[str, float]
 
 
 @dataclass(frozen=True)
@@ -136,6 +134,7 @@ class Evaluation:
     passes: int
     protocol: Protocol | None = None
     elub: Bounds | None = None
+    n_clipped: int = 0
     bootstrap: Bootstrap | None = None
     intervals: Intervals = field(default_factory=dict)
     by: tuple[str, ...] = ()
@@ -149,7 +148,7 @@ class Evaluation:
             "operating_points": [point.to_dict() for point in self.operating_points],
             "decomposition": asdict(self.decomposition),
             "protocol": self.protocol and asdict(self.protocol),
-            "elub": self.elub and asdict(self.elub),
+            "elub": self.elub and self.elub._asdict(),
             "bootstrap": self.bootstrap and asdict(self.bootstrap),
             "intervals": as_lists(self.intervals),
             "groups": {value: group.to_dict() for value, group in self.groups.items()},

@@ -34,6 +34,15 @@ class Provenance(NamedTuple):
     systems: tuple[str, ...] = ()  # their files or columns
     steps: tuple[str, ...] = ()  # the filters and weights that have been applied, as options
 
+    @property
+    def in_base_10(self) -> bool:
+        return BASE_10 in self.steps
+
+    def of_llrs(self, *steps: str, log10: bool) -> Self:
+        """That of the LLRs that are made of these scores."""
+        kept = [step for step in self.steps if step != BASE_10]
+        return self._replace(systems=(), steps=(*kept, *steps, *[BASE_10] * log10))
+
 
 class Scores:
     """The scores of target and non-target trials. Higher means target.

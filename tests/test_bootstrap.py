@@ -67,19 +67,20 @@ def test_intervals_are_those_of_explicit_replicates(digits, weighted):
             value = getattr(result.operating_points[0] if key == "min_dcf" else result, key)
             high = min(high + 2 * max(value - values.mean(), 0), 1)
         assert_allclose(every(result)[key], [low, high], rtol=1e-10, err_msg=key)
-    assert (result.bootstrap.n_speakers, result.bootstrap.widening) == (12, 0)
+    assert (result.bootstrap.n_speakers, result.bootstrap.widening) == (12, {})
 
 
+@pytest.mark.filterwarnings("ignore:binning may")
 def test_binning_only_widens_and_says_by_how_much(monkeypatch):
     llrs, labels, speakers = speaker_trials(n=5000, speakers=30)
     scores = Scores.from_labels(llrs, labels, speakers=speakers)
     exact = fastpsr.evaluate(scores, priors=[PRIOR], bootstrap=100)
     monkeypatch.setattr(binning, "MOST_BINS", 100)
     binned = fastpsr.evaluate(scores, priors=[PRIOR], bootstrap=100)
-    assert exact.bootstrap.widening == 0 < binned.bootstrap.widening < 0.2
+    assert not exact.bootstrap.widening and 0 < binned.bootstrap.widening["eer"] < 0.01
     for key, (low, high) in every(exact).items():
         outwards = np.array([low - every(binned)[key][0], every(binned)[key][1] - high])
-        most = 0 if key in ("cllr", "c_primary", "act_dcf") else binned.bootstrap.widening
+        most = binned.bootstrap.widening.get(key, 0)
         assert np.all((outwards >= -1e-12) & (outwards <= most + 1e-12)), key
 
 
@@ -168,6 +169,20 @@ def test_too_few_speakers_are_refused(speakers, message):
     scores = Scores.from_labels([2, 1, 3, -1, -2, 1, -3, -2], labels, speakers=(speakers, speakers))
     with pytest.raises(InputError, match=message):
         fastpsr.evaluate(scores, bootstrap=100)
+
+
+def test_what_weakens_an_interval_is_noted(monkeypatch):
+    llrs, labels, speakers = speaker_trials(speakers=40, n=3000)
+    scores, same = Scores.from_labels(llrs, labels, speakers=speakers), fastpsr.AffineModel([1], 0)
+    with pytest.warns(fastpsr.FastpsrWarning, match="only 100 replicates fall short"):
+        fastpsr.evaluate(scores, bootstrap=100, confidence=0.999)
+    apart = Scores.from_labels(llrs + 50 * labels - 25, labels, speakers=speakers)
+    with pytest.warns(fastpsr.FastpsrWarning, match="no error seen.*'eer'"):
+        fastpsr.evaluate(apart, bootstrap=100)
+    monkeypatch.setattr(binning, "MOST_BINS", 60)
+    with pytest.warns(fastpsr.FastpsrWarning, match="binning may"):
+        result = fastpsr.compare(scores, (same, same), bootstrap=100)
+    assert result.intervals["auc"][1] <= result.bootstrap.widening["auc"]  # the exact end is 0
 
 
 def test_targets_with_two_speakers_are_noted():

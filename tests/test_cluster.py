@@ -53,11 +53,11 @@ def test_every_executor_gives_the_same_answers(client, dev):
             fusion,
             model,
             fastpsr.fit(one.where(g=1), "pav", drop_invalid=True, **how),
-            fastpsr.evaluate(dev.equalize("g", "h"), fusion, bootstrap=30, **how),
+            fastpsr.evaluate(dev.equalize("g", "h"), fusion, bootstrap=70, **how),
             fastpsr.evaluate(one, model, elub=True, protocol="sre12", **how),
             fastpsr.sweep(one, one, taus=[0, -1], **how),
             fastpsr.select(one, priors=[0.1], rules=["brier"], taus=[0], **how),
-            fastpsr.compare(dev, bootstrap=20, **how),
+            fastpsr.compare(dev, bootstrap=70, **how),
         ]
         value, gradient = fastpsr.objective(dev, [0.5, 0.5], 0.0, **how)
         others = fastpsr.pav(one, **how).llr, fastpsr.curves(one, **how)._roc, gradient, value

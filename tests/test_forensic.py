@@ -44,8 +44,9 @@ def test_bounds_are_stored_and_applied_on_request(cli):
     assert "--elub" in cli("apply", "plain.json", "s.h5", "--elub", "-o", "x.h5").err
     document = cli("fit", "s.h5", "--elub", "-o", "m.json", "--json").json
     llrs = document["weights"][0] * raw + document["offset"]
-    assert_allclose(document["elub"], oracle.elub(llrs, labels), atol=1.01e-4)
-    bounded = np.clip(llrs, *document["elub"])
+    bounds = list(document["elub"].values())
+    assert_allclose(bounds, oracle.elub(llrs, labels), atol=1.01e-4)
+    bounded = np.clip(llrs, *bounds)
     count = np.count_nonzero(bounded != llrs)
 
     model = fastpsr.load_model("m.json")
@@ -56,8 +57,10 @@ def test_bounds_are_stored_and_applied_on_request(cli):
     assert written["n_clipped"] == count > 0
     assert_allclose(fastpsr.load("x.h5").arrays()[0], bounded / np.log(10))
     assert "stored in base 10" in cli("evaluate", "x.h5").err
+    for words in ("evaluate x.h5 --model m.json", "apply m.json x.h5 -o y.h5", "sweep s.h5 x.h5"):
+        assert "stored in base 10" in cli(*words.split()).err
     result = cli("evaluate", "s.h5", "--model", "m.json", "--elub", "--json").json
-    assert result["elub"]["n_clipped"] == count
+    assert (result["elub"], result["n_clipped"]) == (document["elub"], count)
     assert result["cllr"] == pytest.approx(oracle.objective(bounded, labels) / np.log(2), rel=1e-12)
     again = cli("evaluate", "x.h5", "--score-type", "log10", "--json").json
     assert again["cllr"] == pytest.approx(result["cllr"], rel=1e-12)

@@ -46,7 +46,7 @@ def test_logistic_regression_is_kept_where_it_is_right(seed):
     result = fastpsr.select(scores, priors=[0.05], seed=seed)
     assert result.chosen == result.candidates[0]
     assert_allclose(result.model.weights, fastpsr.fit(scores, prior=0.05).weights, rtol=1e-7)
-    assert 1.7 < result.bar < 2.8  # between one candidate's and Bonferroni's
+    assert 1.7 < result.critical_value < 2.8  # between one candidate's and Bonferroni's
 
 
 @pytest.mark.parametrize("systems", [1, 2])
@@ -54,7 +54,7 @@ def test_another_rule_wins_where_the_scores_are_far_from_affine(systems):
     dev, fresh = skewed(0, systems=systems), skewed(1, 200_000, systems)
     result = fastpsr.select(dev, priors=[0.02])
     chosen = result.chosen
-    assert chosen.gain > result.bar * chosen.noise
+    assert chosen.gain > result.critical_value * chosen.standard_error
     ours, plain = (
         fastpsr.evaluate(fresh, model, priors=[0.02]).operating_points[0].act_dcf
         for model in (result.model, fastpsr.fit(dev, prior=0.02))
@@ -77,7 +77,7 @@ def test_a_collapsed_fit_is_never_chosen():
 def test_with_too_few_speakers_the_log_rule_stands():
     llrs, labels, speakers = speaker_trials(speakers=3)
     result = fastpsr.select(Scores.from_labels(llrs, labels, speakers=speakers))
-    assert (result.bar, result.model.training.rule.name) == (None, "log")
+    assert (result.critical_value, result.model.training.rule.name) == (None, "log")
     assert "too few speakers" in repr(result)
 
 
@@ -89,5 +89,5 @@ def test_the_command_saves_the_model_and_explains(cli):
     assert "without speakers" in outcome.err
     assert outcome.json["model"] == fastpsr.load_model("m.json").to_dict()
     assert outcome.json["candidates"][0]["tau"] == pytest.approx(-np.log(19))
-    assert outcome.json["model"]["elub"][1] > 0
+    assert outcome.json["model"]["elub"]["high"] > 0
     assert "Chose the log rule" in cli("select", "dev.h5", "--prior", 0.9).out

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import h5py
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -126,9 +127,10 @@ def test_mistakes_in_naming_shards(stores, cli):
     with pytest.raises(InputError, match="no trial has room = 'cave'"):
         fastpsr.load("parts", where={"room": "cave"})
     assert "one more shard" in cli("import", "parts", "-o", "parts/all.h5").err
-    assert "replace the input" in cli("import", "parts/*.h5", "-o", "parts/3.h5").err
+    assert "one more shard" in cli("import", "parts/*.h5", "-o", "parts/all.h5").err
+    assert "replace the input" in cli("import", "--shards", *stores, "-o", "parts/3.h5").err
     Path("parts/job.log").touch()
-    Path("parts/.12.h5.0.partial").touch()
+    Path("parts/.12.h5.0123abcd.partial").touch()
     notes = cli("info", "parts").err
     assert "job.log" in notes and "a shard may be missing" in notes
 
@@ -191,3 +193,62 @@ def test_counts_are_right_past_two_to_the_31():
     )
     assert (result.n_non, result.operating_points[0].false_alarms) == (many, many)
     assert (result.eer, result.operating_points[0].min_dcf) == pytest.approx((0.2, 0.25))
+
+
+def test_systems_whose_files_share_a_name_are_told_apart():
+    for name, raw in (("a", RAW), ("b", np.roll(RAW, 1)), ("key", LABELS)):
+        Path(name).mkdir()
+        for i, rows in enumerate(np.split(raw, 2)):
+            np.save(f"{name}/{i}.npy", rows)
+    for a, b, key in (("a", "b", "key"), ("a/0.npy", "b/0.npy", "key/0.npy")):
+        model = fastpsr.fit(fastpsr.load(a, b, key=key))
+        with pytest.raises(InputError, match="same order"):
+            fastpsr.evaluate(fastpsr.load(b, a, key=key), model)
+    Path("key/1.npy").rename("key/7.npy")
+    with pytest.warns(fastpsr.FastpsrWarning, match="not numbered alike"):
+        fastpsr.load("a", key="key")
+    with pytest.raises(InputError, match="same file"):
+        fastpsr.load(tar="a", non="[ab]/1.npy")
+
+
+@pytest.mark.usefixtures("small_blocks")
+def test_shards_keep_their_precision_and_may_order_their_columns_freely():
+    narrow = RAW[:600].astype(np.float32)
+    pd.DataFrame({"score": narrow, "label": LABELS[:600]}).to_parquet("0.parquet")
+    pd.DataFrame({"label": LABELS[600:], "score": RAW[600:]}).to_parquet("1.parquet")
+    assert_array_equal(fastpsr.load("*.parquet").arrays()[0], np.r_[narrow, RAW[600:]])
+
+
+def test_the_slips_of_array_jobs_are_noted(cli):
+    Path("out/more").mkdir(parents=True)
+    for i, name in enumerate(["0", "1", "3"]):
+        samples.write(f"out/{name}.txt", "{e} {t} {s} {word}", samples.ROWS[i::3])
+    shutil.copy("out/0.txt", "out/again.txt")
+    notes = cli("info", "out").err
+    for words in (
+        "skip '2'",
+        "'out/again.txt' is named unlike",
+        "80 trials more than once",
+        "'more'",
+    ):
+        assert words in notes
+    fastpsr.AffineModel([2.0], 0.0).save("m.json")
+    assert "one more shard" in cli("apply", "m.json", "out", "-o", "out/llrs.txt").err
+
+
+def test_shards_without_ids_must_pair_row_for_row(cli):
+    for name, values, cut in (("s", RAW, 599), ("y", LABELS * 1, 600)):
+        for i, rows in enumerate(np.split(values, [cut])):
+            np.savetxt(f"{name}{i}", rows, "%g")
+    with pytest.raises(InputError, match="differ in length"):
+        fastpsr.load("s?", key="y?")
+    words = "info --shards --tar s0 --tar s1 --non y0 --non y1 --json"
+    assert cli(*words.split()).json["n_tar"] == 1200
+
+
+def test_one_array_of_each_shard_and_a_key_without_labels():
+    for i in range(2):
+        np.savez(f"{i}.npz", same=RAW[:5], other=RAW[5:12], square=np.eye(2))
+    assert fastpsr.load(tar="*.npz:same", non="*.npz:other").n_non == 14
+    with pytest.raises(InputError, match="found no labels"):
+        fastpsr.load("0.npz:same", key="1.npz")

@@ -1,5 +1,9 @@
 """The program that the commands belong to."""
 
+import inspect
+from collections.abc import Callable
+from dataclasses import fields, is_dataclass
+from functools import wraps
 from itertools import takewhile
 from typing import Annotated, Any
 
@@ -21,6 +25,33 @@ app = typer.Typer(
 
 def examples(*lines: str) -> str:
     return "\n\n".join(["Examples:", *(f"fastpsr {line}" for line in lines)])
+
+
+def grouped(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer the fields of each dataclass parameter, and hand the command the dataclass."""
+    declared = inspect.signature(command).parameters
+    groups: dict[str, Any] = {
+        name: p.annotation for name, p in declared.items() if is_dataclass(p.annotation)
+    }
+    flat = [
+        each.replace(kind=each.KEYWORD_ONLY)
+        for name, parameter in declared.items()
+        for each in (
+            inspect.signature(groups[name]).parameters.values() if name in groups else [parameter]
+        )
+    ]
+
+    @wraps(command)
+    def run(**given: Any) -> None:
+        made = {
+            name: group(**{field.name: given.pop(field.name) for field in fields(group)})
+            for name, group in groups.items()
+        }
+        command(**made, **given)
+
+    run.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
+    return run
 
 
 def refuse_repeats(arguments: list[str]) -> None:

@@ -7,7 +7,7 @@ import typer
 import fastpsr
 from fastpsr import views
 from fastpsr.atomic import check_output
-from fastpsr.cli.app import app, examples
+from fastpsr.cli.app import app, examples, grouped
 from fastpsr.cli.options import (
     Inputs,
     Json,
@@ -25,11 +25,10 @@ from fastpsr.cli.options import (
     Threads,
     Trials,
     Weighting,
-    count,
     flag,
-    grouped,
     text,
 )
+from fastpsr.cli.parsing import count
 from fastpsr.cli.terminal import say, show, show_json, working
 
 

@@ -1,12 +1,8 @@
 """The options that commands share, each declared once."""
 
-import inspect
 import re
-from collections.abc import Callable
-from dataclasses import dataclass, fields, is_dataclass
-from decimal import Decimal
-from functools import wraps
-from typing import TYPE_CHECKING, Annotated, Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 from typer import Argument, Option
 
@@ -17,7 +13,6 @@ from fastpsr.errors import InputError
 if TYPE_CHECKING:
     from fastpsr.io.options import ReadOptions
 
-_MOST_TAUS = 1000
 _FILES, _COLUMNS, _SCORES = "Files", "Columns, where a file is ambiguous", "Scores and weights"
 
 
@@ -86,9 +81,8 @@ class Reading:
                     f"--where takes NAME=VALUE or NAME=A,B, once for each name, not {clause!r}."
                 )
             where[name] = [v.replace("\\,", ",") for v in re.split(r"(?<!\\),", values)]
-        options: Any = vars(self) | {"where": where}
-        options = {name: options[name] for name in options.keys() - {"inputs", "shards"}}
-        return options  # type: ignore[no-any-return]
+        given = {k: v for k, v in vars(self).items() if k not in ("inputs", "shards")}
+        return cast("ReadOptions", given | {"where": where})
 
     def read(self, *systems: str | list[str], **files: Any) -> "fastpsr.Scores":
         scores = fastpsr.load(*systems, **self.options, **files)
@@ -98,7 +92,7 @@ class Reading:
 
 @dataclass
 class Inputs(Reading):
-    """And which ones."""
+    """Which files to read, and how."""
 
     inputs: Annotated[
         list[str] | None,
@@ -126,7 +120,14 @@ class Inputs(Reading):
 
     @property
     def systems(self) -> list[Any]:
-        return [self.inputs or []] if self.shards else self.inputs or []
+        return [self.inputs] if self.shards and self.inputs else self.inputs or []
+
+    @property
+    def options(self) -> "ReadOptions":
+        options = super().options
+        if self.shards and self.tar and self.non:
+            options |= {"tar": [self.tar], "non": [self.non]}
+        return options
 
     def load(self) -> "fastpsr.Scores":
         return self.read(*self.systems)
@@ -216,62 +217,3 @@ class Measures:
     elub: Annotated[
         bool, flag("--elub", "Clip the LLRs to the model's bounds or, without one, their own.")
     ] = False
-
-
-def grouped(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer the fields of each dataclass parameter, and hand the command the dataclass."""
-    declared = inspect.signature(command).parameters
-    groups: dict[str, Any] = {
-        name: p.annotation for name, p in declared.items() if is_dataclass(p.annotation)
-    }
-    flat = [
-        each.replace(kind=each.KEYWORD_ONLY)
-        for name, parameter in declared.items()
-        for each in (
-            inspect.signature(groups[name]).parameters.values() if name in groups else [parameter]
-        )
-    ]
-
-    @wraps(command)
-    def run(**given: Any) -> None:
-        made = {
-            name: group(**{field.name: given.pop(field.name) for field in fields(group)})
-            for name, group in groups.items()
-        }
-        command(**made, **given)
-
-    run.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
-    run.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
-    return run
-
-
-def count(trials: str) -> int:
-    """A number of trials from '120M', '1.2G', '1e6' or '20,000'."""
-    powers = {"": 0, "k": 3, "m": 6, "g": 9, "b": 9}
-    pattern = r"((?:[0-9]{1,3}(?:,[0-9]{3})+|[0-9]+)(?:\.[0-9]+)?(?:e[0-9]{1,2})?)([kmgb]?)"
-    if match := re.fullmatch(pattern, trials.lower().replace("_", "")):
-        value = Decimal(match[1].replace(",", "")) * 10 ** powers[match[2]]
-        if value == int(value):
-            return int(value)
-    raise InputError(
-        f"--trials must be a whole number, such as 5000, 500k or 120M, not {trials!r}."
-    )
-
-
-def grid(rules: list[str] | None, taus: list[str] | None) -> dict[str, Any]:
-    """The keywords for the rules and the values of tau that were given."""
-    values = []
-    for item in ",".join(taus).split(",") if taus else ():
-        try:
-            first, *rest = map(float, item.split(":"))
-            last, step = rest or (first, 1)
-            steps = int((last - first) / step + 1e-9)
-        except (ValueError, ArithmeticError):
-            steps = -1
-        if not 0 <= steps < _MOST_TAUS:
-            raise InputError(
-                f"--tau takes numbers, or FROM:TO:STEP whose step leads from FROM to TO at most "
-                f"{_MOST_TAUS:,} times, not {item!r}."
-            )
-        values += [round(first + i * step, 10) for i in range(steps + 1)]
-    return {name: given for name, given in (("rules", rules), ("taus", values)) if given}

@@ -11,7 +11,7 @@ import typer
 import fastpsr
 from fastpsr import views
 from fastpsr.atomic import check_output, replacing
-from fastpsr.cli.app import app, examples
+from fastpsr.cli.app import app, examples, grouped
 from fastpsr.cli.naming import named_sets
 from fastpsr.cli.options import (
     Inputs,
@@ -27,10 +27,9 @@ from fastpsr.cli.options import (
     Scheduler,
     Taus,
     Weighting,
-    grid,
-    grouped,
     text,
 )
+from fastpsr.cli.parsing import grid
 from fastpsr.cli.terminal import emit, show, show_json, working
 from fastpsr.documents import to_csv
 from fastpsr.errors import InputError

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import fastpsr
 from fastpsr import views
 from fastpsr.atomic import check_output
-from fastpsr.cli.app import app, examples
+from fastpsr.cli.app import app, examples, grouped
 from fastpsr.cli.commands import written
 from fastpsr.cli.naming import named_sets
 from fastpsr.cli.options import (
@@ -25,10 +25,9 @@ from fastpsr.cli.options import (
     StoreElub,
     Taus,
     Weighting,
-    grid,
-    grouped,
     text,
 )
+from fastpsr.cli.parsing import grid
 from fastpsr.cli.terminal import show, show_json, working
 
 

@@ -112,6 +112,12 @@ class Aligned:
                     "pair by position: give the same trials, or name the ids with --ids and "
                     f"--key-ids. {SHARDS}."
                 )
+            ours, theirs = base.reading.sheet.lengths, other.reading.sheet.lengths
+            if len(ours) == len(theirs) and ours != theirs:
+                raise InputError(
+                    f"the shards of {base.reading.sheet.name} and of {other.reading.sheet.name} "
+                    "differ in length. Without ids, rows pair by position: give the same trials."
+                )
             return cls(base, other, None)
         scores = other.scores and Computed(as_floats, (other.scores,), width(other.scores))
         try:

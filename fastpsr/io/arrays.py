@@ -41,6 +41,9 @@ class ArraySheet(Sheet):
         self._open = cache(lambda name, scores: self.entries[name].open(scores))
 
     def narrow(self, roles: Roles) -> None:
+        if not (roles.scores or roles.label):  # a key of conditions alone, or no key at all
+            self.names = [name for name in self.names if len(self.entries[name].shape) == 1]
+            return
         main = (*roles.scores, *roles.label)[0]
         for name in (*roles.scores, *roles.label, *roles.ids):
             shape, kind, _ = self.entries[name]

@@ -10,7 +10,7 @@ from fastpsr._types import Array
 from fastpsr.errors import InputError, counted, listed, option
 from fastpsr.io import arrow
 from fastpsr.io.alignment import SHARDS, Aligned, Contents, examples, shared_ids
-from fastpsr.io.joins import in_same_order
+from fastpsr.io.joins import Repeats, check_distinct, in_same_order
 from fastpsr.io.names import is_index
 from fastpsr.io.options import Options
 from fastpsr.io.roles import Reading
@@ -69,7 +69,9 @@ def _distinct(texts: Any) -> tuple[list[str], Array]:
 
 
 def _align(readings: list[Reading]) -> list[Aligned]:
-    ids = shared_ids(readings)
+    ids, first = shared_ids(readings), readings[0]
+    is_unjoined = bool(first.sheet.lengths) and first.ids_are_certain and not any(ids)
+    ids[0] = first.roles.ids if is_unjoined else ids[0]
     glue = _check_ids([r for r, i in zip(readings, ids, strict=True) if i], list(filter(None, ids)))
     contents = []
     for reading, columns in zip(readings, ids, strict=True):
@@ -77,6 +79,8 @@ def _align(readings: list[Reading]) -> list[Aligned]:
         contents.append(
             Contents.read(replace(reading, roles=roles), columns, glued=glue and len(columns) > 1)
         )
+    if is_unjoined and contents[0].prints:
+        _note_repeats(contents[0], contents[0].prints)
     named = [(each.reading.sheet.name, each.prints) for each in contents if each.prints]
     for bare in (each for each in contents if not each.prints):
         for name, prints in named[1:]:
@@ -86,6 +90,18 @@ def _align(readings: list[Reading]) -> list[Aligned]:
                     f"{named[0][0]} or of {name}, which differ. Give it ids, or sort those alike."
                 )
     return [Aligned.of(contents[0], each) for each in contents]
+
+
+def _note_repeats(shards: Contents, prints: Column) -> None:
+    """A job that ran twice leaves its trials in two shards."""
+    sheet = shards.reading.sheet
+    try:
+        check_distinct(prints, sheet.executor.threads)
+    except Repeats as repeats:
+        sheet.notes.append(
+            f"the shards have {counted(repeats.count, 'trial')} more than once, and each copy "
+            f"counts: {examples(shards, repeats.rows)}."
+        )
 
 
 def _table(parts: list[Aligned]) -> Table:

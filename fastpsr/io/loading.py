@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Unpack
 
-from fastpsr import conditions
 from fastpsr.errors import InputError, counted, listed, warn
 from fastpsr.io import checksums, shards
 from fastpsr.io.alignment import SHARDS
@@ -81,10 +80,7 @@ def gather(systems: Sequence[Any], options: Options, *, labelled: bool) -> Trial
         *(assemble(group, options, labelled, whole=not sharded) for group in groups), strict=True
     )
     if sharded:
-        shards.check_alike([(_scored(g), t) for g, t in zip(groups, tables, strict=True)])
-        conditions.where(tables, options.where)
-        seen = sorted({word for table in tables for word in table.labels_seen})
-        options.vocabulary.check_two(seen, "the shards", listed(seen))
+        shards.check_alike([_scored(group) for group in groups], tables, options)
         if len(lines) > 2:
             lines = (f"{counted(max(map(len, files)), 'shard')} of one set, the first {lines[0]}",)
     elif len(systems) > 1 and "paired by row" in lines[0]:
@@ -113,11 +109,18 @@ def verify(*inputs: Any, threads: int | None = None) -> list[str]:
     """Check every byte of some stores against the checksums that were written with them.
 
     A list, a folder or a glob stands for its shards. Returns the files that were checked, and
-    raises an InputError that names the first one that is damaged or has no checksums.
+    raises an InputError that names those that are damaged or have no checksums.
     """
     paths = [os.fspath(file) for each in inputs for file in shards.expand(each)]
+    faults = {}
     for path in paths:
-        checksums.check(path, threads)
+        try:
+            checksums.check(path, threads)
+        except InputError as error:
+            faults[path] = error
+    if faults:
+        first, *rest = faults
+        raise InputError(f"{faults[first]}" + f" These fail too: {listed(rest, 50)}." * bool(rest))
     return paths
 
 
@@ -135,10 +138,13 @@ def _note_if_numbered(readings: list[Reading]) -> None:
 
 
 def _system_names(readings: list[Reading]) -> tuple[str, ...]:
-    """Each system by its column where a file has several, and otherwise by its file."""
+    """Each system by its column where a file has several, and otherwise by its first file."""
+    scored = [reading for reading in readings if reading.roles.scores]
+    paths = [Path(getattr(each.sheet, "first", each.sheet).name).absolute() for each in scored]
+    # As little of the path as tells the files apart, so that a moved set keeps its names.
+    depth = next((n for n in range(1, 9) if len({p.parts[-n:] for p in paths}) == len(paths)), 1)
     names: list[str] = []
-    for reading in readings:
-        sheet, columns = reading.sheet, reading.roles.scores
-        several = max(columns, sheet.systems, key=len) if columns else ()
-        names += several if len(several) > 1 else [Path(sheet.name).name] * len(columns)
+    for reading, path in zip(scored, paths, strict=True):
+        several = max(reading.roles.scores, reading.sheet.systems, key=len)
+        names += several if len(several) > 1 else ["/".join(path.parts[-depth:])]
     return tuple(names)

@@ -56,6 +56,8 @@ class Options:
             raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
         if given.get("decimal") not in (None, "point", "comma"):
             raise InputError(f"--decimal must be point or comma, not {given['decimal']!r}.")
+        if not isinstance(given.get("where") or {}, Mapping):
+            raise InputError('where must map names to values, as in {"gender": "f"}.')
         return cls(
             given.get("key"),
             _several(given.get("tar")),

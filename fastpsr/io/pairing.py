@@ -1,16 +1,16 @@
 """Which files belong together, as the systems, the classes or the key of each table."""
 
-import os
+import re
 from dataclasses import replace
 from itertools import zip_longest
 from typing import Any
 
-from fastpsr.errors import InputError
+from fastpsr.errors import InputError, listed, warn
 from fastpsr.io.alignment import SHARDS
 from fastpsr.io.opening import open_sheets, split_path
 from fastpsr.io.options import Options
 from fastpsr.io.roles import Need, Reading, assign
-from fastpsr.io.shards import Chain
+from fastpsr.io.shards import Chain, identity
 from fastpsr.io.sheets import Sheet
 from fastpsr.scores import MOST_SYSTEMS
 
@@ -27,12 +27,10 @@ def sheets_of(
             raise InputError(
                 "give --tar and --non together, once for each system, and no other input."
             )
-        if any(
-            tar is non or (isinstance(tar, str | os.PathLike) and tar == non)
-            for tar, non in zip(options.tar, options.non, strict=True)
-        ):
+        tars, nons = files[: len(options.tar)], files[len(options.tar) :]
+        if _identities(tars) & _identities(nons):
             raise InputError("--tar and --non name the same file. Give one for each class.")
-        pairs = zip(files[: len(options.tar)], files[len(options.tar) :], strict=True)
+        pairs = zip(tars, nons, strict=True)
         opened = [_whole(tar, options, True) + _whole(non, options, False) for tar, non in pairs]
     elif not 1 <= systems <= MOST_SYSTEMS:
         way = f". {SHARDS}" if systems else ", or --tar and --non"
@@ -53,8 +51,25 @@ def sheets_of(
             f"shards of arrays are joined one by one, so their numbers must agree: there are "
             f"{each}. Import each shard with its own key, and give the stores."
         )
+    _note_unlike_numbers([each for each in (*files[:systems], key) if each and len(each) > 1])
     rows = map(list, zip(*opened, strict=True))
     return list(zip_longest(rows, keys))
+
+
+def _identities(inputs: list[list[Any]]) -> set[object]:
+    return {identity(file) for files in inputs for file in files}
+
+
+def _note_unlike_numbers(inputs: list[list[Any]]) -> None:
+    """Two array jobs that each lost a different part still have equally many."""
+
+    def steps(files: list[Any]) -> tuple[int, ...]:
+        numbers = [sum(map(int, re.findall("[0-9]+", str(file)))) for file in files]
+        return tuple(number - numbers[0] for number in numbers)
+
+    if len(set(map(len, inputs))) == 1 and len(set(map(steps, inputs))) > 1:
+        firsts = listed(str(files[0]) for files in inputs)
+        warn(f"the shards from {firsts} on are paired in order, but are not numbered alike.")
 
 
 def _open(files: list[Any], options: Options, alone: bool) -> list[Sheet]:

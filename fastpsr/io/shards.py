@@ -2,12 +2,14 @@
 
 import glob
 import os
+import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-from fastpsr.atomic import STORE_ENDINGS
-from fastpsr.conditions import natural
+from fastpsr.atomic import DRAFT, is_store_name
+from fastpsr.conditions import natural, where
 from fastpsr.errors import InputError, counted, listed, warn
 from fastpsr.io.opening import open_sheets, split_path
 from fastpsr.io.options import Options
@@ -25,21 +27,48 @@ def expand(source: Any) -> list[Any]:
     if not parts:
         raise InputError("the list of shards is empty. Give it the files.")
     files = [file for part in parts for file in _files(part)]
-    seen: dict[tuple[Path, str], Any] = {}
+    seen: dict[object, Any] = {}
     for file in files if len(files) > 1 else ():
         if not isinstance(file, str | os.PathLike) or file == "-":
             raise InputError("a list stands for shards, which are files. Give arrays to Scores.")
-        path, array = split_path(file)
-        if (same := (Path(path).resolve(), array)) in seen:
+        if (same := identity(file)) in seen:
             raise InputError(f"the shards {seen[same]} and {file} are one file. Give it once.")
         seen[same] = file
+    if len(files) > len(parts):  # the user has not named each
+        _note_odd_names([split_path(file)[0] for file in files])
     return files
+
+
+def identity(file: Any) -> object:
+    """What is equal for two spellings of one input."""
+    if not isinstance(file, str | os.PathLike):
+        return id(file)
+    path, array = split_path(file)
+    return Path(path).resolve(), array.lstrip("/")
+
+
+def _note_odd_names(names: list[str]) -> None:
+    """A job that failed leaves a gap, and a stray file breaks the pattern."""
+    patterns = [re.sub("[0-9]+", "0", name) for name in names]
+    usual, count = Counter(patterns).most_common(1)[0]
+    odd = [name for name, pattern in zip(names, patterns, strict=True) if pattern != usual]
+    if odd and count > len(odd):
+        warn(f"among the shards, {listed(odd, 3)} is named unlike the rest, and was read too.")
+    places = zip(*(re.findall("[0-9]+", name) for name in names if name not in odd), strict=True)
+    varying = [sorted(map(int, place)) for place in places if len(set(place)) > 1]
+    if len(varying) == 1 and varying[0][-1] - varying[0][0] < 2 * count:
+        gaps = sorted(set(range(varying[0][0], varying[0][-1])) - set(varying[0]))
+        if gaps:
+            warn(f"the shards' numbers skip {listed(map(str, gaps), 5)}. Did a job fail?")
 
 
 def _files(part: Any) -> list[Any]:
     if not isinstance(part, str | os.PathLike):
         return [part]
     path = os.fspath(part)
+    head, colon, array = path.rpartition(":")
+    if head and not Path(path).exists() and (Path(head).is_dir() or glob.has_magic(head)):
+        return [f"{file}{colon}{array}" for file in _files(head)]
     if Path(path).is_dir():
         return _in_folder(Path(path))
     if Path(split_path(path)[0]).exists() or not glob.has_magic(path):
@@ -51,22 +80,17 @@ def _files(part: Any) -> list[Any]:
 
 
 def _in_folder(folder: Path) -> list[str]:
-    """Its stores if it has any, and otherwise its files, less the hidden and such as _SUCCESS."""
     with reading(folder):
-        paths = sorted(
-            (p for p in folder.iterdir() if not p.is_dir()), key=lambda p: natural(p.name)
-        )
-    if drafts := [path.name for path in paths if path.name.endswith(".partial")]:
+        paths = sorted(folder.iterdir(), key=lambda path: natural(path.name))
+    if drafts := [path.name for path in paths if re.fullmatch(DRAFT, path.name)]:
         warn(f"{folder} has unfinished outputs, so a shard may be missing: {listed(drafts, 3)}.")
-    paths = [path for path in paths if path.name[0] not in "._"]
-    stores = [path for path in paths if path.suffix.lower() in STORE_ENDINGS]
-    if stores and (
-        others := [path.name for path in paths if path.suffix.lower() not in STORE_ENDINGS]
-    ):
-        warn(f"only the HDF5 files of {folder} were read, and not {listed(others, 3)}.")
-    if not paths:
-        raise InputError(f"the folder {folder} has no files of scores.")
-    return list(map(str, stores or paths))
+    paths = [path for path in paths if path.name[0] != "." and path.name != "_SUCCESS"]
+    files = [path for path in paths if not path.is_dir()]
+    if not (files := [path for path in files if is_store_name(path)] or files):
+        raise InputError(f"the folder {folder} has no files. For its subfolders, use a glob.")
+    if others := sorted(path.name for path in set(paths) - set(files)):
+        warn(f"of the folder {folder}, these were not read: {listed(others, 3)}.")
+    return list(map(str, files))
 
 
 class Chain(Sheet):
@@ -75,31 +99,37 @@ class Chain(Sheet):
     def __init__(self, first: Sheet, files: Sequence[Any], options: Options, alone: bool) -> None:
         name = f"{first.name} and {counted(len(files) - 1, 'more shard')}"
         super().__init__(name, first.form, first.names, options.threads)
-        self.named, self._first, self._how = first.named, first, (options, alone)
+        self.named, self.first, self._how = first.named, first, (options, alone)
+        self.lengths = [0] * len(files)
         self._files = [File.at(file) for file in files]
 
     def scan(self, work: Callable[[Batch], T]) -> Iterator[T]:
         options, alone = self._how
+        lengths = []
         for file in self._files:
             with file.open():
                 sheet = open_sheets(file.name, options, alone=alone)[0]
-            if sheet.names != self.names or sheet.has_arrays:
-                raise _unlike(self._first.name, listed(self.names), file.name, listed(sheet.names))
-            yield from sheet.scan(work)
+            if sorted(sheet.names) != sorted(self.names) or sheet.has_arrays:
+                raise _unlike(self.first.name, _columns(self), file.name, _columns(sheet))
+            lengths.append(0)
+            for rows, result in sheet.scan(lambda batch: (batch.rows, work(batch))):
+                lengths[-1] += rows
+                yield result
             self.notes += [note for note in sheet.notes if note not in self.notes]
+        self.lengths = lengths
 
     def sample(self, name: str) -> list[str]:
-        return self._first.sample(name)
+        return self.first.sample(name)
 
     def decimal_comma(self, name: str) -> bool:
-        return self._first.decimal_comma(name)
+        return self.first.decimal_comma(name)
 
     def locate(self, row: int) -> str:
         return self.rows([row], [])[0][0]
 
 
-def check_alike(shards: Sequence[tuple[Sheet, Table]]) -> None:
-    """Refuse shards that differ in their systems or their columns."""
+def check_alike(sheets: Sequence[Sheet], tables: Sequence[Table], options: Options) -> None:
+    """Refuse shards that differ in their systems or columns, and check what no one shard can."""
 
     def facts(sheet: Sheet, table: Table) -> list[str]:
         steps = [step for step in sheet.steps if not step.startswith("--where")]
@@ -111,13 +141,20 @@ def check_alike(shards: Sequence[tuple[Sheet, Table]]) -> None:
             f"been stored with {listed(steps) or 'no option'}",
         ]
 
-    first = shards[0][0], facts(*shards[0])
-    for sheet, table in shards[1:]:
-        for ours, theirs in zip(first[1], facts(sheet, table), strict=True):
+    first = facts(sheets[0], tables[0])
+    for sheet, table in zip(sheets, tables, strict=True):
+        for ours, theirs in zip(first, facts(sheet, table), strict=True):
             if ours != theirs:
-                raise _unlike(first[0].name, ours, sheet.name, theirs)
-    if any(step.startswith("--equalize") for step in first[0].steps):
+                raise _unlike(sheets[0].name, ours, sheet.name, theirs)
+    where(tables, options.where)
+    seen = sorted({word for table in tables for word in table.labels_seen})
+    options.vocabulary.check_two(seen, "the shards", listed(seen))
+    if any(step.startswith("--equalize") for step in sheets[0].steps):
         warn("each shard was equalised on its own, which is not the same as the whole set.")
+
+
+def _columns(sheet: Sheet) -> str:
+    return listed(sheet.names) if sheet.named else f"{len(sheet.names)} columns and no header"
 
 
 def _unlike(one: str, its: str, other: str, others: str) -> InputError:

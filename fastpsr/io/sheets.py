@@ -43,6 +43,7 @@ class Sheet(ABC):
     roles: Roles | None = None  # where the format itself fixes them
     is_target: bool | None = None  # where all its trials are of one class
     weights: Column | None = None
+    lengths: Sequence[int] = ()  # the rows of each shard, once several have been scanned as one
     has_arrays = False  # its columns are read in place, and are not parsed
     simulated = False
     steps: tuple[str, ...] = ()  # the filters and weights that a store was written with

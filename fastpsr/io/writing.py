@@ -13,7 +13,7 @@ from fastpsr.io import writers
 from fastpsr.io.loading import gather
 from fastpsr.io.options import Options, ReadOptions
 from fastpsr.models.base import Model, check_model
-from fastpsr.scores import BASE_10, Scores, source_of
+from fastpsr.scores import Scores, source_of
 
 Format = Literal["same", "store", "parquet", "bosaris", "text"]
 
@@ -61,7 +61,7 @@ def apply(
     check_output(output)
     trials = gather(systems, Options.of(options), labelled=False)
     check_output(output, trials.provenance.paths)
-    model._check_order(trials.provenance.systems)
+    model._check_inputs(trials.provenance)
     applied = model._application(trials.tables, elub=elub, log10=log10, keep_nan=keep_nan)
     executor = Executor(options.get("threads"), "calibrating")
     counts = applied.check(executor)
@@ -71,8 +71,7 @@ def apply(
         warn(f"wrote NaN for {counted(counts.n_nan, 'trial')} without a usable score.")
 
     executor.activity = f"writing {output}"
-    steps = [step for step in trials.provenance.steps if step != BASE_10]
-    provenance = trials.provenance._replace(steps=(*steps, *["--elub"] * elub, *[BASE_10] * log10))
+    provenance = trials.provenance.of_llrs(*["--elub"] * elub, log10=log10)
     llrs = replace(trials, tables=applied.tables(), provenance=provenance)
     return {
         "output": os.fspath(output),

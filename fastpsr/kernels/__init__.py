@@ -2,7 +2,4 @@
 
 Kernels are serial and release the GIL; the executor supplies the threads. Numba's own
 `parallel=True` is not safe under threads or fork, and its sums vary with the thread count.
-
-Compiled code calls only its own file and the single instructions in `bits`, because Numba's
-disk cache does not notice an edit to a callee in another file.
 """

@@ -1,7 +1,8 @@
 """A disk cache of compiled code, whose faults cost a compilation and nothing more.
 
-Numba's own files are not used. It would run damaged machine code, and two processes that compile
-one kernel for different types can leave its index pointing at the wrong one.
+Numba's own files are not used. It would run damaged machine code, it misses an edit to a callee in
+another file, and two processes that compile one kernel for different types can leave its index
+pointing at the wrong one.
 """
 
 import hashlib
@@ -10,6 +11,7 @@ import pickle
 import secrets
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -38,8 +40,7 @@ class _NoCache(NullCache):  # type: ignore[misc]
 class _Cache(FunctionCache):  # type: ignore[misc]
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        stamp = numba.__version__, self._impl.locator.get_source_stamp()
-        self._cache_file = _Files(Path(self.cache_path, self._impl.filename_base), repr(stamp))
+        self._cache_file = _Files(Path(self.cache_path, self._impl.filename_base))
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         with suppress(Exception):
@@ -54,21 +55,21 @@ class _Cache(FunctionCache):  # type: ignore[misc]
 
 
 class _Files:
-    """A file for each signature and processor. It starts with a digest of itself and the source."""
+    """A file for each signature and processor, led by a digest of itself and the sources."""
 
-    def __init__(self, base: Path, stamp: str) -> None:
-        self._base, self._stamp = base, stamp.encode()
+    def __init__(self, base: Path) -> None:
+        self._base = base
 
     def load(self, key: Any) -> Any:
         content = self._path(key).read_bytes()
         digest, data = content[:32], content[32:]
-        return pickle.loads(data) if digest == self._digest(data) else None
+        return pickle.loads(data) if digest == _digest(data) else None
 
     def save(self, key: Any, compiled: Any) -> None:
         data, path = dumps(compiled), self._path(key)
         draft = path.with_suffix(f".{secrets.token_hex(4)}")
         try:
-            draft.write_bytes(self._digest(data) + data)
+            draft.write_bytes(_digest(data) + data)
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
@@ -78,5 +79,12 @@ class _Files:
         name = hashlib.sha256(repr((signature, processor)).encode()).hexdigest()[:20]
         return Path(f"{self._base}.{name}.nbc")
 
-    def _digest(self, data: bytes) -> bytes:
-        return hashlib.sha256(self._stamp + data).digest()
+
+def _digest(data: bytes) -> bytes:
+    return hashlib.sha256(_sources() + data).digest()
+
+
+@cache
+def _sources() -> bytes:
+    files = sorted(Path(__file__).parent.glob("*.py"))
+    return b"".join([numba.__version__.encode(), *(path.read_bytes() for path in files)])

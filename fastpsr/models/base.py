@@ -11,13 +11,14 @@ from numpy.typing import ArrayLike
 from fastpsr._types import Floats
 from fastpsr._version import __version__
 from fastpsr.atomic import PathLike, replacing
+from fastpsr.bounds import Bounds
 from fastpsr.conversions import Conversion, ScoreType
 from fastpsr.documents import to_json
 from fastpsr.errors import InputError, counted, listed, option
 from fastpsr.executor import Executor
 from fastpsr.models.applied import Applied
 from fastpsr.rules import Rule, class_priors
-from fastpsr.scores import as_fields
+from fastpsr.scores import Provenance, as_fields
 from fastpsr.screening import Screen
 from fastpsr.sources.arrays import as_column
 from fastpsr.sources.columns import pieces, width
@@ -30,10 +31,10 @@ KEEP_NAN = f"To get NaN for such trials, use {option('keep_nan')}"
 
 @dataclass(frozen=True)
 class Convergence:
-    """Evidence that a fit is at a minimum, from the last pass over the full data.
+    """Evidence that a fit is at a minimum, from the last pass and any step taken after it.
 
-    The Hessian is positive definite. One more Newton step would change each standardised
-    parameter by at most the fraction `step`, and gain `gain` of the prior-only cost.
+    The Hessian on the full data is positive definite. One more Newton step would change each
+    standardised parameter by at most the fraction `step`, and gain `gain` of the prior-only cost.
     """
 
     step: float
@@ -81,7 +82,7 @@ class Model(ABC):
     score_type: ScoreType = "llr"
     reverse: bool = False
     quality: tuple[str, ...] = ()
-    elub: tuple[float, float] | None = None
+    elub: Bounds | None = None
     training: Training | None = field(default=None, repr=False)
     _inputs: tuple[str, ...] = field(default=(), repr=False)  # files that `save` must not replace
 
@@ -151,7 +152,10 @@ class Model(ABC):
     def _entries(self) -> dict[str, Any]:
         entries = {"kind": self.kind, "weights": None, "offset": None} | self._parameters()
         entries |= {"score_type": self.score_type, "reverse": self.reverse}
-        entries |= {"quality": list(self.quality), "elub": self.elub and list(self.elub)}
+        entries |= {
+            "quality": list(self.quality),
+            "elub": self.elub and Bounds(*self.elub)._asdict(),
+        }
         if self.training:
             record, rule = asdict(self.training), self.training.rule
             shape = record.pop("rule") or {"alpha": None, "beta": None}
@@ -163,10 +167,10 @@ class Model(ABC):
         """LLRs in place of converted scores and quality measures."""
         return self._each(table, "_llrs")
 
-    def _bounds(self) -> tuple[float, float]:
+    def _bounds(self) -> Bounds:
         if self.elub is None:
             raise InputError(f"the model has no bounds. Fit it with {option('elub')}.")
-        return self.elub
+        return Bounds(*self.elub)
 
     def _application(self, source: Source, *, elub: bool, log10: bool, keep_nan: bool) -> Applied:
         screen = self._screen(source, way_out=KEEP_NAN)
@@ -174,8 +178,10 @@ class Model(ABC):
         beyond = [self._each(table, "_beyond").scores for table in inputs]
         return Applied(screen, beyond, self._bounds() if elub else None, log10, keep_nan)
 
-    def _check_order(self, systems: tuple[str, ...]) -> None:
-        check_same_order(self.training.systems if self.training else (), systems)
+    def _check_inputs(self, given: Provenance) -> None:
+        record = self.training
+        trained = Provenance(systems=record.systems, steps=record.steps) if record else Provenance()
+        check_as_trained(trained, given, self.score_type)
 
     def _screen(self, source: Source, **options: Any) -> Screen:
         """Raw trials with this model applied on the fly."""
@@ -193,10 +199,15 @@ def check_model(model: object) -> None:
         raise InputError(f"model must be a Model from fit or load_model, not {model!r}.")
 
 
-def check_same_order(trained: tuple[str, ...], systems: tuple[str, ...]) -> None:
-    """Refuse the training set's own systems in another order."""
-    if systems != trained and sorted(systems) == sorted(trained):
+def check_as_trained(trained: Provenance, given: Provenance, score_type: ScoreType) -> None:
+    """Refuse the training set's own systems in another order, or LLRs in another base."""
+    if given.systems != trained.systems and sorted(given.systems) == sorted(trained.systems):
         raise InputError(
-            f"the training scores were {listed(trained)}, and these are {listed(systems)}. "
-            "Give them in the same order."
+            f"the training scores were {listed(trained.systems)}, and these are "
+            f"{listed(given.systems)}. Give them in the same order."
+        )
+    if given.in_base_10 and not trained.in_base_10 and score_type != "log10":
+        raise InputError(
+            "these LLRs were stored in base 10, and the training scores were not. Write both in "
+            "the same base."
         )

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from fastpsr.atomic import PathLike
+from fastpsr.bounds import Bounds
 from fastpsr.checks import check_version, number
 from fastpsr.conversions import Conversion
 from fastpsr.errors import InputError
@@ -38,7 +39,8 @@ def _from_entries(entries: dict[str, Any]) -> Any:
     conversion = Conversion(entries["score_type"], entries["reverse"])
     common: dict[str, Any] = vars(conversion) | {"quality": tuple(map(str, entries["quality"]))}
     if entries.get("elub") is not None:
-        low, high = common["elub"] = tuple(number(x, "a bound") for x in entries["elub"])
+        low, high = (number(entries["elub"][end], "a bound") for end in Bounds._fields)
+        common["elub"] = Bounds(low, high)
         if not low <= 0 <= high:
             raise InputError("its bounds do not lie on both sides of 0.")
     if "rule" in entries:

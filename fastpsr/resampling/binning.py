@@ -24,13 +24,13 @@ class Bins(NamedTuple):
     tied: Mask  # the bins whose LLRs are all equal
 
 
-def find_bins(source: Source, executor: Executor, thresholds: Floats) -> Bins:
+def find_bins(source: Source, executor: Executor, thresholds: Floats, detail: int) -> Bins:
     """Bins that have an edge at each threshold."""
     passes = Histogram(source, executor)
     cells, step = passes.survey(), 0.0
     while True:
         places = _places(cells)
-        while len(starts := _starts(cells, places, step)) > MOST_BINS:
+        while len(starts := _starts(cells, places, step)) > detail * MOST_BINS:
             step = max(1.5 * step, 0.01)
         coarse = cells.mixed & cells.divisible & (np.diff(places).min(axis=0) >= step)
         if not coarse.any():

@@ -12,8 +12,9 @@ from fastpsr.errors import MissingTrials, counted
 from fastpsr.executor import Executor
 from fastpsr.kernels.draws import add_replicates
 from fastpsr.protocols import Application
+from fastpsr.resampling.binned_metrics import BinnedMetrics, Key
 from fastpsr.resampling.binning import find_bins
-from fastpsr.resampling.figures import MISLEADING, Figures, Key
+from fastpsr.results import MISLEADING
 from fastpsr.rules import LOG
 from fastpsr.sources.tables import Block, Source
 from fastpsr.speakers import roster
@@ -29,6 +30,7 @@ class Resampling:
     count: int
     seed: int
     confidence: float
+    detail: int = 1  # times the usual number of bins
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "count", whole(self.count, "--bootstrap", 20))
@@ -47,10 +49,14 @@ class Resampling:
         if size < _LEAST_SPEAKERS:
             raise MissingTrials(f"{counted(size, unit)} cannot give an interval. Add more.")
         thresholds = np.array([*MISLEADING, *(at.threshold for at in (*primary, *shown))])
-        bins, rng = find_bins(llrs, executor, thresholds), np.random.default_rng(self.seed)
-        figures, rows = Figures(bins, primary, shown), []
-        for start in range(0, self.count, _AT_ONCE):
-            draws = np.ones((size + 1, min(_AT_ONCE, self.count - start)), np.uint8)
+        bins, rng = (
+            find_bins(llrs, executor, thresholds, self.detail),
+            np.random.default_rng(self.seed),
+        )
+        metrics, rows = BinnedMetrics(bins, primary, shown), []
+        at_once = _AT_ONCE // self.detail
+        for start in range(0, self.count, at_once):
+            draws = np.ones((size + 1, min(at_once, self.count - start)), np.uint8)
             for column in draws[:-1].T:
                 column[:] = np.bincount(rng.integers(size, size=size), minlength=size)
             sums = np.zeros((2, len(bins.tied) + 1, draws.shape[1]))
@@ -60,7 +66,7 @@ class Resampling:
                     sums[side] += masses
             for non, tar in np.ascontiguousarray(sums.transpose(2, 0, 1)):
                 if non[:-1].any() and tar[:-1].any():
-                    rows.append(figures(non[:-1], tar[:-1], np.array([non[-1], tar[-1]])))
+                    rows.append(metrics(non[:-1], tar[:-1], np.array([non[-1], tar[-1]])))
         if len(rows) < 0.9 * self.count:
             raise MissingTrials(
                 f"so few {unit}s hold one of the classes that {self.count - len(rows):,} of "

@@ -96,7 +96,7 @@ def select(
         model=recipe.bounded(dev, model) if elub else model,
         chosen=chosen,
         candidates=tuple(candidates),
-        bar=bar,
+        critical_value=bar,
         explanation=tuple(explain(chosen, candidates, bar)),
         operating_points=points,
         protocol=Protocol(protocol, plan.statement) if protocol else None,
@@ -147,7 +147,7 @@ def _measured(
     models = dict(zip(held.pairs.tolist(), zip(*entrants.values(), strict=True), strict=True))
     costs, noises, bar = contest.hold(fitter.source, fitter.executor, folds, models, points)
     for i, cost, noise in zip(entrants, costs.tolist(), noises.tolist(), strict=True):
-        figures = {"c_primary": cost, "gain": float(costs[0]) - cost, "noise": noise}
+        figures = {"c_primary": cost, "gain": float(costs[0]) - cost, "standard_error": noise}
         candidates[i] = replace(candidates[i], status="ok", **figures)
     return candidates, bar
 
@@ -172,7 +172,7 @@ def _refit(
     dev: Scores, recipe: Recipe, base: Model, candidates: list[Candidate], bar: float | None
 ) -> tuple[Candidate, Model]:
     """The cheapest candidate that clears the bar, and that fits all the trials too."""
-    winners = [c for c in candidates if bar and c.gain and c.noise and c.gain > bar * c.noise]
+    winners = [c for c in candidates if bar and (c.gain or 0) > bar * (c.standard_error or np.inf)]
     for each in sorted(winners, key=lambda each: each.c_primary or 0.0):
         own = replace(recipe, rule=each.rule, tau=recipe.tau if each.tau is None else each.tau)
         try:

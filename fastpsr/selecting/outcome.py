@@ -14,7 +14,7 @@ class Candidate:
     """A rule and a tau, both None for the PAV calibrator. `status` is as in a sweep.
 
     `c_primary` is its cross-validated mean DCF, `gain` how much less that is than the log
-    rule's at the operating prior, and `noise` the standard error of that gain.
+    rule's at the operating prior, and `standard_error` that of the gain.
     """
 
     rule: Rule | None
@@ -22,7 +22,7 @@ class Candidate:
     status: str
     c_primary: float | None = None
     gain: float | None = None
-    noise: float | None = None
+    standard_error: float | None = None
 
     def __str__(self) -> str:
         return f"the {self.rule.name} rule at tau {self.tau:.3g}" if self.rule else "PAV"
@@ -37,13 +37,13 @@ class Selection:
     """The chosen candidate's model, fitted to all the trials, and why it was chosen.
 
     The first of `candidates` is the log rule at the operating prior. Another is chosen only if
-    its gain is more than `bar` times its noise; `bar` is None if none could be measured.
+    its gain is more than `critical_value` standard errors, which is None if none was measured.
     """
 
     model: Model
     chosen: Candidate
     candidates: tuple[Candidate, ...]
-    bar: float | None
+    critical_value: float | None
     explanation: tuple[str, ...]
     operating_points: tuple[Application, ...]
     protocol: Protocol | None
@@ -75,11 +75,16 @@ def explain(chosen: Candidate, candidates: list[Candidate], bar: float | None) -
         f"Chose {chosen}" + (": prior-weighted logistic regression." if chosen is base else ".")
     ]
     if bar is None:
-        return [*lines, "There are too few speakers or errors to cross-validate anything else."]
+        return [
+            *lines,
+            "There are too few speakers, errors or distinct scores to try anything else.",
+        ]
     measured = [each for each in others if each.status == "ok"]
     best = max(measured, key=lambda each: each.gain or 0.0, default=base)
     shown = best if chosen is base else chosen
-    assert base.c_primary is not None and shown.gain is not None and shown.noise is not None
+    assert (
+        base.c_primary is not None and shown.gain is not None and shown.standard_error is not None
+    )
     if shown.gain <= 0:
         lines.append(f"On held-out trials it costs {base.c_primary:.4g}, and no other costs less.")
     else:
@@ -87,8 +92,8 @@ def explain(chosen: Candidate, candidates: list[Candidate], bar: float | None) -
         lines += [
             f"{whose} costs {shown.c_primary:.4g} on held-out trials, against "
             f"{base.c_primary:.4g} for {base}.",
-            f"That gain is {shown.gain / shown.noise:.1f} times its noise, and luck alone can give "
-            f"{bar:.1f} to the best of {len(measured)}.",
+            f"That gain is {shown.gain / shown.standard_error:.1f} standard errors, and luck alone "
+            f"can give {bar:.1f} to the best of {len(measured)}.",
         ]
     if lost := len(others) - len(measured):
         lines.append(f"{lost} of the {len(candidates)} candidates collapsed or had no fit.")

@@ -1,5 +1,6 @@
 """A column that is built by appending: in memory while it is small, then in a nameless file."""
 
+import copy
 import math
 import os
 import tempfile
@@ -12,6 +13,7 @@ import numpy as np
 
 from fastpsr._types import Array
 from fastpsr.errors import OutputError
+from fastpsr.sources.columns import pieces
 from fastpsr.sources.files import map_bytes, read_ahead
 
 MOST_IN_MEMORY = 4 << 20
@@ -27,9 +29,14 @@ class Spool:
         self._file: IO[bytes] | None = None
 
     def append(self, rows: Array) -> None:
-        """Add rows, of the same type and width as any before."""
+        """Add rows, of the same width as any before. A wider type widens those too."""
         if not self.shape[0]:
             self._dtype = rows.dtype
+        elif not np.can_cast(rows.dtype, self._dtype):
+            narrow, wider = copy.copy(self), np.promote_types(rows.dtype, self._dtype)
+            self.shape, self._memory, self._file = (0,), bytearray(), None
+            for _, values in pieces(narrow):
+                self.append(values.astype(wider))
         self.shape = (self.shape[0] + len(rows), *rows.shape[1:])
         data = np.ascontiguousarray(rows, self._dtype).reshape(-1).view(np.uint8).data
         if not self._file and len(self._memory) + len(data) <= MOST_IN_MEMORY:

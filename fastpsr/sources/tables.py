@@ -109,9 +109,9 @@ class Table:
         columns = self.scores, self.target_column, self.weights, self.keep, self.speakers
         if not all(is_portable(column) for column in columns if column):
             raise InputError(
-                f"a cluster's workers read HDF5 or .npy files in place, and {self.origin.name} "
-                "has scores, labels or conditions that only this process holds. Write a store "
-                "with `fastpsr import` (in Python, save), or leave out the cluster."
+                "a cluster's workers read stores and plain arrays in place, and "
+                f"{self.origin.name} has scores, labels or conditions that only this process "
+                "holds. Write a store with `fastpsr import` (in Python, save), or use no cluster."
             )
         return replace(self, origin=Origin(self.origin.name), fields={}, balance=None)
 
@@ -182,11 +182,8 @@ class Table:
         if self.weights:
             weights = as_floats(self.weights.read(start, stop)).astype(float, copy=False)
         speakers = self.speakers.read(start, stop) if self.speakers else _NONE
-        keep, parts = (
-            self.keep.read(start, stop) if self.keep else None,
-            [scores, weights, speakers],
-        )
-        keep = _kept(keep, weights if self.weights else None)
+        keep = self.keep.read(start, stop) if self.keep else None
+        keep, parts = _kept(keep, weights if self.weights else None), [scores, weights, speakers]
         if keep is None and isinstance(self.is_target, bool):
             n_non, n = 0 if self.is_target else len(scores), len(scores)
         else:

@@ -17,7 +17,7 @@ from fastpsr.fitting.calibrator import solve_pav
 from fastpsr.fitting.grids import Grid, solve_grid
 from fastpsr.fitting.recipes import Recipe
 from fastpsr.fitting.solution import Solution
-from fastpsr.models.base import Model, check_same_order
+from fastpsr.models.base import Model, check_as_trained
 from fastpsr.models.kinds import AffineModel, ConditionalModel, Plain
 from fastpsr.results import Protocol
 from fastpsr.rules import NAMED, Rule, as_grid
@@ -73,7 +73,7 @@ def sweep(
         raise InputError(
             f"DEV has {dev.n_systems} systems and TEST {test.n_systems}. Give the same ones."
         )
-    check_same_order(dev._provenance.systems, test._provenance.systems)
+    check_as_trained(dev._provenance, test._provenance, score_type)
     test, systems = test._with(plan.source), dev.n_systems + len(measures)
     screen = Screen(source_of(test), conversion, measures)
     tests = TestSet(

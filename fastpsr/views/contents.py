@@ -35,7 +35,7 @@ def model(document: Document) -> list[Part]:
         ends = zip(document["score_low"], document["score_high"], strict=True)
         rows.append(["Trained on", ", ".join(f"{low:.6g} to {high:.6g}" for low, high in ends)])
     if document["elub"]:
-        rows.append(["ELUB", bounds_in_words(*document["elub"])])
+        rows.append(["ELUB", bounds_in_words(**document["elub"])])
     if document["steps"]:
         rows.append(["Trials", " ".join(document["steps"])])
     if document["regularize"]:

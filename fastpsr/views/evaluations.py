@@ -32,9 +32,10 @@ _METRICS: dict[str, tuple[str, Callable[[float], str]]] = {
 def evaluation(result: Document) -> list[Part]:
     lines: list[Part] = [f"Evaluated {trials(result)}"]
     lines += protocol_line(result)
-    if clips := result["elub"]:
-        bounds = bounds_in_words(clips["low"], clips["high"])
-        lines.append(f"Clipped {counted(clips['n_clipped'], 'LLR')} to the ELUB: {bounds}")
+    if result["elub"]:
+        bounds = bounds_in_words(**result["elub"])
+        lines.append(f"Clipped {counted(result['n_clipped'], 'LLR')} to the ELUB: {bounds}")
+        lines.append("Every figure is of the clipped LLRs, the minima and the AUC too.")
     primary = ", ".join(f"{prior:g}" for prior in result["primary_priors"])
     rows = [
         ["", "actual", "minimum"],
@@ -106,7 +107,7 @@ def _groups(result: Document) -> list[Part]:
 
 def comparison(result: Document, names: list[str]) -> list[Part]:
     first, second = result["first"], result["second"]
-    rows = [["", "first", "second", "difference", *_interval_heads(first), ""]]
+    rows = [["", "first", "second", "difference", *_interval_heads(result), ""]]
     for name, shown, key, (a, b, gap) in _metrics(first, second, result):
         low, high = gap["intervals"][key]
         better = ("second", "first")[(low > 0) != (key == "auc")] * (low > 0 or high < 0)
@@ -118,7 +119,7 @@ def comparison(result: Document, names: list[str]) -> list[Part]:
         *protocol_line(first),
         "",
         Grid(rows),
-        f"The intervals are paired, from {_replicates(first)}.",
+        f"The intervals are paired, from {_replicates(result)}.",
     ]
 
 

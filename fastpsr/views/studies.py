@@ -98,14 +98,18 @@ def sweep_rows(result: Document) -> list[list[Any]]:
 
 
 def selection(result: Document) -> list[Part]:
-    rows = [["", "rule", "tau", "cost", "gain", "noise"]]
+    rows = [["", "rule", "tau", "cost", "gain", "its error"]]
     for each in result["candidates"]:
         figures = [each["status"]]
         if each["status"] == "ok":
-            figures = [cost(each["c_primary"], 4), f"{each['gain']:+.4f}", f"{each['noise']:.4f}"]
+            figures = [
+                cost(each["c_primary"], 4),
+                f"{each['gain']:+.4f}",
+                f"{each['standard_error']:.4f}",
+            ]
         tau = "" if each["tau"] is None else f"{each['tau']:.2f}"
         rows.append([">" * (each == result["chosen"]), each["rule"], tau, *figures])
     dealt = f"{result['n_speakers']:,} speakers" if result["n_speakers"] else "trials"
     title = f"Mean actual DCF ({points_in_words(result)}) over {result['folds']} folds of {dealt}"
     table: list[Part] = [title, *protocol_line(result), "", Grid(rows, left=2), ""]
-    return [*table * (result["bar"] is not None), *result["explanation"], ""]
+    return [*table * (result["critical_value"] is not None), *result["explanation"], ""]

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from fastpsr.atomic import STORE_ENDINGS, PathLike
+from fastpsr.atomic import PathLike, is_store_name
 from fastpsr.errors import InputError
 from fastpsr.executor import Executor
 from fastpsr.io.arrays import ArraySheet
@@ -30,7 +30,7 @@ def write(trials: Trials, path: PathLike, format: str | None, executor: Executor
         write_store(
             trials.tables,
             path,
-            trials.provenance._replace(systems=()),
+            trials.provenance,
             executor,
             labelled=trials.labelled,
         )
@@ -58,7 +58,7 @@ def _by_name(sheet: Sheet, path: PathLike) -> str:
     is_text = isinstance(sheet, TextSheet)
     if ending in (".parquet", ".pq"):
         return "parquet"
-    if ending in STORE_ENDINGS:
+    if is_store_name(path):
         return "same" if sheet.linked else "store"  # only HDF5 has linked files: itself at least
     if ending in (".txt", ".gz"):
         return "same" if is_text else "text"

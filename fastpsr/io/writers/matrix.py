@@ -49,9 +49,11 @@ def write_matrix(trials: Trials, path: PathLike) -> None:
     from fastpsr.io import hdf5
 
     base, cursor = trials.bases[0], Cursor(trials.tables[0])
-    if len(trials.bases) > 1 or len(base.roles.ids) != 2:
+    if len(trials.bases) > 1:
+        raise InputError("a matrix is written from one input file. Choose another --format.")
+    if len(base.roles.ids) != 2:
         raise InputError(
-            f"a matrix needs one file with two ids for each trial, and {base.sheet.name} has "
+            f"a matrix needs two ids for each trial, and {base.sheet.name} has "
             f"{len(base.roles.ids)}. Name them with --ids, or choose another --format."
         )
     sheet, (rows, columns) = base.sheet, _axes(base)

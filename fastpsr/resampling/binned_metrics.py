@@ -11,15 +11,13 @@ from fastpsr.isotonic import area, equal_error, error_rates
 from fastpsr.kernels import hull
 from fastpsr.protocols import Application
 from fastpsr.resampling.binning import Bins
+from fastpsr.results import MISLEADING
 from fastpsr.rules import LOG, expected_cost
-
-# The thresholds at which a target, and a non-target, begins to mislead: an LLR of 0 does not.
-MISLEADING = 0.0, math.ulp(0.0)
 
 Key = str | tuple[str, int]  # a metric's, or that of one at the nth operating point
 
 
-class Figures:
+class BinnedMetrics:
     """Turns the weight in each bin into every metric.
 
     Cllr, actual DCF and the misleading rates are exact. The others depend on the order inside
@@ -46,10 +44,8 @@ class Figures:
             "misleading_non": p_fa[self._misleading[1]],
         }
         if (unordered := (non > 0) & (tar > 0) & ~self._bins.tied).any():
-            best, worst = (
-                self._ranked(*_apart(non, tar, unordered)),
-                self._ranked(*_apart(tar, non, unordered)[::-1]),
-            )
+            best = self._ranked(*_apart(non, tar, unordered))
+            worst = self._ranked(*_apart(tar, non, unordered)[::-1])
         else:
             best = worst = self._ranked(non, tar)
         ranked = {key: (min(best[key], worst[key]), max(best[key], worst[key])) for key in best}

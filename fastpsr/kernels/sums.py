@@ -1,0 +1,214 @@
+"""A block's sums of costs, and of their derivatives in the calibration's parameters."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numba.extending import overload
+
+from fastpsr._types import Array, Floats
+from fastpsr.kernels.costs import CLOSED, Form, fill
+from fastpsr.kernels.elementary import small_odds
+from fastpsr.kernels.jit import FUSED, REORDERED, STRICT, inline, kernel
+
+TILE = 320  # trials worked on at a time: the scratch rows stay in the L1 cache, in different sets
+
+
+@inline(STRICT)
+def _times(curvature: float, z: float) -> float:
+    """Never reordered: the curvature is 0 at an outlier whose square would overflow."""
+    return curvature * z
+
+
+@inline()
+def _standard(score: float, centre: float, gain: float) -> float:
+    """Never reordered: scores may have a large offset."""
+    return (score - centre) * gain
+
+
+@inline()
+def _line(z: float, slope: float, offset: float) -> float:
+    return offset + slope * z
+
+
+@inline(REORDERED)
+def _sum(n: int, values: Floats) -> float:
+    total = 0.0
+    for i in range(n):
+        total += values[i]
+    return total
+
+
+@inline(REORDERED)
+def _add_dots(n: int, values: Floats, z: Floats, first: int, sums: Floats) -> None:
+    """Add values · z[j] to sums[j] from `first` on, three at a time. z's last row is ones."""
+    last = len(sums) - 1
+    for j in range(first, last + 1, 3):
+        u, v, w = z[j], z[min(j + 1, last)], z[min(j + 2, last)]
+        a = b = c = 0.0
+        for i in range(n):
+            a, b, c = a + values[i] * u[i], b + values[i] * v[i], c + values[i] * w[i]
+        sums[j] += a
+        if j + 1 <= last:
+            sums[j + 1] += b
+        if j + 2 <= last:
+            sums[j + 2] += c
+
+
+@inline()
+def _log_odds(
+    n: int, scores: Array, centre: Floats, gain: Floats, theta: Floats, x: Floats, z: Floats
+) -> None:
+    k = len(centre)
+    for j in range(k):
+        row, middle, scale, coefficient, offset = z[j], centre[j], gain[j], theta[j], theta[k]
+        if k == 1:  # a stride known to be 1 lets the loads vectorise
+            for i in range(n):
+                row[i] = value = _standard(scores[i], middle, scale)
+                x[i] = _line(value, coefficient, offset)
+            return
+        for i in range(n):
+            row[i] = scores[np.uint64(i * k + j)]
+        for i in range(n):
+            row[i] = value = _standard(row[i], middle, scale)
+            x[i] = _line(value, coefficient, x[i] if j else offset)
+
+
+@kernel(FUSED)
+def add_cost_sums(
+    form: Form,
+    scores: Array,
+    weights: Floats,
+    centre: Floats,
+    gain: Floats,
+    theta: Floats,
+    order: int,
+    scratch: Floats,
+    sums: Floats,
+) -> None:
+    """Sum a block's weighted costs and, up to `order`, their derivatives in theta.
+
+    `scores` is a flattened (trials, k) array, and empty `weights` mean ones. The log odds are
+    theta · z, with z = ((scores - centre) * gain, 1). Row 0 of the (k + 3, k + 1) array `sums`
+    gains the cost, row 1 the gradient, and the rest the upper triangle of the Hessian.
+    """
+    k = len(centre)
+    terms, spare, x, z = scratch[:4], scratch[3], scratch[4], scratch[5:]
+    for i in range(TILE):
+        z[k, i] = 1.0
+    trials = len(scores) // k
+    for start in range(0, trials, TILE):
+        n = min(TILE, trials - start)
+        _log_odds(n, scores[start * k :], centre, gain, theta, x, z)
+        fill(form, n, x, terms)
+        for power in range(order + 1 if len(weights) else 0):
+            row, given = terms[power], weights[start:]
+            for i in range(n):
+                row[i] *= given[i]
+        sums[0, 0] += _sum(n, terms[0])
+        if order >= 1:
+            _add_dots(n, terms[1], z, 0, sums[1])
+        for j in range(k + 1 if order >= 2 else 0):
+            for i in range(n):
+                spare[i] = _times(terms[2, i], z[j, i])
+            _add_dots(n, spare, z, j, sums[2 + j])
+
+
+# The usual case, in half the time: a closed form, one system and no weights. A sum of ln(1 + e)
+# is the log of a product, so it takes one logarithm for many trials. Each product is kept as its
+# excess over 1, which loses nothing when every e is tiny.
+
+LANES = 2 * TILE
+STRETCH = 820 * LANES  # trials: half a block, and a lane's product stays under 2**820
+
+
+@inline()
+def _grown(excess: float, e: float) -> float:
+    return excess + e * (1.0 + excess)
+
+
+@inline()
+def _sum_logs(excess: Floats) -> float:
+    total = 0.0
+    for value in excess:
+        total += math.log1p(value)
+    return total
+
+
+def _add_stretch(
+    form: Form, scores: Array, line: tuple[float, ...], scratch: Floats, sums: Floats
+) -> bool:
+    raise TypeError("_add_stretch exists only in compiled code, as _choose_stretch defines it")
+
+
+@overload(_add_stretch, jit_options=REORDERED, strict=False)  # type: ignore[untyped-decorator]
+def _choose_stretch(form: Any, scores: Any, line: Any, scratch: Any, sums: Any) -> Any:
+    exponential, formula, logarithms = CLOSED[form.instance_class]
+
+    def add(
+        form: Form, scores: Array, line: tuple[float, ...], scratch: Floats, sums: Floats
+    ) -> bool:
+        centre, gain, slope, offset = line
+        e, excess = scratch[:LANES], scratch[LANES + 64 : 2 * LANES + 64]
+        excess[:] = 0.0
+        totals = scratch[-6:]
+        totals[:] = 0.0
+        for start in range(0, len(scores), LANES):
+            tile = scores[start : start + LANES]
+            # One long loop would be slower: each step waits for the last.
+            for i in range(len(tile)):
+                e[i] = exponential(_line(_standard(tile[i], centre, gain), slope, offset))
+            c = s = sz = h = hz = hzz = 0.0
+            for i in range(len(tile)):
+                z = _standard(tile[i], centre, gain)
+                cost, rise, curvature = formula(_line(z, slope, offset), e[i])
+                if logarithms:
+                    excess[i] = _grown(excess[i], e[i])
+                moment = _times(curvature, z)
+                c, s, sz = c + cost, s + rise, sz + rise * z
+                h, hz, hzz = h + curvature, hz + moment, hzz + moment * z
+            for j, value in enumerate((c, sz, s, hzz, hz, h)):
+                totals[j] += value
+        cost = totals[0] + (logarithms * _sum_logs(excess) if logarithms else 0.0)
+        if cost < -totals[0] / 64:  # six bits or more have cancelled
+            return False
+        sums[0, 0] += cost
+        for j, place in enumerate(((1, 0), (1, 1), (2, 0), (2, 1), (3, 1))):
+            sums[place] += totals[j + 1]
+        return True
+
+    return add
+
+
+@kernel(FUSED)
+def add_stretch(
+    form: Form, scores: Array, line: tuple[float, ...], scratch: Floats, sums: Floats
+) -> bool:
+    """`add_cost_sums` of order 2 for up to STRETCH scores; `line` is centre, gain and theta.
+
+    Adds nothing, and returns False, if the cost would lose digits by cancellation.
+    """
+    return _add_stretch(form, scores, line, scratch, sums)
+
+
+@kernel(REORDERED)
+def sum_log_costs(scores: Array, slope: float, offset: float, scratch: Floats) -> float:
+    """The log rule's cost alone, of up to STRETCH scores: all that Cllr needs."""
+    excess, total = scratch[:LANES], 0.0
+    excess[:] = 0.0
+    for start in range(0, len(scores), LANES):
+        tile, linear = scores[start : start + LANES], 0.0
+        for i in range(len(tile)):
+            x = _line(tile[i], slope, offset)
+            excess[i] = _grown(excess[i], small_odds(x))
+            linear += x if x > 0 else 0.0
+        total += linear
+    return total + _sum_logs(excess)
+
+
+def make_scratch(systems: int) -> Floats:
+    """Working rows for the sums, aligned so that no vector straddles two cache lines."""
+    size = (systems + 6) * TILE
+    memory = np.empty(size + 8)
+    start = -memory.ctypes.data % 64 // 8
+    return memory[start : start + size].reshape(-1, TILE)
