@@ -29,6 +29,7 @@ from benchmarks.harness import (
 from fastpsr.cli.parsing import count
 
 FULL, SMALL, MOST_MIB, MOST_PASSES = 120_000_000, 40_000, 400, 3
+RULES = ("log", "brier", "asymmetric", "boosting", "1.3,2.7")
 SOLVERS = ("newton-cholesky", "lbfgs")
 
 
@@ -93,6 +94,15 @@ def make_data(folder: Path, trials: int) -> Job:
         os.sync()
 
     return job
+
+
+def compile_all(folder: Path) -> Job:
+    """Compiling takes memory, but only once, so it is done before anything is measured."""
+    main, files = folder / "main.h5", [folder / f"{name}.h5" for name in ("balanced", "weighted")]
+    every = [jobs.our_pass(main, rule) for rule in RULES] + [jobs.our_fit(main, "brier")]
+    every += [jobs.our_fit(path) for path in (*files, folder / "five.h5")]
+    every += [jobs.our_evaluation(path) for path in (main, *files)]
+    return lambda: len([job() for job in every])
 
 
 def ours(
@@ -161,8 +171,8 @@ def against_peers(folder: Path, repeats: int) -> Iterator[Row]:
 
 
 def against_ourselves(folder: Path) -> Iterator[Row]:
-    main, rules = folder / "main.h5", ["log", "brier", "asymmetric", "boosting", "1.3,2.7"]
-    log, *others = race(*(ours(jobs.our_pass, main, rule, name=f"{rule} rule") for rule in rules))
+    main = folder / "main.h5"
+    log, *others = race(*(ours(jobs.our_pass, main, rule, name=f"{rule} rule") for rule in RULES))
     for other, limit in zip(others, (1.2, 1.2, 1.2, 4), strict=True):
         yield Row(f"One pass, {other.name}", other, log, limit, is_limit=True)
     for job, prepare in (
@@ -275,10 +285,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory(dir=options.folder) as name:
         folder = Path(name)
         measure(make_data, folder, options.trials, repeats=1, warm=False)
-        for each in ("main", "five", "balanced", "mixed"):  # compiling takes memory, but only once
-            measure(jobs.our_fit, folder / f"{each}.h5", repeats=1, warm=False)
-            if each != "five":
-                measure(jobs.our_evaluation, folder / f"{each}.h5", repeats=1, warm=False)
+        measure(compile_all, folder, repeats=1, warm=False)
         table("ourselves", against_ourselves(folder))
         rows = table("peers", against_peers(folder, options.peer_repeats))
         table("commands", whole_commands(folder, rows))

@@ -25,6 +25,11 @@ class Bounds(NamedTuple):
     low: float
     high: float
 
+    def notes(self) -> list[str]:
+        sides = [name for name, end in (("below", self.low), ("above", self.high)) if not end]
+        note = f"the data supports no LR {' or '.join(sides)} 1, so the ELUB clips all such to 1."
+        return [note] * bool(sides)
+
 
 def find_bounds(source: Source, executor: Executor) -> Bounds:
     """Split the cells that could hide a bound, until none is left."""

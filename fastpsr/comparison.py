@@ -14,12 +14,12 @@ from fastpsr.errors import InputError, counted, warn
 from fastpsr.executor import Executor
 from fastpsr.llrs import as_llrs, check_llrs
 from fastpsr.measuring import Evaluator
-from fastpsr.models.base import Model, check_model
+from fastpsr.models.base import Model, check_as_trained, check_model
 from fastpsr.resampling.binned_metrics import Key
 from fastpsr.resampling.intervals import find_intervals, value_of
 from fastpsr.resampling.replicates import Resampling
-from fastpsr.results import Bootstrap, Evaluation, Intervals, as_lists
-from fastpsr.scores import Scores, source_of
+from fastpsr.results import FEW_ERRORS, Bootstrap, Evaluation, Intervals, as_lists
+from fastpsr.scores import Provenance, Scores, source_of
 from fastpsr.screening import dropped_note
 
 
@@ -95,10 +95,10 @@ def compare(
     either lacks. The other options are those of `evaluate`.
 
     >>> import numpy as np
-    >>> enrol, test = np.divmod(np.arange(900), 30)
-    >>> llrs = np.where(enrol == test, 4, -4) + np.random.default_rng(0).normal(0, 2, 900)
+    >>> enrol, test = np.divmod(np.arange(9000) % 900, 30)
+    >>> llrs = np.where(enrol == test, 2, -2) + np.random.default_rng(0).normal(0, 2, 9000)
     >>> both = Scores.from_labels(np.c_[llrs, llrs / 4], enrol == test, speakers=(enrol, test))
-    >>> compare(both, bootstrap=200).intervals["cllr"][0] > 0  # the second is surely worse
+    >>> compare(both, priors=[0.5]).intervals["cllr"][0] > 0  # the second is surely worse
     True
     """
     plan = protocols.plan(protocol, source_of(scores), p_known)
@@ -140,6 +140,11 @@ def compare(
     for name, own, other in (("first", first, second), ("second", second, first)):
         notes += [f"of the {name}, " * (n not in other.warnings) + n for n in own.warnings]
     notes += found.notes
+    if any(at.few_errors for each in (first, second) for at in each.operating_points):
+        notes.append(
+            f"where a DCF rests on under {FEW_ERRORS} errors of one kind (`few_errors`), an error "
+            "that neither side happened to make could undo the difference."
+        )
     for note in dict.fromkeys(notes):
         warn(note)
     return Comparison(
@@ -161,6 +166,10 @@ def systems_for(scores: Scores, models: Sequence[Model | None]) -> list[Scores]:
     for model in filter(None, models):
         check_model(model)
     if len(models) == scores.n_systems and all(not m or m.n_systems == 1 for m in models):
+        trained = tuple(name for m in models if m and m.training for name in m.training.systems)
+        check_as_trained(
+            Provenance(systems=trained), Provenance(systems=scores._provenance.systems), "llr"
+        )
         return [scores.system(i) for i in range(len(models))]
     if scores.n_systems > 1 and not all(models):
         raise InputError(

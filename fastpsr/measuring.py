@@ -16,7 +16,7 @@ from fastpsr.counting import tally_between
 from fastpsr.errors import MissingTrials
 from fastpsr.executor import Executor
 from fastpsr.histogram import Histogram
-from fastpsr.isotonic import Pav, equal_error, resolve
+from fastpsr.isotonic import Pav, equal_error, rank, resolve
 from fastpsr.kernels import rows
 from fastpsr.llrs import as_llrs, hints
 from fastpsr.models.base import Model
@@ -64,6 +64,10 @@ class Evaluator:
         try:
             result, _ = self.run(scores, plan(conditions.rebalance(source)))
         except MissingTrials as error:
+            if self.resampling:  # it may still have figures
+                group = replace(self, resampling=None).group(scores, source, plan)
+                if own := group.result:
+                    return replace(group, result=replace(own, warnings=(*own.warnings, str(error))))
             return Group(n_tar, n_non, str(error), None)
         return Group(result.n_tar, result.n_non, "ok", result)
 
@@ -76,8 +80,7 @@ class Evaluator:
             source = replace(screen, bounds=self.bounds).source(self.drop_invalid)
             result = self._measure(scores, source, plan, shown, executor)
             if self.bounds:
-                clips = self._clips(screen, self.bounds, executor)
-                result = replace(result, elub=self.bounds, n_clipped=clips)
+                result = self._with_clips(result, screen, self.bounds, executor)
             if self.resampling:
                 replicates = self.resampling.run(source, plan.primary, shown, executor)
                 result = with_intervals(result, replicates)
@@ -127,6 +130,7 @@ class Evaluator:
             auc_bound=float(ranking.auc_bound),
             c_primary=fmean(points[each].act_dcf for each in plan.primary),
             min_c_primary=fmean(points[each].min_dcf for each in plan.primary),
+            primary_few_errors=any(points[each].few_errors for each in plan.primary),
             primary_priors=tuple(each.prior for each in plan.primary),
             misleading_tar=float(under[1, 1] / totals[1]),
             misleading_non=float(over[0, 1] / totals[0]),
@@ -145,10 +149,17 @@ class Evaluator:
             protocol=Protocol(self.protocol, plan.statement) if self.protocol else None,
         )
 
-    def _clips(self, screen: Screen, bounds: Bounds, executor: Executor) -> int:
+    def _with_clips(
+        self, result: Evaluation, screen: Screen, bounds: Bounds, executor: Executor
+    ) -> Evaluation:
+        """Clipping would hide what is wrong with the LLRs, so the hints are of the unclipped."""
+        source = screen.source(self.drop_invalid)
         edges = np.array([bounds.low, np.nextafter(bounds.high, np.inf)])
-        counts = tally_between(screen.source(self.drop_invalid), executor, edges)[:, 0].sum(axis=0)
-        return int(counts[0] + counts[2])
+        below, _, above = tally_between(source, executor, edges)[:, 0].sum(axis=0)
+        cllr = _CLLR.over(source, executor).value / math.log(2)
+        doubts = hints(rank(source, executor), cllr, self.model, self.conversion)
+        notes = (*dropped_note(result.n_dropped), *doubts, *bounds.notes())
+        return replace(result, elub=bounds, n_clipped=int(below + above), warnings=notes)
 
 
 def _actual(sums: Sequence[CostSums], thresholds: Floats, block: Block) -> Floats:

@@ -9,7 +9,7 @@ from fastpsr.bounds import Bounds, find_bounds
 from fastpsr.cluster import Client
 from fastpsr.conditions import Names
 from fastpsr.conversions import Conversion, ScoreType
-from fastpsr.errors import warn
+from fastpsr.errors import InputError, option, warn
 from fastpsr.executor import Executor
 from fastpsr.llrs import as_llrs, check_llrs
 from fastpsr.measuring import Evaluator
@@ -67,6 +67,8 @@ def evaluate(
     source, conversion = source_of(scores), Conversion(score_type, reverse)
     check_llrs(scores, model, conversion)
     plan = protocols.plan(protocol, source, p_known)
+    if bootstrap == 0 and confidence != 0.95:
+        raise InputError(f"--confidence is for intervals. Add {option('bootstrap', 1000)}.")
     runner = Executor(threads, "evaluating", executor)
     job = Evaluator(
         model,

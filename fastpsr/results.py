@@ -125,6 +125,7 @@ class Evaluation:
     auc_bound: float
     c_primary: float
     min_c_primary: float
+    primary_few_errors: bool
     primary_priors: tuple[float, ...]
     misleading_tar: float
     misleading_non: float

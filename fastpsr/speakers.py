@@ -4,12 +4,13 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
 from fastpsr._types import Array
-from fastpsr.conditions import census, natural
+from fastpsr.conditions import census, natural, tally
 from fastpsr.errors import InputError, counted, listed
 from fastpsr.sources.columns import Column, Computed, RowNumbers, side_by_side
 from fastpsr.sources.fields import Coded, Coder, Field
@@ -17,6 +18,7 @@ from fastpsr.sources.tables import Source, Table, count_trials
 
 SIDES = "enrol_speaker", "test_speaker"
 HOW = "Give speakers with --speakers or --speaker-pattern (in Python, speakers=)"
+FEW_SPEAKERS = 20
 _MOST_GROUPS = 65_521  # of trials, in place of speakers; a prime, so as to follow no trial list
 _NOBODY = ("", "nan", "None", "<NA>")
 
@@ -44,16 +46,19 @@ def roster(source: Source, without: str) -> Roster:
         raise InputError(
             f"some trials have no speaker ({listed(nobody)}). Name one, or leave them out."
         )
-    code, tables, apart = {name: i for i, name in enumerate(names)}, [], 0
+    code, tables, odd = {name: i for i, name in enumerate(names)}, [], np.zeros(2, int)
     for table, *sides in zip(source, *codings, strict=True):
         codes = [each.lookup(np.int32(code.get(v, 0)) for v in each.values) for each in sides]
         tables.append(replace(table, speakers=side_by_side(codes)))
-        apart += table.marked(Computed(_is_apart, (table.target_column, *codes)))[0]
-    note = (
-        f"{counted(apart, 'target trial')} with a different speaker on each side. If one person "
-        "has two names, their trials pass for more independent than they are."
-    )
-    return Roster(tables, len(names), names, [note] * bool(apart))
+        oddities = Coded(Computed(_oddity, (table.target_column, *codes)), ["usual", "odd"])
+        odd += tally(table, oddities)[:, 1].astype(int)
+    notes = [
+        f"{counted(odd[0], 'non-target trial')} with one speaker on both sides. Anyone else who "
+        "speaks in them is not held out or resampled.",
+        f"{counted(odd[1], 'target trial')} with a different speaker on each side. If one person "
+        "has two names, their trials pass for more independent than they are.",
+    ]
+    return Roster(tables, len(names), names, list(compress(notes, odd)))
 
 
 def named(table: Table, columns: Sequence[str], pattern: str | None, encode: Encode) -> Table:
@@ -122,5 +127,5 @@ def _dealt(numbers: Array) -> Array:
     return np.repeat((numbers % _MOST_GROUPS).astype(np.int32), 2).reshape(-1, 2)
 
 
-def _is_apart(is_target: Array, enrol: Array, test: Array) -> Array:
-    return np.asarray(is_target & (enrol != test))
+def _oddity(is_target: Array, enrol: Array, test: Array) -> Array:
+    return np.asarray(is_target != (enrol == test), np.uint8)

@@ -13,7 +13,7 @@ from fastpsr.resampling import binning
 from tests import oracle
 from tests.conftest import speaker_trials
 
-pytestmark = pytest.mark.filterwarnings("ignore:intervals from only")
+pytestmark = pytest.mark.filterwarnings("ignore:(intervals from only|where a DCF rests)")
 PRIOR = 0.2
 
 
@@ -185,12 +185,42 @@ def test_what_weakens_an_interval_is_noted(monkeypatch):
     assert result.intervals["auc"][1] <= result.bootstrap.widening["auc"]  # the exact end is 0
 
 
+def test_a_group_with_too_few_speakers_keeps_its_figures():
+    llrs, labels, (enrol, test) = speaker_trials()
+    pair = {"pair": (enrol < 2) & (test < 2)}
+    scores = Scores.from_labels(llrs, labels, speakers=(enrol, test), conditions=pair)
+    few, many = (
+        fastpsr.evaluate(scores, by="pair", bootstrap=99).groups[v].result
+        for v in ("True", "False")
+    )
+    assert few.cllr == fastpsr.evaluate(scores.where(pair=True)).cllr
+    assert (few.intervals, "2 speakers" in few.warnings[-1], bool(many.intervals)) == (
+        {},
+        True,
+        True,
+    )
+
+
+@pytest.mark.usefixtures("here")
+def test_a_comparison_refuses_swapped_models_and_stars_few_errors(cli):
+    llrs, labels, _ = speaker_trials(systems=2)
+    np.savetxt("s.csv", np.c_[llrs, labels], "%g", ",", header="x,y,label", comments="")
+    for name in "xy":
+        cli("fit", "s.csv", "--score", name, "-o", name)
+    words = "compare s.csv --score x,y --bootstrap 50 --model {} --model {}"
+    assert "same order" in cli(*words.format("y", "x").split()).err
+    lines = cli(*words.format("x", "y").split()).out.splitlines()
+    assert [line[-1] for line in lines if line.startswith(("DCF(0.001)", "Cprimary"))] == ["*"] * 4
+
+
 def test_targets_with_two_speakers_are_noted():
     llrs, labels, (enrol, test) = speaker_trials()
     with pytest.warns(fastpsr.FastpsrWarning, match="different speaker on each side"):
         fastpsr.evaluate(
             Scores.from_labels(llrs, labels, speakers=(enrol, test + 50)), bootstrap=20
         )
+    with pytest.warns(fastpsr.FastpsrWarning, match="one speaker on both sides"):
+        fastpsr.evaluate(Scores.from_labels(llrs, labels, speakers=(enrol, enrol)), bootstrap=20)
 
 
 @pytest.mark.usefixtures("here", "small_blocks")

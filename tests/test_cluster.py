@@ -16,7 +16,11 @@ from fastpsr import InputError, Scores, progress
 from fastpsr.sources import columns
 from tests.conftest import speaker_trials
 
-pytestmark = [pytest.mark.usefixtures("here"), pytest.mark.xdist_group("cluster")]
+pytestmark = [
+    pytest.mark.usefixtures("here"),
+    pytest.mark.xdist_group("cluster"),
+    pytest.mark.filterwarnings("ignore:where a DCF rests"),
+]
 
 
 @pytest.fixture(scope="module")

@@ -26,6 +26,23 @@ def test_bounds_are_those_of_their_definition(seed):
     assert_allclose(found, oracle.elub(llrs, labels, weights), atol=1.01e-4)
 
 
+def test_clipping_does_not_hide_reversed_scores():
+    llrs, labels, _ = speaker_trials()
+    with pytest.warns(FastpsrWarning) as caught:
+        fastpsr.evaluate(Scores.from_labels(-llrs, labels), elub=True)
+    assert [
+        "--reverse" in str(caught[0].message),
+        "no LR below or above" in str(caught[1].message),
+    ] == [True] * 2
+
+
+def test_a_table_keeps_its_weights():
+    llrs, labels, _ = speaker_trials()
+    scores = Scores.from_labels(llrs, labels, 1.0 + np.arange(600) % 3)
+    fastpsr.save(scores, "t.csv")
+    assert fastpsr.evaluate(fastpsr.load("t.csv")) == fastpsr.evaluate(scores)
+
+
 def test_infinite_llrs_have_finite_bounds():
     assert_allclose(np.exp(fastpsr.elub(Scores([np.inf] * 9, [-np.inf] * 99))), [10 / 99, 90])
 
@@ -148,8 +165,9 @@ def test_from_a_table_of_pairs_to_a_report(cli):
     assert cli(*given, "--log10", "-o", "llrs.csv").code == cli(*given, "-o", "llrs.h5").code == 0
     expected, _ = fastpsr.cross_validate(Scores.from_labels(raw, labels, speakers=(a, b))).arrays()
     table = pd.read_csv("llrs.csv")
-    assert_allclose(table["llr"], expected / np.log(10), rtol=1e-9)
+    assert_allclose(table["log10_lr"], expected / np.log(10), rtol=1e-9)
     assert_array_equal(table["a"], a)
+    assert "stored in base 10" in cli("evaluate", "llrs.csv").err
 
     assert cli("report", "llrs.h5", "--elub", "--bootstrap", 50, "-o", "r.html").code == 0
     for words in (

@@ -109,3 +109,16 @@ def test_files_of_format_version_1_still_open():
     assert_allclose(fastpsr.fit(store).weights, [2 * ln3], rtol=1e-7)
     simulated = fastpsr.load(FORMATS / "simulated_v1.h5")
     assert (simulated.n_tar, simulated.n_non, simulated.simulated) == (10, 10, True)
+
+
+def test_bounds_speakers_and_checksums_of_format_version_1_still_open():
+    """These too. The model is of set K twice over, and the store has its LLRs in base 10."""
+    model, path = fastpsr.load_model(FORMATS / "bounded_v1.json"), FORMATS / "base10_v1.h5"
+    assert_allclose(model.elub, [-np.log(2), np.log(2)])
+    assert (model.training.score_low, model.training.score_high) == ((0,), (1,))
+    assert fastpsr.verify(path) == [str(path)]
+    store = fastpsr.load(path)
+    assert store.where(enrol_speaker="a", test_speaker="d").n_non == 2
+    with pytest.raises(InputError, match="base 10"):
+        fastpsr.evaluate(store)
+    assert fastpsr.evaluate(store, score_type="log10").cllr == pytest.approx(0.8112781245)

@@ -76,7 +76,8 @@ def test_a_collapsed_fit_is_never_chosen():
 
 def test_with_too_few_speakers_the_log_rule_stands():
     llrs, labels, speakers = speaker_trials(speakers=3)
-    result = fastpsr.select(Scores.from_labels(llrs, labels, speakers=speakers))
+    with pytest.warns(fastpsr.FastpsrWarning, match="only 3 speakers"):
+        result = fastpsr.select(Scores.from_labels(llrs, labels, speakers=speakers))
     assert (result.critical_value, result.model.training.rule.name) == (None, "log")
     assert "too few speakers" in repr(result)
 

@@ -204,7 +204,7 @@ def test_a_store_keeps_the_spelling_of_conditions_and_knows_its_weights():
     with pytest.raises(InputError, match="fixed by its format"):
         load("a.h5", score="length")
     fastpsr.apply(fastpsr.AffineModel([1], 0), "a.h5", output="o.csv")
-    assert fastpsr.evaluate(load("o.csv").weight_by("trial_weight")) == fastpsr.evaluate(store)
+    assert fastpsr.evaluate(load("o.csv")) == fastpsr.evaluate(store)
 
 
 def test_the_files_behind_an_hdf5_file_are_inputs_too():

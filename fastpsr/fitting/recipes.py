@@ -123,8 +123,8 @@ class Recipe:
         """The model with the ELUB of the LLRs that it makes of its training scores."""
         executor, record = self.executor.fresh(), record_of(model)
         bounds = find_bounds(self._llrs(scores, model), executor)
-        passes = record.passes + executor.passes
-        return replace(model, elub=bounds, training=replace(record, passes=passes))
+        passes, notes = record.passes + executor.passes, (*record.warnings, *bounds.notes())
+        return replace(model, elub=bounds, training=replace(record, passes=passes, warnings=notes))
 
     def _llrs(self, scores: Scores, model: Model) -> Source:
         return [model._calibrate(t) for t in self.screen(scores).source(self.drop_invalid)]

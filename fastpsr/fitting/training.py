@@ -57,6 +57,7 @@ def fit(
         Executor(threads, "fitting", executor),
     )
     model = recipe.train_each(scores, names) if (names := as_names(by)) else recipe.train(scores)
+    model = recipe.bounded(scores, model) if elub else model
     for note in record_of(model).warnings:
         warn(note)
-    return recipe.bounded(scores, model) if elub else model
+    return model

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from fastpsr.errors import InputError, counted, listed, warn
-from fastpsr.io import checksums, shards
+from fastpsr.io import checksums, names, shards
 from fastpsr.io.alignment import SHARDS
 from fastpsr.io.assembly import assemble
 from fastpsr.io.opening import split_path
@@ -40,7 +40,12 @@ def load(*systems: Any, **options: Unpack[ReadOptions]) -> Scores:
     1
     """
     trials = gather(systems, Options.of(options), labelled=True)
-    return Scores._of(trials.tables, trials.provenance)
+    scores = Scores._of(trials.tables, trials.provenance)
+    if names.WEIGHTS in scores.conditions and not scores.weighted:
+        scores = scores.weight_by(names.WEIGHTS)
+        described = f"{scores.description}; weights = {names.WEIGHTS!r}"
+        scores._provenance = scores._provenance._replace(description=described)
+    return scores
 
 
 @dataclass(frozen=True)
@@ -92,7 +97,7 @@ def gather(systems: Sequence[Any], options: Options, *, labelled: bool) -> Trial
         any(sheet.simulated for sheet in sheets),
         tuple("/dev/stdin" if path == "-" else str(Path(path).absolute()) for path in paths),
         tuple(dict.fromkeys(note for sheet in sheets for note in sheet.notes)),
-        _system_names(groups[0]),
+        _system_names(groups[0], options),
         (
             *dict.fromkeys(step for sheet in sheets for step in sheet.steps),
             *where_steps(options.where),
@@ -130,21 +135,22 @@ def _scored(readings: list[Reading]) -> Sheet:
 
 def _note_if_numbered(readings: list[Reading]) -> None:
     """A shell turns an unquoted glob of shards into what looks like several systems."""
-    names = [reading.sheet.name for reading in readings if reading.roles.scores]
-    if len({re.sub("[0-9]+", "0", name) for name in names}) == 1:
+    files = [reading.sheet.name for reading in readings if reading.roles.scores]
+    if len({re.sub("[0-9]+", "0", name) for name in files}) == 1:
         readings[0].sheet.notes.append(
-            f"{listed(names, 3)} were taken as {len(names)} systems on the same trials. {SHARDS}."
+            f"{listed(files, 3)} were taken as {len(files)} systems on the same trials. {SHARDS}."
         )
 
 
-def _system_names(readings: list[Reading]) -> tuple[str, ...]:
-    """Each system by its column where a file has several, and otherwise by its first file."""
+def _system_names(readings: list[Reading], options: Options) -> tuple[str, ...]:
+    """Each system by its column where that was a choice, and otherwise by its first file."""
     scored = [reading for reading in readings if reading.roles.scores]
     paths = [Path(getattr(each.sheet, "first", each.sheet).name).absolute() for each in scored]
     # As little of the path as tells the files apart, so that a moved set keeps its names.
     depth = next((n for n in range(1, 9) if len({p.parts[-n:] for p in paths}) == len(paths)), 1)
-    names: list[str] = []
+    found: list[str] = []
     for reading, path in zip(scored, paths, strict=True):
         several = max(reading.roles.scores, reading.sheet.systems, key=len)
-        names += several if len(several) > 1 else ["/".join(path.parts[-depth:])]
-    return tuple(names)
+        is_chosen = len(scored) == 1 and options.score and reading.sheet.named
+        found += several if len(several) > 1 or is_chosen else ["/".join(path.parts[-depth:])]
+    return tuple(found)

@@ -2,7 +2,10 @@
 
 import re
 
-SCORE = re.compile(r"sc|(cm_|asv_)?(scores?|llrs?)")
+# Columns of the tables that fastpsr writes, which mean the same when they are read back.
+LOG10, WEIGHTS = "log10_lr", "trial_weight"
+
+SCORE = re.compile(rf"sc|(cm_|asv_)?(scores?|llrs?)|{LOG10}")
 LABEL = re.compile(
     r"(cm_|asv_|sasv_)?labels?|lab|key|class|y(_true)?|(ground_)?truth|(is_?)?target|target_?type"
 )

@@ -10,6 +10,7 @@ from fastpsr.io.arrays import ArraySheet
 from fastpsr.io.layouts import Look, matches
 from fastpsr.io.options import Options
 from fastpsr.io.sheets import Roles, Sheet
+from fastpsr.scores import BASE_10
 from fastpsr.sources.fields import find_name
 
 
@@ -90,6 +91,8 @@ def assign(sheet: Sheet, need: Need, options: Options, *, labels: bool = True) -
         raise InputError(
             f"{sheet.name} has labels of both classes. Give it as the input, not as one class."
         )
+    if [names.canonical(name) for name in roles.scores] == [names.LOG10]:
+        sheet.steps = (BASE_10,)
     if "quality1" in titles.values() and not (roles.label or given.scores):
         sheet.notes.append(
             f"column {roles.scores[0]} of {sheet.name} was taken as the score, and the numbers "

@@ -25,7 +25,7 @@ class Counts(NamedTuple):
     def notes(self) -> list[str]:
         outside = (
             f"{counted(self.n_outside, 'trial')} of {self.n_trials:,} had a score outside the "
-            "range that the model was trained on, where its LLR rests on no data."
+            "range that the model was trained on, where an LLR rests on no data."
         )
         clips = f"clipped {counted(self.n_clipped, 'LLR')} to the model's bounds."
         return [outside] * bool(self.n_outside) + [clips] * bool(self.n_clipped)

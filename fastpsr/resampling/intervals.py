@@ -13,8 +13,8 @@ from fastpsr.errors import listed
 from fastpsr.resampling.binned_metrics import Key
 from fastpsr.resampling.replicates import Replicates
 from fastpsr.results import Bootstrap, Evaluation
+from fastpsr.speakers import FEW_SPEAKERS
 
-_FEW_SPEAKERS = 20
 _MUCH_WIDENING = 0.2  # of an interval's width, at one end
 
 
@@ -72,7 +72,7 @@ def find_intervals(replicates: Replicates, minima: Mapping[Key, float]) -> Found
             coarse.append(_name(key))
 
     notes = list(replicates.notes)
-    if replicates.of_speakers and size < _FEW_SPEAKERS:
+    if replicates.of_speakers and size < FEW_SPEAKERS:
         notes.append(f"intervals from only {size} speakers are rough, and may be too narrow.")
     if not rank:
         notes.append(

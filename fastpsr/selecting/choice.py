@@ -26,7 +26,7 @@ from fastpsr.scores import Scores, source_of
 from fastpsr.selecting import contest
 from fastpsr.selecting.digests import Binned, digest
 from fastpsr.selecting.outcome import Candidate, Selection, explain
-from fastpsr.speakers import roster
+from fastpsr.speakers import FEW_SPEAKERS, roster
 
 _MOST_FOLDS = 20
 _LEAST_FOLDS = 4  # with fewer, a pair of folds leaves next to nothing to train on
@@ -89,11 +89,16 @@ def select(
             candidates, bar = _measured(candidates, fitter, fusion, dealt, points)
 
     chosen, model = _refit(dev, recipe, base, candidates, bar)
+    model = recipe.bounded(dev, model) if elub else model
     notes = [*speakers.notes, *record_of(model).warnings]
+    if speakers.names and speakers.size < FEW_SPEAKERS:
+        notes.append(f"costs from only {speakers.size} speakers are rough.")
+    if (chosen.c_primary or 0) >= 1:
+        notes.append("at these operating points, the scores do no better than ignoring them would.")
     for note in notes:
         warn(note)
     return Selection(
-        model=recipe.bounded(dev, model) if elub else model,
+        model=model,
         chosen=chosen,
         candidates=tuple(candidates),
         critical_value=bar,
@@ -115,7 +120,8 @@ def _candidates(
         rules = [Rule(1, 2) if name == "asymmetric" and tau > 0 else name for name in NAMED]
     grid = as_grid(rules, [tau, tau - 2, tau + 2, 0.0] if taus is None else taus)
     boosting = as_rule("boosting")  # whose fit is the same at every tau
-    pairs = dict.fromkeys([(LOG, tau), *((r, 0.0 if r == boosting else t) for r, t in grid)])
+    grid = [(r, 0.0 if r == boosting else tau if abs(t - tau) < 1e-9 else t) for r, t in grid]
+    pairs = dict.fromkeys([(LOG, tau), *grid])
     return [Candidate(*pair, "untried") for pair in pairs]
 
 

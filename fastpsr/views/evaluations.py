@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from fastpsr.errors import counted
+from fastpsr.errors import counted, listed
 from fastpsr.views.parts import (
     FEW,
     Document,
@@ -102,6 +102,10 @@ def _groups(result: Document) -> list[Part]:
     reasons = [
         f"{value}: {g['status']}" for value, g in result["groups"].items() if g["status"] != "ok"
     ]
+    bare = [
+        v for v, g in result["groups"].items() if result["bootstrap"] and not g.get("intervals")
+    ]
+    reasons += [f"Too few speakers for intervals: {listed(bare)}"] * bool(bare)
     return ["", Grid(rows), *reasons]
 
 
@@ -109,26 +113,35 @@ def comparison(result: Document, names: list[str]) -> list[Part]:
     first, second = result["first"], result["second"]
     rows = [["", "first", "second", "difference", *_interval_heads(result), ""]]
     for name, shown, key, (a, b, gap) in _metrics(first, second, result):
-        low, high = gap["intervals"][key]
-        better = ("second", "first")[(low > 0) != (key == "auc")] * (low > 0 or high < 0)
-        value = gap["differences"][key]
+        value, (low, high) = gap["differences"][key], gap["intervals"][key]
         gaps = ["-" if x is None else "+-"[x < 0] + shown(abs(x)) for x in (value, low, high)]
-        rows.append([name, shown(a[key]), shown(b[key]), *gaps, better and f"{better} is better"])
+        better = ("second", "first")[(low > 0) != (key == "auc")]
+        verdict = _star(a, key) or _star(b, key) or f"{better} is better" * (low > 0 or high < 0)
+        rows.append([name, shown(a[key]), shown(b[key]), *gaps, verdict])
     return [
         f"Compared {names[0]} (first) and {names[1]} (second) on {trials(first)}",
         *protocol_line(first),
         "",
         Grid(rows),
+        *[FEW] * any(row[-1] == "*" for row in rows),
         f"The intervals are paired, from {_replicates(result)}.",
     ]
 
 
 def _intervals(result: Document) -> list[Part]:
-    rows = [["", "value", *_interval_heads(result)]] + [
-        [name, *map(shown, (holder[key], *holder["intervals"][key]))]
+    rows = [["", "value", *_interval_heads(result), ""]] + [
+        [name, *map(shown, (holder[key], *holder["intervals"][key])), _star(holder, key)]
         for name, shown, key, (holder,) in _metrics(result)
     ]
-    return ["", Grid(rows), f"The intervals are from {_replicates(result)}."]
+    stars = [FEW] * any(row[-1] for row in rows)
+    return ["", Grid(rows), *stars, f"The intervals are from {_replicates(result)}."]
+
+
+def _star(holder: Document, key: str) -> str:
+    """An interval cannot show errors that did not occur."""
+    flags = {"act_dcf": "few_errors", "min_dcf": "min_few_errors"}
+    flag = "primary_few_errors" if "c_primary" in key else flags.get(key)
+    return "*" if flag and holder[flag] else ""
 
 
 def _metrics(*results: Document) -> Iterator[tuple[str, Callable[[float], str], str, Any]]:

@@ -12,6 +12,7 @@ from fastpsr.atomic import PathLike
 from fastpsr.io import arrow
 from fastpsr.io.arrays import ArraySheet
 from fastpsr.io.loading import Trials
+from fastpsr.io.names import LOG10, WEIGHTS
 from fastpsr.io.sheets import Batch
 from fastpsr.io.writers.common import Cursor, llr_name, opened
 
@@ -35,7 +36,7 @@ def _records(trials: Trials) -> Iterator[pa.RecordBatch]:
         title = base.titles[scores[0]]
         if len(scores) > 1 or title not in names or title.isdecimal():
             title = llr_name(names)
-        start = 0
+        title, start = LOG10 if trials.provenance.in_base_10 else title, 0
         if len(scores) == 1:
             names = {title if name in scores else old: name for old, name in names.items()}
         for rows, columns in base.sheet.scan(partial(_columns, names)):
@@ -48,7 +49,7 @@ def _records(trials: Trials) -> Iterator[pa.RecordBatch]:
                 columns["label"] = arrow.from_numpy(table.targets(start, start + rows))
             if table.weights and rows:
                 weights = arrow.from_numpy(table.weights.read(start, start + rows))
-                columns["trial_weight"] = weights
+                columns[WEIGHTS] = weights
             start += rows
             if not rows:
                 continue
