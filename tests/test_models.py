@@ -118,7 +118,7 @@ def test_bounds_speakers_and_checksums_of_format_version_1_still_open():
     assert (model.training.score_low, model.training.score_high) == ((0,), (1,))
     assert fastpsr.verify(path) == [str(path)]
     store = fastpsr.load(path)
-    assert store.where(enrol_speaker="a", test_speaker="d").n_non == 2
+    assert store.where(enrol_speaker="a").where(test_speaker=["a", "d"]).n_non == 2
     with pytest.raises(InputError, match="base 10"):
         fastpsr.evaluate(store)
     assert fastpsr.evaluate(store, score_type="log10").cllr == pytest.approx(0.8112781245)
