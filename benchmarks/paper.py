@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import Job, machine, markdown, measure
+from benchmarks.harness import Job, markdown, measure, publish
 from fastpsr.cli.parsing import count
 
 PLOTS = ("det", "bayes", "ece", "tippett", "distributions", "pav")
@@ -123,15 +123,15 @@ def main() -> None:
             "Six plots as PDF": measure(every_plot, folder, repeats=1, warm=True),
         }
         draw(folder, jobs["The same by gender"].answer, options.figures)
-    unit = jobs["One log-rule fit"].seconds
+    unit = jobs.pop("One log-rule fit").seconds
     rows = [
         [job, m.timing, f"{m.seconds / unit:.1f}", f"{m.peak_mib:.0f} MiB"]
         for job, m in jobs.items()
     ]
     print(findings(jobs["The same by gender"].answer) + "\n")
-    print(markdown(["Job", "Time", "In fits", "Peak memory"], rows) + "\n")
-    print(f"The largest PDF is {jobs['Six plots as PDF'].answer / 1000:.0f} kB.")
-    print(machine("numba", "numpy", "scipy", "matplotlib"))
+    table = markdown(["Job", "Time", "In log-rule fits", "Peak memory"], rows)
+    text = f"{table}\n\nThe largest PDF is {jobs['Six plots as PDF'].answer / 1000:.0f} kB."
+    publish("benchmarks.md", "paper", text, full=options.trials == parser.get_default("trials"))
 
 
 if __name__ == "__main__":

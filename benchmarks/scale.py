@@ -8,10 +8,22 @@ import os
 import tempfile
 import time
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
-from benchmarks.harness import Contender, Found, Job, markdown, measure, peak_mib, publish, race
+from benchmarks.harness import (
+    Contender,
+    Found,
+    Job,
+    Measurement,
+    markdown,
+    measure,
+    peak_mib,
+    publish,
+    race,
+)
 from fastpsr.cli.parsing import count
 
 FULL = 1_200_000_000
@@ -45,7 +57,7 @@ def job(name: str, path: Path, client: Any = None) -> Job:
     return run
 
 
-def plain_write(folder: str, size: int) -> Job:
+def plain_write(folder: Path, size: int) -> Job:
     path, data = Path(folder, "llrs.h5"), os.urandom(1 << 22)
 
     def run() -> Found:
@@ -67,46 +79,55 @@ def on_cluster(name: str, path: Path, address: str) -> Job:
     return job(name, path, Client(address))
 
 
-def main() -> None:
+def by_size(paths: dict[int, Path]) -> str:
+    def row(title: str, cells: list[str], found: list[Measurement]) -> list[str]:
+        return [title, *cells, f"{found[2].seconds / found[1].seconds:.1f}×"]
+
+    rows, (_, middle, _) = [], paths.values()
+    for name in JOBS:
+        measure(job, name, middle, repeats=1, warm=False)  # to compile
+        found = race(*(Contender("", partial(job, name, path), 3) for path in paths.values()))
+        rows.append(row(f"`{name}`", [f"{each.timing}, {each.memory}" for each in found], found))
+    writes = (partial(plain_write, middle.parent, 9 * size) for size in paths)
+    found = race(*(Contender("", write, 3, warm=False) for write in writes))
+    rows.append(row("Only writing as many bytes as `apply`", [f.timing for f in found], found))
+    return markdown(["Job", *(f"{size:,} trials" for size in paths), "Last step"], rows)
+
+
+def against_threads(paths: dict[int, Path]) -> str:
     from distributed import LocalCluster
 
+    rows, local = [], {"host": "127.0.0.1", "dashboard_address": None}
+    with mock.patch.dict(os.environ):  # Dask's settings for its workers would slow the threads
+        cluster = LocalCluster(n_workers=2, threads_per_worker=1, **local)
+    with cluster:
+        for (size, path), name in product(paths.items(), JOBS[:2]):
+            threads, dask = race(
+                Contender("", partial(job, name, path), 3),
+                Contender("", partial(on_cluster, name, path, cluster.scheduler_address), 3),
+            )
+            assert threads.answer == dask.answer
+            ratio = f"{dask.seconds / threads.seconds:.2f}×"
+            rows.append([f"`{name}`", f"{size:,}", threads.timing, dask.timing, ratio, dask.memory])
+    header = ["Job", "Trials", "Two threads", "Two workers", "Ratio", "A worker's memory"]
+    return markdown(header, rows)
+
+
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=count, default=FULL)
+    parser.add_argument("--only-dask", action="store_true")
     parser.add_argument("--folder", help="where to put the data: 14 bytes a trial, deleted after")
     options = parser.parse_args()
-    sizes, show = [options.trials // n for n in (100, 10, 1)], options.trials == FULL
+    sizes, full = [options.trials // n for n in (100, 10, 1)], options.trials == FULL
     with tempfile.TemporaryDirectory(dir=options.folder) as folder:
-        paths, rows = [Path(folder, f"{size}.h5") for size in sizes], []
-        for path, size in zip(paths, sizes, strict=True):
+        paths = {size: Path(folder, f"{size}.h5") for size in sizes}
+        for size, path in paths.items():
             measure(make_store, path, size, repeats=1, warm=False)
         os.sync()
-        for name in JOBS:
-            measure(job, name, paths[1], repeats=1, warm=False)  # to compile
-            found = race(*(Contender("", partial(job, name, path), 3) for path in paths))
-            cells = [f"{each.timing}, {each.memory}" for each in found]
-            rows.append([f"`{name}`", *cells, f"{found[2].seconds / found[1].seconds:.1f}×"])
-        found = race(*(Contender("", partial(plain_write, folder, 9 * n), 3, False) for n in sizes))
-        step = f"{found[2].seconds / found[1].seconds:.1f}×"
-        rows.append(["Only writing as many bytes as `apply`", *(f.timing for f in found), step])
-        header = ["Job", *(f"{size:,} trials" for size in sizes), "Last step"]
-        publish("scale.md", "sizes", markdown(header, rows), full=show)
-
-        rows, local = [], {"host": "127.0.0.1", "dashboard_address": None}
-        with LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster:
-            for name, at in ((name, at) for at in (1, 2) for name in JOBS[:2]):
-                threads, dask = race(
-                    Contender("", partial(job, name, paths[at]), 3),
-                    Contender(
-                        "", partial(on_cluster, name, paths[at], cluster.scheduler_address), 3
-                    ),
-                )
-                assert threads.answer == dask.answer
-                ratio = f"{dask.seconds / threads.seconds:.2f}×"
-                rows.append(
-                    [f"`{name}`", f"{sizes[at]:,}", threads.timing, dask.timing, ratio, dask.memory]
-                )
-        header = ["Job", "Trials", "Two threads", "Two workers", "Ratio", "A worker's memory"]
-        publish("scale.md", "dask", markdown(header, rows), full=show)
+        if not options.only_dask:
+            publish("scale.md", "sizes", by_size(paths), full=full)
+        publish("scale.md", "dask", against_threads({n: paths[n] for n in sizes[1:]}), full=full)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """fastpsr against the usual tools. At full size this writes its tables and chart into docs/.
 
-python -m benchmarks.speed [--trials 120M] [--peer-repeats 3] [--folder DIR]
+python -m benchmarks.speed [--trials 120M] [--peer-repeats 2] [--folder DIR]
 """
 
 import argparse
@@ -176,7 +176,7 @@ def against_ourselves(folder: Path) -> Iterator[Row]:
     for other, limit in zip(others, (1.2, 1.2, 1.2, 4), strict=True):
         yield Row(f"One pass, {other.name}", other, log, limit, is_limit=True)
     for job, prepare in (
-        ("This machine's best: a kernel alone, in the cache", jobs.bare_kernel),
+        ("This machine's best: a kernel alone", jobs.bare_kernel),
         ("One pass", jobs.our_pass),
         ("Fit", jobs.our_fit),
         ("Evaluate", jobs.our_evaluation),
@@ -252,7 +252,9 @@ def chart(rows: list[Row], trials: int, path: Path) -> None:
             names = [f"{name}: {row.ratio:.3g}×" for name, row in zip(names, rows, strict=True)]
         ax.bar_label(bars, names, padding=3, fontsize=8)
     ax.set_yticks(places, [row.job.replace(", ", ",\n") for row in rows], fontsize=9)
-    ax.set(xscale="log", xlabel="Seconds", title=f"{trials:,} simulated trials, two cores")
+    ax.set(
+        xscale="log", xlabel="Seconds", title=f"{trials:,} simulated trials, {os.cpu_count()} cores"
+    )
     ax.set_xlim(right=40 * max(row.other.seconds for row in rows))
     ax.invert_yaxis()
     ax.spines[["top", "right"]].set_visible(False)
@@ -263,7 +265,7 @@ def chart(rows: list[Row], trials: int, path: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=count, default=FULL)
-    parser.add_argument("--peer-repeats", type=int, default=3)
+    parser.add_argument("--peer-repeats", type=int, default=2)
     parser.add_argument("--folder", help="where to put the data: 40 bytes a trial, deleted after")
     options = parser.parse_args()
     full = options.trials == FULL

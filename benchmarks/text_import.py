@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import Job, machine, markdown, measure
+from benchmarks.harness import Job, machine, markdown, measure, publish
 from fastpsr.cli.parsing import count
 
 MOST_FOR_PANDAS = 30_000_000  # it needs about 270 MiB for each million trials
@@ -101,8 +101,9 @@ def main() -> None:
                 np.testing.assert_allclose(stored.answer, peer.answer, rtol=1e-12)
                 row[3:] = peer.timing, f"{peer.peak_mib:,.0f} MiB"
             rows.append(row)
-    print(markdown(["Trials", "fastpsr", "Peak memory", "pandas", "Peak memory"], rows[1:]))
-    print("\n" + machine("duckdb", "pyarrow", "pandas"))
+    table = markdown(["Trials", "fastpsr", "Peak memory", "pandas", "Peak memory"], rows[1:])
+    text = f"{table}\n\n{machine('duckdb', 'pyarrow', 'pandas')}"
+    publish("benchmarks.md", "import", text, full=options.trials == parser.get_default("trials"))
 
 
 if __name__ == "__main__":
