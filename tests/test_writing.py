@@ -132,6 +132,7 @@ def test_a_models_file_never_replaces_its_training_scores():
 def start(*arguments, **options):
     Path("scratch").mkdir(exist_ok=True)
     environment = os.environ | {"TMPDIR": str(Path("scratch").resolve())}
+    environment["PYTHONDONTWRITEBYTECODE"] = "1"  # a full disk would leave it cut short
     command = [sys.executable, "-m", "fastpsr", *arguments]
     return subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True, **options)
 
