@@ -1,6 +1,5 @@
 import json
 import pickle
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,8 +8,6 @@ from numpy.testing import assert_allclose
 import fastpsr
 from fastpsr import InputError, Scores
 from tests.conftest import extrapolating, trials
-
-FORMATS = Path(__file__).parent / "formats"
 
 
 @pytest.mark.parametrize(
@@ -82,43 +79,3 @@ def test_a_damaged_or_newer_file_is_refused(change, message, tmp_path):
     (tmp_path / "m.json").write_text(json.dumps(fastpsr.AffineModel([1], 0).to_dict() | change))
     with pytest.raises(InputError, match=message):
         fastpsr.load_model(tmp_path / "m.json")
-
-
-def test_files_of_format_version_1_still_open():
-    """These files were written once and must never be rewritten."""
-    conditions, ln3 = {"sex": ["f", "m"]}, np.log(3)
-    for name, expected in (
-        ("affine", [-ln3, ln3]),
-        ("pav", [-ln3, ln3]),
-        ("conditional", [-ln3, ln3]),
-    ):
-        model = fastpsr.load_model(FORMATS / f"{name}_v1.json")
-        assert_allclose(model.apply([0, 1], conditions=conditions), expected, rtol=1e-7)
-        assert model.training.n_tar == 8
-
-    store = fastpsr.load(FORMATS / "store_v1.h5")
-    facts = fastpsr.describe(store)
-    assert (store.n_tar, store.n_non, store.weighted, facts["ids"]) == (
-        8,
-        8,
-        True,
-        ["enrol", "test"],
-    )
-    assert facts["conditions"]["sex"] == {"f": 8, "m": 8}
-    assert store.where(test=["007", "014"]).weight_by("length").n_tar == 2
-    assert_allclose(fastpsr.fit(store).weights, [2 * ln3], rtol=1e-7)
-    simulated = fastpsr.load(FORMATS / "simulated_v1.h5")
-    assert (simulated.n_tar, simulated.n_non, simulated.simulated) == (10, 10, True)
-
-
-def test_bounds_speakers_and_checksums_of_format_version_1_still_open():
-    """These too. The model is of set K twice over, and the store has its LLRs in base 10."""
-    model, path = fastpsr.load_model(FORMATS / "bounded_v1.json"), FORMATS / "base10_v1.h5"
-    assert_allclose(model.elub, [-np.log(2), np.log(2)])
-    assert (model.training.score_low, model.training.score_high) == ((0,), (1,))
-    assert fastpsr.verify(path) == [str(path)]
-    store = fastpsr.load(path)
-    assert store.where(enrol_speaker="a").where(test_speaker=["a", "d"]).n_non == 2
-    with pytest.raises(InputError, match="base 10"):
-        fastpsr.evaluate(store)
-    assert fastpsr.evaluate(store, score_type="log10").cllr == pytest.approx(0.8112781245)

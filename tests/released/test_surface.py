@@ -1,0 +1,98 @@
+"""A program that was written against a release keeps working. Each release has a JSON file here."""
+
+import json
+from itertools import takewhile
+from pathlib import Path
+
+import pytest
+
+import fastpsr
+from tests.released import surface
+from tests.samples import LABELS, write
+
+RELEASES = sorted(Path(__file__).parent.glob("*.json"))
+
+pytestmark = pytest.mark.usefixtures("here")
+
+
+@pytest.fixture(params=RELEASES, ids=lambda path: path.stem)
+def released(request):
+    return json.loads(request.param.read_text())
+
+
+def breaks(old, new):
+    """Why a call that suited the old parameters might not suit the new ones."""
+
+    def positional(words):
+        return list(takewhile(lambda word: word[0] != "*", words))
+
+    faults = [f"lost {word}" for word in old if word not in new and word != "*"]
+    faults += [f"needs {word}" for word in new if word not in old and word.isidentifier()]
+    if positional(new)[: len(positional(old))] != positional(old):
+        faults.append("moved a positional parameter")
+    return faults
+
+
+@pytest.mark.parametrize(
+    ("new", "fault"),
+    [
+        (["a", "b=1", "d=0", "*", "c=2", "e=0"], None),
+        (["a", "b=1"], "lost c=2"),
+        (["a", "b=0", "*", "c=2"], "lost b=1"),
+        (["a", "b=1", "*", "c=2", "d"], "needs d"),
+        (["a", "d=0", "b=1", "*", "c=2"], "moved a positional parameter"),
+        (["a", "*", "b=1", "c=2"], "moved a positional parameter"),
+    ],
+)
+def test_what_counts_as_a_break(new, fault):
+    assert next(iter(breaks(["a", "b=1", "*", "c=2"], new)), None) == fault
+
+
+def test_python_names_keep_their_parameters(released):
+    today = surface.python_names()
+    assert [name for name in released["python"] if name not in today] == []
+    faults = {name: breaks(old, today[name]) for name, old in released["python"].items()}
+    assert {name: found for name, found in faults.items() if found} == {}
+
+
+def test_load_and_apply_keep_their_keywords():
+    """Their signatures say only **options."""
+    options = {
+        "key": write("key", "a,b,truth,sex\n{e},{t},x{bit},{sex}", shuffled=True),
+        "tar": None,
+        "non": None,
+        "score": "s",
+        "label": "truth",
+        "ids": ["e", "t"],
+        "key_ids": "a,b",
+        "target": "x1",
+        "non_target": "x0",
+        "decimal": "point",
+        "speakers": ("a", "b"),
+        "speaker_pattern": "[0-9]+",
+        "where": {"sex": ["f", "m"]},
+        "allow_missing": True,
+        "threads": 1,
+    }
+    path = write("scores", "e,t,s,score\n{e},{t},{s},{q}")
+    assert fastpsr.load(path, **options).n_tar == LABELS.sum()
+    options["speakers"] = ("e", "t")
+    written = fastpsr.apply(fastpsr.AffineModel([1], 0), path, output="llrs", **options)
+    assert written["n_trials"] == len(LABELS)
+
+
+def test_commands_keep_their_arguments_and_flags(released):
+    today = surface.commands()
+    for name, old in released["commands"].items():
+        assert today[name]["arguments"] == old["arguments"], name
+        assert {flag: today[name]["flags"].get(flag) for flag in old["flags"]} == old["flags"], name
+        added = {
+            flag: kind for flag, kind in today[name]["flags"].items() if flag not in old["flags"]
+        }
+        assert [flag for flag, kind in added.items() if kind.startswith("required")] == [], name
+
+
+def test_json_keeps_its_keys_and_their_types(released, cli):
+    today = surface.json_keys(lambda *words: cli(*words).json)
+    lost = {line: sorted(set(keys) - set(today[line])) for line, keys in released["json"].items()}
+    assert {line: keys for line, keys in lost.items() if keys} == {}
