@@ -16,8 +16,7 @@ import pyarrow as pa
 from fastpsr._types import Array, Ints
 from fastpsr.executor import Executor
 from fastpsr.io import arrow
-from fastpsr.kernels import records as kernels
-from fastpsr.kernels import text
+from fastpsr.kernels import records as kernels, text
 from fastpsr.kernels.jit import read_only
 from fastpsr.kernels.records import B_AND_ROW, ROW_BITS, ROW_MASK, VALUES, A
 from fastpsr.sources.columns import Column, pieces, ranges
