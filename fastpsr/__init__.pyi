@@ -2,9 +2,14 @@
 
 from . import plots as plots
 from ._version import __version__ as __version__
-from .bounds import Bounds as Bounds
-from .comparison import Comparison as Comparison, Differences as Differences, compare as compare
-from .crossvalidation import cross_validate as cross_validate
+from .calibration.affine import (
+    AffineModel as AffineModel,
+    ConditionalModel as ConditionalModel,
+    PavModel as PavModel,
+)
+from .calibration.fit import fit as fit
+from .calibration.model import Convergence as Convergence, Model as Model, Training as Training
+from .calibration.model_file import load_model as load_model
 from .errors import (
     ClusterError as ClusterError,
     CollapseError as CollapseError,
@@ -15,23 +20,15 @@ from .errors import (
     OutputError as OutputError,
     SeparationError as SeparationError,
 )
-from .fitting.training import fit as fit
-from .inventory import describe as describe
-from .io.loading import load as load, verify as verify
-from .io.writing import apply as apply, save as save
-from .isotonic import Pav as Pav, pav as pav
-from .metrics import elub as elub, evaluate as evaluate
-from .models.base import Convergence as Convergence, Model as Model, Training as Training
-from .models.files import load_model as load_model
-from .models.kinds import (
-    AffineModel as AffineModel,
-    ConditionalModel as ConditionalModel,
-    PavModel as PavModel,
+from .evaluation.compare import (
+    Comparison as Comparison,
+    Differences as Differences,
+    compare as compare,
 )
-from .objectives import objective as objective
-from .protocols import Application as Application
-from .reporting import report as report
-from .results import (
+from .evaluation.curves import Curves as Curves, curves as curves
+from .evaluation.evaluate import elub as elub, evaluate as evaluate
+from .evaluation.protocols import Application as Application
+from .evaluation.results import (
     Bootstrap as Bootstrap,
     Decomposition as Decomposition,
     Evaluation as Evaluation,
@@ -39,11 +36,18 @@ from .results import (
     OperatingPoint as OperatingPoint,
     Protocol as Protocol,
 )
-from .rules import Rule as Rule
-from .scores import Scores as Scores
-from .selecting.choice import select as select
-from .selecting.outcome import Candidate as Candidate, Selection as Selection
-from .simulation import simulate as simulate
-from .sweeping.grid import sweep as sweep
-from .sweeping.outcome import Sweep as Sweep, SweepCell as SweepCell
-from .tracing import Curves as Curves, curves as curves
+from .experiments.cross_validation import cross_validate as cross_validate
+from .experiments.selection.results import Candidate as Candidate, Selection as Selection
+from .experiments.selection.select import select as select
+from .experiments.sweeps.results import Sweep as Sweep, SweepCell as SweepCell
+from .experiments.sweeps.sweep import sweep as sweep
+from .io.loading import load as load, verify as verify
+from .io.simulator import simulate as simulate
+from .io.writing import apply as apply, save as save
+from .reporting.report import report as report
+from .roc.elub import Bounds as Bounds
+from .roc.pav import Pav as Pav, pav as pav
+from .rules.family import Rule as Rule
+from .rules.objective import objective as objective
+from .trials.describe import describe as describe
+from .trials.scores import Scores as Scores

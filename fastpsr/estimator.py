@@ -11,11 +11,11 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fastpsr._types import Array, Floats
+from fastpsr.calibration.fit import fit
+from fastpsr.calibration.training.fitter import SUGGESTED
 from fastpsr.errors import CollapseError, InputError, SeparationError, warn
-from fastpsr.fitting.affine import SUGGESTED
-from fastpsr.fitting.training import fit
-from fastpsr.rules import Rule, prior_log_odds
-from fastpsr.scores import Scores
+from fastpsr.rules.family import Rule, prior_log_odds
+from fastpsr.trials.scores import Scores
 
 __all__ = ["Calibrator"]
 

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
-from fastpsr import histogram
 from fastpsr.cli import main
+from fastpsr.engine import columns, spool
 from fastpsr.io import joins, streams
-from fastpsr.sources import columns, spool
+from fastpsr.roc import histogram
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"

@@ -9,7 +9,7 @@ from scipy import stats
 
 import fastpsr
 from fastpsr import InputError, Scores
-from fastpsr.resampling import binning
+from fastpsr.evaluation.bootstrap import binning
 from tests import oracle
 from tests.conftest import speaker_trials
 

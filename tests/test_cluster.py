@@ -12,8 +12,9 @@ import pytest
 from distributed import Client, LocalCluster
 
 import fastpsr
-from fastpsr import InputError, Scores, progress
-from fastpsr.sources import columns
+from fastpsr import InputError, Scores
+from fastpsr.engine import columns
+from fastpsr.support import progress
 from tests.conftest import speaker_trials
 
 pytestmark = [
@@ -76,7 +77,7 @@ def test_workers_get_paths_and_the_client_reads_no_score(client, monkeypatch):
     scores = fastpsr.load("s.h5")
     expected = fastpsr.fit(scores)
     assert len(pickle.dumps([table.portable() for table in scores._source])) < 2000
-    monkeypatch.setattr(fastpsr.sources.files, "map_bytes", None)
+    monkeypatch.setattr(fastpsr.engine.files, "map_bytes", None)
     assert fastpsr.fit(scores, executor=client) == expected
 
 

@@ -13,8 +13,9 @@ import numpy as np
 import pytest
 
 import fastpsr
-from fastpsr import InputError, Scores, progress
+from fastpsr import InputError, Scores
 from fastpsr.io import checksums
+from fastpsr.support import progress
 from tests import samples
 from tests.conftest import trials
 

@@ -6,7 +6,7 @@ from sklearn.linear_model import LogisticRegression
 
 import fastpsr
 from fastpsr import FastpsrWarning, Rule, Scores, fit
-from fastpsr.fitting import summaries
+from fastpsr.calibration.training import summary
 from tests import oracle
 from tests.conftest import extrapolating, trials
 
@@ -82,7 +82,7 @@ def test_a_fusion_whose_sample_is_separable_still_fits(monkeypatch):
     s[labels] += 30
     s[np.flatnonzero(labels)[:3]] = [[-2, -2], [-9, 4], [4, -9]]
     whole = fit(Scores.from_labels(s, labels))
-    monkeypatch.setattr(summaries, "SAMPLE_SIZE", 20)
+    monkeypatch.setattr(summary, "SAMPLE_SIZE", 20)
     assert_allclose(parameters(fit(Scores.from_labels(s, labels))), parameters(whole), rtol=1e-6)
 
 
@@ -137,7 +137,7 @@ def test_boosting_ignores_the_prior():
 @pytest.mark.parametrize("systems", [1, 4])
 @pytest.mark.parametrize("tau", [0, -8, -12])
 def test_the_log_rule_is_weighted_logistic_regression(systems, tau, small_blocks, monkeypatch):
-    monkeypatch.setattr(summaries, "SAMPLE_SIZE", 300)
+    monkeypatch.setattr(summary, "SAMPLE_SIZE", 300)
     s, labels = trials(systems=systems)
     weights = np.random.default_rng(1).random(len(s))
     model = fit(Scores.from_labels(s, labels, weights), tau=tau)

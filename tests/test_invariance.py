@@ -9,8 +9,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fastpsr
-from fastpsr import Scores, histogram
-from fastpsr.sources import columns
+from fastpsr import Scores
+from fastpsr.engine import columns
+from fastpsr.roc import histogram
 from tests.conftest import trials, uncalibrated
 
 

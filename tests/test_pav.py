@@ -3,7 +3,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fastpsr
-from fastpsr import Scores, histogram
+from fastpsr import Scores
+from fastpsr.roc import histogram
 from tests import oracle
 from tests.conftest import trials, uncalibrated
 

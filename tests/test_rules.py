@@ -11,7 +11,7 @@ from scipy.special import beta as beta_function
 import fastpsr
 from fastpsr import Rule, Scores
 from fastpsr.kernels import costs, jit
-from fastpsr.rules import form
+from fastpsr.rules.family import form
 from tests import oracle
 from tests.conftest import trials
 

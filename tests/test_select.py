@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 
 import fastpsr
 from fastpsr import Scores
-from fastpsr.folds import Folds
+from fastpsr.trials.folds import Folds
 from tests import oracle
 from tests.conftest import speaker_trials
 

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 import fastpsr
 from fastpsr import Scores, evaluate, fit, sweep
-from fastpsr.fitting import summaries
+from fastpsr.calibration.training import summary
 from tests import oracle
 from tests.conftest import extrapolating, trials
 
@@ -41,7 +41,7 @@ CASES = {
 @pytest.mark.parametrize("by", [None, "sex"])
 @extrapolating
 def test_each_cell_is_what_fit_and_evaluate_give(case, by, monkeypatch):
-    monkeypatch.setattr(summaries, "SAMPLE_SIZE", 2000)
+    monkeypatch.setattr(summary, "SAMPLE_SIZE", 2000)
     dev, (test, s, labels, weights, sex) = made(0, **CASES[case])[0], made(1, **CASES[case])
     result, statuses = sweep(dev, test, priors=[0.3, 0.01], by=by, **GRID), set()
     for cell in result.cells:

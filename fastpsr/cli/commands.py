@@ -5,8 +5,7 @@ from typing import Annotated, Any
 import typer
 
 import fastpsr
-from fastpsr import views
-from fastpsr.atomic import check_output
+from fastpsr import display
 from fastpsr.cli.app import app, examples, grouped
 from fastpsr.cli.options import (
     Inputs,
@@ -30,6 +29,7 @@ from fastpsr.cli.options import (
 )
 from fastpsr.cli.parsing import count
 from fastpsr.cli.terminal import say, show, show_json, working
+from fastpsr.support.atomic import check_output
 
 
 @app.command(epilog=examples("demo", "demo --trials 120M"))
@@ -41,11 +41,11 @@ def demo(
     as_json: Json = False,
 ) -> None:
     """Fit the paper's four rules to simulated scores, and compare them on held-out ones."""
-    from fastpsr.demonstration import compare_rules
+    from fastpsr.cli.demo import compare_rules
 
     with working():
         result = compare_rules(count(trials), out, seed, threads)
-    show_json(result) if as_json else show(*views.demo(result))
+    show_json(result) if as_json else show(*display.demo(result))
 
 
 @app.command(
@@ -107,7 +107,7 @@ def info(
         verified = fastpsr.verify(*files.files, threads=files.threads) if verify else []
         result = fastpsr.describe(files.load(), threads=files.threads, executor=client)
     result |= {"verified": verified} if verify else {}
-    show_json(result) if as_json else show(*views.info(result))
+    show_json(result) if as_json else show(*display.info(result))
 
 
 @app.command(
@@ -138,7 +138,7 @@ def fit(
         model = fastpsr.fit(weighting(files.load()), elub=elub, executor=client, **options)
         model.save(output)
     show_json(model.to_dict()) if as_json else show(
-        *views.model(model.to_dict()), f"Wrote {output}"
+        *display.model(model.to_dict()), f"Wrote {output}"
     )
 
 
@@ -210,10 +210,10 @@ def evaluate(
         options["executor"] = client
         calibration = None if model is None else fastpsr.load_model(model)
         result = fastpsr.evaluate(weighting(files.load()), calibration, **options).to_dict()
-    show_json(result) if as_json else show(*views.evaluation(result))
+    show_json(result) if as_json else show(*display.evaluation(result))
 
 
 def written(scores: "fastpsr.Scores", output: str, as_json: bool) -> None:
     names = ("n_tar", "n_non", "n_systems", "weighted", "simulated")
     result = {"output": output} | {name: getattr(scores, name) for name in names}
-    show_json(result) if as_json else show(f"Wrote {output}: {views.trials(result)}")
+    show_json(result) if as_json else show(f"Wrote {output}: {display.trials(result)}")

@@ -8,7 +8,7 @@ def named_sets(
     scores: "fastpsr.Scores", paths: list[str], names: list[str] | None
 ) -> list[tuple[str, "fastpsr.Scores", "fastpsr.Model | None"]]:
     """One for each system, for each model, or for each system with its own model."""
-    from fastpsr.comparison import systems_for
+    from fastpsr.evaluation.compare import systems_for
 
     models: list[fastpsr.Model | None] = [fastpsr.load_model(path) for path in paths]
     models += [None] * (0 if paths else scores.n_systems)

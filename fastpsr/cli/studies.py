@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import fastpsr
-from fastpsr import views
-from fastpsr.atomic import check_output, replacing
+from fastpsr import display
 from fastpsr.cli.app import app, examples, grouped
 from fastpsr.cli.naming import named_sets
 from fastpsr.cli.options import (
@@ -31,8 +30,9 @@ from fastpsr.cli.options import (
 )
 from fastpsr.cli.parsing import grid
 from fastpsr.cli.terminal import emit, show, show_json, working
-from fastpsr.documents import to_csv
 from fastpsr.errors import InputError
+from fastpsr.support.atomic import check_output, replacing
+from fastpsr.support.documents import to_csv
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -77,11 +77,11 @@ def sweep(
         ]
         result = fastpsr.sweep(*sets, threads=reading.threads, executor=client, **options).to_dict()
     if csv == "-":
-        return emit(to_csv(views.sweep_rows(result)).rstrip())
+        return emit(to_csv(display.sweep_rows(result)).rstrip())
     if csv:
         with replacing(csv, [path for each in sets for path in each._provenance.paths]) as draft:
-            draft.write_text(to_csv(views.sweep_rows(result)), encoding="utf-8")
-    return show_json(result) if as_json else show(*views.sweep(result))
+            draft.write_text(to_csv(display.sweep_rows(result)), encoding="utf-8")
+    return show_json(result) if as_json else show(*display.sweep(result))
 
 
 @app.command(

@@ -9,11 +9,11 @@ from contextlib import contextmanager, suppress
 from itertools import starmap
 from typing import Any
 
-from fastpsr import progress
-from fastpsr.cluster import Client, connected
-from fastpsr.documents import plain, to_json
+from fastpsr.display import Grid, Part
+from fastpsr.engine.cluster import Client, connected
 from fastpsr.errors import FastpsrWarning, OutputError
-from fastpsr.views import Grid, Part
+from fastpsr.support import progress
+from fastpsr.support.documents import plain, to_json
 
 _PATIENCE = 0.5  # seconds of work before a progress bar appears
 

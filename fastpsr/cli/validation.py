@@ -3,8 +3,7 @@
 from typing import Annotated, Any
 
 import fastpsr
-from fastpsr import views
-from fastpsr.atomic import check_output
+from fastpsr import display
 from fastpsr.cli.app import app, examples, grouped
 from fastpsr.cli.commands import written
 from fastpsr.cli.naming import named_sets
@@ -29,6 +28,7 @@ from fastpsr.cli.options import (
 )
 from fastpsr.cli.parsing import grid
 from fastpsr.cli.terminal import show, show_json, working
+from fastpsr.support.atomic import check_output
 
 
 @app.command(
@@ -68,7 +68,7 @@ def select(
     result: dict[str, Any] = selection.to_dict() | {"output": output or None}
     saved = f"Wrote {output}" if output else "To keep the model, add -o FILE."
     show_json(result) if as_json else show(
-        *views.selection(result), *views.model(result["model"]), saved
+        *display.selection(result), *display.model(result["model"]), saved
     )
 
 
@@ -99,7 +99,7 @@ def compare(
         names, _, models = zip(*named_sets(scores, model or [], None), strict=True)
         pair = models if model else (None, None)
         result = fastpsr.compare(scores, pair, executor=client, **options).to_dict()
-    show_json(result) if as_json else show(*views.comparison(result, list(names)))
+    show_json(result) if as_json else show(*display.comparison(result, list(names)))
 
 
 @app.command(

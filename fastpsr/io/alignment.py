@@ -7,13 +7,13 @@ import numpy as np
 import pyarrow.compute as pc
 
 from fastpsr._types import Array, Mask
+from fastpsr.engine.columns import Column, Computed, as_floats, side_by_side, width
+from fastpsr.engine.fields import Coded, Coder, Field
+from fastpsr.engine.spool import Spool
 from fastpsr.errors import InputError, counted, listed
 from fastpsr.io import arrow, joins, numerals
 from fastpsr.io.roles import Reading
 from fastpsr.io.sheets import Batch, encode
-from fastpsr.sources.columns import Column, Computed, as_floats, side_by_side, width
-from fastpsr.sources.fields import Coded, Coder, Field
-from fastpsr.sources.spool import Spool
 
 SHARDS = "If the files are parts of one set, add --shards (in Python, give load a list)"
 

@@ -11,13 +11,13 @@ from typing import IO, Any, NamedTuple, TypeVar
 import numpy as np
 
 from fastpsr._types import Array
+from fastpsr.engine.arrays import check_array
+from fastpsr.engine.columns import Column, InMemory, ranges
+from fastpsr.engine.fields import Field
+from fastpsr.engine.files import Contiguous, File, Strided
 from fastpsr.errors import InputError, listed
 from fastpsr.io import arrow
 from fastpsr.io.sheets import Batch, Roles, Sheet
-from fastpsr.sources.arrays import check_array
-from fastpsr.sources.columns import Column, InMemory, ranges
-from fastpsr.sources.fields import Field
-from fastpsr.sources.files import Contiguous, File, Strided
 
 T = TypeVar("T")
 

@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 
 from fastpsr._types import Array
+from fastpsr.engine.fields import to_text
 from fastpsr.kernels.jit import read_only
-from fastpsr.sources.fields import to_text
 
 
 def from_numpy(values: Array) -> pa.Array:

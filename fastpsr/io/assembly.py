@@ -5,8 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from fastpsr import conditions, speakers
 from fastpsr._types import Array
+from fastpsr.engine.arrays import one_each
+from fastpsr.engine.columns import Column, Computed, side_by_side
+from fastpsr.engine.fields import Field, find_name
+from fastpsr.engine.tables import Origin, Table
 from fastpsr.errors import InputError, counted, listed, option
 from fastpsr.io import arrow
 from fastpsr.io.alignment import SHARDS, Aligned, Contents, examples, shared_ids
@@ -15,10 +18,7 @@ from fastpsr.io.names import is_index
 from fastpsr.io.options import Options
 from fastpsr.io.roles import Reading
 from fastpsr.io.sheets import encode
-from fastpsr.sources.arrays import one_each
-from fastpsr.sources.columns import Column, Computed, side_by_side
-from fastpsr.sources.fields import Field, find_name
-from fastpsr.sources.tables import Origin, Table
+from fastpsr.trials import conditions, speakers
 
 
 def assemble(

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from fastpsr.atomic import PathLike
+from fastpsr.engine.executor import Executor
+from fastpsr.engine.files import File
 from fastpsr.errors import InputError
-from fastpsr.executor import Executor
-from fastpsr.sources.files import File
+from fastpsr.support.atomic import PathLike
 
 MARK = b"fastpsr checksums 1\n"
 _PIECE = 8 << 20

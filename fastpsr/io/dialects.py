@@ -8,7 +8,7 @@ from fastpsr.errors import InputError, listed
 from fastpsr.io import names
 from fastpsr.io.numerals import DECIMAL, MISSING, is_number, is_whole
 from fastpsr.io.tokens import Tokens
-from fastpsr.sources.labels import NON_TARGET_WORDS, TARGET_WORDS
+from fastpsr.trials.labels import NON_TARGET_WORDS, TARGET_WORDS
 
 MOST_COLUMNS = 1024
 _LINES = 100  # that are looked at

@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 
 import pyarrow as pa
 
+from fastpsr.engine.files import File
 from fastpsr.errors import InputError
 from fastpsr.io.sheets import Batch, Sheet, distinct_names
-from fastpsr.sources.files import File
 
 T = TypeVar("T")
 BATCH_ROWS = 1 << 17

@@ -9,12 +9,12 @@ import h5py
 import numpy as np
 
 from fastpsr._types import Array
-from fastpsr.atomic import PathLike, replacing
+from fastpsr.engine import datasets
+from fastpsr.engine.columns import Column
+from fastpsr.engine.files import File, write_behind
 from fastpsr.io.arrays import Entry
 from fastpsr.io.checksums import Ledger
-from fastpsr.sources import datasets
-from fastpsr.sources.columns import Column
-from fastpsr.sources.files import File, write_behind
+from fastpsr.support.atomic import PathLike, replacing
 
 _DEEPEST = 8  # links can form a loop
 _CHUNK_BYTES = 1 << 20

@@ -14,13 +14,13 @@ import numpy as np
 import pyarrow as pa
 
 from fastpsr._types import Array, Ints
-from fastpsr.executor import Executor
+from fastpsr.engine.columns import Column, pieces, ranges
+from fastpsr.engine.executor import Executor
+from fastpsr.engine.spool import Spool
 from fastpsr.io import arrow
 from fastpsr.kernels import records as kernels, text
 from fastpsr.kernels.jit import read_only
 from fastpsr.kernels.records import B_AND_ROW, ROW_BITS, ROW_MASK, VALUES, A
-from fastpsr.sources.columns import Column, pieces, ranges
-from fastpsr.sources.spool import Spool
 
 BUCKET_ROWS = 1 << 17
 _AT_ONCE = 4  # buckets or batches in memory, however many threads there are

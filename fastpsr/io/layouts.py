@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 from fastpsr.io.numerals import MISSING, is_number, is_whole
 from fastpsr.io.sheets import Roles
-from fastpsr.sources.labels import Vocabulary, spelling
+from fastpsr.trials.labels import Vocabulary, spelling
 
 # A word for each column, which becomes its name:
 #   score            the score

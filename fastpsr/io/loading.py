@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Unpack
 
+from fastpsr.engine.tables import Table
 from fastpsr.errors import InputError, counted, listed, warn
 from fastpsr.io import checksums, names, shards
 from fastpsr.io.alignment import SHARDS
@@ -16,8 +17,7 @@ from fastpsr.io.options import Options, ReadOptions
 from fastpsr.io.pairing import readings_of, sheets_of
 from fastpsr.io.roles import Reading
 from fastpsr.io.sheets import Sheet
-from fastpsr.scores import Provenance, Scores, where_steps
-from fastpsr.sources.tables import Table
+from fastpsr.trials.scores import Provenance, Scores, where_steps
 
 
 def load(*systems: Any, **options: Unpack[ReadOptions]) -> Scores:

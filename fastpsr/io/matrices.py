@@ -7,12 +7,12 @@ import numpy as np
 import pyarrow as pa
 
 from fastpsr._types import Array
+from fastpsr.engine.columns import as_floats, pieces, ranges
+from fastpsr.engine.files import File
 from fastpsr.errors import InputError
 from fastpsr.io import arrow
 from fastpsr.io.arrays import Entry
 from fastpsr.io.sheets import Batch, Roles, Sheet
-from fastpsr.sources.columns import as_floats, pieces, ranges
-from fastpsr.sources.files import File
 
 T = TypeVar("T")
 

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from fastpsr.atomic import DRAFT
+from fastpsr.engine.files import File
 from fastpsr.errors import InputError
 from fastpsr.io.arrays import ArraySheet, Entry, by_class, npy_entries, npz_entries, only
 from fastpsr.io.frames import FrameSheet
@@ -14,7 +14,7 @@ from fastpsr.io.options import Options
 from fastpsr.io.sheets import Sheet
 from fastpsr.io.streams import TextStream
 from fastpsr.io.text import TextSheet
-from fastpsr.sources.files import File
+from fastpsr.support.atomic import DRAFT
 
 _HDF5 = b"\x89HDF\r\n\x1a\n"
 

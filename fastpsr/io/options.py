@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self, TypedDict
 
-from fastpsr.conditions import as_names
 from fastpsr.errors import InputError
-from fastpsr.sources.labels import Vocabulary
+from fastpsr.trials.conditions import as_names
+from fastpsr.trials.labels import Vocabulary
 
 Columns = str | int | Sequence[str | int] | None
 

@@ -12,7 +12,7 @@ from fastpsr.io.options import Options
 from fastpsr.io.roles import Need, Reading, assign
 from fastpsr.io.shards import Chain, identity
 from fastpsr.io.sheets import Sheet
-from fastpsr.scores import MOST_SYSTEMS
+from fastpsr.trials.scores import MOST_SYSTEMS
 
 
 def sheets_of(

@@ -4,14 +4,14 @@ import re
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from fastpsr.engine.fields import find_name
 from fastpsr.errors import InputError, listed
 from fastpsr.io import names
 from fastpsr.io.arrays import ArraySheet
 from fastpsr.io.layouts import Look, matches
 from fastpsr.io.options import Options
 from fastpsr.io.sheets import Roles, Sheet
-from fastpsr.scores import BASE_10
-from fastpsr.sources.fields import find_name
+from fastpsr.trials.scores import BASE_10
 
 
 class Need(Enum):

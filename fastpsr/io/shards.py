@@ -8,15 +8,15 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-from fastpsr.atomic import DRAFT, is_store_name
-from fastpsr.conditions import natural, where
+from fastpsr.engine.columns import width
+from fastpsr.engine.files import File, reading
+from fastpsr.engine.tables import Table
 from fastpsr.errors import InputError, counted, listed, warn
 from fastpsr.io.opening import open_sheets, split_path
 from fastpsr.io.options import Options
 from fastpsr.io.sheets import Batch, Sheet
-from fastpsr.sources.columns import width
-from fastpsr.sources.files import File, reading
-from fastpsr.sources.tables import Table
+from fastpsr.support.atomic import DRAFT, is_store_name
+from fastpsr.trials.conditions import natural, where
 
 T = TypeVar("T")
 

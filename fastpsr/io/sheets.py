@@ -9,12 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastpsr._types import Array
-from fastpsr.executor import Executor
+from fastpsr.engine.columns import Column
+from fastpsr.engine.executor import Executor
+from fastpsr.engine.fields import Coded, Coder, Field
+from fastpsr.engine.files import Hole
+from fastpsr.engine.spool import Spool
 from fastpsr.io import arrow, numerals
-from fastpsr.sources.columns import Column
-from fastpsr.sources.fields import Coded, Coder, Field
-from fastpsr.sources.files import Hole
-from fastpsr.sources.spool import Spool
 
 T = TypeVar("T")
 SAMPLE_ROWS = 400

@@ -9,14 +9,14 @@ from typing import Any, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from fastpsr.checks import check_version
+from fastpsr.engine.columns import Column
+from fastpsr.engine.fields import Coded, Field
+from fastpsr.engine.files import File
 from fastpsr.errors import InputError
 from fastpsr.io import arrow
 from fastpsr.io.arrays import ArraySheet, Entry, by_class
 from fastpsr.io.sheets import Batch, Roles, Sheet, are_measures
-from fastpsr.sources.columns import Column
-from fastpsr.sources.fields import Coded, Field
-from fastpsr.sources.files import File
+from fastpsr.support.checks import check_version
 
 T = TypeVar("T")
 FORMAT, VERSION = "fastpsr-store", 1

@@ -8,16 +8,16 @@ import numpy as np
 import pyarrow as pa
 
 from fastpsr._types import Array
-from fastpsr.atomic import PathLike
+from fastpsr.engine.columns import Column, as_floats, pieces, ranges, width
+from fastpsr.engine.executor import Executor
+from fastpsr.engine.fields import Coded, Coder, TextScan, TooManyValues
+from fastpsr.engine.tables import Source, Table, count_trials
 from fastpsr.errors import InputError
-from fastpsr.executor import Executor
 from fastpsr.io import arrow, hdf5
 from fastpsr.io.store import FORMAT, VERSION
 from fastpsr.kernels import text as kernels
-from fastpsr.scores import Provenance
-from fastpsr.sources.columns import Column, as_floats, pieces, ranges, width
-from fastpsr.sources.fields import Coded, Coder, TextScan, TooManyValues
-from fastpsr.sources.tables import Source, Table, count_trials
+from fastpsr.support.atomic import PathLike
+from fastpsr.trials.scores import Provenance
 
 
 def stamp(

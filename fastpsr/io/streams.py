@@ -12,10 +12,10 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from fastpsr import progress
+from fastpsr.engine.files import File, read_ahead, reading
+from fastpsr.engine.spool import Spool
 from fastpsr.errors import InputError
-from fastpsr.sources.files import File, read_ahead, reading
-from fastpsr.sources.spool import Spool
+from fastpsr.support import progress
 
 PIECE_BYTES = 1 << 20
 LONGEST_LINE = 1 << 20

@@ -6,14 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, Unpack, get_args
 
-from fastpsr.atomic import PathLike, check_output
+from fastpsr.calibration.model import Model, check_model
+from fastpsr.engine.executor import Executor
 from fastpsr.errors import InputError, counted, warn
-from fastpsr.executor import Executor
 from fastpsr.io import writers
 from fastpsr.io.loading import gather
 from fastpsr.io.options import Options, ReadOptions
-from fastpsr.models.base import Model, check_model
-from fastpsr.scores import Scores, source_of
+from fastpsr.support.atomic import PathLike, check_output
+from fastpsr.trials.scores import Scores, source_of
 
 Format = Literal["same", "store", "parquet", "bosaris", "text"]
 

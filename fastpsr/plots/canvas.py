@@ -11,10 +11,10 @@ from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 
 from fastpsr._types import Floats
-from fastpsr.documents import plain
 from fastpsr.errors import InputError
-from fastpsr.scores import Scores
-from fastpsr.tracing import Curves, curves
+from fastpsr.evaluation.curves import Curves, curves
+from fastpsr.support.documents import plain
+from fastpsr.trials.scores import Scores
 
 # Okabe and Ito's colours, which differ under each common kind of colour blindness.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")

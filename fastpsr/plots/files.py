@@ -7,10 +7,10 @@ from pathlib import Path
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 
-from fastpsr.atomic import PathLike, replacing
-from fastpsr.documents import to_csv
 from fastpsr.errors import InputError
 from fastpsr.plots.canvas import curves_on
+from fastpsr.support.atomic import PathLike, replacing
+from fastpsr.support.documents import to_csv
 
 # Without a date, the same plot is the same file.
 _METADATA: dict[str, dict[str, None]] = {

@@ -9,11 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, NullLocator
 
 from fastpsr.errors import InputError
+from fastpsr.evaluation.curves import Curves
+from fastpsr.experiments.sweeps.results import Sweep
 from fastpsr.plots.canvas import Canvas, summaries
-from fastpsr.rules import NAMED, Rule, as_grid
-from fastpsr.scores import Scores
-from fastpsr.sweeping.outcome import Sweep
-from fastpsr.tracing import Curves
+from fastpsr.rules.family import NAMED, Rule, as_grid
+from fastpsr.trials.scores import Scores
 
 
 def omega(

@@ -9,9 +9,9 @@ from matplotlib.ticker import FixedLocator, FuncFormatter, NullLocator, PercentF
 from scipy.special import ndtr, ndtri
 
 from fastpsr._types import Floats
+from fastpsr.evaluation.curves import Curves
 from fastpsr.plots.canvas import Canvas, curves_on, summaries
-from fastpsr.scores import Scores
-from fastpsr.tracing import Curves
+from fastpsr.trials.scores import Scores
 
 _RATES = (*(10.0**-n for n in range(12, 1, -1)), 0.05, 0.2, 0.5, 0.8, 0.95, 0.99)
 _MARGIN = 0.4  # in normal deviates, beyond the ends of a DET curve

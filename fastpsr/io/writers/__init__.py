@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
-from fastpsr.atomic import PathLike, is_store_name
+from fastpsr.engine.executor import Executor
 from fastpsr.errors import InputError
-from fastpsr.executor import Executor
 from fastpsr.io.arrays import ArraySheet
 from fastpsr.io.frames import FrameSheet
 from fastpsr.io.loading import Trials
@@ -15,6 +14,7 @@ from fastpsr.io.writers.arrays import rewrite_arrays
 from fastpsr.io.writers.matrix import write_matrix
 from fastpsr.io.writers.tables import write_parquet, write_text
 from fastpsr.io.writers.text import rewrite_text
+from fastpsr.support.atomic import PathLike, is_store_name
 
 
 def write(trials: Trials, path: PathLike, format: str | None, executor: Executor) -> str:

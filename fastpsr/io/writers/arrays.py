@@ -6,12 +6,12 @@ from typing import IO
 
 import numpy as np
 
-from fastpsr.atomic import PathLike
+from fastpsr.engine.columns import pieces
 from fastpsr.errors import InputError
 from fastpsr.io.arrays import ArraySheet
 from fastpsr.io.loading import Trials
 from fastpsr.io.writers.common import llr_name, opened
-from fastpsr.sources.columns import pieces
+from fastpsr.support.atomic import PathLike
 
 
 def rewrite_arrays(trials: Trials, path: PathLike) -> None:

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from fastpsr._types import Floats, Mask
-from fastpsr.atomic import PathLike, replacing
+from fastpsr.engine.tables import Table
 from fastpsr.io.loading import Trials
-from fastpsr.sources.tables import Table
+from fastpsr.support.atomic import PathLike, replacing
 
 
 class Cursor:

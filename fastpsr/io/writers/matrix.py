@@ -7,13 +7,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastpsr._types import Array
-from fastpsr.atomic import PathLike
 from fastpsr.errors import InputError, listed
 from fastpsr.io import arrow
 from fastpsr.io.loading import Trials
 from fastpsr.io.matrices import BOSARIS, MatrixSheet
 from fastpsr.io.roles import Reading
 from fastpsr.io.writers.common import Cursor
+from fastpsr.support.atomic import PathLike
 
 
 class _Axis(NamedTuple):

@@ -8,13 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastpsr._types import Array
-from fastpsr.atomic import PathLike
 from fastpsr.io import arrow
 from fastpsr.io.arrays import ArraySheet
 from fastpsr.io.loading import Trials
 from fastpsr.io.names import LOG10, WEIGHTS
 from fastpsr.io.sheets import Batch
 from fastpsr.io.writers.common import Cursor, llr_name, opened
+from fastpsr.support.atomic import PathLike
 
 
 def _records(trials: Trials) -> Iterator[pa.RecordBatch]:

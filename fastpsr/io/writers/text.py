@@ -4,13 +4,13 @@ import numpy as np
 import pyarrow.compute as pc
 
 from fastpsr._types import Floats, Mask
-from fastpsr.atomic import PathLike
 from fastpsr.io import arrow, numerals
 from fastpsr.io.loading import Trials
 from fastpsr.io.text import Cut, TextSheet
 from fastpsr.io.tokens import LINE
 from fastpsr.io.writers.common import Cursor, llr_name, opened
 from fastpsr.kernels import text as kernels
+from fastpsr.support.atomic import PathLike
 
 
 def rewrite_text(trials: Trials, sheet: TextSheet, path: PathLike) -> None:

@@ -1,0 +1,6 @@
+"""How a model is trained.
+
+The `trainer` holds a fit's options. For an affine model the `fitter` makes a `summary` of the
+scores, rules out `degeneracy`, and takes the `problem` down by `descent`; `grid` does that for many
+rules at once. `pav_fit` trains the PAV calibrator. Each hands back a `solution`.
+"""

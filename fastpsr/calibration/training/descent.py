@@ -1,0 +1,171 @@
+"""BFGS from a warm start, with a verdict of our own on whether it has converged.
+
+SciPy's own verdict is not used: its tolerance is absolute, and it can report failure at the
+right answer and success at a wrong one. Each pass yields the exact Hessian beside the gradient,
+so the test here is the length of the Newton step, which means the same at any scale or prior.
+A last step that is short enough is taken without a pass to confirm it: see `_landed`.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+
+from fastpsr._types import Floats
+from fastpsr.rules.objective import Derivatives
+
+TOLERANCE = 1e-8
+_TOLERANCE_AT_ROUNDING = 1e-6  # accepted when rounding error leaves no better point to find
+_NEAR = 1e-3  # from a Newton step this short, more of them beat BFGS's updates
+_SHORT = 2e-5
+_SINGULAR = 1e-14  # of the scaled Hessian's eigenvalues
+_NOISE = 1e-14  # the relative rounding error of an objective
+_STRIDE = 0.5  # the longest first step of a round, relative to the size of theta
+_ITERATIONS = 3  # in a round, after which BFGS starts afresh from the exact Hessian
+_MOST_ROUNDS = 1000
+
+
+@dataclass(frozen=True)
+class Point:
+    """What is known at one theta."""
+
+    theta: Floats
+    value: float
+    gradient: Floats
+    basis: Floats  # columns along which the Hessian is ±1
+    condition: float  # infinite unless the Hessian is positive definite
+    step: float  # the Newton step's largest relative change to a parameter
+
+    @property
+    def newton(self) -> Floats:
+        return -self.basis @ (self.basis.T @ self.gradient)
+
+    @property
+    def gain(self) -> float:
+        """What the Newton step should take off the objective."""
+        return float(-self.newton @ self.gradient / 2)
+
+    def within(self, tolerance: float) -> bool:
+        return self.step <= tolerance and self.condition < np.inf
+
+
+class Outcome(NamedTuple):
+    """Where a descent ended, and whether that is a minimum."""
+
+    point: Point
+    converged: bool
+
+
+class _Stop(Exception):
+    """Ends a round of BFGS from inside its line search."""
+
+
+class Descent:
+    """Follows a function downhill to the nearest minimum.
+
+    `reach` is the largest magnitude that each parameter multiplies. It makes the test of
+    convergence one on the LLRs, so that a far outlier cannot fake it. `patience` is how many
+    steps may go by with no gain that rounding can show: a collapsing fit takes them for ever.
+    `bend` is how fast the log of a trial's curvature changes with its log odds.
+    """
+
+    def __init__(
+        self, function: Callable[[Floats], Derivatives], reach: Floats, patience: int, bend: float
+    ):
+        self.function, self.reach, self.patience, self.bend = function, reach, patience, bend
+
+    def run(self, start: Floats) -> Outcome:
+        with np.errstate(all="ignore"):
+            self.best = self._at(start)
+            idle = 0
+            for _ in range(_MOST_ROUNDS):
+                here = self.best
+                if (landed := self._landed(here)).within(TOLERANCE):
+                    return Outcome(landed, True)
+                if here.value == np.inf or idle > self.patience:
+                    break
+                if here.gain > 100 * _NOISE * here.value and not here.within(_NEAR):
+                    self._bfgs(here)
+                if self.best is here:
+                    self._newton(here)
+                if self.best.value >= here.value * (1 - 100 * _NOISE):
+                    idle += 1
+                    if here.within(_TOLERANCE_AT_ROUNDING) and self.best.step >= here.step:
+                        self.best = here
+                if self.best is here:
+                    break
+        return Outcome(self.best, self.best.within(_TOLERANCE_AT_ROUNDING))
+
+    def _landed(self, here: Point) -> Point:
+        """The point a Newton step away, if the step that would then be left is negligible.
+
+        The Hessian changes along a step by at most `bend` times the largest change in any
+        trial's log odds, and that fraction of the step is left. For the log and boosting rules
+        this is a bound; for the others it is an estimate, so the step itself must be short too.
+        """
+        if here.step <= TOLERANCE or not here.within(_SHORT):
+            return here
+        left = self.bend * float(np.abs(here.newton) @ self.reach) * here.condition**0.5
+        theta, value = here.theta + here.newton, here.value - here.gain
+        return replace(
+            here, theta=theta, value=value, gradient=here.gradient * left, step=here.step * left
+        )
+
+    def _bfgs(self, origin: Point) -> None:
+        """A few iterations, in coordinates that make the first one a Newton step."""
+        basis = origin.basis * np.sqrt(_brake(origin))
+
+        def function(u: Floats) -> tuple[float, Floats]:
+            move = basis @ u
+            if not _length(origin, move) <= 2 * _STRIDE:  # it might leap over the minimum
+                raise _Stop
+            point = self._at(origin.theta + move) if u.any() else origin
+            if point.value < self.best.value:
+                self.best = point
+            if self.best.within(_NEAR) or point.value == np.inf:
+                raise _Stop
+            if self.best.gain <= 100 * _NOISE * self.best.value:  # a line search would be blind
+                raise _Stop
+            return point.value, basis.T @ point.gradient
+
+        with suppress(_Stop):
+            start = np.zeros(len(basis))
+            minimize(
+                function, start, jac=True, method="BFGS", tol=0, options={"maxiter": _ITERATIONS}
+            )
+
+    def _newton(self, origin: Point) -> None:
+        """A step that trusts the gradient, which stays exact where the value is flat."""
+        move = origin.newton * _brake(origin)
+        for shrink in 0.25 ** np.arange(12):
+            theta = origin.theta + shrink * move
+            if np.array_equal(theta, origin.theta):
+                return
+            point = self._at(theta)
+            if point.value <= origin.value * (1 + _NOISE):
+                self.best = point
+                return
+
+    def _at(self, theta: Floats) -> Point:
+        value, gradient, hessian = self.function(theta)
+        scale = np.sqrt(np.abs(hessian.diagonal()))
+        scaled = hessian / scale / scale[:, None]
+        if not (np.isfinite(value + gradient).all() and np.isfinite(scaled).all()):
+            return Point(theta, np.inf, gradient, np.eye(len(theta)), np.inf, np.inf)
+        curvatures, axes = np.linalg.eigh(scaled)
+        basis = axes / np.sqrt(np.maximum(np.abs(curvatures), _SINGULAR)) / scale[:, None]
+        condition = curvatures[-1] / curvatures[0] if curvatures[0] > _SINGULAR else np.inf
+        step = np.abs(basis @ (basis.T @ gradient)) / (np.abs(theta) + 1 / self.reach)
+        return Point(theta, value, gradient, basis, float(condition), float(step.max()))
+
+
+def _length(origin: Point, move: Floats) -> float:
+    return float(np.abs(move).max() / (1 + np.abs(origin.theta).max()))
+
+
+def _brake(origin: Point) -> float:
+    """The fraction of the Newton step that stays within the stride."""
+    return _STRIDE / max(_length(origin, origin.newton), _STRIDE)

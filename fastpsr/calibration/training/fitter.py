@@ -1,0 +1,224 @@
+"""The affine calibration or fusion that minimises a rule's objective."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from fastpsr._types import Floats, Mask
+from fastpsr.calibration.affine import AffineModel
+from fastpsr.calibration.model import Convergence
+from fastpsr.calibration.training.degeneracy import independent_systems, is_separable
+from fastpsr.calibration.training.descent import Outcome, Point
+from fastpsr.calibration.training.problem import Problem, prior_cost
+from fastpsr.calibration.training.solution import Solution
+from fastpsr.calibration.training.summary import Summary, exact_spreads, summarise
+from fastpsr.engine.executor import Executor
+from fastpsr.engine.tables import Source
+from fastpsr.errors import CollapseError, FitError, SeparationError, option
+from fastpsr.rules.family import LOG, Rule
+from fastpsr.rules.objective import Frame
+
+SUGGESTED = 1e-4
+_REGULARIZE = option("regularize", SUGGESTED)
+_FAR = 1e6  # in spreads: a score this far out is an outlier by any standard
+
+
+class Start(NamedTuple):
+    """Where to begin on the full data, and the convex rule's solution that led there."""
+
+    theta: Floats
+    guide: Floats
+
+
+class Fitter:
+    """A score set, summarised and checked once, to which any rule can then be fitted.
+
+    Raises SeparationError if no rule has a finite answer.
+    """
+
+    def __init__(
+        self, source: Source, executor: Executor, counts: tuple[int, int], regularize: float
+    ):
+        summary = summarise(source, executor, counts)
+        self._extent = np.array([summary.low, summary.high])
+        self.used, self._notes = _useful_systems(source, executor, summary)
+        if self.used.any() and not self.used.all():
+            source = [table.with_systems(np.flatnonzero(self.used).tolist()) for table in source]
+            summary = summarise(source, executor, counts)
+        self.source, self.executor, self.summary = source, executor, summary
+        self.frame = frame = summary.frame
+        self._stiffness = np.zeros(len(frame.gain) + 1)
+        if regularize:
+            self._stiffness[:-1] = regularize * (exact_spreads(source, executor) * frame.gain) ** 2
+        elif self.used.any() and _separable(source, executor, summary, frame):
+            how = "a threshold leaves no trial on its wrong side"
+            if len(frame.gain) > 1:
+                how = "some weighting of the columns has no trial on the wrong side of a threshold"
+                how += " (a flag that is set in one class only is enough)"
+            raise SeparationError(
+                f"the classes are separable: {how}, so a steeper calibration is always better and "
+                f"none is best. Use more or harder trials, or get a finite fit with {_REGULARIZE}."
+            )
+        with np.errstate(over="ignore"):
+            extremes = np.abs(np.array([summary.low, summary.high]) - frame.centre) * frame.gain
+        self._reach = np.r_[extremes.max(axis=0), 1.0]
+        self._guess = _guess(summary.thinned, frame)
+        self._guides: dict[tuple[Rule, float], Floats] = {}
+
+    def solve(self, rule: Rule, tau: float) -> Solution:
+        """Fit, or raise a FitError that says why there is no answer."""
+        if not self.used.any():
+            silent = AffineModel(np.zeros(len(self.used)), 0.0)
+            return Solution(
+                silent, prior_cost(rule, tau), self.summary.counts, self._extent, self._notes
+            )
+        problem, start = self.problem(rule, tau), self.warm_start(rule, tau)
+        return self.conclude(problem, start, problem.descend(start.theta))
+
+    def problem(self, rule: Rule, tau: float, stand_in: Summary | None = None) -> Problem:
+        """The fit to the full data, or to a summary of it."""
+        data = (stand_in.source, Executor(1)) if stand_in else (self.source, self.executor)
+        return Problem(*data, rule, tau, self.frame, self._reach, self._stiffness)
+
+    def warm_start(self, rule: Rule, tau: float) -> Start:
+        guide = self._guide(rule if rule.is_convex else LOG, tau)
+        if rule.is_convex:
+            return Start(guide, guide)
+        small = self.problem(rule, tau, self.summary)
+        point, converged = small.descend(start := small.tamed(guide))
+        if small(self._guess, order=0).value < point.value:
+            # Outliers have ruined the log rule's solution, and this rule is less troubled by them.
+            point, converged = small.descend(start := self._guess)
+            guide = start
+        return Start(point.theta if converged else start, guide)
+
+    def conclude(self, problem: Problem, start: Start, outcome: Outcome) -> Solution:
+        """A descent's end as a model with its warnings, or as a FitError."""
+        point, notes, doubts = outcome.point, list(self._notes), []
+        if not outcome.converged:
+            raise _failure(problem, start.guide, point.theta)
+        if _steepening(start.guide, point.theta) > 5 and not self._stiffness.any():
+            doubts = _check_not_a_step(problem, start.guide, point)
+        weights = np.zeros(len(self.used))
+        weights[self.used], offset = self.frame.affine(point.theta)
+        value = (point.value - self._stiffness @ point.theta**2 / 2) * problem.prior_cost
+        if self._is_held_by_outliers(point.theta):
+            notes.append(
+                f"scores up to {self._reach.max():.3g} times as far out as the rest hold the slope "
+                "near 0. Remove them if they stand for failed trials, or use a bounded rule such "
+                "as brier."
+            )
+        elif len(weights) == 1 and point.theta[0] * self._reach[0] < -1e-6:
+            notes.append(
+                "the slope is negative: higher scores mean non-target. The model allows for that, "
+                "but if it is a surprise, check the labels."
+            )
+        evidence = Convergence(point.step, point.gain, point.condition)
+        model, facts = AffineModel(weights, offset), (self.summary.counts, self._extent)
+        return Solution(model, float(value), *facts, notes + doubts, evidence, bool(doubts))
+
+    def _is_held_by_outliers(self, theta: Floats) -> bool:
+        if len(theta) == 2 and self._reach[0] > 20 and abs(self._guess[0]) > 0.2:
+            return bool(theta[0] / self._guess[0] < 0.02)
+        return bool(np.any((self._reach > _FAR) & (np.abs(theta) < 1e-3)))
+
+    def _guide(self, rule: Rule, tau: float) -> Floats:
+        if (rule, tau) not in self._guides:
+            convex = self.problem(rule, tau, self.summary)
+            few, start = self.problem(rule, tau, self.summary.thinned), self._guess
+            if sum(map(len, self.summary.shares)) > 4 * sum(map(len, self.summary.thinned.shares)):
+                point, converged = few.descend(few.tamed(start))
+                start = point.theta if converged else start
+            point, converged = convex.descend(convex.tamed(start))
+            if not converged:  # a sample can be separable where the full set is not
+                stiffer = convex.stiffness + SUGGESTED * np.r_[np.ones(len(self.frame.gain)), 0]
+                convex = replace(convex, stiffness=stiffer)
+                point, _ = convex.descend(convex.tamed(self._guess))
+            self._guides[rule, tau] = point.theta
+        return self._guides[rule, tau]
+
+
+def _useful_systems(source: Source, executor: Executor, summary: Summary) -> tuple[Mask, list[str]]:
+    used = summary.low < summary.high
+    if not used.any():
+        return used, ["all the scores are equal, so they say nothing: every LLR is 0."]
+    if len(used) > 1:
+        for trials, how in _ever_more(source, executor, summary):
+            if (used := independent_systems(trials, how, summary.frame)).all():
+                break
+    return used, [
+        f"system {j + 1} is constant, or a copy or weighted sum of earlier ones: its weight is 0."
+        for j in np.flatnonzero(~used)
+    ]
+
+
+def _separable(source: Source, executor: Executor, summary: Summary, frame: Frame) -> bool:
+    if summary.separable is not None:
+        return summary.separable
+    *samples, _ = _ever_more(source, executor, summary)
+    for sample, how in samples:
+        if independent_systems(sample, how, frame).all() and not is_separable(sample, how, frame):
+            return False
+    return is_separable(source, executor, frame)
+
+
+def _ever_more(
+    source: Source, executor: Executor, summary: Summary
+) -> list[tuple[Source, Executor]]:
+    """Where a few trials show no degeneracy, there is none in more of them."""
+    return [
+        (summary.thinned.source, Executor(1)),
+        (summary.source, Executor(1)),
+        (source, executor),
+    ]
+
+
+def _guess(summary: Summary, frame: Frame) -> Floats:
+    """A slope for each system that is of the right sign and order."""
+    limit = 2 / frame.gain
+    non, tar = (
+        np.einsum("i,ij", shares, np.clip(points - frame.centre, -limit, limit)) * frame.gain
+        for points, shares in zip(summary.points, summary.shares, strict=True)
+    )
+    slopes = 4 * (tar - non) / len(tar)
+    return np.asarray(np.r_[slopes, -slopes @ (tar + non) / 2])
+
+
+def _steepening(guide: Floats, theta: Floats) -> float:
+    return float(np.abs(theta[:-1]).max() / max(np.abs(guide[:-1]).max(), 1e-3))
+
+
+def _check_not_a_step(problem: Problem, guide: Floats, point: Point) -> list[str]:
+    """A collapse can come to rest in a dimple that one or two trials make beside the step.
+
+    There, doubling the log odds costs next to nothing. At a true minimum, however steep, it
+    costs some per cent of what the calibration gains.
+    """
+    doubled = 2 * point.theta
+    doubled[-1] += problem.tau
+    loss = (problem(doubled, order=0).value - point.value) / max(1 - point.value, 1e-300)
+    if loss < 1e-3:
+        raise _failure(problem, guide, point.theta)
+    if loss > 1e-2:
+        return []
+    return [
+        f"the {problem.rule.name} rule at tau = {problem.tau:.3g} is close to collapse: few trials "
+        f"support its steep slope. Check it on other data, or use {_REGULARIZE}."
+    ]
+
+
+def _failure(problem: Problem, guide: Floats, end: Floats) -> FitError:
+    rule, regularized = problem.rule, problem.stiffness.any()
+    remedy = "a larger --regularize" if regularized else _REGULARIZE
+    if not rule.is_convex and _steepening(guide, end) > 2:
+        return CollapseError(
+            f"the {rule.name} rule at tau = {problem.tau:.3g} collapses on these scores: too few "
+            "errors lie near its thresholds, so the calibration steepens into a step. Use the log "
+            f"rule, a prior nearer 0.5 or more trials, or get a finite fit with {remedy}."
+        )
+    return FitError(
+        f"the fit of the {rule.name} rule at tau = {problem.tau:.3g} did not converge: in float64 "
+        "its objective is flat or overflows. Use a prior nearer 0.5, a smaller alpha and beta, "
+        f"scores without extreme outliers, or {remedy}."
+    )

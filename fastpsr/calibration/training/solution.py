@@ -1,0 +1,19 @@
+"""What a solver hands back."""
+
+from typing import NamedTuple
+
+from fastpsr._types import Floats, Ints
+from fastpsr.calibration.affine import AffineModel, PavModel
+from fastpsr.calibration.model import Convergence
+
+
+class Solution(NamedTuple):
+    """A bare model, and what its training record needs."""
+
+    model: AffineModel | PavModel
+    objective: float
+    counts: Ints  # of the (non-targets, targets) that were used
+    extent: Floats  # rows of each system's lowest and highest score
+    notes: list[str]
+    convergence: Convergence | None = None
+    near_collapse: bool = False

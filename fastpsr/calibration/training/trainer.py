@@ -1,0 +1,135 @@
+"""The checked options of a fit, and the training and the record that follow from them."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from fastpsr.calibration.affine import AffineModel, ConditionalModel, PavModel
+from fastpsr.calibration.model import Model, Training
+from fastpsr.calibration.training.fitter import Fitter
+from fastpsr.calibration.training.pav_fit import solve_pav
+from fastpsr.calibration.training.solution import Solution
+from fastpsr.engine.executor import Executor
+from fastpsr.engine.tables import Source
+from fastpsr.errors import FastpsrError, InputError
+from fastpsr.roc.elub import find_bounds
+from fastpsr.roc.pav import check_one_system
+from fastpsr.rules.family import LOG, Rule, as_rule
+from fastpsr.rules.objective import CostSums
+from fastpsr.support.checks import number
+from fastpsr.trials.conditions import groups
+from fastpsr.trials.converted import Screen, dropped_note
+from fastpsr.trials.meaning import Conversion
+from fastpsr.trials.scores import Scores, source_of
+
+
+def rule_or_pav(rule: Rule | str) -> Rule | None:
+    return None if isinstance(rule, str) and rule.strip().lower() == "pav" else as_rule(rule)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to train. Each fit counts its own passes."""
+
+    rule: Rule | None  # None for PAV
+    tau: float
+    regularize: float
+    conversion: Conversion
+    quality: tuple[str, ...]
+    drop_invalid: bool
+    executor: Executor
+
+    def __post_init__(self) -> None:
+        if number(self.regularize, "--regularize") < 0:
+            raise InputError(f"--regularize must be 0 or more, not {self.regularize:g}.")
+        object.__setattr__(self, "regularize", float(self.regularize))
+
+    def screen(self, scores: Scores) -> Screen:
+        return Screen(source_of(scores), self.conversion, self.quality, finite=True)
+
+    def train(self, scores: Scores) -> AffineModel | PavModel:
+        if self.rule is None:
+            check_one_system(scores, "the PAV calibrator")
+            if self.regularize or self.quality:
+                raise InputError("--regularize and --quality are for affine fits, not --rule pav.")
+        screen = self.screen(scores)
+        source, executor = screen.source(self.drop_invalid), self.executor.fresh()
+        counts = scores.n_non, scores.n_tar
+        with screen.watching():
+            if self.rule:
+                found = Fitter(source, executor, counts, self.regularize).solve(self.rule, self.tau)
+            else:
+                found = solve_pav(source, executor, self.tau)
+        return self.finish(found, scores, executor.passes)
+
+    def finish(self, found: Solution, scores: Scores, passes: int) -> AffineModel | PavModel:
+        """A bare solution as a model of raw scores, with its record."""
+        dropped = scores.n_non + scores.n_tar - int(found.counts.sum())
+        training = Training(
+            rule=self.rule,
+            tau=self.tau,
+            objective=found.objective,
+            n_tar=int(found.counts[1]),
+            n_non=int(found.counts[0]),
+            n_dropped=dropped,
+            weighted=scores.weighted,
+            simulated=scores.simulated,
+            regularize=self.regularize,
+            passes=passes,
+            convergence=found.convergence,
+            warnings=(*dropped_note(dropped), *found.notes),
+            systems=scores._provenance.systems,
+            steps=scores._provenance.steps,
+            score_low=tuple(found.extent[0].tolist()),
+            score_high=tuple(found.extent[1].tolist()),
+        )
+        return replace(
+            found.model,
+            **vars(self.conversion),
+            quality=self.quality,
+            training=training,
+            _inputs=scores._provenance.paths,
+        )
+
+    def train_each(self, scores: Scores, by: tuple[str, ...]) -> Model:
+        models, notes = {}, []
+        for value, source in groups(source_of(scores), by):
+            group = f"for {','.join(by)} = {value!r}"
+            try:
+                models[value] = self.train(scores._with(source))
+            except FastpsrError as error:
+                raise type(error)(f"{group}, {error}") from None
+            notes += [f"{group}, {note}" for note in record_of(models[value]).warnings]
+        model = ConditionalModel(by, models, **vars(self.conversion), quality=self.quality)
+
+        # The objective of the pooled LLRs, which is not the mean of the groups' objectives.
+        cost = CostSums.of_llrs(self.rule or LOG, self.tau)
+        pooled = cost.over(self._llrs(scores, model), self.executor.fresh())
+        records = [record_of(part) for part in models.values()]
+        totals: dict[str, Any] = {
+            name: sum(getattr(record, name) for record in records)
+            for name in ("n_tar", "n_non", "n_dropped", "passes")
+        }
+        totals["passes"] += 1
+        totals["score_low"] = tuple(np.min([each.score_low for each in records], 0).tolist())
+        totals["score_high"] = tuple(np.max([each.score_high for each in records], 0).tolist())
+        training = replace(
+            records[0], **totals, objective=pooled.value, convergence=None, warnings=tuple(notes)
+        )
+        return replace(model, training=training, _inputs=scores._provenance.paths)
+
+    def bounded(self, scores: Scores, model: Model) -> Model:
+        """The model with the ELUB of the LLRs that it makes of its training scores."""
+        executor, record = self.executor.fresh(), record_of(model)
+        bounds = find_bounds(self._llrs(scores, model), executor)
+        passes, notes = record.passes + executor.passes, (*record.warnings, *bounds.notes())
+        return replace(model, elub=bounds, training=replace(record, passes=passes, warnings=notes))
+
+    def _llrs(self, scores: Scores, model: Model) -> Source:
+        return [model._calibrate(t) for t in self.screen(scores).source(self.drop_invalid)]
+
+
+def record_of(model: Model) -> Training:
+    assert model.training
+    return model.training

@@ -1,0 +1,73 @@
+"""The paper's comparison of four rules, on simulated scores."""
+
+import shlex
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from fastpsr.calibration.fit import fit
+from fastpsr.errors import FitError, OutputError, warn
+from fastpsr.evaluation.evaluate import evaluate
+from fastpsr.experiments.sweeps.sweep import sweep
+from fastpsr.io.loading import load
+from fastpsr.io.simulator import simulate
+from fastpsr.reporting.report import report
+from fastpsr.rules.family import NAMED
+from fastpsr.support.atomic import check_output
+from fastpsr.support.checks import whole
+
+
+def compare_rules(trials: int, out: str | None, seed: int, threads: int | None) -> dict[str, Any]:
+    """Train on `trials` and measure on two thirds as many, as the paper's sets are sized."""
+    whole(trials, "--trials", 1000)
+    command = shlex.join(["fastpsr", "demo", "--trials", str(trials), "--seed", str(seed)])
+    with tempfile.TemporaryDirectory(prefix="fastpsr-") as scratch:
+        folder = Path(out or scratch)
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise OutputError(f"cannot make the folder {folder}: {error.strerror}.") from None
+        sets = []
+        for number, (name, size) in enumerate([("dev", trials), ("eval", trials * 2 // 3)]):
+            path = folder / f"simulated_{name}.h5"
+            simulate(path, size, seed=2 * whole(seed, "--seed", 0) + number, threads=threads)
+            sets.append(load(path))
+        dev, test = sets
+
+        rows, models = [], {}
+        for name, (alpha, beta) in NAMED.items():
+            row: dict[str, Any] = {"rule": name, "alpha": alpha, "beta": beta}
+            try:
+                model = fit(dev, name, threads=threads)
+            except FitError as error:
+                rows.append(row | {"status": error.status})
+                continue
+            model.save(folder / f"simulated_{name}.json")
+            result = evaluate(test, model, threads=threads)
+            row |= {"status": "ok", "weights": model.weights.tolist(), "offset": model.offset}
+            rows.append(row | {"c_primary": result.c_primary, "cllr": result.cllr})
+            models[result.c_primary] = model
+
+        page, best = Path(out or ".", "fastpsr-demo.html"), models[min(models)] if models else None
+        try:
+            check_output(page)
+        except OutputError as error:
+            warn(f"no report: {error}")
+            written, result = None, evaluate(test, best, threads=threads)
+        else:
+            grid, written = sweep(dev, test, taus=range(-8, 1), threads=threads), str(page)
+            result = report(test, page, best, sweep=grid, command=command, threads=threads)
+
+    development, evaluation = (
+        {"n_tar": s.n_tar, "n_non": s.n_non, "simulated": True} for s in sets
+    )
+    return {
+        "simulated": True,
+        "development": development,
+        "evaluation": evaluation,
+        "rules": rows,
+        "min_c_primary": result.min_c_primary,
+        "min_cllr": result.min_cllr,
+        "out": out,
+        "report": written,
+    }

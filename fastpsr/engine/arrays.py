@@ -1,0 +1,50 @@
+"""Users' array-likes as checked columns."""
+
+import sys
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastpsr._types import Array
+from fastpsr.engine.columns import Column, Computed, InMemory, width
+from fastpsr.errors import InputError
+
+
+def as_column(values: ArrayLike, name: str, *, numeric: bool = True) -> Column:
+    """An array-like as a column, without a copy where it is an array already."""
+    if "h5py" in sys.modules and isinstance(values, sys.modules["h5py"].Dataset):
+        from fastpsr.engine.datasets import borrow
+
+        check_array(name, values.shape, values.dtype.kind if numeric else None)
+        return borrow(values)
+    array = as_array(values, name, numeric=numeric)
+    check_array(name, array.shape, array.dtype.kind if numeric else None)
+    return InMemory(array)
+
+
+def as_array(values: ArrayLike, name: str, *, numeric: bool = True) -> Array:
+    """An array-like as an array that keeps its mask or its memory map."""
+    try:
+        array = values if isinstance(values, np.ndarray) else np.asarray(values)
+        return array.astype(np.float64) if numeric and array.dtype.kind == "O" else array
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be a rectangular array of numbers: {error}.") from None
+
+
+def check_array(name: str, shape: tuple[int, ...] | None, kind: str | None) -> None:
+    """Refuse what is not rows of values, or (given a dtype's kind) not real numbers."""
+    if kind is not None and kind not in "fiub":
+        what = {"c": "complex numbers", "U": "text", "S": "text"}.get(kind, "other objects")
+        raise InputError(f"{name} must hold real numbers, not {what}. Convert it to floats.")
+    if shape is None or len(shape) not in (1, 2):
+        raise InputError(f"{name} has shape {shape}; it must have one row for each trial.")
+
+
+def one_each(column: Column, scores: Column, name: str) -> Column:
+    """The column as one value for each row of scores."""
+    if column.shape[0] != scores.shape[0] or width(column) != 1:
+        raise InputError(
+            f"the scores have shape {scores.shape} and the {name} {column.shape}. "
+            f"There must be one row of scores, and one of the {name}, for each trial."
+        )
+    return column if len(column.shape) == 1 else Computed(np.ravel, (column,))

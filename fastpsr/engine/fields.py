@@ -1,0 +1,136 @@
+"""Named values beside the scores: conditions, weights and quality measures.
+
+A field is read only when something asks for it, as codes or as numbers.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from fastpsr._types import Array
+from fastpsr.engine.columns import Column, Computed, pieces
+from fastpsr.engine.spool import Spool
+from fastpsr.errors import InputError, listed
+
+MOST_VALUES = 65_535
+
+# Batches of some named columns. One scan of a file serves all its columns.
+TextScan = Callable[[list[str]], Iterable[list[Any]]]
+
+
+class TooManyValues(InputError):
+    """A field is no condition: it has more distinct values than codes can stand for."""
+
+
+def check_few(name: str, values: int) -> None:
+    if values > MOST_VALUES:
+        raise TooManyValues(
+            f"column {name!r} has more than {MOST_VALUES:,} distinct values, which is too many "
+            "for a condition, a label or speakers. Name another column."
+        )
+
+
+class Coded(NamedTuple):
+    """A column of positions in a list of distinct texts."""
+
+    codes: Column
+    values: list[str]
+
+    def lookup(self, table: Iterable[object]) -> Column:
+        """The column with each value replaced by its entry in `table`."""
+        return Computed(partial(np.take, np.array(list(table))), (self.codes,))
+
+
+class Coder:
+    """Builds a Coded from batches that each have their own list of values."""
+
+    def __init__(self, name: str) -> None:
+        self._name, self._codes = name, Spool()
+        self._known: dict[str, int] = {}
+
+    def add(self, values: Iterable[str], which: Array) -> None:
+        known = self._known
+        codes = [known.setdefault(value, len(known)) for value in values]
+        check_few(self._name, len(known))
+        self._codes.append(np.array(codes, np.uint16).take(which))
+
+    def finish(self) -> Coded:
+        return Coded(self._codes, list(self._known))
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    """The ways to read one column. Codes and numbers are each made at most once."""
+
+    read_coded: Callable[[], Coded]
+    read_numbers: Callable[[], Column] | None = None
+    texts: tuple[TextScan, str] | None = None  # however many differ: a scan, and our name in it
+    is_measure: Callable[[], bool] = bool  # it holds real numbers, not categories
+
+    @classmethod
+    def of(cls, name: str, column: Column) -> Self:
+        """A field of an array of numbers or texts."""
+        kind = column.read(0, min(1, column.shape[0])).dtype.kind
+        return cls(
+            partial(_encode, name, column),
+            (lambda: column) if kind in "fiub" else None,
+            (lambda _: ([values.ravel()] for _, values in pieces(column)), name),
+            lambda: kind == "f",
+        )
+
+    @cached_property
+    def coded(self) -> Coded:
+        return self.read_coded()
+
+    @cached_property
+    def numbers(self) -> Column:
+        """The values as numbers, with NaN for any that is not one."""
+        if self.read_numbers:
+            return self.read_numbers()
+        return self.coded.lookup(map(to_number, self.coded.values))
+
+
+def find_name(names: Iterable[str], wanted: str) -> str | None:
+    """The name itself or, failing that, the one name that differs from it only in case."""
+    names = list(names)
+    alike = [name for name in names if name.casefold() == wanted.strip().casefold()]
+    return wanted if wanted in names else alike[0] if len(alike) == 1 else None
+
+
+def field_named(fields: Mapping[str, Field], name: str, where: str) -> Field:
+    """A field by name, or an error that lists the names."""
+    if (found := find_name(fields, name)) is None:
+        others = f"There is {listed(fields)}" if fields else "Give a key or a file that has it"
+        raise InputError(f"there is no column {name!r} in {where}. {others}.")
+    return fields[found]
+
+
+def to_text(value: object) -> str:
+    """A condition's value as text. 1, 1.0 and '1' are the same value."""
+    if isinstance(value, bytes):
+        return value.decode("utf-8", "replace")
+    if isinstance(value, float | np.floating) and math.isfinite(value) and value == int(value):
+        return str(int(value))
+    return str(value)
+
+
+def to_number(text: str) -> float:
+    """NaN for a text that is not a number."""
+    try:
+        return float(text) if "_" not in text else math.nan
+    except ValueError:
+        return math.nan
+
+
+def _encode(name: str, column: Column) -> Coded:
+    coder = Coder(name)
+    for _, values in pieces(column):
+        if values.dtype.kind == "O":
+            values = np.array([to_text(value) for value in values.ravel()])
+        distinct, which = np.unique(values.ravel(), return_inverse=True)
+        coder.add(map(to_text, distinct), which)
+    return coder.finish()

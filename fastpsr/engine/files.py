@@ -1,0 +1,132 @@
+"""A file that is read many times, and must be the same file each time."""
+
+import mmap
+import os
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, BinaryIO, Self
+
+import numpy as np
+
+from fastpsr._types import Array
+from fastpsr.engine.columns import width
+from fastpsr.errors import InputError
+
+
+class Hole(InputError):
+    """Part of a file was never written, and reads as zeros."""
+
+
+@contextmanager
+def reading(name: object) -> Iterator[None]:
+    """Turn the system's refusal to read a file into an error that names it."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot read {name}: {error.strerror or error}.") from error
+
+
+@dataclass(frozen=True)
+class File:
+    """A path and the state in which it was first seen. It holds no handle, so it pickles."""
+
+    name: str  # as the user gave it
+    path: Path
+    state: tuple[int, int, int]  # inode, size and time of last change
+    host: str = field(default_factory=platform.node)
+
+    @classmethod
+    def at(cls, path: str | os.PathLike[str]) -> Self:
+        with reading(path):
+            return cls(os.fspath(path), Path(path).resolve(), _state(Path(path).stat()))
+
+    @property
+    def size(self) -> int:
+        return self.state[1]
+
+    @contextmanager
+    def unchanged(self) -> Iterator[None]:
+        """Check the file both before and after some use of it."""
+        with reading(self.name):
+            self._check(self.path.stat())
+            yield
+            self._check(self.path.stat())
+
+    @contextmanager
+    def open(self) -> Iterator[BinaryIO]:
+        with self.unchanged(), self.path.open("rb", buffering=0) as stream:
+            yield stream
+
+    def map(self, offset: int, size: int) -> Array:
+        with self.open() as stream:
+            return map_bytes(stream.fileno(), offset, size)
+
+    def _check(self, status: os.stat_result) -> None:
+        first = self.host != platform.node()  # another machine has its own numbers for files
+        if _state(status)[first:] != self.state[first:]:
+            raise InputError(
+                f"{self.name} changed after it was opened. Let whatever is writing it finish, "
+                "then read it again."
+            )
+
+
+@dataclass(frozen=True)
+class Contiguous:
+    """An array that is one run of bytes."""
+
+    file: File
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    offset: int
+
+    def read(self, start: int, stop: int) -> Array:
+        row = width(self) * self.dtype.itemsize
+        if stop == start:
+            return np.empty((0, *self.shape[1:]), self.dtype)
+        data = self.file.map(self.offset + start * row, (stop - start) * row)
+        return data.view(self.dtype).reshape(-1, *self.shape[1:])
+
+
+@dataclass(frozen=True)
+class Strided(Contiguous):
+    """An array in column order, or one field of an array of records."""
+
+    strides: tuple[int, ...]
+
+    def read(self, start: int, stop: int) -> Array:
+        shape = stop - start, *self.shape[1:]
+        if stop == start:
+            return np.empty(shape, self.dtype)
+        reach = sum((n - 1) * step for n, step in zip(shape, self.strides, strict=True))
+        data = self.file.map(self.offset + start * self.strides[0], reach + self.dtype.itemsize)
+        return np.array(np.ndarray(shape, self.dtype, data, 0, self.strides), order="C")
+
+
+def map_bytes(descriptor: int, offset: int, size: int) -> Array:
+    """Bytes of a file, mapped for as long as the array lives.
+
+    Mapping a block at a time keeps the file's pages out of the resident memory that a job
+    scheduler counts.
+    """
+    slack = offset % mmap.ALLOCATIONGRANULARITY
+    mapping = mmap.mmap(descriptor, size + slack, offset=offset - slack, access=mmap.ACCESS_READ)
+    return np.frombuffer(mapping, np.uint8, size, slack)
+
+
+def read_ahead(descriptor: int, offset: int, size: int) -> None:
+    """Have the disk fetch bytes while the processor works on earlier ones."""
+    if hasattr(os, "posix_fadvise"):
+        os.posix_fadvise(descriptor, offset, size, os.POSIX_FADV_WILLNEED)
+
+
+def write_behind(descriptor: int, offset: int, size: int) -> None:
+    """Have the disk start on written bytes, so that they do not pile up and stall the writer."""
+    if hasattr(os, "posix_fadvise"):
+        os.posix_fadvise(descriptor, offset, size, os.POSIX_FADV_DONTNEED)
+
+
+def _state(status: os.stat_result) -> tuple[int, int, int]:
+    return status.st_ino, status.st_size, status.st_mtime_ns

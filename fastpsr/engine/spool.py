@@ -1,0 +1,92 @@
+"""A column that is built by appending: in memory while it is small, then in a nameless file."""
+
+import copy
+import math
+import os
+import tempfile
+import weakref
+from contextlib import suppress
+from threading import Thread
+from typing import IO
+
+import numpy as np
+
+from fastpsr._types import Array
+from fastpsr.engine.columns import pieces
+from fastpsr.engine.files import map_bytes, read_ahead
+from fastpsr.errors import OutputError
+
+MOST_IN_MEMORY = 4 << 20
+
+
+class Spool:
+    """The file has no name, so that nothing is left behind, even after a kill."""
+
+    def __init__(self) -> None:
+        self.shape: tuple[int, ...] = (0,)
+        self._dtype: np.dtype[np.generic] = np.dtype(np.float64)
+        self._memory = bytearray()
+        self._file: IO[bytes] | None = None
+
+    def append(self, rows: Array) -> None:
+        """Add rows, of the same width as any before. A wider type widens those too."""
+        if not self.shape[0]:
+            self._dtype = rows.dtype
+        elif not np.can_cast(rows.dtype, self._dtype):
+            narrow, wider = copy.copy(self), np.promote_types(rows.dtype, self._dtype)
+            self.shape, self._memory, self._file = (0,), bytearray(), None
+            for _, values in pieces(narrow):
+                self.append(values.astype(wider))
+        self.shape = (self.shape[0] + len(rows), *rows.shape[1:])
+        data = np.ascontiguousarray(rows, self._dtype).reshape(-1).view(np.uint8).data
+        if not self._file and len(self._memory) + len(data) <= MOST_IN_MEMORY:
+            self._memory += data
+            return
+        try:
+            if not self._file:
+                self._file = tempfile.TemporaryFile()  # noqa: SIM115
+                weakref.finalize(self, _discard, self._file)
+                self._file.write(self._memory)
+                self._memory = bytearray()
+            self._file.write(data)
+            self._file.flush()
+        except OSError as error:
+            raise no_scratch_space(os.strerror(error.errno or 0)) from error
+
+    def read(self, start: int, stop: int) -> Array:
+        row = math.prod(self.shape[1:]) * self._dtype.itemsize
+        offset, size = start * row, (stop - start) * row
+        if self._file and size:
+            read_ahead(self._file.fileno(), offset + 4 * size, size)
+            data = map_bytes(self._file.fileno(), offset, size)
+        else:
+            data = np.frombuffer(self._memory, np.uint8)[offset : offset + size]
+        return data.view(self._dtype).reshape(-1, *self.shape[1:])
+
+    def read_into(self, start: int, out: Array) -> None:
+        """The same by copying, which for a few rows is quicker than mapping."""
+        if self._file and out.size and hasattr(os, "preadv"):
+            os.preadv(self._file.fileno(), [out.data], start * out.strides[0])
+        else:
+            out[:] = self.read(start, start + len(out))
+
+
+def no_scratch_space(cause: object) -> OutputError:
+    """The error for a temporary file that could not be written."""
+    return OutputError(
+        f"cannot write temporary files in {tempfile.gettempdir()}: {cause}. "
+        "Set TMPDIR to a folder with more room."
+    )
+
+
+def _discard(file: IO[bytes]) -> None:
+    """Freeing a large file's blocks can take a second, which nothing needs to wait for."""
+
+    def close() -> None:
+        with suppress(OSError):  # what could not be flushed is not wanted
+            file.close()
+
+    try:
+        Thread(target=close, daemon=True).start()
+    except RuntimeError:  # the interpreter is exiting
+        close()

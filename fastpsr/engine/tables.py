@@ -1,0 +1,235 @@
+"""Tables of trials, and the blocks that every computation sums over."""
+
+import dataclasses
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from operator import itemgetter
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from fastpsr._types import Array, Floats, Mask
+from fastpsr.engine.columns import (
+    Column,
+    Computed,
+    Constant,
+    InMemory,
+    as_floats,
+    is_portable,
+    ranges,
+    width,
+)
+from fastpsr.engine.fields import Field, field_named
+from fastpsr.errors import InputError
+from fastpsr.kernels import rows
+from fastpsr.kernels.jit import read_only
+
+_NONE = read_only(np.empty(0))
+
+
+class Block(NamedTuple):
+    """Trials of one class, as the kernels take them: contiguous, native and read-only."""
+
+    target: bool
+    scores: Array  # (trials, systems)
+    weights: Floats  # empty when each trial counts once
+    speakers: Array = _NONE  # (trials, 2) codes, in the passes that need them
+
+    @property
+    def flat(self) -> Array:
+        return self.scores.reshape(-1)
+
+    @property
+    def mass(self) -> float:
+        """The block's total weight."""
+        return float(self.weights.sum()) if len(self.weights) else len(self.scores)
+
+    @property
+    def extent(self) -> tuple[Floats, Floats]:
+        """Each system's lowest and highest score."""
+        low, high = np.full(self.scores.shape[1], np.inf), np.full(self.scores.shape[1], -np.inf)
+        rows.extent(self.flat, low, high)
+        return low, high
+
+    def taken(self, rows: Array) -> "Block":
+        """A copy of some rows."""
+        weights = self.weights.take(rows) if len(self.weights) else self.weights
+        return Block(self.target, self.scores.take(rows, axis=0), weights)
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a table's rows came from, for messages."""
+
+    name: str
+    locate: Callable[[int], str] | None = None  # where that is not simply the row's index
+    key: "Origin | None" = None  # the file with the labels and conditions, if it is another
+
+    def __call__(self, row: int) -> str:
+        return self.locate(row) if self.locate else f"index {row} of {self.name}"
+
+    def label(self, row: int) -> str:
+        return (self.key or self)(row)
+
+    @property
+    def label_file(self) -> str:
+        return (self.key or self).name
+
+
+@dataclass(frozen=True)
+class Table:
+    """Columns of equal length, a row for each trial.
+
+    Any of them may be computed from others, which is how a model, a filter or a weighting is
+    applied on the fly. A trial of weight 0 is left out, like one that `keep` rejects.
+    """
+
+    origin: Origin
+    scores: Column
+    is_target: Column | bool
+    weights: Column | None = None
+    keep: Column | None = None
+    fields: Mapping[str, Field] = dataclasses.field(default_factory=dict)
+    ids: tuple[str, ...] = ()  # the fields that name a trial
+    balance: "Callable[[Source], Source] | None" = None  # restores the weights after a filter
+    labels_seen: tuple[str, ...] = ()
+    speakers: Column | None = None  # set by `speakers.roster`
+
+    @property
+    def target_column(self) -> Column:
+        if isinstance(self.is_target, bool):
+            return Constant(self.is_target, self.scores.shape[:1])
+        return self.is_target
+
+    def targets(self, start: int, stop: int) -> Mask:
+        return self.target_column.read(start, stop)
+
+    def portable(self) -> "Table":
+        """All that `blocks` needs, to send to another process: paths and offsets, and no rows."""
+        columns = self.scores, self.target_column, self.weights, self.keep, self.speakers
+        if not all(is_portable(column) for column in columns if column):
+            raise InputError(
+                "a cluster's workers read stores and plain arrays in place, and "
+                f"{self.origin.name} has scores, labels or conditions that only this process "
+                "holds. Write a store with `fastpsr import` (in Python, save), or use no cluster."
+            )
+        return replace(self, origin=Origin(self.origin.name), fields={}, balance=None)
+
+    def field(self, name: str) -> Field:
+        return field_named(self.fields, name, self.origin.label_file)
+
+    def mapped(self, function: Callable[[Array], Array], systems: int = 1) -> Self:
+        """The same trials with a function of their scores in place of the scores."""
+        return replace(self, scores=Computed(function, (self.scores,), systems))
+
+    def with_systems(self, chosen: Sequence[int]) -> Self:
+        """The same trials with the scores of some systems alone, given in rising order."""
+        if len(chosen) == width(self.scores):
+            return self
+        pick = itemgetter((slice(None), chosen[0] if len(chosen) == 1 else list(chosen)))
+        return self.mapped(pick, len(chosen))
+
+    def filtered(self, keep: Column | None) -> Self:
+        """Only the trials for which `keep` is true."""
+        if keep is None:
+            return self
+        return replace(
+            self, keep=Computed(np.logical_and, (self.keep, keep)) if self.keep else keep
+        )
+
+    def weighted(self, factors: Column) -> Self:
+        """The same trials with their weights multiplied."""
+        weights = Computed(_product, (self.weights, factors)) if self.weights else factors
+        return replace(self, weights=weights)
+
+    def count(self) -> tuple[int, int]:
+        """The numbers of non-targets and targets that count."""
+        total = targets = 0
+        for start, stop in ranges(self.scores):
+            keep = self.kept(start, stop)
+            rows = stop - start if keep is None else int(np.count_nonzero(keep))
+            total += rows
+            if isinstance(self.is_target, bool):
+                targets += rows * self.is_target
+            else:
+                labels = self.is_target.read(start, stop)
+                targets += int(np.count_nonzero(labels if keep is None else labels & keep))
+        return total - targets, targets
+
+    def marked(self, mask: Column) -> tuple[int, list[int]]:
+        """How many of the trials that count the mask marks, and the first few of their rows."""
+        count, rows = 0, list[int]()
+        for start, stop in ranges(mask):
+            marks, keep = mask.read(start, stop), self.kept(start, stop)
+            found = np.flatnonzero(marks if keep is None else marks & keep)
+            count, rows = count + len(found), (rows + (start + found[:3]).tolist())[:3]
+        return count, rows
+
+    def rows_kept(self) -> Iterator[Array]:
+        """The numbers of the rows that count, a block at a time."""
+        for start, stop in ranges(self.scores):
+            keep = self.kept(start, stop)
+            yield np.arange(start, stop) if keep is None else start + np.flatnonzero(keep)
+
+    def kept(self, start: int, stop: int) -> Mask | None:
+        """Which of those rows count; None when all do."""
+        return _kept(*(c.read(start, stop) if c else None for c in (self.keep, self.weights)))
+
+    def blocks(self, start: int, stop: int) -> Iterator[Block]:
+        """Those rows, as a block for each class that they hold."""
+        scores = as_floats(self.scores.read(start, stop)).reshape(-1, width(self.scores))
+        weights = _NONE
+        if self.weights:
+            weights = as_floats(self.weights.read(start, stop)).astype(float, copy=False)
+        speakers = self.speakers.read(start, stop) if self.speakers else _NONE
+        keep = self.keep.read(start, stop) if self.keep else None
+        keep, parts = _kept(keep, weights if self.weights else None), [scores, weights, speakers]
+        if keep is None and isinstance(self.is_target, bool):
+            n_non, n = 0 if self.is_target else len(scores), len(scores)
+        else:
+            sides = np.require(self.targets(start, stop), bool, "C").view(np.uint8)
+            if keep is not None:
+                sides = sides | (~keep).view(np.uint8) * np.uint8(rows.LEFT_OUT)
+            n = len(scores) if keep is None else int(np.count_nonzero(keep))
+            n_non = len(scores) - int(np.count_nonzero(sides))
+            if 0 < n_non < n or n < len(scores):
+                parts = [_partition(each, sides, n_non, n) for each in parts]
+        for target, first, last in ((False, 0, n_non), (True, n_non, n)):
+            if first < last:
+                yield Block(target, *(read_only(each[first:last]) for each in parts))
+
+
+Source = Sequence[Table]
+
+
+def in_memory(blocks: Sequence[Block]) -> Source:
+    """Blocks as tables, without a copy."""
+    origin = Origin("the summary")
+    return [
+        Table(origin, InMemory(scores), target, InMemory(weights) if len(weights) else None)
+        for target, scores, weights, _ in blocks
+    ]
+
+
+def count_trials(source: Source) -> tuple[int, int]:
+    """The numbers of non-targets and targets that count, in all the tables."""
+    non, tar = zip(*(table.count() for table in source), strict=True)
+    return sum(non), sum(tar)
+
+
+def _product(a: Array, b: Array) -> Floats:
+    return np.asarray(np.multiply(a, b, dtype=np.float64))
+
+
+def _kept(keep: Mask | None, weights: Array | None) -> Mask | None:
+    if weights is not None:
+        keep = weights > 0 if keep is None else keep & (weights > 0)
+    return None if keep is None or keep.all() else keep
+
+
+def _partition(values: Array, sides: Array, n_non: int, n: int) -> Array:
+    if not len(values):
+        return values
+    out = np.empty((n + 1, *values.shape[1:]), values.dtype)
+    rows.partition(read_only(values).reshape(-1), read_only(sides), n_non, out.reshape(-1))
+    return out[:n]

@@ -1,0 +1,110 @@
+"""From the metrics' replicates to their intervals, and what a reader should know of those."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import scipy
+
+from fastpsr._types import Floats
+from fastpsr.errors import listed
+from fastpsr.evaluation.bootstrap.binned_metrics import Key
+from fastpsr.evaluation.bootstrap.replicates import Replicates
+from fastpsr.evaluation.results import Bootstrap, Evaluation
+from fastpsr.trials.speakers import FEW_SPEAKERS
+
+_MUCH_WIDENING = 0.2  # of an interval's width, at one end
+
+
+class Found(NamedTuple):
+    intervals: dict[Key, tuple[float, float]]
+    record: Bootstrap
+    notes: list[str]
+
+    def of_point(self, number: int) -> dict[str, tuple[float, float]]:
+        return {name: self.intervals[name, number] for name in ("act_dcf", "min_dcf")}
+
+    def of_whole(self, like: Evaluation) -> dict[str, tuple[float, float]]:
+        return {name: self.intervals[name] for name in vars(like) if name in self.intervals}
+
+
+def with_intervals(result: Evaluation, replicates: Replicates) -> Evaluation:
+    minima = {key: value_of(result, key) for key in replicates.ends if _name(key)[:4] == "min_"}
+    found = find_intervals(replicates, minima)
+    points = enumerate(result.operating_points)
+    intervals, notes = found.of_whole(result), found.notes
+    if unseen := [key for key, (_, high) in intervals.items() if high == 0]:
+        notes.append(
+            f"with no error seen, the intervals of {listed(unseen)} are 0 and say nothing."
+        )
+    return replace(
+        result,
+        operating_points=tuple(replace(point, intervals=found.of_point(i)) for i, point in points),
+        intervals=intervals,
+        bootstrap=found.record,
+        warnings=(*result.warnings, *notes),
+    )
+
+
+def value_of(result: Evaluation, key: Key) -> float:
+    holder = result if isinstance(key, str) else result.operating_points[key[1]]
+    return float(getattr(holder, _name(key)))
+
+
+def find_intervals(replicates: Replicates, minima: Mapping[Key, float]) -> Found:
+    """Percentiles, moved outwards as Student's t is from the normal.
+
+    Few speakers give a spread that is both too small and uncertain, which that allows for.
+    """
+    options, size, count = replicates.options, replicates.size, len(replicates.ends["cllr"][0])
+    deviate = scipy.special.stdtrit(size - 1, (1 - options.confidence) / 2)
+    tail = max(float(scipy.special.ndtr((size / (size - 1)) ** 0.5 * deviate)), 1e-12)
+    rank = int(tail * (count + 1))
+    intervals, widening, coarse = {}, dict[str, float](), []
+    for key, ends in replicates.ends.items():
+        low, high, slack = _interval(ends, max(rank, 1), minima.get(key))
+        intervals[key] = low, high
+        if slack > 0:
+            widening[_name(key)] = max(widening.get(_name(key), 0.0), slack)
+        if slack > _MUCH_WIDENING * (high - low):
+            coarse.append(_name(key))
+
+    notes = list(replicates.notes)
+    if replicates.of_speakers and size < FEW_SPEAKERS:
+        notes.append(f"intervals from only {size} speakers are rough, and may be too narrow.")
+    if not rank:
+        notes.append(
+            f"intervals from only {count:,} replicates fall short of that confidence. "
+            f"Give --bootstrap {math.ceil(1 / tail):,} or more."
+        )
+    if coarse:
+        notes.append(
+            f"binning may have much widened the intervals of {listed(dict.fromkeys(coarse))}, so "
+            "they can hide a small effect. The JSON's bootstrap.widening says by how much."
+        )
+    speakers = size if replicates.of_speakers else None
+    record = Bootstrap(count, options.seed, options.confidence, speakers, widening)
+    return Found(intervals, record, notes)
+
+
+def _interval(ends: Floats, rank: int, minimum: float | None) -> tuple[float, float, float]:
+    """From the least values to the greatest, and the most by which an end may be too far out.
+
+    A `minimum` found on a sample lies below the truth, and its replicates lie below it by about
+    as much again, so the upper end makes up for both.
+    """
+    ordered = np.sort(ends, axis=1)
+    (low, low_at_most), (high_at_least, high) = ordered[:, rank - 1], ordered[:, -rank]
+    if minimum is not None:
+        most, least = 2 * np.maximum(minimum - ends.mean(axis=1), 0)
+        high, high_at_least = min(high + most, 1.0), min(high_at_least + least, 1.0)
+    gaps = [
+        b - a for a, b in ((low, low_at_most), (high_at_least, high)) if -np.inf < a < b < np.inf
+    ]
+    return float(low), float(high), float(max(gaps, default=0.0))
+
+
+def _name(key: Key) -> str:
+    return key if isinstance(key, str) else key[0]

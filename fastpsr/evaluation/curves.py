@@ -1,0 +1,185 @@
+"""`curves`: all that the plots show of a set of LLRs, in a few thousand numbers."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import entr, expit, ndtri
+
+from fastpsr._types import Floats, Ints, Mask
+from fastpsr.calibration.doubts import as_llrs, check_llrs, hints
+from fastpsr.calibration.model import Model
+from fastpsr.engine.cluster import Client
+from fastpsr.engine.columns import InMemory
+from fastpsr.engine.executor import Executor
+from fastpsr.engine.tables import Origin, Table
+from fastpsr.errors import warn
+from fastpsr.evaluation.protocols import Application, chosen_points, plan
+from fastpsr.evaluation.results import FEW_ERRORS
+from fastpsr.roc.bins import Cells
+from fastpsr.roc.histogram import Histogram
+from fastpsr.roc.pav import Pav, Ranking, error_rates, rank
+from fastpsr.roc.thresholds import tally_between
+from fastpsr.rules.family import LOG
+from fastpsr.rules.objective import CostSums
+from fastpsr.trials.converted import Screen, dropped_note
+from fastpsr.trials.meaning import Conversion, ScoreType
+from fastpsr.trials.scores import Scores, source_of
+
+_LOG_ODDS = np.arange(-240, 121) / 20  # of the prior, for the Bayes error
+_ECE_LOG_ODDS = math.log(10) * np.arange(-40, 41) / 10
+_ROC_STEP = 0.008  # in standard deviations along the DET curve: finer than a printed line
+_BINS = 80
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Curves:
+    """A summary for `fastpsr.plots`. Make it with `fastpsr.curves`; its fields are not public."""
+
+    label: str
+    _pav: Pav
+    _roc: Floats  # rows of thresholds, Pmiss and Pfa: exact points of the ROC
+    _thirty: Floats  # the least Pmiss and Pfa that rest on 30 errors; NaN where none does
+    _points: dict[Application, tuple[float, float]]  # the actual (Pmiss, Pfa) of each
+    _bayes: Floats  # rows of prior log odds, Pmiss and Pfa
+    _ece: Floats  # rows of prior log odds and of the actual, PAV and neutral values, in bits
+    _bins: tuple[Floats, Floats]  # edges, and (non-targets', targets') densities
+
+    def __repr__(self) -> str:
+        return f"<Curves {self.label!r}>"
+
+
+def curves(
+    scores: Scores,
+    model: Model | None = None,
+    *,
+    label: str = "",
+    priors: Iterable[float] | None = None,
+    cost_miss: float = 1.0,
+    cost_fa: float = 1.0,
+    protocol: str | None = None,
+    p_known: float | None = None,
+    score_type: ScoreType = "llr",
+    reverse: bool = False,
+    drop_invalid: bool = False,
+    threads: int | None = None,
+    executor: Client = None,
+) -> Curves:
+    """Summarise scores, or the LLRs that `model` makes of them, for any of `fastpsr.plots`.
+
+    `label` names them in a legend. `priors` and the costs are the operating points to mark, by
+    default Cprimary's. The other options are those of `evaluate`.
+
+    >>> curves(Scores([0.5, 2.0], [-1.0, 1.0]), label="baseline")
+    <Curves 'baseline'>
+    """
+    planned, conversion = (
+        plan(protocol, source_of(scores), p_known),
+        Conversion(score_type, reverse),
+    )
+    scores = scores._with(planned.source)
+    check_llrs(scores, model, conversion)
+    screen = as_llrs(source_of(scores), model, conversion)
+    points = chosen_points(planned.primary, protocol, priors, cost_miss, cost_fa)
+    summary, ranking = trace(screen, drop_invalid, points, Executor(threads, "tracing", executor))
+    counted = int(summary._pav.n_tar.sum() + summary._pav.n_non.sum())
+    cllr = float(summary._ece[1, len(_ECE_LOG_ODDS) // 2])
+    notes = dropped_note(scores.n_tar + scores.n_non - counted) + hints(
+        ranking, cllr, model, conversion
+    )
+    if math.isinf(cllr):
+        notes.append(
+            "a trial has an infinite LLR on the wrong side, so the cross-entropy is infinite."
+        )
+    for note in notes:
+        warn(note)
+    simulated = "(simulated)" * (scores.simulated and "simulated" not in label)
+    return replace(summary, label=f"{label} {simulated}".strip())
+
+
+def trace(
+    screen: Screen, drop: bool, points: Sequence[Application], executor: Executor
+) -> tuple[Curves, Ranking]:
+    """The passes behind `curves`."""
+    source = screen.source(drop)
+    with screen.watching():
+        pav = (ranking := rank(source, executor)).pav
+        passes = Histogram(source, executor, 11)
+        cells = passes.detailed()
+        means, bins = passes.means(cells), _bin_edges(cells)
+        thresholds = np.array([point.threshold for point in points])
+        edges = np.unique(np.r_[-_LOG_ODDS, thresholds, bins])
+        rates = np.array(error_rates(*tally_between(source, executor, edges)[:, 1]))
+
+    def rates_at(places: Floats) -> Floats:
+        return np.asarray(rates[:, np.searchsorted(edges, places) + 1])
+
+    p_miss, p_fa = error_rates(*cells.masses)
+    in_bins = np.diff(rates_at(bins)) / np.diff(bins)
+    summary = Curves(
+        "",
+        pav,
+        np.array([np.r_[cells.low, np.nextafter(cells.high[-1], np.inf)], p_miss, p_fa])[
+            :, _thinned(p_miss, p_fa)
+        ],
+        _thirty(cells, p_miss, p_fa),
+        {at: tuple(pair) for at, pair in zip(points, rates_at(thresholds).T.tolist(), strict=True)},
+        np.array([_LOG_ODDS, *rates_at(-_LOG_ODDS)]),
+        _cross_entropy(cells, means, pav),
+        (bins, np.array([-in_bins[1], in_bins[0]])),
+    )
+    return summary, ranking
+
+
+def _thinned(p_miss: Floats, p_fa: Floats) -> Ints:
+    """The points on either side of each step along the DET curve."""
+    misses, false_alarms = np.clip(ndtri([p_miss, p_fa]), -9, 9)
+    steps = np.flatnonzero(np.diff(np.floor((misses - false_alarms) / _ROC_STEP)))
+    long = steps[np.diff(misses - false_alarms)[steps] > _ROC_STEP]
+    return np.unique(np.r_[0, long, steps + 1, len(p_miss) - 1])
+
+
+def _thirty(cells: Cells, p_miss: Floats, p_fa: Floats) -> Floats:
+    non, tar = cells.counts
+    enough = (
+        p_miss[1:][np.cumsum(tar) >= FEW_ERRORS],
+        p_fa[-2::-1][np.cumsum(non[::-1]) >= FEW_ERRORS],
+    )
+    return np.array([rates[0] if len(rates) else np.nan for rates in enough])
+
+
+def _bin_edges(cells: Cells) -> Floats:
+    """Equal bins, fewer for a small set, over all but each class's outermost 0.2 %.
+
+    They also stop ten times the range of the middle 80 % from it, short of any floor scores.
+    """
+
+    def middle(tail: float) -> Mask:
+        inside = [(np.cumsum(s) > tail) & (np.cumsum(s[::-1])[::-1] > tail) for s in cells.shares]
+        return np.asarray(np.logical_or(*inside) & (cells.low > -1e300) & (cells.high < 1e300))
+
+    inside, core = middle(0.002), middle(0.1)
+    if core.any() and (reach := 10 * (cells.high[core][-1] - cells.low[core][0])):
+        inside &= (cells.high >= cells.low[core][0] - reach) & (
+            cells.low <= cells.high[core][-1] + reach
+        )
+    low, high = cells.low[inside], cells.high[inside]
+    if not len(low) or low[0] == high[-1]:
+        centre = low[0] if len(low) else 0.0
+        return np.asarray(centre + np.array([-0.5, 0.5]) * max(1, abs(centre) / 100))
+    count = int(np.clip(2 * np.sum(cells.counts, axis=1).min() ** 0.5, 40, _BINS))
+    return np.unique(np.linspace(low[0], np.nextafter(high[-1], np.inf), count + 1))
+
+
+def _cross_entropy(cells: Cells, means: tuple[Floats, Floats], pav: Pav) -> Floats:
+    """From the cells' means, which for cells this fine is good to about six digits."""
+    points = [
+        Table(Origin("the summary"), InMemory(mean[share > 0]), target, InMemory(share[share > 0]))
+        for target, mean, share in zip((False, True), means, cells.shares, strict=True)
+    ]
+    taus = _ECE_LOG_ODDS.tolist()
+    actual = [CostSums.of_llrs(LOG, tau).over(points, Executor(1)).value for tau in taus]
+    least = [pav.min_objective(tau=tau) for tau in taus]
+    neutral = entr(expit(_ECE_LOG_ODDS)) + entr(expit(-_ECE_LOG_ODDS))
+    return np.vstack([_ECE_LOG_ODDS, np.array([actual, least, neutral]) / math.log(2)])

@@ -1,0 +1,133 @@
+"""`evaluate` and `elub`: how good a set of LLRs is, and how far its data supports them."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
+
+from fastpsr.calibration.doubts import as_llrs, check_llrs
+from fastpsr.calibration.model import Model
+from fastpsr.engine.cluster import Client
+from fastpsr.engine.executor import Executor
+from fastpsr.engine.tables import count_trials
+from fastpsr.errors import InputError, option, warn
+from fastpsr.evaluation import protocols
+from fastpsr.evaluation.bootstrap.replicates import Resampling
+from fastpsr.evaluation.evaluator import Evaluator
+from fastpsr.evaluation.results import Evaluation
+from fastpsr.roc.elub import Bounds, find_bounds
+from fastpsr.rules.family import Rule, as_rule, prior_log_odds
+from fastpsr.rules.objective import CostSums
+from fastpsr.trials import conditions
+from fastpsr.trials.conditions import Names
+from fastpsr.trials.converted import dropped_note
+from fastpsr.trials.meaning import Conversion, ScoreType
+from fastpsr.trials.scores import Scores, source_of
+
+
+def evaluate(
+    scores: Scores,
+    model: Model | None = None,
+    *,
+    priors: Iterable[float] | float | None = None,
+    cost_miss: float = 1.0,
+    cost_fa: float = 1.0,
+    rule: Rule | str = "log",
+    tau: float = 0.0,
+    by: Names | None = None,
+    protocol: str | None = None,
+    p_known: float | None = None,
+    exact_auc: bool = False,
+    bootstrap: int = 0,
+    seed: int = 0,
+    confidence: float = 0.95,
+    elub: bool = False,
+    score_type: ScoreType = "llr",
+    reverse: bool = False,
+    drop_invalid: bool = False,
+    threads: int | None = None,
+    executor: Client = None,
+) -> Evaluation:
+    """Measure scores as LLRs, or the LLRs that `model` makes of them.
+
+    There is an operating point for each of `priors`, at the given costs. `rule` and `tau` choose
+    the objective to split into discrimination and calibration loss. `by` adds a result for each
+    value of some conditions. `protocol` is "sre12" (with `p_known`), "sre18-cts", "voxsrc" or
+    "asvspoof5". `exact_auc` spends more passes, on a large set, to bring `auc_bound` to 0.
+
+    `bootstrap` resamples the speakers that many times, for intervals at `confidence`. `elub`
+    first clips the LLRs: to the model's bounds or, without a model, to their own. Every figure
+    is then of the clipped LLRs, the minima and the AUC too.
+
+    `score_type` says what the scores are: "llr" (natural log), "log10", "lr" or "probability".
+    `reverse` says that lower ones mean target. `drop_invalid` leaves out NaN scores.
+
+    >>> result = evaluate(Scores([-1, 2, 4], [-2, 1]), priors=[0.5])
+    >>> round(result.eer, 6), round(result.operating_points[0].min_dcf, 6)
+    (0.2, 0.333333)
+    """
+    source, conversion = source_of(scores), Conversion(score_type, reverse)
+    check_llrs(scores, model, conversion)
+    plan = protocols.plan(protocol, source, p_known)
+    if bootstrap == 0 and confidence != 0.95:
+        raise InputError(f"--confidence is for intervals. Add {option('bootstrap', 1000)}.")
+    runner = Executor(threads, "evaluating", executor)
+    job = Evaluator(
+        model,
+        conversion,
+        protocols.shown_points(protocol, priors, cost_miss, cost_fa),
+        protocol,
+        drop_invalid,
+        runner,
+        CostSums.of_llrs(as_rule(rule), prior_log_odds(tau=tau)),
+        exact_auc,
+        Resampling(bootstrap, seed, confidence) if bootstrap != 0 else None,
+    )
+    if elub:
+        screen = as_llrs(plan.source, model, conversion)
+        with screen.watching():
+            bounds = model._bounds() if model else find_bounds(screen.source(drop_invalid), runner)
+        job = replace(job, bounds=bounds)
+
+    result, _ = job.run(scores, plan)
+    names, parts = conditions.as_names(by), {}
+    if names:
+        for value, tables in conditions.groups(source, names):
+            parts[value] = job.group(
+                scores, tables, partial(protocols.plan, protocol, p_known=p_known)
+            )
+    elif plan.apart:
+        name, value, part = plan.apart
+        names, parts = (name,), {value: job.group(scores, part.source, lambda _: part)}
+    for note in result.warnings:
+        warn(note)
+    return replace(result, by=names, groups=parts)
+
+
+def elub(
+    scores: Scores,
+    model: Model | None = None,
+    *,
+    score_type: ScoreType = "llr",
+    reverse: bool = False,
+    drop_invalid: bool = False,
+    threads: int | None = None,
+    executor: Client = None,
+) -> Bounds:
+    """The empirical lower and upper bounds (ELUB) of some LLRs, as natural logs.
+
+    Beyond a bound, deciding by these LLRs would be worse than ignoring them, if one more trial
+    of each class had been wholly misleading. The options are those of `evaluate`.
+
+    >>> import numpy as np
+    >>> np.exp(elub(Scores([20.0] * 9, [-20.0] * 99))).round(6).tolist()
+    [0.10101, 90.0]
+    """
+    source, conversion = source_of(scores), Conversion(score_type, reverse)
+    check_llrs(scores, model, conversion)
+    screen = as_llrs(source, model, conversion)
+    with screen.watching():
+        llrs = screen.source(drop_invalid)
+        bounds = find_bounds(llrs, Executor(threads, "bounding", executor))
+    for note in dropped_note(scores.n_tar + scores.n_non - sum(count_trials(llrs))):
+        warn(note)
+    return bounds

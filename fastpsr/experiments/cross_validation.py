@@ -1,0 +1,148 @@
+"""`cross_validate`: each trial's LLR from a model that never heard its speakers."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from fastpsr._types import Array, Ints
+from fastpsr.calibration.affine import AffineModel, Plain, each_by_its_own
+from fastpsr.calibration.llrs import to_base_10
+from fastpsr.calibration.training.fitter import Fitter
+from fastpsr.calibration.training.trainer import Recipe, record_of, rule_or_pav
+from fastpsr.engine.columns import Computed, pieces
+from fastpsr.engine.executor import Executor
+from fastpsr.engine.tables import Source, count_trials
+from fastpsr.errors import FitError, InputError, MissingTrials, listed, option, warn
+from fastpsr.rules.family import Rule, prior_log_odds
+from fastpsr.support import progress
+from fastpsr.support.checks import whole
+from fastpsr.trials.conditions import Names, as_names, rebalance
+from fastpsr.trials.folds import Folds
+from fastpsr.trials.meaning import Conversion, ScoreType
+from fastpsr.trials.scores import Scores, source_of
+from fastpsr.trials.speakers import roster
+
+_MOST_FITS = 50_000
+_MOST_WORK = 1e10  # fits times trials: a few minutes
+
+
+def cross_validate(
+    scores: Scores,
+    rule: Rule | str = "log",
+    *,
+    prior: float | None = None,
+    tau: float | None = None,
+    folds: int | None = None,
+    seed: int = 0,
+    regularize: float = 0.0,
+    quality: Names | None = None,
+    log10: bool = False,
+    score_type: ScoreType = "llr",
+    reverse: bool = False,
+    drop_invalid: bool = False,
+    threads: int | None = None,
+) -> Scores:
+    """The same trials with LLRs for scores, each from a fit that leaves out its speakers.
+
+    That is a fit for each speaker and each pair of speakers. For a large set, `folds` leaves out
+    whole folds of speakers instead. `log10` gives the LLRs in base 10. The other options are
+    those of `fit`. Give the result to `evaluate`, `report` or `save`, or take its `arrays()`.
+
+    >>> enrol, test = np.divmod(np.arange(400), 20)
+    >>> raw = (enrol == test) + np.random.default_rng(0).normal(0, 0.7, 400)
+    >>> cross_validate(Scores.from_labels(raw, enrol == test, speakers=(enrol, test)))
+    <Scores: 20 targets, 380 non-targets, 1 system>
+    """
+    source_of(scores)
+    recipe = Recipe(
+        rule_or_pav(rule),
+        prior_log_odds(prior, tau),
+        regularize,
+        Conversion(score_type, reverse),
+        as_names(quality),
+        drop_invalid,
+        Executor(threads),
+    )
+    whole_set = recipe.train(scores)
+    speakers = roster(
+        recipe.screen(scores).source(drop_invalid), "if they are not, these LLRs look too good"
+    )
+    count = speakers.size if folds is None else whole(folds, "--folds", 3)
+    dealt = Folds.dealt(speakers.size, count, whole(seed, "--seed", 0))
+    columns = [Computed(dealt.pairs, (t.speakers,)) for t in speakers.source if t.speakers]
+    source = [replace(table, speakers=None) for table in speakers.source]
+    pairs, train = _occurring(source, columns), _trainer(recipe, scores, source, whole_set)
+    if folds is None and len(pairs) > min(_MOST_FITS, _MOST_WORK / sum(count_trials(source))):
+        raise InputError(
+            f"that would take {len(pairs):,} fits or more. Leave out folds of speakers in place "
+            f"of single ones, with {option('folds', 10)}."
+        )
+
+    models = []
+    for pair in pairs.tolist():
+        keeps = (Computed(partial(dealt.apart, pair), (column,)) for column in columns)
+        try:
+            models.append(train([t.filtered(k) for t, k in zip(source, keeps, strict=True)])._llrs)
+        except (FitError, MissingTrials) as error:
+            left = np.flatnonzero(np.isin(dealt.of_speaker, divmod(pair, dealt.count)))
+            who = listed((speakers.names[i] for i in left), 4) if speakers.names else "some trials"
+            raise type(error)(f"without {who}, {error}") from None
+        progress.report("cross-validating", len(models) / len(pairs))
+
+    own = partial(_own_llrs, pairs, models)
+    tables = [
+        replace(table, scores=Computed(own, (table.scores, column)))
+        for table, column in zip(source, columns, strict=True)
+    ]
+    unit = "speakers" if speakers.names else "trial"
+    unit = unit if dealt.count == speakers.size else f"{unit}, in {dealt.count} folds"
+    name = f"rule {recipe.rule.name} at tau {recipe.tau:.3g}" if recipe.rule else "PAV"
+    step = f"LLRs cross-validated by {name}, each without its own {unit}"
+    notes, old = (*speakers.notes, *record_of(whole_set).warnings), scores._provenance
+    for note in notes:
+        warn(note)
+    provenance = old.of_llrs(step, log10=log10)._replace(
+        description="; ".join([old.description or "Arrays given in Python", step]),
+        warnings=old.warnings + notes,
+    )
+    return Scores._of([t.mapped(to_base_10) if log10 else t for t in tables], provenance)
+
+
+def _occurring(source: Source, columns: list[Computed]) -> Ints:
+    found = np.empty(0, np.int64)
+    for table, column in zip(source, columns, strict=True):
+        for start, pairs in pieces(column):
+            keep = table.kept(start, start + len(pairs))
+            found = np.union1d(found, pairs if keep is None else pairs[keep])
+    return found
+
+
+def _trainer(
+    recipe: Recipe, scores: Scores, source: Source, model: Plain
+) -> Callable[[Source], Plain]:
+    """How to fit a part of `source`, whose scores are converted already."""
+    bare = replace(recipe, conversion=Conversion(), quality=(), drop_invalid=False)
+
+    def afresh(part: Source) -> Plain:
+        return bare.train(scores._with(part))
+
+    rule = recipe.rule
+    if not (rule and rule.is_convex and model.weights.all()) or recipe.regularize:
+        return afresh
+    # There is one minimum, and it is near the whole set's: a few Newton steps find it.
+    fitter = Fitter(source, recipe.executor, count_trials(source), 0.0)
+    problem, start = fitter.problem(rule, recipe.tau), fitter.warm_start(rule, recipe.tau).theta
+
+    def from_the_whole(part: Source) -> Plain:
+        point, converged = replace(problem, source=rebalance(part)).descend(start, patience=2)
+        return AffineModel(*fitter.frame.affine(point.theta)) if converged else afresh(part)
+
+    return from_the_whole
+
+
+def _own_llrs(
+    pairs: Ints, models: Sequence[Callable[[Array], Array]], scores: Array, own: Array
+) -> Array:
+    return each_by_its_own(models, scores, np.searchsorted(pairs, own))

@@ -1,0 +1,100 @@
+"""What `select` returns."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from fastpsr.calibration.model import Model
+from fastpsr.evaluation.protocols import Application
+from fastpsr.evaluation.results import Protocol
+from fastpsr.rules.family import Rule
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A rule and a tau, both None for the PAV calibrator. `status` is as in a sweep.
+
+    `c_primary` is its cross-validated mean DCF, `gain` how much less that is than the log
+    rule's at the operating prior, and `standard_error` that of the gain.
+    """
+
+    rule: Rule | None
+    tau: float | None
+    status: str
+    c_primary: float | None = None
+    gain: float | None = None
+    standard_error: float | None = None
+
+    def __str__(self) -> str:
+        return f"the {self.rule.name} rule at tau {self.tau:.3g}" if self.rule else "PAV"
+
+    def to_dict(self) -> dict[str, Any]:
+        shape = vars(self.rule) if self.rule else {"alpha": None, "beta": None}
+        return vars(self) | {"rule": self.rule.name if self.rule else "pav"} | shape
+
+
+@dataclass(frozen=True, repr=False)
+class Selection:
+    """The chosen candidate's model, fitted to all the trials, and why it was chosen.
+
+    The first of `candidates` is the log rule at the operating prior. Another is chosen only if
+    its gain is more than `critical_value` standard errors, which is None if none was measured.
+    """
+
+    model: Model
+    chosen: Candidate
+    candidates: tuple[Candidate, ...]
+    critical_value: float | None
+    explanation: tuple[str, ...]
+    operating_points: tuple[Application, ...]
+    protocol: Protocol | None
+    folds: int
+    n_speakers: int | None
+    seed: int
+    warnings: tuple[str, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The document that `select --json` prints."""
+        return vars(self) | {
+            "model": self.model.to_dict(),
+            "chosen": self.chosen.to_dict(),
+            "candidates": [each.to_dict() for each in self.candidates],
+            "explanation": list(self.explanation),
+            "operating_points": [dict(vars(point)) for point in self.operating_points],
+            "protocol": self.protocol and dict(vars(self.protocol)),
+            "warnings": list(self.warnings),
+        }
+
+    def __repr__(self) -> str:
+        return "\n".join(self.explanation)
+
+
+def explain(chosen: Candidate, candidates: list[Candidate], bar: float | None) -> list[str]:
+    """The choice in a few lines."""
+    base, *others = candidates
+    lines = [
+        f"Chose {chosen}" + (": prior-weighted logistic regression." if chosen is base else ".")
+    ]
+    if bar is None:
+        return [
+            *lines,
+            "There are too few speakers, errors or distinct scores to try anything else.",
+        ]
+    measured = [each for each in others if each.status == "ok"]
+    best = max(measured, key=lambda each: each.gain or 0.0, default=base)
+    shown = best if chosen is base else chosen
+    assert (
+        base.c_primary is not None and shown.gain is not None and shown.standard_error is not None
+    )
+    if shown.gain <= 0:
+        lines.append(f"On held-out trials it costs {base.c_primary:.4g}, and no other costs less.")
+    else:
+        whose = f"The best other, {shown}," if chosen is base else "It"
+        lines += [
+            f"{whose} costs {shown.c_primary:.4g} on held-out trials, against "
+            f"{base.c_primary:.4g} for {base}.",
+            f"That gain is {shown.gain / shown.standard_error:.1f} standard errors, and luck alone "
+            f"can give {bar:.1f} to the best of {len(measured)}.",
+        ]
+    if lost := len(others) - len(measured):
+        lines.append(f"{lost} of the {len(candidates)} candidates collapsed or had no fit.")
+    return lines

@@ -1,0 +1,188 @@
+"""`select`: fit every candidate to every fold, hold the contest, and refit the winner."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from statistics import fmean
+
+import numpy as np
+
+from fastpsr.calibration.affine import AffineModel, Plain
+from fastpsr.calibration.model import Model
+from fastpsr.calibration.training.fitter import Fitter
+from fastpsr.calibration.training.summary import Summary
+from fastpsr.calibration.training.trainer import Recipe, record_of
+from fastpsr.engine.cluster import Client
+from fastpsr.engine.executor import Executor
+from fastpsr.errors import CollapseError, FitError, InputError, MissingTrials, warn
+from fastpsr.evaluation import protocols
+from fastpsr.evaluation.protocols import Application
+from fastpsr.evaluation.results import Protocol
+from fastpsr.experiments.selection import significance as contest
+from fastpsr.experiments.selection.fold_summaries import Binned, digest
+from fastpsr.experiments.selection.results import Candidate, Selection, explain
+from fastpsr.rules.family import LOG, NAMED, Rule, as_grid, as_rule
+from fastpsr.support.checks import whole
+from fastpsr.trials.conditions import Names, as_names
+from fastpsr.trials.folds import Folds
+from fastpsr.trials.meaning import Conversion, ScoreType
+from fastpsr.trials.scores import Scores, source_of
+from fastpsr.trials.speakers import FEW_SPEAKERS, roster
+
+_MOST_FOLDS = 20
+_LEAST_FOLDS = 4  # with fewer, a pair of folds leaves next to nothing to train on
+
+
+def select(
+    dev: Scores,
+    *,
+    priors: Iterable[float] | None = None,
+    cost_miss: float = 1.0,
+    cost_fa: float = 1.0,
+    protocol: str | None = None,
+    p_known: float | None = None,
+    rules: Iterable[Rule | str] | None = None,
+    taus: Iterable[float] | None = None,
+    folds: int = 6,
+    seed: int = 0,
+    regularize: float = 0.0,
+    quality: Names | None = None,
+    elub: bool = False,
+    score_type: ScoreType = "llr",
+    reverse: bool = False,
+    drop_invalid: bool = False,
+    threads: int | None = None,
+    executor: Client = None,
+) -> Selection:
+    """Choose a rule and a tau, or the PAV calibrator, for some operating points, and fit it.
+
+    Candidates are cross-validated on speaker-disjoint folds, by their mean DCF at `priors` (by
+    default 0.01 and 0.001) or at the points of `protocol`. The log rule at the operating prior
+    is kept unless another gains more than the best of them could by luck. By default the others
+    are the paper's rules, at that prior's log odds, 2 to either side of it, and 0. The other
+    options are those of `fit`.
+
+    >>> import numpy as np
+    >>> enrol, test = np.divmod(np.arange(3600), 60)
+    >>> raw = (enrol == test) + np.random.default_rng(0).normal(0, 0.5, 3600)
+    >>> dev = Scores.from_labels(raw, enrol == test, speakers=(enrol, test))
+    >>> select(dev, priors=[0.05]).explanation[0]
+    'Chose the log rule at tau -2.94: prior-weighted logistic regression.'
+    """
+    plan = protocols.plan(protocol, source_of(dev), p_known)
+    points = protocols.chosen_points(plan.primary, protocol, priors, cost_miss, cost_fa)
+    if whole(folds, "--folds", _LEAST_FOLDS) > _MOST_FOLDS:
+        raise InputError(f"--folds must be at most {_MOST_FOLDS}, not {folds}.")
+    dev = dev._with(plan.source, *[f"--protocol {protocol}"] * bool(protocol))
+    candidates, runner = _candidates(points, rules, taus), Executor(threads, "selecting", executor)
+    conversion, tau = Conversion(score_type, reverse), candidates[0].tau or 0.0
+    recipe = Recipe(LOG, tau, regularize, conversion, as_names(quality), drop_invalid, runner)
+    base, screen, bar = recipe.train(dev), recipe.screen(dev), None
+
+    with screen.watching():
+        speakers = roster(screen.source(drop_invalid), "if they are not, luck may pass for a gain")
+        dealt = Folds.dealt(speakers.size, folds, whole(seed, "--seed", 0))
+        fitter = Fitter(speakers.source, runner, (dev.n_non, dev.n_tar), recipe.regularize)
+        if dealt.count >= _LEAST_FOLDS and fitter.used.any():
+            if len(fitter.used) == 1:
+                candidates.append(Candidate(None, None, "untried"))
+            fusion = AffineModel(base.weights[fitter.used], base.offset)
+            candidates, bar = _measured(candidates, fitter, fusion, dealt, points)
+
+    chosen, model = _refit(dev, recipe, base, candidates, bar)
+    model = recipe.bounded(dev, model) if elub else model
+    notes = [*speakers.notes, *record_of(model).warnings]
+    if speakers.names and speakers.size < FEW_SPEAKERS:
+        notes.append(f"costs from only {speakers.size} speakers are rough.")
+    if (chosen.c_primary or 0) >= 1:
+        notes.append("at these operating points, the scores do no better than ignoring them would.")
+    for note in notes:
+        warn(note)
+    return Selection(
+        model=model,
+        chosen=chosen,
+        candidates=tuple(candidates),
+        critical_value=bar,
+        explanation=tuple(explain(chosen, candidates, bar)),
+        operating_points=points,
+        protocol=Protocol(protocol, plan.statement) if protocol else None,
+        folds=dealt.count,
+        n_speakers=speakers.size if speakers.names else None,
+        seed=int(seed),
+        warnings=tuple(notes),
+    )
+
+
+def _candidates(
+    points: Sequence[Application], rules: Iterable[Rule | str] | None, taus: Iterable[float] | None
+) -> list[Candidate]:
+    tau = 0.0 - fmean(at.threshold for at in points)
+    if rules is None:  # the asymmetric rule should lean towards the rarer error
+        rules = [Rule(1, 2) if name == "asymmetric" and tau > 0 else name for name in NAMED]
+    grid = as_grid(rules, [tau, tau - 2, tau + 2, 0.0] if taus is None else taus)
+    boosting = as_rule("boosting")  # whose fit is the same at every tau
+    grid = [(r, 0.0 if r == boosting else tau if abs(t - tau) < 1e-9 else t) for r, t in grid]
+    pairs = dict.fromkeys([(LOG, tau), *grid])
+    return [Candidate(*pair, "untried") for pair in pairs]
+
+
+def _measured(
+    candidates: list[Candidate],
+    fitter: Fitter,
+    fusion: AffineModel,
+    folds: Folds,
+    points: Sequence[Application],
+) -> tuple[list[Candidate], float | None]:
+    """The candidates with their costs or their faults, and the bar; None if the first has none."""
+    held = digest(fitter, folds, fusion)
+    masks = [folds.apart(pair, held.pairs) for pair in held.pairs.tolist()]
+    try:
+        sets = [held.summary(mask) for mask in [np.ones(len(masks), bool), *masks]]
+    except MissingTrials:
+        return candidates, None
+    entrants: dict[int, Sequence[Plain]] = {}
+    for i, each in enumerate(candidates):
+        try:
+            if each.rule:
+                entrants[i] = _fit_all(fitter, each.rule, each.tau or 0.0, sets)
+            elif isinstance(held, Binned):
+                entrants[i] = [held.pav(mask) for mask in masks]
+        except FitError as error:
+            candidates[i] = replace(each, status=error.status)
+            if not i:
+                return candidates, None
+    models = dict(zip(held.pairs.tolist(), zip(*entrants.values(), strict=True), strict=True))
+    costs, noises, bar = contest.hold(fitter.source, fitter.executor, folds, models, points)
+    for i, cost, noise in zip(entrants, costs.tolist(), noises.tolist(), strict=True):
+        figures = {"c_primary": cost, "gain": float(costs[0]) - cost, "standard_error": noise}
+        candidates[i] = replace(candidates[i], status="ok", **figures)
+    return candidates, bar
+
+
+def _fit_all(fitter: Fitter, rule: Rule, tau: float, sets: list[Summary]) -> list[AffineModel]:
+    """A model for each set but the first, which is the whole and gives the others their start."""
+    start, models = fitter.warm_start(rule, tau), []
+    for stand_in in sets:
+        problem = fitter.problem(rule, tau, stand_in)
+        outcome = problem.descend(start.theta)
+        found = fitter.conclude(problem, start, outcome)
+        if stand_in is sets[0]:
+            if found.near_collapse:
+                raise CollapseError
+            start = start._replace(theta=outcome.point.theta)
+        else:
+            models.append(AffineModel(*fitter.frame.affine(outcome.point.theta)))
+    return models
+
+
+def _refit(
+    dev: Scores, recipe: Recipe, base: Model, candidates: list[Candidate], bar: float | None
+) -> tuple[Candidate, Model]:
+    """The cheapest candidate that clears the bar, and that fits all the trials too."""
+    winners = [c for c in candidates if bar and (c.gain or 0) > bar * (c.standard_error or np.inf)]
+    for each in sorted(winners, key=lambda each: each.c_primary or 0.0):
+        own = replace(recipe, rule=each.rule, tau=recipe.tau if each.tau is None else each.tau)
+        try:
+            return each, (own if each.rule else replace(own, regularize=0.0)).train(dev)
+        except FitError as error:
+            candidates[candidates.index(each)] = Candidate(each.rule, each.tau, error.status)
+    return candidates[0], base

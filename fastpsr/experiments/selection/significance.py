@@ -1,0 +1,102 @@
+"""Every candidate's held-out errors, and whether its gain over the first is more than noise."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from fastpsr._types import Array, Floats, Ints
+from fastpsr.calibration.affine import Plain
+from fastpsr.engine.executor import Executor
+from fastpsr.engine.tables import Block, Source
+from fastpsr.evaluation.protocols import Application
+from fastpsr.trials.folds import Folds
+
+RISK = 0.05  # of leaving the first candidate when none is better
+
+Entrants = Mapping[int, Sequence[Plain]]  # for each pair of folds, each candidate's model
+
+
+class Standings(NamedTuple):
+    costs: Floats  # each candidate's mean DCF
+    noise: Floats  # the standard error of its difference from the first's
+    bar: float  # how many standard errors the best of these candidates reaches by luck
+
+
+class _Sums(NamedTuple):
+    """Each starts with the class."""
+
+    errors: Floats  # (candidate, point): the weight of the errors
+    charges: Floats  # (candidate, speaker): the priced weight of the errors that they are in
+    shares: Floats  # (speaker): the weight of the trials that they are in
+    moments: Floats  # the sum of the weights, and of their squares
+
+
+def hold(
+    source: Source,
+    executor: Executor,
+    folds: Folds,
+    models: Entrants,
+    points: Sequence[Application],
+) -> Standings:
+    """One pass over every trial."""
+    thresholds = np.array([at.threshold for at in points])
+    prices = np.array([[at.dcf(0.0, 1.0), at.dcf(1.0, 0.0)] for at in points]).T / len(points)
+    parts = executor.over_blocks(source, partial(_score, folds, models, thresholds, prices), span=4)
+    total = next(parts)
+    for part in parts:
+        total = _Sums(*map(np.add, total, part))
+
+    mass = total.moments[:, :1, None]
+    costs = total.errors * prices[:, None] / mass
+    gains, charges = costs[:, :1] - costs, (total.charges[:, :1] - total.charges) / mass
+    # What each speaker adds to each gain, beyond their share of it.
+    influence = (charges - gains.sum(2, keepdims=True) * total.shares[:, None] / mass).sum(axis=0)
+    speakers = influence.shape[1]
+    covariance = np.einsum("is,js", influence, influence) * speakers / (speakers - 1)
+    # A threshold can move past many cheap errors and, by luck, none of the dear ones. If the gain
+    # were nothing, those would have made up for it, and this is their variance.
+    dear = (prices * (total.moments[:, 1:] / total.moments[:, :1] ** 2))[::-1]
+    unseen = (np.maximum(gains, 0) * dear[:, None]).sum(axis=(0, 2))
+    noise = np.sqrt(np.maximum(covariance.diagonal(), unseen))
+    return Standings(costs.sum(axis=(0, 2)), noise, _bar(covariance))
+
+
+def _bar(covariance: Floats) -> float:
+    """A quantile of the largest of some correlated standard normals."""
+    differs = covariance.diagonal() > 0
+    spreads = np.sqrt(covariance.diagonal()[differs])
+    correlation = covariance[differs][:, differs] / np.outer(spreads, spreads)
+    sizes, axes = np.linalg.eigh(correlation if differs.any() else np.ones((1, 1)))
+    normals = np.random.default_rng(0).standard_normal((10_000, len(sizes)))
+    largest = np.einsum("nk,ik->ni", normals, axes * np.sqrt(np.abs(sizes))).max(axis=1)
+    return float(np.quantile(largest, 1 - RISK))
+
+
+def _score(
+    folds: Folds, models: Entrants, thresholds: Floats, prices: Floats, blocks: Iterable[Block]
+) -> _Sums:
+    count, size = len(next(iter(models.values()))), len(folds.of_speaker)
+    shapes = (2, count, len(thresholds)), (2, count, size), (2, size), (2, 2)
+    sums = _Sums(*map(np.zeros, shapes))
+
+    def by_speaker(block: Block, rows: Ints | slice, values: Floats) -> Array:
+        enrol, test = block.speakers[rows].T
+        return np.bincount(enrol, values, size) + np.bincount(test, values * (enrol != test), size)
+
+    for block in blocks:
+        side, pairs = int(block.target), folds.pairs(block.speakers).astype(np.uint16)
+        weights = block.weights if len(block.weights) else np.ones(len(pairs))
+        sums.shares[side] += by_speaker(block, slice(None), weights)
+        sums.moments[side] += weights.sum(), np.square(weights).sum()
+        order = np.argsort(pairs, kind="stable")
+        parts = np.split(block.scores.take(order, axis=0), np.cumsum(np.bincount(pairs))[:-1])
+        for i in range(count):
+            llrs = np.concatenate([models[p][i]._llrs(x) for p, x in enumerate(parts) if len(x)])
+            rows = np.flatnonzero(llrs < thresholds.max() if side else llrs >= thresholds.min())
+            wrong = ((llrs[rows] < thresholds[:, None]) == block.target) * weights[order[rows]]
+            sums.errors[side, i] += wrong.sum(axis=1)
+            charges = np.einsum("p,pn", prices[side], wrong)
+            sums.charges[side, i] += by_speaker(block, order[rows], charges)
+    return sums

@@ -1,0 +1,174 @@
+"""`sweep`: train the grid on each group, and measure every cell."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from fastpsr.calibration.affine import AffineModel, ConditionalModel, Plain
+from fastpsr.calibration.model import Model, check_as_trained
+from fastpsr.calibration.training.fitter import Fitter
+from fastpsr.calibration.training.grid import Grid, solve_grid
+from fastpsr.calibration.training.pav_fit import solve_pav
+from fastpsr.calibration.training.solution import Solution
+from fastpsr.calibration.training.trainer import Recipe
+from fastpsr.engine.cluster import Client
+from fastpsr.engine.columns import width
+from fastpsr.engine.executor import Executor
+from fastpsr.engine.tables import Source
+from fastpsr.errors import FitError, InputError, SeparationError, warn
+from fastpsr.evaluation import protocols
+from fastpsr.evaluation.results import Protocol
+from fastpsr.experiments.sweeps.costs import TestSet
+from fastpsr.experiments.sweeps.results import Sweep, SweepCell
+from fastpsr.rules.family import NAMED, Rule, as_grid
+from fastpsr.trials import conditions
+from fastpsr.trials.conditions import Names
+from fastpsr.trials.converted import Screen, dropped_note
+from fastpsr.trials.meaning import Conversion, ScoreType
+from fastpsr.trials.scores import Scores, source_of
+
+DEFAULT_TAUS = tuple(step / 2 for step in range(-20, 1))
+
+Key = tuple[Rule | None, float | None]  # a cell's rule and tau; both None for PAV
+
+
+def sweep(
+    dev: Scores,
+    test: Scores,
+    *,
+    rules: Iterable[Rule | str] = tuple(NAMED),
+    taus: Iterable[float] = DEFAULT_TAUS,
+    priors: Iterable[float] | None = None,
+    cost_miss: float = 1.0,
+    cost_fa: float = 1.0,
+    protocol: str | None = None,
+    p_known: float | None = None,
+    regularize: float = 0.0,
+    by: Names | None = None,
+    quality: Names | None = None,
+    score_type: ScoreType = "llr",
+    reverse: bool = False,
+    drop_invalid: bool = False,
+    threads: int | None = None,
+    executor: Client = None,
+) -> Sweep:
+    """Fit each rule at each tau on `dev`, and measure each calibration on `test`.
+
+    The measure, `c_primary`, is the mean actual DCF at `priors` (by default 0.01 and 0.001) or
+    at the points of `protocol`. The other options are those of `fit` and `evaluate`.
+
+    >>> scores = Scores([1, 1, 1, 0], [1, 0, 0, 0])
+    >>> sweep(scores, scores, rules=["log", "brier"], taus=[0, -2], priors=[0.5])
+    <Sweep of 4 cells: best 0.5000, by log at tau 0>
+    """
+    grid, names = as_grid(rules, taus), conditions.as_names(by)
+    plan = protocols.plan(protocol, source_of(test), p_known)
+    points = protocols.chosen_points(plan.primary, protocol, priors, cost_miss, cost_fa)
+    conversion, measures = Conversion(score_type, reverse), conditions.as_names(quality)
+    runner = Executor(threads, "sweeping", executor)
+    recipe = Recipe(None, 0.0, regularize, conversion, measures, drop_invalid, runner)
+    devs = _groups(source_of(dev), names)
+    if dev.n_systems != test.n_systems:
+        raise InputError(
+            f"DEV has {dev.n_systems} systems and TEST {test.n_systems}. Give the same ones."
+        )
+    check_as_trained(dev._provenance, test._provenance, score_type)
+    test, systems = test._with(plan.source), dev.n_systems + len(measures)
+    screen = Screen(source_of(test), conversion, measures)
+    tests = TestSet(
+        _matched(_groups(screen.source(drop_invalid), names), devs, names), points, runner
+    )
+
+    fitted: dict[Key, dict[str, Plain]] = defaultdict(dict)
+    failed: dict[Key, str] = {}
+    notes = []
+    for value in tests.groups:
+        group = f"for {','.join(names)} = {value!r}, " * bool(names)
+        for key, found in _train(dev._with(devs[value]), recipe, grid):
+            if isinstance(found, FitError):
+                failed[key] = found.status
+                notes += [f"in DEV, {group}some cells have no fit: {found.status}."] * bool(names)
+            elif found.training:
+                fitted[key][value] = found
+                notes += [f"in DEV, {group}{note}" for note in found.training.warnings]
+
+    whole = {key: models for key, models in fitted.items() if key not in failed}
+    silent = dict.fromkeys(tests.groups, AffineModel(np.zeros(systems), 0.0))  # to check TEST by
+    with screen.watching():
+        errors = tests.measure(list(whole.values()) or [silent])
+    cells = {key: SweepCell(*key, word) for key, word in failed.items()}
+    for i, (key, cost) in enumerate(zip(whole, tests.costs(errors), strict=False)):
+        false_alarms, misses = map(tuple, errors.counts[:, i].astype(int).tolist())
+        cells[key] = SweepCell(*key, "ok", _model(whole[key], names), cost, misses, false_alarms)
+    best = min(whole, key=lambda key: cells[key].c_primary or 0.0, default=None)
+    least = None if best is None else tests.minimum(errors, whole[best] if systems > 1 else None)
+
+    n_non, n_tar = map(int, errors.trials)
+    notes += [f"in TEST, {note}" for note in dropped_note(test.n_non + test.n_tar - n_non - n_tar)]
+    for note in dict.fromkeys(notes):
+        warn(note)
+    return Sweep(
+        cells=tuple(cells[key] for key in grid),
+        pav=cells.get((None, None)),
+        min_c_primary=least,
+        operating_points=points,
+        protocol=Protocol(protocol, plan.statement) if protocol else None,
+        by=names,
+        n_tar=n_tar,
+        n_non=n_non,
+        simulated=dev.simulated or test.simulated,
+        passes=runner.passes,
+        warnings=tuple(dict.fromkeys(notes)),
+    )
+
+
+def _groups(source: Source, by: tuple[str, ...]) -> dict[str, Source]:
+    return dict(conditions.groups(source, by)) if by else {"": source}
+
+
+def _matched(
+    tests: dict[str, Source], devs: dict[str, Source], by: tuple[str, ...]
+) -> dict[str, Source]:
+    """TEST's groups under DEV's spellings of their values."""
+    matched: dict[str, Source] = {}
+    for value, tables in tests.items():
+        if (known := conditions.same_value(value, devs)) is None:
+            raise InputError(
+                f"TEST has trials with {','.join(by)} = {value!r}, and DEV has none. "
+                "Leave them out with --where."
+            )
+        matched[known] = [*matched.get(known, ()), *tables]
+    if not matched:
+        raise InputError("there are no trials with a usable score in TEST.")
+    return matched
+
+
+def _train(scores: Scores, recipe: Recipe, grid: Grid) -> Iterator[tuple[Key, Plain | FitError]]:
+    """Each cell's model for one group, and then for one system the PAV calibrator."""
+    screen, executor = recipe.screen(scores), recipe.executor
+    source, counts = screen.source(recipe.drop_invalid), (scores.n_non, scores.n_tar)
+    results: list[Solution | FitError]
+    with screen.watching():
+        try:
+            results = solve_grid(Fitter(source, executor, counts, recipe.regularize), grid)
+        except SeparationError as error:
+            results = [error] * len(grid)
+        pav = solve_pav(source, executor, 0.0) if width(source[0].scores) == 1 else None
+    for (rule, tau), found in zip(grid, results, strict=True):
+        finish = replace(recipe, rule=rule, tau=tau).finish
+        yield (
+            (rule, tau),
+            found if isinstance(found, FitError) else finish(found, scores, executor.passes),
+        )
+    if pav:
+        yield (None, None), replace(recipe, regularize=0.0).finish(pav, scores, executor.passes)
+
+
+def _model(models: dict[str, Plain], by: tuple[str, ...]) -> Model:
+    first = next(iter(models.values()))
+    shared = {
+        name: getattr(first, name) for name in ("score_type", "reverse", "quality", "_inputs")
+    }
+    return ConditionalModel(by, models, **shared) if by else first

@@ -1,0 +1,56 @@
+"""Simulated scores, of a shape that no affine calibration fits everywhere.
+
+Targets are N(20, 14²), with 2 % replaced by N(-25, 25²). Non-targets are N(-22, 8²) less an
+exponential of mean 22. Further systems are drawn alike, share half of the Gaussian variance,
+and each has a scale and an offset of its own.
+"""
+
+from functools import partial
+
+import numpy as np
+
+from fastpsr._types import Array
+from fastpsr.engine.executor import Executor
+from fastpsr.errors import InputError
+from fastpsr.io import hdf5, storing
+from fastpsr.support.atomic import PathLike
+from fastpsr.support.checks import probability, whole
+from fastpsr.trials.scores import MOST_SYSTEMS, Provenance
+
+_VALUES = 1 << 19  # drawn from one stream of random numbers; changing it changes every score
+
+
+def simulate(
+    path: PathLike,
+    trials: int,
+    *,
+    systems: int = 1,
+    target_fraction: float = 0.01,
+    seed: int = 0,
+    threads: int | None = None,
+) -> None:
+    """Write a store of simulated float32 scores. The same arguments give the same scores."""
+    trials, seed = whole(trials, "--trials", 2), whole(seed, "--seed", 0)
+    if whole(systems, "--systems", 1) > MOST_SYSTEMS:
+        raise InputError(f"--systems must be at most {MOST_SYSTEMS}, not {systems}.")
+    n_tar = round(trials * probability(target_fraction, "--target-fraction"))
+    n_tar, step = min(max(n_tar, 1), trials - 1), _VALUES // systems
+    executor = Executor(threads, f"simulating {path}")
+    with hdf5.creating(path, size=4 * trials * systems, checksums=True) as writer:
+        for name, count in (("tar", n_tar), ("non", trials - n_tar)):
+            draw = partial(_draw, seed, name == "tar", systems, count, step)
+            writer.write(name, executor.map(draw, range(0, count, step)), count)
+        storing.stamp(writer, Provenance(simulated=True))
+
+
+def _draw(seed: int, target: bool, systems: int, count: int, step: int, start: int) -> Array:
+    rng, shape = np.random.default_rng([seed, target, start]), (min(step, count - start), systems)
+    normal = rng.standard_normal(shape, np.float32)
+    if systems > 1:
+        normal = (normal + rng.standard_normal((shape[0], 1), np.float32)) / np.float32(2**0.5)
+    if target:
+        scores = np.where(rng.random(shape) < 0.02, -25 + 25 * normal, 20 + 14 * normal)
+    else:
+        scores = -22 + 8 * normal - 22 * rng.standard_exponential(shape, np.float32)
+    number = np.arange(systems, dtype=np.float32)
+    return np.asarray(scores / (1 + number) + number if systems > 1 else scores[:, 0])

@@ -1,1 +1,0 @@
-"""Trained calibrations, and their files."""

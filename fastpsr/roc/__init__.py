@@ -1,0 +1,6 @@
+"""The ROC, PAV, and every metric.
+
+`histogram` finds the order of the scores in bounded memory, and `pav` their convex hull. `curve`
+has the `Roc` value. `eer`, `auc`, `cllr`, `dcf` and `cprimary` measure it, and `metrics` is the one
+table of them all. `thresholds` counts errors, and `elub` bounds the likelihood ratios.
+"""

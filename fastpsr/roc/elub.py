@@ -1,0 +1,60 @@
+"""Empirical lower and upper bounds (ELUB): how far from 0 a set's LLRs can be believed.
+
+Give each class one more trial, of mean weight, that is wholly misleading. The upper bound is
+the first threshold t above 0 at which Pmiss + exp(t) Pfa exceeds 1, the cost of ignoring the
+LLRs; it is at most the highest LLR. The lower bound is its mirror image. Between two LLRs the
+rates are constant and t follows in closed form, so no grid of thresholds is needed.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastpsr._types import Floats, Mask
+from fastpsr.engine.executor import Executor
+from fastpsr.engine.tables import Source
+from fastpsr.roc.histogram import Histogram
+from fastpsr.roc.pav import error_rates
+
+_AT_ONCE = 1 << 12  # cells to split in one pass, on each side
+
+
+class Bounds(NamedTuple):
+    """The lowest and the highest LLR that some data supports, as natural logs."""
+
+    low: float
+    high: float
+
+    def notes(self) -> list[str]:
+        sides = [name for name, end in (("below", self.low), ("above", self.high)) if not end]
+        note = f"the data supports no LR {' or '.join(sides)} 1, so the ELUB clips all such to 1."
+        return [note] * bool(sides)
+
+
+def find_bounds(source: Source, executor: Executor) -> Bounds:
+    """Split the cells that could hide a bound, until none is left."""
+    passes = Histogram(source, executor)
+    cells = passes.survey()
+    while True:
+        (non, tar), (n_non, n_tar) = cells.masses, np.sum(cells.counts, axis=1)
+        high, above = _upper(cells.low, cells.high, non, tar, n_non, n_tar)
+        mirrored = -cells.high[::-1], -cells.low[::-1], tar[::-1], non[::-1]
+        low, below = _upper(*mirrored, n_tar, n_non)
+        if not (doubtful := above | below[::-1]).any():
+            return Bounds(0.0 - low, high)
+        cells = passes.split(cells, doubtful)
+
+
+def _upper(
+    low: Floats, high: Floats, non: Floats, tar: Floats, n_non: float, n_tar: float
+) -> tuple[float, Mask]:
+    """The upper bound, and the cells whose inside could change it."""
+    p_miss, p_fa = error_rates(non, tar)
+    hits, false_alarms = (1 - p_miss) * n_tar / (n_tar + 1), (p_fa * n_non + 1) / (n_non + 1)
+    with np.errstate(divide="ignore"):
+        between, inside = np.log(hits / false_alarms), np.log(hits[1:] / false_alarms[:-1])
+    # Gap i lies below cell i. In the last one, above every LLR, there are no hits.
+    gap = int(np.argmax(np.maximum(between, 0) < np.r_[low, np.inf]))
+    doubtful = (np.maximum(inside, 0) < high) & (low < high) & (np.arange(len(low)) < gap)
+    doubtful &= np.cumsum(doubtful) <= _AT_ONCE
+    return float(max(between[gap], high[gap - 1] if gap else 0, 0)), doubtful

@@ -1,0 +1,190 @@
+"""The family of proper scoring rules, and the prior that weights them."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastpsr._types import Floats
+from fastpsr.errors import InputError
+from fastpsr.kernels import costs
+from fastpsr.rules.cost_table import log_sigmoid, log_slope, tabulate
+from fastpsr.support.checks import number, probability
+
+NAMED = {"log": (1, 1), "brier": (2, 2), "asymmetric": (2, 1), "boosting": (0.5, 0.5)}
+
+# Past these, float64 no longer holds the costs to ten digits, or the prior at all.
+_LARGEST_SHAPE = 1e4
+_LARGEST_TAU = 700.0
+
+_CLOSED_FORMS: dict[tuple[float, float], costs.Form] = {
+    (1, 1): costs.Log(),
+    (2, 2): costs.Brier(),
+    (2, 1): costs.TwoOne(),
+    (1, 2): costs.OneTwo(),
+    (0.5, 0.5): costs.Boosting(),
+}
+
+
+@dataclass(frozen=True)
+class Rule:
+    """The proper scoring rule that weights thresholds by a beta distribution.
+
+    A larger `alpha` thins the weight on low thresholds, and a larger `beta` on high ones.
+    Costs and slopes take posterior log odds, x = LLR + τ.
+
+    >>> brier = Rule(alpha=2, beta=2)
+    >>> brier.name, float(brier.cost_non(0.0)), float(brier.slope_tar(0.0))
+    ('brier', 0.75, -0.75)
+    """
+
+    alpha: float
+    beta: float
+
+    def __post_init__(self) -> None:
+        for name in ("alpha", "beta"):
+            value = number(getattr(self, name), f"the rule's {name} (--rule ALPHA,BETA)")
+            if not 0 < value <= _LARGEST_SHAPE:
+                raise InputError(
+                    f"the rule's {name} (--rule ALPHA,BETA) must be above 0 and at most "
+                    f"{_LARGEST_SHAPE:,g}, not {value:g}."
+                )
+            object.__setattr__(self, name, value)
+
+    @property
+    def name(self) -> str:
+        """The paper's name for the rule, or else 'ALPHA,BETA'. Either is accepted as a rule."""
+        names = (name for name, shape in NAMED.items() if shape == (self.alpha, self.beta))
+        return next(names, f"{self.alpha:.15g},{self.beta:.15g}")
+
+    @property
+    def is_convex(self) -> bool:
+        """Whether the objective is convex in the calibration, and so has only one minimum."""
+        return self.alpha <= 1 and self.beta <= 1
+
+    def cost_tar(self, x: ArrayLike) -> Floats:
+        """A target's cost: the paper's C*(σ(x), tar)."""
+        return _terms(self, True, x)[0]
+
+    def cost_non(self, x: ArrayLike) -> Floats:
+        """A non-target's cost: the paper's C*(σ(x), non)."""
+        return _terms(self, False, x)[0]
+
+    def slope_tar(self, x: ArrayLike) -> Floats:
+        """The derivative of `cost_tar`."""
+        return -_terms(self, True, x)[1]
+
+    def slope_non(self, x: ArrayLike) -> Floats:
+        """The derivative of `cost_non`."""
+        return _terms(self, False, x)[1]
+
+    def normaliser(self, tau: float = 0.0) -> float:
+        """Z, which makes Ω integrate to 1. The objective is Z times the paper's C_Ω.
+
+        >>> round(Rule(1.3, 2.7).normaliser(tau=0), 10)
+        0.5
+        """
+        # Z = ∫ r_τ(t) w(t + τ) dt, and r_τ(t) w(t + τ) = (1 - π) σ(-t) slope_non(t + τ).
+        # The trapezoid rule converges geometrically on an analytic integrand. Outside the
+        # grid it is a pure exponential, so the rest of the sum is a geometric series.
+        tau = prior_log_odds(tau=tau)
+        step = 0.25 / math.sqrt(1 + min(self.alpha, self.beta))
+        reach = math.ceil((50 + abs(tau)) / step)
+        heights = np.exp(
+            self._log_weighting(np.arange(-reach, reach + 1, dtype=np.float64) * step, tau)
+        )
+        ratios = -step * np.array([self.alpha, self.beta])
+        tails = heights[[0, -1]] * np.exp(ratios) / -np.expm1(ratios)
+        return float(step * (heights.sum() + tails.sum()))
+
+    def omega(self, t: ArrayLike, tau: float = 0.0) -> Floats:
+        """Ω(t): the density of the weight that the objective puts on the LLR threshold t.
+
+        >>> round(float(Rule(1, 1).omega(0.0)), 10)
+        0.25
+        """
+        z = self.normaliser(tau)
+        return np.exp(self._log_weighting(np.asarray(t, np.float64), tau)) / z
+
+    def _log_weighting(self, t: Floats, tau: float) -> Floats:
+        return np.asarray(
+            log_sigmoid(-tau) + log_sigmoid(-t) + log_slope(self.alpha, self.beta, t + tau)
+        )
+
+
+LOG = Rule(1, 1)
+
+
+def as_rule(rule: Rule | str) -> Rule:
+    """A Rule from itself, its name or 'ALPHA,BETA'."""
+    if isinstance(rule, Rule):
+        return rule
+    text = rule.strip().lower() if isinstance(rule, str) else ""
+    try:
+        alpha, beta = NAMED.get(text) or map(float, text.split(","))
+    except ValueError:
+        raise InputError(
+            f"{rule!r} is not a scoring rule. Give --rule as {', '.join(NAMED)} or ALPHA,BETA "
+            "(in Python, a name or a Rule)."
+        ) from None
+    return Rule(alpha, beta)
+
+
+def as_grid(
+    rules: Iterable[Rule | str] | Rule, taus: Iterable[float] | float
+) -> list[tuple[Rule, float]]:
+    """Each rule with each tau, once."""
+    shapes = [as_rule(rule) for rule in ([rules] if isinstance(rules, str | Rule) else rules)]
+    log_odds = [prior_log_odds(tau=tau) for tau in (taus if isinstance(taus, Iterable) else [taus])]
+    if not (shapes and log_odds):
+        raise InputError("give at least one rule and one tau.")
+    return list(dict.fromkeys((rule, tau) for rule in shapes for tau in log_odds))
+
+
+def prior_log_odds(prior: float | None = None, tau: float | None = None) -> float:
+    """τ from a target prior or from itself; 0 when neither is given."""
+    if prior is not None and tau is not None:
+        raise InputError("give --prior or --tau, not both: tau is the prior's log odds.")
+    if prior is not None:
+        prior = probability(prior, "--prior")
+        tau = math.log(prior / (1 - prior))
+    tau = 0.0 if tau is None else number(tau, "--tau")
+    if abs(tau) > _LARGEST_TAU:
+        raise InputError(f"--tau, the prior's log odds, must be within ±{_LARGEST_TAU:g}.")
+    return tau
+
+
+def class_priors(tau: float) -> Floats:
+    """(1 - π, π): like every pair of class values, indexed by whether the class is the target."""
+    return np.asarray(1 / (1 + np.exp([tau, -tau])))
+
+
+def expected_cost(rule: Rule, tau: float, llr: ArrayLike, tar: ArrayLike, non: ArrayLike) -> float:
+    """The objective of a few LLRs, each held by the given shares of the two classes."""
+    x = np.atleast_1d(llr) + tau
+    total = 0.0
+    for target, prior, share in zip((False, True), class_priors(tau), (non, tar), strict=True):
+        share = np.atleast_1d(share)
+        held = share > 0  # an infinite cost that no trial pays is no cost
+        total += prior * np.sum(share[held] * _terms(rule, target, x[held])[0])
+    return float(total)
+
+
+def form(rule: Rule, target: bool) -> costs.Form:
+    """What the kernels need to compute one class's cost. Targets take negated log odds."""
+    shape = (rule.beta, rule.alpha) if target else (rule.alpha, rule.beta)
+    return _CLOSED_FORMS[shape] if shape in _CLOSED_FORMS else _table(*shape)
+
+
+_table = lru_cache(maxsize=64)(tabulate)
+
+
+def _terms(rule: Rule, target: bool, x: ArrayLike) -> tuple[Floats, Floats]:
+    x = np.asarray(x, np.float64)
+    terms = np.empty((4, x.size))
+    costs.cost_terms(form(rule, target), x.ravel() * (-1.0 if target else 1.0), terms)
+    terms[:, np.isnan(x.ravel())] = np.nan
+    return terms[0].reshape(x.shape)[()], terms[1].reshape(x.shape)[()]

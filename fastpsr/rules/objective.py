@@ -1,0 +1,142 @@
+"""The prior-weighted objective and its derivatives, as one pass over the data."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastpsr._types import Array, Floats
+from fastpsr.engine.arrays import as_array
+from fastpsr.engine.cluster import Client
+from fastpsr.engine.executor import Executor
+from fastpsr.engine.tables import Block, Source
+from fastpsr.errors import InputError, counted
+from fastpsr.kernels.costs import Tabulated
+from fastpsr.kernels.sums import STRETCH, add_cost_sums, add_stretch, make_scratch, sum_log_costs
+from fastpsr.rules.family import LOG, Rule, as_rule, class_priors, form, prior_log_odds
+from fastpsr.support.checks import number
+from fastpsr.trials.converted import Screen
+from fastpsr.trials.scores import Scores, source_of
+
+
+class Frame(NamedTuple):
+    """Standardised coordinates: the LLR is theta · ((scores - centre) * gain, 1)."""
+
+    centre: Floats
+    gain: Floats
+
+    @classmethod
+    def raw(cls, systems: int) -> Self:
+        return cls(np.zeros(systems), np.ones(systems))
+
+    def affine(self, theta: Floats) -> tuple[Floats, float]:
+        """The same map as weights and an offset on the raw scores."""
+        weights = theta[:-1] * self.gain
+        return weights, float(theta[-1] - weights @ self.centre)
+
+
+class Derivatives(NamedTuple):
+    """An objective's value, and its gradient and Hessian in theta."""
+
+    value: float
+    gradient: Floats
+    hessian: Floats
+
+
+@dataclass(frozen=True)
+class CostSums:
+    """The work on a block: each class's total weight, cost and, up to `order`, derivatives."""
+
+    rule: Rule
+    tau: float
+    frame: Frame
+    theta: Floats
+    order: int
+
+    @classmethod
+    def of_llrs(cls, rule: Rule, tau: float) -> Self:
+        """The cost alone, of scores that are LLRs already."""
+        return cls(rule, tau, Frame.raw(1), np.array([1.0, 0.0]), order=0)
+
+    def __call__(self, blocks: Iterable[Block]) -> Floats:
+        k = len(self.theta) - 1
+        sums, scratch = np.zeros((2, k + 3, k + 1)), make_scratch(k)
+        log_odds = self.theta.copy()
+        log_odds[-1] += self.tau
+        for block in blocks:
+            part = sums[int(block.target)]
+            self._add(block, -log_odds if block.target else log_odds, scratch, part)
+            part[0, 1] += block.mass
+        sums[1, 1] *= -1  # the targets' log odds were negated
+        return sums
+
+    def _add(self, block: Block, theta: Floats, scratch: Floats, sums: Floats) -> None:
+        shape, scores = form(self.rule, block.target), block.flat
+
+        def add_by_terms(scores: Array) -> None:
+            add_cost_sums(
+                shape, scores, block.weights, *self.frame, theta, self.order, scratch, sums
+            )
+
+        if len(block.weights) or len(theta) > 2 or isinstance(shape, Tabulated):
+            return add_by_terms(scores)
+        line, rows = tuple(np.concatenate([*self.frame, theta]).tolist()), scratch.reshape(-1)
+        is_cllr = self.rule == LOG and self.order == 0 and line[:2] == (0, 1)
+        for start in range(0, len(scores), STRETCH):
+            stretch = scores[start : start + STRETCH]
+            if is_cllr:
+                sums[0, 0] += sum_log_costs(stretch, line[2], line[3], rows)
+            elif not add_stretch(shape, stretch, line, rows, sums):
+                add_by_terms(stretch)
+        return None
+
+    def finish(self, sums: Floats) -> Derivatives:
+        """The paper's objective from the sum of the blocks' results."""
+        with np.errstate(all="ignore"):
+            non, tar = sums / sums[:, :1, 1:2] * class_priors(self.tau)[:, None, None]
+            total = non + tar
+            upper = total[2:]
+            return Derivatives(float(total[0, 0]), total[1], upper + np.triu(upper, 1).T)
+
+    def over(self, source: Source, executor: Executor) -> Derivatives:
+        """One pass."""
+        with np.errstate(all="ignore"):  # a cost may overflow; callers look for that
+            return self.finish(np.asarray(sum(executor.over_blocks(source, self, span=4))))
+
+
+def objective(
+    scores: Scores,
+    weights: ArrayLike,
+    offset: float,
+    *,
+    rule: Rule | str = "log",
+    prior: float | None = None,
+    tau: float | None = None,
+    threads: int | None = None,
+    executor: Client = None,
+) -> tuple[float, Floats]:
+    """The objective of the calibration LLR = weights · scores + offset, and its gradient.
+
+    The objective is π times the targets' mean cost plus 1 - π times the non-targets', where
+    π is `prior`, or σ(`tau`). The gradient lists the weights, then the offset.
+
+    >>> value, gradient = objective(Scores([1.0], [-1.0]), [0.0], 0.0, rule="brier")
+    >>> value, gradient.tolist()
+    (0.75, [-0.75, 0.0])
+    """
+    source = source_of(scores)
+    slopes = as_array(weights, "weights").reshape(-1).tolist()
+    if len(slopes) != scores.n_systems:
+        raise InputError(
+            f"got {counted(len(slopes), 'weight')} for {counted(scores.n_systems, 'system')}. "
+            "Give one weight for each system."
+        )
+    theta = np.array([*map(partial(number, name="a weight"), slopes), number(offset, "offset")])
+    work = CostSums(as_rule(rule), prior_log_odds(prior, tau), Frame.raw(len(slopes)), theta, 1)
+    value, gradient, _ = work.over(source, Executor(threads, "objective", executor))
+    if not np.isfinite(gradient).all():
+        Screen(source, finite=True, way_out="Remove such trials").check()
+    return value, gradient

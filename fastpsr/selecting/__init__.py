@@ -1,1 +1,0 @@
-"""Choosing a rule: candidates are cross-validated, and one must beat logistic regression surely."""

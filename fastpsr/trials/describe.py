@@ -1,0 +1,92 @@
+"""`describe`: what a score set holds."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from fastpsr._types import Floats
+from fastpsr.engine.cluster import Client
+from fastpsr.engine.executor import Executor
+from fastpsr.engine.fields import TooManyValues
+from fastpsr.engine.tables import Block, Source
+from fastpsr.trials.conditions import census
+from fastpsr.trials.scores import Scores, source_of
+
+
+def describe(
+    scores: Scores, *, threads: int | None = None, executor: Client = None
+) -> dict[str, Any]:
+    """What `info --json` prints: counts, each system's finite range and mean, and the conditions.
+
+    >>> describe(Scores([1.0, 3.0], [0.0]))["systems"][0]["tar"]
+    {'min': 1.0, 'mean': 2.0, 'max': 3.0, 'n_nan': 0, 'n_infinite': 0}
+    """
+    source = source_of(scores)
+    results = Executor(threads, "reading", executor).over_blocks(source, _facts, span=4)
+    parts = [part for result in results for part in result]
+    classes = {
+        name: np.array([facts for target, facts in parts if target == (name == "tar")])
+        for name in ("tar", "non")
+    }
+    ids = source[0].ids
+    return {
+        **{
+            name: getattr(scores, name)
+            for name in ("n_tar", "n_non", "n_systems", "weighted", "simulated")
+        },
+        "read": scores.description,
+        "systems": [
+            {name: _combine(facts[:, :, system]) for name, facts in classes.items()}
+            for system in range(scores.n_systems)
+        ],
+        "ids": list(ids),
+        "conditions": {
+            name: _values(source, name) for name in scores.conditions if name not in ids
+        },
+    }
+
+
+def _facts(blocks: Iterable[Block]) -> list[tuple[bool, Floats]]:
+    parts = []
+    for block in blocks:
+        scores = np.ascontiguousarray(block.scores.T)
+        finite = np.isfinite(scores)
+        usable = np.count_nonzero(finite, axis=1)
+        nans = np.count_nonzero(np.isnan(scores), axis=1)
+        where = True if finite.all() else finite
+        low, high = (
+            scores.min(1, where=where, initial=np.inf),
+            scores.max(1, where=where, initial=-np.inf),
+        )
+        with np.errstate(over="ignore"):
+            total = scores.sum(1, np.float64, where=where)
+        parts.append(
+            (
+                block.target,
+                np.array([low, high, total, usable, nans, len(block.scores) - usable - nans]),
+            )
+        )
+    return parts
+
+
+def _combine(facts: Floats) -> dict[str, Any]:
+    total, usable, nans, infinite = facts[:, 2:].sum(axis=0).tolist()
+    values = {
+        "min": float(facts[:, 0].min()),
+        "mean": total / max(usable, 1),
+        "max": float(facts[:, 1].max()),
+    }
+    known = {name: value if usable and value == value else None for name, value in values.items()}
+    return known | {"n_nan": int(nans), "n_infinite": int(infinite)}
+
+
+def _values(source: Source, name: str) -> dict[str, int] | None:
+    """The number of trials with each value, or None for a measure or for too many values."""
+    if source[0].fields[name].is_measure():
+        return None
+    try:
+        counts = census(source, [table.fields[name].coded for table in source])
+    except TooManyValues:
+        return None
+    return {value: int(pair.sum()) for value, pair in counts.items()}

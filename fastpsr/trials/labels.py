@@ -1,0 +1,113 @@
+"""What a label can look like."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from fastpsr._types import Array, Mask
+from fastpsr.engine.columns import Column, Computed, ranges
+from fastpsr.engine.fields import Coded, Field, to_number, to_text
+from fastpsr.engine.tables import Table
+from fastpsr.errors import InputError
+
+TARGET_WORDS = (
+    *("1", "target", "tgt", "tar", "true", "bonafide", "genuine", "same"),
+    "known_target",
+)
+NON_TARGET_WORDS = (
+    *("0", "-1", "nontarget", "non-target", "non", "imp", "impostor", "imposter", "false"),
+    *("spoof", "different", "known_nontarget", "unknown_nontarget"),
+)
+
+_HOW = "--target and --non-target (in Python, load's target= and non_target=)"
+
+
+def spelling(label: object) -> str:
+    """A label as the lists above spell it: 1.0, '+1' and b'1' are all '1'."""
+    text = to_text(label).strip().lower()
+    value = to_number(text.replace(",", "."))
+    return to_text(value) if abs(value) < 2**53 else text
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """Which labels mean which class."""
+
+    targets: tuple[str, ...] = TARGET_WORDS
+    non_targets: tuple[str, ...] = NON_TARGET_WORDS
+    declared: bool = False
+
+    @classmethod
+    def of(cls, targets: Iterable[str], non_targets: Iterable[str]) -> Self:
+        """The user's words for a class, or else the usual ones that the user has not taken."""
+        tar, non = tuple(map(spelling, targets)), tuple(map(spelling, non_targets))
+        if both := set(tar) & set(non):
+            raise InputError(f"{min(both)!r} is given to both --target and --non-target.")
+        return cls(
+            tar or tuple(word for word in TARGET_WORDS if word not in non),
+            non or tuple(word for word in NON_TARGET_WORDS if word not in tar),
+            declared=bool(non),
+        )
+
+    def label(self, table: Table, labels: Field | Column) -> Table:
+        """The table with its classes. Every trial that counts must have a known label."""
+        if not isinstance(labels, Field):
+            if self == Vocabulary() and (seen := _count_numbers(table, labels)) is not None:
+                return self._finish(table, Computed(_is_one, (labels,)), seen)
+            labels = Field.of("labels", labels)
+        coded = labels.coded
+        words = [spelling(value) for value in coded.values]
+        seen = Counter[str]()
+        unknown = np.array([word not in self.targets + self.non_targets for word in words])
+        for start, stop in ranges(table.scores):
+            codes, keep = coded.codes.read(start, stop), table.kept(start, stop)
+            counts = np.bincount(codes if keep is None else codes[keep], minlength=len(words))
+            if counts[unknown].any():
+                row = int(np.argmax(unknown[codes] if keep is None else unknown[codes] & keep))
+                raise self._unknown(coded, codes[row], table.origin.label(start + row))
+            for code in np.flatnonzero(counts):
+                seen[words[code]] += int(counts[code])
+        return self._finish(table, coded.lookup(word in self.targets for word in words), seen)
+
+    def _finish(self, table: Table, is_target: Column, seen: Counter[str]) -> Table:
+        tally = ", ".join(f"{word!r} ({n:,})" for word, n in seen.items())
+        self.check_two(seen, table.origin.label_file, tally)
+        return replace(table, is_target=is_target, labels_seen=tuple(sorted(seen)))
+
+    def check_two(self, seen: Iterable[str], where: str, tally: str) -> None:
+        others = {word for word in seen if word in self.non_targets}
+        # -1 beside 0, or spoof beside nontarget, is a third class and not a second spelling.
+        if not self.declared and len(others) > 1 and ("spoof" in others or {"0", "-1"} <= others):
+            raise InputError(
+                f"the labels in {where} make more than two classes: {tally}. "
+                f"Choose two with --where label=A,B, or say which is which with {_HOW}."
+            )
+
+    def _unknown(self, coded: Coded, code: int, where: str) -> InputError:
+        return InputError(
+            f"unknown label {coded.values[code]!r} at {where}. A target is "
+            f"{', '.join(self.targets)}; a non-target is {', '.join(self.non_targets)}. "
+            f"Name other labels with {_HOW}, or leave their trials out with --where label=A,B."
+        )
+
+
+def _is_one(labels: Array) -> Mask:
+    return np.asarray(labels == 1)
+
+
+def _count_numbers(table: Table, column: Column) -> Counter[str] | None:
+    """The quick way, for a column of 1, 0 and -1 that is read in place."""
+    seen = Counter[str]()
+    for start, stop in ranges(table.scores):
+        labels, keep = column.read(start, stop), table.kept(start, stop)
+        if labels.dtype.kind not in "biuf":
+            return None
+        labels = labels if keep is None else labels[keep]
+        counts = Counter({str(v): int(np.count_nonzero(labels == v)) for v in (1, 0, -1)})
+        if counts.total() < len(labels):
+            return None
+        seen += counts
+    return seen

@@ -1,0 +1,271 @@
+"""A labelled set of trials, wherever it is stored."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastpsr._types import Array
+from fastpsr.engine.arrays import as_column, one_each
+from fastpsr.engine.columns import Column, Computed, as_floats, pieces, width
+from fastpsr.engine.fields import Field
+from fastpsr.engine.tables import Origin, Source, Table, count_trials
+from fastpsr.errors import InputError, MissingTrials, counted, listed
+from fastpsr.support.checks import whole
+from fastpsr.trials import conditions as by_condition
+from fastpsr.trials.labels import Vocabulary
+from fastpsr.trials.speakers import SIDES
+
+MOST_SYSTEMS = 256
+BASE_10 = "--log10"  # among a store's steps, it says that its LLRs are in base 10
+_WEIGHT_RANGE = (1e-100, 1e100)  # so that a product of two sums of weights is a normal float
+
+
+class Provenance(NamedTuple):
+    """What is known of the files that scores were read from."""
+
+    description: str = ""
+    simulated: bool = False
+    paths: tuple[str, ...] = ()  # which no output may replace
+    warnings: tuple[str, ...] = ()
+    systems: tuple[str, ...] = ()  # their files or columns
+    steps: tuple[str, ...] = ()  # the filters and weights that have been applied, as options
+
+    @property
+    def in_base_10(self) -> bool:
+        return BASE_10 in self.steps
+
+    def of_llrs(self, *steps: str, log10: bool) -> Self:
+        """That of the LLRs that are made of these scores."""
+        kept = [step for step in self.steps if step != BASE_10]
+        return self._replace(systems=(), steps=(*kept, *steps, *[BASE_10] * log10))
+
+
+class Scores:
+    """The scores of target and non-target trials. Higher means target.
+
+    Each class is an array-like of shape (n,), or (n, systems) for several systems to fuse.
+    Arrays, memmaps and h5py datasets are read where they are, a block at a time, and are
+    never modified.
+
+    >>> Scores([2.5, 0.1], [-1.0, 0.3, -4.2])
+    <Scores: 2 targets, 3 non-targets, 1 system>
+    """
+
+    n_tar: int
+    n_non: int
+    n_systems: int
+    weighted: bool
+    _provenance = Provenance()
+
+    def __init__(self, tar: ArrayLike, non: ArrayLike) -> None:
+        self._hold(
+            [
+                Table(Origin("tar"), as_column(tar, "tar"), True),
+                Table(Origin("non"), as_column(non, "non"), False),
+            ]
+        )
+
+    @classmethod
+    def from_labels(
+        cls,
+        s: ArrayLike,
+        labels: ArrayLike,
+        weights: ArrayLike | None = None,
+        speakers: tuple[ArrayLike, ArrayLike] | None = None,
+        *,
+        conditions: Mapping[str, ArrayLike] | None = None,
+    ) -> Self:
+        """Scores with a label for each row: True/False, 1/0, 1/-1, or words like 'target'.
+
+        A trial of weight 2 counts as two trials in every mean, and one of weight 0 is left out.
+        `conditions` names further columns, such as gender or duration. `speakers` is (enrolment
+        speakers, test speakers), for intervals and cross-validation. They are kept as the
+        conditions `enrol_speaker` and `test_speaker`.
+
+        >>> Scores.from_labels([2.5, -1.0, 0.3], ["target", "nontarget", "nontarget"])
+        <Scores: 1 target, 2 non-targets, 1 system>
+        """
+        scores, named = as_column(s, "scores"), dict(conditions if conditions is not None else {})
+        if speakers is not None:
+            if len(speakers) != 2:
+                raise InputError("speakers must be a pair: (enrolment speakers, test speakers).")
+            named |= dict(zip(SIDES, speakers, strict=True))
+        column = one_each(as_column(labels, "labels", numeric=False), scores, "labels")
+        fields = {"label": Field.of("label", column)} | as_fields(named, scores)
+        table = Table(Origin("the scores"), scores, False, fields=fields)
+        if weights is not None:
+            table = _weigh(table, one_each(as_column(weights, "weights"), scores, "weights"))
+        return cls._of([Vocabulary().label(table, column)], Provenance())
+
+    @property
+    def description(self) -> str:
+        """How files were read: what was taken as score, label and ids."""
+        return self._provenance.description
+
+    @property
+    def simulated(self) -> bool:
+        """Whether the scores come from `simulate`."""
+        return self._provenance.simulated
+
+    @property
+    def conditions(self) -> tuple[str, ...]:
+        """The names of the columns that can choose, group or weight trials."""
+        first, *rest = self._source
+        return tuple(name for name in first.fields if all(name in table.fields for table in rest))
+
+    def where(self, wanted: Mapping[str, object] | None = None, /, **more: object) -> Self:
+        """Only the trials with the given value, or one of the given values, of each condition.
+
+        >>> sex = {"sex": ["f", "f", "m", "m"]}
+        >>> Scores.from_labels([3, 2, 1, 0], [1, 0, 1, 0], conditions=sex).where(sex="f")
+        <Scores: 1 target, 1 non-target, 1 system>
+        """
+        wanted = {**(wanted or {}), **more}
+        return self._with(by_condition.where(self._source, wanted), *where_steps(wanted))
+
+    def system(self, index: int) -> Self:
+        """The same trials with the scores of one system alone, counted from 0."""
+        if whole(index, "a system's index", 0) >= self.n_systems:
+            raise InputError(f"there is no system {index}: the last is {self.n_systems - 1}.")
+        if self.n_systems == 1:
+            return self
+        return self._with([table.with_systems([index]) for table in self._source])
+
+    def arrays(self) -> tuple[Array, Array]:
+        """The scores and the labels of the trials that count, in their order, in memory.
+
+        >>> [each.tolist() for each in Scores([2.5], [-1.0, 0.5]).arrays()]
+        [[2.5, -1.0, 0.5], [True, False, False]]
+        """
+        scores, labels = [], []
+        for table in self._source:
+            for start, values in pieces(table.scores):
+                keep = table.kept(start, stop := start + len(values))
+                rows = slice(None) if keep is None else keep
+                scores.append(np.array(as_floats(values)[rows]))
+                labels.append(np.array(table.targets(start, stop)[rows]))
+        return np.concatenate(scores), np.concatenate(labels)
+
+    def weight_by(self, column: str) -> Self:
+        """The same trials, with their weights multiplied by a numeric column."""
+        if (step := f"--weight {column}").casefold() in map(str.casefold, self._provenance.steps):
+            raise InputError(
+                f"these trials are weighted by {column!r} already. Leave out --weight."
+            )
+        return self._with([_weigh(t, t.field(column).numbers) for t in self._source], step)
+
+    def equalize(self, *columns: str) -> Self:
+        """The same trials, weighted so that each combination of values counts equally.
+
+        This is done for each class apart, over the combinations that have trials of it. It is
+        done afresh after any later filter, and within each group of `by`.
+        """
+        names = [name for column in columns for name in by_condition.as_names(column)]
+        if not names:
+            return self
+        balance = partial(by_condition.equalize, names=names)
+        return self._with(
+            [replace(t, balance=balance) for t in self._source], f"--equalize {','.join(names)}"
+        )
+
+    @classmethod
+    def _of(cls, source: Source, provenance: Provenance) -> Self:
+        scores = cls.__new__(cls)
+        scores._hold(source)
+        scores._provenance = provenance
+        return scores
+
+    def _with(self, source: Source, *steps: str) -> Self:
+        provenance = self._provenance._replace(steps=self._provenance.steps + steps)
+        return self._of(by_condition.rebalance(source), provenance)
+
+    def _hold(self, source: Source) -> None:
+        self.n_non, self.n_tar = count_trials(source)
+        check_both_classes(self.n_non, self.n_tar, _seen(source))
+        self.n_systems = count_systems(source)
+        self.weighted = any(table.weights for table in source)
+        self._source = tuple(source)
+
+    def __repr__(self) -> str:
+        parts = [
+            counted(self.n_tar, "target"),
+            counted(self.n_non, "non-target"),
+            counted(self.n_systems, "system"),
+            *["weighted"] * self.weighted,
+            *["simulated"] * self.simulated,
+        ]
+        return f"<Scores: {', '.join(parts)}>"
+
+
+def source_of(scores: Scores) -> Source:
+    """The tables behind a public function's first argument."""
+    if not isinstance(scores, Scores):
+        raise InputError(
+            f"expected Scores, not {type(scores).__name__}. Make them with Scores(tar, non), "
+            "Scores.from_labels(s, labels) or load(path)."
+        )
+    return scores._source
+
+
+def where_steps(wanted: Mapping[str, object]) -> list[str]:
+    return [
+        f"--where {name}={','.join(by_condition.choices(choice))}"
+        for name, choice in wanted.items()
+    ]
+
+
+def as_fields(named: Mapping[str, ArrayLike], scores: Column) -> dict[str, Field]:
+    """Users' arrays of a value for each trial, as fields."""
+    return {
+        name: Field.of(name, one_each(as_column(values, name, numeric=False), scores, name))
+        for name, values in named.items()
+    }
+
+
+def count_systems(source: Source) -> int:
+    """The number of systems, which must be the same in every table."""
+    systems = {table.origin.name: width(table.scores) for table in source}
+    if len(set(systems.values())) > 1:
+        each = " and ".join(f"{name} has {k:,}" for name, k in systems.items())
+        raise InputError(f"the numbers of systems differ: {each}. Use shape (trials, systems).")
+    if not 1 <= (count := width(source[0].scores)) <= MOST_SYSTEMS:
+        raise InputError(
+            f"the scores have {count:,} systems, but from 1 to {MOST_SYSTEMS} can be fused. "
+            "The shape must be (trials, systems): is it transposed?"
+        )
+    return count
+
+
+def check_both_classes(n_non: float, n_tar: float, context: str) -> None:
+    """Refuse a set that lacks a class."""
+    missing = [name for name, n in (("targets", n_tar), ("non-targets", n_non)) if not n]
+    if missing:
+        raise MissingTrials(
+            f"there are no {' and no '.join(missing)}{context}. Both classes are needed."
+        )
+
+
+def _weigh(table: Table, weights: Column) -> Table:
+    least, most = _WEIGHT_RANGE
+
+    def is_bad(values: Array) -> Array:
+        values = values.astype(np.float64, copy=False)
+        return np.asarray(~((values == 0) | ((values >= least) & (values <= most))))
+
+    for row in table.marked(Computed(is_bad, (weights,)))[1]:
+        raise InputError(
+            f"the weight at {table.origin.label(row)} is {float(weights.read(row, row + 1)[0]):g}. "
+            f"A weight must be 0, or a number from {least:g} to {most:g}."
+        )
+    return table.weighted(weights)
+
+
+def _seen(source: Source) -> str:
+    names = " or ".join(dict.fromkeys(table.origin.label_file for table in source))
+    left_out = " among the trials that count" * any(t.weights or t.keep for t in source)
+    words = sorted({word for table in source for word in table.labels_seen})
+    return f" in {names}{left_out}" + (f" (labels seen: {listed(words)})" if words else "")
