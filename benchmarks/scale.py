@@ -98,7 +98,8 @@ def against_threads(paths: dict[int, Path]) -> str:
     from distributed import LocalCluster
 
     rows, local = [], {"host": "127.0.0.1", "dashboard_address": None}
-    with mock.patch.dict(os.environ):  # Dask's settings for its workers would slow the threads
+    allocator = {"MALLOC_TRIM_THRESHOLD_": str(64 << 20), "MALLOC_MMAP_THRESHOLD_": str(32 << 20)}
+    with mock.patch.dict(os.environ, allocator):  # for the workers alone
         cluster = LocalCluster(n_workers=2, threads_per_worker=1, **local)
     with cluster:
         for (size, path), name in product(paths.items(), JOBS[:2]):

@@ -1,6 +1,5 @@
 """Tasks on a Dask cluster. Dask does the scheduling, and reruns the tasks of a worker that dies."""
 
-import ctypes
 import pickle
 import platform
 import sys
@@ -8,7 +7,6 @@ import zlib
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
 from typing import Any, TypeVar
 
 from fastpsr._version import __version__
@@ -88,26 +86,12 @@ def _threads(client: Client) -> int:
     return max(int(threads), 1)
 
 
-@cache
-def _keep_freed_blocks() -> None:
-    """Give glibc's allocator the limits that it reaches by itself in an ordinary process.
-
-    Dask has it return all freed memory at once. Every block's arrays are then fresh pages, and a
-    pass through a model takes twice as long.
-    """
-    if platform.libc_ver()[0] == "glibc":
-        libc, trim_threshold, mmap_threshold = ctypes.CDLL(None), -1, -3
-        libc.mallopt(mmap_threshold, 32 << 20)
-        libc.mallopt(trim_threshold, 64 << 20)
-
-
 def _fastpsr_task(version: str, task: bytes, item: bytes) -> Any:
     if version != __version__:
         raise ClusterError(
             f"a worker on {platform.node()} has fastpsr {__version__}, and the client {version}. "
             "Install the same release on both."
         )
-    _keep_freed_blocks()
     try:
         return pickle.loads(zlib.decompress(task))(pickle.loads(item))
     except InputError as error:
