@@ -6,11 +6,13 @@ from fastpsr.engine.cluster import Client
 from fastpsr.engine.executor import Executor
 from fastpsr.errors import warn
 from fastpsr.rules.family import Rule, prior_log_odds
+from fastpsr.support.threads import takes_threads
 from fastpsr.trials.conditions import Names, as_names
 from fastpsr.trials.meaning import Conversion, ScoreType
 from fastpsr.trials.scores import Scores, source_of
 
 
+@takes_threads
 def fit(
     scores: Scores,
     rule: Rule | str = "log",
@@ -54,7 +56,7 @@ def fit(
         Conversion(score_type, reverse),
         as_names(quality),
         drop_invalid,
-        Executor(threads, "fitting", executor),
+        Executor("fitting", executor),
     )
     model = recipe.train_each(scores, names) if (names := as_names(by)) else recipe.train(scores)
     model = recipe.bounded(scores, model) if elub else model

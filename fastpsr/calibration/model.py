@@ -125,7 +125,7 @@ class Model(ABC):
         origin = Origin("the scores", key=Origin("the argument conditions="))
         table = Table(origin, column, False, fields=as_fields(named, column))
         applied = self._application([table], elub=elub, log10=log10, keep_nan=keep_nan)
-        applied.check(Executor(1))
+        applied.check(Executor(threads=1))
         llrs = np.empty(column.shape[0])
         for start, values in pieces(applied.tables()[0].scores):
             llrs[start : start + len(values)] = values

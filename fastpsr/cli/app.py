@@ -12,6 +12,7 @@ import typer
 import fastpsr
 from fastpsr.cli.terminal import show
 from fastpsr.errors import InputError
+from fastpsr.support.threads import takes_threads
 
 app = typer.Typer(
     help="Calibrate a detector's scores into log-likelihood ratios, and measure how good they are.",
@@ -41,6 +42,7 @@ def grouped(command: Callable[..., None]) -> Callable[..., None]:
         )
     ]
 
+    @takes_threads
     @wraps(command)
     def run(**given: Any) -> None:
         made = {

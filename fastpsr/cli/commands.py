@@ -30,9 +30,11 @@ from fastpsr.cli.options import (
 from fastpsr.cli.parsing import count
 from fastpsr.cli.terminal import say, show, show_json, working
 from fastpsr.support.atomic import check_output
+from fastpsr.support.threads import takes_threads
 
 
 @app.command(epilog=examples("demo", "demo --trials 120M"))
+@takes_threads
 def demo(
     trials: Trials = "2M",
     out: Annotated[str | None, text("DIR", "Keep the scores, models and report here.")] = None,
@@ -44,7 +46,7 @@ def demo(
     from fastpsr.cli.demo import compare_rules
 
     with working():
-        result = compare_rules(count(trials), out, seed, threads)
+        result = compare_rules(count(trials), out, seed)
     show_json(result) if as_json else show(*display.demo(result))
 
 
@@ -88,7 +90,7 @@ def import_(files: Inputs, output: Output, weighting: Weighting, as_json: Json =
     check_output(output, files.files)
     with working():
         scores = weighting(files.load())
-        fastpsr.save(scores, output, threads=files.threads)
+        fastpsr.save(scores, output)
     written(scores, output, as_json)
 
 
@@ -104,8 +106,8 @@ def info(
 ) -> None:
     """Show how scores are read and what they hold."""
     with working(scheduler) as client:
-        verified = fastpsr.verify(*files.files, threads=files.threads) if verify else []
-        result = fastpsr.describe(files.load(), threads=files.threads, executor=client)
+        verified = fastpsr.verify(*files.files) if verify else []
+        result = fastpsr.describe(files.load(), executor=client)
     result |= {"verified": verified} if verify else {}
     show_json(result) if as_json else show(*display.info(result))
 
@@ -131,9 +133,7 @@ def fit(
 ) -> None:
     """Train a calibration, or for several systems a fusion."""
     check_output(output, files.files)
-    options: dict[str, Any] = (
-        vars(objective) | vars(recipe) | vars(meaning) | {"threads": files.threads}
-    )
+    options: dict[str, Any] = vars(objective) | vars(recipe) | vars(meaning)
     with working(scheduler) as client:
         model = fastpsr.fit(weighting(files.load()), elub=elub, executor=client, **options)
         model.save(output)
@@ -203,9 +203,7 @@ def evaluate(
     as_json: Json = False,
 ) -> None:
     """Measure LLRs: Cllr, EER, DCF and Cprimary, each beside its minimum."""
-    options: dict[str, Any] = (
-        points.options | vars(measures) | vars(meaning) | {"threads": files.threads}
-    )
+    options: dict[str, Any] = points.options | vars(measures) | vars(meaning)
     with working(scheduler) as client:
         options["executor"] = client
         calibration = None if model is None else fastpsr.load_model(model)

@@ -17,7 +17,7 @@ from fastpsr.support.atomic import check_output
 from fastpsr.support.checks import whole
 
 
-def compare_rules(trials: int, out: str | None, seed: int, threads: int | None) -> dict[str, Any]:
+def compare_rules(trials: int, out: str | None, seed: int) -> dict[str, Any]:
     """Train on `trials` and measure on two thirds as many, as the paper's sets are sized."""
     whole(trials, "--trials", 1000)
     command = shlex.join(["fastpsr", "demo", "--trials", str(trials), "--seed", str(seed)])
@@ -30,7 +30,7 @@ def compare_rules(trials: int, out: str | None, seed: int, threads: int | None) 
         sets = []
         for number, (name, size) in enumerate([("dev", trials), ("eval", trials * 2 // 3)]):
             path = folder / f"simulated_{name}.h5"
-            simulate(path, size, seed=2 * whole(seed, "--seed", 0) + number, threads=threads)
+            simulate(path, size, seed=2 * whole(seed, "--seed", 0) + number)
             sets.append(load(path))
         dev, test = sets
 
@@ -38,12 +38,12 @@ def compare_rules(trials: int, out: str | None, seed: int, threads: int | None) 
         for name, (alpha, beta) in NAMED.items():
             row: dict[str, Any] = {"rule": name, "alpha": alpha, "beta": beta}
             try:
-                model = fit(dev, name, threads=threads)
+                model = fit(dev, name)
             except FitError as error:
                 rows.append(row | {"status": error.status})
                 continue
             model.save(folder / f"simulated_{name}.json")
-            result = evaluate(test, model, threads=threads)
+            result = evaluate(test, model)
             row |= {"status": "ok", "weights": model.weights.tolist(), "offset": model.offset}
             rows.append(row | {"c_primary": result.c_primary, "cllr": result.cllr})
             models[result.c_primary] = model
@@ -53,10 +53,10 @@ def compare_rules(trials: int, out: str | None, seed: int, threads: int | None) 
             check_output(page)
         except OutputError as error:
             warn(f"no report: {error}")
-            written, result = None, evaluate(test, best, threads=threads)
+            written, result = None, evaluate(test, best)
         else:
-            grid, written = sweep(dev, test, taus=range(-8, 1), threads=threads), str(page)
-            result = report(test, page, best, sweep=grid, command=command, threads=threads)
+            grid, written = sweep(dev, test, taus=range(-8, 1)), str(page)
+            result = report(test, page, best, sweep=grid, command=command)
 
     development, evaluation = (
         {"n_tar": s.n_tar, "n_non": s.n_non, "simulated": True} for s in sets

@@ -75,7 +75,7 @@ def sweep(
             weighting(reading.read(file, key=key))
             for file, key in ((dev, dev_key), (test, test_key))
         ]
-        result = fastpsr.sweep(*sets, threads=reading.threads, executor=client, **options).to_dict()
+        result = fastpsr.sweep(*sets, executor=client, **options).to_dict()
     if csv == "-":
         return emit(to_csv(display.sweep_rows(result)).rstrip())
     if csv:
@@ -140,7 +140,7 @@ def plot(
             for path in targets:
                 check_output(path, scores._provenance.paths)
             curves = [
-                fastpsr.curves(part, calibration, label=label, threads=files.threads, **options)
+                fastpsr.curves(part, calibration, label=label, **options)
                 for label, part, calibration in named_sets(scores, model or [], name)
             ]
             ax = getattr(plots, kind)(*curves)
@@ -171,7 +171,6 @@ def report(
     """Write an evaluation, its warnings and its plots as one HTML file."""
     check_output(output, filter(None, [*files.files, model]))
     options = points.options | vars(measures) | vars(meaning)
-    options["threads"] = files.threads
     command = shlex.join(["fastpsr", *sys.argv[1:]])
     with working(scheduler) as client:
         calibration = None if model is None else fastpsr.load_model(model)

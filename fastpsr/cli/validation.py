@@ -57,9 +57,7 @@ def select(
     """Choose the rule for your operating points by cross-validation, fit it, and say why."""
     if output:
         check_output(output, files.files)
-    options: dict[str, Any] = (
-        grid(rule, tau) | points.options | vars(meaning) | {"threads": files.threads}
-    )
+    options: dict[str, Any] = grid(rule, tau) | points.options | vars(meaning)
     options |= {"folds": folds, "seed": seed, "regularize": regularize, "quality": quality}
     with working(scheduler) as client:
         selection = fastpsr.select(weighting(files.load()), elub=elub, executor=client, **options)
@@ -92,7 +90,7 @@ def compare(
     as_json: Json = False,
 ) -> None:
     """Measure two systems or models on the same trials, with an interval for each difference."""
-    options: dict[str, Any] = points.options | vars(meaning) | {"threads": files.threads}
+    options: dict[str, Any] = points.options | vars(meaning)
     options |= {"bootstrap": bootstrap, "seed": seed, "confidence": confidence}
     with working(scheduler) as client:
         scores = weighting(files.load())
@@ -125,11 +123,9 @@ def cross_validate(
 ) -> None:
     """Write each trial's LLR from a fit that leaves out its speakers, as a store or a table."""
     check_output(output, files.files)
-    options: dict[str, Any] = (
-        vars(objective) | vars(meaning) | {"threads": files.threads, "log10": log10}
-    )
+    options: dict[str, Any] = vars(objective) | vars(meaning) | {"log10": log10}
     options |= {"folds": folds, "seed": seed, "regularize": regularize, "quality": quality}
     with working():
         llrs = fastpsr.cross_validate(weighting(files.load()), **options)
-        fastpsr.save(llrs, output, threads=files.threads)
+        fastpsr.save(llrs, output)
     written(llrs, output, as_json)

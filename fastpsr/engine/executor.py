@@ -1,7 +1,6 @@
-"""One ordered map over blocks. Every pass over the data goes through it."""
+"""The executor, which runs every pass over the data: on threads, or on a Dask cluster."""
 
 import math
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -13,7 +12,7 @@ from fastpsr.engine import cluster, columns
 from fastpsr.engine.cluster import Client
 from fastpsr.engine.tables import Block, Source, Table
 from fastpsr.support import progress
-from fastpsr.support.checks import whole
+from fastpsr.support.threads import allowed_threads
 
 T = TypeVar("T")
 Item = TypeVar("Item")
@@ -21,20 +20,21 @@ Rows = tuple[Table, int, int]
 
 
 class Executor:
-    """Runs work on threads, or its passes on a Dask cluster, and gives the results in order.
+    """Runs work and gives the results in order. It counts the passes over the scores.
 
     How the work is cut never depends on who runs it, so neither does any sum. A pool lives for
-    one pass only, so none is carried across a fork.
+    one pass only, so none is carried across a fork. `activity` names the work in a progress bar.
     """
 
-    def __init__(self, threads: int | None = None, activity: str = "", client: Client = None):
-        self.threads = _cores() if threads is None else whole(threads, "--threads", 1)
-        self.activity, self.client = activity, cluster.checked(client)
+    def __init__(self, activity: str = "", client: Client = None, *, threads: int | None = None):
+        self.activity = activity
+        self.client = cluster.checked(client)
+        self.threads = threads or allowed_threads()
         self.passes = 0
 
     def fresh(self) -> "Executor":
         """Another like it, with its own count of passes."""
-        return Executor(self.threads, self.activity, self.client)
+        return Executor(self.activity, self.client, threads=self.threads)
 
     def over_blocks(
         self,
@@ -115,8 +115,3 @@ def _threaded(
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
-
-
-def _cores() -> int:
-    """The cores that this process may use, which under a job scheduler is not all of them."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -18,6 +18,7 @@ from fastpsr.evaluation.bootstrap.intervals import find_intervals, value_of
 from fastpsr.evaluation.bootstrap.replicates import Resampling
 from fastpsr.evaluation.evaluator import Evaluator
 from fastpsr.evaluation.results import FEW_ERRORS, Bootstrap, Evaluation, Intervals, as_lists
+from fastpsr.support.threads import takes_threads
 from fastpsr.trials.converted import dropped_note
 from fastpsr.trials.meaning import Conversion, ScoreType
 from fastpsr.trials.scores import Provenance, Scores, source_of
@@ -70,6 +71,7 @@ class Comparison(Differences):
         return "\n".join(["The second less the first", *lines])
 
 
+@takes_threads
 def compare(
     scores: Scores,
     models: Sequence[Model | None] = (None, None),
@@ -118,7 +120,7 @@ def compare(
         notes = dropped_note(trials - scores.n_tar - scores.n_non)
 
     points = protocols.shown_points(protocol, priors, cost_miss, cost_fa)
-    runner = Executor(threads, "comparing", executor)
+    runner = Executor("comparing", executor)
     # A difference is far smaller than the metrics' own spread, so it takes finer bins.
     resampling = Resampling(bootstrap, seed, confidence, detail=4)
     job = Evaluator(None, conversion, points, protocol, False, runner, resampling=resampling)

@@ -23,6 +23,7 @@ from fastpsr.roc.pav import Pav, Ranking, error_rates, rank
 from fastpsr.roc.thresholds import tally_between
 from fastpsr.rules.family import LOG
 from fastpsr.rules.objective import CostSums
+from fastpsr.support.threads import takes_threads
 from fastpsr.trials.converted import Screen, dropped_note
 from fastpsr.trials.meaning import Conversion, ScoreType
 from fastpsr.trials.scores import Scores, source_of
@@ -50,6 +51,7 @@ class Curves:
         return f"<Curves {self.label!r}>"
 
 
+@takes_threads
 def curves(
     scores: Scores,
     model: Model | None = None,
@@ -82,7 +84,7 @@ def curves(
     check_llrs(scores, model, conversion)
     screen = as_llrs(source_of(scores), model, conversion)
     points = chosen_points(planned.primary, protocol, priors, cost_miss, cost_fa)
-    summary, ranking = trace(screen, drop_invalid, points, Executor(threads, "tracing", executor))
+    summary, ranking = trace(screen, drop_invalid, points, Executor("tracing", executor))
     counted = int(summary._pav.n_tar.sum() + summary._pav.n_non.sum())
     cllr = float(summary._ece[1, len(_ECE_LOG_ODDS) // 2])
     notes = dropped_note(scores.n_tar + scores.n_non - counted) + hints(
@@ -179,7 +181,7 @@ def _cross_entropy(cells: Cells, means: tuple[Floats, Floats], pav: Pav) -> Floa
         for target, mean, share in zip((False, True), means, cells.shares, strict=True)
     ]
     taus = _ECE_LOG_ODDS.tolist()
-    actual = [CostSums.of_llrs(LOG, tau).over(points, Executor(1)).value for tau in taus]
+    actual = [CostSums.of_llrs(LOG, tau).over(points, Executor(threads=1)).value for tau in taus]
     least = [pav.min_objective(tau=tau) for tau in taus]
     neutral = entr(expit(_ECE_LOG_ODDS)) + entr(expit(-_ECE_LOG_ODDS))
     return np.vstack([_ECE_LOG_ODDS, np.array([actual, least, neutral]) / math.log(2)])

@@ -17,6 +17,7 @@ from fastpsr.evaluation.results import Evaluation
 from fastpsr.roc.elub import Bounds, find_bounds
 from fastpsr.rules.family import Rule, as_rule, prior_log_odds
 from fastpsr.rules.objective import CostSums
+from fastpsr.support.threads import takes_threads
 from fastpsr.trials import conditions
 from fastpsr.trials.conditions import Names
 from fastpsr.trials.converted import dropped_note
@@ -24,6 +25,7 @@ from fastpsr.trials.meaning import Conversion, ScoreType
 from fastpsr.trials.scores import Scores, source_of
 
 
+@takes_threads
 def evaluate(
     scores: Scores,
     model: Model | None = None,
@@ -70,7 +72,7 @@ def evaluate(
     plan = protocols.plan(protocol, source, p_known)
     if bootstrap == 0 and confidence != 0.95:
         raise InputError(f"--confidence is for intervals. Add {option('bootstrap', 1000)}.")
-    runner = Executor(threads, "evaluating", executor)
+    runner = Executor("evaluating", executor)
     job = Evaluator(
         model,
         conversion,
@@ -103,6 +105,7 @@ def evaluate(
     return replace(result, by=names, groups=parts)
 
 
+@takes_threads
 def elub(
     scores: Scores,
     model: Model | None = None,
@@ -127,7 +130,7 @@ def elub(
     screen = as_llrs(source, model, conversion)
     with screen.watching():
         llrs = screen.source(drop_invalid)
-        bounds = find_bounds(llrs, Executor(threads, "bounding", executor))
+        bounds = find_bounds(llrs, Executor("bounding", executor))
     for note in dropped_note(scores.n_tar + scores.n_non - sum(count_trials(llrs))):
         warn(note)
     return bounds

@@ -18,6 +18,7 @@ from fastpsr.errors import FitError, InputError, MissingTrials, listed, option, 
 from fastpsr.rules.family import Rule, prior_log_odds
 from fastpsr.support import progress
 from fastpsr.support.checks import whole
+from fastpsr.support.threads import takes_threads
 from fastpsr.trials.conditions import Names, as_names, rebalance
 from fastpsr.trials.folds import Folds
 from fastpsr.trials.meaning import Conversion, ScoreType
@@ -28,6 +29,7 @@ _MOST_FITS = 50_000
 _MOST_WORK = 1e10  # fits times trials: a few minutes
 
 
+@takes_threads
 def cross_validate(
     scores: Scores,
     rule: Rule | str = "log",
@@ -63,7 +65,7 @@ def cross_validate(
         Conversion(score_type, reverse),
         as_names(quality),
         drop_invalid,
-        Executor(threads),
+        Executor(),
     )
     whole_set = recipe.train(scores)
     speakers = roster(

@@ -103,7 +103,6 @@ class Aligned:
     def of(cls, base: Contents, other: Contents) -> Self:
         if other is base:
             return cls(base, other, None)
-        threads = base.reading.sheet.executor.threads
         if not (base.prints and other.prints):
             if base.rows != other.rows:
                 raise InputError(
@@ -122,9 +121,9 @@ class Aligned:
         scores = other.scores and Computed(as_floats, (other.scores,), width(other.scores))
         try:
             if joins.in_same_order(base.prints, other.prints):
-                joins.check_distinct(base.prints, threads)
+                joins.check_distinct(base.prints)
                 return cls(base, other, None)
-            return cls(base, other, joins.match(base.prints, other.prints, scores, threads))
+            return cls(base, other, joins.match(base.prints, other.prints, scores))
         except joins.Repeats as repeats:
             culprit = base if repeats.in_base else other
             raise InputError(
@@ -166,8 +165,7 @@ class Aligned:
 
     def _move(self, column: Column) -> Column:
         assert self.base.prints and self.other.prints
-        threads = self.base.reading.sheet.executor.threads
-        moved = joins.match(self.base.prints, self.other.prints, column, threads).values
+        moved = joins.match(self.base.prints, self.other.prints, column).values
         assert moved
         return moved
 

@@ -35,8 +35,8 @@ class ArraySheet(Sheet):
 
     has_arrays = True
 
-    def __init__(self, file: File, form: str, entries: Mapping[str, Entry], threads: int | None):
-        super().__init__(file.name, form, list(entries), threads)
+    def __init__(self, file: File, form: str, entries: Mapping[str, Entry]):
+        super().__init__(file.name, form, list(entries))
         self.file, self.entries = file, dict(entries)
         self._open = cache(lambda name, scores: self.entries[name].open(scores))
 
@@ -90,25 +90,21 @@ class ArraySheet(Sheet):
         return self.executor.map(on, ranges(self.in_place(self.names[0])))
 
 
-def by_class(
-    file: File, form: str, entries: Mapping[str, Entry], threads: int | None
-) -> list[Sheet]:
+def by_class(file: File, form: str, entries: Mapping[str, Entry]) -> list[Sheet]:
     """One sheet for each of the arrays `tar` and `non`."""
     sheets: list[Sheet] = []
     for name in ("tar", "non"):
-        sheet = only(file, form, entries, name, threads)
+        sheet = only(file, form, entries, name)
         sheet.is_target = name == "tar"
         sheets.append(sheet)
     return sheets
 
 
-def only(
-    file: File, form: str, entries: Mapping[str, Entry], name: str, threads: int | None
-) -> Sheet:
+def only(file: File, form: str, entries: Mapping[str, Entry], name: str) -> Sheet:
     """A sheet of one array, as `FILE:NAME` asks for."""
     if (name := name.lstrip("/")) not in entries:
         raise InputError(f"{file.name} has no array {name!r}. It has {listed(entries)}.")
-    sheet = ArraySheet(file, form, {name: entries[name]}, threads)
+    sheet = ArraySheet(file, form, {name: entries[name]})
     sheet.name = f"{file.name}:{name}"
     return sheet
 

@@ -96,7 +96,7 @@ def _note_repeats(shards: Contents, prints: Column) -> None:
     """A job that ran twice leaves its trials in two shards."""
     sheet = shards.reading.sheet
     try:
-        check_distinct(prints, sheet.executor.threads)
+        check_distinct(prints)
     except Repeats as repeats:
         sheet.notes.append(
             f"the shards have {counted(repeats.count, 'trial')} more than once, and each copy "

@@ -54,7 +54,7 @@ class Ledger:
             rest = rest[stream.write(rest) :]
 
 
-def check(path: PathLike, threads: int | None) -> None:
+def check(path: PathLike) -> None:
     """Raise unless every byte of the file is as it was written."""
     file, tail = File.at(path), 16 + len(MARK)
     with file.open() as stream:
@@ -77,7 +77,7 @@ def check(path: PathLike, threads: int | None) -> None:
         with file.open() as stream:
             return zlib.crc32(_read(stream, row[0], row[1])) == row[2]
 
-    verdicts = Executor(threads, f"verifying {file.name}").map(is_whole, rows)
+    verdicts = Executor(f"verifying {file.name}").map(is_whole, rows)
     for (start, size, _), whole in zip(rows, verdicts, strict=True):
         if not whole:
             raise _damaged(file, f"a byte from {start:,} to {start + size - 1:,} has changed")

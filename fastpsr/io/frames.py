@@ -18,14 +18,14 @@ BATCH_ROWS = 1 << 17
 class FrameSheet(Sheet):
     """Whatever yields Arrow record batches."""
 
-    def __init__(self, source: File | Any, threads: int | None) -> None:
+    def __init__(self, source: File | Any) -> None:
         self.file = source if isinstance(source, File) else None
         self.name = self.file.name if self.file else "the table"
         with self._converting():
             self._table = None if self.file else pa.table(source)
             with self._batches() as (schema, _):
                 names = distinct_names(schema.names)
-        super().__init__(self.name, "Parquet" if self.file else "data frame", names, threads)
+        super().__init__(self.name, "Parquet" if self.file else "data frame", names)
 
     def scan(self, work: Callable[[Batch], T]) -> Iterator[T]:
         def numbered(batches: Iterator[pa.RecordBatch]) -> Iterator[Batch]:

@@ -59,19 +59,19 @@ def in_same_order(base: Column, other: Column) -> bool:
     )
 
 
-def check_distinct(prints: Column, threads: int) -> None:
+def check_distinct(prints: Column) -> None:
     """Raise Repeats if there are any."""
-    executor = Executor(threads, "checking ids")
+    executor = Executor("checking ids")
     dealt = _deal(prints, None, _bucket_count(prints), executor)
     found = executor.map(lambda i: _repeated(dealt.bucket(i)), dealt.buckets, at_once=_AT_ONCE)
     _raise_any(True, list(found))
 
 
-def match(base: Column, other: Column, carried: Column | None, threads: int) -> Matched:
+def match(base: Column, other: Column, carried: Column | None) -> Matched:
     """Join on fingerprints. Raises Repeats if either file has a trial twice."""
     import duckdb
 
-    executor, count = Executor(threads, "joining"), _bucket_count(base, other)
+    executor, count = Executor("joining"), _bucket_count(base, other)
     ours, theirs = _deal(base, None, count, executor), _deal(other, carried, count, executor)
 
     def join(bucket: int) -> tuple[Ints, Ints, Ints]:

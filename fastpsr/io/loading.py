@@ -17,9 +17,11 @@ from fastpsr.io.options import Options, ReadOptions
 from fastpsr.io.pairing import readings_of, sheets_of
 from fastpsr.io.roles import Reading
 from fastpsr.io.sheets import Sheet
+from fastpsr.support.threads import takes_threads
 from fastpsr.trials.scores import Provenance, Scores, where_steps
 
 
+@takes_threads
 def load(*systems: Any, **options: Unpack[ReadOptions]) -> Scores:
     """Read scores from text, HDF5, Parquet, .npy or .npz, or from a pandas or polars frame.
 
@@ -110,6 +112,7 @@ def gather(systems: Sequence[Any], options: Options, *, labelled: bool) -> Trial
     )
 
 
+@takes_threads
 def verify(*inputs: Any, threads: int | None = None) -> list[str]:
     """Check every byte of some stores against the checksums that were written with them.
 
@@ -120,7 +123,7 @@ def verify(*inputs: Any, threads: int | None = None) -> list[str]:
     faults = {}
     for path in paths:
         try:
-            checksums.check(path, threads)
+            checksums.check(path)
         except InputError as error:
             faults[path] = error
     if faults:

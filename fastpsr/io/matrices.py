@@ -44,9 +44,7 @@ def matrix_dialect(entries: Mapping[str, Entry]) -> MatrixDialect | None:
 class MatrixSheet(Sheet):
     """Scores, a key, an Ndx, or scores with their key. It is read some rows at a time."""
 
-    def __init__(
-        self, file: File, dialect: MatrixDialect, entries: Mapping[str, Entry], threads: int | None
-    ) -> None:
+    def __init__(self, file: File, dialect: MatrixDialect, entries: Mapping[str, Entry]) -> None:
         self.file, self.name, self.dialect = file, file.name, dialect
         self.ids = [_ids(entries[name]) for name in (dialect.row_ids, dialect.column_ids)]
         self._matrices = {name: entries[name].open(False) for name in _MATRICES if name in entries}
@@ -63,9 +61,7 @@ class MatrixSheet(Sheet):
         scores, label = ("score",) * ("scores" in entries), ("label",) * (paired or signed)
         self.is_ndx = not scores and not label
         self.roles = Roles(scores, label, ("enrol", "test"))
-        super().__init__(
-            file.name, f"{dialect.name} matrix", ["enrol", "test", *scores, *label], threads
-        )
+        super().__init__(file.name, f"{dialect.name} matrix", ["enrol", "test", *scores, *label])
 
     def scan(self, work: Callable[[Batch], T]) -> Iterator[T]:
         edges = ranges(next(iter(self._matrices.values())))

@@ -30,9 +30,8 @@ def split_path(source: Any) -> tuple[str, str]:
 
 def open_sheets(source: Any, options: Options, *, alone: bool) -> list[Sheet]:
     """One sheet, or one for each class. `alone` says that a row may hold only a score."""
-    threads = options.threads
     if hasattr(source, "__arrow_c_stream__"):
-        return [FrameSheet(source, threads)]
+        return [FrameSheet(source)]
     if not isinstance(source, str | os.PathLike):
         raise InputError(
             f"load takes paths or data frames, not a {type(source).__name__}. "
@@ -45,7 +44,7 @@ def open_sheets(source: Any, options: Options, *, alone: bool) -> list[Sheet]:
         )
     file = None if path == "-" else File.at(path)
     if not file or not Path(path).is_file():
-        return [TextSheet(TextStream.capture(path), options.decimal, alone, threads)]
+        return [TextSheet(TextStream.capture(path), options.decimal, alone)]
 
     with file.open() as stream:
         start = stream.read(8)
@@ -61,8 +60,8 @@ def open_sheets(source: Any, options: Options, *, alone: bool) -> list[Sheet]:
     if name:
         raise InputError(f"{path} has no named arrays. Choose its columns with --score.")
     if start.startswith(b"PAR1"):
-        return [FrameSheet(file, threads)]
-    return [TextSheet(TextStream(path, file), options.decimal, alone, threads)]
+        return [FrameSheet(file)]
+    return [TextSheet(TextStream(path, file), options.decimal, alone)]
 
 
 def _hdf5_sheets(file: File, name: str, options: Options) -> list[Sheet]:
@@ -70,9 +69,9 @@ def _hdf5_sheets(file: File, name: str, options: Options) -> list[Sheet]:
 
     entries, attributes, linked = hdf5.catalogue(file)
     if str(attributes.get("format")) == store.FORMAT and not name:
-        sheets = store.read_store(file, entries, attributes, options.threads)
+        sheets = store.read_store(file, entries, attributes)
     elif not name and not options.score and (dialect := matrix_dialect(entries)):
-        sheets = [MatrixSheet(file, dialect, entries, options.threads)]
+        sheets = [MatrixSheet(file, dialect, entries)]
     else:
         sheets = _array_sheets(file, "HDF5", entries, name, options)
     for sheet in sheets:
@@ -83,14 +82,14 @@ def _hdf5_sheets(file: File, name: str, options: Options) -> list[Sheet]:
 def _array_sheets(
     file: File, form: str, entries: dict[str, Entry], name: str, options: Options
 ) -> list[Sheet]:
-    path, threads = file.name, options.threads
+    path = file.name
     if name:
-        return [only(file, form, entries, name, threads)]
+        return [only(file, form, entries, name)]
     if {"tar", "non"} <= set(entries) and not options.score:
         if {"scores", "labels"} <= set(entries):
             raise InputError(
                 f"{path} has both tar and non, and scores and labels. Choose with --score scores, "
                 f"or with --tar {path}:tar --non {path}:non."
             )
-        return by_class(file, form, entries, threads)
-    return [ArraySheet(file, form, entries, threads)]
+        return by_class(file, form, entries)
+    return [ArraySheet(file, form, entries)]

@@ -46,7 +46,6 @@ class Options:
     decimal: str | None = None
     where: Mapping[str, object] = field(default_factory=dict)
     allow_missing: bool = False
-    threads: int | None = None
     speakers: tuple[str, ...] = ()
     speaker_pattern: str | None = None
 
@@ -70,7 +69,6 @@ class Options:
             given.get("decimal"),
             given.get("where") or {},
             given.get("allow_missing", False),
-            given.get("threads"),
             _names(given.get("speakers")) or (),
             given.get("speaker_pattern"),
         )

@@ -98,7 +98,7 @@ class Chain(Sheet):
 
     def __init__(self, first: Sheet, files: Sequence[Any], options: Options, alone: bool) -> None:
         name = f"{first.name} and {counted(len(files) - 1, 'more shard')}"
-        super().__init__(name, first.form, first.names, options.threads)
+        super().__init__(name, first.form, first.names)
         self.named, self.first, self._how = first.named, first, (options, alone)
         self.lengths = [0] * len(files)
         self._files = [File.at(file) for file in files]

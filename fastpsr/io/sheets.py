@@ -50,10 +50,13 @@ class Sheet(ABC):
     systems: tuple[str, ...] = ()  # the names that a store keeps for its columns of scores
     linked: tuple[str, ...] = ()  # other files that hold its data
 
-    def __init__(self, name: str, form: str, names: Sequence[str], threads: int | None) -> None:
+    def __init__(self, name: str, form: str, names: Sequence[str]) -> None:
         self.name, self.form, self.names = name, form, list(names)
-        self.executor = Executor(threads, f"reading {name}")
         self.notes: list[str] = []
+
+    @property
+    def executor(self) -> Executor:
+        return Executor(f"reading {self.name}")
 
     @abstractmethod
     def scan(self, work: Callable[[Batch], T]) -> Iterator[T]:

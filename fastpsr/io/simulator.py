@@ -15,11 +15,13 @@ from fastpsr.errors import InputError
 from fastpsr.io import hdf5, storing
 from fastpsr.support.atomic import PathLike
 from fastpsr.support.checks import probability, whole
+from fastpsr.support.threads import takes_threads
 from fastpsr.trials.scores import MOST_SYSTEMS, Provenance
 
 _VALUES = 1 << 19  # drawn from one stream of random numbers; changing it changes every score
 
 
+@takes_threads
 def simulate(
     path: PathLike,
     trials: int,
@@ -35,7 +37,7 @@ def simulate(
         raise InputError(f"--systems must be at most {MOST_SYSTEMS}, not {systems}.")
     n_tar = round(trials * probability(target_fraction, "--target-fraction"))
     n_tar, step = min(max(n_tar, 1), trials - 1), _VALUES // systems
-    executor = Executor(threads, f"simulating {path}")
+    executor = Executor(f"simulating {path}")
     with hdf5.creating(path, size=4 * trials * systems, checksums=True) as writer:
         for name, count in (("tar", n_tar), ("non", trials - n_tar)):
             draw = partial(_draw, seed, name == "tar", systems, count, step)

@@ -25,7 +25,7 @@ _BATCH_ROWS = 1 << 17
 
 
 def read_store(
-    file: File, entries: Mapping[str, Entry], attributes: Mapping[str, Any], threads: int | None
+    file: File, entries: Mapping[str, Entry], attributes: Mapping[str, Any]
 ) -> list[Sheet]:
     version = attributes.get("version")
     check_version(
@@ -36,9 +36,9 @@ def read_store(
             tuple(map(str, json.loads(attributes[name]))) for name in ("steps", "systems")
         )
         if "tar" in entries:
-            sheets = by_class(file, _FORM, entries, threads)
+            sheets = by_class(file, _FORM, entries)
         else:
-            sheets = [StoreSheet(file, entries, json.loads(attributes["columns"]), threads)]
+            sheets = [StoreSheet(file, entries, json.loads(attributes["columns"]))]
     except (KeyError, TypeError, json.JSONDecodeError) as error:
         raise InputError(f"{file.name} is a damaged store ({error}). Write it again.") from None
     for sheet in sheets:
@@ -55,9 +55,8 @@ class StoreSheet(ArraySheet):
         file: File,
         entries: Mapping[str, Entry],
         columns: list[dict[str, Any]],
-        threads: int | None,
     ) -> None:
-        super().__init__(file, _FORM, entries, threads)
+        super().__init__(file, _FORM, entries)
         self._columns = {c["name"]: (c["kind"], f"columns/{i}") for i, c in enumerate(columns)}
         ids = tuple(column["name"] for column in columns if column["id"])
         labels, weights = (

@@ -36,7 +36,7 @@ class Cut(NamedTuple):
 class TextSheet(Sheet):
     """Every line is a row, a comment, empty or above the rows. Any other is an error."""
 
-    def __init__(self, stream: TextStream, decimal: str | None, alone: bool, threads: int | None):
+    def __init__(self, stream: TextStream, decimal: str | None, alone: bool):
         self.stream, self._decimal = stream, decimal
         pieces = (piece for piece in stream.pieces() if re.search(rb"(?m)^\s*[^#\s]", piece.data))
         first = next(pieces, Piece(b"", 1, ""))
@@ -44,7 +44,7 @@ class TextSheet(Sheet):
         header = self.dialect.header
         self.named = header is not None
         names = distinct_names(header or [""] * self.dialect.width)
-        super().__init__(stream.name, self.dialect.form, names, threads)
+        super().__init__(stream.name, self.dialect.form, names)
         self.notes += self.dialect.notes
         self._first = first
 

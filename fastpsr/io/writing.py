@@ -13,6 +13,7 @@ from fastpsr.io import writers
 from fastpsr.io.loading import gather
 from fastpsr.io.options import Options, ReadOptions
 from fastpsr.support.atomic import PathLike, check_output
+from fastpsr.support.threads import takes_threads
 from fastpsr.trials.scores import Scores, source_of
 
 Format = Literal["same", "store", "parquet", "bosaris", "text"]
@@ -20,6 +21,7 @@ Format = Literal["same", "store", "parquet", "bosaris", "text"]
 _TABLE_ENDINGS = (".csv", ".tsv", ".txt", ".gz", ".parquet", ".pq")
 
 
+@takes_threads
 def save(scores: Scores, path: PathLike, *, threads: int | None = None) -> None:
     """Write a store: scores, labels, order, ids, conditions and weights, which `load` then maps.
 
@@ -27,7 +29,7 @@ def save(scores: Scores, path: PathLike, *, threads: int | None = None) -> None:
     """
     from fastpsr.io.storing import write_store
 
-    source, executor = source_of(scores), Executor(threads, f"writing {path}")
+    source, executor = source_of(scores), Executor(f"writing {path}")
     if Path(path).suffix.lower() not in _TABLE_ENDINGS:
         return write_store(source, path, scores._provenance, executor)
     check_output(path, scores._provenance.paths)
@@ -39,6 +41,7 @@ def save(scores: Scores, path: PathLike, *, threads: int | None = None) -> None:
     return None
 
 
+@takes_threads
 def apply(
     model: Model,
     *systems: Any,
@@ -63,7 +66,7 @@ def apply(
     check_output(output, trials.provenance.paths)
     model._check_inputs(trials.provenance)
     applied = model._application(trials.tables, elub=elub, log10=log10, keep_nan=keep_nan)
-    executor = Executor(options.get("threads"), "calibrating")
+    executor = Executor("calibrating")
     counts = applied.check(executor)
     if not counts.n_trials:
         raise InputError("no trial is left to calibrate. Check --where and --key.")

@@ -22,6 +22,7 @@ from fastpsr.experiments.sweeps.results import Sweep
 from fastpsr.plots.files import render
 from fastpsr.support.atomic import PathLike, check_output, replacing
 from fastpsr.support.documents import plain
+from fastpsr.support.threads import takes_threads
 from fastpsr.trials.meaning import Conversion
 from fastpsr.trials.scores import Scores, source_of
 
@@ -64,6 +65,7 @@ code { background: #f4f4f4; padding: .1rem .3rem }
 """
 
 
+@takes_threads
 def report(
     scores: Scores,
     path: PathLike,
@@ -137,7 +139,7 @@ def _summary(
     source = plan(options.get("protocol"), source_of(scores), options.get("p_known")).source
     conversion = Conversion(options.get("score_type", "llr"), options.get("reverse", False))
     screen = replace(as_llrs(source, model, conversion), bounds=result.elub)
-    executor = Executor(options.get("threads"), "tracing", options.get("executor"))
+    executor = Executor("tracing", options.get("executor"))
     points = [Application(at.prior, at.cost_miss, at.cost_fa) for at in result.operating_points]
     summary, _ = trace(screen, result.n_dropped > 0, points, executor)
     return replace(summary, label="simulated" * scores.simulated)
@@ -153,7 +155,7 @@ def _notes(
         notes += [f"in training, {note}" for note in model.training.warnings]
     if model and not options.get("executor"):  # which would read the scores here
         applied = model._application(source_of(scores), elub=False, log10=False, keep_nan=True)
-        notes += applied.count(Executor(options.get("threads"))).notes()
+        notes += applied.count(Executor()).notes()
     for point in result.operating_points:
         if point.few_errors:
             notes.append(

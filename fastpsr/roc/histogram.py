@@ -86,7 +86,7 @@ class Histogram:
             if fits and size > max(MOST_SORTED, 64 * len(sizes)):
                 if not self._gathered:
                     self.source, self._gathered = in_memory(self._pick(cells, wanted)), True
-                    self.executor = Executor(self.executor.threads)
+                    self.executor = Executor()
                 return self.split(cells, wanted, sizes / max(24, size * 2**-17))
             if loads[-1] > MOST_COLLECTED:
                 return self.split(cells, wanted)

@@ -18,6 +18,7 @@ from fastpsr.kernels import pav as hull
 from fastpsr.roc import histogram
 from fastpsr.roc.bins import Cells
 from fastpsr.rules.family import Rule, as_rule, expected_cost, prior_log_odds
+from fastpsr.support.threads import takes_threads
 from fastpsr.trials.converted import Screen, dropped_note
 from fastpsr.trials.meaning import Conversion, ScoreType
 from fastpsr.trials.scores import Scores, source_of
@@ -89,6 +90,7 @@ class Ranking(NamedTuple):
     auc_bound: float
 
 
+@takes_threads
 def pav(
     scores: Scores,
     *,
@@ -109,9 +111,7 @@ def pav(
     screen = Screen(source_of(scores), Conversion(score_type, reverse))
     check_one_system(scores, "PAV")
     with screen.watching():
-        blocks = rank(
-            screen.source(drop_invalid), Executor(threads, "PAV", executor), auc=False
-        ).pav
+        blocks = rank(screen.source(drop_invalid), Executor("PAV", executor), auc=False).pav
     for note in dropped_note(scores.n_tar + scores.n_non - int(sum(blocks.n_tar + blocks.n_non))):
         warn(note)
     return blocks

@@ -18,6 +18,7 @@ from fastpsr.kernels.costs import Tabulated
 from fastpsr.kernels.sums import STRETCH, add_cost_sums, add_stretch, make_scratch, sum_log_costs
 from fastpsr.rules.family import LOG, Rule, as_rule, class_priors, form, prior_log_odds
 from fastpsr.support.checks import number
+from fastpsr.support.threads import takes_threads
 from fastpsr.trials.converted import Screen
 from fastpsr.trials.scores import Scores, source_of
 
@@ -107,6 +108,7 @@ class CostSums:
             return self.finish(np.asarray(sum(executor.over_blocks(source, self, span=4))))
 
 
+@takes_threads
 def objective(
     scores: Scores,
     weights: ArrayLike,
@@ -136,7 +138,7 @@ def objective(
         )
     theta = np.array([*map(partial(number, name="a weight"), slopes), number(offset, "offset")])
     work = CostSums(as_rule(rule), prior_log_odds(prior, tau), Frame.raw(len(slopes)), theta, 1)
-    value, gradient, _ = work.over(source, Executor(threads, "objective", executor))
+    value, gradient, _ = work.over(source, Executor("objective", executor))
     if not np.isfinite(gradient).all():
         Screen(source, finite=True, way_out="Remove such trials").check()
     return value, gradient

@@ -10,10 +10,12 @@ from fastpsr.engine.cluster import Client
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.fields import TooManyValues
 from fastpsr.engine.tables import Block, Source
+from fastpsr.support.threads import takes_threads
 from fastpsr.trials.conditions import census
 from fastpsr.trials.scores import Scores, source_of
 
 
+@takes_threads
 def describe(
     scores: Scores, *, threads: int | None = None, executor: Client = None
 ) -> dict[str, Any]:
@@ -23,7 +25,7 @@ def describe(
     {'min': 1.0, 'mean': 2.0, 'max': 3.0, 'n_nan': 0, 'n_infinite': 0}
     """
     source = source_of(scores)
-    results = Executor(threads, "reading", executor).over_blocks(source, _facts, span=4)
+    results = Executor("reading", executor).over_blocks(source, _facts, span=4)
     parts = [part for result in results for part in result]
     classes = {
         name: np.array([facts for target, facts in parts if target == (name == "tar")])

@@ -78,7 +78,7 @@ class Fitter:
 
     def problem(self, rule: Rule, tau: float, stand_in: Summary | None = None) -> Problem:
         """The fit to the full data, or to a summary of it."""
-        data = (stand_in.source, Executor(1)) if stand_in else (self.source, self.executor)
+        data = (stand_in.source, Executor(threads=1)) if stand_in else (self.source, self.executor)
         return Problem(*data, rule, tau, self.frame, self._reach, self._stiffness)
 
     def warm_start(self, rule: Rule, tau: float) -> Start:
@@ -168,8 +168,8 @@ def _ever_more(
 ) -> list[tuple[Source, Executor]]:
     """Where a few trials show no degeneracy, there is none in more of them."""
     return [
-        (summary.thinned.source, Executor(1)),
-        (summary.source, Executor(1)),
+        (summary.thinned.source, Executor(threads=1)),
+        (summary.source, Executor(threads=1)),
         (source, executor),
     ]
 

@@ -22,6 +22,7 @@ from fastpsr.experiments.selection.fold_summaries import Binned, digest
 from fastpsr.experiments.selection.results import Candidate, Selection, explain
 from fastpsr.rules.family import LOG, NAMED, Rule, as_grid, as_rule
 from fastpsr.support.checks import whole
+from fastpsr.support.threads import takes_threads
 from fastpsr.trials.conditions import Names, as_names
 from fastpsr.trials.folds import Folds
 from fastpsr.trials.meaning import Conversion, ScoreType
@@ -32,6 +33,7 @@ _MOST_FOLDS = 20
 _LEAST_FOLDS = 4  # with fewer, a pair of folds leaves next to nothing to train on
 
 
+@takes_threads
 def select(
     dev: Scores,
     *,
@@ -73,7 +75,7 @@ def select(
     if whole(folds, "--folds", _LEAST_FOLDS) > _MOST_FOLDS:
         raise InputError(f"--folds must be at most {_MOST_FOLDS}, not {folds}.")
     dev = dev._with(plan.source, *[f"--protocol {protocol}"] * bool(protocol))
-    candidates, runner = _candidates(points, rules, taus), Executor(threads, "selecting", executor)
+    candidates, runner = _candidates(points, rules, taus), Executor("selecting", executor)
     conversion, tau = Conversion(score_type, reverse), candidates[0].tau or 0.0
     recipe = Recipe(LOG, tau, regularize, conversion, as_names(quality), drop_invalid, runner)
     base, screen, bar = recipe.train(dev), recipe.screen(dev), None

@@ -23,6 +23,7 @@ from fastpsr.evaluation.results import Protocol
 from fastpsr.experiments.sweeps.costs import TestSet
 from fastpsr.experiments.sweeps.results import Sweep, SweepCell
 from fastpsr.rules.family import NAMED, Rule, as_grid
+from fastpsr.support.threads import takes_threads
 from fastpsr.trials import conditions
 from fastpsr.trials.conditions import Names
 from fastpsr.trials.converted import Screen, dropped_note
@@ -34,6 +35,7 @@ DEFAULT_TAUS = tuple(step / 2 for step in range(-20, 1))
 Key = tuple[Rule | None, float | None]  # a cell's rule and tau; both None for PAV
 
 
+@takes_threads
 def sweep(
     dev: Scores,
     test: Scores,
@@ -67,7 +69,7 @@ def sweep(
     plan = protocols.plan(protocol, source_of(test), p_known)
     points = protocols.chosen_points(plan.primary, protocol, priors, cost_miss, cost_fa)
     conversion, measures = Conversion(score_type, reverse), conditions.as_names(quality)
-    runner = Executor(threads, "sweeping", executor)
+    runner = Executor("sweeping", executor)
     recipe = Recipe(None, 0.0, regularize, conversion, measures, drop_invalid, runner)
     devs = _groups(source_of(dev), names)
     if dev.n_systems != test.n_systems:

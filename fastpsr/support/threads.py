@@ -1,0 +1,43 @@
+"""How many threads a call may use. It is set once, where the user gives it."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import wraps
+from typing import ParamSpec, TypeVar
+
+from fastpsr.support.checks import whole
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_limit: ContextVar[int | None] = ContextVar("threads", default=None)
+
+
+@contextmanager
+def thread_limit(threads: object) -> Iterator[None]:
+    """Use that many threads inside. None leaves the number as it is."""
+    token = _limit.set(_limit.get() if threads is None else whole(threads, "--threads", 1))
+    try:
+        yield
+    finally:
+        _limit.reset(token)
+
+
+def takes_threads(function: Callable[P, T]) -> Callable[P, T]:
+    """Make a public function's keyword `threads` the limit for all that the function does."""
+
+    @wraps(function)
+    def limited(*arguments: P.args, **keywords: P.kwargs) -> T:
+        with thread_limit(keywords.get("threads")):
+            return function(*arguments, **keywords)
+
+    return limited
+
+
+def allowed_threads() -> int:
+    """By default the cores that this process may use, which under a job scheduler is not all."""
+    if limit := _limit.get():
+        return limit
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
