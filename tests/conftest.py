@@ -68,7 +68,7 @@ def small_blocks(monkeypatch):
 @pytest.fixture
 def small_budget(monkeypatch):
     monkeypatch.setattr(histogram, "MOST_COLLECTED", 40)
-    monkeypatch.setattr(histogram, "MOST_CELLS", 8)
+    monkeypatch.setattr(histogram, "MOST_BINS", 8)
     monkeypatch.setattr(histogram, "MOST_PARENTS", 1)
     monkeypatch.setattr(histogram, "MOST_SORTED", 4)
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 import fastpsr
+from fastpsr.engine.tables import Rows
 from tests.conftest import trials
 
 SCORES, LABELS = trials(n=240)
@@ -48,7 +49,7 @@ def contents(scores):
     """The (label, score, ...) of each trial that counts, sorted."""
     found = []
     for table in scores._source:
-        for block in table.blocks(0, table.scores.shape[0]):
+        for block in Rows(table, 0, table.scores.shape[0]).blocks():
             found += [(block.target, *row) for row in block.scores.tolist()]
     return sorted(found)
 

@@ -2,14 +2,16 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from fastpsr._types import Array, Floats, Ints
-from fastpsr.engine.columns import Column, ranges
+from fastpsr.engine.columns import Column
 from fastpsr.engine.executor import Executor
-from fastpsr.engine.tables import Table
+from fastpsr.engine.reductions import sum_of
+from fastpsr.engine.tables import Rows, Table
 from fastpsr.errors import counted, warn
 from fastpsr.trials.converted import Screen, clipped
 
@@ -41,9 +43,11 @@ class Applied:
 
     def count(self, executor: Executor) -> Counts:
         """One pass, on this process's threads."""
-        pairs = zip(self.screen.source(), self.beyond, strict=True)
-        items = [(t, beyond, *edges) for t, beyond in pairs for edges in ranges(t.scores)]
-        return Counts(*sum(executor.map(self._count, items), np.zeros(4, np.int64)).tolist())
+        total = np.zeros(4, np.int64)
+        for table, beyond in zip(self.screen.source(), self.beyond, strict=True):
+            if table.scores.shape[0]:
+                total += executor.reduce_rows([table], sum_of(partial(self._count, beyond)))
+        return Counts(*total.tolist())
 
     def check(self, executor: Executor) -> Counts:
         """The same, with an error or a warning for all that the user should know."""
@@ -60,8 +64,8 @@ class Applied:
             tables = [clipped(table, self.bounds) for table in tables]
         return [table.mapped(to_base_10) for table in tables] if self.log10 else tables
 
-    def _count(self, item: tuple[Table, Column, int, int]) -> Ints:
-        table, beyond, start, stop = item
+    def _count(self, beyond: Column, rows: Rows) -> Ints:
+        table, start, stop = rows
         llrs, keep = table.scores.read(start, stop), table.kept(start, stop)
         marks = [np.isnan(llrs), beyond.read(start, stop) > 0]
         if self.bounds:

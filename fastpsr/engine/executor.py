@@ -4,19 +4,19 @@ import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import partial
+from functools import partial, reduce
 from itertools import accumulate, chain, islice
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from fastpsr.engine import cluster, columns
 from fastpsr.engine.cluster import Client
-from fastpsr.engine.tables import Block, Source, Table
+from fastpsr.engine.reductions import Reduction
+from fastpsr.engine.tables import Block, Rows, Source
 from fastpsr.support import progress
 from fastpsr.support.threads import allowed_threads
 
 T = TypeVar("T")
 Item = TypeVar("Item")
-Rows = tuple[Table, int, int]
 
 
 class Executor:
@@ -36,25 +36,33 @@ class Executor:
         """Another like it, with its own count of passes."""
         return Executor(self.activity, self.client, threads=self.threads)
 
-    def over_blocks(
+    def reduce(self, source: Source, reduction: Reduction[Block, T]) -> T:
+        """One pass over the scores, on the cluster if there is one."""
+        self.passes += 1
+        if self.client:
+            source = [table.portable() for table in source]
+        task = partial(_add_blocks, reduction.start, reduction.add)
+        return self._merged(source, reduction, task, self.client)
+
+    def reduce_rows(self, source: Source, reduction: Reduction[Rows, T]) -> T:
+        """One pass that reads the columns of its choice, on this machine."""
+        return self._merged(
+            source, reduction, lambda run: reduce(reduction.add, run, reduction.start()), None
+        )
+
+    def _merged(
         self,
         source: Source,
-        work: Callable[[Iterable[Block]], T],
-        *,
-        span: int = 1,
-        at_once: int | None = None,
-    ) -> Iterator[T]:
-        """One pass: the result of `work` on each run of about `span` blocks of rows.
-
-        `work` must pickle. `at_once` limits how many results this process holds at a time.
-        """
-        self.passes += 1
-        tables = [table.portable() for table in source] if self.client else source
-        rows = [(table, *edges) for table in tables for edges in columns.ranges(table.scores)]
-        task, spans = partial(_on_rows, work), _spans(rows, span)
-        if self.client:
-            return self._reported(cluster.run(self.client, task, spans), len(spans))
-        return self.map(task, spans, at_once=at_once)
+        reduction: Reduction[Any, T],
+        task: Callable[[list[Rows]], Any],
+        client: Client,
+    ) -> T:
+        runs = _runs(source, reduction.span)
+        if client:
+            totals = self._reported(cluster.run(client, task, runs), len(runs))
+        else:
+            totals = self.map(task, runs, at_once=reduction.at_once)
+        return reduction.finish(reduce(reduction.merge, totals, reduction.start()))
 
     def map(
         self, work: Callable[[Item], T], items: Sequence[Item], *, at_once: int | None = None
@@ -74,31 +82,34 @@ class Executor:
     ) -> Iterator[T]:
         """The same for items that are made as they are needed, and so report their own progress."""
         ahead = at_once or 2 * self.threads
-        threads, items = min(self.threads, ahead), iter(items)
-        first = list(islice(items, 2))
-        several, items = len(first) > 1, chain(first, items)
-        return (
-            _threaded(work, items, threads, ahead) if several and threads > 1 else map(work, items)
-        )
+        threads = min(self.threads, ahead)
+        rest = iter(items)
+        first = list(islice(rest, 2))
+        if len(first) > 1 and threads > 1:
+            return _threaded(work, chain(first, rest), threads, ahead)
+        return map(work, chain(first, rest))
 
 
-def _spans(rows: list[Rows], span: int) -> list[list[Rows]]:
-    """Runs of blocks of about equal size. Their number is even, so that threads end together.
+def _runs(source: Source, span: int) -> list[list[Rows]]:
+    """Runs of about `span` blocks each. Their number is even, so that threads end together.
 
     In a very large set they are longer, so that a cluster has fewer tasks and results to move.
     """
-    ends = list(accumulate((b - a) * columns.width(table.scores) for table, a, b in rows))
-    blocks = -(-ends[-1] // columns.BLOCK_VALUES) if rows else 0
+    parts = [Rows(table, *edges) for table in source for edges in columns.ranges(table.scores)]
+    ends = list(
+        accumulate((part.stop - part.start) * columns.width(part.table.scores) for part in parts)
+    )
+    blocks = math.ceil(ends[-1] / columns.BLOCK_VALUES) if parts else 0
     span *= min(max(math.isqrt(blocks // 64), 1), 64)
-    count = min(-(-blocks // (2 * span)) * 2, blocks)
+    count = min(2 * math.ceil(blocks / (2 * span)), blocks)
     runs: list[list[Rows]] = [[] for _ in range(count)]
-    for part, start, end in zip(rows, [0, *ends], ends, strict=False):
+    for part, start, end in zip(parts, [0, *ends], ends, strict=False):
         runs[(start + end) * count // (2 * ends[-1])].append(part)
     return [run for run in runs if run]
 
 
-def _on_rows(work: Callable[[Iterable[Block]], T], rows: list[Rows]) -> T:
-    return work(chain.from_iterable(table.blocks(start, stop) for table, start, stop in rows))
+def _add_blocks(start: Callable[[], T], add: Callable[[T, Block], T], run: list[Rows]) -> T:
+    return reduce(add, (block for rows in run for block in rows.blocks()), start())
 
 
 def _threaded(

@@ -16,7 +16,6 @@ from fastpsr.engine.columns import (
     InMemory,
     as_floats,
     is_portable,
-    ranges,
     width,
 )
 from fastpsr.engine.fields import Field, field_named
@@ -142,64 +141,58 @@ class Table:
         weights = Computed(_product, (self.weights, factors)) if self.weights else factors
         return replace(self, weights=weights)
 
-    def count(self) -> tuple[int, int]:
-        """The numbers of non-targets and targets that count."""
-        total = targets = 0
-        for start, stop in ranges(self.scores):
-            keep = self.kept(start, stop)
-            rows = stop - start if keep is None else int(np.count_nonzero(keep))
-            total += rows
-            if isinstance(self.is_target, bool):
-                targets += rows * self.is_target
-            else:
-                labels = self.is_target.read(start, stop)
-                targets += int(np.count_nonzero(labels if keep is None else labels & keep))
-        return total - targets, targets
-
-    def marked(self, mask: Column) -> tuple[int, list[int]]:
-        """How many of the trials that count the mask marks, and the first few of their rows."""
-        count, rows = 0, list[int]()
-        for start, stop in ranges(mask):
-            marks, keep = mask.read(start, stop), self.kept(start, stop)
-            found = np.flatnonzero(marks if keep is None else marks & keep)
-            count, rows = count + len(found), (rows + (start + found[:3]).tolist())[:3]
-        return count, rows
-
-    def rows_kept(self) -> Iterator[Array]:
-        """The numbers of the rows that count, a block at a time."""
-        for start, stop in ranges(self.scores):
-            keep = self.kept(start, stop)
-            yield np.arange(start, stop) if keep is None else start + np.flatnonzero(keep)
-
     def kept(self, start: int, stop: int) -> Mask | None:
         """Which of those rows count; None when all do."""
         return _kept(*(c.read(start, stop) if c else None for c in (self.keep, self.weights)))
 
-    def blocks(self, start: int, stop: int) -> Iterator[Block]:
-        """Those rows, as a block for each class that they hold."""
-        scores = as_floats(self.scores.read(start, stop)).reshape(-1, width(self.scores))
+
+Source = Sequence[Table]
+
+
+class Rows(NamedTuple):
+    """A range of a table's rows, of which nothing has been read yet."""
+
+    table: Table
+    start: int
+    stop: int
+
+    def read(self, column: Column) -> Array:
+        return column.read(self.start, self.stop)
+
+    def kept(self) -> Mask | None:
+        """Which of them count; None when all do."""
+        return self.table.kept(self.start, self.stop)
+
+    def counted(self, column: Column) -> Array:
+        """The column's values in the rows that count."""
+        keep = self.kept()
+        return self.read(column) if keep is None else self.read(column)[keep]
+
+    def blocks(self) -> Iterator[Block]:
+        """The rows that count, as a block for each class that they hold."""
+        table = self.table
+        scores = as_floats(self.read(table.scores)).reshape(-1, width(table.scores))
         weights = _NONE
-        if self.weights:
-            weights = as_floats(self.weights.read(start, stop)).astype(float, copy=False)
-        speakers = self.speakers.read(start, stop) if self.speakers else _NONE
-        keep = self.keep.read(start, stop) if self.keep else None
-        keep, parts = _kept(keep, weights if self.weights else None), [scores, weights, speakers]
-        if keep is None and isinstance(self.is_target, bool):
-            n_non, n = 0 if self.is_target else len(scores), len(scores)
+        if table.weights:
+            weights = as_floats(self.read(table.weights)).astype(float, copy=False)
+        speakers = self.read(table.speakers) if table.speakers else _NONE
+        keep = _kept(
+            self.read(table.keep) if table.keep else None, weights if table.weights else None
+        )
+        parts = [scores, weights, speakers]
+        n = len(scores) if keep is None else int(np.count_nonzero(keep))
+        if keep is None and isinstance(table.is_target, bool):
+            n_non = 0 if table.is_target else n
         else:
-            sides = np.require(self.targets(start, stop), bool, "C").view(np.uint8)
+            sides = np.require(self.read(table.target_column), bool, "C").view(np.uint8)
             if keep is not None:
                 sides = sides | (~keep).view(np.uint8) * np.uint8(rows.LEFT_OUT)
-            n = len(scores) if keep is None else int(np.count_nonzero(keep))
             n_non = len(scores) - int(np.count_nonzero(sides))
             if 0 < n_non < n or n < len(scores):
                 parts = [_partition(each, sides, n_non, n) for each in parts]
         for target, first, last in ((False, 0, n_non), (True, n_non, n)):
             if first < last:
                 yield Block(target, *(read_only(each[first:last]) for each in parts))
-
-
-Source = Sequence[Table]
 
 
 def in_memory(blocks: Sequence[Block]) -> Source:
@@ -209,12 +202,6 @@ def in_memory(blocks: Sequence[Block]) -> Source:
         Table(origin, InMemory(scores), target, InMemory(weights) if len(weights) else None)
         for target, scores, weights, _ in blocks
     ]
-
-
-def count_trials(source: Source) -> tuple[int, int]:
-    """The numbers of non-targets and targets that count, in all the tables."""
-    non, tar = zip(*(table.count() for table in source), strict=True)
-    return sum(non), sum(tar)
 
 
 def _product(a: Array, b: Array) -> Floats:

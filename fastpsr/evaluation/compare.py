@@ -17,7 +17,8 @@ from fastpsr.evaluation.bootstrap.binned_metrics import Key
 from fastpsr.evaluation.bootstrap.intervals import find_intervals, value_of
 from fastpsr.evaluation.bootstrap.replicates import Resampling
 from fastpsr.evaluation.evaluator import Evaluator
-from fastpsr.evaluation.results import FEW_ERRORS, Bootstrap, Evaluation, Intervals, as_lists
+from fastpsr.evaluation.results import Bootstrap, Evaluation, Intervals, as_lists
+from fastpsr.roc.thresholds import FEW_ERRORS
 from fastpsr.support.threads import takes_threads
 from fastpsr.trials.converted import dropped_note
 from fastpsr.trials.meaning import Conversion, ScoreType

@@ -16,11 +16,10 @@ from fastpsr.engine.executor import Executor
 from fastpsr.engine.tables import Origin, Table
 from fastpsr.errors import warn
 from fastpsr.evaluation.protocols import Application, chosen_points, plan
-from fastpsr.evaluation.results import FEW_ERRORS
-from fastpsr.roc.bins import Cells
+from fastpsr.roc.bins import Bins
 from fastpsr.roc.histogram import Histogram
 from fastpsr.roc.pav import Pav, Ranking, error_rates, rank
-from fastpsr.roc.thresholds import tally_between
+from fastpsr.roc.thresholds import FEW_ERRORS, errors_at
 from fastpsr.rules.family import LOG
 from fastpsr.rules.objective import CostSums
 from fastpsr.support.threads import takes_threads
@@ -107,29 +106,29 @@ def trace(
     source = screen.source(drop)
     with screen.watching():
         pav = (ranking := rank(source, executor)).pav
-        passes = Histogram(source, executor, 11)
-        cells = passes.detailed()
-        means, bins = passes.means(cells), _bin_edges(cells)
+        histogram = Histogram(source, executor, 11)
+        bins = histogram.detailed()
+        means, steps = histogram.means(bins), _bin_edges(bins)
         thresholds = np.array([point.threshold for point in points])
-        edges = np.unique(np.r_[-_LOG_ODDS, thresholds, bins])
-        rates = np.array(error_rates(*tally_between(source, executor, edges)[:, 1]))
+        edges = np.unique(np.r_[-_LOG_ODDS, thresholds, steps])
+        rates = executor.reduce(source, errors_at(edges)).rates
 
     def rates_at(places: Floats) -> Floats:
-        return np.asarray(rates[:, np.searchsorted(edges, places) + 1])
+        return np.asarray(rates[:, np.searchsorted(edges, places)])
 
-    p_miss, p_fa = error_rates(*cells.masses)
-    in_bins = np.diff(rates_at(bins)) / np.diff(bins)
+    p_miss, p_fa = error_rates(*bins.masses)
+    in_bins = np.diff(rates_at(steps)) / np.diff(steps)
     summary = Curves(
         "",
         pav,
-        np.array([np.r_[cells.low, np.nextafter(cells.high[-1], np.inf)], p_miss, p_fa])[
+        np.array([np.r_[bins.low, np.nextafter(bins.high[-1], np.inf)], p_miss, p_fa])[
             :, _thinned(p_miss, p_fa)
         ],
-        _thirty(cells, p_miss, p_fa),
+        _thirty(bins, p_miss, p_fa),
         {at: tuple(pair) for at, pair in zip(points, rates_at(thresholds).T.tolist(), strict=True)},
         np.array([_LOG_ODDS, *rates_at(-_LOG_ODDS)]),
-        _cross_entropy(cells, means, pav),
-        (bins, np.array([-in_bins[1], in_bins[0]])),
+        _cross_entropy(bins, means, pav),
+        (steps, np.array([-in_bins[1], in_bins[0]])),
     )
     return summary, ranking
 
@@ -142,8 +141,8 @@ def _thinned(p_miss: Floats, p_fa: Floats) -> Ints:
     return np.unique(np.r_[0, long, steps + 1, len(p_miss) - 1])
 
 
-def _thirty(cells: Cells, p_miss: Floats, p_fa: Floats) -> Floats:
-    non, tar = cells.counts
+def _thirty(bins: Bins, p_miss: Floats, p_fa: Floats) -> Floats:
+    non, tar = bins.counts
     enough = (
         p_miss[1:][np.cumsum(tar) >= FEW_ERRORS],
         p_fa[-2::-1][np.cumsum(non[::-1]) >= FEW_ERRORS],
@@ -151,34 +150,34 @@ def _thirty(cells: Cells, p_miss: Floats, p_fa: Floats) -> Floats:
     return np.array([rates[0] if len(rates) else np.nan for rates in enough])
 
 
-def _bin_edges(cells: Cells) -> Floats:
+def _bin_edges(bins: Bins) -> Floats:
     """Equal bins, fewer for a small set, over all but each class's outermost 0.2 %.
 
     They also stop ten times the range of the middle 80 % from it, short of any floor scores.
     """
 
     def middle(tail: float) -> Mask:
-        inside = [(np.cumsum(s) > tail) & (np.cumsum(s[::-1])[::-1] > tail) for s in cells.shares]
-        return np.asarray(np.logical_or(*inside) & (cells.low > -1e300) & (cells.high < 1e300))
+        inside = [(np.cumsum(s) > tail) & (np.cumsum(s[::-1])[::-1] > tail) for s in bins.shares]
+        return np.asarray(np.logical_or(*inside) & (bins.low > -1e300) & (bins.high < 1e300))
 
     inside, core = middle(0.002), middle(0.1)
-    if core.any() and (reach := 10 * (cells.high[core][-1] - cells.low[core][0])):
-        inside &= (cells.high >= cells.low[core][0] - reach) & (
-            cells.low <= cells.high[core][-1] + reach
+    if core.any() and (reach := 10 * (bins.high[core][-1] - bins.low[core][0])):
+        inside &= (bins.high >= bins.low[core][0] - reach) & (
+            bins.low <= bins.high[core][-1] + reach
         )
-    low, high = cells.low[inside], cells.high[inside]
+    low, high = bins.low[inside], bins.high[inside]
     if not len(low) or low[0] == high[-1]:
         centre = low[0] if len(low) else 0.0
         return np.asarray(centre + np.array([-0.5, 0.5]) * max(1, abs(centre) / 100))
-    count = int(np.clip(2 * np.sum(cells.counts, axis=1).min() ** 0.5, 40, _BINS))
+    count = int(np.clip(2 * np.sum(bins.counts, axis=1).min() ** 0.5, 40, _BINS))
     return np.unique(np.linspace(low[0], np.nextafter(high[-1], np.inf), count + 1))
 
 
-def _cross_entropy(cells: Cells, means: tuple[Floats, Floats], pav: Pav) -> Floats:
-    """From the cells' means, which for cells this fine is good to about six digits."""
+def _cross_entropy(bins: Bins, means: tuple[Floats, Floats], pav: Pav) -> Floats:
+    """From the bins' means, which for bins this fine is good to about six digits."""
     points = [
         Table(Origin("the summary"), InMemory(mean[share > 0]), target, InMemory(share[share > 0]))
-        for target, mean, share in zip((False, True), means, cells.shares, strict=True)
+        for target, mean, share in zip((False, True), means, bins.shares, strict=True)
     ]
     taus = _ECE_LOG_ODDS.tolist()
     actual = [CostSums.of_llrs(LOG, tau).over(points, Executor(threads=1)).value for tau in taus]

@@ -7,8 +7,8 @@ from functools import partial
 from fastpsr.calibration.doubts import as_llrs, check_llrs
 from fastpsr.calibration.model import Model
 from fastpsr.engine.cluster import Client
+from fastpsr.engine.counts import count_trials
 from fastpsr.engine.executor import Executor
-from fastpsr.engine.tables import count_trials
 from fastpsr.errors import InputError, option, warn
 from fastpsr.evaluation import protocols
 from fastpsr.evaluation.bootstrap.replicates import Resampling

@@ -1,24 +1,23 @@
 """One evaluation: the costs of the LLRs as they are, beside the least that PAV can make them."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 from statistics import fmean
 
 import numpy as np
 
-from fastpsr._types import Floats
 from fastpsr.calibration.doubts import as_llrs, hints
 from fastpsr.calibration.model import Model
+from fastpsr.engine.counts import count_trials
 from fastpsr.engine.executor import Executor
-from fastpsr.engine.tables import Block, Source, count_trials
+from fastpsr.engine.reductions import together
+from fastpsr.engine.tables import Source
 from fastpsr.errors import MissingTrials
 from fastpsr.evaluation.bootstrap.intervals import with_intervals
 from fastpsr.evaluation.bootstrap.replicates import Replicates, Resampling
 from fastpsr.evaluation.protocols import Application, Plan
 from fastpsr.evaluation.results import (
-    FEW_ERRORS,
     MISLEADING,
     Decomposition,
     Evaluation,
@@ -26,11 +25,10 @@ from fastpsr.evaluation.results import (
     OperatingPoint,
     Protocol,
 )
-from fastpsr.kernels import rows
 from fastpsr.roc.elub import Bounds
 from fastpsr.roc.histogram import Histogram
 from fastpsr.roc.pav import Pav, equal_error, rank, resolve
-from fastpsr.roc.thresholds import tally_between
+from fastpsr.roc.thresholds import FEW_ERRORS, Errors, errors_at
 from fastpsr.rules.family import LOG
 from fastpsr.rules.objective import CostSums
 from fastpsr.trials import conditions
@@ -99,18 +97,15 @@ class Evaluator:
         rule, tau = self.objective.rule, self.objective.tau
         sums = [_CLLR] + [self.objective] * ((rule, tau) != (LOG, 0))
         passes = Histogram(source, executor)
-        cells = passes.survey(partial(_actual, sums, thresholds))
-        ranking = resolve(passes, cells, exact=self.exact_auc)
+        bins, errors, *costs = executor.reduce(
+            source, together(passes.roots, errors_at(thresholds), *(s.reduction for s in sums))
+        )
+        ranking = resolve(passes, bins, exact=self.exact_auc)
         blocks = ranking.pav
-
-        with np.errstate(all="ignore"):  # a cost may overflow
-            actual = np.sum(passes.ridden, axis=0)
-        *costs, errors = np.split(actual, 4 * np.arange(1, len(sums) + 1), axis=1)
-        values = [each.finish(cost).value for each, cost in zip(sums, costs, strict=True)]
-        totals, (under, over, *tallies) = costs[0][:, 0, 1], errors.swapaxes(0, 1)
+        values = [cost.value for cost in costs]
         points = {
-            each: _operating_point(each, tally, totals, blocks)
-            for each, tally in zip(applications, tallies, strict=True)
+            each: _operating_point(each, errors, i, blocks)
+            for i, each in enumerate(applications, 2)
         }
 
         n_tar, n_non = int(blocks.n_tar.sum()), int(blocks.n_non.sum())
@@ -132,8 +127,8 @@ class Evaluator:
             min_c_primary=fmean(points[each].min_dcf for each in plan.primary),
             primary_few_errors=any(points[each].few_errors for each in plan.primary),
             primary_priors=tuple(each.prior for each in plan.primary),
-            misleading_tar=float(under[1, 1] / totals[1]),
-            misleading_non=float(over[0, 1] / totals[0]),
+            misleading_tar=float(errors.rates[0, 0]),
+            misleading_non=float(errors.rates[1, 1]),
             operating_points=tuple(points[each] for each in shown),
             decomposition=Decomposition(
                 rule.name,
@@ -155,25 +150,21 @@ class Evaluator:
         """Clipping would hide what is wrong with the LLRs, so the hints are of the unclipped."""
         source = screen.source(self.drop_invalid)
         edges = np.array([bounds.low, np.nextafter(bounds.high, np.inf)])
-        below, _, above = tally_between(source, executor, edges)[:, 0].sum(axis=0)
+        errors = executor.reduce(source, errors_at(edges))
+        (non_from_low, non_above), (tar_below, tar_to_high) = errors.counts
+        below, above = (
+            errors.trials[0, 0] - non_from_low + tar_below,
+            non_above + errors.trials[1, 0] - tar_to_high,
+        )
         cllr = _CLLR.over(source, executor).value / math.log(2)
         doubts = hints(rank(source, executor), cllr, self.model, self.conversion)
         notes = (*dropped_note(result.n_dropped), *doubts, *bounds.notes())
         return replace(result, elub=bounds, n_clipped=int(below + above), warnings=notes)
 
 
-def _actual(sums: Sequence[CostSums], thresholds: Floats, block: Block) -> Floats:
-    """For each class, each objective's sums, then each threshold's number and weight of errors."""
-    errors = np.zeros((2, len(thresholds), 2))
-    errors[int(block.target)] = rows.count_errors(
-        block.flat, block.weights, thresholds, block.target
-    )
-    return np.concatenate([*(each([block]) for each in sums), errors], axis=1)
-
-
-def _operating_point(at: Application, errors: Floats, totals: Floats, pav: Pav) -> OperatingPoint:
-    false_alarms, misses = map(int, errors[:, 0])
-    p_fa, p_miss = map(float, errors[:, 1] / totals)
+def _operating_point(at: Application, errors: Errors, i: int, pav: Pav) -> OperatingPoint:
+    false_alarms, misses = map(int, errors.counts[:, i])
+    p_miss, p_fa = map(float, errors.rates[:, i])
     hull_miss, hull_fa = pav.hull
     costs = at.dcf(hull_miss, hull_fa)
     best = int(costs.argmin())  # the first PAV block to accept

@@ -10,8 +10,9 @@ import numpy as np
 
 from fastpsr._types import Array, Floats, Mask
 from fastpsr.engine.columns import Computed
+from fastpsr.engine.counts import count_trials
 from fastpsr.engine.fields import find_name
-from fastpsr.engine.tables import Source, Table, count_trials
+from fastpsr.engine.tables import Source, Table
 from fastpsr.errors import InputError, MissingTrials
 from fastpsr.support.checks import number, positive, probability
 from fastpsr.trials import conditions

@@ -6,8 +6,7 @@ from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
 from fastpsr.roc.elub import Bounds
-
-FEW_ERRORS = 30  # Doddington's rule: from here, a rate is within 30 % at 90 % confidence
+from fastpsr.roc.thresholds import FEW_ERRORS
 
 # The thresholds at which a target, and a non-target, begins to mislead: an LLR of 0 does not.
 MISLEADING = 0.0, math.ulp(0.0)

@@ -11,9 +11,10 @@ from fastpsr.calibration.affine import AffineModel, Plain, each_by_its_own
 from fastpsr.calibration.llrs import to_base_10
 from fastpsr.calibration.training.fitter import Fitter
 from fastpsr.calibration.training.trainer import Recipe, record_of, rule_or_pav
-from fastpsr.engine.columns import Computed, pieces
+from fastpsr.engine.columns import Computed
+from fastpsr.engine.counts import count_trials, distinct
 from fastpsr.engine.executor import Executor
-from fastpsr.engine.tables import Source, count_trials
+from fastpsr.engine.tables import Source
 from fastpsr.errors import FitError, InputError, MissingTrials, listed, option, warn
 from fastpsr.rules.family import Rule, prior_log_odds
 from fastpsr.support import progress
@@ -75,7 +76,8 @@ def cross_validate(
     dealt = Folds.dealt(speakers.size, count, whole(seed, "--seed", 0))
     columns = [Computed(dealt.pairs, (t.speakers,)) for t in speakers.source if t.speakers]
     source = [replace(table, speakers=None) for table in speakers.source]
-    pairs, train = _occurring(source, columns), _trainer(recipe, scores, source, whole_set)
+    pairs = np.unique(np.concatenate(list(map(distinct, source, columns))))
+    train = _trainer(recipe, scores, source, whole_set)
     if folds is None and len(pairs) > min(_MOST_FITS, _MOST_WORK / sum(count_trials(source))):
         raise InputError(
             f"that would take {len(pairs):,} fits or more. Leave out folds of speakers in place "
@@ -110,15 +112,6 @@ def cross_validate(
         warnings=old.warnings + notes,
     )
     return Scores._of([t.mapped(to_base_10) if log10 else t for t in tables], provenance)
-
-
-def _occurring(source: Source, columns: list[Computed]) -> Ints:
-    found = np.empty(0, np.int64)
-    for table, column in zip(source, columns, strict=True):
-        for start, pairs in pieces(column):
-            keep = table.kept(start, start + len(pairs))
-            found = np.union1d(found, pairs if keep is None else pairs[keep])
-    return found
 
 
 def _trainer(

@@ -8,6 +8,7 @@ import numpy as np
 from fastpsr._types import Array
 from fastpsr.engine.arrays import one_each
 from fastpsr.engine.columns import Column, Computed, side_by_side
+from fastpsr.engine.counts import find_marked
 from fastpsr.engine.fields import Field, find_name
 from fastpsr.engine.tables import Origin, Table
 from fastpsr.errors import InputError, counted, listed, option
@@ -181,8 +182,8 @@ def _labels(part: Aligned, table: Table) -> Field | Column:
 def _agreed(tables: list[Table], keys: list[Aligned]) -> Table:
     first = tables[0]
     for table, key in zip(tables[1:], keys[1:], strict=True):
-        count, rows = first.marked(
-            Computed(np.not_equal, (first.target_column, table.target_column))
+        count, rows = find_marked(
+            first, Computed(np.not_equal, (first.target_column, table.target_column))
         )
         if count:
             raise InputError(
@@ -197,7 +198,7 @@ def _without_missing(table: Table, part: Aligned, options: Options) -> Table:
     base, other = part.base.reading, part.other.reading
     if not (present := part.present):
         return table
-    count, rows = table.marked(Computed(np.logical_not, (present,)))
+    count, rows = find_marked(table, Computed(np.logical_not, (present,)))
     if count and not other.roles.scores:
         _note_extra(count, base, other)
     elif count:

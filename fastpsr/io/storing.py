@@ -9,9 +9,10 @@ import pyarrow as pa
 
 from fastpsr._types import Array
 from fastpsr.engine.columns import Column, as_floats, pieces, ranges, width
+from fastpsr.engine.counts import count_trials
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.fields import Coded, Coder, TextScan, TooManyValues
-from fastpsr.engine.tables import Source, Table, count_trials
+from fastpsr.engine.tables import Source, Table
 from fastpsr.errors import InputError
 from fastpsr.io import arrow, hdf5
 from fastpsr.io.store import FORMAT, VERSION

@@ -1,7 +1,7 @@
-"""Tallies of scores in cells: ranges of the score axis, in rising order.
+"""Counts of scores in bins: ranges of the score axis, in rising order.
 
-The root grid needs no knowledge of the data. A root cell is a sign, an exponent and the first
-`bits` bits of the mantissa, for magnitudes from 2**-20 to 2**20; the rest share the end cells.
+The root grid needs no knowledge of the data. A root bin is a sign, an exponent and the first
+`bits` bits of the mantissa, for magnitudes from 2**-20 to 2**20; the rest share the end bins.
 
 The loops that touch every score do one thing each and do not branch, so that the processor can
 wait for many cache misses at once.
@@ -15,9 +15,9 @@ from fastpsr._types import Array, Floats, Ints
 from fastpsr.kernels.bits import bits_float, float32_bits, float_bits, prefetch
 from fastpsr.kernels.jit import BARE, STRICT, inline, kernel
 
-# The columns of a table of cells. Add 1 to the last two for targets.
+# The columns of a table of bins. Add 1 to the last two for targets.
 LOW, HIGH, COUNT, WEIGHT = 0, 1, 2, 4
-# The columns of a table of cells to split, in integer keys.
+# The columns of a table of bins to split, in integer keys.
 ORIGIN, FIRST_CHILD_AND_SHIFT, LEAST, GREATEST = range(4)
 
 OCTAVES = 40
@@ -38,13 +38,13 @@ def _key(score: float) -> int:
 
 @inline()
 def _cut_short(score: float) -> float:
-    """The score without the bits that float32 lacks: rounding could cross into the next cell."""
+    """The score without the bits that float32 lacks: rounding could cross into the next bin."""
     return bits_float(float_bits(np.float64(score)) >> 29 << 29)
 
 
 @kernel(BARE)
-def root_cells(scores: Array, bits: int, out: Array) -> bool:
-    """Write each score's root cell to `out`, and return whether any is NaN."""
+def root_bins(scores: Array, bits: int, out: Array) -> bool:
+    """Write each score's root bin to `out`, and return whether any is NaN."""
     # All in 32 bits, so that a vector holds twice as many scores.
     half, shift = np.int32(OCTAVES << bits), (23 - bits) & 31
     nan, least, most = False, np.float32(SMALLEST), np.float32(_LARGEST)
@@ -60,69 +60,69 @@ def root_cells(scores: Array, bits: int, out: Array) -> bool:
 
 
 @inline(BARE)
-def _add_up(tile: Array, weights: Floats, cells: Array, counts: Array, masses: Floats) -> None:
+def _add_up(tile: Array, weights: Floats, bins: Array, counts: Array, masses: Floats) -> None:
     for i in range(0, len(tile) & -8, 8):
         prefetch(tile, i + _AHEAD)
         for j in range(8):
-            counts[cells[np.uint64(i + j)]] += 1
+            counts[bins[np.uint64(i + j)]] += 1
     for i in range(len(tile) & -8, len(tile)):
-        counts[cells[i]] += 1
+        counts[bins[i]] += 1
     for i in range(len(weights)):
-        masses[cells[i]] += weights[i]
+        masses[bins[i]] += weights[i]
 
 
 @kernel()
-def tally_root(scores: Array, weights: Floats, bits: int, counts: Array, masses: Floats) -> bool:
-    """Add a block to its class's tallies of the root grid, and return whether it has a NaN."""
-    cells, nan = np.empty(_TILE, np.uint32), False
+def count_roots(scores: Array, weights: Floats, bits: int, counts: Array, masses: Floats) -> bool:
+    """Add a block to its class's counts of the root grid, and return whether it has a NaN."""
+    bins, nan = np.empty(_TILE, np.uint32), False
     for start in range(0, len(scores), _TILE):
         tile = scores[start : start + _TILE]
-        nan |= root_cells(tile, bits, cells)
-        _add_up(tile, weights[start : start + _TILE], cells, counts, masses)
+        nan |= root_bins(tile, bits, bins)
+        _add_up(tile, weights[start : start + _TILE], bins, counts, masses)
     return nan
 
 
 @kernel()
-def tally_parts(
+def count_parts(
     scores: Array, weights: Floats, bits: int, places: Array, counts: Array, masses: Floats
 ) -> None:
-    """The same for equal parts of root cells: `tally_children` without its search or its keys.
+    """The same for equal parts of root bins: `count_children` without its search or its keys.
 
-    `places` has, for each root cell, its first part above four bits that say how many of the
+    `places` has, for each root bin, its first part above four bits that say how many of the
     next PART_BITS bits of a score to ignore.
     """
-    cells = np.empty(_TILE, np.uint32)
+    bins = np.empty(_TILE, np.uint32)
     for start in range(0, len(scores), _TILE):
         tile = scores[start : start + _TILE]
-        root_cells(tile, bits + PART_BITS, cells)
+        root_bins(tile, bits + PART_BITS, bins)
         for i in range(len(tile)):
-            place = places[np.uint64(cells[i] >> PART_BITS)]
-            cells[i] = part = (place >> 4) + ((cells[i] & (1 << PART_BITS) - 1) >> (place & 15))
+            place = places[np.uint64(bins[i] >> PART_BITS)]
+            bins[i] = part = (place >> 4) + ((bins[i] & (1 << PART_BITS) - 1) >> (place & 15))
             prefetch(counts, part)
-        _add_up(tile, weights[start : start + _TILE], cells, counts, masses)
+        _add_up(tile, weights[start : start + _TILE], bins, counts, masses)
 
 
 class Finder(NamedTuple):
-    """An index of chosen cells, none of which crosses the root grid."""
+    """An index of chosen bins, none of which crosses the root grid."""
 
     bits: int
-    finer: int  # how many more bits the grid of `held` has; 0 if the cells are whole root cells
-    held: Array  # on that grid: 0, or 1 + how many of the root cell's chosen cells lie below
-    first: Array  # root cell r has the chosen cells from first[r] up to first[r + 1]
+    finer: int  # how many more bits the grid of `held` has; 0 if the bins are whole root bins
+    held: Array  # on that grid: 0, or 1 + how many of the root bin's chosen bins lie below
+    first: Array  # root bin r has the chosen bins from first[r] up to first[r + 1]
     low: Floats
     high: Floats
 
 
 @kernel(BARE)
 def fill_finder(finder: Finder, lows: Array, highs: Array) -> None:
-    """Set `held` and `first`, from zeros. `lows` and `highs` are spare, a place for each cell."""
+    """Set `held` and `first`, from zeros. `lows` and `highs` are spare, a place for each bin."""
     bits, finer, held, first, low, high = finder
-    root_cells(low, bits + finer, lows)
-    root_cells(high, bits + finer, highs)
-    for cell in range(len(low)):
-        root = (lows[cell] >> finer) + 1
+    root_bins(low, bits + finer, lows)
+    root_bins(high, bits + finer, highs)
+    for i in range(len(low)):
+        root = (lows[i] >> finer) + 1
         first[root] += 1
-        for place in range(lows[cell], highs[cell] + 1):
+        for place in range(lows[i], highs[i] + 1):
             held[place] = held[place] or min(first[root], 255)
     total = 0
     for root in range(len(first)):
@@ -137,10 +137,10 @@ def _work_rows() -> tuple[Array, Array, Array]:
 
 @inline(BARE)
 def _find(tile: Array, finder: Finder, rows: Array, found: Array, places: Array) -> int:
-    """List a tile's rows that lie in chosen cells, and those cells. Return how many."""
+    """List a tile's rows that lie in chosen bins, and those bins. Return how many."""
     bits, finer, held, first, low, high = finder
     count, one = np.uint64(0), np.uint64(1)
-    root_cells(tile, bits + finer, places)
+    root_bins(tile, bits + finer, places)
     for i in range(0, len(tile) & -8, 8):
         prefetch(tile, i + _AHEAD)
         for j in range(8):
@@ -172,7 +172,7 @@ def _find(tile: Array, finder: Finder, rows: Array, found: Array, places: Array)
 
 @kernel()
 def find(scores: Array, finder: Finder, out: Array) -> int:
-    """List the rows whose scores lie in chosen cells. Return how many."""
+    """List the rows whose scores lie in chosen bins. Return how many."""
     rows, found, places = _work_rows()
     n = 0
     for start in range(0, len(scores), _TILE):
@@ -184,10 +184,10 @@ def find(scores: Array, finder: Finder, out: Array) -> int:
 
 
 @kernel()
-def tally_children(
+def count_children(
     scores: Array, weights: Floats, finder: Finder, parents: Ints, counts: Array, masses: Floats
 ) -> None:
-    """Add scores to the parts of chosen cells, and note each cell's least and greatest key.
+    """Add scores to the parts of chosen bins, and note each bin's least and greatest key.
 
     The parts are equal in the integer key, so that any range of floats divides evenly.
     """
@@ -213,7 +213,7 @@ def tally_children(
 
 @kernel()
 def add_excesses(scores: Array, weights: Floats, finder: Finder, sums: Floats) -> None:
-    """Add up how far scores lie above the lower bounds of their chosen cells."""
+    """Add up how far scores lie above the lower bounds of their chosen bins."""
     rows, found, places = _work_rows()
     for start in range(0, len(scores), _TILE):
         tile = scores[start : start + _TILE]
@@ -223,15 +223,15 @@ def add_excesses(scores: Array, weights: Floats, finder: Finder, sums: Floats) -
 
 
 @kernel()
-def tally_runs(
+def merge_runs(
     non: Floats, tar: Floats, non_weights: Floats, tar_weights: Floats, ends: Floats, table: Floats
 ) -> int:
-    """Merge sorted scores into cells that are each one tie or one class. Return how many.
+    """Merge sorted scores into bins that are each one tie or one class. Return how many.
 
-    No cell runs past one of `ends`. `table` needs a row for each score, and may be unset.
+    No bin runs past one of `ends`. `table` needs a row for each score, and may be unset.
     """
     i = j = n = parent = 0
-    open_class = -1  # the class that the last cell can take more of
+    open_class = -1  # the class that the last bin can take more of
     while i < len(non) or j < len(tar):
         score = non[i] if j == len(tar) or (i < len(non) and non[i] < tar[j]) else tar[j]
         while score > ends[parent]:

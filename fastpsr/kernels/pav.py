@@ -1,4 +1,4 @@
-"""Pool adjacent violators, on cells that each hold a weight of targets and of non-targets."""
+"""Pool adjacent violators, on bins that each hold a weight of targets and of non-targets."""
 
 import numpy as np
 
@@ -8,10 +8,10 @@ from fastpsr.kernels.jit import kernel
 
 @kernel()
 def pool(non: Floats, tar: Floats) -> Ints:
-    """The first cell of each PAV block. The blocks' odds of a target rise strictly."""
+    """The first bin of each PAV block. The blocks' odds of a target rise strictly."""
     starts, sums, top = np.empty(len(non), np.int64), np.empty((len(non), 2)), 0
-    for cell in range(len(non)):
-        start, n, t = cell, non[cell], tar[cell]
+    for i in range(len(non)):
+        start, n, t = i, non[i], tar[i]
         while top and sums[top - 1, 1] * n >= t * sums[top - 1, 0]:
             top -= 1
             start, n, t = starts[top], n + sums[top, 0], t + sums[top, 1]
@@ -22,17 +22,17 @@ def pool(non: Floats, tar: Floats) -> Ints:
 
 @kernel()
 def mark_promising(non: Floats, tar: Floats, starts: Ints, promising: Mask) -> None:
-    """Mark the cells that could hide a vertex of the ROC convex hull.
+    """Mark the bins that could hide a vertex of the ROC convex hull.
 
-    The best a cell can do is to have all its non-targets below its targets. If even that
-    corner is not beyond the edge that its PAV block forms, the cell's order cannot matter.
+    The best a bin can do is to have all its non-targets below its targets. If even that
+    corner is not beyond the edge that its PAV block forms, the bin's order cannot matter.
     """
     for block in range(len(starts)):
         stop = starts[block + 1] if block + 1 < len(starts) else len(non)
         block_non = block_tar = n = t = 0.0
-        for cell in range(starts[block], stop):
-            block_non, block_tar = block_non + non[cell], block_tar + tar[cell]
-        for cell in range(starts[block], stop):
-            n += non[cell]
-            promising[cell] = t * block_non < n * block_tar
-            t += tar[cell]
+        for i in range(starts[block], stop):
+            block_non, block_tar = block_non + non[i], block_tar + tar[i]
+        for i in range(starts[block], stop):
+            n += non[i]
+            promising[i] = t * block_non < n * block_tar
+            t += tar[i]

@@ -1,9 +1,9 @@
-"""Plain passes over a block's rows: split by class, map to LLRs, count errors."""
+"""Plain passes over a block's rows: split by class, map to LLRs, find the extremes."""
 
 import numpy as np
 
 from fastpsr._types import Array, Floats
-from fastpsr.kernels.jit import BARE, REORDERED, kernel
+from fastpsr.kernels.jit import BARE, kernel
 
 _TILE = 1024
 LEFT_OUT = 2  # the bit of a row's side that says so; the lowest bit marks a target
@@ -44,29 +44,6 @@ def affine(scores: Array, weights: Floats, offset: float, out: Floats) -> None:
         out[i] = total + offset
 
 
-@kernel(REORDERED)
-def _count_errors(llrs: Array, weights: Floats, edges: Array, target: bool, out: Floats) -> None:
-    for start in range(0, len(llrs), 2 * _TILE):
-        tile, given = llrs[start : start + 2 * _TILE], weights[start : start + 2 * _TILE]
-        for j, edge in enumerate(edges):
-            below, mass = np.int32(0), 0.0
-            for i in range(len(tile)):
-                below = np.int32(below + (tile[i] < edge))
-            for i in range(len(given)):
-                mass += given[i] if (tile[i] < edge) == target else 0.0
-            count = int(below) if target else len(tile) - int(below)
-            out[j, 0] += count
-            out[j, 1] += mass if len(weights) else count
-
-
-def count_errors(llrs: Array, weights: Floats, thresholds: Floats, target: bool) -> Floats:
-    """The number and weight of a block's errors at each threshold. A score on it is accepted."""
-    edges, out = thresholds.astype(llrs.dtype), np.zeros((len(thresholds), 2))
-    edges = np.where(edges < thresholds, np.nextafter(edges, np.inf), edges)
-    _count_errors(llrs, weights, edges, target, out)  # float32 is compared twice as fast
-    return out
-
-
 @kernel()
 def extent(scores: Array, low: Floats, high: Floats) -> None:
     """Widen each system's low and high to take in flattened rows. A NaN makes its high infinite."""
@@ -83,34 +60,3 @@ def extent(scores: Array, low: Floats, high: Floats) -> None:
             most[i] = score if score > most[i] else most[i]
     for i in range(lanes):
         low[i % k], high[i % k] = min(low[i % k], least[i]), max(high[i % k], most[i])
-
-
-@kernel()
-def tally_between(
-    scores: Array, weights: Floats, edges: Floats, counts: Floats, masses: Floats
-) -> bool:
-    """Add each score to the bin after the last edge that it reaches. Returns whether any is NaN."""
-    nan, least = False, edges[0] if len(edges) else np.nan
-    bins, chosen, under = np.empty(_TILE, np.uint64), np.empty(_TILE, np.uint64), 0.0
-    for start in range(0, len(scores), _TILE):
-        tile, n = scores[start : start + _TILE], np.uint64(0)
-        for i in range(len(tile)):  # most scores are under every edge, and need no search
-            chosen[n], bins[n] = i, 0
-            n += np.uint64(tile[i] >= least)
-            nan |= tile[i] != tile[i]
-        size = len(edges)
-        while size > 1:  # one step of all the binary searches at a time, so that they overlap
-            half = np.uint64(size >> 1)
-            for j in range(n):
-                bins[j] += half * np.uint64(edges[bins[j] + half] <= tile[chosen[j]])
-            size -= size >> 1
-        counts[0] += len(tile) - int(n)
-        for j in range(n):
-            counts[bins[j] + np.uint64(1)] += 1.0
-        if len(weights):
-            for j in range(n):
-                masses[bins[j] + np.uint64(1)] += weights[start + int(chosen[j])]
-            for i in range(len(tile)):
-                under += 0.0 if tile[i] >= least else weights[start + i]
-    masses[0] += under
-    return nan

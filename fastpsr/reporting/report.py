@@ -17,9 +17,10 @@ from fastpsr.errors import InputError, counted
 from fastpsr.evaluation.curves import Curves, trace
 from fastpsr.evaluation.evaluate import evaluate
 from fastpsr.evaluation.protocols import Application, plan
-from fastpsr.evaluation.results import FEW_ERRORS, Evaluation
+from fastpsr.evaluation.results import Evaluation
 from fastpsr.experiments.sweeps.results import Sweep
 from fastpsr.plots.files import render
+from fastpsr.roc.thresholds import FEW_ERRORS
 from fastpsr.support.atomic import PathLike, check_output, replacing
 from fastpsr.support.documents import plain
 from fastpsr.support.threads import takes_threads

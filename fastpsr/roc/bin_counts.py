@@ -1,38 +1,43 @@
-"""The passes behind a histogram: each block's tally, and their sum."""
+"""The passes behind a histogram. Each finds the bin of every score, and adds something up there."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from fastpsr._types import Array, Floats, Ints
-from fastpsr.engine.executor import Executor
-from fastpsr.engine.tables import Block, Source
+from fastpsr.engine.reductions import Reduction, sum_of
+from fastpsr.engine.tables import Block
 from fastpsr.kernels import bins as kernels
 from fastpsr.kernels.bins import GREATEST, LEAST, OCTAVES, PART_BITS, Finder
 from fastpsr.kernels.jit import read_only
+from fastpsr.support.threads import allowed_threads
 from fastpsr.trials.converted import UnusableScore
 
 _BYTES_AT_ONCE = 48 << 20
-_SPAN = 16  # blocks that share a tally, which takes time to clear and to add up
+_SPAN = 16  # blocks that share their counters, which take time to clear and to add up
 _NO_PARENTS = np.empty((0, 4), np.int64)
 
-Rider = Callable[[Block], Array]  # other sums, made while a block is in the cache anyway
-_Adder = Callable[[Block, Ints, Array, Floats], None]  # to the parents, counts and masses
 
-
-class Tally(NamedTuple):
+class BinCounts(NamedTuple):
     """What one pass found."""
 
-    occupied: Ints  # the cells that hold any score
+    occupied: Ints  # the bins that hold any score
     sums: Array  # a row for each class's counts and then, if weighted, for its weights
-    parents: Ints  # laid out as in kernels.cells
-    ridden: list[Array]  # the rider's result for each block
+    parents: Ints  # the bins that were split, laid out as in kernels.bins
+
+
+class _Counters(NamedTuple):
+    """A running total. A class has no counters until one of its blocks comes."""
+
+    counts: dict[bool, Array]
+    masses: dict[bool, Floats]
+    parents: Ints
 
 
 def finder(bits: int, finer: int, low: Floats, high: Floats) -> Finder:
-    """An index of the cells with these bounds. `finer` is 0 only for whole root cells."""
+    """An index of the bins with these bounds. `finer` is 0 only for whole root bins."""
     roots = 2 * OCTAVES << bits
     held, first = np.zeros(roots << finer, np.uint8), np.zeros(roots + 1, np.uint32)
     index = Finder(bits, finer, held, first, read_only(low), read_only(high))
@@ -40,114 +45,113 @@ def finder(bits: int, finer: int, low: Floats, high: Floats) -> Finder:
     return index
 
 
-def of_roots(source: Source, executor: Executor, bits: int, rider: Rider | None) -> Tally:
-    """The root grid. Raises UnusableScore at a NaN."""
-    add = partial(_add_to_root, bits)
-    return _tally(source, executor, 2 * OCTAVES << bits, add, _NO_PARENTS, rider)
+def of_roots(bits: int, weighted: bool) -> Reduction[Block, BinCounts]:
+    """The root grid. The pass raises UnusableScore at a NaN."""
+    return _counting(partial(_add_to_roots, bits), 2 * OCTAVES << bits, weighted, _NO_PARENTS)
 
 
 def of_children(
-    source: Source, executor: Executor, size: int, index: Finder, parents: Ints
-) -> Tally:
-    """The `size` parts of chosen cells, and those cells' extents."""
-    return _tally(source, executor, size, partial(_add_to_children, index), parents)
+    index: Finder, parents: Ints, size: int, weighted: bool
+) -> Reduction[Block, BinCounts]:
+    """The `size` children of some parents, and each parent's least and greatest score."""
+    return _counting(partial(_add_to_children, index), size, weighted, parents)
 
 
-def of_parts(source: Source, executor: Executor, size: int, index: Finder, parents: Ints) -> Tally:
-    """The same for whole root cells, in half the time and without their extents."""
+def of_parts(
+    index: Finder, parents: Ints, size: int, weighted: bool
+) -> Reduction[Block, BinCounts]:
+    """The same for parents that are whole root bins, in half the time and without the extremes."""
     first, shifts = np.divmod(parents[:, kernels.FIRST_CHILD_AND_SHIFT], 64)
     ignored = np.minimum(shifts - (52 - index.bits - PART_BITS), PART_BITS)
     places = np.full(len(index.held), size << 4 | PART_BITS, np.uint32)  # one more takes the rest
     places[index.held > 0] = first << 4 | ignored
-    add = partial(_add_to_parts, index.bits, places)
-    occupied, sums, _, _ = _tally(source, executor, size + 1, add, _NO_PARENTS)
-    count, widest = np.searchsorted(occupied, size), parents.copy()
+    widest = parents.copy()
     widest[:, [LEAST, GREATEST]] = parents[:, [GREATEST, LEAST]]
-    return Tally(occupied[:count], sums[:, :count], widest, [])
+
+    def without_the_rest(found: BinCounts) -> BinCounts:
+        count = np.searchsorted(found.occupied, size)
+        return BinCounts(found.occupied[:count], found.sums[:, :count], widest)
+
+    add = partial(_add_to_parts, index.bits, places)
+    return _counting(add, size + 1, weighted, _NO_PARENTS).then(without_the_rest)
 
 
-def excesses(source: Source, executor: Executor, index: Finder) -> Floats:
-    """For each class and chosen cell, the sum of how far its scores lie above its lower bound."""
-    parts = executor.over_blocks(source, partial(_excesses, index), span=_SPAN, at_once=4)
-    return np.asarray(sum(parts))
+def excesses(index: Finder) -> Reduction[Block, Floats]:
+    """For each class and chosen bin, the sum of how far its scores lie above its lower bound."""
+    start = partial(np.zeros, (2, len(index.low)))
+    return Reduction(partial(_add_excesses, index), start, span=_SPAN, at_once=4)
 
 
-def pick(source: Source, executor: Executor, index: Finder) -> list[Block]:
-    """The trials in chosen cells."""
-    parts = executor.over_blocks(source, partial(_pick, index), span=_SPAN // 2)
-    return [block for part in parts for block in part]
+def trials_in(index: Finder) -> Reduction[Block, list[Block]]:
+    """The trials in chosen bins."""
+    return sum_of(partial(_pick, index), span=_SPAN // 2)
 
 
-def _tally(
-    source: Source,
-    executor: Executor,
-    size: int,
-    add: _Adder,
-    parents: Ints,
-    rider: Rider | None = None,
-) -> Tally:
-    weighted = any(table.weights for table in source)
-    counts, masses = np.zeros((2, size), np.int64), np.zeros((2, size * weighted))
-    at_once = _BYTES_AT_ONCE // (counts.nbytes // 2 + masses.nbytes + parents.nbytes)
-    at_once = min(max(at_once, 2), executor.threads + 1)
-    work, extents, ridden = partial(_fill, size, weighted, add, parents, rider), parents.copy(), []
-    for sides, seen, rides in executor.over_blocks(source, work, span=_SPAN, at_once=at_once):
-        for side, (count, mass) in sides.items():
-            counts[side] += count
-            masses[side] += mass
-        np.minimum(extents[:, LEAST], seen[:, LEAST], out=extents[:, LEAST])
-        np.maximum(extents[:, GREATEST], seen[:, GREATEST], out=extents[:, GREATEST])
-        ridden += rides
-    occupied = np.flatnonzero(np.logical_or(*counts))
-    sums = np.array([row.take(occupied) for row in (*counts, *masses) if len(row)])
-    return Tally(occupied, sums, extents, ridden)
+def _counting(
+    count: Callable[[Block, _Counters], None], size: int, weighted: bool, parents: Ints
+) -> Reduction[Block, BinCounts]:
+    """A run's counters have 32 bits, to stay in the cache. Their total has 64."""
+    weights = size if weighted else 0
+
+    def merge(total: _Counters, more: _Counters) -> _Counters:
+        for side, counts in more.counts.items():
+            if side in total.counts:
+                total.counts[side] += counts
+                total.masses[side] += more.masses[side]
+            else:
+                total.counts[side], total.masses[side] = counts.astype(np.int64), more.masses[side]
+        for column, extreme in ((LEAST, np.minimum), (GREATEST, np.maximum)):
+            extreme(total.parents[:, column], more.parents[:, column], out=total.parents[:, column])
+        return total
+
+    def finish(total: _Counters) -> BinCounts:
+        rows = [total.counts.get(side, np.zeros(size, np.int64)) for side in (False, True)]
+        occupied = np.flatnonzero(np.logical_or(*rows))
+        if weighted:
+            rows += [total.masses.get(side, np.zeros(size)) for side in (False, True)]
+        return BinCounts(occupied, np.array([row.take(occupied) for row in rows]), total.parents)
+
+    fitting = _BYTES_AT_ONCE // (8 * size + 16 * weights + parents.nbytes)
+    at_once = min(max(fitting, 2), allowed_threads() + 1)
+    add = partial(_add, count, size, weights)
+    return Reduction(add, partial(_start, parents), merge, finish, _SPAN, at_once)
 
 
-def _fill(
-    size: int,
-    weighted: bool,
-    add: _Adder,
-    parents: Ints,
-    rider: Rider | None,
-    blocks: Iterable[Block],
-) -> tuple[dict[int, tuple[Array, Floats]], Ints, list[Array]]:
-    """The counts and masses of each class in the blocks, the extents, and what rode along."""
-    sides, parents, ridden = dict[int, tuple[Array, Floats]](), parents.copy(), []
-    for block in blocks:
-        if (side := int(block.target)) not in sides:
-            sides[side] = np.zeros(size, np.uint32), np.zeros(size * weighted)
-        add(block, parents, *sides[side])
-        ridden += [rider(block)] if rider else []
-    return sides, parents, ridden
+def _start(parents: Ints) -> _Counters:
+    return _Counters({}, {}, parents.copy())
 
 
-def _add_to_root(bits: int, block: Block, _: Ints, counts: Array, masses: Floats) -> None:
-    if kernels.tally_root(block.flat, block.weights, bits, counts, masses):
+def _add(
+    count: Callable[[Block, _Counters], None], size: int, weights: int, run: _Counters, block: Block
+) -> _Counters:
+    if block.target not in run.counts:
+        run.counts[block.target] = np.zeros(size, np.uint32)
+        run.masses[block.target] = np.zeros(weights)
+    count(block, run)
+    return run
+
+
+def _add_to_roots(bits: int, block: Block, run: _Counters) -> None:
+    counts, masses = run.counts[block.target], run.masses[block.target]
+    if kernels.count_roots(block.flat, block.weights, bits, counts, masses):
         raise UnusableScore
 
 
-def _add_to_parts(
-    bits: int, places: Array, block: Block, _: Ints, counts: Array, masses: Floats
-) -> None:
-    kernels.tally_parts(block.flat, block.weights, bits, places, counts, masses)
+def _add_to_parts(bits: int, places: Array, block: Block, run: _Counters) -> None:
+    counts, masses = run.counts[block.target], run.masses[block.target]
+    kernels.count_parts(block.flat, block.weights, bits, places, counts, masses)
 
 
-def _add_to_children(
-    index: Finder, block: Block, parents: Ints, counts: Array, masses: Floats
-) -> None:
-    kernels.tally_children(block.flat, block.weights, index, parents, counts, masses)
+def _add_to_children(index: Finder, block: Block, run: _Counters) -> None:
+    counts, masses = run.counts[block.target], run.masses[block.target]
+    kernels.count_children(block.flat, block.weights, index, run.parents, counts, masses)
 
 
-def _excesses(index: Finder, blocks: Iterable[Block]) -> Floats:
-    sums = np.zeros((2, len(index.low)))
-    for block in blocks:
-        kernels.add_excesses(block.flat, block.weights, index, sums[int(block.target)])
+def _add_excesses(index: Finder, sums: Floats, block: Block) -> Floats:
+    kernels.add_excesses(block.flat, block.weights, index, sums[int(block.target)])
     return sums
 
 
-def _pick(index: Finder, blocks: Iterable[Block]) -> list[Block]:
-    picks = []
-    for block in blocks:
-        rows = np.empty(len(block.scores), np.uint32)
-        picks.append(block.taken(rows[: kernels.find(block.flat, index, rows)]))
-    return picks
+def _pick(index: Finder, block: Block) -> list[Block]:
+    rows = np.empty(len(block.scores), np.uint32)
+    return [block.taken(rows[: kernels.find(block.flat, index, rows)])]

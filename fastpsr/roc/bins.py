@@ -1,4 +1,4 @@
-"""Cells: ranges of the score axis, with what each holds."""
+"""A histogram's bins: ranges of the score axis, with the trials that each holds."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -10,17 +10,17 @@ from fastpsr.kernels.bins import COUNT, HIGH, LOW, MAGNITUDE, SMALLEST
 
 
 @dataclass(frozen=True)
-class Cells:
-    """Occupied cells, in rising order. Where `tight`, both bounds are scores that occur."""
+class Bins:
+    """Occupied bins, in rising order. Where `tight`, both bounds are scores that occur."""
 
-    table: Floats  # laid out as in kernels.cells
+    table: Floats  # laid out as in kernels.bins
     tight: Mask
 
     @classmethod
-    def of(cls, low: Floats, high: Floats, tallies: Array, tight: Mask) -> Self:
-        """`tallies` has a row for each class's counts and then, if weighted, for its weights."""
-        table = np.empty((len(low), COUNT + len(tallies)))
-        table[:, LOW], table[:, HIGH], table[:, COUNT:] = low, high, tallies.T
+    def of(cls, low: Floats, high: Floats, sums: Array, tight: Mask) -> Self:
+        """`sums` has a row for each class's counts and then, if weighted, for its weights."""
+        table = np.empty((len(low), COUNT + len(sums)))
+        table[:, LOW], table[:, HIGH], table[:, COUNT:] = low, high, sums.T
         return cls(table, tight)
 
     def __len__(self) -> int:
@@ -35,13 +35,14 @@ class Cells:
         return self.table[:, HIGH]
 
     @property
-    def weighted(self) -> bool:
-        return bool(self.table.shape[1] > COUNT + 2)
-
-    @property
     def counts(self) -> tuple[Floats, Floats]:
         """The numbers of (non-targets, targets): whole, and exact to 2**53."""
         return self.table[:, COUNT], self.table[:, COUNT + 1]
+
+    @property
+    def sizes(self) -> Floats:
+        """The number of trials in each bin."""
+        return np.asarray(np.add(*self.counts))
 
     @property
     def masses(self) -> tuple[Floats, Floats]:
@@ -50,7 +51,7 @@ class Cells:
 
     @property
     def shares(self) -> tuple[Floats, Floats]:
-        """The fractions of (non-targets, targets) in each cell."""
+        """The fractions of (non-targets, targets) in each bin."""
         non, tar = self.masses
         return non / non.sum(), tar / tar.sum()
 
@@ -65,19 +66,19 @@ class Cells:
 
     @property
     def is_open_ended(self) -> Mask:
-        """Beyond the root grid, where a cell's bounds may say little about its scores."""
+        """Beyond the root grid, where a bin's bounds may say little about its scores."""
         inner, outer = np.sort(np.abs([self.low, self.high]), axis=0)
         return np.asarray((outer / 2 > inner) & (inner >= SMALLEST))
 
     def pooled(self, starts: Ints) -> Self:
-        """The runs of cells that begin at `starts`, each as one cell."""
+        """The runs of bins that begin at `starts`, each as one bin."""
         lasts = np.r_[starts[1:], len(self)] - 1
-        tallies = np.array([np.add.reduceat(each, starts) for each in self.table.T[COUNT:]])
+        sums = np.array([np.add.reduceat(each, starts) for each in self.table.T[COUNT:]])
         tight = self.tight[starts] & self.tight[lasts]
-        return self.of(self.low[starts], self.high[lasts], tallies, tight)
+        return self.of(self.low[starts], self.high[lasts], sums, tight)
 
     def replaced(self, chosen: Mask, children: Self) -> Self:
-        """These cells with finer ones in place of the chosen."""
+        """These bins with finer ones in place of the chosen."""
         kept = self.table.compress(~chosen, axis=0)
         is_old = np.zeros(len(kept) + len(children), bool)
         is_old[np.searchsorted(children.low, kept[:, LOW]) + np.arange(len(kept))] = True

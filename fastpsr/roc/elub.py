@@ -13,10 +13,11 @@ import numpy as np
 from fastpsr._types import Floats, Mask
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.tables import Source
+from fastpsr.roc.bins import Bins
 from fastpsr.roc.histogram import Histogram
 from fastpsr.roc.pav import error_rates
 
-_AT_ONCE = 1 << 12  # cells to split in one pass, on each side
+_AT_ONCE = 1 << 12  # bins to split in one pass, on each side
 
 
 class Bounds(NamedTuple):
@@ -32,28 +33,28 @@ class Bounds(NamedTuple):
 
 
 def find_bounds(source: Source, executor: Executor) -> Bounds:
-    """Split the cells that could hide a bound, until none is left."""
-    passes = Histogram(source, executor)
-    cells = passes.survey()
-    while True:
-        (non, tar), (n_non, n_tar) = cells.masses, np.sum(cells.counts, axis=1)
-        high, above = _upper(cells.low, cells.high, non, tar, n_non, n_tar)
-        mirrored = -cells.high[::-1], -cells.low[::-1], tar[::-1], non[::-1]
-        low, below = _upper(*mirrored, n_tar, n_non)
-        if not (doubtful := above | below[::-1]).any():
-            return Bounds(0.0 - low, high)
-        cells = passes.split(cells, doubtful)
+    """Split the bins that could hide a bound, until none is left."""
+    histogram = Histogram(source, executor)
+    return _search(histogram.refined(histogram.survey(), lambda bins: _search(bins)[1]))[0]
+
+
+def _search(bins: Bins) -> tuple[Bounds, Mask]:
+    """The bounds, and the bins whose inside could change them."""
+    (non, tar), (n_non, n_tar) = bins.masses, np.sum(bins.counts, axis=1)
+    high, above = _upper(bins.low, bins.high, non, tar, n_non, n_tar)
+    low, below = _upper(-bins.high[::-1], -bins.low[::-1], tar[::-1], non[::-1], n_tar, n_non)
+    return Bounds(0.0 - low, high), above | below[::-1]
 
 
 def _upper(
     low: Floats, high: Floats, non: Floats, tar: Floats, n_non: float, n_tar: float
 ) -> tuple[float, Mask]:
-    """The upper bound, and the cells whose inside could change it."""
+    """The upper bound, and the bins whose inside could change it."""
     p_miss, p_fa = error_rates(non, tar)
     hits, false_alarms = (1 - p_miss) * n_tar / (n_tar + 1), (p_fa * n_non + 1) / (n_non + 1)
     with np.errstate(divide="ignore"):
         between, inside = np.log(hits / false_alarms), np.log(hits[1:] / false_alarms[:-1])
-    # Gap i lies below cell i. In the last one, above every LLR, there are no hits.
+    # Gap i lies below bin i. In the last one, above every LLR, there are no hits.
     gap = int(np.argmax(np.maximum(between, 0) < np.r_[low, np.inf]))
     doubtful = (np.maximum(inside, 0) < high) & (low < high) & (np.arange(len(low)) < gap)
     doubtful &= np.cumsum(doubtful) <= _AT_ONCE

@@ -1,6 +1,6 @@
 """Exact PAV in bounded memory, and what else depends only on the scores' order.
 
-PAV runs on a histogram. Only the cells that could hide a vertex of the ROC convex hull are
+PAV runs on a histogram. Only the bins that could hide a vertex of the ROC convex hull are
 made finer, until none is left; the order inside the others cannot change the result.
 """
 
@@ -16,14 +16,14 @@ from fastpsr.engine.tables import Source
 from fastpsr.errors import InputError, counted, warn
 from fastpsr.kernels import pav as hull
 from fastpsr.roc import histogram
-from fastpsr.roc.bins import Cells
+from fastpsr.roc.bins import Bins
 from fastpsr.rules.family import Rule, as_rule, expected_cost, prior_log_odds
 from fastpsr.support.threads import takes_threads
 from fastpsr.trials.converted import Screen, dropped_note
 from fastpsr.trials.meaning import Conversion, ScoreType
 from fastpsr.trials.scores import Scores, source_of
 
-# The share of all (target, non-target) pairs that a cell may leave unordered.
+# The share of all (target, non-target) pairs that a bin may leave unordered.
 _MOST_PAIRS = 2.0**-18
 
 
@@ -134,48 +134,48 @@ def rank(source: Source, executor: Executor, *, auc: bool = True) -> Ranking:
 
 
 def resolve(
-    passes: histogram.Histogram, cells: Cells, *, auc: bool = True, exact: bool = False
+    passes: histogram.Histogram, bins: Bins, *, auc: bool = True, exact: bool = False
 ) -> Ranking:
     """Refine a histogram until the hull and the interpolated EER are exact.
 
-    The AUC depends on the order inside *every* cell, so it is made exact only if that is cheap
+    The AUC depends on the order inside *every* bin, so it is made exact only if that is cheap
     or `exact` asks for it. Otherwise unordered pairs count a half, and bound its error.
     """
-    cheap = histogram.load(cells)[cells.mixed].sum() <= histogram.MOST_COLLECTED
-    exact, unfinished = auc and (exact or cheap), cells.divisible
+    cheap = histogram.load(bins)[bins.mixed].sum() <= histogram.MOST_COLLECTED
+    exact, unfinished = auc and (exact or cheap), bins.divisible
     auc_pooled_away = auc_bound = 0.0
     while True:
-        non, tar = cells.masses
-        starts, wanted = hull.pool(non, tar), np.empty(len(cells), bool)
+        non, tar = bins.masses
+        starts, wanted = hull.pool(non, tar), np.empty(len(bins), bool)
         hull.mark_promising(non, tar, starts, wanted)
         crossing, eer = equal_error(*error_rates(non, tar))
         wanted[crossing] = True
-        pairs, unordered = np.multiply(*cells.shares), unfinished & cells.mixed
+        pairs, unordered = np.multiply(*bins.shares), unfinished & bins.mixed
         if auc:
             wanted |= exact or pairs > _MOST_PAIRS
         wanted &= unordered
         edges = np.r_[starts, starts - 1]  # whose bounds are reported as scores
-        wanted[edges] |= unfinished[edges] & ~cells.tight[edges]
+        wanted[edges] |= unfinished[edges] & ~bins.tight[edges]
         auc_bound += pairs[unordered & ~wanted].sum() / 2
         if not wanted.any():
             return Ranking(
-                as_pav(cells, starts), eer, area(*cells.masses) + auc_pooled_away, auc_bound
+                as_pav(bins, starts), eer, area(*bins.masses) + auc_pooled_away, auc_bound
             )
         del non, tar, pairs
 
-        # Pool the finished cells within each PAV block, so that memory does not grow.
+        # Pool the finished bins within each PAV block, so that memory does not grow.
         apart = wanted.copy()
         apart[crossing] = True
         begins = apart | np.r_[True, apart[:-1]]
         begins[starts] = True
-        auc_pooled_away += area(*cells.masses)
-        cells, wanted = cells.pooled(np.flatnonzero(begins)), wanted[begins]
-        auc_pooled_away -= area(*cells.masses)
+        auc_pooled_away += area(*bins.masses)
+        bins, wanted = bins.pooled(np.flatnonzero(begins)), wanted[begins]
+        auc_pooled_away -= area(*bins.masses)
 
-        finished = cells.low[~wanted]
-        cells = passes.refine(cells, wanted)
-        unfinished = cells.divisible
-        unfinished[np.searchsorted(cells.low, finished)] = False
+        finished = bins.low[~wanted]
+        bins = passes.towards_order(bins, wanted)
+        unfinished = bins.divisible
+        unfinished[np.searchsorted(bins.low, finished)] = False
 
 
 def error_rates(non: Floats, tar: Floats) -> tuple[Floats, Floats]:
@@ -199,8 +199,8 @@ def area(non: Floats, tar: Floats) -> float:
     return float(np.sum(tar * (np.cumsum(non) - non / 2)) / (non.sum() * tar.sum()))
 
 
-def as_pav(cells: Cells, starts: Ints) -> Pav:
-    """The PAV blocks that begin at those cells."""
-    blocks = cells.pooled(starts)
+def as_pav(bins: Bins, starts: Ints) -> Pav:
+    """The PAV blocks that begin at those bins."""
+    blocks = bins.pooled(starts)
     (n_non, n_tar), (non, tar) = np.array(blocks.counts, np.int64), np.array(blocks.masses)
     return Pav(blocks.low + 0.0, blocks.high + 0.0, n_tar, n_non, tar, non)

@@ -1,6 +1,5 @@
 """The prior-weighted objective and its derivatives, as one pass over the data."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple, Self
@@ -12,6 +11,7 @@ from fastpsr._types import Array, Floats
 from fastpsr.engine.arrays import as_array
 from fastpsr.engine.cluster import Client
 from fastpsr.engine.executor import Executor
+from fastpsr.engine.reductions import Reduction
 from fastpsr.engine.tables import Block, Source
 from fastpsr.errors import InputError, counted
 from fastpsr.kernels.costs import Tabulated
@@ -62,20 +62,23 @@ class CostSums:
         """The cost alone, of scores that are LLRs already."""
         return cls(rule, tau, Frame.raw(1), np.array([1.0, 0.0]), order=0)
 
-    def __call__(self, blocks: Iterable[Block]) -> Floats:
-        k = len(self.theta) - 1
-        sums, scratch = np.zeros((2, k + 3, k + 1)), make_scratch(k)
-        log_odds = self.theta.copy()
-        log_odds[-1] += self.tau
-        for block in blocks:
-            part = sums[int(block.target)]
-            self._add(block, -log_odds if block.target else log_odds, scratch, part)
-            part[0, 1] += block.mass
-        sums[1, 1] *= -1  # the targets' log odds were negated
-        return sums
+    @property
+    def reduction(self) -> Reduction[Block, Derivatives]:
+        size = len(self.theta)
+        return Reduction(self._add, partial(np.zeros, (2, size + 2, size)), finish=self._finish)
 
-    def _add(self, block: Block, theta: Floats, scratch: Floats, sums: Floats) -> None:
-        shape, scores = form(self.rule, block.target), block.flat
+    def over(self, source: Source, executor: Executor) -> Derivatives:
+        return executor.reduce(source, self.reduction)
+
+    def _add(self, total: Floats, block: Block) -> Floats:
+        """Each class's total is laid out as `add_cost_sums` says, with its weight at [0, 1]."""
+        sums, shape, scores = total[int(block.target)], form(self.rule, block.target), block.flat
+        sums[0, 1] += block.mass
+        theta = self.theta.copy()
+        theta[-1] += self.tau
+        if block.target:  # whose cost is a non-target's at the opposite log odds
+            theta = -theta
+        scratch = make_scratch(len(theta) - 1)
 
         def add_by_terms(scores: Array) -> None:
             add_cost_sums(
@@ -83,29 +86,26 @@ class CostSums:
             )
 
         if len(block.weights) or len(theta) > 2 or isinstance(shape, Tabulated):
-            return add_by_terms(scores)
-        line, rows = tuple(np.concatenate([*self.frame, theta]).tolist()), scratch.reshape(-1)
-        is_cllr = self.rule == LOG and self.order == 0 and line[:2] == (0, 1)
+            add_by_terms(scores)
+            return total
+        line = centre, gain, slope, offset = tuple(np.concatenate([*self.frame, theta]).tolist())
+        is_cllr = self.rule == LOG and self.order == 0 and (centre, gain) == (0, 1)
         for start in range(0, len(scores), STRETCH):
             stretch = scores[start : start + STRETCH]
             if is_cllr:
-                sums[0, 0] += sum_log_costs(stretch, line[2], line[3], rows)
-            elif not add_stretch(shape, stretch, line, rows, sums):
+                sums[0, 0] += sum_log_costs(stretch, slope, offset, scratch.reshape(-1))
+            elif not add_stretch(shape, stretch, line, scratch.reshape(-1), sums):
                 add_by_terms(stretch)
-        return None
+        return total
 
-    def finish(self, sums: Floats) -> Derivatives:
-        """The paper's objective from the sum of the blocks' results."""
-        with np.errstate(all="ignore"):
+    def _finish(self, sums: Floats) -> Derivatives:
+        """Equation 3: each class's mean, weighted by its prior."""
+        sums[1, 1] *= -1  # the targets' log odds were negated
+        with np.errstate(all="ignore"):  # a cost may overflow; callers look for that
             non, tar = sums / sums[:, :1, 1:2] * class_priors(self.tau)[:, None, None]
             total = non + tar
             upper = total[2:]
             return Derivatives(float(total[0, 0]), total[1], upper + np.triu(upper, 1).T)
-
-    def over(self, source: Source, executor: Executor) -> Derivatives:
-        """One pass."""
-        with np.errstate(all="ignore"):  # a cost may overflow; callers look for that
-            return self.finish(np.asarray(sum(executor.over_blocks(source, self, span=4))))
 
 
 @takes_threads

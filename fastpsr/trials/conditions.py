@@ -8,7 +8,9 @@ from functools import partial
 import numpy as np
 
 from fastpsr._types import Array, Floats
-from fastpsr.engine.columns import Column, Computed, pieces, ranges, side_by_side
+from fastpsr.engine import fields
+from fastpsr.engine.columns import Column, Computed, side_by_side
+from fastpsr.engine.counts import count_values, distinct
 from fastpsr.engine.fields import Coded, check_few, to_text
 from fastpsr.engine.tables import Source, Table
 from fastpsr.errors import InputError, listed
@@ -29,36 +31,24 @@ def partitions(table: Table, names: Sequence[str]) -> Coded:
     coded = _escaped(coded) if len(names) > 1 else coded
     for name in names[1:]:
         other = _escaped(table.field(name).coded)
-        size, found = len(other.values), np.empty(0, np.int64)
+        size = len(other.values)
         pairs = Computed(partial(_paired, size), (coded.codes, other.codes))
-        for _, some in pieces(pairs):
-            check_few(",".join(names), len(found := np.union1d(found, some)))
+        found = distinct(replace(table, keep=None, weights=None), pairs, fields.MOST_VALUES)
+        check_few(",".join(names), len(found))
         halves = zip(*np.divmod(found, size), strict=True)
         values = [f"{coded.values[a]},{other.values[b]}" for a, b in halves]
         coded = Coded(Computed(found.searchsorted, (pairs,)), values)
     return coded
 
 
-def tally(table: Table, coded: Coded, *, weighted: bool = False) -> Floats:
-    """The number, or weight, of (non-targets, targets) with each value, among those that count."""
-    size = len(coded.values)
-    total = np.zeros(2 * size)
-    for start, stop in ranges(table.scores):
-        cells = coded.codes.read(start, stop) + size * table.targets(start, stop).astype(np.int64)
-        weights = table.weights.read(start, stop) if weighted and table.weights else None
-        if (keep := table.kept(start, stop)) is not None:
-            cells, weights = cells[keep], None if weights is None else weights[keep]
-        total += np.bincount(cells, weights, 2 * size)
-    return total.reshape(2, size)
-
-
 def census(
     source: Source, codings: Sequence[Coded], *, weighted: bool = False
 ) -> dict[str, Floats]:
-    """`tally` for each value that occurs in any table, in natural order."""
+    """`count_values` for each value that occurs in any table, in natural order."""
     totals: dict[str, Floats] = {}
     for table, coded in zip(source, codings, strict=True):
-        for value, pair in zip(coded.values, tally(table, coded, weighted=weighted).T, strict=True):
+        counts = count_values(table, coded, weighted=weighted)
+        for value, pair in zip(coded.values, counts.T, strict=True):
             if pair.any():
                 totals[value] = totals.get(value, np.zeros(2)) + pair
     return {value: totals[value] for value in sorted(totals, key=natural)}

@@ -13,6 +13,7 @@ import numpy as np
 
 from fastpsr._types import Array, Mask
 from fastpsr.engine.columns import Computed, width
+from fastpsr.engine.counts import find_marked
 from fastpsr.engine.tables import Source, Table
 from fastpsr.errors import InputError, counted, option
 from fastpsr.trials.conditions import rebalance, with_quality
@@ -65,7 +66,9 @@ class Screen:
         """Raise if any trial that counts is unusable."""
         count, first = 0, ""
         for raw, table in zip(self.raw, self.source(), strict=True):
-            found, rows = table.marked(Computed(partial(_unusable, self.finite), (table.scores,)))
+            found, rows = find_marked(
+                table, Computed(partial(_unusable, self.finite), (table.scores,))
+            )
             count += found
             if rows and not first:
                 row = rows[0]

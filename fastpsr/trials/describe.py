@@ -1,6 +1,5 @@
 """`describe`: what a score set holds."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ from fastpsr._types import Floats
 from fastpsr.engine.cluster import Client
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.fields import TooManyValues
+from fastpsr.engine.reductions import sum_of
 from fastpsr.engine.tables import Block, Source
 from fastpsr.support.threads import takes_threads
 from fastpsr.trials.conditions import census
@@ -25,12 +25,8 @@ def describe(
     {'min': 1.0, 'mean': 2.0, 'max': 3.0, 'n_nan': 0, 'n_infinite': 0}
     """
     source = source_of(scores)
-    results = Executor("reading", executor).over_blocks(source, _facts, span=4)
-    parts = [part for result in results for part in result]
-    classes = {
-        name: np.array([facts for target, facts in parts if target == (name == "tar")])
-        for name in ("tar", "non")
-    }
+    found = Executor("reading", executor).reduce(source, sum_of(_facts))
+    classes = {"tar": np.array(found[True]), "non": np.array(found[False])}
     ids = source[0].ids
     return {
         **{
@@ -49,27 +45,19 @@ def describe(
     }
 
 
-def _facts(blocks: Iterable[Block]) -> list[tuple[bool, Floats]]:
-    parts = []
-    for block in blocks:
-        scores = np.ascontiguousarray(block.scores.T)
-        finite = np.isfinite(scores)
-        usable = np.count_nonzero(finite, axis=1)
-        nans = np.count_nonzero(np.isnan(scores), axis=1)
-        where = True if finite.all() else finite
-        low, high = (
-            scores.min(1, where=where, initial=np.inf),
-            scores.max(1, where=where, initial=-np.inf),
-        )
-        with np.errstate(over="ignore"):
-            total = scores.sum(1, np.float64, where=where)
-        parts.append(
-            (
-                block.target,
-                np.array([low, high, total, usable, nans, len(block.scores) - usable - nans]),
-            )
-        )
-    return parts
+def _facts(block: Block) -> dict[bool, list[Floats]]:
+    """Under its class, each system's lowest, highest and total, and its counts of each kind."""
+    scores = np.ascontiguousarray(block.scores.T)
+    finite = np.isfinite(scores)
+    usable = np.count_nonzero(finite, axis=1)
+    nans = np.count_nonzero(np.isnan(scores), axis=1)
+    where = True if finite.all() else finite
+    low = scores.min(1, where=where, initial=np.inf)
+    high = scores.max(1, where=where, initial=-np.inf)
+    with np.errstate(over="ignore"):
+        total = scores.sum(1, np.float64, where=where)
+    infinite = len(block.scores) - usable - nans
+    return {block.target: [np.array([low, high, total, usable, nans, infinite])]}
 
 
 def _combine(facts: Floats) -> dict[str, Any]:

@@ -8,9 +8,12 @@ from typing import Self
 import numpy as np
 
 from fastpsr._types import Array, Mask
-from fastpsr.engine.columns import Column, Computed, ranges
+from fastpsr.engine.columns import Column, Computed
+from fastpsr.engine.counts import count_values, find_marked
+from fastpsr.engine.executor import Executor
 from fastpsr.engine.fields import Coded, Field, to_number, to_text
-from fastpsr.engine.tables import Table
+from fastpsr.engine.reductions import sum_of
+from fastpsr.engine.tables import Rows, Table
 from fastpsr.errors import InputError
 
 TARGET_WORDS = (
@@ -60,16 +63,14 @@ class Vocabulary:
             labels = Field.of("labels", labels)
         coded = labels.coded
         words = [spelling(value) for value in coded.values]
-        seen = Counter[str]()
+        counts = count_values(table, coded).sum(axis=0)
         unknown = np.array([word not in self.targets + self.non_targets for word in words])
-        for start, stop in ranges(table.scores):
-            codes, keep = coded.codes.read(start, stop), table.kept(start, stop)
-            counts = np.bincount(codes if keep is None else codes[keep], minlength=len(words))
-            if counts[unknown].any():
-                row = int(np.argmax(unknown[codes] if keep is None else unknown[codes] & keep))
-                raise self._unknown(coded, codes[row], table.origin.label(start + row))
-            for code in np.flatnonzero(counts):
-                seen[words[code]] += int(counts[code])
+        if counts[unknown].any():
+            _, (row, *_) = find_marked(table, coded.lookup(unknown))
+            raise self._unknown(coded, coded.codes.read(row, row + 1)[0], table.origin.label(row))
+        seen = Counter[str]()
+        for code in np.flatnonzero(counts):
+            seen[words[code]] += int(counts[code])
         return self._finish(table, coded.lookup(word in self.targets for word in words), seen)
 
     def _finish(self, table: Table, is_target: Column, seen: Counter[str]) -> Table:
@@ -100,14 +101,14 @@ def _is_one(labels: Array) -> Mask:
 
 def _count_numbers(table: Table, column: Column) -> Counter[str] | None:
     """The quick way, for a column of 1, 0 and -1 that is read in place."""
-    seen = Counter[str]()
-    for start, stop in ranges(table.scores):
-        labels, keep = column.read(start, stop), table.kept(start, stop)
-        if labels.dtype.kind not in "biuf":
-            return None
-        labels = labels if keep is None else labels[keep]
-        counts = Counter({str(v): int(np.count_nonzero(labels == v)) for v in (1, 0, -1)})
-        if counts.total() < len(labels):
-            return None
-        seen += counts
-    return seen
+
+    def count(rows: Rows) -> Array:
+        labels = rows.counted(column)
+        return np.array([len(labels), *(np.count_nonzero(labels == v) for v in (1, 0, -1))])
+
+    if not column.shape[0] or column.read(0, 1).dtype.kind not in "biuf":
+        return None
+    trials, *counts = Executor().reduce_rows([table], sum_of(count)).tolist()
+    if sum(counts) < trials:
+        return None
+    return Counter({word: n for word, n in zip(("1", "0", "-1"), counts, strict=True) if n})

@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike
 from fastpsr._types import Array
 from fastpsr.engine.arrays import as_column, one_each
 from fastpsr.engine.columns import Column, Computed, as_floats, pieces, width
+from fastpsr.engine.counts import count_trials, find_marked
 from fastpsr.engine.fields import Field
-from fastpsr.engine.tables import Origin, Source, Table, count_trials
+from fastpsr.engine.tables import Origin, Source, Table
 from fastpsr.errors import InputError, MissingTrials, counted, listed
 from fastpsr.support.checks import whole
 from fastpsr.trials import conditions as by_condition
@@ -256,7 +257,7 @@ def _weigh(table: Table, weights: Column) -> Table:
         values = values.astype(np.float64, copy=False)
         return np.asarray(~((values == 0) | ((values >= least) & (values <= most))))
 
-    for row in table.marked(Computed(is_bad, (weights,)))[1]:
+    for row in find_marked(table, Computed(is_bad, (weights,)))[1]:
         raise InputError(
             f"the weight at {table.origin.label(row)} is {float(weights.read(row, row + 1)[0]):g}. "
             f"A weight must be 0, or a number from {least:g} to {most:g}."

@@ -11,10 +11,11 @@ import numpy as np
 
 from fastpsr._types import Array
 from fastpsr.engine.columns import Column, Computed, RowNumbers, side_by_side
+from fastpsr.engine.counts import count_trials, count_values, distinct
 from fastpsr.engine.fields import Coded, Coder, Field
-from fastpsr.engine.tables import Source, Table, count_trials
+from fastpsr.engine.tables import Source, Table
 from fastpsr.errors import InputError, counted, listed
-from fastpsr.trials.conditions import census, natural, tally
+from fastpsr.trials.conditions import census, natural
 
 SIDES = "enrol_speaker", "test_speaker"
 HOW = "Give speakers with --speakers or --speaker-pattern (in Python, speakers=)"
@@ -51,7 +52,7 @@ def roster(source: Source, without: str) -> Roster:
         codes = [each.lookup(np.int32(code.get(v, 0)) for v in each.values) for each in sides]
         tables.append(replace(table, speakers=side_by_side(codes)))
         oddities = Coded(Computed(_oddity, (table.target_column, *codes)), ["usual", "odd"])
-        odd += tally(table, oddities)[:, 1].astype(int)
+        odd += count_values(table, oddities)[:, 1].astype(int)
     notes = [
         f"{counted(odd[0], 'non-target trial')} with one speaker on both sides. Anyone else who "
         "speaks in them is not held out or resampled.",
@@ -112,8 +113,8 @@ def _trials_as_speakers(source: Source) -> tuple[Source, int]:
         rows = table.scores.shape[0]
         numbers: Column = RowNumbers(first, (rows,))
         if trials <= _MOST_GROUPS:  # count only the rows that count
-            kept = np.concatenate([np.empty(0, int), *table.rows_kept()])
-            numbers, rows = Computed(partial(_rank, kept + first, first), (numbers,)), len(kept)
+            kept = distinct(table, numbers)
+            numbers, rows = Computed(partial(_rank, kept, first), (numbers,)), len(kept)
         tables.append(replace(table, speakers=Computed(_dealt, (numbers,), 2)))
         first += rows
     return tables, min(trials, _MOST_GROUPS)

@@ -113,7 +113,7 @@ def test_memmaps_views_and_open_datasets(tmp_path, small_blocks):
 def test_nothing_as_long_as_the_data_is_allocated(monkeypatch):
     monkeypatch.setattr(columns, "BLOCK_VALUES", 1 << 15)
     monkeypatch.setattr(histogram, "MOST_COLLECTED", 1 << 17)
-    monkeypatch.setattr(histogram, "MOST_CELLS", 1 << 14)
+    monkeypatch.setattr(histogram, "MOST_BINS", 1 << 14)
     s, labels = trials(n=1 << 22)
     peaks = []
     for n in (1 << 21, 1 << 21, 1 << 22):  # the first run compiles

@@ -57,9 +57,9 @@ def test_a_small_budget_is_kept_and_runs_every_path(small_budget, monkeypatch):
     def watch(name):
         real = getattr(histogram.Histogram, name)
 
-        def spy(self, cells, chosen, *parts):
-            calls.append((name, chosen.sum(), np.add(*cells.counts)[chosen].sum(), len(cells)))
-            return real(self, cells, chosen, *parts)
+        def spy(self, bins, chosen, *parts):
+            calls.append((name, chosen.sum(), bins.sizes[chosen].sum(), len(bins)))
+            return real(self, bins, chosen, *parts)
 
         monkeypatch.setattr(histogram.Histogram, name, spy)
 
@@ -69,7 +69,7 @@ def test_a_small_budget_is_kept_and_runs_every_path(small_budget, monkeypatch):
     result = fastpsr.evaluate(Scores.from_labels(s + 1e9, labels), exact_auc=True)
     assert result.auc == pytest.approx(oracle.Ranking(s + 1e9, labels).metrics()["auc"], abs=1e-13)
     assert max(size for name, _, size, _ in calls if name == "_collect") <= 40
-    assert {min(cells, 2) for name, cells, _, _ in calls if name == "split"} == {1, 2}
+    assert {min(bins, 2) for name, bins, _, _ in calls if name == "split"} == {1, 2}
     assert max(total for *_, total in calls) < 200
 
 

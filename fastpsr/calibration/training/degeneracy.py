@@ -8,7 +8,6 @@ Long products go through einsum. BLAS would wake its threads, which then spin on
 the next pass needs.
 """
 
-from collections.abc import Iterable
 from functools import partial
 
 import numpy as np
@@ -16,6 +15,7 @@ from scipy.optimize import linprog
 
 from fastpsr._types import Floats, Mask
 from fastpsr.engine.executor import Executor
+from fastpsr.engine.reductions import sum_of
 from fastpsr.engine.tables import Block, Source
 from fastpsr.rules.objective import Frame
 
@@ -54,8 +54,8 @@ def is_separable(source: Source, executor: Executor, frame: Frame) -> bool:
         )
         if not solution.success or mean @ solution.x <= _MARGIN:
             return False
-        work = partial(_worst_rows, frame, whiten @ solution.x)
-        broken = np.vstack(list(executor.over_blocks(source, work))) @ whiten
+        worst = sum_of(partial(_worst_rows, frame, whiten @ solution.x), span=1)
+        broken = np.vstack(executor.reduce(source, worst)) @ whiten
         if not len(broken):
             return True
         known, constraints = len(constraints), np.unique(np.vstack([constraints, broken]), axis=0)
@@ -71,27 +71,20 @@ def _unit_rows(frame: Frame, block: Block) -> Floats:
     return rows
 
 
-def _sum_moments(frame: Frame, blocks: Iterable[Block]) -> Floats:
-    size = len(frame.centre) + 1
-    total = np.zeros((size + 1, size))
-    for block in blocks:
-        rows = _unit_rows(frame, block)
-        total += np.vstack([rows.sum(axis=1), np.einsum("in,jn", rows, rows)])
-    return total
+def _sum_moments(frame: Frame, block: Block) -> Floats:
+    rows = _unit_rows(frame, block)
+    return np.vstack([rows.sum(axis=1), np.einsum("in,jn", rows, rows)])
 
 
 def _moments(source: Source, executor: Executor, frame: Frame) -> Floats:
     """The mean of the unit rows, above their mean outer product."""
-    total = np.asarray(sum(executor.over_blocks(source, partial(_sum_moments, frame))))
+    total = executor.reduce(source, sum_of(partial(_sum_moments, frame), span=1))
     return np.asarray(total / total[1:].trace())
 
 
-def _worst_rows(frame: Frame, direction: Floats, blocks: Iterable[Block]) -> Floats:
-    worst = [np.empty((0, len(direction)))]
-    for block in blocks:
-        rows = _unit_rows(frame, block)
-        margins = np.einsum("i,in", direction, rows)
-        most = min(2 * len(direction), len(margins))
-        lowest = np.argpartition(margins, most - 1)[:most]
-        worst.append(rows[:, lowest[margins[lowest] < -_MARGIN]].T)
-    return np.vstack(worst)
+def _worst_rows(frame: Frame, direction: Floats, block: Block) -> list[Floats]:
+    rows = _unit_rows(frame, block)
+    margins = np.einsum("i,in", direction, rows)
+    most = min(2 * len(direction), len(margins))
+    lowest = np.argpartition(margins, most - 1)[:most]
+    return [rows[:, lowest[margins[lowest] < -_MARGIN]].T]

@@ -1,7 +1,7 @@
 """Many rules and priors fitted to one score set, in as few passes as one fit takes.
 
-Each fit runs on a histogram whose cells stand at their mean scores, so its error is of second
-order in the cells' widths. Cells are split until that is negligible for every fit in the grid.
+Each fit runs on a histogram whose bins stand at their mean scores, so its error is of second
+order in the bins' widths. Bins are split until that is negligible for every fit in the grid.
 """
 
 from collections.abc import Sequence
@@ -15,12 +15,12 @@ from fastpsr.calibration.training.fitter import Fitter, Start
 from fastpsr.calibration.training.problem import Problem
 from fastpsr.calibration.training.solution import Solution
 from fastpsr.errors import FitError
-from fastpsr.roc.bins import Cells
+from fastpsr.roc.bins import Bins
 from fastpsr.rules.family import Rule
 
 Grid = Sequence[tuple[Rule, float]]
 
-_WIDEST = 0.02  # in log odds; a cell's share of the gradient is then off by about 0.02² / 24
+_WIDEST = 0.02  # in log odds; a bin's share of the gradient is then off by about 0.02² / 24
 _REACH = 15.0  # beyond these log odds a trial's slope has stopped changing
 _ROUNDS = 4
 
@@ -39,14 +39,14 @@ def solve_grid(fitter: Fitter, grid: Grid) -> list[Solution | FitError]:
         counts = int(summary.counts[0]), int(summary.counts[1])
         ends = descend(summaries.sample(fitter.source, fitter.executor, counts))
     elif summary.histogram:
-        (passes, cells), thetas = summary.histogram, [start.theta for start in starts]
+        (histogram, bins), thetas = summary.histogram, [start.theta for start in starts]
         for _ in range(_ROUNDS):
-            parts = _parts(fitter, cells, grid, thetas)
-            chosen = (parts > 0.8) | (np.arange(len(cells)) == parts.argmax())  # never none
-            cells = passes.split(cells, chosen, 4 * parts[chosen])
-            ends = descend(summaries.of_cells(passes, cells, passes.means(cells)))
+            parts = _parts(fitter, bins, grid, thetas)
+            chosen = (parts > 0.8) | (np.arange(len(bins)) == parts.argmax())  # never none
+            bins = histogram.split(bins, chosen, 4 * parts[chosen])
+            ends = descend(summaries.of_bins(histogram, bins, histogram.means(bins)))
             thetas = [outcome.point.theta for _, _, outcome in ends]
-            if _parts(fitter, cells, grid, thetas).max() <= 1:
+            if _parts(fitter, bins, grid, thetas).max() <= 1:
                 break
         else:
             ends = descend(None)
@@ -62,18 +62,16 @@ def solve_grid(fitter: Fitter, grid: Grid) -> list[Solution | FitError]:
     return results
 
 
-def _parts(fitter: Fitter, cells: Cells, grid: Grid, thetas: list[Floats]) -> Floats:
-    """Into how many parts each cell must be cut. The mean of a single score is exact already."""
-    steepest = np.zeros(len(cells))
+def _parts(fitter: Fitter, bins: Bins, grid: Grid, thetas: list[Floats]) -> Floats:
+    """Into how many parts each bin must be cut. The mean of a single score is exact already."""
+    steepest = np.zeros(len(bins))
     for (rule, tau), theta in zip(grid, thetas, strict=True):
         (slope,), offset = fitter.frame.affine(theta)
         if slope:
             reach = np.array([min(0, -tau) - _REACH, max(0, -tau) + _REACH])
             low, high = np.sort((reach - offset) / slope)
             near = steepest[
-                np.searchsorted(cells.high, low) : np.searchsorted(cells.low, high, "right")
+                np.searchsorted(bins.high, low) : np.searchsorted(bins.low, high, "right")
             ]
             np.maximum(near, abs(slope) * max(1, (rule.alpha + rule.beta) / 4), out=near)
-    return np.asarray(
-        steepest * (cells.high - cells.low) / _WIDEST * (np.maximum(*cells.counts) > 1)
-    )
+    return np.asarray(steepest * (bins.high - bins.low) / _WIDEST * (np.maximum(*bins.counts) > 1))

@@ -1,17 +1,18 @@
 """A small weighted score set that stands in for the full one while a fit finds its way."""
 
-from collections.abc import Iterable
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from fastpsr._types import Array, Floats, Ints
+from fastpsr._types import Array, Floats, Ints, Mask
 from fastpsr.engine.columns import InMemory, width
 from fastpsr.engine.executor import Executor
+from fastpsr.engine.reductions import sum_of, together
 from fastpsr.engine.tables import Block, Origin, Source, Table
-from fastpsr.roc.bins import Cells
+from fastpsr.roc.bins import Bins
 from fastpsr.roc.histogram import Histogram
 from fastpsr.rules.objective import Frame
 from fastpsr.trials.converted import UnusableScore
@@ -20,7 +21,7 @@ from fastpsr.trials.scores import check_both_classes
 SAMPLE_SIZE = 1 << 17  # of each class, for a fusion
 _FEW = 1 << 12
 _BITS = 11  # of the histogram: a fit on it starts within about 1e-6 of the answer
-_HEAVY = 1 / 256  # a cell with more of a class than this is too coarse to stand for its scores
+_HEAVY = 1 / 256  # a bin with more of a class than this is too coarse to stand for its scores
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Summary:
     low: Floats
     high: Floats
     separable: bool | None  # None where it takes more than a histogram to tell
-    histogram: tuple[Histogram, Cells] | None = None
+    histogram: tuple[Histogram, Bins] | None = None
 
     @property
     def source(self) -> Source:
@@ -81,18 +82,19 @@ def summarise(source: Source, executor: Executor, counts: tuple[int, int]) -> Su
 
 def exact_spreads(source: Source, executor: Executor) -> Floats:
     """The range of each system's middle three quarters, with the classes weighted equally."""
+
+    def ends(bins: Bins) -> list[int]:
+        return _middle(np.mean(bins.shares, axis=0), bins.low, bins.high)
+
+    def holds_an_end(bins: Bins) -> Mask:
+        return np.isin(np.arange(len(bins)), ends(bins))
+
     spreads = []
     for system in range(width(source[0].scores)):
-        scores = [table.with_systems([system]) for table in source]
-        passes = Histogram(scores, executor, _BITS)
-        cells = passes.survey()
-        while True:
-            ends = _middle(np.mean(cells.shares, axis=0), cells.low, cells.high)
-            chosen = np.isin(np.arange(len(cells)), ends) & cells.divisible
-            if not chosen.any():
-                break
-            cells = passes.split(cells, chosen)
-        spreads.append(cells.high[ends[1]] - cells.low[ends[0]])
+        histogram = Histogram([table.with_systems([system]) for table in source], executor, _BITS)
+        bins = histogram.refined(histogram.survey(), holds_an_end)
+        first, last = ends(bins)
+        spreads.append(bins.high[last] - bins.low[first])
     return np.array(spreads)
 
 
@@ -109,46 +111,45 @@ def _middle(shares: Floats, low: Floats, high: Floats) -> list[int]:
 
 
 def _from_histogram(source: Source, executor: Executor) -> Summary:
-    passes = Histogram(source, executor, _BITS)
-    cells = passes.survey(_extent)
-    low, high = np.min(passes.ridden, axis=0)[0], np.max(passes.ridden, axis=0)[1]
+    histogram = Histogram(source, executor, _BITS)
+    bins, extents = executor.reduce(source, together(histogram.roots, sum_of(_extent)))
+    low, high = np.min(extents, axis=0)[0], np.max(extents, axis=0)[1]
     if np.isinf([low, high]).any():
         raise UnusableScore
-    while (coarse := _too_coarse(cells)).any():
-        cells = passes.split(cells, coarse)
-    middles = np.where(cells.divisible, cells.low / 2 + cells.high / 2, cells.low)
-    return replace(of_cells(passes, cells, (middles, middles)), low=low, high=high)
+    bins = histogram.refined(bins, _too_coarse)
+    middles = np.where(bins.divisible, bins.low / 2 + bins.high / 2, bins.low)
+    return replace(of_bins(histogram, bins, (middles, middles)), low=low, high=high)
 
 
-def _extent(block: Block) -> Floats:
-    return np.array(block.extent)
+def _extent(block: Block) -> list[tuple[Floats, Floats]]:
+    return [block.extent]
 
 
-def of_cells(passes: Histogram, cells: Cells, places: tuple[Floats, Floats]) -> Summary:
-    """Each cell's (non-targets, targets) as one point, at the given places."""
-    (non, tar), (first, last) = cells.shares, _overlap(cells)
+def of_bins(histogram: Histogram, bins: Bins, places: tuple[Floats, Floats]) -> Summary:
+    """Each bin's (non-targets, targets) as one point, at the given places."""
+    (non, tar), (first, last) = bins.shares, _overlap(bins)
     return Summary(
         (places[0][non > 0, None], places[1][tar > 0, None]),
         (non[non > 0], tar[tar > 0]),
-        np.sum(cells.counts, axis=1).astype(np.int64),
-        cells.low[:1],
-        cells.high[-1:],
-        separable=first >= last and len(cells) > 1,
-        histogram=(passes, cells),
+        np.sum(bins.counts, axis=1).astype(np.int64),
+        bins.low[:1],
+        bins.high[-1:],
+        separable=first >= last and len(bins) > 1,
+        histogram=(histogram, bins),
     )
 
 
-def _too_coarse(cells: Cells) -> Array:
-    coarse = (np.maximum(*cells.shares) > _HEAVY) | cells.is_open_ended
-    first, last = _overlap(cells)
-    if last - first < 16:  # these few cells decide the fit, and whether there is one
+def _too_coarse(bins: Bins) -> Array:
+    coarse = (np.maximum(*bins.shares) > _HEAVY) | bins.is_open_ended
+    first, last = _overlap(bins)
+    if last - first < 16:  # these few bins decide the fit, and whether there is one
         coarse[first : last + 1] = True
-    return np.asarray(coarse & cells.divisible)
+    return np.asarray(coarse)
 
 
-def _overlap(cells: Cells) -> tuple[int, int]:
-    """The first and last cell of the range that both classes reach."""
-    non, tar = (np.flatnonzero(count) for count in cells.counts)
+def _overlap(bins: Bins) -> tuple[int, int]:
+    """The first and last bin of the range that both classes reach."""
+    non, tar = (np.flatnonzero(count) for count in bins.counts)
     return int(max(non[0], tar[0])), int(min(non[-1], tar[-1]))
 
 
@@ -163,23 +164,20 @@ class _Drawn(NamedTuple):
     high: Floats
 
 
-def _sample(strides: list[int], blocks: Iterable[Block]) -> list[_Drawn]:
-    parts = []
-    for block in blocks:
-        n, stride = len(block.scores), strides[block.target]
-        # One row from each stretch: a fixed stride could fall in step with the trial list.
-        starts = np.arange(0, n, stride)
-        lengths = np.minimum(stride, n - starts)
-        rows = starts + np.random.default_rng(n).integers(lengths)
-        weights = lengths * (block.weights[rows] if len(block.weights) else 1.0)
-        parts.append(_Drawn(block.target, block.scores.take(rows, 0), weights, n, *block.extent))
-    return parts
+def _draw(strides: list[int], block: Block) -> list[_Drawn]:
+    n, stride = len(block.scores), strides[block.target]
+    # One row from each stretch: a fixed stride could fall in step with the trial list.
+    starts = np.arange(0, n, stride)
+    lengths = np.minimum(stride, n - starts)
+    rows = starts + np.random.default_rng(n).integers(lengths)
+    weights = lengths * (block.weights[rows] if len(block.weights) else 1.0)
+    return [_Drawn(block.target, block.scores.take(rows, 0), weights, n, *block.extent)]
 
 
 def sample(source: Source, executor: Executor, counts: tuple[int, int]) -> Summary:
     """Up to SAMPLE_SIZE trials of each class: all of them, in a small set."""
-    work = partial(_sample, [-(-count // SAMPLE_SIZE) for count in counts])
-    parts = [part for result in executor.over_blocks(source, work, span=4) for part in result]
+    strides = [math.ceil(count / SAMPLE_SIZE) for count in counts]
+    parts = executor.reduce(source, sum_of(partial(_draw, strides))) or []
     non, tar = ([part for part in parts if part.target == target] for target in (False, True))
     found = np.array([sum(part.trials for part in side) for side in (non, tar)])
     check_both_classes(found[0], found[1], " with a usable score")

@@ -7,7 +7,7 @@ from statistics import fmean
 import numpy as np
 
 from fastpsr._types import Floats, Mask
-from fastpsr.evaluation.bootstrap.binning import Bins
+from fastpsr.evaluation.bootstrap.binning import Binning
 from fastpsr.evaluation.protocols import Application
 from fastpsr.evaluation.results import MISLEADING
 from fastpsr.kernels import pav as hull
@@ -25,7 +25,7 @@ class BinnedMetrics:
     """
 
     def __init__(
-        self, bins: Bins, primary: Sequence[Application], shown: Sequence[Application]
+        self, bins: Binning, primary: Sequence[Application], shown: Sequence[Application]
     ) -> None:
         self._bins, self._primary, self._shown = bins, primary, shown
         self._points = {

@@ -1,6 +1,6 @@
 """Draw speakers with replacement, and weigh every trial by how often its speakers were drawn."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from fastpsr._types import Array, Floats
 from fastpsr.engine.executor import Executor
+from fastpsr.engine.reductions import Reduction
 from fastpsr.engine.tables import Block, Source
 from fastpsr.errors import MissingTrials, counted
 from fastpsr.evaluation.bootstrap.binned_metrics import BinnedMetrics, Key
@@ -21,6 +22,9 @@ from fastpsr.trials.speakers import roster
 
 _AT_ONCE = 1024  # replicates in one pass: with 2,048 bins, a class's sums take 16 MiB
 _LEAST_SPEAKERS = 5
+
+# For each class: a row for each bin and a last one of its costs, with a column for each replicate.
+Sides = dict[bool, Floats]
 
 
 @dataclass(frozen=True)
@@ -59,12 +63,11 @@ class Resampling:
             draws = np.ones((size + 1, min(at_once, self.count - start)), np.uint8)
             for column in draws[:-1].T:
                 column[:] = np.bincount(rng.integers(size, size=size), minlength=size)
-            sums = np.zeros((2, len(bins.tied) + 1, draws.shape[1]))
-            work = partial(_weigh, bins.edges, draws)
-            for part in executor.over_blocks(speakers.source, work, span=2, at_once=8):
-                for side, masses in part.items():
-                    sums[side] += masses
-            for non, tar in np.ascontiguousarray(sums.transpose(2, 0, 1)):
+            weigh = partial(_weigh, bins.edges, draws)
+            sides = executor.reduce(
+                speakers.source, Reduction[Block, Sides](weigh, dict, span=2, at_once=8)
+            )
+            for non, tar in zip(*(sides[target].T.copy() for target in (False, True)), strict=True):
                 if non[:-1].any() and tar[:-1].any():
                     rows.append(metrics(non[:-1], tar[:-1], np.array([non[-1], tar[-1]])))
         if len(rows) < 0.9 * self.count:
@@ -87,16 +90,13 @@ class Replicates:
     notes: list[str]
 
 
-def _weigh(edges: Floats, draws: Array, blocks: Iterable[Block]) -> dict[int, Floats]:
-    """For each class that the blocks have, a row for each bin and a last one of its costs."""
-    sides: dict[int, Floats] = {}
-    for block in blocks:
-        if (side := int(block.target)) not in sides:
-            sides[side] = np.zeros((len(edges) + 2, draws.shape[1]))
-        bins = np.searchsorted(edges, block.flat, "right").astype(
-            np.min_scalar_type(len(edges) | 256)
-        )
-        costs = (LOG.cost_tar if block.target else LOG.cost_non)(block.flat)
-        order, masses, totals = np.argsort(bins, kind="stable"), sides[side][:-1], sides[side][-1]
-        add_replicates(order, bins, block.speakers, block.weights, costs, draws, masses, totals)
+def _weigh(edges: Floats, draws: Array, sides: Sides, block: Block) -> Sides:
+    if block.target not in sides:
+        sides[block.target] = np.zeros((len(edges) + 2, draws.shape[1]))
+    narrow = np.min_scalar_type(len(edges) | 256)  # 16 bits at least, which sort by radix
+    bins = np.searchsorted(edges, block.flat, "right").astype(narrow)
+    costs = (LOG.cost_tar if block.target else LOG.cost_non)(block.flat)
+    order = np.argsort(bins, kind="stable")
+    masses, totals = sides[block.target][:-1], sides[block.target][-1]
+    add_replicates(order, bins, block.speakers, block.weights, costs, draws, masses, totals)
     return sides

@@ -5,7 +5,6 @@ a bin stands at its mean. For a fusion the bins are of a first fusion's LLRs, an
 of its trials: all of them, in the tails where the errors are.
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -16,9 +15,10 @@ from fastpsr.calibration.affine import AffineModel, PavModel
 from fastpsr.calibration.training.fitter import Fitter
 from fastpsr.calibration.training.pav_fit import calibrator
 from fastpsr.calibration.training.summary import Summary
+from fastpsr.engine.reductions import Reduction, sum_of
 from fastpsr.engine.tables import Block
 from fastpsr.kernels import pav as hull
-from fastpsr.roc.bins import Cells
+from fastpsr.roc.bins import Bins
 from fastpsr.roc.histogram import Histogram
 from fastpsr.roc.pav import as_pav
 from fastpsr.trials.folds import Folds
@@ -33,23 +33,23 @@ class Binned:
     """One system."""
 
     like: Summary
-    cells: Cells
+    bins: Bins
     pairs: Ints
     sums: Floats  # (pair, class, count or weight or weighted excess over the bin's low, bin)
 
     def summary(self, chosen: Mask) -> Summary:
         (_, non, above_non), (_, tar, above_tar) = self.sums[chosen].sum(axis=0)
         points = [
-            (self.cells.low[mass > 0] + above[mass > 0] / mass[mass > 0])[:, None]
+            (self.bins.low[mass > 0] + above[mass > 0] / mass[mass > 0])[:, None]
             for mass, above in ((non, above_non), (tar, above_tar))
         ]
         return _summary(self.like, points, [non[non > 0], tar[tar > 0]])
 
     def pav(self, chosen: Mask) -> PavModel:
-        tallies = self.sums[chosen].sum(axis=0)[:, :2].swapaxes(0, 1).reshape(4, -1)
-        held, cells = tallies.any(axis=0), self.cells
-        cells = Cells.of(cells.low[held], cells.high[held], tallies[:, held], cells.tight[held])
-        return calibrator(as_pav(cells, hull.pool(*cells.masses)))
+        sums = self.sums[chosen].sum(axis=0)[:, :2].swapaxes(0, 1).reshape(4, -1)
+        held, bins = sums.any(axis=0), self.bins
+        bins = Bins.of(bins.low[held], bins.high[held], sums[:, held], bins.tight[held])
+        return calibrator(as_pav(bins, hull.pool(*bins.masses)))
 
 
 @dataclass(frozen=True)
@@ -70,23 +70,24 @@ def digest(fitter: Fitter, folds: Folds, fusion: AffineModel) -> Binned | Drawn:
     """`fusion` takes the systems that the fitter uses."""
     source, executor, alone = fitter.source, fitter.executor, len(fusion.weights) == 1
     axis = source if alone else [fusion._calibrate(table) for table in source]
-    cells = Histogram([replace(t, speakers=None) for t in axis], executor, 11).detailed()
-    below, above = np.cumsum(cells.shares, axis=1), np.cumsum(np.flip(cells.shares, 1), 1)[:, ::-1]
+    bins = Histogram([replace(t, speakers=None) for t in axis], executor, 11).detailed()
+    below, above = np.cumsum(bins.shares, axis=1), np.cumsum(np.flip(bins.shares, 1), 1)[:, ::-1]
     levels = np.floor((np.log(below + 1e-300) - np.log(above + 1e-300)) / _STEP)
-    cells = cells.pooled(np.flatnonzero(np.r_[True, np.diff(levels).any(axis=0)]))
+    bins = bins.pooled(np.flatnonzero(np.r_[True, np.diff(levels).any(axis=0)]))
     if alone:
-        sums = np.asarray(
-            sum(executor.over_blocks(source, partial(_bin, folds, cells.low), span=8))
+        start = partial(np.zeros, (folds.count**2, 2, 3, len(bins)))
+        sums: Floats = executor.reduce(
+            source, Reduction(partial(_bin, folds, bins.low), start, span=8)
         )
         pairs = np.flatnonzero(sums[:, :, 0].any(axis=(1, 2)))
-        return Binned(fitter.summary, cells, pairs, sums[pairs])
-    chances = _DRAWN / np.maximum(cells.counts, _DRAWN)
-    work = partial(_draw, folds, fusion, cells.low, chances)
-    parts = [part for result in executor.over_blocks(source, work) for part in result]
+        return Binned(fitter.summary, bins, pairs, sums[pairs])
+    chances = _DRAWN / np.maximum(bins.counts, _DRAWN)
+    drawn = executor.reduce(
+        source, sum_of(partial(_draw, folds, fusion, bins.low, chances), span=1)
+    )
     sides = []
     for target in (False, True):
-        fields = zip(*(rest for side, *rest in parts if side == target), strict=True)
-        scores, weights, pairs = map(np.concatenate, fields)
+        scores, weights, pairs = map(np.concatenate, zip(*drawn[target], strict=True))
         sides.append((scores.astype(np.float64), weights, pairs))
     return Drawn(fitter.summary, np.flatnonzero(np.triu(np.ones((folds.count,) * 2))), sides)
 
@@ -98,26 +99,23 @@ def _summary(like: Summary, points: list[Floats], masses: list[Floats]) -> Summa
     return replace(like, points=(points[0], points[1]), shares=shares, histogram=None)
 
 
-def _bin(folds: Folds, low: Floats, blocks: Iterable[Block]) -> Floats:
-    sums = np.zeros((folds.count**2, 2, 3, len(low)))
-    for block in blocks:
-        bins = np.searchsorted(low, block.flat, "right") - 1
-        places, excess = folds.pairs(block.speakers) * len(low) + bins, block.flat - low[bins]
-        weights = block.weights if len(block.weights) else None
-        for i, each in enumerate((None, weights, excess if weights is None else excess * weights)):
-            found = np.bincount(places, each, len(sums) * len(low))
-            sums[:, int(block.target), i] += found.reshape(len(sums), -1)
+def _bin(folds: Folds, low: Floats, sums: Floats, block: Block) -> Floats:
+    bins = np.searchsorted(low, block.flat, "right") - 1
+    places = folds.pairs(block.speakers) * len(low) + bins
+    weights, excess = None, block.flat - low[bins]
+    if len(block.weights):
+        weights, excess = block.weights, excess * block.weights
+    for i, each in enumerate((None, weights, excess)):
+        found = np.bincount(places, each, len(sums) * len(low))
+        sums[:, int(block.target), i] += found.reshape(len(sums), -1)
     return sums
 
 
 def _draw(
-    folds: Folds, fusion: AffineModel, low: Floats, chances: Floats, blocks: Iterable[Block]
-) -> list[tuple[bool, Array, Floats, Ints]]:
-    parts = []
-    for block in blocks:
-        bins = np.searchsorted(low, fusion._llrs(block.scores), "right") - 1
-        chance = chances[int(block.target), bins]
-        rows = np.flatnonzero(np.random.default_rng(int(bins.sum())).random(len(bins)) < chance)
-        weights = (block.weights[rows] if len(block.weights) else 1.0) / chance[rows]
-        parts.append((block.target, block.scores[rows], weights, folds.pairs(block.speakers[rows])))
-    return parts
+    folds: Folds, fusion: AffineModel, low: Floats, chances: Floats, block: Block
+) -> dict[bool, list[tuple[Array, Floats, Ints]]]:
+    bins = np.searchsorted(low, fusion._llrs(block.scores), "right") - 1
+    chance = chances[int(block.target), bins]
+    rows = np.flatnonzero(np.random.default_rng(int(bins.sum())).random(len(bins)) < chance)
+    weights = (block.weights[rows] if len(block.weights) else 1.0) / chance[rows]
+    return {block.target: [(block.scores[rows], weights, folds.pairs(block.speakers[rows]))]}

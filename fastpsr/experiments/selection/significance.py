@@ -1,6 +1,6 @@
 """Every candidate's held-out errors, and whether its gain over the first is more than noise."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -9,8 +9,10 @@ import numpy as np
 from fastpsr._types import Array, Floats, Ints
 from fastpsr.calibration.affine import Plain
 from fastpsr.engine.executor import Executor
+from fastpsr.engine.reductions import Reduction
 from fastpsr.engine.tables import Block, Source
 from fastpsr.evaluation.protocols import Application
+from fastpsr.roc.thresholds import is_error
 from fastpsr.trials.folds import Folds
 
 RISK = 0.05  # of leaving the first candidate when none is better
@@ -43,10 +45,10 @@ def hold(
     """One pass over every trial."""
     thresholds = np.array([at.threshold for at in points])
     prices = np.array([[at.dcf(0.0, 1.0), at.dcf(1.0, 0.0)] for at in points]).T / len(points)
-    parts = executor.over_blocks(source, partial(_score, folds, models, thresholds, prices), span=4)
-    total = next(parts)
-    for part in parts:
-        total = _Sums(*map(np.add, total, part))
+    count, size = len(next(iter(models.values()))), len(folds.of_speaker)
+    start = partial(_zeros, (2, count, len(points)), (2, count, size), (2, size), (2, 2))
+    add = partial(_score, folds, models, thresholds, prices)
+    total = executor.reduce(source, Reduction(add, start, finish=_Sums._make))
 
     mass = total.moments[:, :1, None]
     costs = total.errors * prices[:, None] / mass
@@ -74,29 +76,30 @@ def _bar(covariance: Floats) -> float:
     return float(np.quantile(largest, 1 - RISK))
 
 
-def _score(
-    folds: Folds, models: Entrants, thresholds: Floats, prices: Floats, blocks: Iterable[Block]
-) -> _Sums:
-    count, size = len(next(iter(models.values()))), len(folds.of_speaker)
-    shapes = (2, count, len(thresholds)), (2, count, size), (2, size), (2, 2)
-    sums = _Sums(*map(np.zeros, shapes))
+def _zeros(*shapes: tuple[int, ...]) -> _Sums:
+    return _Sums(*map(np.zeros, shapes))
 
-    def by_speaker(block: Block, rows: Ints | slice, values: Floats) -> Array:
+
+def _score(
+    folds: Folds, models: Entrants, thresholds: Floats, prices: Floats, sums: _Sums, block: Block
+) -> _Sums:
+    size = len(folds.of_speaker)
+
+    def by_speaker(rows: Ints | slice, values: Floats) -> Array:
         enrol, test = block.speakers[rows].T
         return np.bincount(enrol, values, size) + np.bincount(test, values * (enrol != test), size)
 
-    for block in blocks:
-        side, pairs = int(block.target), folds.pairs(block.speakers).astype(np.uint16)
-        weights = block.weights if len(block.weights) else np.ones(len(pairs))
-        sums.shares[side] += by_speaker(block, slice(None), weights)
-        sums.moments[side] += weights.sum(), np.square(weights).sum()
-        order = np.argsort(pairs, kind="stable")
-        parts = np.split(block.scores.take(order, axis=0), np.cumsum(np.bincount(pairs))[:-1])
-        for i in range(count):
-            llrs = np.concatenate([models[p][i]._llrs(x) for p, x in enumerate(parts) if len(x)])
-            rows = np.flatnonzero(llrs < thresholds.max() if side else llrs >= thresholds.min())
-            wrong = ((llrs[rows] < thresholds[:, None]) == block.target) * weights[order[rows]]
-            sums.errors[side, i] += wrong.sum(axis=1)
-            charges = np.einsum("p,pn", prices[side], wrong)
-            sums.charges[side, i] += by_speaker(block, order[rows], charges)
+    side, pairs = int(block.target), folds.pairs(block.speakers).astype(np.uint16)
+    weights = block.weights if len(block.weights) else np.ones(len(pairs))
+    sums.shares[side] += by_speaker(slice(None), weights)
+    sums.moments[side] += weights.sum(), np.square(weights).sum()
+    order = np.argsort(pairs, kind="stable")
+    parts = np.split(block.scores.take(order, axis=0), np.cumsum(np.bincount(pairs))[:-1])
+    easiest = thresholds.max() if block.target else thresholds.min()
+    for i in range(sums.errors.shape[1]):
+        llrs = np.concatenate([models[p][i]._llrs(x) for p, x in enumerate(parts) if len(x)])
+        rows = np.flatnonzero(is_error(llrs, easiest, block.target))
+        wrong = is_error(llrs[rows], thresholds[:, None], block.target) * weights[order[rows]]
+        sums.errors[side, i] += wrong.sum(axis=1)
+        sums.charges[side, i] += by_speaker(order[rows], np.einsum("p,pn", prices[side], wrong))
     return sums

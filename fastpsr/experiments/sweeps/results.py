@@ -6,7 +6,8 @@ from typing import Any
 from fastpsr.calibration.affine import AffineModel, ConditionalModel
 from fastpsr.calibration.model import Model
 from fastpsr.evaluation.protocols import Application
-from fastpsr.evaluation.results import FEW_ERRORS, Protocol
+from fastpsr.evaluation.results import Protocol
+from fastpsr.roc.thresholds import FEW_ERRORS
 from fastpsr.rules.family import Rule
 
 

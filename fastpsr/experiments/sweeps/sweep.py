@@ -101,13 +101,14 @@ def sweep(
     with screen.watching():
         errors = tests.measure(list(whole.values()) or [silent])
     cells = {key: SweepCell(*key, word) for key, word in failed.items()}
-    for i, (key, cost) in enumerate(zip(whole, tests.costs(errors), strict=False)):
-        false_alarms, misses = map(tuple, errors.counts[:, i].astype(int).tolist())
+    for key, own in zip(whole, errors, strict=False):
+        cost = tests.cost(own)
+        false_alarms, misses = map(tuple, own.counts.astype(int).tolist())
         cells[key] = SweepCell(*key, "ok", _model(whole[key], names), cost, misses, false_alarms)
     best = min(whole, key=lambda key: cells[key].c_primary or 0.0, default=None)
-    least = None if best is None else tests.minimum(errors, whole[best] if systems > 1 else None)
+    least = None if best is None else tests.minimum(errors[0], whole[best] if systems > 1 else None)
 
-    n_non, n_tar = map(int, errors.trials)
+    n_non, n_tar = map(int, errors[0].trials[:, 0])
     notes += [f"in TEST, {note}" for note in dropped_note(test.n_non + test.n_tar - n_non - n_tar)]
     for note in dict.fromkeys(notes):
         warn(note)
