@@ -2,14 +2,12 @@
 
 from . import plots as plots
 from ._version import __version__ as __version__
-from .calibration.affine import (
-    AffineModel as AffineModel,
-    ConditionalModel as ConditionalModel,
-    PavModel as PavModel,
-)
+from .calibration.affine import AffineModel as AffineModel
+from .calibration.conditional import ConditionalModel as ConditionalModel
 from .calibration.fit import fit as fit
 from .calibration.model import Convergence as Convergence, Model as Model, Training as Training
 from .calibration.model_file import load_model as load_model
+from .calibration.pav import PavModel as PavModel
 from .errors import (
     ClusterError as ClusterError,
     CollapseError as CollapseError,
@@ -27,7 +25,6 @@ from .evaluation.compare import (
 )
 from .evaluation.curves import Curves as Curves, curves as curves
 from .evaluation.evaluate import elub as elub, evaluate as evaluate
-from .evaluation.protocols import Application as Application
 from .evaluation.results import (
     Bootstrap as Bootstrap,
     Decomposition as Decomposition,
@@ -45,6 +42,7 @@ from .io.loading import load as load, verify as verify
 from .io.simulator import simulate as simulate
 from .io.writing import apply as apply, save as save
 from .reporting.report import report as report
+from .roc.dcf import Application as Application
 from .roc.elub import Bounds as Bounds
 from .roc.pav import Pav as Pav, pav as pav
 from .rules.family import Rule as Rule

@@ -14,7 +14,8 @@ from fastpsr._types import Array, Floats
 from fastpsr.calibration.fit import fit
 from fastpsr.calibration.training.fitter import SUGGESTED
 from fastpsr.errors import CollapseError, InputError, SeparationError, warn
-from fastpsr.rules.family import Rule, prior_log_odds
+from fastpsr.rules.family import Rule
+from fastpsr.rules.prior import prior_log_odds
 from fastpsr.trials.scores import Scores
 
 __all__ = ["Calibrator"]

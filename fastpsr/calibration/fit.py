@@ -1,14 +1,15 @@
 """`fit`: from options to a model."""
 
 from fastpsr.calibration.model import Model
-from fastpsr.calibration.training.trainer import Recipe, record_of, rule_or_pav
+from fastpsr.calibration.training.trainer import Trainer, record_of, rule_or_pav
 from fastpsr.engine.cluster import Client
 from fastpsr.engine.executor import Executor
 from fastpsr.errors import warn
-from fastpsr.rules.family import Rule, prior_log_odds
+from fastpsr.rules.family import Rule
+from fastpsr.rules.prior import prior_log_odds
 from fastpsr.support.threads import takes_threads
 from fastpsr.trials.conditions import Names, as_names
-from fastpsr.trials.meaning import Conversion, ScoreType
+from fastpsr.trials.meaning import Meaning, ScoreType
 from fastpsr.trials.scores import Scores, source_of
 
 
@@ -49,17 +50,17 @@ def fit(
     [0.333333, 3.0]
     """
     source_of(scores)
-    recipe = Recipe(
+    trainer = Trainer(
         rule_or_pav(rule),
         prior_log_odds(prior, tau),
         regularize,
-        Conversion(score_type, reverse),
+        Meaning(score_type, reverse),
         as_names(quality),
         drop_invalid,
         Executor("fitting", executor),
     )
-    model = recipe.train_each(scores, names) if (names := as_names(by)) else recipe.train(scores)
-    model = recipe.bounded(scores, model) if elub else model
+    model = trainer.train_each(scores, names) if (names := as_names(by)) else trainer.train(scores)
+    model = trainer.bounded(scores, model) if elub else model
     for note in record_of(model).warnings:
         warn(note)
     return model

@@ -1,19 +1,55 @@
-"""A model's LLRs on their way to the user: checked, counted, clipped and scaled."""
+"""The one step from scores to LLRs. Every command takes it, and so makes the same checks.
+
+    raw scores → natural logs → the model, if any → the bounds, if any → base 10, if asked
+
+Each stage is a computed column, so the LLRs are made afresh in every pass and never stored.
+"""
 
 import math
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from fastpsr._types import Array, Floats, Ints
-from fastpsr.engine.columns import Column
+from fastpsr._types import Array, Floats
+from fastpsr.engine.columns import Column, width
 from fastpsr.engine.executor import Executor
-from fastpsr.engine.reductions import sum_of
-from fastpsr.engine.tables import Rows, Table
-from fastpsr.errors import counted, warn
-from fastpsr.trials.converted import Screen, clipped
+from fastpsr.engine.reductions import Reduction
+from fastpsr.engine.tables import Rows, Source, Table
+from fastpsr.errors import InputError, counted, option, warn
+from fastpsr.roc.elub import Bounds
+from fastpsr.trials.converted import Converted
+from fastpsr.trials.meaning import Meaning, ScoreType, check_as_trained
+from fastpsr.trials.scores import Scores, check_one_system, provenance_of, source_of
+
+
+class Calibration(ABC):
+    """What this step needs of a `Model`."""
+
+    score_type: ScoreType
+    reverse: bool
+    quality: tuple[str, ...]
+    elub: Bounds | None
+
+    @property
+    @abstractmethod
+    def n_systems(self) -> int:
+        """How many scores it takes for each trial."""
+
+    @property
+    @abstractmethod
+    def _trained_on(self) -> Meaning:
+        """What its training scores were."""
+
+    @abstractmethod
+    def _calibrate(self, table: Table) -> Table:
+        """LLRs in place of converted scores and quality measures."""
+
+    @abstractmethod
+    def _outside(self, table: Table) -> Column:
+        """Which of those trials lie outside the training range."""
 
 
 class Counts(NamedTuple):
@@ -25,54 +61,122 @@ class Counts(NamedTuple):
     n_clipped: int
 
     def notes(self) -> list[str]:
-        outside = (
-            f"{counted(self.n_outside, 'trial')} of {self.n_trials:,} had a score outside the "
-            "range that the model was trained on, where an LLR rests on no data."
-        )
-        clips = f"clipped {counted(self.n_clipped, 'LLR')} to the model's bounds."
-        return [outside] * bool(self.n_outside) + [clips] * bool(self.n_clipped)
+        notes = []
+        if self.n_outside:
+            notes.append(
+                f"{counted(self.n_outside, 'trial')} of {self.n_trials:,} had a score outside the "
+                "range that the model was trained on, where an LLR rests on no data."
+            )
+        if self.n_clipped:
+            notes.append(f"clipped {counted(self.n_clipped, 'LLR')} to the model's bounds.")
+        return notes
 
 
 @dataclass(frozen=True)
-class Applied:
-    screen: Screen
-    beyond: list[Column]  # for each table, which trials lie outside the training range
-    bounds: tuple[float, float] | None
-    log10: bool
-    keep_nan: bool
+class Llrs(Converted):
+    """Users' scores come in through `to_measure` or `to_hand_over`, which check them."""
+
+    model: Calibration | None = None
+    bounds: Bounds | None = None
+    log10: bool = False
+
+    @classmethod
+    def to_measure(
+        cls, scores: Scores, model: Calibration | None, declared: Meaning, drop: bool = False
+    ) -> Self:
+        """The model's LLRs or, without one, the scores as they are declared to be."""
+        source, known = source_of(scores), provenance_of(scores).meaning
+        if model is not None:
+            return replace(cls._through(model, source, known, declared), drop=drop)
+        check_one_system(scores, "an evaluation")
+        if known.score_type == "log10" and declared.score_type != "log10":
+            raise InputError(
+                f"these LLRs were stored in base 10. Add {option('score_type', 'log10')}."
+            )
+        return cls(source, declared, drop=drop)
+
+    @classmethod
+    def to_hand_over(
+        cls, source: Source, known: Meaning, model: Calibration, *, elub: bool, log10: bool
+    ) -> Self:
+        """The model's LLRs, as the user is to get them."""
+        return replace(
+            cls._through(model, source, known, Meaning()),
+            bounds=bounds_of(model) if elub else None,
+            log10=log10,
+            way_out=f"To get NaN for such trials, use {option('keep_nan')}",
+        )
+
+    @classmethod
+    def _through(
+        cls, model: Calibration, source: Source, known: Meaning, declared: Meaning
+    ) -> Self:
+        check_model(model)
+        own = Meaning(model.score_type, model.reverse)
+        if declared.conversion not in ("", own.conversion):
+            raise InputError(
+                "the model converts scores as it was fitted to: with "
+                f"{own.conversion or 'no option'}, not {declared.conversion}. Leave that out "
+                "here, or fit with it."
+            )
+        check_as_trained(model._trained_on, known)
+        if (systems := width(source[0].scores)) != model.n_systems:
+            raise InputError(
+                f"the model takes {counted(model.n_systems, 'system')} but the scores have "
+                f"{systems:,}. Give the systems that it was trained on, in the same order."
+            )
+        return cls(source, own, model.quality, model=model)
 
     def count(self, executor: Executor) -> Counts:
-        """One pass, on this process's threads."""
-        total = np.zeros(4, np.int64)
-        for table, beyond in zip(self.screen.source(), self.beyond, strict=True):
-            if table.scores.shape[0]:
-                total += executor.reduce_rows([table], sum_of(partial(self._count, beyond)))
+        """One pass, on this machine, for what the user should know of a model's LLRs."""
+        assert self.model
+        total = np.zeros(len(Counts._fields), np.int64)
+        for table in map(super()._computed, self.raw):
+            add = partial(self._count, self.model._outside(table))
+            reduction = Reduction[Rows, Array](add, partial(np.zeros_like, total))
+            total += executor.reduce_rows([self.model._calibrate(table)], reduction)
         return Counts(*total.tolist())
 
-    def check(self, executor: Executor) -> Counts:
-        """The same, with an error or a warning for all that the user should know."""
+    def vet(self, executor: Executor, *, keep_nan: bool) -> Counts:
+        """The same, with the error or the warnings that follow."""
         counts = self.count(executor)
-        if counts.n_nan and not self.keep_nan:
-            self.screen.check()
+        if counts.n_nan and not keep_nan:
+            self.check()
         for note in counts.notes():
             warn(note)
         return counts
 
-    def tables(self) -> list[Table]:
-        tables = list(self.screen.source())
+    def _computed(self, table: Table) -> Table:
+        table = super()._computed(table)
+        if self.model:
+            table = self.model._calibrate(table)
         if self.bounds:
-            tables = [clipped(table, self.bounds) for table in tables]
-        return [table.mapped(to_base_10) for table in tables] if self.log10 else tables
+            table = table.mapped(partial(_clip, self.bounds))
+        return table.mapped(_to_base_10) if self.log10 else table
 
-    def _count(self, beyond: Column, rows: Rows) -> Ints:
-        table, start, stop = rows
-        llrs, keep = table.scores.read(start, stop), table.kept(start, stop)
-        marks = [np.isnan(llrs), beyond.read(start, stop) > 0]
+    def _count(self, outside: Column, total: Array, rows: Rows) -> Array:
+        llrs = rows.counted(rows.table.scores)
+        beyond = rows.counted(outside) > 0
+        total[:3] += len(llrs), np.count_nonzero(np.isnan(llrs)), np.count_nonzero(beyond)
         if self.bounds:
-            marks.append((llrs < self.bounds[0]) | (llrs > self.bounds[1]))
-        counts = [np.count_nonzero(each if keep is None else each & keep) for each in marks]
-        return np.array([len(llrs) if keep is None else np.count_nonzero(keep), *counts, 0][:4])
+            total[3] += np.count_nonzero((llrs < self.bounds.low) | (llrs > self.bounds.high))
+        return total
 
 
-def to_base_10(llrs: Array) -> Floats:
+def check_model(model: object) -> None:
+    if not isinstance(model, Calibration):
+        raise InputError(f"model must be a Model from fit or load_model, not {model!r}.")
+
+
+def bounds_of(model: Calibration) -> Bounds:
+    if model.elub is None:
+        raise InputError(f"the model has no bounds. Fit it with {option('elub')}.")
+    return Bounds(*model.elub)
+
+
+def _clip(bounds: Bounds, llrs: Array) -> Array:
+    return np.asarray(np.clip(llrs.astype(np.float64, copy=False), *bounds))
+
+
+def _to_base_10(llrs: Array) -> Floats:
     return llrs / math.log(10)

@@ -1,32 +1,35 @@
 """What every model can do, and the record of its training."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, replace
-from typing import Any, ClassVar
+from dataclasses import dataclass, field, fields
+from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastpsr._types import Floats
+from fastpsr._types import Array, Floats, Mask
 from fastpsr._version import __version__
-from fastpsr.calibration.llrs import Applied
-from fastpsr.engine.arrays import as_column
-from fastpsr.engine.columns import pieces, width
+from fastpsr.calibration.llrs import Calibration, Llrs
+from fastpsr.engine.arrays import as_array, as_column
+from fastpsr.engine.columns import Column, pieces
 from fastpsr.engine.executor import Executor
-from fastpsr.engine.tables import Origin, Source, Table
-from fastpsr.errors import InputError, counted, listed, option
+from fastpsr.engine.tables import Origin, Table
+from fastpsr.errors import InputError
+from fastpsr.kernels.jit import read_only
 from fastpsr.roc.elub import Bounds
-from fastpsr.rules.family import Rule, class_priors
+from fastpsr.rules.family import Rule, rule_entries
+from fastpsr.rules.prior import class_priors
 from fastpsr.support.atomic import PathLike, replacing
-from fastpsr.support.documents import to_json
-from fastpsr.trials.converted import Screen
-from fastpsr.trials.meaning import Conversion, ScoreType
-from fastpsr.trials.scores import Provenance, as_fields
+from fastpsr.support.checks import number
+from fastpsr.support.documents import Record, as_document, entries_of, to_json
+from fastpsr.trials.meaning import Meaning, ScoreType
+from fastpsr.trials.provenance import Provenance
+from fastpsr.trials.scores import as_fields
 
 FORMAT, VERSION = "fastpsr-model", 1
 
-KEEP_NAN = f"To get NaN for such trials, use {option('keep_nan')}"
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -68,8 +71,20 @@ class Training:
         return float(class_priors(self.tau)[1])
 
 
+class _OnlyIfAffine(Generic[T]):
+    """Lets `fit(...).weights` pass a type checker, and says why a model may have none."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, model: object, kind: type) -> T:
+        raise AttributeError(
+            f"{kind.__name__} has no attribute {self._name!r}: only an affine model does"
+        )
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Model(ABC):
+class Model(Calibration, Record):
     """A map from raw scores to natural-log LLRs.
 
     It remembers what its training scores were declared to be, and converts new ones alike.
@@ -86,18 +101,8 @@ class Model(ABC):
     training: Training | None = field(default=None, repr=False)
     _inputs: tuple[str, ...] = field(default=(), repr=False)  # files that `save` must not replace
 
-    @property
-    @abstractmethod
-    def n_systems(self) -> int:
-        """How many scores it takes for each trial."""
-
-    @abstractmethod
-    def _each(self, table: Table, method: str) -> Table:
-        """What the named method of each trial's own model makes of its converted scores."""
-
-    @abstractmethod
-    def _parameters(self) -> dict[str, Any]:
-        """The entries of the model file that define the map."""
+    weights = _OnlyIfAffine[Floats]()
+    offset = _OnlyIfAffine[float]()
 
     def apply(
         self,
@@ -124,10 +129,10 @@ class Model(ABC):
         column = as_column(scores, "scores")
         origin = Origin("the scores", key=Origin("the argument conditions="))
         table = Table(origin, column, False, fields=as_fields(named, column))
-        applied = self._application([table], elub=elub, log10=log10, keep_nan=keep_nan)
-        applied.check(Executor(threads=1))
+        step = Llrs.to_hand_over([table], Meaning(), self, elub=elub, log10=log10)
+        step.vet(Executor(threads=1), keep_nan=keep_nan)
         llrs = np.empty(column.shape[0])
-        for start, values in pieces(applied.tables()[0].scores):
+        for start, values in pieces(step.source[0].scores):
             llrs[start : start + len(values)] = values
         return llrs
 
@@ -144,70 +149,63 @@ class Model(ABC):
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Model) and self.to_dict() == other.to_dict()
 
-    def __getattr__(self, name: str) -> Any:
-        """Say why `fit` may return a model without weights; type checkers then allow them."""
-        why = ": only an affine model does" if name in ("weights", "offset") else ""
-        raise AttributeError(f"{type(self).__name__} has no attribute {name!r}{why}")
+    @property
+    def _trained_on(self) -> Meaning:
+        record = self.training
+        known = Provenance.from_record(record.steps, record.systems) if record else Provenance()
+        return known.meaning.declared(self.score_type, self.reverse)
 
     def _entries(self) -> dict[str, Any]:
-        entries = {"kind": self.kind, "weights": None, "offset": None} | self._parameters()
-        entries |= {"score_type": self.score_type, "reverse": self.reverse}
-        entries |= {
-            "quality": list(self.quality),
-            "elub": self.elub and Bounds(*self.elub)._asdict(),
-        }
+        """Every kind's file has `weights` and `offset`, and its own fields come first."""
+        entries = entries_of(self)
+        own = {name: entries.pop(name) for name in parameters_of(type(self))}
+        record = entries.pop("training")
+        document = {"kind": self.kind, "weights": None, "offset": None} | own | entries
+        document["elub"] = self.elub and as_document(Bounds(*self.elub))
         if self.training:
-            record, rule = asdict(self.training), self.training.rule
-            shape = record.pop("rule") or {"alpha": None, "beta": None}
-            entries |= {"rule": rule.name if rule else "pav", **shape, "prior": self.training.prior}
-            entries |= {k: list(v) if isinstance(v, tuple) else v for k, v in record.items()}
-        return entries
+            named = rule_entries(self.training.rule) | {"prior": self.training.prior}
+            del record["rule"]
+            document |= named | record
+        return document
+
+
+class PlainModel(Model):
+    """A model that is one function of a trial's scores."""
+
+    @abstractmethod
+    def _llrs(self, scores: Array) -> Floats:
+        """The LLRs of a block of converted scores. A NaN must stay a NaN."""
+
+    @abstractmethod
+    def _in_words(self) -> str:
+        """The map on one line."""
 
     def _calibrate(self, table: Table) -> Table:
-        """LLRs in place of converted scores and quality measures."""
-        return self._each(table, "_llrs")
+        return table.mapped(self._llrs)
 
-    def _bounds(self) -> Bounds:
-        if self.elub is None:
-            raise InputError(f"the model has no bounds. Fit it with {option('elub')}.")
-        return Bounds(*self.elub)
+    def _outside(self, table: Table) -> Column:
+        return table.mapped(self._is_outside).scores
 
-    def _application(self, source: Source, *, elub: bool, log10: bool, keep_nan: bool) -> Applied:
-        screen = self._screen(source, way_out=KEEP_NAN)
-        inputs = replace(screen, calibrate=None).source()
-        beyond = [self._each(table, "_beyond").scores for table in inputs]
-        return Applied(screen, beyond, self._bounds() if elub else None, log10, keep_nan)
+    def _is_outside(self, scores: Array) -> Mask:
+        outside, record = np.zeros(len(scores), bool), self.training
+        if record and record.score_low:
+            systems = scores.reshape(len(scores), -1).T
+            for row, low, high in zip(systems, record.score_low, record.score_high, strict=True):
+                outside |= (row < np.float64(low)) | (row > np.float64(high))
+        return outside
 
-    def _check_inputs(self, given: Provenance) -> None:
-        record = self.training
-        trained = Provenance(systems=record.systems, steps=record.steps) if record else Provenance()
-        check_as_trained(trained, given, self.score_type)
-
-    def _screen(self, source: Source, **options: Any) -> Screen:
-        """Raw trials with this model applied on the fly."""
-        if (systems := width(source[0].scores)) != self.n_systems:
-            raise InputError(
-                f"the model takes {counted(self.n_systems, 'system')} but the scores have "
-                f"{systems:,}. Give the systems that it was trained on, in the same order."
+    def _freeze(self, *names: str) -> None:
+        """Check some fields, and make each a read-only array."""
+        for name in names:
+            values = np.atleast_1d(as_array(getattr(self, name), name))
+            if values.ndim != 1 or not values.size:
+                raise InputError(f"a model's {name} must be a list of numbers.")
+            array = np.array(
+                [number(value, f"each of a model's {name}") for value in values.tolist()]
             )
-        conversion = Conversion(self.score_type, self.reverse)
-        return Screen(source, conversion, self.quality, self._calibrate, **options)
+            object.__setattr__(self, name, read_only(array))
 
 
-def check_model(model: object) -> None:
-    if not isinstance(model, Model):
-        raise InputError(f"model must be a Model from fit or load_model, not {model!r}.")
-
-
-def check_as_trained(trained: Provenance, given: Provenance, score_type: ScoreType) -> None:
-    """Refuse the training set's own systems in another order, or LLRs in another base."""
-    if given.systems != trained.systems and sorted(given.systems) == sorted(trained.systems):
-        raise InputError(
-            f"the training scores were {listed(trained.systems)}, and these are "
-            f"{listed(given.systems)}. Give them in the same order."
-        )
-    if given.in_base_10 and not trained.in_base_10 and score_type != "log10":
-        raise InputError(
-            "these LLRs were stored in base 10, and the training scores were not. Write both in "
-            "the same base."
-        )
+def parameters_of(kind: type[Model]) -> list[str]:
+    """The fields that define a kind's map. Its file has a key for each."""
+    return [each.name for each in fields(kind) if not each.kw_only]

@@ -1,19 +1,26 @@
-"""Reading a model file."""
+"""The kinds of model, and reading a model file."""
 
 import json
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from fastpsr.calibration.affine import AffineModel, ConditionalModel, PavModel
-from fastpsr.calibration.model import FORMAT, VERSION, Convergence, Model, Training
+from fastpsr.calibration.affine import AffineModel
+from fastpsr.calibration.conditional import ConditionalModel
+from fastpsr.calibration.model import FORMAT, VERSION, Convergence, Model, Training, parameters_of
+from fastpsr.calibration.pav import PavModel
 from fastpsr.engine.files import reading
 from fastpsr.errors import InputError
 from fastpsr.roc.elub import Bounds
 from fastpsr.rules.family import Rule
 from fastpsr.support.atomic import PathLike
 from fastpsr.support.checks import check_version, number
-from fastpsr.trials.meaning import Conversion
+from fastpsr.trials.meaning import Meaning
+
+# A kind that is listed here can be saved, loaded and applied by every command.
+KINDS: dict[str, type[Model]] = {
+    kind.kind: kind for kind in (AffineModel, PavModel, ConditionalModel)
+}
 
 
 def load_model(path: PathLike) -> Model:
@@ -29,15 +36,16 @@ def load_model(path: PathLike) -> Model:
         raise InputError(f"{path} is not a whole fastpsr model. `fastpsr fit -o FILE` writes one.")
     check_version(path, "model", document.get("version"), VERSION)
     try:
-        return _from_entries(document)  # type: ignore[no-any-return]
+        return _from_entries(document)
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         cause = f"it has no {error}." if isinstance(error, KeyError) else error
         raise InputError(f"{path} is a damaged model: {cause} Fit it again.") from None
 
 
-def _from_entries(entries: dict[str, Any]) -> Any:
-    conversion = Conversion(entries["score_type"], entries["reverse"])
-    common: dict[str, Any] = vars(conversion) | {"quality": tuple(map(str, entries["quality"]))}
+def _from_entries(entries: dict[str, Any]) -> Model:
+    meaning = Meaning(entries["score_type"], entries["reverse"])
+    common: dict[str, Any] = {"score_type": meaning.score_type, "reverse": meaning.reverse}
+    common["quality"] = tuple(map(str, entries["quality"]))
     if entries.get("elub") is not None:
         low, high = (number(entries["elub"][end], "a bound") for end in Bounds._fields)
         common["elub"] = Bounds(low, high)
@@ -54,15 +62,14 @@ def _from_entries(entries: dict[str, Any]) -> Any:
         if record["convergence"]:
             record["convergence"] = Convergence(**_known(Convergence, record["convergence"]))
         common["training"] = Training(**record)
-    match entries["kind"]:
-        case AffineModel.kind:
-            return AffineModel(entries["weights"], entries["offset"], **common)
-        case PavModel.kind:
-            return PavModel(entries["knots"], entries["llrs"], **common)
-        case ConditionalModel.kind:
-            models = {value: _from_entries(part) for value, part in entries["models"].items()}
-            return ConditionalModel(tuple(map(str, entries["by"])), models, **common)
-    raise InputError(f"its kind, {entries['kind']!r}, is unknown.")
+    if entries["kind"] not in KINDS:
+        raise InputError(f"its kind, {entries['kind']!r}, is unknown.")
+    kind = KINDS[entries["kind"]]
+    own = {name: entries[name] for name in parameters_of(kind)}
+    if kind is ConditionalModel:
+        own["by"] = tuple(map(str, own["by"]))
+        own["models"] = {value: _from_entries(part) for value, part in own["models"].items()}
+    return kind(**own, **common)
 
 
 def _known(record: Any, entries: dict[str, Any]) -> dict[str, Any]:

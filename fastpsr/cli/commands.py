@@ -5,23 +5,22 @@ from typing import Annotated, Any
 import typer
 
 import fastpsr
-from fastpsr import display
 from fastpsr.cli.app import app, examples, grouped
 from fastpsr.cli.options import (
     Inputs,
     Json,
     Log10,
-    Meaning,
+    MeaningOptions,
     Measures,
     ModelFile,
-    Objective,
+    ObjectiveOptions,
     Output,
     Points,
-    Recipe,
     Scheduler,
     Seed,
     StoreElub,
     Threads,
+    TrainingOptions,
     Trials,
     Weighting,
     flag,
@@ -43,11 +42,11 @@ def demo(
     as_json: Json = False,
 ) -> None:
     """Fit the paper's four rules to simulated scores, and compare them on held-out ones."""
-    from fastpsr.cli.demo import compare_rules
+    from fastpsr.cli.demo import compare_rules, in_words
 
     with working():
         result = compare_rules(count(trials), out, seed)
-    show_json(result) if as_json else show(*display.demo(result))
+    show_json(result) if as_json else show(*in_words(result))
 
 
 @app.command(
@@ -105,11 +104,14 @@ def info(
     as_json: Json = False,
 ) -> None:
     """Show how scores are read and what they hold."""
+    from fastpsr.display import contents
+
     with working(scheduler) as client:
         verified = fastpsr.verify(*files.files) if verify else []
-        result = fastpsr.describe(files.load(), executor=client)
+        scores = files.load()
+        result = fastpsr.describe(scores, executor=client)
     result |= {"verified": verified} if verify else {}
-    show_json(result) if as_json else show(*display.info(result))
+    show_json(result) if as_json else show(*contents.info(scores, result, verified))
 
 
 @app.command(
@@ -124,22 +126,22 @@ def fit(
     files: Inputs,
     output: Output,
     weighting: Weighting,
-    meaning: Meaning,
-    recipe: Recipe,
-    objective: Objective,
+    meaning: MeaningOptions,
+    recipe: TrainingOptions,
+    objective: ObjectiveOptions,
     elub: StoreElub = False,
     scheduler: Scheduler = None,
     as_json: Json = False,
 ) -> None:
     """Train a calibration, or for several systems a fusion."""
+    from fastpsr.display import contents
+
     check_output(output, files.files)
     options: dict[str, Any] = vars(objective) | vars(recipe) | vars(meaning)
     with working(scheduler) as client:
         model = fastpsr.fit(weighting(files.load()), elub=elub, executor=client, **options)
         model.save(output)
-    show_json(model.to_dict()) if as_json else show(
-        *display.model(model.to_dict()), f"Wrote {output}"
-    )
+    show_json(model.to_dict()) if as_json else show(*contents.model(model), f"Wrote {output}")
 
 
 @app.command(
@@ -195,7 +197,7 @@ def apply(
 def evaluate(
     files: Inputs,
     weighting: Weighting,
-    meaning: Meaning,
+    meaning: MeaningOptions,
     points: Points,
     measures: Measures,
     model: ModelFile = None,
@@ -203,15 +205,19 @@ def evaluate(
     as_json: Json = False,
 ) -> None:
     """Measure LLRs: Cllr, EER, DCF and Cprimary, each beside its minimum."""
+    from fastpsr.display import evaluations
+
     options: dict[str, Any] = points.options | vars(measures) | vars(meaning)
     with working(scheduler) as client:
         options["executor"] = client
         calibration = None if model is None else fastpsr.load_model(model)
-        result = fastpsr.evaluate(weighting(files.load()), calibration, **options).to_dict()
-    show_json(result) if as_json else show(*display.evaluation(result))
+        result = fastpsr.evaluate(weighting(files.load()), calibration, **options)
+    show_json(result.to_dict()) if as_json else show(*evaluations.evaluation(result))
 
 
 def written(scores: "fastpsr.Scores", output: str, as_json: bool) -> None:
+    from fastpsr.display import contents
+
     names = ("n_tar", "n_non", "n_systems", "weighted", "simulated")
     result = {"output": output} | {name: getattr(scores, name) for name in names}
-    show_json(result) if as_json else show(f"Wrote {output}: {display.trials(result)}")
+    show_json(result) if as_json else show(f"Wrote {output}: {contents.size(scores)}")

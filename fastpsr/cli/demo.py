@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from fastpsr.calibration.fit import fit
+from fastpsr.display.parts import Part, TextTable, cost, trials
 from fastpsr.errors import FitError, OutputError, warn
 from fastpsr.evaluation.evaluate import evaluate
 from fastpsr.experiments.sweeps.sweep import sweep
@@ -71,3 +72,30 @@ def compare_rules(trials: int, out: str | None, seed: int) -> dict[str, Any]:
         "out": out,
         "report": written,
     }
+
+
+def in_words(result: dict[str, Any]) -> list[Part]:
+    rows = [["calibration", "alpha", "beta", "Cprimary", "Cllr"]]
+    for row in result["rules"]:
+        figures = ["-", "-", row["status"]]
+        if row["status"] == "ok":
+            figures = [cost(row["c_primary"], 4), cost(row["cllr"], 4)]
+        rows.append([row["rule"], f"{row['alpha']:g}", f"{row['beta']:g}", *figures])
+    rows.append(
+        ["PAV reference", "", "", cost(result["min_c_primary"], 4), cost(result["min_cllr"], 4)]
+    )
+    lines: list[Part] = [
+        f"Trained at prior 0.5 on {trials(**result['development'])}",
+        f"Measured on another {trials(**result['evaluation'])}",
+        "",
+        TextTable(rows),
+        "",
+        "Lower is better. Cprimary counts only high thresholds, and Cllr counts all. The PAV",
+        "reference has seen the held-out labels: no rising calibration can beat it.",
+        "",
+    ]
+    if result["out"]:
+        lines.append(f"The scores and models are in {result['out']}")
+    if result["report"]:
+        lines.append(f"Wrote a report on the best of them to {result['report']}")
+    return lines

@@ -148,7 +148,7 @@ class Weighting:
 
 
 @dataclass
-class Meaning:
+class MeaningOptions:
     """What the scores are. The fields are keywords of both `fit` and `evaluate`."""
 
     score_type: Annotated[
@@ -161,7 +161,7 @@ class Meaning:
 
 
 @dataclass
-class Recipe:
+class TrainingOptions:
     """How to train, apart from the rule. The fields are keywords of both `fit` and `sweep`."""
 
     regularize: Regularize = 0.0
@@ -170,7 +170,7 @@ class Recipe:
 
 
 @dataclass
-class Objective:
+class ObjectiveOptions:
     """What to train for. The fields are keywords of both `fit` and `cross_validate`."""
 
     rule: Annotated[

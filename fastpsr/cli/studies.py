@@ -9,22 +9,21 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import fastpsr
-from fastpsr import display
 from fastpsr.cli.app import app, examples, grouped
 from fastpsr.cli.naming import named_sets
 from fastpsr.cli.options import (
     Inputs,
     Json,
-    Meaning,
+    MeaningOptions,
     Measures,
     ModelFile,
     Output,
     Points,
     Reading,
-    Recipe,
     Rules,
     Scheduler,
     Taus,
+    TrainingOptions,
     Weighting,
     text,
 )
@@ -53,8 +52,8 @@ def sweep(
     test: Annotated[str, typer.Argument(metavar="TEST", help="Scores to measure on.")],
     reading: Reading,
     weighting: Weighting,
-    meaning: Meaning,
-    recipe: Recipe,
+    meaning: MeaningOptions,
+    recipe: TrainingOptions,
     points: Points,
     dev_key: Annotated[str | None, text("FILE", "The labels of DEV.")] = None,
     test_key: Annotated[str | None, text("FILE", "The labels of TEST.")] = None,
@@ -65,6 +64,9 @@ def sweep(
     as_json: Json = False,
 ) -> None:
     """Train under a grid of rules and priors, and compare the costs on other scores."""
+    from fastpsr.display import experiments
+    from fastpsr.trials.scores import provenance_of
+
     if csv == "-" and as_json:
         raise InputError("--csv - and --json would both print. Give --csv a file.")
     if csv and csv != "-":
@@ -75,13 +77,13 @@ def sweep(
             weighting(reading.read(file, key=key))
             for file, key in ((dev, dev_key), (test, test_key))
         ]
-        result = fastpsr.sweep(*sets, executor=client, **options).to_dict()
+        result = fastpsr.sweep(*sets, executor=client, **options)
     if csv == "-":
-        return emit(to_csv(display.sweep_rows(result)).rstrip())
+        return emit(to_csv(experiments.sweep_rows(result)).rstrip())
     if csv:
-        with replacing(csv, [path for each in sets for path in each._provenance.paths]) as draft:
-            draft.write_text(to_csv(display.sweep_rows(result)), encoding="utf-8")
-    return show_json(result) if as_json else show(*display.sweep(result))
+        with replacing(csv, [path for each in sets for path in provenance_of(each).paths]) as draft:
+            draft.write_text(to_csv(experiments.sweep_rows(result)), encoding="utf-8")
+    return show_json(result.to_dict()) if as_json else show(*experiments.sweep(result))
 
 
 @app.command(
@@ -98,7 +100,7 @@ def plot(
     files: Inputs,
     output: Output,
     weighting: Weighting,
-    meaning: Meaning,
+    meaning: MeaningOptions,
     points: Points,
     model: Annotated[list[str] | None, text("FILE", "Plot this model's LLRs. Repeatable.")] = None,
     name: Annotated[list[str] | None, text("TEXT", "Each curve's name in the legend.")] = None,
@@ -114,6 +116,7 @@ def plot(
     """
     from fastpsr import plots
     from fastpsr.plots.files import picture_format
+    from fastpsr.trials.scores import provenance_of
 
     if kind not in KINDS:
         raise InputError(f"KIND must be one of {', '.join(KINDS)}, not {kind!r}.")
@@ -138,7 +141,7 @@ def plot(
             scores = weighting(files.load())
             options = points.options | vars(meaning) | {"executor": client}
             for path in targets:
-                check_output(path, scores._provenance.paths)
+                check_output(path, provenance_of(scores).paths)
             curves = [
                 fastpsr.curves(part, calibration, label=label, **options)
                 for label, part, calibration in named_sets(scores, model or [], name)
@@ -161,7 +164,7 @@ def report(
     files: Inputs,
     output: Output,
     weighting: Weighting,
-    meaning: Meaning,
+    meaning: MeaningOptions,
     points: Points,
     measures: Measures,
     model: ModelFile = None,

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from itertools import starmap
 from typing import Any
 
-from fastpsr.display import Grid, Part
+from fastpsr.display.parts import Part, TextTable
 from fastpsr.engine.cluster import Client, connected
 from fastpsr.errors import FastpsrWarning, OutputError
 from fastpsr.support import progress
@@ -24,7 +24,7 @@ def say(kind: str, message: str) -> None:
 
 def show(*parts: Part) -> None:
     """Print a result for a person."""
-    lines = (_aligned(part) if isinstance(part, Grid) else plain(part) for part in parts)
+    lines = (_aligned(part) if isinstance(part, TextTable) else plain(part) for part in parts)
     emit("\n".join(lines))
 
 
@@ -45,7 +45,7 @@ def show_json(document: dict[str, Any]) -> None:
     emit(to_json(document))
 
 
-def _aligned(grid: Grid) -> str:
+def _aligned(grid: TextTable) -> str:
     """No figure is ever cut to fit the terminal."""
     from rich.cells import cell_len
 

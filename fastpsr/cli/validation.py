@@ -3,7 +3,6 @@
 from typing import Annotated, Any
 
 import fastpsr
-from fastpsr import display
 from fastpsr.cli.app import app, examples, grouped
 from fastpsr.cli.commands import written
 from fastpsr.cli.naming import named_sets
@@ -12,8 +11,8 @@ from fastpsr.cli.options import (
     Inputs,
     Json,
     Log10,
-    Meaning,
-    Objective,
+    MeaningOptions,
+    ObjectiveOptions,
     Output,
     Points,
     Quality,
@@ -41,7 +40,7 @@ from fastpsr.support.atomic import check_output
 def select(
     files: Inputs,
     weighting: Weighting,
-    meaning: Meaning,
+    meaning: MeaningOptions,
     points: Points,
     output: Output = "",
     rule: Rules = None,
@@ -55,6 +54,8 @@ def select(
     as_json: Json = False,
 ) -> None:
     """Choose the rule for your operating points by cross-validation, fit it, and say why."""
+    from fastpsr.display import contents, experiments
+
     if output:
         check_output(output, files.files)
     options: dict[str, Any] = grid(rule, tau) | points.options | vars(meaning)
@@ -66,7 +67,7 @@ def select(
     result: dict[str, Any] = selection.to_dict() | {"output": output or None}
     saved = f"Wrote {output}" if output else "To keep the model, add -o FILE."
     show_json(result) if as_json else show(
-        *display.selection(result), *display.model(result["model"]), saved
+        *experiments.selection(selection), *contents.model(selection.model), saved
     )
 
 
@@ -80,7 +81,7 @@ def select(
 def compare(
     files: Inputs,
     weighting: Weighting,
-    meaning: Meaning,
+    meaning: MeaningOptions,
     points: Points,
     model: Annotated[list[str] | None, text("FILE", "Give two models, or none.")] = None,
     bootstrap: Annotated[int, text("N", "Replicates. Default: 1000.")] = 1000,
@@ -90,14 +91,16 @@ def compare(
     as_json: Json = False,
 ) -> None:
     """Measure two systems or models on the same trials, with an interval for each difference."""
+    from fastpsr.display import evaluations
+
     options: dict[str, Any] = points.options | vars(meaning)
     options |= {"bootstrap": bootstrap, "seed": seed, "confidence": confidence}
     with working(scheduler) as client:
         scores = weighting(files.load())
         names, _, models = zip(*named_sets(scores, model or [], None), strict=True)
         pair = models if model else (None, None)
-        result = fastpsr.compare(scores, pair, executor=client, **options).to_dict()
-    show_json(result) if as_json else show(*display.comparison(result, list(names)))
+        result = fastpsr.compare(scores, pair, executor=client, **options)
+    show_json(result.to_dict()) if as_json else show(*evaluations.comparison(result, list(names)))
 
 
 @app.command(
@@ -112,8 +115,8 @@ def cross_validate(
     files: Inputs,
     output: Output,
     weighting: Weighting,
-    meaning: Meaning,
-    objective: Objective,
+    meaning: MeaningOptions,
+    objective: ObjectiveOptions,
     folds: Annotated[int | None, text("K", "Leave out folds of speakers, for a large set.")] = None,
     seed: Seed = 0,
     regularize: Regularize = 0.0,

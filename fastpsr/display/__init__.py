@@ -1,20 +1,4 @@
-"""Each command's JSON document as lines and tables for a person to read."""
+"""Results as lines and tables for a person to read, in the terminal or in a report.
 
-from fastpsr.display.contents import info, model
-from fastpsr.display.evaluations import comparison, evaluation
-from fastpsr.display.experiments import demo, selection, sweep, sweep_rows
-from fastpsr.display.parts import Grid, Part, trials
-
-__all__ = [
-    "Grid",
-    "Part",
-    "comparison",
-    "demo",
-    "evaluation",
-    "info",
-    "model",
-    "selection",
-    "sweep",
-    "sweep_rows",
-    "trials",
-]
+`parts` has what they are made of. `evaluations`, `experiments` and `contents` show the results.
+"""

@@ -1,13 +1,11 @@
-"""An evaluation, and a comparison of two."""
+"""An evaluation, and a comparison of two. Their rows follow from the table of metrics."""
 
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Mapping
 
 from fastpsr.display.parts import (
     FEW,
-    Document,
-    Grid,
     Part,
+    TextTable,
     bounds_in_words,
     cost,
     percent,
@@ -15,149 +13,153 @@ from fastpsr.display.parts import (
     trials,
 )
 from fastpsr.errors import counted, listed
+from fastpsr.evaluation.compare import Comparison
+from fastpsr.evaluation.results import Bootstrap, Evaluation, Group, holder_of, value_of
+from fastpsr.roc.metrics import METRICS, Figure, Metric, figures
 
-_METRICS: dict[str, tuple[str, Callable[[float], str]]] = {
-    "cllr": ("Cllr", cost),
-    "min_cllr": ("Cllr, minimum", cost),
-    "c_primary": ("Cprimary", cost),
-    "min_c_primary": ("Cprimary, minimum", cost),
-    "eer": ("EER, convex hull", percent),
-    "eer_interpolated": ("EER, interpolated", percent),
-    "auc": ("AUC", cost),
-    "misleading_tar": ("Targets with LR < 1", percent),
-    "misleading_non": ("Non-targets with LR > 1", percent),
-}
+_IN_GROUPS = {"cllr": "Cllr", "min_cllr": "min", "c_primary": "Cprimary", "min_c_primary": "min"}
 
 
-def evaluation(result: Document) -> list[Part]:
-    lines: list[Part] = [f"Evaluated {trials(result)}"]
-    lines += protocol_line(result)
-    if result["elub"]:
-        bounds = bounds_in_words(**result["elub"])
-        lines.append(f"Clipped {counted(result['n_clipped'], 'LLR')} to the ELUB: {bounds}")
+def evaluation(result: Evaluation) -> list[Part]:
+    lines: list[Part] = [f"Evaluated {_trials(result)}", *protocol_line(result.protocol)]
+    if result.elub:
+        bounds = bounds_in_words(result.elub)
+        lines.append(f"Clipped {counted(result.n_clipped, 'LLR')} to the ELUB: {bounds}")
         lines.append("Every figure is of the clipped LLRs, the minima and the AUC too.")
-    primary = ", ".join(f"{prior:g}" for prior in result["primary_priors"])
-    rows = [
-        ["", "actual", "minimum"],
-        ["Cllr", cost(result["cllr"]), cost(result["min_cllr"])],
-        [f"Cprimary ({primary})", cost(result["c_primary"]), cost(result["min_c_primary"])],
-    ]
-    split = result["decomposition"]
-    if (split["rule"], split["tau"]) != ("log", 0):
-        name = f"Rule {split['rule']}, tau {split['tau']:g}"
-        rows += [[name, f"{split['value']:.6g}", f"{split['discrimination']:.6g}"]]
-        rows += [["  calibration loss", f"{split['calibration']:.6g}"]]
-    bound = f" ± {result['auc_bound']:.1e}" * (result["auc_bound"] > 0)
-    ranks = [
-        ["EER, convex hull", percent(result["eer"])],
-        ["EER, interpolated", percent(result["eer_interpolated"])],
-        ["AUC", f"{result['auc']:.6f}{bound}"],
-        *([_METRICS[key][0], percent(result[key])] for key in ("misleading_tar", "misleading_non")),
-    ]
-    lines += [
-        "",
-        Grid(rows),
-        "",
-        Grid(ranks, left=2, header=False),
-        *_operating_points(result["operating_points"]),
-    ]
-    lines += _intervals(result) if result["bootstrap"] else []
-    return lines + (_groups(result) if result["groups"] else [])
+    lines += _metrics(result)
+    if result.operating_points:
+        lines += _operating_points(result)
+    if result.bootstrap:
+        lines += _intervals(result, result.bootstrap)
+    if result.groups:
+        lines += _groups(result)
+    return lines
 
 
-def _operating_points(points: list[Document]) -> list[Part]:
-    rows = [["", "prior", "Cmiss", "Cfa", "threshold", "DCF", "misses", "false alarms", ""]]
-    for point in points:
-        given = [f"{point[name]:g}" for name in ("prior", "cost_miss", "cost_fa")]
-        for name, prefix, dcf in (("actual", "", "act_dcf"), ("minimum", "min_", "min_dcf")):
-            counts = [f"{point[prefix + key]:,}" for key in ("misses", "false_alarms")]
-            flag = "*" * point[prefix + "few_errors"]
-            rows.append(
-                [
-                    name,
-                    *given,
-                    f"{point[prefix + 'threshold']:.5g}",
-                    cost(point[dcf], 7),
-                    *counts,
-                    flag,
-                ]
-            )
-    note = [FEW]
-    return ["", Grid(rows), *note * any(row[-1] for row in rows)] if points else []
-
-
-def _groups(result: Document) -> list[Part]:
-    keys = ("cllr", "min_cllr", "c_primary", "min_c_primary")
-    rows = [
-        [",".join(result["by"]), "targets", "non-targets", "EER", "Cllr", "min", "Cprimary", "min"]
-    ]
-    for value, group in [*result["groups"].items(), ("(pooled)", result)]:
-        row = [value, f"{group['n_tar']:,}", f"{group['n_non']:,}"]
-        if "eer" in group:
-            row += [percent(group["eer"]), *(cost(group[key], 4) for key in keys)]
-        rows.append(row + ["-"] * (len(rows[0]) - len(row)))
-        for end, word in enumerate(("  from", "  to") if group.get("intervals") else ()):
-            eer, *costs = (group["intervals"][key][end] for key in ("eer", *keys))
-            rows.append([word, "", "", percent(eer), *(cost(each, 4) for each in costs)])
-    reasons = [
-        f"{value}: {g['status']}" for value, g in result["groups"].items() if g["status"] != "ok"
-    ]
-    bare = [
-        v for v, g in result["groups"].items() if result["bootstrap"] and not g.get("intervals")
-    ]
-    reasons += [f"Too few speakers for intervals: {listed(bare)}"] * bool(bare)
-    return ["", Grid(rows), *reasons]
-
-
-def comparison(result: Document, names: list[str]) -> list[Part]:
-    first, second = result["first"], result["second"]
-    rows = [["", "first", "second", "difference", *_interval_heads(result), ""]]
-    for name, shown, key, (a, b, gap) in _metrics(first, second, result):
-        value, (low, high) = gap["differences"][key], gap["intervals"][key]
-        gaps = ["-" if x is None else "+-"[x < 0] + shown(abs(x)) for x in (value, low, high)]
-        better = ("second", "first")[(low > 0) != (key == "auc")]
-        verdict = _star(a, key) or _star(b, key) or f"{better} is better" * (low > 0 or high < 0)
-        rows.append([name, shown(a[key]), shown(b[key]), *gaps, verdict])
+def comparison(result: Comparison, names: list[str]) -> list[Part]:
+    first, second = result.first, result.second
+    rows = [["", "first", "second", "difference", *_interval_heads(result.bootstrap), ""]]
+    for figure in figures(len(first.operating_points)):
+        metric = figure.metric
+        gap = result if figure.point is None else result.operating_points[figure.point]
+        low, high = gap.intervals[metric.key]
+        verdict = _star(first, figure) or _star(second, figure)
+        if not verdict and (low > 0 or high < 0):
+            verdict = f"{'second' if (low > 0) == metric.higher_is_better else 'first'} is better"
+        values = [_shown(metric, value_of(each, figure)) for each in (first, second)]
+        gaps = [_signed(metric, x) for x in (gap.differences[metric.key], low, high)]
+        rows.append([_label(first, figure), *values, *gaps, verdict])
     return [
-        f"Compared {names[0]} (first) and {names[1]} (second) on {trials(first)}",
-        *protocol_line(first),
-        "",
-        Grid(rows),
-        *[FEW] * any(row[-1] == "*" for row in rows),
-        f"The intervals are paired, from {_replicates(result)}.",
+        f"Compared {names[0]} (first) and {names[1]} (second) on {_trials(first)}",
+        *protocol_line(first.protocol),
+        *_starred(rows),
+        f"The intervals are paired, from {_replicates(result.bootstrap)}.",
     ]
 
 
-def _intervals(result: Document) -> list[Part]:
-    rows = [["", "value", *_interval_heads(result), ""]] + [
-        [name, *map(shown, (holder[key], *holder["intervals"][key])), _star(holder, key)]
-        for name, shown, key, (holder,) in _metrics(result)
-    ]
-    stars = [FEW] * any(row[-1] for row in rows)
-    return ["", Grid(rows), *stars, f"The intervals are from {_replicates(result)}."]
+def _metrics(result: Evaluation) -> list[Part]:
+    """The costs that have a minimum, each beside it, and then the other metrics."""
+    values = result.metrics
+    minima = {metric.minimum_of: values[metric.key] for metric in METRICS if metric.minimum_of}
+    pairs, others = [["", "actual", "minimum"]], []
+    for metric in METRICS:
+        label, value = metric.label, _shown(metric, values[metric.key])
+        if metric.key == "c_primary":
+            label += f" ({', '.join(f'{prior:g}' for prior in result.primary_priors)})"
+        if metric.key == "auc" and result.auc_bound > 0:
+            value += f" ± {result.auc_bound:.1e}"
+        if metric.key in minima:
+            pairs.append([label, value, _shown(metric, minima[metric.key])])
+        elif not metric.minimum_of:
+            others.append([label, value])
+    split = result.decomposition
+    if (split.rule, split.tau) != ("log", 0):
+        name = f"Rule {split.rule}, tau {split.tau:g}"
+        pairs.append([name, f"{split.value:.6g}", f"{split.discrimination:.6g}"])
+        pairs.append(["  calibration loss", f"{split.calibration:.6g}"])
+    return ["", TextTable(pairs), "", TextTable(others, left=2, header=False)]
 
 
-def _star(holder: Document, key: str) -> str:
+def _operating_points(result: Evaluation) -> list[Part]:
+    rows = [["", "prior", "Cmiss", "Cfa", "threshold", "DCF", "misses", "false alarms", ""]]
+    for at in result.operating_points:
+        given = f"{at.prior:g}", f"{at.cost_miss:g}", f"{at.cost_fa:g}"
+        actual = at.threshold, at.act_dcf, at.misses, at.false_alarms, at.few_errors
+        least = at.min_threshold, at.min_dcf, at.min_misses, at.min_false_alarms, at.min_few_errors
+        for name, (threshold, dcf, misses, alarms, few) in (("actual", actual), ("minimum", least)):
+            found = f"{threshold:.5g}", cost(dcf, 7), f"{misses:,}", f"{alarms:,}"
+            rows.append([name, *given, *found, "*" if few else ""])
+    return _starred(rows)
+
+
+def _intervals(result: Evaluation, made: Bootstrap) -> list[Part]:
+    rows = [["", "value", *_interval_heads(made), ""]]
+    for figure in figures(len(result.operating_points)):
+        ends = holder_of(result, figure).intervals[figure.metric.key]
+        values = [_shown(figure.metric, x) for x in (value_of(result, figure), *ends)]
+        rows.append([_label(result, figure), *values, _star(result, figure)])
+    return [*_starred(rows), f"The intervals are from {_replicates(made)}."]
+
+
+def _groups(result: Evaluation) -> list[Part]:
+    def cells(values: Mapping[str, float]) -> list[str]:
+        return [percent(values["eer"]), *(cost(values[key], 4) for key in _IN_GROUPS)]
+
+    rows = [[",".join(result.by), "targets", "non-targets", "EER", *_IN_GROUPS.values()]]
+    reasons, bare = [], []
+    pooled = Group(result.n_tar, result.n_non, "ok", result)
+    for value, group in [*result.groups.items(), ("(pooled)", pooled)]:
+        own, counts = group.result, (f"{group.n_tar:,}", f"{group.n_non:,}")
+        rows.append([value, *counts, *(cells(own.metrics) if own else ["-"] * 5)])
+        if not own:
+            reasons.append(f"{value}: {group.status}")
+        if own and own.intervals:
+            for end, word in enumerate(("  from", "  to")):
+                rows.append([word, "", "", *cells({k: v[end] for k, v in own.intervals.items()})])
+        elif result.bootstrap:
+            bare.append(value)
+    if bare:
+        reasons.append(f"Too few speakers for intervals: {listed(bare)}")
+    return ["", TextTable(rows), *reasons]
+
+
+def _trials(result: Evaluation) -> str:
+    return trials(result.n_tar, result.n_non, simulated=result.simulated, weighted=result.weighted)
+
+
+def _label(result: Evaluation, figure: Figure) -> str:
+    label = figure.metric.label
+    if figure.point is not None:
+        label += f"({result.operating_points[figure.point].prior:g})"
+    return f"{label}, minimum" if figure.metric.minimum_of else label
+
+
+def _shown(metric: Metric, value: float) -> str:
+    return percent(value) if metric.is_rate else cost(value)
+
+
+def _signed(metric: Metric, value: float | None) -> str:
+    if value is None:
+        return "-"
+    return ("-" if value < 0 else "+") + _shown(metric, abs(value))
+
+
+def _star(result: Evaluation, figure: Figure) -> str:
     """An interval cannot show errors that did not occur."""
-    flags = {"act_dcf": "few_errors", "min_dcf": "min_few_errors"}
-    flag = "primary_few_errors" if "c_primary" in key else flags.get(key)
-    return "*" if flag and holder[flag] else ""
+    flag = figure.metric.few_errors
+    return "*" if flag and getattr(holder_of(result, figure), flag) else ""
 
 
-def _metrics(*results: Document) -> Iterator[tuple[str, Callable[[float], str], str, Any]]:
-    """Each metric's name, format and key, and the part of each result that has it."""
-    for key, (name, shown) in _METRICS.items():
-        yield name, shown, key, results
-    for points in zip(*(each["operating_points"] for each in results), strict=True):
-        yield f"DCF({points[0]['prior']:g})", cost, "act_dcf", points
-        yield f"DCF({points[0]['prior']:g}), minimum", cost, "min_dcf", points
+def _starred(rows: list[list[str]]) -> list[Part]:
+    """A table whose last column may have stars, with what they mean."""
+    note = [FEW] if any(row[-1] == "*" for row in rows) else []
+    return ["", TextTable(rows), *note]
 
 
-def _interval_heads(result: Document) -> list[str]:
-    return [f"{100 * result['bootstrap']['confidence']:g} % from", "to"]
+def _interval_heads(made: Bootstrap) -> list[str]:
+    return [f"{100 * made.confidence:g} % from", "to"]
 
 
-def _replicates(result: Document) -> str:
-    made = result["bootstrap"]
-    drawn = f"{made['n_speakers']:,} speakers" if made["n_speakers"] else "trials, not speakers"
-    return f"{made['replicates']:,} replicates of {drawn} (seed {made['seed']})"
+def _replicates(made: Bootstrap) -> str:
+    drawn = f"{made.n_speakers:,} speakers" if made.n_speakers else "trials, not speakers"
+    return f"{made.replicates:,} replicates of {drawn} (seed {made.seed})"

@@ -1,115 +1,76 @@
-"""The results that compare rules: the demo, a sweep and a selection."""
+"""The results that compare rules: a sweep and a selection."""
 
 from typing import Any
 
-from fastpsr.display.parts import (
-    FEW,
-    Document,
-    Grid,
-    Part,
-    cost,
-    points_in_words,
-    protocol_line,
-    trials,
-)
+from fastpsr.calibration.conditional import ConditionalModel
+from fastpsr.display.parts import FEW, Part, TextTable, cost, points_in_words, protocol_line, trials
+from fastpsr.experiments.selection.results import Selection
+from fastpsr.experiments.sweeps.results import Sweep, SweepCell
+from fastpsr.rules.family import rule_entries
 
 
-def demo(result: Document) -> list[Part]:
-    rows = [["calibration", "alpha", "beta", "Cprimary", "Cllr"]]
-    for row in result["rules"]:
-        figures = (
-            [cost(row[k], 4) for k in ("c_primary", "cllr")]
-            if row["status"] == "ok"
-            else ["-", "-", row["status"]]
-        )
-        rows.append([row["rule"], f"{row['alpha']:g}", f"{row['beta']:g}", *figures])
-    rows.append(
-        ["PAV reference", "", "", cost(result["min_c_primary"], 4), cost(result["min_cllr"], 4)]
-    )
-    return [
-        f"Trained at prior 0.5 on {trials(result['development'])}",
-        f"Measured on another {trials(result['evaluation'])}",
-        "",
-        Grid(rows),
-        "",
-        "Lower is better. Cprimary counts only high thresholds, and Cllr counts all. The PAV",
-        "reference has seen the held-out labels: no rising calibration can beat it.",
-        "",
-        *[f"The scores and models are in {result['out']}"] * bool(result["out"]),
-        *[f"Wrote a report on the best of them to {result['report']}"] * bool(result["report"]),
-    ]
+def sweep(result: Sweep) -> list[Part]:
+    cells = {(cell.tau, cell.rule): cell for cell in result.cells}
+    taus = dict.fromkeys(cell.tau for cell in result.cells)
+    rules = dict.fromkeys(cell.rule for cell in result.cells if cell.rule)
+    best = result.best
+
+    def entry(cell: SweepCell) -> str:
+        if not best or cell.c_primary is None:
+            return f"{cell.status} "
+        mark = "> " if cell.c_primary == best.c_primary else ""
+        return mark + cost(cell.c_primary, 4) + ("*" if cell.few_errors else " ")
+
+    rows = [["tau", *(rule.name for rule in rules)]]
+    rows += [[f"{tau:g}", *(entry(cells[tau, rule]) for rule in rules)] for tau in taus]
+    data = trials(result.n_tar, result.n_non, simulated=result.simulated)
+    lines: list[Part] = [f"Mean actual DCF ({points_in_words(result.operating_points)}) on {data}"]
+    lines += protocol_line(result.protocol)
+    if result.by:
+        lines.append(f"Calibrated by {','.join(result.by)}")
+    lines += ["", TextTable(rows, left=0)]
+    by_pav = result.pav.c_primary if result.pav else None
+    references = {"PAV calibrator": by_pav, "Test minimum": result.min_c_primary}
+    if rows := [[name, cost(value, 4)] for name, value in references.items() if value is not None]:
+        lines += ["", TextTable(rows, header=False)]
+    if best:
+        lines += ["", "> The best. It was chosen on these trials, so its cost is optimistic."]
+    if any(cell.few_errors for cell in result.cells):
+        lines.append(FEW)
+    return lines
 
 
-def sweep(result: Document) -> list[Part]:
-    cells = {(cell["tau"], cell["rule"]): cell for cell in result["cells"]}
-    rules, taus = (list(dict.fromkeys(pair[side] for pair in cells)) for side in (1, 0))
-    costs = [cell["c_primary"] for cell in cells.values() if cell["status"] == "ok"]
-
-    def entry(cell: Document) -> str:
-        if cell["status"] != "ok":
-            return f"{cell['status']} "
-        best = "> " * (cell["c_primary"] == min(costs))
-        return f"{best}{cost(cell['c_primary'], 4)}" + ("*" if cell["few_errors"] else " ")
-
-    rows = [
-        ["tau", *rules],
-        *([f"{tau:g}", *(entry(cells[tau, rule]) for rule in rules)] for tau in taus),
-    ]
-    others = [["PAV calibrator", cost(result["pav"]["c_primary"], 4)]] if result["pav"] else []
-    if result["min_c_primary"] is not None:
-        others.append(["Test minimum", cost(result["min_c_primary"], 4)])
-    points = points_in_words(result)
-    lines: list[Part] = [f"Mean actual DCF ({points}) on {trials(result)}", *protocol_line(result)]
-    lines += [f"Calibrated by {','.join(result['by'])}"] * bool(result["by"])
-    lines += [
-        "",
-        Grid(rows, left=0),
-    ]
-    if others:
-        lines += ["", Grid(others, header=False)]
-    notes = ["> The best. It was chosen on these trials, so its cost is optimistic."]
-    if any(cell["few_errors"] for cell in cells.values()):
-        notes.append(FEW)
-    return lines + ["", *notes] * bool(costs)
-
-
-def sweep_rows(result: Document) -> list[list[Any]]:
-    """A row for each cell, or for each of its groups, and one for each reference."""
+def sweep_rows(result: Sweep) -> list[list[Any]]:
+    """For CSV: a row for each cell, or for each of its groups, and one for each reference."""
     rows = []
-    for cell in result["cells"]:
-        shared = {
-            name: cell[name]
-            for name in ("rule", "alpha", "beta", "tau", "status", "c_primary", "few_errors")
-        }
-        for value, part in (cell["models"] or {"": cell}).items():
-            weights = {f"weight{i + 1}": weight for i, weight in enumerate(part["weights"] or ())}
-            rows.append(
-                shared
-                | ({"group": value} if result["by"] else {})
-                | weights
-                | {"offset": part["offset"]}
-            )
-    if result["pav"]:
-        rows.append({name: result["pav"][name] for name in ("rule", "status", "c_primary")})
-    rows.append({"rule": "minimum", "c_primary": result["min_c_primary"]})
-    longest: Document = max(rows, key=len)
-    names = list(longest)
+    for cell in result.cells:
+        shared = rule_entries(cell.rule) | {"tau": cell.tau, "status": cell.status}
+        shared |= {"c_primary": cell.c_primary, "few_errors": cell.few_errors}
+        parts = cell.model.models if isinstance(cell.model, ConditionalModel) else {"": cell.model}
+        for value, part in parts.items():
+            row = shared | {"group": value} if result.by else dict(shared)
+            if part:
+                row |= {f"weight{i + 1}": weight for i, weight in enumerate(part.weights.tolist())}
+            rows.append(row | {"offset": part.offset if part else None})
+    if result.pav:
+        rows.append({"rule": "pav", "status": result.pav.status, "c_primary": result.pav.c_primary})
+    rows.append({"rule": "minimum", "c_primary": result.min_c_primary})
+    names = max(map(list, rows), key=len)
     return [names, *([row.get(name) for name in names] for row in rows)]
 
 
-def selection(result: Document) -> list[Part]:
+def selection(result: Selection) -> list[Part]:
+    if result.critical_value is None:
+        return [*result.explanation, ""]
     rows = [["", "rule", "tau", "cost", "gain", "its error"]]
-    for each in result["candidates"]:
-        figures = [each["status"]]
-        if each["status"] == "ok":
-            figures = [
-                cost(each["c_primary"], 4),
-                f"{each['gain']:+.4f}",
-                f"{each['standard_error']:.4f}",
-            ]
-        tau = "" if each["tau"] is None else f"{each['tau']:.2f}"
-        rows.append([">" * (each == result["chosen"]), each["rule"], tau, *figures])
-    dealt = f"{result['n_speakers']:,} speakers" if result["n_speakers"] else "trials"
-    title = f"Mean actual DCF ({points_in_words(result)}) over {result['folds']} folds of {dealt}"
-    table: list[Part] = [title, *protocol_line(result), "", Grid(rows, left=2), ""]
-    return [*table * (result["critical_value"] is not None), *result["explanation"], ""]
+    for each in result.candidates:
+        figures = [each.status]
+        if each.c_primary is not None:
+            figures = [cost(each.c_primary, 4), f"{each.gain:+.4f}", f"{each.standard_error:.4f}"]
+        name, tau = (each.rule.name, f"{each.tau:.2f}") if each.rule else ("pav", "")
+        rows.append([">" if each == result.chosen else "", name, tau, *figures])
+    dealt = f"{result.n_speakers:,} speakers" if result.n_speakers else "trials"
+    points = points_in_words(result.operating_points)
+    title = f"Mean actual DCF ({points}) over {result.folds} folds of {dealt}"
+    table = TextTable(rows, left=2)
+    return [title, *protocol_line(result.protocol), "", table, "", *result.explanation, ""]

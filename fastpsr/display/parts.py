@@ -1,12 +1,18 @@
-"""What the views are made of."""
+"""What a display is made of: lines and tables, and the ways to write a figure."""
 
 import math
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, NamedTuple
 
 from fastpsr.errors import counted
 
+if TYPE_CHECKING:
+    from fastpsr.evaluation.results import Protocol
+    from fastpsr.roc.dcf import Application
+    from fastpsr.roc.elub import Bounds
 
-class Grid(NamedTuple):
+
+class TextTable(NamedTuple):
     """A table whose first `left` columns are aligned to the left."""
 
     rows: list[list[str]]
@@ -14,36 +20,38 @@ class Grid(NamedTuple):
     header: bool = True
 
 
-Document = dict[str, Any]
-Part = str | Grid
+Part = str | TextTable
 
 FEW = "* Under 30 misses or false alarms: too few to trust this DCF."
 
 
-def trials(result: Document) -> str:
-    text = f"{counted(result['n_tar'], 'target')} and {counted(result['n_non'], 'non-target')}"
-    if result.get("n_systems", 1) > 1:
-        text += f" of {result['n_systems']} systems"
-    kinds = [kind for kind in ("simulated", "weighted") if result.get(kind)]
-    return text + f" ({', '.join(kinds)})" * bool(kinds)
+def trials(n_tar: int, n_non: int, systems: int = 1, **kinds: bool) -> str:
+    """`kinds` are words such as `simulated`, each shown if it is true."""
+    text = f"{counted(n_tar, 'target')} and {counted(n_non, 'non-target')}"
+    if systems > 1:
+        text += f" of {systems} systems"
+    if words := [word for word, holds in kinds.items() if holds]:
+        text += f" ({', '.join(words)})"
+    return text
 
 
-def bounds_in_words(low: float, high: float) -> str:
+def bounds_in_words(bounds: "Bounds") -> str:
+    low, high = bounds
     logs = f"log10 {low / math.log(10):.3f} to {high / math.log(10):.3f}"
     return f"LRs from 1/{math.exp(-low):,.1f} to {math.exp(high):,.1f} ({logs})"
 
 
-def points_in_words(result: Document) -> str:
-    return "; ".join(
-        f"prior {at['prior']:g}"
-        + f", costs {at['cost_miss']:g} and {at['cost_fa']:g}" * (at["cost_miss"] != at["cost_fa"])
-        for at in result["operating_points"]
-    )
+def points_in_words(points: Iterable["Application"]) -> str:
+    def one(at: "Application") -> str:
+        if at.cost_miss == at.cost_fa:
+            return f"prior {at.prior:g}"
+        return f"prior {at.prior:g}, costs {at.cost_miss:g} and {at.cost_fa:g}"
+
+    return "; ".join(map(one, points))
 
 
-def protocol_line(result: Document) -> list[str]:
-    protocol = result["protocol"]
-    return [f"Protocol {protocol['name']}: {protocol['statement']}"] if protocol else []
+def protocol_line(protocol: "Protocol | None") -> list[str]:
+    return [f"Protocol {protocol.name}: {protocol.statement}"] if protocol else []
 
 
 def cost(value: float, places: int = 6) -> str:

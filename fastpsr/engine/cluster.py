@@ -54,7 +54,7 @@ def run(client: Client, task: Callable[[Any], T], items: Sequence[Any]) -> Itera
     from distributed import KilledWorker
     from distributed.client import CancelledError, ClosedClientError
 
-    # Plain pickle sends functions by name, so that a worker uses its own compiled kernels.
+    # PlainModel pickle sends functions by name, so that a worker uses its own compiled kernels.
     packed = zlib.compress(pickle.dumps(task), 1)
     pending: deque[Any] = deque()
     try:

@@ -2,31 +2,32 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from fastpsr.calibration.doubts import as_llrs, check_llrs
-from fastpsr.calibration.model import Model, check_as_trained, check_model
+from fastpsr.calibration.llrs import Llrs, check_model
+from fastpsr.calibration.model import Model
 from fastpsr.engine.cluster import Client
 from fastpsr.engine.executor import Executor
 from fastpsr.errors import InputError, counted, warn
 from fastpsr.evaluation import protocols
-from fastpsr.evaluation.bootstrap.binned_metrics import Key
-from fastpsr.evaluation.bootstrap.intervals import find_intervals, value_of
+from fastpsr.evaluation.bootstrap.intervals import find_intervals, of_point
 from fastpsr.evaluation.bootstrap.replicates import Resampling
 from fastpsr.evaluation.evaluator import Evaluator
-from fastpsr.evaluation.results import Bootstrap, Evaluation, Intervals, as_lists
+from fastpsr.evaluation.results import Bootstrap, Evaluation, Intervals, value_of
+from fastpsr.roc.metrics import Figure
 from fastpsr.roc.thresholds import FEW_ERRORS
+from fastpsr.support.documents import Record, entries_of
 from fastpsr.support.threads import takes_threads
 from fastpsr.trials.converted import dropped_note
-from fastpsr.trials.meaning import Conversion, ScoreType
-from fastpsr.trials.scores import Provenance, Scores, source_of
+from fastpsr.trials.meaning import Meaning, ScoreType, check_as_trained
+from fastpsr.trials.scores import Scores, provenance_of, source_of
 
 
 @dataclass(frozen=True)
-class Differences:
+class Differences(Record):
     """The second's metrics less the first's, and the paired interval of each.
 
     A difference between two infinite values is None.
@@ -34,9 +35,6 @@ class Differences:
 
     differences: dict[str, float | None]
     intervals: Intervals
-
-    def to_dict(self) -> dict[str, Any]:
-        return {"differences": dict(self.differences), "intervals": as_lists(self.intervals)}
 
 
 @dataclass(frozen=True, repr=False)
@@ -51,25 +49,18 @@ class Comparison(Differences):
 
     def to_dict(self) -> dict[str, Any]:
         """The document that `compare --json` prints."""
-        points = [
-            {name: getattr(at, name) for name in ("prior", "cost_miss", "cost_fa")} | each.to_dict()
-            for at, each in zip(self.first.operating_points, self.operating_points, strict=True)
-        ]
-        return super().to_dict() | {
-            "operating_points": points,
-            "first": self.first.to_dict(),
-            "second": self.second.to_dict(),
-            "bootstrap": asdict(self.bootstrap),
-            "warnings": list(self.warnings),
-        }
+        document = entries_of(self)
+        for at, gaps in zip(self.first.operating_points, document["operating_points"], strict=True):
+            gaps |= {"prior": at.prior, "cost_miss": at.cost_miss, "cost_fa": at.cost_fa}
+        return document
 
     def __repr__(self) -> str:
-        lines = [
-            f"  {key:10} {math.nan if value is None else value:+.4f}  ({low:+.4f} to {high:+.4f})"
-            for key in ("cllr", "c_primary", "eer")
-            for value, (low, high) in [(self.differences[key], self.intervals[key])]
-        ]
-        return "\n".join(["The second less the first", *lines])
+        lines = ["The second less the first"]
+        for key in ("cllr", "c_primary", "eer"):
+            value, (low, high) = self.differences[key], self.intervals[key]
+            value = math.nan if value is None else value
+            lines.append(f"  {key:10} {value:+.4f}  ({low:+.4f} to {high:+.4f})")
+        return "\n".join(lines)
 
 
 @takes_threads
@@ -105,43 +96,40 @@ def compare(
     True
     """
     plan = protocols.plan(protocol, source_of(scores), p_known)
-    scores, conversion = scores._with(plan.source), Conversion(score_type, reverse)
+    scores, declared = scores._with(plan.source), Meaning(score_type, reverse)
     if not isinstance(models, Sequence) or len(models) != 2:
         raise InputError("give --model twice or not at all (in Python, a pair of models or None).")
-    sides = list(zip(systems_for(scores, models), models, strict=True))
     if scores.n_systems == 1 and not any(models):
         raise InputError("there is nothing to compare. Give two systems, or two models.")
-    for part, model in sides:
-        check_llrs(part, model, conversion)
     notes = []
     if drop_invalid:
-        usable = [as_llrs(source_of(p), m, conversion).source(drop=True) for p, m in sides]
-        tables, trials = zip(plan.source, *usable, strict=True), scores.n_tar + scores.n_non
-        scores = scores._with([t.filtered(a.keep).filtered(b.keep) for t, a, b in tables])
+        trials, scores = scores.n_tar + scores.n_non, _usable_by_both(scores, models, declared)
         notes = dropped_note(trials - scores.n_tar - scores.n_non)
 
     points = protocols.shown_points(protocol, priors, cost_miss, cost_fa)
-    runner = Executor("comparing", executor)
     # A difference is far smaller than the metrics' own spread, so it takes finer bins.
     resampling = Resampling(bootstrap, seed, confidence, detail=4)
-    job = Evaluator(None, conversion, points, protocol, False, runner, resampling=resampling)
-    (first, a), (second, b) = (
-        replace(job, model=model).run(part, plan._replace(source=source_of(part)))
-        for part, model in zip(systems_for(scores, models), models, strict=True)
-    )
-    assert a and b
+    runner, sides = Executor("comparing", executor), []
+    for part, model in zip(systems_for(scores, models), models, strict=True):
+        llrs = Llrs.to_measure(part, model, declared)
+        evaluator = Evaluator(part, llrs, points, runner, resampling=resampling)
+        own = plan._replace(source=llrs.raw)
+        sides.append(evaluator.resampled(evaluator.run(own), own))
+    (first, a), (second, b) = sides
 
-    with np.errstate(invalid="ignore"):
-        gaps = {key: b.ends[key] - a.ends[key][::-1] for key in a.ends}
-    gaps = {key: np.where(np.isnan(x), [[-np.inf], [np.inf]], x) for key, x in gaps.items()}
+    gaps, differences = {}, dict[Figure, float | None]()
+    for figure in a.ends:
+        with np.errstate(invalid="ignore"):
+            gap = b.ends[figure] - a.ends[figure][::-1]
+        gaps[figure] = np.where(np.isnan(gap), [[-np.inf], [np.inf]], gap)
+        value = value_of(second, figure) - value_of(first, figure)
+        differences[figure] = None if math.isnan(value) else value
     found = find_intervals(replace(a, ends=gaps), {})
 
-    def difference(key: Key) -> float | None:
-        value = value_of(second, key) - value_of(first, key)
-        return None if math.isnan(value) else value
-
-    for name, own, other in (("first", first, second), ("second", second, first)):
-        notes += [f"of the {name}, " * (n not in other.warnings) + n for n in own.warnings]
+    for name, one, other in (("first", first, second), ("second", second, first)):
+        notes += [
+            note if note in other.warnings else f"of the {name}, {note}" for note in one.warnings
+        ]
     notes += found.notes
     if any(at.few_errors for each in (first, second) for at in each.operating_points):
         notes.append(
@@ -151,11 +139,11 @@ def compare(
     for note in dict.fromkeys(notes):
         warn(note)
     return Comparison(
-        differences={key: difference(key) for key in first.intervals},
-        intervals=found.of_whole(first),
+        differences=of_point(differences, None),
+        intervals=of_point(found.intervals, None),
         operating_points=tuple(
-            Differences({key: difference((key, i)) for key in point.intervals}, found.of_point(i))
-            for i, point in enumerate(first.operating_points)
+            Differences(of_point(differences, point), of_point(found.intervals, point))
+            for point in range(len(first.operating_points))
         ),
         bootstrap=found.record,
         first=first,
@@ -171,7 +159,7 @@ def systems_for(scores: Scores, models: Sequence[Model | None]) -> list[Scores]:
     if len(models) == scores.n_systems and all(not m or m.n_systems == 1 for m in models):
         trained = tuple(name for m in models if m and m.training for name in m.training.systems)
         check_as_trained(
-            Provenance(systems=trained), Provenance(systems=scores._provenance.systems), "llr"
+            Meaning(systems=trained), Meaning(systems=provenance_of(scores).meaning.systems)
         )
         return [scores.system(i) for i in range(len(models))]
     if scores.n_systems > 1 and not all(models):
@@ -179,3 +167,11 @@ def systems_for(scores: Scores, models: Sequence[Model | None]) -> list[Scores]:
             f"there are {counted(scores.n_systems, 'system')}. Give two, or two models of them all."
         )
     return [scores] * len(models)
+
+
+def _usable_by_both(scores: Scores, models: Sequence[Model | None], declared: Meaning) -> Scores:
+    source = source_of(scores)
+    for part, model in zip(systems_for(scores, models), models, strict=True):
+        usable = Llrs.to_measure(part, model, declared, drop=True).source
+        source = [table.filtered(each.keep) for table, each in zip(source, usable, strict=True)]
+    return scores._with(source)

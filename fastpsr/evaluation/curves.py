@@ -8,23 +8,26 @@ import numpy as np
 from scipy.special import entr, expit, ndtri
 
 from fastpsr._types import Floats, Ints, Mask
-from fastpsr.calibration.doubts import as_llrs, check_llrs, hints
+from fastpsr.calibration.llrs import Llrs
 from fastpsr.calibration.model import Model
 from fastpsr.engine.cluster import Client
 from fastpsr.engine.columns import InMemory
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.tables import Origin, Table
 from fastpsr.errors import warn
-from fastpsr.evaluation.protocols import Application, chosen_points, plan
+from fastpsr.evaluation.doubts import doubts
+from fastpsr.evaluation.protocols import chosen_points, plan
 from fastpsr.roc.bins import Bins
+from fastpsr.roc.curve import Roc
+from fastpsr.roc.dcf import Application, best_point
 from fastpsr.roc.histogram import Histogram
-from fastpsr.roc.pav import Pav, Ranking, error_rates, rank
+from fastpsr.roc.pav import Pav, Ranking, rank
 from fastpsr.roc.thresholds import FEW_ERRORS, errors_at
 from fastpsr.rules.family import LOG
-from fastpsr.rules.objective import CostSums
+from fastpsr.rules.objective import Objective
 from fastpsr.support.threads import takes_threads
-from fastpsr.trials.converted import Screen, dropped_note
-from fastpsr.trials.meaning import Conversion, ScoreType
+from fastpsr.trials.converted import dropped_note
+from fastpsr.trials.meaning import Meaning, ScoreType
 from fastpsr.trials.scores import Scores, source_of
 
 _LOG_ODDS = np.arange(-240, 121) / 20  # of the prior, for the Bayes error
@@ -42,7 +45,7 @@ class Curves:
     _roc: Floats  # rows of thresholds, Pmiss and Pfa: exact points of the ROC
     _thirty: Floats  # the least Pmiss and Pfa that rest on 30 errors; NaN where none does
     _points: dict[Application, tuple[float, float]]  # the actual (Pmiss, Pfa) of each
-    _bayes: Floats  # rows of prior log odds, Pmiss and Pfa
+    _bayes: Floats  # rows of prior log odds, actual DCF, and the best DCF, Pmiss and Pfa
     _ece: Floats  # rows of prior log odds and of the actual, PAV and neutral values, in bits
     _bins: tuple[Floats, Floats]  # edges, and (non-targets', targets') densities
 
@@ -75,62 +78,53 @@ def curves(
     >>> curves(Scores([0.5, 2.0], [-1.0, 1.0]), label="baseline")
     <Curves 'baseline'>
     """
-    planned, conversion = (
-        plan(protocol, source_of(scores), p_known),
-        Conversion(score_type, reverse),
-    )
+    planned = plan(protocol, source_of(scores), p_known)
     scores = scores._with(planned.source)
-    check_llrs(scores, model, conversion)
-    screen = as_llrs(source_of(scores), model, conversion)
-    points = chosen_points(planned.primary, protocol, priors, cost_miss, cost_fa)
-    summary, ranking = trace(screen, drop_invalid, points, Executor("tracing", executor))
-    counted = int(summary._pav.n_tar.sum() + summary._pav.n_non.sum())
-    cllr = float(summary._ece[1, len(_ECE_LOG_ODDS) // 2])
-    notes = dropped_note(scores.n_tar + scores.n_non - counted) + hints(
-        ranking, cllr, model, conversion
-    )
-    if math.isinf(cllr):
+    llrs = Llrs.to_measure(scores, model, Meaning(score_type, reverse), drop_invalid)
+    points = chosen_points(planned, priors, cost_miss, cost_fa)
+    summary, ranking = trace(llrs, points, Executor("tracing", executor))
+    counted = int(ranking.pav.n_tar.sum() + ranking.pav.n_non.sum())
+    notes = dropped_note(scores.n_tar + scores.n_non - counted) + doubts(llrs, ranking)
+    if math.isinf(ranking.roc.log_cost):
         notes.append(
             "a trial has an infinite LLR on the wrong side, so the cross-entropy is infinite."
         )
     for note in notes:
         warn(note)
-    simulated = "(simulated)" * (scores.simulated and "simulated" not in label)
-    return replace(summary, label=f"{label} {simulated}".strip())
+    if scores.simulated and "simulated" not in label:
+        label += " (simulated)"
+    return replace(summary, label=label.strip())
 
 
-def trace(
-    screen: Screen, drop: bool, points: Sequence[Application], executor: Executor
-) -> tuple[Curves, Ranking]:
+def trace(llrs: Llrs, points: Sequence[Application], executor: Executor) -> tuple[Curves, Ranking]:
     """The passes behind `curves`."""
-    source = screen.source(drop)
-    with screen.watching():
-        pav = (ranking := rank(source, executor)).pav
+    spectrum = [Application(prior) for prior in expit(_LOG_ODDS).tolist()]
+    with llrs.watching() as source:
+        ranking = rank(source, executor, "close")
         histogram = Histogram(source, executor, 11)
         bins = histogram.detailed()
-        means, steps = histogram.means(bins), _bin_edges(bins)
-        thresholds = np.array([point.threshold for point in points])
-        edges = np.unique(np.r_[-_LOG_ODDS, thresholds, steps])
-        rates = executor.reduce(source, errors_at(edges)).rates
+        means, edges = histogram.means(bins), _bin_edges(bins)
+        thresholds = np.r_[-_LOG_ODDS, [at.threshold for at in points], edges]
+        rates = executor.reduce(source, errors_at(thresholds)).rates
+    at_priors, at_points, at_edges = np.split(rates, [len(spectrum), -len(edges)], axis=1)
 
-    def rates_at(places: Floats) -> Floats:
-        return np.asarray(rates[:, np.searchsorted(edges, places)])
-
-    p_miss, p_fa = error_rates(*bins.masses)
-    in_bins = np.diff(rates_at(steps)) / np.diff(steps)
+    p_miss, p_fa = Roc(*bins.masses).rates
+    lows = np.r_[bins.low, np.nextafter(bins.high[-1], np.inf)]
+    tar_density, non_density = np.diff(at_edges) / np.diff(edges)
+    best = [best_point(at, *ranking.roc.hull.rates)[:3] for at in spectrum]
+    ece = _cross_entropy(bins, means, ranking.pav)
     summary = Curves(
-        "",
-        pav,
-        np.array([np.r_[bins.low, np.nextafter(bins.high[-1], np.inf)], p_miss, p_fa])[
-            :, _thinned(p_miss, p_fa)
-        ],
-        _thirty(bins, p_miss, p_fa),
-        {at: tuple(pair) for at, pair in zip(points, rates_at(thresholds).T.tolist(), strict=True)},
-        np.array([_LOG_ODDS, *rates_at(-_LOG_ODDS)]),
-        _cross_entropy(bins, means, pav),
-        (steps, np.array([-in_bins[1], in_bins[0]])),
+        label="",
+        _pav=ranking.pav,
+        _roc=np.array([lows, p_miss, p_fa])[:, _thinned(p_miss, p_fa)],
+        _thirty=_thirty(bins, p_miss, p_fa),
+        _points=dict(zip(points, at_points.T.tolist(), strict=True)),
+        _bayes=np.c_[_LOG_ODDS, list(map(Application.dcf, spectrum, *at_priors)), best].T,
+        _ece=ece,
+        _bins=(edges, np.array([-non_density, tar_density])),
     )
-    return summary, ranking
+    log_cost = ece[1, len(_ECE_LOG_ODDS) // 2] * math.log(2)
+    return summary, ranking._replace(roc=replace(ranking.roc, log_cost=log_cost))
 
 
 def _thinned(p_miss: Floats, p_fa: Floats) -> Ints:
@@ -180,7 +174,7 @@ def _cross_entropy(bins: Bins, means: tuple[Floats, Floats], pav: Pav) -> Floats
         for target, mean, share in zip((False, True), means, bins.shares, strict=True)
     ]
     taus = _ECE_LOG_ODDS.tolist()
-    actual = [CostSums.of_llrs(LOG, tau).over(points, Executor(threads=1)).value for tau in taus]
+    actual = [Objective.of_llrs(LOG, tau).over(points, Executor(threads=1)).value for tau in taus]
     least = [pav.min_objective(tau=tau) for tau in taus]
     neutral = entr(expit(_ECE_LOG_ODDS)) + entr(expit(-_ECE_LOG_ODDS))
     return np.vstack([_ECE_LOG_ODDS, np.array([actual, least, neutral]) / math.log(2)])

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 
-from fastpsr.calibration.doubts import as_llrs, check_llrs
+from fastpsr.calibration.llrs import Llrs, bounds_of
 from fastpsr.calibration.model import Model
 from fastpsr.engine.cluster import Client
 from fastpsr.engine.counts import count_trials
@@ -15,14 +15,15 @@ from fastpsr.evaluation.bootstrap.replicates import Resampling
 from fastpsr.evaluation.evaluator import Evaluator
 from fastpsr.evaluation.results import Evaluation
 from fastpsr.roc.elub import Bounds, find_bounds
-from fastpsr.rules.family import Rule, as_rule, prior_log_odds
-from fastpsr.rules.objective import CostSums
+from fastpsr.rules.family import Rule, as_rule
+from fastpsr.rules.objective import Objective
+from fastpsr.rules.prior import prior_log_odds
 from fastpsr.support.threads import takes_threads
 from fastpsr.trials import conditions
 from fastpsr.trials.conditions import Names
 from fastpsr.trials.converted import dropped_note
-from fastpsr.trials.meaning import Conversion, ScoreType
-from fastpsr.trials.scores import Scores, source_of
+from fastpsr.trials.meaning import Meaning, ScoreType
+from fastpsr.trials.scores import Scores
 
 
 @takes_threads
@@ -67,39 +68,35 @@ def evaluate(
     >>> round(result.eer, 6), round(result.operating_points[0].min_dcf, 6)
     (0.2, 0.333333)
     """
-    source, conversion = source_of(scores), Conversion(score_type, reverse)
-    check_llrs(scores, model, conversion)
-    plan = protocols.plan(protocol, source, p_known)
+    llrs = Llrs.to_measure(scores, model, Meaning(score_type, reverse), drop_invalid)
+    plan = protocols.plan(protocol, llrs.raw, p_known)
     if bootstrap == 0 and confidence != 0.95:
         raise InputError(f"--confidence is for intervals. Add {option('bootstrap', 1000)}.")
-    runner = Executor("evaluating", executor)
-    job = Evaluator(
-        model,
-        conversion,
+    evaluator = Evaluator(
+        scores,
+        llrs,
         protocols.shown_points(protocol, priors, cost_miss, cost_fa),
-        protocol,
-        drop_invalid,
-        runner,
-        CostSums.of_llrs(as_rule(rule), prior_log_odds(tau=tau)),
+        Executor("evaluating", executor),
+        Objective.of_llrs(as_rule(rule), prior_log_odds(tau=tau)),
         exact_auc,
         Resampling(bootstrap, seed, confidence) if bootstrap != 0 else None,
     )
     if elub:
-        screen = as_llrs(plan.source, model, conversion)
-        with screen.watching():
-            bounds = model._bounds() if model else find_bounds(screen.source(drop_invalid), runner)
-        job = replace(job, bounds=bounds)
+        with replace(llrs, raw=plan.source).watching() as source:
+            bounds = bounds_of(model) if model else find_bounds(source, evaluator.executor)
+        evaluator = replace(evaluator, llrs=replace(llrs, bounds=bounds))
 
-    result, _ = job.run(scores, plan)
+    result = evaluator.run(plan)
+    if evaluator.resampling:
+        result, _ = evaluator.resampled(result, plan)
     names, parts = conditions.as_names(by), {}
     if names:
-        for value, tables in conditions.groups(source, names):
-            parts[value] = job.group(
-                scores, tables, partial(protocols.plan, protocol, p_known=p_known)
-            )
+        afresh = partial(protocols.plan, protocol, p_known=p_known)
+        for value, tables in conditions.groups(llrs.raw, names):
+            parts[value] = evaluator.group(tables, afresh)
     elif plan.apart:
         name, value, part = plan.apart
-        names, parts = (name,), {value: job.group(scores, part.source, lambda _: part)}
+        names, parts = (name,), {value: evaluator.group(part.source, lambda _: part)}
     for note in result.warnings:
         warn(note)
     return replace(result, by=names, groups=parts)
@@ -125,12 +122,9 @@ def elub(
     >>> np.exp(elub(Scores([20.0] * 9, [-20.0] * 99))).round(6).tolist()
     [0.10101, 90.0]
     """
-    source, conversion = source_of(scores), Conversion(score_type, reverse)
-    check_llrs(scores, model, conversion)
-    screen = as_llrs(source, model, conversion)
-    with screen.watching():
-        llrs = screen.source(drop_invalid)
-        bounds = find_bounds(llrs, Executor("bounding", executor))
-    for note in dropped_note(scores.n_tar + scores.n_non - sum(count_trials(llrs))):
+    llrs = Llrs.to_measure(scores, model, Meaning(score_type, reverse), drop_invalid)
+    with llrs.watching() as source:
+        bounds = find_bounds(source, Executor("bounding", executor))
+    for note in dropped_note(scores.n_tar + scores.n_non - sum(count_trials(source))):
         warn(note)
     return bounds

@@ -3,12 +3,10 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from statistics import fmean
 
 import numpy as np
 
-from fastpsr.calibration.doubts import as_llrs, hints
-from fastpsr.calibration.model import Model
+from fastpsr.calibration.llrs import Llrs
 from fastpsr.engine.counts import count_trials
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.reductions import together
@@ -16,173 +14,162 @@ from fastpsr.engine.tables import Source
 from fastpsr.errors import MissingTrials
 from fastpsr.evaluation.bootstrap.intervals import with_intervals
 from fastpsr.evaluation.bootstrap.replicates import Replicates, Resampling
-from fastpsr.evaluation.protocols import Application, Plan
-from fastpsr.evaluation.results import (
-    MISLEADING,
-    Decomposition,
-    Evaluation,
-    Group,
-    OperatingPoint,
-    Protocol,
-)
+from fastpsr.evaluation.doubts import doubts
+from fastpsr.evaluation.protocols import Plan
+from fastpsr.evaluation.results import Decomposition, Evaluation, Group, OperatingPoint
+from fastpsr.roc.cllr import best_objective
+from fastpsr.roc.cprimary import mean_actual_dcf
+from fastpsr.roc.dcf import Application, best_point
 from fastpsr.roc.elub import Bounds
 from fastpsr.roc.histogram import Histogram
-from fastpsr.roc.pav import Pav, equal_error, rank, resolve
-from fastpsr.roc.thresholds import FEW_ERRORS, Errors, errors_at
+from fastpsr.roc.metrics import METRICS, needed_thresholds
+from fastpsr.roc.pav import Ranking, rank, resolve
+from fastpsr.roc.thresholds import FEW_ERRORS, errors_at
 from fastpsr.rules.family import LOG
-from fastpsr.rules.objective import CostSums
+from fastpsr.rules.objective import Objective
 from fastpsr.trials import conditions
-from fastpsr.trials.converted import Screen, dropped_note
-from fastpsr.trials.meaning import Conversion
-from fastpsr.trials.scores import Scores, source_of
+from fastpsr.trials.converted import dropped_note
+from fastpsr.trials.scores import Scores
 
-_CLLR = CostSums.of_llrs(LOG, 0.0)
+CLLR = Objective.of_llrs(LOG, 0.0)
 
 
 @dataclass(frozen=True)
 class Evaluator:
-    """The checked options of an evaluation."""
+    """The checked options of an evaluation. A `Plan` says which of the trials to run it on."""
 
-    model: Model | None
-    conversion: Conversion
+    scores: Scores
+    llrs: Llrs
     points: tuple[Application, ...]
-    protocol: str | None
-    drop_invalid: bool
     executor: Executor
-    objective: CostSums = _CLLR
+    objective: Objective = CLLR  # to split into discrimination and calibration
     exact_auc: bool = False
     resampling: Resampling | None = None
-    bounds: Bounds | None = None
 
-    def group(self, scores: Scores, source: Source, plan: Callable[[Source], Plan]) -> Group:
+    def group(self, source: Source, plan: Callable[[Source], Plan]) -> Group:
         """A group's weights are made anew. What it lacks does not stop the others."""
         n_non, n_tar = count_trials(source)
         if not (n_non and n_tar):
             return Group(n_tar, n_non, "no non-targets" if n_tar else "no targets", None)
+        result = None
         try:
-            result, _ = self.run(scores, plan(conditions.rebalance(source)))
+            planned = plan(conditions.rebalance(source))
+            result = self.run(planned)
+            result = self.resampled(result, planned)[0] if self.resampling else result
         except MissingTrials as error:
-            if self.resampling:  # it may still have figures
-                group = replace(self, resampling=None).group(scores, source, plan)
-                if own := group.result:
-                    return replace(group, result=replace(own, warnings=(*own.warnings, str(error))))
-            return Group(n_tar, n_non, str(error), None)
+            if result is None:
+                return Group(n_tar, n_non, str(error), None)
+            result = replace(result, warnings=(*result.warnings, str(error)))
         return Group(result.n_tar, result.n_non, "ok", result)
 
-    def run(self, scores: Scores, plan: Plan) -> tuple[Evaluation, Replicates | None]:
-        if plan.source is not source_of(scores):
-            scores = scores._with(plan.source)
-        screen, executor = as_llrs(plan.source, self.model, self.conversion), self.executor.fresh()
-        shown, replicates = (plan.primary if self.protocol else ()) + self.points, None
-        with screen.watching():
-            source = replace(screen, bounds=self.bounds).source(self.drop_invalid)
-            result = self._measure(scores, source, plan, shown, executor)
-            if self.bounds:
-                result = self._with_clips(result, screen, self.bounds, executor)
-            if self.resampling:
-                replicates = self.resampling.run(source, plan.primary, shown, executor)
-                result = with_intervals(result, replicates)
-        return replace(result, passes=executor.passes), replicates
-
-    def _measure(
-        self,
-        scores: Scores,
-        source: Source,
-        plan: Plan,
-        shown: tuple[Application, ...],
-        executor: Executor,
-    ) -> Evaluation:
-        applications = list(dict.fromkeys(shown + plan.primary))
-        thresholds = np.array([*MISLEADING, *(each.threshold for each in applications)])
-        rule, tau = self.objective.rule, self.objective.tau
-        sums = [_CLLR] + [self.objective] * ((rule, tau) != (LOG, 0))
-        passes = Histogram(source, executor)
-        bins, errors, *costs = executor.reduce(
-            source, together(passes.roots, errors_at(thresholds), *(s.reduction for s in sums))
-        )
-        ranking = resolve(passes, bins, exact=self.exact_auc)
-        blocks = ranking.pav
-        values = [cost.value for cost in costs]
-        points = {
-            each: _operating_point(each, errors, i, blocks)
-            for i, each in enumerate(applications, 2)
-        }
-
-        n_tar, n_non = int(blocks.n_tar.sum()), int(blocks.n_non.sum())
+    def run(self, plan: Plan) -> Evaluation:
+        """The figures, without intervals."""
+        scores = self.scores if plan.source is self.llrs.raw else self.scores._with(plan.source)
+        llrs, executor = replace(self.llrs, raw=plan.source), self.executor.fresh()
+        shown = self._shown(plan)
+        with llrs.watching() as source:
+            ranking, errors, value = self._rank(source, shown + plan.primary, executor)
+        pav, rule, tau = ranking.pav, self.objective.rule, self.objective.tau
+        n_tar, n_non = int(pav.n_tar.sum()), int(pav.n_non.sum())
         dropped = scores.n_tar + scores.n_non - n_tar - n_non
-        cllr, least = values[0] / math.log(2), blocks.min_objective(rule, tau=tau)
-        return Evaluation(
+        least = best_objective(ranking.roc.hull, rule, tau)
+        points = {at: _operating_point(at, errors, ranking) for at in shown + plan.primary}
+        result = Evaluation._of(
+            {metric.key: float(metric.measure(ranking.roc, plan.primary)) for metric in METRICS},
             n_tar=n_tar,
             n_non=n_non,
             n_dropped=dropped,
             weighted=scores.weighted,
             simulated=scores.simulated,
-            cllr=cllr,
-            min_cllr=blocks.min_objective() / math.log(2),
-            eer=equal_error(*blocks.hull)[1],
-            eer_interpolated=ranking.eer_interpolated,
-            auc=ranking.auc,
-            auc_bound=float(ranking.auc_bound),
-            c_primary=fmean(points[each].act_dcf for each in plan.primary),
-            min_c_primary=fmean(points[each].min_dcf for each in plan.primary),
-            primary_few_errors=any(points[each].few_errors for each in plan.primary),
-            primary_priors=tuple(each.prior for each in plan.primary),
-            misleading_tar=float(errors.rates[0, 0]),
-            misleading_non=float(errors.rates[1, 1]),
-            operating_points=tuple(points[each] for each in shown),
+            auc_bound=ranking.auc_bound,
+            primary_few_errors=any(points[at].few_errors for at in plan.primary),
+            primary_priors=tuple(at.prior for at in plan.primary),
+            operating_points=tuple(points[at] for at in shown),
             decomposition=Decomposition(
-                rule.name,
-                rule.alpha,
-                rule.beta,
-                tau,
-                values[-1],
-                least,
-                max(values[-1] - least, 0.0),
+                rule.name, rule.alpha, rule.beta, tau, value, least, max(value - least, 0.0)
             ),
-            warnings=(*dropped_note(dropped), *hints(ranking, cllr, self.model, self.conversion)),
+            warnings=(*dropped_note(dropped), *doubts(llrs, ranking)),
             passes=executor.passes,
-            protocol=Protocol(self.protocol, plan.statement) if self.protocol else None,
+            protocol=plan.protocol,
         )
+        return _with_clips(result, llrs, llrs.bounds, executor) if llrs.bounds else result
 
-    def _with_clips(
-        self, result: Evaluation, screen: Screen, bounds: Bounds, executor: Executor
-    ) -> Evaluation:
-        """Clipping would hide what is wrong with the LLRs, so the hints are of the unclipped."""
-        source = screen.source(self.drop_invalid)
-        edges = np.array([bounds.low, np.nextafter(bounds.high, np.inf)])
-        errors = executor.reduce(source, errors_at(edges))
-        (non_from_low, non_above), (tar_below, tar_to_high) = errors.counts
-        below, above = (
-            errors.trials[0, 0] - non_from_low + tar_below,
-            non_above + errors.trials[1, 0] - tar_to_high,
+    def resampled(self, result: Evaluation, plan: Plan) -> tuple[Evaluation, Replicates]:
+        """The result of `run` with its intervals, and the replicates behind them."""
+        assert self.resampling
+        executor = self.executor.fresh()
+        with replace(self.llrs, raw=plan.source).watching() as source:
+            replicates = self.resampling.run(source, plan.primary, self._shown(plan), executor)
+        result = replace(result, passes=result.passes + executor.passes)
+        return with_intervals(result, replicates), replicates
+
+    def _shown(self, plan: Plan) -> tuple[Application, ...]:
+        return plan.primary + self.points if plan.protocol else self.points
+
+    def _rank(
+        self, source: Source, points: tuple[Application, ...], executor: Executor
+    ) -> tuple[Ranking, dict[float, list[int]], float]:
+        """The ROC, the (false alarms, misses) at each threshold, and the chosen rule's objective.
+
+        The actual costs share the histogram's first pass, while each block is in the cache.
+        """
+        thresholds, histogram = needed_thresholds(points), Histogram(source, executor)
+        objectives = [CLLR.reduction]
+        if (self.objective.rule, self.objective.tau) != (LOG, 0):
+            objectives.append(self.objective.reduction)
+        bins, errors, *costs = executor.reduce(
+            source, together(histogram.roots, errors_at(np.array(thresholds)), *objectives)
         )
-        cllr = _CLLR.over(source, executor).value / math.log(2)
-        doubts = hints(rank(source, executor), cllr, self.model, self.conversion)
-        notes = (*dropped_note(result.n_dropped), *doubts, *bounds.notes())
-        return replace(result, elub=bounds, n_clipped=int(below + above), warnings=notes)
+        crossings = [metric.crossing for metric in METRICS if metric.crossing]
+        ranking = resolve(histogram, bins, crossings, "exact" if self.exact_auc else "close")
+        rates = dict(zip(thresholds, errors.rates.T.tolist(), strict=True))
+        counts = dict(zip(thresholds, errors.counts.T.astype(int).tolist(), strict=True))
+        roc = replace(ranking.roc, errors=rates, log_cost=costs[0].value)
+        return ranking._replace(roc=roc), counts, costs[-1].value
 
 
-def _operating_point(at: Application, errors: Errors, i: int, pav: Pav) -> OperatingPoint:
-    false_alarms, misses = map(int, errors.counts[:, i])
-    p_miss, p_fa = map(float, errors.rates[:, i])
-    hull_miss, hull_fa = pav.hull
-    costs = at.dcf(hull_miss, hull_fa)
-    best = int(costs.argmin())  # the first PAV block to accept
-    min_misses, min_false_alarms = int(pav.n_tar[:best].sum()), int(pav.n_non[best:].sum())
+def _operating_point(
+    at: Application, errors: dict[float, list[int]], ranking: Ranking
+) -> OperatingPoint:
+    roc, pav = ranking.roc, ranking.pav
+    (p_miss, p_fa), (false_alarms, misses) = roc.errors[at.threshold], errors[at.threshold]
+    best = best_point(at, *roc.hull.rates)
+    min_misses = int(pav.n_tar[: best.place].sum())
+    min_false_alarms = int(pav.n_non[best.place :].sum())
     return OperatingPoint(
-        **vars(at),
-        act_dcf=float(at.dcf(p_miss, p_fa)),
+        prior=at.prior,
+        cost_miss=at.cost_miss,
+        cost_fa=at.cost_fa,
+        act_dcf=mean_actual_dcf(roc, [at]),
         threshold=at.threshold,
         p_miss=p_miss,
         p_fa=p_fa,
         misses=misses,
         false_alarms=false_alarms,
         few_errors=min(misses, false_alarms) < FEW_ERRORS,
-        min_dcf=float(costs[best]),
-        min_threshold=float(pav.low[best]) if best < len(pav) else math.inf,
-        min_p_miss=float(hull_miss[best]),
-        min_p_fa=float(hull_fa[best]),
+        min_dcf=best.dcf,
+        min_threshold=float(pav.low[best.place]) if best.place < len(pav) else math.inf,
+        min_p_miss=best.p_miss,
+        min_p_fa=best.p_fa,
         min_misses=min_misses,
         min_false_alarms=min_false_alarms,
         min_few_errors=min(min_misses, min_false_alarms) < FEW_ERRORS,
+    )
+
+
+def _with_clips(result: Evaluation, llrs: Llrs, bounds: Bounds, executor: Executor) -> Evaluation:
+    """Clipping would hide what is wrong with the LLRs, so the doubts are of the unclipped."""
+    edges = np.array([bounds.low, np.nextafter(bounds.high, np.inf)])
+    with replace(llrs, bounds=None).watching() as source:
+        errors = executor.reduce(source, errors_at(edges))
+        log_cost, ranking = CLLR.over(source, executor).value, rank(source, executor, "close")
+    (non_from_low, non_above), (tar_below, tar_up_to_high) = errors.counts
+    within = (non_from_low - non_above) + (tar_up_to_high - tar_below)
+    ranking = ranking._replace(roc=replace(ranking.roc, log_cost=log_cost))
+    return replace(
+        result,
+        elub=bounds,
+        n_clipped=int(errors.trials.sum() - within),
+        warnings=(*dropped_note(result.n_dropped), *doubts(llrs, ranking), *bounds.notes()),
+        passes=executor.passes,
     )

@@ -1,58 +1,24 @@
-"""Operating points, and the evaluations that prescribe them."""
+"""Evaluation protocols: which trials count, with what weights, and at which operating points."""
 
-import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
-from fractions import Fraction
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from fastpsr._types import Array, Floats, Mask
+from fastpsr._types import Array, Mask
 from fastpsr.engine.columns import Computed
 from fastpsr.engine.counts import count_trials
 from fastpsr.engine.fields import find_name
 from fastpsr.engine.tables import Source, Table
 from fastpsr.errors import InputError, MissingTrials
-from fastpsr.support.checks import number, positive, probability
+from fastpsr.evaluation.results import Protocol
+from fastpsr.roc.cprimary import PRIMARY_PRIORS, SRE12
+from fastpsr.roc.dcf import Application
+from fastpsr.support.checks import number
 from fastpsr.trials import conditions
 from fastpsr.trials.labels import spelling
-
-
-@dataclass(frozen=True)
-class Application:
-    """A target prior and the costs of the two errors."""
-
-    prior: float
-    cost_miss: float = 1.0
-    cost_fa: float = 1.0
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "prior", probability(self.prior, "--prior"))
-        object.__setattr__(self, "cost_miss", positive(self.cost_miss, "--cost-miss"))
-        object.__setattr__(self, "cost_fa", positive(self.cost_fa, "--cost-fa"))
-        if not 1e-300 < self._ratio < 1e300:
-            raise InputError("--prior and the costs put the threshold beyond float64's range.")
-
-    @property
-    def threshold(self) -> float:
-        """The LLR from which accepting is the cheaper decision."""
-        return math.log(self._ratio)
-
-    def dcf(self, p_miss: Floats | float, p_fa: Floats | float) -> Floats:
-        """The expected cost, divided by that of the cheaper of accepting all and accepting none."""
-        ratio = float(self._ratio)
-        return np.asarray((p_miss + ratio * p_fa) / min(1.0, ratio))
-
-    @property
-    def _ratio(self) -> Fraction:
-        # In decimals, so that a prior of 0.05 has the threshold ln 19 to the last bit.
-        prior, miss, fa = (Fraction(repr(x)) for x in (self.prior, self.cost_miss, self.cost_fa))
-        return (1 - prior) * fa / (prior * miss)
-
-
-PRIMARY_PRIORS = (0.01, 0.001)
-SRE12 = tuple(map(Application, PRIMARY_PRIORS))
 
 
 class Plan(NamedTuple):
@@ -60,7 +26,7 @@ class Plan(NamedTuple):
 
     source: Source
     primary: tuple[Application, ...]
-    statement: str
+    protocol: Protocol | None = None
     apart: "tuple[str, str, Plan] | None" = None  # a condition, its value, and how those are scored
 
 
@@ -71,7 +37,7 @@ def plan(name: str | None, source: Source, p_known: float | None) -> Plan:
     if p_known is not None and name != "sre12":
         raise InputError("--p-known belongs to --protocol sre12.")
     if name is None:
-        return Plan(source, SRE12, "")
+        return Plan(source, SRE12)
     return _sre12(source, p_known) if name == "sre12" else PROTOCOLS[name](source)
 
 
@@ -86,7 +52,8 @@ def _sre12(source: Source, p_known: float | None = None) -> Plan:
     is_known = {label: spelling(label) == "known_nontarget" for label in totals}
     masses = [sum(t[0] for label, t in totals.items() if is_known[label] == k) for k in (0, 1)]
     if not masses[1]:
-        return Plan(source, SRE12, f"{points}; no non-target is labelled known, so Pknown is 0")
+        statement = f"{points}; no non-target is labelled known, so Pknown is 0"
+        return Plan(source, SRE12, Protocol("sre12", statement))
     if known < 1 and not masses[0]:
         raise MissingTrials(
             "there are no unknown non-targets, which sre12 needs unless --p-known is 1."
@@ -101,7 +68,7 @@ def _sre12(source: Source, p_known: float | None = None) -> Plan:
         return _sre12(tables, known).source
 
     tables = [replace(t, balance=again) for t in conditions.reweight(source, codings, shares)]
-    return Plan(tables, SRE12, f"{points}, Pknown {known:g}")
+    return Plan(tables, SRE12, Protocol("sre12", f"{points}, Pknown {known:g}"))
 
 
 def _sre18_cts(source: Source) -> Plan:
@@ -115,7 +82,8 @@ def _sre18_cts(source: Source) -> Plan:
         vast = [_having(table, "data_source", "vast", True) for table in source]
         source = [_having(table, "data_source", "vast", False) for table in source]
         if any(count_trials(vast)):
-            apart = "data_source", "vast", Plan(vast, (Application(0.05),), "Ptar 0.05, unit costs")
+            own = _fixed("sre18-cts", Application(0.05), "Ptar 0.05, unit costs", vast)
+            apart = "data_source", "vast", own
             statement += "; vast rows are scored apart"
             if not any(count_trials(source)):
                 return apart[2]
@@ -124,7 +92,13 @@ def _sre18_cts(source: Source) -> Plan:
         match = conditions.matching(table, "phone_num_match", lambda text: text.lower() == "y")
         kept.append(table.filtered(Computed(_target_or_no_match, (table.target_column, match))))
     primary = Application(0.01), Application(0.005)
-    return Plan(conditions.equalize(kept, partition), primary, statement, apart)
+    return Plan(
+        conditions.equalize(kept, partition), primary, Protocol("sre18-cts", statement), apart
+    )
+
+
+def _fixed(name: str, at: Application, statement: str, source: Source) -> Plan:
+    return Plan(source, (at,), Protocol(name, statement))
 
 
 def _having(table: Table, name: str, value: str, wanted: bool) -> Table:
@@ -140,11 +114,14 @@ def _target_or_no_match(is_target: Array, match: Array) -> Mask:
 PROTOCOLS: dict[str, Callable[[Source], Plan]] = {
     "sre12": _sre12,
     "sre18-cts": _sre18_cts,
-    "voxsrc": lambda source: Plan(
-        source, (Application(0.05),), "Ptar 0.05, unit costs; its EER is the interpolated one"
+    "voxsrc": partial(
+        _fixed,
+        "voxsrc",
+        Application(0.05),
+        "Ptar 0.05, unit costs; its EER is the interpolated one",
     ),
-    "asvspoof5": lambda source: Plan(
-        source, (Application(0.95, 1, 10),), "P(bona fide) 0.95, Cmiss 1, Cfa 10"
+    "asvspoof5": partial(
+        _fixed, "asvspoof5", Application(0.95, 1, 10), "P(bona fide) 0.95, Cmiss 1, Cfa 10"
     ),
 }
 
@@ -169,15 +146,12 @@ def shown_points(
 
 
 def chosen_points(
-    primary: tuple[Application, ...],
-    protocol: str | None,
-    priors: Iterable[float] | None,
-    *costs: float,
+    planned: Plan, priors: Iterable[float] | None, *costs: float
 ) -> tuple[Application, ...]:
     """A plan's own points, or else the user's in their place."""
     if priors is None and costs == (1, 1):
-        return primary
-    if protocol:
+        return planned.primary
+    if planned.protocol:
         raise InputError("a protocol fixes the operating points. Give it, or --prior and costs.")
     if not (points := applications(PRIMARY_PRIORS if priors is None else priors, *costs)):
         raise InputError("give at least one prior.")

@@ -1,25 +1,19 @@
 """What `evaluate` returns. Rates are fractions, and thresholds are natural-log LLRs."""
 
-import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields
-from typing import Any
+from dataclasses import dataclass, field, fields
+from typing import Any, Self
 
 from fastpsr.roc.elub import Bounds
+from fastpsr.roc.metrics import METRICS, Figure
 from fastpsr.roc.thresholds import FEW_ERRORS
-
-# The thresholds at which a target, and a non-target, begins to mislead: an LLR of 0 does not.
-MISLEADING = 0.0, math.ulp(0.0)
+from fastpsr.support.documents import Record, entries_of
 
 Intervals = Mapping[str, tuple[float, float]]
 
 
-def as_lists(intervals: Intervals) -> dict[str, list[float]]:
-    return {key: list(ends) for key, ends in intervals.items()}
-
-
 @dataclass(frozen=True)
-class OperatingPoint:
+class OperatingPoint(Record):
     """The decisions for one prior and pair of costs: at the Bayes threshold, and at the best one.
 
     A DCF is divided by the cost of the cheaper trivial decision. `few_errors` says that the
@@ -44,9 +38,6 @@ class OperatingPoint:
     min_false_alarms: int
     min_few_errors: bool
     intervals: Intervals = field(default_factory=dict, hash=False)
-
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self) | {"intervals": as_lists(self.intervals)}
 
 
 @dataclass(frozen=True)
@@ -86,7 +77,7 @@ class Protocol:
 
 
 @dataclass(frozen=True)
-class Group:
+class Group(Record):
     """The trials with one value of a condition. `status` is ok, or says why there is no result."""
 
     n_tar: int
@@ -100,7 +91,7 @@ class Group:
 
 
 @dataclass(frozen=True, repr=False)
-class Evaluation:
+class Evaluation(Record):
     """How good a set of LLRs is.
 
     `eer` is that of the ROC convex hull. `auc` is the ROC's own, and is off by at most
@@ -139,39 +130,50 @@ class Evaluation:
     intervals: Intervals = field(default_factory=dict)
     by: tuple[str, ...] = ()
     groups: Mapping[str, Group] = field(default_factory=dict)
+    _further: Mapping[str, float] = field(default_factory=dict)  # metrics with no field above
+
+    @classmethod
+    def _of(cls, metrics: Mapping[str, float], **rest: Any) -> Self:
+        names = {each.name for each in fields(cls)}
+        rest |= {key: value for key, value in metrics.items() if key in names}
+        return cls(**rest, _further={key: metrics[key] for key in metrics if key not in names})
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        """Every metric of the whole set, by its key in `intervals` and in JSON."""
+        values = {**vars(self), **self._further}
+        return {metric.key: values[metric.key] for metric in METRICS}
 
     def to_dict(self) -> dict[str, Any]:
         """The document that `evaluate --json` prints."""
-        document = {each.name: getattr(self, each.name) for each in fields(self)}
-        document |= {name: list(document[name]) for name in ("primary_priors", "warnings", "by")}
-        return document | {
-            "operating_points": [point.to_dict() for point in self.operating_points],
-            "decomposition": asdict(self.decomposition),
-            "protocol": self.protocol and asdict(self.protocol),
-            "elub": self.elub and self.elub._asdict(),
-            "bootstrap": self.bootstrap and asdict(self.bootstrap),
-            "intervals": as_lists(self.intervals),
-            "groups": {value: group.to_dict() for value, group in self.groups.items()},
-        }
+        return entries_of(self) | self.metrics
 
     def __repr__(self) -> str:
+        title = f"Evaluation of {self.n_tar:,} targets and {self.n_non:,} non-targets"
         lines = [
-            f"Evaluation of {self.n_tar:,} targets and {self.n_non:,} non-targets"
-            + " (simulated)" * self.simulated,
+            f"{title} (simulated)" if self.simulated else title,
             f"  Cllr       {self.cllr:.4f}  minimum {self.min_cllr:.4f}",
             f"  Cprimary   {self.c_primary:.4f}  minimum {self.min_c_primary:.4f}",
-            *(
-                f"  {f'DCF({point.prior:g})':10} {point.act_dcf:.4f}  minimum {point.min_dcf:.4f}"
-                + f"  (under {FEW_ERRORS} errors)" * (point.few_errors or point.min_few_errors)
-                for point in self.operating_points
-            ),
-            f"  EER        {self.eer:.4%}  interpolated {self.eer_interpolated:.4%}",
         ]
+        for at in self.operating_points:
+            lines.append(f"  {f'DCF({at.prior:g})':10} {at.act_dcf:.4f}  minimum {at.min_dcf:.4f}")
+            if at.few_errors or at.min_few_errors:
+                lines[-1] += f"  (under {FEW_ERRORS} errors)"
+        lines.append(f"  EER        {self.eer:.4%}  interpolated {self.eer_interpolated:.4%}")
         if self.bootstrap:
-            low, high = self.intervals["cllr"]
-            lines[1] += (
-                f"  ({self.bootstrap.confidence:.0%}: {low:.4f} to {high:.4f}; see .intervals)"
-            )
+            (low, high), level = self.intervals["cllr"], self.bootstrap.confidence
+            lines[1] += f"  ({level:.0%}: {low:.4f} to {high:.4f}; see .intervals)"
         if self.groups:
             lines.append(f"  and {len(self.groups):,} more in .groups")
         return "\n".join(lines)
+
+
+def holder_of(result: Evaluation, figure: Figure) -> Evaluation | OperatingPoint:
+    """The part of a result that has a figure, its interval and its flags."""
+    return result if figure.point is None else result.operating_points[figure.point]
+
+
+def value_of(result: Evaluation, figure: Figure) -> float:
+    if figure.point is None:
+        return result.metrics[figure.metric.key]
+    return float(getattr(holder_of(result, figure), figure.metric.key))

@@ -7,23 +7,27 @@ from functools import partial
 import numpy as np
 
 from fastpsr._types import Array, Ints
-from fastpsr.calibration.affine import AffineModel, Plain, each_by_its_own
-from fastpsr.calibration.llrs import to_base_10
+from fastpsr.calibration.affine import AffineModel
+from fastpsr.calibration.conditional import each_by_its_own
+from fastpsr.calibration.llrs import Llrs
+from fastpsr.calibration.model import PlainModel
 from fastpsr.calibration.training.fitter import Fitter
-from fastpsr.calibration.training.trainer import Recipe, record_of, rule_or_pav
+from fastpsr.calibration.training.trainer import Trainer, record_of, rule_or_pav
 from fastpsr.engine.columns import Computed
 from fastpsr.engine.counts import count_trials, distinct
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.tables import Source
 from fastpsr.errors import FitError, InputError, MissingTrials, listed, option, warn
-from fastpsr.rules.family import Rule, prior_log_odds
+from fastpsr.rules.family import Rule
+from fastpsr.rules.prior import prior_log_odds
 from fastpsr.support import progress
 from fastpsr.support.checks import whole
 from fastpsr.support.threads import takes_threads
 from fastpsr.trials.conditions import Names, as_names, rebalance
 from fastpsr.trials.folds import Folds
-from fastpsr.trials.meaning import Conversion, ScoreType
-from fastpsr.trials.scores import Scores, source_of
+from fastpsr.trials.meaning import Meaning, ScoreType
+from fastpsr.trials.provenance import Action, Step
+from fastpsr.trials.scores import Scores, provenance_of, source_of
 from fastpsr.trials.speakers import roster
 
 _MOST_FITS = 50_000
@@ -59,25 +63,23 @@ def cross_validate(
     <Scores: 20 targets, 380 non-targets, 1 system>
     """
     source_of(scores)
-    recipe = Recipe(
+    trainer = Trainer(
         rule_or_pav(rule),
         prior_log_odds(prior, tau),
         regularize,
-        Conversion(score_type, reverse),
+        Meaning(score_type, reverse),
         as_names(quality),
         drop_invalid,
         Executor(),
     )
-    whole_set = recipe.train(scores)
-    speakers = roster(
-        recipe.screen(scores).source(drop_invalid), "if they are not, these LLRs look too good"
-    )
+    whole_set = trainer.train(scores)
+    speakers = roster(trainer.inputs(scores).source, "if they are not, these LLRs look too good")
     count = speakers.size if folds is None else whole(folds, "--folds", 3)
     dealt = Folds.dealt(speakers.size, count, whole(seed, "--seed", 0))
     columns = [Computed(dealt.pairs, (t.speakers,)) for t in speakers.source if t.speakers]
     source = [replace(table, speakers=None) for table in speakers.source]
     pairs = np.unique(np.concatenate(list(map(distinct, source, columns))))
-    train = _trainer(recipe, scores, source, whole_set)
+    train = _fitter_of_parts(trainer, scores, source, whole_set)
     if folds is None and len(pairs) > min(_MOST_FITS, _MOST_WORK / sum(count_trials(source))):
         raise InputError(
             f"that would take {len(pairs):,} fits or more. Leave out folds of speakers in place "
@@ -102,35 +104,36 @@ def cross_validate(
     ]
     unit = "speakers" if speakers.names else "trial"
     unit = unit if dealt.count == speakers.size else f"{unit}, in {dealt.count} folds"
-    name = f"rule {recipe.rule.name} at tau {recipe.tau:.3g}" if recipe.rule else "PAV"
+    name = f"rule {trainer.rule.name} at tau {trainer.tau:.3g}" if trainer.rule else "PAV"
     step = f"LLRs cross-validated by {name}, each without its own {unit}"
-    notes, old = (*speakers.notes, *record_of(whole_set).warnings), scores._provenance
+    notes, old = (*speakers.notes, *record_of(whole_set).warnings), provenance_of(scores)
     for note in notes:
         warn(note)
-    provenance = old.of_llrs(step, log10=log10)._replace(
+    provenance = replace(
+        old.of_llrs(log10=log10).after(Step(Action.OTHER, step)),
         description="; ".join([old.description or "Arrays given in Python", step]),
         warnings=old.warnings + notes,
     )
-    return Scores._of([t.mapped(to_base_10) if log10 else t for t in tables], provenance)
+    return Scores._of(Llrs(tables, log10=log10).source, provenance)
 
 
-def _trainer(
-    recipe: Recipe, scores: Scores, source: Source, model: Plain
-) -> Callable[[Source], Plain]:
+def _fitter_of_parts(
+    trainer: Trainer, scores: Scores, source: Source, model: PlainModel
+) -> Callable[[Source], PlainModel]:
     """How to fit a part of `source`, whose scores are converted already."""
-    bare = replace(recipe, conversion=Conversion(), quality=(), drop_invalid=False)
+    bare = replace(trainer, meaning=Meaning(), quality=(), drop_invalid=False)
 
-    def afresh(part: Source) -> Plain:
+    def afresh(part: Source) -> PlainModel:
         return bare.train(scores._with(part))
 
-    rule = recipe.rule
-    if not (rule and rule.is_convex and model.weights.all()) or recipe.regularize:
+    rule = trainer.rule
+    if not (rule and rule.is_convex and model.weights.all()) or trainer.regularize:
         return afresh
     # There is one minimum, and it is near the whole set's: a few Newton steps find it.
-    fitter = Fitter(source, recipe.executor, count_trials(source), 0.0)
-    problem, start = fitter.problem(rule, recipe.tau), fitter.warm_start(rule, recipe.tau).theta
+    fitter = Fitter(source, trainer.executor, count_trials(source), 0.0)
+    problem, start = fitter.problem(rule, trainer.tau), fitter.warm_start(rule, trainer.tau).theta
 
-    def from_the_whole(part: Source) -> Plain:
+    def from_the_whole(part: Source) -> PlainModel:
         point, converged = replace(problem, source=rebalance(part)).descend(start, patience=2)
         return AffineModel(*fitter.frame.affine(point.theta)) if converged else afresh(part)
 

@@ -40,7 +40,7 @@ def catalogue(file: File) -> tuple[dict[str, Entry], dict[str, Any], set[str]]:
 
     with file.open(), datasets.decoding(file.name), datasets.open_hdf5(file.path) as source:
         visit(source, "", [source["/"]])
-        wanted = ("format", "version", "simulated", "columns", "steps", "systems")
+        wanted = ("format", "version", "simulated", "calibrated", "columns", "steps", "systems")
         return (
             entries,
             {name: source.attrs[name] for name in wanted if name in source.attrs},

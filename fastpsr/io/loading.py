@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -18,7 +18,9 @@ from fastpsr.io.pairing import readings_of, sheets_of
 from fastpsr.io.roles import Reading
 from fastpsr.io.sheets import Sheet
 from fastpsr.support.threads import takes_threads
-from fastpsr.trials.scores import Provenance, Scores, where_steps
+from fastpsr.trials.meaning import Meaning
+from fastpsr.trials.provenance import Provenance
+from fastpsr.trials.scores import Scores, where_steps
 
 
 @takes_threads
@@ -46,7 +48,7 @@ def load(*systems: Any, **options: Unpack[ReadOptions]) -> Scores:
     if names.WEIGHTS in scores.conditions and not scores.weighted:
         scores = scores.weight_by(names.WEIGHTS)
         described = f"{scores.description}; weights = {names.WEIGHTS!r}"
-        scores._provenance = scores._provenance._replace(description=described)
+        scores._provenance = replace(scores._provenance, description=described)
     return scores
 
 
@@ -94,16 +96,20 @@ def gather(systems: Sequence[Any], options: Options, *, labelled: bool) -> Trial
         _note_if_numbered(groups[0])
     sheets = [reading.sheet for group in groups for reading in group]
     paths += [path for sheet in sheets for path in sheet.linked]
+    stored = [sheet.stored for sheet in sheets]
+    meaning = Meaning(
+        "log10" if any(each.meaning.score_type == "log10" for each in stored) else "llr",
+        calibrated=any(each.meaning.calibrated for each in stored),
+        systems=_system_names(groups[0], options),
+    )
+    steps = dict.fromkeys(step for each in stored for step in each.steps)
     provenance = Provenance(
-        "; ".join(lines),
-        any(sheet.simulated for sheet in sheets),
-        tuple("/dev/stdin" if path == "-" else str(Path(path).absolute()) for path in paths),
-        tuple(dict.fromkeys(note for sheet in sheets for note in sheet.notes)),
-        _system_names(groups[0], options),
-        (
-            *dict.fromkeys(step for sheet in sheets for step in sheet.steps),
-            *where_steps(options.where),
-        ),
+        meaning,
+        steps=(*steps, *where_steps(options.where)),
+        simulated=any(each.simulated for each in stored),
+        description="; ".join(lines),
+        paths=tuple("/dev/stdin" if path == "-" else str(Path(path).absolute()) for path in paths),
+        warnings=tuple(dict.fromkeys(note for sheet in sheets for note in sheet.notes)),
     )
     for note in provenance.warnings:
         warn(note)
@@ -153,7 +159,7 @@ def _system_names(readings: list[Reading], options: Options) -> tuple[str, ...]:
     depth = next((n for n in range(1, 9) if len({p.parts[-n:] for p in paths}) == len(paths)), 1)
     found: list[str] = []
     for reading, path in zip(scored, paths, strict=True):
-        several = max(reading.roles.scores, reading.sheet.systems, key=len)
+        several = max(reading.roles.scores, reading.sheet.stored.meaning.systems, key=len)
         is_chosen = len(scored) == 1 and options.score and reading.sheet.named
         found += several if len(several) > 1 or is_chosen else ["/".join(path.parts[-depth:])]
     return tuple(found)

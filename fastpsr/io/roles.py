@@ -11,7 +11,8 @@ from fastpsr.io.arrays import ArraySheet
 from fastpsr.io.layouts import Look, matches
 from fastpsr.io.options import Options
 from fastpsr.io.sheets import Roles, Sheet
-from fastpsr.trials.scores import BASE_10
+from fastpsr.trials.meaning import Meaning
+from fastpsr.trials.provenance import Provenance
 
 
 class Need(Enum):
@@ -47,7 +48,8 @@ class Reading:
         elif label:
             parts.append(f"label = {show(label, ' and ')}" + " equal" * (len(label) > 1))
         parts += [f"ids = {show(ids)}"] * bool(ids)
-        parts += [f"stored with {' '.join(self.sheet.steps)}"] * bool(self.sheet.steps)
+        if steps := self.sheet.stored.recorded_steps:
+            parts.append(f"stored with {' '.join(steps)}")
         return f"{self.sheet.name} ({self.layout or self.sheet.form}): {', '.join(parts)}"
 
 
@@ -92,7 +94,7 @@ def assign(sheet: Sheet, need: Need, options: Options, *, labels: bool = True) -
             f"{sheet.name} has labels of both classes. Give it as the input, not as one class."
         )
     if [names.canonical(name) for name in roles.scores] == [names.LOG10]:
-        sheet.steps = (BASE_10,)
+        sheet.stored = Provenance(Meaning("log10"))
     if "quality1" in titles.values() and not (roles.label or given.scores):
         sheet.notes.append(
             f"column {roles.scores[0]} of {sheet.name} was taken as the score, and the numbers "

@@ -5,6 +5,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,6 +18,7 @@ from fastpsr.io.options import Options
 from fastpsr.io.sheets import Batch, Sheet
 from fastpsr.support.atomic import DRAFT, is_store_name
 from fastpsr.trials.conditions import natural, where
+from fastpsr.trials.provenance import Action
 
 T = TypeVar("T")
 
@@ -132,13 +134,15 @@ def check_alike(sheets: Sequence[Sheet], tables: Sequence[Table], options: Optio
     """Refuse shards that differ in their systems or columns, and check what no one shard can."""
 
     def facts(sheet: Sheet, table: Table) -> list[str]:
-        steps = [step for step in sheet.steps if not step.startswith("--where")]
+        steps = tuple(step for step in sheet.stored.steps if step.action is not Action.WHERE)
+        options = replace(sheet.stored, steps=steps).recorded_steps
+        names = listed(sheet.stored.meaning.systems)
         return [
             counted(width(table.scores), "system"),
-            f"the systems {listed(sheet.systems)}" if width(table.scores) > 1 else "",
+            f"the systems {names}" if width(table.scores) > 1 else "",
             f"the columns {listed(sorted(set(table.fields) - {'label'}), 30) or 'none'}",
             "weights" if table.weights else "no weights",
-            f"been stored with {listed(steps) or 'no option'}",
+            f"been stored with {listed(options) or 'no option'}",
         ]
 
     first = facts(sheets[0], tables[0])
@@ -149,7 +153,7 @@ def check_alike(sheets: Sequence[Sheet], tables: Sequence[Table], options: Optio
     where(tables, options.where)
     seen = sorted({word for table in tables for word in table.labels_seen})
     options.vocabulary.check_two(seen, "the shards", listed(seen))
-    if any(step.startswith("--equalize") for step in sheets[0].steps):
+    if any(step.action is Action.EQUALIZE for step in sheets[0].stored.steps):
         warn("each shard was equalised on its own, which is not the same as the whole set.")
 
 

@@ -15,6 +15,7 @@ from fastpsr.engine.fields import Coded, Coder, Field
 from fastpsr.engine.files import Hole
 from fastpsr.engine.spool import Spool
 from fastpsr.io import arrow, numerals
+from fastpsr.trials.provenance import Provenance
 
 T = TypeVar("T")
 SAMPLE_ROWS = 400
@@ -45,9 +46,7 @@ class Sheet(ABC):
     weights: Column | None = None
     lengths: Sequence[int] = ()  # the rows of each shard, once several have been scanned as one
     has_arrays = False  # its columns are read in place, and are not parsed
-    simulated = False
-    steps: tuple[str, ...] = ()  # the filters and weights that a store was written with
-    systems: tuple[str, ...] = ()  # the names that a store keeps for its columns of scores
+    stored = Provenance()  # what the file itself says of its scores
     linked: tuple[str, ...] = ()  # other files that hold its data
 
     def __init__(self, name: str, form: str, names: Sequence[str]) -> None:

@@ -16,7 +16,8 @@ from fastpsr.io import hdf5, storing
 from fastpsr.support.atomic import PathLike
 from fastpsr.support.checks import probability, whole
 from fastpsr.support.threads import takes_threads
-from fastpsr.trials.scores import MOST_SYSTEMS, Provenance
+from fastpsr.trials.provenance import Provenance
+from fastpsr.trials.scores import MOST_SYSTEMS
 
 _VALUES = 1 << 19  # drawn from one stream of random numbers; changing it changes every score
 

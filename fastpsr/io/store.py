@@ -17,6 +17,7 @@ from fastpsr.io import arrow
 from fastpsr.io.arrays import ArraySheet, Entry, by_class
 from fastpsr.io.sheets import Batch, Roles, Sheet, are_measures
 from fastpsr.support.checks import check_version
+from fastpsr.trials.provenance import Provenance
 
 T = TypeVar("T")
 FORMAT, VERSION = "fastpsr-store", 1
@@ -41,9 +42,10 @@ def read_store(
             sheets = [StoreSheet(file, entries, json.loads(attributes["columns"]))]
     except (KeyError, TypeError, json.JSONDecodeError) as error:
         raise InputError(f"{file.name} is a damaged store ({error}). Write it again.") from None
+    stored = Provenance.from_record(steps, systems)
+    meaning = replace(stored.meaning, calibrated=bool(attributes.get("calibrated")))
     for sheet in sheets:
-        sheet.systems = systems
-        sheet.simulated, sheet.steps = bool(attributes.get("simulated")), steps
+        sheet.stored = replace(stored, meaning=meaning, simulated=bool(attributes.get("simulated")))
     return sheets
 
 

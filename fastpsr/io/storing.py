@@ -18,7 +18,7 @@ from fastpsr.io import arrow, hdf5
 from fastpsr.io.store import FORMAT, VERSION
 from fastpsr.kernels import text as kernels
 from fastpsr.support.atomic import PathLike
-from fastpsr.trials.scores import Provenance
+from fastpsr.trials.provenance import Provenance
 
 
 def stamp(
@@ -26,8 +26,9 @@ def stamp(
 ) -> None:
     """Mark a file as a store. This comes last, after its data."""
     writer.file.attrs.update(format=FORMAT, version=VERSION, simulated=provenance.simulated)
-    writer.file.attrs["systems"] = json.dumps(provenance.systems)
-    writer.file.attrs["steps"] = json.dumps(provenance.steps)
+    writer.file.attrs["calibrated"] = provenance.meaning.calibrated
+    writer.file.attrs["systems"] = json.dumps(provenance.meaning.systems)
+    writer.file.attrs["steps"] = json.dumps(provenance.recorded_steps)
     writer.file.attrs["columns"] = json.dumps(list(columns))
 
 

@@ -6,7 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, Unpack, get_args
 
-from fastpsr.calibration.model import Model, check_model
+from fastpsr.calibration.llrs import Llrs, check_model
+from fastpsr.calibration.model import Model
 from fastpsr.engine.executor import Executor
 from fastpsr.errors import InputError, counted, warn
 from fastpsr.io import writers
@@ -14,7 +15,8 @@ from fastpsr.io.loading import gather
 from fastpsr.io.options import Options, ReadOptions
 from fastpsr.support.atomic import PathLike, check_output
 from fastpsr.support.threads import takes_threads
-from fastpsr.trials.scores import Scores, source_of
+from fastpsr.trials.provenance import Action, Step
+from fastpsr.trials.scores import Scores, provenance_of, source_of
 
 Format = Literal["same", "store", "parquet", "bosaris", "text"]
 
@@ -31,12 +33,12 @@ def save(scores: Scores, path: PathLike, *, threads: int | None = None) -> None:
 
     source, executor = source_of(scores), Executor(f"writing {path}")
     if Path(path).suffix.lower() not in _TABLE_ENDINGS:
-        return write_store(source, path, scores._provenance, executor)
-    check_output(path, scores._provenance.paths)
+        return write_store(source, path, provenance_of(scores), executor)
+    check_output(path, provenance_of(scores).paths)
     if scores.n_systems > 1:
         raise InputError(f"several systems are saved only as a store. End {path} in .h5.")
     with tempfile.TemporaryDirectory(prefix="fastpsr-") as folder:
-        write_store(source, store := Path(folder, "store"), scores._provenance, executor)
+        write_store(source, store := Path(folder, "store"), provenance_of(scores), executor)
         writers.write(gather([store], Options(), labelled=True), path, None, executor)
     return None
 
@@ -64,18 +66,20 @@ def apply(
     check_output(output)
     trials = gather(systems, Options.of(options), labelled=False)
     check_output(output, trials.provenance.paths)
-    model._check_inputs(trials.provenance)
-    applied = model._application(trials.tables, elub=elub, log10=log10, keep_nan=keep_nan)
+    known = trials.provenance.meaning
+    step = Llrs.to_hand_over(trials.tables, known, model, elub=elub, log10=log10)
     executor = Executor("calibrating")
-    counts = applied.check(executor)
+    counts = step.vet(executor, keep_nan=keep_nan)
     if not counts.n_trials:
         raise InputError("no trial is left to calibrate. Check --where and --key.")
     if counts.n_nan:
         warn(f"wrote NaN for {counted(counts.n_nan, 'trial')} without a usable score.")
 
     executor.activity = f"writing {output}"
-    provenance = trials.provenance.of_llrs(*["--elub"] * elub, log10=log10)
-    llrs = replace(trials, tables=applied.tables(), provenance=provenance)
+    provenance = trials.provenance.of_llrs(log10=log10)
+    if elub:
+        provenance = provenance.after(Step(Action.CLIP))
+    llrs = replace(trials, tables=list(step.source), provenance=provenance)
     return {
         "output": os.fspath(output),
         "format": writers.write(llrs, output, format, executor),

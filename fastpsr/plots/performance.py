@@ -11,6 +11,7 @@ from scipy.special import ndtr, ndtri
 from fastpsr._types import Floats
 from fastpsr.evaluation.curves import Curves
 from fastpsr.plots.canvas import Canvas, curves_on, summaries
+from fastpsr.roc.dcf import best_point
 from fastpsr.trials.scores import Scores
 
 _RATES = (*(10.0**-n for n in range(12, 1, -1)), 0.05, 0.2, 0.5, 0.8, 0.95, 0.99)
@@ -50,7 +51,7 @@ def det(*systems: Curves | Scores, ax: Axes | None = None) -> Axes:
         priors = [f"prior {point.prior:g}" for point in each._points]
         actual_miss, actual_fa = np.reshape(list(each._points.values()), (-1, 2)).T
         mark(label, "actual DCF", actual_miss, actual_fa, priors, color=colour, marker="s")
-        best = [int(point.dcf(hull_miss, hull_fa).argmin()) for point in each._points]
+        best = [best_point(point, hull_miss, hull_fa).place for point in each._points]
         hollow = {"color": colour, "marker": "o", "markerfacecolor": "white"}
         mark(label, "minimum DCF", hull_miss[best], hull_fa[best], priors, **hollow)
         few_misses, few_fas = each._thirty
@@ -78,18 +79,12 @@ def bayes(*systems: Curves | Scores, ax: Axes | None = None) -> Axes:
     """The Bayes error rate against the prior, divided by that of deciding on the prior alone."""
     canvas = Canvas(ax, "Prior log odds (natural log)", "Normalised Bayes error rate")
     for each in summaries(systems):
-        log_odds, p_miss, p_fa = each._bayes
-        ratio, (hull_miss, hull_fa) = np.exp(-log_odds), each._pav.hull
-        actual = (p_miss + ratio * p_fa) / np.minimum(1, ratio)
-        best = np.searchsorted(each._pav.llr, -log_odds)  # the first PAV block to accept
-        least = (hull_miss[best] + ratio * hull_fa[best]) / np.minimum(1, ratio)
+        log_odds, actual, least, p_miss, p_fa = each._bayes
         colour = canvas.system(each.label, "actual", log_odds, actual)
         canvas.line(
             each.label, "minimum", log_odds, least, color=colour, linestyle="--", linewidth=1
         )
-        enough = np.flatnonzero(
-            (hull_miss[best] >= each._thirty[0]) & (hull_fa[best] >= each._thirty[1])
-        )
+        enough = np.flatnonzero((p_miss >= each._thirty[0]) & (p_fa >= each._thirty[1]))
         ends = np.r_[enough[:1], enough[-1:]]
         canvas.line(
             each.label, "30 errors", log_odds[ends], least[ends], **_MARK, color=colour, marker="x"

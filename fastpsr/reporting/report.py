@@ -7,25 +7,27 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
-from fastpsr import display, plots
+from fastpsr import plots
 from fastpsr._version import __version__
-from fastpsr.calibration.doubts import as_llrs
+from fastpsr.calibration.llrs import Llrs
 from fastpsr.calibration.model import Model
-from fastpsr.display import Grid, Part
+from fastpsr.display import contents, evaluations, experiments
+from fastpsr.display.parts import Part, TextTable
 from fastpsr.engine.executor import Executor
 from fastpsr.errors import InputError, counted
 from fastpsr.evaluation.curves import Curves, trace
 from fastpsr.evaluation.evaluate import evaluate
-from fastpsr.evaluation.protocols import Application, plan
+from fastpsr.evaluation.protocols import plan
 from fastpsr.evaluation.results import Evaluation
 from fastpsr.experiments.sweeps.results import Sweep
 from fastpsr.plots.files import render
+from fastpsr.roc.dcf import Application
 from fastpsr.roc.thresholds import FEW_ERRORS
 from fastpsr.support.atomic import PathLike, check_output, replacing
 from fastpsr.support.documents import plain
 from fastpsr.support.threads import takes_threads
-from fastpsr.trials.meaning import Conversion
-from fastpsr.trials.scores import Scores, source_of
+from fastpsr.trials.meaning import Meaning
+from fastpsr.trials.scores import Scores, provenance_of, source_of
 
 _FIGURES = (
     (
@@ -86,11 +88,16 @@ def report(
         raise InputError("sweep must be a result of fastpsr.sweep.")
     if Path(path).suffix.lower() in (".pdf", ".png", ".svg"):
         raise InputError(f"a report is HTML, so {path} would mislead. End its name in .html.")
-    check_output(path, scores._provenance.paths)
+    check_output(path, provenance_of(scores).paths)
     result = evaluate(scores, model, **options)
-    summary = _summary(scores, model, result, options)
+    declared = Meaning(options.get("score_type", "llr"), options.get("reverse", False))
+    llrs = Llrs.to_measure(scores, model, declared, result.n_dropped > 0)
+    summary = _summary(llrs, result, options)
     figures: list[tuple[Any, ...]] = [(draw(summary), *words) for draw, *words in _FIGURES]
-    notes = _notes(scores, model, result, options)
+    notes = _notes(scores, model, result)
+    if model and not options.get("executor"):  # counting would read the scores here
+        notes += llrs.count(Executor()).notes()
+    notes += _few_errors(result)
 
     page = [
         f"<h1>Evaluation of {'simulated ' * scores.simulated}scores</h1>",
@@ -101,12 +108,10 @@ def report(
     items = "".join(f"<li>{_text(note[0].upper() + note[1:])}</li>" for note in notes)
     page.append(f'<ul class="warnings">{items}</ul>' if notes else "<p>None.</p>")
     page.append("<h2>Model</h2>")
-    page += _html(
-        display.model(model.to_dict()) if model else ["None: the scores were taken as LLRs."]
-    )
-    page += ["<h2>Metrics</h2>", *_html(display.evaluation(result.to_dict()))]
+    page += _html(contents.model(model) if model else ["None: the scores were taken as LLRs."])
+    page += ["<h2>Metrics</h2>", *_html(evaluations.evaluation(result))]
     if sweep:
-        page += ["<h2>Rules compared</h2>", *_html(display.sweep(sweep.to_dict()))]
+        page += ["<h2>Rules compared</h2>", *_html(experiments.sweep(sweep))]
         figures.append((plots.sweep(sweep), "Rules compared", "A gap is a fit that collapsed."))
     page += ["<h2>Plots</h2>", '<div class="figures">']
     for ax, title, caption in figures:
@@ -128,35 +133,31 @@ def report(
         "content=\"default-src 'none'; img-src data:; style-src 'unsafe-inline'\">"
         f"<title>fastpsr report</title><style>{_STYLE}</style></head><body>"
     )
-    with replacing(path, scores._provenance.paths) as draft:
+    with replacing(path, provenance_of(scores).paths) as draft:
         draft.write_text("\n".join([head, *page, "</body></html>\n"]), encoding="utf-8")
     return result
 
 
-def _summary(
-    scores: Scores, model: Model | None, result: Evaluation, options: dict[str, Any]
-) -> Curves:
+def _summary(llrs: Llrs, result: Evaluation, options: dict[str, Any]) -> Curves:
     """The curves of the same trials, weights and operating points as the result's."""
-    source = plan(options.get("protocol"), source_of(scores), options.get("p_known")).source
-    conversion = Conversion(options.get("score_type", "llr"), options.get("reverse", False))
-    screen = replace(as_llrs(source, model, conversion), bounds=result.elub)
+    source = plan(options.get("protocol"), llrs.raw, options.get("p_known")).source
     executor = Executor("tracing", options.get("executor"))
     points = [Application(at.prior, at.cost_miss, at.cost_fa) for at in result.operating_points]
-    summary, _ = trace(screen, result.n_dropped > 0, points, executor)
-    return replace(summary, label="simulated" * scores.simulated)
+    summary, _ = trace(replace(llrs, raw=source, bounds=result.elub), points, executor)
+    return replace(summary, label="simulated" if result.simulated else "")
 
 
-def _notes(
-    scores: Scores, model: Model | None, result: Evaluation, options: dict[str, Any]
-) -> list[str]:
-    notes = [*scores._provenance.warnings, *result.warnings]
+def _notes(scores: Scores, model: Model | None, result: Evaluation) -> list[str]:
+    notes = [*provenance_of(scores).warnings, *result.warnings]
     if scores.simulated:
         notes.insert(0, "these scores are simulated. They say nothing of any real system.")
     if model and model.training:
         notes += [f"in training, {note}" for note in model.training.warnings]
-    if model and not options.get("executor"):  # which would read the scores here
-        applied = model._application(source_of(scores), elub=False, log10=False, keep_nan=True)
-        notes += applied.count(Executor()).notes()
+    return notes
+
+
+def _few_errors(result: Evaluation) -> list[str]:
+    notes = []
     for point in result.operating_points:
         if point.few_errors:
             notes.append(
@@ -170,13 +171,13 @@ def _notes(
 
 def _html(parts: Iterable[Part]) -> list[str]:
     return [
-        _table(part) if isinstance(part, Grid) else f"<p>{_text(part)}</p>"
+        _table(part) if isinstance(part, TextTable) else f"<p>{_text(part)}</p>"
         for part in parts
         if part
     ]
 
 
-def _table(grid: Grid) -> str:
+def _table(grid: TextTable) -> str:
     def row(number: int, cells: list[str]) -> str:
         tag = "th" if grid.header and not number else "td"
         left = ' class="left"'

@@ -14,8 +14,8 @@ from fastpsr._types import Floats, Mask
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.tables import Source
 from fastpsr.roc.bins import Bins
+from fastpsr.roc.curve import Roc
 from fastpsr.roc.histogram import Histogram
-from fastpsr.roc.pav import error_rates
 
 _AT_ONCE = 1 << 12  # bins to split in one pass, on each side
 
@@ -28,8 +28,9 @@ class Bounds(NamedTuple):
 
     def notes(self) -> list[str]:
         sides = [name for name, end in (("below", self.low), ("above", self.high)) if not end]
-        note = f"the data supports no LR {' or '.join(sides)} 1, so the ELUB clips all such to 1."
-        return [note] * bool(sides)
+        if not sides:
+            return []
+        return [f"the data supports no LR {' or '.join(sides)} 1, so the ELUB clips all such to 1."]
 
 
 def find_bounds(source: Source, executor: Executor) -> Bounds:
@@ -50,7 +51,7 @@ def _upper(
     low: Floats, high: Floats, non: Floats, tar: Floats, n_non: float, n_tar: float
 ) -> tuple[float, Mask]:
     """The upper bound, and the bins whose inside could change it."""
-    p_miss, p_fa = error_rates(non, tar)
+    p_miss, p_fa = Roc(non, tar).rates
     hits, false_alarms = (1 - p_miss) * n_tar / (n_tar + 1), (p_fa * n_non + 1) / (n_non + 1)
     with np.errstate(divide="ignore"):
         between, inside = np.log(hits / false_alarms), np.log(hits[1:] / false_alarms[:-1])

@@ -89,7 +89,7 @@ class Histogram:
         are many, they are worked off a batch at a time, so that their number is bounded. No
         later pass may ask about a bin that is not wanted now: its scores may have been let go.
         """
-        loads = np.cumsum(load(bins) * wanted)
+        loads = np.cumsum(self._loads(bins) * wanted)
         if np.count_nonzero(wanted) <= MOST_BINS // 2:
             sizes = bins.sizes[wanted]
             size = sizes.sum()
@@ -160,6 +160,14 @@ class Histogram:
             means[:, wide] += sums / np.where(masses > 0, masses, 1)
         return means[0], means[1]
 
+    def is_cheap_to_sort(self, bins: Bins, chosen: Mask) -> bool:
+        return bool(self._loads(bins)[chosen].sum() <= MOST_COLLECTED)
+
+    def _loads(self, bins: Bins) -> Floats:
+        """The memory that collecting each bin takes, in scores: its own, and the runs they make."""
+        non, tar = bins.counts
+        return np.asarray((non + tar + 4 * np.minimum(non, tar)) * (3 if self._weighted else 1))
+
     def _root_bins(self, found: bin_counts.BinCounts) -> Bins:
         """The grid's lower half is the mirror of its upper. Its ends reach to 0 and to infinity."""
         check_both_classes(found.sums[0].sum(), found.sums[1].sum(), " with a usable score")
@@ -194,12 +202,6 @@ class Histogram:
         del non, tar, non_weights, tar_weights
         self._has_only_roots = False
         return bins.replaced(chosen, Bins(table[:n], np.ones(n, bool)))
-
-
-def load(bins: Bins) -> Floats:
-    """The memory that collecting each bin takes, in scores: its own, and the runs they make."""
-    (non, tar), weighted = bins.counts, bins.table.shape[1] > kernels.WEIGHT
-    return np.asarray((non + tar + 4 * np.minimum(non, tar)) * (3 if weighted else 1))
 
 
 def _in_order(blocks: list[Block]) -> tuple[Floats, Floats]:

@@ -1,11 +1,13 @@
-"""Exact PAV in bounded memory, and what else depends only on the scores' order.
+"""Pool adjacent violators (PAV), the paper's section 6.1: exact, and in bounded memory.
 
-PAV runs on a histogram. Only the bins that could hide a vertex of the ROC convex hull are
-made finer, until none is left; the order inside the others cannot change the result.
+PAV runs on a histogram, as if the trials in each bin were tied. That is wrong only where the order
+inside a bin could put a vertex beyond the ROC convex hull found so far. Those bins are made finer
+until none is left, and the result is then that of PAV on all the sorted scores.
 """
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -13,18 +15,26 @@ from fastpsr._types import Floats, Ints
 from fastpsr.engine.cluster import Client
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.tables import Source
-from fastpsr.errors import InputError, counted, warn
-from fastpsr.kernels import pav as hull
-from fastpsr.roc import histogram
+from fastpsr.errors import counted, warn
+from fastpsr.kernels.pav import mark_promising
+from fastpsr.roc.auc import area_under
 from fastpsr.roc.bins import Bins
-from fastpsr.rules.family import Rule, as_rule, expected_cost, prior_log_odds
+from fastpsr.roc.cllr import best_objective
+from fastpsr.roc.curve import Roc
+from fastpsr.roc.eer import equal_error_bin
+from fastpsr.roc.histogram import Histogram
+from fastpsr.rules.family import Rule, as_rule
+from fastpsr.rules.prior import prior_log_odds
 from fastpsr.support.threads import takes_threads
-from fastpsr.trials.converted import Screen, dropped_note
-from fastpsr.trials.meaning import Conversion, ScoreType
-from fastpsr.trials.scores import Scores, source_of
+from fastpsr.trials.converted import Converted, dropped_note
+from fastpsr.trials.meaning import Meaning, ScoreType
+from fastpsr.trials.scores import Scores, check_one_system, source_of
 
 # The share of all (target, non-target) pairs that a bin may leave unordered.
 _MOST_PAIRS = 2.0**-18
+
+# The AUC depends on the order inside every bin. "close" is exact only where that is cheap.
+Auc = Literal["unused", "close", "exact"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,9 +66,7 @@ class Pav:
     @property
     def llr(self) -> Floats:
         """The reference LLRs. A PAV block of one class has an infinite one."""
-        tar, non = self._shares
-        with np.errstate(divide="ignore"):
-            return np.log(tar) - np.log(non)
+        return self._roc.llrs
 
     @property
     def posterior(self) -> Floats:
@@ -68,26 +76,25 @@ class Pav:
     @property
     def hull(self) -> tuple[Floats, Floats]:
         """(Pmiss, Pfa) at the vertices of the ROC convex hull, from accepting all to none."""
-        return error_rates(self.weight_non, self.weight_tar)
+        return self._roc.rates
 
     def min_objective(
         self, rule: Rule | str = "log", *, prior: float | None = None, tau: float | None = None
     ) -> float:
         """The least objective that any rising calibration reaches: the discrimination loss."""
-        return expected_cost(as_rule(rule), prior_log_odds(prior, tau), self.llr, *self._shares)
+        return best_objective(self._roc, as_rule(rule), prior_log_odds(prior, tau))
 
     @property
-    def _shares(self) -> tuple[Floats, Floats]:
-        return self.weight_tar / self.weight_tar.sum(), self.weight_non / self.weight_non.sum()
+    def _roc(self) -> Roc:
+        return Roc(self.weight_non, self.weight_tar)
 
 
 class Ranking(NamedTuple):
-    """All that is measured from the order of the scores."""
+    """The order of the scores, as far as it was asked for."""
 
-    pav: Pav
-    eer_interpolated: float
-    auc: float
-    auc_bound: float
+    roc: Roc
+    pav: Pav  # the blocks of the ROC's hull
+    auc_bound: float  # the most by which the order that is still unknown could change the AUC
 
 
 @takes_threads
@@ -108,95 +115,62 @@ def pav(
     >>> blocks.low.tolist(), blocks.high.tolist(), blocks.posterior.tolist()
     ([0.0, 1.0], [0.0, 2.0], [0.0, 0.75])
     """
-    screen = Screen(source_of(scores), Conversion(score_type, reverse))
+    converted = Converted(source_of(scores), Meaning(score_type, reverse), drop=drop_invalid)
     check_one_system(scores, "PAV")
-    with screen.watching():
-        blocks = rank(screen.source(drop_invalid), Executor("PAV", executor), auc=False).pav
+    with converted.watching() as source:
+        blocks = rank(source, Executor("PAV", executor)).pav
     for note in dropped_note(scores.n_tar + scores.n_non - int(sum(blocks.n_tar + blocks.n_non))):
         warn(note)
     return blocks
 
 
-def check_one_system(scores: Scores, job: str) -> None:
-    """Refuse several systems where an order of the trials is needed."""
-    if scores.n_systems > 1:
-        raise InputError(
-            f"{job} needs one score for each trial, but there are {scores.n_systems} systems. "
-            "Fuse them with `fit` and use that model, `compare` two, or give one. If the files "
-            "are parts of one set, add --shards (in Python, give load a list)."
-        )
-
-
-def rank(source: Source, executor: Executor, *, auc: bool = True) -> Ranking:
-    """Survey the scores, and `resolve` them."""
-    passes = histogram.Histogram(source, executor)
-    return resolve(passes, passes.survey(), auc=auc)
+def rank(source: Source, executor: Executor, auc: Auc = "unused") -> Ranking:
+    """The exact hull and EER of some scores."""
+    histogram = Histogram(source, executor)
+    return resolve(histogram, histogram.survey(), [equal_error_bin], auc)
 
 
 def resolve(
-    passes: histogram.Histogram, bins: Bins, *, auc: bool = True, exact: bool = False
+    histogram: Histogram, bins: Bins, crossings: Sequence[Callable[[Roc], int]], auc: Auc
 ) -> Ranking:
-    """Refine a histogram until the hull and the interpolated EER are exact.
-
-    The AUC depends on the order inside *every* bin, so it is made exact only if that is cheap
-    or `exact` asks for it. Otherwise unordered pairs count a half, and bound its error.
-    """
-    cheap = histogram.load(bins)[bins.mixed].sum() <= histogram.MOST_COLLECTED
-    exact, unfinished = auc and (exact or cheap), bins.divisible
-    auc_pooled_away = auc_bound = 0.0
+    """Refine a histogram until the hull is exact, and so is the order at each crossing."""
+    if auc == "close" and histogram.is_cheap_to_sort(bins, bins.mixed):
+        auc = "exact"
+    unfinished = bins.divisible
+    hidden_area = auc_bound = 0.0
     while True:
-        non, tar = bins.masses
-        starts, wanted = hull.pool(non, tar), np.empty(len(bins), bool)
-        hull.mark_promising(non, tar, starts, wanted)
-        crossing, eer = equal_error(*error_rates(non, tar))
-        wanted[crossing] = True
-        pairs, unordered = np.multiply(*bins.shares), unfinished & bins.mixed
-        if auc:
-            wanted |= exact or pairs > _MOST_PAIRS
+        roc = Roc(*bins.masses, hidden_area=hidden_area)
+        starts, crossed = roc.pav_starts, [crossing(roc) for crossing in crossings]
+        pairs = np.multiply(*bins.shares)
+
+        # Of the bins whose order is unknown, choose those where it could matter.
+        wanted = np.empty(len(bins), bool)
+        mark_promising(roc.non, roc.tar, starts, wanted)
+        wanted[crossed] = True
+        if auc != "unused":
+            wanted |= pairs > (_MOST_PAIRS if auc == "close" else -1)
+        unordered = unfinished & bins.mixed
         wanted &= unordered
         edges = np.r_[starts, starts - 1]  # whose bounds are reported as scores
         wanted[edges] |= unfinished[edges] & ~bins.tight[edges]
-        auc_bound += pairs[unordered & ~wanted].sum() / 2
+        auc_bound += float(pairs[unordered & ~wanted].sum()) / 2
         if not wanted.any():
-            return Ranking(
-                as_pav(bins, starts), eer, area(*bins.masses) + auc_pooled_away, auc_bound
-            )
-        del non, tar, pairs
+            return Ranking(roc, as_pav(bins, starts), auc_bound)
 
         # Pool the finished bins within each PAV block, so that memory does not grow.
+        area = area_under(roc)
+        del roc, pairs
         apart = wanted.copy()
-        apart[crossing] = True
+        apart[crossed] = True
         begins = apart | np.r_[True, apart[:-1]]
         begins[starts] = True
-        auc_pooled_away += area(*bins.masses)
         bins, wanted = bins.pooled(np.flatnonzero(begins)), wanted[begins]
-        auc_pooled_away -= area(*bins.masses)
+        hidden_area = area - area_under(Roc(*bins.masses))
 
         finished = bins.low[~wanted]
-        bins = passes.towards_order(bins, wanted)
+        bins = histogram.towards_order(bins, wanted)
         unfinished = bins.divisible
         unfinished[np.searchsorted(bins.low, finished)] = False
-
-
-def error_rates(non: Floats, tar: Floats) -> tuple[Floats, Floats]:
-    """(Pmiss, Pfa) at thresholds below, between and above rising groups of trials."""
-    # Each is summed from its own small end, where it needs its relative precision.
-    misses, false_alarms = np.zeros((2, len(tar) + 1))
-    np.cumsum(tar, out=misses[1:])
-    np.cumsum(non[::-1], out=false_alarms[-2::-1])
-    return misses / misses[-1], false_alarms / false_alarms[0]
-
-
-def equal_error(p_miss: Floats, p_fa: Floats) -> tuple[int, float]:
-    """The segment of a ROC polygon on which Pmiss = Pfa, and their value there."""
-    i = int(np.argmax(p_miss >= p_fa)) - 1
-    rise, fall = p_miss[i + 1] - p_miss[i], p_fa[i] - p_fa[i + 1]
-    return i, float((p_miss[i] * fall + p_fa[i] * rise) / (rise + fall))
-
-
-def area(non: Floats, tar: Floats) -> float:
-    """The chance that a target is in a higher group than a non-target, with half for the same."""
-    return float(np.sum(tar * (np.cumsum(non) - non / 2)) / (non.sum() * tar.sum()))
 
 
 def as_pav(bins: Bins, starts: Ints) -> Pav:

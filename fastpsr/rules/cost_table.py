@@ -11,21 +11,12 @@ from numpy.polynomial import chebyshev, legendre, polynomial
 
 from fastpsr._types import Floats
 from fastpsr.kernels.costs import TABLE_DEGREE, Tabulated
+from fastpsr.rules.omega import log_slope
 
 _TOLERANCE = 1e-12
 _UNDERFLOW = -800.0  # the log of a slope that float64 cannot tell from zero
 _NODES = chebyshev.chebpts2(TABLE_DEGREE + 1) / 2  # with both ends, so that the pieces join
 _QUADRATURE = legendre.leggauss(10)
-
-
-def log_sigmoid(x: Floats | float) -> Floats:
-    return np.asarray(scipy.special.log_expit(x))
-
-
-def log_slope(alpha: float, beta: float, x: Floats) -> Floats:
-    """ln of σ(x)^α σ(-x)^(β-1) / B(α, β), the derivative of the non-target cost."""
-    log_beta_function = scipy.special.betaln(alpha, beta)
-    return np.asarray(alpha * log_sigmoid(x) + (beta - 1) * log_sigmoid(-x) - log_beta_function)
 
 
 def tabulate(alpha: float, beta: float) -> Tabulated:

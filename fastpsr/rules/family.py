@@ -1,9 +1,13 @@
-"""The family of proper scoring rules, and the prior that weights them."""
+"""The family of proper scoring rules: the paper's equation 2, with a beta distribution for w.
 
-import math
+The named rules are equations 12 to 15. Their formulas are compiled, in `kernels/costs.py`, and
+any other α and β is looked up in a `cost_table`.
+"""
+
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,14 +15,14 @@ from numpy.typing import ArrayLike
 from fastpsr._types import Floats
 from fastpsr.errors import InputError
 from fastpsr.kernels import costs
-from fastpsr.rules.cost_table import log_sigmoid, log_slope, tabulate
-from fastpsr.support.checks import number, probability
+from fastpsr.rules import omega
+from fastpsr.rules.cost_table import tabulate
+from fastpsr.rules.prior import class_priors, prior_log_odds
+from fastpsr.support.checks import number
 
 NAMED = {"log": (1, 1), "brier": (2, 2), "asymmetric": (2, 1), "boosting": (0.5, 0.5)}
 
-# Past these, float64 no longer holds the costs to ten digits, or the prior at all.
-_LARGEST_SHAPE = 1e4
-_LARGEST_TAU = 700.0
+_LARGEST_SHAPE = 1e4  # past this, float64 no longer holds the costs to ten digits
 
 _CLOSED_FORMS: dict[tuple[float, float], costs.Form] = {
     (1, 1): costs.Log(),
@@ -87,18 +91,7 @@ class Rule:
         >>> round(Rule(1.3, 2.7).normaliser(tau=0), 10)
         0.5
         """
-        # Z = ∫ r_τ(t) w(t + τ) dt, and r_τ(t) w(t + τ) = (1 - π) σ(-t) slope_non(t + τ).
-        # The trapezoid rule converges geometrically on an analytic integrand. Outside the
-        # grid it is a pure exponential, so the rest of the sum is a geometric series.
-        tau = prior_log_odds(tau=tau)
-        step = 0.25 / math.sqrt(1 + min(self.alpha, self.beta))
-        reach = math.ceil((50 + abs(tau)) / step)
-        heights = np.exp(
-            self._log_weighting(np.arange(-reach, reach + 1, dtype=np.float64) * step, tau)
-        )
-        ratios = -step * np.array([self.alpha, self.beta])
-        tails = heights[[0, -1]] * np.exp(ratios) / -np.expm1(ratios)
-        return float(step * (heights.sum() + tails.sum()))
+        return omega.normaliser(self.alpha, self.beta, prior_log_odds(tau=tau))
 
     def omega(self, t: ArrayLike, tau: float = 0.0) -> Floats:
         """Ω(t): the density of the weight that the objective puts on the LLR threshold t.
@@ -106,13 +99,7 @@ class Rule:
         >>> round(float(Rule(1, 1).omega(0.0)), 10)
         0.25
         """
-        z = self.normaliser(tau)
-        return np.exp(self._log_weighting(np.asarray(t, np.float64), tau)) / z
-
-    def _log_weighting(self, t: Floats, tau: float) -> Floats:
-        return np.asarray(
-            log_sigmoid(-tau) + log_sigmoid(-t) + log_slope(self.alpha, self.beta, t + tau)
-        )
+        return omega.density(self.alpha, self.beta, prior_log_odds(tau=tau), np.asarray(t, float))
 
 
 LOG = Rule(1, 1)
@@ -133,6 +120,13 @@ def as_rule(rule: Rule | str) -> Rule:
     return Rule(alpha, beta)
 
 
+def rule_entries(rule: Rule | None) -> dict[str, Any]:
+    """How every JSON document names a rule, or with None the PAV calibrator."""
+    if rule is None:
+        return {"rule": "pav", "alpha": None, "beta": None}
+    return {"rule": rule.name, "alpha": rule.alpha, "beta": rule.beta}
+
+
 def as_grid(
     rules: Iterable[Rule | str] | Rule, taus: Iterable[float] | float
 ) -> list[tuple[Rule, float]]:
@@ -142,24 +136,6 @@ def as_grid(
     if not (shapes and log_odds):
         raise InputError("give at least one rule and one tau.")
     return list(dict.fromkeys((rule, tau) for rule in shapes for tau in log_odds))
-
-
-def prior_log_odds(prior: float | None = None, tau: float | None = None) -> float:
-    """τ from a target prior or from itself; 0 when neither is given."""
-    if prior is not None and tau is not None:
-        raise InputError("give --prior or --tau, not both: tau is the prior's log odds.")
-    if prior is not None:
-        prior = probability(prior, "--prior")
-        tau = math.log(prior / (1 - prior))
-    tau = 0.0 if tau is None else number(tau, "--tau")
-    if abs(tau) > _LARGEST_TAU:
-        raise InputError(f"--tau, the prior's log odds, must be within ±{_LARGEST_TAU:g}.")
-    return tau
-
-
-def class_priors(tau: float) -> Floats:
-    """(1 - π, π): like every pair of class values, indexed by whether the class is the target."""
-    return np.asarray(1 / (1 + np.exp([tau, -tau])))
 
 
 def expected_cost(rule: Rule, tau: float, llr: ArrayLike, tar: ArrayLike, non: ArrayLike) -> float:

@@ -1,4 +1,9 @@
-"""The prior-weighted objective and its derivatives, as one pass over the data."""
+"""The prior-weighted objective and its derivatives: the paper's equation 3.
+
+    π · mean of the targets' costs + (1 - π) · mean of the non-targets' costs
+
+A trial's cost is the rule's at the posterior log odds LLR + τ (equation 4).
+"""
 
 from dataclasses import dataclass
 from functools import partial
@@ -16,10 +21,11 @@ from fastpsr.engine.tables import Block, Source
 from fastpsr.errors import InputError, counted
 from fastpsr.kernels.costs import Tabulated
 from fastpsr.kernels.sums import STRETCH, add_cost_sums, add_stretch, make_scratch, sum_log_costs
-from fastpsr.rules.family import LOG, Rule, as_rule, class_priors, form, prior_log_odds
+from fastpsr.rules.family import LOG, Rule, as_rule, form
+from fastpsr.rules.prior import class_priors, prior_log_odds
 from fastpsr.support.checks import number
 from fastpsr.support.threads import takes_threads
-from fastpsr.trials.converted import Screen
+from fastpsr.trials.converted import Converted
 from fastpsr.trials.scores import Scores, source_of
 
 
@@ -48,8 +54,8 @@ class Derivatives(NamedTuple):
 
 
 @dataclass(frozen=True)
-class CostSums:
-    """The work on a block: each class's total weight, cost and, up to `order`, derivatives."""
+class Objective:
+    """The objective at one theta and, up to `order`, its derivatives, as a pass over the data."""
 
     rule: Rule
     tau: float
@@ -137,8 +143,8 @@ def objective(
             "Give one weight for each system."
         )
     theta = np.array([*map(partial(number, name="a weight"), slopes), number(offset, "offset")])
-    work = CostSums(as_rule(rule), prior_log_odds(prior, tau), Frame.raw(len(slopes)), theta, 1)
-    value, gradient, _ = work.over(source, Executor("objective", executor))
+    cost = Objective(as_rule(rule), prior_log_odds(prior, tau), Frame.raw(len(slopes)), theta, 1)
+    value, gradient, _ = cost.over(source, Executor("objective", executor))
     if not np.isfinite(gradient).all():
-        Screen(source, finite=True, way_out="Remove such trials").check()
+        Converted(source, finite=True, way_out="Remove such trials").check()
     return value, gradient

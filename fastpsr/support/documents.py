@@ -4,7 +4,36 @@ import csv
 import io
 import json
 import math
+from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
 from typing import Any
+
+
+class Record:
+    """A dataclass whose public fields are the keys of a JSON document."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """What the command prints with `--json`: plain lists, dicts, numbers and texts."""
+        return entries_of(self)
+
+
+def entries_of(record: Any) -> dict[str, Any]:
+    """A dataclass's or a named tuple's public fields, as documents."""
+    names = [field.name for field in fields(record)] if is_dataclass(record) else record._fields
+    return {name: as_document(getattr(record, name)) for name in names if name[0] != "_"}
+
+
+def as_document(value: Any) -> Any:
+    """Any result, or part of one, as plain lists, dicts, numbers and texts."""
+    if isinstance(value, Record):
+        return value.to_dict()
+    if is_dataclass(value) or hasattr(value, "_fields"):
+        return entries_of(value)
+    if isinstance(value, Mapping):
+        return {key: as_document(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [as_document(item) for item in value]
+    return value.tolist() if hasattr(value, "tolist") else value
 
 
 def to_json(document: dict[str, Any]) -> str:
@@ -18,7 +47,7 @@ def to_csv(rows: list[list[Any]]) -> str:
     def safe(cell: Any) -> Any:
         if not isinstance(cell, str):
             return cell
-        return "'" * cell.lstrip().startswith(tuple("=+-@")) + plain(cell)
+        return "'" + plain(cell) if cell.lstrip().startswith(tuple("=+-@")) else plain(cell)
 
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(map(safe, row) for row in rows)

@@ -1,13 +1,13 @@
-"""Scores that cannot be used: NaN anywhere, and infinity in a fit.
+"""Raw scores on their way to the kernels: brought to natural logs, and checked.
 
-Kernels only notice that there is one. The slower search for how many, and where, is here, and
-runs only then.
+A score is unusable if it is NaN, or in a fit infinite. The kernels only notice that there is one.
+The slower search for how many, and where, is here, and runs only then.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -17,47 +17,36 @@ from fastpsr.engine.counts import find_marked
 from fastpsr.engine.tables import Source, Table
 from fastpsr.errors import InputError, counted, option
 from fastpsr.trials.conditions import rebalance, with_quality
-from fastpsr.trials.meaning import Conversion
+from fastpsr.trials.meaning import Meaning
 
 
 class UnusableScore(Exception):
-    """A pass met such a score. `Screen.watching` turns this into a message for the user."""
+    """A pass met such a score. `Converted.watching` turns this into a message for the user."""
 
 
 @dataclass(frozen=True)
-class Screen:
-    """Raw trials on their way to the kernels: converted, calibrated and checked."""
-
+class Converted:
     raw: Source
-    conversion: Conversion = field(default_factory=Conversion)
-    quality: tuple[str, ...] = ()
-    calibrate: Callable[[Table], Table] | None = None
-    finite: bool = False
-    bounds: tuple[float, float] | None = None  # to clip the LLRs to
+    meaning: Meaning = Meaning()  # noqa: RUF009  # it is frozen
+    quality: tuple[str, ...] = ()  # conditions to put beside the scores, as further systems
+    drop: bool = False  # leave out the unusable trials
+    finite: bool = False  # an infinite score is unusable too
     way_out: str = f"To leave out such trials and report their number, use {option('drop_invalid')}"
 
-    def source(self, drop: bool = False) -> Source:
-        """What the kernels should read; with `drop`, less the unusable trials."""
-        tables = list(self.raw)
-        if self.conversion:
-            tables = [table.mapped(self.conversion, width(table.scores)) for table in tables]
-        tables = [with_quality(table, self.quality) for table in tables]
-        if self.calibrate:
-            tables = [self.calibrate(table) for table in tables]
-        if self.bounds:
-            tables = [clipped(table, self.bounds) for table in tables]
-        if drop:
-            usable = partial(_usable, self.finite)
-            return rebalance(
-                [table.filtered(Computed(usable, (table.scores,))) for table in tables]
-            )
-        return tables
+    @cached_property
+    def source(self) -> Source:
+        """What the kernels should read."""
+        tables = [self._computed(table) for table in self.raw]
+        if not self.drop:
+            return tables
+        usable = partial(_usable, self.finite)
+        return rebalance([table.filtered(Computed(usable, (table.scores,))) for table in tables])
 
     @contextmanager
-    def watching(self) -> Iterator[None]:
-        """Explain an UnusableScore raised inside."""
+    def watching(self) -> Iterator[Source]:
+        """The source, for passes whose UnusableScore is then explained."""
         try:
-            yield
+            yield self.source
         except UnusableScore:
             self.check()
             raise InputError("the scores changed while they were being read.") from None
@@ -65,10 +54,9 @@ class Screen:
     def check(self) -> None:
         """Raise if any trial that counts is unusable."""
         count, first = 0, ""
-        for raw, table in zip(self.raw, self.source(), strict=True):
-            found, rows = find_marked(
-                table, Computed(partial(_unusable, self.finite), (table.scores,))
-            )
+        for raw in self.raw:
+            unusable = Computed(partial(_unusable, self.finite), (self._computed(raw).scores,))
+            found, rows = find_marked(raw, unusable)
             count += found
             if rows and not first:
                 row = rows[0]
@@ -79,27 +67,24 @@ class Screen:
                 f"{counted(count, 'trial')} without {need}. The first, {first}. {self.way_out}."
             )
 
+    def _computed(self, table: Table) -> Table:
+        if self.meaning.conversion:
+            table = table.mapped(self.meaning.convert, width(table.scores))
+        return with_quality(table, self.quality)
+
     def _fault(self, scores: Array) -> str:
         scores = scores.ravel().astype(np.float64)
         if np.isnan(scores).any():
             return "is NaN"
-        if outside := self.conversion.fault(scores):
+        if outside := self.meaning.fault(scores):
             return f"is {outside}"
-        infinite = scores[np.isinf(self.conversion(scores))]
+        infinite = scores[np.isinf(self.meaning.convert(scores))]
         if not infinite.size:
             return "has a quality measure that is not a finite number"
         if not self.finite:
             return "has infinite scores that contradict each other"
         value = infinite[0]
         return "is infinite" if np.isinf(value) else f"is {value:g}, whose log odds are infinite"
-
-
-def clipped(table: Table, bounds: tuple[float, float]) -> Table:
-    return table.mapped(partial(_clip, *bounds))
-
-
-def _clip(low: float, high: float, llrs: Array) -> Array:
-    return np.asarray(np.clip(llrs.astype(np.float64, copy=False), low, high))
 
 
 def dropped_note(count: int) -> list[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,31 +18,11 @@ from fastpsr.errors import InputError, MissingTrials, counted, listed
 from fastpsr.support.checks import whole
 from fastpsr.trials import conditions as by_condition
 from fastpsr.trials.labels import Vocabulary
+from fastpsr.trials.provenance import Action, Provenance, Step
 from fastpsr.trials.speakers import SIDES
 
 MOST_SYSTEMS = 256
-BASE_10 = "--log10"  # among a store's steps, it says that its LLRs are in base 10
 _WEIGHT_RANGE = (1e-100, 1e100)  # so that a product of two sums of weights is a normal float
-
-
-class Provenance(NamedTuple):
-    """What is known of the files that scores were read from."""
-
-    description: str = ""
-    simulated: bool = False
-    paths: tuple[str, ...] = ()  # which no output may replace
-    warnings: tuple[str, ...] = ()
-    systems: tuple[str, ...] = ()  # their files or columns
-    steps: tuple[str, ...] = ()  # the filters and weights that have been applied, as options
-
-    @property
-    def in_base_10(self) -> bool:
-        return BASE_10 in self.steps
-
-    def of_llrs(self, *steps: str, log10: bool) -> Self:
-        """That of the LLRs that are made of these scores."""
-        kept = [step for step in self.steps if step != BASE_10]
-        return self._replace(systems=(), steps=(*kept, *steps, *[BASE_10] * log10))
 
 
 class Scores:
@@ -153,11 +133,14 @@ class Scores:
 
     def weight_by(self, column: str) -> Self:
         """The same trials, with their weights multiplied by a numeric column."""
-        if (step := f"--weight {column}").casefold() in map(str.casefold, self._provenance.steps):
+        used = [step.argument for step in self._provenance.steps if step.action is Action.WEIGHT]
+        if column.casefold() in map(str.casefold, used):
             raise InputError(
                 f"these trials are weighted by {column!r} already. Leave out --weight."
             )
-        return self._with([_weigh(t, t.field(column).numbers) for t in self._source], step)
+        return self._with(
+            [_weigh(t, t.field(column).numbers) for t in self._source], Step(Action.WEIGHT, column)
+        )
 
     def equalize(self, *columns: str) -> Self:
         """The same trials, weighted so that each combination of values counts equally.
@@ -170,7 +153,8 @@ class Scores:
             return self
         balance = partial(by_condition.equalize, names=names)
         return self._with(
-            [replace(t, balance=balance) for t in self._source], f"--equalize {','.join(names)}"
+            [replace(t, balance=balance) for t in self._source],
+            Step(Action.EQUALIZE, ",".join(names)),
         )
 
     @classmethod
@@ -180,9 +164,8 @@ class Scores:
         scores._provenance = provenance
         return scores
 
-    def _with(self, source: Source, *steps: str) -> Self:
-        provenance = self._provenance._replace(steps=self._provenance.steps + steps)
-        return self._of(by_condition.rebalance(source), provenance)
+    def _with(self, source: Source, *steps: Step) -> Self:
+        return self._of(by_condition.rebalance(source), self._provenance.after(*steps))
 
     def _hold(self, source: Source) -> None:
         self.n_non, self.n_tar = count_trials(source)
@@ -196,9 +179,8 @@ class Scores:
             counted(self.n_tar, "target"),
             counted(self.n_non, "non-target"),
             counted(self.n_systems, "system"),
-            *["weighted"] * self.weighted,
-            *["simulated"] * self.simulated,
         ]
+        parts += [kind for kind in ("weighted", "simulated") if getattr(self, kind)]
         return f"<Scores: {', '.join(parts)}>"
 
 
@@ -212,9 +194,13 @@ def source_of(scores: Scores) -> Source:
     return scores._source
 
 
-def where_steps(wanted: Mapping[str, object]) -> list[str]:
+def provenance_of(scores: Scores) -> Provenance:
+    return scores._provenance
+
+
+def where_steps(wanted: Mapping[str, object]) -> list[Step]:
     return [
-        f"--where {name}={','.join(by_condition.choices(choice))}"
+        Step(Action.WHERE, f"{name}={','.join(by_condition.choices(choice))}")
         for name, choice in wanted.items()
     ]
 
@@ -239,6 +225,16 @@ def count_systems(source: Source) -> int:
             "The shape must be (trials, systems): is it transposed?"
         )
     return count
+
+
+def check_one_system(scores: Scores, job: str) -> None:
+    """Refuse several systems where an order of the trials is needed."""
+    if scores.n_systems > 1:
+        raise InputError(
+            f"{job} needs one score for each trial, but there are {scores.n_systems} systems. "
+            "Fuse them with `fit` and use that model, `compare` two, or give one. If the files "
+            "are parts of one set, add --shards (in Python, give load a list)."
+        )
 
 
 def check_both_classes(n_non: float, n_tar: float, context: str) -> None:
@@ -267,6 +263,6 @@ def _weigh(table: Table, weights: Column) -> Table:
 
 def _seen(source: Source) -> str:
     names = " or ".join(dict.fromkeys(table.origin.label_file for table in source))
-    left_out = " among the trials that count" * any(t.weights or t.keep for t in source)
+    left_out = " among the trials that count" if any(t.weights or t.keep for t in source) else ""
     words = sorted({word for table in source for word in table.labels_seen})
     return f" in {names}{left_out}" + (f" (labels seen: {listed(words)})" if words else "")

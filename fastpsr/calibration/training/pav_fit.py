@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from fastpsr.calibration.affine import PavModel
+from fastpsr.calibration.pav import PavModel
 from fastpsr.calibration.training.solution import Solution
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.tables import Source
 from fastpsr.errors import option
-from fastpsr.kernels import pav as hull
+from fastpsr.roc.curve import Roc
+from fastpsr.roc.eer import equal_error_rate
 from fastpsr.roc.pav import Pav, rank
 from fastpsr.rules.family import LOG, expected_cost
 from fastpsr.trials.converted import UnusableScore
@@ -15,15 +16,16 @@ from fastpsr.trials.converted import UnusableScore
 
 def solve_pav(source: Source, executor: Executor, tau: float) -> Solution:
     """The PAV calibrator. `tau` only says at which prior to report the log rule's objective."""
-    ranking = rank(source, executor, auc=False)
+    ranking = rank(source, executor)
     blocks = ranking.pav
     extent = np.array([blocks.low[:1], blocks.high[-1:]])
     if np.isinf(extent).any():
         raise UnusableScore
     model, counts = calibrator(blocks), np.array([blocks.n_non.sum(), blocks.n_tar.sum()])
-    value = expected_cost(LOG, tau, model._llrs(blocks.low), *blocks._shares)
+    non, tar = blocks._roc.shares
+    value = expected_cost(LOG, tau, model._llrs(blocks.low), tar, non)
     notes = []
-    if ranking.eer_interpolated >= 0.5:
+    if equal_error_rate(ranking.roc) >= 0.5:
         notes.append(
             "targets do not score above non-targets, and PAV can only rise. If lower scores mean "
             f"target, use {option('reverse')}."
@@ -40,7 +42,7 @@ def calibrator(blocks: Pav) -> PavModel:
     non, tar = blocks.weight_non.copy(), blocks.weight_tar.copy()
     non[-1] = non[-1] or non.sum() / blocks.n_non.sum()
     tar[0] = tar[0] or tar.sum() / blocks.n_tar.sum()
-    starts = hull.pool(non, tar)
+    starts = Roc(non, tar).pav_starts
     stops = np.r_[starts[1:], len(blocks)]
     odds = np.add.reduceat(tar, starts) / np.add.reduceat(non, starts)
     llrs = np.maximum.accumulate(np.log(odds) - np.log(tar.sum() / non.sum()))

@@ -10,7 +10,7 @@ from fastpsr.calibration.training.descent import Descent, Outcome
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.tables import Source
 from fastpsr.rules.family import Rule, expected_cost
-from fastpsr.rules.objective import CostSums, Derivatives, Frame
+from fastpsr.rules.objective import Derivatives, Frame, Objective
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Problem:
         return prior_cost(self.rule, self.tau)
 
     def __call__(self, theta: Floats, order: int = 2) -> Derivatives:
-        work = CostSums(self.rule, self.tau, self.frame, theta, order)
+        work = Objective(self.rule, self.tau, self.frame, theta, order)
         value, gradient, hessian = work.over(self.source, self.executor)
         scale, pull = self.prior_cost, self.stiffness * theta
         with np.errstate(all="ignore"):

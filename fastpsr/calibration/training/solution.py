@@ -3,14 +3,13 @@
 from typing import NamedTuple
 
 from fastpsr._types import Floats, Ints
-from fastpsr.calibration.affine import AffineModel, PavModel
-from fastpsr.calibration.model import Convergence
+from fastpsr.calibration.model import Convergence, PlainModel
 
 
 class Solution(NamedTuple):
     """A bare model, and what its training record needs."""
 
-    model: AffineModel | PavModel
+    model: PlainModel
     objective: float
     counts: Ints  # of the (non-targets, targets) that were used
     extent: Floats  # rows of each system's lowest and highest score

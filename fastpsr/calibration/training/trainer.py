@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from fastpsr.calibration.affine import AffineModel, ConditionalModel, PavModel
-from fastpsr.calibration.model import Model, Training
+from fastpsr.calibration.conditional import ConditionalModel
+from fastpsr.calibration.llrs import Llrs
+from fastpsr.calibration.model import Model, PlainModel, Training
 from fastpsr.calibration.training.fitter import Fitter
 from fastpsr.calibration.training.pav_fit import solve_pav
 from fastpsr.calibration.training.solution import Solution
@@ -14,14 +15,13 @@ from fastpsr.engine.executor import Executor
 from fastpsr.engine.tables import Source
 from fastpsr.errors import FastpsrError, InputError
 from fastpsr.roc.elub import find_bounds
-from fastpsr.roc.pav import check_one_system
 from fastpsr.rules.family import LOG, Rule, as_rule
-from fastpsr.rules.objective import CostSums
+from fastpsr.rules.objective import Objective
 from fastpsr.support.checks import number
 from fastpsr.trials.conditions import groups
-from fastpsr.trials.converted import Screen, dropped_note
-from fastpsr.trials.meaning import Conversion
-from fastpsr.trials.scores import Scores, source_of
+from fastpsr.trials.converted import Converted, dropped_note
+from fastpsr.trials.meaning import Meaning
+from fastpsr.trials.scores import Scores, check_one_system, provenance_of, source_of
 
 
 def rule_or_pav(rule: Rule | str) -> Rule | None:
@@ -29,13 +29,13 @@ def rule_or_pav(rule: Rule | str) -> Rule | None:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Trainer:
     """How to train. Each fit counts its own passes."""
 
     rule: Rule | None  # None for PAV
     tau: float
     regularize: float
-    conversion: Conversion
+    meaning: Meaning
     quality: tuple[str, ...]
     drop_invalid: bool
     executor: Executor
@@ -45,25 +45,25 @@ class Recipe:
             raise InputError(f"--regularize must be 0 or more, not {self.regularize:g}.")
         object.__setattr__(self, "regularize", float(self.regularize))
 
-    def screen(self, scores: Scores) -> Screen:
-        return Screen(source_of(scores), self.conversion, self.quality, finite=True)
+    def inputs(self, scores: Scores) -> Converted:
+        return Converted(
+            source_of(scores), self.meaning, self.quality, self.drop_invalid, finite=True
+        )
 
-    def train(self, scores: Scores) -> AffineModel | PavModel:
+    def train(self, scores: Scores) -> PlainModel:
         if self.rule is None:
             check_one_system(scores, "the PAV calibrator")
             if self.regularize or self.quality:
                 raise InputError("--regularize and --quality are for affine fits, not --rule pav.")
-        screen = self.screen(scores)
-        source, executor = screen.source(self.drop_invalid), self.executor.fresh()
-        counts = scores.n_non, scores.n_tar
-        with screen.watching():
+        executor, counts = self.executor.fresh(), (scores.n_non, scores.n_tar)
+        with self.inputs(scores).watching() as source:
             if self.rule:
                 found = Fitter(source, executor, counts, self.regularize).solve(self.rule, self.tau)
             else:
                 found = solve_pav(source, executor, self.tau)
         return self.finish(found, scores, executor.passes)
 
-    def finish(self, found: Solution, scores: Scores, passes: int) -> AffineModel | PavModel:
+    def finish(self, found: Solution, scores: Scores, passes: int) -> PlainModel:
         """A bare solution as a model of raw scores, with its record."""
         dropped = scores.n_non + scores.n_tar - int(found.counts.sum())
         training = Training(
@@ -79,18 +79,21 @@ class Recipe:
             passes=passes,
             convergence=found.convergence,
             warnings=(*dropped_note(dropped), *found.notes),
-            systems=scores._provenance.systems,
-            steps=scores._provenance.steps,
+            systems=provenance_of(scores).meaning.systems,
+            steps=provenance_of(scores).recorded_steps,
             score_low=tuple(found.extent[0].tolist()),
             score_high=tuple(found.extent[1].tolist()),
         )
-        return replace(
-            found.model,
-            **vars(self.conversion),
-            quality=self.quality,
-            training=training,
-            _inputs=scores._provenance.paths,
-        )
+        return replace(found.model, training=training, **self.shared_by_models(scores))
+
+    def shared_by_models(self, scores: Scores) -> dict[str, Any]:
+        """The fields that every kind of model has, apart from its record and its bounds."""
+        return {
+            "score_type": self.meaning.score_type,
+            "reverse": self.meaning.reverse,
+            "quality": self.quality,
+            "_inputs": provenance_of(scores).paths,
+        }
 
     def train_each(self, scores: Scores, by: tuple[str, ...]) -> Model:
         models, notes = {}, []
@@ -101,10 +104,10 @@ class Recipe:
             except FastpsrError as error:
                 raise type(error)(f"{group}, {error}") from None
             notes += [f"{group}, {note}" for note in record_of(models[value]).warnings]
-        model = ConditionalModel(by, models, **vars(self.conversion), quality=self.quality)
+        model = ConditionalModel(by, models, **self.shared_by_models(scores))
 
         # The objective of the pooled LLRs, which is not the mean of the groups' objectives.
-        cost = CostSums.of_llrs(self.rule or LOG, self.tau)
+        cost = Objective.of_llrs(self.rule or LOG, self.tau)
         pooled = cost.over(self._llrs(scores, model), self.executor.fresh())
         records = [record_of(part) for part in models.values()]
         totals: dict[str, Any] = {
@@ -117,7 +120,7 @@ class Recipe:
         training = replace(
             records[0], **totals, objective=pooled.value, convergence=None, warnings=tuple(notes)
         )
-        return replace(model, training=training, _inputs=scores._provenance.paths)
+        return replace(model, training=training)
 
     def bounded(self, scores: Scores, model: Model) -> Model:
         """The model with the ELUB of the LLRs that it makes of its training scores."""
@@ -127,7 +130,7 @@ class Recipe:
         return replace(model, elub=bounds, training=replace(record, passes=passes, warnings=notes))
 
     def _llrs(self, scores: Scores, model: Model) -> Source:
-        return [model._calibrate(t) for t in self.screen(scores).source(self.drop_invalid)]
+        return Llrs(self.inputs(scores).source, model=model).source
 
 
 def record_of(model: Model) -> Training:

@@ -23,6 +23,13 @@ class Binning(NamedTuple):
     edges: Floats
     tied: Mask  # the bins whose LLRs are all equal
 
+    def orders(self, non: Floats, tar: Floats) -> list[tuple[Floats, Floats]]:
+        """Each class's weights in the best and the worst order that they could have, or the one."""
+        unordered = (non > 0) & (tar > 0) & ~self.tied
+        if not unordered.any():
+            return [(non, tar)]
+        return [_apart(non, tar, unordered), _apart(tar, non, unordered)[::-1]]
+
 
 def find_bins(source: Source, executor: Executor, thresholds: Floats, detail: int) -> Binning:
     """Bins that have an edge at each threshold."""
@@ -46,6 +53,13 @@ def find_bins(source: Source, executor: Executor, thresholds: Floats, detail: in
     alone = starts[np.diff(np.r_[starts, len(bins)]) == 1]
     edges = np.union1d(bins.low[starts], thresholds)
     return Binning(edges, np.r_[False, np.isin(edges, bins.low[alone[~bins.divisible[alone]]])])
+
+
+def _apart(lower: Floats, upper: Floats, unordered: Mask) -> tuple[Floats, Floats]:
+    """Two classes' weights, with the first class below the second in each unordered bin."""
+    rows = np.zeros((2, len(lower), 2))
+    rows[0, :, 0], rows[1, :, 0], rows[1, :, 1] = lower, upper * ~unordered, upper * unordered
+    return rows[0].ravel(), rows[1].ravel()
 
 
 def _places(bins: Bins) -> Floats:

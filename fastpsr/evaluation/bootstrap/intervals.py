@@ -3,73 +3,74 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import scipy
 
 from fastpsr._types import Floats
 from fastpsr.errors import listed
-from fastpsr.evaluation.bootstrap.binned_metrics import Key
 from fastpsr.evaluation.bootstrap.replicates import Replicates
-from fastpsr.evaluation.results import Bootstrap, Evaluation
+from fastpsr.evaluation.results import Bootstrap, Evaluation, value_of
+from fastpsr.roc.metrics import Figure
 from fastpsr.trials.speakers import FEW_SPEAKERS
+
+T = TypeVar("T")
 
 _MUCH_WIDENING = 0.2  # of an interval's width, at one end
 
 
 class Found(NamedTuple):
-    intervals: dict[Key, tuple[float, float]]
+    intervals: dict[Figure, tuple[float, float]]
     record: Bootstrap
     notes: list[str]
 
-    def of_point(self, number: int) -> dict[str, tuple[float, float]]:
-        return {name: self.intervals[name, number] for name in ("act_dcf", "min_dcf")}
 
-    def of_whole(self, like: Evaluation) -> dict[str, tuple[float, float]]:
-        return {name: self.intervals[name] for name in vars(like) if name in self.intervals}
+def of_point(values: Mapping[Figure, T], point: int | None) -> dict[str, T]:
+    """The values for one operating point, or with None for the whole, by their metrics' keys."""
+    return {figure.metric.key: value for figure, value in values.items() if figure.point == point}
 
 
 def with_intervals(result: Evaluation, replicates: Replicates) -> Evaluation:
-    minima = {key: value_of(result, key) for key in replicates.ends if _name(key)[:4] == "min_"}
+    minima = {each: value_of(result, each) for each in replicates.ends if each.metric.minimum_of}
     found = find_intervals(replicates, minima)
-    points = enumerate(result.operating_points)
-    intervals, notes = found.of_whole(result), found.notes
+    points = [
+        replace(point, intervals=of_point(found.intervals, number))
+        for number, point in enumerate(result.operating_points)
+    ]
+    intervals, notes = of_point(found.intervals, None), found.notes
     if unseen := [key for key, (_, high) in intervals.items() if high == 0]:
         notes.append(
             f"with no error seen, the intervals of {listed(unseen)} are 0 and say nothing."
         )
     return replace(
         result,
-        operating_points=tuple(replace(point, intervals=found.of_point(i)) for i, point in points),
+        operating_points=tuple(points),
         intervals=intervals,
         bootstrap=found.record,
         warnings=(*result.warnings, *notes),
     )
 
 
-def value_of(result: Evaluation, key: Key) -> float:
-    holder = result if isinstance(key, str) else result.operating_points[key[1]]
-    return float(getattr(holder, _name(key)))
-
-
-def find_intervals(replicates: Replicates, minima: Mapping[Key, float]) -> Found:
+def find_intervals(replicates: Replicates, minima: Mapping[Figure, float]) -> Found:
     """Percentiles, moved outwards as Student's t is from the normal.
 
     Few speakers give a spread that is both too small and uncertain, which that allows for.
     """
-    options, size, count = replicates.options, replicates.size, len(replicates.ends["cllr"][0])
+    options, size = replicates.options, replicates.size
+    count = next(iter(replicates.ends.values())).shape[1]
     deviate = scipy.special.stdtrit(size - 1, (1 - options.confidence) / 2)
     tail = max(float(scipy.special.ndtr((size / (size - 1)) ** 0.5 * deviate)), 1e-12)
     rank = int(tail * (count + 1))
     intervals, widening, coarse = {}, dict[str, float](), []
-    for key, ends in replicates.ends.items():
-        low, high, slack = _interval(ends, max(rank, 1), minima.get(key))
-        intervals[key] = low, high
+    for figure, ends in replicates.ends.items():
+        low, high, slack = _interval(ends, max(rank, 1), minima.get(figure))
+        intervals[figure] = low, high
+        key = figure.metric.key
         if slack > 0:
-            widening[_name(key)] = max(widening.get(_name(key), 0.0), slack)
+            widening[key] = max(widening.get(key, 0.0), slack)
         if slack > _MUCH_WIDENING * (high - low):
-            coarse.append(_name(key))
+            coarse.append(key)
 
     notes = list(replicates.notes)
     if replicates.of_speakers and size < FEW_SPEAKERS:
@@ -104,7 +105,3 @@ def _interval(ends: Floats, rank: int, minimum: float | None) -> tuple[float, fl
         b - a for a, b in ((low, low_at_most), (high_at_least, high)) if -np.inf < a < b < np.inf
     ]
     return float(low), float(high), float(max(gaps, default=0.0))
-
-
-def _name(key: Key) -> str:
-    return key if isinstance(key, str) else key[0]

@@ -11,11 +11,11 @@ from fastpsr.engine.executor import Executor
 from fastpsr.engine.reductions import Reduction
 from fastpsr.engine.tables import Block, Source
 from fastpsr.errors import MissingTrials, counted
-from fastpsr.evaluation.bootstrap.binned_metrics import BinnedMetrics, Key
-from fastpsr.evaluation.bootstrap.binning import find_bins
-from fastpsr.evaluation.protocols import Application
-from fastpsr.evaluation.results import MISLEADING
+from fastpsr.evaluation.bootstrap.binning import Binning, find_bins
 from fastpsr.kernels.draws import add_replicates
+from fastpsr.roc.curve import Roc
+from fastpsr.roc.dcf import Application
+from fastpsr.roc.metrics import Figure, figures, measure_all, needed_thresholds
 from fastpsr.rules.family import LOG
 from fastpsr.support.checks import probability, whole
 from fastpsr.trials.speakers import roster
@@ -52,42 +52,50 @@ class Resampling:
         size, unit = speakers.size, "speaker" if speakers.names else "trial"
         if size < _LEAST_SPEAKERS:
             raise MissingTrials(f"{counted(size, unit)} cannot give an interval. Add more.")
-        thresholds = np.array([*MISLEADING, *(at.threshold for at in (*primary, *shown))])
-        bins, rng = (
-            find_bins(llrs, executor, thresholds, self.detail),
-            np.random.default_rng(self.seed),
-        )
-        metrics, rows = BinnedMetrics(bins, primary, shown), []
-        at_once = _AT_ONCE // self.detail
+        thresholds = needed_thresholds([*primary, *shown])
+        binning = find_bins(llrs, executor, np.array(thresholds), self.detail)
+        rng, at_once, rows = np.random.default_rng(self.seed), _AT_ONCE // self.detail, []
         for start in range(0, self.count, at_once):
             draws = np.ones((size + 1, min(at_once, self.count - start)), np.uint8)
             for column in draws[:-1].T:
                 column[:] = np.bincount(rng.integers(size, size=size), minlength=size)
-            weigh = partial(_weigh, bins.edges, draws)
-            sides = executor.reduce(
-                speakers.source, Reduction[Block, Sides](weigh, dict, span=2, at_once=8)
+            weigh = partial(_weigh, binning.edges, draws)
+            sides: Sides = executor.reduce(
+                speakers.source, Reduction(weigh, dict, span=2, at_once=8)
             )
-            for non, tar in zip(*(sides[target].T.copy() for target in (False, True)), strict=True):
+            for non, tar in zip(sides[False].T.copy(), sides[True].T.copy(), strict=True):
                 if non[:-1].any() and tar[:-1].any():
-                    rows.append(metrics(non[:-1], tar[:-1], np.array([non[-1], tar[-1]])))
+                    rocs = _rocs(binning, thresholds, non, tar)
+                    values = [list(measure_all(roc, primary, shown).values()) for roc in rocs]
+                    rows.append(np.sort(values, axis=0)[[0, -1]])
         if len(rows) < 0.9 * self.count:
             raise MissingTrials(
                 f"so few {unit}s hold one of the classes that {self.count - len(rows):,} of "
                 f"{self.count:,} replicates lack it, which gives no interval. Add more."
             )
-        ends = {key: np.array([row[key] for row in rows]).T for key in rows[0]}
+        ends = dict(zip(figures(len(shown)), np.transpose(rows), strict=True))
         return Replicates(self, ends, size, speakers.names is not None, speakers.notes)
 
 
 @dataclass(frozen=True)
 class Replicates:
-    """For each metric, a row of its least and a row of its greatest value in each replicate."""
+    """For each figure, a row of its least and a row of its greatest value in each replicate."""
 
     options: Resampling
-    ends: dict[Key, Floats]
+    ends: dict[Figure, Floats]
     size: int  # how many were drawn
     of_speakers: bool
     notes: list[str]
+
+
+def _rocs(binning: Binning, thresholds: list[float], non: Floats, tar: Floats) -> list[Roc]:
+    """One replicate, in the best and the worst order. Its actual costs are exact in both."""
+    (non, non_cost), (tar, tar_cost) = (non[:-1], non[-1]), (tar[:-1], tar[-1])
+    p_miss, p_fa = Roc(non, tar).rates
+    cuts = np.searchsorted(binning.edges, thresholds) + 1
+    errors = dict(zip(thresholds, zip(p_miss[cuts], p_fa[cuts], strict=True), strict=True))
+    log_cost = (non_cost / non.sum() + tar_cost / tar.sum()) / 2
+    return [Roc(*order, errors, log_cost) for order in binning.orders(non, tar)]
 
 
 def _weigh(edges: Floats, draws: Array, sides: Sides, block: Block) -> Sides:

@@ -11,14 +11,16 @@ from functools import partial
 import numpy as np
 
 from fastpsr._types import Array, Floats, Ints, Mask
-from fastpsr.calibration.affine import AffineModel, PavModel
+from fastpsr.calibration.affine import AffineModel
+from fastpsr.calibration.llrs import Llrs
+from fastpsr.calibration.pav import PavModel
 from fastpsr.calibration.training.fitter import Fitter
 from fastpsr.calibration.training.pav_fit import calibrator
 from fastpsr.calibration.training.summary import Summary
 from fastpsr.engine.reductions import Reduction, sum_of
 from fastpsr.engine.tables import Block
-from fastpsr.kernels import pav as hull
 from fastpsr.roc.bins import Bins
+from fastpsr.roc.curve import Roc
 from fastpsr.roc.histogram import Histogram
 from fastpsr.roc.pav import as_pav
 from fastpsr.trials.folds import Folds
@@ -49,7 +51,7 @@ class Binned:
         sums = self.sums[chosen].sum(axis=0)[:, :2].swapaxes(0, 1).reshape(4, -1)
         held, bins = sums.any(axis=0), self.bins
         bins = Bins.of(bins.low[held], bins.high[held], sums[:, held], bins.tight[held])
-        return calibrator(as_pav(bins, hull.pool(*bins.masses)))
+        return calibrator(as_pav(bins, Roc(*bins.masses).pav_starts))
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,7 @@ class Drawn:
 def digest(fitter: Fitter, folds: Folds, fusion: AffineModel) -> Binned | Drawn:
     """`fusion` takes the systems that the fitter uses."""
     source, executor, alone = fitter.source, fitter.executor, len(fusion.weights) == 1
-    axis = source if alone else [fusion._calibrate(table) for table in source]
+    axis = source if alone else Llrs(source, model=fusion).source
     bins = Histogram([replace(t, speakers=None) for t in axis], executor, 11).detailed()
     below, above = np.cumsum(bins.shares, axis=1), np.cumsum(np.flip(bins.shares, 1), 1)[:, ::-1]
     levels = np.floor((np.log(below + 1e-300) - np.log(above + 1e-300)) / _STEP)

@@ -4,13 +4,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from fastpsr.calibration.model import Model
-from fastpsr.evaluation.protocols import Application
 from fastpsr.evaluation.results import Protocol
-from fastpsr.rules.family import Rule
+from fastpsr.roc.dcf import Application
+from fastpsr.rules.family import Rule, rule_entries
+from fastpsr.support.documents import Record, entries_of
 
 
 @dataclass(frozen=True)
-class Candidate:
+class Candidate(Record):
     """A rule and a tau, both None for the PAV calibrator. `status` is as in a sweep.
 
     `c_primary` is its cross-validated mean DCF, `gain` how much less that is than the log
@@ -28,12 +29,11 @@ class Candidate:
         return f"the {self.rule.name} rule at tau {self.tau:.3g}" if self.rule else "PAV"
 
     def to_dict(self) -> dict[str, Any]:
-        shape = vars(self.rule) if self.rule else {"alpha": None, "beta": None}
-        return vars(self) | {"rule": self.rule.name if self.rule else "pav"} | shape
+        return entries_of(self) | rule_entries(self.rule)
 
 
 @dataclass(frozen=True, repr=False)
-class Selection:
+class Selection(Record):
     """The chosen candidate's model, fitted to all the trials, and why it was chosen.
 
     The first of `candidates` is the log rule at the operating prior. Another is chosen only if
@@ -51,18 +51,6 @@ class Selection:
     n_speakers: int | None
     seed: int
     warnings: tuple[str, ...]
-
-    def to_dict(self) -> dict[str, Any]:
-        """The document that `select --json` prints."""
-        return vars(self) | {
-            "model": self.model.to_dict(),
-            "chosen": self.chosen.to_dict(),
-            "candidates": [each.to_dict() for each in self.candidates],
-            "explanation": list(self.explanation),
-            "operating_points": [dict(vars(point)) for point in self.operating_points],
-            "protocol": self.protocol and dict(vars(self.protocol)),
-            "warnings": list(self.warnings),
-        }
 
     def __repr__(self) -> str:
         return "\n".join(self.explanation)

@@ -1,4 +1,4 @@
-"""`select`: fit every candidate to every fold, hold the contest, and refit the winner."""
+"""`select`: fit every candidate to every fold, test their gains, and refit the winner."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -6,26 +6,26 @@ from statistics import fmean
 
 import numpy as np
 
-from fastpsr.calibration.affine import AffineModel, Plain
-from fastpsr.calibration.model import Model
+from fastpsr.calibration.affine import AffineModel
+from fastpsr.calibration.model import Model, PlainModel
 from fastpsr.calibration.training.fitter import Fitter
 from fastpsr.calibration.training.summary import Summary
-from fastpsr.calibration.training.trainer import Recipe, record_of
+from fastpsr.calibration.training.trainer import Trainer, record_of
 from fastpsr.engine.cluster import Client
 from fastpsr.engine.executor import Executor
 from fastpsr.errors import CollapseError, FitError, InputError, MissingTrials, warn
 from fastpsr.evaluation import protocols
-from fastpsr.evaluation.protocols import Application
-from fastpsr.evaluation.results import Protocol
-from fastpsr.experiments.selection import significance as contest
+from fastpsr.experiments.selection import significance
 from fastpsr.experiments.selection.fold_summaries import Binned, digest
 from fastpsr.experiments.selection.results import Candidate, Selection, explain
+from fastpsr.roc.dcf import Application
 from fastpsr.rules.family import LOG, NAMED, Rule, as_grid, as_rule
 from fastpsr.support.checks import whole
 from fastpsr.support.threads import takes_threads
 from fastpsr.trials.conditions import Names, as_names
 from fastpsr.trials.folds import Folds
-from fastpsr.trials.meaning import Conversion, ScoreType
+from fastpsr.trials.meaning import Meaning, ScoreType
+from fastpsr.trials.provenance import Action, Step
 from fastpsr.trials.scores import Scores, source_of
 from fastpsr.trials.speakers import FEW_SPEAKERS, roster
 
@@ -71,27 +71,28 @@ def select(
     'Chose the log rule at tau -2.94: prior-weighted logistic regression.'
     """
     plan = protocols.plan(protocol, source_of(dev), p_known)
-    points = protocols.chosen_points(plan.primary, protocol, priors, cost_miss, cost_fa)
+    points = protocols.chosen_points(plan, priors, cost_miss, cost_fa)
     if whole(folds, "--folds", _LEAST_FOLDS) > _MOST_FOLDS:
         raise InputError(f"--folds must be at most {_MOST_FOLDS}, not {folds}.")
-    dev = dev._with(plan.source, *[f"--protocol {protocol}"] * bool(protocol))
+    if protocol:
+        dev = dev._with(plan.source, Step(Action.PROTOCOL, protocol))
     candidates, runner = _candidates(points, rules, taus), Executor("selecting", executor)
-    conversion, tau = Conversion(score_type, reverse), candidates[0].tau or 0.0
-    recipe = Recipe(LOG, tau, regularize, conversion, as_names(quality), drop_invalid, runner)
-    base, screen, bar = recipe.train(dev), recipe.screen(dev), None
+    meaning, tau = Meaning(score_type, reverse), candidates[0].tau or 0.0
+    trainer = Trainer(LOG, tau, regularize, meaning, as_names(quality), drop_invalid, runner)
+    base, bar = trainer.train(dev), None
 
-    with screen.watching():
-        speakers = roster(screen.source(drop_invalid), "if they are not, luck may pass for a gain")
+    with trainer.inputs(dev).watching() as source:
+        speakers = roster(source, "if they are not, luck may pass for a gain")
         dealt = Folds.dealt(speakers.size, folds, whole(seed, "--seed", 0))
-        fitter = Fitter(speakers.source, runner, (dev.n_non, dev.n_tar), recipe.regularize)
+        fitter = Fitter(speakers.source, runner, (dev.n_non, dev.n_tar), trainer.regularize)
         if dealt.count >= _LEAST_FOLDS and fitter.used.any():
             if len(fitter.used) == 1:
                 candidates.append(Candidate(None, None, "untried"))
             fusion = AffineModel(base.weights[fitter.used], base.offset)
             candidates, bar = _measured(candidates, fitter, fusion, dealt, points)
 
-    chosen, model = _refit(dev, recipe, base, candidates, bar)
-    model = recipe.bounded(dev, model) if elub else model
+    chosen, model = _refit(dev, trainer, base, candidates, bar)
+    model = trainer.bounded(dev, model) if elub else model
     notes = [*speakers.notes, *record_of(model).warnings]
     if speakers.names and speakers.size < FEW_SPEAKERS:
         notes.append(f"costs from only {speakers.size} speakers are rough.")
@@ -106,7 +107,7 @@ def select(
         critical_value=bar,
         explanation=tuple(explain(chosen, candidates, bar)),
         operating_points=points,
-        protocol=Protocol(protocol, plan.statement) if protocol else None,
+        protocol=plan.protocol,
         folds=dealt.count,
         n_speakers=speakers.size if speakers.names else None,
         seed=int(seed),
@@ -141,7 +142,7 @@ def _measured(
         sets = [held.summary(mask) for mask in [np.ones(len(masks), bool), *masks]]
     except MissingTrials:
         return candidates, None
-    entrants: dict[int, Sequence[Plain]] = {}
+    entrants: dict[int, Sequence[PlainModel]] = {}
     for i, each in enumerate(candidates):
         try:
             if each.rule:
@@ -153,7 +154,7 @@ def _measured(
             if not i:
                 return candidates, None
     models = dict(zip(held.pairs.tolist(), zip(*entrants.values(), strict=True), strict=True))
-    costs, noises, bar = contest.hold(fitter.source, fitter.executor, folds, models, points)
+    costs, noises, bar = significance.measure(fitter.source, fitter.executor, folds, models, points)
     for i, cost, noise in zip(entrants, costs.tolist(), noises.tolist(), strict=True):
         figures = {"c_primary": cost, "gain": float(costs[0]) - cost, "standard_error": noise}
         candidates[i] = replace(candidates[i], status="ok", **figures)
@@ -177,12 +178,12 @@ def _fit_all(fitter: Fitter, rule: Rule, tau: float, sets: list[Summary]) -> lis
 
 
 def _refit(
-    dev: Scores, recipe: Recipe, base: Model, candidates: list[Candidate], bar: float | None
+    dev: Scores, trainer: Trainer, base: Model, candidates: list[Candidate], bar: float | None
 ) -> tuple[Candidate, Model]:
     """The cheapest candidate that clears the bar, and that fits all the trials too."""
     winners = [c for c in candidates if bar and (c.gain or 0) > bar * (c.standard_error or np.inf)]
     for each in sorted(winners, key=lambda each: each.c_primary or 0.0):
-        own = replace(recipe, rule=each.rule, tau=recipe.tau if each.tau is None else each.tau)
+        own = replace(trainer, rule=each.rule, tau=trainer.tau if each.tau is None else each.tau)
         try:
             return each, (own if each.rule else replace(own, regularize=0.0)).train(dev)
         except FitError as error:

@@ -7,17 +7,17 @@ from typing import NamedTuple
 import numpy as np
 
 from fastpsr._types import Array, Floats, Ints
-from fastpsr.calibration.affine import Plain
+from fastpsr.calibration.model import PlainModel
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.reductions import Reduction
 from fastpsr.engine.tables import Block, Source
-from fastpsr.evaluation.protocols import Application
+from fastpsr.roc.dcf import Application
 from fastpsr.roc.thresholds import is_error
 from fastpsr.trials.folds import Folds
 
 RISK = 0.05  # of leaving the first candidate when none is better
 
-Entrants = Mapping[int, Sequence[Plain]]  # for each pair of folds, each candidate's model
+Entrants = Mapping[int, Sequence[PlainModel]]  # for each pair of folds, each candidate's model
 
 
 class Standings(NamedTuple):
@@ -35,7 +35,7 @@ class _Sums(NamedTuple):
     moments: Floats  # the sum of the weights, and of their squares
 
 
-def hold(
+def measure(
     source: Source,
     executor: Executor,
     folds: Folds,

@@ -5,13 +5,14 @@ from functools import reduce
 
 import numpy as np
 
-from fastpsr.calibration.affine import Plain
+from fastpsr.calibration.llrs import Llrs
+from fastpsr.calibration.model import PlainModel
 from fastpsr.engine.counts import count_trials
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.reductions import added
 from fastpsr.engine.tables import Source
-from fastpsr.evaluation.protocols import Application
 from fastpsr.experiments.sweeps.errors import errors_of
+from fastpsr.roc.dcf import Application, best_point
 from fastpsr.roc.pav import rank
 from fastpsr.roc.thresholds import Errors
 from fastpsr.trials.scores import check_both_classes
@@ -26,7 +27,7 @@ class TestSet:
         self.groups, self.points, self.executor = groups, points, executor
         self._thresholds = np.array([point.threshold for point in points])
 
-    def measure(self, calibrations: Sequence[Mapping[str, Plain]]) -> list[Errors]:
+    def measure(self, calibrations: Sequence[Mapping[str, PlainModel]]) -> list[Errors]:
         """The errors of each calibration, which has a model for each group."""
         by_group = [
             errors_of(
@@ -45,17 +46,17 @@ class TestSet:
         p_miss, p_fa = errors.rates
         return float(np.mean(list(map(Application.dcf, self.points, p_miss, p_fa))))
 
-    def minimum(self, errors: Errors, fusion: Mapping[str, Plain] | None) -> float:
+    def minimum(self, errors: Errors, fusion: Mapping[str, PlainModel] | None) -> float:
         """The mean of the least DCFs of the scores, or of a fusion's LLRs, group by group."""
         least = np.zeros(len(self.points))
         for value, source in self.groups.items():
             if fusion:
-                source = [fusion[value]._calibrate(table) for table in source]
+                source = Llrs(source, model=fusion[value]).source
             if all(count_trials(source)):  # else it need not err
-                pav = rank(source, self.executor, auc=False).pav
+                pav = rank(source, self.executor).pav
                 non, tar = (
                     np.array([pav.weight_non.sum(), pav.weight_tar.sum()]) / errors.weight[:, 0]
                 )
                 p_miss, p_fa = pav.hull
-                least += [at.dcf(p_miss * tar, p_fa * non).min() for at in self.points]
+                least += [best_point(at, p_miss * tar, p_fa * non).dcf for at in self.points]
         return float(least.mean())

@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from fastpsr._types import Array, Floats
-from fastpsr.calibration.affine import AffineModel, Plain
+from fastpsr.calibration.affine import AffineModel
+from fastpsr.calibration.model import PlainModel
 from fastpsr.engine.columns import width
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.reductions import together
@@ -15,7 +16,7 @@ from fastpsr.roc.thresholds import Errors, errors_at
 
 
 def errors_of(
-    source: Source, executor: Executor, models: Sequence[Plain], thresholds: Floats
+    source: Source, executor: Executor, models: Sequence[PlainModel], thresholds: Floats
 ) -> list[Errors]:
     """The errors that each model's LLRs make at the thresholds, in one pass."""
     if width(source[0].scores) > 1:

@@ -3,16 +3,18 @@
 from dataclasses import dataclass
 from typing import Any
 
-from fastpsr.calibration.affine import AffineModel, ConditionalModel
+from fastpsr.calibration.affine import AffineModel
+from fastpsr.calibration.conditional import ConditionalModel
 from fastpsr.calibration.model import Model
-from fastpsr.evaluation.protocols import Application
 from fastpsr.evaluation.results import Protocol
+from fastpsr.roc.dcf import Application
 from fastpsr.roc.thresholds import FEW_ERRORS
-from fastpsr.rules.family import Rule
+from fastpsr.rules.family import Rule, rule_entries
+from fastpsr.support.documents import Record
 
 
 @dataclass(frozen=True)
-class SweepCell:
+class SweepCell(Record):
     """One calibration and its cost. `status` is ok, collapsed, separable or failed.
 
     The counts of errors are for each operating point. The PAV calibrator has no `rule`.
@@ -34,8 +36,7 @@ class SweepCell:
     def to_dict(self) -> dict[str, Any]:
         document: dict[str, Any] = {"rule": "pav"}
         if self.rule:
-            document = {"rule": self.rule.name, **vars(self.rule), "tau": self.tau}
-            document |= _parameters(self.model)
+            document = rule_entries(self.rule) | {"tau": self.tau} | _parameters(self.model)
             parts = self.model.models if isinstance(self.model, ConditionalModel) else {}
             document["models"] = {value: _parameters(part) for value, part in parts.items()}
         counts = {"misses": list(self.misses), "false_alarms": list(self.false_alarms)}
@@ -48,7 +49,7 @@ class SweepCell:
 
 
 @dataclass(frozen=True, repr=False)
-class Sweep:
+class Sweep(Record):
     """The cells of a grid, beside the PAV calibrator and the test set's own minimum.
 
     `min_c_primary` is the least that any rising calibration could reach on the test set, with
@@ -74,23 +75,11 @@ class Sweep:
         fitted = [cell for cell in self.cells if cell.c_primary is not None]
         return min(fitted, key=lambda cell: cell.c_primary or 0.0, default=None)
 
-    def to_dict(self) -> dict[str, Any]:
-        """The document that `sweep --json` prints."""
-        plain = ("min_c_primary", "n_tar", "n_non", "simulated", "passes")
-        return {name: getattr(self, name) for name in plain} | {
-            "cells": [cell.to_dict() for cell in self.cells],
-            "pav": self.pav.to_dict() if self.pav else None,
-            "operating_points": [dict(vars(point)) for point in self.operating_points],
-            "protocol": self.protocol and dict(vars(self.protocol)),
-            "by": list(self.by),
-            "warnings": list(self.warnings),
-        }
-
     def __repr__(self) -> str:
         best, text = self.best, f"Sweep of {len(self.cells)} cells"
         if best and best.rule:
             text += f": best {best.c_primary:.4f}, by {best.rule.name} at tau {best.tau:g}"
-        return f"<{text}{' (simulated)' * self.simulated}>"
+        return f"<{text} (simulated)>" if self.simulated else f"<{text}>"
 
 
 def _parameters(model: Model | None) -> dict[str, Any]:

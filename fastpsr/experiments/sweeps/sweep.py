@@ -6,29 +6,29 @@ from dataclasses import replace
 
 import numpy as np
 
-from fastpsr.calibration.affine import AffineModel, ConditionalModel, Plain
-from fastpsr.calibration.model import Model, check_as_trained
+from fastpsr.calibration.affine import AffineModel
+from fastpsr.calibration.conditional import ConditionalModel
+from fastpsr.calibration.model import PlainModel
 from fastpsr.calibration.training.fitter import Fitter
 from fastpsr.calibration.training.grid import Grid, solve_grid
 from fastpsr.calibration.training.pav_fit import solve_pav
 from fastpsr.calibration.training.solution import Solution
-from fastpsr.calibration.training.trainer import Recipe
+from fastpsr.calibration.training.trainer import Trainer
 from fastpsr.engine.cluster import Client
 from fastpsr.engine.columns import width
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.tables import Source
 from fastpsr.errors import FitError, InputError, SeparationError, warn
 from fastpsr.evaluation import protocols
-from fastpsr.evaluation.results import Protocol
 from fastpsr.experiments.sweeps.costs import TestSet
 from fastpsr.experiments.sweeps.results import Sweep, SweepCell
 from fastpsr.rules.family import NAMED, Rule, as_grid
 from fastpsr.support.threads import takes_threads
 from fastpsr.trials import conditions
 from fastpsr.trials.conditions import Names
-from fastpsr.trials.converted import Screen, dropped_note
-from fastpsr.trials.meaning import Conversion, ScoreType
-from fastpsr.trials.scores import Scores, source_of
+from fastpsr.trials.converted import Converted, dropped_note
+from fastpsr.trials.meaning import Meaning, ScoreType, check_as_trained
+from fastpsr.trials.scores import Scores, provenance_of, source_of
 
 DEFAULT_TAUS = tuple(step / 2 for step in range(-20, 1))
 
@@ -67,28 +67,27 @@ def sweep(
     """
     grid, names = as_grid(rules, taus), conditions.as_names(by)
     plan = protocols.plan(protocol, source_of(test), p_known)
-    points = protocols.chosen_points(plan.primary, protocol, priors, cost_miss, cost_fa)
-    conversion, measures = Conversion(score_type, reverse), conditions.as_names(quality)
+    points = protocols.chosen_points(plan, priors, cost_miss, cost_fa)
+    meaning, measures = Meaning(score_type, reverse), conditions.as_names(quality)
     runner = Executor("sweeping", executor)
-    recipe = Recipe(None, 0.0, regularize, conversion, measures, drop_invalid, runner)
+    trainer = Trainer(None, 0.0, regularize, meaning, measures, drop_invalid, runner)
     devs = _groups(source_of(dev), names)
     if dev.n_systems != test.n_systems:
         raise InputError(
             f"DEV has {dev.n_systems} systems and TEST {test.n_systems}. Give the same ones."
         )
-    check_as_trained(dev._provenance, test._provenance, score_type)
+    trained = provenance_of(dev).meaning.declared(score_type, reverse)
+    check_as_trained(trained, provenance_of(test).meaning)
     test, systems = test._with(plan.source), dev.n_systems + len(measures)
-    screen = Screen(source_of(test), conversion, measures)
-    tests = TestSet(
-        _matched(_groups(screen.source(drop_invalid), names), devs, names), points, runner
-    )
+    inputs = Converted(source_of(test), meaning, measures, drop_invalid)
+    tests = TestSet(_matched(_groups(inputs.source, names), devs, names), points, runner)
 
-    fitted: dict[Key, dict[str, Plain]] = defaultdict(dict)
+    fitted: dict[Key, dict[str, PlainModel]] = defaultdict(dict)
     failed: dict[Key, str] = {}
     notes = []
     for value in tests.groups:
         group = f"for {','.join(names)} = {value!r}, " * bool(names)
-        for key, found in _train(dev._with(devs[value]), recipe, grid):
+        for key, found in _train(dev._with(devs[value]), trainer, grid):
             if isinstance(found, FitError):
                 failed[key] = found.status
                 notes += [f"in DEV, {group}some cells have no fit: {found.status}."] * bool(names)
@@ -98,13 +97,15 @@ def sweep(
 
     whole = {key: models for key, models in fitted.items() if key not in failed}
     silent = dict.fromkeys(tests.groups, AffineModel(np.zeros(systems), 0.0))  # to check TEST by
-    with screen.watching():
+    with inputs.watching():
         errors = tests.measure(list(whole.values()) or [silent])
     cells = {key: SweepCell(*key, word) for key, word in failed.items()}
+    shared = trainer.shared_by_models(dev)
     for key, own in zip(whole, errors, strict=False):
         cost = tests.cost(own)
         false_alarms, misses = map(tuple, own.counts.astype(int).tolist())
-        cells[key] = SweepCell(*key, "ok", _model(whole[key], names), cost, misses, false_alarms)
+        model = ConditionalModel(names, whole[key], **shared) if names else whole[key][""]
+        cells[key] = SweepCell(*key, "ok", model, cost, misses, false_alarms)
     best = min(whole, key=lambda key: cells[key].c_primary or 0.0, default=None)
     least = None if best is None else tests.minimum(errors[0], whole[best] if systems > 1 else None)
 
@@ -117,7 +118,7 @@ def sweep(
         pav=cells.get((None, None)),
         min_c_primary=least,
         operating_points=points,
-        protocol=Protocol(protocol, plan.statement) if protocol else None,
+        protocol=plan.protocol,
         by=names,
         n_tar=n_tar,
         n_non=n_non,
@@ -148,30 +149,23 @@ def _matched(
     return matched
 
 
-def _train(scores: Scores, recipe: Recipe, grid: Grid) -> Iterator[tuple[Key, Plain | FitError]]:
+def _train(
+    scores: Scores, trainer: Trainer, grid: Grid
+) -> Iterator[tuple[Key, PlainModel | FitError]]:
     """Each cell's model for one group, and then for one system the PAV calibrator."""
-    screen, executor = recipe.screen(scores), recipe.executor
-    source, counts = screen.source(recipe.drop_invalid), (scores.n_non, scores.n_tar)
+    executor, counts = trainer.executor, (scores.n_non, scores.n_tar)
     results: list[Solution | FitError]
-    with screen.watching():
+    with trainer.inputs(scores).watching() as source:
         try:
-            results = solve_grid(Fitter(source, executor, counts, recipe.regularize), grid)
+            results = solve_grid(Fitter(source, executor, counts, trainer.regularize), grid)
         except SeparationError as error:
             results = [error] * len(grid)
         pav = solve_pav(source, executor, 0.0) if width(source[0].scores) == 1 else None
     for (rule, tau), found in zip(grid, results, strict=True):
-        finish = replace(recipe, rule=rule, tau=tau).finish
+        finish = replace(trainer, rule=rule, tau=tau).finish
         yield (
             (rule, tau),
             found if isinstance(found, FitError) else finish(found, scores, executor.passes),
         )
     if pav:
-        yield (None, None), replace(recipe, regularize=0.0).finish(pav, scores, executor.passes)
-
-
-def _model(models: dict[str, Plain], by: tuple[str, ...]) -> Model:
-    first = next(iter(models.values()))
-    shared = {
-        name: getattr(first, name) for name in ("score_type", "reverse", "quality", "_inputs")
-    }
-    return ConditionalModel(by, models, **shared) if by else first
+        yield (None, None), replace(trainer, regularize=0.0).finish(pav, scores, executor.passes)

@@ -36,7 +36,7 @@ def _records(trials: Trials) -> Iterator[pa.RecordBatch]:
         title = base.titles[scores[0]]
         if len(scores) > 1 or title not in names or title.isdecimal():
             title = llr_name(names)
-        title, start = LOG10 if trials.provenance.in_base_10 else title, 0
+        title, start = LOG10 if trials.provenance.meaning.score_type == "log10" else title, 0
         if len(scores) == 1:
             names = {title if name in scores else old: name for old, name in names.items()}
         for rows, columns in base.sheet.scan(partial(_columns, names)):

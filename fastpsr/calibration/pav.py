@@ -1,0 +1,42 @@
+"""The PAV calibrator: the rising map of the paper's section 6.1, for new scores."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fastpsr._types import Array, Floats
+from fastpsr.calibration.model import PlainModel
+from fastpsr.errors import InputError, counted
+
+
+@dataclass(frozen=True, eq=False)
+class PavModel(PlainModel):
+    """A rising map: straight lines through the points (knots, llrs), and level beyond them.
+
+    >>> PavModel([0.0, 1.0], [-2.0, 2.0]).apply([-9.0, 0.75, 9.0]).tolist()
+    [-2.0, 1.0, 2.0]
+    """
+
+    kind = "pav"
+
+    knots: Floats
+    llrs: Floats
+
+    def __post_init__(self) -> None:
+        self._freeze("knots", "llrs")
+        knots, llrs = self.knots, self.llrs
+        if len(knots) != len(llrs) or np.any((knots[1:] <= knots[:-1]) | (llrs[1:] < llrs[:-1])):
+            raise InputError("a PAV model needs rising knots, and as many LLRs that never fall.")
+
+    @property
+    def n_systems(self) -> int:
+        return 1
+
+    def _llrs(self, scores: Array) -> Floats:
+        llrs = np.interp(scores.reshape(-1), self.knots, self.llrs)
+        llrs[np.isnan(scores.reshape(-1))] = np.nan  # a single knot would hide it
+        return np.clip(llrs, self.llrs[0], self.llrs[-1], out=llrs)
+
+    def _in_words(self) -> str:
+        knots = counted(len(self.knots), "knot")
+        return f"from {self.llrs[0]:.4g} to {self.llrs[-1]:.4g} through {knots}"

@@ -1,0 +1,32 @@
+"""Signs that some scores are not the LLRs that they were taken for."""
+
+from fastpsr.calibration.llrs import Llrs
+from fastpsr.errors import option
+from fastpsr.roc.auc import area_under
+from fastpsr.roc.cllr import cllr, min_cllr
+from fastpsr.roc.pav import Ranking
+
+
+def doubts(llrs: Llrs, ranking: Ranking) -> list[str]:
+    """A warning, or none."""
+    roc, auc = ranking.roc, area_under(ranking.roc)
+    if auc + ranking.auc_bound < 0.5 - 1e-9:
+        if llrs.model:
+            way = "Check the labels, and that the model is for these scores"
+        elif llrs.meaning.reverse:
+            way = "Check the labels, and whether --reverse is right"
+        else:
+            way = f"If lower scores mean target, use {option('reverse')}"
+        return [f"targets score lower than non-targets (AUC {auc:.3f}). {way}."]
+
+    low, high = ranking.pav.low[0], ranking.pav.high[-1]
+    odd = low >= 0 or high <= 0 or (low > -1 and high <= 1) or cllr(roc) > 1
+    if llrs.model or not odd or cllr(roc) - min_cllr(roc) < 0.05:
+        return []
+    way = "calibrate with `fit`"
+    if low >= 0 and high <= 1 and not llrs.meaning.conversion:
+        way += f", or declare them with {option('score_type', 'probability')}"
+    return [
+        f"these scores look uncalibrated: as LLRs they run from {low:.4g} to {high:.4g}. The "
+        f"EER and the minima hold, but for Cllr and actual DCF, {way}."
+    ]
