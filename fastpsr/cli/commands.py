@@ -7,7 +7,6 @@ import typer
 import fastpsr
 from fastpsr.cli.app import app, examples, grouped
 from fastpsr.cli.options import (
-    Inputs,
     Json,
     Log10,
     MeaningOptions,
@@ -27,6 +26,7 @@ from fastpsr.cli.options import (
     text,
 )
 from fastpsr.cli.parsing import count
+from fastpsr.cli.reading import Inputs
 from fastpsr.cli.terminal import say, show, show_json, working
 from fastpsr.support.atomic import check_output
 from fastpsr.support.threads import takes_threads

@@ -12,14 +12,12 @@ import fastpsr
 from fastpsr.cli.app import app, examples, grouped
 from fastpsr.cli.naming import named_sets
 from fastpsr.cli.options import (
-    Inputs,
     Json,
     MeaningOptions,
     Measures,
     ModelFile,
     Output,
     Points,
-    Reading,
     Rules,
     Scheduler,
     Taus,
@@ -28,6 +26,7 @@ from fastpsr.cli.options import (
     text,
 )
 from fastpsr.cli.parsing import grid
+from fastpsr.cli.reading import Inputs, Reading
 from fastpsr.cli.terminal import emit, show, show_json, working
 from fastpsr.errors import InputError
 from fastpsr.support.atomic import check_output, replacing

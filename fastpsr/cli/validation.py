@@ -8,7 +8,6 @@ from fastpsr.cli.commands import written
 from fastpsr.cli.naming import named_sets
 from fastpsr.cli.options import (
     Confidence,
-    Inputs,
     Json,
     Log10,
     MeaningOptions,
@@ -26,6 +25,7 @@ from fastpsr.cli.options import (
     text,
 )
 from fastpsr.cli.parsing import grid
+from fastpsr.cli.reading import Inputs
 from fastpsr.cli.terminal import show, show_json, working
 from fastpsr.support.atomic import check_output
 

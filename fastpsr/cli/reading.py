@@ -1,0 +1,104 @@
+"""The options that say which files to read, and how."""
+
+import re
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any, cast
+
+from typer import Argument
+
+import fastpsr
+from fastpsr.cli.options import Threads, flag, text
+from fastpsr.cli.terminal import say
+from fastpsr.errors import InputError
+
+if TYPE_CHECKING:
+    from fastpsr.io.options import ReadOptions
+
+_FILES, _COLUMNS = "Files", "Columns, where a file is ambiguous"
+
+
+@dataclass
+class Reading:
+    """How to read files."""
+
+    where: Annotated[
+        list[str] | None, text("NAME=A,B", "Keep trials with these values. Repeatable.", _FILES)
+    ] = None
+    allow_missing: Annotated[
+        bool, flag("--allow-missing", "Leave out the key's trials that have no score.", _FILES)
+    ] = False
+    score: Annotated[str | None, text("COLS", "The scores, by name or number.", _COLUMNS)] = None
+    label: Annotated[str | None, text("COL", "The labels, in the key if any.", _COLUMNS)] = None
+    ids: Annotated[str | None, text("COLS", "The ids in INPUT; '' for none.", _COLUMNS)] = None
+    key_ids: Annotated[str | None, text("COLS", "The ids in the key.", _COLUMNS)] = None
+    target: Annotated[str | None, text("WORDS", "The labels of targets.", _COLUMNS)] = None
+    non_target: Annotated[str | None, text("WORDS", "The labels of non-targets.", _COLUMNS)] = None
+    decimal: Annotated[str | None, text("point|comma", "The decimal mark.", _COLUMNS)] = None
+    speakers: Annotated[
+        str | None, text("COLS", "The enrolment and the test speaker, in the key if any.", _FILES)
+    ] = None
+    speaker_pattern: Annotated[
+        str | None, text("REGEX", "Finds the speaker in each id: '^[^/]+' for VoxCeleb.", _FILES)
+    ] = None
+    threads: Threads = None
+
+    @property
+    def options(self) -> "ReadOptions":
+        where: dict[str, list[str]] = {}
+        for clause in self.where or ():
+            name, equals, values = clause.partition("=")
+            if not equals or name in where:
+                raise InputError(
+                    f"--where takes NAME=VALUE or NAME=A,B, once for each name, not {clause!r}."
+                )
+            where[name] = [v.replace("\\,", ",") for v in re.split(r"(?<!\\),", values)]
+        given = {k: v for k, v in vars(self).items() if k not in ("inputs", "shards")}
+        return cast("ReadOptions", given | {"where": where})
+
+    def read(self, *systems: str | list[str], **files: Any) -> "fastpsr.Scores":
+        scores = fastpsr.load(*systems, **self.options, **files)
+        say("read", scores.description)
+        return scores
+
+
+@dataclass
+class Inputs(Reading):
+    """Which files to read, and how."""
+
+    inputs: Annotated[
+        list[str] | None,
+        Argument(
+            metavar="INPUT...",
+            help="Scores: text, HDF5, Parquet, .npy or .npz; '-' for standard input. "
+            "Several are several systems on the same trials. A folder or a quoted glob is one "
+            "set in shards.",
+            show_default=False,
+        ),
+    ] = None
+    shards: Annotated[
+        bool, flag("--shards", "The INPUTs are parts of one set, and not systems.", _FILES)
+    ] = False
+    key: Annotated[str | None, text("FILE", "Labels and conditions, joined by id.", _FILES)] = None
+    tar: Annotated[list[str] | None, text("FILE", "Target scores, in place of INPUT.", _FILES)] = (
+        None
+    )
+    non: Annotated[list[str] | None, text("FILE", "Non-target scores, with --tar.", _FILES)] = None
+
+    @property
+    def files(self) -> list[str]:
+        named = [*(self.inputs or ()), *(self.tar or ()), *(self.non or ()), self.key]
+        return [name for name in named if name]
+
+    @property
+    def systems(self) -> list[Any]:
+        return [self.inputs] if self.shards and self.inputs else self.inputs or []
+
+    @property
+    def options(self) -> "ReadOptions":
+        options = super().options
+        if self.shards and self.tar and self.non:
+            options |= {"tar": [self.tar], "non": [self.non]}
+        return options
+
+    def load(self) -> "fastpsr.Scores":
+        return self.read(*self.systems)
