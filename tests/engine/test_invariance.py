@@ -114,11 +114,16 @@ def test_nothing_as_long_as_the_data_is_allocated(monkeypatch):
     monkeypatch.setattr(columns, "BLOCK_VALUES", 1 << 15)
     monkeypatch.setattr(histogram, "MOST_COLLECTED", 1 << 17)
     monkeypatch.setattr(histogram, "MOST_BINS", 1 << 14)
-    s, labels = trials(n=1 << 22)
-    peaks = []
-    for n in (1 << 21, 1 << 21, 1 << 22):  # the first run compiles
+    s, labels = trials(n=1 << 20)
+    s, labels = np.tile(s.astype(np.float32), 48), np.tile(labels, 48)
+
+    def peak(job):
         tracemalloc.start()
-        answers(Scores.from_labels(s[:n], labels[:n]), threads=1)
-        peaks.append(tracemalloc.get_traced_memory()[1])
+        job()
+        _, size = tracemalloc.get_traced_memory()
         tracemalloc.stop()
-    assert peaks[2] - peaks[1] < 2 * (1 << 21)  # bytes for each further trial, all in the histogram
+        return size
+
+    answers(Scores.from_labels(s[:9999], labels[:9999]))  # so that compiling is not counted
+    least_array = peak(lambda: np.isnan(s))  # a byte for each trial
+    assert peak(lambda: answers(Scores.from_labels(s, labels), threads=1)) < least_array

@@ -93,12 +93,15 @@ def test_posteriors_hull_and_llrs():
 def test_pav_gives_every_rules_minimum(rule):
     s, labels = trials()
     scores = Scores.from_labels(s, labels)
-    pav = fastpsr.pav(scores)
-    reference = np.clip(pav.llr[np.searchsorted(pav.high, s)], -300, 300)
+    ranking = oracle.Ranking(s, labels)
+    _, highs, non, tar, _, _ = np.array(ranking.blocks, float).T
+    with np.errstate(divide="ignore"):
+        llrs = np.clip(np.log(tar / tar.sum()) - np.log(non / non.sum()), -300, 300)
+    least = oracle.objective(llrs[np.searchsorted(highs, s)], labels, rule, -2)
+    actual = oracle.objective(s, labels, rule, -2)
+
     split = fastpsr.evaluate(scores, rule=rule, tau=-2).decomposition
-    assert split.discrimination == pytest.approx(
-        oracle.objective(reference, labels, rule, -2), rel=1e-12
-    )
-    assert split.value == pytest.approx(oracle.objective(s, labels, rule, -2), rel=1e-12)
-    assert split.calibration == pytest.approx(split.value - split.discrimination)
+    assert_allclose([split.value, split.discrimination], [actual, least], rtol=1e-12)
+    assert split.calibration == pytest.approx(actual - least, rel=1e-9)
+    assert fastpsr.pav(scores).min_objective(rule, tau=-2) == pytest.approx(least, rel=1e-12)
     assert split.discrimination < fastpsr.fit(scores, rule, tau=-2).training.objective

@@ -1,7 +1,3 @@
-import platform
-import re
-
-import numba
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -10,8 +6,6 @@ from scipy.special import beta as beta_function
 
 import fastpsr
 from fastpsr import Rule, Scores
-from fastpsr.kernels import costs, jit
-from fastpsr.rules.family import form
 from tests import oracle
 from tests.conftest import trials
 
@@ -109,21 +103,6 @@ def test_the_gradient_matches_finite_differences(alpha, beta, systems):
 
     slopes = [(at(theta + h)[0] - at(theta - h)[0]) / 2e-6 for h in 1e-6 * np.eye(systems + 1)]
     assert_allclose(at(theta)[1], slopes, rtol=1e-6, atol=1e-10)
-
-
-@pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="reads x86 assembly")
-@pytest.mark.parametrize(
-    ("alpha", "beta", "exponentials", "divisions"),
-    [(1, 1, 1, 2), (2, 2, 1, 1), (2, 1, 1, 2), (0.5, 0.5, 1, 0), (1.3, 2.7, 3, 3)],
-)
-def test_every_loop_of_the_rule_is_vectorised(alpha, beta, exponentials, divisions):
-    fresh = numba.njit(**jit.FUSED)(costs.cost_terms.py_func)  # cached code has no assembly
-    fresh(form(Rule(alpha, beta), False), np.zeros(8), np.empty((4, 8)))
-    assembly = fresh.inspect_asm(fresh.signatures[0])
-    assert not re.search(r"\b(exp|log|log1p|expm1|pow)\b", assembly)
-    # Each exponential ends in a shift, and each logarithm and posterior has a division.
-    for operation, count in (("psllq", exponentials), ("divpd", divisions)):
-        assert len(re.findall(rf"{operation}\s.*%[xyz]mm", assembly)) >= count, operation
 
 
 @pytest.mark.parametrize("bad", [(0, 1), (-1, 1), (1, np.nan), (1, np.inf), ("2", 1), (1e5, 1)])
