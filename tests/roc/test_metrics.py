@@ -1,0 +1,68 @@
+"""A metric is one entry in the table, and all else follows from that."""
+
+import numpy as np
+import pytest
+
+import fastpsr
+from fastpsr import Scores
+from fastpsr.roc.metrics import METRICS, Metric
+from tests import oracle
+from tests.conftest import speaker_trials
+
+pytestmark = [
+    pytest.mark.usefixtures("here", "small_budget"),
+    pytest.mark.filterwarnings("ignore:where a DCF rests"),
+]
+
+
+def at_a_tenth(roc):
+    return roc.crossing(roc.rates[1] <= 0.1)
+
+
+@pytest.fixture
+def new_metric():
+    """The miss rate at 10 % false alarms."""
+    METRICS.append(
+        Metric(
+            "miss_at_tenth",
+            "Misses at 10 %",
+            lambda roc, _: np.interp(-0.1, -roc.rates[1], roc.rates[0]),
+            crossing=at_a_tenth,
+            is_rate=True,
+        )
+    )
+    yield
+    METRICS.pop()
+
+
+def by_brute_force(llrs, labels):
+    ranking = oracle.Ranking(llrs, labels)
+    p_miss, p_fa = np.array(ranking.roc(ranking.ties), float).T
+    return np.interp(-0.1, -p_fa, p_miss)
+
+
+def test_a_new_metric_is_exact_and_shows_everywhere(new_metric, cli, here):
+    llrs, labels, speakers = speaker_trials(n=3000, speakers=25, systems=2)
+    llrs[:, 1] += np.random.default_rng(1).normal(0, 3, len(llrs))
+    assert np.sum(~labels) % 10  # so that the line falls inside a step
+    first, second = (by_brute_force(each, labels) for each in llrs.T)
+    both = Scores.from_labels(llrs, labels, speakers=speakers)
+    fastpsr.save(both, "both.h5")
+    fastpsr.save(both.system(0), "one.h5")
+
+    assert fastpsr.evaluate(both.system(0)).metrics["miss_at_tenth"] == pytest.approx(first)
+    result = cli("evaluate", "one.h5", "--bootstrap", 100, "--json").json
+    low, high = result["intervals"]["miss_at_tenth"]
+    assert low < result["miss_at_tenth"] == pytest.approx(first)
+    assert first < high < 2 * first
+    printed = cli("evaluate", "one.h5", "--bootstrap", 100).out
+    rows = [line for line in printed.splitlines() if line.startswith("Misses at 10 %")]
+    assert [f"{100 * first:.4f} %" in row for row in rows] == [True, True]
+
+    gaps = cli("compare", "both.h5", "--bootstrap", 100, "--json").json["differences"]
+    assert gaps["miss_at_tenth"] == pytest.approx(second - first)
+    printed = cli("compare", "both.h5", "--bootstrap", 100).out
+    (row,) = (line for line in printed.splitlines() if line.startswith("Misses at 10 %"))
+    assert row.endswith("first is better")
+    assert cli("report", "one.h5", "-o", "report.html").code == 0
+    assert "Misses at 10 %" in (here / "report.html").read_text()
