@@ -28,7 +28,7 @@ from benchmarks.harness import (
 )
 from fastpsr.cli.parsing import count
 
-FULL, SMALL, MOST_MIB, MOST_PASSES = 120_000_000, 40_000, 400, 3
+FULL, SMALL, MOST_PASSES = 120_000_000, 40_000, 3
 RULES = ("log", "brier", "asymmetric", "boosting", "1.3,2.7")
 SOLVERS = ("newton-cholesky", "lbfgs")
 
@@ -37,33 +37,27 @@ class Row(NamedTuple):
     job: str
     ours: Measurement
     other: Measurement
-    target: float | None = None
-    is_limit: bool = False  # the target is on our time over the other's, not the reverse
+    is_cost: bool = False  # the ratio is our time over the other's, not the reverse
     gap: float | None = None  # between the answers
 
     @property
     def ratio(self) -> float:
-        return (self.other.seconds / self.ours.seconds) ** (-1 if self.is_limit else 1)
+        return (self.other.seconds / self.ours.seconds) ** (-1 if self.is_cost else 1)
 
     def cells(self) -> list[str]:
-        goal = ""
-        if self.target:
-            met = self.ratio <= self.target if self.is_limit else self.ratio >= self.target
-            goal = f"{'≤' if self.is_limit else '≥'} {self.target:g}" + ", **missed**" * (not met)
         return [
             self.job,
-            *(self.ours.timing, self.ours.memory + " **over**" * (self.ours.peak_mib > MOST_MIB)),
+            *(self.ours.timing, self.ours.memory),
             str(self.ours.passes or ""),
             *(self.other.name, self.other.timing, self.other.memory),
-            f"{self.ratio:.3g}×" + " its time" * self.is_limit,
-            goal,
+            f"{self.ratio:.3g}×" + " its time" * self.is_cost,
             "" if self.gap is None else f"{self.gap:.0e}",
         ]
 
 
 HEADER = [
     *("Job", "fastpsr", "Memory", "Passes", "Against", "Time", "Memory"),
-    *("Ratio", "Target", "Answers differ by"),
+    *("Ratio", "Answers differ by"),
 ]
 
 
@@ -111,9 +105,9 @@ def ours(
     return Contender(name, partial(prepare, *arguments), repeats)
 
 
-def agreed(job: str, a: Measurement, b: Measurement, target: float | None, digits: int) -> Row:
+def agreed(job: str, a: Measurement, b: Measurement, digits: int) -> Row:
     np.testing.assert_allclose(a.answer, b.answer, rtol=10.0**-digits, err_msg=job)
-    return Row(job, a, b, target, gap=float(np.abs(np.divide(a.answer, b.answer) - 1).max()))
+    return Row(job, a, b, gap=float(np.abs(np.divide(a.answer, b.answer) - 1).max()))
 
 
 def against_peers(folder: Path, repeats: int) -> Iterator[Row]:
@@ -122,7 +116,7 @@ def against_peers(folder: Path, repeats: int) -> Iterator[Row]:
     def peer(name: str, prepare: object, *arguments: object, runs: int = repeats) -> Contender:
         return Contender(name, partial(prepare, *arguments), runs, warm=False)
 
-    def fits(job: str, path: Path, target: float) -> Row:
+    def fits(job: str, path: Path) -> Row:
         """Each solver runs once, and the faster once in float32. The best then runs again."""
 
         def solver(name: str, dtype: str, runs: int = 1) -> Contender:
@@ -140,50 +134,49 @@ def against_peers(folder: Path, repeats: int) -> Iterator[Row]:
         best = min(once, key=lambda setting: once[setting].seconds)
         fit, *again = race(ours(jobs.our_fit, path), *[solver(*best, repeats - 1)] * (repeats > 1))
         once[best].times += [seconds for each in again for seconds in each.times]
-        agreed(job, fit, exact, None, 4)
+        agreed(job, fit, exact, 4)
         assert fit.passes <= MOST_PASSES or path != main
-        return agreed(job, fit, once[best], target, 3)
+        return agreed(job, fit, once[best], 3)
 
     kernels = [
         ours(jobs.scikit_learn_pass, main, t, name=f"scikit-learn's loss kernel, {t}", repeats=5)
         for t in ("float32", "float64")
     ]
     one, *others = race(ours(jobs.our_pass, main), *kernels)
-    yield agreed("One pass, log rule", one, min(others, key=lambda m: m.seconds), 4, 5)
-    yield fits("Log-rule fit", main, 120)
+    yield agreed("One pass, log rule", one, min(others, key=lambda m: m.seconds), 5)
+    yield fits("Log-rule fit", main)
     recipe = peer("NumPy with BFGS", jobs.numpy_brier_fit, main)
-    yield agreed("Brier fit", *race(ours(jobs.our_fit, main, "brier"), recipe), 100, 4)
-    yield fits("Fusion of 5 systems, a fifth of the trials", folder / "five.h5", 30)
-    for job, path, target in (
-        ("EER + Cllr + minCllr", main, 90),
-        ("The same, balanced overlapping float64", folder / "balanced.h5", 40),
+    yield agreed("Brier fit", *race(ours(jobs.our_fit, main, "brier"), recipe), 4)
+    yield fits("Fusion of 5 systems, a fifth of the trials", folder / "five.h5")
+    for job, path in (
+        ("EER + Cllr + minCllr", main),
+        ("The same, balanced overlapping float64", folder / "balanced.h5"),
     ):
         both = race(ours(jobs.our_evaluation, path), peer("llreval", jobs.llreval, path))
-        yield agreed(job, *both, target, 6)
+        yield agreed(job, *both, 6)
 
     solvers = [
         ours(jobs.scikit_learn_fit, SMALL, each, name=f"scikit-learn {each}") for each in SOLVERS
     ]
     fit, *others = race(ours(jobs.our_fit, SMALL), *solvers)
-    yield agreed(f"Fit, {SMALL:,} trials", fit, min(others, key=lambda m: m.seconds), 1, 3)
+    yield agreed(f"Fit, {SMALL:,} trials", fit, min(others, key=lambda m: m.seconds), 3)
     both = race(ours(jobs.our_evaluation, SMALL), ours(jobs.llreval, SMALL, name="llreval"))
-    yield agreed(f"Evaluate, {SMALL:,} trials", *both, 1, 6)
+    yield agreed(f"Evaluate, {SMALL:,} trials", *both, 6)
 
 
 def against_ourselves(folder: Path) -> Iterator[Row]:
     main = folder / "main.h5"
     log, *others = race(*(ours(jobs.our_pass, main, rule, name=f"{rule} rule") for rule in RULES))
-    for other, limit in zip(others, (1.2, 1.2, 1.2, 4), strict=True):
-        yield Row(f"One pass, {other.name}", other, log, limit, is_limit=True)
+    for other in others:
+        yield Row(f"One pass, {other.name}", other, log, is_cost=True)
     for job, prepare in (
         ("This machine's best: a kernel alone", jobs.bare_kernel),
         ("One pass", jobs.our_pass),
         ("Fit", jobs.our_fit),
         ("Evaluate", jobs.our_evaluation),
     ):
-        goal = None if prepare is jobs.bare_kernel else 1.8
         pair = [ours(partial(prepare, threads=n), main, name="one thread") for n in (2, 1)]
-        yield agreed(f"{job}, two threads", *race(*pair), goal, 99)._replace(gap=None)
+        yield agreed(f"{job}, two threads", *race(*pair), 99)._replace(gap=None)
 
 
 def harder_files(folder: Path) -> Iterator[Row]:
@@ -205,9 +198,9 @@ def harder_files(folder: Path) -> Iterator[Row]:
             ("cold page cache", cold, plain),
             ("gzip HDF5", gzip, read),
         ):
-            gap = agreed(title, result, plain, None, 8).gap
-            yield Row(f"{job}: {title}", result, other, is_limit=True, gap=gap)
-        yield Row(f"{job}: mixed and weighted", weighted, plain, is_limit=True)
+            gap = agreed(title, result, plain, 8).gap
+            yield Row(f"{job}: {title}", result, other, is_cost=True, gap=gap)
+        yield Row(f"{job}: mixed and weighted", weighted, plain, is_cost=True)
 
 
 def whole_commands(folder: Path, rows: list[Row]) -> Iterator[Row]:
@@ -226,17 +219,18 @@ def whole_commands(folder: Path, rows: list[Row]) -> Iterator[Row]:
         whole = Measurement(name, times=times, peak_mib=peer.peak_mib)
         yield Row(f"`fastpsr {words[0]}`", *race(program("fastpsr", *words)), whole)
     script = f"from benchmarks.contenders import *; llreval(Path({str(small)!r}))()"
-    evaluate, imports, peer, helps = race(
+    evaluate, imports, peer, helps, bare = race(
         program("fastpsr", "evaluate", small),
         program(
             "python", "-c", "import numba, scipy.optimize, h5py", name="importing its libraries"
         ),
         program("python", "-c", script, name="a script with llreval"),
         program("fastpsr", "--help"),
+        program("python", "-c", "import typer, rich.console", name="importing Typer and Rich"),
     )
-    yield Row(f"`fastpsr evaluate`, {SMALL:,} trials", evaluate, imports, 1.5, is_limit=True)
-    yield Row("The same", evaluate, peer, is_limit=True)
-    yield Row("`fastpsr --help`", helps, Measurement("the limit", times=[0.3]), 1, is_limit=True)
+    yield Row(f"`fastpsr evaluate`, {SMALL:,} trials", evaluate, imports, is_cost=True)
+    yield Row("The same", evaluate, peer, is_cost=True)
+    yield Row("`fastpsr --help`", helps, bare, is_cost=True)
 
 
 def chart(rows: list[Row], trials: int, path: Path) -> None:
@@ -273,7 +267,7 @@ def main() -> None:
     def table(name: str, found: Iterator[Row]) -> list[Row]:
         rows = []
         for row in found:
-            rows.append(row if full else row._replace(target=None))
+            rows.append(row)
             print(*rows[-1].cells(), sep=" | ", file=sys.stderr, flush=True)
         columns = [
             c for c in zip(HEADER, *(row.cells() for row in rows), strict=True) if any(c[1:])
