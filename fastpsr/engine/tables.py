@@ -1,4 +1,4 @@
-"""Tables of trials, and the blocks that every computation sums over."""
+"""Tables of trials, ranges of their rows, and the blocks that every computation sums over."""
 
 import dataclasses
 from collections.abc import Callable, Iterator, Mapping, Sequence

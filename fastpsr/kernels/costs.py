@@ -32,19 +32,19 @@ Terms = tuple[float, float, float]  # cost, slope, curvature
 
 
 class Log(NamedTuple):
-    """α = β = 1."""
+    """α = β = 1: equation 13."""
 
 
 class Brier(NamedTuple):
-    """α = β = 2."""
+    """α = β = 2: equation 14."""
 
 
 class Boosting(NamedTuple):
-    """α = β = ½."""
+    """α = β = ½: equation 12."""
 
 
 class TwoOne(NamedTuple):
-    """α = 2, β = 1: the asymmetric rule's non-targets."""
+    """α = 2, β = 1: the asymmetric rule's non-targets, in equation 15."""
 
 
 class OneTwo(NamedTuple):

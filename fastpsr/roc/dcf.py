@@ -15,7 +15,20 @@ from fastpsr.support.checks import positive, probability
 
 @dataclass(frozen=True)
 class Application:
-    """A target prior and the costs of the two errors."""
+    """An operating point: a target prior and the costs of the two errors.
+
+    Parameters
+    ----------
+    prior : float
+        The probability of a target, strictly between 0 and 1.
+    cost_miss, cost_fa : float, default 1
+        The cost of a miss and of a false alarm. Only their ratio matters.
+
+    Examples
+    --------
+    >>> round(Application(0.01).threshold, 4)  # ln 99
+    4.5951
+    """
 
     prior: float
     cost_miss: float = 1.0
@@ -29,11 +42,29 @@ class Application:
 
     @property
     def threshold(self) -> float:
-        """The LLR from which accepting is the cheaper decision."""
+        """The natural-log LLR from which accepting is the cheaper decision."""
         return math.log(_cost_ratio(self))
 
     def dcf(self, p_miss: Floats | float, p_fa: Floats | float) -> Floats:
-        """The expected cost, divided by that of the cheaper of accepting all and accepting none."""
+        """The expected cost, divided by that of the cheaper of accepting all and accepting none.
+
+        With b = (1 - prior) · cost_fa / (prior · cost_miss), it is (Pmiss + b·Pfa) / min(1, b).
+
+        Parameters
+        ----------
+        p_miss, p_fa : float or ndarray
+            The error rates, as fractions.
+
+        Returns
+        -------
+        ndarray
+            The normalised DCF: 1 is no better than ignoring the scores.
+
+        Examples
+        --------
+        >>> float(Application(0.2).dcf(0.25, 0.125))
+        0.75
+        """
         ratio = _cost_ratio(self)
         return np.asarray((p_miss + ratio * p_fa) / min(1.0, ratio))
 

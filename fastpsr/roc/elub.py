@@ -21,12 +21,24 @@ _AT_ONCE = 1 << 12  # bins to split in one pass, on each side
 
 
 class Bounds(NamedTuple):
-    """The lowest and the highest LLR that some data supports, as natural logs."""
+    """The lowest and the highest LLR that some data supports, as `elub` finds them.
+
+    Attributes
+    ----------
+    low, high : float
+        Natural-log LLRs, with low ≤ 0 ≤ high.
+
+    Examples
+    --------
+    >>> np.clip([-9.0, 1.0, 9.0], *Bounds(-2.0, 3.0)).tolist()
+    [-2.0, 1.0, 3.0]
+    """
 
     low: float
     high: float
 
     def notes(self) -> list[str]:
+        """A warning if either bound is 0, so that one side of the evidence is lost."""
         sides = [name for name, end in (("below", self.low), ("above", self.high)) if not end]
         if not sides:
             return []

@@ -39,10 +39,24 @@ Auc = Literal["unused", "close", "exact"]
 
 @dataclass(frozen=True, eq=False)
 class Pav:
-    """The PAV blocks of a score set, in rising order. Each array has a value for each block.
+    """The PAV blocks of a score set, in rising order, as `pav` returns them.
 
-    A PAV block is a range of scores, `low` to `high`, that the best rising calibration maps to
-    one LLR. The weights equal the counts unless the trials are weighted.
+    A PAV block is a range of scores that the best rising calibration maps to one LLR.
+
+    Attributes
+    ----------
+    low, high : ndarray of float
+        Each block's lowest and highest score, once converted to natural logs.
+    n_tar, n_non : ndarray of int
+        Its numbers of targets and non-targets.
+    weight_tar, weight_non : ndarray of float
+        Their weights, which equal the numbers unless the trials are weighted.
+
+    Examples
+    --------
+    >>> blocks = pav(Scores([1, 1, 1], [0, 2]))
+    >>> len(blocks), np.exp(blocks.llr).tolist()
+    (2, [0.0, 2.0])
     """
 
     low: Floats
@@ -81,7 +95,25 @@ class Pav:
     def min_objective(
         self, rule: Rule | str = "log", *, prior: float | None = None, tau: float | None = None
     ) -> float:
-        """The least objective that any rising calibration reaches: the discrimination loss."""
+        """The least objective (equation 3) that any rising calibration reaches.
+
+        Parameters
+        ----------
+        rule : Rule or str, default "log"
+            The scoring rule, its name, or "ALPHA,BETA".
+        prior, tau : float, optional
+            The target prior, or its natural log odds. The default is a prior of 0.5.
+
+        Returns
+        -------
+        float
+            The discrimination loss. For the defaults it is minCllr times ln 2.
+
+        Examples
+        --------
+        >>> round(pav(Scores([0.0], [0.0])).min_objective("brier"), 6)
+        0.75
+        """
         return best_objective(self._roc, as_rule(rule), prior_log_odds(prior, tau))
 
     @property
@@ -109,8 +141,30 @@ def pav(
 ) -> Pav:
     """Pool adjacent violators: the rising calibration that is best for every rule and prior.
 
-    The options are those of `evaluate`, and the score ranges are of the converted scores.
+    This is the paper's PAV reference (section 6.1). It is exact at any size, and never cuts a tie.
 
+    Parameters
+    ----------
+    scores : Scores
+        The trials, with one system.
+    score_type : {"llr", "log10", "lr", "probability"}, default "llr"
+        What the scores are. They are converted to natural logs first.
+    reverse : bool, default False
+        Lower scores mean target.
+    drop_invalid : bool, default False
+        Leave out the trials whose score is NaN, with a warning.
+    threads : int, optional
+        The most threads to use. The default is one for each core.
+    executor : distributed.Client, optional
+        A Dask cluster to run the passes on.
+
+    Returns
+    -------
+    Pav
+        The blocks, with their reference LLRs and the ROC convex hull.
+
+    Examples
+    --------
     >>> blocks = pav(Scores([1, 1, 1], [0, 2]))
     >>> blocks.low.tolist(), blocks.high.tolist(), blocks.posterior.tolist()
     ([0.0, 1.0], [0.0, 2.0], [0.0, 0.75])

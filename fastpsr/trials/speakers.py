@@ -47,7 +47,8 @@ def roster(source: Source, without: str) -> Roster:
         raise InputError(
             f"some trials have no speaker ({listed(nobody)}). Name one, or leave them out."
         )
-    code, tables, odd = {name: i for i, name in enumerate(names)}, [], np.zeros(2, int)
+    code = {name: i for i, name in enumerate(names)}
+    tables, odd = [], np.zeros(2, int)
     for table, *sides in zip(source, *codings, strict=True):
         codes = [each.lookup(np.int32(code.get(v, 0)) for v in each.values) for each in sides]
         tables.append(replace(table, speakers=side_by_side(codes)))
@@ -108,7 +109,8 @@ def _extract(field: Field, speaker_of: Callable[[str], str], encode: Encode) -> 
 
 def _trials_as_speakers(source: Source) -> tuple[Source, int]:
     """Each trial as a speaker of its own or, in a large set, dealt round into groups."""
-    tables, first, trials = [], 0, sum(count_trials(source))
+    trials = sum(count_trials(source))
+    tables, first = [], 0
     for table in source:
         rows = table.scores.shape[0]
         numbers: Column = RowNumbers(first, (rows,))
