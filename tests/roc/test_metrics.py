@@ -42,7 +42,7 @@ def by_brute_force(llrs, labels):
 
 
 def test_a_new_metric_is_exact_and_shows_everywhere(new_metric, cli, here):
-    llrs, labels, speakers = speaker_trials(n=3000, speakers=25, systems=2)
+    llrs, labels, speakers = speaker_trials(n=3001, speakers=25, systems=2)
     llrs[:, 1] += np.random.default_rng(1).normal(0, 3, len(llrs))
     assert np.sum(~labels) % 10  # so that the line falls inside a step
     first, second = (by_brute_force(each, labels) for each in llrs.T)
