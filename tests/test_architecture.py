@@ -66,3 +66,11 @@ def test_each_folder_says_what_it_holds_and_hides_no_public_name():
     for path in PACKAGE.rglob("__init__.py"):
         assert ast.get_docstring(ast.parse(path.read_text())), path
         assert path.parent.name not in fastpsr.__all__
+
+
+def test_every_file_that_the_page_names_exists():
+    names = re.findall(r"`(\w+/[\w/]+\.py)`", PAGE)
+    assert len(names) > 15
+    assert [
+        name for name in names if not ((PACKAGE / name).exists() or (ROOT / name).exists())
+    ] == []
