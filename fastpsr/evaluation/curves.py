@@ -10,10 +10,10 @@ from scipy.special import entr, expit, ndtri
 from fastpsr._types import Floats, Ints, Mask
 from fastpsr.calibration.llrs import Llrs
 from fastpsr.calibration.model import Model
+from fastpsr.calibration.training.summary import as_points
 from fastpsr.engine.cluster import Client
-from fastpsr.engine.columns import InMemory
 from fastpsr.engine.executor import Executor
-from fastpsr.engine.tables import Origin, Table
+from fastpsr.engine.tables import in_memory
 from fastpsr.errors import warn
 from fastpsr.evaluation.doubts import doubts
 from fastpsr.evaluation.protocols import chosen_points, plan
@@ -169,10 +169,7 @@ def _bin_edges(bins: Bins) -> Floats:
 
 def _cross_entropy(bins: Bins, means: tuple[Floats, Floats], pav: Pav) -> Floats:
     """From the bins' means, which for bins this fine is good to about six digits."""
-    points = [
-        Table(Origin("the summary"), InMemory(mean[share > 0]), target, InMemory(share[share > 0]))
-        for target, mean, share in zip((False, True), means, bins.shares, strict=True)
-    ]
+    points = in_memory(as_points(means, bins.shares))
     taus = _ECE_LOG_ODDS.tolist()
     actual = [Objective.of_llrs(LOG, tau).over(points, Executor(threads=1)).value for tau in taus]
     least = [pav.min_objective(tau=tau) for tau in taus]

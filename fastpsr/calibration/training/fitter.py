@@ -76,16 +76,16 @@ class Fitter:
         problem, start = self.problem(rule, tau), self.warm_start(rule, tau)
         return self.conclude(problem, start, problem.descend(start.theta))
 
-    def problem(self, rule: Rule, tau: float, stand_in: Summary | None = None) -> Problem:
+    def problem(self, rule: Rule, tau: float, stand_in: Source | None = None) -> Problem:
         """The fit to the full data, or to a summary of it."""
-        data = (stand_in.source, Executor(threads=1)) if stand_in else (self.source, self.executor)
+        data = (stand_in, Executor(threads=1)) if stand_in else (self.source, self.executor)
         return Problem(*data, rule, tau, self.frame, self._reach, self._stiffness)
 
     def warm_start(self, rule: Rule, tau: float) -> Start:
         guide = self._guide(rule if rule.is_convex else LOG, tau)
         if rule.is_convex:
             return Start(guide, guide)
-        small = self.problem(rule, tau, self.summary)
+        small = self.problem(rule, tau, self.summary.source)
         point, converged = small.descend(start := small.tamed(guide))
         if small(self._guess, order=0).value < point.value:
             # Outliers have ruined the log rule's solution, and this rule is less troubled by them.
@@ -125,9 +125,10 @@ class Fitter:
 
     def _guide(self, rule: Rule, tau: float) -> Floats:
         if (rule, tau) not in self._guides:
-            convex = self.problem(rule, tau, self.summary)
-            few, start = self.problem(rule, tau, self.summary.thinned), self._guess
-            if sum(map(len, self.summary.shares)) > 4 * sum(map(len, self.summary.thinned.shares)):
+            convex = self.problem(rule, tau, self.summary.source)
+            start = self._guess
+            if self.summary.size > 4 * self.summary.thinned.size:
+                few = self.problem(rule, tau, self.summary.thinned.source)
                 point, converged = few.descend(few.tamed(start))
                 start = point.theta if converged else start
             point, converged = convex.descend(convex.tamed(start))
@@ -179,7 +180,7 @@ def _guess(summary: Summary, frame: Frame) -> Floats:
     limit = 2 / frame.gain
     non, tar = (
         np.einsum("i,ij", shares, np.clip(points - frame.centre, -limit, limit)) * frame.gain
-        for points, shares in zip(summary.points, summary.shares, strict=True)
+        for _, points, shares, _ in summary.classes
     )
     slopes = 4 * (tar - non) / len(tar)
     return np.asarray(np.r_[slopes, -slopes @ (tar + non) / 2])

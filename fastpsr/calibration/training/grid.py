@@ -14,6 +14,8 @@ from fastpsr.calibration.training.descent import Outcome
 from fastpsr.calibration.training.fitter import Fitter, Start
 from fastpsr.calibration.training.problem import Problem
 from fastpsr.calibration.training.solution import Solution
+from fastpsr.calibration.training.summary import as_points
+from fastpsr.engine.tables import Source, in_memory
 from fastpsr.errors import FitError
 from fastpsr.roc.bins import Bins
 from fastpsr.rules.family import Rule
@@ -31,20 +33,20 @@ def solve_grid(fitter: Fitter, grid: Grid) -> list[Solution | FitError]:
         return [fitter.solve(*pair) for pair in grid]
     starts, summary = [fitter.warm_start(*pair) for pair in grid], fitter.summary
 
-    def descend(stand_in: summaries.Summary | None) -> list[tuple[Problem, Start, Outcome]]:
+    def descend(stand_in: Source | None) -> list[tuple[Problem, Start, Outcome]]:
         problems = [fitter.problem(*pair, stand_in) for pair in grid]
         return [(p, s, p.descend(s.theta)) for p, s in zip(problems, starts, strict=True)]
 
     if summary.counts.max() <= summaries.SAMPLE_SIZE:
         counts = int(summary.counts[0]), int(summary.counts[1])
-        ends = descend(summaries.sample(fitter.source, fitter.executor, counts))
+        ends = descend(summaries.sample(fitter.source, fitter.executor, counts).source)
     elif summary.histogram:
         (histogram, bins), thetas = summary.histogram, [start.theta for start in starts]
         for _ in range(_ROUNDS):
             parts = _parts(fitter, bins, grid, thetas)
             chosen = (parts > 0.8) | (np.arange(len(bins)) == parts.argmax())  # never none
             bins = histogram.split(bins, chosen, 4 * parts[chosen])
-            ends = descend(summaries.of_bins(histogram, bins, histogram.means(bins)))
+            ends = descend(in_memory(as_points(histogram.means(bins), bins.shares)))
             thetas = [outcome.point.theta for _, _, outcome in ends]
             if _parts(fitter, bins, grid, thetas).max() <= 1:
                 break

@@ -1,17 +1,17 @@
 """A small weighted score set that stands in for the full one while a fit finds its way."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import NamedTuple
 
 import numpy as np
 
 from fastpsr._types import Array, Floats, Ints, Mask
-from fastpsr.engine.columns import InMemory, width
+from fastpsr.engine.columns import width
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.reductions import sum_of, together
-from fastpsr.engine.tables import Block, Origin, Source, Table
+from fastpsr.engine.tables import Block, Source, in_memory
 from fastpsr.roc.bins import Bins
 from fastpsr.roc.histogram import Histogram
 from fastpsr.rules.objective import Frame
@@ -28,8 +28,7 @@ _HEAVY = 1 / 256  # a bin with more of a class than this is too coarse to stand 
 class Summary:
     """Weighted points for (non-targets, targets), and exact facts about the full set."""
 
-    points: tuple[Floats, Floats]  # (points, systems)
-    shares: tuple[Floats, Floats]  # of the class; each sums to 1
+    classes: Sequence[Block]  # whose weights are shares of the class, and sum to 1
     counts: Ints
     low: Floats
     high: Floats
@@ -38,28 +37,22 @@ class Summary:
 
     @property
     def source(self) -> Source:
-        return [
-            Table(Origin("the summary"), InMemory(points), target, InMemory(shares))
-            for target, points, shares in zip((False, True), self.points, self.shares, strict=True)
-        ]
+        return in_memory(self.classes)
+
+    @property
+    def size(self) -> int:
+        return sum(len(side.scores) for side in self.classes)
 
     @cached_property
     def thinned(self) -> "Summary":
         """A few of the points, each with the share of those it stands for."""
-        points, shares = [], []
-        for places, weights in zip(self.points, self.shares, strict=True):
-            starts = np.arange(0, len(weights), -(-len(weights) // _FEW))
-            points.append(places.take(starts, axis=0))
-            shares.append(np.add.reduceat(weights, starts))
-        return replace(self, points=(points[0], points[1]), shares=(shares[0], shares[1]))
+        return replace(self, classes=[_thinned(side) for side in self.classes])
 
     @cached_property
     def frame(self) -> Frame:
         """Centre and scale by quantiles, which no outlier can move."""
-        points, shares = (
-            np.concatenate(self.thinned.points),
-            np.concatenate(self.thinned.shares) / 2,
-        )
+        points = np.concatenate([side.scores for side in self.thinned.classes])
+        shares = np.concatenate([side.weights for side in self.thinned.classes]) / 2
         ends = np.array([self.low, self.high])
         for system, values in enumerate(points.T):
             order = np.argsort(values, kind="stable")
@@ -98,6 +91,11 @@ def exact_spreads(source: Source, executor: Executor) -> Floats:
     return np.array(spreads)
 
 
+def _thinned(side: Block) -> Block:
+    starts = np.arange(0, len(side.scores), math.ceil(len(side.scores) / _FEW))
+    return Block(side.target, side.scores.take(starts, 0), np.add.reduceat(side.weights, starts))
+
+
 def _middle(shares: Floats, low: Floats, high: Floats) -> list[int]:
     """The groups that end the middle three quarters or, if that is one tie, a wider range."""
     from_below, from_above = np.cumsum(shares), np.cumsum(shares[::-1])
@@ -113,30 +111,36 @@ def _middle(shares: Floats, low: Floats, high: Floats) -> list[int]:
 def _from_histogram(source: Source, executor: Executor) -> Summary:
     histogram = Histogram(source, executor, _BITS)
     bins, extents = executor.reduce(source, together(histogram.roots, sum_of(_extent)))
-    low, high = np.min(extents, axis=0)[0], np.max(extents, axis=0)[1]
-    if np.isinf([low, high]).any():
-        raise UnusableScore
+    low, high = _range(extents)
     bins = histogram.refined(bins, _too_coarse)
     middles = np.where(bins.divisible, bins.low / 2 + bins.high / 2, bins.low)
-    return replace(of_bins(histogram, bins, (middles, middles)), low=low, high=high)
+    first, last = _overlap(bins)
+    return Summary(
+        as_points((middles, middles), bins.shares),
+        np.sum(bins.counts, axis=1).astype(np.int64),
+        low,
+        high,
+        separable=first >= last and len(bins) > 1,
+        histogram=(histogram, bins),
+    )
 
 
 def _extent(block: Block) -> list[tuple[Floats, Floats]]:
     return [block.extent]
 
 
-def of_bins(histogram: Histogram, bins: Bins, places: tuple[Floats, Floats]) -> Summary:
-    """Each bin's (non-targets, targets) as one point, at the given places."""
-    (non, tar), (first, last) = bins.shares, _overlap(bins)
-    return Summary(
-        (places[0][non > 0, None], places[1][tar > 0, None]),
-        (non[non > 0], tar[tar > 0]),
-        np.sum(bins.counts, axis=1).astype(np.int64),
-        bins.low[:1],
-        bins.high[-1:],
-        separable=first >= last and len(bins) > 1,
-        histogram=(histogram, bins),
-    )
+def _range(extents: list[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
+    """Each system's lowest and highest score in any block."""
+    low, high = np.min(extents, axis=0)[0], np.max(extents, axis=0)[1]
+    if not np.isfinite([low, high]).all():
+        raise UnusableScore
+    return low, high
+
+
+def as_points(places: Sequence[Floats], weights: Sequence[Floats]) -> list[Block]:
+    """Each class's places, as scores of those weights. A place of no weight is left out."""
+    classes = zip((False, True), places, weights, strict=True)
+    return [Block(target, place[own > 0, None], own[own > 0]) for target, place, own in classes]
 
 
 def _too_coarse(bins: Bins) -> Array:
@@ -153,43 +157,40 @@ def _overlap(bins: Bins) -> tuple[int, int]:
     return int(max(non[0], tar[0])), int(min(non[-1], tar[-1]))
 
 
-class _Drawn(NamedTuple):
-    """A random part of a block, and the extent of the whole."""
-
-    target: bool
-    scores: Floats
-    weights: Floats
-    trials: int
-    low: Floats
-    high: Floats
-
-
-def _draw(strides: list[int], block: Block) -> list[_Drawn]:
-    n, stride = len(block.scores), strides[block.target]
-    # One row from each stretch: a fixed stride could fall in step with the trial list.
-    starts = np.arange(0, n, stride)
-    lengths = np.minimum(stride, n - starts)
-    rows = starts + np.random.default_rng(n).integers(lengths)
-    weights = lengths * (block.weights[rows] if len(block.weights) else 1.0)
-    return [_Drawn(block.target, block.scores.take(rows, 0), weights, n, *block.extent)]
-
-
 def sample(source: Source, executor: Executor, counts: tuple[int, int]) -> Summary:
     """Up to SAMPLE_SIZE trials of each class: all of them, in a small set."""
     strides = [math.ceil(count / SAMPLE_SIZE) for count in counts]
-    parts = executor.reduce(source, sum_of(partial(_draw, strides))) or []
-    non, tar = ([part for part in parts if part.target == target] for target in (False, True))
-    found = np.array([sum(part.trials for part in side) for side in (non, tar)])
-    check_both_classes(found[0], found[1], " with a usable score")
-    low, high = np.min([part.low for part in parts], 0), np.max([part.high for part in parts], 0)
-    if not np.isfinite([low, high]).all():
-        raise UnusableScore
-    (non_points, non_shares), (tar_points, tar_shares) = map(_joined, (non, tar))
-    return Summary((non_points, tar_points), (non_shares, tar_shares), found, low, high, None)
+    parts, found, extents = executor.reduce(
+        source, together(sum_of(partial(_draw, strides)), sum_of(_count), sum_of(_extent))
+    )
+    n_non, n_tar = found or (0, 0)
+    check_both_classes(n_non, n_tar, " with a usable score")
+    low, high = _range(extents)
+    classes = [normalised(joined(parts, target)) for target in (False, True)]
+    return Summary(classes, np.array(found), low, high, None)
 
 
-def _joined(parts: list[_Drawn]) -> tuple[Floats, Floats]:
-    weights = np.concatenate([part.weights for part in parts])
-    return np.concatenate(
-        [part.scores for part in parts], dtype=np.float64
-    ), weights / weights.sum()
+def joined(parts: Sequence[Block], target: bool) -> Block:
+    """One class's weighted blocks as one, in float64."""
+    _, scores, weights, speakers = zip(*(p for p in parts if p.target == target), strict=True)
+    points = np.concatenate(scores, dtype=np.float64)
+    return Block(target, points, np.concatenate(weights), np.concatenate(speakers))
+
+
+def normalised(side: Block) -> Block:
+    """The block with weights that sum to 1."""
+    return Block(side.target, side.scores, side.weights / side.weights.sum())
+
+
+def _count(block: Block) -> tuple[int, int]:
+    return (0, len(block.scores)) if block.target else (len(block.scores), 0)
+
+
+def _draw(strides: list[int], block: Block) -> list[Block]:
+    """One row from each stretch: a fixed stride could fall in step with the trial list."""
+    n = len(block.scores)
+    starts = np.arange(0, n, strides[block.target])
+    lengths = np.minimum(strides[block.target], n - starts)
+    rows = starts + np.random.default_rng(n).integers(lengths)
+    weights = lengths * (block.weights[rows] if len(block.weights) else 1.0)
+    return [Block(block.target, block.scores.take(rows, 0), weights)]

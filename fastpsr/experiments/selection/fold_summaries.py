@@ -10,15 +10,15 @@ from functools import partial
 
 import numpy as np
 
-from fastpsr._types import Array, Floats, Ints, Mask
+from fastpsr._types import Floats, Ints, Mask
 from fastpsr.calibration.affine import AffineModel
 from fastpsr.calibration.llrs import Llrs
 from fastpsr.calibration.pav import PavModel
 from fastpsr.calibration.training.fitter import Fitter
 from fastpsr.calibration.training.pav_fit import calibrator
-from fastpsr.calibration.training.summary import Summary
+from fastpsr.calibration.training.summary import as_points, joined, normalised
 from fastpsr.engine.reductions import Reduction, sum_of
-from fastpsr.engine.tables import Block
+from fastpsr.engine.tables import Block, Source, in_memory
 from fastpsr.roc.bins import Bins
 from fastpsr.roc.curve import Roc
 from fastpsr.roc.histogram import Histogram
@@ -34,18 +34,14 @@ _DRAWN = 48  # trials of each class from each bin, for a fusion
 class Binned:
     """One system."""
 
-    like: Summary
     bins: Bins
     pairs: Ints
     sums: Floats  # (pair, class, count or weight or weighted excess over the bin's low, bin)
 
-    def summary(self, chosen: Mask) -> Summary:
-        (_, non, above_non), (_, tar, above_tar) = self.sums[chosen].sum(axis=0)
-        points = [
-            (self.bins.low[mass > 0] + above[mass > 0] / mass[mass > 0])[:, None]
-            for mass, above in ((non, above_non), (tar, above_tar))
-        ]
-        return _summary(self.like, points, [non[non > 0], tar[tar > 0]])
+    def summary(self, chosen: Mask) -> Source:
+        _, masses, excesses = self.sums[chosen].sum(axis=0).swapaxes(0, 1)
+        means = self.bins.low + excesses / np.where(masses > 0, masses, 1)
+        return _as_source(as_points(means, masses))
 
     def pav(self, chosen: Mask) -> PavModel:
         sums = self.sums[chosen].sum(axis=0)[:, :2].swapaxes(0, 1).reshape(4, -1)
@@ -58,14 +54,12 @@ class Binned:
 class Drawn:
     """A fusion."""
 
-    like: Summary
     pairs: Ints
-    sides: list[tuple[Array, Array, Array]]  # each class's scores, weights and pairs
+    classes: list[Block]  # with each trial's pair of folds in place of its speakers
 
-    def summary(self, chosen: Mask) -> Summary:
-        rows = [np.isin(pairs, self.pairs[chosen]) for _, _, pairs in self.sides]
-        points, masses = ([s[i][r] for s, r in zip(self.sides, rows, strict=True)] for i in (0, 1))
-        return _summary(self.like, points, masses)
+    def summary(self, chosen: Mask) -> Source:
+        rows = (np.flatnonzero(np.isin(side.speakers, self.pairs[chosen])) for side in self.classes)
+        return _as_source(list(map(Block.taken, self.classes, rows)))
 
 
 def digest(fitter: Fitter, folds: Folds, fusion: AffineModel) -> Binned | Drawn:
@@ -82,23 +76,19 @@ def digest(fitter: Fitter, folds: Folds, fusion: AffineModel) -> Binned | Drawn:
             source, Reduction(partial(_bin, folds, bins.low), start, span=8)
         )
         pairs = np.flatnonzero(sums[:, :, 0].any(axis=(1, 2)))
-        return Binned(fitter.summary, bins, pairs, sums[pairs])
+        return Binned(bins, pairs, sums[pairs])
     chances = _DRAWN / np.maximum(bins.counts, _DRAWN)
     drawn = executor.reduce(
         source, sum_of(partial(_draw, folds, fusion, bins.low, chances), span=1)
     )
-    sides = []
-    for target in (False, True):
-        scores, weights, pairs = map(np.concatenate, zip(*drawn[target], strict=True))
-        sides.append((scores.astype(np.float64), weights, pairs))
-    return Drawn(fitter.summary, np.flatnonzero(np.triu(np.ones((folds.count,) * 2))), sides)
+    pairs = np.flatnonzero(np.triu(np.ones((folds.count,) * 2)))
+    return Drawn(pairs, [joined(drawn, target) for target in (False, True)])
 
 
-def _summary(like: Summary, points: list[Floats], masses: list[Floats]) -> Summary:
-    non, tar = masses
-    check_both_classes(len(non), len(tar), " in a fold")
-    shares = non / non.sum(), tar / tar.sum()
-    return replace(like, points=(points[0], points[1]), shares=shares, histogram=None)
+def _as_source(classes: list[Block]) -> Source:
+    non, tar = classes
+    check_both_classes(len(non.scores), len(tar.scores), " in a fold")
+    return in_memory([normalised(non), normalised(tar)])
 
 
 def _bin(folds: Folds, low: Floats, sums: Floats, block: Block) -> Floats:
@@ -115,9 +105,9 @@ def _bin(folds: Folds, low: Floats, sums: Floats, block: Block) -> Floats:
 
 def _draw(
     folds: Folds, fusion: AffineModel, low: Floats, chances: Floats, block: Block
-) -> dict[bool, list[tuple[Array, Floats, Ints]]]:
+) -> list[Block]:
     bins = np.searchsorted(low, fusion._llrs(block.scores), "right") - 1
     chance = chances[int(block.target), bins]
     rows = np.flatnonzero(np.random.default_rng(int(bins.sum())).random(len(bins)) < chance)
     weights = (block.weights[rows] if len(block.weights) else 1.0) / chance[rows]
-    return {block.target: [(block.scores[rows], weights, folds.pairs(block.speakers[rows]))]}
+    return [Block(block.target, block.scores[rows], weights, folds.pairs(block.speakers[rows]))]

@@ -9,10 +9,10 @@ import numpy as np
 from fastpsr.calibration.affine import AffineModel
 from fastpsr.calibration.model import Model, PlainModel
 from fastpsr.calibration.training.fitter import Fitter
-from fastpsr.calibration.training.summary import Summary
 from fastpsr.calibration.training.trainer import Trainer, record_of
 from fastpsr.engine.cluster import Client
 from fastpsr.engine.executor import Executor
+from fastpsr.engine.tables import Source
 from fastpsr.errors import CollapseError, FitError, InputError, MissingTrials, warn
 from fastpsr.evaluation import protocols
 from fastpsr.experiments.selection import significance
@@ -161,7 +161,7 @@ def _measured(
     return candidates, bar
 
 
-def _fit_all(fitter: Fitter, rule: Rule, tau: float, sets: list[Summary]) -> list[AffineModel]:
+def _fit_all(fitter: Fitter, rule: Rule, tau: float, sets: list[Source]) -> list[AffineModel]:
     """A model for each set but the first, which is the whole and gives the others their start."""
     start, models = fitter.warm_start(rule, tau), []
     for stand_in in sets:
