@@ -10,7 +10,7 @@ from fastpsr.rules.prior import prior_log_odds
 from fastpsr.support.threads import takes_threads
 from fastpsr.trials.conditions import Names, as_names
 from fastpsr.trials.meaning import Meaning, ScoreType
-from fastpsr.trials.scores import Scores, source_of
+from fastpsr.trials.scores import Scores
 
 
 @takes_threads
@@ -49,18 +49,15 @@ def fit(
     >>> np.exp(model.apply([0, 1])).round(6).tolist()
     [0.333333, 3.0]
     """
-    source_of(scores)
-    trainer = Trainer(
-        rule_or_pav(rule),
-        prior_log_odds(prior, tau),
-        regularize,
-        Meaning(score_type, reverse),
-        as_names(quality),
-        drop_invalid,
-        Executor("fitting", executor),
-    )
-    model = trainer.train_each(scores, names) if (names := as_names(by)) else trainer.train(scores)
-    model = trainer.bounded(scores, model) if elub else model
+    chosen, log_odds = rule_or_pav(rule), prior_log_odds(prior, tau)
+    meaning, runner = Meaning(score_type, reverse), Executor("fitting", executor)
+    trainer = Trainer(scores, regularize, meaning, as_names(quality), drop_invalid, runner)
+    if names := as_names(by):
+        model = trainer.train_each(chosen, log_odds, names)
+    else:
+        model = trainer.train(chosen, log_odds)
+    if elub:
+        model = trainer.bounded(model)
     for note in record_of(model).warnings:
         warn(note)
     return model

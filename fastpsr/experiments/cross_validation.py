@@ -27,7 +27,7 @@ from fastpsr.trials.conditions import Names, as_names, rebalance
 from fastpsr.trials.folds import Folds
 from fastpsr.trials.meaning import Meaning, ScoreType
 from fastpsr.trials.provenance import Action, Step
-from fastpsr.trials.scores import Scores, provenance_of, source_of
+from fastpsr.trials.scores import Scores, provenance_of
 from fastpsr.trials.speakers import roster
 
 _MOST_FITS = 50_000
@@ -62,24 +62,17 @@ def cross_validate(
     >>> cross_validate(Scores.from_labels(raw, enrol == test, speakers=(enrol, test)))
     <Scores: 20 targets, 380 non-targets, 1 system>
     """
-    source_of(scores)
-    trainer = Trainer(
-        rule_or_pav(rule),
-        prior_log_odds(prior, tau),
-        regularize,
-        Meaning(score_type, reverse),
-        as_names(quality),
-        drop_invalid,
-        Executor(),
-    )
-    whole_set = trainer.train(scores)
-    speakers = roster(trainer.inputs(scores).source, "if they are not, these LLRs look too good")
+    chosen, log_odds = rule_or_pav(rule), prior_log_odds(prior, tau)
+    meaning = Meaning(score_type, reverse)
+    trainer = Trainer(scores, regularize, meaning, as_names(quality), drop_invalid, Executor())
+    whole_set = trainer.train(chosen, log_odds)
+    speakers = roster(trainer.inputs.source, "if they are not, these LLRs look too good")
     count = speakers.size if folds is None else whole(folds, "--folds", 3)
     dealt = Folds.dealt(speakers.size, count, whole(seed, "--seed", 0))
     columns = [Computed(dealt.pairs, (t.speakers,)) for t in speakers.source if t.speakers]
     source = [replace(table, speakers=None) for table in speakers.source]
     pairs = np.unique(np.concatenate(list(map(distinct, source, columns))))
-    train = _fitter_of_parts(trainer, scores, source, whole_set)
+    train = _fitter_of_parts(trainer, source, whole_set)
     if folds is None and len(pairs) > min(_MOST_FITS, _MOST_WORK / sum(count_trials(source))):
         raise InputError(
             f"that would take {len(pairs):,} fits or more. Leave out folds of speakers in place "
@@ -104,7 +97,7 @@ def cross_validate(
     ]
     unit = "speakers" if speakers.names else "trial"
     unit = unit if dealt.count == speakers.size else f"{unit}, in {dealt.count} folds"
-    name = f"rule {trainer.rule.name} at tau {trainer.tau:.3g}" if trainer.rule else "PAV"
+    name = f"rule {chosen.name} at tau {log_odds:.3g}" if chosen else "PAV"
     step = f"LLRs cross-validated by {name}, each without its own {unit}"
     notes, old = (*speakers.notes, *record_of(whole_set).warnings), provenance_of(scores)
     for note in notes:
@@ -118,20 +111,20 @@ def cross_validate(
 
 
 def _fitter_of_parts(
-    trainer: Trainer, scores: Scores, source: Source, model: PlainModel
+    trainer: Trainer, source: Source, model: PlainModel
 ) -> Callable[[Source], PlainModel]:
     """How to fit a part of `source`, whose scores are converted already."""
+    rule, tau = record_of(model).rule, record_of(model).tau
     bare = replace(trainer, meaning=Meaning(), quality=(), drop_invalid=False)
 
     def afresh(part: Source) -> PlainModel:
-        return bare.train(scores._with(part))
+        return bare.on(part).train(rule, tau)
 
-    rule = trainer.rule
     if not (rule and rule.is_convex and model.weights.all()) or trainer.regularize:
         return afresh
     # There is one minimum, and it is near the whole set's: a few Newton steps find it.
     fitter = Fitter(source, trainer.executor, count_trials(source), 0.0)
-    problem, start = fitter.problem(rule, trainer.tau), fitter.warm_start(rule, trainer.tau).theta
+    problem, start = fitter.problem(rule, tau), fitter.warm_start(rule, tau).theta
 
     def from_the_whole(part: Source) -> PlainModel:
         point, converged = replace(problem, source=rebalance(part)).descend(start, patience=2)

@@ -70,9 +70,8 @@ class Fitter:
         """Fit, or raise a FitError that says why there is no answer."""
         if not self.used.any():
             silent = AffineModel(np.zeros(len(self.used)), 0.0)
-            return Solution(
-                silent, prior_cost(rule, tau), self.summary.counts, self._extent, self._notes
-            )
+            cost = prior_cost(rule, tau)
+            return Solution(silent, rule, tau, cost, self.summary.counts, self._extent, self._notes)
         problem, start = self.problem(rule, tau), self.warm_start(rule, tau)
         return self.conclude(problem, start, problem.descend(start.theta))
 
@@ -114,9 +113,17 @@ class Fitter:
                 "the slope is negative: higher scores mean non-target. The model allows for that, "
                 "but if it is a surprise, check the labels."
             )
-        evidence = Convergence(point.step, point.gain, point.condition)
-        model, facts = AffineModel(weights, offset), (self.summary.counts, self._extent)
-        return Solution(model, float(value), *facts, notes + doubts, evidence, bool(doubts))
+        return Solution(
+            AffineModel(weights, offset),
+            problem.rule,
+            problem.tau,
+            float(value),
+            self.summary.counts,
+            self._extent,
+            notes + doubts,
+            Convergence(point.step, point.gain, point.condition),
+            near_collapse=bool(doubts),
+        )
 
     def _is_held_by_outliers(self, theta: Floats) -> bool:
         if len(theta) == 2 and self._reach[0] > 20 and abs(self._guess[0]) > 0.2:

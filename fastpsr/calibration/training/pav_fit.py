@@ -30,7 +30,7 @@ def solve_pav(source: Source, executor: Executor, tau: float) -> Solution:
             "targets do not score above non-targets, and PAV can only rise. If lower scores mean "
             f"target, use {option('reverse')}."
         )
-    return Solution(model, value, counts, extent, notes)
+    return Solution(model, None, tau, value, counts, extent, notes)
 
 
 def calibrator(blocks: Pav) -> PavModel:

@@ -4,12 +4,15 @@ from typing import NamedTuple
 
 from fastpsr._types import Floats, Ints
 from fastpsr.calibration.model import Convergence, PlainModel
+from fastpsr.rules.family import Rule
 
 
 class Solution(NamedTuple):
     """A bare model, and what its training record needs."""
 
     model: PlainModel
+    rule: Rule | None  # None for PAV
+    tau: float
     objective: float
     counts: Ints  # of the (non-targets, targets) that were used
     extent: Floats  # rows of each system's lowest and highest score

@@ -1,6 +1,7 @@
 """The checked options of a fit, and the training and the record that follow from them."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -30,10 +31,9 @@ def rule_or_pav(rule: Rule | str) -> Rule | None:
 
 @dataclass(frozen=True)
 class Trainer:
-    """How to train. Each fit counts its own passes."""
+    """A score set, and the options that hold for any rule. Each fit counts its own passes."""
 
-    rule: Rule | None  # None for PAV
-    tau: float
+    scores: Scores
     regularize: float
     meaning: Meaning
     quality: tuple[str, ...]
@@ -41,41 +41,51 @@ class Trainer:
     executor: Executor
 
     def __post_init__(self) -> None:
+        source_of(self.scores)
         if number(self.regularize, "--regularize") < 0:
             raise InputError(f"--regularize must be 0 or more, not {self.regularize:g}.")
         object.__setattr__(self, "regularize", float(self.regularize))
 
-    def inputs(self, scores: Scores) -> Converted:
-        return Converted(
-            source_of(scores), self.meaning, self.quality, self.drop_invalid, finite=True
-        )
+    @cached_property
+    def inputs(self) -> Converted:
+        raw = source_of(self.scores)
+        return Converted(raw, self.meaning, self.quality, self.drop_invalid, finite=True)
 
-    def train(self, scores: Scores) -> PlainModel:
-        if self.rule is None:
-            check_one_system(scores, "the PAV calibrator")
+    def on(self, part: Source) -> "Trainer":
+        """The same options for some of the trials."""
+        return replace(self, scores=self.scores._with(part))
+
+    def fitter(self, source: Source, executor: Executor) -> Fitter:
+        return Fitter(source, executor, (self.scores.n_non, self.scores.n_tar), self.regularize)
+
+    def train(self, rule: Rule | None, tau: float) -> PlainModel:
+        """The affine model for a rule, or with None the PAV calibrator."""
+        if rule is None:
+            check_one_system(self.scores, "the PAV calibrator")
             if self.regularize or self.quality:
                 raise InputError("--regularize and --quality are for affine fits, not --rule pav.")
-        executor, counts = self.executor.fresh(), (scores.n_non, scores.n_tar)
-        with self.inputs(scores).watching() as source:
-            if self.rule:
-                found = Fitter(source, executor, counts, self.regularize).solve(self.rule, self.tau)
+        executor = self.executor.fresh()
+        with self.inputs.watching() as source:
+            if rule:
+                found = self.fitter(source, executor).solve(rule, tau)
             else:
-                found = solve_pav(source, executor, self.tau)
-        return self.finish(found, scores, executor.passes)
+                found = solve_pav(source, executor, tau)
+        return self.finish(found, executor.passes)
 
-    def finish(self, found: Solution, scores: Scores, passes: int) -> PlainModel:
+    def finish(self, found: Solution, passes: int) -> PlainModel:
         """A bare solution as a model of raw scores, with its record."""
+        scores = self.scores
         dropped = scores.n_non + scores.n_tar - int(found.counts.sum())
         training = Training(
-            rule=self.rule,
-            tau=self.tau,
+            rule=found.rule,
+            tau=found.tau,
             objective=found.objective,
             n_tar=int(found.counts[1]),
             n_non=int(found.counts[0]),
             n_dropped=dropped,
             weighted=scores.weighted,
             simulated=scores.simulated,
-            regularize=self.regularize,
+            regularize=self.regularize if found.rule else 0.0,
             passes=passes,
             convergence=found.convergence,
             warnings=(*dropped_note(dropped), *found.notes),
@@ -84,31 +94,32 @@ class Trainer:
             score_low=tuple(found.extent[0].tolist()),
             score_high=tuple(found.extent[1].tolist()),
         )
-        return replace(found.model, training=training, **self.shared_by_models(scores))
+        return replace(found.model, training=training, **self.shared_by_models())
 
-    def shared_by_models(self, scores: Scores) -> dict[str, Any]:
+    def shared_by_models(self) -> dict[str, Any]:
         """The fields that every kind of model has, apart from its record and its bounds."""
         return {
             "score_type": self.meaning.score_type,
             "reverse": self.meaning.reverse,
             "quality": self.quality,
-            "_inputs": provenance_of(scores).paths,
+            "_inputs": provenance_of(self.scores).paths,
         }
 
-    def train_each(self, scores: Scores, by: tuple[str, ...]) -> Model:
+    def train_each(self, rule: Rule | None, tau: float, by: tuple[str, ...]) -> Model:
+        """A model for each value of some conditions."""
         models, notes = {}, []
-        for value, source in groups(source_of(scores), by):
+        for value, source in groups(self.inputs.raw, by):
             group = f"for {','.join(by)} = {value!r}"
             try:
-                models[value] = self.train(scores._with(source))
+                models[value] = self.on(source).train(rule, tau)
             except FastpsrError as error:
                 raise type(error)(f"{group}, {error}") from None
             notes += [f"{group}, {note}" for note in record_of(models[value]).warnings]
-        model = ConditionalModel(by, models, **self.shared_by_models(scores))
+        model = ConditionalModel(by, models, **self.shared_by_models())
 
         # The objective of the pooled LLRs, which is not the mean of the groups' objectives.
-        cost = Objective.of_llrs(self.rule or LOG, self.tau)
-        pooled = cost.over(self._llrs(scores, model), self.executor.fresh())
+        cost = Objective.of_llrs(rule or LOG, tau)
+        pooled = cost.over(Llrs(self.inputs.source, model=model).source, self.executor.fresh())
         records = [record_of(part) for part in models.values()]
         totals: dict[str, Any] = {
             name: sum(getattr(record, name) for record in records)
@@ -122,15 +133,12 @@ class Trainer:
         )
         return replace(model, training=training)
 
-    def bounded(self, scores: Scores, model: Model) -> Model:
+    def bounded(self, model: Model) -> Model:
         """The model with the ELUB of the LLRs that it makes of its training scores."""
         executor, record = self.executor.fresh(), record_of(model)
-        bounds = find_bounds(self._llrs(scores, model), executor)
+        bounds = find_bounds(Llrs(self.inputs.source, model=model).source, executor)
         passes, notes = record.passes + executor.passes, (*record.warnings, *bounds.notes())
         return replace(model, elub=bounds, training=replace(record, passes=passes, warnings=notes))
-
-    def _llrs(self, scores: Scores, model: Model) -> Source:
-        return Llrs(self.inputs(scores).source, model=model).source
 
 
 def record_of(model: Model) -> Training:

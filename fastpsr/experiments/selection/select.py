@@ -78,21 +78,21 @@ def select(
         dev = dev._with(plan.source, Step(Action.PROTOCOL, protocol))
     candidates, runner = _candidates(points, rules, taus), Executor("selecting", executor)
     meaning, tau = Meaning(score_type, reverse), candidates[0].tau or 0.0
-    trainer = Trainer(LOG, tau, regularize, meaning, as_names(quality), drop_invalid, runner)
-    base, bar = trainer.train(dev), None
+    trainer = Trainer(dev, regularize, meaning, as_names(quality), drop_invalid, runner)
+    base, bar = trainer.train(LOG, tau), None
 
-    with trainer.inputs(dev).watching() as source:
+    with trainer.inputs.watching() as source:
         speakers = roster(source, "if they are not, luck may pass for a gain")
         dealt = Folds.dealt(speakers.size, folds, whole(seed, "--seed", 0))
-        fitter = Fitter(speakers.source, runner, (dev.n_non, dev.n_tar), trainer.regularize)
+        fitter = trainer.fitter(speakers.source, runner)
         if dealt.count >= _LEAST_FOLDS and fitter.used.any():
             if len(fitter.used) == 1:
                 candidates.append(Candidate(None, None, "untried"))
             fusion = AffineModel(base.weights[fitter.used], base.offset)
             candidates, bar = _measured(candidates, fitter, fusion, dealt, points)
 
-    chosen, model = _refit(dev, trainer, base, candidates, bar)
-    model = trainer.bounded(dev, model) if elub else model
+    chosen, model = _refit(trainer, base, candidates, bar)
+    model = trainer.bounded(model) if elub else model
     notes = [*speakers.notes, *record_of(model).warnings]
     if speakers.names and speakers.size < FEW_SPEAKERS:
         notes.append(f"costs from only {speakers.size} speakers are rough.")
@@ -178,14 +178,14 @@ def _fit_all(fitter: Fitter, rule: Rule, tau: float, sets: list[Source]) -> list
 
 
 def _refit(
-    dev: Scores, trainer: Trainer, base: Model, candidates: list[Candidate], bar: float | None
+    trainer: Trainer, base: Model, candidates: list[Candidate], bar: float | None
 ) -> tuple[Candidate, Model]:
     """The cheapest candidate that clears the bar, and that fits all the trials too."""
     winners = [c for c in candidates if bar and (c.gain or 0) > bar * (c.standard_error or np.inf)]
     for each in sorted(winners, key=lambda each: each.c_primary or 0.0):
-        own = replace(trainer, rule=each.rule, tau=trainer.tau if each.tau is None else each.tau)
+        own = trainer if each.rule else replace(trainer, regularize=0.0)
         try:
-            return each, (own if each.rule else replace(own, regularize=0.0)).train(dev)
+            return each, own.train(each.rule, record_of(base).tau if each.tau is None else each.tau)
         except FitError as error:
             candidates[candidates.index(each)] = Candidate(each.rule, each.tau, error.status)
     return candidates[0], base

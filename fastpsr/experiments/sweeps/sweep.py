@@ -2,14 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 
 import numpy as np
 
 from fastpsr.calibration.affine import AffineModel
 from fastpsr.calibration.conditional import ConditionalModel
 from fastpsr.calibration.model import PlainModel
-from fastpsr.calibration.training.fitter import Fitter
 from fastpsr.calibration.training.grid import Grid, solve_grid
 from fastpsr.calibration.training.pav_fit import solve_pav
 from fastpsr.calibration.training.solution import Solution
@@ -70,7 +68,7 @@ def sweep(
     points = protocols.chosen_points(plan, priors, cost_miss, cost_fa)
     meaning, measures = Meaning(score_type, reverse), conditions.as_names(quality)
     runner = Executor("sweeping", executor)
-    trainer = Trainer(None, 0.0, regularize, meaning, measures, drop_invalid, runner)
+    trainer = Trainer(dev, regularize, meaning, measures, drop_invalid, runner)
     devs = _groups(source_of(dev), names)
     if dev.n_systems != test.n_systems:
         raise InputError(
@@ -87,7 +85,7 @@ def sweep(
     notes = []
     for value in tests.groups:
         group = f"for {','.join(names)} = {value!r}, " * bool(names)
-        for key, found in _train(dev._with(devs[value]), trainer, grid):
+        for key, found in _train(trainer.on(devs[value]), grid):
             if isinstance(found, FitError):
                 failed[key] = found.status
                 notes += [f"in DEV, {group}some cells have no fit: {found.status}."] * bool(names)
@@ -100,7 +98,7 @@ def sweep(
     with inputs.watching():
         errors = tests.measure(list(whole.values()) or [silent])
     cells = {key: SweepCell(*key, word) for key, word in failed.items()}
-    shared = trainer.shared_by_models(dev)
+    shared = trainer.shared_by_models()
     for key, own in zip(whole, errors, strict=False):
         cost = tests.cost(own)
         false_alarms, misses = map(tuple, own.counts.astype(int).tolist())
@@ -149,23 +147,17 @@ def _matched(
     return matched
 
 
-def _train(
-    scores: Scores, trainer: Trainer, grid: Grid
-) -> Iterator[tuple[Key, PlainModel | FitError]]:
+def _train(trainer: Trainer, grid: Grid) -> Iterator[tuple[Key, PlainModel | FitError]]:
     """Each cell's model for one group, and then for one system the PAV calibrator."""
-    executor, counts = trainer.executor, (scores.n_non, scores.n_tar)
-    results: list[Solution | FitError]
-    with trainer.inputs(scores).watching() as source:
+    executor = trainer.executor
+    results: dict[Key, Solution | FitError]
+    with trainer.inputs.watching() as source:
         try:
-            results = solve_grid(Fitter(source, executor, counts, trainer.regularize), grid)
+            solutions = solve_grid(trainer.fitter(source, executor), grid)
+            results = dict(zip(grid, solutions, strict=True))
         except SeparationError as error:
-            results = [error] * len(grid)
-        pav = solve_pav(source, executor, 0.0) if width(source[0].scores) == 1 else None
-    for (rule, tau), found in zip(grid, results, strict=True):
-        finish = replace(trainer, rule=rule, tau=tau).finish
-        yield (
-            (rule, tau),
-            found if isinstance(found, FitError) else finish(found, scores, executor.passes),
-        )
-    if pav:
-        yield (None, None), replace(trainer, regularize=0.0).finish(pav, scores, executor.passes)
+            results = dict.fromkeys(grid, error)
+        if width(source[0].scores) == 1:
+            results[None, None] = solve_pav(source, executor, 0.0)
+    for key, found in results.items():
+        yield key, found if isinstance(found, FitError) else trainer.finish(found, executor.passes)
