@@ -1,62 +1,88 @@
 """Many calibrations measured on one test set."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import reduce
 
 import numpy as np
 
-from fastpsr.calibration.llrs import Llrs
+from fastpsr._types import Array, Floats
+from fastpsr.calibration.affine import AffineModel
 from fastpsr.calibration.model import PlainModel
+from fastpsr.engine.columns import width
 from fastpsr.engine.counts import count_trials
 from fastpsr.engine.executor import Executor
-from fastpsr.engine.reductions import added
+from fastpsr.engine.reductions import added, together
 from fastpsr.engine.tables import Source
-from fastpsr.experiments.sweeps.errors import errors_of
+from fastpsr.roc.bins import from_keys, to_keys
 from fastpsr.roc.dcf import Application, best_point
 from fastpsr.roc.pav import rank
-from fastpsr.roc.thresholds import Errors
+from fastpsr.roc.thresholds import Errors, errors_at
 from fastpsr.trials.scores import check_both_classes
 
 
-class TestSet:
-    """The test trials in their groups, checked and counted."""
+def count_errors(
+    groups: Mapping[str, Source],
+    cells: Sequence[Mapping[str, PlainModel]],
+    points: Sequence[Application],
+    executor: Executor,
+) -> list[Errors]:
+    """Each cell's errors at the operating points. A cell has a model for each group."""
+    thresholds = np.array([point.threshold for point in points])
+    by_group = [
+        _errors_of(source, executor, [cell[value] for cell in cells], thresholds)
+        for value, source in groups.items()
+    ]
+    errors = [Errors(*reduce(added, parts, None)) for parts in zip(*by_group, strict=True)]
+    n_non, n_tar = errors[0].trials[:, 0]
+    check_both_classes(n_non, n_tar, " with a usable score in TEST")
+    return errors
 
-    def __init__(
-        self, groups: Mapping[str, Source], points: Sequence[Application], executor: Executor
-    ):
-        self.groups, self.points, self.executor = groups, points, executor
-        self._thresholds = np.array([point.threshold for point in points])
 
-    def measure(self, calibrations: Sequence[Mapping[str, PlainModel]]) -> list[Errors]:
-        """The errors of each calibration, which has a model for each group."""
-        by_group = [
-            errors_of(
-                source, self.executor, [each[value] for each in calibrations], self._thresholds
-            )
-            for value, source in self.groups.items()
-        ]
-        errors = [Errors(*reduce(added, parts, None)) for parts in zip(*by_group, strict=True)]
-        check_both_classes(
-            errors[0].trials[0, 0], errors[0].trials[1, 0], " with a usable score in TEST"
+def mean_min_dcf(
+    groups: Iterable[Source], weights: Floats, points: Sequence[Application], executor: Executor
+) -> float:
+    """With each group at its own best thresholds. `weights` is of each class in all the groups."""
+    least = np.zeros(len(points))
+    for source in groups:
+        if all(count_trials(source)):  # else it need not err
+            pav = rank(source, executor).pav
+            non, tar = np.array([pav.weight_non.sum(), pav.weight_tar.sum()]) / weights
+            p_miss, p_fa = pav.hull
+            least += [best_point(at, p_miss * tar, p_fa * non).dcf for at in points]
+    return float(least.mean())
+
+
+def _errors_of(
+    source: Source, executor: Executor, models: Sequence[PlainModel], thresholds: Floats
+) -> list[Errors]:
+    """The errors that each model's LLRs make at the thresholds, in one pass."""
+    if width(source[0].scores) > 1:
+        each = [errors_at(thresholds, model._llrs) for model in models]
+        return list(executor.reduce(source, together(*each)))
+
+    # One system's LLR is monotonic in its score, so each decision changes at one exact score.
+    falls = [isinstance(model, AffineModel) and model.weights[0] < 0 for model in models]
+    flips = [_first_flip(m._llrs, thresholds, f) for m, f in zip(models, falls, strict=True)]
+    at_flips = executor.reduce(source, errors_at(np.concatenate(flips)))
+    results = []
+    for number, falling in enumerate(falls):
+        own = slice(number * len(thresholds), (number + 1) * len(thresholds))
+        counts, masses = at_flips.counts[:, own], at_flips.masses[:, own]
+        if falling:  # every decision is the opposite one
+            counts, masses = at_flips.trials - counts, at_flips.weight - masses
+        results.append(Errors(counts, masses, at_flips.trials.copy(), at_flips.weight.copy()))
+    return results
+
+
+def _first_flip(llrs: Callable[[Array], Floats], thresholds: Floats, falls: bool) -> Floats:
+    """The least score that is accepted (or if the map falls, rejected); NaN if there is none."""
+    low, high = (np.full(len(thresholds), key) for key in to_keys(np.array([-np.inf, np.inf])))
+    high += 1
+    while (open_ := low < high).any():
+        middle = (low >> 1) + (high >> 1) + (low & high & 1)
+        flipped = (llrs(from_keys(middle)) >= thresholds) != falls
+        low, high = (
+            np.where(open_ & ~flipped, middle + 1, low),
+            np.where(open_ & flipped, middle, high),
         )
-        return errors
-
-    def cost(self, errors: Errors) -> float:
-        """The mean DCF."""
-        p_miss, p_fa = errors.rates
-        return float(np.mean(list(map(Application.dcf, self.points, p_miss, p_fa))))
-
-    def minimum(self, errors: Errors, fusion: Mapping[str, PlainModel] | None) -> float:
-        """The mean of the least DCFs of the scores, or of a fusion's LLRs, group by group."""
-        least = np.zeros(len(self.points))
-        for value, source in self.groups.items():
-            if fusion:
-                source = Llrs(source, model=fusion[value]).source
-            if all(count_trials(source)):  # else it need not err
-                pav = rank(source, self.executor).pav
-                non, tar = (
-                    np.array([pav.weight_non.sum(), pav.weight_tar.sum()]) / errors.weight[:, 0]
-                )
-                p_miss, p_fa = pav.hull
-                least += [best_point(at, p_miss * tar, p_fa * non).dcf for at in self.points]
-        return float(least.mean())
+    return from_keys(low)

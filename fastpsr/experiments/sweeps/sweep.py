@@ -7,19 +7,21 @@ import numpy as np
 
 from fastpsr.calibration.affine import AffineModel
 from fastpsr.calibration.conditional import ConditionalModel
+from fastpsr.calibration.llrs import Llrs
 from fastpsr.calibration.model import PlainModel
 from fastpsr.calibration.training.grid import Grid, solve_grid
 from fastpsr.calibration.training.pav_fit import solve_pav
 from fastpsr.calibration.training.solution import Solution
-from fastpsr.calibration.training.trainer import Trainer
+from fastpsr.calibration.training.trainer import Trainer, record_of
 from fastpsr.engine.cluster import Client
 from fastpsr.engine.columns import width
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.tables import Source
 from fastpsr.errors import FitError, InputError, SeparationError, warn
 from fastpsr.evaluation import protocols
-from fastpsr.experiments.sweeps.costs import TestSet
+from fastpsr.experiments.sweeps.costs import count_errors, mean_min_dcf
 from fastpsr.experiments.sweeps.results import Sweep, SweepCell
+from fastpsr.roc.dcf import Application
 from fastpsr.rules.family import NAMED, Rule, as_grid
 from fastpsr.support.threads import takes_threads
 from fastpsr.trials import conditions
@@ -78,34 +80,39 @@ def sweep(
     check_as_trained(trained, provenance_of(test).meaning)
     test, systems = test._with(plan.source), dev.n_systems + len(measures)
     inputs = Converted(source_of(test), meaning, measures, drop_invalid)
-    tests = TestSet(_matched(_groups(inputs.source, names), devs, names), points, runner)
+    tests = _matched(_groups(inputs.source, names), devs, names)
 
     fitted: dict[Key, dict[str, PlainModel]] = defaultdict(dict)
-    failed: dict[Key, str] = {}
+    cells: dict[Key, SweepCell] = {}
     notes = []
-    for value in tests.groups:
-        group = f"for {','.join(names)} = {value!r}, " * bool(names)
+    for value in tests:
+        where = f"in DEV, for {','.join(names)} = {value!r}," if names else "in DEV,"
         for key, found in _train(trainer.on(devs[value]), grid):
             if isinstance(found, FitError):
-                failed[key] = found.status
-                notes += [f"in DEV, {group}some cells have no fit: {found.status}."] * bool(names)
-            elif found.training:
+                cells[key] = SweepCell(*key, found.status)
+                if names:
+                    notes.append(f"{where} some cells have no fit: {found.status}.")
+            else:
                 fitted[key][value] = found
-                notes += [f"in DEV, {group}{note}" for note in found.training.warnings]
+                notes += [f"{where} {note}" for note in record_of(found).warnings]
 
-    whole = {key: models for key, models in fitted.items() if key not in failed}
-    silent = dict.fromkeys(tests.groups, AffineModel(np.zeros(systems), 0.0))  # to check TEST by
+    whole = {key: models for key, models in fitted.items() if key not in cells}
+    silent = dict.fromkeys(tests, AffineModel(np.zeros(systems), 0.0))  # to check TEST by
     with inputs.watching():
-        errors = tests.measure(list(whole.values()) or [silent])
-    cells = {key: SweepCell(*key, word) for key, word in failed.items()}
+        errors = count_errors(tests, list(whole.values()) or [silent], points, runner)
     shared = trainer.shared_by_models()
     for key, own in zip(whole, errors, strict=False):
-        cost = tests.cost(own)
+        cost = float(np.mean(list(map(Application.dcf, points, *own.rates))))
         false_alarms, misses = map(tuple, own.counts.astype(int).tolist())
         model = ConditionalModel(names, whole[key], **shared) if names else whole[key][""]
         cells[key] = SweepCell(*key, "ok", model, cost, misses, false_alarms)
-    best = min(whole, key=lambda key: cells[key].c_primary or 0.0, default=None)
-    least = None if best is None else tests.minimum(errors[0], whole[best] if systems > 1 else None)
+
+    least = None
+    if whole:
+        if systems > 1:  # which have no order until they are fused
+            best = whole[min(whole, key=lambda key: cells[key].c_primary or 0.0)]
+            tests = {value: Llrs(part, model=best[value]).source for value, part in tests.items()}
+        least = mean_min_dcf(tests.values(), errors[0].weight[:, 0], points, runner)
 
     n_non, n_tar = map(int, errors[0].trials[:, 0])
     notes += [f"in TEST, {note}" for note in dropped_note(test.n_non + test.n_tar - n_non - n_tar)]
