@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +10,7 @@ from fastpsr._types import Array, Mask
 from fastpsr.engine.columns import Computed
 from fastpsr.engine.counts import count_trials
 from fastpsr.engine.fields import find_name
-from fastpsr.engine.tables import Source, Table
+from fastpsr.engine.tables import Source
 from fastpsr.errors import InputError, MissingTrials
 from fastpsr.evaluation.results import Protocol
 from fastpsr.roc.cprimary import PRIMARY_PRIORS, SRE12
@@ -19,6 +18,12 @@ from fastpsr.roc.dcf import Application
 from fastpsr.support.checks import number
 from fastpsr.trials import conditions
 from fastpsr.trials.labels import spelling
+
+_ONE_POINT = {  # protocols that take the trials as they are
+    "voxsrc": (Application(0.05), "Ptar 0.05, unit costs; its EER is the interpolated one"),
+    "asvspoof5": (Application(0.95, 1, 10), "P(bona fide) 0.95, Cmiss 1, Cfa 10"),
+}
+PROTOCOLS = ("sre12", "sre18-cts", *_ONE_POINT)
 
 
 class Plan(NamedTuple):
@@ -38,10 +43,15 @@ def plan(name: str | None, source: Source, p_known: float | None) -> Plan:
         raise InputError("--p-known belongs to --protocol sre12.")
     if name is None:
         return Plan(source, SRE12)
-    return _sre12(source, p_known) if name == "sre12" else PROTOCOLS[name](source)
+    if name == "sre12":
+        return _sre12(source, p_known)
+    if name == "sre18-cts":
+        return _sre18_cts(source)
+    point, statement = _ONE_POINT[name]
+    return Plan(source, (point,), Protocol(name, statement))
 
 
-def _sre12(source: Source, p_known: float | None = None) -> Plan:
+def _sre12(source: Source, p_known: float | None) -> Plan:
     known = 0.5 if p_known is None else number(p_known, "--p-known")
     if not 0 <= known <= 1:
         raise InputError(f"--p-known must be from 0 to 1, not {known:g}.")
@@ -79,14 +89,14 @@ def _sre18_cts(source: Source) -> Plan:
     )
     apart = None
     if all(find_name(table.fields, "data_source") for table in source):
-        vast = [_having(table, "data_source", "vast", True) for table in source]
-        source = [_having(table, "data_source", "vast", False) for table in source]
+        vast = _from(source, lambda text: text.lower() == "vast")
+        source = _from(source, lambda text: text.lower() != "vast")
         if any(count_trials(vast)):
-            own = _fixed("sre18-cts", Application(0.05), "Ptar 0.05, unit costs", vast)
+            own = Plan(vast, (Application(0.05),), Protocol("sre18-cts", "Ptar 0.05, unit costs"))
             apart = "data_source", "vast", own
             statement += "; vast rows are scored apart"
             if not any(count_trials(source)):
-                return apart[2]
+                return own
     kept = []
     for table in source:
         match = conditions.matching(table, "phone_num_match", lambda text: text.lower() == "y")
@@ -97,36 +107,15 @@ def _sre18_cts(source: Source) -> Plan:
     )
 
 
-def _fixed(name: str, at: Application, statement: str, source: Source) -> Plan:
-    return Plan(source, (at,), Protocol(name, statement))
-
-
-def _having(table: Table, name: str, value: str, wanted: bool) -> Table:
-    return table.filtered(
-        conditions.matching(table, name, lambda t: (t.lower() == value) == wanted)
-    )
+def _from(source: Source, wanted: Callable[[str], bool]) -> Source:
+    return [table.filtered(conditions.matching(table, "data_source", wanted)) for table in source]
 
 
 def _target_or_no_match(is_target: Array, match: Array) -> Mask:
     return np.asarray(is_target | ~match)
 
 
-PROTOCOLS: dict[str, Callable[[Source], Plan]] = {
-    "sre12": _sre12,
-    "sre18-cts": _sre18_cts,
-    "voxsrc": partial(
-        _fixed,
-        "voxsrc",
-        Application(0.05),
-        "Ptar 0.05, unit costs; its EER is the interpolated one",
-    ),
-    "asvspoof5": partial(
-        _fixed, "asvspoof5", Application(0.95, 1, 10), "P(bona fide) 0.95, Cmiss 1, Cfa 10"
-    ),
-}
-
-
-def applications(
+def _applications(
     priors: Iterable[float] | float, cost_miss: float, cost_fa: float
 ) -> tuple[Application, ...]:
     """An operating point for each prior, at the same costs."""
@@ -142,7 +131,7 @@ def shown_points(
         raise InputError("a protocol fixes its own costs. Add --prior for points of your own.")
     if priors is None:
         priors = () if protocol else (0.05, *PRIMARY_PRIORS)
-    return applications(priors, cost_miss, cost_fa)
+    return _applications(priors, cost_miss, cost_fa)
 
 
 def chosen_points(
@@ -153,6 +142,6 @@ def chosen_points(
         return planned.primary
     if planned.protocol:
         raise InputError("a protocol fixes the operating points. Give it, or --prior and costs.")
-    if not (points := applications(PRIMARY_PRIORS if priors is None else priors, *costs)):
+    if not (points := _applications(PRIMARY_PRIORS if priors is None else priors, *costs)):
         raise InputError("give at least one prior.")
     return points
