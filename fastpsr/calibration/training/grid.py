@@ -9,12 +9,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from fastpsr._types import Floats
-from fastpsr.calibration.training import summary as summaries
+from fastpsr.calibration.training import summary
 from fastpsr.calibration.training.descent import Outcome
 from fastpsr.calibration.training.fitter import Fitter, Start
 from fastpsr.calibration.training.problem import Problem
 from fastpsr.calibration.training.solution import Solution
-from fastpsr.calibration.training.summary import as_points
 from fastpsr.engine.tables import Source, in_memory
 from fastpsr.errors import FitError
 from fastpsr.roc.bins import Bins
@@ -31,37 +30,37 @@ def solve_grid(fitter: Fitter, grid: Grid) -> list[Solution | FitError]:
     """For each (rule, tau), what `Fitter.solve` would return or raise."""
     if not fitter.used.any():
         return [fitter.solve(*pair) for pair in grid]
-    starts, summary = [fitter.warm_start(*pair) for pair in grid], fitter.summary
-
-    def descend(stand_in: Source | None) -> list[tuple[Problem, Start, Outcome]]:
-        problems = [fitter.problem(*pair, stand_in) for pair in grid]
-        return [(p, s, p.descend(s.theta)) for p, s in zip(problems, starts, strict=True)]
-
-    if summary.counts.max() <= summaries.SAMPLE_SIZE:
-        counts = int(summary.counts[0]), int(summary.counts[1])
-        ends = descend(summaries.sample(fitter.source, fitter.executor, counts).source)
-    elif summary.histogram:
-        (histogram, bins), thetas = summary.histogram, [start.theta for start in starts]
-        for _ in range(_ROUNDS):
-            parts = _parts(fitter, bins, grid, thetas)
-            chosen = (parts > 0.8) | (np.arange(len(bins)) == parts.argmax())  # never none
-            bins = histogram.split(bins, chosen, 4 * parts[chosen])
-            ends = descend(in_memory(as_points(histogram.means(bins), bins.shares)))
-            thetas = [outcome.point.theta for _, _, outcome in ends]
-            if _parts(fitter, bins, grid, thetas).max() <= 1:
-                break
-        else:
-            ends = descend(None)
-    else:
-        ends = descend(None)
-
+    starts = [fitter.warm_start(*pair) for pair in grid]
     results: list[Solution | FitError] = []
-    for end in ends:
+    for start, (problem, outcome) in zip(starts, _descents(fitter, grid, starts), strict=True):
         try:
-            results.append(fitter.conclude(*end))
+            results.append(fitter.conclude(problem, start, outcome))
         except FitError as error:
             results.append(error)
     return results
+
+
+def _descents(fitter: Fitter, grid: Grid, starts: list[Start]) -> list[tuple[Problem, Outcome]]:
+    """On a small set in memory, else on a fine enough histogram, else on the full data."""
+
+    def descend(stand_in: Source | None) -> list[tuple[Problem, Outcome]]:
+        problems = [fitter.problem(*pair, stand_in) for pair in grid]
+        return [(p, p.descend(start.theta)) for p, start in zip(problems, starts, strict=True)]
+
+    n_non, n_tar = fitter.summary.counts.tolist()
+    if max(n_non, n_tar) <= summary.SAMPLE_SIZE:
+        return descend(summary.sample(fitter.source, fitter.executor, (n_non, n_tar)).source)
+    if fitter.summary.histogram:
+        histogram, bins = fitter.summary.histogram
+        parts = _parts(fitter, bins, grid, [start.theta for start in starts])
+        for _ in range(_ROUNDS):
+            chosen = (parts > 0.8) | (np.arange(len(bins)) == parts.argmax())  # never none
+            bins = histogram.split(bins, chosen, 4 * parts[chosen])
+            ends = descend(in_memory(summary.as_points(histogram.means(bins), bins.shares)))
+            parts = _parts(fitter, bins, grid, [outcome.point.theta for _, outcome in ends])
+            if parts.max() <= 1:
+                return ends
+    return descend(None)
 
 
 def _parts(fitter: Fitter, bins: Bins, grid: Grid, thetas: list[Floats]) -> Floats:
