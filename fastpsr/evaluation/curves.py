@@ -33,7 +33,7 @@ from fastpsr.trials.scores import Scores, source_of
 _LOG_ODDS = np.arange(-240, 121) / 20  # of the prior, for the Bayes error
 _ECE_LOG_ODDS = math.log(10) * np.arange(-40, 41) / 10
 _ROC_STEP = 0.008  # in standard deviations along the DET curve: finer than a printed line
-_BINS = 80
+_MOST_BARS = 80
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,7 +47,7 @@ class Curves:
     _points: dict[Application, tuple[float, float]]  # the actual (Pmiss, Pfa) of each
     _bayes: Floats  # rows of prior log odds, actual DCF, and the best DCF, Pmiss and Pfa
     _ece: Floats  # rows of prior log odds and of the actual, PAV and neutral values, in bits
-    _bins: tuple[Floats, Floats]  # edges, and (non-targets', targets') densities
+    _bins: tuple[Floats, Floats]  # the density plot's bars: their edges, and each class's heights
 
     def __repr__(self) -> str:
         return f"<Curves {self.label!r}>"
@@ -103,7 +103,7 @@ def trace(llrs: Llrs, points: Sequence[Application], executor: Executor) -> tupl
         ranking = rank(source, executor, "close")
         histogram = Histogram(source, executor, 11)
         bins = histogram.detailed()
-        means, edges = histogram.means(bins), _bin_edges(bins)
+        means, edges = histogram.means(bins), _bar_edges(bins)
         thresholds = np.r_[-_LOG_ODDS, [at.threshold for at in points], edges]
         rates = executor.reduce(source, errors_at(thresholds)).rates
     at_priors, at_points, at_edges = np.split(rates, [len(spectrum), -len(edges)], axis=1)
@@ -117,7 +117,7 @@ def trace(llrs: Llrs, points: Sequence[Application], executor: Executor) -> tupl
         label="",
         _pav=ranking.pav,
         _roc=np.array([lows, p_miss, p_fa])[:, _thinned(p_miss, p_fa)],
-        _thirty=_thirty(bins, p_miss, p_fa),
+        _thirty=_least_reliable_rates(bins, p_miss, p_fa),
         _points=dict(zip(points, at_points.T.tolist(), strict=True)),
         _bayes=np.c_[_LOG_ODDS, list(map(Application.dcf, spectrum, *at_priors)), best].T,
         _ece=ece,
@@ -135,7 +135,7 @@ def _thinned(p_miss: Floats, p_fa: Floats) -> Ints:
     return np.unique(np.r_[0, long, steps + 1, len(p_miss) - 1])
 
 
-def _thirty(bins: Bins, p_miss: Floats, p_fa: Floats) -> Floats:
+def _least_reliable_rates(bins: Bins, p_miss: Floats, p_fa: Floats) -> Floats:
     non, tar = bins.counts
     enough = (
         p_miss[1:][np.cumsum(tar) >= FEW_ERRORS],
@@ -144,9 +144,10 @@ def _thirty(bins: Bins, p_miss: Floats, p_fa: Floats) -> Floats:
     return np.array([rates[0] if len(rates) else np.nan for rates in enough])
 
 
-def _bin_edges(bins: Bins) -> Floats:
-    """Equal bins, fewer for a small set, over all but each class's outermost 0.2 %.
+def _bar_edges(bins: Bins) -> Floats:
+    """The density plot's bars, from the histogram's far finer bins.
 
+    They are of equal width, fewer for a small set, and span all but each class's outermost 0.2 %.
     They also stop ten times the range of the middle 80 % from it, short of any floor scores.
     """
 
@@ -156,14 +157,13 @@ def _bin_edges(bins: Bins) -> Floats:
 
     inside, core = middle(0.002), middle(0.1)
     if core.any() and (reach := 10 * (bins.high[core][-1] - bins.low[core][0])):
-        inside &= (bins.high >= bins.low[core][0] - reach) & (
-            bins.low <= bins.high[core][-1] + reach
-        )
+        inside &= bins.high >= bins.low[core][0] - reach
+        inside &= bins.low <= bins.high[core][-1] + reach
     low, high = bins.low[inside], bins.high[inside]
     if not len(low) or low[0] == high[-1]:
         centre = low[0] if len(low) else 0.0
         return np.asarray(centre + np.array([-0.5, 0.5]) * max(1, abs(centre) / 100))
-    count = int(np.clip(2 * np.sum(bins.counts, axis=1).min() ** 0.5, 40, _BINS))
+    count = int(np.clip(2 * np.sum(bins.counts, axis=1).min() ** 0.5, 40, _MOST_BARS))
     return np.unique(np.linspace(low[0], np.nextafter(high[-1], np.inf), count + 1))
 
 

@@ -16,7 +16,7 @@ from fastpsr.engine.fields import Field
 from fastpsr.engine.tables import Origin, Source, Table
 from fastpsr.errors import InputError, MissingTrials, counted, listed
 from fastpsr.support.checks import whole
-from fastpsr.trials import conditions as by_condition
+from fastpsr.trials.conditions import as_names, choices, equalize, rebalance, where
 from fastpsr.trials.labels import Vocabulary
 from fastpsr.trials.provenance import Action, Provenance, Step
 from fastpsr.trials.speakers import SIDES
@@ -106,7 +106,7 @@ class Scores:
         <Scores: 1 target, 1 non-target, 1 system>
         """
         wanted = {**(wanted or {}), **more}
-        return self._with(by_condition.where(self._source, wanted), *where_steps(wanted))
+        return self._with(where(self._source, wanted), *where_steps(wanted))
 
     def system(self, index: int) -> Self:
         """The same trials with the scores of one system alone, counted from 0."""
@@ -148,10 +148,10 @@ class Scores:
         This is done for each class apart, over the combinations that have trials of it. It is
         done afresh after any later filter, and within each group of `by`.
         """
-        names = [name for column in columns for name in by_condition.as_names(column)]
+        names = [name for column in columns for name in as_names(column)]
         if not names:
             return self
-        balance = partial(by_condition.equalize, names=names)
+        balance = partial(equalize, names=names)
         return self._with(
             [replace(t, balance=balance) for t in self._source],
             Step(Action.EQUALIZE, ",".join(names)),
@@ -165,7 +165,7 @@ class Scores:
         return scores
 
     def _with(self, source: Source, *steps: Step) -> Self:
-        return self._of(by_condition.rebalance(source), self._provenance.after(*steps))
+        return self._of(rebalance(source), self._provenance.after(*steps))
 
     def _hold(self, source: Source) -> None:
         self.n_non, self.n_tar = count_trials(source)
@@ -200,8 +200,7 @@ def provenance_of(scores: Scores) -> Provenance:
 
 def where_steps(wanted: Mapping[str, object]) -> list[Step]:
     return [
-        Step(Action.WHERE, f"{name}={','.join(by_condition.choices(choice))}")
-        for name, choice in wanted.items()
+        Step(Action.WHERE, f"{name}={','.join(choices(choice))}") for name, choice in wanted.items()
     ]
 
 

@@ -85,7 +85,7 @@ class Fitter:
         if rule.is_convex:
             return Start(guide, guide)
         small = self.problem(rule, tau, self.summary.source)
-        point, converged = small.descend(start := small.tamed(guide))
+        point, converged = small.descend(start := small.shrunk(guide))
         if small(self._guess, order=0).value < point.value:
             # Outliers have ruined the log rule's solution, and this rule is less troubled by them.
             point, converged = small.descend(start := self._guess)
@@ -136,13 +136,13 @@ class Fitter:
             start = self._guess
             if self.summary.size > 4 * self.summary.thinned.size:
                 few = self.problem(rule, tau, self.summary.thinned.source)
-                point, converged = few.descend(few.tamed(start))
+                point, converged = few.descend(few.shrunk(start))
                 start = point.theta if converged else start
-            point, converged = convex.descend(convex.tamed(start))
+            point, converged = convex.descend(convex.shrunk(start))
             if not converged:  # a sample can be separable where the full set is not
                 stiffer = convex.stiffness + SUGGESTED * np.r_[np.ones(len(self.frame.gain)), 0]
                 convex = replace(convex, stiffness=stiffer)
-                point, _ = convex.descend(convex.tamed(self._guess))
+                point, _ = convex.descend(convex.shrunk(self._guess))
             self._guides[rule, tau] = point.theta
         return self._guides[rule, tau]
 
@@ -152,7 +152,7 @@ def _useful_systems(source: Source, executor: Executor, summary: Summary) -> tup
     if not used.any():
         return used, ["all the scores are equal, so they say nothing: every LLR is 0."]
     if len(used) > 1:
-        for trials, how in _ever_more(source, executor, summary):
+        for trials, how in _growing_samples(source, executor, summary):
             if (used := independent_systems(trials, how, summary.frame)).all():
                 break
     return used, [
@@ -164,14 +164,14 @@ def _useful_systems(source: Source, executor: Executor, summary: Summary) -> tup
 def _separable(source: Source, executor: Executor, summary: Summary, frame: Frame) -> bool:
     if summary.separable is not None:
         return summary.separable
-    *samples, _ = _ever_more(source, executor, summary)
+    *samples, _ = _growing_samples(source, executor, summary)
     for sample, how in samples:
         if independent_systems(sample, how, frame).all() and not is_separable(sample, how, frame):
             return False
     return is_separable(source, executor, frame)
 
 
-def _ever_more(
+def _growing_samples(
     source: Source, executor: Executor, summary: Summary
 ) -> list[tuple[Source, Executor]]:
     """Where a few trials show no degeneracy, there is none in more of them."""

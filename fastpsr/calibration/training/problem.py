@@ -46,7 +46,7 @@ class Problem:
         bend = max(self.rule.alpha, self.rule.beta, 1.0)
         return Descent(self, self.reach, patience, bend).run(start)
 
-    def tamed(self, start: Floats) -> Floats:
+    def shrunk(self, start: Floats) -> Floats:
         """`start`, scaled down if need be until it is no worse than saying nothing."""
         for shrink in 0.25 ** np.arange(16):
             if self(shrink * start, order=0).value <= 1:

@@ -20,7 +20,7 @@ T = TypeVar("T")
 _MUCH_WIDENING = 0.2  # of an interval's width, at one end
 
 
-class Found(NamedTuple):
+class Percentiles(NamedTuple):
     intervals: dict[Figure, tuple[float, float]]
     record: Bootstrap
     notes: list[str]
@@ -52,7 +52,7 @@ def with_intervals(result: Evaluation, replicates: Replicates) -> Evaluation:
     )
 
 
-def find_intervals(replicates: Replicates, minima: Mapping[Figure, float]) -> Found:
+def find_intervals(replicates: Replicates, minima: Mapping[Figure, float]) -> Percentiles:
     """Percentiles, moved outwards as Student's t is from the normal.
 
     Few speakers give a spread that is both too small and uncertain, which that allows for.
@@ -87,7 +87,7 @@ def find_intervals(replicates: Replicates, minima: Mapping[Figure, float]) -> Fo
         )
     speakers = size if replicates.of_speakers else None
     record = Bootstrap(count, options.seed, options.confidence, speakers, widening)
-    return Found(intervals, record, notes)
+    return Percentiles(intervals, record, notes)
 
 
 def _interval(ends: Floats, rank: int, minimum: float | None) -> tuple[float, float, float]:

@@ -27,12 +27,12 @@ from fastpsr.trials.folds import Folds
 from fastpsr.trials.scores import check_both_classes
 
 _STEP = 0.02  # a bin's width, in the log odds of a class's share below it
-_DRAWN = 48  # trials of each class from each bin, for a fusion
+_PER_BIN = 48  # trials of each class from each bin, for a fusion
 
 
 @dataclass(frozen=True)
-class Binned:
-    """One system."""
+class FoldHistograms:
+    """One system's scores, as a histogram for each pair of folds."""
 
     bins: Bins
     pairs: Ints
@@ -51,8 +51,8 @@ class Binned:
 
 
 @dataclass(frozen=True)
-class Drawn:
-    """A fusion."""
+class FoldSamples:
+    """A fusion's scores, as a weighted sample of each class."""
 
     pairs: Ints
     classes: list[Block]  # with each trial's pair of folds in place of its speakers
@@ -62,27 +62,29 @@ class Drawn:
         return _as_source(list(map(Block.taken, self.classes, rows)))
 
 
-def digest(fitter: Fitter, folds: Folds, fusion: AffineModel) -> Binned | Drawn:
+def summarise_folds(
+    fitter: Fitter, folds: Folds, fusion: AffineModel
+) -> FoldHistograms | FoldSamples:
     """`fusion` takes the systems that the fitter uses."""
-    source, executor, alone = fitter.source, fitter.executor, len(fusion.weights) == 1
-    axis = source if alone else Llrs(source, model=fusion).source
+    source, executor, one_system = fitter.source, fitter.executor, len(fusion.weights) == 1
+    axis = source if one_system else Llrs(source, model=fusion).source
     bins = Histogram([replace(t, speakers=None) for t in axis], executor, 11).detailed()
     below, above = np.cumsum(bins.shares, axis=1), np.cumsum(np.flip(bins.shares, 1), 1)[:, ::-1]
     levels = np.floor((np.log(below + 1e-300) - np.log(above + 1e-300)) / _STEP)
     bins = bins.pooled(np.flatnonzero(np.r_[True, np.diff(levels).any(axis=0)]))
-    if alone:
+    if one_system:
         start = partial(np.zeros, (folds.count**2, 2, 3, len(bins)))
         sums: Floats = executor.reduce(
             source, Reduction(partial(_bin, folds, bins.low), start, span=8)
         )
         pairs = np.flatnonzero(sums[:, :, 0].any(axis=(1, 2)))
-        return Binned(bins, pairs, sums[pairs])
-    chances = _DRAWN / np.maximum(bins.counts, _DRAWN)
+        return FoldHistograms(bins, pairs, sums[pairs])
+    chances = _PER_BIN / np.maximum(bins.counts, _PER_BIN)
     drawn = executor.reduce(
         source, sum_of(partial(_draw, folds, fusion, bins.low, chances), span=1)
     )
     pairs = np.flatnonzero(np.triu(np.ones((folds.count,) * 2)))
-    return Drawn(pairs, [joined(drawn, target) for target in (False, True)])
+    return FoldSamples(pairs, [joined(drawn, target) for target in (False, True)])
 
 
 def _as_source(classes: list[Block]) -> Source:

@@ -56,13 +56,13 @@ class Selection(Record):
         return "\n".join(self.explanation)
 
 
-def explain(chosen: Candidate, candidates: list[Candidate], bar: float | None) -> list[str]:
+def explain(chosen: Candidate, candidates: list[Candidate], critical: float | None) -> list[str]:
     """The choice in a few lines."""
     base, *others = candidates
     lines = [
         f"Chose {chosen}" + (": prior-weighted logistic regression." if chosen is base else ".")
     ]
-    if bar is None:
+    if critical is None:
         return [
             *lines,
             "There are too few speakers, errors or distinct scores to try anything else.",
@@ -81,7 +81,7 @@ def explain(chosen: Candidate, candidates: list[Candidate], bar: float | None) -
             f"{whose} costs {shown.c_primary:.4g} on held-out trials, against "
             f"{base.c_primary:.4g} for {base}.",
             f"That gain is {shown.gain / shown.standard_error:.1f} standard errors, and luck alone "
-            f"can give {bar:.1f} to the best of {len(measured)}.",
+            f"can give {critical:.1f} to the best of {len(measured)}.",
         ]
     if lost := len(others) - len(measured):
         lines.append(f"{lost} of the {len(candidates)} candidates collapsed or had no fit.")

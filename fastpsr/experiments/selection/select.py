@@ -16,7 +16,7 @@ from fastpsr.engine.tables import Source
 from fastpsr.errors import CollapseError, FitError, InputError, MissingTrials, warn
 from fastpsr.evaluation import protocols
 from fastpsr.experiments.selection import significance
-from fastpsr.experiments.selection.fold_summaries import Binned, digest
+from fastpsr.experiments.selection.fold_summaries import FoldHistograms, summarise_folds
 from fastpsr.experiments.selection.results import Candidate, Selection, explain
 from fastpsr.roc.dcf import Application
 from fastpsr.rules.family import LOG, NAMED, Rule, as_grid, as_rule
@@ -79,7 +79,7 @@ def select(
     candidates, runner = _candidates(points, rules, taus), Executor("selecting", executor)
     meaning, tau = Meaning(score_type, reverse), candidates[0].tau or 0.0
     trainer = Trainer(dev, regularize, meaning, as_names(quality), drop_invalid, runner)
-    base, bar = trainer.train(LOG, tau), None
+    base, critical = trainer.train(LOG, tau), None
 
     with trainer.inputs.watching() as source:
         speakers = roster(source, "if they are not, luck may pass for a gain")
@@ -89,9 +89,9 @@ def select(
             if len(fitter.used) == 1:
                 candidates.append(Candidate(None, None, "untried"))
             fusion = AffineModel(base.weights[fitter.used], base.offset)
-            candidates, bar = _measured(candidates, fitter, fusion, dealt, points)
+            candidates, critical = _measured(candidates, fitter, fusion, dealt, points)
 
-    chosen, model = _refit(trainer, base, candidates, bar)
+    chosen, model = _refit(trainer, base, candidates, critical)
     model = trainer.bounded(model) if elub else model
     notes = [*speakers.notes, *record_of(model).warnings]
     if speakers.names and speakers.size < FEW_SPEAKERS:
@@ -104,8 +104,8 @@ def select(
         model=model,
         chosen=chosen,
         candidates=tuple(candidates),
-        critical_value=bar,
-        explanation=tuple(explain(chosen, candidates, bar)),
+        critical_value=critical,
+        explanation=tuple(explain(chosen, candidates, critical)),
         operating_points=points,
         protocol=plan.protocol,
         folds=dealt.count,
@@ -135,30 +135,32 @@ def _measured(
     folds: Folds,
     points: Sequence[Application],
 ) -> tuple[list[Candidate], float | None]:
-    """The candidates with their costs or their faults, and the bar; None if the first has none."""
-    held = digest(fitter, folds, fusion)
-    masks = [folds.apart(pair, held.pairs) for pair in held.pairs.tolist()]
+    """The candidates with their costs or their faults, and the critical value if there is one."""
+    summaries = summarise_folds(fitter, folds, fusion)
+    masks = [folds.apart(pair, summaries.pairs) for pair in summaries.pairs.tolist()]
     try:
-        sets = [held.summary(mask) for mask in [np.ones(len(masks), bool), *masks]]
+        sets = [summaries.summary(mask) for mask in [np.ones(len(masks), bool), *masks]]
     except MissingTrials:
         return candidates, None
-    entrants: dict[int, Sequence[PlainModel]] = {}
+    fitted: dict[int, Sequence[PlainModel]] = {}
     for i, each in enumerate(candidates):
         try:
             if each.rule:
-                entrants[i] = _fit_all(fitter, each.rule, each.tau or 0.0, sets)
-            elif isinstance(held, Binned):
-                entrants[i] = [held.pav(mask) for mask in masks]
+                fitted[i] = _fit_all(fitter, each.rule, each.tau or 0.0, sets)
+            elif isinstance(summaries, FoldHistograms):
+                fitted[i] = [summaries.pav(mask) for mask in masks]
         except FitError as error:
             candidates[i] = replace(each, status=error.status)
             if not i:
                 return candidates, None
-    models = dict(zip(held.pairs.tolist(), zip(*entrants.values(), strict=True), strict=True))
-    costs, noises, bar = significance.measure(fitter.source, fitter.executor, folds, models, points)
-    for i, cost, noise in zip(entrants, costs.tolist(), noises.tolist(), strict=True):
-        figures = {"c_primary": cost, "gain": float(costs[0]) - cost, "standard_error": noise}
+    models = dict(zip(summaries.pairs.tolist(), zip(*fitted.values(), strict=True), strict=True))
+    costs, errors, critical = significance.measure(
+        fitter.source, fitter.executor, folds, models, points
+    )
+    for i, cost, error in zip(fitted, costs.tolist(), errors.tolist(), strict=True):
+        figures = {"c_primary": cost, "gain": float(costs[0]) - cost, "standard_error": error}
         candidates[i] = replace(candidates[i], status="ok", **figures)
-    return candidates, bar
+    return candidates, critical
 
 
 def _fit_all(fitter: Fitter, rule: Rule, tau: float, sets: list[Source]) -> list[AffineModel]:
@@ -178,10 +180,14 @@ def _fit_all(fitter: Fitter, rule: Rule, tau: float, sets: list[Source]) -> list
 
 
 def _refit(
-    trainer: Trainer, base: Model, candidates: list[Candidate], bar: float | None
+    trainer: Trainer, base: Model, candidates: list[Candidate], critical: float | None
 ) -> tuple[Candidate, Model]:
-    """The cheapest candidate that clears the bar, and that fits all the trials too."""
-    winners = [c for c in candidates if bar and (c.gain or 0) > bar * (c.standard_error or np.inf)]
+    """The cheapest candidate that gains significantly, and that fits all the trials too."""
+    winners = [
+        c
+        for c in candidates
+        if critical and (c.gain or 0) > critical * (c.standard_error or np.inf)
+    ]
     for each in sorted(winners, key=lambda each: each.c_primary or 0.0):
         own = trainer if each.rule else replace(trainer, regularize=0.0)
         try:

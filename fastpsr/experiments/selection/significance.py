@@ -17,13 +17,13 @@ from fastpsr.trials.folds import Folds
 
 RISK = 0.05  # of leaving the first candidate when none is better
 
-Entrants = Mapping[int, Sequence[PlainModel]]  # for each pair of folds, each candidate's model
+FoldModels = Mapping[int, Sequence[PlainModel]]  # for each pair of folds, each candidate's model
 
 
-class Standings(NamedTuple):
+class HeldOutCosts(NamedTuple):
     costs: Floats  # each candidate's mean DCF
-    noise: Floats  # the standard error of its difference from the first's
-    bar: float  # how many standard errors the best of these candidates reaches by luck
+    standard_errors: Floats  # of its difference from the first's
+    critical_value: float  # how many standard errors the best of these candidates reaches by luck
 
 
 class _Sums(NamedTuple):
@@ -39,9 +39,9 @@ def measure(
     source: Source,
     executor: Executor,
     folds: Folds,
-    models: Entrants,
+    models: FoldModels,
     points: Sequence[Application],
-) -> Standings:
+) -> HeldOutCosts:
     """One pass over every trial."""
     thresholds = np.array([at.threshold for at in points])
     prices = np.array([[at.dcf(0.0, 1.0), at.dcf(1.0, 0.0)] for at in points]).T / len(points)
@@ -61,11 +61,11 @@ def measure(
     # were nothing, those would have made up for it, and this is their variance.
     dear = (prices * (total.moments[:, 1:] / total.moments[:, :1] ** 2))[::-1]
     unseen = (np.maximum(gains, 0) * dear[:, None]).sum(axis=(0, 2))
-    noise = np.sqrt(np.maximum(covariance.diagonal(), unseen))
-    return Standings(costs.sum(axis=(0, 2)), noise, _bar(covariance))
+    standard_errors = np.sqrt(np.maximum(covariance.diagonal(), unseen))
+    return HeldOutCosts(costs.sum(axis=(0, 2)), standard_errors, _critical_value(covariance))
 
 
-def _bar(covariance: Floats) -> float:
+def _critical_value(covariance: Floats) -> float:
     """A quantile of the largest of some correlated standard normals."""
     differs = covariance.diagonal() > 0
     spreads = np.sqrt(covariance.diagonal()[differs])
@@ -81,7 +81,7 @@ def _zeros(*shapes: tuple[int, ...]) -> _Sums:
 
 
 def _score(
-    folds: Folds, models: Entrants, thresholds: Floats, prices: Floats, sums: _Sums, block: Block
+    folds: Folds, models: FoldModels, thresholds: Floats, prices: Floats, sums: _Sums, block: Block
 ) -> _Sums:
     size = len(folds.of_speaker)
 
