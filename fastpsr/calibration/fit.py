@@ -49,13 +49,12 @@ def fit(
     >>> np.exp(model.apply([0, 1])).round(6).tolist()
     [0.333333, 3.0]
     """
-    chosen, log_odds = rule_or_pav(rule), prior_log_odds(prior, tau)
-    meaning, runner = Meaning(score_type, reverse), Executor("fitting", executor)
+    meaning = Meaning(score_type, reverse)
+    runner = Executor("fitting", executor)
     trainer = Trainer(scores, regularize, meaning, as_names(quality), drop_invalid, runner)
-    if names := as_names(by):
-        model = trainer.train_each(chosen, log_odds, names)
-    else:
-        model = trainer.train(chosen, log_odds)
+    method = rule_or_pav(rule), prior_log_odds(prior, tau)
+    names = as_names(by)
+    model = trainer.train_each(*method, names) if names else trainer.train(*method)
     if elub:
         model = trainer.bounded(model)
     for note in record_of(model).warnings:

@@ -62,10 +62,10 @@ def cross_validate(
     >>> cross_validate(Scores.from_labels(raw, enrol == test, speakers=(enrol, test)))
     <Scores: 20 targets, 380 non-targets, 1 system>
     """
-    chosen, log_odds = rule_or_pav(rule), prior_log_odds(prior, tau)
     meaning = Meaning(score_type, reverse)
     trainer = Trainer(scores, regularize, meaning, as_names(quality), drop_invalid, Executor())
-    whole_set = trainer.train(chosen, log_odds)
+    whole_set = trainer.train(rule_or_pav(rule), prior_log_odds(prior, tau))
+    record = record_of(whole_set)
     speakers = roster(trainer.inputs.source, "if they are not, these LLRs look too good")
     count = speakers.size if folds is None else whole(folds, "--folds", 3)
     dealt = Folds.dealt(speakers.size, count, whole(seed, "--seed", 0))
@@ -97,9 +97,9 @@ def cross_validate(
     ]
     unit = "speakers" if speakers.names else "trial"
     unit = unit if dealt.count == speakers.size else f"{unit}, in {dealt.count} folds"
-    name = f"rule {chosen.name} at tau {log_odds:.3g}" if chosen else "PAV"
+    name = f"rule {record.rule.name} at tau {record.tau:.3g}" if record.rule else "PAV"
     step = f"LLRs cross-validated by {name}, each without its own {unit}"
-    notes, old = (*speakers.notes, *record_of(whole_set).warnings), provenance_of(scores)
+    notes, old = (*speakers.notes, *record.warnings), provenance_of(scores)
     for note in notes:
         warn(note)
     provenance = replace(
