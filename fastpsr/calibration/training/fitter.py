@@ -10,7 +10,7 @@ from fastpsr.calibration.affine import AffineModel
 from fastpsr.calibration.model import Convergence
 from fastpsr.calibration.training.degeneracy import independent_systems, is_separable
 from fastpsr.calibration.training.descent import Outcome, Point
-from fastpsr.calibration.training.problem import Problem, prior_cost
+from fastpsr.calibration.training.problem import Problem
 from fastpsr.calibration.training.solution import Solution
 from fastpsr.calibration.training.summary import Summary, exact_spreads, summarise
 from fastpsr.engine.executor import Executor
@@ -51,7 +51,7 @@ class Fitter:
         self._stiffness = np.zeros(len(frame.gain) + 1)
         if regularize:
             self._stiffness[:-1] = regularize * (exact_spreads(source, executor) * frame.gain) ** 2
-        elif self.used.any() and _separable(source, executor, summary, frame):
+        elif self.used.any() and _separable(source, executor, summary):
             how = "a threshold leaves no trial on its wrong side"
             if len(frame.gain) > 1:
                 how = "some weighting of the columns has no trial on the wrong side of a threshold"
@@ -68,11 +68,12 @@ class Fitter:
 
     def solve(self, rule: Rule, tau: float) -> Solution:
         """Fit, or raise a FitError that says why there is no answer."""
+        problem = self.problem(rule, tau)
         if not self.used.any():
             silent = AffineModel(np.zeros(len(self.used)), 0.0)
-            cost = prior_cost(rule, tau)
+            cost = problem.prior_cost
             return Solution(silent, rule, tau, cost, self.summary.counts, self._extent, self._notes)
-        problem, start = self.problem(rule, tau), self.warm_start(rule, tau)
+        start = self.warm_start(rule, tau)
         return self.conclude(problem, start, problem.descend(start.theta))
 
     def problem(self, rule: Rule, tau: float, stand_in: Source | None = None) -> Problem:
@@ -94,14 +95,16 @@ class Fitter:
 
     def conclude(self, problem: Problem, start: Start, outcome: Outcome) -> Solution:
         """A descent's end as a model with its warnings, or as a FitError."""
-        point, notes, doubts = outcome.point, list(self._notes), []
-        if not outcome.converged:
+        point, converged = outcome
+        if not converged:
             raise _failure(problem, start.guide, point.theta)
+        doubts = []
         if _steepening(start.guide, point.theta) > 5 and not self._stiffness.any():
             doubts = _check_not_a_step(problem, start.guide, point)
         weights = np.zeros(len(self.used))
         weights[self.used], offset = self.frame.affine(point.theta)
         value = (point.value - self._stiffness @ point.theta**2 / 2) * problem.prior_cost
+        notes = list(self._notes)
         if self._is_held_by_outliers(point.theta):
             notes.append(
                 f"scores up to {self._reach.max():.3g} times as far out as the rest hold the slope "
@@ -148,12 +151,14 @@ class Fitter:
 
 
 def _useful_systems(source: Source, executor: Executor, summary: Summary) -> tuple[Mask, list[str]]:
+    """Systems that are independent in a few trials are so in more, so a few are tried first."""
     used = summary.low < summary.high
     if not used.any():
         return used, ["all the scores are equal, so they say nothing: every LLR is 0."]
     if len(used) > 1:
-        for trials, how in _growing_samples(source, executor, summary):
-            if (used := independent_systems(trials, how, summary.frame)).all():
+        for trials in (summary.thinned.source, summary.source, source):
+            runner = executor if trials is source else Executor(threads=1)
+            if (used := independent_systems(trials, runner, summary.frame)).all():
                 break
     return used, [
         f"system {j + 1} is constant, or a copy or weighted sum of earlier ones: its weight is 0."
@@ -161,25 +166,15 @@ def _useful_systems(source: Source, executor: Executor, summary: Summary) -> tup
     ]
 
 
-def _separable(source: Source, executor: Executor, summary: Summary, frame: Frame) -> bool:
+def _separable(source: Source, executor: Executor, summary: Summary) -> bool:
+    """Where a few trials are not separable, more of them are not either."""
     if summary.separable is not None:
         return summary.separable
-    *samples, _ = _growing_samples(source, executor, summary)
-    for sample, how in samples:
-        if independent_systems(sample, how, frame).all() and not is_separable(sample, how, frame):
+    for sample in (summary.thinned.source, summary.source):
+        trials = sample, Executor(threads=1), summary.frame
+        if independent_systems(*trials).all() and not is_separable(*trials):
             return False
-    return is_separable(source, executor, frame)
-
-
-def _growing_samples(
-    source: Source, executor: Executor, summary: Summary
-) -> list[tuple[Source, Executor]]:
-    """Where a few trials show no degeneracy, there is none in more of them."""
-    return [
-        (summary.thinned.source, Executor(threads=1)),
-        (summary.source, Executor(threads=1)),
-        (source, executor),
-    ]
+    return is_separable(source, executor, summary.frame)
 
 
 def _guess(summary: Summary, frame: Frame) -> Floats:
@@ -217,8 +212,8 @@ def _check_not_a_step(problem: Problem, guide: Floats, point: Point) -> list[str
 
 
 def _failure(problem: Problem, guide: Floats, end: Floats) -> FitError:
-    rule, regularized = problem.rule, problem.stiffness.any()
-    remedy = "a larger --regularize" if regularized else _REGULARIZE
+    rule = problem.rule
+    remedy = "a larger --regularize" if problem.stiffness.any() else _REGULARIZE
     if not rule.is_convex and _steepening(guide, end) > 2:
         return CollapseError(
             f"the {rule.name} rule at tau = {problem.tau:.3g} collapses on these scores: too few "

@@ -27,7 +27,8 @@ class Problem:
 
     @cached_property
     def prior_cost(self) -> float:
-        return prior_cost(self.rule, self.tau)
+        """The objective of LLRs that are all 0."""
+        return expected_cost(self.rule, self.tau, 0.0, 1.0, 1.0)
 
     def __call__(self, theta: Floats, order: int = 2) -> Derivatives:
         work = Objective(self.rule, self.tau, self.frame, theta, order)
@@ -52,8 +53,3 @@ class Problem:
             if self(shrink * start, order=0).value <= 1:
                 return np.asarray(shrink * start)
         return 0 * start
-
-
-def prior_cost(rule: Rule, tau: float) -> float:
-    """The objective of LLRs that are all 0."""
-    return expected_cost(rule, tau, 0.0, 1.0, 1.0)

@@ -165,17 +165,18 @@ def _measured(
 
 def _fit_all(fitter: Fitter, rule: Rule, tau: float, sets: list[Source]) -> list[AffineModel]:
     """A model for each set but the first, which is the whole and gives the others their start."""
-    start, models = fitter.warm_start(rule, tau), []
+    start = fitter.warm_start(rule, tau)
+    models = []
     for stand_in in sets:
         problem = fitter.problem(rule, tau, stand_in)
         outcome = problem.descend(start.theta)
         found = fitter.conclude(problem, start, outcome)
-        if stand_in is sets[0]:
-            if found.near_collapse:
-                raise CollapseError
-            start = start._replace(theta=outcome.point.theta)
-        else:
+        if stand_in is not sets[0]:
             models.append(AffineModel(*fitter.frame.affine(outcome.point.theta)))
+        elif found.near_collapse:
+            raise CollapseError
+        else:
+            start = start._replace(theta=outcome.point.theta)
     return models
 
 
