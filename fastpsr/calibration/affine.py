@@ -34,7 +34,8 @@ class AffineModel(PlainModel):
         return len(self.weights) - len(self.quality)
 
     def _llrs(self, scores: Array) -> Floats:
-        llrs, flat = np.empty(len(scores)), read_only(as_floats(scores)).reshape(-1)
+        flat = read_only(as_floats(scores)).reshape(-1)
+        llrs = np.empty(len(scores))
         rows.affine(flat, read_only(self.weights), self.offset, llrs)
         return llrs
 

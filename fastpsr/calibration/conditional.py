@@ -78,7 +78,8 @@ def each_by_its_own(
     functions: Sequence[Callable[[Array], Array] | None], scores: Array, codes: Array
 ) -> Floats:
     """Each row of scores through the function that its code names; NaN where there is none."""
-    results, order = np.full(len(scores), np.nan), np.argsort(codes, kind="stable")
+    results = np.full(len(scores), np.nan)
+    order = np.argsort(codes, kind="stable")
     parts = np.split(order, np.cumsum(np.bincount(codes)))
     for function, chosen in zip(functions, parts, strict=False):
         if function and len(chosen):

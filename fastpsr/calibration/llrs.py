@@ -85,7 +85,8 @@ class Llrs(Converted):
         cls, scores: Scores, model: Calibration | None, declared: Meaning, drop: bool = False
     ) -> Self:
         """The model's LLRs or, without one, the scores as they are declared to be."""
-        source, known = source_of(scores), provenance_of(scores).meaning
+        source = source_of(scores)
+        known = provenance_of(scores).meaning
         if model is not None:
             return replace(cls._through(model, source, known, declared), drop=drop)
         check_one_system(scores, "an evaluation")

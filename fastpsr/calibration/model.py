@@ -187,8 +187,8 @@ class PlainModel(Model):
         return table.mapped(self._is_outside).scores
 
     def _is_outside(self, scores: Array) -> Mask:
-        outside, record = np.zeros(len(scores), bool), self.training
-        if record and record.score_low:
+        outside = np.zeros(len(scores), bool)
+        if (record := self.training) and record.score_low:
             systems = scores.reshape(len(scores), -1).T
             for row, low, high in zip(systems, record.score_low, record.score_high, strict=True):
                 outside |= (row < np.float64(low)) | (row > np.float64(high))

@@ -57,7 +57,8 @@ class Comparison(Differences):
     def __repr__(self) -> str:
         lines = ["The second less the first"]
         for key in ("cllr", "c_primary", "eer"):
-            value, (low, high) = self.differences[key], self.intervals[key]
+            value = self.differences[key]
+            low, high = self.intervals[key]
             value = math.nan if value is None else value
             lines.append(f"  {key:10} {value:+.4f}  ({low:+.4f} to {high:+.4f})")
         return "\n".join(lines)
@@ -96,20 +97,23 @@ def compare(
     True
     """
     plan = protocols.plan(protocol, source_of(scores), p_known)
-    scores, declared = scores._with(plan.source), Meaning(score_type, reverse)
+    scores = scores._with(plan.source)
+    declared = Meaning(score_type, reverse)
     if not isinstance(models, Sequence) or len(models) != 2:
         raise InputError("give --model twice or not at all (in Python, a pair of models or None).")
     if scores.n_systems == 1 and not any(models):
         raise InputError("there is nothing to compare. Give two systems, or two models.")
     notes = []
     if drop_invalid:
-        trials, scores = scores.n_tar + scores.n_non, _usable_by_both(scores, models, declared)
+        trials = scores.n_tar + scores.n_non
+        scores = _usable_by_both(scores, models, declared)
         notes = dropped_note(trials - scores.n_tar - scores.n_non)
 
     points = protocols.shown_points(protocol, priors, cost_miss, cost_fa)
     # A difference is far smaller than the metrics' own spread, so it takes finer bins.
     resampling = Resampling(bootstrap, seed, confidence, detail=4)
-    runner, sides = Executor("comparing", executor), []
+    runner = Executor("comparing", executor)
+    sides = []
     for part, model in zip(systems_for(scores, models), models, strict=True):
         llrs = Llrs.to_measure(part, model, declared)
         evaluator = Evaluator(part, llrs, points, runner, resampling=resampling)
@@ -117,7 +121,8 @@ def compare(
         sides.append(evaluator.resampled(evaluator.run(own), own))
     (first, a), (second, b) = sides
 
-    gaps, differences = {}, dict[Figure, float | None]()
+    gaps = {}
+    differences = dict[Figure, float | None]()
     for figure in a.ends:
         with np.errstate(invalid="ignore"):
             gap = b.ends[figure] - a.ends[figure][::-1]

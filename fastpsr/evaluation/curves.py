@@ -103,7 +103,8 @@ def trace(llrs: Llrs, points: Sequence[Application], executor: Executor) -> tupl
         ranking = rank(source, executor, "close")
         histogram = Histogram(source, executor, 11)
         bins = histogram.detailed()
-        means, edges = histogram.means(bins), _bar_edges(bins)
+        means = histogram.means(bins)
+        edges = _bar_edges(bins)
         thresholds = np.r_[-_LOG_ODDS, [at.threshold for at in points], edges]
         rates = executor.reduce(source, errors_at(thresholds)).rates
     at_priors, at_points, at_edges = np.split(rates, [len(spectrum), -len(edges)], axis=1)

@@ -9,7 +9,8 @@ from fastpsr.roc.pav import Ranking
 
 def doubts(llrs: Llrs, ranking: Ranking) -> list[str]:
     """A warning, or none."""
-    roc, auc = ranking.roc, area_under(ranking.roc)
+    roc = ranking.roc
+    auc = area_under(ranking.roc)
     if auc + ranking.auc_bound < 0.5 - 1e-9:
         if llrs.model:
             way = "Check the labels, and that the model is for these scores"

@@ -89,14 +89,15 @@ def evaluate(
     result = evaluator.run(plan)
     if evaluator.resampling:
         result, _ = evaluator.resampled(result, plan)
-    names, parts = conditions.as_names(by), {}
-    if names:
+    parts = {}
+    if names := conditions.as_names(by):
         afresh = partial(protocols.plan, protocol, p_known=p_known)
         for value, tables in conditions.groups(llrs.raw, names):
             parts[value] = evaluator.group(tables, afresh)
     elif plan.apart:
         name, value, part = plan.apart
-        names, parts = (name,), {value: evaluator.group(part.source, lambda _: part)}
+        names = (name,)
+        parts = {value: evaluator.group(part.source, lambda _: part)}
     for note in result.warnings:
         warn(note)
     return replace(result, by=names, groups=parts)

@@ -65,12 +65,13 @@ class Evaluator:
     def run(self, plan: Plan) -> Evaluation:
         """The figures, without intervals."""
         scores = self.scores if plan.source is self.llrs.raw else self.scores._with(plan.source)
-        llrs, executor = replace(self.llrs, raw=plan.source), self.executor.fresh()
+        llrs = replace(self.llrs, raw=plan.source)
+        executor = self.executor.fresh()
         shown = self._shown(plan)
         with llrs.watching() as source:
             ranking, errors, value = self._rank(source, shown + plan.primary, executor)
-        pav, rule, tau = ranking.pav, self.objective.rule, self.objective.tau
-        n_tar, n_non = int(pav.n_tar.sum()), int(pav.n_non.sum())
+        rule, tau = self.objective.rule, self.objective.tau
+        n_tar, n_non = int(ranking.pav.n_tar.sum()), int(ranking.pav.n_non.sum())
         dropped = scores.n_tar + scores.n_non - n_tar - n_non
         least = best_objective(ranking.roc.hull, rule, tau)
         points = {at: _operating_point(at, errors, ranking) for at in shown + plan.primary}
@@ -113,7 +114,8 @@ class Evaluator:
 
         The actual costs share the histogram's first pass, while each block is in the cache.
         """
-        thresholds, histogram = needed_thresholds(points), Histogram(source, executor)
+        thresholds = needed_thresholds(points)
+        histogram = Histogram(source, executor)
         objectives = [CLLR.reduction]
         if (self.objective.rule, self.objective.tau) != (LOG, 0):
             objectives.append(self.objective.reduction)
@@ -132,7 +134,8 @@ def _operating_point(
     at: Application, errors: dict[float, list[int]], ranking: Ranking
 ) -> OperatingPoint:
     roc, pav = ranking.roc, ranking.pav
-    (p_miss, p_fa), (false_alarms, misses) = roc.errors[at.threshold], errors[at.threshold]
+    p_miss, p_fa = roc.errors[at.threshold]
+    false_alarms, misses = errors[at.threshold]
     best = best_point(at, *roc.hull.rates)
     min_misses = int(pav.n_tar[: best.place].sum())
     min_false_alarms = int(pav.n_non[best.place :].sum())
@@ -162,7 +165,8 @@ def _with_clips(result: Evaluation, llrs: Llrs, bounds: Bounds, executor: Execut
     edges = np.array([bounds.low, np.nextafter(bounds.high, np.inf)])
     with replace(llrs, bounds=None).watching() as source:
         errors = executor.reduce(source, errors_at(edges))
-        log_cost, ranking = CLLR.over(source, executor).value, rank(source, executor, "close")
+        log_cost = CLLR.over(source, executor).value
+        ranking = rank(source, executor, "close")
     (non_from_low, non_above), (tar_below, tar_up_to_high) = errors.counts
     within = (non_from_low - non_above) + (tar_up_to_high - tar_below)
     ranking = ranking._replace(roc=replace(ranking.roc, log_cost=log_cost))

@@ -161,7 +161,8 @@ class Evaluation(Record):
                 lines[-1] += f"  (under {FEW_ERRORS} errors)"
         lines.append(f"  EER        {self.eer:.4%}  interpolated {self.eer_interpolated:.4%}")
         if self.bootstrap:
-            (low, high), level = self.intervals["cllr"], self.bootstrap.confidence
+            low, high = self.intervals["cllr"]
+            level = self.bootstrap.confidence
             lines[1] += f"  ({level:.0%}: {low:.4f} to {high:.4f}; see .intervals)"
         if self.groups:
             lines.append(f"  and {len(self.groups):,} more in .groups")

@@ -99,7 +99,8 @@ def cross_validate(
     unit = unit if dealt.count == speakers.size else f"{unit}, in {dealt.count} folds"
     name = f"rule {record.rule.name} at tau {record.tau:.3g}" if record.rule else "PAV"
     step = f"LLRs cross-validated by {name}, each without its own {unit}"
-    notes, old = (*speakers.notes, *record.warnings), provenance_of(scores)
+    notes = (*speakers.notes, *record.warnings)
+    old = provenance_of(scores)
     for note in notes:
         warn(note)
     provenance = replace(
@@ -124,7 +125,8 @@ def _fitter_of_parts(
         return afresh
     # There is one minimum, and it is near the whole set's: a few Newton steps find it.
     fitter = Fitter(source, trainer.executor, count_trials(source), 0.0)
-    problem, start = fitter.problem(rule, tau), fitter.warm_start(rule, tau).theta
+    problem = fitter.problem(rule, tau)
+    start = fitter.warm_start(rule, tau).theta
 
     def from_the_whole(part: Source) -> PlainModel:
         point, converged = replace(problem, source=rebalance(part)).descend(start, patience=2)

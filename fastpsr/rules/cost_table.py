@@ -28,7 +28,8 @@ def tabulate(alpha: float, beta: float) -> Tabulated:
     for count in 2 ** np.arange(9, 17):
         x = low + (np.arange(count)[:, None] + 0.5 + points) * ((high - low) / count)
         log_cost = _log_integral(alpha, beta, np.r_[low, x.ravel()])
-        starts, rest = log_cost[: -1 : len(points), None], log_cost[1:].reshape(x.shape)
+        starts = log_cost[: -1 : len(points), None]
+        rest = log_cost[1:].reshape(x.shape)
         rises = np.c_[np.zeros(count), rest[:, 1::2] - starts]
         pieces = polynomial.polyfit(_NODES, rises.T, TABLE_DEGREE)
         pieces[0] += starts[:, 0]

@@ -78,7 +78,9 @@ class Objective:
 
     def _add(self, total: Floats, block: Block) -> Floats:
         """Each class's total is laid out as `add_cost_sums` says, with its weight at [0, 1]."""
-        sums, shape, scores = total[int(block.target)], form(self.rule, block.target), block.flat
+        sums = total[int(block.target)]
+        shape = form(self.rule, block.target)
+        scores = block.flat
         sums[0, 1] += block.mass
         theta = self.theta.copy()
         theta[-1] += self.tau

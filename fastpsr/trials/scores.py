@@ -70,7 +70,8 @@ class Scores:
         >>> Scores.from_labels([2.5, -1.0, 0.3], ["target", "nontarget", "nontarget"])
         <Scores: 1 target, 2 non-targets, 1 system>
         """
-        scores, named = as_column(s, "scores"), dict(conditions if conditions is not None else {})
+        scores = as_column(s, "scores")
+        named = dict(conditions if conditions is not None else {})
         if speakers is not None:
             if len(speakers) != 2:
                 raise InputError("speakers must be a pair: (enrolment speakers, test speakers).")

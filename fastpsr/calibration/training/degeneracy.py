@@ -27,7 +27,8 @@ def independent_systems(source: Source, executor: Executor, frame: Frame) -> Mas
     """Which systems are not a constant plus a weighted sum of earlier ones."""
     gram = _moments(source, executor, frame)[1:]
     systems = len(gram) - 1
-    kept, sizes = np.zeros(systems + 1, bool), gram.diagonal().copy()
+    kept = np.zeros(systems + 1, bool)
+    sizes = gram.diagonal().copy()
     for j in (systems, *range(systems)):  # the constant first
         if gram[j, j] > _REDUNDANT * sizes[j]:
             kept[j] = True
@@ -43,7 +44,8 @@ def is_separable(source: Source, executor: Executor, frame: Frame) -> bool:
     """
     moments = _moments(source, executor, frame)
     whiten = np.linalg.inv(np.linalg.cholesky(moments[1:])).T
-    mean, constraints = moments[0] @ whiten, np.zeros((1, len(whiten)))
+    mean = moments[0] @ whiten
+    constraints = np.zeros((1, len(whiten)))
     while True:
         solution = linprog(
             -mean / max(np.abs(mean).max(), _MARGIN),
@@ -58,7 +60,8 @@ def is_separable(source: Source, executor: Executor, frame: Frame) -> bool:
         broken = np.vstack(executor.reduce(source, worst)) @ whiten
         if not len(broken):
             return True
-        known, constraints = len(constraints), np.unique(np.vstack([constraints, broken]), axis=0)
+        known = len(constraints)
+        constraints = np.unique(np.vstack([constraints, broken]), axis=0)
         if len(constraints) == known:  # the solver cannot meet them: there is no room
             return False
 

@@ -63,6 +63,7 @@ class _Stop(Exception):
     """Ends a round of BFGS from inside its line search."""
 
 
+@dataclass
 class Descent:
     """Follows a function downhill to the nearest minimum.
 
@@ -72,10 +73,10 @@ class Descent:
     `bend` is how fast the log of a trial's curvature changes with its log odds.
     """
 
-    def __init__(
-        self, function: Callable[[Floats], Derivatives], reach: Floats, patience: int, bend: float
-    ):
-        self.function, self.reach, self.patience, self.bend = function, reach, patience, bend
+    function: Callable[[Floats], Derivatives]
+    reach: Floats
+    patience: int
+    bend: float
 
     def run(self, start: Floats) -> Outcome:
         with np.errstate(all="ignore"):
@@ -109,10 +110,8 @@ class Descent:
         if here.step <= TOLERANCE or not here.within(_SHORT):
             return here
         left = self.bend * float(np.abs(here.newton) @ self.reach) * here.condition**0.5
-        theta, value = here.theta + here.newton, here.value - here.gain
-        return replace(
-            here, theta=theta, value=value, gradient=here.gradient * left, step=here.step * left
-        )
+        landed = replace(here, theta=here.theta + here.newton, value=here.value - here.gain)
+        return replace(landed, gradient=here.gradient * left, step=here.step * left)
 
     def _bfgs(self, origin: Point) -> None:
         """A few iterations, in coordinates that make the first one a Newton step."""

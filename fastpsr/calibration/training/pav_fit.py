@@ -21,7 +21,8 @@ def solve_pav(source: Source, executor: Executor, tau: float) -> Solution:
     extent = np.array([blocks.low[:1], blocks.high[-1:]])
     if np.isinf(extent).any():
         raise UnusableScore
-    model, counts = calibrator(blocks), np.array([blocks.n_non.sum(), blocks.n_tar.sum()])
+    model = calibrator(blocks)
+    counts = np.array([blocks.n_non.sum(), blocks.n_tar.sum()])
     non, tar = blocks._roc.shares
     value = expected_cost(LOG, tau, model._llrs(blocks.low), tar, non)
     notes = []

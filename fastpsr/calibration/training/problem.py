@@ -33,12 +33,12 @@ class Problem:
     def __call__(self, theta: Floats, order: int = 2) -> Derivatives:
         work = Objective(self.rule, self.tau, self.frame, theta, order)
         value, gradient, hessian = work.over(self.source, self.executor)
-        scale, pull = self.prior_cost, self.stiffness * theta
+        pull = self.stiffness * theta
         with np.errstate(all="ignore"):
             return Derivatives(
-                float(value / scale + pull @ theta / 2),
-                gradient / scale + pull,
-                hessian / scale + np.diag(self.stiffness),
+                float(value / self.prior_cost + pull @ theta / 2),
+                gradient / self.prior_cost + pull,
+                hessian / self.prior_cost + np.diag(self.stiffness),
             )
 
     def descend(self, start: Floats, patience: int | None = None) -> Outcome:

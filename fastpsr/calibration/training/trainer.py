@@ -107,7 +107,8 @@ class Trainer:
 
     def train_each(self, rule: Rule | None, tau: float, by: tuple[str, ...]) -> Model:
         """A model for each value of some conditions."""
-        models, notes = {}, []
+        models = {}
+        notes = []
         for value, source in groups(self.inputs.raw, by):
             group = f"for {','.join(by)} = {value!r}"
             try:
@@ -135,9 +136,11 @@ class Trainer:
 
     def bounded(self, model: Model) -> Model:
         """The model with the ELUB of the LLRs that it makes of its training scores."""
-        executor, record = self.executor.fresh(), record_of(model)
+        executor = self.executor.fresh()
+        record = record_of(model)
         bounds = find_bounds(Llrs(self.inputs.source, model=model).source, executor)
-        passes, notes = record.passes + executor.passes, (*record.warnings, *bounds.notes())
+        passes = record.passes + executor.passes
+        notes = (*record.warnings, *bounds.notes())
         return replace(model, elub=bounds, training=replace(record, passes=passes, warnings=notes))
 
 

@@ -58,7 +58,9 @@ def find_bins(source: Source, executor: Executor, thresholds: Floats, detail: in
 def _apart(lower: Floats, upper: Floats, unordered: Mask) -> tuple[Floats, Floats]:
     """Two classes' weights, with the first class below the second in each unordered bin."""
     rows = np.zeros((2, len(lower), 2))
-    rows[0, :, 0], rows[1, :, 0], rows[1, :, 1] = lower, upper * ~unordered, upper * unordered
+    rows[0, :, 0] = lower
+    rows[1, :, 0] = upper * ~unordered
+    rows[1, :, 1] = upper * unordered
     return rows[0].ravel(), rows[1].ravel()
 
 
@@ -73,6 +75,7 @@ def _starts(bins: Bins, places: Floats, step: float) -> Ints:
     non, tar = np.diff(np.floor(places / step)) > 0 if step else np.array(bins.counts) > 0
     moves = np.flatnonzero(non | tar)
     kinds = non[moves] + 2 * tar[moves]
-    both, turns = moves[kinds == 3], moves[:-1][kinds[1:] != kinds[:-1]]
+    both = moves[kinds == 3]
+    turns = moves[:-1][kinds[1:] != kinds[:-1]]
     starts = np.unique(np.r_[0, both, both + 1, turns + 1])
     return starts[starts < len(bins)]

@@ -38,9 +38,9 @@ def with_intervals(result: Evaluation, replicates: Replicates) -> Evaluation:
         replace(point, intervals=of_point(found.intervals, number))
         for number, point in enumerate(result.operating_points)
     ]
-    intervals, notes = of_point(found.intervals, None), found.notes
+    intervals = of_point(found.intervals, None)
     if unseen := [key for key, (_, high) in intervals.items() if high == 0]:
-        notes.append(
+        found.notes.append(
             f"with no error seen, the intervals of {listed(unseen)} are 0 and say nothing."
         )
     return replace(
@@ -48,7 +48,7 @@ def with_intervals(result: Evaluation, replicates: Replicates) -> Evaluation:
         operating_points=tuple(points),
         intervals=intervals,
         bootstrap=found.record,
-        warnings=(*result.warnings, *notes),
+        warnings=(*result.warnings, *found.notes),
     )
 
 
@@ -57,12 +57,15 @@ def find_intervals(replicates: Replicates, minima: Mapping[Figure, float]) -> Pe
 
     Few speakers give a spread that is both too small and uncertain, which that allows for.
     """
-    options, size = replicates.options, replicates.size
+    options = replicates.options
+    size = replicates.size
     count = next(iter(replicates.ends.values())).shape[1]
     deviate = scipy.special.stdtrit(size - 1, (1 - options.confidence) / 2)
     tail = max(float(scipy.special.ndtr((size / (size - 1)) ** 0.5 * deviate)), 1e-12)
     rank = int(tail * (count + 1))
-    intervals, widening, coarse = {}, dict[str, float](), []
+    intervals = {}
+    widening = dict[str, float]()
+    coarse = []
     for figure, ends in replicates.ends.items():
         low, high, slack = _interval(ends, max(rank, 1), minima.get(figure))
         intervals[figure] = low, high

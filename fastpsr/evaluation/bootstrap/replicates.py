@@ -49,12 +49,15 @@ class Resampling:
         executor: Executor,
     ) -> "Replicates":
         speakers = roster(llrs, "if they share speakers, these intervals are too narrow")
-        size, unit = speakers.size, "speaker" if speakers.names else "trial"
+        size = speakers.size
+        unit = "speaker" if speakers.names else "trial"
         if size < _LEAST_SPEAKERS:
             raise MissingTrials(f"{counted(size, unit)} cannot give an interval. Add more.")
         thresholds = needed_thresholds([*primary, *shown])
         binning = find_bins(llrs, executor, np.array(thresholds), self.detail)
-        rng, at_once, rows = np.random.default_rng(self.seed), _AT_ONCE // self.detail, []
+        rng = np.random.default_rng(self.seed)
+        at_once = _AT_ONCE // self.detail
+        rows = []
         for start in range(0, self.count, at_once):
             draws = np.ones((size + 1, min(at_once, self.count - start)), np.uint8)
             for column in draws[:-1].T:
@@ -90,7 +93,8 @@ class Replicates:
 
 def _rocs(binning: Binning, thresholds: list[float], non: Floats, tar: Floats) -> list[Roc]:
     """One replicate, in the best and the worst order. Its actual costs are exact in both."""
-    (non, non_cost), (tar, tar_cost) = (non[:-1], non[-1]), (tar[:-1], tar[-1])
+    non, non_cost = (non[:-1], non[-1])
+    tar, tar_cost = (tar[:-1], tar[-1])
     p_miss, p_fa = Roc(non, tar).rates
     cuts = np.searchsorted(binning.edges, thresholds) + 1
     errors = dict(zip(thresholds, zip(p_miss[cuts], p_fa[cuts], strict=True), strict=True))

@@ -45,8 +45,9 @@ class FoldHistograms:
 
     def pav(self, chosen: Mask) -> PavModel:
         sums = self.sums[chosen].sum(axis=0)[:, :2].swapaxes(0, 1).reshape(4, -1)
-        held, bins = sums.any(axis=0), self.bins
-        bins = Bins.of(bins.low[held], bins.high[held], sums[:, held], bins.tight[held])
+        held = sums.any(axis=0)
+        low, high = self.bins.low[held], self.bins.high[held]
+        bins = Bins.of(low, high, sums[:, held], self.bins.tight[held])
         return calibrator(as_pav(bins, Roc(*bins.masses).pav_starts))
 
 
@@ -66,7 +67,8 @@ def summarise_folds(
     fitter: Fitter, folds: Folds, fusion: AffineModel
 ) -> FoldHistograms | FoldSamples:
     """`fusion` takes the systems that the fitter uses."""
-    source, executor, one_system = fitter.source, fitter.executor, len(fusion.weights) == 1
+    source, executor = fitter.source, fitter.executor
+    one_system = fusion.n_systems == 1
     axis = source if one_system else Llrs(source, model=fusion).source
     bins = Histogram([replace(t, speakers=None) for t in axis], executor, 11).detailed()
     below, above = np.cumsum(bins.shares, axis=1), np.cumsum(np.flip(bins.shares, 1), 1)[:, ::-1]
@@ -96,9 +98,10 @@ def _as_source(classes: list[Block]) -> Source:
 def _bin(folds: Folds, low: Floats, sums: Floats, block: Block) -> Floats:
     bins = np.searchsorted(low, block.flat, "right") - 1
     places = folds.pairs(block.speakers) * len(low) + bins
-    weights, excess = None, block.flat - low[bins]
-    if len(block.weights):
-        weights, excess = block.weights, excess * block.weights
+    weights = block.weights if len(block.weights) else None
+    excess = block.flat - low[bins]
+    if weights is not None:
+        excess = excess * weights
     for i, each in enumerate((None, weights, excess)):
         found = np.bincount(places, each, len(sums) * len(low))
         sums[:, int(block.target), i] += found.reshape(len(sums), -1)

@@ -76,10 +76,12 @@ def select(
         raise InputError(f"--folds must be at most {_MOST_FOLDS}, not {folds}.")
     if protocol:
         dev = dev._with(plan.source, Step(Action.PROTOCOL, protocol))
-    candidates, runner = _candidates(points, rules, taus), Executor("selecting", executor)
-    meaning, tau = Meaning(score_type, reverse), candidates[0].tau or 0.0
+    candidates = _candidates(points, rules, taus)
+    runner = Executor("selecting", executor)
+    meaning = Meaning(score_type, reverse)
     trainer = Trainer(dev, regularize, meaning, as_names(quality), drop_invalid, runner)
-    base, critical = trainer.train(LOG, tau), None
+    base = trainer.train(LOG, candidates[0].tau or 0.0)
+    critical = None
 
     with trainer.inputs.watching() as source:
         speakers = roster(source, "if they are not, luck may pass for a gain")

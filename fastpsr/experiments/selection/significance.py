@@ -45,14 +45,16 @@ def measure(
     """One pass over every trial."""
     thresholds = np.array([at.threshold for at in points])
     prices = np.array([[at.dcf(0.0, 1.0), at.dcf(1.0, 0.0)] for at in points]).T / len(points)
-    count, size = len(next(iter(models.values()))), len(folds.of_speaker)
+    count = len(next(iter(models.values())))
+    size = len(folds.of_speaker)
     start = partial(_zeros, (2, count, len(points)), (2, count, size), (2, size), (2, 2))
     add = partial(_score, folds, models, thresholds, prices)
     total = executor.reduce(source, Reduction(add, start, finish=_Sums._make))
 
     mass = total.moments[:, :1, None]
     costs = total.errors * prices[:, None] / mass
-    gains, charges = costs[:, :1] - costs, (total.charges[:, :1] - total.charges) / mass
+    gains = costs[:, :1] - costs
+    charges = (total.charges[:, :1] - total.charges) / mass
     # What each speaker adds to each gain, beyond their share of it.
     influence = (charges - gains.sum(2, keepdims=True) * total.shares[:, None] / mass).sum(axis=0)
     speakers = influence.shape[1]
@@ -89,7 +91,8 @@ def _score(
         enrol, test = block.speakers[rows].T
         return np.bincount(enrol, values, size) + np.bincount(test, values * (enrol != test), size)
 
-    side, pairs = int(block.target), folds.pairs(block.speakers).astype(np.uint16)
+    side = int(block.target)
+    pairs = folds.pairs(block.speakers).astype(np.uint16)
     weights = block.weights if len(block.weights) else np.ones(len(pairs))
     sums.shares[side] += by_speaker(slice(None), weights)
     sums.moments[side] += weights.sum(), np.square(weights).sum()

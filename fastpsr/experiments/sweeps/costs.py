@@ -81,8 +81,6 @@ def _first_flip(llrs: Callable[[Array], Floats], thresholds: Floats, falls: bool
     while (open_ := low < high).any():
         middle = (low >> 1) + (high >> 1) + (low & high & 1)
         flipped = (llrs(from_keys(middle)) >= thresholds) != falls
-        low, high = (
-            np.where(open_ & ~flipped, middle + 1, low),
-            np.where(open_ & flipped, middle, high),
-        )
+        low = np.where(open_ & ~flipped, middle + 1, low)
+        high = np.where(open_ & flipped, middle, high)
     return from_keys(low)

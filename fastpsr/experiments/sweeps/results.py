@@ -76,8 +76,8 @@ class Sweep(Record):
         return min(fitted, key=lambda cell: cell.c_primary or 0.0, default=None)
 
     def __repr__(self) -> str:
-        best, text = self.best, f"Sweep of {len(self.cells)} cells"
-        if best and best.rule:
+        text = f"Sweep of {len(self.cells)} cells"
+        if (best := self.best) and best.rule:
             text += f": best {best.c_primary:.4f}, by {best.rule.name} at tau {best.tau:g}"
         return f"<{text} (simulated)>" if self.simulated else f"<{text}>"
 

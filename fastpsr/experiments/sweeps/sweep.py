@@ -65,10 +65,12 @@ def sweep(
     >>> sweep(scores, scores, rules=["log", "brier"], taus=[0, -2], priors=[0.5])
     <Sweep of 4 cells: best 0.5000, by log at tau 0>
     """
-    grid, names = as_grid(rules, taus), conditions.as_names(by)
+    grid = as_grid(rules, taus)
+    names = conditions.as_names(by)
     plan = protocols.plan(protocol, source_of(test), p_known)
     points = protocols.chosen_points(plan, priors, cost_miss, cost_fa)
-    meaning, measures = Meaning(score_type, reverse), conditions.as_names(quality)
+    meaning = Meaning(score_type, reverse)
+    measures = conditions.as_names(quality)
     runner = Executor("sweeping", executor)
     trainer = Trainer(dev, regularize, meaning, measures, drop_invalid, runner)
     devs = _groups(source_of(dev), names)
@@ -78,7 +80,8 @@ def sweep(
         )
     trained = provenance_of(dev).meaning.declared(score_type, reverse)
     check_as_trained(trained, provenance_of(test).meaning)
-    test, systems = test._with(plan.source), dev.n_systems + len(measures)
+    test = test._with(plan.source)
+    systems = dev.n_systems + len(measures)
     inputs = Converted(source_of(test), meaning, measures, drop_invalid)
     tests = _matched(_groups(inputs.source, names), devs, names)
 
