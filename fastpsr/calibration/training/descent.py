@@ -1,9 +1,25 @@
-"""BFGS from a warm start, with a verdict of our own on whether it has converged.
+"""The way down to an objective's nearest minimum, in as few passes over the data as can be.
 
-SciPy's own verdict is not used: its tolerance is absolute, and it can report failure at the
-right answer and success at a wrong one. Each pass yields the exact Hessian beside the gradient,
-so the test here is the length of the Newton step, which means the same at any scale or prior.
-A last step that is short enough is taken without a pass to confirm it: see `_landed`.
+There are few parameters and very many trials, so the cost is in the passes, and one pass gives
+the value, the gradient and the exact Hessian together. From them follows the Newton step: the
+move to the bottom of the quadratic that matches the objective at this point. The descent goes in
+rounds, each from the best point so far:
+
+1. If the Hessian is positive definite and the Newton step is negligible, this is the minimum. A
+   step that is short, but not negligible, is taken without a pass to confirm it (`_landed`).
+2. Far from the minimum the quadratic misleads and, for a non-convex rule, may have no bottom. So
+   SciPy's BFGS runs for a few iterations, for the sake of its line search (`_bfgs`). Its
+   coordinates make the Hessian ±1, so that its first step is Newton's, turned downhill where the
+   curvature is negative. Steps are kept short, since a long one could leap into another valley.
+3. Near the minimum, or where BFGS gained nothing, a plain Newton step is taken (`_newton`). There
+   the value changes by less than its rounding error, which stalls a line search, while the
+   gradient is still exact.
+
+It gives up when no step helps, or when too many rounds gain nothing that rounding can show.
+
+SciPy's own verdict on convergence is not used: its tolerance is absolute, and it can report
+failure at the right answer and success at a wrong one. The relative length of the Newton step
+means the same at any scale or prior.
 """
 
 from collections.abc import Callable
@@ -126,7 +142,9 @@ class Descent:
                 self.best = point
             if self.best.within(_NEAR) or point.value == np.inf:
                 raise _Stop
-            if self.best.gain <= 100 * _NOISE * self.best.value:  # a line search would be blind
+            if (
+                self.best.gain <= 100 * _NOISE * self.best.value
+            ):  # a line search would see only noise
                 raise _Stop
             return point.value, basis.T @ point.gradient
 

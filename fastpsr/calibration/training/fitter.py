@@ -1,4 +1,15 @@
-"""The affine calibration or fusion that minimises a rule's objective."""
+"""The affine calibration or fusion that minimises a rule's objective.
+
+Passes over the full data are dear, so nearly all the work is done on a summary of it:
+
+1. The summary gives a frame of standardised scores, so that their units do not matter. It also
+   shows any redundant systems, which get a weight of 0, and separable classes, which have no fit.
+2. A convex rule is fitted to the summary. It has one minimum, which any start finds. A non-convex
+   rule may have several, so it descends from the log rule's solution, here called its guide.
+3. The descent is repeated on the full data. From so near a start, that takes a pass or two.
+4. The end is compared with the guide. A non-convex rule can give up on its few errors and steepen
+   into a step, and a slope far above the guide's is the sign of that collapse.
+"""
 
 from dataclasses import replace
 from typing import NamedTuple

@@ -1,7 +1,12 @@
 """The one sorted order that all replicates share: bins of LLRs, within which order is unknown.
 
+A replicate changes the trials' weights but never their order. So the LLRs are cut into bins once,
+and a replicate is then only each class's weight in each bin, with nothing to sort.
+
 A run of one class, or a tie, loses nothing by being one bin. If that makes too many, a bin may
-also hold a few trials of its rarer class, where few is measured in standard errors.
+also hold a few trials of its rarer class, where few is measured in standard errors: the allowance
+grows until the bins are few enough. Each replicate is measured in the best and the worst order
+that its bins allow, and an interval takes the outer ends, so binning can only widen it.
 """
 
 from typing import NamedTuple

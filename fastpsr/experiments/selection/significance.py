@@ -1,4 +1,15 @@
-"""Every candidate's held-out errors, and whether its gain over the first is more than noise."""
+"""Every candidate's held-out errors, and whether its gain over the first is more than noise.
+
+The best of many candidates beats the first by luck alone, so a gain must pass a test:
+
+1. One pass scores each trial with the models that never heard its speakers, and charges each
+   error to those speakers.
+2. Trials that share a speaker are not independent, so the covariance of the gains is estimated
+   from what each speaker adds to them. That gives each gain's standard error.
+3. The critical value is the number of standard errors that the largest gain would exceed with
+   probability RISK, if no candidate were better. It is simulated with the gains' own correlation,
+   so that candidates which decide alike count as little more than one.
+"""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
