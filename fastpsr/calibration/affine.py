@@ -14,8 +14,25 @@ from fastpsr.support.checks import number
 
 @dataclass(frozen=True, eq=False)
 class AffineModel(PlainModel):
-    """LLR = weights · scores + offset.
+    """The affine calibration or fusion, LLR = weights · scores + offset: the paper's equation 16.
 
+    Parameters
+    ----------
+    weights : array_like
+        A, in natural-log LLR for each unit of converted score: a weight for each system, and
+        then for each quality measure. It is kept as a read-only array.
+    offset : float
+        B, a natural-log LLR.
+    score_type, reverse, quality, elub, training
+        Keyword-only, and described under `Model`.
+
+    Raises
+    ------
+    InputError
+        If the weights or the offset are not finite numbers.
+
+    Examples
+    --------
     >>> AffineModel([2.0], -1.0).apply([0.0, 3.0]).tolist()
     [-1.0, 5.0]
     """
@@ -31,6 +48,7 @@ class AffineModel(PlainModel):
 
     @property
     def n_systems(self) -> int:
+        """How many scores it takes for each trial, apart from the quality measures."""
         return len(self.weights) - len(self.quality)
 
     def _llrs(self, scores: Array) -> Floats:

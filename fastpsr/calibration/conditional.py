@@ -17,8 +17,24 @@ from fastpsr.trials.conditions import census, partitions, same_value
 
 @dataclass(frozen=True, eq=False)
 class ConditionalModel(Model):
-    """A calibration for each value of the conditions `by`; several values are joined by commas.
+    """A calibration for each value of some conditions, as `fit` makes with `by`.
 
+    Parameters
+    ----------
+    by : tuple of str
+        The names of the conditions.
+    models : mapping of str to AffineModel or PavModel
+        The model for each value. The values of several conditions are joined by commas.
+    score_type, reverse, quality, elub, training
+        Keyword-only, and described under `Model`.
+
+    Raises
+    ------
+    InputError
+        If `by` is empty, or the models do not all take the same inputs as this one.
+
+    Examples
+    --------
     >>> from fastpsr import AffineModel
     >>> models = {"f": AffineModel([1.0], 0.0), "m": AffineModel([2.0], 0.0)}
     >>> ConditionalModel(("sex",), models).apply([3, 3], conditions={"sex": ["m", "f"]}).tolist()
@@ -43,6 +59,7 @@ class ConditionalModel(Model):
 
     @property
     def n_systems(self) -> int:
+        """How many scores each of its models takes for a trial."""
         return next(iter(self.models.values())).n_systems
 
     def _calibrate(self, table: Table) -> Table:

@@ -32,18 +32,64 @@ def fit(
 ) -> Model:
     """Train a calibration, or for several systems a fusion, whose output is a natural-log LLR.
 
-    `rule` is a Rule, a rule's name, or "pav" for the non-parametric calibrator. `prior`
-    (default 0.5), or its log odds `tau`, says which thresholds matter most.
+    It finds the affine map, LLR = A·s + B (the paper's equation 16), that minimises the
+    prior-weighted objective (equation 3):
 
-    `regularize` adds λ/2 · Σ (weight × its system's spread)² to the objective over its
-    prior-only value. It gives a finite fit where there would be a SeparationError or a
-    CollapseError, and does not depend on the scores' units.
+        π · mean of cost_tar(LLR + τ) + (1 - π) · mean of cost_non(LLR + τ)
 
-    `by` trains a calibration for each value of some conditions. `quality` names numeric
-    conditions to fuse with the scores. `score_type` and `reverse` convert the scores first, as
-    in `evaluate`. The model remembers all four. `drop_invalid` leaves out trials whose score is
-    NaN or infinite. `elub` stores in the model the bounds that `fastpsr.elub` finds.
+    The rule and the prior together say which thresholds matter most: see `Rule.omega`.
 
+    Parameters
+    ----------
+    scores : Scores
+        The labelled trials.
+    rule : Rule or str, default "log"
+        A `Rule`, "log", "brier", "asymmetric", "boosting" or "ALPHA,BETA"; or "pav" for the
+        non-parametric calibrator of one system.
+    prior : float, optional
+        The target prior π that weights the two classes, between 0 and 1. By default 0.5.
+    tau : float, optional
+        Its log odds, τ = ln(π / (1 - π)) (equation 5), within ±700. Give this or `prior`.
+    regularize : float, default 0
+        Adds λ/2 · Σ (weight × its system's spread)² to the objective over its prior-only value.
+        It gives a finite fit where there would be a SeparationError or a CollapseError, and does
+        not depend on the scores' units. Try 1e-4.
+    by : str or sequence of str, optional
+        Conditions, such as gender. Each combination of their values gets its own calibration.
+    quality : str or sequence of str, optional
+        Numeric conditions, such as duration, to fuse with the scores.
+    elub : bool, default False
+        Store in the model the bounds that `fastpsr.elub` finds for its training LLRs.
+    score_type : {"llr", "log10", "lr", "probability"}, default "llr"
+        What the scores are: "llr" is a natural log or any raw score. Others are converted first.
+    reverse : bool, default False
+        Whether lower scores mean target.
+    drop_invalid : bool, default False
+        Leave out the trials whose score is NaN or infinite, with a warning, in place of an error.
+    threads : int, optional
+        The most threads to use. By default, one for each core that the process may use.
+    executor : distributed.Client, optional
+        A Dask cluster on which to run the passes over the scores.
+
+    Returns
+    -------
+    Model
+        An `AffineModel`, a `PavModel` or, with `by`, a `ConditionalModel`. It remembers `by`,
+        `quality`, `score_type` and `reverse`, and has a record of its `training`.
+
+    Raises
+    ------
+    SeparationError
+        If a threshold leaves no trial on its wrong side, so that no finite fit is best.
+    CollapseError
+        If a non-convex rule steepens the calibration into a step.
+    FitError
+        If the descent finds no minimum for another reason.
+    InputError
+        If an option cannot be used, or a score is not finite.
+
+    Examples
+    --------
     >>> import numpy as np
     >>> model = fit(Scores([1, 1, 1, 0], [1, 0, 0, 0]), "brier", prior=0.01)
     >>> np.exp(model.apply([0, 1])).round(6).tolist()

@@ -36,20 +36,72 @@ T = TypeVar("T")
 class Convergence:
     """Evidence that a fit is at a minimum, from the last pass and any step taken after it.
 
-    The Hessian on the full data is positive definite. One more Newton step would change each
-    standardised parameter by at most the fraction `step`, and gain `gain` of the prior-only cost.
+    Attributes
+    ----------
+    step : float
+        The largest fraction by which one more Newton step would change a standardised parameter.
+    gain : float
+        What that step would take off the objective, as a fraction of the prior-only cost.
+    condition : float
+        The condition number of the Hessian, which is positive definite, once it is scaled to a
+        unit diagonal.
+
+    Examples
+    --------
+    >>> from fastpsr import Scores, fit
+    >>> scores = Scores([1, 1, 1, 0], [1, 0, 0, 0])
+    >>> fit(scores).training.convergence.step < 1e-6
+    True
     """
 
     step: float
     gain: float
-    condition: float  # of the Hessian, scaled to a unit diagonal
+    condition: float
 
 
 @dataclass(frozen=True)
 class Training:
-    """How a model was trained, and on what. `objective` is without the regulariser's penalty."""
+    """How a model was trained, and on what.
 
-    rule: Rule | None  # None for PAV, whose `objective` is the log rule's
+    Attributes
+    ----------
+    rule : Rule or None
+        The scoring rule. None for the PAV calibrator.
+    tau : float
+        The prior log odds τ.
+    objective : float
+        Equation 3 on the training trials, without the penalty. For PAV it is the log rule's.
+    n_tar, n_non : int
+        The numbers of targets and non-targets that were used.
+    n_dropped : int
+        The number of trials that `drop_invalid` left out.
+    weighted, simulated : bool
+        Whether the trials had weights, and whether they came from `simulate`.
+    regularize : float
+        The strength λ of the penalty.
+    passes : int
+        How many times the scores were read.
+    convergence : Convergence or None
+        None for PAV, for a conditional model as a whole, and where all the scores were equal.
+    warnings : tuple of str
+        What the fit warned of.
+    systems : tuple of str
+        The files or columns of the scores.
+    steps : tuple of str
+        The filters and weights that were applied, as options.
+    score_low, score_high : tuple of float
+        The range of each system's converted scores, and then of each quality measure.
+
+    Examples
+    --------
+    >>> from fastpsr import Scores, fit
+    >>> scores = Scores([1, 1, 1, 0], [1, 0, 0, 0])
+    >>> record = fit(scores, "brier", tau=-2).training
+    >>> record.rule.name, record.n_tar, round(record.prior, 4)
+    ('brier', 4, 0.1192)
+    """
+
+    rule: Rule | None
     tau: float
     objective: float
     n_tar: int
@@ -61,13 +113,14 @@ class Training:
     passes: int
     convergence: Convergence | None
     warnings: tuple[str, ...]
-    systems: tuple[str, ...] = ()  # the files or columns of the scores
-    steps: tuple[str, ...] = ()  # the filters and weights, as options
-    score_low: tuple[float, ...] = ()  # of each system once converted, then of each quality measure
+    systems: tuple[str, ...] = ()
+    steps: tuple[str, ...] = ()
+    score_low: tuple[float, ...] = ()
     score_high: tuple[float, ...] = ()
 
     @property
     def prior(self) -> float:
+        """The target prior, π = σ(τ) (equation 5)."""
         return float(class_priors(self.tau)[1])
 
 
@@ -85,11 +138,37 @@ class _OnlyIfAffine(Generic[T]):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Model(Calibration, Record):
-    """A map from raw scores to natural-log LLRs.
+    """A map from raw scores to natural-log LLRs: the base of every kind of model.
 
-    It remembers what its training scores were declared to be, and converts new ones alike.
-    `quality` names the numeric columns that it takes after the systems' scores. `elub` is
-    the lowest and the highest LLR that its training data supports, if it was fitted with them.
+    Get one from `fit` or `load_model`. It remembers what its training scores were declared to be,
+    and converts new ones alike. Two models are equal if their files would be.
+
+    Attributes
+    ----------
+    kind : str
+        "affine", "pav" or "conditional".
+    n_systems : int
+        How many scores it takes for each trial.
+    score_type : {"llr", "log10", "lr", "probability"}
+        What the raw scores are.
+    reverse : bool
+        Whether lower raw scores mean target.
+    quality : tuple of str
+        The numeric conditions that it takes after the systems' scores.
+    elub : Bounds or None
+        The lowest and highest LLR that its training data supports, if it was fitted with them.
+    training : Training or None
+        The record of its fit. None for a model that was built by hand.
+    weights, offset
+        A and B of equation 16. Only an `AffineModel` has them.
+
+    Examples
+    --------
+    >>> from fastpsr import Scores, fit
+    >>> scores = Scores([1, 1, 1, 0], [1, 0, 0, 0])
+    >>> model = fit(scores)
+    >>> model.kind, model.n_systems, round(float(model.apply(1)), 4)
+    ('affine', 1, 1.0986)
     """
 
     kind: ClassVar[str]
@@ -113,12 +192,42 @@ class Model(Calibration, Record):
         elub: bool = False,
         log10: bool = False,
     ) -> Floats:
-        """The float64 LLRs of scores of shape (n,) or (n, systems), or of one score.
+        """Turn raw scores into LLRs, in memory. `fastpsr.apply` does so for files.
 
-        `conditions` holds any columns that the model was fitted `by`, or with as `quality`.
-        A NaN score is an error, unless `keep_nan` asks for a NaN in its place. `elub` clips the
-        LLRs to the model's bounds, and `log10` gives them in base 10. Warnings count the clipped
-        values, and the scores outside the training range.
+        Parameters
+        ----------
+        scores : array_like
+            Of shape (n,) or (n, systems), or one score.
+        conditions : mapping of str to array_like, optional
+            Any columns that the model was fitted `by`, or with as `quality`.
+        keep_nan : bool, default False
+            Give NaN for a score that is NaN, in place of an error.
+        elub : bool, default False
+            Clip the LLRs to the model's bounds.
+        log10 : bool, default False
+            Give the LLRs in base 10, in place of natural logs.
+
+        Returns
+        -------
+        ndarray of float64
+            Of shape (n,), or a scalar for one score.
+
+        Raises
+        ------
+        InputError
+            If a score is unusable, the systems or conditions are not the model's, or `elub` asks
+            for bounds that it lacks.
+
+        Warns
+        -----
+        FastpsrWarning
+            With the number of scores outside the training range, and of clipped LLRs.
+
+        Examples
+        --------
+        >>> from fastpsr import AffineModel
+        >>> AffineModel([1.0, 2.0], -1.0).apply([[0, 0], [1, 3]]).tolist()
+        [-1.0, 6.0]
         """
         named = dict(conditions if conditions is not None else {})
         if np.isscalar(scores) or getattr(scores, "shape", None) == ():
@@ -137,12 +246,45 @@ class Model(Calibration, Record):
         return llrs
 
     def to_dict(self) -> dict[str, Any]:
-        """What the model file holds, which is also what `fit --json` prints."""
+        """What the model file holds, which is also what `fit --json` prints.
+
+        Returns
+        -------
+        dict
+            The format and its version, the kind, the parameters and any record of training.
+
+        Examples
+        --------
+        >>> from fastpsr import AffineModel
+        >>> AffineModel([2.0], -1.0).to_dict()["weights"]
+        [2.0]
+        """
         header = {"format": FORMAT, "version": VERSION, "written_by": f"fastpsr {__version__}"}
         return header | self._entries()
 
     def save(self, path: PathLike) -> None:
-        """Write the model as JSON, whole or not at all."""
+        """Write the model as JSON, whole or not at all, for `load_model` to read.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file to write or replace. It may not be one that the model was trained on.
+
+        Raises
+        ------
+        OutputError
+            If the file cannot be written.
+
+        Examples
+        --------
+        >>> import tempfile
+        >>> from fastpsr import AffineModel, load_model
+        >>> model = AffineModel([2.0], -1.0)
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     model.save(f"{folder}/model.json")
+        ...     load_model(f"{folder}/model.json") == model
+        True
+        """
         with replacing(path, self._inputs) as draft:
             draft.write_text(to_json(self.to_dict()) + "\n", encoding="utf-8")
 

@@ -24,7 +24,31 @@ KINDS: dict[str, type[Model]] = {
 
 
 def load_model(path: PathLike) -> Model:
-    """Read a model that `Model.save` or `fastpsr fit` wrote."""
+    """Read a model that `Model.save` or `fastpsr fit` wrote.
+
+    Parameters
+    ----------
+    path : str or path-like
+        The model's JSON file.
+
+    Returns
+    -------
+    Model
+        Of the kind that was saved, with its bounds and the record of its training.
+
+    Raises
+    ------
+    InputError
+        If the file cannot be read, is no model, is damaged or is of a later format version.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     AffineModel([2.0], -1.0).save(f"{folder}/model.json")
+    ...     load_model(f"{folder}/model.json").offset
+    -1.0
+    """
     with reading(path), Path(path).open("rb") as stream:
         start = stream.read(64)
         content = start + stream.read() if b"{" in start else b""  # not a huge file of scores

@@ -11,8 +11,26 @@ from fastpsr.errors import InputError, counted
 
 @dataclass(frozen=True, eq=False)
 class PavModel(PlainModel):
-    """A rising map: straight lines through the points (knots, llrs), and level beyond them.
+    """The PAV calibrator (the paper's section 6.1): a rising map of one system's scores.
 
+    It is straight between the points (knots, llrs), and level beyond them.
+
+    Parameters
+    ----------
+    knots : array_like
+        Converted scores, strictly rising.
+    llrs : array_like
+        The natural-log LLR at each knot. They never fall.
+    score_type, reverse, quality, elub, training
+        Keyword-only, and described under `Model`.
+
+    Raises
+    ------
+    InputError
+        If the two differ in length, are out of order or are not finite.
+
+    Examples
+    --------
     >>> PavModel([0.0, 1.0], [-2.0, 2.0]).apply([-9.0, 0.75, 9.0]).tolist()
     [-2.0, 1.0, 2.0]
     """
@@ -30,6 +48,7 @@ class PavModel(PlainModel):
 
     @property
     def n_systems(self) -> int:
+        """How many scores it takes for each trial: always 1."""
         return 1
 
     def _llrs(self, scores: Array) -> Floats:

@@ -30,7 +30,21 @@ from fastpsr.trials.scores import Scores, provenance_of, source_of
 class Differences(Record):
     """The second's metrics less the first's, and the paired interval of each.
 
-    A difference between two infinite values is None.
+    Attributes
+    ----------
+    differences : dict of str to float or None
+        By the metric's key, in its units. A difference between two infinite values is None.
+    intervals : mapping of str to (float, float)
+        The (low, high) of each. One that excludes 0 is significant at the chosen confidence.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> enrol, test = np.divmod(np.arange(9000) % 900, 30)
+    >>> llrs = np.where(enrol == test, 2, -2) + np.random.default_rng(0).normal(0, 2, 9000)
+    >>> both = Scores.from_labels(np.c_[llrs, llrs / 4], enrol == test, speakers=(enrol, test))
+    >>> compare(both, priors=[0.5]).operating_points[0].differences
+    {'act_dcf': 0.0, 'min_dcf': 0.0}
     """
 
     differences: dict[str, float | None]
@@ -39,7 +53,33 @@ class Differences(Record):
 
 @dataclass(frozen=True, repr=False)
 class Comparison(Differences):
-    """The differences between two evaluations, and between their DCFs at each operating point."""
+    """What `compare` returns: the differences between two evaluations.
+
+    Attributes
+    ----------
+    differences : dict of str to float or None
+        The second's value less the first's, for each key of `Evaluation.metrics`.
+    intervals : mapping of str to (float, float)
+        The paired (low, high) of each difference.
+    operating_points : tuple of Differences
+        The same for "act_dcf" and "min_dcf", at each of the evaluations' operating points.
+    first, second : Evaluation
+        Each side's own result, with its own intervals.
+    bootstrap : Bootstrap
+        How the paired intervals were made.
+    warnings : tuple of str
+        What `compare` warned of.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> enrol, test = np.divmod(np.arange(9000) % 900, 30)
+    >>> llrs = np.where(enrol == test, 2, -2) + np.random.default_rng(0).normal(0, 2, 9000)
+    >>> both = Scores.from_labels(np.c_[llrs, llrs / 4], enrol == test, speakers=(enrol, test))
+    >>> result = compare(both, priors=[0.5])
+    >>> result.differences["cllr"] == result.second.cllr - result.first.cllr
+    True
+    """
 
     operating_points: tuple[Differences, ...]
     first: Evaluation
@@ -48,7 +88,22 @@ class Comparison(Differences):
     warnings: tuple[str, ...]
 
     def to_dict(self) -> dict[str, Any]:
-        """The document that `compare --json` prints."""
+        """The document that `compare --json` prints.
+
+        Returns
+        -------
+        dict
+            A key for each attribute. Each operating point also has its prior and costs.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> enrol, test = np.divmod(np.arange(9000) % 900, 30)
+        >>> llrs = np.where(enrol == test, 2, -2) + np.random.default_rng(0).normal(0, 2, 9000)
+        >>> both = Scores.from_labels(np.c_[llrs, llrs / 4], enrol == test, speakers=(enrol, test))
+        >>> compare(both, priors=[0.5]).to_dict()["operating_points"][0]["prior"]
+        0.5
+        """
         document = entries_of(self)
         for at, gaps in zip(self.first.operating_points, document["operating_points"], strict=True):
             gaps |= {"prior": at.prior, "cost_miss": at.cost_miss, "cost_fa": at.cost_fa}
@@ -85,10 +140,54 @@ def compare(
 ) -> Comparison:
     """Evaluate two sets of LLRs on the same trials, and on the same resampled speakers.
 
-    `scores` has two systems, each with its own entry of `models`; or both models take all of
-    its systems. A model of None takes scores as LLRs. `drop_invalid` leaves out a trial that
-    either lacks. The other options are those of `evaluate`.
+    The intervals are of the paired differences, so they can show a gain that the overlap of two
+    separate intervals would hide.
 
+    Parameters
+    ----------
+    scores : Scores
+        Two systems, one for each of `models`; or any systems that both models take.
+    models : pair of Model or None, default (None, None)
+        The first side's model and the second's. None takes that side's scores as LLRs.
+    priors : float or iterable of float, optional
+        The target prior of each operating point to show, after any of the protocol's own. Without
+        a protocol, by default 0.05, 0.01 and 0.001.
+    cost_miss, cost_fa : float, default 1
+        The costs of a miss and of a false alarm at those priors.
+    protocol : {"sre12", "sre18-cts", "voxsrc", "asvspoof5"}, optional
+        Sets which trials count, their weights and the operating points of Cprimary.
+    p_known : float, optional
+        For "sre12", the share of the non-targets' weight that known ones have. By default 0.5.
+    bootstrap : int, default 1000
+        How many times to resample the speakers: at least 20.
+    seed : int, default 0
+        Fixes the draws of speakers.
+    confidence : float, default 0.95
+        The level of the intervals.
+    score_type : {"llr", "log10", "lr", "probability"}, default "llr"
+        What the scores are: "llr" is a natural log or any raw score. Others are converted first.
+    reverse : bool, default False
+        Whether lower scores mean target.
+    drop_invalid : bool, default False
+        Leave out of both sides any trial for which either has NaN, in place of an error.
+    threads : int, optional
+        The most threads to use. By default, one for each core that the process may use.
+    executor : distributed.Client, optional
+        A Dask cluster on which to run the passes over the scores.
+
+    Returns
+    -------
+    Comparison
+        The second's metrics less the first's, with their intervals, and both evaluations.
+
+    Raises
+    ------
+    InputError
+        If the systems and models do not make two sides, an option or a score cannot be used, or
+        there are too few speakers for an interval.
+
+    Examples
+    --------
     >>> import numpy as np
     >>> enrol, test = np.divmod(np.arange(9000) % 900, 30)
     >>> llrs = np.where(enrol == test, 2, -2) + np.random.default_rng(0).normal(0, 2, 9000)

@@ -38,7 +38,20 @@ _MOST_BARS = 80
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Curves:
-    """A summary for `fastpsr.plots`. Make it with `fastpsr.curves`; its fields are not public."""
+    """All that `fastpsr.plots` shows of a set of LLRs, in a few thousand numbers.
+
+    Make it with `fastpsr.curves`. Any number of plots can then be drawn without reading the scores.
+
+    Attributes
+    ----------
+    label : str
+        Its name in a legend. The other fields are not public.
+
+    Examples
+    --------
+    >>> curves(Scores([0.5, 2.0], [-1.0, 1.0]), label="baseline").label
+    'baseline'
+    """
 
     label: str
     _pav: Pav
@@ -70,11 +83,49 @@ def curves(
     threads: int | None = None,
     executor: Client = None,
 ) -> Curves:
-    """Summarise scores, or the LLRs that `model` makes of them, for any of `fastpsr.plots`.
+    """Summarise scores, or the LLRs that a model makes of them, for any of `fastpsr.plots`.
 
-    `label` names them in a legend. `priors` and the costs are the operating points to mark, by
-    default Cprimary's. The other options are those of `evaluate`.
+    Parameters
+    ----------
+    scores : Scores
+        The labelled trials.
+    model : Model, optional
+        Makes LLRs of the scores, which it converts as it did in training. Without one, the scores
+        of the single system are taken as LLRs.
+    label : str, optional
+        Names them in a legend.
+    priors : iterable of float, optional
+        The target prior of each operating point to mark. By default Cprimary's, 0.01 and 0.001.
+    cost_miss, cost_fa : float, default 1
+        The costs of a miss and of a false alarm at those priors.
+    protocol : {"sre12", "sre18-cts", "voxsrc", "asvspoof5"}, optional
+        Sets which trials count, their weights and the operating points of Cprimary.
+    p_known : float, optional
+        For "sre12", the share of the non-targets' weight that known ones have. By default 0.5.
+    score_type : {"llr", "log10", "lr", "probability"}, default "llr"
+        What the scores are: "llr" is a natural log or any raw score. Others are converted first.
+    reverse : bool, default False
+        Whether lower scores mean target.
+    drop_invalid : bool, default False
+        Leave out the trials whose score is NaN, with a warning, in place of an error.
+    threads : int, optional
+        The most threads to use. By default, one for each core that the process may use.
+    executor : distributed.Client, optional
+        A Dask cluster on which to run the passes over the scores.
 
+    Returns
+    -------
+    Curves
+        The ROC, the PAV blocks, the Bayes error, the cross-entropy and the two densities.
+
+    Raises
+    ------
+    InputError
+        If a score cannot be used, the model does not suit the scores, or a protocol is given
+        together with priors or costs.
+
+    Examples
+    --------
     >>> curves(Scores([0.5, 2.0], [-1.0, 1.0]), label="baseline")
     <Curves 'baseline'>
     """

@@ -50,20 +50,73 @@ def evaluate(
     threads: int | None = None,
     executor: Client = None,
 ) -> Evaluation:
-    """Measure scores as LLRs, or the LLRs that `model` makes of them.
+    """Measure scores as LLRs, or the LLRs that a model makes of them.
 
-    There is an operating point for each of `priors`, at the given costs. `rule` and `tau` choose
-    the objective to split into discrimination and calibration loss. `by` adds a result for each
-    value of some conditions. `protocol` is "sre12" (with `p_known`), "sre18-cts", "voxsrc" or
-    "asvspoof5". `exact_auc` spends more passes, on a large set, to bring `auc_bound` to 0.
+    Each actual cost stands beside its minimum: the least that a rising calibration could make it,
+    which PAV finds (the paper's section 6.1). `Evaluation` defines the metrics.
 
-    `bootstrap` resamples the speakers that many times, for intervals at `confidence`. `elub`
-    first clips the LLRs: to the model's bounds or, without a model, to their own. Every figure
-    is then of the clipped LLRs, the minima and the AUC too.
+    Parameters
+    ----------
+    scores : Scores
+        The labelled trials.
+    model : Model, optional
+        Makes LLRs of the scores, which it converts as it did in training. Without one, the scores
+        of the single system are taken as LLRs.
+    priors : float or iterable of float, optional
+        The target prior of each operating point to show, after any of the protocol's own. Without
+        a protocol, by default 0.05, 0.01 and 0.001. They do not change Cprimary.
+    cost_miss, cost_fa : float, default 1
+        The costs of a miss and of a false alarm at those priors.
+    rule : Rule or str, default "log"
+        The rule whose objective (equation 3) is split into discrimination and calibration loss.
+    tau : float, default 0
+        The prior log odds of that objective.
+    by : str or sequence of str, optional
+        Conditions. Each combination of their values gets a result of its own, in `groups`.
+    protocol : {"sre12", "sre18-cts", "voxsrc", "asvspoof5"}, optional
+        Sets which trials count, their weights and the operating points of Cprimary.
+    p_known : float, optional
+        For "sre12", the share of the non-targets' weight that known ones have. By default 0.5.
+    exact_auc : bool, default False
+        Spend more passes, on a large set, to bring `auc_bound` to 0.
+    bootstrap : int, default 0
+        How many times to resample the speakers, for intervals: 0, or at least 20.
+    seed : int, default 0
+        Fixes the draws of speakers.
+    confidence : float, default 0.95
+        The level of the intervals.
+    elub : bool, default False
+        First clip the LLRs: to the model's bounds or, without a model, to their own. Every figure
+        is then of the clipped LLRs, the minima and the AUC too.
+    score_type : {"llr", "log10", "lr", "probability"}, default "llr"
+        What the scores are: "llr" is a natural log or any raw score. Others are converted first.
+    reverse : bool, default False
+        Whether lower scores mean target.
+    drop_invalid : bool, default False
+        Leave out the trials whose score is NaN, with a warning, in place of an error.
+    threads : int, optional
+        The most threads to use. By default, one for each core that the process may use.
+    executor : distributed.Client, optional
+        A Dask cluster on which to run the passes over the scores.
 
-    `score_type` says what the scores are: "llr" (natural log), "log10", "lr" or "probability".
-    `reverse` says that lower ones mean target. `drop_invalid` leaves out NaN scores.
+    Returns
+    -------
+    Evaluation
+        The metrics, the operating points, and any intervals and groups.
 
+    Raises
+    ------
+    InputError
+        If an option or a score cannot be used, the model does not suit the scores, or there are
+        several systems and no model to fuse them.
+
+    Warns
+    -----
+    FastpsrWarning
+        If the scores look uncalibrated or reversed, or the intervals are rough.
+
+    Examples
+    --------
     >>> result = evaluate(Scores([-1, 2, 4], [-2, 1]), priors=[0.5])
     >>> round(result.eer, 6), round(result.operating_points[0].min_dcf, 6)
     (0.2, 0.333333)
@@ -114,11 +167,41 @@ def elub(
     threads: int | None = None,
     executor: Client = None,
 ) -> Bounds:
-    """The empirical lower and upper bounds (ELUB) of some LLRs, as natural logs.
+    """The empirical lower and upper bounds (ELUB) of some LLRs.
 
     Beyond a bound, deciding by these LLRs would be worse than ignoring them, if one more trial
-    of each class had been wholly misleading. The options are those of `evaluate`.
+    of each class had been wholly misleading.
 
+    Parameters
+    ----------
+    scores : Scores
+        The labelled trials.
+    model : Model, optional
+        Makes LLRs of the scores, which it converts as it did in training. Without one, the scores
+        of the single system are taken as LLRs.
+    score_type : {"llr", "log10", "lr", "probability"}, default "llr"
+        What the scores are: "llr" is a natural log or any raw score. Others are converted first.
+    reverse : bool, default False
+        Whether lower scores mean target.
+    drop_invalid : bool, default False
+        Leave out the trials whose score is NaN, with a warning, in place of an error.
+    threads : int, optional
+        The most threads to use. By default, one for each core that the process may use.
+    executor : distributed.Client, optional
+        A Dask cluster on which to run the passes over the scores.
+
+    Returns
+    -------
+    Bounds
+        (low, high) as natural-log LLRs, with low ≤ 0 ≤ high.
+
+    Raises
+    ------
+    InputError
+        If a score cannot be used, or the model does not suit the scores.
+
+    Examples
+    --------
     >>> import numpy as np
     >>> np.exp(elub(Scores([20.0] * 9, [-20.0] * 99))).round(6).tolist()
     [0.10101, 90.0]

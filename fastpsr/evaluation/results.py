@@ -16,8 +16,39 @@ Intervals = Mapping[str, tuple[float, float]]
 class OperatingPoint(Record):
     """The decisions for one prior and pair of costs: at the Bayes threshold, and at the best one.
 
-    A DCF is divided by the cost of the cheaper trivial decision. `few_errors` says that the
-    misses or the false alarms number under 30, so that the figure is not reliable.
+    With π the prior, the detection cost is divided by that of the cheaper trivial decision:
+
+        DCF = (π Cmiss Pmiss + (1 - π) Cfa Pfa) / min(π Cmiss, (1 - π) Cfa)
+
+    Attributes
+    ----------
+    prior, cost_miss, cost_fa : float
+        π, Cmiss and Cfa.
+    act_dcf : float
+        The DCF at `threshold`.
+    threshold : float
+        The Bayes threshold, ln((1 - π) Cfa / (π Cmiss)). An LLR equal to it is accepted.
+    p_miss, p_fa : float
+        The error rates there, as weighted fractions of each class.
+    misses, false_alarms : int
+        The numbers of those errors.
+    few_errors : bool
+        Whether either number is under 30, so that `act_dcf` is not reliable.
+    min_dcf : float
+        The least DCF at any threshold.
+    min_threshold : float
+        The lowest LLR that is then accepted. It is infinite if rejecting everything is best.
+    min_p_miss, min_p_fa, min_misses, min_false_alarms, min_few_errors
+        As above, at `min_threshold`.
+    intervals : mapping of str to (float, float)
+        After a bootstrap, the (low, high) of "act_dcf" and of "min_dcf".
+
+    Examples
+    --------
+    >>> from fastpsr import Scores, evaluate
+    >>> (at,) = evaluate(Scores([-1, 2, 4, 5], [-2, 1]), priors=[0.5]).operating_points
+    >>> at.p_miss, at.p_fa, at.act_dcf, at.min_dcf, at.min_threshold
+    (0.25, 0.5, 0.75, 0.25, 2.0)
     """
 
     prior: float
@@ -42,10 +73,32 @@ class OperatingPoint(Record):
 
 @dataclass(frozen=True)
 class Bootstrap:
-    """How intervals were made. `n_speakers` is None where trials were resampled in their place.
+    """How intervals were made.
 
-    `widening` has, for each metric that binning touches, the most by which it may have moved an
-    end of the interval, always outwards.
+    Attributes
+    ----------
+    replicates : int
+        How many were used. One that lacks a class is not.
+    seed : int
+        The seed of the draws.
+    confidence : float
+        The level of the intervals, such as 0.95.
+    n_speakers : int or None
+        How many speakers were resampled. None where trials stood in for them.
+    widening : dict of str to float
+        For each metric that binning touches, the most by which it may have moved an end of the
+        interval, always outwards, in the metric's units.
+
+    Examples
+    --------
+    >>> from fastpsr import Scores, evaluate
+    >>> import numpy as np
+    >>> enrol, test = np.divmod(np.arange(9000) % 900, 30)
+    >>> llrs = np.where(enrol == test, 2, -2) + np.random.default_rng(0).normal(0, 2, 9000)
+    >>> scores = Scores.from_labels(llrs, enrol == test, speakers=(enrol, test))
+    >>> made = evaluate(scores, bootstrap=200).bootstrap
+    >>> made.replicates, made.n_speakers
+    (200, 30)
     """
 
     replicates: int
@@ -57,7 +110,28 @@ class Bootstrap:
 
 @dataclass(frozen=True)
 class Decomposition:
-    """A rule's objective, as what PAV cannot remove plus what it can."""
+    """A rule's objective, as what PAV cannot remove plus what it can.
+
+    Attributes
+    ----------
+    rule : str
+        The rule's name.
+    alpha, beta, tau : float
+        Its α and β, and the prior log odds.
+    value : float
+        The objective of the LLRs (the paper's equation 3). The log rule's is in nats.
+    discrimination : float
+        The objective after PAV: the least that any rising calibration reaches.
+    calibration : float
+        The rest, `value` less `discrimination`.
+
+    Examples
+    --------
+    >>> from fastpsr import Scores, evaluate
+    >>> parts = evaluate(Scores([-1, 2, 4], [-2, 1]), rule="brier").decomposition
+    >>> round(parts.value, 4), round(parts.discrimination, 4), round(parts.calibration, 4)
+    (0.686, 0.3, 0.386)
+    """
 
     rule: str
     alpha: float
@@ -70,7 +144,21 @@ class Decomposition:
 
 @dataclass(frozen=True)
 class Protocol:
-    """A named protocol, and in words the priors, costs and weights that it used."""
+    """The protocol that a result follows.
+
+    Attributes
+    ----------
+    name : str
+        "sre12", "sre18-cts", "voxsrc" or "asvspoof5".
+    statement : str
+        In words, the priors, costs and weights that it used.
+
+    Examples
+    --------
+    >>> from fastpsr import Scores, evaluate
+    >>> evaluate(Scores([-1, 2, 4], [-2, 1]), protocol="asvspoof5").protocol.statement
+    'P(bona fide) 0.95, Cmiss 1, Cfa 10'
+    """
 
     name: str
     statement: str
@@ -78,7 +166,25 @@ class Protocol:
 
 @dataclass(frozen=True)
 class Group(Record):
-    """The trials with one value of a condition. `status` is ok, or says why there is no result."""
+    """The trials with one value of a condition, in `Evaluation.groups`.
+
+    Attributes
+    ----------
+    n_tar, n_non : int
+        The numbers of its targets and non-targets.
+    status : str
+        "ok", or why there is no result.
+    result : Evaluation or None
+        The evaluation of these trials alone.
+
+    Examples
+    --------
+    >>> from fastpsr import Scores, evaluate
+    >>> sex = {"sex": ["f", "f", "m"]}
+    >>> scores = Scores.from_labels([3, -2, 2], [1, 0, 1], conditions=sex)
+    >>> {value: group.status for value, group in evaluate(scores, by="sex").groups.items()}
+    {'f': 'ok', 'm': 'no non-targets'}
+    """
 
     n_tar: int
     n_non: int
@@ -86,20 +192,80 @@ class Group(Record):
     result: "Evaluation | None"
 
     def to_dict(self) -> dict[str, Any]:
+        """The group's part of the document that `evaluate --json` prints.
+
+        Returns
+        -------
+        dict
+            The status and the counts, and then the keys of any result.
+
+        Examples
+        --------
+        >>> Group(3, 0, "no non-targets", None).to_dict()
+        {'status': 'no non-targets', 'n_tar': 3, 'n_non': 0}
+        """
         counts = {"status": self.status, "n_tar": self.n_tar, "n_non": self.n_non}
         return counts | (self.result.to_dict() if self.result else {})
 
 
 @dataclass(frozen=True, repr=False)
 class Evaluation(Record):
-    """How good a set of LLRs is.
+    """What `evaluate` returns: how good a set of LLRs is. Rates are fractions, not per cent.
 
-    `eer` is that of the ROC convex hull. `auc` is the ROC's own, and is off by at most
-    `auc_bound`. `c_primary` is the mean DCF at `primary_priors`, which a protocol can change.
-    The rates of misleading evidence are of targets with an LLR below 0, and of non-targets
-    above 0. After a bootstrap, `intervals` has (low, high) for each metric, as each operating
-    point does for its DCFs. `passes` counts the times that the scores were read, apart from
-    those for `groups`.
+    Attributes
+    ----------
+    n_tar, n_non : int
+        The numbers of targets and non-targets that were measured.
+    n_dropped : int
+        The number of trials that `drop_invalid` left out.
+    weighted, simulated : bool
+        Whether the trials have weights, and whether they come from `simulate`.
+    cllr, min_cllr : float
+        The log rule's objective at τ = 0 (the paper's equations 3 and 13), in bits: as the LLRs
+        are, and after PAV. LLRs that are all 0 cost 1.
+    eer : float
+        The equal error rate of the ROC convex hull.
+    eer_interpolated : float
+        That of the ROC itself, with straight lines between its points.
+    auc, auc_bound : float
+        The area under the ROC, and the most by which it can be off.
+    c_primary, min_c_primary : float
+        The mean actual DCF at `primary_priors` (equation 17), and the mean minimum DCF.
+    primary_few_errors : bool
+        Whether one of those actual DCFs rests on under 30 misses or false alarms.
+    primary_priors : tuple of float
+        0.01 and 0.001, unless a protocol says otherwise.
+    misleading_tar, misleading_non : float
+        The rates of targets with an LLR below 0, and of non-targets with one above 0.
+    operating_points : tuple of OperatingPoint
+        The protocol's points, if there is one, and then those of `priors`.
+    decomposition : Decomposition
+        The chosen rule's objective, as discrimination plus calibration loss.
+    warnings : tuple of str
+        What `evaluate` warned of.
+    passes : int
+        How many times the scores were read, apart from the passes for `groups`.
+    protocol : Protocol or None
+        The protocol that was followed.
+    elub : Bounds or None
+        The bounds to which the LLRs were clipped.
+    n_clipped : int
+        How many LLRs lay beyond them.
+    bootstrap : Bootstrap or None
+        How the intervals were made.
+    intervals : mapping of str to (float, float)
+        After a bootstrap, the (low, high) of each of `metrics`.
+    by : tuple of str
+        The conditions that make the groups.
+    groups : mapping of str to Group
+        A result for each of their values. Those of several conditions are joined by commas.
+
+    Examples
+    --------
+    >>> from fastpsr import Scores, evaluate
+    >>> result = evaluate(Scores([-1, 2, 4], [-2, 1]))
+    >>> round(result.cllr, 4), round(result.min_cllr, 4), round(result.metrics["eer"], 4)
+    (0.8701, 0.4046, 0.2)
     """
 
     n_tar: int
@@ -145,7 +311,19 @@ class Evaluation(Record):
         return {metric.key: values[metric.key] for metric in METRICS}
 
     def to_dict(self) -> dict[str, Any]:
-        """The document that `evaluate --json` prints."""
+        """The document that `evaluate --json` prints.
+
+        Returns
+        -------
+        dict
+            A key for each attribute and each metric, with plain lists, dicts, numbers and texts.
+
+        Examples
+        --------
+        >>> from fastpsr import Scores, evaluate
+        >>> evaluate(Scores([-1, 2, 4], [-2, 1])).to_dict()["primary_priors"]
+        [0.01, 0.001]
+        """
         return entries_of(self) | self.metrics
 
     def __repr__(self) -> str:

@@ -53,10 +53,55 @@ def cross_validate(
 ) -> Scores:
     """The same trials with LLRs for scores, each from a fit that leaves out its speakers.
 
-    That is a fit for each speaker and each pair of speakers. For a large set, `folds` leaves out
-    whole folds of speakers instead. `log10` gives the LLRs in base 10. The other options are
-    those of `fit`. Give the result to `evaluate`, `report` or `save`, or take its `arrays()`.
+    That is a fit for each speaker, and for each pair of speakers who meet in a trial. Without
+    speakers, trials are taken to be independent, with a warning.
 
+    Parameters
+    ----------
+    scores : Scores
+        The labelled trials, with their speakers.
+    rule : Rule or str, default "log"
+        A `Rule`, "log", "brier", "asymmetric", "boosting" or "ALPHA,BETA"; or "pav" for the
+        non-parametric calibrator of one system.
+    prior : float, optional
+        The target prior π that weights the two classes, between 0 and 1. By default 0.5.
+    tau : float, optional
+        Its log odds, τ = ln(π / (1 - π)) (equation 5), within ±700. Give this or `prior`.
+    folds : int, optional
+        For a large set: deal the speakers into this many folds, at least 3, and leave out whole
+        folds in place of single speakers.
+    seed : int, default 0
+        Fixes the deal into folds.
+    regularize : float, default 0
+        The strength λ of the penalty on the weights that `fit` defines. Try 1e-4.
+    quality : str or sequence of str, optional
+        Numeric conditions, such as duration, to fuse with the scores.
+    log10 : bool, default False
+        Give the LLRs in base 10, in place of natural logs.
+    score_type : {"llr", "log10", "lr", "probability"}, default "llr"
+        What the scores are: "llr" is a natural log or any raw score. Others are converted first.
+    reverse : bool, default False
+        Whether lower scores mean target.
+    drop_invalid : bool, default False
+        Leave out the trials whose score is NaN or infinite, with a warning, in place of an error.
+    threads : int, optional
+        The most threads to use. By default, one for each core that the process may use.
+
+    Returns
+    -------
+    Scores
+        One system of LLRs. Give it to `evaluate`, `report` or `save`, or take its `arrays()`.
+
+    Raises
+    ------
+    FitError
+        If the whole set, or what is left without some speakers, has no fit.
+    InputError
+        If an option or a score cannot be used, what is left lacks a class, or without `folds`
+        there would be too many fits.
+
+    Examples
+    --------
     >>> enrol, test = np.divmod(np.arange(400), 20)
     >>> raw = (enrol == test) + np.random.default_rng(0).normal(0, 0.7, 400)
     >>> cross_validate(Scores.from_labels(raw, enrol == test, speakers=(enrol, test)))

@@ -37,9 +37,27 @@ _CLOSED_FORMS: dict[tuple[float, float], costs.Form] = {
 class Rule:
     """The proper scoring rule that weights thresholds by a beta distribution.
 
-    A larger `alpha` thins the weight on low thresholds, and a larger `beta` on high ones.
-    Costs and slopes take posterior log odds, x = LLR + τ.
+    It is the paper's canonical form (equation 2) with the weighting of equation 11:
 
+        w(t) = σ(t)^α σ(-t)^β / B(α, β)
+
+    The named rules are boosting (½, ½), log (1, 1), brier (2, 2) and asymmetric (2, 1): equations
+    12 to 15. Costs and slopes take posterior log odds, x = LLR + τ (equation 4).
+
+    Parameters
+    ----------
+    alpha : float
+        α, above 0 and at most 10,000. A larger one thins the weight on low thresholds.
+    beta : float
+        β, in the same range. A larger one thins the weight on high thresholds.
+
+    Raises
+    ------
+    InputError
+        If either is out of range.
+
+    Examples
+    --------
     >>> brier = Rule(alpha=2, beta=2)
     >>> brier.name, float(brier.cost_non(0.0)), float(brier.slope_tar(0.0))
     ('brier', 0.75, -0.75)
@@ -70,32 +88,124 @@ class Rule:
         return self.alpha <= 1 and self.beta <= 1
 
     def cost_tar(self, x: ArrayLike) -> Floats:
-        """A target's cost: the paper's C*(σ(x), tar)."""
+        """A target's cost, the paper's C*(σ(x), tar): the integral of (1 + e^-t) w(t) above x.
+
+        Parameters
+        ----------
+        x : array_like
+            Posterior log odds, LLR + τ, in natural logs.
+
+        Returns
+        -------
+        ndarray
+            The costs, in the shape of `x`.
+
+        Examples
+        --------
+        >>> Rule(2, 2).cost_tar([0.0, np.inf]).tolist()
+        [0.75, 0.0]
+        """
         return _terms(self, True, x)[0]
 
     def cost_non(self, x: ArrayLike) -> Floats:
-        """A non-target's cost: the paper's C*(σ(x), non)."""
+        """A non-target's cost, the paper's C*(σ(x), non): the integral of (1 + e^t) w(t) below x.
+
+        Parameters
+        ----------
+        x : array_like
+            Posterior log odds, LLR + τ, in natural logs.
+
+        Returns
+        -------
+        ndarray
+            The costs, in the shape of `x`.
+
+        Examples
+        --------
+        >>> round(float(Rule(1, 1).cost_non(0.0)), 6)  # ln 2
+        0.693147
+        """
         return _terms(self, False, x)[0]
 
     def slope_tar(self, x: ArrayLike) -> Floats:
-        """The derivative of `cost_tar`."""
+        """The derivative of `cost_tar`: -(1 + e^-x) w(x).
+
+        Parameters
+        ----------
+        x : array_like
+            Posterior log odds, LLR + τ, in natural logs.
+
+        Returns
+        -------
+        ndarray
+            The slopes, in the shape of `x`. None is positive.
+
+        Examples
+        --------
+        >>> float(Rule(1, 1).slope_tar(0.0))
+        -0.5
+        """
         return -_terms(self, True, x)[1]
 
     def slope_non(self, x: ArrayLike) -> Floats:
-        """The derivative of `cost_non`."""
+        """The derivative of `cost_non`: (1 + e^x) w(x).
+
+        Parameters
+        ----------
+        x : array_like
+            Posterior log odds, LLR + τ, in natural logs.
+
+        Returns
+        -------
+        ndarray
+            The slopes, in the shape of `x`. None is negative.
+
+        Examples
+        --------
+        >>> float(Rule(1, 1).slope_non(0.0))
+        0.5
+        """
         return _terms(self, False, x)[1]
 
     def normaliser(self, tau: float = 0.0) -> float:
-        """Z, which makes Ω integrate to 1. The objective is Z times the paper's C_Ω.
+        """Z of equation 10, which makes Ω integrate to 1.
 
+        Parameters
+        ----------
+        tau : float, default 0
+            The prior log odds τ, within ±700.
+
+        Returns
+        -------
+        float
+            Z. The objective of equation 3 is Z times the paper's C_Ω.
+
+        Examples
+        --------
         >>> round(Rule(1.3, 2.7).normaliser(tau=0), 10)
         0.5
         """
         return omega.normaliser(self.alpha, self.beta, prior_log_odds(tau=tau))
 
     def omega(self, t: ArrayLike, tau: float = 0.0) -> Floats:
-        """Ω(t): the density of the weight that the objective puts on the LLR threshold t.
+        """The weight that the objective puts on each threshold: the paper's equation 10.
 
+            Ω(t) = r_τ(t) w(t + τ) / Z
+
+        Parameters
+        ----------
+        t : array_like
+            Thresholds, as natural-log LLRs.
+        tau : float, default 0
+            The prior log odds τ, within ±700.
+
+        Returns
+        -------
+        ndarray
+            The density Ω, in the shape of `t`.
+
+        Examples
+        --------
         >>> round(float(Rule(1, 1).omega(0.0)), 10)
         0.25
         """

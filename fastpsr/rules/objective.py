@@ -128,11 +128,45 @@ def objective(
     threads: int | None = None,
     executor: Client = None,
 ) -> tuple[float, Floats]:
-    """The objective of the calibration LLR = weights · scores + offset, and its gradient.
+    """The objective of an affine calibration (the paper's equation 3), and its gradient.
 
-    The objective is π times the targets' mean cost plus 1 - π times the non-targets', where
-    π is `prior`, or σ(`tau`). The gradient lists the weights, then the offset.
+    With LLR = weights · scores + offset (equation 16), it is
 
+        π · mean of cost_tar(LLR + τ) + (1 - π) · mean of cost_non(LLR + τ)
+
+    Parameters
+    ----------
+    scores : Scores
+        The labelled trials. Their weights, if any, weight the means.
+    weights : array_like
+        A, with a value for each system.
+    offset : float
+        B, a natural-log LLR.
+    rule : Rule or str, default "log"
+        A `Rule`, "log", "brier", "asymmetric", "boosting" or "ALPHA,BETA".
+    prior : float, optional
+        The target prior π that weights the two classes, between 0 and 1. By default 0.5.
+    tau : float, optional
+        Its log odds, τ = ln(π / (1 - π)) (equation 5), within ±700. Give this or `prior`.
+    threads : int, optional
+        The most threads to use. By default, one for each core that the process may use.
+    executor : distributed.Client, optional
+        A Dask cluster on which to run the passes over the scores.
+
+    Returns
+    -------
+    value : float
+        The objective. The log rule's is in nats.
+    gradient : ndarray of shape (systems + 1,)
+        Its derivatives in the weights, and then in the offset.
+
+    Raises
+    ------
+    InputError
+        If there is not one weight for each system, or a score leaves the gradient undefined.
+
+    Examples
+    --------
     >>> value, gradient = objective(Scores([1.0], [-1.0]), [0.0], 0.0, rule="brier")
     >>> value, gradient.tolist()
     (0.75, [-0.75, 0.0])

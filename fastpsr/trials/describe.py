@@ -19,8 +19,28 @@ from fastpsr.trials.scores import Scores, source_of
 def describe(
     scores: Scores, *, threads: int | None = None, executor: Client = None
 ) -> dict[str, Any]:
-    """What `info --json` prints: counts, each system's finite range and mean, and the conditions.
+    """What a score set holds, from one pass over it. This is what `info --json` prints.
 
+    Parameters
+    ----------
+    scores : Scores
+        The labelled trials.
+    threads : int, optional
+        The most threads to use. By default, one for each core that the process may use.
+    executor : distributed.Client, optional
+        A Dask cluster on which to run the passes over the scores.
+
+    Returns
+    -------
+    dict
+        "n_tar", "n_non", "n_systems", "weighted" and "simulated" are those of `scores`, and "read"
+        is its `description`. "systems" lists, for each system's "tar" and "non", the "min",
+        unweighted "mean" and "max" of the finite scores, with "n_nan" and "n_infinite". "ids"
+        names the columns that identify a trial. "conditions" has the number of trials with each
+        value of every other column, or None for a measure or for too many values.
+
+    Examples
+    --------
     >>> describe(Scores([1.0, 3.0], [0.0]))["systems"][0]["tar"]
     {'min': 1.0, 'mean': 2.0, 'max': 3.0, 'n_nan': 0, 'n_infinite': 0}
     """

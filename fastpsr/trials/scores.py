@@ -28,10 +28,30 @@ _WEIGHT_RANGE = (1e-100, 1e100)  # so that a product of two sums of weights is a
 class Scores:
     """The scores of target and non-target trials. Higher means target.
 
-    Each class is an array-like of shape (n,), or (n, systems) for several systems to fuse.
-    Arrays, memmaps and h5py datasets are read where they are, a block at a time, and are
-    never modified.
+    Arrays, memmaps and h5py datasets are read where they are, a block at a time, and are never
+    modified. `from_labels` takes a label for each row, and `fastpsr.load` reads files.
 
+    Parameters
+    ----------
+    tar, non : array_like
+        Each class's scores, of shape (n,), or (n, systems) for up to 256 systems to fuse.
+
+    Attributes
+    ----------
+    n_tar, n_non : int
+        The numbers of targets and non-targets that count: not filtered out, nor of weight 0.
+    n_systems : int
+        How many scores each trial has.
+    weighted : bool
+        Whether the trials have weights.
+
+    Raises
+    ------
+    InputError
+        If a class is empty or not numeric, or the two differ in their number of systems.
+
+    Examples
+    --------
     >>> Scores([2.5, 0.1], [-1.0, 0.3, -4.2])
     <Scores: 2 targets, 3 non-targets, 1 system>
     """
@@ -60,13 +80,35 @@ class Scores:
         *,
         conditions: Mapping[str, ArrayLike] | None = None,
     ) -> Self:
-        """Scores with a label for each row: True/False, 1/0, 1/-1, or words like 'target'.
+        """Scores with a label for each row.
 
-        A trial of weight 2 counts as two trials in every mean, and one of weight 0 is left out.
-        `conditions` names further columns, such as gender or duration. `speakers` is (enrolment
-        speakers, test speakers), for intervals and cross-validation. They are kept as the
-        conditions `enrol_speaker` and `test_speaker`.
+        Parameters
+        ----------
+        s : array_like
+            The scores, of shape (n,) or (n, systems).
+        labels : array_like
+            True/False, 1/0, 1/-1, or words like "target" and "nontarget".
+        weights : array_like, optional
+            A trial of weight 2 counts as two in every mean, and one of weight 0 is left out.
+        speakers : pair of array_like, optional
+            (enrolment speakers, test speakers), for intervals and cross-validation. They are kept
+            as the conditions `enrol_speaker` and `test_speaker`.
+        conditions : mapping of str to array_like, optional
+            Further columns, such as gender or duration.
 
+        Returns
+        -------
+        Scores
+            The trials, in the order of the rows.
+
+        Raises
+        ------
+        InputError
+            If the lengths differ, a label is unknown, a class is empty, or a weight is neither 0
+            nor from 1e-100 to 1e100.
+
+        Examples
+        --------
         >>> Scores.from_labels([2.5, -1.0, 0.3], ["target", "nontarget", "nontarget"])
         <Scores: 1 target, 2 non-targets, 1 system>
         """
@@ -100,8 +142,27 @@ class Scores:
         return tuple(name for name in first.fields if all(name in table.fields for table in rest))
 
     def where(self, wanted: Mapping[str, object] | None = None, /, **more: object) -> Self:
-        """Only the trials with the given value, or one of the given values, of each condition.
+        """Choose the trials with the given value, or one of the given values, of each condition.
 
+        Parameters
+        ----------
+        wanted : mapping of str to object, optional
+            A value, or a list of values, for each condition's name.
+        **more
+            The same, as keywords.
+
+        Returns
+        -------
+        Scores
+            Those trials. No score is copied.
+
+        Raises
+        ------
+        InputError
+            If a condition or a value does not occur, or the trials that are left lack a class.
+
+        Examples
+        --------
         >>> sex = {"sex": ["f", "f", "m", "m"]}
         >>> Scores.from_labels([3, 2, 1, 0], [1, 0, 1, 0], conditions=sex).where(sex="f")
         <Scores: 1 target, 1 non-target, 1 system>
@@ -110,7 +171,28 @@ class Scores:
         return self._with(where(self._source, wanted), *where_steps(wanted))
 
     def system(self, index: int) -> Self:
-        """The same trials with the scores of one system alone, counted from 0."""
+        """Choose one system's scores.
+
+        Parameters
+        ----------
+        index : int
+            The system, counted from 0.
+
+        Returns
+        -------
+        Scores
+            The same trials with that system alone.
+
+        Raises
+        ------
+        InputError
+            If there is no such system.
+
+        Examples
+        --------
+        >>> Scores([[1.0, 5.0]], [[0.0, -5.0]]).system(1).arrays()[0].tolist()
+        [5.0, -5.0]
+        """
         if whole(index, "a system's index", 0) >= self.n_systems:
             raise InputError(f"there is no system {index}: the last is {self.n_systems - 1}.")
         if self.n_systems == 1:
@@ -118,8 +200,17 @@ class Scores:
         return self._with([table.with_systems([index]) for table in self._source])
 
     def arrays(self) -> tuple[Array, Array]:
-        """The scores and the labels of the trials that count, in their order, in memory.
+        """Read the trials that count into memory, in their order.
 
+        Returns
+        -------
+        scores : ndarray
+            Floats, of shape (n,) or (n, systems).
+        labels : ndarray of bool
+            True for a target.
+
+        Examples
+        --------
         >>> [each.tolist() for each in Scores([2.5], [-1.0, 0.5]).arrays()]
         [[2.5, -1.0, 0.5], [True, False, False]]
         """
@@ -133,7 +224,29 @@ class Scores:
         return np.concatenate(scores), np.concatenate(labels)
 
     def weight_by(self, column: str) -> Self:
-        """The same trials, with their weights multiplied by a numeric column."""
+        """Weight the trials by a numeric condition.
+
+        Parameters
+        ----------
+        column : str
+            The condition's name. Each value must be 0, or from 1e-100 to 1e100.
+
+        Returns
+        -------
+        Scores
+            The same trials, with any weights that they had multiplied by it.
+
+        Raises
+        ------
+        InputError
+            If the column is absent, has a value out of range, or weights the trials already.
+
+        Examples
+        --------
+        >>> scores = Scores.from_labels([3, 2, 1], [1, 0, 0], conditions={"w": [1, 2.5, 0]})
+        >>> scores.weight_by("w")
+        <Scores: 1 target, 1 non-target, 1 system, weighted>
+        """
         used = [step.argument for step in self._provenance.steps if step.action is Action.WEIGHT]
         if column.casefold() in map(str.casefold, used):
             raise InputError(
@@ -144,10 +257,32 @@ class Scores:
         )
 
     def equalize(self, *columns: str) -> Self:
-        """The same trials, weighted so that each combination of values counts equally.
+        """Weight the trials so that each combination of some conditions' values counts equally.
 
         This is done for each class apart, over the combinations that have trials of it. It is
         done afresh after any later filter, and within each group of `by`.
+
+        Parameters
+        ----------
+        *columns : str
+            The names of the conditions.
+
+        Returns
+        -------
+        Scores
+            The same trials, with those weights.
+
+        Raises
+        ------
+        InputError
+            If there is no such condition.
+
+        Examples
+        --------
+        >>> sex = {"sex": ["f", "f", "m", "m"]}
+        >>> scores = Scores.from_labels([3, 2, 1, 0], [1, 0, 1, 0], conditions=sex)
+        >>> scores.equalize("sex")
+        <Scores: 2 targets, 2 non-targets, 1 system, weighted>
         """
         names = [name for column in columns for name in as_names(column)]
         if not names:

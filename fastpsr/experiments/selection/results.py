@@ -12,10 +12,33 @@ from fastpsr.support.documents import Record, entries_of
 
 @dataclass(frozen=True)
 class Candidate(Record):
-    """A rule and a tau, both None for the PAV calibrator. `status` is as in a sweep.
+    """One calibration that `select` considered.
 
-    `c_primary` is its cross-validated mean DCF, `gain` how much less that is than the log
-    rule's at the operating prior, and `standard_error` that of the gain.
+    Attributes
+    ----------
+    rule : Rule or None
+        Its scoring rule. None for the PAV calibrator.
+    tau : float or None
+        Its prior log odds. None for the PAV calibrator.
+    status : str
+        "ok" if it was measured; else "untried", "collapsed", "separable" or "failed".
+    c_primary : float or None
+        Its cross-validated mean actual DCF.
+    gain : float or None
+        How much less that is than the log rule's at the operating prior.
+    standard_error : float or None
+        That of the gain.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fastpsr import Scores, select
+    >>> enrol, test = np.divmod(np.arange(3600), 60)
+    >>> raw = (enrol == test) + np.random.default_rng(0).normal(0, 0.5, 3600)
+    >>> dev = Scores.from_labels(raw, enrol == test, speakers=(enrol, test))
+    >>> first = select(dev, priors=[0.05], rules=["log"]).candidates[0]
+    >>> str(first), first.status, first.gain
+    ('the log rule at tau -2.94', 'ok', 0.0)
     """
 
     rule: Rule | None
@@ -29,15 +52,60 @@ class Candidate(Record):
         return f"the {self.rule.name} rule at tau {self.tau:.3g}" if self.rule else "PAV"
 
     def to_dict(self) -> dict[str, Any]:
+        """The candidate's part of the document that `select --json` prints.
+
+        Returns
+        -------
+        dict
+            A key for each attribute, with the rule as its name, "alpha" and "beta".
+
+        Examples
+        --------
+        >>> Candidate(None, None, "untried").to_dict()["rule"]
+        'pav'
+        """
         return entries_of(self) | rule_entries(self.rule)
 
 
 @dataclass(frozen=True, repr=False)
 class Selection(Record):
-    """The chosen candidate's model, fitted to all the trials, and why it was chosen.
+    """What `select` returns: the chosen model, and why it was chosen.
 
-    The first of `candidates` is the log rule at the operating prior. Another is chosen only if
-    its gain is more than `critical_value` standard errors, which is None if none was measured.
+    Attributes
+    ----------
+    model : Model
+        The chosen candidate, fitted to all the trials.
+    chosen : Candidate
+        Its rule, τ and cross-validated cost.
+    candidates : tuple of Candidate
+        All that were considered. The first is the log rule at the operating prior.
+    critical_value : float or None
+        The number of standard errors that another's gain must exceed. None if none was measured.
+    explanation : tuple of str
+        The choice in a few lines, which is also how a selection prints.
+    operating_points : tuple of Application
+        The priors and costs over which each cost is the mean.
+    protocol : Protocol or None
+        The protocol that was followed.
+    folds : int
+        The number of folds: fewer than asked for, if there are fewer speakers.
+    n_speakers : int or None
+        None where trials stood in for speakers.
+    seed : int
+        The seed of the deal into folds.
+    warnings : tuple of str
+        What `select` warned of.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fastpsr import Scores, select
+    >>> enrol, test = np.divmod(np.arange(3600), 60)
+    >>> raw = (enrol == test) + np.random.default_rng(0).normal(0, 0.5, 3600)
+    >>> dev = Scores.from_labels(raw, enrol == test, speakers=(enrol, test))
+    >>> choice = select(dev, priors=[0.05], rules=["log"])
+    >>> choice.model.kind, choice.folds, choice.n_speakers
+    ('affine', 6, 60)
     """
 
     model: Model

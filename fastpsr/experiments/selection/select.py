@@ -55,14 +55,64 @@ def select(
     threads: int | None = None,
     executor: Client = None,
 ) -> Selection:
-    """Choose a rule and a tau, or the PAV calibrator, for some operating points, and fit it.
+    """Choose a rule and a τ, or the PAV calibrator, for some operating points, and fit it.
 
-    Candidates are cross-validated on speaker-disjoint folds, by their mean DCF at `priors` (by
-    default 0.01 and 0.001) or at the points of `protocol`. The log rule at the operating prior
-    is kept unless another gains more than the best of them could by luck. By default the others
-    are the paper's rules, at that prior's log odds, 2 to either side of it, and 0. The other
-    options are those of `fit`.
+    Candidates are cross-validated on speaker-disjoint folds, by their mean actual DCF. The log
+    rule at the operating prior is kept unless another gains more than the best of them could by
+    luck, at a risk of 5 %. That prior's log odds are minus the mean of the points' thresholds.
 
+    Parameters
+    ----------
+    dev : Scores
+        The labelled trials, with their speakers.
+    priors : iterable of float, optional
+        The target prior of each operating point. By default Cprimary's, 0.01 and 0.001.
+    cost_miss, cost_fa : float, default 1
+        The costs of a miss and of a false alarm at those priors.
+    protocol : {"sre12", "sre18-cts", "voxsrc", "asvspoof5"}, optional
+        Sets which trials count, their weights and the operating points of Cprimary.
+    p_known : float, optional
+        For "sre12", the share of the non-targets' weight that known ones have. By default 0.5.
+    rules : iterable of Rule or str, optional
+        The rules to try. By default the paper's four, with the asymmetric one mirrored if the
+        operating prior is above 0.5. For one system, PAV is tried as well.
+    taus : iterable of float, optional
+        The prior log odds to try. By default the operating prior's, 2 to either side, and 0.
+    folds : int, default 6
+        How many folds to deal the speakers into, from 4 to 20.
+    seed : int, default 0
+        Fixes the deal.
+    regularize : float, default 0
+        The strength λ of the penalty on the weights that `fit` defines. Try 1e-4.
+    quality : str or sequence of str, optional
+        Numeric conditions, such as duration, to fuse with the scores.
+    elub : bool, default False
+        Store in the model the bounds that `fastpsr.elub` finds for its training LLRs.
+    score_type : {"llr", "log10", "lr", "probability"}, default "llr"
+        What the scores are: "llr" is a natural log or any raw score. Others are converted first.
+    reverse : bool, default False
+        Whether lower scores mean target.
+    drop_invalid : bool, default False
+        Leave out the trials whose score is NaN or infinite, with a warning, in place of an error.
+    threads : int, optional
+        The most threads to use. By default, one for each core that the process may use.
+    executor : distributed.Client, optional
+        A Dask cluster on which to run the passes over the scores.
+
+    Returns
+    -------
+    Selection
+        The chosen model, fitted to all the trials, with every candidate's cost and the reason.
+
+    Raises
+    ------
+    FitError
+        If the log rule at the operating prior has no fit, as when the classes are separable.
+    InputError
+        If an option or a score cannot be used.
+
+    Examples
+    --------
     >>> import numpy as np
     >>> enrol, test = np.divmod(np.arange(3600), 60)
     >>> raw = (enrol == test) + np.random.default_rng(0).normal(0, 0.5, 3600)

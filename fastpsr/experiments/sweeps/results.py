@@ -15,9 +15,31 @@ from fastpsr.support.documents import Record
 
 @dataclass(frozen=True)
 class SweepCell(Record):
-    """One calibration and its cost. `status` is ok, collapsed, separable or failed.
+    """One calibration of a sweep, and its cost on the test set.
 
-    The counts of errors are for each operating point. The PAV calibrator has no `rule`.
+    Attributes
+    ----------
+    rule : Rule or None
+        The rule that it was trained under. None for the PAV calibrator.
+    tau : float or None
+        The prior log odds that it was trained at. None for the PAV calibrator.
+    status : str
+        "ok", or why there is no fit: "collapsed", "separable" or "failed".
+    model : Model or None
+        The calibration, if there is a fit.
+    c_primary : float or None
+        Its mean actual DCF at the sweep's operating points.
+    misses, false_alarms : tuple of int
+        The numbers of its errors at each operating point.
+
+    Examples
+    --------
+    >>> from fastpsr import Scores, sweep
+    >>> scores = Scores([1, 1, 1, 0], [1, 0, 0, 0])
+    >>> result = sweep(scores, scores, rules=["log"], taus=[0, -2], priors=[0.5])
+    >>> cell = result.cells[0]
+    >>> cell.rule.name, cell.tau, cell.status, cell.c_primary, cell.misses
+    ('log', 0.0, 'ok', 0.5, (1,))
     """
 
     rule: Rule | None
@@ -34,6 +56,19 @@ class SweepCell(Record):
         return any(count < FEW_ERRORS for count in self.misses + self.false_alarms)
 
     def to_dict(self) -> dict[str, Any]:
+        """The cell's part of the document that `sweep --json` prints.
+
+        Returns
+        -------
+        dict
+            Its status, cost and errors and, unless it is PAV's, its rule, τ, weights and offset.
+
+        Examples
+        --------
+        >>> document = SweepCell(Rule(2, 2), -8.0, "collapsed").to_dict()
+        >>> document["rule"], document["status"], document["weights"]
+        ('brier', 'collapsed', None)
+        """
         document: dict[str, Any] = {"rule": "pav"}
         if self.rule:
             document = rule_entries(self.rule) | {"tau": self.tau} | _parameters(self.model)
@@ -50,11 +85,40 @@ class SweepCell(Record):
 
 @dataclass(frozen=True, repr=False)
 class Sweep(Record):
-    """The cells of a grid, beside the PAV calibrator and the test set's own minimum.
+    """What `sweep` returns: its cells, beside the PAV calibrator and the test set's own minimum.
 
-    `min_c_primary` is the least that any rising calibration could reach on the test set, with
-    its own thresholds for each group of `by`. For a fusion it is that of the best cell's LLRs,
-    and there is no `pav`.
+    Attributes
+    ----------
+    cells : tuple of SweepCell
+        Each rule in turn, at each τ.
+    pav : SweepCell or None
+        The PAV calibrator, trained on the same trials. None for a fusion.
+    min_c_primary : float or None
+        The least that any rising calibration could reach on the test set, with its own
+        thresholds for each group of `by`. For a fusion it is that of the best cell's LLRs, and
+        None if no cell has a fit.
+    operating_points : tuple of Application
+        The priors and costs over which each `c_primary` is the mean.
+    protocol : Protocol or None
+        The protocol that the test followed.
+    by : tuple of str
+        The conditions whose values were calibrated apart.
+    n_tar, n_non : int
+        The numbers of test targets and non-targets.
+    simulated : bool
+        Whether either set comes from `simulate`.
+    passes : int
+        How many times scores were read, in both sets together.
+    warnings : tuple of str
+        What `sweep` warned of.
+
+    Examples
+    --------
+    >>> from fastpsr import Scores, sweep
+    >>> scores = Scores([1, 1, 1, 0], [1, 0, 0, 0])
+    >>> result = sweep(scores, scores, rules=["log"], taus=[0, -2], priors=[0.5])
+    >>> len(result.cells), result.best.c_primary, result.min_c_primary
+    (2, 0.5, 0.5)
     """
 
     cells: tuple[SweepCell, ...]

@@ -56,11 +56,60 @@ def sweep(
     threads: int | None = None,
     executor: Client = None,
 ) -> Sweep:
-    """Fit each rule at each tau on `dev`, and measure each calibration on `test`.
+    """Fit each rule at each τ on one set, and measure each calibration on another.
 
-    The measure, `c_primary`, is the mean actual DCF at `priors` (by default 0.01 and 0.001) or
-    at the points of `protocol`. The other options are those of `fit` and `evaluate`.
+    This is the experiment of the paper's section 5. The measure, `c_primary`, is the mean actual
+    DCF at the operating points: by default Cprimary (equation 17).
 
+    Parameters
+    ----------
+    dev : Scores
+        The trials to train on.
+    test : Scores
+        The trials to measure on, with the same systems. A protocol applies to these alone.
+    rules : iterable of Rule or str, optional
+        By default the paper's four: "log", "brier", "asymmetric" and "boosting".
+    taus : iterable of float, optional
+        The prior log odds to train at. By default from -10 to 0, in steps of 0.5.
+    priors : iterable of float, optional
+        The target prior of each operating point. By default Cprimary's, 0.01 and 0.001.
+    cost_miss, cost_fa : float, default 1
+        The costs of a miss and of a false alarm at those priors.
+    protocol : {"sre12", "sre18-cts", "voxsrc", "asvspoof5"}, optional
+        Sets which trials count, their weights and the operating points of Cprimary.
+    p_known : float, optional
+        For "sre12", the share of the non-targets' weight that known ones have. By default 0.5.
+    regularize : float, default 0
+        The strength λ of the penalty on the weights that `fit` defines. Try 1e-4.
+    by : str or sequence of str, optional
+        Conditions. Each combination of their values gets its own calibration in every cell, and
+        their errors are pooled.
+    quality : str or sequence of str, optional
+        Numeric conditions, such as duration, to fuse with the scores.
+    score_type : {"llr", "log10", "lr", "probability"}, default "llr"
+        What the scores are: "llr" is a natural log or any raw score. Others are converted first.
+    reverse : bool, default False
+        Whether lower scores mean target.
+    drop_invalid : bool, default False
+        Leave out NaN scores, and in `dev` infinite ones, with a warning in place of an error.
+    threads : int, optional
+        The most threads to use. By default, one for each core that the process may use.
+    executor : distributed.Client, optional
+        A Dask cluster on which to run the passes over the scores.
+
+    Returns
+    -------
+    Sweep
+        A cell for each rule and τ. One that has no fit says so in its `status`, and is no error.
+
+    Raises
+    ------
+    InputError
+        If an option or a score cannot be used, the two sets' systems differ, or `test` has a
+        value of `by` that `dev` lacks.
+
+    Examples
+    --------
     >>> scores = Scores([1, 1, 1, 0], [1, 0, 0, 0])
     >>> sweep(scores, scores, rules=["log", "brier"], taus=[0, -2], priors=[0.5])
     <Sweep of 4 cells: best 0.5000, by log at tau 0>
