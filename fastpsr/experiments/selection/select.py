@@ -206,13 +206,12 @@ def _measured(
             if not i:
                 return candidates, None
     models = dict(zip(summaries.pairs.tolist(), zip(*fitted.values(), strict=True), strict=True))
-    costs, errors, critical = significance.measure(
-        fitter.source, fitter.executor, folds, models, points
-    )
-    for i, cost, error in zip(fitted, costs.tolist(), errors.tolist(), strict=True):
-        figures = {"c_primary": cost, "gain": float(costs[0]) - cost, "standard_error": error}
-        candidates[i] = replace(candidates[i], status="ok", **figures)
-    return candidates, critical
+    found = significance.measure(fitter.source, fitter.executor, folds, models, points)
+    costs = found.costs.tolist()
+    for i, cost, noise in zip(fitted, costs, found.standard_errors.tolist(), strict=True):
+        each = candidates[i]
+        candidates[i] = Candidate(each.rule, each.tau, "ok", cost, costs[0] - cost, noise)
+    return candidates, found.critical_value
 
 
 def _fit_all(fitter: Fitter, rule: Rule, tau: float, sets: list[Source]) -> list[AffineModel]:
