@@ -142,9 +142,7 @@ class Descent:
                 self.best = point
             if self.best.within(_NEAR) or point.value == np.inf:
                 raise _Stop
-            if (
-                self.best.gain <= 100 * _NOISE * self.best.value
-            ):  # a line search would see only noise
+            if self.best.gain <= 100 * _NOISE * self.best.value:  # too small for a line search
                 raise _Stop
             return point.value, basis.T @ point.gradient
 

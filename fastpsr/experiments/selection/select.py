@@ -235,11 +235,8 @@ def _refit(
     trainer: Trainer, base: Model, candidates: list[Candidate], critical: float | None
 ) -> tuple[Candidate, Model]:
     """The cheapest candidate that gains significantly, and that fits all the trials too."""
-    winners = [
-        c
-        for c in candidates
-        if critical and (c.gain or 0) > critical * (c.standard_error or np.inf)
-    ]
+    needed = critical or np.inf
+    winners = [c for c in candidates if (c.gain or 0) > needed * (c.standard_error or np.inf)]
     for each in sorted(winners, key=lambda each: each.c_primary or 0.0):
         own = trainer if each.rule else replace(trainer, regularize=0.0)
         try:
