@@ -18,7 +18,7 @@ def main() -> None:
     atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so as to clean up
     try:
-        from fastpsr.cli import commands, studies, validation  # noqa: F401  # they join the app
+        from fastpsr.cli import commands, plot, validation  # noqa: F401  # they join the app
         from fastpsr.cli.app import app, refuse_repeats
 
         refuse_repeats(sys.argv[1:])

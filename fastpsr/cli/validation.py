@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import fastpsr
 from fastpsr.cli.app import app, examples, grouped
 from fastpsr.cli.commands import written
-from fastpsr.cli.naming import named_sets
+from fastpsr.cli.inputs import named_sets
 from fastpsr.cli.options import (
     Confidence,
     Json,

@@ -10,7 +10,7 @@ import typer
 
 import fastpsr
 from fastpsr.cli.app import app, examples, grouped
-from fastpsr.cli.naming import named_sets
+from fastpsr.cli.inputs import named_sets
 from fastpsr.cli.options import (
     Json,
     MeaningOptions,
