@@ -1,0 +1,1 @@
+from . import contents as contents, evaluations as evaluations, experiments as experiments
