@@ -1,4 +1,10 @@
-"""The command line: parse, call, print. Heavy modules are imported only by the commands."""
+"""The command line: parse, call, print.
+
+Every command is a function in `commands`, in the order of `--help`, and `app.command` does what
+they share. `plot` and `demo` hold the work behind those two. Shared options are in `options`,
+`reading` and `inputs`, the syntax of their values in `parsing`, and all printing in `terminal`.
+None of these imports NumPy until a command runs, so that `--help` is quick.
+"""
 
 import atexit
 import gc
@@ -18,7 +24,7 @@ def main() -> None:
     atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so as to clean up
     try:
-        from fastpsr.cli import commands, plot, validation  # noqa: F401  # they join the app
+        from fastpsr.cli import commands  # noqa: F401  # they join the app
         from fastpsr.cli.app import app, refuse_repeats
 
         refuse_repeats(sys.argv[1:])

@@ -1,18 +1,22 @@
-"""The program that the commands belong to."""
+"""The program, and `command`, which does for each command what they all need."""
 
-import inspect
 from collections.abc import Callable
-from dataclasses import fields, is_dataclass
-from functools import wraps
+from dataclasses import is_dataclass
+from inspect import Parameter, Signature, signature
 from itertools import takewhile
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import typer
 
 import fastpsr
-from fastpsr.cli.terminal import show
+from fastpsr.cli.options import Json, Output, Scheduler, Threads
+from fastpsr.cli.reading import Inputs
+from fastpsr.cli.terminal import Result, emit, show, working
 from fastpsr.errors import InputError
-from fastpsr.support.threads import takes_threads
+from fastpsr.support.atomic import check_output
+from fastpsr.support.threads import thread_limit
+
+Command = TypeVar("Command", bound=Callable[..., Result])
 
 app = typer.Typer(
     help="Calibrate a detector's scores into log-likelihood ratios, and measure how good they are.",
@@ -24,43 +28,77 @@ app = typer.Typer(
 )
 
 
-def examples(*lines: str) -> str:
-    return "\n\n".join(["Examples:", *(f"fastpsr {line}" for line in lines)])
+def command(*examples: str) -> Callable[[Command], Command]:
+    """Make a function into the command that its `examples` begin with.
+
+    Its docstring is the help and its parameters are the options. A dataclass stands for all its
+    fields. A parameter `executor` stands for `--scheduler`, and receives that cluster's client.
+    An `Output` is checked against the `Inputs` and the `model` before any work is done.
+
+    Every command gains `--threads` and `--json`, runs with notes, warnings and progress on
+    standard error, and has its `Result` printed.
+    """
+
+    def register(function: Command) -> Command:
+        declared = signature(function).parameters
+        output = declared.get("output")
+        options = _options_of(function) | _options_of(_common)
+
+        def run(**given: Any) -> None:
+            with thread_limit(given["threads"]):
+                arguments = _arguments_for(function, given)
+                if output and output.annotation is Output and given["output"] != output.default:
+                    files = Inputs(**_arguments_for(Inputs, given)).files
+                    check_output(given["output"], filter(None, [*files, given.get("model")]))
+                with working(given.get("scheduler")) as client:
+                    if "executor" in declared:
+                        arguments["executor"] = client
+                    result = function(**arguments)
+            show(result, as_json=given["as_json"])
+
+        run.__signature__ = Signature(list(options.values()))  # type: ignore[attr-defined]
+        run.__annotations__ = {name: option.annotation for name, option in options.items()}
+        epilog = "\n\n".join(["Examples:", *(f"fastpsr {line}" for line in examples)])
+        app.command(examples[0].split()[0], help=function.__doc__, epilog=epilog)(run)
+        return function
+
+    return register
 
 
-def grouped(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer the fields of each dataclass parameter, and hand the command the dataclass."""
-    declared = inspect.signature(command).parameters
-    groups: dict[str, Any] = {
-        name: p.annotation for name, p in declared.items() if is_dataclass(p.annotation)
-    }
-    flat = [
-        each.replace(kind=each.KEYWORD_ONLY)
-        for name, parameter in declared.items()
-        for each in (
-            inspect.signature(groups[name]).parameters.values() if name in groups else [parameter]
-        )
-    ]
+def _common(threads: Threads = None, as_json: Json = False) -> None:
+    """The options of every command."""
 
-    @takes_threads
-    @wraps(command)
-    def run(**given: Any) -> None:
-        made = {
-            name: group(**{field.name: given.pop(field.name) for field in fields(group)})
-            for name, group in groups.items()
-        }
-        command(**made, **given)
 
-    run.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
-    run.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
-    return run
+def _options_of(function: Callable[..., object]) -> dict[str, Parameter]:
+    """The parameters as Typer must see them, with each dataclass's fields in its place."""
+    options: dict[str, Parameter] = {}
+    for name, parameter in signature(function).parameters.items():
+        option = parameter.replace(kind=Parameter.KEYWORD_ONLY)
+        if is_dataclass(option.annotation):
+            options |= _options_of(parameter.annotation)
+        elif name == "executor":
+            options["scheduler"] = option.replace(name="scheduler", annotation=Scheduler)
+        else:
+            options[name] = option
+    return options
+
+
+def _arguments_for(function: Callable[..., object], given: dict[str, Any]) -> dict[str, Any]:
+    """The reverse of `_options_of`: each dataclass is made from the values of its fields."""
+    arguments = {}
+    for name, parameter in signature(function).parameters.items():
+        group = parameter.annotation
+        if isinstance(group, type) and is_dataclass(group):
+            arguments[name] = group(**_arguments_for(group, given))
+        elif name != "executor":
+            arguments[name] = given[name]
+    return arguments
 
 
 def refuse_repeats(arguments: list[str]) -> None:
     """Typer would keep only the last of '--by a --by b', without a word."""
-    flags = [
-        word.partition("=")[0] for word in takewhile("--".__ne__, arguments) if word[:1] == "-"
-    ]
+    words = takewhile(lambda word: word != "--", arguments)
+    flags = [word.partition("=")[0] for word in words if word.startswith("-")]
     flags = ["--output" if flag == "-o" else flag for flag in flags]
     if len(set(flags)) == len(flags):
         return
@@ -75,14 +113,13 @@ def refuse_repeats(arguments: list[str]) -> None:
 
 def _version(asked: bool) -> None:
     if asked:
-        show(f"fastpsr {fastpsr.__version__}")
+        emit(f"fastpsr {fastpsr.__version__}")
         raise typer.Exit
 
 
+Version = Annotated[bool, typer.Option("--version", help="Print the version.", callback=_version)]
+
+
 @app.callback()
-def _top(
-    version: Annotated[
-        bool, typer.Option("--version", help="Print the version.", callback=_version)
-    ] = False,
-) -> None:
+def _top(version: Version = False) -> None:
     pass

@@ -1,223 +1,287 @@
-"""The commands that make, read, calibrate and measure scores."""
+"""Every command, in the order of `--help`: its options, its call into Python, and its result."""
 
-from typing import Annotated, Any
+import shlex
+import sys
+from typing import Annotated
 
-import typer
+from typer import Option
 
 import fastpsr
-from fastpsr.cli.app import app, examples, grouped
-from fastpsr.cli.options import (
-    Json,
-    Log10,
-    MeaningOptions,
-    Measures,
-    ModelFile,
-    ObjectiveOptions,
-    Output,
-    Points,
-    Scheduler,
-    Seed,
-    StoreElub,
-    Threads,
-    TrainingOptions,
-    Trials,
-    Weighting,
-    flag,
-    text,
-)
+from fastpsr import display
+from fastpsr.cli import options
+from fastpsr.cli.app import command
+from fastpsr.cli.demo import compare_rules
+from fastpsr.cli.inputs import WeightedInputs, load_model, named_systems
+from fastpsr.cli.options import Output, argument, flag, text
 from fastpsr.cli.parsing import count
-from fastpsr.cli.reading import Inputs
-from fastpsr.cli.terminal import say, show, show_json, working
-from fastpsr.support.atomic import check_output
-from fastpsr.support.threads import takes_threads
+from fastpsr.cli.plot import Plot
+from fastpsr.cli.reading import Inputs, Reading
+from fastpsr.cli.terminal import Result, say
+from fastpsr.engine.cluster import Client
+from fastpsr.errors import InputError
+from fastpsr.support.atomic import check_output, replacing
 
 
-@app.command(epilog=examples("demo", "demo --trials 120M"))
-@takes_threads
+@command("demo", "demo --trials 120M")
 def demo(
-    trials: Trials = "2M",
+    trials: options.Trials = "2M",
     out: Annotated[str | None, text("DIR", "Keep the scores, models and report here.")] = None,
-    seed: Seed = 0,
-    threads: Threads = None,
-    as_json: Json = False,
-) -> None:
+    seed: options.Seed = 0,
+) -> Result:
     """Fit the paper's four rules to simulated scores, and compare them on held-out ones."""
-    from fastpsr.cli.demo import compare_rules, in_words
-
-    with working():
-        result = compare_rules(count(trials), out, seed)
-    show_json(result) if as_json else show(*in_words(result))
+    return compare_rules(count(trials), out, seed)
 
 
-@app.command(
-    epilog=examples("simulate dev.h5 --trials 120M", "simulate two.h5 --trials 1M --systems 2")
-)
+@command("simulate dev.h5 --trials 120M", "simulate two.h5 --trials 1M --systems 2")
 def simulate(
-    output: Annotated[str, typer.Argument(metavar="OUT.h5", help="The store to write.")],
-    trials: Trials,
-    systems: Annotated[int, typer.Option(metavar="K", help="Systems to fuse.")] = 1,
-    target_fraction: Annotated[
-        float, typer.Option(metavar="P", help="The share of targets.")
-    ] = 0.01,
-    seed: Seed = 0,
-    threads: Threads = None,
-    as_json: Json = False,
-) -> None:
+    output: Annotated[str, argument("OUT.h5", "The store to write.")],
+    trials: options.Trials,
+    systems: Annotated[int, Option(metavar="K", help="Systems to fuse.")] = 1,
+    target_fraction: Annotated[float, Option(metavar="P", help="The share of targets.")] = 0.01,
+    seed: options.Seed = 0,
+) -> Result:
     """Write simulated scores."""
-    with working():
-        fastpsr.simulate(
-            output,
-            count(trials),
-            systems=systems,
-            target_fraction=target_fraction,
-            seed=seed,
-            threads=threads,
-        )
-    written(fastpsr.load(output), output, as_json)
+    size = count(trials)
+    fastpsr.simulate(output, size, systems=systems, target_fraction=target_fraction, seed=seed)
+    return _written(fastpsr.load(output), output)
 
 
-@app.command(
-    "import",
-    epilog=examples(
-        "import scores.txt --key trials.txt -o dev.h5",
-        "import a.txt b.txt --key key.tsv -o both.h5",
-    ),
+@command(
+    "import scores.txt --key trials.txt -o dev.h5", "import a.txt b.txt --key key.tsv -o both.h5"
 )
-@grouped
-def import_(files: Inputs, output: Output, weighting: Weighting, as_json: Json = False) -> None:
+def import_(inputs: WeightedInputs, output: Output) -> Result:
     """Read, join and check files once, into a store that other commands open at once."""
-    check_output(output, files.files)
-    with working():
-        scores = weighting(files.load())
-        fastpsr.save(scores, output)
-    written(scores, output, as_json)
+    scores = inputs.load()
+    fastpsr.save(scores, output)
+    return _written(scores, output)
 
 
-@app.command(
-    epilog=examples("info dev.h5", "info scores.txt --key trials.txt", "info shards/ --verify")
-)
-@grouped
+@command("info dev.h5", "info scores.txt --key trials.txt", "info shards/ --verify")
 def info(
     files: Inputs,
     verify: Annotated[bool, flag("--verify", "Check stores against their checksums.")] = False,
-    scheduler: Scheduler = None,
-    as_json: Json = False,
-) -> None:
+    executor: Client = None,
+) -> Result:
     """Show how scores are read and what they hold."""
-    from fastpsr.display import contents
-
-    with working(scheduler) as client:
-        verified = fastpsr.verify(*files.files) if verify else []
-        scores = files.load()
-        result = fastpsr.describe(scores, executor=client)
-    result |= {"verified": verified} if verify else {}
-    show_json(result) if as_json else show(*contents.info(scores, result, verified))
+    verified = fastpsr.verify(*files.files) if verify else []
+    scores = files.load()
+    document = fastpsr.describe(scores, executor=executor)
+    if verify:
+        document["verified"] = verified
+    return Result(document, display.contents.info(scores, document, verified))
 
 
-@app.command(
-    epilog=examples(
-        "fit dev.h5 -o model.json",
-        "fit scores.txt --key trials.txt --rule brier --prior 0.01 -o model.json",
-        "fit a.txt b.txt --key key.tsv --by gender -o fusion.json",
-    )
+@command(
+    "fit dev.h5 -o model.json",
+    "fit scores.txt --key trials.txt --rule brier --prior 0.01 -o model.json",
+    "fit a.txt b.txt --key key.tsv --by gender -o fusion.json",
 )
-@grouped
 def fit(
-    files: Inputs,
+    inputs: WeightedInputs,
     output: Output,
-    weighting: Weighting,
-    meaning: MeaningOptions,
-    recipe: TrainingOptions,
-    objective: ObjectiveOptions,
-    elub: StoreElub = False,
-    scheduler: Scheduler = None,
-    as_json: Json = False,
-) -> None:
+    meaning: options.Meaning,
+    training: options.Training,
+    objective: options.Objective,
+    elub: options.StoreElub = False,
+    executor: Client = None,
+) -> Result:
     """Train a calibration, or for several systems a fusion."""
-    from fastpsr.display import contents
-
-    check_output(output, files.files)
-    options: dict[str, Any] = vars(objective) | vars(recipe) | vars(meaning)
-    with working(scheduler) as client:
-        model = fastpsr.fit(weighting(files.load()), elub=elub, executor=client, **options)
-        model.save(output)
-    show_json(model.to_dict()) if as_json else show(*contents.model(model), f"Wrote {output}")
+    keywords = vars(objective) | vars(training) | vars(meaning)
+    model = fastpsr.fit(inputs.load(), elub=elub, executor=executor, **keywords)
+    model.save(output)
+    return Result(model.to_dict(), [*display.contents.model(model), f"Wrote {output}"])
 
 
-@app.command(
-    epilog=examples(
-        "apply model.json scores.txt -o llrs.txt", "apply model.json eval.h5 -o llrs.parquet"
-    )
-)
-@grouped
+@command("apply model.json scores.txt -o llrs.txt", "apply model.json eval.h5 -o llrs.parquet")
 def apply(
-    model: Annotated[str, typer.Argument(metavar="MODEL", help="A file that fit wrote.")],
+    model: Annotated[str, argument("MODEL", "A file that fit wrote.")],
     files: Inputs,
     output: Output,
-    format: Annotated[
-        str | None,
-        text(
-            "FORMAT",
-            "same, store, parquet, bosaris or text. Default: by the output's name, else same.",
-        ),
-    ] = None,
-    keep_nan: Annotated[bool, flag("--keep-nan", "Write NaN where a score is NaN.")] = False,
-    elub: Annotated[bool, flag("--elub", "Clip the LLRs to the model's bounds.")] = False,
-    log10: Log10 = False,
-    as_json: Json = False,
-) -> None:
+    writing: options.Writing,
+) -> Result:
     """Write LLRs for scores, in the input's own layout. No labels are needed."""
-    check_output(output, [model, *files.files])
-    with working():
-        result = fastpsr.apply(
-            fastpsr.load_model(model),
-            *files.systems,
-            output=output,
-            format=format,  # type: ignore[arg-type]
-            keep_nan=keep_nan,
-            elub=elub,
-            log10=log10,
-            **files.options,
-        )
-    say("read", result["read"])
-    show_json(result) if as_json else show(
-        f"Wrote {result['n_trials']:,} {'base-10 ' * log10}LLRs to {output} ({result['format']})"
+    calibration = fastpsr.load_model(model)
+    done = fastpsr.apply(
+        calibration, *files.systems, output=output, **vars(writing), **files.options
     )
+    say("read", done["read"])
+    what = "base-10 LLRs" if writing.log10 else "LLRs"
+    return Result(done, [f"Wrote {done['n_trials']:,} {what} to {output} ({done['format']})"])
 
 
-@app.command(
-    epilog=examples(
-        "evaluate eval.h5 --model model.json",
-        "evaluate scores.txt --key trials.txt --prior 0.05 --by gender",
-        "evaluate scores.txt --key veri_test.txt --speaker-pattern '^[^/]+' --bootstrap 1000",
-        "evaluate --tar same.txt --non different.txt --score-type log10",
-    )
+@command(
+    "evaluate eval.h5 --model model.json",
+    "evaluate scores.txt --key trials.txt --prior 0.05 --by gender",
+    "evaluate scores.txt --key veri_test.txt --speaker-pattern '^[^/]+' --bootstrap 1000",
+    "evaluate --tar same.txt --non different.txt --score-type log10",
 )
-@grouped
 def evaluate(
-    files: Inputs,
-    weighting: Weighting,
-    meaning: MeaningOptions,
-    points: Points,
-    measures: Measures,
-    model: ModelFile = None,
-    scheduler: Scheduler = None,
-    as_json: Json = False,
-) -> None:
+    inputs: WeightedInputs,
+    meaning: options.Meaning,
+    points: options.Points,
+    measures: options.Measures,
+    model: options.ModelFile = None,
+    executor: Client = None,
+) -> Result:
     """Measure LLRs: Cllr, EER, DCF and Cprimary, each beside its minimum."""
-    from fastpsr.display import evaluations
-
-    options: dict[str, Any] = points.options | vars(measures) | vars(meaning)
-    with working(scheduler) as client:
-        options["executor"] = client
-        calibration = None if model is None else fastpsr.load_model(model)
-        result = fastpsr.evaluate(weighting(files.load()), calibration, **options)
-    show_json(result.to_dict()) if as_json else show(*evaluations.evaluation(result))
+    keywords = points.options | vars(measures) | vars(meaning)
+    calibration = load_model(model)
+    result = fastpsr.evaluate(inputs.load(), calibration, executor=executor, **keywords)
+    return Result(result.to_dict(), display.evaluations.evaluation(result))
 
 
-def written(scores: "fastpsr.Scores", output: str, as_json: bool) -> None:
-    from fastpsr.display import contents
+@command(
+    "sweep dev.h5 eval.h5",
+    "sweep dev.txt eval.txt --dev-key dev_key.txt --test-key eval_key.txt --by gender",
+    "sweep dev.h5 eval.h5 --rule log --rule 3,1 --tau -8:0:1 --prior 0.05 --csv cells.csv",
+)
+def sweep(
+    dev: Annotated[str, argument("DEV", "Scores to train on.")],
+    test: Annotated[str, argument("TEST", "Scores to measure on.")],
+    reading: Reading,
+    weighting: options.Weighting,
+    meaning: options.Meaning,
+    training: options.Training,
+    points: options.Points,
+    *,
+    dev_key: Annotated[str | None, text("FILE", "The labels of DEV.")] = None,
+    test_key: Annotated[str | None, text("FILE", "The labels of TEST.")] = None,
+    grid: options.Grid,
+    csv: Annotated[str | None, text("FILE", "Write the cells as CSV; '-' prints them.")] = None,
+    executor: Client = None,
+    as_json: options.Json = False,
+) -> Result:
+    """Train under a grid of rules and priors, and compare the costs on other scores."""
+    from fastpsr.trials.scores import provenance_of
 
+    if csv == "-" and as_json:
+        raise InputError("--csv - and --json would both print. Give --csv a file.")
+    if csv and csv != "-":
+        check_output(csv, filter(None, [dev, test, dev_key, test_key]))
+    keywords = grid.options | points.options | vars(training) | vars(meaning)
+    dev_scores = weighting(reading.read(dev, key=dev_key))
+    test_scores = weighting(reading.read(test, key=test_key))
+    result = fastpsr.sweep(dev_scores, test_scores, executor=executor, **keywords)
+    if csv == "-":
+        return Result(result.to_dict(), display.experiments.sweep_csv(result).splitlines())
+    if csv:
+        paths = provenance_of(dev_scores).paths + provenance_of(test_scores).paths
+        with replacing(csv, paths) as draft:
+            draft.write_text(display.experiments.sweep_csv(result), encoding="utf-8")
+    return Result(result.to_dict(), display.experiments.sweep(result))
+
+
+@command(
+    "plot det a.txt b.txt --key trials.txt -o det.pdf",
+    "plot pav eval.h5 --model log.json --model brier.json -o pav.svg --csv points.csv",
+    "plot omega --rule log --rule brier --tau 0,-6 -o omega.png",
+    "plot sweep sweep.json -o sweep.pdf",
+)
+def plot(asked: Plot, executor: Client = None) -> Result:
+    """Draw a plot as PNG, SVG or PDF, with a curve for each input or for each model.
+
+    'sweep' takes what sweep --json printed. 'omega' takes no input, only --rule and --tau.
+    """
+    ax = asked.draw(executor)
+    fastpsr.plots.save(ax, asked.output)
+    if asked.csv:
+        fastpsr.plots.export(ax, asked.csv)
+    return Result({"output": asked.output, "csv": asked.csv}, [f"Wrote {asked.output}"])
+
+
+@command(
+    "report eval.h5 --model model.json -o report.html",
+    "report scores.txt --key key.tsv --by gender --protocol voxsrc -o report.html",
+)
+def report(
+    inputs: WeightedInputs,
+    output: Output,
+    meaning: options.Meaning,
+    points: options.Points,
+    measures: options.Measures,
+    model: options.ModelFile = None,
+    executor: Client = None,
+) -> Result:
+    """Write an evaluation, its warnings and its plots as one HTML file."""
+    keywords = points.options | vars(measures) | vars(meaning)
+    keywords["command"] = shlex.join(["fastpsr", *sys.argv[1:]])
+    calibration = load_model(model)
+    result = fastpsr.report(inputs.load(), output, calibration, executor=executor, **keywords)
+    return Result(result.to_dict() | {"output": output}, [f"Wrote {output}"])
+
+
+@command(
+    "select dev.h5 --prior 0.01 -o model.json",
+    "select dev.txt --key trials.txt --speaker-pattern '^[^/]+' --protocol voxsrc -o m.json",
+)
+def select(
+    inputs: WeightedInputs,
+    meaning: options.Meaning,
+    points: options.Points,
+    *,
+    output: Output = "",
+    grid: options.Grid,
+    folds: Annotated[int, text("K", "Folds of speakers. Default: 6.")] = 6,
+    validation: options.CrossValidation,
+    elub: options.StoreElub = False,
+    executor: Client = None,
+) -> Result:
+    """Choose the rule for your operating points by cross-validation, fit it, and say why."""
+    keywords = grid.options | points.options | vars(validation) | vars(meaning)
+    result = fastpsr.select(inputs.load(), folds=folds, elub=elub, executor=executor, **keywords)
+    if output:
+        result.model.save(output)
+    parts = [*display.experiments.selection(result), *display.contents.model(result.model)]
+    parts.append(f"Wrote {output}" if output else "To keep the model, add -o FILE.")
+    return Result(result.to_dict() | {"output": output or None}, parts)
+
+
+@command(
+    "compare a.txt b.txt --key key.tsv --speakers enrol_id,test_id",
+    "compare eval.h5 --model log.json --model brier.json --prior 0.01",
+)
+def compare(
+    inputs: WeightedInputs,
+    meaning: options.Meaning,
+    points: options.Points,
+    model: Annotated[list[str] | None, text("FILE", "Give two models, or none.")] = None,
+    bootstrap: Annotated[int, text("N", "Replicates. Default: 1000.")] = 1000,
+    seed: options.Seed = 0,
+    confidence: options.Confidence = 0.95,
+    executor: Client = None,
+) -> Result:
+    """Measure two systems or models on the same trials, with an interval for each difference."""
+    keywords = points.options | vars(meaning)
+    keywords |= {"bootstrap": bootstrap, "seed": seed, "confidence": confidence}
+    scores = inputs.load()
+    names, _, models = zip(*named_systems(scores, model or []), strict=True)
+    pair = models if model else (None, None)
+    result = fastpsr.compare(scores, pair, executor=executor, **keywords)
+    return Result(result.to_dict(), display.evaluations.comparison(result, names))
+
+
+@command(
+    "cross-validate pairs.csv --speakers suspect,trace -o llrs.h5",
+    "cross-validate pairs.csv --speakers suspect,trace --log10 -o llrs.csv",
+)
+def cross_validate(
+    inputs: WeightedInputs,
+    output: Output,
+    meaning: options.Meaning,
+    objective: options.Objective,
+    *,
+    folds: Annotated[int | None, text("K", "Leave out folds of speakers, for a large set.")] = None,
+    validation: options.CrossValidation,
+    log10: options.Log10 = False,
+) -> Result:
+    """Write each trial's LLR from a fit that leaves out its speakers, as a store or a table."""
+    keywords = vars(objective) | vars(validation) | vars(meaning)
+    llrs = fastpsr.cross_validate(inputs.load(), folds=folds, log10=log10, **keywords)
+    fastpsr.save(llrs, output)
+    return _written(llrs, output)
+
+
+def _written(scores: "fastpsr.Scores", output: str) -> Result:
     names = ("n_tar", "n_non", "n_systems", "weighted", "simulated")
-    result = {"output": output} | {name: getattr(scores, name) for name in names}
-    show_json(result) if as_json else show(f"Wrote {output}: {contents.size(scores)}")
+    document = {"output": output} | {name: getattr(scores, name) for name in names}
+    return Result(document, [f"Wrote {output}: {display.contents.size(scores)}"])

@@ -1,101 +1,108 @@
-"""The paper's comparison of four rules, on simulated scores."""
+"""The work behind `fastpsr demo`: the paper's comparison of four rules, on simulated scores."""
 
 import shlex
 import tempfile
 from pathlib import Path
 from typing import Any
 
-from fastpsr.calibration.fit import fit
+import fastpsr
+from fastpsr.cli.terminal import Result
 from fastpsr.display.parts import Part, TextTable, cost, trials
 from fastpsr.errors import FitError, OutputError, warn
-from fastpsr.evaluation.evaluate import evaluate
-from fastpsr.experiments.sweeps.sweep import sweep
-from fastpsr.io.loading import load
-from fastpsr.io.simulator import simulate
-from fastpsr.reporting.report import report
-from fastpsr.rules.family import NAMED
 from fastpsr.support.atomic import check_output
 from fastpsr.support.checks import whole
 
 
-def compare_rules(trials: int, out: str | None, seed: int) -> dict[str, Any]:
-    """Train on `trials` and measure on two thirds as many, as the paper's sets are sized."""
-    whole(trials, "--trials", 1000)
-    command = shlex.join(["fastpsr", "demo", "--trials", str(trials), "--seed", str(seed)])
+def compare_rules(size: int, out: str | None, seed: int) -> Result:
+    """Train on `size` trials and measure on two thirds as many, as the paper's sets are sized."""
+    whole(size, "--trials", 1000)
+    command = shlex.join(["fastpsr", "demo", "--trials", str(size), "--seed", str(seed)])
     with tempfile.TemporaryDirectory(prefix="fastpsr-") as scratch:
         folder = Path(out or scratch)
         try:
             folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise OutputError(f"cannot make the folder {folder}: {error.strerror}.") from None
-        sets = []
-        for number, (name, size) in enumerate([("dev", trials), ("eval", trials * 2 // 3)]):
-            path = folder / f"simulated_{name}.h5"
-            simulate(path, size, seed=2 * whole(seed, "--seed", 0) + number)
-            sets.append(load(path))
-        dev, test = sets
-
-        rows, models = [], {}
-        for name, (alpha, beta) in NAMED.items():
-            row: dict[str, Any] = {"rule": name, "alpha": alpha, "beta": beta}
-            try:
-                model = fit(dev, name)
-            except FitError as error:
-                rows.append(row | {"status": error.status})
-                continue
-            model.save(folder / f"simulated_{name}.json")
-            result = evaluate(test, model)
-            row |= {"status": "ok", "weights": model.weights.tolist(), "offset": model.offset}
-            rows.append(row | {"c_primary": result.c_primary, "cllr": result.cllr})
-            models[result.c_primary] = model
-
-        page, best = Path(out or ".", "fastpsr-demo.html"), models[min(models)] if models else None
-        try:
-            check_output(page)
-        except OutputError as error:
-            warn(f"no report: {error}")
-            written, result = None, evaluate(test, best)
+        dev = _simulated(folder / "simulated_dev.h5", size, 2 * whole(seed, "--seed", 0))
+        test = _simulated(folder / "simulated_eval.h5", size * 2 // 3, 2 * seed + 1)
+        rules, best = _fit_each_rule(dev, test, folder)
+        page = _writable(Path(out or ".", "fastpsr-demo.html"))
+        if page:
+            sweep = fastpsr.sweep(dev, test, taus=range(-8, 1))
+            result = fastpsr.report(test, page, best, sweep=sweep, command=command)
         else:
-            grid, written = sweep(dev, test, taus=range(-8, 1)), str(page)
-            result = report(test, page, best, sweep=grid, command=command)
+            result = fastpsr.evaluate(test, best)
 
-    development, evaluation = (
-        {"n_tar": s.n_tar, "n_non": s.n_non, "simulated": True} for s in sets
-    )
-    return {
+    document = {
         "simulated": True,
-        "development": development,
-        "evaluation": evaluation,
-        "rules": rows,
+        "development": {"n_tar": dev.n_tar, "n_non": dev.n_non, "simulated": True},
+        "evaluation": {"n_tar": test.n_tar, "n_non": test.n_non, "simulated": True},
+        "rules": rules,
         "min_c_primary": result.min_c_primary,
         "min_cllr": result.min_cllr,
         "out": out,
-        "report": written,
+        "report": page,
     }
-
-
-def in_words(result: dict[str, Any]) -> list[Part]:
-    rows = [["calibration", "alpha", "beta", "Cprimary", "Cllr"]]
-    for row in result["rules"]:
-        figures = ["-", "-", row["status"]]
-        if row["status"] == "ok":
-            figures = [cost(row["c_primary"], 4), cost(row["cllr"], 4)]
-        rows.append([row["rule"], f"{row['alpha']:g}", f"{row['beta']:g}", *figures])
-    rows.append(
-        ["PAV reference", "", "", cost(result["min_c_primary"], 4), cost(result["min_cllr"], 4)]
-    )
-    lines: list[Part] = [
-        f"Trained at prior 0.5 on {trials(**result['development'])}",
-        f"Measured on another {trials(**result['evaluation'])}",
+    parts: list[Part] = [
+        f"Trained at prior 0.5 on {trials(dev.n_tar, dev.n_non, simulated=True)}",
+        f"Measured on another {trials(test.n_tar, test.n_non, simulated=True)}",
         "",
-        TextTable(rows),
+        _table(rules, result),
         "",
         "Lower is better. Cprimary counts only high thresholds, and Cllr counts all. The PAV",
         "reference has seen the held-out labels: no rising calibration can beat it.",
         "",
     ]
-    if result["out"]:
-        lines.append(f"The scores and models are in {result['out']}")
-    if result["report"]:
-        lines.append(f"Wrote a report on the best of them to {result['report']}")
-    return lines
+    if out:
+        parts.append(f"The scores and models are in {out}")
+    if page:
+        parts.append(f"Wrote a report on the best of them to {page}")
+    return Result(document, parts)
+
+
+def _simulated(path: Path, size: int, seed: int) -> "fastpsr.Scores":
+    fastpsr.simulate(path, size, seed=seed)
+    return fastpsr.load(path)
+
+
+def _fit_each_rule(
+    dev: "fastpsr.Scores", test: "fastpsr.Scores", folder: Path
+) -> tuple[list[dict[str, Any]], "fastpsr.Model | None"]:
+    """A document for each rule, and the model with the least Cprimary."""
+    from fastpsr.rules.family import NAMED
+
+    rows = []
+    models = {}
+    for name, (alpha, beta) in NAMED.items():
+        row: dict[str, Any] = {"rule": name, "alpha": alpha, "beta": beta}
+        try:
+            model = fastpsr.fit(dev, name)
+        except FitError as error:
+            rows.append(row | {"status": error.status})
+            continue
+        model.save(folder / f"simulated_{name}.json")
+        result = fastpsr.evaluate(test, model)
+        row |= {"status": "ok", "weights": model.weights.tolist(), "offset": model.offset}
+        rows.append(row | {"c_primary": result.c_primary, "cllr": result.cllr})
+        models[result.c_primary] = model
+    return rows, models[min(models)] if models else None
+
+
+def _writable(page: Path) -> str | None:
+    try:
+        check_output(page)
+    except OutputError as error:
+        warn(f"no report: {error}")
+        return None
+    return str(page)
+
+
+def _table(rules: list[dict[str, Any]], best: "fastpsr.Evaluation") -> TextTable:
+    rows = [["calibration", "alpha", "beta", "Cprimary", "Cllr"]]
+    for row in rules:
+        figures = ["-", "-", row["status"]]
+        if row["status"] == "ok":
+            figures = [cost(row["c_primary"], 4), cost(row["cllr"], 4)]
+        rows.append([row["rule"], f"{row['alpha']:g}", f"{row['beta']:g}", *figures])
+    rows.append(["PAV reference", "", "", cost(best.min_c_primary, 4), cost(best.min_cllr, 4)])
+    return TextTable(rows)

@@ -1,13 +1,22 @@
-"""The options that commands share, each declared once."""
+"""The options that commands share, each declared once.
+
+A dataclass is a group of options. Its fields, or its `options` where it has that property, are
+keywords of the Python functions, so a new field reaches every command that takes the group.
+"""
 
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 import fastpsr
+from fastpsr.cli.parsing import taus
 
 _SCORES = "Scores and weights"
+
+
+def argument(name: str, help: str) -> Any:
+    return Argument(metavar=name, help=help)
 
 
 def text(name: str, help: str, panel: str | None = None) -> Any:
@@ -31,12 +40,6 @@ Quality = Annotated[str | None, text("COLS", "Numeric columns to fuse with the s
 Regularize = Annotated[float, text("LAMBDA", "Keep the weights finite; try 1e-4. Default: off.")]
 StoreElub = Annotated[bool, flag("--elub", "Store empirical bounds on the LR in the model.")]
 Confidence = Annotated[float, text("P", "The intervals' level. Default: 0.95.")]
-Rules = Annotated[
-    list[str] | None, text("RULE", "A name or ALPHA,BETA. Repeatable. Default: the paper's four.")
-]
-Taus = Annotated[
-    list[str] | None, text("T", "Prior log odds, or FROM:TO:STEP. Repeatable, or with commas.")
-]
 ModelFile = Annotated[str | None, text("FILE", "Apply this model on the fly.")]
 
 
@@ -55,7 +58,7 @@ class Weighting:
 
 
 @dataclass
-class MeaningOptions:
+class Meaning:
     """What the scores are. The fields are keywords of both `fit` and `evaluate`."""
 
     score_type: Annotated[
@@ -68,7 +71,7 @@ class MeaningOptions:
 
 
 @dataclass
-class TrainingOptions:
+class Training:
     """How to train, apart from the rule. The fields are keywords of both `fit` and `sweep`."""
 
     regularize: Regularize = 0.0
@@ -77,7 +80,7 @@ class TrainingOptions:
 
 
 @dataclass
-class ObjectiveOptions:
+class Objective:
     """What to train for. The fields are keywords of both `fit` and `cross_validate`."""
 
     rule: Annotated[
@@ -85,6 +88,24 @@ class ObjectiveOptions:
     ] = "log"
     prior: Annotated[float | None, text("P", "The target prior to train for. Default: 0.5.")] = None
     tau: Annotated[float | None, text("T", "The prior's log odds, in place of --prior.")] = None
+
+
+@dataclass
+class Grid:
+    """Rules and values of tau, to try in every pairing."""
+
+    rule: Annotated[
+        list[str] | None,
+        text("RULE", "A name or ALPHA,BETA. Repeatable. Default: the paper's four."),
+    ] = None
+    tau: Annotated[
+        list[str] | None, text("T", "Prior log odds, or FROM:TO:STEP. Repeatable, or with commas.")
+    ] = None
+
+    @property
+    def options(self) -> dict[str, Any]:
+        values = [tau for text in self.tau or () for item in text.split(",") for tau in taus(item)]
+        return {name: given for name, given in (("rules", self.rule), ("taus", values)) if given}
 
 
 @dataclass
@@ -124,3 +145,28 @@ class Measures:
     elub: Annotated[
         bool, flag("--elub", "Clip the LLRs to the model's bounds or, without one, their own.")
     ] = False
+
+
+@dataclass
+class CrossValidation:
+    """How `select` and `cross_validate` deal their folds and train on them."""
+
+    seed: Seed = 0
+    regularize: Regularize = 0.0
+    quality: Quality = None
+
+
+@dataclass
+class Writing:
+    """How `apply` writes its LLRs."""
+
+    format: Annotated[
+        str | None,
+        text(
+            "FORMAT",
+            "same, store, parquet, bosaris or text. Default: by the output's name, else same.",
+        ),
+    ] = None
+    keep_nan: Annotated[bool, flag("--keep-nan", "Write NaN where a score is NaN.")] = False
+    elub: Annotated[bool, flag("--elub", "Clip the LLRs to the model's bounds.")] = False
+    log10: Log10 = False

@@ -2,7 +2,6 @@
 
 import re
 from decimal import Decimal
-from typing import Any
 
 from fastpsr.errors import InputError
 
@@ -22,20 +21,17 @@ def count(trials: str) -> int:
     )
 
 
-def grid(rules: list[str] | None, taus: list[str] | None) -> dict[str, Any]:
-    """The keywords for the rules and the values of tau that were given."""
-    values = []
-    for item in ",".join(taus).split(",") if taus else ():
-        try:
-            first, *rest = map(float, item.split(":"))
-            last, step = rest or (first, 1)
-            steps = int((last - first) / step + 1e-9)
-        except (ValueError, ArithmeticError):
-            steps = -1
-        if not 0 <= steps < _MOST_TAUS:
-            raise InputError(
-                f"--tau takes numbers, or FROM:TO:STEP whose step leads from FROM to TO at most "
-                f"{_MOST_TAUS:,} times, not {item!r}."
-            )
-        values += [round(first + i * step, 10) for i in range(steps + 1)]
-    return {name: given for name, given in (("rules", rules), ("taus", values)) if given}
+def taus(item: str) -> list[float]:
+    """The values of tau in '-2' or 'FROM:TO:STEP'."""
+    try:
+        first, *rest = map(float, item.split(":"))
+        last, step = rest or (first, 1)
+        steps = int((last - first) / step + 1e-9)
+    except (ValueError, ArithmeticError):
+        steps = -1
+    if not 0 <= steps < _MOST_TAUS:
+        raise InputError(
+            f"--tau takes numbers, or FROM:TO:STEP whose step leads from FROM to TO at most "
+            f"{_MOST_TAUS:,} times, not {item!r}."
+        )
+    return [round(first + i * step, 10) for i in range(steps + 1)]

@@ -4,12 +4,12 @@ import logging
 import sys
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from itertools import starmap
-from typing import Any
+from itertools import zip_longest
+from typing import Any, NamedTuple
 
-from fastpsr.display.parts import Part, TextTable
+from fastpsr.display.parts import Part
 from fastpsr.engine.cluster import Client, connected
 from fastpsr.errors import FastpsrWarning, OutputError
 from fastpsr.support import progress
@@ -18,14 +18,19 @@ from fastpsr.support.documents import plain, to_json
 _PATIENCE = 0.5  # seconds of work before a progress bar appears
 
 
+class Result(NamedTuple):
+    """What a command prints: a document for `--json`, or else lines and tables for a person."""
+
+    document: dict[str, Any]
+    parts: Sequence[Part]
+
+
 def say(kind: str, message: str) -> None:
     print(f"{kind}: {plain(message)}", file=sys.stderr)
 
 
-def show(*parts: Part) -> None:
-    """Print a result for a person."""
-    lines = (_aligned(part) if isinstance(part, TextTable) else plain(part) for part in parts)
-    emit("\n".join(lines))
+def show(result: Result, *, as_json: bool) -> None:
+    emit(to_json(result.document) if as_json else "\n".join(map(_as_text, result.parts)))
 
 
 def emit(text: str) -> None:
@@ -41,33 +46,30 @@ def emit(text: str) -> None:
         raise OutputError(f"cannot write to standard output: {error.strerror}.") from None
 
 
-def show_json(document: dict[str, Any]) -> None:
-    emit(to_json(document))
-
-
-def _aligned(grid: TextTable) -> str:
-    """No figure is ever cut to fit the terminal."""
+def _as_text(part: Part) -> str:
+    """A table's columns are aligned. No figure is ever cut to fit the terminal."""
+    if isinstance(part, str):
+        return plain(part)
     from rich.cells import cell_len
 
-    rows = [[plain(cell) for cell in row] for row in grid.rows]
-    widths = [
-        max(cell_len(row[i]) for row in rows if i < len(row)) for i in range(max(map(len, rows)))
-    ]
-
-    def padded(i: int, cell: str) -> str:
-        space = " " * (widths[i] - cell_len(cell))
-        return cell + space if i < grid.left else space + cell
-
-    return "\n".join("  ".join(starmap(padded, enumerate(row))).rstrip() for row in rows)
+    rows = [[plain(cell) for cell in row] for row in part.rows]
+    widths = [max(map(cell_len, column)) for column in zip_longest(*rows, fillvalue="")]
+    for row in rows:
+        for i, cell in enumerate(row):
+            space = " " * (widths[i] - cell_len(cell))
+            row[i] = cell + space if i < part.left else space + cell
+    return "\n".join("  ".join(row).rstrip() for row in rows)
 
 
 @contextmanager
-def working(scheduler: str | None = None) -> Iterator[Client]:
+def working(scheduler: str | None) -> Iterator[Client]:
     """Print notes and warnings as they come, and on a terminal a progress bar for long work.
 
     Yields a client of the scheduler, if one is given.
     """
-    bar, notes, log = _Bar(), _Notes(), logging.getLogger("fastpsr")
+    bar = _Bar()
+    notes = _Notes()
+    log = logging.getLogger("fastpsr")
     log.addHandler(notes)
     log.setLevel(logging.INFO)
     token = progress.listener.set(bar.update if sys.stderr.isatty() else None)

@@ -1,6 +1,6 @@
 """An evaluation, and a comparison of two. Their rows follow from the table of metrics."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from fastpsr.display.parts import (
     FEW,
@@ -36,7 +36,7 @@ def evaluation(result: Evaluation) -> list[Part]:
     return lines
 
 
-def comparison(result: Comparison, names: list[str]) -> list[Part]:
+def comparison(result: Comparison, names: Sequence[str]) -> list[Part]:
     first, second = result.first, result.second
     rows = [["", "first", "second", "difference", *_interval_heads(result.bootstrap), ""]]
     for figure in figures(len(first.operating_points)):

@@ -1,12 +1,11 @@
 """The results that compare rules: a sweep and a selection."""
 
-from typing import Any
-
 from fastpsr.calibration.conditional import ConditionalModel
 from fastpsr.display.parts import FEW, Part, TextTable, cost, points_in_words, protocol_line, trials
 from fastpsr.experiments.selection.results import Selection
 from fastpsr.experiments.sweeps.results import Sweep, SweepCell
 from fastpsr.rules.family import rule_entries
+from fastpsr.support.documents import to_csv
 
 
 def sweep(result: Sweep) -> list[Part]:
@@ -40,8 +39,8 @@ def sweep(result: Sweep) -> list[Part]:
     return lines
 
 
-def sweep_rows(result: Sweep) -> list[list[Any]]:
-    """For CSV: a row for each cell, or for each of its groups, and one for each reference."""
+def sweep_csv(result: Sweep) -> str:
+    """A row for each cell, or for each of its groups, and one for each reference."""
     rows = []
     for cell in result.cells:
         shared = rule_entries(cell.rule) | {"tau": cell.tau, "status": cell.status}
@@ -56,7 +55,7 @@ def sweep_rows(result: Sweep) -> list[list[Any]]:
         rows.append({"rule": "pav", "status": result.pav.status, "c_primary": result.pav.c_primary})
     rows.append({"rule": "minimum", "c_primary": result.min_c_primary})
     names = max(map(list, rows), key=len)
-    return [names, *([row.get(name) for name in names] for row in rows)]
+    return to_csv([names, *([row.get(name) for name in names] for row in rows)])
 
 
 def selection(result: Selection) -> list[Part]:

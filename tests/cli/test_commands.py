@@ -132,7 +132,7 @@ def test_help_has_examples(command, cli):
 
 
 def test_help_imports_nothing_heavy():
-    code = "import sys, fastpsr.cli.commands, fastpsr.cli.plot; "
+    code = "import sys, fastpsr.cli.commands; "
     code += "print({'numpy', 'numba', 'h5py'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
