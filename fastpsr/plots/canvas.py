@@ -10,7 +10,6 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 
-from fastpsr._types import Floats
 from fastpsr.errors import InputError
 from fastpsr.evaluation.curves import Curves, curves
 from fastpsr.support.documents import plain
@@ -24,18 +23,22 @@ _PAIRED = ("targets", "actual")  # main lines that the legend must tell from a s
 _LONGEST_LABEL = 48
 
 
-class Curve(Line2D):
+class NamedLine(Line2D):
     """A line that knows whose it is, and its true points even where one is drawn at the edge."""
 
-    system: str
-    title: str
-    is_main: bool
-    points: Floats
-    details: Sequence[str]  # a word on each point, or none
+    is_main = False
+    details: Sequence[str] = ()  # a word on each point, or none
+
+    def __init__(self, system: str, kind: str, x: ArrayLike, y: ArrayLike, **style: Any) -> None:
+        style.setdefault("linewidth", 1.5)
+        super().__init__(x, y, **style)
+        self.system = system
+        self.kind = kind
+        self.points = np.array(self.get_xydata())
 
 
 class Canvas:
-    """An Axes of Curves."""
+    """An Axes of named lines. `main` starts a system, and `line` and `marks` add to it."""
 
     def __init__(self, ax: Axes | None, x_label: str, y_label: str, *, square: bool = False):
         if ax is None:
@@ -46,74 +49,62 @@ class Canvas:
         ax.set(xlabel=x_label, ylabel=y_label, axisbelow=True)
         ax.grid(True, color="#E6E6E6", linewidth=0.6)
 
-    def colour(self) -> str:
-        """The next colour, counting those that an earlier call used on this Axes."""
-        used = sum(curve.is_main for curve in curves_on(self.ax))
-        return COLOURS[used % len(COLOURS)]
+    def main(self, system: str, kind: str, x: ArrayLike, y: ArrayLike, **style: Any) -> None:
+        """A system's first line, in the next colour that this Axes has not had."""
+        used = sum(line.is_main for line in lines_on(self.ax))
+        self.colour = COLOURS[used % len(COLOURS)]
+        self.system = system
+        line = self.line(kind, x, y, **style)
+        line.is_main = True
+        # For a legend of the user's own, where a dollar would start mathematics.
+        line.set_label(plain(system or kind).replace("$", r"\$"))
 
-    def system(self, label: str, name: str, x: ArrayLike, y: ArrayLike, **style: Any) -> str:
-        """The main line of one system, which is listed in the legend. Returns its colour."""
-        colour = self.colour()
-        self._draw(True, label, name, x, y, {"color": colour} | style)
-        return colour
+    def line(self, kind: str, x: ArrayLike, y: ArrayLike, **style: Any) -> NamedLine:
+        """A further line. The legend explains each `kind` once, for all systems."""
+        return self._add(NamedLine(self.system, kind, x, y, color=self.colour, **style))
 
-    def line(self, label: str, name: str, x: ArrayLike, y: ArrayLike, **style: Any) -> Curve:
-        """A further line or marks. The legend explains each `name` once, for all systems."""
-        return self._draw(False, label, name, x, y, style)
+    def marks(self, kind: str, x: ArrayLike, y: ArrayLike, **style: Any) -> NamedLine:
+        return self.line(kind, x, y, linestyle="none", markersize=6, zorder=3, **style)
 
-    def guide(self, name: str, x: ArrayLike, y: ArrayLike, **style: Any) -> None:
+    def guide(self, kind: str, x: ArrayLike, y: ArrayLike, **style: Any) -> None:
         """A reference that belongs to no system."""
-        self.line("", name, x, y, **{"color": GREY, "linewidth": 0.9, "zorder": 1.5} | style)
+        usual = {"color": GREY, "linestyle": ":", "linewidth": 0.9, "zorder": 1.5}
+        self._add(NamedLine("", kind, x, y, **usual | style))
 
     def finish(self, place: Any = "best") -> Axes:
         """Add a legend: each system in its colour, then each kind of line once."""
-        drawn = curves_on(self.ax)
-        mains = [curve for curve in drawn if curve.is_main]
-        entries: list[tuple[str, Line2D]] = []
-        for curve in mains:
-            alone = curve.system and curve.title in _PAIRED and len(mains) == 1
-            entries.append(
-                (f"{curve.system}: {curve.title}" if alone else curve.system or curve.title, curve)
-            )
-        kinds = [c for c in drawn if not c.is_main or (c.title in _PAIRED and len(mains) > 1)]
-        for title, curve in {curve.title: curve for curve in kinds}.items():
-            entries.append((title, sample := Line2D([], [])))
-            sample.update_from(curve)
-            if len(mains) > 1:
+        lines = lines_on(self.ax)
+        mains = [line for line in lines if line.is_main]
+        several = len(mains) > 1
+        handles: list[Line2D] = list(mains)
+        texts = [line.system or line.kind for line in mains]
+        if len(mains) == 1 and mains[0].system and mains[0].kind in _PAIRED:
+            texts[0] += f": {mains[0].kind}"
+        others = [line for line in lines if not line.is_main or (several and line.kind in _PAIRED)]
+        for kind, line in {line.kind: line for line in others}.items():
+            sample = Line2D([], [])
+            sample.update_from(line)
+            if several:
                 sample.set_color(GREY)
-        handles = [handle for _, handle in entries]
-        legend = self.ax.legend(
-            handles, [" "] * len(handles), loc=place, fontsize="small", framealpha=0.9
-        )
-        for item, (text, _) in zip(legend.get_texts(), entries, strict=True):
+            handles.append(sample)
+            texts.append(kind)
+        blanks = [" "] * len(texts)  # Matplotlib would drop a text that starts with "_"
+        legend = self.ax.legend(handles, blanks, loc=place, fontsize="small", framealpha=0.9)
+        for item, text in zip(legend.get_texts(), texts, strict=True):
             item.set(text=_shortened(plain(text)), parse_math=False, usetex=False)
         return self.ax
 
-    def _draw(
-        self,
-        is_main: bool,
-        label: str,
-        name: str,
-        x: ArrayLike,
-        y: ArrayLike,
-        style: dict[str, Any],
-    ) -> Curve:
-        style.setdefault("linewidth", 1.5)
-        curve = Curve(x, y, **style)
-        curve.system, curve.title, curve.is_main = label, name, is_main
-        curve.points, curve.details = np.array(curve.get_xydata()), ()
-        if is_main:  # for a legend of the user's own, where a dollar would start mathematics
-            curve.set_label(plain(label or name).replace("$", r"\$"))
-        self.ax.add_line(curve)
+    def _add(self, line: NamedLine) -> NamedLine:
+        self.ax.add_line(line)
         self.ax.autoscale_view()
-        return curve
+        return line
 
 
-def curves_on(ax: Axes) -> list[Curve]:
-    return [line for line in ax.lines if isinstance(line, Curve)]
+def lines_on(ax: Axes) -> list[NamedLine]:
+    return [line for line in ax.lines if isinstance(line, NamedLine)]
 
 
-def summaries(given: Sequence[Curves | Scores]) -> list[Curves]:
+def as_curves(given: Sequence[Curves | Scores]) -> list[Curves]:
     """Curves as they are, and Scores as LLRs with the default operating points."""
     if not given:
         raise InputError("give at least one result of fastpsr.curves to plot.")

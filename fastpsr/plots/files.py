@@ -8,31 +8,28 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 
 from fastpsr.errors import InputError
-from fastpsr.plots.canvas import curves_on
+from fastpsr.plots.canvas import lines_on
 from fastpsr.support.atomic import PathLike, replacing
 from fastpsr.support.documents import to_csv
 
 # Without a date, the same plot is the same file.
-_METADATA: dict[str, dict[str, None]] = {
-    "png": {},
-    "svg": {"Date": None},
-    "pdf": {"CreationDate": None},
-}
+_METADATA = {"png": None, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
 
 
 def picture_format(path: PathLike) -> str:
-    if (kind := Path(path).suffix[1:].lower()) not in _METADATA:
+    suffix = Path(path).suffix[1:].lower()
+    if suffix not in _METADATA:
         raise InputError(
             f"cannot tell what to write to {path}. End its name in .png, .svg or .pdf."
         )
-    return kind
+    return suffix
 
 
-def render(ax: Axes, kind: str) -> bytes:
+def render(ax: Axes, suffix: str) -> bytes:
     picture = io.BytesIO()
     # Publishers refuse the default Type 3 fonts. These settings have no argument of their own.
     with rc_context({"pdf.fonttype": 42, "svg.hashsalt": "fastpsr"}):
-        ax.figure.figure.savefig(picture, format=kind, dpi=200, metadata=_METADATA[kind])
+        ax.figure.figure.savefig(picture, format=suffix, dpi=200, metadata=_METADATA[suffix])
     return picture.getvalue()
 
 
@@ -47,9 +44,9 @@ def export(ax: Axes, path: PathLike) -> None:
     """Write every plotted point as CSV, with what its axes are. Rates are fractions."""
     axes = [label.replace("(%)", "(fraction)") for label in (ax.get_xlabel(), ax.get_ylabel())]
     rows = [
-        [curve.system, curve.title, detail, *point, *axes]
-        for curve in curves_on(ax)
-        for point, detail in zip_longest(curve.points.tolist(), curve.details)
+        [line.system, line.kind, detail, *point, *axes]
+        for line in lines_on(ax)
+        for point, detail in zip_longest(line.points.tolist(), line.details)
     ]
     header = ["system", "curve", "detail", "x", "y", "x_is", "y_is"]
     with replacing(path) as draft:

@@ -5,18 +5,17 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import FixedLocator, FuncFormatter, NullLocator, PercentFormatter
+from matplotlib.ticker import FixedLocator, NullLocator, PercentFormatter
 from scipy.special import ndtr, ndtri
 
 from fastpsr._types import Floats
 from fastpsr.evaluation.curves import Curves
-from fastpsr.plots.canvas import Canvas, curves_on, summaries
+from fastpsr.plots.canvas import Canvas, lines_on, as_curves
 from fastpsr.roc.dcf import best_point
 from fastpsr.trials.scores import Scores
 
 _RATES = (*(10.0**-n for n in range(12, 1, -1)), 0.05, 0.2, 0.5, 0.8, 0.95, 0.99)
 _MARGIN = 0.4  # in normal deviates, beyond the ends of a DET curve
-_MARK: dict[str, Any] = {"linestyle": "none", "markersize": 6, "zorder": 3}
 
 
 def det(*systems: Curves | Scores, ax: Axes | None = None) -> Axes:
@@ -25,50 +24,35 @@ def det(*systems: Curves | Scores, ax: Axes | None = None) -> Axes:
     The axes reach down to a single error. Beyond a curve's crosses it rests on under 30 errors.
     An operating point with no errors of one kind is off that scale, and is drawn at the edge.
     """
-    canvas, all_curves = (
-        Canvas(ax, "False-alarm rate (%)", "Miss rate (%)", square=True),
-        summaries(systems),
-    )
-    lows = np.min([[row[row > 0].min() for row in each._roc[:0:-1]] for each in all_curves], axis=0)
-    highest = max(map(_highest_rate, all_curves))
-    if canvas.ax.get_xscale() == "function":  # drawn on before
-        lows = np.minimum(lows, 2 * np.array([canvas.ax.get_xlim()[0], canvas.ax.get_ylim()[0]]))
-        highest = max(highest, ndtr(ndtri(canvas.ax.get_xlim()[1]) - _MARGIN))
-    top = float(np.clip(ndtr(ndtri(highest) + _MARGIN), 0.1, 0.995))
-    lows = np.minimum(lows / 2, top / 10)
+    canvas = Canvas(ax, "False-alarm rate (%)", "Miss rate (%)", square=True)
+    all_curves = as_curves(systems)
+    lows, top = _det_limits(canvas.ax, all_curves)
 
-    def mark(
-        label: str, name: str, p_miss: Any, p_fa: Any, details: list[str], **style: Any
-    ) -> None:
-        curve = canvas.line(label, name, p_fa, p_miss, **_MARK, clip_on=False, **style)
-        curve.set_data(np.clip(p_fa, lows[0], top), np.clip(p_miss, lows[1], top))
-        curve.details = details
+    def mark(kind: str, p_fa: Any, p_miss: Any, details: list[str], **style: Any) -> None:
+        line = canvas.marks(kind, p_fa, p_miss, clip_on=False, **style)
+        line.set_data(np.clip(p_fa, lows[0], top), np.clip(p_miss, lows[1], top))
+        line.details = details
 
     for each in all_curves:
         _, p_miss, p_fa = each._roc
-        label, (hull_miss, hull_fa) = each.label, each._pav.hull
-        colour = canvas.system(label, "DET", *_bent(p_fa, p_miss))
+        canvas.main(each.label, "DET", *_bent(p_fa, p_miss))
         priors = [f"prior {point.prior:g}" for point in each._points]
         actual_miss, actual_fa = np.reshape(list(each._points.values()), (-1, 2)).T
-        mark(label, "actual DCF", actual_miss, actual_fa, priors, color=colour, marker="s")
+        mark("actual DCF", actual_fa, actual_miss, priors, marker="s")
+        hull_miss, hull_fa = each._pav.hull
         best = [best_point(point, hull_miss, hull_fa).place for point in each._points]
-        hollow = {"color": colour, "marker": "o", "markerfacecolor": "white"}
-        mark(label, "minimum DCF", hull_miss[best], hull_fa[best], priors, **hollow)
+        mark("minimum DCF", hull_fa[best], hull_miss[best], priors, marker="o", mfc="white")
         few_misses, few_fas = each._thirty
         misses = [few_misses, np.interp(-few_fas, -p_fa, p_miss)]
         false_alarms = [np.interp(few_misses, p_miss, p_fa), few_fas]
-        kinds = ["misses", "false alarms"]
-        mark(label, "30 errors", misses, false_alarms, kinds, color=colour, marker="x")
+        mark("30 errors", false_alarms, misses, ["misses", "false alarms"], marker="x")
     scale = (lambda p: ndtri(np.clip(p, 1e-18, 1 - 1e-15)), ndtr)
     canvas.ax.set_xscale("function", functions=scale)
     canvas.ax.set_yscale("function", functions=scale)
     for axis, low in zip((canvas.ax.xaxis, canvas.ax.yaxis), lows, strict=True):
-        ticks = [rate for rate in _RATES if rate >= low]
-        axis.set_major_locator(FixedLocator(ticks))
+        axis.set_major_locator(FixedLocator([rate for rate in _RATES if rate >= low]))
         axis.set_minor_locator(NullLocator())
-        axis.set_major_formatter(
-            FuncFormatter(lambda rate, _: np.format_float_positional(100 * rate, 10, trim="-"))
-        )
+        axis.set_major_formatter(lambda p, _: np.format_float_positional(100 * p, 10, trim="-"))
     if lows[0] < 1e-4:
         canvas.ax.tick_params(axis="x", labelrotation=90)
     canvas.ax.set(xlim=(lows[0], top), ylim=(lows[1], top))
@@ -78,48 +62,42 @@ def det(*systems: Curves | Scores, ax: Axes | None = None) -> Axes:
 def bayes(*systems: Curves | Scores, ax: Axes | None = None) -> Axes:
     """The Bayes error rate against the prior, divided by that of deciding on the prior alone."""
     canvas = Canvas(ax, "Prior log odds (natural log)", "Normalised Bayes error rate")
-    for each in summaries(systems):
+    for each in as_curves(systems):
         log_odds, actual, least, p_miss, p_fa = each._bayes
-        colour = canvas.system(each.label, "actual", log_odds, actual)
-        canvas.line(
-            each.label, "minimum", log_odds, least, color=colour, linestyle="--", linewidth=1
-        )
+        canvas.main(each.label, "actual", log_odds, actual)
+        canvas.line("minimum", log_odds, least, linestyle="--", linewidth=1)
         enough = np.flatnonzero((p_miss >= each._thirty[0]) & (p_fa >= each._thirty[1]))
         ends = np.r_[enough[:1], enough[-1:]]
-        canvas.line(
-            each.label, "30 errors", log_odds[ends], least[ends], **_MARK, color=colour, marker="x"
-        )
-    canvas.guide("prior alone", log_odds[[0, -1]], [1, 1], linestyle=":")
-    canvas.ax.set(xlim=log_odds[[0, -1]], ylim=(0, _top(canvas.ax, 1.25)))
+        canvas.marks("30 errors", log_odds[ends], least[ends], marker="x")
+    canvas.guide("prior alone", log_odds[[0, -1]], [1, 1])
+    canvas.ax.set(xlim=log_odds[[0, -1]], ylim=(0, _top(canvas.ax)))
     return canvas.finish()
 
 
 def ece(*systems: Curves | Scores, ax: Axes | None = None) -> Axes:
     """The empirical cross-entropy against the prior. At even odds it is Cllr."""
     canvas = Canvas(ax, "Prior log odds (base 10)", "Empirical cross-entropy (bits)")
-    for each in summaries(systems):
+    for each in as_curves(systems):
         log_odds, actual, least, neutral = each._ece
         x = log_odds / math.log(10)
-        colour = canvas.system(each.label, "actual", x, actual)
-        canvas.line(each.label, "after PAV", x, least, color=colour, linestyle="--", linewidth=1)
-    canvas.guide("prior alone", x, neutral, linestyle=":")
-    canvas.ax.set(xlim=x[[0, -1]], ylim=(0, _top(canvas.ax, 1.25)))
+        canvas.main(each.label, "actual", x, actual)
+        canvas.line("after PAV", x, least, linestyle="--", linewidth=1)
+    canvas.guide("prior alone", x, neutral)
+    canvas.ax.set(xlim=x[[0, -1]], ylim=(0, _top(canvas.ax)))
     return canvas.finish("upper right")
 
 
 def tippett(*systems: Curves | Scores, ax: Axes | None = None) -> Axes:
     """For each class, the share of its trials whose likelihood ratio is at least x."""
-    canvas, ends = (
-        Canvas(ax, "Log-likelihood ratio x (base 10)", "Trials with at least x (%)"),
-        [0.0],
-    )
-    for each in summaries(systems):
+    canvas = Canvas(ax, "Log-likelihood ratio x (base 10)", "Trials with at least x (%)")
+    ends = [0.0]
+    for each in as_curves(systems):
         thresholds, p_miss, p_fa = each._roc[:, np.isfinite(each._roc[0])]
-        x, steps = thresholds / math.log(10), {"drawstyle": "steps-pre"}
-        colour = canvas.system(each.label, "targets", x, 1 - p_miss, **steps)
-        canvas.line(each.label, "non-targets", x, p_fa, color=colour, linestyle="--", **steps)
+        x = thresholds / math.log(10)
+        canvas.main(each.label, "targets", x, 1 - p_miss, drawstyle="steps-pre")
+        canvas.line("non-targets", x, p_fa, linestyle="--", drawstyle="steps-pre")
         ends += list(each._bins[0][[0, -1]] / math.log(10))
-    canvas.guide("likelihood ratio 1", [0, 0], [0, 1], linestyle=":")
+    canvas.guide("likelihood ratio 1", [0, 0], [0, 1])
     margin = np.ptp(ends) / 30
     canvas.ax.set(xlim=(min(ends) - margin, max(ends) + margin), ylim=(-0.02, 1.02))
     canvas.ax.yaxis.set_major_formatter(PercentFormatter(1, symbol=""))
@@ -129,32 +107,41 @@ def tippett(*systems: Curves | Scores, ax: Axes | None = None) -> Axes:
 def distributions(*systems: Curves | Scores, ax: Axes | None = None) -> Axes:
     """A histogram of each class, without its outermost 0.2 % or any far floor of scores."""
     canvas = Canvas(ax, "Score, or LLR (natural log)", "Density (per unit of score)")
-    for each in summaries(systems):
+    for each in as_curves(systems):
         edges, densities = each._bins
-        x, (non, tar) = edges.repeat(2), np.pad(densities.repeat(2, axis=1), ((0, 0), (1, 1)))
-        colour = canvas.system(each.label, "targets", x, tar)
-        canvas.line(each.label, "non-targets", x, non, color=colour, linestyle="--", linewidth=1.1)
-        canvas.ax.fill_between(x, tar, color=colour, alpha=0.15, linewidth=0)
+        x = edges.repeat(2)
+        non, tar = np.pad(densities.repeat(2, axis=1), ((0, 0), (1, 1)))
+        canvas.main(each.label, "targets", x, tar)
+        canvas.line("non-targets", x, non, linestyle="--", linewidth=1.1)
+        canvas.ax.fill_between(x, tar, color=canvas.colour, alpha=0.15, linewidth=0)
     canvas.ax.set_ylim(0, 1.05 * canvas.ax.dataLim.ymax or 1)
     return canvas.finish()
 
 
-def _highest_rate(curves: Curves) -> float:
-    """Of either kind, where the DET curve leaves the axes or an operating point is marked."""
-    _, p_miss, p_fa = curves._roc
-    return float(
-        max(
-            p_fa[p_miss == 0].min(),
-            p_miss[p_fa == 0].min(),
-            *np.ravel(list(curves._points.values())),
-        )
-    )
+def _det_limits(ax: Axes, all_curves: list[Curves]) -> tuple[Floats, float]:
+    """The lowest (Pfa, Pmiss) to show, and the highest of either.
+
+    They take in a single error, the ends of each curve and every operating point.
+    """
+    lowest = []
+    highest = []
+    for each in all_curves:
+        _, p_miss, p_fa = each._roc
+        lowest.append([p_fa[p_fa > 0].min(), p_miss[p_miss > 0].min()])
+        highest += [p_fa[p_miss == 0].min(), p_miss[p_fa == 0].min()]
+        highest += [max(rates) for rates in each._points.values()]
+    if ax.get_xscale() == "function":  # an earlier DET on this Axes stays in view
+        lowest.append([2 * ax.get_xlim()[0], 2 * ax.get_ylim()[0]])
+        highest.append(ndtr(ndtri(ax.get_xlim()[1]) - _MARGIN))
+    top = float(np.clip(ndtr(ndtri(max(highest)) + _MARGIN), 0.1, 0.995))
+    return np.minimum(np.min(lowest, axis=0) / 2, top / 10), top
 
 
-def _top(ax: Axes, most: float) -> float:
+def _top(ax: Axes) -> float:
     """An upper limit that leaves the curves readable when they are all far below the guide."""
-    heights = [np.max(c.points[:, 1], initial=0) for c in curves_on(ax) if c.title != "prior alone"]
-    return float(np.clip(1.6 * np.max(heights), 1e-6, most))
+    lines = [line for line in lines_on(ax) if line.kind != "prior alone"]
+    heights = [np.max(line.points[:, 1], initial=0) for line in lines]
+    return float(np.clip(1.6 * np.max(heights), 1e-6, 1.25))
 
 
 def _bent(p_fa: Floats, p_miss: Floats) -> tuple[Floats, Floats]:

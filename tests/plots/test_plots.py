@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 
 import fastpsr
 from fastpsr import Scores, plots
-from fastpsr.plots.canvas import curves_on
+from fastpsr.plots.canvas import lines_on
 from tests import oracle
 from tests.conftest import trials, uncalibrated
 from tests.samples import write
@@ -24,7 +24,7 @@ HOSTILE = "=_<script>$\\frac{x$&\x1b"
 
 
 def lines(ax):
-    return {curve.title: curve.points.T for curve in curves_on(ax)}
+    return {line.kind: line.points.T for line in lines_on(ax)}
 
 
 @pytest.fixture(scope="module", params=["plain", "ties", "weighted"])
@@ -126,7 +126,7 @@ def test_systems_share_an_axes_and_their_names_stay_text(kind, tmp_path):
         assert getattr(plots, kind)(summary, ax=ax) is ax
     texts = [text.get_text() for text in ax.get_legend().get_texts()]
     assert texts[:2] == [HOSTILE[:-1] + "\\x1b", "_second"]
-    assert len({curve.get_color() for curve in curves_on(ax) if curve.system}) == 2
+    assert len({line.get_color() for line in lines_on(ax) if line.system}) == 2
     plots.save(ax, tmp_path / "p.svg")
     assert "<script" not in re.sub("<!--.*?-->", "", (tmp_path / "p.svg").read_text())
     plots.export(ax, tmp_path / "p.csv")
