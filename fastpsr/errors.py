@@ -53,7 +53,8 @@ def warn(message: str) -> None:
     level = 1
     frame: FrameType | None = sys._getframe()
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] == __package__:
-        level, frame = level + 1, frame.f_back
+        level += 1
+        frame = frame.f_back
     warnings.warn(message, FastpsrWarning, stacklevel=level)
 
 
@@ -72,7 +73,5 @@ def listed(texts: Iterable[str], most: int = 12) -> str:
     """The first few of some users' texts, quoted, so that none can pass for our own words."""
     texts = list(texts)
     more = f" and {len(texts) - most:,} more" if len(texts) > most else ""
-    return (
-        ", ".join(repr(text if len(text) <= 100 else text[:99] + "…") for text in texts[:most])
-        + more
-    )
+    shown = [text if len(text) <= 100 else text[:99] + "…" for text in texts[:most]]
+    return ", ".join(map(repr, shown)) + more

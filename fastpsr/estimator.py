@@ -1,6 +1,7 @@
 """A scikit-learn classifier. It needs the extra: pip install ".[sklearn]"."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -42,7 +43,10 @@ class Calibrator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         regularize: float | Literal["auto"] = "auto",
         threads: int | None = None,
     ) -> None:
-        self.rule, self.prior, self.regularize, self.threads = rule, prior, regularize, threads
+        self.rule = rule
+        self.prior = prior
+        self.regularize = regularize
+        self.threads = threads
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Train on scores of shape (trials, systems)."""
@@ -57,16 +61,15 @@ class Calibrator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise InputError("every sample weight is zero. Give some trials a weight.")
         scores = Scores.from_labels(X, labels, sample_weight)
         self.tau_ = prior_log_odds(self.prior)
-        strength = 0.0 if self.regularize == "auto" else self.regularize
-        options: dict[str, Any] = {"prior": self.prior, "threads": self.threads}
+        train = partial(fit, scores, self.rule, prior=self.prior, threads=self.threads)
         try:
-            self.model_ = fit(scores, self.rule, regularize=strength, **options)
+            self.model_ = train(regularize=0.0 if self.regularize == "auto" else self.regularize)
         except (SeparationError, CollapseError) as error:
             if self.regularize != "auto":
                 raise
             why = "collapsed" if isinstance(error, CollapseError) else "had separable classes"
             warn(f"the fit {why}, so it was made with regularize={SUGGESTED}.")
-            self.model_ = fit(scores, self.rule, regularize=SUGGESTED, **options)
+            self.model_ = train(regularize=SUGGESTED)
         return self
 
     def llr(self, X: ArrayLike) -> Floats:

@@ -44,8 +44,8 @@ def compare_rules(size: int, out: str | None, seed: int) -> Result:
         "report": page,
     }
     parts: list[Part] = [
-        f"Trained at prior 0.5 on {trials(dev.n_tar, dev.n_non, simulated=True)}",
-        f"Measured on another {trials(test.n_tar, test.n_non, simulated=True)}",
+        f"Trained at prior 0.5 on {trials(dev)}",
+        f"Measured on another {trials(test)}",
         "",
         _table(rules, result),
         "",

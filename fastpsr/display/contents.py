@@ -11,11 +11,11 @@ from fastpsr.trials.scores import Scores
 
 
 def model(model: Model) -> list[Part]:
-    parts: Mapping[str, Model] = {"LLR": model}
+    models: Mapping[str, Model] = {"LLR": model}
     if isinstance(model, ConditionalModel):
-        parts = {f"{','.join(model.by)} = {value}": each for value, each in model.models.items()}
+        models = {f"{','.join(model.by)} = {value}": each for value, each in model.models.items()}
     rows = [
-        [name, part._in_words()] for name, part in parts.items() if isinstance(part, PlainModel)
+        [name, each._in_words()] for name, each in models.items() if isinstance(each, PlainModel)
     ]
     if not (record := model.training):  # it was made by hand
         return [TextTable(rows, left=2, header=False)]
@@ -30,19 +30,17 @@ def model(model: Model) -> list[Part]:
     if record.regularize:
         rows.append(["Regularised", f"{record.regularize:g}"])
     rows.append(["Passes", str(record.passes)])
-    records = [part.training for part in parts.values() if part.training]
+    records = [each.training for each in models.values() if each.training]
     if steps := [each.convergence.step for each in records if each.convergence]:
         rows[-1][1] += f"; a further step would change a parameter by {max(steps):.0e}"
     method = "the PAV calibrator"
     if record.rule:
         method = f"rule {record.rule.name} at prior {record.prior:.4g}"
-    data = trials(record.n_tar, record.n_non, simulated=record.simulated, weighted=record.weighted)
-    return [f"Fitted {method} to {data}", "", TextTable(rows, left=2, header=False), ""]
+    return [f"Fitted {method} to {trials(record)}", "", TextTable(rows, left=2, header=False), ""]
 
 
 def size(scores: Scores) -> str:
-    kinds = {"simulated": scores.simulated, "weighted": scores.weighted}
-    return trials(scores.n_tar, scores.n_non, scores.n_systems, **kinds)
+    return trials(scores, scores.n_systems)
 
 
 def info(scores: Scores, result: dict[str, Any], verified: list[str]) -> list[Part]:
@@ -50,11 +48,12 @@ def info(scores: Scores, result: dict[str, Any], verified: list[str]) -> list[Pa
     rows = [["system", "class", "lowest", "mean", "highest", "NaN", "infinite"]]
     for number, system in enumerate(result["systems"], 1):
         for name, key in (("target", "tar"), ("non-target", "non")):
-            part = system[key]
-            values = ["-" if part[k] is None else f"{part[k]:.6g}" for k in ("min", "mean", "max")]
-            rows.append(
-                [str(number), name, *values, f"{part['n_nan']:,}", f"{part['n_infinite']:,}"]
-            )
+            facts = system[key]
+            values = [
+                "-" if facts[k] is None else f"{facts[k]:.6g}" for k in ("min", "mean", "max")
+            ]
+            counts = [f"{facts[k]:,}" for k in ("n_nan", "n_infinite")]
+            rows.append([str(number), name, *values, *counts])
     lines: list[Part] = [size(scores), "", TextTable(rows, left=2)]
     if verified:
         lines += ["", f"Every byte of {counted(len(verified), 'store')} matches its checksum."]
@@ -64,6 +63,6 @@ def info(scores: Scores, result: dict[str, Any], verified: list[str]) -> list[Pa
         [name, "numbers, or too many values to list" if values is None else listed(values, 6)]
         for name, values in result["conditions"].items()
     ]
-    return lines + (
-        ["", TextTable([["column", "values"], *conditions], left=2)] if conditions else []
-    )
+    if conditions:
+        lines += ["", TextTable([["column", "values"], *conditions], left=2)]
+    return lines

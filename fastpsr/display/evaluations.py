@@ -21,7 +21,7 @@ _IN_GROUPS = {"cllr": "Cllr", "min_cllr": "min", "c_primary": "Cprimary", "min_c
 
 
 def evaluation(result: Evaluation) -> list[Part]:
-    lines: list[Part] = [f"Evaluated {_trials(result)}", *protocol_line(result.protocol)]
+    lines: list[Part] = [f"Evaluated {trials(result)}", *protocol_line(result.protocol)]
     if result.elub:
         bounds = bounds_in_words(result.elub)
         lines.append(f"Clipped {counted(result.n_clipped, 'LLR')} to the ELUB: {bounds}")
@@ -46,11 +46,11 @@ def comparison(result: Comparison, names: Sequence[str]) -> list[Part]:
         verdict = _star(first, figure) or _star(second, figure)
         if not verdict and (low > 0 or high < 0):
             verdict = f"{'second' if (low > 0) == metric.higher_is_better else 'first'} is better"
-        values = [_shown(metric, value_of(each, figure)) for each in (first, second)]
+        values = [_formatted(metric, value_of(each, figure)) for each in (first, second)]
         gaps = [_signed(metric, x) for x in (gap.differences[metric.key], low, high)]
         rows.append([_label(first, figure), *values, *gaps, verdict])
     return [
-        f"Compared {names[0]} (first) and {names[1]} (second) on {_trials(first)}",
+        f"Compared {names[0]} (first) and {names[1]} (second) on {trials(first)}",
         *protocol_line(first.protocol),
         *_starred(rows),
         f"The intervals are paired, from {_replicates(result.bootstrap)}.",
@@ -61,22 +61,24 @@ def _metrics(result: Evaluation) -> list[Part]:
     """The costs that have a minimum, each beside it, and then the other metrics."""
     values = result.metrics
     minima = {metric.minimum_of: values[metric.key] for metric in METRICS if metric.minimum_of}
-    pairs, others = [["", "actual", "minimum"]], []
+    pairs = [["", "actual", "minimum"]]
+    others = []
     for metric in METRICS:
-        label, value = metric.label, _shown(metric, values[metric.key])
+        label = metric.label
+        value = _formatted(metric, values[metric.key])
         if metric.key == "c_primary":
             label += f" ({', '.join(f'{prior:g}' for prior in result.primary_priors)})"
         if metric.key == "auc" and result.auc_bound > 0:
             value += f" ± {result.auc_bound:.1e}"
         if metric.key in minima:
-            pairs.append([label, value, _shown(metric, minima[metric.key])])
+            pairs.append([label, value, _formatted(metric, minima[metric.key])])
         elif not metric.minimum_of:
             others.append([label, value])
-    split = result.decomposition
-    if (split.rule, split.tau) != ("log", 0):
-        name = f"Rule {split.rule}, tau {split.tau:g}"
-        pairs.append([name, f"{split.value:.6g}", f"{split.discrimination:.6g}"])
-        pairs.append(["  calibration loss", f"{split.calibration:.6g}"])
+    losses = result.decomposition
+    if (losses.rule, losses.tau) != ("log", 0):
+        name = f"Rule {losses.rule}, tau {losses.tau:g}"
+        pairs.append([name, f"{losses.value:.6g}", f"{losses.discrimination:.6g}"])
+        pairs.append(["  calibration loss", f"{losses.calibration:.6g}"])
     return ["", TextTable(pairs), "", TextTable(others, left=2, header=False)]
 
 
@@ -92,13 +94,13 @@ def _operating_points(result: Evaluation) -> list[Part]:
     return _starred(rows)
 
 
-def _intervals(result: Evaluation, made: Bootstrap) -> list[Part]:
-    rows = [["", "value", *_interval_heads(made), ""]]
+def _intervals(result: Evaluation, bootstrap: Bootstrap) -> list[Part]:
+    rows = [["", "value", *_interval_heads(bootstrap), ""]]
     for figure in figures(len(result.operating_points)):
         ends = holder_of(result, figure).intervals[figure.metric.key]
-        values = [_shown(figure.metric, x) for x in (value_of(result, figure), *ends)]
+        values = [_formatted(figure.metric, x) for x in (value_of(result, figure), *ends)]
         rows.append([_label(result, figure), *values, _star(result, figure)])
-    return [*_starred(rows), f"The intervals are from {_replicates(made)}."]
+    return [*_starred(rows), f"The intervals are from {_replicates(bootstrap)}."]
 
 
 def _groups(result: Evaluation) -> list[Part]:
@@ -106,10 +108,12 @@ def _groups(result: Evaluation) -> list[Part]:
         return [percent(values["eer"]), *(cost(values[key], 4) for key in _IN_GROUPS)]
 
     rows = [[",".join(result.by), "targets", "non-targets", "EER", *_IN_GROUPS.values()]]
-    reasons, bare = [], []
+    reasons = []
+    without_intervals = []
     pooled = Group(result.n_tar, result.n_non, "ok", result)
     for value, group in [*result.groups.items(), ("(pooled)", pooled)]:
-        own, counts = group.result, (f"{group.n_tar:,}", f"{group.n_non:,}")
+        own = group.result
+        counts = f"{group.n_tar:,}", f"{group.n_non:,}"
         rows.append([value, *counts, *(cells(own.metrics) if own else ["-"] * 5)])
         if not own:
             reasons.append(f"{value}: {group.status}")
@@ -117,14 +121,10 @@ def _groups(result: Evaluation) -> list[Part]:
             for end, word in enumerate(("  from", "  to")):
                 rows.append([word, "", "", *cells({k: v[end] for k, v in own.intervals.items()})])
         elif result.bootstrap:
-            bare.append(value)
-    if bare:
-        reasons.append(f"Too few speakers for intervals: {listed(bare)}")
+            without_intervals.append(value)
+    if without_intervals:
+        reasons.append(f"Too few speakers for intervals: {listed(without_intervals)}")
     return ["", TextTable(rows), *reasons]
-
-
-def _trials(result: Evaluation) -> str:
-    return trials(result.n_tar, result.n_non, simulated=result.simulated, weighted=result.weighted)
 
 
 def _label(result: Evaluation, figure: Figure) -> str:
@@ -134,14 +134,14 @@ def _label(result: Evaluation, figure: Figure) -> str:
     return f"{label}, minimum" if figure.metric.minimum_of else label
 
 
-def _shown(metric: Metric, value: float) -> str:
+def _formatted(metric: Metric, value: float) -> str:
     return percent(value) if metric.is_rate else cost(value)
 
 
 def _signed(metric: Metric, value: float | None) -> str:
     if value is None:
         return "-"
-    return ("-" if value < 0 else "+") + _shown(metric, abs(value))
+    return ("-" if value < 0 else "+") + _formatted(metric, abs(value))
 
 
 def _star(result: Evaluation, figure: Figure) -> str:
@@ -156,10 +156,10 @@ def _starred(rows: list[list[str]]) -> list[Part]:
     return ["", TextTable(rows), *note]
 
 
-def _interval_heads(made: Bootstrap) -> list[str]:
-    return [f"{100 * made.confidence:g} % from", "to"]
+def _interval_heads(bootstrap: Bootstrap) -> list[str]:
+    return [f"{100 * bootstrap.confidence:g} % from", "to"]
 
 
-def _replicates(made: Bootstrap) -> str:
-    drawn = f"{made.n_speakers:,} speakers" if made.n_speakers else "trials, not speakers"
-    return f"{made.replicates:,} replicates of {drawn} (seed {made.seed})"
+def _replicates(bootstrap: Bootstrap) -> str:
+    drawn = f"{bootstrap.n_speakers:,} speakers" if bootstrap.n_speakers else "trials, not speakers"
+    return f"{bootstrap.replicates:,} replicates of {drawn} (seed {bootstrap.seed})"

@@ -22,8 +22,8 @@ def sweep(result: Sweep) -> list[Part]:
 
     rows = [["tau", *(rule.name for rule in rules)]]
     rows += [[f"{tau:g}", *(entry(cells[tau, rule]) for rule in rules)] for tau in taus]
-    data = trials(result.n_tar, result.n_non, simulated=result.simulated)
-    lines: list[Part] = [f"Mean actual DCF ({points_in_words(result.operating_points)}) on {data}"]
+    points = points_in_words(result.operating_points)
+    lines: list[Part] = [f"Mean actual DCF ({points}) on {trials(result)}"]
     lines += protocol_line(result.protocol)
     if result.by:
         lines.append(f"Calibrated by {','.join(result.by)}")

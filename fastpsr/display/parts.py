@@ -7,9 +7,12 @@ from typing import TYPE_CHECKING, NamedTuple
 from fastpsr.errors import counted
 
 if TYPE_CHECKING:
-    from fastpsr.evaluation.results import Protocol
+    from fastpsr.calibration.model import Training
+    from fastpsr.evaluation.results import Evaluation, Protocol
+    from fastpsr.experiments.sweeps.results import Sweep
     from fastpsr.roc.dcf import Application
     from fastpsr.roc.elub import Bounds
+    from fastpsr.trials.scores import Scores
 
 
 class TextTable(NamedTuple):
@@ -25,13 +28,13 @@ Part = str | TextTable
 FEW = "* Under 30 misses or false alarms: too few to trust this DCF."
 
 
-def trials(n_tar: int, n_non: int, systems: int = 1, **kinds: bool) -> str:
-    """`kinds` are words such as `simulated`, each shown if it is true."""
-    text = f"{counted(n_tar, 'target')} and {counted(n_non, 'non-target')}"
+def trials(of: "Scores | Training | Evaluation | Sweep", systems: int = 1) -> str:
+    """The size of the set behind a result, and whether it is simulated or weighted."""
+    text = f"{counted(of.n_tar, 'target')} and {counted(of.n_non, 'non-target')}"
     if systems > 1:
         text += f" of {systems} systems"
-    if words := [word for word, holds in kinds.items() if holds]:
-        text += f" ({', '.join(words)})"
+    if kinds := [kind for kind in ("simulated", "weighted") if getattr(of, kind, False)]:
+        text += f" ({', '.join(kinds)})"
     return text
 
 

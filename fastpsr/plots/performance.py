@@ -10,7 +10,7 @@ from scipy.special import ndtr, ndtri
 
 from fastpsr._types import Floats
 from fastpsr.evaluation.curves import Curves
-from fastpsr.plots.canvas import Canvas, lines_on, as_curves
+from fastpsr.plots.canvas import Canvas, as_curves, lines_on
 from fastpsr.roc.dcf import best_point
 from fastpsr.trials.scores import Scores
 
