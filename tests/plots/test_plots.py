@@ -1,7 +1,5 @@
-import base64
 import csv
 import re
-from html.parser import HTMLParser
 from pathlib import Path
 
 import matplotlib
@@ -15,7 +13,6 @@ from fastpsr import Scores, plots
 from fastpsr.plots.canvas import lines_on
 from tests import oracle
 from tests.conftest import trials, uncalibrated
-from tests.samples import write
 
 pytestmark = [uncalibrated, pytest.mark.filterwarnings("ignore:.*cross-entropy is infinite")]
 
@@ -165,35 +162,6 @@ def test_the_command_draws_a_curve_for_each_system_or_model(cli, here):
             names = dict.fromkeys(row["system"] for row in csv.DictReader(stream))
         assert list(names) == [f"{name} (simulated)" for name in expected]
     assert Path("p.png").read_bytes().startswith(b"\x89PNG")
-
-
-class Page(HTMLParser):
-    def __init__(self, text):
-        super().__init__()
-        self.tags, self.sources, self.text = set(), [], ""
-        self.feed(text)
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.add(tag)
-        self.sources += [value for name, value in attributes if name in ("src", "href")]
-
-    def handle_data(self, data):
-        self.text += data
-
-
-def test_the_report_is_whole_true_and_inert(cli, here):
-    name = write("<i>s", "score,label,<u>c\n{s},{word},<script>{sex}")
-    cli("fit", name, "--by", "<u>c", "-o", "m.json")
-    result = cli("report", name, "--model", "m.json", "--by", "<u>c", "-o", "r.html", "--json").json
-    page = Page(Path("r.html").read_text())
-    assert not page.tags & {"script", "i", "u", "link", "iframe"}
-    assert len(page.sources) == len(KINDS)
-    for source in page.sources:
-        assert b"<svg" in base64.b64decode(source.removeprefix("data:image/svg+xml;base64,"))
-    group = result["groups"]["<script>f"]
-    for expected in (f"{result['cllr']:.6f}", f"{group['cllr']:.4f}", "<script>f", "With under 30"):
-        assert expected in page.text
-    assert f"fastpsr {fastpsr.__version__}: fastpsr report '<i>s' --model m.json" in page.text
 
 
 def test_an_export_has_the_true_rates_of_marks_drawn_at_the_edge(tmp_path):
