@@ -23,15 +23,39 @@ __all__ = ["Calibrator"]
 
 
 class Calibrator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """`fastpsr.fit` on the columns of X. The greater of the two classes is the target.
+    """`fastpsr.fit` on the columns of X, as a scikit-learn classifier.
 
-    Probabilities and decisions are at `prior`, whatever the proportions in the training data.
-    `regularize="auto"` is off, unless the classes are separable or the fit collapses: then it
-    warns and uses 1e-4, so that one small fold does not end a cross-validation. After `fit`,
-    `model_` is the fastpsr model.
+    It finds the affine map to LLRs (the paper's equation 16) that minimises a prior-weighted
+    proper scoring rule (equation 3). The greater of the two classes is the target.
 
-    >>> calibrator = Calibrator().fit([[1], [1], [1], [0], [1], [0], [0], [0]], [1] * 4 + [0] * 4)
-    >>> calibrator.predict_proba([[1]]).round(6).tolist()
+    Parameters
+    ----------
+    rule : Rule or str, default: "log"
+        "log", "brier", "asymmetric", "boosting", "ALPHA,BETA" or "pav".
+    prior : float, default: 0.5
+        The probability of a target. Training, probabilities and decisions are all at this prior,
+        whatever the proportions in the training data.
+    regularize : float or "auto", default: "auto"
+        The strength of the penalty that keeps the weights finite. "auto" is off, unless the
+        classes are separable or the fit collapses: then it warns and uses 1e-4, so that one small
+        fold does not end a cross-validation.
+    threads : int, optional
+        Threads to train on. By default, all cores.
+
+    Attributes
+    ----------
+    model_ : Model
+        The fitted fastpsr model.
+    classes_ : ndarray of shape (2,)
+        The non-targets' label, then the targets'.
+    tau_ : float
+        The prior's natural-log odds.
+
+    Examples
+    --------
+    >>> X = [[1], [1], [1], [0], [1], [0], [0], [0]]
+    >>> y = [1, 1, 1, 1, 0, 0, 0, 0]
+    >>> Calibrator().fit(X, y).predict_proba([[1]]).round(6).tolist()
     [[0.25, 0.75]]
     """
 
@@ -49,7 +73,29 @@ class Calibrator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.threads = threads
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Train on scores of shape (trials, systems)."""
+        """Train a calibration, or for several systems a fusion.
+
+        Parameters
+        ----------
+        X : array-like of shape (trials, systems)
+            The scores.
+        y : array-like of shape (trials,)
+            Labels of two classes.
+        sample_weight : array-like of shape (trials,), optional
+            How much each trial counts within its class.
+
+        Returns
+        -------
+        Calibrator
+            This estimator, fitted.
+
+        Examples
+        --------
+        >>> X = [[1], [1], [1], [0], [1], [0], [0], [0]]
+        >>> y = [1, 1, 1, 1, 0, 0, 0, 0]
+        >>> Calibrator().fit(X, y).model_.weights.round(4).tolist()
+        [2.1972]
+        """
         X, y = validate_data(self, X, y, dtype=[np.float64, np.float32])
         check_classification_targets(y)
         self.classes_, labels = np.unique(y, return_inverse=True)
@@ -73,23 +119,95 @@ class Calibrator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def llr(self, X: ArrayLike) -> Floats:
-        """Natural-log likelihood ratios, which do not include the prior."""
+        """Find the log-likelihood ratios, which do not include the prior.
+
+        Parameters
+        ----------
+        X : array-like of shape (trials, systems)
+            The scores.
+
+        Returns
+        -------
+        ndarray of shape (trials,)
+            Natural-log LLRs.
+
+        Examples
+        --------
+        >>> X = [[1], [1], [1], [0], [1], [0], [0], [0]]
+        >>> y = [1, 1, 1, 1, 0, 0, 0, 0]
+        >>> Calibrator(prior=0.1).fit(X, y).llr([[0], [1]]).round(4).tolist()
+        [-1.0986, 1.0986]
+        """
         check_is_fitted(self)
         scores = validate_data(self, X, dtype=[np.float64, np.float32], reset=False)
         # Without its record it does not warn of the training range, which most folds would leave.
         return replace(self.model_, training=None).apply(scores)
 
     def decision_function(self, X: ArrayLike) -> Floats:
-        """Posterior log odds. At the default prior they are the LLRs."""
+        """Find the posterior log odds, LLR + τ. At the default prior they are the LLRs.
+
+        Parameters
+        ----------
+        X : array-like of shape (trials, systems)
+            The scores.
+
+        Returns
+        -------
+        ndarray of shape (trials,)
+            Natural-log odds of a target.
+
+        Examples
+        --------
+        >>> X = [[1], [1], [1], [0], [1], [0], [0], [0]]
+        >>> y = [1, 1, 1, 1, 0, 0, 0, 0]
+        >>> Calibrator(prior=0.1).fit(X, y).decision_function([[1]]).round(4).tolist()
+        [-1.0986]
+        """
         return self.llr(X) + self.tau_
 
     def predict_proba(self, X: ArrayLike) -> Floats:
-        """The posterior of each of `classes_`."""
+        """Find the posterior of each class at `prior`. That of a target is σ(LLR + τ).
+
+        Parameters
+        ----------
+        X : array-like of shape (trials, systems)
+            The scores.
+
+        Returns
+        -------
+        ndarray of shape (trials, 2)
+            Probabilities, in the order of `classes_`.
+
+        Examples
+        --------
+        >>> X = [[1], [1], [1], [0], [1], [0], [0], [0]]
+        >>> y = [1, 1, 1, 1, 0, 0, 0, 0]
+        >>> Calibrator(prior=0.1).fit(X, y).predict_proba([[1]]).round(4).tolist()
+        [[0.75, 0.25]]
+        """
         log_odds = self.decision_function(X)
         return np.asarray(expit(np.c_[-log_odds, log_odds]))
 
     def predict(self, X: ArrayLike) -> Array:
-        """The likelier class; the target where they are equal."""
+        """Choose the likelier class at `prior`, and the target where they are equal.
+
+        Parameters
+        ----------
+        X : array-like of shape (trials, systems)
+            The scores.
+
+        Returns
+        -------
+        ndarray of shape (trials,)
+            Labels from `classes_`.
+
+        Examples
+        --------
+        >>> X = [[1], [1], [1], [0], [1], [0], [0], [0]]
+        >>> y = [1, 1, 1, 1, 0, 0, 0, 0]
+        >>> Calibrator().fit(X, y).predict([[0], [1]]).tolist()
+        [0, 1]
+        """
         accepted = self.decision_function(X) >= 0
         return np.asarray(self.classes_[accepted.astype(int)])
 

@@ -3,6 +3,9 @@
 None touches pyplot or Matplotlib's settings. To see a plot in a window or a notebook, pass an
 Axes from `pyplot.subplots`.
 
+`paper` has the paper's three figures, and `performance` the DET curve and the field's other
+plots. `canvas` is what they all draw with, and `files` saves a plot or its points.
+
 >>> import fastpsr
 >>> from fastpsr import plots
 >>> ax = plots.det(fastpsr.curves(fastpsr.Scores([0.5, 2.0], [-1.0, 1.0])))

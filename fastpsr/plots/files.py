@@ -34,14 +34,53 @@ def render(ax: Axes, suffix: str) -> bytes:
 
 
 def save(ax: Axes, path: PathLike) -> None:
-    """Write the figure as PNG, SVG or PDF, by the end of its name."""
+    """Write a plot's figure to a file, whole or not at all. The same plot gives the same bytes.
+
+    Parameters
+    ----------
+    ax : matplotlib.axes.Axes
+        What a plot returned.
+    path : str or path-like
+        Its ending, .png, .svg or .pdf, chooses the format. A PNG has 200 dots per inch.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> import fastpsr
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "omega.pdf")
+    ...     fastpsr.plots.save(fastpsr.plots.omega(), path)
+    ...     path.read_bytes()[:4]
+    b'%PDF'
+    """
     picture = render(ax, picture_format(path))
     with replacing(path) as draft:
         draft.write_bytes(picture)
 
 
 def export(ax: Axes, path: PathLike) -> None:
-    """Write every plotted point as CSV, with what its axes are. Rates are fractions."""
+    """Write every plotted point as a row of CSV, with what its axes are.
+
+    Rates are fractions, though the plots show per cent. A mark that is drawn at the edge has its
+    true place here.
+
+    Parameters
+    ----------
+    ax : matplotlib.axes.Axes
+        What a plot returned.
+    path : str or path-like
+        The file to write.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> import fastpsr
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "omega.csv")
+    ...     fastpsr.plots.export(fastpsr.plots.omega(), path)
+    ...     path.read_text(encoding="utf-8").splitlines()[0]
+    'system,curve,detail,x,y,x_is,y_is'
+    """
     axes = [label.replace("(%)", "(fraction)") for label in (ax.get_xlabel(), ax.get_ylabel())]
     rows = [
         [line.system, line.kind, detail, *point, *axes]

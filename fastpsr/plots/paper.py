@@ -22,7 +22,31 @@ def omega(
     *,
     ax: Axes | None = None,
 ) -> Axes:
-    """Ω(t): the weight that each rule, at each prior log odds, puts on the threshold t."""
+    """Draw Ω(t), the weight that a rule puts on each LLR threshold t: the paper's figure 1.
+
+    Ω is equation 10. It has unit area over t, which is in natural-log units.
+
+    Parameters
+    ----------
+    rules : iterable of Rule or str, default: the paper's four
+        Rules, their names or "ALPHA,BETA". Each has a colour.
+    taus : iterable of float, default: (0, -6)
+        The priors' natural-log odds. Each has a style of line.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The Axes that was drawn on.
+
+    Examples
+    --------
+    >>> import fastpsr
+    >>> ax = fastpsr.plots.omega(["log"], taus=[0])
+    >>> float(ax.lines[0].get_ydata().max().round(6))
+    0.25
+    """
     grid = as_grid(rules, taus)
     log_odds = list(dict.fromkeys(tau for _, tau in grid))
     canvas = Canvas(ax, "LLR threshold t (natural log)", "Weight Ω(t) (per unit of t)")
@@ -39,9 +63,32 @@ def omega(
 
 
 def sweep(result: Sweep | Mapping[str, Any], *, label: str = "", ax: Axes | None = None) -> Axes:
-    """The cost on the test set against τ, for each rule of a sweep or of its `to_dict()`.
+    """Draw each rule's cost on the test set against τ: the paper's figure 2.
 
-    A cell without a fit is a gap in its line. `label` tells one sweep from another on one Axes.
+    A cell without a fit is a gap in its line. Level lines mark the PAV calibrator's cost and the
+    test set's minimum.
+
+    Parameters
+    ----------
+    result : Sweep or mapping
+        What `fastpsr.sweep` returned, or its `to_dict()`.
+    label : str, optional
+        Goes before each rule's name, to tell one sweep from another on one Axes.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The Axes that was drawn on.
+
+    Examples
+    --------
+    >>> import fastpsr
+    >>> scores = fastpsr.Scores(tar=[1, 1, 1, 0] * 100, non=[1, 0, 0, 0] * 100)
+    >>> result = fastpsr.sweep(scores, scores, rules=["log"], taus=[-1, 0], priors=[0.5])
+    >>> fastpsr.plots.sweep(result).lines[0].get_xydata().tolist()
+    [[-1.0, 0.5], [0.0, 0.5]]
     """
     document = result.to_dict() if isinstance(result, Sweep) else result
     try:
@@ -78,7 +125,30 @@ def sweep(result: Sweep | Mapping[str, Any], *, label: str = "", ax: Axes | None
 
 
 def pav(*systems: Curves | Scores, ax: Axes | None = None) -> Axes:
-    """The PAV reference against each system's LLRs. Calibrated ones follow the diagonal."""
+    """Draw the PAV reference against each system's LLRs: the paper's figure 3.
+
+    Both are in natural-log units, and calibrated LLRs follow the diagonal. A dotted line marks
+    each operating point's threshold.
+
+    Parameters
+    ----------
+    *systems : Curves or Scores
+        One result of `fastpsr.curves` for each system. Scores are taken as natural-log LLRs.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The Axes that was drawn on.
+
+    Examples
+    --------
+    >>> import fastpsr
+    >>> scores = fastpsr.Scores(tar=[0.5, 2.0], non=[-1.0, 1.0])
+    >>> fastpsr.plots.pav(scores).get_ylabel()
+    'PAV reference LLR (natural log)'
+    """
     canvas = Canvas(ax, "LLR (natural log)", "PAV reference LLR (natural log)", square=True)
     thresholds: set[float] = set()
     ends = [-1.0, 1.0]

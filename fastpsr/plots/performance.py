@@ -19,10 +19,31 @@ _MARGIN = 0.4  # in normal deviates, beyond the ends of a DET curve
 
 
 def det(*systems: Curves | Scores, ax: Axes | None = None) -> Axes:
-    """The miss rate against the false-alarm rate, each on the normal-deviate scale.
+    """Draw the DET curve: the miss rate against the false-alarm rate, on normal-deviate scales.
 
-    The axes reach down to a single error. Beyond a curve's crosses it rests on under 30 errors.
-    An operating point with no errors of one kind is off that scale, and is drawn at the edge.
+    A square marks each operating point's actual decisions, and a circle its minimum DCF. The axes
+    reach down to a single error. Beyond a curve's crosses it rests on under 30 errors. An
+    operating point with no errors of one kind is off that scale, and is drawn at the edge.
+
+    Parameters
+    ----------
+    *systems : Curves or Scores
+        One result of `fastpsr.curves` for each system. Scores are taken as natural-log LLRs.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The Axes that was drawn on.
+
+    Examples
+    --------
+    >>> import fastpsr
+    >>> scores = fastpsr.Scores(tar=[0.5, 2.0], non=[-1.0, 1.0])
+    >>> ax = fastpsr.plots.det(fastpsr.curves(scores, label="baseline", priors=[0.05]))
+    >>> [text.get_text() for text in ax.get_legend().get_texts()]
+    ['baseline', 'actual DCF', 'minimum DCF', '30 errors']
     """
     canvas = Canvas(ax, "False-alarm rate (%)", "Miss rate (%)", square=True)
     all_curves = as_curves(systems)
@@ -60,7 +81,31 @@ def det(*systems: Curves | Scores, ax: Axes | None = None) -> Axes:
 
 
 def bayes(*systems: Curves | Scores, ax: Axes | None = None) -> Axes:
-    """The Bayes error rate against the prior, divided by that of deciding on the prior alone."""
+    """Draw the normalised Bayes error rate against the prior's natural-log odds.
+
+    At prior p it is (p Pmiss + (1 - p) Pfa) / min(p, 1 - p), so 1 is the cost of deciding on the
+    prior alone. The solid line decides at the Bayes threshold, and the dashed one at the best.
+    Beyond the crosses, the minimum rests on under 30 errors.
+
+    Parameters
+    ----------
+    *systems : Curves or Scores
+        One result of `fastpsr.curves` for each system. Scores are taken as natural-log LLRs.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The Axes that was drawn on.
+
+    Examples
+    --------
+    >>> import fastpsr
+    >>> scores = fastpsr.Scores(tar=[0.5, 2.0], non=[-1.0, 1.0])
+    >>> fastpsr.plots.bayes(scores).get_ylabel()
+    'Normalised Bayes error rate'
+    """
     canvas = Canvas(ax, "Prior log odds (natural log)", "Normalised Bayes error rate")
     for each in as_curves(systems):
         log_odds, actual, least, p_miss, p_fa = each._bayes
@@ -75,7 +120,30 @@ def bayes(*systems: Curves | Scores, ax: Axes | None = None) -> Axes:
 
 
 def ece(*systems: Curves | Scores, ax: Axes | None = None) -> Axes:
-    """The empirical cross-entropy against the prior. At even odds it is Cllr."""
+    """Draw the empirical cross-entropy, in bits, against the prior's base-10 log odds.
+
+    It is the paper's equation 3 for the logarithmic rule, and at even odds it is Cllr. The dashed
+    line is its value after PAV, and the dotted one that of LLRs that are all 0.
+
+    Parameters
+    ----------
+    *systems : Curves or Scores
+        One result of `fastpsr.curves` for each system. Scores are taken as natural-log LLRs.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The Axes that was drawn on.
+
+    Examples
+    --------
+    >>> import fastpsr
+    >>> scores = fastpsr.Scores(tar=[0.5, 2.0], non=[-1.0, 1.0])
+    >>> fastpsr.plots.ece(scores).get_ylabel()
+    'Empirical cross-entropy (bits)'
+    """
     canvas = Canvas(ax, "Prior log odds (base 10)", "Empirical cross-entropy (bits)")
     for each in as_curves(systems):
         log_odds, actual, least, neutral = each._ece
@@ -88,7 +156,29 @@ def ece(*systems: Curves | Scores, ax: Axes | None = None) -> Axes:
 
 
 def tippett(*systems: Curves | Scores, ax: Axes | None = None) -> Axes:
-    """For each class, the share of its trials whose likelihood ratio is at least x."""
+    """Draw a Tippett plot: the share of each class whose base-10 LLR is at least x.
+
+    At x = 0, the curves give the rates of misleading evidence.
+
+    Parameters
+    ----------
+    *systems : Curves or Scores
+        One result of `fastpsr.curves` for each system. Scores are taken as natural-log LLRs.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The Axes that was drawn on.
+
+    Examples
+    --------
+    >>> import fastpsr
+    >>> scores = fastpsr.Scores(tar=[0.5, 2.0], non=[-1.0, 1.0])
+    >>> fastpsr.plots.tippett(scores).get_xlabel()
+    'Log-likelihood ratio x (base 10)'
+    """
     canvas = Canvas(ax, "Log-likelihood ratio x (base 10)", "Trials with at least x (%)")
     ends = [0.0]
     for each in as_curves(systems):
@@ -105,7 +195,30 @@ def tippett(*systems: Curves | Scores, ax: Axes | None = None) -> Axes:
 
 
 def distributions(*systems: Curves | Scores, ax: Axes | None = None) -> Axes:
-    """A histogram of each class, without its outermost 0.2 % or any far floor of scores."""
+    """Draw a histogram of each class, as a density per unit of score.
+
+    Each class has unit area, but its outermost 0.2 % and any far floor of scores are left out.
+
+    Parameters
+    ----------
+    *systems : Curves or Scores
+        One result of `fastpsr.curves` for each system. Scores are taken as natural-log LLRs.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The Axes that was drawn on.
+
+    Examples
+    --------
+    >>> import fastpsr
+    >>> scores = fastpsr.Scores(tar=[0.5, 2.0], non=[-1.0, 1.0])
+    >>> ax = fastpsr.plots.distributions(scores)
+    >>> [text.get_text() for text in ax.get_legend().get_texts()]
+    ['targets', 'non-targets']
+    """
     canvas = Canvas(ax, "Score, or LLR (natural log)", "Density (per unit of score)")
     for each in as_curves(systems):
         edges, densities = each._bins

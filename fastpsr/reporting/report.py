@@ -49,8 +49,40 @@ def report(
 ) -> Evaluation:
     """Write what was read, the model, the metrics, the warnings and the plots as one HTML file.
 
-    `options` are those of `evaluate`, whose result this returns. `sweep` adds its table and its
-    plot. `command` is quoted as what made the report.
+    The file needs no network, runs no script, and is written whole or not at all.
+
+    Parameters
+    ----------
+    scores : Scores
+        The labelled trials to evaluate.
+    path : str or path-like
+        The file to write. It may not be one that the scores were read from.
+    model : Model, optional
+        Turns the scores into LLRs. Without one, they are taken as LLRs.
+    sweep : Sweep, optional
+        Adds its table and its plot, which is the paper's figure 2.
+    command : str, optional
+        Quoted as what made the report.
+    **options
+        Passed to `evaluate`, where each is described: the operating points (`priors`,
+        `cost_miss`, `cost_fa`, `protocol`, `p_known`), what the scores are (`score_type`,
+        `reverse`, `drop_invalid`), what else to measure (`by`, `rule`, `tau`, `exact_auc`, `elub`),
+        intervals (`bootstrap`, `seed`, `confidence`) and where to run (`threads`, `executor`).
+
+    Returns
+    -------
+    Evaluation
+        The figures that the report shows.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> import fastpsr
+    >>> scores = fastpsr.Scores(tar=[1, 1, 1, 0], non=[1, 0, 0, 0])
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     result = fastpsr.report(scores, pathlib.Path(folder, "r.html"), fastpsr.fit(scores))
+    >>> round(result.cllr, 4)
+    0.8113
     """
     source_of(scores)
     if not isinstance(sweep, Sweep | None):
