@@ -14,6 +14,7 @@ from scipy import stats
 
 import fastpsr
 from tests.conftest import ROOT, extrapolating
+from tests.released import surface
 from tests.samples import write
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -96,6 +97,10 @@ def test_json_is_strict_even_with_infinities(cli):
         ("sweep s s --tau 0:1:0", "--tau"),
         ("plot roc s -o p.png", "KIND"),
         ("plot omega --prior 0.3 -o p.png", "takes no --prior"),
+        ("plot omega --weight w -o p.png", "takes no --weight"),
+        ("plot det s --tau 0 -o p.png", "takes no --tau"),
+        ("select s -o s", "would replace the input s"),
+        ("report gone --model s -o s", "would replace the input s"),
         ("plot det s -o p.gif", ".png"),
         ("plot sweep s -o p.png", "sweep --json"),
         ("evaluate --tar s", "--non"),
@@ -123,12 +128,11 @@ def test_users_text_cannot_drive_the_terminal(cli):
         assert "\x1b" not in outcome.out + outcome.err
 
 
-@pytest.mark.parametrize(
-    "command",
-    ["demo", "simulate", "import", "info", "fit", "apply", "evaluate", "sweep", "plot", "report"],
-)
-def test_help_has_examples(command, cli):
-    assert "Examples:" in cli(command, "--help").out
+@pytest.mark.parametrize("command", [name for name in surface.commands() if name])
+def test_help_has_examples_and_the_common_flags(command, cli):
+    text = re.sub(r"\x1b\[[0-9;]*m", "", cli(command, "--help").out)
+    for expected in ("Examples:", f"fastpsr {command}", "--threads", "--json"):
+        assert expected in text
 
 
 def test_help_imports_nothing_heavy():
