@@ -132,14 +132,15 @@ class FastpsrWarning(UserWarning):
     """
 
 
-def warn(message: str) -> None:
-    """Issue a FastpsrWarning that points at the first caller outside the package."""
+def warn(*messages: str) -> None:
+    """Issue a FastpsrWarning for each, which points at the first caller outside the package."""
     level = 1
     frame: FrameType | None = sys._getframe()
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] == __package__:
         level += 1
         frame = frame.f_back
-    warnings.warn(message, FastpsrWarning, stacklevel=level)
+    for message in messages:
+        warnings.warn(message, FastpsrWarning, stacklevel=level)
 
 
 def option(name: str, value: object = True) -> str:

@@ -103,6 +103,5 @@ def fit(
     model = trainer.train_each(*method, names) if names else trainer.train(*method)
     if elub:
         model = trainer.bounded(model)
-    for note in record_of(model).warnings:
-        warn(note)
+    warn(*record_of(model).warnings)
     return model

@@ -143,8 +143,7 @@ class Llrs(Converted):
         counts = self.count(executor)
         if counts.n_nan and not keep_nan:
             self.check()
-        for note in counts.notes():
-            warn(note)
+        warn(*counts.notes())
         return counts
 
     def _computed(self, table: Table) -> Table:

@@ -240,8 +240,7 @@ def compare(
             f"where a DCF rests on under {FEW_ERRORS} errors of one kind (`few_errors`), an error "
             "that neither side happened to make could undo the difference."
         )
-    for note in dict.fromkeys(notes):
-        warn(note)
+    warn(*dict.fromkeys(notes))
     return Comparison(
         differences=of_point(differences, None),
         intervals=of_point(found.intervals, None),

@@ -140,8 +140,7 @@ def curves(
         notes.append(
             "a trial has an infinite LLR on the wrong side, so the cross-entropy is infinite."
         )
-    for note in notes:
-        warn(note)
+    warn(*notes)
     if scores.simulated and "simulated" not in label:
         label += " (simulated)"
     return replace(summary, label=label.strip())

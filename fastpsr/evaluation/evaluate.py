@@ -151,8 +151,7 @@ def evaluate(
         name, value, part = plan.apart
         names = (name,)
         parts = {value: evaluator.group(part.source, lambda _: part)}
-    for note in result.warnings:
-        warn(note)
+    warn(*result.warnings)
     return replace(result, by=names, groups=parts)
 
 
@@ -209,6 +208,5 @@ def elub(
     llrs = Llrs.to_measure(scores, model, Meaning(score_type, reverse), drop_invalid)
     with llrs.watching() as source:
         bounds = find_bounds(source, Executor("bounding", executor))
-    for note in dropped_note(scores.n_tar + scores.n_non - sum(count_trials(source))):
-        warn(note)
+    warn(*dropped_note(scores.n_tar + scores.n_non - sum(count_trials(source))))
     return bounds

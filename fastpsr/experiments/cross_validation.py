@@ -146,8 +146,7 @@ def cross_validate(
     step = f"LLRs cross-validated by {name}, each without its own {unit}"
     notes = (*speakers.notes, *record.warnings)
     old = provenance_of(scores)
-    for note in notes:
-        warn(note)
+    warn(*notes)
     provenance = replace(
         old.of_llrs(log10=log10).after(Step(Action.OTHER, step)),
         description="; ".join([old.description or "Arrays given in Python", step]),

@@ -173,8 +173,7 @@ def pav(
     check_one_system(scores, "PAV")
     with converted.watching() as source:
         blocks = rank(source, Executor("PAV", executor)).pav
-    for note in dropped_note(scores.n_tar + scores.n_non - int(sum(blocks.n_tar + blocks.n_non))):
-        warn(note)
+    warn(*dropped_note(scores.n_tar + scores.n_non - int(sum(blocks.n_tar + blocks.n_non))))
     return blocks
 
 

@@ -150,8 +150,7 @@ def select(
         notes.append(f"costs from only {speakers.size} speakers are rough.")
     if (chosen.c_primary or 0) >= 1:
         notes.append("at these operating points, the scores do no better than ignoring them would.")
-    for note in notes:
-        warn(note)
+    warn(*notes)
     return Selection(
         model=model,
         chosen=chosen,

@@ -168,8 +168,7 @@ def sweep(
 
     n_non, n_tar = map(int, errors[0].trials[:, 0])
     notes += [f"in TEST, {note}" for note in dropped_note(test.n_non + test.n_tar - n_non - n_tar)]
-    for note in dict.fromkeys(notes):
-        warn(note)
+    warn(*dict.fromkeys(notes))
     return Sweep(
         cells=tuple(cells[key] for key in grid),
         pav=cells.get((None, None)),
