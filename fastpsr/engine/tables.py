@@ -45,10 +45,9 @@ class Block(NamedTuple):
 
     @property
     def extent(self) -> tuple[Floats, Floats]:
-        """Each system's lowest and highest score."""
-        low, high = np.full(self.scores.shape[1], np.inf), np.full(self.scores.shape[1], -np.inf)
-        rows.extent(self.flat, low, high)
-        return low, high
+        """Each system's lowest and highest score, which are NaN if any of its scores is."""
+        systems = np.ascontiguousarray(self.scores.T)  # NumPy is slow along short rows
+        return systems.min(axis=1).astype(float), systems.max(axis=1).astype(float)
 
     def taken(self, rows: Array) -> "Block":
         """A copy of some rows."""

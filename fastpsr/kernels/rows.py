@@ -1,11 +1,10 @@
-"""Plain passes over a block's rows: split by class, map to LLRs, find the extremes."""
+"""Plain passes over a block's rows: split by class, map to LLRs."""
 
 import numpy as np
 
 from fastpsr._types import Array, Floats
 from fastpsr.kernels.jit import BARE, kernel
 
-_TILE = 1024
 LEFT_OUT = 2  # the bit of a row's side that says so; the lowest bit marks a target
 
 
@@ -42,21 +41,3 @@ def affine(scores: Array, weights: Floats, offset: float, out: Floats) -> None:
             # A system of weight 0 says nothing, even with an infinite score. NaN stays NaN.
             total += 0.0 if weights[j] == 0 and score == score else weights[j] * score
         out[i] = total + offset
-
-
-@kernel()
-def extent(scores: Array, low: Floats, high: Floats) -> None:
-    """Widen each system's low and high to take in flattened rows. A NaN makes its high infinite."""
-    k = len(low)
-    lanes = k * -(-_TILE // k)  # whole rows, side by side, so that the loop vectorises
-    least, most = np.full(lanes, np.inf, scores.dtype), np.full(lanes, -np.inf, scores.dtype)
-    infinity = least[0]
-    for start in range(0, len(scores), lanes):
-        tile = scores[start : start + lanes]
-        for i in range(len(tile)):
-            score = tile[i]
-            least[i] = score if score < least[i] else least[i]
-            score = score if score == score else infinity
-            most[i] = score if score > most[i] else most[i]
-    for i in range(lanes):
-        low[i % k], high[i % k] = min(low[i % k], least[i]), max(high[i % k], most[i])
