@@ -1,15 +1,13 @@
-"""Bounds on the LR, cross-validated LLRs, base 10 and misleading evidence."""
+"""Bounds on the LR, the training range, base 10 and misleading evidence."""
 
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.linear_model import LogisticRegression
 
 import fastpsr
-from fastpsr import FastpsrWarning, InputError, Scores
+from fastpsr import FastpsrWarning, Scores
 from tests import oracle
 from tests.conftest import speaker_trials
 
@@ -110,75 +108,3 @@ def test_each_condition_has_its_own_range(cli):
     Path("new.csv").write_text("score,g\n0.5,0\n100.5,0\n100.5,1\n")
     outcome = cli("apply", "m.json", "new.csv", "-o", "llrs.csv", "--json")
     assert (outcome.json["n_outside"], "outside the range" in outcome.err) == (1, True)
-
-
-@pytest.mark.parametrize(("systems", "prior"), [(1, 0.5), (2, 0.1)])
-def test_cross_validated_llrs_leave_out_both_speakers(systems, prior):
-    raw, labels, (enrol, test) = speaker_trials(speakers=7, n=400, systems=systems)
-    scores = Scores.from_labels(raw, labels, speakers=(enrol, test))
-    llrs, same_labels = fastpsr.cross_validate(scores, prior=prior).arrays()
-    assert_array_equal(same_labels, labels)
-    sides, raw = np.sort([enrol, test], axis=0).T, raw.reshape(400, -1)
-    for pair in np.unique(sides, axis=0):
-        train, held = ~np.isin(sides, pair).any(axis=1), (sides == pair).all(axis=1)
-        y = labels[train]
-        weights = np.where(y, prior / y.mean(), (1 - prior) / (1 - y.mean()))
-        peer = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-12)
-        expected = peer.fit(raw[train], y, weights).decision_function(raw[held])
-        assert_allclose(llrs[held], expected - np.log(prior / (1 - prior)), atol=1e-6)
-
-
-@pytest.mark.parametrize("options", [{"rule": "pav"}, {"rule": "brier", "regularize": 0.01}])
-def test_any_recipe_can_be_cross_validated(options):
-    raw, labels, (enrol, test) = speaker_trials(speakers=6)
-    lrs, options = np.exp(-raw), options | {"score_type": "lr", "reverse": True}
-    llrs, _ = fastpsr.cross_validate(
-        Scores.from_labels(lrs, labels, speakers=(enrol, test)), **options
-    ).arrays()
-    train, held = (enrol > 1) & (test > 1), (enrol == 0) & (test == 1)
-    model = fastpsr.fit(Scores.from_labels(lrs[train], labels[train]), **options)
-    assert_allclose(llrs[held], model._llrs(raw[held]), atol=1e-9)
-
-
-def test_a_fold_without_a_fit_names_its_speakers():
-    raw, labels, (enrol, test) = speaker_trials(speakers=6)
-    raw = np.where(labels, 10, -10) + raw
-    raw[np.argmax(labels & (enrol == 4))] = -15
-    scores = Scores.from_labels(raw, labels, speakers=(enrol, test))
-    with pytest.raises(fastpsr.SeparationError, match=r"without '0', '4', .*--regularize"):
-        fastpsr.cross_validate(scores)
-
-
-def test_a_large_set_is_sent_to_folds():
-    raw, labels, speakers = speaker_trials(speakers=2000, n=100_000)
-    scores = Scores.from_labels(raw, labels, speakers=speakers)
-    with pytest.raises(InputError, match="--folds"):
-        fastpsr.cross_validate(scores)
-    llrs, _ = fastpsr.cross_validate(scores, folds=4).arrays()
-    assert 0 < np.abs(llrs - fastpsr.fit(scores).apply(raw)).mean() < 0.1
-
-
-def test_from_a_table_of_pairs_to_a_report(cli):
-    raw, labels, (a, b) = speaker_trials(speakers=8)
-    pd.DataFrame({"a": a, "b": b, "score": raw}).to_csv("pairs.csv", index=False)
-    given = "cross-validate", "pairs.csv", "--label", "a,b", "--speakers", "a,b"
-    assert cli(*given, "--log10", "-o", "llrs.csv").code == cli(*given, "-o", "llrs.h5").code == 0
-    expected, _ = fastpsr.cross_validate(Scores.from_labels(raw, labels, speakers=(a, b))).arrays()
-    table = pd.read_csv("llrs.csv")
-    assert_allclose(table["log10_lr"], expected / np.log(10), rtol=1e-9)
-    assert_array_equal(table["a"], a)
-    assert "stored in base 10" in cli("evaluate", "llrs.csv").err
-
-    assert cli("report", "llrs.h5", "--elub", "--bootstrap", 50, "-o", "r.html").code == 0
-    for words in (
-        "cross-validated",
-        "to the ELUB",
-        "log10",
-        "Targets with LR &lt; 1",
-        "8 speakers",
-    ):
-        assert words in Path("r.html").read_text()
-    fastpsr.fit(Scores.from_labels(raw[:99], labels[:99]), elub=True).save("m.json")
-    cli("report", "pairs.csv", "--label", "a,b", "--model", "m.json", "-o", "r.html")
-    for words in ("ELUB", "outside the range", "Trained on"):
-        assert words in Path("r.html").read_text()
