@@ -11,7 +11,8 @@ import pytest
 
 from fastpsr.cli import main
 from fastpsr.engine import columns, spool
-from fastpsr.io import joins, streams
+from fastpsr.io import joins
+from fastpsr.io.formats.text import streams
 from fastpsr.roc import histogram
 
 ROOT = Path(__file__).parent.parent

@@ -9,10 +9,11 @@ from typing import Any, Unpack
 
 from fastpsr.engine.tables import Table
 from fastpsr.errors import InputError, counted, listed, warn
-from fastpsr.io import checksums, names, shards
+from fastpsr.io import names, shards
 from fastpsr.io.alignment import SHARDS
 from fastpsr.io.assembly import assemble
-from fastpsr.io.opening import split_path
+from fastpsr.io.formats import checksums
+from fastpsr.io.formats.registry import split_path
 from fastpsr.io.options import Options, ReadOptions
 from fastpsr.io.pairing import readings_of, sheets_of
 from fastpsr.io.roles import Reading

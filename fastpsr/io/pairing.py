@@ -7,7 +7,7 @@ from typing import Any
 
 from fastpsr.errors import InputError, listed, warn
 from fastpsr.io.alignment import SHARDS
-from fastpsr.io.opening import open_sheets, split_path
+from fastpsr.io.formats.registry import open_sheets, split_path
 from fastpsr.io.options import Options
 from fastpsr.io.roles import Need, Reading, assign
 from fastpsr.io.shards import Chain, identity

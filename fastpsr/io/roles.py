@@ -7,7 +7,7 @@ from enum import Enum, auto
 from fastpsr.engine.fields import find_name
 from fastpsr.errors import InputError, listed
 from fastpsr.io import names
-from fastpsr.io.arrays import ArraySheet
+from fastpsr.io.formats.arrays import ArraySheet
 from fastpsr.io.layouts import Look, matches
 from fastpsr.io.options import Options
 from fastpsr.io.sheets import Roles, Sheet

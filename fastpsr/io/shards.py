@@ -13,7 +13,7 @@ from fastpsr.engine.columns import width
 from fastpsr.engine.files import File, reading
 from fastpsr.engine.tables import Table
 from fastpsr.errors import InputError, counted, listed, warn
-from fastpsr.io.opening import open_sheets, split_path
+from fastpsr.io.formats.registry import open_sheets, split_path
 from fastpsr.io.options import Options
 from fastpsr.io.sheets import Batch, Sheet
 from fastpsr.support.atomic import DRAFT, is_store_name

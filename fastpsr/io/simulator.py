@@ -12,7 +12,8 @@ import numpy as np
 from fastpsr._types import Array
 from fastpsr.engine.executor import Executor
 from fastpsr.errors import InputError
-from fastpsr.io import hdf5, storing
+from fastpsr.io import storing
+from fastpsr.io.formats import hdf5
 from fastpsr.support.atomic import PathLike
 from fastpsr.support.checks import probability, whole
 from fastpsr.support.threads import takes_threads

@@ -14,8 +14,9 @@ from fastpsr.engine.executor import Executor
 from fastpsr.engine.fields import Coded, Coder, TextScan, TooManyValues
 from fastpsr.engine.tables import Source, Table
 from fastpsr.errors import InputError
-from fastpsr.io import arrow, hdf5
-from fastpsr.io.store import FORMAT, VERSION
+from fastpsr.io import arrow
+from fastpsr.io.formats import hdf5
+from fastpsr.io.formats.store import FORMAT, VERSION
 from fastpsr.kernels import text as kernels
 from fastpsr.support.atomic import PathLike
 from fastpsr.trials.provenance import Provenance

@@ -4,12 +4,12 @@ from pathlib import Path
 
 from fastpsr.engine.executor import Executor
 from fastpsr.errors import InputError
-from fastpsr.io.arrays import ArraySheet
-from fastpsr.io.frames import FrameSheet
+from fastpsr.io.formats.arrays import ArraySheet
+from fastpsr.io.formats.frames import FrameSheet
+from fastpsr.io.formats.matrices import MatrixSheet
+from fastpsr.io.formats.text.sheet import TextSheet
 from fastpsr.io.loading import Trials
-from fastpsr.io.matrices import MatrixSheet
 from fastpsr.io.sheets import Sheet
-from fastpsr.io.text import TextSheet
 from fastpsr.io.writers.arrays import rewrite_arrays
 from fastpsr.io.writers.matrix import write_matrix
 from fastpsr.io.writers.tables import write_parquet, write_text

@@ -8,7 +8,7 @@ import numpy as np
 
 from fastpsr.engine.columns import pieces
 from fastpsr.errors import InputError
-from fastpsr.io.arrays import ArraySheet
+from fastpsr.io.formats.arrays import ArraySheet
 from fastpsr.io.loading import Trials
 from fastpsr.io.writers.common import llr_name, opened
 from fastpsr.support.atomic import PathLike
@@ -56,7 +56,7 @@ def rewrite_arrays(trials: Trials, path: PathLike) -> None:
                         with old.open(member) as source:
                             shutil.copyfileobj(source, part, 1 << 20)
     else:
-        from fastpsr.io import hdf5
+        from fastpsr.io.formats import hdf5
 
         size = sum(8 * column.shape[0] for column in llrs.values())
         with hdf5.creating(path, trials.provenance.paths, size) as writer:

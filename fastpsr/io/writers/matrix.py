@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 from fastpsr._types import Array
 from fastpsr.errors import InputError, listed
 from fastpsr.io import arrow
+from fastpsr.io.formats.matrices import BOSARIS, MatrixSheet
 from fastpsr.io.loading import Trials
-from fastpsr.io.matrices import BOSARIS, MatrixSheet
 from fastpsr.io.roles import Reading
 from fastpsr.io.writers.common import Cursor
 from fastpsr.support.atomic import PathLike
@@ -46,7 +46,7 @@ def _axes(base: Reading) -> list[_Axis]:
 
 def write_matrix(trials: Trials, path: PathLike) -> None:
     """A score matrix: in the input's own dialect if it is one, and otherwise in BOSARIS's."""
-    from fastpsr.io import hdf5
+    from fastpsr.io.formats import hdf5
 
     base, cursor = trials.bases[0], Cursor(trials.tables[0])
     if len(trials.bases) > 1:

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from fastpsr._types import Array
 from fastpsr.io import arrow
-from fastpsr.io.arrays import ArraySheet
+from fastpsr.io.formats.arrays import ArraySheet
 from fastpsr.io.loading import Trials
 from fastpsr.io.names import LOG10, WEIGHTS
 from fastpsr.io.sheets import Batch

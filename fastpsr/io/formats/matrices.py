@@ -11,7 +11,7 @@ from fastpsr.engine.columns import as_floats, pieces, ranges
 from fastpsr.engine.files import File
 from fastpsr.errors import InputError
 from fastpsr.io import arrow
-from fastpsr.io.arrays import Entry
+from fastpsr.io.formats.arrays import Entry
 from fastpsr.io.sheets import Batch, Roles, Sheet
 
 T = TypeVar("T")

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from fastpsr.errors import InputError, listed
 from fastpsr.io import names
+from fastpsr.io.formats.text.tokens import Tokens
 from fastpsr.io.numerals import DECIMAL, MISSING, is_number, is_whole
-from fastpsr.io.tokens import Tokens
 from fastpsr.trials.labels import NON_TARGET_WORDS, TARGET_WORDS
 
 MOST_COLUMNS = 1024

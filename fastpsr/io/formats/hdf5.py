@@ -12,8 +12,8 @@ from fastpsr._types import Array
 from fastpsr.engine import datasets
 from fastpsr.engine.columns import Column
 from fastpsr.engine.files import File, write_behind
-from fastpsr.io.arrays import Entry
-from fastpsr.io.checksums import Ledger
+from fastpsr.io.formats.arrays import Entry
+from fastpsr.io.formats.checksums import Ledger
 from fastpsr.support.atomic import PathLike, replacing
 
 _DEEPEST = 8  # links can form a loop

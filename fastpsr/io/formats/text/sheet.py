@@ -12,10 +12,10 @@ import pyarrow.compute as pc
 from fastpsr._types import Array
 from fastpsr.errors import InputError, counted, listed
 from fastpsr.io import arrow, numerals
-from fastpsr.io.dialects import is_value, sniff
+from fastpsr.io.formats.text.dialects import is_value, sniff
+from fastpsr.io.formats.text.streams import Piece, TextStream
+from fastpsr.io.formats.text.tokens import FIELDS, FILLED, FIRST, LINE, Tokens
 from fastpsr.io.sheets import SAMPLE_ROWS, Batch, Sheet, distinct_names
-from fastpsr.io.streams import Piece, TextStream
-from fastpsr.io.tokens import FIELDS, FILLED, FIRST, LINE, Tokens
 from fastpsr.kernels import text as kernels
 
 T = TypeVar("T")

@@ -7,13 +7,13 @@ from typing import Any
 
 from fastpsr.engine.files import File
 from fastpsr.errors import InputError
-from fastpsr.io.arrays import ArraySheet, Entry, by_class, npy_entries, npz_entries, only
-from fastpsr.io.frames import FrameSheet
-from fastpsr.io.matrices import MatrixSheet, matrix_dialect
+from fastpsr.io.formats.arrays import ArraySheet, Entry, by_class, npy_entries, npz_entries, only
+from fastpsr.io.formats.frames import FrameSheet
+from fastpsr.io.formats.matrices import MatrixSheet, matrix_dialect
+from fastpsr.io.formats.text.sheet import TextSheet
+from fastpsr.io.formats.text.streams import TextStream
 from fastpsr.io.options import Options
 from fastpsr.io.sheets import Sheet
-from fastpsr.io.streams import TextStream
-from fastpsr.io.text import TextSheet
 from fastpsr.support.atomic import DRAFT
 
 _HDF5 = b"\x89HDF\r\n\x1a\n"
@@ -65,7 +65,7 @@ def open_sheets(source: Any, options: Options, *, alone: bool) -> list[Sheet]:
 
 
 def _hdf5_sheets(file: File, name: str, options: Options) -> list[Sheet]:
-    from fastpsr.io import hdf5, store
+    from fastpsr.io.formats import hdf5, store
 
     entries, attributes, linked = hdf5.catalogue(file)
     if str(attributes.get("format")) == store.FORMAT and not name:

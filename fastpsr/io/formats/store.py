@@ -14,7 +14,7 @@ from fastpsr.engine.fields import Coded, Field
 from fastpsr.engine.files import File
 from fastpsr.errors import InputError
 from fastpsr.io import arrow
-from fastpsr.io.arrays import ArraySheet, Entry, by_class
+from fastpsr.io.formats.arrays import ArraySheet, Entry, by_class
 from fastpsr.io.sheets import Batch, Roles, Sheet, are_measures
 from fastpsr.support.checks import check_version
 from fastpsr.trials.provenance import Provenance
