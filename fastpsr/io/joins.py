@@ -1,14 +1,24 @@
 """Matching two files' trials by their ids, in bounded memory.
 
-A trial stands for itself by a fingerprint of its ids, so the join moves numbers only. The
-chance that any two of a billion different trials are taken for one is below 1e-12.
+This is a partitioned hash join. A trial stands for itself by a fingerprint of its ids, so only
+numbers move. The chance that any two of a billion different trials are taken for one is below
+1e-12.
 
-DuckDB does the matching, on one bucket of fingerprints at a time. Given whole files and a memory
-limit it spills and then has to sort the rows back into order, which measured three times slower.
+1. Deal. Each batch of each file is written to scratch in order of bucket, as records of a
+   fingerprint, a row and any values to carry. The fingerprint picks the bucket, so a trial falls
+   in the same one in both files, and so do its repeats.
+2. Match. One bucket at a time, the other file's records go into a hash table, where the base's
+   look up their partners. Filling such a table also shows any repeats.
+3. Gather. A bucket's answers are still in order of batch. So a batch's answers are one slice of
+   each bucket's, and each goes straight to its row.
+
+A bucket is small enough for the processor's cache, and nothing is ever sorted. A database that is
+given whole files and a memory limit spills too, and must then sort the rows back into order, which
+measured three times slower.
 """
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -20,11 +30,10 @@ from fastpsr.engine.spool import Spool
 from fastpsr.io import arrow
 from fastpsr.kernels import records as kernels, text
 from fastpsr.kernels.jit import read_only
-from fastpsr.kernels.records import B_AND_ROW, ROW_BITS, ROW_MASK, VALUES, A
+from fastpsr.kernels.records import B_AND_ROW, ROW_MASK, VALUES
 
 BUCKET_ROWS = 1 << 17
 _AT_ONCE = 4  # buckets or batches in memory, however many threads there are
-_QUERY = "SELECT base.place, other.place FROM base JOIN other USING (a, b)"
 
 
 def fingerprints(ids: list[pa.Array]) -> Array:
@@ -63,39 +72,31 @@ def check_distinct(prints: Column) -> None:
     """Raise Repeats if there are any."""
     executor = Executor("checking ids")
     dealt = _deal(prints, None, _bucket_count(prints), executor)
-    found = executor.map(lambda i: _repeated(dealt.bucket(i)), dealt.buckets, at_once=_AT_ONCE)
-    _raise_any(True, list(found))
+    found = executor.map(lambda i: _index(dealt.bucket(i))[1], dealt.buckets, at_once=_AT_ONCE)
+    _raise_any(list(found), in_base=True)
 
 
 def match(base: Column, other: Column, carried: Column | None) -> Matched:
     """Join on fingerprints. Raises Repeats if either file has a trial twice."""
-    import duckdb
-
-    executor, count = Executor("joining"), _bucket_count(base, other)
+    executor = Executor("joining")
+    count = _bucket_count(base, other)
     ours, theirs = _deal(base, None, count, executor), _deal(other, carried, count, executor)
 
     def join(bucket: int) -> tuple[Ints, Ints, Ints]:
         left, right = ours.bucket(bucket), theirs.bucket(bucket)
-        repeats, partner = (_repeated(left), _repeated(right)), np.full(len(left), -1)
-        if len(left) and len(right) and not any(map(len, repeats)):
-            with database.cursor() as cursor:
-                cursor.register("base", _as_arrow(left))
-                cursor.register("other", _as_arrow(right))
-                for batch in cursor.sql(_QUERY).to_arrow_table().to_batches():
-                    here, there = map(arrow.to_numpy, batch.columns)
-                    partner[here] = there
+        slots, right_repeats = _index(right)
         answer = np.empty((len(left), right.shape[1] - 1), np.int64)
-        kernels.answer(left, right, partner, answer)
-        return answer, *repeats
+        kernels.answer(left, right, slots, answer)
+        return answer, _index(left)[1], right_repeats
 
-    answers, repeats = Spool(), []
-    settings: dict[str, Any] = {"threads": 1, "enable_external_access": False}
-    with duckdb.connect(config=settings) as database:
-        for result, *repeated in executor.map(join, ours.buckets, at_once=_AT_ONCE):
-            answers.append(result)
-            repeats.append(repeated)
-    for in_base in (False, True):
-        _raise_any(in_base, [pair[not in_base] for pair in repeats])
+    answers = Spool()
+    base_repeats, other_repeats = [], []
+    for answer, in_base, in_other in executor.map(join, ours.buckets, at_once=_AT_ONCE):
+        answers.append(answer)
+        base_repeats.append(in_base)
+        other_repeats.append(in_other)
+    _raise_any(other_repeats, in_base=False)
+    _raise_any(base_repeats, in_base=True)
     rows, values, found = _gather(answers, ours.sizes, base, carried, executor)
     return Matched(rows, values if carried else None, base.shape[0] - found, other.shape[0] - found)
 
@@ -186,26 +187,14 @@ def _concatenate(spool: Spool, starts: Ints, sizes: Ints) -> Array:
     return out
 
 
-def _as_arrow(records: Array) -> pa.Table:
-    columns = (
-        records[:, A],
-        records[:, B_AND_ROW] >> ROW_BITS,
-        np.arange(len(records), dtype=np.int32),
-    )
-    return pa.Table.from_arrays(list(map(arrow.from_numpy, columns)), ["a", "b", "place"])
+def _index(records: Ints) -> tuple[Array, Ints]:
+    """A bucket's hash table, and the second row of each trial that it holds more than once."""
+    slots = np.full(2 << len(records).bit_length(), -1, np.int32)  # under half will be filled
+    repeated, second = np.zeros((2, len(records)), bool)
+    kernels.index(records, slots, repeated, second)
+    return slots, records[second, B_AND_ROW] & ROW_MASK
 
 
-def _repeated(records: Array) -> Ints:
-    """The second row of each trial that a bucket holds more than once."""
-    halves = np.sort(records[:, A])
-    if (halves[1:] != halves[:-1]).all():
-        return np.empty(0, np.int64)
-    a, rest = records[np.lexsort((records[:, B_AND_ROW], records[:, A]))][:, :VALUES].T
-    b, rows = rest >> ROW_BITS, rest & ROW_MASK
-    again = np.r_[False, (a[1:] == a[:-1]) & (b[1:] == b[:-1])]
-    return np.asarray(rows[again & ~np.roll(again, 1)])
-
-
-def _raise_any(in_base: bool, found: list[Ints]) -> None:
+def _raise_any(found: list[Ints], *, in_base: bool) -> None:
     if len(rows := np.sort(np.concatenate(found))):
         raise Repeats(in_base, len(rows), rows[:3].tolist())

@@ -1,4 +1,4 @@
-"""Moving the records of a join.
+"""Dealing, matching and restoring the records of a join.
 
 A record is half of a fingerprint, 24 more bits of it above a row number, and the bits of any
 values. Its bucket stands for further bits of the fingerprint.
@@ -6,8 +6,8 @@ values. Its bucket stands for further bits of the fingerprint.
 
 import numpy as np
 
-from fastpsr._types import Ints
-from fastpsr.kernels.jit import inline, kernel
+from fastpsr._types import Array, Ints, Mask
+from fastpsr.kernels.jit import BARE, inline, kernel
 
 A, B_AND_ROW, VALUES = range(3)
 ROW_BITS = 40
@@ -25,26 +25,57 @@ def deal(prints: Ints, first_row: int, values: Ints, records: Ints, sizes: Ints)
     """Write a batch's records in order of bucket, and count those of each."""
     for i in range(len(prints)):
         sizes[_bucket(prints[i, 1], len(sizes))] += 1
-    places, total = np.empty(len(sizes), np.uint64), 0
+    places = np.empty(len(sizes), np.uint64)
+    total = 0
     for bucket in range(len(sizes)):
-        places[bucket], total = total, total + sizes[bucket]
+        places[bucket] = total
+        total += sizes[bucket]
     for i in range(len(prints)):
         chosen = _bucket(prints[i, 1], len(sizes))
         at = places[chosen]
         places[chosen] += 1
-        records[at, A], records[at, B_AND_ROW] = (
-            prints[i, 0],
-            prints[i, 1] & ~ROW_MASK | first_row + i,
-        )
+        records[at, A] = prints[i, 0]
+        records[at, B_AND_ROW] = prints[i, 1] & ~ROW_MASK | first_row + i
         for j in range(values.shape[1]):
             records[at, VALUES + j] = values[i, j]
 
 
-@kernel()
-def answer(left: Ints, right: Ints, partner: Ints, answers: Ints) -> None:
-    """For each left record: its place above 1 + its partner's row, and its partner's values."""
+@inline(BARE)
+def _slot(records: Ints, slots: Array, a: int, b_and_row: int) -> int:
+    """The slot that has this fingerprint, or else the empty one where it belongs."""
+    slot = a & len(slots) - 1
+    while slots[slot] >= 0:
+        at = slots[slot]
+        if records[at, A] == a and (records[at, B_AND_ROW] ^ b_and_row) >> ROW_BITS == 0:
+            break
+        slot = slot + 1 & len(slots) - 1
+    return slot
+
+
+@kernel(BARE)
+def index(records: Ints, slots: Array, repeated: Mask, second: Mask) -> None:
+    """Fill a hash table with the position of each fingerprint's first record.
+
+    `slots` starts as -1s, and its length is a power of two above that of `records`. Where a
+    fingerprint occurs again, `repeated` marks its first record and `second` its second.
+    """
+    for i in range(len(records)):
+        slot = _slot(records, slots, records[i, A], records[i, B_AND_ROW])
+        if slots[slot] < 0:
+            slots[slot] = i
+        elif not repeated[slots[slot]]:
+            repeated[slots[slot]] = second[i] = True
+
+
+@kernel(BARE)
+def answer(left: Ints, right: Ints, slots: Array, answers: Ints) -> None:
+    """For each left record: its place above 1 + its partner's row, and its partner's values.
+
+    `slots` is the hash table of `right`.
+    """
     for i in range(len(left)):
-        found, there = partner[i] >= 0, np.uint64(max(partner[i], 0))
+        there = slots[_slot(right, slots, left[i, A], left[i, B_AND_ROW])]
+        found = there >= 0
         row = (right[there, B_AND_ROW] & ROW_MASK) + 1 if found else 0
         answers[i, 0] = (left[i, B_AND_ROW] & _PLACE_MASK) << ROW_BITS | row
         for j in range(right.shape[1] - VALUES):
