@@ -16,14 +16,14 @@ from fastpsr.io import arrow
 from fastpsr.io.alignment import SHARDS, Aligned, Contents, examples, shared_ids
 from fastpsr.io.joins import Repeats, check_distinct, in_same_order
 from fastpsr.io.names import is_index
-from fastpsr.io.options import Options
+from fastpsr.io.options import ReadOptions, names_in, vocabulary_of
 from fastpsr.io.roles import Reading
 from fastpsr.io.sheets import encode
 from fastpsr.trials import conditions, speakers
 
 
 def assemble(
-    readings: list[Reading], options: Options, labelled: bool, *, whole: bool
+    readings: list[Reading], options: ReadOptions, labelled: bool, *, whole: bool
 ) -> tuple[str, Table, bool]:
     """How the sheets were read, their table in the first one's order, and whether it has labels.
 
@@ -31,10 +31,10 @@ def assemble(
     """
     parts = _align(readings)
     table = _table(parts)
-    if options.speakers or options.speaker_pattern is not None:
-        columns = [_title(readings[0], table, name) for name in options.speakers]
-        table = speakers.named(table, columns, options.speaker_pattern, _distinct)
-    (table,) = conditions.where([table], options.where, checked=whole)
+    columns = [_title(readings[0], table, name) for name in names_in(options.get("speakers"))]
+    if columns or options.get("speaker_pattern") is not None:
+        table = speakers.named(table, columns, options.get("speaker_pattern"), _distinct)
+    (table,) = conditions.where([table], options.get("where") or {}, checked=whole)
     if labelled:
         _check_subset(table, readings[0], options)
     for part in parts[1:]:
@@ -46,7 +46,7 @@ def assemble(
     has_labels = readings[0].sheet.is_target is not None
     try:
         if keys:
-            tables = [options.vocabulary.label(table, _labels(part, table)) for part in keys]
+            tables = [vocabulary_of(options).label(table, _labels(part, table)) for part in keys]
             table, has_labels = _agreed(tables, keys), True
     except InputError as error:
         if labelled:
@@ -194,7 +194,7 @@ def _agreed(tables: list[Table], keys: list[Aligned]) -> Table:
     return first
 
 
-def _without_missing(table: Table, part: Aligned, options: Options) -> Table:
+def _without_missing(table: Table, part: Aligned, options: ReadOptions) -> Table:
     base, other = part.base.reading, part.other.reading
     if not (present := part.present):
         return table
@@ -205,7 +205,7 @@ def _without_missing(table: Table, part: Aligned, options: Options) -> Table:
         fault = (
             f"{counted(count, 'trial')} of {base.sheet.name} with no score in {other.sheet.name}"
         )
-        if not options.allow_missing:
+        if not options.get("allow_missing"):
             way = f"To go on without them, use {option('allow_missing')}"
             if count == part.base.rows:
                 way = f"No id matches: the scores have {examples(part.other, [0])}. {SHARDS}"
@@ -221,9 +221,11 @@ def _note_extra(count: int, scores: Reading, key: Reading) -> None:
     )
 
 
-def _check_subset(table: Table, base: Reading, options: Options) -> None:
+def _check_subset(table: Table, base: Reading, options: ReadOptions) -> None:
     """ASVspoof 2021's keys hold three evaluations, whose pooled figures mean nothing."""
-    if base.layout.startswith("ASVspoof 2021") and not find_name(options.where, "subset"):
+    if base.layout.startswith("ASVspoof 2021") and not find_name(
+        options.get("where") or {}, "subset"
+    ):
         subsets = (
             conditions.census([table], [table.field("subset").coded])
             if "subset" in table.fields

@@ -14,7 +14,7 @@ from fastpsr.io.alignment import SHARDS
 from fastpsr.io.assembly import assemble
 from fastpsr.io.formats import checksums
 from fastpsr.io.formats.registry import split_path
-from fastpsr.io.options import Options, ReadOptions
+from fastpsr.io.options import ReadOptions, check_options, inputs_in, names_in
 from fastpsr.io.pairing import readings_of, sheets_of
 from fastpsr.io.roles import Reading
 from fastpsr.io.sheets import Sheet
@@ -44,7 +44,7 @@ def load(*systems: Any, **options: Unpack[ReadOptions]) -> Scores:
     >>> load("data/dev_scores.txt", key="data/dev_key.txt", where={"gender": "f"}).n_systems
     1
     """
-    trials = gather(systems, Options.of(options), labelled=True)
+    trials = gather(systems, options, labelled=True)
     scores = Scores._of(trials.tables, trials.provenance)
     if names.WEIGHTS in scores.conditions and not scores.weighted:
         scores = scores.weight_by(names.WEIGHTS)
@@ -64,9 +64,12 @@ class Trials:
     sharded: bool = False
 
 
-def gather(systems: Sequence[Any], options: Options, *, labelled: bool) -> Trials:
+def gather(systems: Sequence[Any], options: ReadOptions, *, labelled: bool) -> Trials:
     """Without `labelled`, labels are optional and rows follow the first system, not the key."""
-    named = [*systems, *options.tar, *options.non, *[options.key] * (options.key is not None)]
+    check_options(options)
+    named = [*systems, *inputs_in(options.get("tar")), *inputs_in(options.get("non"))]
+    if options.get("key") is not None:
+        named.append(options["key"])
     files = [shards.expand(each) for each in named]
     given = [
         file for each in (named, *files) for file in each if isinstance(file, str | os.PathLike)
@@ -74,12 +77,15 @@ def gather(systems: Sequence[Any], options: Options, *, labelled: bool) -> Trial
     paths = list(dict.fromkeys(split_path(file)[0] for file in given))
     if sum(isinstance(each[0], str) and each[0] == "-" for each in files) > 1:
         raise InputError("standard input ('-') can stand for only one file.")
-    key, sharded = files.pop() if options.key is not None else None, any(len(f) > 1 for f in files)
+    key, sharded = (
+        files.pop() if options.get("key") is not None else None,
+        any(len(f) > 1 for f in files),
+    )
     groups = [
         readings_of(sheets, key_sheet, options, labelled)
         for sheets, key_sheet in sheets_of(files, len(systems), key, options, labelled)
     ]
-    if (options.score or options.label) and not any(
+    if (names_in(options.get("score")) or names_in(options.get("label"))) and not any(
         r.takes_options for group in groups for r in group
     ):
         raise InputError(
@@ -106,7 +112,7 @@ def gather(systems: Sequence[Any], options: Options, *, labelled: bool) -> Trial
     steps = dict.fromkeys(step for each in stored for step in each.steps)
     provenance = Provenance(
         meaning,
-        steps=(*steps, *where_steps(options.where)),
+        steps=(*steps, *where_steps(options.get("where") or {})),
         simulated=any(each.simulated for each in stored),
         description="; ".join(lines),
         paths=tuple("/dev/stdin" if path == "-" else str(Path(path).absolute()) for path in paths),
@@ -152,7 +158,7 @@ def _note_if_numbered(readings: list[Reading]) -> None:
         )
 
 
-def _system_names(readings: list[Reading], options: Options) -> tuple[str, ...]:
+def _system_names(readings: list[Reading], options: ReadOptions) -> tuple[str, ...]:
     """Each system by its column where that was a choice, and otherwise by its first file."""
     scored = [reading for reading in readings if reading.roles.scores]
     paths = [Path(getattr(each.sheet, "first", each.sheet).name).absolute() for each in scored]
@@ -161,6 +167,6 @@ def _system_names(readings: list[Reading], options: Options) -> tuple[str, ...]:
     found: list[str] = []
     for reading, path in zip(scored, paths, strict=True):
         several = max(reading.roles.scores, reading.sheet.stored.meaning.systems, key=len)
-        is_chosen = len(scored) == 1 and options.score and reading.sheet.named
+        is_chosen = len(scored) == 1 and names_in(options.get("score")) and reading.sheet.named
         found += several if len(several) > 1 or is_chosen else ["/".join(path.parts[-depth:])]
     return tuple(found)

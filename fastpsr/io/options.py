@@ -1,8 +1,7 @@
 """What a user can say about how to read files."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal, Self, TypedDict
+from typing import Any, Literal, TypedDict
 
 from fastpsr.errors import InputError
 from fastpsr.trials.conditions import as_names
@@ -12,7 +11,7 @@ Columns = str | int | Sequence[str | int] | None
 
 
 class ReadOptions(TypedDict, total=False):
-    """The keywords of `load`, which `apply` shares."""
+    """The keywords of `load`, which `apply` shares. They reach the readers as they were given."""
 
     key: Any
     tar: Any
@@ -31,57 +30,31 @@ class ReadOptions(TypedDict, total=False):
     threads: int | None
 
 
-@dataclass(frozen=True)
-class Options:
-    """The same, checked and in one shape. `ids` of None leaves them to be worked out."""
-
-    key: Any = None
-    tar: tuple[Any, ...] = ()
-    non: tuple[Any, ...] = ()
-    score: tuple[str, ...] = ()
-    label: tuple[str, ...] = ()
-    ids: tuple[str, ...] | None = None
-    key_ids: tuple[str, ...] | None = None
-    vocabulary: Vocabulary = field(default_factory=Vocabulary)
-    decimal: str | None = None
-    where: Mapping[str, object] = field(default_factory=dict)
-    allow_missing: bool = False
-    speakers: tuple[str, ...] = ()
-    speaker_pattern: str | None = None
-
-    @classmethod
-    def of(cls, given: ReadOptions) -> Self:
-        if unknown := set(given) - set(ReadOptions.__annotations__):
-            raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-        if given.get("decimal") not in (None, "point", "comma"):
-            raise InputError(f"--decimal must be point or comma, not {given['decimal']!r}.")
-        if not isinstance(given.get("where") or {}, Mapping):
-            raise InputError('where must map names to values, as in {"gender": "f"}.')
-        return cls(
-            given.get("key"),
-            _several(given.get("tar")),
-            _several(given.get("non")),
-            _names(given.get("score")) or (),
-            _names(given.get("label")) or (),
-            _names(given.get("ids")),
-            _names(given.get("key_ids")),
-            Vocabulary.of(_names(given.get("target")) or (), _names(given.get("non_target")) or ()),
-            given.get("decimal"),
-            given.get("where") or {},
-            given.get("allow_missing", False),
-            _names(given.get("speakers")) or (),
-            given.get("speaker_pattern"),
-        )
+def check_options(options: ReadOptions) -> None:
+    """Refuse what no file could make right, before any is opened."""
+    if unknown := set(options) - set(ReadOptions.__annotations__):
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    if options.get("decimal") not in (None, "point", "comma"):
+        raise InputError(f"--decimal must be point or comma, not {options['decimal']!r}.")
+    if not isinstance(options.get("where") or {}, Mapping):
+        raise InputError('where must map names to values, as in {"gender": "f"}.')
+    vocabulary_of(options)
 
 
-def _names(columns: Columns) -> tuple[str, ...] | None:
+def vocabulary_of(options: ReadOptions) -> Vocabulary:
+    return Vocabulary.of(names_in(options.get("target")), names_in(options.get("non_target")))
+
+
+def names_in(columns: Columns) -> tuple[str, ...]:
+    """An option's names or numbers, however they were listed."""
     if columns is None:
-        return None
-    names = as_names(
-        [str(c) for c in columns] if isinstance(columns, list | tuple) else str(columns)
-    )
-    return tuple(name for name in names if name)
+        return ()
+    texts = [str(each) for each in columns] if isinstance(columns, list | tuple) else str(columns)
+    return tuple(name for name in as_names(texts) if name)
 
 
-def _several(files: Any) -> tuple[Any, ...]:
-    return () if files is None else tuple(files) if isinstance(files, list | tuple) else (files,)
+def inputs_in(files: Any) -> list[Any]:
+    """What `tar` or `non` gives for each system."""
+    if files is None:
+        return []
+    return list(files) if isinstance(files, list | tuple) else [files]

@@ -8,7 +8,7 @@ from typing import Any
 from fastpsr.errors import InputError, listed, warn
 from fastpsr.io.alignment import SHARDS
 from fastpsr.io.formats.registry import open_sheets, split_path
-from fastpsr.io.options import Options
+from fastpsr.io.options import ReadOptions, inputs_in
 from fastpsr.io.roles import Need, Reading, assign
 from fastpsr.io.shards import Chain, identity
 from fastpsr.io.sheets import Sheet
@@ -16,18 +16,23 @@ from fastpsr.trials.scores import MOST_SYSTEMS
 
 
 def sheets_of(
-    files: list[list[Any]], systems: int, key: list[Any] | None, options: Options, labelled: bool
+    files: list[list[Any]],
+    systems: int,
+    key: list[Any] | None,
+    options: ReadOptions,
+    labelled: bool,
 ) -> list[tuple[list[Sheet], Sheet | None]]:
     """For each table to be made, a sheet for each system, and the key's.
 
     `files` has the shards of each system, or else of each --tar and then of each --non.
     """
-    if options.tar or options.non:
-        if systems or len(options.tar) != len(options.non):
+    n_tar, n_non = len(inputs_in(options.get("tar"))), len(inputs_in(options.get("non")))
+    if n_tar or n_non:
+        if systems or n_tar != n_non:
             raise InputError(
                 "give --tar and --non together, once for each system, and no other input."
             )
-        tars, nons = files[: len(options.tar)], files[len(options.tar) :]
+        tars, nons = files[:n_tar], files[n_tar:]
         if _identities(tars) & _identities(nons):
             raise InputError("--tar and --non name the same file. Give one for each class.")
         pairs = zip(tars, nons, strict=True)
@@ -38,7 +43,7 @@ def sheets_of(
     else:
         alone = key is not None or not labelled or systems > 1
         opened = [_open(each, options, alone) for each in files]
-    keys = _whole(key, replace(options, score=()), None) if key else []
+    keys = _whole(key, options | {"score": None}, None) if key else []
     split = [sheets[0] for sheets in opened if sheets[0].is_target is not None]
     if split and (len(split) < len(opened) or keys):
         raise InputError(
@@ -72,7 +77,7 @@ def _note_unlike_numbers(inputs: list[list[Any]]) -> None:
         warn(f"the shards from {firsts} on are paired in order, but are not numbered alike.")
 
 
-def _open(files: list[Any], options: Options, alone: bool) -> list[Sheet]:
+def _open(files: list[Any], options: ReadOptions, alone: bool) -> list[Sheet]:
     """Shards that must be parsed make one sheet, and those that are read in place one each."""
     sheets = open_sheets(files[0], options, alone=alone)
     if len(files) > 1 and not (sheets[0].has_arrays or sheets[0].linked):
@@ -82,7 +87,7 @@ def _open(files: list[Any], options: Options, alone: bool) -> list[Sheet]:
     ]
 
 
-def _whole(files: list[Any], options: Options, is_target: bool | None) -> list[Sheet]:
+def _whole(files: list[Any], options: ReadOptions, is_target: bool | None) -> list[Sheet]:
     """The sheets of a key, or of one class."""
     sheets = _open(files, options, alone=is_target is not None)
     for sheet in sheets:
@@ -96,7 +101,7 @@ def _whole(files: list[Any], options: Options, is_target: bool | None) -> list[S
 
 
 def readings_of(
-    sheets: list[Sheet], key_sheet: Sheet | None, options: Options, labelled: bool
+    sheets: list[Sheet], key_sheet: Sheet | None, options: ReadOptions, labelled: bool
 ) -> list[Reading]:
     """The base first. The key is the base where labels are needed, and otherwise last."""
     if sheets[0].is_target is not None:
@@ -111,5 +116,5 @@ def readings_of(
             assign(key_sheet, Need.KEY, options)
         return [key, *readings] if labelled else [*readings, key]
     first = assign(sheets[0], Need.LABELLED_SCORES if labelled else Need.SCORES, options)
-    others = replace(options, label=())
+    others = options | {"label": None}
     return [first, *(assign(sheet, Need.SCORES, others) for sheet in sheets[1:])]

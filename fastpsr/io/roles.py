@@ -9,7 +9,12 @@ from fastpsr.errors import InputError, listed
 from fastpsr.io import names
 from fastpsr.io.formats.arrays import ArraySheet
 from fastpsr.io.layouts import Look, matches
-from fastpsr.io.options import Options
+from fastpsr.io.options import (
+    Columns,
+    ReadOptions,
+    names_in,
+    vocabulary_of,
+)
 from fastpsr.io.sheets import Roles, Sheet
 from fastpsr.trials.meaning import Meaning
 from fastpsr.trials.provenance import Provenance
@@ -53,20 +58,20 @@ class Reading:
         return f"{self.sheet.name} ({self.layout or self.sheet.form}): {', '.join(parts)}"
 
 
-def assign(sheet: Sheet, need: Need, options: Options, *, labels: bool = True) -> Reading:
+def assign(sheet: Sheet, need: Need, options: ReadOptions, *, labels: bool = True) -> Reading:
     """Read the roles from the format, the options, the header or the layout, in that order."""
     is_key = need is Need.KEY
-    ids = options.key_ids if is_key else options.ids
+    ids = options.get("key_ids") if is_key else options.get("ids")
     # With several files, an option for the others does not bind one whose format is fixed.
     free = sheet.roles is None and not (isinstance(sheet, ArraySheet) and len(sheet.names) == 1)
     # A store may lack ids and still have columns that can serve as them.
     takes_ids = free or bool(sheet.roles and not sheet.roles.ids)
     given = Roles(
-        _columns(sheet, options.score, "--score") if free and not is_key else (),
-        _columns(sheet, options.label, "--label")
-        if free and (is_key or options.key is None)
+        _columns(sheet, options.get("score"), "--score") if free and not is_key else (),
+        _columns(sheet, options.get("label"), "--label")
+        if free and (is_key or options.get("key") is None)
         else (),
-        _columns(sheet, ids or (), "--key-ids" if is_key else "--ids") if takes_ids else (),
+        _columns(sheet, ids, "--key-ids" if is_key else "--ids") if takes_ids else (),
     )
     if len(given.label) > 2:
         raise InputError("--label takes one column, or two that are equal in a target trial.")
@@ -76,11 +81,11 @@ def assign(sheet: Sheet, need: Need, options: Options, *, labels: bool = True) -
         only = (sheet.names[0],)
         reading = Reading(sheet, Roles(label=only) if is_key else Roles(only), {only[0]: only[0]})
     else:
-        looks = {name: Look.of(sheet.sample(name), options.vocabulary) for name in sheet.names}
+        looks = {name: Look.of(sheet.sample(name), vocabulary_of(options)) for name in sheet.names}
         found = None if sheet.named else _by_layout(sheet, looks, need, given)
         reading = found or _by_columns(sheet, looks, need, given)
     roles = reading.roles
-    if ids is not None and (takes_ids or not ids):
+    if ids is not None and (takes_ids or not names_in(ids)):
         roles = roles._replace(ids=given.ids)
     _check(sheet, roles, need, labels)
     if isinstance(sheet, ArraySheet):
@@ -103,9 +108,9 @@ def assign(sheet: Sheet, need: Need, options: Options, *, labels: bool = True) -
     return Reading(sheet, roles, titles, reading.layout, certain, free)
 
 
-def _columns(sheet: Sheet, wanted: tuple[str, ...], flag: str) -> tuple[str, ...]:
+def _columns(sheet: Sheet, wanted: Columns, flag: str) -> tuple[str, ...]:
     found = []
-    for name in wanted:
+    for name in names_in(wanted):
         match = find_name(sheet.names, name.lstrip("/"))
         if match is None and name.isdecimal() and 1 <= int(name) <= len(sheet.names):
             match = sheet.names[int(name) - 1]

@@ -14,7 +14,7 @@ from fastpsr.engine.files import File, reading
 from fastpsr.engine.tables import Table
 from fastpsr.errors import InputError, counted, listed, warn
 from fastpsr.io.formats.registry import open_sheets, split_path
-from fastpsr.io.options import Options
+from fastpsr.io.options import ReadOptions, vocabulary_of
 from fastpsr.io.sheets import Batch, Sheet
 from fastpsr.support.atomic import DRAFT, is_store_name
 from fastpsr.trials.conditions import natural, where
@@ -98,7 +98,9 @@ def _in_folder(folder: Path) -> list[str]:
 class Chain(Sheet):
     """Shards of text or Parquet, one after another. Each is open only while it is scanned."""
 
-    def __init__(self, first: Sheet, files: Sequence[Any], options: Options, alone: bool) -> None:
+    def __init__(
+        self, first: Sheet, files: Sequence[Any], options: ReadOptions, alone: bool
+    ) -> None:
         name = f"{first.name} and {counted(len(files) - 1, 'more shard')}"
         super().__init__(name, first.form, first.names)
         self.named, self.first, self._how = first.named, first, (options, alone)
@@ -130,7 +132,7 @@ class Chain(Sheet):
         return self.rows([row], [])[0][0]
 
 
-def check_alike(sheets: Sequence[Sheet], tables: Sequence[Table], options: Options) -> None:
+def check_alike(sheets: Sequence[Sheet], tables: Sequence[Table], options: ReadOptions) -> None:
     """Refuse shards that differ in their systems or columns, and check what no one shard can."""
 
     def facts(sheet: Sheet, table: Table) -> list[str]:
@@ -150,9 +152,9 @@ def check_alike(sheets: Sequence[Sheet], tables: Sequence[Table], options: Optio
         for ours, theirs in zip(first, facts(sheet, table), strict=True):
             if ours != theirs:
                 raise _unlike(sheets[0].name, ours, sheet.name, theirs)
-    where(tables, options.where)
+    where(tables, options.get("where") or {})
     seen = sorted({word for table in tables for word in table.labels_seen})
-    options.vocabulary.check_two(seen, "the shards", listed(seen))
+    vocabulary_of(options).check_two(seen, "the shards", listed(seen))
     if any(step.action is Action.EQUALIZE for step in sheets[0].stored.steps):
         warn("each shard was equalised on its own, which is not the same as the whole set.")
 

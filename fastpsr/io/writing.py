@@ -12,7 +12,7 @@ from fastpsr.engine.executor import Executor
 from fastpsr.errors import InputError, counted, warn
 from fastpsr.io import writers
 from fastpsr.io.loading import gather
-from fastpsr.io.options import Options, ReadOptions
+from fastpsr.io.options import ReadOptions
 from fastpsr.support.atomic import PathLike, check_output
 from fastpsr.support.threads import takes_threads
 from fastpsr.trials.provenance import Action, Step
@@ -39,7 +39,7 @@ def save(scores: Scores, path: PathLike, *, threads: int | None = None) -> None:
         raise InputError(f"several systems are saved only as a store. End {path} in .h5.")
     with tempfile.TemporaryDirectory(prefix="fastpsr-") as folder:
         write_store(source, store := Path(folder, "store"), provenance_of(scores), executor)
-        writers.write(gather([store], Options(), labelled=True), path, None, executor)
+        writers.write(gather([store], {}, labelled=True), path, None, executor)
     return None
 
 
@@ -64,7 +64,7 @@ def apply(
     if format not in (None, *get_args(Format)):
         raise InputError(f"--format must be one of {', '.join(get_args(Format))}, not {format!r}.")
     check_output(output)
-    trials = gather(systems, Options.of(options), labelled=False)
+    trials = gather(systems, options, labelled=False)
     check_output(output, trials.provenance.paths)
     known = trials.provenance.meaning
     step = Llrs.to_hand_over(trials.tables, known, model, elub=elub, log10=log10)

@@ -1,6 +1,7 @@
 import codecs
 import gzip
 import warnings
+from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,8 @@ import pytest
 
 import fastpsr
 from fastpsr import FastpsrWarning, InputError, load
+from fastpsr.cli.reading import Inputs
+from fastpsr.io.options import ReadOptions
 from tests.samples import LABELS, ROWS, SCORES, check, contents, expected, text, write
 
 pytestmark = pytest.mark.usefixtures("here", "small_blocks")
@@ -144,6 +147,11 @@ def test_a_file_of_one_class_loses_nothing():
         load(tar="t", non="n")
     with pytest.raises(InputError, match="both classes"):
         load(tar=write("t", "{s} {word}"), non="n")
+
+
+def test_each_keyword_of_load_is_a_flag():
+    flags = {field.name for field in fields(Inputs)} - {"inputs", "shards"}
+    assert flags == set(ReadOptions.__annotations__)
 
 
 def test_standard_input(cli, monkeypatch):

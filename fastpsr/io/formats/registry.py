@@ -12,7 +12,7 @@ from fastpsr.io.formats.frames import FrameSheet
 from fastpsr.io.formats.matrices import MatrixSheet, matrix_dialect
 from fastpsr.io.formats.text.sheet import TextSheet
 from fastpsr.io.formats.text.streams import TextStream
-from fastpsr.io.options import Options
+from fastpsr.io.options import ReadOptions, names_in
 from fastpsr.io.sheets import Sheet
 from fastpsr.support.atomic import DRAFT
 
@@ -28,7 +28,7 @@ def split_path(source: Any) -> tuple[str, str]:
     return path, ""
 
 
-def open_sheets(source: Any, options: Options, *, alone: bool) -> list[Sheet]:
+def open_sheets(source: Any, options: ReadOptions, *, alone: bool) -> list[Sheet]:
     """One sheet, or one for each class. `alone` says that a row may hold only a score."""
     if hasattr(source, "__arrow_c_stream__"):
         return [FrameSheet(source)]
@@ -44,7 +44,7 @@ def open_sheets(source: Any, options: Options, *, alone: bool) -> list[Sheet]:
         )
     file = None if path == "-" else File.at(path)
     if not file or not Path(path).is_file():
-        return [TextSheet(TextStream.capture(path), options.decimal, alone)]
+        return [TextSheet(TextStream.capture(path), options.get("decimal"), alone)]
 
     with file.open() as stream:
         start = stream.read(8)
@@ -61,16 +61,16 @@ def open_sheets(source: Any, options: Options, *, alone: bool) -> list[Sheet]:
         raise InputError(f"{path} has no named arrays. Choose its columns with --score.")
     if start.startswith(b"PAR1"):
         return [FrameSheet(file)]
-    return [TextSheet(TextStream(path, file), options.decimal, alone)]
+    return [TextSheet(TextStream(path, file), options.get("decimal"), alone)]
 
 
-def _hdf5_sheets(file: File, name: str, options: Options) -> list[Sheet]:
+def _hdf5_sheets(file: File, name: str, options: ReadOptions) -> list[Sheet]:
     from fastpsr.io.formats import hdf5, store
 
     entries, attributes, linked = hdf5.catalogue(file)
     if str(attributes.get("format")) == store.FORMAT and not name:
         sheets = store.read_store(file, entries, attributes)
-    elif not name and not options.score and (dialect := matrix_dialect(entries)):
+    elif not name and not names_in(options.get("score")) and (dialect := matrix_dialect(entries)):
         sheets = [MatrixSheet(file, dialect, entries)]
     else:
         sheets = _array_sheets(file, "HDF5", entries, name, options)
@@ -80,12 +80,12 @@ def _hdf5_sheets(file: File, name: str, options: Options) -> list[Sheet]:
 
 
 def _array_sheets(
-    file: File, form: str, entries: dict[str, Entry], name: str, options: Options
+    file: File, form: str, entries: dict[str, Entry], name: str, options: ReadOptions
 ) -> list[Sheet]:
     path = file.name
     if name:
         return [only(file, form, entries, name)]
-    if {"tar", "non"} <= set(entries) and not options.score:
+    if {"tar", "non"} <= set(entries) and not names_in(options.get("score")):
         if {"scores", "labels"} <= set(entries):
             raise InputError(
                 f"{path} has both tar and non, and scores and labels. Choose with --score scores, "
