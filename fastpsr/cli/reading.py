@@ -34,6 +34,9 @@ class Reading:
     target: Annotated[str | None, text("WORDS", "The labels of targets.", _COLUMNS)] = None
     non_target: Annotated[str | None, text("WORDS", "The labels of non-targets.", _COLUMNS)] = None
     decimal: Annotated[str | None, text("point|comma", "The decimal mark.", _COLUMNS)] = None
+    encoding: Annotated[
+        str | None, text("NAME", "That of text files, such as cp1252. Default: detected.", _FILES)
+    ] = None
     speakers: Annotated[
         str | None, text("COLS", "The enrolment and the test speaker, in the key if any.", _FILES)
     ] = None

@@ -23,6 +23,7 @@ class ReadOptions(TypedDict, total=False):
     target: Columns
     non_target: Columns
     decimal: Literal["point", "comma"] | None
+    encoding: str | None
     speakers: Columns
     speaker_pattern: str | None
     where: Mapping[str, object] | None

@@ -1,5 +1,6 @@
 import codecs
 import gzip
+import re
 import warnings
 from dataclasses import fields
 from pathlib import Path
@@ -83,6 +84,9 @@ SAVED = {
     "UTF-16": lambda t: t.replace("\n", "\r\n").encode("utf-16"),
     "UTF-16 BE": lambda t: codecs.BOM_UTF16_BE + t.encode("utf-16-be"),
     "UTF-16, no BOM": lambda t: t.encode("utf-16-le"),
+    "UTF-16 BE, no BOM": lambda t: t.encode("utf-16-be"),
+    "UTF-32": lambda t: t.encode("utf-32"),
+    "UTF-32 BE": lambda t: codecs.BOM_UTF32_BE + t.encode("utf-32-be"),
     "Latin-1": lambda t: t.encode("latin-1"),
     "gzip": lambda t: gzip.compress(t.encode()),
     "blanks": lines(lambda line: "  " + line.replace(" ", " \t  ").replace("\n", " \n")),
@@ -114,6 +118,53 @@ def test_saved_forms_read_alike_and_are_written_back_alike(form, header):
     written = Path("out").read_bytes()
     wanted = SAVED[form](text(template.replace("{s}", "-1.5")))
     assert written == (gzip.decompress(wanted) if form == "gzip" else wanted)
+
+
+def sites(*names):
+    """A table whose last rows are at these sites, two at each, after many that are ASCII."""
+    rows = "".join(f"0.5,{bit},{name}\n" for name in names for bit in (0, 1))
+    return text("score,label,site\n{s},{bit},york") + rows
+
+
+@pytest.mark.parametrize(
+    ("site", "encoding", "options"),
+    [
+        *((site, "utf-8", {}) for site in ("josé", "½", "Ωmega", "张三")),
+        *((site, "latin-1", {}) for site in ("josé", "±µ°", "ÅÄÖ")),
+        ("Łódź", "cp1250", {"encoding": "cp1250"}),
+        ("Ã©", "latin-1", {"encoding": "latin-1"}),
+        ("josé", "utf-8-sig", {"encoding": "utf-8-sig"}),
+        ("josé", "utf-16", {"encoding": "UTF-16"}),
+    ],
+)
+def test_an_encoding_that_shows_late_or_is_given(site, encoding, options):
+    Path("s").write_text(sites(site), encoding)
+    assert load("s", where={"site": site}, **options).n_tar == 1
+    fastpsr.apply(fastpsr.AffineModel([0], 0.5), "s", output="out", **options)
+    assert Path("out").read_bytes() == re.sub("(?m)^[-.0-9]+", "0.5", sites(site)).encode(encoding)
+
+
+@pytest.mark.parametrize("newline", [b"\n", b"\r\n", b"\r"])
+def test_a_stray_byte_does_not_change_the_encoding_of_the_rows_around_it(newline, cli):
+    lines = sites(*["josé"] * 500).encode().splitlines()
+    lines[1199] += b"\xff"
+    Path("s").write_bytes(newline.join(lines))
+    refused = cli("evaluate", "s", "--where", "site=josé")
+    assert refused.code == 2
+    assert re.search(r"(?s)line 1200 of s .*utf-8.*--encoding", refused.err)
+    assert cli("info", "s", "--encoding", "latin-1").code == 0
+
+
+def test_an_encoding_that_does_not_fit():
+    Path("s").write_bytes(sites("josé").encode("utf-16")[:-1])
+    with pytest.raises(InputError, match=r"line 243 of s .*--encoding"):
+        load("s")
+    Path("s").write_text(sites("josé"), "latin-1")
+    with pytest.raises(InputError, match=r"line 242 of s .*--encoding"):
+        load("s", encoding="utf-8")
+    for name in ("klingon", "hex"):
+        with pytest.raises(InputError, match=f"--encoding .*{name}"):
+            load("s", encoding=name)
 
 
 @pytest.mark.parametrize(

@@ -44,7 +44,11 @@ def open_sheets(source: Any, options: ReadOptions, *, alone: bool) -> list[Sheet
         )
     file = None if path == "-" else File.at(path)
     if not file or not Path(path).is_file():
-        return [TextSheet(TextStream.capture(path), options.get("decimal"), alone)]
+        return [
+            TextSheet(
+                TextStream.capture(path, options.get("encoding")), options.get("decimal"), alone
+            )
+        ]
 
     with file.open() as stream:
         start = stream.read(8)
@@ -61,7 +65,9 @@ def open_sheets(source: Any, options: ReadOptions, *, alone: bool) -> list[Sheet
         raise InputError(f"{path} has no named arrays. Choose its columns with --score.")
     if start.startswith(b"PAR1"):
         return [FrameSheet(file)]
-    return [TextSheet(TextStream(path, file), options.get("decimal"), alone)]
+    return [
+        TextSheet(TextStream(path, file, options.get("encoding")), options.get("decimal"), alone)
+    ]
 
 
 def _hdf5_sheets(file: File, name: str, options: ReadOptions) -> list[Sheet]:

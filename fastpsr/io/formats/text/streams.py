@@ -3,6 +3,8 @@
 import codecs
 import gzip
 import io
+import math
+import re
 import sys
 import zlib
 from collections.abc import Iterator
@@ -20,13 +22,9 @@ from fastpsr.support import progress
 PIECE_BYTES = 1 << 20
 LONGEST_LINE = 1 << 20
 
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32-le",
-    codecs.BOM_UTF32_BE: "utf-32-be",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-    codecs.BOM_UTF8: "utf-8",
-}
+_NARROW = ["utf_8", "latin_1"]
+_WIDE = ["utf_16", "utf_32", "utf_16_le", "utf_16_be", "utf_32_le", "utf_32_be"]
+_ENCODING = "--encoding (in Python, load's encoding=)"
 _NOT_TEXT = {
     b"BZh9": "a bzip2 file. Decompress it, or pipe it in with bzcat",
     b"\xfd7zXZ": "an xz file. Decompress it, or pipe it in with xzcat",
@@ -73,34 +71,54 @@ class _Captured(io.RawIOBase):
 
 
 class TextStream:
-    """Text that can be read many times. What comes down a pipe is captured first."""
+    """Text that can be read many times. What comes down a pipe is captured first.
 
-    def __init__(self, name: str, origin: File | Spool) -> None:
-        self.name, self._origin = name, origin
+    A file has one encoding. UTF-16 and UTF-32 show at its start, by their zero bytes. ASCII reads
+    the same in UTF-8 and Latin-1, so the choice between those waits for a line that is not ASCII.
+    """
+
+    def __init__(self, name: str, origin: File | Spool, encoding: str | None) -> None:
+        self.name = name
+        self._origin = origin
         with self._open() as (stream, _):
             start = stream.read(4096)
-        self.mark = next((mark for mark in _MARKS if start.startswith(mark)), b"")
-        self._encoding = _MARKS.get(self.mark) or _unmarked_encoding(name, start)
+        for magic, what in _NOT_TEXT.items():
+            if start.startswith(magic):
+                raise InputError(f"{name} is {what}.")
+        if not encoding and 0 in start:
+            encoding = _detect(name, start, _WIDE)
+        self._encoding = _codec(encoding, start) if encoding else None
+        mark = "\ufeff".encode(self._encoding or "utf-8", "ignore")
+        self.mark = mark if start.startswith(mark) else b""
 
     @classmethod
-    def capture(cls, path: str) -> Self:
+    def capture(cls, path: str, encoding: str | None) -> Self:
         """Standard input, for '-', or a named pipe."""
-        name, spool = "standard input" if path == "-" else path, Spool()
+        name = "standard input" if path == "-" else path
+        spool = Spool()
         if path == "-" and (sys.stdin is None or sys.stdin.isatty()):
             raise InputError("'-' means standard input, and nothing is piped into it.")
         with reading(name), sys.stdin.buffer if path == "-" else Path(path).open("rb") as stream:
             while data := stream.read(PIECE_BYTES):
                 spool.append(np.frombuffer(data, np.uint8))
-        return cls(name, spool)
+        return cls(name, spool, encoding)
 
     def pieces(self) -> Iterator[Piece]:
-        rest, line, newline = b"", 1, b""
-        for data in self._utf8():
+        rest = b""
+        line = 1
+        newline = b""
+        for data, decodes in self._utf8():
             data = rest + data
             if not newline and (b"\n" in data or b"\r" in data[:-1]):
                 newline = b"\n" if b"\n" in data else b"\r"
             if newline == b"\r":
                 data = data.replace(b"\r", b"\n")
+            if not decodes:
+                line += data.count(b"\n")
+                raise InputError(
+                    f"line {line} of {self.name} has a byte that is not {self._encoding}. Mend "
+                    f"it, or name the file's encoding with {_ENCODING}."
+                )
             end = data.rfind(b"\n") + 1
             whole, rest = data[:end], data[end:]
             if whole:
@@ -118,15 +136,24 @@ class TextStream:
         if (at := data.find(0)) >= 0:
             line += data.count(b"\n", 0, at)
             raise InputError(f"line {line} of {self.name} holds a zero byte: the file is damaged.")
-        if not data.isascii():
-            try:
-                data.decode()
-            except UnicodeDecodeError:
-                return Piece(data.decode("latin-1").encode(), line, "latin-1", newline)
-        return Piece(data, line, self._encoding, newline)
+        return Piece(data, line, self._encoding or "utf-8", newline)
 
-    def _utf8(self) -> Iterator[bytes]:
-        decoder = codecs.getincrementaldecoder(self._encoding)()
+    def _utf8(self) -> Iterator[tuple[bytes, bool]]:
+        """The text in parts, each with True. One with False stops at a byte that won't decode."""
+        decoder = None
+        try:
+            for data in self._bytes():
+                if self._encoding:
+                    decoder = decoder or codecs.getincrementaldecoder(self._encoding)()
+                    data = decoder.decode(data).encode()
+                yield data, True
+            if decoder:
+                decoder.decode(b"", final=True)
+        except UnicodeDecodeError as error:
+            before = error.object[: error.start]
+            yield before.decode(self._encoding or "utf-8", "replace").encode(), False
+
+    def _bytes(self) -> Iterator[bytes]:
         size = self._origin.shape[0] if isinstance(self._origin, Spool) else self._origin.size
         with self._open() as (stream, raw):
             stream.read(len(self.mark))
@@ -134,8 +161,11 @@ class TextStream:
                 if isinstance(self._origin, File):
                     read_ahead(raw.fileno(), raw.tell() + 32 * PIECE_BYTES, PIECE_BYTES)
                 progress.report(f"reading {self.name}", raw.tell() / size)
-                yield data if self._encoding == "utf-8" else decoder.decode(data).encode()
-            decoder.decode(b"", final=True)
+                if not self._encoding and not data.isascii():
+                    data += stream.readline(LONGEST_LINE)  # so that no character is cut in two
+                    sample = next(line for line in data.splitlines() if not line.isascii())
+                    self._encoding = _codec(_detect(self.name, sample, _NARROW), data)
+                yield data
 
     @contextmanager
     def _open(self) -> Iterator[tuple[Any, Any]]:
@@ -145,7 +175,7 @@ class TextStream:
             try:
                 packed = stream.peek(2).startswith(b"\x1f\x8b")
                 yield gzip.GzipFile(fileobj=stream) if packed else stream, raw
-            except (gzip.BadGzipFile, EOFError, zlib.error, UnicodeError) as error:
+            except (gzip.BadGzipFile, EOFError, zlib.error) as error:
                 raise InputError(
                     f"{self.name} is damaged or cut short ({error}). Copy or write it again."
                 ) from None
@@ -153,13 +183,31 @@ class TextStream:
                 stream.detach()
 
 
-def _unmarked_encoding(name: str, start: bytes) -> str:
-    for magic, what in _NOT_TEXT.items():
-        if start.startswith(magic):
-            raise InputError(f"{name} is {what}.")
-    if 0 not in start:
-        return "utf-8"
-    even, odd = start[::2].count(0), start[1::2].count(0)
-    if max(even, odd) > len(start) / 4 > 10 * min(even, odd):
-        return "utf-16-be" if even > odd else "utf-16-le"
-    raise InputError(f"{name} is not text, HDF5, Parquet or a NumPy file, or it is damaged.")
+def _detect(name: str, sample: bytes, candidates: list[str]) -> str:
+    from charset_normalizer import from_bytes
+
+    # Its measure of mess is made for prose. By that, ids and numbers may be too messy for any
+    # encoding, and a few symbols in valid UTF-8 may look better as Latin-1.
+    matches = from_bytes(
+        sample, threshold=math.inf, cp_isolation=candidates, preemptive_behaviour=False
+    )
+    match = next((each for each in matches if each.encoding == "utf_8"), matches.best())
+    # Nearly any bytes decode as UTF-16, but then not as lines.
+    if not match or (candidates is _WIDE and not match.bom and not re.search("[\r\n]", str(match))):
+        raise InputError(
+            f"{name} is not text, HDF5, Parquet or a NumPy file, or it is damaged. If it is text, "
+            f"name its encoding with {_ENCODING}."
+        )
+    return match.encoding
+
+
+def _codec(encoding: str, start: bytes) -> str:
+    """The codec that keeps the file's byte order, and neither drops nor adds a mark."""
+    try:
+        "0".encode(encoding)  # which also refuses codecs that are not for text
+    except (LookupError, ValueError):
+        raise InputError(f"--encoding takes a name such as cp1252, not {encoding!r}.") from None
+    codec = codecs.lookup(encoding).name.removesuffix("-sig")
+    if codec in ("utf-16", "utf-32"):
+        return codec + ("-be" if start.startswith((b"\0", codecs.BOM_UTF16_BE)) else "-le")
+    return codec
