@@ -8,12 +8,12 @@ from fastpsr.io.formats.arrays import ArraySheet
 from fastpsr.io.formats.frames import FrameSheet
 from fastpsr.io.formats.matrices import MatrixSheet
 from fastpsr.io.formats.text.sheet import TextSheet
+from fastpsr.io.formats.text.writers import rewrite_text
 from fastpsr.io.loading import Trials
 from fastpsr.io.sheets import Sheet
 from fastpsr.io.writers.arrays import rewrite_arrays
 from fastpsr.io.writers.matrix import write_matrix
 from fastpsr.io.writers.tables import write_parquet, write_text
-from fastpsr.io.writers.text import rewrite_text
 from fastpsr.support.atomic import PathLike, is_store_name
 
 

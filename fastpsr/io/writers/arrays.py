@@ -9,8 +9,8 @@ import numpy as np
 from fastpsr.engine.columns import pieces
 from fastpsr.errors import InputError
 from fastpsr.io.formats.arrays import ArraySheet
+from fastpsr.io.formats.base import llr_name, opened
 from fastpsr.io.loading import Trials
-from fastpsr.io.writers.common import llr_name, opened
 from fastpsr.support.atomic import PathLike
 
 

@@ -9,10 +9,10 @@ import pyarrow.compute as pc
 from fastpsr._types import Array
 from fastpsr.errors import InputError, listed
 from fastpsr.io import arrow
+from fastpsr.io.formats.base import Cursor
 from fastpsr.io.formats.matrices import BOSARIS, MatrixSheet
 from fastpsr.io.loading import Trials
 from fastpsr.io.roles import Reading
-from fastpsr.io.writers.common import Cursor
 from fastpsr.support.atomic import PathLike
 
 

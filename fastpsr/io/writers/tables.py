@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 from fastpsr._types import Array
 from fastpsr.io import arrow
 from fastpsr.io.formats.arrays import ArraySheet
+from fastpsr.io.formats.base import Cursor, llr_name, opened
 from fastpsr.io.loading import Trials
 from fastpsr.io.names import LOG10, WEIGHTS
 from fastpsr.io.sheets import Batch
-from fastpsr.io.writers.common import Cursor, llr_name, opened
 from fastpsr.support.atomic import PathLike
 
 

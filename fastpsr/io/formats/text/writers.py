@@ -5,10 +5,10 @@ import pyarrow.compute as pc
 
 from fastpsr._types import Floats, Mask
 from fastpsr.io import arrow, numerals
+from fastpsr.io.formats.base import Cursor, llr_name, opened
 from fastpsr.io.formats.text.sheet import Cut, TextSheet
 from fastpsr.io.formats.text.tokens import LINE
 from fastpsr.io.loading import Trials
-from fastpsr.io.writers.common import Cursor, llr_name, opened
 from fastpsr.kernels import text as kernels
 from fastpsr.support.atomic import PathLike
 
