@@ -3,16 +3,16 @@
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
 
-from fastpsr.engine.tables import Table
 from fastpsr.errors import InputError, counted, listed, warn
 from fastpsr.io import names, shards
 from fastpsr.io.alignment import SHARDS
 from fastpsr.io.assembly import assemble
 from fastpsr.io.formats import checksums
+from fastpsr.io.formats.base import Trials
 from fastpsr.io.formats.registry import split_path
 from fastpsr.io.options import ReadOptions, check_options, inputs_in, names_in
 from fastpsr.io.pairing import readings_of, sheets_of
@@ -51,17 +51,6 @@ def load(*systems: Any, **options: Unpack[ReadOptions]) -> Scores:
         described = f"{scores.description}; weights = {names.WEIGHTS!r}"
         scores._provenance = replace(scores._provenance, description=described)
     return scores
-
-
-@dataclass(frozen=True)
-class Trials:
-    """Tables, with the reading whose rows each one follows."""
-
-    tables: list[Table]
-    bases: list[Reading]
-    provenance: Provenance
-    labelled: bool
-    sharded: bool = False
 
 
 def gather(systems: Sequence[Any], options: ReadOptions, *, labelled: bool) -> Trials:
@@ -161,7 +150,7 @@ def _note_if_numbered(readings: list[Reading]) -> None:
 def _system_names(readings: list[Reading], options: ReadOptions) -> tuple[str, ...]:
     """Each system by its column where that was a choice, and otherwise by its first file."""
     scored = [reading for reading in readings if reading.roles.scores]
-    paths = [Path(getattr(each.sheet, "first", each.sheet).name).absolute() for each in scored]
+    paths = [Path(each.sheet.first_shard.name).absolute() for each in scored]
     # As little of the path as tells the files apart, so that a moved set keeps its names.
     depth = next((n for n in range(1, 9) if len({p.parts[-n:] for p in paths}) == len(paths)), 1)
     found: list[str] = []

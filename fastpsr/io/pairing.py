@@ -80,7 +80,7 @@ def _note_unlike_numbers(inputs: list[list[Any]]) -> None:
 def _open(files: list[Any], options: ReadOptions, alone: bool) -> list[Sheet]:
     """Shards that must be parsed make one sheet, and those that are read in place one each."""
     sheets = open_sheets(files[0], options, alone=alone)
-    if len(files) > 1 and not (sheets[0].has_arrays or sheets[0].linked):
+    if len(files) > 1 and sheets[0].can_chain:
         return [Chain(sheets[0], files, options, alone)]
     return sheets + [
         sheet for file in files[1:] for sheet in open_sheets(file, options, alone=alone)

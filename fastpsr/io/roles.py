@@ -7,7 +7,6 @@ from enum import Enum, auto
 from fastpsr.engine.fields import find_name
 from fastpsr.errors import InputError, listed
 from fastpsr.io import names
-from fastpsr.io.formats.arrays import ArraySheet
 from fastpsr.io.layouts import Look, matches
 from fastpsr.io.options import (
     Columns,
@@ -63,7 +62,7 @@ def assign(sheet: Sheet, need: Need, options: ReadOptions, *, labels: bool = Tru
     is_key = need is Need.KEY
     ids = options.get("key_ids") if is_key else options.get("ids")
     # With several files, an option for the others does not bind one whose format is fixed.
-    free = sheet.roles is None and not (isinstance(sheet, ArraySheet) and len(sheet.names) == 1)
+    free = sheet.roles is None and not (sheet.has_arrays and len(sheet.names) == 1)
     # A store may lack ids and still have columns that can serve as them.
     takes_ids = free or bool(sheet.roles and not sheet.roles.ids)
     given = Roles(
@@ -88,8 +87,7 @@ def assign(sheet: Sheet, need: Need, options: ReadOptions, *, labels: bool = Tru
     if ids is not None and (takes_ids or not names_in(ids)):
         roles = roles._replace(ids=given.ids)
     _check(sheet, roles, need, labels)
-    if isinstance(sheet, ArraySheet):
-        sheet.narrow(roles)
+    sheet.narrow(roles)
     titles = {name: reading.titles[name] for name in sheet.names}
     certain = bool(roles.ids) or ids is not None or need is Need.CLASS_SCORES
     if not certain:
@@ -235,7 +233,7 @@ def _check(sheet: Sheet, roles: Roles, need: Need, labels: bool) -> None:
         )
     if not labels or roles.label or need not in (Need.KEY, Need.LABELLED_SCORES):
         return
-    if getattr(sheet, "is_ndx", False):
+    if sheet.is_ndx:
         raise InputError(
             f"{sheet.name} is an Ndx, not a key: it lists trials but marks none as a non-target. "
             "Give the Key file."

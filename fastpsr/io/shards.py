@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -103,18 +104,27 @@ class Chain(Sheet):
     ) -> None:
         name = f"{first.name} and {counted(len(files) - 1, 'more shard')}"
         super().__init__(name, first.form, first.names)
-        self.named, self.first, self._how = first.named, first, (options, alone)
+        self.format = first.format
+        self.named = first.named
+        self._first = first
+        self._open = partial(open_sheets, options=options, alone=alone)
         self.lengths = [0] * len(files)
         self._files = [File.at(file) for file in files]
 
+    @property
+    def first_shard(self) -> Sheet:
+        return self._first
+
+    def suits(self, ending: str) -> bool:
+        return False
+
     def scan(self, work: Callable[[Batch], T]) -> Iterator[T]:
-        options, alone = self._how
         lengths = []
         for file in self._files:
             with file.open():
-                sheet = open_sheets(file.name, options, alone=alone)[0]
+                sheet = self._open(file.name)[0]
             if sorted(sheet.names) != sorted(self.names) or sheet.has_arrays:
-                raise _unlike(self.first.name, _columns(self), file.name, _columns(sheet))
+                raise _unlike(self._first.name, _columns(self), file.name, _columns(sheet))
             lengths.append(0)
             for rows, result in sheet.scan(lambda batch: (batch.rows, work(batch))):
                 lengths[-1] += rows
@@ -123,10 +133,10 @@ class Chain(Sheet):
         self.lengths = lengths
 
     def sample(self, name: str) -> list[str]:
-        return self.first.sample(name)
+        return self._first.sample(name)
 
     def decimal_comma(self, name: str) -> bool:
-        return self.first.decimal_comma(name)
+        return self._first.decimal_comma(name)
 
     def locate(self, row: int) -> str:
         return self.rows([row], [])[0][0]

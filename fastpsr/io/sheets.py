@@ -12,7 +12,7 @@ from fastpsr._types import Array
 from fastpsr.engine.columns import Column
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.fields import Coded, Coder, Field
-from fastpsr.engine.files import Hole
+from fastpsr.engine.files import File, Hole
 from fastpsr.engine.spool import Spool
 from fastpsr.io import arrow, numerals
 from fastpsr.trials.provenance import Provenance
@@ -29,6 +29,15 @@ class Batch(NamedTuple):
     locate: Callable[[int], str]
 
 
+class Entry(NamedTuple):
+    """An array that is opened only if it is used. `open(True)` says that it holds scores."""
+
+    shape: tuple[int, ...]
+    kind: str
+    open: Callable[[bool], Column]
+    linked: tuple[str, ...] = ()  # the files that hold its values, where those can be others
+
+
 class Roles(NamedTuple):
     """What a sheet's columns are. Two label columns mean that equal values are a target."""
 
@@ -40,12 +49,16 @@ class Roles(NamedTuple):
 class Sheet(ABC):
     """The defaults suit a file whose columns have names and types."""
 
+    format = ""  # its key in the table of formats
+    file: File | None = None  # where it is read in place, or in part
     named = True  # its names mean something, and are not just the columns' numbers
     roles: Roles | None = None  # where the format itself fixes them
     is_target: bool | None = None  # where all its trials are of one class
     weights: Column | None = None
     lengths: Sequence[int] = ()  # the rows of each shard, once several have been scanned as one
     has_arrays = False  # its columns are read in place, and are not parsed
+    can_chain = False  # it is parsed, so its shards are scanned as one sheet
+    is_ndx = False  # a matrix that only lists trials
     stored = Provenance()  # what the file itself says of its scores
     linked: tuple[str, ...] = ()  # other files that hold its data
 
@@ -57,9 +70,20 @@ class Sheet(ABC):
     def executor(self) -> Executor:
         return Executor(f"reading {self.name}")
 
+    @property
+    def first_shard(self) -> "Sheet":
+        return self
+
     @abstractmethod
     def scan(self, work: Callable[[Batch], T]) -> Iterator[T]:
         """`work` on each batch, on the executor's threads, in order."""
+
+    def narrow(self, roles: Roles) -> None:  # noqa: B027
+        """Drop any columns that, given these roles, do not have a row for each trial."""
+
+    def suits(self, ending: str) -> bool:
+        """Whether one of its format's endings, on an output, stands for its very own layout."""
+        return True
 
     def in_place(self, name: str, *, scores: bool = False) -> Column | None:
         """The column itself, if it can be read where it is."""

@@ -12,8 +12,7 @@ import numpy as np
 from fastpsr._types import Array
 from fastpsr.engine.executor import Executor
 from fastpsr.errors import InputError
-from fastpsr.io import storing
-from fastpsr.io.formats import hdf5
+from fastpsr.io.formats import hdf5, store
 from fastpsr.support.atomic import PathLike
 from fastpsr.support.checks import probability, whole
 from fastpsr.support.threads import takes_threads
@@ -44,7 +43,7 @@ def simulate(
         for name, count in (("tar", n_tar), ("non", trials - n_tar)):
             draw = partial(_draw, seed, name == "tar", systems, count, step)
             writer.write(name, executor.map(draw, range(0, count, step)), count)
-        storing.stamp(writer, Provenance(simulated=True))
+        store.stamp(writer, Provenance(simulated=True))
 
 
 def _draw(seed: int, target: bool, systems: int, count: int, step: int, start: int) -> Array:

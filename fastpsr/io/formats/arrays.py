@@ -1,43 +1,35 @@
-"""Files of named arrays as sheets, read in place: HDF5 datasets, .npy and .npz."""
+"""Files of named arrays as sheets, read in place; and HDF5 files of any such arrays."""
 
-import shutil
-import tempfile
-import zipfile
-import zlib
 from collections.abc import Callable, Iterator, Mapping
-from functools import cache, partial
-from typing import IO, Any, NamedTuple, TypeVar
+from functools import cache
+from typing import TypeVar
 
-import numpy as np
-
-from fastpsr._types import Array
 from fastpsr.engine.arrays import check_array
-from fastpsr.engine.columns import Column, InMemory, ranges
+from fastpsr.engine.columns import Column, pieces, ranges
 from fastpsr.engine.fields import Field
-from fastpsr.engine.files import Contiguous, File, Strided
+from fastpsr.engine.files import File
 from fastpsr.errors import InputError, listed
 from fastpsr.io import arrow
-from fastpsr.io.sheets import Batch, Roles, Sheet
+from fastpsr.io.formats import hdf5
+from fastpsr.io.formats.base import Request, Trials, llr_name
+from fastpsr.io.options import names_in
+from fastpsr.io.sheets import Batch, Entry, Roles, Sheet
+from fastpsr.support.atomic import PathLike
 
 T = TypeVar("T")
-
-
-class Entry(NamedTuple):
-    """An array that is opened only if it is used. `open(True)` says that it holds scores."""
-
-    shape: tuple[int, ...]
-    kind: str
-    open: Callable[[bool], Column]
 
 
 class ArraySheet(Sheet):
     """Once it is known which array has the scores, the columns are those of the same length."""
 
+    file: File
     has_arrays = True
 
     def __init__(self, file: File, form: str, entries: Mapping[str, Entry]):
         super().__init__(file.name, form, list(entries))
-        self.file, self.entries = file, dict(entries)
+        self.file = file
+        self.entries = dict(entries)
+        self.linked = linked_by(entries)
         self._open = cache(lambda name, scores: self.entries[name].open(scores))
 
     def narrow(self, roles: Roles) -> None:
@@ -46,7 +38,7 @@ class ArraySheet(Sheet):
             return
         main = (*roles.scores, *roles.label)[0]
         for name in (*roles.scores, *roles.label, *roles.ids):
-            shape, kind, _ = self.entries[name]
+            shape, kind, *_ = self.entries[name]
             check_array(f"{self.name}: {name}", shape, kind if name in roles.scores else None)
             if shape[0] != self.entries[main].shape[0] or (
                 shape[1:] > (1,) and name not in roles.scores
@@ -90,103 +82,68 @@ class ArraySheet(Sheet):
         return self.executor.map(on, ranges(self.in_place(self.names[0])))
 
 
+def array_sheets(request: Request, form: str, entries: Mapping[str, Entry]) -> list[Sheet]:
+    """The sheets of any file of named arrays. `form` names its kind in messages."""
+    file = request.file
+    if request.array:
+        return [_only(file, form, entries, request.array)]
+    if {"tar", "non"} <= set(entries) and not names_in(request.options.get("score")):
+        if {"scores", "labels"} <= set(entries):
+            raise InputError(
+                f"{file.name} has both tar and non, and scores and labels. Choose with --score "
+                f"scores, or with --tar {file.name}:tar --non {file.name}:non."
+            )
+        return by_class(file, form, entries)
+    return [ArraySheet(file, form, entries)]
+
+
 def by_class(file: File, form: str, entries: Mapping[str, Entry]) -> list[Sheet]:
     """One sheet for each of the arrays `tar` and `non`."""
-    sheets: list[Sheet] = []
-    for name in ("tar", "non"):
-        sheet = only(file, form, entries, name)
-        sheet.is_target = name == "tar"
-        sheets.append(sheet)
-    return sheets
+    tar, non = (_only(file, form, entries, name) for name in ("tar", "non"))
+    tar.is_target, non.is_target = True, False
+    return [tar, non]
 
 
-def only(file: File, form: str, entries: Mapping[str, Entry], name: str) -> Sheet:
+def linked_by(entries: Mapping[str, Entry]) -> tuple[str, ...]:
+    return tuple({path for entry in entries.values() for path in entry.linked})
+
+
+def llr_arrays(trials: Trials) -> dict[str, Column]:
+    """The LLRs by name: that of the array that held the scores or, after a fusion, a new one."""
+    sheet = trials.own_sheet(ArraySheet)
+    if any(table.keep for table in trials.tables):
+        raise InputError(
+            "leaving trials out would misalign this file's arrays. Use --format store."
+        )
+    llrs = {}
+    for base, table in zip(trials.bases, trials.tables, strict=True):
+        name, *fused = base.roles.scores
+        llrs[llr_name(sheet.entries) if fused else name] = table.scores
+    return llrs
+
+
+def is_hdf5(request: Request) -> bool:
+    return request.is_hdf5
+
+
+def open_hdf5(request: Request) -> list[Sheet]:
+    return array_sheets(request, "HDF5", request.catalogue.entries)
+
+
+def rewrite_hdf5(trials: Trials, path: PathLike) -> None:
+    llrs = llr_arrays(trials)
+    size = sum(8 * column.shape[0] for column in llrs.values())
+    with hdf5.creating(path, trials.provenance.paths, size) as writer:
+        for name, column in llrs.items():
+            writer.write(name, (values for _, values in pieces(column)), column.shape[0])
+        writer.copy_the_rest(trials.own_sheet(ArraySheet).file)
+
+
+def _only(file: File, form: str, entries: Mapping[str, Entry], name: str) -> Sheet:
     """A sheet of one array, as `FILE:NAME` asks for."""
     if (name := name.lstrip("/")) not in entries:
         raise InputError(f"{file.name} has no array {name!r}. It has {listed(entries)}.")
     sheet = ArraySheet(file, form, {name: entries[name]})
     sheet.name = f"{file.name}:{name}"
+    sheet.linked = linked_by(entries)
     return sheet
-
-
-def npy_entries(file: File) -> dict[str, Entry]:
-    """The array of a .npy file, or each field of a structured one."""
-    with file.open() as stream:
-        array = _map_npy(stream, file.name)
-
-    def entry(view: Array, inner: int = 0) -> Entry:
-        column: Column = InMemory(view)
-        if view.size:
-            where = file, view.shape, view.dtype, getattr(array, "offset", 0) + inner
-            column = (
-                Contiguous(*where) if view.flags.c_contiguous else Strided(*where, view.strides)
-            )
-        return Entry(view.shape, view.dtype.kind, lambda _: column)
-
-    fields: Mapping[str, Any] = array.dtype.fields or {}
-    return {name: entry(array[name], at[1]) for name, at in fields.items()} or {
-        "array": entry(array)
-    }
-
-
-def npz_entries(file: File) -> dict[str, Entry]:
-    """The arrays of a .npz file. Each is unpacked to a nameless file when it is first used."""
-
-    def unpack(member: str, _: bool) -> Column:
-        with tempfile.TemporaryFile() as copy:
-            _from_zip(file, member, lambda stream: shutil.copyfileobj(stream, copy, 1 << 20))
-            copy.seek(0)
-            return InMemory(_map_npy(copy, f"{file.name}:{member}"))
-
-    try:
-        with file.open() as stream, zipfile.ZipFile(stream) as archive:
-            members = [name for name in archive.namelist() if name.endswith(".npy")]
-    except zipfile.BadZipFile as error:
-        raise _damaged(file.name, error) from None
-    if not members:
-        raise InputError(
-            f"{file.name} is a zip archive or a workbook. Unpack it, or save it as CSV."
-        )
-    entries = {}
-    for member in members:
-        shape, _, dtype = _from_zip(file, member, _header)
-        entries[member.removesuffix(".npy")] = Entry(
-            shape, dtype.kind, cache(partial(unpack, member))
-        )
-    return entries
-
-
-def _from_zip(file: File, member: str, use: Callable[[IO[bytes]], T]) -> T:
-    try:
-        with (
-            file.open() as stream,
-            zipfile.ZipFile(stream) as archive,
-            archive.open(member) as part,
-        ):
-            return use(part)
-    except InputError:
-        raise
-    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError) as error:
-        raise _damaged(file.name, error) from None
-
-
-def _header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[np.generic]]:
-    npy = np.lib.format
-    old = npy.read_magic(stream) == (1, 0)
-    return (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(stream)
-
-
-def _map_npy(stream: IO[bytes], name: str) -> Array:
-    try:
-        shape, fortran, dtype = _header(stream)
-        if not dtype.hasobject:
-            if not np.prod(shape):
-                return np.empty(shape, dtype)
-            return np.memmap(stream, dtype, "r", stream.tell(), shape, "F" if fortran else "C")
-    except Exception as error:  # NumPy parses the header as Python, which can raise anything
-        raise _damaged(name, error) from None
-    raise InputError(f"{name} holds pickled objects, which are not read. Save numbers or text.")
-
-
-def _damaged(name: str, error: Exception) -> InputError:
-    return InputError(f"{name} is damaged or cut short ({error}). Copy or write it again.")

@@ -1,18 +1,89 @@
-"""What the writers share."""
+"""What a format provides, what its reader and its writers are given, and what writers share."""
 
 import gzip
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, count
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from fastpsr._types import Floats, Mask
+from fastpsr.engine.files import File
 from fastpsr.engine.tables import Table
-from fastpsr.io.loading import Trials
+from fastpsr.errors import InputError
+from fastpsr.io.formats import hdf5
+from fastpsr.io.options import ReadOptions
+from fastpsr.io.roles import Reading
+from fastpsr.io.sheets import Sheet
 from fastpsr.support.atomic import PathLike, replacing
+from fastpsr.trials.provenance import Provenance
+
+S = TypeVar("S", bound=Sheet)
+
+
+@dataclass(frozen=True)
+class Request:
+    """A file to open, with what the user said of it."""
+
+    file: File
+    array: str  # the NAME of FILE:NAME, if any
+    options: ReadOptions
+    alone: bool  # a row may hold only a score
+
+    def starts_with(self, signature: bytes) -> bool:
+        with self.file.open() as stream:
+            return stream.read(len(signature)) == signature
+
+    def refuse_array(self) -> None:
+        if self.array:
+            raise InputError(
+                f"{self.file.name} has no named arrays. Choose its columns with --score."
+            )
+
+    @cached_property
+    def is_hdf5(self) -> bool:
+        return hdf5.is_hdf5(self.file)
+
+    @cached_property
+    def catalogue(self) -> hdf5.Catalogue:
+        """That of an HDF5 file, by which its several formats are told apart."""
+        return hdf5.catalogue(self.file)
+
+
+@dataclass(frozen=True)
+class Trials:
+    """Tables, with the sheet whose rows each one follows."""
+
+    tables: list[Table]
+    bases: list[Reading]
+    provenance: Provenance
+    labelled: bool
+    sharded: bool = False
+
+    def own_sheet(self, kind: type[S]) -> S:
+        """The first sheet, for a writer of its layout. Any others must be of the same file."""
+        first, *others = (base.sheet for base in self.bases)
+        if any(not other.file or other.file != first.file for other in others):
+            raise InputError(
+                "a file for each class has no one layout to write. Apply the model to each file "
+                "in turn, or choose a --format."
+            )
+        assert isinstance(first, kind)
+        return first
+
+
+class Format(NamedTuple):
+    """A line of the table of formats."""
+
+    recognises: Callable[[Request], bool]
+    open: Callable[[Request], list[Sheet]]  # one sheet, or one for each class
+    rewrite: Callable[[Trials, PathLike], None]  # LLRs, in the layout of an input of this format
+    endings: tuple[str, ...]  # of the names of outputs
+    write: Callable[[Trials, PathLike], None] | None = None  # the LLRs of any input, if it can
 
 
 class Cursor:
@@ -44,3 +115,7 @@ def llr_name(taken: Iterable[str]) -> str:
     return next(
         name for name in chain(["llr"], map("llr_{}".format, count(2))) if name not in names
     )
+
+
+def damaged(name: str, error: Exception) -> InputError:
+    return InputError(f"{name} is damaged or cut short ({error}). Copy or write it again.")

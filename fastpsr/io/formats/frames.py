@@ -1,4 +1,4 @@
-"""Parquet files, and pandas, polars and Arrow tables, as sheets."""
+"""Parquet files, and pandas, polars and Arrow tables, as sheets; and LLRs as such a table."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -9,23 +9,44 @@ import pyarrow as pa
 
 from fastpsr.engine.files import File
 from fastpsr.errors import InputError
+from fastpsr.io import arrow
+from fastpsr.io.formats.base import Request, Trials, llr_name, opened
+from fastpsr.io.names import LOG10, WEIGHTS
+from fastpsr.io.roles import Reading
 from fastpsr.io.sheets import Batch, Sheet, distinct_names
+from fastpsr.support.atomic import PathLike
 
 T = TypeVar("T")
 BATCH_ROWS = 1 << 17
 
 
-class FrameSheet(Sheet):
-    """Whatever yields Arrow record batches."""
+def is_parquet(request: Request) -> bool:
+    return request.starts_with(b"PAR1")
 
-    def __init__(self, source: File | Any) -> None:
-        self.file = source if isinstance(source, File) else None
-        self.name = self.file.name if self.file else "the table"
-        with self._converting():
-            self._table = None if self.file else pa.table(source)
-            with self._batches() as (schema, _):
-                names = distinct_names(schema.names)
-        super().__init__(self.name, "Parquet" if self.file else "data frame", names)
+
+def open_parquet(request: Request) -> list[Sheet]:
+    request.refuse_array()
+    return [FrameSheet(request.file.name, "Parquet", partial(_parquet_reader, request.file))]
+
+
+def open_frame(frame: Any) -> list[Sheet]:
+    with _converting("the table"):
+        table = pa.table(frame)
+    return [FrameSheet("the table", "data frame", partial(table.to_reader, BATCH_ROWS))]
+
+
+class FrameSheet(Sheet):
+    """Whatever yields Arrow record batches. `reader` opens a RecordBatchReader from their start."""
+
+    can_chain = True
+
+    def __init__(self, name: str, form: str, reader: Callable[[], Any]) -> None:
+        with _converting(name), reader() as batches:
+            super().__init__(name, form, distinct_names(batches.schema.names))
+        self._reader = reader
+
+    def suits(self, ending: str) -> bool:
+        return False  # Parquet is written afresh, whatever the input
 
     def scan(self, work: Callable[[Batch], T]) -> Iterator[T]:
         def numbered(batches: Iterator[pa.RecordBatch]) -> Iterator[Batch]:
@@ -39,31 +60,85 @@ class FrameSheet(Sheet):
                 yield Batch(len(batch), column, partial(self._where, start))
                 start += len(batch)
 
-        with self._converting(), self._batches() as (_, batches):
+        with _converting(self.name), self._reader() as batches:
             yield from self.executor.stream(work, numbered(batches))
 
     def _where(self, start: int, row: int) -> str:
         return self.locate(start + row)
 
-    @contextmanager
-    def _batches(self) -> Iterator[tuple[pa.Schema, Iterator[pa.RecordBatch]]]:
-        if self._table is not None:
-            yield self._table.schema, iter(self._table.to_batches(BATCH_ROWS))
-        elif self.file:
-            from pyarrow.parquet import ParquetFile
 
-            with (
-                self.file.open(),
-                ParquetFile(self.file.path, buffer_size=1 << 20, pre_buffer=False) as parquet,
-            ):
-                yield parquet.schema_arrow, parquet.iter_batches(BATCH_ROWS, use_threads=False)
+@contextmanager
+def _parquet_reader(file: File) -> Iterator[pa.RecordBatchReader]:
+    from pyarrow.parquet import ParquetFile
 
-    @contextmanager
-    def _converting(self) -> Iterator[None]:
-        try:
-            yield
-        except pa.ArrowException as error:
-            raise InputError(
-                f"cannot read {self.name}: {error}. It is damaged, or a column holds something "
-                "other than numbers and text."
-            ) from None
+    with file.open(), ParquetFile(file.path, buffer_size=1 << 20, pre_buffer=False) as parquet:
+        batches = parquet.iter_batches(BATCH_ROWS, use_threads=False)
+        yield pa.RecordBatchReader.from_batches(parquet.schema_arrow, batches)
+
+
+@contextmanager
+def _converting(name: str) -> Iterator[None]:
+    try:
+        yield
+    except pa.ArrowException as error:
+        raise InputError(
+            f"cannot read {name}: {error}. It is damaged, or a column holds something other than "
+            "numbers and text."
+        ) from None
+
+
+def write_parquet(trials: Trials, path: PathLike) -> None:
+    from pyarrow.parquet import ParquetWriter
+
+    records = record_batches(trials)
+    first = next(records)
+    with opened(trials, path) as stream, ParquetWriter(stream, first.schema) as writer:
+        writer.write(first)
+        for record in records:
+            writer.write(record.cast(first.schema))
+
+
+def record_batches(trials: Trials) -> Iterator[pa.RecordBatch]:
+    """The first input's columns, with the LLR for its score, or after its several scores."""
+    for base, table in zip(trials.bases, trials.tables, strict=True):
+        llr_title, names = _titles(trials, base)
+        start = 0
+        for rows, columns in base.sheet.scan(partial(_columns, names)):
+            if not rows:
+                continue
+            stop = start + rows
+            columns[llr_title] = arrow.from_numpy(table.scores.read(start, stop))
+            if base.sheet.is_target is not None:
+                label = arrow.from_texts(["target" if base.sheet.is_target else "nontarget"])
+                columns["label"] = pa.repeat(label[0], rows)
+            if len(base.roles.label) > 1 and trials.labelled:
+                columns["label"] = arrow.from_numpy(table.targets(start, stop))
+            if table.weights:
+                columns[WEIGHTS] = arrow.from_numpy(table.weights.read(start, stop))
+            record = pa.RecordBatch.from_arrays(list(columns.values()), list(columns))
+            keep = table.kept(start, stop)
+            yield record if keep is None else record.filter(arrow.from_numpy(keep))
+            start = stop
+
+
+def _titles(trials: Trials, base: Reading) -> tuple[str, dict[str, str]]:
+    """The title of the LLRs, and each title to write with the sheet's own name for it."""
+    scores, label, _ = base.roles
+    shared = set.intersection(*(set(each.titles.values()) for each in trials.bases))
+    names = {title: name for name, title in base.titles.items() if title in shared}
+    if base.sheet.has_arrays:  # whose scores may be a matrix
+        names = {title: name for title, name in names.items() if name not in scores}
+    if "label" in names and len(label) == 1 and names["label"] not in label:  # a store has both
+        names = {title: name for title, name in names.items() if name not in label}
+    llr_title = base.titles[scores[0]]
+    if trials.provenance.meaning.score_type == "log10":
+        llr_title = LOG10
+    elif len(scores) > 1 or llr_title not in names or llr_title.isdecimal():
+        llr_title = llr_name(names)
+    if len(scores) == 1:
+        names = {llr_title if name in scores else title: name for title, name in names.items()}
+    return llr_title, names
+
+
+def _columns(names: dict[str, str], batch: Batch) -> tuple[int, dict[str, pa.Array]]:
+    return batch.rows, {title: batch.column(name) for title, name in names.items()}

@@ -1,56 +1,87 @@
-"""HDF5 files: a catalogue of their datasets for reading, and a safe way to write one."""
+"""HDF5 files: a catalogue of their datasets for reading, and a safe way to write one.
+
+h5py is imported on first use, since a command that reads only text should not wait for it.
+"""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import h5py
 import numpy as np
 
 from fastpsr._types import Array
-from fastpsr.engine import datasets
 from fastpsr.engine.columns import Column
 from fastpsr.engine.files import File, write_behind
-from fastpsr.io.formats.arrays import Entry
 from fastpsr.io.formats.checksums import Ledger
+from fastpsr.io.sheets import Entry
 from fastpsr.support.atomic import PathLike, replacing
 
+if TYPE_CHECKING:
+    import h5py
+
+ENDINGS = (".h5", ".hdf5", ".hdf")
+_SIGNATURE = b"\x89HDF\r\n\x1a\n"
+_OFFSETS = [0, *(512 << power for power in range(12))]  # it may follow a user block
 _DEEPEST = 8  # links can form a loop
 _CHUNK_BYTES = 1 << 20
 _CELLS_AT_ONCE = 1 << 12  # each may bring pages of its own into memory
 
 
-def catalogue(file: File) -> tuple[dict[str, Entry], dict[str, Any], set[str]]:
-    """Every dataset by its path, the root's attributes, and the files that hold the data."""
+class Catalogue(NamedTuple):
+    """Every dataset by its path, and the attributes by which a store describes itself."""
+
+    entries: dict[str, Entry]
+    attributes: dict[str, Any]
+
+
+def is_hdf5(file: File) -> bool:
+    with file.open() as stream:
+        return any(stream.seek(at) >= 0 and stream.read(8) == _SIGNATURE for at in _OFFSETS)
+
+
+def catalogue(file: File) -> Catalogue:
+    import h5py
+
+    from fastpsr.engine.datasets import parts_of
+
     entries: dict[str, Entry] = {}
-    linked: set[str] = set()
 
     def visit(group: h5py.Group, prefix: str, ancestors: list[h5py.Group]) -> None:
         for name in group:
             item = group.get(name)  # None at a dangling link
+            path = prefix + name
             if isinstance(item, h5py.Dataset):
-                path = prefix + name
-                linked.update([item.file.filename, *datasets.parts_of(item)])
-                entries[path] = Entry(item.shape or (), item.dtype.kind, partial(_open, file, path))
+                linked = item.file.filename, *parts_of(item)
+                entries[path] = Entry(
+                    item.shape or (), item.dtype.kind, partial(_open, file, path), linked
+                )
             elif (
                 isinstance(item, h5py.Group) and len(ancestors) < _DEEPEST and item not in ancestors
             ):
-                visit(item, f"{prefix}{name}/", [*ancestors, item])
+                visit(item, f"{path}/", [*ancestors, item])
 
-    with file.open(), datasets.decoding(file.name), datasets.open_hdf5(file.path) as source:
+    with _reading(file) as source:
         visit(source, "", [source["/"]])
         wanted = ("format", "version", "simulated", "calibrated", "columns", "steps", "systems")
-        return (
-            entries,
-            {name: source.attrs[name] for name in wanted if name in source.attrs},
-            linked,
+        return Catalogue(
+            entries, {name: source.attrs[name] for name in wanted if name in source.attrs}
         )
 
 
+@contextmanager
+def _reading(file: File) -> Iterator["h5py.File"]:
+    from fastpsr.engine.datasets import decoding, open_hdf5
+
+    with file.open(), decoding(file.name), open_hdf5(file.path) as source:
+        yield source
+
+
 def _open(file: File, path: str, scores: bool) -> Column:
-    with file.open(), datasets.decoding(file.name), datasets.open_hdf5(file.path) as source:
-        return datasets.as_column(source[path], file, zeros_are_suspect=scores)
+    from fastpsr.engine.datasets import as_column
+
+    with _reading(file) as source:
+        return as_column(source[path], file, zeros_are_suspect=scores)
 
 
 class _Sink:
@@ -102,7 +133,7 @@ class Scatter(NamedTuple):
 class Writer:
     """Streams datasets into a new file."""
 
-    def __init__(self, file: h5py.File, sink: _Sink) -> None:
+    def __init__(self, file: "h5py.File", sink: _Sink) -> None:
         self.file, self._sink = file, sink
         self._growing: dict[str, h5py.Dataset] = {}
 
@@ -139,6 +170,7 @@ class Writer:
 
     def copy_the_rest(self, file: File) -> None:
         """Copy from another file all that this one does not have yet."""
+        import h5py
 
         def copy(old: h5py.Group, new: h5py.Group) -> None:
             new.attrs.update(old.attrs)
@@ -149,7 +181,7 @@ class Writer:
                 elif isinstance(new.get(name), h5py.Group):
                     copy(old[name], new[name])
 
-        with file.open(), datasets.decoding(file.name), datasets.open_hdf5(file.path) as source:
+        with _reading(file) as source:
             copy(source, self.file)
 
     def check(self) -> None:
@@ -162,6 +194,8 @@ def creating(
     path: PathLike, inputs: Iterable[PathLike] = (), size: int = 0, *, checksums: bool = False
 ) -> Iterator[Writer]:
     """A new HDF5 file that appears whole or not at all, with its data aligned for mapping."""
+    import h5py
+
     with replacing(path, inputs, size) as draft, draft.open("rb+", buffering=0) as stream:
         sink = _Sink(stream, Ledger() if checksums else None)
         try:

@@ -1,4 +1,4 @@
-"""HDF5 matrices of (models, segments), as sheets with a row for each cell that is a trial."""
+"""HDF5 matrices of (models, segments), read with a row for each cell that is a trial."""
 
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple, TypeVar
@@ -9,10 +9,15 @@ import pyarrow as pa
 from fastpsr._types import Array
 from fastpsr.engine.columns import as_floats, pieces, ranges
 from fastpsr.engine.files import File
-from fastpsr.errors import InputError
+from fastpsr.errors import InputError, listed
 from fastpsr.io import arrow
-from fastpsr.io.formats.arrays import Entry
-from fastpsr.io.sheets import Batch, Roles, Sheet
+from fastpsr.io.formats import hdf5
+from fastpsr.io.formats.arrays import linked_by
+from fastpsr.io.formats.base import Cursor, Request, Trials
+from fastpsr.io.options import names_in
+from fastpsr.io.roles import Reading
+from fastpsr.io.sheets import Batch, Entry, Roles, Sheet, encode
+from fastpsr.support.atomic import PathLike
 
 T = TypeVar("T")
 
@@ -34,18 +39,33 @@ _MATRICES = ("scores", "score_mask", "trial_mask", "mask", "target_mask", "nonta
 _LABELS = ("spoof", "nontarget", "", "target")  # for -2 to 1
 
 
-def matrix_dialect(entries: Mapping[str, Entry]) -> MatrixDialect | None:
-    """The dialect whose ids the file has, if it also has a matrix."""
-    if not any(len(entries[name].shape) == 2 for name in _MATRICES if name in entries):
-        return None
-    return next((d for d in DIALECTS if d.row_ids in entries and d.column_ids in entries), None)
+def is_matrix(request: Request) -> bool:
+    """Unless the user has chosen one of its arrays."""
+    if request.array or names_in(request.options.get("score")) or not request.is_hdf5:
+        return False
+    entries = request.catalogue.entries
+    has_matrix = any(len(entries[name].shape) == 2 for name in _MATRICES if name in entries)
+    return has_matrix and bool(_dialects(entries))
+
+
+def open_matrix(request: Request) -> list[Sheet]:
+    entries = request.catalogue.entries
+    return [MatrixSheet(request.file, _dialects(entries)[0], entries)]
+
+
+def _dialects(entries: Mapping[str, Entry]) -> list[MatrixDialect]:
+    return [each for each in DIALECTS if each.row_ids in entries and each.column_ids in entries]
 
 
 class MatrixSheet(Sheet):
     """Scores, a key, an Ndx, or scores with their key. It is read some rows at a time."""
 
+    file: File
+
     def __init__(self, file: File, dialect: MatrixDialect, entries: Mapping[str, Entry]) -> None:
-        self.file, self.name, self.dialect = file, file.name, dialect
+        self.file = file
+        self.linked = linked_by(entries)
+        self.dialect = dialect
         self.ids = [_ids(entries[name]) for name in (dialect.row_ids, dialect.column_ids)]
         self._matrices = {name: entries[name].open(False) for name in _MATRICES if name in entries}
         shape = tuple(map(len, self.ids))
@@ -111,3 +131,62 @@ def _ids(entry: Entry) -> pa.Array:
     return arrow.from_texts(
         text.strip() for text in arrow.as_text(arrow.from_numpy(values)).to_pylist()
     )
+
+
+def _axes(base: Reading) -> list[list[str]]:
+    """The ids along each side of the matrix to write."""
+    if isinstance(base.sheet, MatrixSheet):
+        return [ids.to_pylist() for ids in base.sheet.ids]
+    found: list[set[str]] = [set(), set()]
+    for parts in base.sheet.scan(lambda b: [encode(b.column(name)) for name in base.roles.ids]):
+        for seen, (distinct, _) in zip(found, parts, strict=True):
+            seen.update(distinct)
+    return [sorted(seen) for seen in found]
+
+
+def _positions(ids: pa.Array, places: dict[str, int]) -> Array:
+    distinct, which = encode(ids)
+    return np.array([places.get(text, -1) for text in distinct], np.int64).take(which)
+
+
+def write_matrix(trials: Trials, path: PathLike) -> None:
+    """A score matrix: in the input's own dialect if it is one, and otherwise in BOSARIS's."""
+    base = trials.bases[0]
+    cursor = Cursor(trials.tables[0])
+    if len(trials.bases) > 1:
+        raise InputError("a matrix is written from one input file. Choose another --format.")
+    if len(base.roles.ids) != 2:
+        raise InputError(
+            f"a matrix needs two ids for each trial, and {base.sheet.name} has "
+            f"{len(base.roles.ids)}. Name them with --ids, or choose another --format."
+        )
+    sheet = base.sheet
+    rows, columns = _axes(base)
+    row_of, column_of = ({text: i for i, text in enumerate(ids)} for ids in (rows, columns))
+    dialect = sheet.dialect if isinstance(sheet, MatrixSheet) else BOSARIS
+    shape = len(rows), len(columns)
+    with hdf5.creating(path, trials.provenance.paths, 9 * shape[0] * shape[1]) as writer:
+        for name, ids in ((dialect.row_ids, rows), (dialect.column_ids, columns)):
+            writer.file[name] = np.array([text.encode() for text in ids])
+        # DCA-PLDA's readers know of no mask, so there a cell without a score must not be a number.
+        scores = writer.matrix(
+            "scores", shape, np.float64(np.nan if dialect.name == "DCA-PLDA" else 0)
+        )
+        mask = writer.matrix("score_mask", shape, np.int8(0))
+        for enrol, test in sheet.texts(list(base.roles.ids)):
+            llrs, keep = cursor.take(len(enrol))
+            cells = _positions(enrol, row_of) * shape[1] + _positions(test, column_of)
+            cells, llrs = (cells, llrs) if keep is None else (cells[keep], llrs[keep])
+            order = np.argsort(cells)
+            cells, llrs = cells[order], llrs[order]
+            twice = mask.swap(cells, np.ones(len(cells), np.int8)).astype(bool)
+            twice[1:] |= cells[1:] == cells[:-1]
+            if twice.any():
+                i, j = divmod(int(cells[twice.argmax()]), shape[1])
+                raise InputError(
+                    f"{sheet.name} has the trial {listed([rows[i], columns[j]])} twice, "
+                    "and a matrix has one cell for it. Remove one, or choose another --format."
+                )
+            scores.swap(cells, llrs)
+        if isinstance(sheet, MatrixSheet):
+            writer.copy_the_rest(sheet.file)

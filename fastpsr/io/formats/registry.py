@@ -1,4 +1,4 @@
-"""Which kind of file a path is, by its content and never by its name."""
+"""The table of formats. A file is recognised by its content, and never by its name."""
 
 import os
 import re
@@ -7,16 +7,38 @@ from typing import Any
 
 from fastpsr.engine.files import File
 from fastpsr.errors import InputError
-from fastpsr.io.formats.arrays import ArraySheet, Entry, by_class, npy_entries, npz_entries, only
-from fastpsr.io.formats.frames import FrameSheet
-from fastpsr.io.formats.matrices import MatrixSheet, matrix_dialect
-from fastpsr.io.formats.text.sheet import TextSheet
-from fastpsr.io.formats.text.streams import TextStream
-from fastpsr.io.options import ReadOptions, names_in
+from fastpsr.io.formats import hdf5
+from fastpsr.io.formats.arrays import is_hdf5, open_hdf5, rewrite_hdf5
+from fastpsr.io.formats.base import Format, Request, Trials
+from fastpsr.io.formats.frames import is_parquet, open_frame, open_parquet, write_parquet
+from fastpsr.io.formats.matrices import is_matrix, open_matrix, write_matrix
+from fastpsr.io.formats.numpy_files import (
+    is_npy,
+    is_npz,
+    open_npy,
+    open_npz,
+    rewrite_npy,
+    rewrite_npz,
+)
+from fastpsr.io.formats.store import is_store, open_store, rewrite_store, write_store
+from fastpsr.io.formats.text.sheet import is_text, open_pipe, open_text
+from fastpsr.io.formats.text.writers import rewrite_text, write_text
+from fastpsr.io.options import ReadOptions
 from fastpsr.io.sheets import Sheet
-from fastpsr.support.atomic import DRAFT
+from fastpsr.support.atomic import DRAFT, PathLike
 
-_HDF5 = b"\x89HDF\r\n\x1a\n"
+# A file is read as the first that recognises it, and an output's name asks for the first that
+# has its ending. One with a `write` is a choice of --format.
+FORMATS = {
+    "store": Format(is_store, open_store, rewrite_store, hdf5.ENDINGS, write_store),
+    "bosaris": Format(is_matrix, open_matrix, write_matrix, hdf5.ENDINGS, write_matrix),
+    "hdf5": Format(is_hdf5, open_hdf5, rewrite_hdf5, hdf5.ENDINGS),
+    "npy": Format(is_npy, open_npy, rewrite_npy, (".npy",)),
+    "npz": Format(is_npz, open_npz, rewrite_npz, (".npz",)),
+    "parquet": Format(is_parquet, open_parquet, write_parquet, (".parquet", ".pq"), write_parquet),
+    "text": Format(is_text, open_text, rewrite_text, (".csv", ".tsv", ".txt", ".gz"), write_text),
+}
+WRITERS = {name: format.write for name, format in FORMATS.items() if format.write}
 
 
 def split_path(source: Any) -> tuple[str, str]:
@@ -31,71 +53,54 @@ def split_path(source: Any) -> tuple[str, str]:
 def open_sheets(source: Any, options: ReadOptions, *, alone: bool) -> list[Sheet]:
     """One sheet, or one for each class. `alone` says that a row may hold only a score."""
     if hasattr(source, "__arrow_c_stream__"):
-        return [FrameSheet(source)]
+        return _marked("parquet", open_frame(source))
     if not isinstance(source, str | os.PathLike):
         raise InputError(
             f"load takes paths or data frames, not a {type(source).__name__}. "
             "Give arrays to Scores."
         )
-    path, name = split_path(source)
+    path, array = split_path(source)
     if re.fullmatch(DRAFT, Path(path).name):
         raise InputError(
             f"{path} is what an interrupted command left. Delete it, and run that again."
         )
     file = None if path == "-" else File.at(path)
     if not file or not Path(path).is_file():
-        return [
-            TextSheet(
-                TextStream.capture(path, options.get("encoding")), options.get("decimal"), alone
-            )
-        ]
-
-    with file.open() as stream:
-        start = stream.read(8)
-        # HDF5 may follow a user block, whose size is a power of two.
-        offsets = [0, *(512 << power for power in range(12))]
-        is_hdf5 = any(stream.seek(at) >= 0 and stream.read(8) == _HDF5 for at in offsets)
-    if is_hdf5:
-        return _hdf5_sheets(file, name, options)
-    if start.startswith(b"\x93NUMPY"):
-        return _array_sheets(file, "npy", npy_entries(file), name, options)
-    if start.startswith(b"PK\x03\x04"):
-        return _array_sheets(file, "npz", npz_entries(file), name, options)
-    if name:
-        raise InputError(f"{path} has no named arrays. Choose its columns with --score.")
-    if start.startswith(b"PAR1"):
-        return [FrameSheet(file)]
-    return [
-        TextSheet(TextStream(path, file, options.get("encoding")), options.get("decimal"), alone)
-    ]
+        return _marked("text", open_pipe(path, options, alone))
+    request = Request(file, array, options, alone)
+    name = next(name for name, format in FORMATS.items() if format.recognises(request))
+    return _marked(name, FORMATS[name].open(request))
 
 
-def _hdf5_sheets(file: File, name: str, options: ReadOptions) -> list[Sheet]:
-    from fastpsr.io.formats import hdf5, store
+def write(trials: Trials, path: PathLike, choice: str | None) -> str:
+    """Write tables of LLRs, and return the format that was chosen."""
+    sheet = trials.bases[0].sheet
+    choice = choice or _by_name(sheet, path)
+    if choice == "same" and trials.sharded:
+        choice = "store" if sheet.has_arrays else "text"  # many files have no one layout
+    writer = FORMATS[sheet.format].rewrite if choice == "same" else WRITERS[choice]
+    writer(trials, path)
+    return choice
 
-    entries, attributes, linked = hdf5.catalogue(file)
-    if str(attributes.get("format")) == store.FORMAT and not name:
-        sheets = store.read_store(file, entries, attributes)
-    elif not name and not names_in(options.get("score")) and (dialect := matrix_dialect(entries)):
-        sheets = [MatrixSheet(file, dialect, entries)]
-    else:
-        sheets = _array_sheets(file, "HDF5", entries, name, options)
+
+def format_named(path: PathLike) -> str | None:
+    """The format that the end of an output's name promises, if any."""
+    ending = Path(path).suffix.lower()
+    return next((name for name, format in FORMATS.items() if ending in format.endings), None)
+
+
+def _by_name(sheet: Sheet, path: PathLike) -> str:
+    """The input's own layout, unless the output's name promises another."""
+    ending = Path(path).suffix.lower()
+    promised = format_named(path)
+    if not promised or (ending in FORMATS[sheet.format].endings and sheet.suits(ending)):
+        return "same"
+    if promised not in WRITERS:
+        raise InputError(f"only an {ending} input is written as {ending}. Choose another name.")
+    return promised
+
+
+def _marked(format: str, sheets: list[Sheet]) -> list[Sheet]:
     for sheet in sheets:
-        sheet.linked = tuple(linked)
+        sheet.format = format
     return sheets
-
-
-def _array_sheets(
-    file: File, form: str, entries: dict[str, Entry], name: str, options: ReadOptions
-) -> list[Sheet]:
-    path = file.name
-    if name:
-        return [only(file, form, entries, name)]
-    if {"tar", "non"} <= set(entries) and not names_in(options.get("score")):
-        if {"scores", "labels"} <= set(entries):
-            raise InputError(
-                f"{path} has both tar and non, and scores and labels. Choose with --score scores, "
-                f"or with --tar {path}:tar --non {path}:non."
-            )
-        return by_class(file, form, entries)
-    return [ArraySheet(file, form, entries)]

@@ -12,13 +12,31 @@ import pyarrow.compute as pc
 from fastpsr._types import Array
 from fastpsr.errors import InputError, counted, listed
 from fastpsr.io import arrow, numerals
+from fastpsr.io.formats.base import Request
 from fastpsr.io.formats.text.dialects import is_value, sniff
 from fastpsr.io.formats.text.streams import Piece, TextStream
 from fastpsr.io.formats.text.tokens import FIELDS, FILLED, FIRST, LINE, Tokens
+from fastpsr.io.options import ReadOptions
 from fastpsr.io.sheets import SAMPLE_ROWS, Batch, Sheet, distinct_names
 from fastpsr.kernels import text as kernels
 
 T = TypeVar("T")
+
+
+def is_text(request: Request) -> bool:
+    """Text has no signature: it is whatever no other format recognises."""
+    return True
+
+
+def open_text(request: Request) -> list[Sheet]:
+    request.refuse_array()
+    stream = TextStream(request.file.name, request.file, request.options.get("encoding"))
+    return [TextSheet(stream, request.options.get("decimal"), request.alone)]
+
+
+def open_pipe(path: str, options: ReadOptions, alone: bool) -> list[Sheet]:
+    stream = TextStream.capture(path, options.get("encoding"))
+    return [TextSheet(stream, options.get("decimal"), alone)]
 
 
 class Cut(NamedTuple):
@@ -35,6 +53,8 @@ class Cut(NamedTuple):
 
 class TextSheet(Sheet):
     """Every line is a row, a comment, empty or above the rows. Any other is an error."""
+
+    can_chain = True
 
     def __init__(self, stream: TextStream, decimal: str | None, alone: bool):
         self.stream, self._decimal = stream, decimal
@@ -58,6 +78,11 @@ class TextSheet(Sheet):
         if self._decimal:
             return self._decimal == "comma"
         return numerals.uses_comma(self.sample(name), self.dialect.delimiter == ";", self.name)
+
+    def suits(self, ending: str) -> bool:
+        if ending not in (".csv", ".tsv"):
+            return True
+        return self.form == ending[1:].upper() or ending in self.name.lower()
 
     def locate(self, row: int) -> str:
         return self.rows([row], [])[0][0]

@@ -17,6 +17,7 @@ import numpy as np
 from fastpsr.engine.files import File, read_ahead, reading
 from fastpsr.engine.spool import Spool
 from fastpsr.errors import InputError
+from fastpsr.io.formats.base import damaged
 from fastpsr.support import progress
 
 PIECE_BYTES = 1 << 20
@@ -176,9 +177,7 @@ class TextStream:
                 packed = stream.peek(2).startswith(b"\x1f\x8b")
                 yield gzip.GzipFile(fileobj=stream) if packed else stream, raw
             except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-                raise InputError(
-                    f"{self.name} is damaged or cut short ({error}). Copy or write it again."
-                ) from None
+                raise damaged(self.name, error) from None
             finally:
                 stream.detach()
 

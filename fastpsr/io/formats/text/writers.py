@@ -1,21 +1,26 @@
-"""LLRs in the input's own text."""
+"""LLRs as text: in the input's own layout, or as a new table."""
+
+from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
-from fastpsr._types import Floats, Mask
+from fastpsr._types import Array, Floats, Mask
 from fastpsr.io import arrow, numerals
-from fastpsr.io.formats.base import Cursor, llr_name, opened
+from fastpsr.io.formats.base import Cursor, Trials, llr_name, opened
+from fastpsr.io.formats.frames import record_batches
 from fastpsr.io.formats.text.sheet import Cut, TextSheet
 from fastpsr.io.formats.text.tokens import LINE
-from fastpsr.io.loading import Trials
 from fastpsr.kernels import text as kernels
 from fastpsr.support.atomic import PathLike
 
 
-def rewrite_text(trials: Trials, sheet: TextSheet, path: PathLike) -> None:
+def rewrite_text(trials: Trials, path: PathLike) -> None:
     """Change the scores and nothing else. Where a file has several systems, add a column."""
-    cursor, scores = Cursor(trials.tables[0]), trials.bases[0].roles.scores
+    sheet = trials.own_sheet(TextSheet)
+    cursor = Cursor(trials.tables[0])
+    scores = trials.bases[0].roles.scores
     comma = sheet.decimal_comma(scores[0]) and sheet.dialect.delimiter != ","
     gap = sheet.dialect.delimiter or " "
 
@@ -49,3 +54,32 @@ def rewrite_text(trials: Trials, sheet: TextSheet, path: PathLike) -> None:
         items = ((cut, *cursor.take(len(cut.tokens.rows))) for cut in cuts)
         for data in sheet.executor.stream(rewrite, items):
             stream.write(data)
+
+
+def write_text(trials: Trials, path: PathLike) -> None:
+    """A table with a header: comma-separated if the name ends in .csv, else tab-separated."""
+    gap = "," if ".csv" in Path(path).name.lower() else "\t"
+    joiner, nothing, newline = arrow.from_texts([gap, "", "\n"])
+
+    def lines(columns: list[pa.Array]) -> Array:
+        cells = [_quoted(arrow.as_text(column), gap) for column in columns]
+        rows = pc.binary_join_element_wise(
+            pc.binary_join_element_wise(*cells, joiner), newline, nothing
+        )
+        data, edges = arrow.to_bytes(rows)
+        return data[edges[0] : edges[-1]]
+
+    with opened(trials, path) as stream:
+        for number, record in enumerate(record_batches(trials)):
+            if not number:
+                stream.write(lines([arrow.from_texts([name]) for name in record.schema.names]))
+            stream.write(lines(record.columns))
+
+
+def _quoted(texts: pa.Array, gap: str) -> pa.Array:
+    odd = pc.match_substring_regex(texts, f'^#|["{gap}\r\n]|^ | $')
+    if not pc.any(odd).as_py():
+        return texts
+    quote, nothing = arrow.from_texts(['"', ""])
+    inner = pc.replace_substring(texts, '"', '""')
+    return pc.if_else(odd, pc.binary_join_element_wise(quote, inner, quote, nothing), texts)
