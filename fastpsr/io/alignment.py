@@ -13,7 +13,7 @@ from fastpsr.engine.spool import Spool
 from fastpsr.errors import InputError, counted, listed
 from fastpsr.io import arrow, joins, numerals
 from fastpsr.io.roles import Reading
-from fastpsr.io.sheets import Batch, encode
+from fastpsr.io.sheets import Batch, Sheet, encode
 
 SHARDS = "If the files are parts of one set, add --shards (in Python, give load a list)"
 
@@ -27,6 +27,10 @@ class Contents:
     scores: Column | None
     labels: Field | Column | None
     prints: Column | None
+
+    @property
+    def sheet(self) -> Sheet:
+        return self.reading.sheet
 
     @classmethod
     def read(cls, reading: Reading, ids: tuple[str, ...], *, glued: bool) -> Self:
@@ -106,15 +110,15 @@ class Aligned:
         if not (base.prints and other.prints):
             if base.rows != other.rows:
                 raise InputError(
-                    f"{base.reading.sheet.name} has {counted(base.rows, 'trial')} and "
-                    f"{other.reading.sheet.name} has {other.rows:,}. Without ids in both, rows "
+                    f"{base.sheet.name} has {counted(base.rows, 'trial')} and "
+                    f"{other.sheet.name} has {other.rows:,}. Without ids in both, rows "
                     "pair by position: give the same trials, or name the ids with --ids and "
                     f"--key-ids. {SHARDS}."
                 )
-            ours, theirs = base.reading.sheet.lengths, other.reading.sheet.lengths
+            ours, theirs = base.sheet.lengths, other.sheet.lengths
             if len(ours) == len(theirs) and ours != theirs:
                 raise InputError(
-                    f"the shards of {base.reading.sheet.name} and of {other.reading.sheet.name} "
+                    f"the shards of {base.sheet.name} and of {other.sheet.name} "
                     "differ in length. Without ids, rows pair by position: give the same trials."
                 )
             return cls(base, other, None)
@@ -127,7 +131,7 @@ class Aligned:
         except joins.Repeats as repeats:
             culprit = base if repeats.in_base else other
             raise InputError(
-                f"{culprit.reading.sheet.name} has {counted(repeats.count, 'trial')} more than "
+                f"{culprit.sheet.name} has {counted(repeats.count, 'trial')} more than "
                 f"once, so the files cannot be joined: {examples(culprit, repeats.rows)}. Remove "
                 "the repeats or, if other columns tell them apart, name all the id columns with "
                 "--ids and --key-ids (--ids '' pairs rows by position)."
@@ -148,7 +152,7 @@ class Aligned:
 
     def locate(self, row: int) -> str:
         there = int(self.matched.rows.read(row, row + 1)[0]) if self.matched else row
-        return self.other.reading.sheet.locate(there)
+        return self.other.sheet.locate(there)
 
     def carry(self, field: Field) -> Field:
         """One of the other sheet's fields. Each way of reading it costs a join."""
@@ -172,7 +176,7 @@ class Aligned:
 
 def examples(contents: Contents, rows: list[int]) -> str:
     """Some trials by their ids and places."""
-    found = contents.reading.sheet.rows(rows, contents.reading.roles.ids)
+    found = contents.sheet.rows(rows, contents.reading.roles.ids)
     return "; ".join(
         f"{listed([' '.join(ids)])} at {where}" if ids else where for where, ids in found
     )

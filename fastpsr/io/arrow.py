@@ -47,7 +47,8 @@ def to_bytes(texts: pa.Array) -> tuple[Array, Array]:
     return read_only(np.frombuffer(data or b"", np.uint8)), read_only(edges)
 
 
-def as_text(array: pa.Array) -> pa.Array:
+def as_text(array: pa.Array | Array) -> pa.Array:
     """Any column as strings, with an empty one for each null."""
-    texts = array.cast(pa.string())
+    column: pa.Array = from_numpy(array) if isinstance(array, np.ndarray) else array
+    texts = column.cast(pa.string())
     return texts.fill_null("") if texts.null_count else texts

@@ -1,23 +1,19 @@
 """Several sheets of the same trials as one table."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from fastpsr._types import Array
 from fastpsr.engine.arrays import one_each
 from fastpsr.engine.columns import Column, Computed, side_by_side
 from fastpsr.engine.counts import find_marked
 from fastpsr.engine.fields import Field, find_name
 from fastpsr.engine.tables import Origin, Table
 from fastpsr.errors import InputError, counted, listed, option
-from fastpsr.io import arrow
 from fastpsr.io.alignment import SHARDS, Aligned, Contents, examples, shared_ids
 from fastpsr.io.joins import Repeats, check_distinct, in_same_order
-from fastpsr.io.names import is_index
 from fastpsr.io.options import ReadOptions, names_in, vocabulary_of
-from fastpsr.io.roles import Reading
+from fastpsr.io.roles import Reading, holds_row_numbers
 from fastpsr.io.sheets import encode
 from fastpsr.trials import conditions, speakers
 
@@ -33,7 +29,7 @@ def assemble(
     table = _table(parts)
     columns = [_title(readings[0], table, name) for name in names_in(options.get("speakers"))]
     if columns or options.get("speaker_pattern") is not None:
-        table = speakers.named(table, columns, options.get("speaker_pattern"), _distinct)
+        table = speakers.named(table, columns, options.get("speaker_pattern"), encode)
     (table,) = conditions.where([table], options.get("where") or {}, checked=whole)
     if labelled:
         _check_subset(table, readings[0], options)
@@ -65,10 +61,6 @@ def _title(base: Reading, table: Table, name: str) -> str:
     return name if find_name(table.fields, name) else by_number.get(name, name)
 
 
-def _distinct(texts: Any) -> tuple[list[str], Array]:
-    return encode(arrow.from_numpy(texts) if isinstance(texts, np.ndarray) else texts)
-
-
 def _align(readings: list[Reading]) -> list[Aligned]:
     ids, first = shared_ids(readings), readings[0]
     is_unjoined = bool(first.sheet.lengths) and first.ids_are_certain and not any(ids)
@@ -82,12 +74,12 @@ def _align(readings: list[Reading]) -> list[Aligned]:
         )
     if is_unjoined and contents[0].prints:
         _note_repeats(contents[0], contents[0].prints)
-    named = [(each.reading.sheet.name, each.prints) for each in contents if each.prints]
+    named = [(each.sheet.name, each.prints) for each in contents if each.prints]
     for bare in (each for each in contents if not each.prints):
         for name, prints in named[1:]:
             if not in_same_order(named[0][1], prints):
                 raise InputError(
-                    f"{bare.reading.sheet.name} has no ids, so its rows could be in the order of "
+                    f"{bare.sheet.name} has no ids, so its rows could be in the order of "
                     f"{named[0][0]} or of {name}, which differ. Give it ids, or sort those alike."
                 )
     return [Aligned.of(contents[0], each) for each in contents]
@@ -95,7 +87,7 @@ def _align(readings: list[Reading]) -> list[Aligned]:
 
 def _note_repeats(shards: Contents, prints: Column) -> None:
     """A job that ran twice leaves its trials in two shards."""
-    sheet = shards.reading.sheet
+    sheet = shards.sheet
     try:
         check_distinct(prints)
     except Repeats as repeats:
@@ -107,15 +99,13 @@ def _note_repeats(shards: Contents, prints: Column) -> None:
 
 def _table(parts: list[Aligned]) -> Table:
     base, scored = parts[0].base.reading, [part for part in parts if part.scores]
-    keys = [
-        Origin(part.other.reading.sheet.name, part.locate) for part in parts if part.other.labels
-    ]
+    keys = [Origin(part.other.sheet.name, part.locate) for part in parts if part.other.labels]
     weights = [
         part.carry(Field.of("weights", stored)).numbers
         for part in parts
-        if (stored := part.other.reading.sheet.weights)
+        if (stored := part.other.sheet.weights)
     ]
-    name = " and ".join(part.other.reading.sheet.name for part in scored)
+    name = " and ".join(part.other.sheet.name for part in scored)
     return Table(
         Origin(
             name,
@@ -155,12 +145,7 @@ def _fields(parts: list[Aligned]) -> dict[str, Field]:
         sheet, roles = reading.sheet, reading.roles
         for name, title in reading.titles.items():
             spare = name in roles.scores or (part is not parts[0] and name in roles.ids)
-            spare |= (
-                sheet.named
-                and is_index(name)
-                and name not in roles.ids
-                and all(map(str.isdecimal, sheet.sample(name)))
-            )
+            spare |= name not in roles.ids and holds_row_numbers(sheet, name)
             if not spare and (name,) != roles.label and title not in (*fields, "score"):
                 fields[title] = part.carry(sheet.field(name))
         if labels and "label" not in fields:

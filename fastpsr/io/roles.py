@@ -210,14 +210,17 @@ def _score_column(
     return tuple(found)
 
 
+def holds_row_numbers(sheet: Sheet, name: str) -> bool:
+    return sheet.named and names.is_index(name) and all(map(str.isdecimal, sheet.sample(name)))
+
+
 def _possible_ids(sheet: Sheet, roles: Roles) -> tuple[str, ...]:
     """The columns that could name a trial where none is known to. Row numbers are a last resort."""
     taken = (*roles.scores, *roles.label, "label")
     spare = [
         name for name in sheet.names if name not in taken and not sheet.field(name).is_measure()
     ]
-    index = [name for name in spare if sheet.named and names.is_index(name)]
-    counters = [name for name in index if all(map(str.isdecimal, sheet.sample(name)))]
+    counters = [name for name in spare if holds_row_numbers(sheet, name)]
     return tuple(name for name in spare if name not in counters) or tuple(counters)
 
 

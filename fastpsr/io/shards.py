@@ -138,9 +138,6 @@ class Chain(Sheet):
     def decimal_comma(self, name: str) -> bool:
         return self._first.decimal_comma(name)
 
-    def locate(self, row: int) -> str:
-        return self.rows([row], [])[0][0]
-
 
 def check_alike(sheets: Sequence[Sheet], tables: Sequence[Table], options: ReadOptions) -> None:
     """Refuse shards that differ in their systems or columns, and check what no one shard can."""

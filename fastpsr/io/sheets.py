@@ -109,7 +109,11 @@ class Sheet(ABC):
         return False
 
     def locate(self, row: int) -> str:
-        return f"index {row} of {self.name}"
+        return self.rows([row], [])[0][0]
+
+    def at_index(self, start: int, row: int) -> str:
+        """Where a batch's row is, in a file that has no lines."""
+        return f"index {start + row} of {self.name}"
 
     def rows(self, wanted: Sequence[int], names: Sequence[str]) -> list[tuple[str, list[str]]]:
         """For each of some rising rows, where it is and what it holds. This scans the sheet."""

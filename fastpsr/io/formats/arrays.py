@@ -1,8 +1,10 @@
 """Files of named arrays as sheets, read in place; and HDF5 files of any such arrays."""
 
 from collections.abc import Callable, Iterator, Mapping
-from functools import cache
+from functools import cache, partial
 from typing import TypeVar
+
+import pyarrow as pa
 
 from fastpsr.engine.arrays import check_array
 from fastpsr.engine.columns import Column, pieces, ranges
@@ -68,18 +70,18 @@ class ArraySheet(Sheet):
     def sample(self, name: str) -> list[str]:
         return []  # arrays are known by their names alone
 
-    def scan(self, work: Callable[[Batch], T]) -> Iterator[T]:
-        def on(edges: tuple[int, int]) -> T:
-            start, stop = edges
-            return work(
-                Batch(
-                    stop - start,
-                    lambda name: arrow.from_numpy(self.in_place(name).read(start, stop).ravel()),
-                    lambda row: self.locate(start + row),
-                )
-            )
+    def locate(self, row: int) -> str:
+        return self.at_index(0, row)
 
-        return self.executor.map(on, ranges(self.in_place(self.names[0])))
+    def scan(self, work: Callable[[Batch], T]) -> Iterator[T]:
+        edges = ranges(self.in_place(self.names[0]))
+        return self.executor.map(lambda rows: work(self._batch(*rows)), edges)
+
+    def _batch(self, start: int, stop: int) -> Batch:
+        def column(name: str) -> pa.Array:
+            return arrow.from_numpy(self.in_place(name).read(start, stop).ravel())
+
+        return Batch(stop - start, column, partial(self.at_index, start))
 
 
 def array_sheets(request: Request, form: str, entries: Mapping[str, Entry]) -> list[Sheet]:

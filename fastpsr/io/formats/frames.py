@@ -57,14 +57,11 @@ class FrameSheet(Sheet):
                     a.cast(pa.string()) if a.type == pa.string_view() else a for a in batch.columns
                 ]
                 column = dict(zip(self.names, plain, strict=True)).__getitem__
-                yield Batch(len(batch), column, partial(self._where, start))
+                yield Batch(len(batch), column, partial(self.at_index, start))
                 start += len(batch)
 
         with _converting(self.name), self._reader() as batches:
             yield from self.executor.stream(work, numbered(batches))
-
-    def _where(self, start: int, row: int) -> str:
-        return self.locate(start + row)
 
 
 @contextmanager

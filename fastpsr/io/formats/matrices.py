@@ -87,9 +87,6 @@ class MatrixSheet(Sheet):
         edges = ranges(next(iter(self._matrices.values())))
         return self.executor.map(lambda rows: work(self._batch(*rows)), edges)
 
-    def locate(self, row: int) -> str:
-        return self.rows([row], [])[0][0]
-
     def _batch(self, start: int, stop: int) -> Batch:
         def read(name: str) -> Array:
             return self._matrices[name].read(start, stop).ravel()
@@ -128,9 +125,7 @@ class MatrixSheet(Sheet):
 
 def _ids(entry: Entry) -> pa.Array:
     values = entry.open(False).read(0, entry.shape[0]).ravel() if entry.shape else np.empty(0)
-    return arrow.from_texts(
-        text.strip() for text in arrow.as_text(arrow.from_numpy(values)).to_pylist()
-    )
+    return arrow.from_texts(text.strip() for text in arrow.as_text(values).to_pylist())
 
 
 def _axes(base: Reading) -> list[list[str]]:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -124,7 +124,7 @@ class StoreSheet(ArraySheet):
                 values = arrow.from_numpy(self.in_place(path).read(start, stop).ravel())
                 return self._values(path).take(values) if kind == "codes" else values
 
-            return Batch(stop - start, column, lambda row: self.locate(start + row))
+            return Batch(stop - start, column, partial(self.at_index, start))
 
         return self.executor.stream(work, map(batch, range(0, self._rows, _BATCH_ROWS)))
 
@@ -270,13 +270,10 @@ def _kept_texts(table: Table, names: list[str]) -> Iterator[tuple[str, Array]]:
             stop = start + len(parts[0])
             keep, start = table.kept(start, stop) if stop > start else None, stop
             for name, part in zip(own_names, parts, strict=True):
-                texts = (
-                    part if isinstance(part, pa.Array) else arrow.as_text(arrow.from_numpy(part))
-                )
-                yield (
-                    name,
-                    _terminated(texts if keep is None else texts.filter(arrow.from_numpy(keep))),
-                )
+                texts = arrow.as_text(part)
+                if keep is not None:
+                    texts = texts.filter(arrow.from_numpy(keep))
+                yield name, _terminated(texts)
 
 
 def _terminated(texts: pa.Array) -> Array:

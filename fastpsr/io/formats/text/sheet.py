@@ -69,7 +69,9 @@ class TextSheet(Sheet):
         self._first = first
 
     def scan(self, work: Callable[[Batch], T]) -> Iterator[T]:
-        return self.executor.stream(lambda piece: work(self._batch(piece)), self.stream.pieces())
+        return self.executor.stream(
+            lambda piece: work(self._batch(self.cut(piece))), self.stream.pieces()
+        )
 
     def sample(self, name: str) -> list[str]:
         return list(self._sample.column(name).to_pylist())
@@ -83,9 +85,6 @@ class TextSheet(Sheet):
         if ending not in (".csv", ".tsv"):
             return True
         return self.form == ending[1:].upper() or ending in self.name.lower()
-
-    def locate(self, row: int) -> str:
-        return self.rows([row], [])[0][0]
 
     def cut(self, piece: Piece) -> Cut:
         """Tokenise a piece, and check that each row is whole."""
@@ -116,12 +115,9 @@ class TextSheet(Sheet):
         cut = self.cut(self._first)
         rows = cut.tokens.rows
         rows = rows[:: max(len(rows) // SAMPLE_ROWS, 1) | 1]  # odd, for classes that alternate
-        return self._of(cut._replace(tokens=cut.tokens._replace(rows=rows)))
+        return self._batch(cut._replace(tokens=cut.tokens._replace(rows=rows)))
 
-    def _batch(self, piece: Piece) -> Batch:
-        return self._of(self.cut(piece))
-
-    def _of(self, cut: Cut) -> Batch:
+    def _batch(self, cut: Cut) -> Batch:
         return Batch(len(cut.tokens.rows), partial(self._column, cut), partial(self._where, cut))
 
     def _column(self, cut: Cut, name: str) -> pa.Array:
