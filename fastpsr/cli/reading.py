@@ -14,7 +14,8 @@ from fastpsr.errors import InputError
 if TYPE_CHECKING:
     from fastpsr.io.options import ReadOptions
 
-_FILES, _COLUMNS = "Files", "Columns, where a file is ambiguous"
+_FILES = "Files"
+_COLUMNS = "Columns, where a file is ambiguous"
 
 
 @dataclass

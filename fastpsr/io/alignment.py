@@ -35,7 +35,8 @@ class Contents:
     @classmethod
     def read(cls, reading: Reading, ids: tuple[str, ...], *, glued: bool) -> Self:
         """`glued` joins the ids with '*', to meet a file that writes them so."""
-        sheet, roles = reading.sheet, reading.roles
+        sheet = reading.sheet
+        roles = reading.roles
         label = roles.label if sheet.is_target is None else ()
         placed = [column for name in roles.scores if (column := sheet.in_place(name, scores=True))]
         placed_labels = sheet.labels_in_place(label[0]) if len(label) == 1 else None
@@ -52,7 +53,10 @@ class Contents:
                 parts = [pc.binary_join_element_wise(*parts, arrow.from_texts("*")[0])]
             return batch.rows, scores, words, joins.fingerprints(parts) if ids else None
 
-        rows, spool, coder, prints = 0, Spool(), Coder(",".join(label)), Spool()
+        rows = 0
+        spool = Spool()
+        coder = Coder(",".join(label))
+        prints = Spool()
         if commas or ids or (label and not placed_labels) or not (placed or placed_labels):
             for count, scores, words, part in sheet.scan(work):
                 rows += count

@@ -1,6 +1,7 @@
 """Several sheets of the same trials as one table."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,10 +19,19 @@ from fastpsr.io.sheets import encode
 from fastpsr.trials import conditions, speakers
 
 
+class Assembly(NamedTuple):
+    """A table, and how it was made."""
+
+    table: Table
+    description: str
+    has_labels: bool
+    paired_by_row: bool  # some sheet had no ids to join on
+
+
 def assemble(
     readings: list[Reading], options: ReadOptions, labelled: bool, *, whole: bool
-) -> tuple[str, Table, bool]:
-    """How the sheets were read, their table in the first one's order, and whether it has labels.
+) -> Assembly:
+    """The sheets' table, in the first one's order.
 
     A shard is not `whole`: it need not have every value that `where` asks for.
     """
@@ -43,16 +53,18 @@ def assemble(
     try:
         if keys:
             tables = [vocabulary_of(options).label(table, _labels(part, table)) for part in keys]
-            table, has_labels = _agreed(tables, keys), True
+            table = _agreed(tables, keys)
+            has_labels = True
     except InputError as error:
         if labelled:
             raise
         readings[0].sheet.notes.append(f"the labels were not used: {error}")
 
     line = "; ".join(part.other.reading.describe() for part in parts)
+    by_row = len(parts) > 1 and not all(part.other.prints for part in parts)
     if len(parts) > 1:
-        line += "; joined by id" if all(part.other.prints for part in parts) else "; paired by row"
-    return line, table, has_labels
+        line += "; paired by row" if by_row else "; joined by id"
+    return Assembly(table, line, has_labels, by_row)
 
 
 def _title(base: Reading, table: Table, name: str) -> str:
@@ -62,13 +74,16 @@ def _title(base: Reading, table: Table, name: str) -> str:
 
 
 def _align(readings: list[Reading]) -> list[Aligned]:
-    ids, first = shared_ids(readings), readings[0]
+    ids = shared_ids(readings)
+    first = readings[0]
     is_unjoined = bool(first.sheet.lengths) and first.ids_are_certain and not any(ids)
-    ids[0] = first.roles.ids if is_unjoined else ids[0]
+    if is_unjoined:
+        ids[0] = first.roles.ids
     glue = _check_ids([r for r, i in zip(readings, ids, strict=True) if i], list(filter(None, ids)))
     contents = []
     for reading, columns in zip(readings, ids, strict=True):
-        roles = reading.roles._replace(ids=columns or reading.roles.ids * reading.ids_are_certain)
+        certain = reading.roles.ids if reading.ids_are_certain else ()
+        roles = reading.roles._replace(ids=columns or certain)
         contents.append(
             Contents.read(replace(reading, roles=roles), columns, glued=glue and len(columns) > 1)
         )
@@ -98,7 +113,8 @@ def _note_repeats(shards: Contents, prints: Column) -> None:
 
 
 def _table(parts: list[Aligned]) -> Table:
-    base, scored = parts[0].base.reading, [part for part in parts if part.scores]
+    base = parts[0].base.reading
+    scored = [part for part in parts if part.scores]
     keys = [Origin(part.other.sheet.name, part.locate) for part in parts if part.other.labels]
     weights = [
         part.carry(Field.of("weights", stored)).numbers
@@ -141,8 +157,10 @@ def _fields(parts: list[Aligned]) -> dict[str, Field]:
     """Every sheet's other columns, the earlier sheet's where two have the same name."""
     fields: dict[str, Field] = {}
     for part in parts:
-        reading, labels = part.other.reading, part.other.labels
-        sheet, roles = reading.sheet, reading.roles
+        reading = part.other.reading
+        labels = part.other.labels
+        sheet = reading.sheet
+        roles = reading.roles
         for name, title in reading.titles.items():
             spare = name in roles.scores or (part is not parts[0] and name in roles.ids)
             spare |= name not in roles.ids and holds_row_numbers(sheet, name)

@@ -48,7 +48,9 @@ class Repeats(Exception):
     """Some trials occur more than once in the base, or else in the other file."""
 
     def __init__(self, in_base: bool, count: int, rows: list[int]) -> None:
-        self.in_base, self.count, self.rows = in_base, count, rows
+        self.in_base = in_base
+        self.count = count
+        self.rows = rows
 
 
 @dataclass(frozen=True)
@@ -138,14 +140,13 @@ def _deal(prints: Column, carried: Column | None, buckets: int, executor: Execut
         keys = read_only(prints.read(*edges).view(np.int64))
         values = carried.read(*edges).reshape(len(keys), -1) if carried else keys[:, :0]
         bits = values.astype(np.float64, order="C").view(np.int64)  # exact for scores and codes
-        records, sizes = (
-            np.empty((len(keys), VALUES + bits.shape[1]), np.int64),
-            np.zeros(buckets, np.int64),
-        )
+        records = np.empty((len(keys), VALUES + bits.shape[1]), np.int64)
+        sizes = np.zeros(buckets, np.int64)
         kernels.deal(keys, edges[0], bits, records, sizes)
         return records, sizes
 
-    spool, counts = Spool(), []
+    spool = Spool()
+    counts = []
     for records, count in executor.map(deal, _batches(prints), at_once=_AT_ONCE):
         spool.append(records)
         counts.append(count)
@@ -157,17 +158,22 @@ def _gather(
     answers: Spool, sizes: Ints, base: Column, carried: Column | None, executor: Executor
 ) -> tuple[Spool, Spool, int]:
     """Back into the base's order: each batch's answers are a slice of every bucket's."""
-    starts, edges = _starts(sizes.T).T, _batches(base)
+    starts = _starts(sizes.T).T
+    edges = _batches(base)
     like = carried.read(0, 1) if carried else np.empty((1, 0))
 
     def gather(batch: int) -> tuple[Ints, Array]:
-        (start, stop), records = edges[batch], _concatenate(answers, starts[batch], sizes[batch])
-        rows, bits = np.empty(stop - start, np.int64), np.empty((stop - start, like.size), np.int64)
+        start, stop = edges[batch]
+        records = _concatenate(answers, starts[batch], sizes[batch])
+        rows = np.empty(stop - start, np.int64)
+        bits = np.empty((stop - start, like.size), np.int64)
         kernels.restore(records, start, rows, bits)
         values = bits.view(np.float64).astype(like.dtype, copy=False)
         return rows, values.reshape(len(rows), *like.shape[1:])
 
-    rows, values, found = Spool(), Spool(), 0
+    rows = Spool()
+    values = Spool()
+    found = 0
     for there, moved in executor.map(gather, range(len(edges)), at_once=_AT_ONCE):
         rows.append(there)
         values.append(moved)
@@ -180,7 +186,8 @@ def _starts(sizes: Ints) -> Ints:
 
 
 def _concatenate(spool: Spool, starts: Ints, sizes: Ints) -> Array:
-    out, at = np.empty((sizes.sum(), *spool.shape[1:]), np.int64), 0
+    out = np.empty((sizes.sum(), *spool.shape[1:]), np.int64)
+    at = 0
     for start, size in zip(starts.tolist(), sizes.tolist(), strict=True):
         spool.read_into(start, out[at : at + size])
         at += size

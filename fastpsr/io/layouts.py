@@ -109,7 +109,8 @@ def matches(looks: Sequence[Look]) -> list[Match]:
         if len(words) != len(looks) or not all(map(Look.suits, looks, words)):
             continue
         by_word = dict(zip(words, looks, strict=True))
-        score, label = by_word.get("score"), by_word.get("label") or by_word.get("cm_label")
+        score = by_word.get("score")
+        label = by_word.get("label") or by_word.get("cm_label")
         equal = [look for word, look in by_word.items() if "=" in word]
         if equal and (by_word["*probe"].is_label or len(set(by_word["*probe"].values)) == 2):
             continue  # more likely labels, in words of the user's own

@@ -66,10 +66,8 @@ def gather(systems: Sequence[Any], options: ReadOptions, *, labelled: bool) -> T
     paths = list(dict.fromkeys(split_path(file)[0] for file in given))
     if sum(isinstance(each[0], str) and each[0] == "-" for each in files) > 1:
         raise InputError("standard input ('-') can stand for only one file.")
-    key, sharded = (
-        files.pop() if options.get("key") is not None else None,
-        any(len(f) > 1 for f in files),
-    )
+    key = files.pop() if options.get("key") is not None else None
+    sharded = any(len(f) > 1 for f in files)
     groups = [
         readings_of(sheets, key_sheet, options, labelled)
         for sheets, key_sheet in sheets_of(files, len(systems), key, options, labelled)
@@ -81,14 +79,14 @@ def gather(systems: Sequence[Any], options: ReadOptions, *, labelled: bool) -> T
             f"--score and --label choose among columns, and {groups[0][0].sheet.name} has its "
             "scores and labels fixed by its format. Leave them out."
         )
-    lines, tables, has_labels = zip(
-        *(assemble(group, options, labelled, whole=not sharded) for group in groups), strict=True
-    )
+    assemblies = [assemble(group, options, labelled, whole=not sharded) for group in groups]
+    tables = [each.table for each in assemblies]
+    lines = [each.description for each in assemblies]
     if sharded:
         shards.check_alike([_scored(group) for group in groups], tables, options)
         if len(lines) > 2:
-            lines = (f"{counted(max(map(len, files)), 'shard')} of one set, the first {lines[0]}",)
-    elif len(systems) > 1 and "paired by row" in lines[0]:
+            lines = [f"{counted(max(map(len, files)), 'shard')} of one set, the first {lines[0]}"]
+    elif len(systems) > 1 and assemblies[0].paired_by_row:
         _note_if_numbered(groups[0])
     sheets = [reading.sheet for group in groups for reading in group]
     paths += [path for sheet in sheets for path in sheet.linked]
@@ -109,9 +107,8 @@ def gather(systems: Sequence[Any], options: ReadOptions, *, labelled: bool) -> T
     )
     for note in provenance.warnings:
         warn(note)
-    return Trials(
-        list(tables), [group[0] for group in groups], provenance, all(has_labels), sharded
-    )
+    has_labels = all(each.has_labels for each in assemblies)
+    return Trials(tables, [group[0] for group in groups], provenance, has_labels, sharded)
 
 
 @takes_threads
@@ -130,7 +127,8 @@ def verify(*inputs: Any, threads: int | None = None) -> list[str]:
             faults[path] = error
     if faults:
         first, *rest = faults
-        raise InputError(f"{faults[first]}" + f" These fail too: {listed(rest, 50)}." * bool(rest))
+        also = f" These fail too: {listed(rest, 50)}." if rest else ""
+        raise InputError(f"{faults[first]}{also}")
     return paths
 
 

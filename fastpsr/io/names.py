@@ -3,7 +3,8 @@
 import re
 
 # Columns of the tables that fastpsr writes, which mean the same when they are read back.
-LOG10, WEIGHTS = "log10_lr", "trial_weight"
+LOG10 = "log10_lr"
+WEIGHTS = "trial_weight"
 
 SCORE = re.compile(rf"sc|(cm_|asv_)?(scores?|llrs?)|{LOG10}")
 LABEL = re.compile(

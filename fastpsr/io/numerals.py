@@ -62,7 +62,8 @@ def parse(array: pa.Array, comma: bool, fail: Callable[[int], str] | None) -> Ar
             return arrow.to_numpy(pc.replace_substring(texts, ",", ".").cast(pa.float64()))
     except pa.ArrowInvalid:
         pass
-    values, other_mark = np.full(len(texts), np.nan), "." if comma else ","
+    values = np.full(len(texts), np.nan)
+    other_mark = "." if comma else ","
     for row, text in enumerate(texts.to_pylist()):
         if is_number(text) and other_mark not in text:
             values[row] = float(_plain(text).replace(",", ".").replace("d", "e"))

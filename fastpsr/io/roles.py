@@ -43,15 +43,18 @@ class Reading:
         def show(columns: tuple[str, ...], between: str = ", ") -> str:
             if self.sheet.named:
                 return between.join(map(repr, columns))
-            return f"column{'s' * (len(columns) > 1)} {between.join(columns)}"
+            return f"{'columns' if len(columns) > 1 else 'column'} {between.join(columns)}"
 
         scores, label, ids = self.roles
-        parts = [f"score = {show(scores)}"] * bool(scores)
+        parts = [f"score = {show(scores)}"] if scores else []
         if self.sheet.is_target is not None:
             parts.append("targets" if self.sheet.is_target else "non-targets")
+        elif len(label) > 1:
+            parts.append(f"label = {show(label, ' and ')} equal")
         elif label:
-            parts.append(f"label = {show(label, ' and ')}" + " equal" * (len(label) > 1))
-        parts += [f"ids = {show(ids)}"] * bool(ids)
+            parts.append(f"label = {show(label)}")
+        if ids:
+            parts.append(f"ids = {show(ids)}")
         if steps := self.sheet.stored.recorded_steps:
             parts.append(f"stored with {' '.join(steps)}")
         return f"{self.sheet.name} ({self.layout or self.sheet.form}): {', '.join(parts)}"
@@ -194,7 +197,8 @@ def _label_column(
 def _score_column(
     sheet: Sheet, looks: dict[str, Look], need: Need, free: list[str]
 ) -> tuple[str, ...]:
-    known, numeric = free if sheet.named else [], [name for name in free if looks[name].numeric]
+    known = free if sheet.named else []
+    numeric = [name for name in free if looks[name].numeric]
     fractional = [name for name in numeric if looks[name].fractional]
     found = list(names.matching(names.SCORE, known))
     if not found and (like := names.matching(names.LIKE_SCORE, known)):
@@ -241,12 +245,12 @@ def _check(sheet: Sheet, roles: Roles, need: Need, labels: bool) -> None:
             f"{sheet.name} is an Ndx, not a key: it lists trials but marks none as a non-target. "
             "Give the Key file."
         )
+    fault = f"found no labels in {sheet.name}, which has {_contents(sheet)}."
+    if need is not Need.KEY:
+        fault += " Give a key with --key, or a file for each class with --tar and --non."
     raise InputError(
-        f"found no labels in {sheet.name}, which has {_contents(sheet)}. "
-        + "Give a key with --key, or a file for each class with --tar and --non. "
-        * (need is not Need.KEY)
-        + "Name a column of labels with --label (or two of ids that match in a target),"
-        " and their words with --target and --non-target."
+        f"{fault} Name a column of labels with --label (or two of ids that match in a target), "
+        "and their words with --target and --non-target."
     )
 
 
@@ -258,7 +262,8 @@ def _contents(sheet: Sheet) -> str:
 
 def _ambiguous(sheet: Sheet, flag: str, columns: list[str]) -> InputError:
     columns = list(dict.fromkeys(columns))
-    fuse = f", or fuse them with --score {','.join(columns)}" * (flag == "--score" and sheet.named)
+    can_fuse = flag == "--score" and sheet.named
+    fuse = f", or fuse them with --score {','.join(columns)}" if can_fuse else ""
     return InputError(
         f"the {flag[2:]} in {sheet.name} could be any of the columns {listed(columns)}; it has "
         f"{_contents(sheet)}. Choose one with {flag} (in Python, load's {flag[2:]}=){fuse}."

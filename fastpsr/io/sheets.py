@@ -63,7 +63,9 @@ class Sheet(ABC):
     linked: tuple[str, ...] = ()  # other files that hold its data
 
     def __init__(self, name: str, form: str, names: Sequence[str]) -> None:
-        self.name, self.form, self.names = name, form, list(names)
+        self.name = name
+        self.form = form
+        self.names = list(names)
         self.notes: list[str] = []
 
     @property
@@ -141,7 +143,8 @@ class Sheet(ABC):
             return coder.finish()
 
         def numbers() -> Column:
-            spool, comma = Spool(), self.decimal_comma(name)
+            spool = Spool()
+            comma = self.decimal_comma(name)
             for values in self.scan(lambda batch: numerals.parse(batch.column(name), comma, None)):
                 spool.append(values)
             return spool

@@ -33,11 +33,13 @@ def simulate(
     threads: int | None = None,
 ) -> None:
     """Write a store of simulated float32 scores. The same arguments give the same scores."""
-    trials, seed = whole(trials, "--trials", 2), whole(seed, "--seed", 0)
+    trials = whole(trials, "--trials", 2)
+    seed = whole(seed, "--seed", 0)
     if whole(systems, "--systems", 1) > MOST_SYSTEMS:
         raise InputError(f"--systems must be at most {MOST_SYSTEMS}, not {systems}.")
     n_tar = round(trials * probability(target_fraction, "--target-fraction"))
-    n_tar, step = min(max(n_tar, 1), trials - 1), _VALUES // systems
+    n_tar = min(max(n_tar, 1), trials - 1)
+    step = _VALUES // systems
     executor = Executor(f"simulating {path}")
     with hdf5.creating(path, size=4 * trials * systems, checksums=True) as writer:
         for name, count in (("tar", n_tar), ("non", trials - n_tar)):
@@ -47,7 +49,8 @@ def simulate(
 
 
 def _draw(seed: int, target: bool, systems: int, count: int, step: int, start: int) -> Array:
-    rng, shape = np.random.default_rng([seed, target, start]), (min(step, count - start), systems)
+    rng = np.random.default_rng([seed, target, start])
+    shape = (min(step, count - start), systems)
     normal = rng.standard_normal(shape, np.float32)
     if systems > 1:
         normal = (normal + rng.standard_normal((shape[0], 1), np.float32)) / np.float32(2**0.5)

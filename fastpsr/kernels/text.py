@@ -67,7 +67,8 @@ def tokenise(data: Array, delimiter: int, spans: Array, rows: Array) -> tuple[in
     """
     i = line = fields = n = comments = 0
     while i < len(data):
-        first, filled = fields, 0
+        first = fields
+        filled = 0
         i = _past_blanks(data, i, delimiter)
         comment = _at(data, i) == _HASH and (_is_gap(_at(data, i + 1)) or _at(data, i + 1) == _HASH)
         comments += comment
@@ -114,7 +115,8 @@ def tokenise(data: Array, delimiter: int, spans: Array, rows: Array) -> tuple[in
             n += 1
         else:
             fields = first
-        i, line = i + 1, line + 1
+        i += 1
+        line += 1
     return n, comments, -1
 
 
@@ -173,7 +175,8 @@ def _mix(x: np.uint64) -> np.uint64:
 def fingerprint(data: Array, ends: Array, prints: Array) -> None:
     """Fold each Arrow string, with its length, into its row's 128 bits."""
     for row in range(len(prints)):
-        a, b, start, stop = prints[row, 0], prints[row, 1], ends[row], ends[row + 1]
+        a, b = prints[row, 0], prints[row, 1]
+        start, stop = ends[row], ends[row + 1]
         a += np.uint64(0x9E3779B97F4A7C15) * np.uint64(stop - start + 1)
         for at in range(start, stop + 1, 8):
             word = _word(data, at)

@@ -90,10 +90,12 @@ class Cursor:
     """Hands out a table's LLRs in step with a scan of its sheet."""
 
     def __init__(self, table: Table) -> None:
-        self._table, self._at = table, 0
+        self._table = table
+        self._at = 0
 
     def take(self, rows: int) -> tuple[Floats, Mask | None]:
-        start, self._at = self._at, self._at + rows
+        start = self._at
+        self._at += rows
         if not rows:
             return np.empty(0), None
         return self._table.scores.read(start, self._at), self._table.kept(start, self._at)

@@ -38,7 +38,9 @@ class Ledger:
 
     def close(self, stream: Any) -> None:
         """Append the trailer."""
-        end, at, rows = stream.seek(0, os.SEEK_END), 0, []
+        end = stream.seek(0, os.SEEK_END)
+        at = 0
+        rows = []
         for start, (size, crc) in [*sorted(self._sums.items()), (end, (0, 0))]:
             for first in range(at, start, _PIECE):
                 length = min(_PIECE, start - first)
@@ -56,7 +58,8 @@ class Ledger:
 
 def check(path: PathLike) -> None:
     """Raise unless every byte of the file is as it was written."""
-    file, tail = File.at(path), 16 + len(MARK)
+    file = File.at(path)
+    tail = 16 + len(MARK)
     with file.open() as stream:
         last = _read(stream, max(file.size - tail, 0), tail)
         if len(last) < tail or not last.endswith(MARK):

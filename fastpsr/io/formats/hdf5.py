@@ -88,14 +88,16 @@ class _Sink:
     """A file that HDF5 never sees fail. HDF5 cannot close a file after a failed write."""
 
     def __init__(self, stream: Any, ledger: Ledger | None) -> None:
-        self._stream, self.ledger = stream, ledger
+        self._stream = stream
+        self.ledger = ledger
         self.failure: BaseException | None = None
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._stream, name)
 
     def write(self, data: Any) -> None:
-        view, start = memoryview(data).cast("B"), self._stream.tell()
+        view = memoryview(data).cast("B")
+        start = self._stream.tell()
         if self.ledger:
             self.ledger.note(start, view)
         while len(view) and not self.failure:
@@ -126,7 +128,8 @@ class Scatter(NamedTuple):
         for start in range(0, len(cells), _CELLS_AT_ONCE):
             part = slice(start, start + _CELLS_AT_ONCE)
             data = np.memmap(self.path, self.dtype, "r+", self.offset, int(cells[part][-1]) + 1)
-            old[part], data[cells[part]] = data[cells[part]], values[part]
+            old[part] = data[cells[part]]
+            data[cells[part]] = values[part]
         return old
 
 
@@ -134,7 +137,8 @@ class Writer:
     """Streams datasets into a new file."""
 
     def __init__(self, file: "h5py.File", sink: _Sink) -> None:
-        self.file, self._sink = file, sink
+        self.file = file
+        self._sink = sink
         self._growing: dict[str, h5py.Dataset] = {}
 
     def write(self, name: str, parts: Iterable[Array], rows: int) -> None:

@@ -78,7 +78,8 @@ class MatrixSheet(Sheet):
         self._key = next((self._matrices[n] for n in ("trial_mask", "mask") if n in entries), None)
         paired = {"target_mask", "nontarget_mask"} <= set(entries)
         signed = self._key is not None and any((part < 0).any() for _, part in pieces(self._key))
-        scores, label = ("score",) * ("scores" in entries), ("label",) * (paired or signed)
+        scores = ("score",) if "scores" in entries else ()
+        label = ("label",) if paired or signed else ()
         self.is_ndx = not scores and not label
         self.roles = Roles(scores, label, ("enrol", "test"))
         super().__init__(file.name, f"{dialect.name} matrix", ["enrol", "test", *scores, *label])

@@ -76,16 +76,15 @@ class StoreSheet(ArraySheet):
         super().__init__(file, _FORM, entries)
         self._columns = {c["name"]: (c["kind"], f"columns/{i}") for i, c in enumerate(columns)}
         ids = tuple(column["name"] for column in columns if column["id"])
-        labels, weights = (
-            ("labels",) * ("labels" in entries),
-            ("weights",) * ("weights" in entries),
-        )
+        labels = ("labels",) if "labels" in entries else ()
+        weights = ("weights",) if "weights" in entries else ()
         by_row = tuple(path for kind, path in self._columns.values() if kind != "text")
         super().narrow(Roles(("scores",), labels + weights, by_row))
         self._rows = entries["scores"].shape[0]
         # A user's column may have the name of one of the store's own arrays.
         own = {f"/{name}" if name in self._columns else name: name for name in ("scores", *labels)}
-        self.roles, self.names = Roles(tuple(own)[:1], tuple(own)[1:], ids), [*own, *self._columns]
+        self.roles = Roles(tuple(own)[:1], tuple(own)[1:], ids)
+        self.names = [*own, *self._columns]
         self._columns |= {name: ("numbers", path) for name, path in own.items()}
         self.entries |= {name: entries[path] for name, path in own.items()}
         self.weights = self.in_place("weights") if "weights" in entries else None
@@ -103,7 +102,7 @@ class StoreSheet(ArraySheet):
                 is_measure=lambda: are_measures(values()),
             )
         if kind == "text":
-            return replace(Sheet.field(self, name), is_measure=bool)
+            return replace(Sheet.field(self, name), is_measure=lambda: False)
         return super().field(path)
 
     def scan(self, work: Callable[[Batch], T]) -> Iterator[T]:
@@ -138,11 +137,14 @@ class _Texts:
     """Reads texts that each end in a zero byte, from the start."""
 
     def __init__(self, column: Column, name: str) -> None:
-        self._column, self._name, self._at = column, name, 0
+        self._column = column
+        self._name = name
+        self._at = 0
 
     def take(self, count: int) -> Callable[[], pa.Array]:
         """Move past `count` texts. They are copied out only if the result is called."""
-        size, left = 16 * count + 1, self._column.shape[0] - self._at
+        size = 16 * count + 1
+        left = self._column.shape[0] - self._at
         while True:
             data = self._column.read(self._at, self._at + min(size, left))
             stops = np.flatnonzero(data == 0)[:count]
@@ -199,9 +201,11 @@ def write_store(trials: Trials, path: PathLike) -> None:
             write("labels", [table.target_column for table in source], np.uint8)
         if weights := [table.weights for table in source if table.weights]:
             write("weights", weights, np.float64)
-        columns, texts = [], {}
+        columns = []
+        texts = {}
         for number, name in enumerate(_shared_fields(source)):
-            at, fields = f"columns/{number}", [table.fields[name] for table in source]
+            at = f"columns/{number}"
+            fields = [table.fields[name] for table in source]
             is_id = name in source[0].ids
             is_measure = not is_id and all(field.is_measure() for field in fields)
             coded = None if is_id and fields[0].texts else _coded(source, name)
@@ -214,7 +218,8 @@ def write_store(trials: Trials, path: PathLike) -> None:
                 writer.write(at, (codes for _, codes in pieces(coded.codes)), rows)
                 writer.append(f"{at}_values", _terminated(arrow.from_texts(coded.values)))
             else:
-                kind, texts[name] = "text", at
+                kind = "text"
+                texts[name] = at
             columns.append({"name": name, "kind": kind, "id": is_id})
         for table in source:
             for name, part in _kept_texts(table, list(texts)):
@@ -227,7 +232,8 @@ def _kept(
 ) -> Iterator[Array]:
     def read(item: tuple[Table, Column, int, int]) -> Array:
         table, column, start, stop = item
-        values, keep = convert(column.read(start, stop)), table.kept(start, stop)
+        values = convert(column.read(start, stop))
+        keep = table.kept(start, stop)
         return values if keep is None else values[keep]
 
     pairs = zip(source, columns, strict=True)
@@ -268,7 +274,8 @@ def _kept_texts(table: Table, names: list[str]) -> Iterator[tuple[str, Array]]:
         start = 0
         for parts in scan(list(own_names.values())):
             stop = start + len(parts[0])
-            keep, start = table.kept(start, stop) if stop > start else None, stop
+            keep = table.kept(start, stop) if stop > start else None
+            start = stop
             for name, part in zip(own_names, parts, strict=True):
                 texts = arrow.as_text(part)
                 if keep is not None:

@@ -15,14 +15,12 @@ _LINES = 100  # that are looked at
 _MOST_ABOVE = 20  # lines of title
 _WORDS = frozenset(TARGET_WORDS + NON_TARGET_WORDS)
 
-Cells = list[str]
-
 
 @dataclass(frozen=True)
 class Dialect:
     delimiter: str  # empty for runs of blanks
     width: int
-    header: Cells | None
+    header: list[str] | None
     header_line: int  # 0 if there is none
     first_line: int  # of the rows
     notes: list[str]
@@ -40,7 +38,8 @@ def is_value(cell: str) -> bool:
 
 def sniff(name: str, text: bytes, first_line: int, decimal: str | None, alone: bool) -> Dialect:
     """Work out the dialect from a file's start. `alone` says that a row may be only a score."""
-    lines, comments = {}, {}
+    lines = {}
+    comments = {}
     for number, line in enumerate(text.split(b"\n", 100 * _LINES)[:-1], first_line):
         if re.match(rb"\s*#([\s#]|$)", line):
             comments[number] = line.strip().lstrip(b"#")
@@ -63,7 +62,9 @@ def sniff(name: str, text: bytes, first_line: int, decimal: str | None, alone: b
         raise InputError(f"{name} holds no trials: no line has a score or a label.")
     start = min(set(rows) - set(above))
 
-    header, header_line, notes = None, 0, []
+    header = None
+    header_line = 0
+    notes = []
     if above and _fits(rows[above[-1]], width) and not _pandas_header(rows, delimiter):
         header_line = above.pop()
         header = rows[header_line]
@@ -72,7 +73,8 @@ def sniff(name: str, text: bytes, first_line: int, decimal: str | None, alone: b
     elif last := max((number for number in comments if number < start), default=0):
         cells = _cells(comments[last], delimiter)  # as numpy.savetxt writes a header
         if len(cells) == width and all(map(names.is_known, cells)):
-            header, header_line = cells, last
+            header = cells
+            header_line = last
     titles = [n for n in above if not lines[n].lstrip().startswith(b"#")]
     if titles and header_line not in lines:
         notes.append(f"line {', '.join(map(str, titles))} of {name} was taken as a title.")
@@ -85,12 +87,12 @@ def sniff(name: str, text: bytes, first_line: int, decimal: str | None, alone: b
     return Dialect(delimiter, width, header, header_line, start, notes)
 
 
-def _cells(line: bytes, delimiter: str) -> Cells:
+def _cells(line: bytes, delimiter: str) -> list[str]:
     tokens = Tokens.of(line + b"\n", delimiter)
     return tokens.cells(0) if len(tokens.rows) else []
 
 
-def _width(rows: list[Cells]) -> int:
+def _width(rows: list[list[str]]) -> int:
     """The usual number of fields in a row, without columns at the end that are always empty."""
     body = [row for row in rows if any(map(is_value, row))] or rows
     width = Counter(map(len, reversed(body))).most_common(1)[0][0]
@@ -99,7 +101,7 @@ def _width(rows: list[Cells]) -> int:
     return width
 
 
-def _fits(row: Cells, width: int) -> bool:
+def _fits(row: list[str], width: int) -> bool:
     """Whether a line has a header's shape."""
     short = len(row) == width - 1 and any(map(names.is_known, row))
     return (short or len(row) >= width) and not any(row[width:]) and all(row[1:width])
@@ -149,18 +151,17 @@ def _delimiter(name: str, lines: list[bytes], decimal: str | None, alone: bool) 
     return max(found, key=lambda mark: found[mark][0])
 
 
-def _pandas_header(rows: dict[int, Cells], delimiter: str) -> list[int]:
+def _pandas_header(rows: dict[int, list[str]], delimiter: str) -> list[int]:
     """A first line '0' or ',0,1': pandas' names for nameless columns, above floats with points."""
     (number, first), *rest = rows.items()
     names = first[1:] if first[:1] == [""] else first
     counts = names == [str(i) for i in range(len(names))] and (delimiter == "," or len(first) == 1)
     floats = [row[len(first) - len(names) :][:1] for _, row in rest]
-    return [number] * (
-        counts and bool(rest) and all("." in cell or not cell for row in floats for cell in row)
-    )
+    have_points = all("." in cell or not cell for row in floats for cell in row)
+    return [number] if counts and rest and have_points else []
 
 
-def _lines_above(rows: dict[int, Cells], width: int) -> list[int]:
+def _lines_above(rows: dict[int, list[str]], width: int) -> list[int]:
     """The lines before the first row. A line that might be a faulty row counts as a row."""
     numbers = list(rows)
     full = [n for n in numbers if len(rows[n]) >= width and any(map(is_value, rows[n]))]
@@ -169,7 +170,8 @@ def _lines_above(rows: dict[int, Cells], width: int) -> list[int]:
         return bool(cell) and any(cell in rows[other] for other in full if other > number)
 
     def is_row(number: int) -> bool:
-        row, last = rows[number], rows[full[-1]] if full else []
+        row = rows[number]
+        last = rows[full[-1]] if full else []
         same_kind = (is_value(a) == is_value(b) for a, b in zip(row, last, strict=False))
         return (
             len(row) >= width

@@ -57,7 +57,8 @@ class TextSheet(Sheet):
     can_chain = True
 
     def __init__(self, stream: TextStream, decimal: str | None, alone: bool):
-        self.stream, self._decimal = stream, decimal
+        self.stream = stream
+        self._decimal = decimal
         pieces = (piece for piece in stream.pieces() if re.search(rb"(?m)^\s*[^#\s]", piece.data))
         first = next(pieces, Piece(b"", 1, ""))
         self.dialect = sniff(stream.name, first.data, first.first_line, decimal, alone)
@@ -88,14 +89,16 @@ class TextSheet(Sheet):
 
     def cut(self, piece: Piece) -> Cut:
         """Tokenise a piece, and check that each row is whole."""
-        start, skip = 0, max(self.dialect.first_line - piece.first_line, 0)
+        start = 0
+        skip = max(self.dialect.first_line - piece.first_line, 0)
         for _ in range(skip):
             start = piece.data.find(b"\n", start) + 1 or len(piece.data)
         tokens = Tokens.of(piece.data[start:], self.dialect.delimiter)
         cut = Cut(piece, piece.data[:start], tokens, piece.first_line + skip)
         if b"#" in piece.data:
             cut = self._without_comments(cut)
-        rows, width = cut.tokens.rows, self.dialect.width
+        rows = cut.tokens.rows
+        width = self.dialect.width
         if (ragged := (rows[:, FIELDS] < width) | (rows[:, FILLED] > width)).any():
             row = int(ragged.argmax())
             cells = cut.tokens.cells(row)
@@ -122,7 +125,8 @@ class TextSheet(Sheet):
 
     def _column(self, cut: Cut, name: str) -> pa.Array:
         text, spans, rows = cut.tokens[:3]
-        data, ends = np.empty(len(text) + 8, np.uint8), np.empty(len(rows) + 1, np.int32)
+        data = np.empty(len(text) + 8, np.uint8)
+        ends = np.empty(len(rows) + 1, np.int32)
         kernels.gather(text, spans, np.ascontiguousarray(rows), self.names.index(name), data, ends)
         data = data[: ends[-1]]
         texts = arrow.from_bytes(data, ends)

@@ -55,7 +55,8 @@ class _Captured(io.RawIOBase):
     """Reads what a spool holds."""
 
     def __init__(self, spool: Spool) -> None:
-        self._spool, self._at = spool, 0
+        self._spool = spool
+        self._at = 0
 
     def readable(self) -> bool:
         return True

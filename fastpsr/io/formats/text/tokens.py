@@ -22,7 +22,8 @@ class Tokens(NamedTuple):
         """An empty delimiter stands for runs of blanks."""
         data = np.frombuffer(text, np.uint8)
         # Sized for the worst case. Pages that are never written take no memory.
-        spans, rows = np.empty((len(data), 2), np.int32), np.empty((len(data) // 2, 4), np.int32)
+        spans = np.empty((len(data), 2), np.int32)
+        rows = np.empty((len(data) // 2, 4), np.int32)
         n, comments, stray = kernels.tokenise(data, ord(delimiter or "\0"), spans, rows)
         return cls(data, spans, rows[:n], comments, stray)
 

@@ -26,13 +26,16 @@ def rewrite_text(trials: Trials, path: PathLike) -> None:
 
     def rewrite(item: tuple[Cut, Floats, Mask | None]) -> bytes:
         cut, llrs, keep = item
-        data, texts, above = cut.tokens.data, numerals.write(llrs, comma), cut.above
+        data = cut.tokens.data
+        texts = numerals.write(llrs, comma)
+        above = cut.above
         spans = cut.spans(sheet.names.index(scores[0]))
         if len(scores) > 1:
             ends = cut.spans(len(sheet.names) - 1)[:, 1]
             spans = np.c_[ends, ends] + (data[ends] == ord('"'))[:, None]
             texts = pc.binary_replace_slice(texts, 0, 0, gap)
-            lines, at = above.split(b"\n"), sheet.dialect.header_line - cut.piece.first_line
+            lines = above.split(b"\n")
+            at = sheet.dialect.header_line - cut.piece.first_line
             if 0 <= at < len(lines) - 1:
                 text = lines[at].rstrip(b"\r" + gap.encode())
                 lines[at] = text + f"{gap}{llr_name(sheet.names)}".encode() + lines[at][len(text) :]
