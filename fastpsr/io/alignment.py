@@ -1,4 +1,4 @@
-"""Reading a sheet's scores, labels and ids, and bringing another sheet into its order."""
+"""Assignment a sheet's scores, labels and ids, and bringing another sheet into its order."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -12,7 +12,7 @@ from fastpsr.engine.fields import Coded, Coder, Field
 from fastpsr.engine.spool import Spool
 from fastpsr.errors import InputError, counted, listed
 from fastpsr.io import arrow, joins, numerals
-from fastpsr.io.roles import Reading
+from fastpsr.io.roles import Assignment
 from fastpsr.io.sheets import Batch, Sheet, encode
 
 SHARDS = "If the files are parts of one set, add --shards (in Python, give load a list)"
@@ -22,7 +22,7 @@ SHARDS = "If the files are parts of one set, add --shards (in Python, give load 
 class Contents:
     """What one scan of a sheet yields."""
 
-    reading: Reading
+    assignment: Assignment
     rows: int
     scores: Column | None
     labels: Field | Column | None
@@ -30,13 +30,13 @@ class Contents:
 
     @property
     def sheet(self) -> Sheet:
-        return self.reading.sheet
+        return self.assignment.sheet
 
     @classmethod
-    def read(cls, reading: Reading, ids: tuple[str, ...], *, glued: bool) -> Self:
+    def read(cls, assignment: Assignment, ids: tuple[str, ...], *, glued: bool) -> Self:
         """`glued` joins the ids with '*', to meet a file that writes them so."""
-        sheet = reading.sheet
-        roles = reading.roles
+        sheet = assignment.sheet
+        roles = assignment.roles
         label = roles.label if sheet.is_target is None else ()
         placed = [column for name in roles.scores if (column := sheet.in_place(name, scores=True))]
         placed_labels = sheet.labels_in_place(label[0]) if len(label) == 1 else None
@@ -71,7 +71,7 @@ class Contents:
         if not rows and sheet.is_target is None:
             raise InputError(f"{sheet.name} holds no trials.")
         return cls(
-            reading,
+            assignment,
             rows,
             side_by_side(placed) if placed else spool if commas else None,
             placed_labels or (Field(coder.finish) if label else None),
@@ -79,13 +79,13 @@ class Contents:
         )
 
 
-def shared_ids(readings: list[Reading]) -> list[tuple[str, ...]]:
+def shared_ids(assignments: list[Assignment]) -> list[tuple[str, ...]]:
     """For each sheet, the columns to join on. Without any, its rows pair by position."""
-    ids = [reading.roles.ids for reading in readings]
-    having = [reading for reading in readings if reading.roles.ids]
+    ids = [assignment.roles.ids for assignment in assignments]
+    having = [assignment for assignment in assignments if assignment.roles.ids]
     if len(having) < 2:
-        return [()] * len(readings)
-    if all(r.ids_are_certain for r in having) or not all(r.sheet.named for r in having):
+        return [()] * len(assignments)
+    if all(each.ids_are_certain for each in having) or not all(each.sheet.named for each in having):
         return ids
     # Among columns with names of the users' own, those that all the files have are the ids.
     offers = [{name.casefold(): name for name in columns} for columns in ids]
@@ -94,7 +94,9 @@ def shared_ids(readings: list[Reading]) -> list[tuple[str, ...]]:
         for name in next(filter(None, offers))
         if all(name in offer for offer in offers if offer)
     ]
-    if common and all(len(r.roles.ids) == len(common) for r in having if r.ids_are_certain):
+    if common and all(
+        len(each.roles.ids) == len(common) for each in having if each.ids_are_certain
+    ):
         return [tuple(offer[name] for name in common if offer) for offer in offers]
     return ids
 
@@ -180,7 +182,7 @@ class Aligned:
 
 def examples(contents: Contents, rows: list[int]) -> str:
     """Some trials by their ids and places."""
-    found = contents.sheet.rows(rows, contents.reading.roles.ids)
+    found = contents.sheet.rows(rows, contents.assignment.roles.ids)
     return "; ".join(
         f"{listed([' '.join(ids)])} at {where}" if ids else where for where, ids in found
     )

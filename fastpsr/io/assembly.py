@@ -14,8 +14,8 @@ from fastpsr.errors import InputError, counted, listed, option
 from fastpsr.io.alignment import SHARDS, Aligned, Contents, examples, shared_ids
 from fastpsr.io.joins import Repeats, check_distinct, in_same_order
 from fastpsr.io.options import ReadOptions, names_in, vocabulary_of
-from fastpsr.io.roles import Reading, holds_row_numbers
-from fastpsr.io.sheets import encode
+from fastpsr.io.roles import Assignment, holds_row_numbers
+from fastpsr.io.sheets import Sheet, encode
 from fastpsr.trials import conditions, speakers
 
 
@@ -29,27 +29,27 @@ class Assembly(NamedTuple):
 
 
 def assemble(
-    readings: list[Reading], options: ReadOptions, labelled: bool, *, whole: bool
+    assignments: list[Assignment], options: ReadOptions, labelled: bool, *, whole: bool
 ) -> Assembly:
     """The sheets' table, in the first one's order.
 
     A shard is not `whole`: it need not have every value that `where` asks for.
     """
-    parts = _align(readings)
+    parts = _align(assignments)
     table = _table(parts)
-    columns = [_title(readings[0], table, name) for name in names_in(options.get("speakers"))]
+    columns = [_title(assignments[0], table, name) for name in names_in(options.get("speakers"))]
     if columns or options.get("speaker_pattern") is not None:
         table = speakers.named(table, columns, options.get("speaker_pattern"), encode)
     (table,) = conditions.where([table], options.get("where") or {}, checked=whole)
     if labelled:
-        _check_subset(table, readings[0], options)
+        _check_subset(table, assignments[0], options)
     for part in parts[1:]:
         table = _without_missing(table, part, options)
         if part.matched and part.matched.extra and part.scores:
-            _note_extra(part.matched.extra, part.other.reading, readings[0])
+            _note_extra(part.matched.extra, part.other.assignment, assignments[0])
 
     keys = [part for part in parts if part.other.labels]
-    has_labels = readings[0].sheet.is_target is not None
+    has_labels = assignments[0].sheet.is_target is not None
     try:
         if keys:
             tables = [vocabulary_of(options).label(table, _labels(part, table)) for part in keys]
@@ -58,34 +58,37 @@ def assemble(
     except InputError as error:
         if labelled:
             raise
-        readings[0].sheet.notes.append(f"the labels were not used: {error}")
+        assignments[0].sheet.notes.append(f"the labels were not used: {error}")
 
-    line = "; ".join(part.other.reading.describe() for part in parts)
+    line = "; ".join(part.other.assignment.describe() for part in parts)
     by_row = len(parts) > 1 and not all(part.other.prints for part in parts)
     if len(parts) > 1:
         line += "; paired by row" if by_row else "; joined by id"
     return Assembly(table, line, has_labels, by_row)
 
 
-def _title(base: Reading, table: Table, name: str) -> str:
+def _title(base: Assignment, table: Table, name: str) -> str:
     """A column's name, from that or from its number in the first sheet."""
     by_number = {str(number): title for number, title in enumerate(base.titles.values(), 1)}
     return name if find_name(table.fields, name) else by_number.get(name, name)
 
 
-def _align(readings: list[Reading]) -> list[Aligned]:
-    ids = shared_ids(readings)
-    first = readings[0]
+def _align(assignments: list[Assignment]) -> list[Aligned]:
+    ids = shared_ids(assignments)
+    first = assignments[0]
     is_unjoined = bool(first.sheet.lengths) and first.ids_are_certain and not any(ids)
     if is_unjoined:
         ids[0] = first.roles.ids
-    glue = _check_ids([r for r, i in zip(readings, ids, strict=True) if i], list(filter(None, ids)))
+    pairs = list(zip(assignments, ids, strict=True))
+    glue = _check_ids([(each.sheet, columns) for each, columns in pairs if columns])
     contents = []
-    for reading, columns in zip(readings, ids, strict=True):
-        certain = reading.roles.ids if reading.ids_are_certain else ()
-        roles = reading.roles._replace(ids=columns or certain)
+    for assignment, columns in pairs:
+        certain = assignment.roles.ids if assignment.ids_are_certain else ()
+        roles = assignment.roles._replace(ids=columns or certain)
         contents.append(
-            Contents.read(replace(reading, roles=roles), columns, glued=glue and len(columns) > 1)
+            Contents.read(
+                replace(assignment, roles=roles), columns, glued=glue and len(columns) > 1
+            )
         )
     if is_unjoined and contents[0].prints:
         _note_repeats(contents[0], contents[0].prints)
@@ -113,7 +116,7 @@ def _note_repeats(shards: Contents, prints: Column) -> None:
 
 
 def _table(parts: list[Aligned]) -> Table:
-    base = parts[0].base.reading
+    base = parts[0].base.assignment
     scored = [part for part in parts if part.scores]
     keys = [Origin(part.other.sheet.name, part.locate) for part in parts if part.other.labels]
     weights = [
@@ -136,17 +139,15 @@ def _table(parts: list[Aligned]) -> Table:
     )
 
 
-def _check_ids(readings: list[Reading], ids: list[tuple[str, ...]]) -> bool:
+def _check_ids(sheets: list[tuple[Sheet, tuple[str, ...]]]) -> bool:
     """Whether pairs of ids must be glued, to meet ids like 'enrol*test'."""
-    counts = set(map(len, ids))
+    counts = {len(columns) for _, columns in sheets}
     if len(counts) <= 1:
         return False
-    singles = [r.sheet.sample(i[0]) for r, i in zip(readings, ids, strict=True) if len(i) == 1]
+    singles = [sheet.sample(columns[0]) for sheet, columns in sheets if len(columns) == 1]
     if counts == {1, 2} and all("*" in text for sample in singles for text in sample):
         return True
-    each = " and ".join(
-        f"{r.sheet.name} by {listed(i)}" for r, i in zip(readings, ids, strict=True)
-    )
+    each = " and ".join(f"{sheet.name} by {listed(columns)}" for sheet, columns in sheets)
     raise InputError(
         f"the files name a trial by different numbers of columns: {each}. Choose the same ones "
         "with --ids and --key-ids, or pair rows by position with --ids ''."
@@ -157,11 +158,11 @@ def _fields(parts: list[Aligned]) -> dict[str, Field]:
     """Every sheet's other columns, the earlier sheet's where two have the same name."""
     fields: dict[str, Field] = {}
     for part in parts:
-        reading = part.other.reading
+        assignment = part.other.assignment
         labels = part.other.labels
-        sheet = reading.sheet
-        roles = reading.roles
-        for name, title in reading.titles.items():
+        sheet = assignment.sheet
+        roles = assignment.roles
+        for name, title in assignment.titles.items():
             spare = name in roles.scores or (part is not parts[0] and name in roles.ids)
             spare |= name not in roles.ids and holds_row_numbers(sheet, name)
             if not spare and (name,) != roles.label and title not in (*fields, "score"):
@@ -198,7 +199,7 @@ def _agreed(tables: list[Table], keys: list[Aligned]) -> Table:
 
 
 def _without_missing(table: Table, part: Aligned, options: ReadOptions) -> Table:
-    base, other = part.base.reading, part.other.reading
+    base, other = part.base.assignment, part.other.assignment
     if not (present := part.present):
         return table
     count, rows = find_marked(table, Computed(np.logical_not, (present,)))
@@ -217,14 +218,14 @@ def _without_missing(table: Table, part: Aligned, options: ReadOptions) -> Table
     return table.filtered(present)
 
 
-def _note_extra(count: int, scores: Reading, key: Reading) -> None:
+def _note_extra(count: int, scores: Assignment, key: Assignment) -> None:
     extra = counted(count, "score")
     scores.sheet.notes.append(
         f"left out {extra} of {scores.sheet.name} that {key.sheet.name} does not name."
     )
 
 
-def _check_subset(table: Table, base: Reading, options: ReadOptions) -> None:
+def _check_subset(table: Table, base: Assignment, options: ReadOptions) -> None:
     """ASVspoof 2021's keys hold three evaluations, whose pooled figures mean nothing."""
     if base.layout.startswith("ASVspoof 2021") and not find_name(
         options.get("where") or {}, "subset"

@@ -15,8 +15,8 @@ from fastpsr.io.formats import checksums
 from fastpsr.io.formats.base import Trials
 from fastpsr.io.formats.registry import split_path
 from fastpsr.io.options import ReadOptions, check_options, inputs_in, names_in
-from fastpsr.io.pairing import readings_of, sheets_of
-from fastpsr.io.roles import Reading
+from fastpsr.io.pairing import assignments_of, sheets_of
+from fastpsr.io.roles import Assignment
 from fastpsr.io.sheets import Sheet
 from fastpsr.support.threads import takes_threads
 from fastpsr.trials.meaning import Meaning
@@ -69,11 +69,11 @@ def gather(systems: Sequence[Any], options: ReadOptions, *, labelled: bool) -> T
     key = files.pop() if options.get("key") is not None else None
     sharded = any(len(f) > 1 for f in files)
     groups = [
-        readings_of(sheets, key_sheet, options, labelled)
+        assignments_of(sheets, key_sheet, options, labelled)
         for sheets, key_sheet in sheets_of(files, len(systems), key, options, labelled)
     ]
     if (names_in(options.get("score")) or names_in(options.get("label"))) and not any(
-        r.takes_options for group in groups for r in group
+        each.takes_options for group in groups for each in group
     ):
         raise InputError(
             f"--score and --label choose among columns, and {groups[0][0].sheet.name} has its "
@@ -88,7 +88,7 @@ def gather(systems: Sequence[Any], options: ReadOptions, *, labelled: bool) -> T
             lines = [f"{counted(max(map(len, files)), 'shard')} of one set, the first {lines[0]}"]
     elif len(systems) > 1 and assemblies[0].paired_by_row:
         _note_if_numbered(groups[0])
-    sheets = [reading.sheet for group in groups for reading in group]
+    sheets = [assignment.sheet for group in groups for assignment in group]
     paths += [path for sheet in sheets for path in sheet.linked]
     stored = [sheet.stored for sheet in sheets]
     meaning = Meaning(
@@ -132,28 +132,28 @@ def verify(*inputs: Any, threads: int | None = None) -> list[str]:
     return paths
 
 
-def _scored(readings: list[Reading]) -> Sheet:
-    return next(reading.sheet for reading in readings if reading.roles.scores)
+def _scored(assignments: list[Assignment]) -> Sheet:
+    return next(each.sheet for each in assignments if each.roles.scores)
 
 
-def _note_if_numbered(readings: list[Reading]) -> None:
+def _note_if_numbered(assignments: list[Assignment]) -> None:
     """A shell turns an unquoted glob of shards into what looks like several systems."""
-    files = [reading.sheet.name for reading in readings if reading.roles.scores]
+    files = [each.sheet.name for each in assignments if each.roles.scores]
     if len({re.sub("[0-9]+", "0", name) for name in files}) == 1:
-        readings[0].sheet.notes.append(
+        assignments[0].sheet.notes.append(
             f"{listed(files, 3)} were taken as {len(files)} systems on the same trials. {SHARDS}."
         )
 
 
-def _system_names(readings: list[Reading], options: ReadOptions) -> tuple[str, ...]:
+def _system_names(assignments: list[Assignment], options: ReadOptions) -> tuple[str, ...]:
     """Each system by its column where that was a choice, and otherwise by its first file."""
-    scored = [reading for reading in readings if reading.roles.scores]
+    scored = [each for each in assignments if each.roles.scores]
     paths = [Path(each.sheet.first_shard.name).absolute() for each in scored]
     # As little of the path as tells the files apart, so that a moved set keeps its names.
     depth = next((n for n in range(1, 9) if len({p.parts[-n:] for p in paths}) == len(paths)), 1)
     found: list[str] = []
-    for reading, path in zip(scored, paths, strict=True):
-        several = max(reading.roles.scores, reading.sheet.stored.meaning.systems, key=len)
-        is_chosen = len(scored) == 1 and names_in(options.get("score")) and reading.sheet.named
+    for assignment, path in zip(scored, paths, strict=True):
+        several = max(assignment.roles.scores, assignment.sheet.stored.meaning.systems, key=len)
+        is_chosen = len(scored) == 1 and names_in(options.get("score")) and assignment.sheet.named
         found += several if len(several) > 1 or is_chosen else ["/".join(path.parts[-depth:])]
     return tuple(found)

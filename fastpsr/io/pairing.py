@@ -9,7 +9,7 @@ from fastpsr.errors import InputError, listed, warn
 from fastpsr.io.alignment import SHARDS
 from fastpsr.io.formats.registry import open_sheets, split_path
 from fastpsr.io.options import ReadOptions, inputs_in
-from fastpsr.io.roles import Need, Reading, assign
+from fastpsr.io.roles import Assignment, Need, assign
 from fastpsr.io.shards import Chain, identity
 from fastpsr.io.sheets import Sheet
 from fastpsr.trials.scores import MOST_SYSTEMS
@@ -100,21 +100,23 @@ def _whole(files: list[Any], options: ReadOptions, is_target: bool | None) -> li
     return sheets
 
 
-def readings_of(
+def assignments_of(
     sheets: list[Sheet], key_sheet: Sheet | None, options: ReadOptions, labelled: bool
-) -> list[Reading]:
+) -> list[Assignment]:
     """The base first. The key is the base where labels are needed, and otherwise last."""
     if sheets[0].is_target is not None:
         return [assign(sheet, Need.CLASS_SCORES, options) for sheet in sheets]
     if key_sheet:
-        readings = [assign(sheet, Need.SCORES, options) for sheet in sheets]
+        assignments = [assign(sheet, Need.SCORES, options) for sheet in sheets]
         key = assign(key_sheet, Need.KEY, options, labels=False)
         key = replace(key, roles=key.roles._replace(scores=()))
         if key.roles.label:
-            readings = [replace(r, roles=r.roles._replace(label=())) for r in readings]
-        elif labelled and not readings[0].roles.label:  # or else the key gives only conditions
+            assignments = [
+                replace(each, roles=each.roles._replace(label=())) for each in assignments
+            ]
+        elif labelled and not assignments[0].roles.label:  # or else the key gives only conditions
             assign(key_sheet, Need.KEY, options)
-        return [key, *readings] if labelled else [*readings, key]
+        return [key, *assignments] if labelled else [*assignments, key]
     first = assign(sheets[0], Need.LABELLED_SCORES if labelled else Need.SCORES, options)
     others = options | {"label": None}
     return [first, *(assign(sheet, Need.SCORES, others) for sheet in sheets[1:])]

@@ -29,7 +29,7 @@ class Need(Enum):
 
 
 @dataclass(frozen=True)
-class Reading:
+class Assignment:
     """A sheet with its roles, and the names by which users know its columns."""
 
     sheet: Sheet
@@ -60,7 +60,7 @@ class Reading:
         return f"{self.sheet.name} ({self.layout or self.sheet.form}): {', '.join(parts)}"
 
 
-def assign(sheet: Sheet, need: Need, options: ReadOptions, *, labels: bool = True) -> Reading:
+def assign(sheet: Sheet, need: Need, options: ReadOptions, *, labels: bool = True) -> Assignment:
     """Read the roles from the format, the options, the header or the layout, in that order."""
     is_key = need is Need.KEY
     ids = options.get("key_ids") if is_key else options.get("ids")
@@ -78,20 +78,22 @@ def assign(sheet: Sheet, need: Need, options: ReadOptions, *, labels: bool = Tru
     if len(given.label) > 2:
         raise InputError("--label takes one column, or two that are equal in a target trial.")
     if sheet.roles:
-        reading = Reading(sheet, sheet.roles, {name: name for name in sheet.names})
+        assignment = Assignment(sheet, sheet.roles, {name: name for name in sheet.names})
     elif not free:
         only = (sheet.names[0],)
-        reading = Reading(sheet, Roles(label=only) if is_key else Roles(only), {only[0]: only[0]})
+        assignment = Assignment(
+            sheet, Roles(label=only) if is_key else Roles(only), {only[0]: only[0]}
+        )
     else:
         looks = {name: Look.of(sheet.sample(name), vocabulary_of(options)) for name in sheet.names}
         found = None if sheet.named else _by_layout(sheet, looks, need, given)
-        reading = found or _by_columns(sheet, looks, need, given)
-    roles = reading.roles
+        assignment = found or _by_columns(sheet, looks, need, given)
+    roles = assignment.roles
     if ids is not None and (takes_ids or not names_in(ids)):
         roles = roles._replace(ids=given.ids)
     _check(sheet, roles, need, labels)
     sheet.narrow(roles)
-    titles = {name: reading.titles[name] for name in sheet.names}
+    titles = {name: assignment.titles[name] for name in sheet.names}
     certain = bool(roles.ids) or ids is not None or need is Need.CLASS_SCORES
     if not certain:
         roles = roles._replace(ids=_possible_ids(sheet, roles))
@@ -106,7 +108,7 @@ def assign(sheet: Sheet, need: Need, options: ReadOptions, *, labels: bool = Tru
             f"column {roles.scores[0]} of {sheet.name} was taken as the score, and the numbers "
             "after it as quality measures. To confirm or change that, use --score."
         )
-    return Reading(sheet, roles, titles, reading.layout, certain, free)
+    return Assignment(sheet, roles, titles, assignment.layout, certain, free)
 
 
 def _columns(sheet: Sheet, wanted: Columns, flag: str) -> tuple[str, ...]:
@@ -130,7 +132,7 @@ def _columns(sheet: Sheet, wanted: Columns, flag: str) -> tuple[str, ...]:
     return tuple(found)
 
 
-def _by_layout(sheet: Sheet, looks: dict[str, Look], need: Need, given: Roles) -> Reading | None:
+def _by_layout(sheet: Sheet, looks: dict[str, Look], need: Need, given: Roles) -> Assignment | None:
     def serves(roles: Roles) -> bool:
         agrees = all(not hint or hint == role for hint, role in zip(given, roles, strict=True))
         if need is Need.KEY:
@@ -151,12 +153,12 @@ def _by_layout(sheet: Sheet, looks: dict[str, Look], need: Need, given: Roles) -
     if len({match.roles.label for match in best}) > 1 and need is not Need.SCORES:
         raise _ambiguous(sheet, "--label", [match.roles.label[0] for match in best])
     match = max(best, key=lambda match: len(match.roles.ids))
-    return Reading(
+    return Assignment(
         sheet, match.roles, dict(zip(sheet.names, match.names, strict=True)), match.title
     )
 
 
-def _by_columns(sheet: Sheet, looks: dict[str, Look], need: Need, given: Roles) -> Reading:
+def _by_columns(sheet: Sheet, looks: dict[str, Look], need: Need, given: Roles) -> Assignment:
     """By names where they are known, and otherwise by the only column that could have a role."""
     index = [name for name in sheet.names if sheet.named and names.is_index(name)]
     free = [name for name in sheet.names if name not in (*index, *sum(given, ()))]
@@ -170,7 +172,7 @@ def _by_columns(sheet: Sheet, looks: dict[str, Look], need: Need, given: Roles) 
         scores = given.scores or _score_column(
             sheet, looks, need, [n for n in free if n not in label]
         )
-    return Reading(sheet, Roles(scores, label, ids), {name: name for name in sheet.names})
+    return Assignment(sheet, Roles(scores, label, ids), {name: name for name in sheet.names})
 
 
 def _label_column(

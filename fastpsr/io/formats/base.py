@@ -17,7 +17,7 @@ from fastpsr.engine.tables import Table
 from fastpsr.errors import InputError
 from fastpsr.io.formats import hdf5
 from fastpsr.io.options import ReadOptions
-from fastpsr.io.roles import Reading
+from fastpsr.io.roles import Assignment
 from fastpsr.io.sheets import Sheet
 from fastpsr.support.atomic import PathLike, replacing
 from fastpsr.trials.provenance import Provenance
@@ -59,7 +59,7 @@ class Trials:
     """Tables, with the sheet whose rows each one follows."""
 
     tables: list[Table]
-    bases: list[Reading]
+    bases: list[Assignment]
     provenance: Provenance
     labelled: bool
     sharded: bool = False

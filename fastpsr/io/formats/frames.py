@@ -12,7 +12,7 @@ from fastpsr.errors import InputError
 from fastpsr.io import arrow
 from fastpsr.io.formats.base import Request, Trials, llr_name, opened
 from fastpsr.io.names import LOG10, WEIGHTS
-from fastpsr.io.roles import Reading
+from fastpsr.io.roles import Assignment
 from fastpsr.io.sheets import Batch, Sheet, distinct_names
 from fastpsr.support.atomic import PathLike
 
@@ -118,7 +118,7 @@ def record_batches(trials: Trials) -> Iterator[pa.RecordBatch]:
             start = stop
 
 
-def _titles(trials: Trials, base: Reading) -> tuple[str, dict[str, str]]:
+def _titles(trials: Trials, base: Assignment) -> tuple[str, dict[str, str]]:
     """The title of the LLRs, and each title to write with the sheet's own name for it."""
     scores, label, _ = base.roles
     shared = set.intersection(*(set(each.titles.values()) for each in trials.bases))

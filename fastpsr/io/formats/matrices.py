@@ -15,7 +15,7 @@ from fastpsr.io.formats import hdf5
 from fastpsr.io.formats.arrays import linked_by
 from fastpsr.io.formats.base import Cursor, Request, Trials
 from fastpsr.io.options import names_in
-from fastpsr.io.roles import Reading
+from fastpsr.io.roles import Assignment
 from fastpsr.io.sheets import Batch, Entry, Roles, Sheet, encode
 from fastpsr.support.atomic import PathLike
 
@@ -129,7 +129,7 @@ def _ids(entry: Entry) -> pa.Array:
     return arrow.from_texts(text.strip() for text in arrow.as_text(values).to_pylist())
 
 
-def _axes(base: Reading) -> list[list[str]]:
+def _axes(base: Assignment) -> list[list[str]]:
     """The ids along each side of the matrix to write."""
     if isinstance(base.sheet, MatrixSheet):
         return [ids.to_pylist() for ids in base.sheet.ids]
