@@ -318,9 +318,13 @@ def test_asvspoof_2021_subsets_must_be_chosen():
     check("s", key="k", where={"subset": "eval"})
 
 
-@pytest.mark.parametrize("seed", range(150))
-def test_mangled_text_gives_the_right_answer_or_an_error(seed):
+def test_mangled_text_gives_the_right_answer_or_an_error():
     """One line is mangled. Every other trial must be read as it was, or the file refused."""
+    read = sum(map(is_read_when_mangled, range(150)))
+    assert read >= 30  # most manglings leave a line that must be refused
+
+
+def is_read_when_mangled(seed):
     rng = np.random.default_rng(seed)
     template = rng.choice([layout for layout, key in LAYOUTS.values() if key is None])
     rows = text(template, ROWS[:60]).encode().split(b"\n")
@@ -338,8 +342,10 @@ def test_mangled_text_gives_the_right_answer_or_an_error(seed):
         with warnings.catch_warnings(record=True, action="always") as warned:
             found = contents(load("s"))
     except fastpsr.FastpsrError:
-        return
+        return False
     for trial in expected(np.delete(SCORES[:60], victim), np.delete(LABELS[:60], victim)):
+        assert trial in found, seed
         found.remove(trial)
     commented_out = bytes(line).lstrip().startswith(b"#")
-    assert len(found) == 1 or (not found and (warned or commented_out))
+    assert len(found) == 1 or (not found and (warned or commented_out)), seed
+    return True
