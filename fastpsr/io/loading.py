@@ -28,21 +28,58 @@ from fastpsr.trials.scores import Scores, where_steps
 def load(*systems: Any, **options: Unpack[ReadOptions]) -> Scores:
     """Read scores from text, HDF5, Parquet, .npy or .npz, or from a pandas or polars frame.
 
-    Several arguments are several systems on the same trials. A list, a folder or a glob is one
-    argument: its files are shards of one set. "-" is standard input, and "FILE:NAME" one array
-    of a file. The result's `description` says how the files were read.
+    A file's kind is told from its content. Columns need naming only where a file is ambiguous.
 
-    `key` is a file of labels and conditions, joined by trial id; or `tar` and `non` give a file
-    for each class. Where a file is ambiguous, `score`, `label`, `ids` and `key_ids` name its
-    columns (or number them from 1), `target` and `non_target` its labels, and `decimal` its
-    decimal mark. `where` keeps the trials with given values of some conditions, before a label
-    or a missing score is checked. `allow_missing` leaves out the key's trials that have no score.
+    Parameters
+    ----------
+    *systems : path, data frame or list of paths
+        Several arguments are several systems on the same trials. A list, a folder or a glob is one
+        argument: its files are shards of one set. "-" is standard input, and "FILE:NAME" is one
+        array of a file.
+    key : path, data frame or list of paths, optional
+        Labels and conditions, joined to the scores by trial id.
+    tar, non : path or list of paths, optional
+        The target and the non-target scores, in place of `systems`. A list has one for each system.
+    score : str, int or list of them, optional
+        The score columns, by name or by number from 1. Several are several systems.
+    label : str, int or list of them, optional
+        The label column, in the key if there is one. Two mean that equal values are a target.
+    ids, key_ids : str, int or list of them, optional
+        The id columns of the scores and of the key, in matching order. "" pairs rows by position.
+    target, non_target : str, int or list of them, optional
+        The labels of each class, where they are not the usual words.
+    decimal : {"point", "comma"}, optional
+        The decimal mark, where a line such as ``3,25`` could be one number or two.
+    encoding : str, optional
+        That of every text file. By default each is found to be UTF-8, UTF-16, UTF-32 or Latin-1.
+    speakers : str, int or list of them, optional
+        The columns of the enrolment and the test speaker.
+    speaker_pattern : str, optional
+        A regular expression that finds the speaker in those columns or, without them, in the ids.
+    where : mapping, optional
+        Keeps the trials with the given value, or one of the given values, of each condition. It
+        acts before a label or a missing score is checked.
+    allow_missing : bool, default False
+        Leaves out the key's trials that have no score, which are otherwise an error.
+    threads : int, optional
+        How many threads to use. By default, all cores.
 
-    `speakers` names the columns of the enrolment and the test speaker. `speaker_pattern` is a
-    regular expression that finds the speaker in them or, without them, in the trial's ids.
+    Returns
+    -------
+    Scores
+        The trials, in the key's order. Its `description` says how the files were read.
 
-    >>> load("data/dev_scores.txt", key="data/dev_key.txt", where={"gender": "f"}).n_systems
-    1
+    Examples
+    --------
+    >>> import tempfile
+    >>> from pathlib import Path
+    >>> import fastpsr
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     scores, key = Path(folder, "scores"), Path(folder, "key")
+    ...     _ = scores.write_text("ann a 2.5\\nann b -1.5\\nbob a 0.5\\n")
+    ...     _ = key.write_text("bob a nontarget\\nann a target\\nann b nontarget\\n")
+    ...     fastpsr.load(scores, key=key)
+    <Scores: 1 target, 2 non-targets, 1 system>
     """
     trials = gather(systems, options, labelled=True)
     scores = Scores._of(trials.tables, trials.provenance)
@@ -115,8 +152,31 @@ def gather(systems: Sequence[Any], options: ReadOptions, *, labelled: bool) -> T
 def verify(*inputs: Any, threads: int | None = None) -> list[str]:
     """Check every byte of some stores against the checksums that were written with them.
 
-    A list, a folder or a glob stands for its shards. Returns the files that were checked, and
-    raises an InputError that names those that are damaged or have no checksums.
+    Parameters
+    ----------
+    *inputs : path or list of paths
+        The stores. A list, a folder or a glob stands for its shards.
+    threads : int, optional
+        How many threads to use. By default, all cores.
+
+    Returns
+    -------
+    list of str
+        The files that were checked.
+
+    Raises
+    ------
+    InputError
+        If any are damaged or have no checksums. It names them.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import fastpsr
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     fastpsr.simulate(f"{folder}/scores.h5", 1000)
+    ...     len(fastpsr.verify(folder))
+    1
     """
     paths = [os.fspath(file) for each in inputs for file in shards.expand(each)]
     faults = {}

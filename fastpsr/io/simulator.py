@@ -32,7 +32,36 @@ def simulate(
     seed: int = 0,
     threads: int | None = None,
 ) -> None:
-    """Write a store of simulated float32 scores. The same arguments give the same scores."""
+    """Write a store of simulated float32 scores, which no affine calibration fits everywhere.
+
+    Parameters
+    ----------
+    path : path
+        The file to write.
+    trials : int
+        The number of trials, at least 2.
+    systems : int, default 1
+        The number of scores for each trial. The systems are correlated.
+    target_fraction : float, default 0.01
+        The share of targets. Each class gets at least one trial.
+    seed : int, default 0
+        The same arguments give the same scores, whatever the number of threads.
+    threads : int, optional
+        How many threads to use. By default, all cores.
+
+    Returns
+    -------
+    None
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import fastpsr
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     fastpsr.simulate(f"{folder}/scores.h5", 1000, target_fraction=0.1)
+    ...     fastpsr.load(f"{folder}/scores.h5")
+    <Scores: 100 targets, 900 non-targets, 1 system, simulated>
+    """
     trials = whole(trials, "--trials", 2)
     seed = whole(seed, "--seed", 0)
     if whole(systems, "--systems", 1) > MOST_SYSTEMS:

@@ -25,7 +25,28 @@ from fastpsr.trials.scores import Scores, provenance_of, source_of
 def save(scores: Scores, path: PathLike, *, threads: int | None = None) -> None:
     """Write a store: scores, labels, order, ids, conditions and weights, which `load` then maps.
 
-    For one system, a name that ends in .csv, .tsv, .txt or .parquet gets a table of the same.
+    Parameters
+    ----------
+    scores : Scores
+        Only the trials that count are written.
+    path : path
+        The file, which appears whole or not at all. For one system, a name that ends in .csv,
+        .tsv, .txt, .gz, .parquet or .pq gets a table of the same in place of a store.
+    threads : int, optional
+        How many threads to use. By default, all cores.
+
+    Returns
+    -------
+    None
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import fastpsr
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     fastpsr.save(fastpsr.Scores([2.5, 0.1], [-1.0]), f"{folder}/scores.h5")
+    ...     fastpsr.load(f"{folder}/scores.h5")
+    <Scores: 2 targets, 1 non-target, 1 system>
     """
     trials = Trials(list(source_of(scores)), [], provenance_of(scores), labelled=True)
     format = registry.format_named(path)
@@ -52,11 +73,71 @@ def apply(
     log10: bool = False,
     **options: Unpack[ReadOptions],
 ) -> dict[str, Any]:
-    """Write the LLRs of files of scores, which need no labels. They are read as by `load`.
+    """Write the LLRs of files of scores, which need no labels.
 
-    The "same" `format` is the first input's own layout and order, with LLRs for scores. It is
-    the default unless the output's name ends as another format's does. `keep_nan`, `elub` and
-    `log10` are as in `Model.apply`. Returns what `apply --json` prints.
+    Parameters
+    ----------
+    model : Model
+        The calibration.
+    *systems : path, data frame or list of paths
+        The scores of each of the model's systems. A list, a folder or a glob is one set in shards.
+    output : path
+        The file to write, which appears whole or not at all. It cannot be an input.
+    format : {"same", "store", "parquet", "bosaris", "text"}, optional
+        "same" is the first input's own layout and order, with LLRs for scores. It is the default
+        unless the output's name ends as another format's does.
+    keep_nan : bool, default False
+        Writes NaN for a score that is NaN, which is otherwise an error.
+    elub : bool, default False
+        Clips the LLRs to the model's bounds.
+    log10 : bool, default False
+        Writes base-10 LLRs in place of natural logarithms.
+    key : path, data frame or list of paths, optional
+        Labels and conditions, joined to the scores by trial id.
+    tar, non : path or list of paths, optional
+        The target and the non-target scores, in place of `systems`. A list has one for each system.
+    score : str, int or list of them, optional
+        The score columns, by name or by number from 1. Several are several systems.
+    label : str, int or list of them, optional
+        The label column, in the key if there is one. Two mean that equal values are a target.
+    ids, key_ids : str, int or list of them, optional
+        The id columns of the scores and of the key, in matching order. "" pairs rows by position.
+    target, non_target : str, int or list of them, optional
+        The labels of each class, where they are not the usual words.
+    decimal : {"point", "comma"}, optional
+        The decimal mark, where a line such as ``3,25`` could be one number or two.
+    encoding : str, optional
+        That of every text file. By default each is found to be UTF-8, UTF-16, UTF-32 or Latin-1.
+    speakers : str, int or list of them, optional
+        The columns of the enrolment and the test speaker.
+    speaker_pattern : str, optional
+        A regular expression that finds the speaker in those columns or, without them, in the ids.
+    where : mapping, optional
+        Keeps the trials with the given value, or one of the given values, of each condition. It
+        acts before a label or a missing score is checked.
+    allow_missing : bool, default False
+        Leaves out the key's trials that have no score, which are otherwise an error.
+    threads : int, optional
+        How many threads to use. By default, all cores.
+
+    Returns
+    -------
+    dict
+        What ``fastpsr apply --json`` prints: the output, its format, the counts of trials, and how
+        the files were read.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from pathlib import Path
+    >>> import fastpsr
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     scores, llrs = Path(folder, "scores"), Path(folder, "llrs")
+    ...     _ = scores.write_text("ann a 2.25\\nann b -1.25\\n")
+    ...     _ = fastpsr.apply(fastpsr.AffineModel([2], -1), scores, output=llrs)
+    ...     print(llrs.read_text(), end="")
+    ann a 3.5
+    ann b -3.5
     """
     check_model(model)
     choices = ("same", *registry.WRITERS)
