@@ -102,7 +102,7 @@ def main() -> None:
                 row[3:] = peer.timing, f"{peer.peak_mib:,.0f} MiB"
             rows.append(row)
     table = markdown(["Trials", "fastpsr", "Peak memory", "pandas", "Peak memory"], rows[1:])
-    text = f"{table}\n\n{machine('duckdb', 'pyarrow', 'pandas')}"
+    text = f"{table}\n\n{machine('pyarrow', 'pandas')}"
     publish("benchmarks.md", "import", text, full=options.trials == parser.get_default("trials"))
 
 

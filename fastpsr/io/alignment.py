@@ -1,4 +1,4 @@
-"""Assignment a sheet's scores, labels and ids, and bringing another sheet into its order."""
+"""Reading a sheet's scores, labels and ids, and bringing another sheet into its order."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Self
