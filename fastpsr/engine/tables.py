@@ -1,6 +1,7 @@
 """Tables of trials, ranges of their rows, and the blocks that every computation sums over."""
 
 import dataclasses
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from operator import itemgetter
@@ -179,19 +180,14 @@ class Rows(NamedTuple):
             self.read(table.keep) if table.keep else None, weights if table.weights else None
         )
         parts = [scores, weights, speakers]
-        n = len(scores) if keep is None else int(np.count_nonzero(keep))
         if keep is None and isinstance(table.is_target, bool):
-            n_non = 0 if table.is_target else n
-        else:
-            sides = np.require(self.read(table.target_column), bool, "C").view(np.uint8)
-            if keep is not None:
-                sides = sides | (~keep).view(np.uint8) * np.uint8(rows.LEFT_OUT)
-            n_non = len(scores) - int(np.count_nonzero(sides))
-            if 0 < n_non < n or n < len(scores):
-                parts = [_partition(each, sides, n_non, n) for each in parts]
-        for target, first, last in ((False, 0, n_non), (True, n_non, n)):
-            if first < last:
-                yield Block(target, *(read_only(each[first:last]) for each in parts))
+            yield Block(table.is_target, *map(read_only, parts))
+            return
+        targets = _as_bits(self.read(table.target_column))
+        counted = _all_bits(len(scores)) if keep is None else _as_bits(keep)
+        for target, chosen in ((False, counted & ~targets), (True, counted & targets)):
+            if count := int(np.bitwise_count(chosen).sum()):
+                yield Block(target, *(_compress(each, chosen, count) for each in parts))
 
 
 def in_memory(blocks: Sequence[Block]) -> Source:
@@ -213,9 +209,25 @@ def _kept(keep: Mask | None, weights: Array | None) -> Mask | None:
     return None if keep is None or keep.all() else keep
 
 
-def _partition(values: Array, sides: Array, n_non: int, n: int) -> Array:
-    if not len(values):
-        return values
-    out = np.empty((n + 1, *values.shape[1:]), values.dtype)
-    rows.partition(read_only(values).reshape(-1), read_only(sides), n_non, out.reshape(-1))
-    return out[:n]
+def _as_bits(mask: Mask) -> Array:
+    """A bit for each row, in words of 64."""
+    words = np.zeros(math.ceil(len(mask) / 64), np.uint64)
+    packed = np.packbits(mask, bitorder="little")
+    words.view(np.uint8)[: len(packed)] = packed
+    return words
+
+
+def _all_bits(rows: int) -> Array:
+    words = np.full(math.ceil(rows / 64), ~np.uint64(0))
+    words[-1:] >>= np.uint64(-rows % 64)
+    return words
+
+
+def _compress(values: Array, chosen: Array, count: int) -> Array:
+    """The `count` rows whose bits are set."""
+    if len(values) in (0, count):
+        return read_only(values)
+    out = np.empty((count + 64, *values.shape[1:]), values.dtype)
+    flat = read_only(np.ascontiguousarray(values)).reshape(-1)
+    rows.compress(flat, chosen, len(flat) // len(values), out.reshape(-1))
+    return read_only(out[:count])

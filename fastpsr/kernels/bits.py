@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from fastpsr._types import Array
@@ -23,22 +24,29 @@ bits_float: Callable[[int], float] = _bitcast(types.int64, types.float64)
 float32_bits: Callable[[np.float32], int] = _bitcast(types.float32, types.int32)
 
 
-def _word_pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    array = context.make_array(signature.args[0])(context, builder, arguments[0])
+def _count_ones(_: Any, word: Any) -> Any:
+    return types.int64(types.uint64), lambda context, builder, _, given: builder.ctpop(given[0])
+
+
+count_ones: Callable[[np.uint64], int] = intrinsic(_count_ones)
+
+
+def _word_pointer(context: Any, builder: Any, kind: Any, data: Any, at: Any) -> Any:
+    array = context.make_array(kind)(context, builder, data)
     word = context.get_value_type(types.uint64)
-    return builder.bitcast(builder.gep(array.data, [arguments[1]]), word.as_pointer())
+    return builder.bitcast(builder.gep(array.data, [at]), word.as_pointer())
 
 
 def _load_word(_: Any, data: Any, at: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_word_pointer(context, builder, signature, arguments), align=1)
+        return builder.load(_word_pointer(context, builder, data, *arguments[:2]), align=1)
 
     return types.uint64(data, types.int64), generate
 
 
 def _store_word(_: Any, data: Any, at: Any, word: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        builder.store(arguments[2], _word_pointer(context, builder, signature, arguments), align=1)
+        builder.store(arguments[2], _word_pointer(context, builder, data, *arguments[:2]), align=1)
         return context.get_dummy_value()
 
     return types.void(data, types.int64, types.uint64), generate
@@ -51,7 +59,7 @@ store_word: Callable[[Array, int, np.uint64], None] = intrinsic(_store_word)
 
 def _prefetch(_: Any, data: Any, at: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address, number = _word_pointer(context, builder, signature, arguments), ir.IntType(32)
+        address, number = _word_pointer(context, builder, data, *arguments[:2]), ir.IntType(32)
         kind = ir.FunctionType(ir.VoidType(), [address.type, number, number, number])
         call = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
         builder.call(call, [address, number(0), number(3), number(1)])
@@ -62,3 +70,18 @@ def _prefetch(_: Any, data: Any, at: Any) -> Any:
 
 # Start to bring data[at] into the cache. Past the end of the array it does no harm.
 prefetch: Callable[[Array, int], None] = intrinsic(_prefetch)
+
+
+def _copy_64(_: Any, source: Any, start: Any, out: Any, at: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        origin = _word_pointer(context, builder, source, *arguments[:2])
+        place = _word_pointer(context, builder, out, *arguments[2:])
+        size = context.get_constant(types.intp, 64)
+        cgutils.raw_memcpy(builder, place, origin, size, source.dtype.bitwidth // 8)
+        return context.get_dummy_value()
+
+    return types.void(source, types.int64, out, types.int64), generate
+
+
+# out[at : at + 64] = source[start : start + 64], as a few vector moves and with no checks.
+copy_64: Callable[[Array, int, Array, int], None] = intrinsic(_copy_64)

@@ -1,28 +1,44 @@
-"""Plain passes over a block's rows: split by class, map to LLRs."""
+"""Plain passes over a block's rows: choose some, and map them to LLRs."""
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from fastpsr._types import Array, Floats
+from fastpsr.kernels.bits import copy_64, count_ones, prefetch
 from fastpsr.kernels.jit import BARE, kernel
 
-LEFT_OUT = 2  # the bit of a row's side that says so; the lowest bit marks a target
+_TILE = 1024
+_FEW_RUNS = 8  # of chosen rows among 64: up to here, copying runs beats copying rows
 
 
 @kernel(BARE)
-def partition(values: Array, sides: Array, n_non: int, out: Array) -> None:
-    """Copy flattened rows to `out` in order, the non-targets first. Its last row is spare."""
-    width = np.uint64(len(values) // len(sides))
-    non, tar, spare = np.uint64(0), np.uint64(n_non), np.uint64(len(out)) // width - np.uint64(1)
-    for i in range(len(sides)):
-        # Arithmetic, since a branch on the label mispredicts.
-        is_non, is_tar = np.uint64(sides[i] == 0), np.uint64(sides[i] == 1)
-        to = spare ^ ((non ^ spare) & -is_non) ^ ((tar ^ spare) & -is_tar)
-        non, tar = non + is_non, tar + is_tar
-        if width == 1:
-            out[to] = values[i]
-        else:
+def compress(values: Array, chosen: Array, width: int, out: Array) -> None:
+    """Copy the flattened rows whose bits are set in the words `chosen`. `out` needs 64 to spare.
+
+    One class is usually rare, so the other comes in long runs. Each run is copied as 64 values,
+    of which the next run overwrites those that are too many.
+    """
+    at, one = 0, np.uint64(1)
+    for number in range(len(chosen)):
+        word, first = chosen[number], 64 * number
+        starts, stops = word & ~(word << one), word & ~(word >> one)
+        if width == 1 and first + 128 <= len(values):
+            prefetch(values, first + _TILE)
+            if count_ones(starts) <= _FEW_RUNS and count_ones(word) > 16:
+                while starts:
+                    start = int(np.int64(trailing_zeros(starts)))
+                    copy_64(values, first + start, out, at)
+                    at += int(np.int64(trailing_zeros(stops))) + 1 - start
+                    starts, stops = starts & starts - one, stops & stops - one
+                continue
+            while word:
+                out[np.uint64(at)] = values[np.uint64(first) + trailing_zeros(word)]
+                at, word = at + 1, word & word - one
+        while word:
+            row = (first + np.int64(trailing_zeros(word))) * width
             for j in range(width):
-                out[to * width + np.uint64(j)] = values[np.uint64(i) * width + np.uint64(j)]
+                out[np.uint64(at + j)] = values[np.uint64(row + j)]
+            at, word = at + width, word & word - one
 
 
 @kernel()
