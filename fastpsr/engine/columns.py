@@ -110,7 +110,7 @@ class RowNumbers:
 
 def is_portable(column: Column) -> bool:
     """Whether another process could read it, from a description that holds none of its rows."""
-    if isinstance(column, Computed):
+    if hasattr(column, "inputs"):
         return all(map(is_portable, column.inputs))
     return isinstance(column, Constant | RowNumbers) or hasattr(column, "file")
 

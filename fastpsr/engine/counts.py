@@ -5,32 +5,32 @@ from functools import partial
 import numpy as np
 
 from fastpsr._types import Floats, Ints
+from fastpsr.engine.codes import WORTH_COMPILING, Coded, as_input, damaged_codes, look_up
 from fastpsr.engine.columns import Column
 from fastpsr.engine.executor import Executor
-from fastpsr.engine.fields import Coded
 from fastpsr.engine.reductions import Reduction, sum_of
 from fastpsr.engine.tables import Rows, Source, Table
+from fastpsr.kernels.codes import count_codes
 
 _EXAMPLES = 3
+_FEW_VALUES = 8  # up to this many, comparing every code with each value is quickest
 
 
 def count_trials(source: Source) -> tuple[int, int]:
     """The numbers of non-targets and targets that count."""
-    counts, unknown = [0, 0], []
+    n_non = n_tar = 0
     for table in source:
-        if isinstance(table.is_target, bool) and not (table.keep or table.weights):
-            counts[table.is_target] += table.scores.shape[0]
-        else:
-            unknown.append(table)
-    non, tar = Executor().reduce_rows(unknown, sum_of(_classes)) or (0, 0)
-    return counts[0] + non, counts[1] + tar
+        non, tar = table.known_counts or Executor().reduce_rows([table], sum_of(_classes)) or (0, 0)
+        table.remember(non, tar)
+        n_non, n_tar = n_non + non, n_tar + tar
+    return n_non, n_tar
 
 
 def count_values(table: Table, coded: Coded, *, weighted: bool = False) -> Floats:
-    """The number, or weight, of (non-targets, targets) that count and have each value."""
+    """For each value, the number or weight of the (non-targets, targets) that count and have it."""
     add = partial(_add_values, coded.codes, table.weights if weighted else None)
-    start = partial(np.zeros, (2, len(coded.values)))
-    return Executor().reduce_rows([table], Reduction[Rows, Floats](add, start))
+    start = partial(np.zeros, (len(coded.values), 2))
+    return Executor().reduce_rows([table], Reduction[Rows, Floats](add, start, span=8))
 
 
 def find_marked(table: Table, mask: Column) -> tuple[int, list[int]]:
@@ -46,7 +46,10 @@ def distinct(table: Table, numbers: Column, most: float = np.inf) -> Ints:
         return found if len(found) > most else np.union1d(found, more)
 
     def add(found: Ints, rows: Rows) -> Ints:
-        return join(found, rows.counted(numbers))
+        values = rows.counted(numbers)
+        if values.itemsize <= 2:  # counting is then quicker than sorting
+            values = np.flatnonzero(np.bincount(values))
+        return join(found, values)
 
     start = partial(np.empty, 0, np.int64)
     return Executor().reduce_rows([table], Reduction[Rows, Ints](add, start, join))
@@ -62,11 +65,23 @@ def _classes(rows: Rows) -> tuple[int, int]:
 
 
 def _add_values(codes: Column, weights: Column | None, total: Floats, rows: Rows) -> Floats:
-    places = rows.read(rows.table.target_column) * total.shape[1] + rows.read(codes)
-    masses = rows.read(weights) if weights else None
-    if (keep := rows.kept()) is not None:
-        places, masses = places[keep], None if masses is None else masses[keep]
-    total += np.bincount(places, masses, total.size).reshape(total.shape)
+    values, targets, keep = rows.read(codes), rows.read(rows.table.target_column), rows.kept()
+    if len(total) <= _FEW_VALUES and not weights:
+        if len(values) and values.max() >= len(total):
+            raise damaged_codes()
+        for code, sums in enumerate(total):
+            having = values == code if keep is None else (values == code) & keep
+            n_tar = np.count_nonzero(having & targets)
+            sums += np.count_nonzero(having) - n_tar, n_tar
+        return total
+    masses = rows.read(weights).astype(float, copy=False) if weights else np.empty(0)
+    if keep is not None:
+        masses = np.where(keep, masses if weights else 1.0, 0.0)
+    if len(values) < WORTH_COMPILING:
+        places = look_up(2 * np.arange(len(total)), values) + targets
+        total += np.bincount(places, masses if len(masses) else None, total.size).reshape(-1, 2)
+    elif not count_codes(as_input(values), as_input(targets), as_input(masses), total):
+        raise damaged_codes()
     return total
 
 

@@ -4,19 +4,20 @@ A field is read only when something asks for it, as codes or as numbers.
 """
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
 from fastpsr._types import Array
-from fastpsr.engine.columns import Column, Computed, pieces
+from fastpsr.engine.codes import Coded, code_type, look_up
+from fastpsr.engine.columns import Column, pieces
 from fastpsr.engine.spool import Spool
 from fastpsr.errors import InputError, listed
 
-MOST_VALUES = 65_535
+MOST_VALUES = 1 << 21
 
 # Batches of some named columns. One scan of a file serves all its columns.
 TextScan = Callable[[list[str]], Iterable[list[Any]]]
@@ -34,17 +35,6 @@ def check_few(name: str, values: int) -> None:
         )
 
 
-class Coded(NamedTuple):
-    """A column of positions in a list of distinct texts."""
-
-    codes: Column
-    values: list[str]
-
-    def lookup(self, table: Iterable[object]) -> Column:
-        """The column with each value replaced by its entry in `table`."""
-        return Computed(partial(np.take, np.array(list(table))), (self.codes,))
-
-
 class Coder:
     """Builds a Coded from batches that each have their own list of values."""
 
@@ -56,7 +46,7 @@ class Coder:
         known = self._known
         codes = [known.setdefault(value, len(known)) for value in values]
         check_few(self._name, len(known))
-        self._codes.append(np.array(codes, np.uint16).take(which))
+        self._codes.append(look_up(np.array(codes, code_type(len(known))), which))
 
     def finish(self) -> Coded:
         return Coded(self._codes, list(self._known))
@@ -92,6 +82,15 @@ class Field:
         if self.read_numbers:
             return self.read_numbers()
         return self.coded.lookup(map(to_number, self.coded.values))
+
+
+def in_one_coding(codings: Sequence[Coded]) -> tuple[list[Column], list[str]]:
+    """Several tables' codes as positions in one list of values."""
+    values = list(dict.fromkeys(value for coded in codings for value in coded.values))
+    if all(coded.values == values for coded in codings):
+        return [coded.codes for coded in codings], values
+    place, narrow = {value: i for i, value in enumerate(values)}, code_type(len(values))
+    return [c.lookup(np.array([place[v] for v in c.values], narrow)) for c in codings], values
 
 
 def find_name(names: Iterable[str], wanted: str) -> str | None:

@@ -11,7 +11,7 @@ from typing import IO
 
 import numpy as np
 
-from fastpsr._types import Array
+from fastpsr._types import Array, Ints
 from fastpsr.engine.columns import pieces
 from fastpsr.engine.files import map_bytes, read_ahead
 from fastpsr.errors import OutputError
@@ -62,6 +62,14 @@ class Spool:
         else:
             data = np.frombuffer(self._memory, np.uint8)[offset : offset + size]
         return data.view(self._dtype).reshape(-1, *self.shape[1:])
+
+    def gather(self, starts: Ints, sizes: Ints) -> Array:
+        """Several ranges of rows, end to end."""
+        out, at = np.empty((sizes.sum(), *self.shape[1:]), self._dtype), 0
+        for start, size in zip(starts.tolist(), sizes.tolist(), strict=True):
+            self.read_into(start, out[at : at + size])
+            at += size
+        return out
 
     def read_into(self, start: int, out: Array) -> None:
         """The same by copying, which for a few rows is quicker than mapping."""

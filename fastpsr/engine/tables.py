@@ -2,10 +2,10 @@
 
 import dataclasses
 import math
+import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from operator import itemgetter
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -93,6 +93,22 @@ class Table:
     balance: "Callable[[Source], Source] | None" = None  # restores the weights after a filter
     labels_seen: tuple[str, ...] = ()
     speakers: Column | None = None  # set by `speakers.roster`
+    # Shared with the tables made of this one, and good for those with the same labels and filters.
+    _counted: list[Any] = dataclasses.field(default_factory=list, repr=False, compare=False)
+
+    @property
+    def known_counts(self) -> tuple[int, int] | None:
+        """The numbers of (non-targets, targets) that count, if no pass is needed for them."""
+        if isinstance(self.is_target, bool) and not (self.keep or self.weights):
+            rows = self.scores.shape[0]
+            return (0, rows) if self.is_target else (rows, 0)
+        *columns, counts = self._counted or [None]
+        own = self.is_target, self.keep, self.weights
+        return counts if counts and all(map(operator.is_, columns, own)) else None
+
+    def remember(self, n_non: int, n_tar: int) -> Self:
+        self._counted[:] = self.is_target, self.keep, self.weights, (n_non, n_tar)
+        return self
 
     @property
     def target_column(self) -> Column:
@@ -112,7 +128,7 @@ class Table:
                 f"{self.origin.name} has scores, labels or conditions that only this process "
                 "holds. Write a store with `fastpsr import` (in Python, save), or use no cluster."
             )
-        return replace(self, origin=Origin(self.origin.name), fields={}, balance=None)
+        return replace(self, origin=Origin(self.origin.name), fields={}, balance=None, _counted=[])
 
     def field(self, name: str) -> Field:
         return field_named(self.fields, name, self.origin.label_file)
@@ -125,7 +141,7 @@ class Table:
         """The same trials with the scores of some systems alone, given in rising order."""
         if len(chosen) == width(self.scores):
             return self
-        pick = itemgetter((slice(None), chosen[0] if len(chosen) == 1 else list(chosen)))
+        pick = operator.itemgetter((slice(None), chosen[0] if len(chosen) == 1 else list(chosen)))
         return self.mapped(pick, len(chosen))
 
     def filtered(self, keep: Column | None) -> Self:
@@ -204,7 +220,7 @@ def _product(a: Array, b: Array) -> Floats:
 
 
 def _kept(keep: Mask | None, weights: Array | None) -> Mask | None:
-    if weights is not None:
+    if weights is not None and len(weights) and not weights.min() > 0:
         keep = weights > 0 if keep is None else keep & (weights > 0)
     return None if keep is None or keep.all() else keep
 

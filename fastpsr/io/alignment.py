@@ -7,8 +7,9 @@ import numpy as np
 import pyarrow.compute as pc
 
 from fastpsr._types import Array, Mask
+from fastpsr.engine.codes import Coded
 from fastpsr.engine.columns import Column, Computed, as_floats, side_by_side, width
-from fastpsr.engine.fields import Coded, Coder, Field
+from fastpsr.engine.fields import Coder, Field
 from fastpsr.engine.spool import Spool
 from fastpsr.errors import InputError, counted, listed
 from fastpsr.io import arrow, joins, numerals

@@ -9,9 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastpsr._types import Array
+from fastpsr.engine.codes import Coded
 from fastpsr.engine.columns import Column
 from fastpsr.engine.executor import Executor
-from fastpsr.engine.fields import Coded, Coder, Field
+from fastpsr.engine.fields import Coder, Field
 from fastpsr.engine.files import File, Hole
 from fastpsr.engine.spool import Spool
 from fastpsr.io import arrow, numerals

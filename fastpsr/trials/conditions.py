@@ -9,14 +9,16 @@ import numpy as np
 
 from fastpsr._types import Array, Floats
 from fastpsr.engine import fields
+from fastpsr.engine.codes import Coded, Lookup, code_type, look_up
 from fastpsr.engine.columns import Column, Computed, side_by_side
 from fastpsr.engine.counts import count_values, distinct
-from fastpsr.engine.fields import Coded, check_few, to_text
+from fastpsr.engine.dealing import Dealt
+from fastpsr.engine.fields import check_few, to_text
 from fastpsr.engine.tables import Source, Table
 from fastpsr.errors import InputError, listed
 
 Names = str | Sequence[str]
-MOST_GROUPS = 1000  # each takes its own passes over the data
+_MOST_FILTERED = 3  # groups that each read the whole set; more of them are dealt out first
 
 
 def as_names(names: Names | None) -> tuple[str, ...]:
@@ -32,12 +34,18 @@ def partitions(table: Table, names: Sequence[str]) -> Coded:
     for name in names[1:]:
         other = _escaped(table.field(name).coded)
         size = len(other.values)
-        pairs = Computed(partial(_paired, size), (coded.codes, other.codes))
+        every = size * len(coded.values)
+        pairs = Computed(partial(_paired, size, every), (coded.codes, other.codes))
         found = distinct(replace(table, keep=None, weights=None), pairs, fields.MOST_VALUES)
         check_few(",".join(names), len(found))
         halves = zip(*np.divmod(found, size), strict=True)
         values = [f"{coded.values[a]},{other.values[b]}" for a, b in halves]
-        coded = Coded(Computed(found.searchsorted, (pairs,)), values)
+        codes: Column = Computed(found.searchsorted, (pairs,))
+        if every <= fields.MOST_VALUES:  # a table with an entry for every pair is much quicker
+            places = np.zeros(every, code_type(len(found)))
+            places[found] = np.arange(len(found))
+            codes = Lookup(places, pairs)
+        coded = Coded(codes, values)
     return coded
 
 
@@ -48,9 +56,9 @@ def census(
     totals: dict[str, Floats] = {}
     for table, coded in zip(source, codings, strict=True):
         counts = count_values(table, coded, weighted=weighted)
-        for value, pair in zip(coded.values, counts.T, strict=True):
-            if pair.any():
-                totals[value] = totals.get(value, np.zeros(2)) + pair
+        for code in np.flatnonzero(counts.any(axis=1)).tolist():
+            value = coded.values[code]
+            totals[value] = totals[value] + counts[code] if value in totals else counts[code]
     return {value: totals[value] for value in sorted(totals, key=natural)}
 
 
@@ -100,18 +108,29 @@ def where(source: Source, wanted: Mapping[str, object], *, checked: bool = True)
     return source
 
 
-def groups(source: Source, names: Sequence[str]) -> Iterator[tuple[str, Source]]:
-    """Each combination of values that occurs, and its trials."""
+def groups(
+    source: Source, names: Sequence[str], *, in_place: bool = False
+) -> Iterator[tuple[str, Source]]:
+    """Each combination of values that occurs, and its trials.
+
+    `in_place` leaves the trials in their files, where a cluster's workers can read them.
+    """
     codings = [partitions(table, names) for table in source]
     counts = census(source, codings)
-    if len(counts) > MOST_GROUPS:
-        raise InputError(
-            f"--by {','.join(names)} makes {len(counts):,} groups, and the limit is "
-            f"{MOST_GROUPS:,}. Use a coarser condition, or choose some values with --where."
-        )
-    for value in counts:
-        keeps = (coded.lookup(other == value for other in coded.values) for coded in codings)
-        yield value, [t.filtered(keep) for t, keep in zip(source, keeps, strict=True)]
+    dealt = None
+    if len(counts) > _MOST_FILTERED and not in_place:
+        place, narrow = {value: i for i, value in enumerate(counts)}, code_type(len(counts))
+        numbers = [c.lookup(np.array([place.get(v, 0) for v in c.values], narrow)) for c in codings]
+        dealt = Dealt(source, numbers, np.sum(list(counts.values()), axis=1).astype(np.int64))
+    for number, (value, (n_non, n_tar)) in enumerate(counts.items()):
+        if dealt:
+            tables = [dealt.table(number)]
+        else:
+            keeps = (coded.lookup(other == value for other in coded.values) for coded in codings)
+            tables = [table.filtered(keep) for table, keep in zip(source, keeps, strict=True)]
+        if len(tables) == 1:
+            tables[0].remember(int(n_non), int(n_tar))
+        yield value, tables
 
 
 def equalize(source: Source, names: Sequence[str]) -> Source:
@@ -137,6 +156,8 @@ def reweight(
         factors = np.divide(wanted, masses, out=np.zeros_like(masses), where=masses > 0)
         weights = Computed(partial(_factor, factors), (coded.codes, table.target_column))
         tables.append(table.weighted(weights))
+        if (counts := table.known_counts) and wanted.all():  # no trial has lost its weight
+            tables[-1].remember(*counts)
     return tables
 
 
@@ -150,12 +171,18 @@ def _escaped(coded: Coded) -> Coded:
     return coded._replace(values=[re.sub(r"[\\,]", r"\\\g<0>", value) for value in coded.values])
 
 
-def _paired(size: int, first: Array, second: Array) -> Array:
-    return np.asarray(first.astype(np.int64) * size + second)
+def _paired(size: int, every: int, first: Array, second: Array) -> Array:
+    pairs = first.astype(code_type(every + 1) if every < 1 << 31 else np.int64)
+    pairs *= size
+    pairs += second.astype(pairs.dtype, copy=False)
+    return pairs
 
 
 def _factor(factors: Floats, codes: Array, is_target: Array) -> Floats:
-    return factors.take(2 * codes.astype(np.intp) + is_target)
+    places = codes.astype(code_type(factors.size))
+    places += places
+    places += is_target
+    return look_up(factors.ravel(), places)
 
 
 def natural(text: str) -> list[tuple[int, str]]:

@@ -8,10 +8,11 @@ from typing import Self
 import numpy as np
 
 from fastpsr._types import Array, Mask
+from fastpsr.engine.codes import Coded
 from fastpsr.engine.columns import Column, Computed
 from fastpsr.engine.counts import count_values, find_marked
 from fastpsr.engine.executor import Executor
-from fastpsr.engine.fields import Coded, Field, to_number, to_text
+from fastpsr.engine.fields import Field, to_number, to_text
 from fastpsr.engine.reductions import sum_of
 from fastpsr.engine.tables import Rows, Table
 from fastpsr.errors import InputError
@@ -63,7 +64,7 @@ class Vocabulary:
             labels = Field.of("labels", labels)
         coded = labels.coded
         words = [spelling(value) for value in coded.values]
-        counts = count_values(table, coded).sum(axis=0)
+        counts = count_values(table, coded).sum(axis=1)
         unknown = np.array([word not in self.targets + self.non_targets for word in words])
         if counts[unknown].any():
             _, (row, *_) = find_marked(table, coded.lookup(unknown))
@@ -76,7 +77,9 @@ class Vocabulary:
     def _finish(self, table: Table, is_target: Column, seen: Counter[str]) -> Table:
         tally = ", ".join(f"{word!r} ({n:,})" for word, n in seen.items())
         self.check_two(seen, table.origin.label_file, tally)
-        return replace(table, is_target=is_target, labels_seen=tuple(sorted(seen)))
+        n_tar = sum(n for word, n in seen.items() if word in self.targets)
+        table = replace(table, is_target=is_target, labels_seen=tuple(sorted(seen)))
+        return table.remember(seen.total() - n_tar, n_tar)
 
     def check_two(self, seen: Iterable[str], where: str, tally: str) -> None:
         others = {word for word in seen if word in self.non_targets}
@@ -104,6 +107,9 @@ def _count_numbers(table: Table, column: Column) -> Counter[str] | None:
 
     def count(rows: Rows) -> Array:
         labels = rows.counted(column)
+        if labels.dtype.kind in "bu" and labels.max(initial=0) <= 1:  # the usual case
+            ones = np.count_nonzero(labels)
+            return np.array([len(labels), ones, len(labels) - ones, 0])
         return np.array([len(labels), *(np.count_nonzero(labels == v) for v in (1, 0, -1))])
 
     if not column.shape[0] or column.read(0, 1).dtype.kind not in "biuf":

@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fastpsr._types import Array
+from fastpsr.engine.codes import Coded
 from fastpsr.engine.columns import Column, Computed, RowNumbers, side_by_side
 from fastpsr.engine.counts import count_trials, count_values, distinct
-from fastpsr.engine.fields import Coded, Coder, Field
+from fastpsr.engine.fields import Coder, Field
 from fastpsr.engine.tables import Source, Table
 from fastpsr.errors import InputError, counted, listed
 from fastpsr.trials.conditions import census, natural
@@ -50,10 +51,12 @@ def roster(source: Source, without: str) -> Roster:
     code = {name: i for i, name in enumerate(names)}
     tables, odd = [], np.zeros(2, int)
     for table, *sides in zip(source, *codings, strict=True):
-        codes = [each.lookup(np.int32(code.get(v, 0)) for v in each.values) for each in sides]
+        codes = [
+            each.lookup(np.array([code.get(v, 0) for v in each.values], np.int32)) for each in sides
+        ]
         tables.append(replace(table, speakers=side_by_side(codes)))
         oddities = Coded(Computed(_oddity, (table.target_column, *codes)), ["usual", "odd"])
-        odd += count_values(table, oddities)[:, 1].astype(int)
+        odd += count_values(table, oddities)[1].astype(int)
     notes = [
         f"{counted(odd[0], 'non-target trial')} with one speaker on both sides. Anyone else who "
         "speaks in them is not held out or resampled.",

@@ -10,10 +10,11 @@ import numpy as np
 import pyarrow as pa
 
 from fastpsr._types import Array
+from fastpsr.engine.codes import Coded
 from fastpsr.engine.columns import Column, as_floats, pieces, ranges, width
 from fastpsr.engine.counts import count_trials
 from fastpsr.engine.executor import Executor
-from fastpsr.engine.fields import Coded, Coder, Field, TextScan, TooManyValues
+from fastpsr.engine.fields import Coder, Field, TextScan, TooManyValues
 from fastpsr.engine.files import File
 from fastpsr.engine.tables import Source, Table
 from fastpsr.errors import InputError

@@ -1,0 +1,42 @@
+"""Small integers that stand for a trial's id, speaker or condition: look up, count and sort."""
+
+import numpy as np
+
+from fastpsr._types import Array, Floats, Ints, Mask
+from fastpsr.kernels.jit import BARE, kernel
+
+
+@kernel(BARE)
+def look_up(table: Array, codes: Array, out: Array) -> bool:
+    """out = table[codes]. Returns whether every code is in the table."""
+    last, beyond = np.uint64(len(table) - 1), False
+    for i in range(len(codes)):
+        beyond |= bool(np.uint64(codes[i]) > last)
+    for i in range(0 if beyond else len(codes)):
+        out[i] = table[np.uint64(codes[i])]
+    return not beyond
+
+
+@kernel(BARE)
+def count_codes(codes: Array, targets: Mask, weights: Floats, sums: Floats) -> bool:
+    """Add each trial's weight, or 1, to sums[its code, its class]. Returns as `look_up` does."""
+    for i in range(len(codes)):
+        code = np.uint64(codes[i])
+        if code >= np.uint64(len(sums)):
+            return False
+        sums[code, 1 if targets[i] else 0] += weights[i] if len(weights) else 1.0
+    return True
+
+
+@kernel()
+def sort_codes(codes: Array, sizes: Ints, order: Array) -> None:
+    """A stable counting sort: add to each code's size, and list the rows in order of code."""
+    for i in range(len(codes)):
+        sizes[np.uint64(codes[i])] += 1
+    places, total = np.empty(len(sizes), np.uint32), 0
+    for i in range(len(sizes)):
+        places[i], total = total, total + sizes[i]
+    for i in range(len(codes)):
+        code = np.uint64(codes[i])
+        order[places[code]] = i
+        places[code] += 1
