@@ -135,7 +135,7 @@ class Dealt:
             return self._deal([field.numbers for field in fields])[0]
 
         return lambda rows: Field(
-            lambda: Coded(rows(coded()[0]), coded()[1]),
+            lambda _: Coded(rows(coded()[0]), coded()[1]),
             lambda: rows(numbers()),
             is_measure=fields[0].is_measure,
         )

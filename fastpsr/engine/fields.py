@@ -5,7 +5,7 @@ A field is read only when something asks for it, as codes or as numbers.
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any, Self
 
@@ -17,7 +17,8 @@ from fastpsr.engine.columns import Column, pieces
 from fastpsr.engine.spool import Spool
 from fastpsr.errors import InputError, listed
 
-MOST_VALUES = 1 << 21
+MOST_VALUES = 1 << 21  # of a column that the user names as a condition or as speakers
+FEW_VALUES = 65_535  # of one that is only listed or copied, and could have a new value in each row
 
 # Batches of some named columns. One scan of a file serves all its columns.
 TextScan = Callable[[list[str]], Iterable[list[Any]]]
@@ -27,10 +28,10 @@ class TooManyValues(InputError):
     """A field is no condition: it has more distinct values than codes can stand for."""
 
 
-def check_few(name: str, values: int) -> None:
-    if values > MOST_VALUES:
+def check_few(name: str, values: int, most: int) -> None:
+    if values > most:
         raise TooManyValues(
-            f"column {name!r} has more than {MOST_VALUES:,} distinct values, which is too many "
+            f"column {name!r} has more than {most:,} distinct values, which is too many "
             "for a condition, a label or speakers. Name another column."
         )
 
@@ -38,14 +39,14 @@ def check_few(name: str, values: int) -> None:
 class Coder:
     """Builds a Coded from batches that each have their own list of values."""
 
-    def __init__(self, name: str) -> None:
-        self._name, self._codes = name, Spool()
+    def __init__(self, name: str, most: int) -> None:
+        self._name, self._most, self._codes = name, most, Spool()
         self._known: dict[str, int] = {}
 
     def add(self, values: Iterable[str], which: Array) -> None:
         known = self._known
         codes = [known.setdefault(value, len(known)) for value in values]
-        check_few(self._name, len(known))
+        check_few(self._name, len(known), self._most)
         self._codes.append(look_up(np.array(codes, code_type(len(known))), which))
 
     def finish(self) -> Coded:
@@ -56,10 +57,11 @@ class Coder:
 class Field:
     """The ways to read one column. Codes and numbers are each made at most once."""
 
-    read_coded: Callable[[], Coded]
+    read_coded: Callable[[int], Coded]  # it may give up beyond that many values
     read_numbers: Callable[[], Column] | None = None
     texts: tuple[TextScan, str] | None = None  # however many differ: a scan, and our name in it
     is_measure: Callable[[], bool] = bool  # it holds real numbers, not categories
+    _coded: list[Coded] = field(default_factory=list, init=False, repr=False)
 
     @classmethod
     def of(cls, name: str, column: Column) -> Self:
@@ -72,9 +74,15 @@ class Field:
             lambda: kind == "f",
         )
 
-    @cached_property
+    @property
     def coded(self) -> Coded:
-        return self.read_coded()
+        return self.coded_up_to(MOST_VALUES)
+
+    def coded_up_to(self, most: int) -> Coded:
+        """Raises TooManyValues rather than read more than `most` of them."""
+        if not self._coded:
+            self._coded.append(self.read_coded(most))
+        return self._coded[0]
 
     @cached_property
     def numbers(self) -> Column:
@@ -125,8 +133,8 @@ def to_number(text: str) -> float:
         return math.nan
 
 
-def _encode(name: str, column: Column) -> Coded:
-    coder = Coder(name)
+def _encode(name: str, column: Column, most: int) -> Coded:
+    coder = Coder(name, most)
     for _, values in pieces(column):
         if values.dtype.kind == "O":
             values = np.array([to_text(value) for value in values.ravel()])

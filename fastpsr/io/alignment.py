@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from fastpsr._types import Array, Mask
 from fastpsr.engine.codes import Coded
 from fastpsr.engine.columns import Column, Computed, as_floats, side_by_side, width
-from fastpsr.engine.fields import Coder, Field
+from fastpsr.engine.fields import FEW_VALUES, Coder, Field
 from fastpsr.engine.spool import Spool
 from fastpsr.errors import InputError, counted, listed
 from fastpsr.io import arrow, joins, numerals
@@ -56,7 +56,7 @@ class Contents:
 
         rows = 0
         spool = Spool()
-        coder = Coder(",".join(label))
+        coder = Coder(",".join(label), FEW_VALUES)
         prints = Spool()
         if commas or ids or (label and not placed_labels) or not (placed or placed_labels):
             for count, scores, words, part in sheet.scan(work):
@@ -75,7 +75,7 @@ class Contents:
             assignment,
             rows,
             side_by_side(placed) if placed else spool if commas else None,
-            placed_labels or (Field(coder.finish) if label else None),
+            placed_labels or (Field(lambda _: coder.finish()) if label else None),
             prints if ids else None,
         )
 
@@ -166,8 +166,9 @@ class Aligned:
         if not self.matched:
             return field
 
-        def coded() -> Coded:
-            return field.coded._replace(codes=self._move(field.coded.codes))
+        def coded(most: int) -> Coded:
+            codes, values = field.coded_up_to(most)
+            return Coded(self._move(codes), values)
 
         def numbers() -> Column:
             return self._move(field.numbers)

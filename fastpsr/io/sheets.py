@@ -137,8 +137,8 @@ class Sheet(ABC):
     def field(self, name: str) -> Field:
         """A column that is read if and when it is asked for."""
 
-        def coded() -> Coded:
-            coder = Coder(name)
+        def coded(most: int) -> Coded:
+            coder = Coder(name, most)
             for values, which in self.scan(lambda batch: encode(batch.column(name))):
                 coder.add(values, which)
             return coder.finish()

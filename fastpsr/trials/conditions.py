@@ -37,7 +37,7 @@ def partitions(table: Table, names: Sequence[str]) -> Coded:
         every = size * len(coded.values)
         pairs = Computed(partial(_paired, size, every), (coded.codes, other.codes))
         found = distinct(replace(table, keep=None, weights=None), pairs, fields.MOST_VALUES)
-        check_few(",".join(names), len(found))
+        check_few(",".join(names), len(found), fields.MOST_VALUES)
         halves = zip(*np.divmod(found, size), strict=True)
         values = [f"{coded.values[a]},{other.values[b]}" for a, b in halves]
         codes: Column = Computed(found.searchsorted, (pairs,))

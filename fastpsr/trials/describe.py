@@ -7,7 +7,7 @@ import numpy as np
 from fastpsr._types import Floats
 from fastpsr.engine.cluster import Client
 from fastpsr.engine.executor import Executor
-from fastpsr.engine.fields import TooManyValues
+from fastpsr.engine.fields import FEW_VALUES, TooManyValues
 from fastpsr.engine.reductions import sum_of
 from fastpsr.engine.tables import Block, Source
 from fastpsr.support.threads import takes_threads
@@ -96,7 +96,9 @@ def _values(source: Source, name: str) -> dict[str, int] | None:
     if source[0].fields[name].is_measure():
         return None
     try:
-        counts = census(source, [table.fields[name].coded for table in source])
+        counts = census(source, [table.fields[name].coded_up_to(FEW_VALUES) for table in source])
     except TooManyValues:
+        return None
+    if len(counts) > FEW_VALUES:
         return None
     return {value: int(pair.sum()) for value, pair in counts.items()}

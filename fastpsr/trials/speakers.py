@@ -99,11 +99,10 @@ def _match(pattern: re.Pattern[str], half: int | None, text: str) -> str:
     return speaker
 
 
-def _extract(field: Field, speaker_of: Callable[[str], str], encode: Encode) -> Coded:
+def _extract(field: Field, speaker_of: Callable[[str], str], encode: Encode, most: int) -> Coded:
     if not field.texts:
-        values, which = np.unique(list(map(speaker_of, field.coded.values)), return_inverse=True)
-        return Coded(field.coded.lookup(which), values.tolist())
-    (scan, name), coder = field.texts, Coder("--speaker-pattern's matches")
+        return field.coded.recoded(map(speaker_of, field.coded.values))
+    (scan, name), coder = field.texts, Coder("--speaker-pattern's matches", most)
     batches: Iterator[tuple[list[str], Array]] = (encode(part) for (part,) in scan([name]))
     for texts, positions in batches:
         coder.add(map(speaker_of, texts), positions)

@@ -61,7 +61,7 @@ class ArraySheet(Sheet):
     def field(self, name: str) -> Field:
         field = cache(lambda: Field.of(name, self.in_place(name)))
         return Field(
-            lambda: field().coded,
+            lambda most: field().coded_up_to(most),
             lambda: field().numbers,
             (self.texts, name),
             lambda: self.entries[name].kind == "f",

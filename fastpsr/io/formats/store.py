@@ -14,7 +14,7 @@ from fastpsr.engine.codes import Coded
 from fastpsr.engine.columns import Column, as_floats, pieces, ranges, width
 from fastpsr.engine.counts import count_trials
 from fastpsr.engine.executor import Executor
-from fastpsr.engine.fields import Coder, Field, TextScan, TooManyValues
+from fastpsr.engine.fields import FEW_VALUES, Coder, Field, TextScan, TooManyValues
 from fastpsr.engine.files import File
 from fastpsr.engine.tables import Source, Table
 from fastpsr.errors import InputError
@@ -99,7 +99,7 @@ class StoreSheet(ArraySheet):
         if kind == "codes":
             values = self._values(path).to_pylist
             return Field(
-                lambda: Coded(self.in_place(path), values()),
+                lambda _: Coded(self.in_place(path), values()),
                 is_measure=lambda: are_measures(values()),
             )
         if kind == "text":
@@ -251,10 +251,10 @@ def _shared_fields(source: Source) -> list[str]:
 
 def _coded(source: Source, name: str) -> Coded | None:
     """One coding of the trials that count, or None if there are too many values."""
-    coder = Coder(name)
+    coder = Coder(name, FEW_VALUES)
     try:
         for table in source:
-            coded = table.fields[name].coded
+            coded = table.fields[name].coded_up_to(FEW_VALUES)
             for start, codes in pieces(coded.codes):
                 keep = table.kept(start, start + len(codes))
                 coder.add(coded.values, codes if keep is None else codes[keep])
