@@ -8,6 +8,8 @@ from functools import partial, reduce
 from itertools import accumulate, chain, islice
 from typing import Any, TypeVar
 
+import numpy as np
+
 from fastpsr.engine import cluster, columns
 from fastpsr.engine.cluster import Client
 from fastpsr.engine.reductions import Reduction
@@ -17,6 +19,10 @@ from fastpsr.support.threads import allowed_threads
 
 T = TypeVar("T")
 Item = TypeVar("Item")
+
+# Once glibc has seen an array this large freed, it keeps smaller ones for reuse. Otherwise every
+# block's arrays are fresh pages, which can cost as much as the work on them. This touches no page.
+np.empty(31 << 20, np.uint8)
 
 
 class Executor:
