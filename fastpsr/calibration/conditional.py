@@ -12,7 +12,8 @@ from fastpsr.calibration.model import Model, PlainModel
 from fastpsr.engine.columns import Column, Computed
 from fastpsr.engine.tables import Table
 from fastpsr.errors import InputError, counted, listed
-from fastpsr.trials.conditions import census, partitions, same_value
+from fastpsr.trials.conditions import census, partitions
+from fastpsr.trials.filters import same_value
 
 
 @dataclass(frozen=True, eq=False)

@@ -27,7 +27,7 @@ from fastpsr.roc.pav import Ranking, rank, resolve
 from fastpsr.roc.thresholds import FEW_ERRORS, errors_at
 from fastpsr.rules.family import LOG
 from fastpsr.rules.objective import Objective
-from fastpsr.trials import conditions
+from fastpsr.trials import weighting
 from fastpsr.trials.converted import dropped_note
 from fastpsr.trials.scores import Scores
 
@@ -53,7 +53,7 @@ class Evaluator:
             return Group(n_tar, n_non, "no non-targets" if n_tar else "no targets", None)
         result = None
         try:
-            planned = plan(conditions.rebalance(source))
+            planned = plan(weighting.rebalance(source))
             result = self.run(planned)
             result = self.resampled(result, planned)[0] if self.resampling else result
         except MissingTrials as error:

@@ -16,7 +16,7 @@ from fastpsr.evaluation.results import Protocol
 from fastpsr.roc.cprimary import PRIMARY_PRIORS, SRE12
 from fastpsr.roc.dcf import Application
 from fastpsr.support.checks import number
-from fastpsr.trials import conditions
+from fastpsr.trials import conditions, filters, weighting
 from fastpsr.trials.labels import spelling
 
 _ONE_POINT = {  # protocols that take the trials as they are
@@ -77,7 +77,7 @@ def _sre12(source: Source, p_known: float | None) -> Plan:
     def again(tables: Source) -> Source:
         return _sre12(tables, known).source
 
-    tables = [replace(t, balance=again) for t in conditions.reweight(source, codings, shares)]
+    tables = [replace(t, balance=again) for t in weighting.reweight(source, codings, shares)]
     return Plan(tables, SRE12, Protocol("sre12", f"{points}, Pknown {known:g}"))
 
 
@@ -99,16 +99,16 @@ def _sre18_cts(source: Source) -> Plan:
                 return own
     kept = []
     for table in source:
-        match = conditions.matching(table, "phone_num_match", lambda text: text.lower() == "y")
+        match = filters.matching(table, "phone_num_match", lambda text: text.lower() == "y")
         kept.append(table.filtered(Computed(_target_or_no_match, (table.target_column, match))))
     primary = Application(0.01), Application(0.005)
     return Plan(
-        conditions.equalize(kept, partition), primary, Protocol("sre18-cts", statement), apart
+        weighting.equalize(kept, partition), primary, Protocol("sre18-cts", statement), apart
     )
 
 
 def _from(source: Source, wanted: Callable[[str], bool]) -> Source:
-    return [table.filtered(conditions.matching(table, "data_source", wanted)) for table in source]
+    return [table.filtered(filters.matching(table, "data_source", wanted)) for table in source]
 
 
 def _target_or_no_match(is_target: Array, match: Array) -> Mask:

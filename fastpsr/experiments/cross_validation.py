@@ -23,12 +23,13 @@ from fastpsr.rules.prior import prior_log_odds
 from fastpsr.support import progress
 from fastpsr.support.checks import whole
 from fastpsr.support.threads import takes_threads
-from fastpsr.trials.conditions import Names, as_names, rebalance
+from fastpsr.trials.conditions import Names, as_names
 from fastpsr.trials.folds import Folds
 from fastpsr.trials.meaning import Meaning, ScoreType
 from fastpsr.trials.provenance import Action, Step
 from fastpsr.trials.scores import Scores, provenance_of
 from fastpsr.trials.speakers import roster
+from fastpsr.trials.weighting import rebalance
 
 _MOST_FITS = 50_000
 _MOST_WORK = 1e10  # fits times trials: a few minutes

@@ -8,15 +8,15 @@ import numpy as np
 from fastpsr.engine.arrays import one_each
 from fastpsr.engine.columns import Column, Computed, side_by_side
 from fastpsr.engine.counts import find_marked
-from fastpsr.engine.fields import Field, find_name
+from fastpsr.engine.fields import Field
 from fastpsr.engine.tables import Origin, Table
 from fastpsr.errors import InputError, counted, listed, option
 from fastpsr.io.alignment import SHARDS, Aligned, Contents, examples, shared_ids
+from fastpsr.io.conditions import with_conditions
 from fastpsr.io.joins import Repeats, check_distinct, in_same_order
-from fastpsr.io.options import ReadOptions, names_in, vocabulary_of
+from fastpsr.io.options import ReadOptions, vocabulary_of
 from fastpsr.io.roles import Assignment, holds_row_numbers
-from fastpsr.io.sheets import Sheet, encode
-from fastpsr.trials import conditions, speakers
+from fastpsr.io.sheets import Sheet
 
 
 class Assembly(NamedTuple):
@@ -31,18 +31,10 @@ class Assembly(NamedTuple):
 def assemble(
     assignments: list[Assignment], options: ReadOptions, labelled: bool, *, whole: bool
 ) -> Assembly:
-    """The sheets' table, in the first one's order.
-
-    A shard is not `whole`: it need not have every value that `where` asks for.
-    """
+    """The sheets' table, in the first one's order. A shard is not `whole`."""
     parts = _align(assignments)
     table = _table(parts)
-    columns = [_title(assignments[0], table, name) for name in names_in(options.get("speakers"))]
-    if columns or options.get("speaker_pattern") is not None:
-        table = speakers.named(table, columns, options.get("speaker_pattern"), encode)
-    (table,) = conditions.where([table], options.get("where") or {}, checked=whole)
-    if labelled:
-        _check_subset(table, assignments[0], options)
+    table = with_conditions(table, assignments[0], options, labelled=labelled, whole=whole)
     for part in parts[1:]:
         table = _without_missing(table, part, options)
         if part.matched and part.matched.extra and part.scores:
@@ -65,12 +57,6 @@ def assemble(
     if len(parts) > 1:
         line += "; paired by row" if by_row else "; joined by id"
     return Assembly(table, line, has_labels, by_row)
-
-
-def _title(base: Assignment, table: Table, name: str) -> str:
-    """A column's name, from that or from its number in the first sheet."""
-    by_number = {str(number): title for number, title in enumerate(base.titles.values(), 1)}
-    return name if find_name(table.fields, name) else by_number.get(name, name)
 
 
 def _align(assignments: list[Assignment]) -> list[Aligned]:
@@ -223,20 +209,3 @@ def _note_extra(count: int, scores: Assignment, key: Assignment) -> None:
     scores.sheet.notes.append(
         f"left out {extra} of {scores.sheet.name} that {key.sheet.name} does not name."
     )
-
-
-def _check_subset(table: Table, base: Assignment, options: ReadOptions) -> None:
-    """ASVspoof 2021's keys hold three evaluations, whose pooled figures mean nothing."""
-    if base.layout.startswith("ASVspoof 2021") and not find_name(
-        options.get("where") or {}, "subset"
-    ):
-        subsets = (
-            conditions.census([table], [table.field("subset").coded])
-            if "subset" in table.fields
-            else {}
-        )
-        if len(subsets) > 1:
-            raise InputError(
-                f"{base.sheet.name} holds the subsets {listed(subsets)}. Choose one, as with "
-                "--where subset=eval."
-            )

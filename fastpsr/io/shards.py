@@ -18,7 +18,8 @@ from fastpsr.io.formats.registry import open_sheets, split_path
 from fastpsr.io.options import ReadOptions, vocabulary_of
 from fastpsr.io.sheets import Batch, Sheet
 from fastpsr.support.atomic import DRAFT, is_store_name
-from fastpsr.trials.conditions import natural, where
+from fastpsr.trials.conditions import natural
+from fastpsr.trials.filters import where
 from fastpsr.trials.provenance import Action
 
 T = TypeVar("T")

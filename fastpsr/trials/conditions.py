@@ -1,7 +1,7 @@
-"""Choosing, grouping and weighting trials by their conditions. Nothing here reads a score."""
+"""Counting and grouping trials by their conditions."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -9,13 +9,12 @@ import numpy as np
 
 from fastpsr._types import Array, Floats
 from fastpsr.engine import fields
-from fastpsr.engine.codes import Coded, Lookup, code_type, look_up
+from fastpsr.engine.codes import Coded, Lookup, code_type
 from fastpsr.engine.columns import Column, Computed, side_by_side
 from fastpsr.engine.counts import count_values, distinct
 from fastpsr.engine.dealing import Dealt
-from fastpsr.engine.fields import check_few, to_text
+from fastpsr.engine.fields import check_few
 from fastpsr.engine.tables import Source, Table
-from fastpsr.errors import InputError, listed
 
 Names = str | Sequence[str]
 _MOST_FILTERED = 3  # groups that each read the whole set; more of them are dealt out first
@@ -62,52 +61,6 @@ def census(
     return {value: totals[value] for value in sorted(totals, key=natural)}
 
 
-def matching(table: Table, name: str, test: Callable[[str], bool]) -> Column:
-    """For each trial, whether its value passes the test."""
-    coded = table.field(name).coded
-    return coded.lookup(map(test, coded.values))
-
-
-def choices(choice: object) -> list[str]:
-    """One value, or several, as texts."""
-    if isinstance(choice, Iterable) and not isinstance(choice, str | bytes):
-        return [to_text(value) for value in choice]
-    return [to_text(choice)]
-
-
-def same_value(value: str, known: Iterable[str]) -> str | None:
-    """The value as `known` has it. Formats differ in writing 1 or 1.0, and true or True."""
-
-    def bare(text: str) -> str:
-        return re.sub(
-            r"(?<=[0-9])\.0+(?=,|$)|\b(true|false)\b",
-            lambda m: (m[1] or "").lower(),
-            text,
-            flags=re.I,
-        )
-
-    alike = [value] if value in known else [each for each in known if bare(each) == bare(value)]
-    return alike[0] if len(alike) == 1 else None
-
-
-def where(source: Source, wanted: Mapping[str, object], *, checked: bool = True) -> Source:
-    """The trials that have the given value, or one of the given values, of each condition.
-
-    Unless `checked`, a value may be absent, as it may from one shard.
-    """
-    for name, choice in wanted.items():
-        values = set(choices(choice))
-        present = {value for table in source for value in table.field(name).coded.values}
-        values = {same_value(value, present) or value for value in values}
-        if checked and (absent := values - present):
-            raise InputError(
-                f"no trial has {name} = {min(absent)!r}. "
-                f"The values are {listed(sorted(present, key=natural))}."
-            )
-        source = [table.filtered(matching(table, name, values.__contains__)) for table in source]
-    return source
-
-
 def groups(
     source: Source, names: Sequence[str], *, in_place: bool = False
 ) -> Iterator[tuple[str, Source]]:
@@ -133,34 +86,6 @@ def groups(
         yield value, tables
 
 
-def equalize(source: Source, names: Sequence[str]) -> Source:
-    """Weights under which each partition that has a class holds an equal share of it."""
-    tables = reweight(source, [partitions(table, names) for table in source], lambda _: (1, 1))
-    return [replace(table, balance=partial(equalize, names=names)) for table in tables]
-
-
-def rebalance(source: Source) -> Source:
-    """Equalise again, if the trials were equalised before some of them were left out."""
-    return source[0].balance(source) if source[0].balance else source
-
-
-def reweight(
-    source: Source, codings: Sequence[Coded], shares: Callable[[str], tuple[float, float]]
-) -> Source:
-    """Scale the weights so that each value's (non-targets, targets) weigh `shares(value)`."""
-    totals = census(source, codings, weighted=True)
-    tables = []
-    for table, coded in zip(source, codings, strict=True):
-        masses = np.array([totals.get(value, np.zeros(2)) for value in coded.values])
-        wanted = np.array([shares(value) for value in coded.values], float)
-        factors = np.divide(wanted, masses, out=np.zeros_like(masses), where=masses > 0)
-        weights = Computed(partial(_factor, factors), (coded.codes, table.target_column))
-        tables.append(table.weighted(weights))
-        if (counts := table.known_counts) and wanted.all():  # no trial has lost its weight
-            tables[-1].remember(*counts)
-    return tables
-
-
 def with_quality(table: Table, names: Sequence[str]) -> Table:
     """The table with numeric fields as further systems."""
     measures = [table.field(name).numbers for name in names]
@@ -176,13 +101,6 @@ def _paired(size: int, every: int, first: Array, second: Array) -> Array:
     pairs *= size
     pairs += second.astype(pairs.dtype, copy=False)
     return pairs
-
-
-def _factor(factors: Floats, codes: Array, is_target: Array) -> Floats:
-    places = codes.astype(code_type(factors.size))
-    places += places
-    places += is_target
-    return look_up(factors.ravel(), places)
 
 
 def natural(text: str) -> list[tuple[int, str]]:

@@ -16,8 +16,9 @@ from fastpsr.engine.columns import Computed, width
 from fastpsr.engine.counts import find_marked
 from fastpsr.engine.tables import Source, Table
 from fastpsr.errors import InputError, counted, option
-from fastpsr.trials.conditions import rebalance, with_quality
+from fastpsr.trials.conditions import with_quality
 from fastpsr.trials.meaning import Meaning
+from fastpsr.trials.weighting import rebalance
 
 
 class UnusableScore(Exception):

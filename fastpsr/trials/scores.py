@@ -16,10 +16,12 @@ from fastpsr.engine.fields import Field
 from fastpsr.engine.tables import Origin, Source, Table
 from fastpsr.errors import InputError, MissingTrials, counted, listed
 from fastpsr.support.checks import whole
-from fastpsr.trials.conditions import as_names, choices, equalize, rebalance, where
+from fastpsr.trials.conditions import as_names
+from fastpsr.trials.filters import choices, where
 from fastpsr.trials.labels import Vocabulary
 from fastpsr.trials.provenance import Action, Provenance, Step
 from fastpsr.trials.speakers import SIDES
+from fastpsr.trials.weighting import equalize, rebalance
 
 MOST_SYSTEMS = 256
 _WEIGHT_RANGE = (1e-100, 1e100)  # so that a product of two sums of weights is a normal float

@@ -24,7 +24,7 @@ from fastpsr.experiments.sweeps.results import Sweep, SweepCell
 from fastpsr.roc.dcf import Application
 from fastpsr.rules.family import NAMED, Rule, as_grid
 from fastpsr.support.threads import takes_threads
-from fastpsr.trials import conditions
+from fastpsr.trials import conditions, filters
 from fastpsr.trials.conditions import Names
 from fastpsr.trials.converted import Converted, dropped_note
 from fastpsr.trials.meaning import Meaning, ScoreType, check_as_trained
@@ -194,7 +194,7 @@ def _matched(
     """TEST's groups under DEV's spellings of their values."""
     matched: dict[str, Source] = {}
     for value, tables in tests.items():
-        if (known := conditions.same_value(value, devs)) is None:
+        if (known := filters.same_value(value, devs)) is None:
             raise InputError(
                 f"TEST has trials with {','.join(by)} = {value!r}, and DEV has none. "
                 "Leave them out with --where."
