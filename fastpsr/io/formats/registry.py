@@ -11,7 +11,7 @@ from fastpsr.io.formats import hdf5
 from fastpsr.io.formats.arrays import is_hdf5, open_hdf5, rewrite_hdf5
 from fastpsr.io.formats.base import Format, Request, Trials
 from fastpsr.io.formats.frames import is_parquet, open_frame, open_parquet, write_parquet
-from fastpsr.io.formats.matrices import is_matrix, open_matrix, write_matrix
+from fastpsr.io.formats.bosaris import is_matrix, open_matrix, write_matrix
 from fastpsr.io.formats.numpy_files import (
     is_npy,
     is_npz,
