@@ -11,7 +11,7 @@ from typing import Any, BinaryIO, Self
 
 import numpy as np
 
-from fastpsr._types import Array
+from fastpsr._types import Array, Ints
 from fastpsr.engine.columns import width
 from fastpsr.errors import InputError
 
@@ -89,12 +89,22 @@ class Contiguous:
         data = self.file.map(self.offset + start * row, (stop - start) * row)
         return data.view(self.dtype).reshape(-1, *self.shape[1:])
 
+    def gather(self, starts: Ints, sizes: Ints) -> Array:
+        """Several ranges of rows, end to end. A map of each would cost more than the copy."""
+        out = np.empty((sizes.sum(), *self.shape[1:]), self.dtype)
+        with self.file.open() as stream:
+            for start, part in zip(starts.tolist(), np.split(out, np.cumsum(sizes)), strict=False):
+                stream.seek(self.offset + start * out.strides[0])
+                stream.readinto(part.view(np.uint8).data)  # type: ignore[attr-defined]
+        return out
+
 
 @dataclass(frozen=True)
 class Strided(Contiguous):
     """An array in column order, or one field of an array of records."""
 
     strides: tuple[int, ...]
+    gather = None  # type: ignore[assignment]  # a row is no run of bytes
 
     def read(self, start: int, stop: int) -> Array:
         shape = stop - start, *self.shape[1:]
