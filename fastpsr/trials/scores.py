@@ -19,6 +19,7 @@ from fastpsr.support.checks import whole
 from fastpsr.trials.conditions import as_names
 from fastpsr.trials.filters import choices, where
 from fastpsr.trials.labels import Vocabulary
+from fastpsr.trials.matrices import MaskName, matrix_table
 from fastpsr.trials.provenance import Action, Provenance, Step
 from fastpsr.trials.speakers import SIDES
 from fastpsr.trials.weighting import equalize, rebalance
@@ -126,6 +127,52 @@ class Scores:
         if weights is not None:
             table = _weigh(table, one_each(as_column(weights, "weights"), scores, "weights"))
         return cls._of([Vocabulary().label(table, column)], Provenance())
+
+    @classmethod
+    def from_matrix(
+        cls,
+        scores: ArrayLike,
+        labels: ArrayLike | None = None,
+        *,
+        speakers: tuple[ArrayLike, ArrayLike] | None = None,
+        mask: ArrayLike | MaskName | None = None,
+    ) -> Self:
+        """The scores of every model against every segment, read where they are.
+
+        Parameters
+        ----------
+        scores : array_like
+            Of shape (models, segments).
+        labels : array_like, optional
+            Of the same shape: True/False, 1/0, 1/-1, or words like "target". Without them, a
+            trial is a target if its two speakers are the same.
+        speakers : pair of array_like, optional
+            (the speaker of each row, the speaker of each column). They are kept as the conditions
+            `enrol_speaker` and `test_speaker`.
+        mask : array_like or {"upper", "off-diagonal"}, optional
+            True for the cells that are trials; the others may hold anything. For one set against
+            itself, "upper" leaves out the diagonal and the mirrored half, and "off-diagonal"
+            only the diagonal.
+
+        Returns
+        -------
+        Scores
+            The trials, row after row. Their ids, `enrol` and `test`, are the numbers of their
+            row and column, from 0.
+
+        Raises
+        ------
+        InputError
+            If the shapes differ, a label is unknown, or a class is empty.
+
+        Examples
+        --------
+        >>> cosines = [[1.0, 0.8, 0.1], [0.8, 1.0, 0.3], [0.1, 0.3, 1.0]]
+        >>> who = ["ann", "ann", "bob"]
+        >>> Scores.from_matrix(cosines, speakers=(who, who), mask="upper")
+        <Scores: 1 target, 2 non-targets, 1 system>
+        """
+        return cls._of([matrix_table(scores, labels, speakers, mask)], Provenance())
 
     @property
     def description(self) -> str:

@@ -1,7 +1,7 @@
 """Who speaks on the two sides of each trial. Trials that share a speaker are not independent."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import compress
@@ -44,10 +44,7 @@ def roster(source: Source, without: str) -> Roster:
         return Roster(tables, size, None, [note])
     codings = [[table.fields[side].coded for table in source] for side in SIDES]
     names = sorted({name for side in codings for name in census(source, side)}, key=natural)
-    if nobody := [name for name in names if name.strip() in _NOBODY]:
-        raise InputError(
-            f"some trials have no speaker ({listed(nobody)}). Name one, or leave them out."
-        )
+    check_named(names)
     code = {name: i for i, name in enumerate(names)}
     tables, odd = [], np.zeros(2, int)
     for table, *sides in zip(source, *codings, strict=True):
@@ -64,6 +61,13 @@ def roster(source: Source, without: str) -> Roster:
         "has two names, their trials pass for more independent than they are.",
     ]
     return Roster(tables, len(names), names, list(compress(notes, odd)))
+
+
+def check_named(speakers: Iterable[str]) -> None:
+    if nobody := [name for name in speakers if name.strip() in _NOBODY]:
+        raise InputError(
+            f"some trials have no speaker ({listed(nobody)}). Name one, or leave them out."
+        )
 
 
 def named(table: Table, columns: Sequence[str], pattern: str | None, encode: Encode) -> Table:

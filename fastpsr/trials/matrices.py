@@ -1,0 +1,124 @@
+"""Trials as the cells of a matrix: their ids, their speakers and labels, and which cells count."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastpsr._types import Array, Mask
+from fastpsr.engine.arrays import as_column
+from fastpsr.engine.codes import Along, Coded, code_type
+from fastpsr.engine.columns import Column, Computed, as_floats
+from fastpsr.engine.fields import Field, in_one_coding, to_text
+from fastpsr.engine.matrices import Cells, OffDiagonal
+from fastpsr.engine.tables import Origin, Table
+from fastpsr.errors import InputError, option, warn
+from fastpsr.trials.conditions import census
+from fastpsr.trials.labels import Vocabulary
+from fastpsr.trials.speakers import SIDES, check_named
+
+MaskName = Literal["upper", "off-diagonal"]
+
+IDS = "enrol", "test"
+_CORNER = 32  # the rows and columns in which a matrix is tested for symmetry
+
+
+def matrix_table(
+    scores: ArrayLike,
+    labels: ArrayLike | None,
+    speakers: tuple[ArrayLike, ArrayLike] | None,
+    mask: ArrayLike | MaskName | None,
+) -> Table:
+    """Users' arrays as a labelled table."""
+    matrix = as_column(scores, "scores")
+    if len(matrix.shape) != 2 or not all(matrix.shape):
+        raise InputError(f"the scores have shape {matrix.shape}; it must be (models, segments).")
+    shape = rows, across = matrix.shape
+
+    def cells(values: ArrayLike, name: str) -> Column:
+        if (column := as_column(values, name, numeric=False)).shape != shape:
+            raise InputError(f"the scores have shape {shape} and the {name} {column.shape}.")
+        return Cells(column)
+
+    fields = {IDS[axis]: along(numbered(shape[axis]), shape, axis) for axis in (0, 1)}
+    if speakers is not None:
+        sides = [np.asarray(side) for side in speakers]
+        if [side.shape for side in sides] != [(rows,), (across,)]:
+            raise InputError(
+                f"speakers must be a pair: one for each of the {rows:,} rows, and one for each of "
+                f"the {across:,} columns."
+            )
+        fields |= {SIDES[i]: along(list(map(to_text, sides[i].tolist())), shape, i) for i in (0, 1)}
+    elif labels is None:
+        raise InputError("give labels, or the speakers from which they follow.")
+    origin = Origin("the scores", lambda cell: f"cell {divmod(int(cell), across)} of the scores")
+    table = Table(origin, Cells(matrix), False, fields=fields, ids=IDS)
+    if isinstance(mask, str):
+        table = table.filtered(named_mask(mask, shape))
+    elif mask is not None:
+        table = table.filtered(Computed(_as_mask, (cells(mask, "mask"),)))
+    warn(*self_trials_note(matrix, table))
+    return with_labels(table, same_speaker(table) if labels is None else cells(labels, "labels"))
+
+
+def with_labels(table: Table, labels: Column) -> Table:
+    table = replace(table, fields={**table.fields, "label": Field.of("label", labels)})
+    return Vocabulary().label(table, labels)
+
+
+def numbered(size: int) -> list[str]:
+    """The ids of a side that has none of its own."""
+    return list(map(str, range(size)))
+
+
+def along(texts: Sequence[str], shape: tuple[int, int], axis: int) -> Field:
+    """A field with one text for each row of a matrix, or with `axis` 1 for each column."""
+    numbers = np.arange(len(texts), dtype=code_type(len(texts)))
+    return Field(lambda _: Coded(Along(numbers, shape, axis), list(texts)).recoded(texts))
+
+
+def named_mask(name: str, shape: tuple[int, int]) -> Column:
+    """The cells that count when one set is scored against itself."""
+    if name not in get_args(MaskName):
+        raise InputError(f"--mask must be {' or '.join(get_args(MaskName))}, not {name!r}.")
+    if shape[0] != shape[1]:
+        raise InputError(
+            f"--mask {name} is for one set against itself, and the matrix has shape {shape}. "
+            "Leave it out."
+        )
+    return Cells(OffDiagonal(shape[0], both_sides=name == "off-diagonal"))
+
+
+def same_speaker(table: Table) -> Column:
+    """The labels that follow from a table's speakers."""
+    codings = [table.fields[side].coded for side in SIDES]
+    for coded in codings:
+        try:
+            check_named(coded.values)
+        except InputError:  # which matters only in trials that count
+            check_named(census([table], [coded]))
+    return Computed(np.equal, tuple(in_one_coding(codings)[0]))
+
+
+def self_trials_note(matrix: Column, table: Table) -> list[str]:
+    """A symmetric matrix is one set against itself, whose diagonal holds no real trial."""
+    size = min(_CORNER, *matrix.shape)
+    if matrix.shape[0] != matrix.shape[1] or size < 4:
+        return []
+    corner, keep = as_floats(matrix.read(0, size)[:, :size]), table.kept(0, 1)
+    with np.errstate(all="ignore"):
+        is_symmetric = np.allclose(corner, corner.T, atol=1e-4 * corner.std()) and corner.std() > 0
+    if not is_symmetric or (keep is not None and not keep[0]):
+        return []
+    return [
+        "the matrix looks like one set against itself, and its diagonal counts as trials. To leave "
+        f"out that and the mirrored half, use {option('mask', 'upper')}."
+    ]
+
+
+def _as_mask(values: Array) -> Mask:
+    if values.dtype != bool and not np.isin(values, (0, 1)).all():
+        raise InputError("a mask must hold only True and False, or 1 and 0.")
+    return values.astype(bool, copy=False)
