@@ -138,4 +138,8 @@ def _titles(trials: Trials, base: Assignment) -> tuple[str, dict[str, str]]:
 
 
 def _columns(names: dict[str, str], batch: Batch) -> tuple[int, dict[str, pa.Array]]:
-    return batch.rows, {title: batch.column(name) for title, name in names.items()}
+    columns = {title: batch.column(name) for title, name in names.items()}
+    for title, column in columns.items():
+        if pa.types.is_dictionary(column.type):  # each batch may have a dictionary of its own
+            columns[title] = column.dictionary_decode()
+    return batch.rows, columns
