@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from fastpsr.io.options import ReadOptions
 
 _FILES = "Files"
+_MATRICES = "Matrices"
 _COLUMNS = "Columns, where a file is ambiguous"
 
 
@@ -43,6 +44,19 @@ class Reading:
     ] = None
     speaker_pattern: Annotated[
         str | None, text("REGEX", "Finds the speaker in each id: '^[^/]+' for VoxCeleb.", _FILES)
+    ] = None
+    matrix: Annotated[
+        bool,
+        flag("--matrix", "The files are .npy or text matrices of (models, segments).", _MATRICES),
+    ] = False
+    row_speakers: Annotated[
+        str | None, text("FILE", "A line for each row: 'speaker' or 'id speaker'.", _MATRICES)
+    ] = None
+    column_speakers: Annotated[str | None, text("FILE", "The same for the columns.", _MATRICES)] = (
+        None
+    )
+    mask: Annotated[
+        str | None, text("CELLS", "For one set against itself: upper or off-diagonal.", _MATRICES)
     ] = None
     threads: Threads = None
 

@@ -1,6 +1,7 @@
 """Several sheets of the same trials as one table."""
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,14 +10,20 @@ from fastpsr.engine.arrays import one_each
 from fastpsr.engine.columns import Column, Computed, side_by_side
 from fastpsr.engine.counts import find_marked
 from fastpsr.engine.fields import Field
+from fastpsr.engine.matrices import Cells
 from fastpsr.engine.tables import Origin, Table
 from fastpsr.errors import InputError, counted, listed, option
 from fastpsr.io.alignment import SHARDS, Aligned, Contents, examples, shared_ids
 from fastpsr.io.conditions import with_conditions
+from fastpsr.io.formats.matrices import MatrixSheet
 from fastpsr.io.joins import Repeats, check_distinct, in_same_order
-from fastpsr.io.options import ReadOptions, vocabulary_of
+from fastpsr.io.matrix_alignment import can_align_in_place, matrix_parts
+from fastpsr.io.options import ReadOptions, needs_cells, vocabulary_of
+from fastpsr.io.parts import Part
 from fastpsr.io.roles import Assignment, holds_row_numbers
 from fastpsr.io.sheets import Sheet
+from fastpsr.trials.matrices import same_speaker, self_trials_note, with_labels
+from fastpsr.trials.speakers import SIDES
 
 
 class Assembly(NamedTuple):
@@ -32,28 +39,40 @@ def assemble(
     assignments: list[Assignment], options: ReadOptions, labelled: bool, *, whole: bool
 ) -> Assembly:
     """The sheets' table, in the first one's order. A shard is not `whole`."""
-    parts = _align(assignments)
-    table = _table(parts)
-    table = with_conditions(table, assignments[0], options, labelled=labelled, whole=whole)
+    if can_align_in_place(assignments):
+        parts = matrix_parts(assignments, options)
+    elif needs_cells(options) or _is_labelled_by_speakers(assignments[0]):
+        raise InputError(
+            "a mask, or the speakers of a matrix, need each input and the key to be a matrix with "
+            "no id twice along a side. Mend that, or leave those options out."
+        )
+    else:
+        parts = [_list_part(each) for each in _align(assignments)]
+    base = parts[0]
+    sheet = base.assignment.sheet
+    table = with_conditions(_table(parts), base.assignment, options, labelled=labelled, whole=whole)
     for part in parts[1:]:
-        table = _without_missing(table, part, options)
-        if part.matched and part.matched.extra and part.scores:
-            _note_extra(part.matched.extra, part.other.assignment, assignments[0])
+        table = _without_missing(table, base, part, options)
+        if part.extra and part.scores:
+            _note_extra(part.extra, part.assignment, base.assignment)
+    if _is_labelled_by_speakers(base.assignment) and isinstance(base.scores, Cells):
+        sheet.notes += self_trials_note(base.scores.matrix, table)
 
-    keys = [part for part in parts if part.other.labels]
-    has_labels = assignments[0].sheet.is_target is not None
+    keys = [part for part in parts if part.labels]
+    has_labels = sheet.is_target is not None
     try:
-        if keys:
+        if _is_labelled_by_speakers(base.assignment):
+            table, has_labels = with_labels(table, same_speaker(table)), True
+        elif keys:
             tables = [vocabulary_of(options).label(table, _labels(part, table)) for part in keys]
-            table = _agreed(tables, keys)
-            has_labels = True
+            table, has_labels = _agreed(tables, keys), True
     except InputError as error:
         if labelled:
             raise
-        assignments[0].sheet.notes.append(f"the labels were not used: {error}")
+        sheet.notes.append(f"the labels were not used: {error}")
 
-    line = "; ".join(part.other.assignment.describe() for part in parts)
-    by_row = len(parts) > 1 and not all(part.other.prints for part in parts)
+    line = "; ".join(part.assignment.describe() for part in parts)
+    by_row = len(parts) > 1 and not all(part.by_id for part in parts)
     if len(parts) > 1:
         line += "; paired by row" if by_row else "; joined by id"
     return Assembly(table, line, has_labels, by_row)
@@ -101,26 +120,29 @@ def _note_repeats(shards: Contents, prints: Column) -> None:
         )
 
 
-def _table(parts: list[Aligned]) -> Table:
-    base = parts[0].base.assignment
+def _is_labelled_by_speakers(base: Assignment) -> bool:
+    return isinstance(base.sheet, MatrixSheet) and base.roles.label == SIDES
+
+
+def _table(parts: list[Part]) -> Table:
+    """It has every sheet's other columns: the earlier sheet's, where two have the same name."""
+    base = parts[0].assignment
     scored = [part for part in parts if part.scores]
-    keys = [Origin(part.other.sheet.name, part.locate) for part in parts if part.other.labels]
-    weights = [
-        part.carry(Field.of("weights", stored)).numbers
-        for part in parts
-        if (stored := part.other.sheet.weights)
-    ]
-    name = " and ".join(part.other.sheet.name for part in scored)
+    keys = (Origin(part.assignment.sheet.name, part.locate) for part in parts if part.labels)
+    fields: dict[str, Field] = {}
+    for part in parts:
+        fields |= {name: field for name, field in part.fields.items() if name not in fields}
     return Table(
         Origin(
-            name,
+            " and ".join(part.assignment.sheet.name for part in scored),
             lambda row: " and ".join(part.locate(row) for part in scored),
-            next(iter(keys), None),
+            next(keys, None),
         ),
         side_by_side([part.scores for part in scored if part.scores]),
         bool(base.sheet.is_target),
-        next(iter(weights), None),
-        fields=_fields(parts),
+        next((part.weights for part in parts if part.weights), None),
+        parts[0].present,
+        fields,
         ids=tuple(base.titles[name] for name in base.roles.ids),
     )
 
@@ -140,36 +162,42 @@ def _check_ids(sheets: list[tuple[Sheet, tuple[str, ...]]]) -> bool:
     )
 
 
-def _fields(parts: list[Aligned]) -> dict[str, Field]:
-    """Every sheet's other columns, the earlier sheet's where two have the same name."""
-    fields: dict[str, Field] = {}
-    for part in parts:
-        assignment = part.other.assignment
-        labels = part.other.labels
-        sheet = assignment.sheet
-        roles = assignment.roles
-        for name, title in assignment.titles.items():
-            spare = name in roles.scores or (part is not parts[0] and name in roles.ids)
-            spare |= name not in roles.ids and holds_row_numbers(sheet, name)
-            if not spare and (name,) != roles.label and title not in (*fields, "score"):
-                fields[title] = part.carry(sheet.field(name))
-        if labels and "label" not in fields:
-            field = labels if isinstance(labels, Field) else Field.of("label", labels)
-            fields["label"] = part.carry(field)
-    return fields
+def _list_part(aligned: Aligned) -> Part:
+    contents = aligned.other
+    sheet, roles = contents.sheet, contents.assignment.roles
+    fields = {}
+    for name, title in contents.assignment.titles.items():
+        spare = name in roles.scores or (contents is not aligned.base and name in roles.ids)
+        spare |= name not in roles.ids and holds_row_numbers(sheet, name)
+        if not spare and (name,) != roles.label and title != "score":
+            fields[title] = aligned.carry(sheet.field(name))
+    if labels := contents.labels:
+        field = aligned.carry(labels if isinstance(labels, Field) else Field.of("label", labels))
+        fields.setdefault("label", field)
+        labels = field if aligned.matched or isinstance(labels, Field) else labels
+    return Part(
+        contents.assignment,
+        contents.rows,
+        aligned.scores,
+        labels,
+        sheet.weights and aligned.carry(Field.of("weights", sheet.weights)).numbers,
+        fields,
+        aligned.present,
+        extra=aligned.matched.extra if aligned.matched else 0,
+        by_id=bool(contents.prints),
+        locate=aligned.locate,
+        examples=partial(examples, contents),
+    )
 
 
-def _labels(part: Aligned, table: Table) -> Field | Column:
-    labels = part.other.labels
-    assert labels
-    if isinstance(labels, Field):
-        return part.carry(labels)
-    if part.matched:
-        return part.carry(Field.of("label", labels))
-    return one_each(labels, table.scores, "labels")
+def _labels(part: Part, table: Table) -> Field | Column:
+    assert part.labels
+    if isinstance(part.labels, Field):
+        return part.labels
+    return one_each(part.labels, table.scores, "labels")
 
 
-def _agreed(tables: list[Table], keys: list[Aligned]) -> Table:
+def _agreed(tables: list[Table], keys: list[Part]) -> Table:
     first = tables[0]
     for table, key in zip(tables[1:], keys[1:], strict=True):
         count, rows = find_marked(
@@ -184,8 +212,8 @@ def _agreed(tables: list[Table], keys: list[Aligned]) -> Table:
     return first
 
 
-def _without_missing(table: Table, part: Aligned, options: ReadOptions) -> Table:
-    base, other = part.base.assignment, part.other.assignment
+def _without_missing(table: Table, first: Part, part: Part, options: ReadOptions) -> Table:
+    base, other = first.assignment, part.assignment
     if not (present := part.present):
         return table
     count, rows = find_marked(table, Computed(np.logical_not, (present,)))
@@ -197,9 +225,9 @@ def _without_missing(table: Table, part: Aligned, options: ReadOptions) -> Table
         )
         if not options.get("allow_missing"):
             way = f"To go on without them, use {option('allow_missing')}"
-            if count == part.base.rows:
-                way = f"No id matches: the scores have {examples(part.other, [0])}. {SHARDS}"
-            raise InputError(f"found {fault}: {examples(part.base, rows)}. {way}.")
+            if count == first.trials:
+                way = f"No id matches: the scores have {part.examples([0])}. {SHARDS}"
+            raise InputError(f"found {fault}: {first.examples(rows)}. {way}.")
         base.sheet.notes.append(f"left out {fault}.")
     return table.filtered(present)
 

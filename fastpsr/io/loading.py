@@ -56,6 +56,14 @@ def load(*systems: Any, **options: Unpack[ReadOptions]) -> Scores:
         The columns of the enrolment and the test speaker.
     speaker_pattern : str, optional
         A regular expression that finds the speaker in those columns or, without them, in the ids.
+    matrix : bool, default False
+        The inputs and the key are matrices of (models, segments): arrays, or text with ids along
+        its edges. HDF5 files in BOSARIS's layout need no option. The next three imply it.
+    row_speakers, column_speakers : path, optional
+        Files with a line for each row or column: its speaker, or its id and its speaker. Without
+        a key, the labels follow from the speakers.
+    mask : {"upper", "off-diagonal"}, optional
+        For one set against itself, the cells that are trials.
     where : mapping, optional
         Keeps the trials with the given value, or one of the given values, of each condition. It
         acts before a label or a missing score is checked.
@@ -101,6 +109,8 @@ def gather(systems: Sequence[Any], options: ReadOptions, *, labelled: bool) -> T
         file for each in (named, *files) for file in each if isinstance(file, str | os.PathLike)
     ]
     paths = list(dict.fromkeys(split_path(file)[0] for file in given))
+    lists = options.get("row_speakers"), options.get("column_speakers")
+    paths += [os.fspath(path) for path in lists if path]
     if sum(isinstance(each[0], str) and each[0] == "-" for each in files) > 1:
         raise InputError("standard input ('-') can stand for only one file.")
     key = files.pop() if options.get("key") is not None else None

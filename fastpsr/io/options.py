@@ -26,6 +26,10 @@ class ReadOptions(TypedDict, total=False):
     encoding: str | None
     speakers: Columns
     speaker_pattern: str | None
+    matrix: bool
+    row_speakers: Any
+    column_speakers: Any
+    mask: Literal["upper", "off-diagonal"] | None
     where: Mapping[str, object] | None
     allow_missing: bool
     threads: int | None
@@ -40,6 +44,25 @@ def check_options(options: ReadOptions) -> None:
     if not isinstance(options.get("where") or {}, Mapping):
         raise InputError('where must map names to values, as in {"gender": "f"}.')
     vocabulary_of(options)
+
+
+def wants_matrices(options: ReadOptions) -> bool:
+    """Each option that only a matrix can take says that the inputs are matrices."""
+    return bool(options.get("matrix")) or needs_cells(options)
+
+
+def needs_cells(options: ReadOptions) -> bool:
+    """Whether an option speaks of a matrix's rows and columns, which a list does not have."""
+    return options.get("mask") is not None or _lists_speakers(options)
+
+
+def names_speakers(options: ReadOptions) -> bool:
+    has_pattern = options.get("speaker_pattern") is not None
+    return has_pattern or bool(names_in(options.get("speakers"))) or _lists_speakers(options)
+
+
+def _lists_speakers(options: ReadOptions) -> bool:
+    return bool(options.get("row_speakers") or options.get("column_speakers"))
 
 
 def vocabulary_of(options: ReadOptions) -> Vocabulary:

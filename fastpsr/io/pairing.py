@@ -7,8 +7,9 @@ from typing import Any
 
 from fastpsr.errors import InputError, listed, warn
 from fastpsr.io.alignment import SHARDS
+from fastpsr.io.formats.matrices import MatrixSheet
 from fastpsr.io.formats.registry import open_sheets, split_path
-from fastpsr.io.options import ReadOptions, inputs_in
+from fastpsr.io.options import ReadOptions, inputs_in, names_speakers, wants_matrices
 from fastpsr.io.roles import Assignment, Need, assign
 from fastpsr.io.shards import Chain, identity
 from fastpsr.io.sheets import Sheet
@@ -28,6 +29,8 @@ def sheets_of(
     """
     n_tar, n_non = len(inputs_in(options.get("tar"))), len(inputs_in(options.get("non")))
     if n_tar or n_non:
+        if wants_matrices(options):
+            raise InputError("a matrix holds both classes. Give it as the input, not with --tar.")
         if systems or n_tar != n_non:
             raise InputError(
                 "give --tar and --non together, once for each system, and no other input."
@@ -77,19 +80,21 @@ def _note_unlike_numbers(inputs: list[list[Any]]) -> None:
         warn(f"the shards from {firsts} on are paired in order, but are not numbered alike.")
 
 
-def _open(files: list[Any], options: ReadOptions, alone: bool) -> list[Sheet]:
+def _open(files: list[Any], options: ReadOptions, alone: bool, is_key: bool = False) -> list[Sheet]:
     """Shards that must be parsed make one sheet, and those that are read in place one each."""
-    sheets = open_sheets(files[0], options, alone=alone)
+    sheets = open_sheets(files[0], options, alone=alone, is_key=is_key)
     if len(files) > 1 and sheets[0].can_chain:
         return [Chain(sheets[0], files, options, alone)]
     return sheets + [
-        sheet for file in files[1:] for sheet in open_sheets(file, options, alone=alone)
+        sheet
+        for file in files[1:]
+        for sheet in open_sheets(file, options, alone=alone, is_key=is_key)
     ]
 
 
 def _whole(files: list[Any], options: ReadOptions, is_target: bool | None) -> list[Sheet]:
     """The sheets of a key, or of one class."""
-    sheets = _open(files, options, alone=is_target is not None)
+    sheets = _open(files, options, is_target is not None, is_key=is_target is None)
     for sheet in sheets:
         if sheet.is_target is not None:
             raise InputError(
@@ -117,6 +122,8 @@ def assignments_of(
         elif labelled and not assignments[0].roles.label:  # or else the key gives only conditions
             assign(key_sheet, Need.KEY, options)
         return [key, *assignments] if labelled else [*assignments, key]
+    if labelled and isinstance(sheets[0], MatrixSheet) and names_speakers(options):
+        sheets[0].label_by_speakers()
     first = assign(sheets[0], Need.LABELLED_SCORES if labelled else Need.SCORES, options)
     others = options | {"label": None}
     return [first, *(assign(sheet, Need.SCORES, others) for sheet in sheets[1:])]

@@ -112,6 +112,14 @@ def apply(
         The columns of the enrolment and the test speaker.
     speaker_pattern : str, optional
         A regular expression that finds the speaker in those columns or, without them, in the ids.
+    matrix : bool, default False
+        The inputs and the key are matrices of (models, segments): arrays, or text with ids along
+        its edges. HDF5 files in BOSARIS's layout need no option. The next three imply it.
+    row_speakers, column_speakers : path, optional
+        Files with a line for each row or column: its speaker, or its id and its speaker. Without
+        a key, the labels follow from the speakers.
+    mask : {"upper", "off-diagonal"}, optional
+        For one set against itself, the cells that are trials.
     where : mapping, optional
         Keeps the trials with the given value, or one of the given values, of each condition. It
         acts before a label or a missing score is checked.

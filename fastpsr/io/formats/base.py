@@ -33,6 +33,7 @@ class Request:
     array: str  # the NAME of FILE:NAME, if any
     options: ReadOptions
     alone: bool  # a row may hold only a score
+    is_key: bool = False
 
     def starts_with(self, signature: bytes) -> bool:
         with self.file.open() as stream:

@@ -1,25 +1,27 @@
-"""HDF5 matrices of (models, segments), read with a row for each cell that is a trial."""
+"""HDF5 matrices of (models, segments) with their ids: BOSARIS's layout, and those like it."""
 
-from collections.abc import Callable, Iterator, Mapping
-from typing import NamedTuple, TypeVar
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from fastpsr._types import Array
-from fastpsr.engine.columns import as_floats, pieces, ranges
+from fastpsr._types import Array, Mask
+from fastpsr.engine.columns import Column, Computed, as_floats
+from fastpsr.engine.executor import Executor
 from fastpsr.engine.files import File
+from fastpsr.engine.reductions import sum_of
+from fastpsr.engine.tables import Origin, Rows, Table
 from fastpsr.errors import InputError, listed
 from fastpsr.io import arrow
 from fastpsr.io.formats import hdf5
 from fastpsr.io.formats.arrays import linked_by
 from fastpsr.io.formats.base import Cursor, Request, Trials
+from fastpsr.io.formats.matrices import Matrices, MatrixSheet, rows_of_llrs
 from fastpsr.io.options import names_in
 from fastpsr.io.roles import Assignment
-from fastpsr.io.sheets import Batch, Entry, Roles, Sheet, encode
+from fastpsr.io.sheets import Entry, Sheet, encode
 from fastpsr.support.atomic import PathLike
-
-T = TypeVar("T")
 
 
 class MatrixDialect(NamedTuple):
@@ -36,7 +38,7 @@ DIALECTS = (
     MatrixDialect("DCA-PLDA", "train_ids", "test_ids"),
 )
 _MATRICES = ("scores", "score_mask", "trial_mask", "mask", "target_mask", "nontarget_mask")
-_LABELS = ("spoof", "nontarget", "", "target")  # for -2 to 1
+_LABELS = ["spoof", "nontarget", "", "target"]  # for -2 to 1
 
 
 def is_matrix(request: Request) -> bool:
@@ -50,89 +52,106 @@ def is_matrix(request: Request) -> bool:
 
 def open_matrix(request: Request) -> list[Sheet]:
     entries = request.catalogue.entries
-    return [MatrixSheet(request.file, _dialects(entries)[0], entries)]
+    return [BosarisSheet(request.file, _dialects(entries)[0], entries)]
 
 
 def _dialects(entries: Mapping[str, Entry]) -> list[MatrixDialect]:
     return [each for each in DIALECTS if each.row_ids in entries and each.column_ids in entries]
 
 
-class MatrixSheet(Sheet):
-    """Scores, a key, an Ndx, or scores with their key. It is read some rows at a time."""
+class BosarisSheet(MatrixSheet):
+    """Scores, a key, an Ndx, or scores with their key."""
 
     file: File
 
     def __init__(self, file: File, dialect: MatrixDialect, entries: Mapping[str, Entry]) -> None:
-        self.file = file
         self.linked = linked_by(entries)
         self.dialect = dialect
-        self.ids = [_ids(entries[name]) for name in (dialect.row_ids, dialect.column_ids)]
-        self._matrices = {name: entries[name].open(False) for name in _MATRICES if name in entries}
-        shape = tuple(map(len, self.ids))
-        for name, matrix in self._matrices.items():
+        ids = [_ids(entries[name]) for name in (dialect.row_ids, dialect.column_ids)]
+        shape = len(ids[0]), len(ids[1])
+        found = {name: entries[name].open(False) for name in _MATRICES if name in entries}
+        for name, matrix in found.items():
             if matrix.shape != shape or entries[name].kind not in "fiub":
                 raise InputError(
                     f"{file.name}: {name} must be numbers of shape (models, segments), which by "
                     f"the ids is {shape}, but it has shape {matrix.shape}. Is it transposed?"
                 )
-        self._key = next((self._matrices[n] for n in ("trial_mask", "mask") if n in entries), None)
-        paired = {"target_mask", "nontarget_mask"} <= set(entries)
-        signed = self._key is not None and any((part < 0).any() for _, part in pieces(self._key))
-        scores = ("score",) if "scores" in entries else ()
-        label = ("label",) if paired or signed else ()
-        self.is_ndx = not scores and not label
-        self.roles = Roles(scores, label, ("enrol", "test"))
-        super().__init__(file.name, f"{dialect.name} matrix", ["enrol", "test", *scores, *label])
+        if not all(shape):
+            raise InputError(f"{file.name} holds no trials.")
+        super().__init__(file, file.name, f"{dialect.name} matrix", _matrices(file, ids, found))
 
-    def scan(self, work: Callable[[Batch], T]) -> Iterator[T]:
-        edges = ranges(next(iter(self._matrices.values())))
-        return self.executor.map(lambda rows: work(self._batch(*rows)), edges)
 
-    def _batch(self, start: int, stop: int) -> Batch:
-        def read(name: str) -> Array:
-            return self._matrices[name].read(start, stop).ravel()
+def _matrices(file: File, ids: list[list[str]], found: Mapping[str, Column]) -> Matrices:
+    """A mask that marks every cell is read here once, and in no later pass."""
+    shape = len(ids[0]), len(ids[1])
 
-        width = len(self.ids[1])
-        key = np.ones((stop - start) * width, np.int8)
-        if self._key:
-            key = self._key.read(start, stop).ravel()
-        elif {"target_mask", "nontarget_mask"} <= set(self._matrices):
-            tar, non = read("target_mask") != 0, read("nontarget_mask") != 0
-            key = np.where(tar & non, 2, tar.astype(np.int8) - non)
-        if not np.isin(key, (-2, -1, 0, 1)).all():
+    def computed(function: Callable[..., Array], *inputs: Column) -> Column:
+        return Computed(function, inputs, shape[1])
+
+    key, is_signed = found.get("trial_mask") or found.get("mask"), False
+    if not key and {"target_mask", "nontarget_mask"} <= set(found):
+        key, is_signed = computed(_signed, found["target_mask"], found["nontarget_mask"]), True
+    scores, trials, scored = found.get("scores"), None, None
+    if key:
+        has_zeros, has_negatives, has_others = _survey(key)
+        if has_others:
             raise InputError(
-                f"{self.name}: its masks mark a cell as both classes, or with a value other than "
+                f"{file.name}: its masks mark a cell as both classes, or with a value other than "
                 "1, 0, -1 and -2. Write the key again."
             )
-        scored = read("score_mask") != 0 if "score_mask" in self._matrices else True
-        labelled = "label" in self.names
-        # Where one file has both, a trial of the key without a score must not vanish.
-        cells = np.flatnonzero(key != 0 if labelled else (key != 0) & scored)
-
-        def column(name: str) -> pa.Array:
-            if name == "score":
-                return arrow.from_numpy(np.where(scored, as_floats(read("scores")), np.nan)[cells])
-            if name == "label":
-                codes = key[cells].astype(np.int8) + 2
-                return arrow.from_texts(_LABELS).take(arrow.from_numpy(codes))
-            positions = start + cells // width if name == "enrol" else cells % width
-            return self.ids[name == "test"].take(arrow.from_numpy(positions))
-
-        def locate(row: int) -> str:
-            return f"cell ({start + cells[row] // width}, {cells[row] % width}) of {self.name}"
-
-        return Batch(len(cells), column, locate)
+        is_signed |= has_negatives
+        trials = computed(_is_set, key) if has_zeros else None
+    if "score_mask" in found and _survey(found["score_mask"])[0]:
+        scored = computed(_is_set, found["score_mask"])
+    if key and is_signed:
+        if scores and scored:  # a trial of the key that has no score must not vanish
+            scores = computed(_or_nan, scores, scored)
+        return Matrices(shape, ids, scores, computed(_label_codes, key), _LABELS, trials)
+    if trials and scored:
+        trials = computed(np.logical_and, trials, scored)
+    return Matrices(shape, ids, scores, trials=trials or scored)
 
 
-def _ids(entry: Entry) -> pa.Array:
+def _survey(mask: Column) -> list[bool]:
+    """Whether any cell is 0, any is negative, and any is other than 1, 0, -1 and -2."""
+
+    def look(rows: Rows) -> Array:
+        cells = rows.read(mask)
+        low, high = cells.min(), cells.max()
+        has_fractions = cells.dtype.kind == "f" and not np.array_equal(cells, np.rint(cells))
+        has_zeros = low <= 0 and np.count_nonzero(cells) < cells.size
+        return np.array([has_zeros, low < 0, has_fractions or not -2 <= low <= high <= 1])
+
+    table = Table(Origin("a mask"), mask, False)
+    return list(Executor().reduce_rows([table], sum_of(look)).tolist())
+
+
+def _signed(is_target: Array, is_non_target: Array) -> Array:
+    tar, non = is_target != 0, is_non_target != 0
+    return np.asarray(tar.view(np.int8) - non.view(np.int8) + 2 * (tar & non).view(np.int8))
+
+
+def _is_set(cells: Array) -> Mask:
+    return np.asarray(cells != 0)
+
+
+def _or_nan(scores: Array, scored: Mask) -> Array:
+    return np.where(scored, as_floats(scores), np.nan)
+
+
+def _label_codes(key: Array) -> Array:
+    return np.asarray(key.astype(np.int8, copy=False) + np.int8(2)).view(np.uint8)
+
+
+def _ids(entry: Entry) -> list[str]:
     values = entry.open(False).read(0, entry.shape[0]).ravel() if entry.shape else np.empty(0)
-    return arrow.from_texts(text.strip() for text in arrow.as_text(values).to_pylist())
+    return [text.strip() for text in arrow.as_text(values).to_pylist()]
 
 
 def _axes(base: Assignment) -> list[list[str]]:
     """The ids along each side of the matrix to write."""
     if isinstance(base.sheet, MatrixSheet):
-        return [ids.to_pylist() for ids in base.sheet.ids]
+        return base.sheet.ids
     found: list[set[str]] = [set(), set()]
     for parts in base.sheet.scan(lambda b: [encode(b.column(name)) for name in base.roles.ids]):
         for seen, (distinct, _) in zip(found, parts, strict=True):
@@ -148,7 +167,6 @@ def _positions(ids: pa.Array, places: dict[str, int]) -> Array:
 def write_matrix(trials: Trials, path: PathLike) -> None:
     """A score matrix: in the input's own dialect if it is one, and otherwise in BOSARIS's."""
     base = trials.bases[0]
-    cursor = Cursor(trials.tables[0])
     if len(trials.bases) > 1:
         raise InputError("a matrix is written from one input file. Choose another --format.")
     if len(base.roles.ids) != 2:
@@ -158,31 +176,45 @@ def write_matrix(trials: Trials, path: PathLike) -> None:
         )
     sheet = base.sheet
     rows, columns = _axes(base)
-    row_of, column_of = ({text: i for i, text in enumerate(ids)} for ids in (rows, columns))
-    dialect = sheet.dialect if isinstance(sheet, MatrixSheet) else BOSARIS
+    dialect = sheet.dialect if isinstance(sheet, BosarisSheet) else BOSARIS
     shape = len(rows), len(columns)
     with hdf5.creating(path, trials.provenance.paths, 9 * shape[0] * shape[1]) as writer:
         for name, ids in ((dialect.row_ids, rows), (dialect.column_ids, columns)):
             writer.file[name] = np.array([text.encode() for text in ids])
         # DCA-PLDA's readers know of no mask, so there a cell without a score must not be a number.
-        scores = writer.matrix(
-            "scores", shape, np.float64(np.nan if dialect.name == "DCA-PLDA" else 0)
-        )
-        mask = writer.matrix("score_mask", shape, np.int8(0))
-        for enrol, test in sheet.texts(list(base.roles.ids)):
-            llrs, keep = cursor.take(len(enrol))
-            cells = _positions(enrol, row_of) * shape[1] + _positions(test, column_of)
-            cells, llrs = (cells, llrs) if keep is None else (cells[keep], llrs[keep])
-            order = np.argsort(cells)
-            cells, llrs = cells[order], llrs[order]
-            twice = mask.swap(cells, np.ones(len(cells), np.int8)).astype(bool)
-            twice[1:] |= cells[1:] == cells[:-1]
-            if twice.any():
-                i, j = divmod(int(cells[twice.argmax()]), shape[1])
-                raise InputError(
-                    f"{sheet.name} has the trial {listed([rows[i], columns[j]])} twice, "
-                    "and a matrix has one cell for it. Remove one, or choose another --format."
-                )
-            scores.swap(cells, llrs)
-        if isinstance(sheet, MatrixSheet):
+        fill = np.nan if dialect.name == "DCA-PLDA" else 0.0
+        if isinstance(sheet, MatrixSheet) and sheet.has_every_cell:
+            table = trials.tables[0]
+            for name, side, kind in (("scores", 0, np.float64), ("score_mask", 1, np.int8)):
+                parts = rows_of_llrs(table, shape[1], fill)
+                writer.write(name, (np.asarray(part[side], kind) for part in parts), shape[0])
+        else:
+            _scatter(trials, writer, (rows, columns), fill)
+        if isinstance(sheet, BosarisSheet):
             writer.copy_the_rest(sheet.file)
+
+
+def _scatter(
+    trials: Trials, writer: hdf5.Writer, ids: tuple[list[str], list[str]], fill: float
+) -> None:
+    """Put each trial of a list in its cell."""
+    base, cursor = trials.bases[0], Cursor(trials.tables[0])
+    shape = len(ids[0]), len(ids[1])
+    row_of, column_of = ({text: i for i, text in enumerate(side)} for side in ids)
+    scores = writer.matrix("scores", shape, np.float64(fill))
+    mask = writer.matrix("score_mask", shape, np.int8(0))
+    for enrol, test in base.sheet.texts(list(base.roles.ids)):
+        llrs, keep = cursor.take(len(enrol))
+        cells = _positions(enrol, row_of) * shape[1] + _positions(test, column_of)
+        cells, llrs = (cells, llrs) if keep is None else (cells[keep], llrs[keep])
+        order = np.argsort(cells)
+        cells, llrs = cells[order], llrs[order]
+        twice = mask.swap(cells, np.ones(len(cells), np.int8)).astype(bool)
+        twice[1:] |= cells[1:] == cells[:-1]
+        if twice.any():
+            i, j = divmod(int(cells[twice.argmax()]), shape[1])
+            raise InputError(
+                f"{base.sheet.name} has the trial {listed([ids[0][i], ids[1][j]])} twice, "
+                "and a matrix has one cell for it. Remove one, or choose another --format."
+            )
+        scores.swap(cells, llrs)

@@ -4,14 +4,14 @@ import shutil
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache, partial
 from typing import IO, Any
 
 import numpy as np
 
-from fastpsr._types import Array
+from fastpsr._types import Array, Floats
 from fastpsr.engine.columns import Column, InMemory, pieces
 from fastpsr.engine.files import Contiguous, File, Strided
 from fastpsr.errors import InputError
@@ -98,9 +98,13 @@ def rewrite_npz(trials: Trials, path: PathLike) -> None:
 
 
 def _write_npy(stream: IO[bytes], llrs: Column) -> None:
-    header = {"descr": np.dtype(np.float64).str, "fortran_order": False, "shape": llrs.shape}
+    write_npy(stream, llrs.shape, (values for _, values in pieces(llrs)))
+
+
+def write_npy(stream: IO[bytes], shape: tuple[int, ...], parts: Iterable[Floats]) -> None:
+    header = {"descr": np.dtype(np.float64).str, "fortran_order": False, "shape": shape}
     np.lib.format.write_array_header_1_0(stream, header)
-    for _, values in pieces(llrs):
+    for values in parts:
         stream.write(values.data)
 
 

@@ -9,9 +9,10 @@ from fastpsr.engine.files import File
 from fastpsr.errors import InputError
 from fastpsr.io.formats import hdf5
 from fastpsr.io.formats.arrays import is_hdf5, open_hdf5, rewrite_hdf5
+from fastpsr.io.formats.bare_matrices import is_bare_matrix, open_bare_matrix, rewrite_bare_matrix
 from fastpsr.io.formats.base import Format, Request, Trials
-from fastpsr.io.formats.frames import is_parquet, open_frame, open_parquet, write_parquet
 from fastpsr.io.formats.bosaris import is_matrix, open_matrix, write_matrix
+from fastpsr.io.formats.frames import is_parquet, open_frame, open_parquet, write_parquet
 from fastpsr.io.formats.numpy_files import (
     is_npy,
     is_npz,
@@ -23,20 +24,23 @@ from fastpsr.io.formats.numpy_files import (
 from fastpsr.io.formats.store import is_store, open_store, rewrite_store, write_store
 from fastpsr.io.formats.text.sheet import is_text, open_pipe, open_text
 from fastpsr.io.formats.text.writers import rewrite_text, write_text
-from fastpsr.io.options import ReadOptions
+from fastpsr.io.options import ReadOptions, wants_matrices
 from fastpsr.io.sheets import Sheet
 from fastpsr.support.atomic import DRAFT, PathLike
 
-# A file is read as the first that recognises it, and an output's name asks for the first that
-# has its ending. One with a `write` is a choice of --format.
+_TEXT = ".csv", ".tsv", ".txt", ".gz"
+
+# A file is read as the first that recognises it. One with a `write` is a choice of --format, and
+# an output's name asks for the first of those that has its ending.
 FORMATS = {
     "store": Format(is_store, open_store, rewrite_store, hdf5.ENDINGS, write_store),
     "bosaris": Format(is_matrix, open_matrix, write_matrix, hdf5.ENDINGS, write_matrix),
+    "matrix": Format(is_bare_matrix, open_bare_matrix, rewrite_bare_matrix, (*_TEXT, ".npy")),
     "hdf5": Format(is_hdf5, open_hdf5, rewrite_hdf5, hdf5.ENDINGS),
     "npy": Format(is_npy, open_npy, rewrite_npy, (".npy",)),
     "npz": Format(is_npz, open_npz, rewrite_npz, (".npz",)),
     "parquet": Format(is_parquet, open_parquet, write_parquet, (".parquet", ".pq"), write_parquet),
-    "text": Format(is_text, open_text, rewrite_text, (".csv", ".tsv", ".txt", ".gz"), write_text),
+    "text": Format(is_text, open_text, rewrite_text, _TEXT, write_text),
 }
 WRITERS = {name: format.write for name, format in FORMATS.items() if format.write}
 
@@ -50,9 +54,15 @@ def split_path(source: Any) -> tuple[str, str]:
     return path, ""
 
 
-def open_sheets(source: Any, options: ReadOptions, *, alone: bool) -> list[Sheet]:
+def open_sheets(
+    source: Any, options: ReadOptions, *, alone: bool, is_key: bool = False
+) -> list[Sheet]:
     """One sheet, or one for each class. `alone` says that a row may hold only a score."""
     if hasattr(source, "__arrow_c_stream__"):
+        if wants_matrices(options):
+            raise InputError(
+                "load reads a data frame as a list. Give matrices to Scores.from_matrix."
+            )
         return _marked("parquet", open_frame(source))
     if not isinstance(source, str | os.PathLike):
         raise InputError(
@@ -66,8 +76,10 @@ def open_sheets(source: Any, options: ReadOptions, *, alone: bool) -> list[Sheet
         )
     file = None if path == "-" else File.at(path)
     if not file or not Path(path).is_file():
+        if wants_matrices(options):
+            raise InputError(f"a matrix cannot be read from a pipe ({path}). Give the file itself.")
         return _marked("text", open_pipe(path, options, alone))
-    request = Request(file, array, options, alone)
+    request = Request(file, array, options, alone, is_key)
     name = next(name for name, format in FORMATS.items() if format.recognises(request))
     return _marked(name, FORMATS[name].open(request))
 
@@ -86,7 +98,7 @@ def write(trials: Trials, path: PathLike, choice: str | None) -> str:
 def format_named(path: PathLike) -> str | None:
     """The format that the end of an output's name promises, if any."""
     ending = Path(path).suffix.lower()
-    return next((name for name, format in FORMATS.items() if ending in format.endings), None)
+    return next((name for name in (*WRITERS, *FORMATS) if ending in FORMATS[name].endings), None)
 
 
 def _by_name(sheet: Sheet, path: PathLike) -> str:

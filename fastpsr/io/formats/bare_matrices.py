@@ -1,0 +1,222 @@
+"""Matrices that the user says are such: a NumPy array, or text with ids along its edges.
+
+Either could otherwise be a table with a trial in each row, so neither is ever guessed at.
+"""
+
+import csv
+import io
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fastpsr._types import Array
+from fastpsr.engine.arrays import check_array
+from fastpsr.engine.columns import Computed, Constant, ranges
+from fastpsr.engine.fields import FEW_VALUES, Coder
+from fastpsr.engine.spool import Spool
+from fastpsr.errors import InputError, counted, listed
+from fastpsr.io import arrow, numerals
+from fastpsr.io.formats import arrays, numpy_files
+from fastpsr.io.formats.arrays import ArraySheet
+from fastpsr.io.formats.base import Request, Trials, opened
+from fastpsr.io.formats.matrices import Matrices, MatrixSheet, rows_of_llrs
+from fastpsr.io.formats.text.dialects import is_value
+from fastpsr.io.formats.text.sheet import open_text
+from fastpsr.io.formats.text.streams import TextStream
+from fastpsr.io.formats.text.tokens import FIELDS, FIRST, LINE, Tokens
+from fastpsr.io.options import vocabulary_of, wants_matrices
+from fastpsr.io.sheets import SAMPLE_ROWS, Sheet, encode
+from fastpsr.kernels import text as kernels
+from fastpsr.support.atomic import PathLike
+from fastpsr.trials.labels import Vocabulary, spelling
+
+_ARRAYS = (
+    (arrays.is_hdf5, arrays.open_hdf5),
+    (numpy_files.is_npy, numpy_files.open_npy),
+    (numpy_files.is_npz, numpy_files.open_npz),
+)
+
+
+def is_bare_matrix(request: Request) -> bool:
+    return wants_matrices(request.options) and not request.starts_with(b"PAR1")
+
+
+def open_bare_matrix(request: Request) -> list[Sheet]:
+    for recognises, open_arrays in _ARRAYS:
+        if recognises(request):
+            return [_from_array(open_arrays(request), request.is_key)]
+    request.refuse_array()
+    stream = TextStream(request.file.name, request.file, request.options.get("encoding"))
+    if request.is_key and _is_list(stream, vocabulary_of(request.options)):
+        return open_text(request)
+    return [TextMatrix(stream, request.options.get("decimal"), request.is_key)]
+
+
+class ArrayMatrix(MatrixSheet):
+    def suits(self, ending: str) -> bool:
+        return ending == ".npy"
+
+
+def _from_array(sheets: list[Sheet], is_key: bool) -> Sheet:
+    sheet = sheets[0]
+    assert isinstance(sheet, ArraySheet)
+    shapes = {name: entry.shape for name, entry in sheet.entries.items()}
+    found = [name for name, shape in shapes.items() if len(shape) == 2 and all(shape)]
+    if len(found) != 1 or len(sheets) > 1:
+        raise InputError(
+            f"--matrix needs one array of shape (models, segments), and {sheet.name} has "
+            f"{listed(f'{name} {shape}' for name, shape in shapes.items())}. Name it as FILE:NAME."
+        )
+    (rows, across), name = shapes[found[0]], found[0]
+    check_array(sheet.name, (rows, across), None if is_key else sheet.entries[name].kind)
+    column = sheet.in_place(name, scores=not is_key)
+    held = (
+        Matrices((rows, across), None, labels=column)
+        if is_key
+        else Matrices((rows, across), None, column)
+    )
+    matrix = ArrayMatrix(sheet.file, sheet.name, f"{sheet.form} matrix", held)
+    matrix.linked = sheet.linked
+    return matrix
+
+
+class TextMatrix(MatrixSheet):
+    """It has ids unless its first cell is a score or a label. A key's empty cell is no trial."""
+
+    def __init__(self, stream: TextStream, decimal: str | None, is_key: bool) -> None:
+        self.name = stream.name
+        self._stream = stream
+        self.delimiter = _delimiter(stream)
+        header, across = self._header()
+        row_ids, scores, coder = list[str](), Spool(), Coder(stream.name, FEW_VALUES)
+        self.comma = None if decimal is None else decimal == "comma"
+        rows = 0
+        for ids, cells, lines in self._rows(header, across):
+            row_ids += ids
+            rows += len(lines)
+            if is_key:
+                coder.add(*encode(cells))
+                continue
+            if self.comma is None:
+                sample = cells[:SAMPLE_ROWS].to_pylist()
+                self.comma = numerals.uses_comma(sample, self.delimiter == ";", self.name)
+            where = partial(self._where, lines, across, bool(header))
+            scores.append(numerals.parse(cells, self.comma, where).reshape(-1, across))
+        if not rows:
+            raise InputError(f"{self.name} holds no trials.")
+        held = Matrices((rows, across), [row_ids, header[-across:]] if header else None)
+        if is_key:
+            coded, labels = coder.finish(), Spool()
+            for top_row, bottom in ranges(Constant(False, held.shape)):
+                labels.append(
+                    coded.codes.read(top_row * across, bottom * across).reshape(-1, across)
+                )
+            trials = (
+                Computed(partial(np.not_equal, coded.values.index("")), (labels,), across)
+                if "" in coded.values
+                else None
+            )
+            held = replace(held, labels=labels, words=coded.values, trials=trials)
+        else:
+            held = replace(held, scores=scores)
+        self.header = header
+        super().__init__(None, stream.name, "text matrix", held)
+
+    def suits(self, ending: str) -> bool:
+        return ending != ".npy" and self.delimiter == {".csv": ",", ".tsv": "\t"}.get(
+            ending, self.delimiter
+        )
+
+    def _header(self) -> tuple[list[str], int]:
+        """The first line's cells if they are ids, and the number of the matrix's columns."""
+        lines = (
+            tokens.cells(row) for tokens, _ in self._tokens() for row in range(len(tokens.rows))
+        )
+        first, second = next(lines, [""]), next(lines, [])
+        if len(second) == len(first) + 1:  # nothing stands in the corner
+            return first, len(first)
+        if is_value(first[0]) or (first[0] and first[0].lower() in numerals.MISSING):
+            return [], len(first)
+        return first, max(len(first) - 1, 1)
+
+    def _tokens(self) -> Iterator[tuple[Tokens, int]]:
+        for piece in self._stream.pieces():
+            tokens = Tokens.of(piece.data, self.delimiter)
+            if tokens.stray_quote >= 0:
+                raise InputError(
+                    f"line {piece.first_line + tokens.stray_quote} of {self.name} has a quote that "
+                    "does not close a field. Mend it."
+                )
+            yield tokens, piece.first_line
+
+    def _rows(self, header: list[str], across: int) -> Iterator[tuple[list[str], pa.Array, Array]]:
+        """For each piece: the rows' ids, their other cells end to end, and their lines."""
+        edge, skip = (1, 1) if header else (0, 0)
+        for tokens, first_line in self._tokens():
+            rows = tokens.rows[skip:]
+            skip = 0 if len(tokens.rows) else skip
+            lines = first_line + rows[:, LINE]
+            for row in np.flatnonzero(rows[:, FIELDS] != edge + across)[:1]:
+                raise InputError(
+                    f"line {lines[row]} of {self.name} has {counted(rows[row, FIELDS], 'field')} "
+                    f"where the matrix has {edge + across:,}. Mend it, or leave out --matrix."
+                )
+            if len(rows):
+                cells = _texts(tokens, (rows[:, FIRST, None] + edge + np.arange(across)).ravel())
+                yield _texts(tokens, rows[:, FIRST]).to_pylist() if header else [], cells, lines
+
+    def _where(self, lines: Array, across: int, has_ids: bool, cell: int) -> str:
+        return f"line {lines[cell // across]}, field {cell % across + 1 + has_ids} of {self.name}"
+
+
+def _delimiter(stream: TextStream) -> str:
+    lines = next((piece.data.strip().split(b"\n", 2)[:2] for piece in stream.pieces()), [])
+    return next((mark for mark in "\t;," if all(mark.encode() in line for line in lines)), "")
+
+
+def _is_list(stream: TextStream, vocabulary: Vocabulary) -> bool:
+    """A key may be a list of trials instead. Then few of its cells are labels."""
+    top = next((piece.data for piece in stream.pieces()), b"\n")
+    tokens, words = (
+        Tokens.of(top, _delimiter(stream)),
+        {"", *vocabulary.targets, *vocabulary.non_targets},
+    )
+    cells = [cell for row in range(len(tokens.rows))[1:20] for cell in tokens.cells(row)[1:100]]
+    return 3 * sum(spelling(cell) in words for cell in cells) < 2 * len(cells)
+
+
+def _texts(tokens: Tokens, fields: Array) -> pa.Array:
+    rows = np.zeros((len(fields), tokens.rows.shape[1]), np.int32)
+    rows[:, FIRST] = fields
+    data, ends = np.empty(len(tokens.data) + 8, np.uint8), np.empty(len(rows) + 1, np.int32)
+    kernels.gather(tokens.data, tokens.spans, rows, 0, data, ends)
+    return pc.replace_substring(arrow.from_bytes(data[: ends[-1]], ends), '""', '"')
+
+
+def rewrite_bare_matrix(trials: Trials, path: PathLike) -> None:
+    """A matrix of the input's kind, with NaN in each cell that is no trial."""
+    sheet = trials.own_sheet(MatrixSheet)
+    if not sheet.has_every_cell:
+        raise InputError(f"{sheet.name} has an id twice. Mend that, or choose another --format.")
+    shape = sheet.matrices.shape
+    parts = (llrs for llrs, _ in rows_of_llrs(trials.tables[0], shape[1], np.nan))
+    with opened(trials, path) as stream:
+        if not isinstance(sheet, TextMatrix):
+            numpy_files.write_npy(stream, shape, parts)
+            return
+        gap, ids = sheet.delimiter or " ", iter(sheet.ids[0])
+        stream.write(_lines([sheet.header] if sheet.header else [], gap))
+        for llrs in parts:
+            texts = numerals.write(llrs.ravel(), bool(sheet.comma) and gap != ",").to_pylist()
+            rows = [texts[at : at + shape[1]] for at in range(0, len(texts), shape[1])]
+            stream.write(_lines([[next(ids), *row] for row in rows] if sheet.header else rows, gap))
+
+
+def _lines(rows: list[list[str]], gap: str) -> bytes:
+    text = io.StringIO()
+    csv.writer(text, delimiter=gap, lineterminator="\n").writerows(rows)
+    return text.getvalue().encode()

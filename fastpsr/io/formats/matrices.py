@@ -1,0 +1,103 @@
+"""What every kind of score matrix is read as: a sheet of (models, segments)."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from fastpsr._types import Array, Floats, Mask
+from fastpsr.engine.codes import Along
+from fastpsr.engine.columns import Column, Constant, as_floats, ranges
+from fastpsr.engine.executor import Executor
+from fastpsr.engine.files import File
+from fastpsr.engine.matrices import Cells
+from fastpsr.engine.tables import Table
+from fastpsr.io import arrow
+from fastpsr.io.sheets import Batch, Roles, Sheet
+from fastpsr.trials.matrices import IDS, numbered
+from fastpsr.trials.speakers import SIDES
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Matrices:
+    """What one file holds. Each is of the same shape."""
+
+    shape: tuple[int, int]
+    ids: list[list[str]] | None  # of the rows and of the columns, if the file has any
+    scores: Column | None = None
+    labels: Column | None = None  # or, with `words`, their positions in that
+    words: list[str] | None = None
+    trials: Column | None = None  # which cells are trials; None if all are
+
+
+class MatrixSheet(Sheet):
+    """Among other matrices it is read in place. To join a list, it is scanned as one."""
+
+    has_every_cell = False  # a scan gives all the cells, as they are in place, and not only trials
+
+    def __init__(self, file: File | None, name: str, form: str, matrices: Matrices) -> None:
+        self.file = file
+        self.matrices = matrices
+        scores = ("score",) if matrices.scores else ()
+        label = ("label",) if matrices.labels else ()
+        self.is_ndx = not scores and not label
+        self.roles = Roles(scores, label, IDS)
+        super().__init__(name, form, [*IDS, *scores, *label])
+
+    @property
+    def ids(self) -> list[list[str]]:
+        """A matrix without ids has its rows and columns numbered from 0."""
+        return self.matrices.ids or list(map(numbered, self.matrices.shape))
+
+    def scan(self, work: Callable[[Batch], T]) -> Iterator[T]:
+        ids = [arrow.from_texts(side) for side in self.ids]
+        edges = ranges(Along(np.empty(0), self.matrices.shape, 0))
+        return self.executor.map(lambda cells: work(self._batch(ids, *cells)), edges)
+
+    def label_by_speakers(self) -> None:
+        """Without labels of its own, a trial is a target if its two speakers are the same."""
+        assert self.roles
+        self.roles = self.roles._replace(label=self.roles.label or SIDES)
+
+    def at_cell(self, row: int, column: int) -> str:
+        return f"cell ({row}, {column}) of {self.name}"
+
+    def _batch(self, ids: list[pa.Array], start: int, stop: int) -> Batch:
+        held = self.matrices
+        chosen: Array = np.arange(stop - start)
+        if held.trials and not self.has_every_cell:
+            chosen = np.flatnonzero(Cells(held.trials).read(start, stop))
+
+        def column(name: str) -> pa.Array:
+            if name in IDS:
+                axis = IDS.index(name)
+                places = np.divmod(start + chosen, held.shape[1])[axis].astype(np.int32)
+                return pa.DictionaryArray.from_arrays(arrow.from_numpy(places), ids[axis])
+            matrix = held.scores if name == "score" else held.labels
+            assert matrix
+            values = Cells(matrix).read(start, stop).take(chosen)
+            if name == "label" and held.words:
+                return arrow.from_texts(held.words).take(arrow.from_numpy(values))
+            return arrow.from_numpy(as_floats(values) if name == "score" else values)
+
+        def locate(row: int) -> str:
+            return self.at_cell(*divmod(start + int(chosen[row]), held.shape[1]))
+
+        return Batch(len(chosen), column, locate)
+
+
+def rows_of_llrs(table: Table, across: int, fill: float) -> Iterator[tuple[Floats, Mask]]:
+    """A table of every cell as a matrix, some rows at a time, beside which cells are trials."""
+
+    def read(edges: tuple[int, int]) -> tuple[Floats, Mask]:
+        start, stop = (edge * across for edge in edges)
+        llrs, keep = table.scores.read(start, stop), table.kept(start, stop)
+        keep = np.ones(len(llrs), bool) if keep is None else keep
+        return np.where(keep, llrs, fill).reshape(-1, across), keep.reshape(-1, across)
+
+    shape = Constant(False, (table.scores.shape[0] // across, across))
+    return Executor("writing").map(read, ranges(shape))

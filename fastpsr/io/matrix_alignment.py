@@ -1,0 +1,197 @@
+"""Bringing matrices into the first one's order, where they lie.
+
+Two matrices align by two permutations, one of the rows' ids and one of the columns'. The table has
+a row for each cell of the first, and its filter leaves out the cells that are no trials.
+"""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from fastpsr._types import Ints
+from fastpsr.engine.codes import Along, Coded
+from fastpsr.engine.columns import Column, Computed
+from fastpsr.engine.counts import count_trials
+from fastpsr.engine.fields import Field
+from fastpsr.engine.files import File
+from fastpsr.engine.matrices import Cells, rearranged
+from fastpsr.engine.tables import Origin, Table
+from fastpsr.errors import InputError, counted, listed
+from fastpsr.io.formats.matrices import MatrixSheet
+from fastpsr.io.formats.text.streams import TextStream
+from fastpsr.io.options import ReadOptions
+from fastpsr.io.parts import Part
+from fastpsr.io.roles import Assignment
+from fastpsr.trials.matrices import IDS, along, named_mask
+from fastpsr.trials.speakers import SIDES
+
+
+def can_align_in_place(assignments: list[Assignment]) -> bool:
+    """A matrix that has an id twice is joined as a list, which names any trial that repeats."""
+    return all(
+        isinstance(each.sheet, MatrixSheet)
+        and each.roles.ids == IDS
+        and all(len(set(side)) == len(side) for side in each.sheet.ids)
+        for each in assignments
+    )
+
+
+def matrix_parts(assignments: list[Assignment], options: ReadOptions) -> list[Part]:
+    sheets = [each.sheet for each in assignments if isinstance(each.sheet, MatrixSheet)]
+    base = sheets[0]
+    base.has_every_cell = True
+    shape, own = base.matrices.shape, base.matrices.trials
+    named = [sheet for sheet in sheets if sheet.matrices.ids]
+    ids = named[0].ids if named else base.ids
+    if named and len(named) < len(sheets) and any(sheet.ids != ids for sheet in named):
+        raise InputError(
+            "a matrix has no ids, and the others differ in the order of theirs. Give it ids, or "
+            "sort those alike."
+        )
+    fields = {name: along(ids[axis], shape, axis) for axis, name in enumerate(IDS)}
+    fields |= _speakers(ids if named else None, shape, options)
+    trials = own and Cells(own)
+    parts = [
+        _part(each, sheet, base, trials) for each, sheet in zip(assignments, sheets, strict=True)
+    ]
+    if (name := options.get("mask")) is not None:
+        mask = named_mask(name, shape)
+        if named and ids[0] != ids[1]:
+            raise InputError(
+                f"--mask {name} is for one set against itself, and {named[0].name} has other ids, "
+                "or another order, along its rows than along its columns. Sort them alike."
+            )
+        trials = Computed(np.logical_and, (trials, mask)) if trials else mask
+    parts[0] = parts[0]._replace(fields=fields | parts[0].fields, present=trials)
+    return parts
+
+
+def _part(
+    assignment: Assignment, sheet: MatrixSheet, base: MatrixSheet, wanted: Column | None
+) -> Part:
+    held, shape = sheet.matrices, base.matrices.shape
+    by_id = bool(held.ids and base.matrices.ids)
+    if by_id:
+        rows, across = map(_positions, base.ids, sheet.ids)
+    elif held.shape == shape:
+        rows, across = np.arange(shape[0]), np.arange(shape[1])
+    else:
+        raise InputError(
+            f"{base.name} has shape {shape} and {sheet.name} {held.shape}. Without ids in both, "
+            "cells pair by position: give matrices of the same trials. Is one transposed?"
+        )
+
+    def moved(matrix: Column) -> Column:
+        return Cells(rearranged(matrix, rows, across))
+
+    masks = [
+        Along(side >= 0, shape, axis) for axis, side in enumerate((rows, across)) if side.min() < 0
+    ]
+    present = _all([*masks, held.trials and moved(held.trials)])
+    shared = _all([wanted, present])
+    labels: Field | Column | None = None
+    fields = {}
+    if held.labels and assignment.roles.label == ("label",):
+        labels = codes = moved(held.labels)
+        if words := held.words:
+            labels = Field(lambda _: Coded(codes, words))
+        fields["label"] = labels if isinstance(labels, Field) else Field.of("label", codes)
+    trials = _count(held.trials and Cells(held.trials), held.shape)
+
+    def locate(cell: int) -> str:
+        return sheet.at_cell(rows[cell // shape[1]], across[cell % shape[1]])
+
+    def examples(cells: list[int]) -> str:
+        enrol, test = sheet.ids
+        places = [divmod(cell, held.shape[1]) for cell in cells]
+        return "; ".join(
+            f"{listed([f'{enrol[i]} {test[j]}'])} at {sheet.at_cell(i, j)}" for i, j in places
+        )
+
+    return Part(
+        assignment,
+        trials,
+        scores=moved(held.scores) if held.scores and assignment.roles.scores else None,
+        labels=labels,
+        weights=None,
+        fields=fields,
+        present=present,
+        extra=0 if sheet is base else trials - _count(shared, shape),
+        by_id=by_id,
+        locate=locate,
+        examples=examples,
+    )
+
+
+def _positions(wanted: list[str], ids: list[str]) -> Ints:
+    """Where each wanted id is among the others, or -1."""
+    place = {text: i for i, text in enumerate(ids)}
+    return np.array([place.get(text, -1) for text in wanted], np.int64)
+
+
+def _all(masks: Sequence[Column | None]) -> Column | None:
+    result = None
+    for mask in filter(None, masks):
+        result = Computed(np.logical_and, (result, mask)) if result else mask
+    return result
+
+
+def _count(mask: Column | None, shape: tuple[int, int]) -> int:
+    if mask is None:
+        return shape[0] * shape[1]
+    return sum(count_trials([Table(Origin("a mask"), mask, False, keep=mask)]))
+
+
+def _speakers(
+    ids: list[list[str]] | None, shape: tuple[int, int], options: ReadOptions
+) -> dict[str, Field]:
+    """The fields of the speakers that two files list, for the rows and for the columns."""
+    files = [options.get("row_speakers"), options.get("column_speakers")]
+    if options.get("mask") is not None:  # one set, so one list will do
+        files = [files[0] or files[1], files[1] or files[0]]
+    if not any(files):
+        return {}
+    if not all(files):
+        raise InputError(
+            "give --row-speakers and --column-speakers together or, for one set against itself, "
+            "one of them with --mask upper."
+        )
+    return {
+        side: along(
+            _read_speakers(files[axis], ids[axis] if ids else None, shape, axis, options),
+            shape,
+            axis,
+        )
+        for axis, side in enumerate(SIDES)
+    }
+
+
+def _read_speakers(
+    path: Any, ids: list[str] | None, shape: tuple[int, int], axis: int, options: ReadOptions
+) -> list[str]:
+    """Each line is a speaker, or as in Kaldi's utt2spk an id and its speaker."""
+    stream = TextStream(os.fspath(path), File.at(path), options.get("encoding"))
+    lines = [line.split() for piece in stream.pieces() for line in piece.data.decode().splitlines()]
+    lines = [line for line in lines if line]
+    if {len(line) for line in lines} not in ({1}, {2}) or any("," in line[0] for line in lines):
+        raise InputError(
+            f"each line of {path} must be a speaker, or an id and its speaker with blanks between."
+        )
+    if ids is None or len(lines[0]) == 1:
+        if len(lines) != shape[axis]:
+            raise InputError(
+                f"{path} has {counted(len(lines), 'line')} and the matrix has "
+                f"{counted(shape[axis], ('row', 'column')[axis])}. Give a line for each, in order."
+            )
+        return [line[-1] for line in lines]
+    speakers: dict[str, str] = {}
+    for name, speaker in lines:
+        if speakers.setdefault(name, speaker) != speaker:
+            raise InputError(f"{path} gives {listed([name])} two speakers. Remove one.")
+    if absent := [name for name in ids if name not in speakers]:
+        raise InputError(
+            f"{path} has no line for {counted(len(absent), 'id')}: {listed(absent, 3)}. Add them."
+        )
+    return [speakers[name] for name in ids]
