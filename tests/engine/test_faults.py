@@ -11,7 +11,7 @@ import pytest
 
 import fastpsr
 from fastpsr import InputError, Scores
-from fastpsr.io import checksums
+from fastpsr.io.formats import checksums
 from fastpsr.support import progress
 from tests import samples
 from tests.conftest import trials
