@@ -76,14 +76,13 @@ def check(path: PathLike) -> None:
     if sum(rows[-1][:2]) != end:
         raise _damaged(file, "it has gained or lost bytes")
 
-    def is_whole(row: list[int]) -> bool:
+    def check_part(row: list[int]) -> None:
+        start, size, crc = row
         with file.open() as stream:
-            return zlib.crc32(_read(stream, row[0], row[1])) == row[2]
+            if zlib.crc32(_read(stream, start, size)) != crc:
+                raise _damaged(file, f"a byte from {start:,} to {start + size - 1:,} has changed")
 
-    verdicts = Executor(f"verifying {file.name}").map(is_whole, rows)
-    for (start, size, _), whole in zip(rows, verdicts, strict=True):
-        if not whole:
-            raise _damaged(file, f"a byte from {start:,} to {start + size - 1:,} has changed")
+    list(Executor(f"verifying {file.name}").map(check_part, rows))
 
 
 def _read(stream: Any, start: int, size: int) -> bytes:
