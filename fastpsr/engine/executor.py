@@ -123,6 +123,7 @@ def _threaded(
 ) -> Iterator[T]:
     pool = ThreadPoolExecutor(threads, "fastpsr")
     pending: deque[Future[T]] = deque()
+    is_abandoned = False
     try:
         for item in items:
             if len(pending) == ahead:
@@ -130,5 +131,9 @@ def _threaded(
             pending.append(pool.submit(work, item))
         while pending:
             yield pending.popleft().result()
+    except GeneratorExit:
+        # The garbage collector ends a pass whose consumer failed, perhaps on one of these threads.
+        is_abandoned = True
+        raise
     finally:
-        pool.shutdown(cancel_futures=True)
+        pool.shutdown(wait=not is_abandoned, cancel_futures=True)

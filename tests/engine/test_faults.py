@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import pytest
 
 import fastpsr
 from fastpsr import InputError, Scores
+from fastpsr.engine.executor import Executor
 from fastpsr.io.formats import checksums
 from fastpsr.support import progress
 from tests import samples
@@ -139,3 +141,19 @@ def test_every_store_has_checksums_and_a_damaged_shard_is_named(cli):
         stream.seek(7_000_000)
         stream.write(b"\1\2")
     assert "parts/1.h5 is damaged" in cli("info", "parts", "--verify").err
+
+
+def test_a_pass_can_be_abandoned_from_one_of_its_own_threads():
+    """The garbage collector does that, when the pass's consumer has failed."""
+    consumed, closed = threading.Event(), threading.Event()
+
+    def work(item):
+        if item == 1:
+            consumed.wait(10)
+            results.close()
+            closed.set()
+
+    results = Executor(threads=2).stream(work, range(9))
+    next(results)
+    consumed.set()
+    assert closed.wait(10)
