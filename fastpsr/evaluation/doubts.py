@@ -10,12 +10,12 @@ from fastpsr.roc.pav import Ranking
 def doubts(llrs: Llrs, ranking: Ranking) -> list[str]:
     """A warning, or none."""
     roc = ranking.roc
-    auc = area_under(ranking.roc)
+    auc = area_under(roc)
     if auc + ranking.auc_bound < 0.5 - 1e-9:
-        if llrs.model:
-            way = "Check the labels, and that the model is for these scores"
-        elif llrs.meaning.reverse:
+        if llrs.meaning.reverse:
             way = "Check the labels, and whether --reverse is right"
+        elif llrs.model:
+            way = "Check the labels, and that the model is for these scores"
         else:
             way = f"If lower scores mean target, use {option('reverse')}"
         return [f"targets score lower than non-targets (AUC {auc:.3f}). {way}."]
