@@ -133,7 +133,7 @@ def curves(
     scores = scores._with(planned.source)
     llrs = Llrs.to_measure(scores, model, Meaning(score_type, reverse), drop_invalid)
     points = chosen_points(planned, priors, cost_miss, cost_fa)
-    summary, ranking = trace(llrs, points, Executor("tracing", executor))
+    summary, ranking = find_curves(llrs, points, Executor("finding the curves", executor))
     counted = int(ranking.pav.n_tar.sum() + ranking.pav.n_non.sum())
     notes = dropped_note(scores.n_tar + scores.n_non - counted) + doubts(llrs, ranking)
     if math.isinf(ranking.roc.log_cost):
@@ -146,7 +146,9 @@ def curves(
     return replace(summary, label=label.strip())
 
 
-def trace(llrs: Llrs, points: Sequence[Application], executor: Executor) -> tuple[Curves, Ranking]:
+def find_curves(
+    llrs: Llrs, points: Sequence[Application], executor: Executor
+) -> tuple[Curves, Ranking]:
     """The passes behind `curves`."""
     spectrum = [Application(prior) for prior in expit(_LOG_ODDS).tolist()]
     with llrs.watching() as source:

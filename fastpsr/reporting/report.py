@@ -10,7 +10,7 @@ from fastpsr.calibration.model import Model
 from fastpsr.display import contents, evaluations, experiments
 from fastpsr.engine.executor import Executor
 from fastpsr.errors import InputError, counted
-from fastpsr.evaluation.curves import Curves, trace
+from fastpsr.evaluation.curves import Curves, find_curves
 from fastpsr.evaluation.evaluate import evaluate
 from fastpsr.evaluation.protocols import plan
 from fastpsr.evaluation.results import Evaluation, OperatingPoint
@@ -122,9 +122,9 @@ def report(
 def _curves(llrs: Llrs, result: Evaluation, options: dict[str, Any]) -> Curves:
     """Those of the same trials, weights and operating points as the result's."""
     source = plan(options.get("protocol"), llrs.raw, options.get("p_known")).source
-    executor = Executor("tracing", options.get("executor"))
+    executor = Executor("finding the curves", options.get("executor"))
     points = [Application(at.prior, at.cost_miss, at.cost_fa) for at in result.operating_points]
-    curves, _ = trace(replace(llrs, raw=source, bounds=result.elub), points, executor)
+    curves, _ = find_curves(replace(llrs, raw=source, bounds=result.elub), points, executor)
     return replace(curves, label="simulated" if result.simulated else "")
 
 
