@@ -145,7 +145,7 @@ def evaluate(
     parts = {}
     if names := conditions.as_names(by):
         afresh = partial(protocols.plan, protocol, p_known=p_known)
-        for value, tables in conditions.groups(llrs.raw, names):
+        for value, tables in conditions.groups(llrs.raw, names, in_place=bool(executor)):
             parts[value] = evaluator.group(tables, afresh)
     elif plan.apart:
         name, value, part = plan.apart

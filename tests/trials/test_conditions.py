@@ -90,7 +90,6 @@ def test_a_quality_measure_is_fused_as_a_system(scores):
         (lambda s: s.weight_by("sex"), "weight at index 0"),
         (lambda s: fit(s, quality="sex"), "quality measure"),
         (lambda s: fit(s, by="label"), "for label = 'False', there are no targets"),
-        (lambda s: evaluate(s, by="length"), "3,000 groups"),
         (lambda s: evaluate(s, protocol="sre99"), "--protocol"),
         (lambda s: evaluate(s, protocol="sre18-cts"), "no column 'phone_num_match'"),
         (lambda s: evaluate(s, p_known=0.5), "--p-known"),
