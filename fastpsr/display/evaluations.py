@@ -15,7 +15,7 @@ from fastpsr.display.parts import (
 from fastpsr.errors import counted, listed
 from fastpsr.evaluation.compare import Comparison
 from fastpsr.evaluation.results import Bootstrap, Evaluation, Group, holder_of, value_of
-from fastpsr.roc.metrics import METRICS, Figure, Metric, figures
+from fastpsr.roc.metrics import METRICS, Measurement, Metric, measurements
 
 _IN_GROUPS = {"cllr": "Cllr", "min_cllr": "min", "c_primary": "Cprimary", "min_c_primary": "min"}
 
@@ -39,16 +39,16 @@ def evaluation(result: Evaluation) -> list[Part]:
 def comparison(result: Comparison, names: Sequence[str]) -> list[Part]:
     first, second = result.first, result.second
     rows = [["", "first", "second", "difference", *_interval_heads(result.bootstrap), ""]]
-    for figure in figures(len(first.operating_points)):
-        metric = figure.metric
-        gap = result if figure.point is None else result.operating_points[figure.point]
+    for measurement in measurements(len(first.operating_points)):
+        metric = measurement.metric
+        gap = result if measurement.point is None else result.operating_points[measurement.point]
         low, high = gap.intervals[metric.key]
-        verdict = _star(first, figure) or _star(second, figure)
+        verdict = _star(first, measurement) or _star(second, measurement)
         if not verdict and (low > 0 or high < 0):
             verdict = f"{'second' if (low > 0) == metric.higher_is_better else 'first'} is better"
-        values = [_formatted(metric, value_of(each, figure)) for each in (first, second)]
+        values = [_formatted(metric, value_of(each, measurement)) for each in (first, second)]
         gaps = [_signed(metric, x) for x in (gap.differences[metric.key], low, high)]
-        rows.append([_label(first, figure), *values, *gaps, verdict])
+        rows.append([_label(first, measurement), *values, *gaps, verdict])
     return [
         f"Compared {names[0]} (first) and {names[1]} (second) on {trials(first)}",
         *protocol_line(first.protocol),
@@ -96,10 +96,10 @@ def _operating_points(result: Evaluation) -> list[Part]:
 
 def _intervals(result: Evaluation, bootstrap: Bootstrap) -> list[Part]:
     rows = [["", "value", *_interval_heads(bootstrap), ""]]
-    for figure in figures(len(result.operating_points)):
-        ends = holder_of(result, figure).intervals[figure.metric.key]
-        values = [_formatted(figure.metric, x) for x in (value_of(result, figure), *ends)]
-        rows.append([_label(result, figure), *values, _star(result, figure)])
+    for measurement in measurements(len(result.operating_points)):
+        ends = holder_of(result, measurement).intervals[measurement.metric.key]
+        values = [_formatted(measurement.metric, x) for x in (value_of(result, measurement), *ends)]
+        rows.append([_label(result, measurement), *values, _star(result, measurement)])
     return [*_starred(rows), f"The intervals are from {_replicates(bootstrap)}."]
 
 
@@ -127,11 +127,11 @@ def _groups(result: Evaluation) -> list[Part]:
     return ["", TextTable(rows), *reasons]
 
 
-def _label(result: Evaluation, figure: Figure) -> str:
-    label = figure.metric.label
-    if figure.point is not None:
-        label += f"({result.operating_points[figure.point].prior:g})"
-    return f"{label}, minimum" if figure.metric.minimum_of else label
+def _label(result: Evaluation, measurement: Measurement) -> str:
+    label = measurement.metric.label
+    if measurement.point is not None:
+        label += f"({result.operating_points[measurement.point].prior:g})"
+    return f"{label}, minimum" if measurement.metric.minimum_of else label
 
 
 def _formatted(metric: Metric, value: float) -> str:
@@ -144,10 +144,10 @@ def _signed(metric: Metric, value: float | None) -> str:
     return ("-" if value < 0 else "+") + _formatted(metric, abs(value))
 
 
-def _star(result: Evaluation, figure: Figure) -> str:
+def _star(result: Evaluation, measurement: Measurement) -> str:
     """An interval cannot show errors that did not occur."""
-    flag = figure.metric.few_errors
-    return "*" if flag and getattr(holder_of(result, figure), flag) else ""
+    flag = measurement.metric.few_errors
+    return "*" if flag and getattr(holder_of(result, measurement), flag) else ""
 
 
 def _starred(rows: list[list[str]]) -> list[Part]:

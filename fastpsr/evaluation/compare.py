@@ -17,7 +17,7 @@ from fastpsr.evaluation.bootstrap.intervals import find_intervals, of_point
 from fastpsr.evaluation.bootstrap.replicates import Resampling
 from fastpsr.evaluation.evaluator import Evaluator
 from fastpsr.evaluation.results import Bootstrap, Evaluation, Intervals, value_of
-from fastpsr.roc.metrics import Figure
+from fastpsr.roc.metrics import Measurement
 from fastpsr.roc.thresholds import FEW_ERRORS
 from fastpsr.support.documents import Record, entries_of
 from fastpsr.support.threads import takes_threads
@@ -221,13 +221,13 @@ def compare(
     (first, a), (second, b) = sides
 
     gaps = {}
-    differences = dict[Figure, float | None]()
-    for figure in a.ends:
+    differences = dict[Measurement, float | None]()
+    for measurement in a.ends:
         with np.errstate(invalid="ignore"):
-            gap = b.ends[figure] - a.ends[figure][::-1]
-        gaps[figure] = np.where(np.isnan(gap), [[-np.inf], [np.inf]], gap)
-        value = value_of(second, figure) - value_of(first, figure)
-        differences[figure] = None if math.isnan(value) else value
+            gap = b.ends[measurement] - a.ends[measurement][::-1]
+        gaps[measurement] = np.where(np.isnan(gap), [[-np.inf], [np.inf]], gap)
+        value = value_of(second, measurement) - value_of(first, measurement)
+        differences[measurement] = None if math.isnan(value) else value
     found = find_intervals(replace(a, ends=gaps), {})
 
     for name, one, other in (("first", first, second), ("second", second, first)):

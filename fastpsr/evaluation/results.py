@@ -1,11 +1,11 @@
 """What `evaluate` returns. Rates are fractions, and thresholds are natural-log LLRs."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import InitVar, dataclass, field, fields
 from typing import Any, Self
 
 from fastpsr.roc.elub import Bounds
-from fastpsr.roc.metrics import METRICS, Figure
+from fastpsr.roc.metrics import METRICS, Measurement
 from fastpsr.roc.thresholds import FEW_ERRORS
 from fastpsr.support.documents import Record, entries_of
 
@@ -296,7 +296,10 @@ class Evaluation(Record):
     intervals: Intervals = field(default_factory=dict)
     by: tuple[str, ...] = ()
     groups: Mapping[str, Group] = field(default_factory=dict)
-    _further: Mapping[str, float] = field(default_factory=dict)  # metrics with no field above
+    _further: InitVar[Mapping[str, float] | None] = None  # metrics with no field above
+
+    def __post_init__(self, _further: Mapping[str, float] | None) -> None:
+        vars(self)["_further"] = _further or {}
 
     @classmethod
     def _of(cls, metrics: Mapping[str, float], **rest: Any) -> Self:
@@ -307,7 +310,7 @@ class Evaluation(Record):
     @property
     def metrics(self) -> dict[str, float]:
         """Every metric of the whole set, by its key in `intervals` and in JSON."""
-        values = {**vars(self), **self._further}
+        values = vars(self) | vars(self)["_further"]
         return {metric.key: values[metric.key] for metric in METRICS}
 
     def to_dict(self) -> dict[str, Any]:
@@ -347,12 +350,12 @@ class Evaluation(Record):
         return "\n".join(lines)
 
 
-def holder_of(result: Evaluation, figure: Figure) -> Evaluation | OperatingPoint:
+def holder_of(result: Evaluation, measurement: Measurement) -> Evaluation | OperatingPoint:
     """The part of a result that has a figure, its interval and its flags."""
-    return result if figure.point is None else result.operating_points[figure.point]
+    return result if measurement.point is None else result.operating_points[measurement.point]
 
 
-def value_of(result: Evaluation, figure: Figure) -> float:
-    if figure.point is None:
-        return result.metrics[figure.metric.key]
-    return float(getattr(holder_of(result, figure), figure.metric.key))
+def value_of(result: Evaluation, measurement: Measurement) -> float:
+    if measurement.point is None:
+        return result.metrics[measurement.metric.key]
+    return float(getattr(holder_of(result, measurement), measurement.metric.key))

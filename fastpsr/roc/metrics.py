@@ -32,18 +32,20 @@ class Metric:
     is_rate: bool = False  # it is shown in per cent
     higher_is_better: bool = False
     minimum_of: str | None = None  # the key of the actual cost, if this is its least value
+    ceiling: float = math.inf  # of such a minimum, and so of its interval
     few_errors: str | None = None  # the key of the flag that says it rests on too few
 
 
 METRICS = [
     Metric("cllr", "Cllr", lambda roc, _: cllr(roc)),
-    Metric("min_cllr", "Cllr", lambda roc, _: min_cllr(roc), minimum_of="cllr"),
+    Metric("min_cllr", "Cllr", lambda roc, _: min_cllr(roc), minimum_of="cllr", ceiling=1.0),
     Metric("c_primary", "Cprimary", mean_actual_dcf, few_errors="primary_few_errors"),
     Metric(
         "min_c_primary",
         "Cprimary",
         mean_minimum_dcf,
         minimum_of="c_primary",
+        ceiling=1.0,
         few_errors="primary_few_errors",
     ),
     Metric("eer", "EER, convex hull", lambda roc, _: equal_error_rate(roc.hull), is_rate=True),
@@ -72,32 +74,40 @@ METRICS = [
 ]
 
 # Those are taken at the primary operating points together, and these at each shown point alone.
+# Each of these is also a field of `OperatingPoint`.
 AT_EACH_POINT = [
     Metric("act_dcf", "DCF", mean_actual_dcf, few_errors="few_errors"),
-    Metric("min_dcf", "DCF", mean_minimum_dcf, minimum_of="act_dcf", few_errors="min_few_errors"),
+    Metric(
+        "min_dcf",
+        "DCF",
+        mean_minimum_dcf,
+        minimum_of="act_dcf",
+        ceiling=1.0,
+        few_errors="min_few_errors",
+    ),
 ]
 
 
-class Figure(NamedTuple):
+class Measurement(NamedTuple):
     """One number of an evaluation: a metric of the whole, or of the nth operating point."""
 
     metric: Metric
     point: int | None = None
 
 
-def figures(points: int) -> list[Figure]:
+def measurements(points: int) -> list[Measurement]:
     """All those of an evaluation that shows that many operating points."""
-    each = [Figure(metric, point) for point in range(points) for metric in AT_EACH_POINT]
-    return [*map(Figure, METRICS), *each]
+    each = [Measurement(metric, point) for point in range(points) for metric in AT_EACH_POINT]
+    return [*map(Measurement, METRICS), *each]
 
 
 def measure_all(
     roc: Roc, primary: Sequence[Application], shown: Sequence[Application]
-) -> dict[Figure, float]:
+) -> dict[Measurement, float]:
     values = {}
-    for figure in figures(len(shown)):
-        points = primary if figure.point is None else [shown[figure.point]]
-        values[figure] = float(figure.metric.measure(roc, points))
+    for measurement in measurements(len(shown)):
+        points = primary if measurement.point is None else [shown[measurement.point]]
+        values[measurement] = float(measurement.metric.measure(roc, points))
     return values
 
 

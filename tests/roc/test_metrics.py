@@ -1,5 +1,7 @@
 """A metric is one entry in the table, and all else follows from that."""
 
+from dataclasses import asdict
+
 import numpy as np
 import pytest
 
@@ -66,3 +68,21 @@ def test_a_new_metric_is_exact_and_shows_everywhere(new_metric, cli, here):
     assert row.endswith("first is better")
     assert cli("report", "one.h5", "-o", "report.html").code == 0
     assert "Misses at 10 %" in (here / "report.html").read_text()
+
+
+def test_no_metric_depends_on_how_much_may_be_sorted(monkeypatch):
+    """One that reads the ROC off its hull, and names no `crossing`, fails here."""
+    llrs, labels, _ = speaker_trials(n=3001)
+    scores = Scores.from_labels(llrs, labels)
+    coarse = fastpsr.evaluate(scores)
+    monkeypatch.undo()
+    exact = fastpsr.evaluate(scores)
+    assert coarse.passes > exact.passes
+    for key, value in exact.metrics.items():
+        bound = coarse.auc_bound if key == "auc" else 0
+        assert coarse.metrics[key] == pytest.approx(value, abs=bound + 1e-12), key
+
+
+def test_a_result_has_no_private_field():
+    result = fastpsr.evaluate(Scores([-1, 2, 4], [-2, 1]))
+    assert set(asdict(result)) == set(result.to_dict())

@@ -12,7 +12,7 @@ from fastpsr._types import Floats
 from fastpsr.errors import listed
 from fastpsr.evaluation.bootstrap.replicates import Replicates
 from fastpsr.evaluation.results import Bootstrap, Evaluation, value_of
-from fastpsr.roc.metrics import Figure
+from fastpsr.roc.metrics import Measurement
 from fastpsr.trials.speakers import FEW_SPEAKERS
 
 T = TypeVar("T")
@@ -21,14 +21,18 @@ _MUCH_WIDENING = 0.2  # of an interval's width, at one end
 
 
 class Percentiles(NamedTuple):
-    intervals: dict[Figure, tuple[float, float]]
+    intervals: dict[Measurement, tuple[float, float]]
     record: Bootstrap
     notes: list[str]
 
 
-def of_point(values: Mapping[Figure, T], point: int | None) -> dict[str, T]:
+def of_point(values: Mapping[Measurement, T], point: int | None) -> dict[str, T]:
     """The values for one operating point, or with None for the whole, by their metrics' keys."""
-    return {figure.metric.key: value for figure, value in values.items() if figure.point == point}
+    return {
+        measurement.metric.key: value
+        for measurement, value in values.items()
+        if measurement.point == point
+    }
 
 
 def with_intervals(result: Evaluation, replicates: Replicates) -> Evaluation:
@@ -52,7 +56,7 @@ def with_intervals(result: Evaluation, replicates: Replicates) -> Evaluation:
     )
 
 
-def find_intervals(replicates: Replicates, minima: Mapping[Figure, float]) -> Percentiles:
+def find_intervals(replicates: Replicates, minima: Mapping[Measurement, float]) -> Percentiles:
     """Percentiles, moved outwards as Student's t is from the normal.
 
     Few speakers give a spread that is both too small and uncertain, which that allows for.
@@ -66,10 +70,12 @@ def find_intervals(replicates: Replicates, minima: Mapping[Figure, float]) -> Pe
     intervals = {}
     widening = dict[str, float]()
     coarse = []
-    for figure, ends in replicates.ends.items():
-        low, high, slack = _interval(ends, max(rank, 1), minima.get(figure))
-        intervals[figure] = low, high
-        key = figure.metric.key
+    for measurement, ends in replicates.ends.items():
+        low, high, slack = _interval(
+            ends, max(rank, 1), minima.get(measurement), measurement.metric.ceiling
+        )
+        intervals[measurement] = low, high
+        key = measurement.metric.key
         if slack > 0:
             widening[key] = max(widening.get(key, 0.0), slack)
         if slack > _MUCH_WIDENING * (high - low):
@@ -93,7 +99,9 @@ def find_intervals(replicates: Replicates, minima: Mapping[Figure, float]) -> Pe
     return Percentiles(intervals, record, notes)
 
 
-def _interval(ends: Floats, rank: int, minimum: float | None) -> tuple[float, float, float]:
+def _interval(
+    ends: Floats, rank: int, minimum: float | None, ceiling: float
+) -> tuple[float, float, float]:
     """From the least values to the greatest, and the most by which an end may be too far out.
 
     A `minimum` found on a sample lies below the truth, and its replicates lie below it by about
@@ -103,7 +111,7 @@ def _interval(ends: Floats, rank: int, minimum: float | None) -> tuple[float, fl
     (low, low_at_most), (high_at_least, high) = ordered[:, rank - 1], ordered[:, -rank]
     if minimum is not None:
         most, least = 2 * np.maximum(minimum - ends.mean(axis=1), 0)
-        high, high_at_least = min(high + most, 1.0), min(high_at_least + least, 1.0)
+        high, high_at_least = min(high + most, ceiling), min(high_at_least + least, ceiling)
     gaps = [
         b - a for a, b in ((low, low_at_most), (high_at_least, high)) if -np.inf < a < b < np.inf
     ]

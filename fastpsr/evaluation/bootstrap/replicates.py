@@ -15,7 +15,7 @@ from fastpsr.evaluation.bootstrap.binning import Binning, find_bins
 from fastpsr.kernels.draws import add_replicates
 from fastpsr.roc.curve import Roc
 from fastpsr.roc.dcf import Application
-from fastpsr.roc.metrics import Figure, figures, measure_all, needed_thresholds
+from fastpsr.roc.metrics import Measurement, measure_all, measurements, needed_thresholds
 from fastpsr.rules.family import LOG
 from fastpsr.support.checks import probability, whole
 from fastpsr.trials.speakers import roster
@@ -76,7 +76,7 @@ class Resampling:
                 f"so few {unit}s hold one of the classes that {self.count - len(rows):,} of "
                 f"{self.count:,} replicates lack it, which gives no interval. Add more."
             )
-        ends = dict(zip(figures(len(shown)), np.transpose(rows), strict=True))
+        ends = dict(zip(measurements(len(shown)), np.transpose(rows), strict=True))
         return Replicates(self, ends, size, speakers.names is not None, speakers.notes)
 
 
@@ -85,7 +85,7 @@ class Replicates:
     """For each figure, a row of its least and a row of its greatest value in each replicate."""
 
     options: Resampling
-    ends: dict[Figure, Floats]
+    ends: dict[Measurement, Floats]
     size: int  # how many were drawn
     of_speakers: bool
     notes: list[str]
@@ -93,8 +93,8 @@ class Replicates:
 
 def _rocs(binning: Binning, thresholds: list[float], non: Floats, tar: Floats) -> list[Roc]:
     """One replicate, in the best and the worst order. Its actual costs are exact in both."""
-    non, non_cost = (non[:-1], non[-1])
-    tar, tar_cost = (tar[:-1], tar[-1])
+    non, non_cost = non[:-1], non[-1]
+    tar, tar_cost = tar[:-1], tar[-1]
     p_miss, p_fa = Roc(non, tar).rates
     cuts = np.searchsorted(binning.edges, thresholds) + 1
     errors = dict(zip(thresholds, zip(p_miss[cuts], p_fa[cuts], strict=True), strict=True))
