@@ -1,4 +1,4 @@
-"""The one step from scores to LLRs. Every command takes it, and so makes the same checks.
+"""The one step from scores to LLRs, with the checks on a model that a user gives.
 
     raw scores → natural logs → the model, if any → the bounds, if any → base 10, if asked
 

@@ -40,7 +40,7 @@ def find_marked(table: Table, mask: Column) -> tuple[int, list[int]]:
 
 
 def distinct(table: Table, numbers: Column, most: float = np.inf) -> Ints:
-    """The integers that the trials that count have, in order. The search stops beyond `most`."""
+    """The integers that the trials that count have, in order. Beyond `most`, only some."""
 
     def join(found: Ints, more: Ints) -> Ints:
         return found if len(found) > most else np.union1d(found, more)
