@@ -185,6 +185,11 @@ def _read_speakers(
                 f"{path} has {counted(len(lines), 'line')} and the matrix has "
                 f"{counted(shape[axis], ('row', 'column')[axis])}. Give a line for each, in order."
             )
+        if len(lines[0]) == 2 and len({name for name, _ in lines}) < len(lines):
+            raise InputError(
+                f"{path} has two words in each line, and the first is no id, as it repeats. Put "
+                "the id first, or write each speaker as one word."
+            )
         return [line[-1] for line in lines]
     speakers: dict[str, str] = {}
     for name, speaker in lines:

@@ -185,6 +185,7 @@ def test_an_npy_matrix_with_a_key_or_speakers(square, cli):
     np.save("k.npy", speakers[:, None] == speakers)
     np.savetxt("who", speakers, "s%d")
     Path("utt2spk").write_text("".join(f"{name} {name[:2]}\n" for name in ids))
+    Path("spk2utt").write_text("".join(f"{name[:2]} {name}\n" for name in ids))
     assert_holds(load("s.npy", key="k.npy", matrix=True), matrix, speakers, EVERY)
     assert_holds(load("s.npy", key="k.npy", mask="upper"), matrix, speakers, UPPER)
     assert_holds(load("s.npy", row_speakers="who", mask="upper"), matrix, speakers, UPPER)
@@ -199,6 +200,7 @@ def test_an_npy_matrix_with_a_key_or_speakers(square, cli):
         ("--row-speakers who", "--column-speakers together"),
         ("--row-speakers who --mask upper -o who", "would replace the input"),
         ("--matrix", "no labels"),
+        ("--row-speakers spk2utt --mask upper", "the first is no id"),
     ):
         outcome = cli("import", "s.npy", *words.split(), *([] if "-o" in words else ["-o", "x.h5"]))
         assert (outcome.code, message in outcome.err) == (2, True)
