@@ -21,6 +21,7 @@ from fastpsr.support.checks import probability, whole
 from fastpsr.trials.speakers import roster
 
 _AT_ONCE = 1024  # replicates in one pass: with 2,048 bins, a class's sums take 16 MiB
+_MOST_DRAWN = 1 << 26  # bytes: one for each speaker in each of those replicates
 _LEAST_SPEAKERS = 5
 
 # For each class: a row for each bin and a last one of its costs, with a column for each replicate.
@@ -56,7 +57,7 @@ class Resampling:
         thresholds = needed_thresholds([*primary, *shown])
         binning = find_bins(llrs, executor, np.array(thresholds), self.detail)
         rng = np.random.default_rng(self.seed)
-        at_once = _AT_ONCE // self.detail
+        at_once = min(_AT_ONCE // self.detail, max(_MOST_DRAWN // size, 1))
         rows = []
         for start in range(0, self.count, at_once):
             draws = np.ones((size + 1, min(at_once, self.count - start)), np.uint8)
