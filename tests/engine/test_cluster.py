@@ -16,6 +16,7 @@ from fastpsr import InputError, Scores
 from fastpsr.engine import columns
 from fastpsr.support import progress
 from tests.conftest import speaker_trials
+from tests.io.test_matrices import bosaris
 
 pytestmark = [
     pytest.mark.usefixtures("here"),
@@ -70,6 +71,24 @@ def test_every_executor_gives_the_same_answers(client, dev):
         return [each.to_dict() for each in results], [np.asarray(x).tolist() for x in others], facts
 
     assert answers(threads=1) == answers(threads=3) == answers(executor=client)
+
+
+def test_matrices_and_many_groups_are_read_in_place_by_workers(client, dev):
+    rng = np.random.default_rng(0)
+    key = rng.choice(np.array([1, -1, -1, 0], "i1"), (60, 80))
+    ids = [
+        np.array([f"{side}{i}" for i in range(n)]) for side, n in zip("ab", key.shape, strict=True)
+    ]
+    rows, across = map(rng.permutation, key.shape)
+    bosaris("m.h5", *ids, scores=rng.normal(key, 2), score_mask=np.abs(key))
+    bosaris("k.h5", ids[0][rows], ids[1][across], trial_mask=key[rows][:, across])
+    matrix = fastpsr.load("m.h5", key="k.h5")
+    assert fastpsr.fit(matrix, executor=client) == fastpsr.fit(matrix)
+    for scores, by in ((matrix.where(enrol=ids[0][:5]), "enrol"), (dev.system(0), "g,h")):
+        there, here = (fastpsr.evaluate(scores, by=by, executor=how) for how in (client, None))
+        assert len(here.groups) > 3
+        for value, group in here.groups.items():
+            assert there.groups[value].result.metrics == pytest.approx(group.result.metrics, 1e-12)
 
 
 def test_workers_get_paths_and_the_client_reads_no_score(client, monkeypatch):
