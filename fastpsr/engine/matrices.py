@@ -10,7 +10,7 @@ import numpy as np
 
 from fastpsr._types import Array, Ints, Mask
 from fastpsr.engine import columns
-from fastpsr.engine.columns import Column, ranges, width
+from fastpsr.engine.columns import Column, Computed, ranges, width
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.spool import Spool
 
@@ -91,6 +91,9 @@ def rearranged(matrix: Column, rows: Ints, across: Ints) -> Column:
     is_whole = np.array_equal(across, np.arange(width(matrix)))
     if is_whole and np.array_equal(rows, np.arange(matrix.shape[0])):
         return matrix
+    if isinstance(matrix, Computed):  # cell by cell, so its inputs can be read in place
+        inputs = tuple(rearranged(each, rows, across) for each in matrix.inputs)
+        return Computed(matrix.function, inputs, len(across))
     is_rising = bool(np.all(np.diff(rows[rows >= 0]) > 0))
     rows = np.maximum.accumulate(rows.clip(0)) if is_rising else rows.clip(0)
     if not is_rising and not getattr(matrix, "gather", None):
