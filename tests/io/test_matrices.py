@@ -210,6 +210,7 @@ SAVED = {
     "pandas": lambda frame, name: frame.to_csv(name),
     "named corner, tabs": lambda frame, name: frame.to_csv(name, sep="\t", index_label="model"),
     "R": lambda frame, name: frame.to_csv(name, sep=" ", index_label=False, quoting=2),
+    "a delimiter after each cell": lambda frame, name: frame.to_csv(name, lineterminator=",\n"),
     "spreadsheet": lambda frame, name: frame.to_csv(
         name, sep=";", decimal=",", lineterminator="\r\n", encoding="utf-8-sig"
     ),

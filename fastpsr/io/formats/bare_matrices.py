@@ -5,6 +5,7 @@ Either could otherwise be a table with a trial in each row, so neither is ever g
 
 import csv
 import io
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -141,11 +142,22 @@ class TextMatrix(MatrixSheet):
             return first, len(first)
         if is_value(first[0]) or (first[0] and first[0].lower() in numerals.MISSING):
             return [], len(first)
+        if "" in first[1:] or len(first) < len(second):
+            raise InputError(
+                f"{self.name} must start with a line of ids, one for each column. Remove any title "
+                "or empty column."
+            )
         return first, max(len(first) - 1, 1)
 
     def _tokens(self) -> Iterator[tuple[Tokens, int]]:
+        spare = re.compile(re.escape(self.delimiter.encode()) + rb"(?=\r?\n)")
+        has_spare = None  # a delimiter after the last cell of each line
         for piece in self._stream.pieces():
-            tokens = Tokens.of(piece.data, self.delimiter)
+            if has_spare is None:
+                has_spare = bool(self.delimiter and spare.search(io.BytesIO(piece.data).readline()))
+            tokens = Tokens.of(
+                spare.sub(b"", piece.data) if has_spare else piece.data, self.delimiter
+            )
             if tokens.stray_quote >= 0:
                 raise InputError(
                     f"line {piece.first_line + tokens.stray_quote} of {self.name} has a quote that "
