@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastpsr._types import Array, Floats
-from fastpsr.kernels.jit import REORDERED, kernel
+from fastpsr.kernels.jit import REORDERED, inline, kernel
 
 _TILE = 1024
 _FEW = 16  # up to this many thresholds, comparing every score with each beats a binary search
@@ -28,6 +28,18 @@ def count_errors(scores: Array, weights: Floats, thresholds: Floats, target: boo
     return None if has_nan else errors
 
 
+@inline()
+def _count_below(tile: Array, edge: float) -> int:
+    """The counter is as wide as a score, so that no vector of comparisons changes its width."""
+    narrow, wide = np.int32(0), 0
+    for i in range(len(tile)):
+        if tile.itemsize == 4:
+            narrow = np.int32(narrow + (tile[i] < edge))
+        else:
+            wide += tile[i] < edge
+    return int(narrow) + wide
+
+
 @kernel(REORDERED)
 def _compare(scores: Array, weights: Floats, edges: Array, target: bool, errors: Floats) -> bool:
     has_nan = False
@@ -36,12 +48,10 @@ def _compare(scores: Array, weights: Floats, edges: Array, target: bool, errors:
         for i in range(len(tile)):
             has_nan |= tile[i] != tile[i]
         for j, edge in enumerate(edges):
-            below, mass = np.int32(0), 0.0
-            for i in range(len(tile)):
-                below = np.int32(below + (tile[i] < edge))
+            below, mass = _count_below(tile, edge), 0.0
             for i in range(len(given)):
                 mass += given[i] if (tile[i] < edge) == target else 0.0
-            errors[0, j] += int(below) if target else len(tile) - int(below)
+            errors[0, j] += below if target else len(tile) - below
             errors[1, j] += mass
     return has_nan
 
