@@ -25,6 +25,7 @@ PART_BITS = 8
 SMALLEST = 2.0**-20
 _LARGEST = SMALLEST * 2.0**OCTAVES * (1 - 2.0**-24)
 MAGNITUDE = (1 << 63) - 1
+_RANKS, _INSIDE = 127, 128
 _TILE = 1024
 _AHEAD = _TILE  # the next tile comes from memory while this one is looked up
 
@@ -107,23 +108,28 @@ class Finder(NamedTuple):
 
     bits: int
     finer: int  # how many more bits the grid of `held` has; 0 if the bins are whole root bins
-    held: Array  # on that grid: 0, or 1 + how many of the root bin's chosen bins lie below
+    # On that grid: 0, or 1 + how many of the root bin's chosen bins lie below, up to _RANKS. It
+    # also has the bit _INSIDE where all of that place lies in a chosen bin.
+    held: Array
     first: Array  # root bin r has the chosen bins from first[r] up to first[r + 1]
     low: Floats
     high: Floats
 
 
 @kernel(BARE)
-def fill_finder(finder: Finder, lows: Array, highs: Array) -> None:
-    """Set `held` and `first`, from zeros. `lows` and `highs` are spare, a place for each bin."""
-    bits, finer, held, first, low, high = finder
-    root_bins(low, bits + finer, lows)
-    root_bins(high, bits + finer, highs)
+def fill_finder(finder: Finder, places: Array) -> None:
+    """Set `held` and `first`, from zeros.
+
+    `places` has four rows, with a column for each bin: the place of the score just below it, of
+    its lowest, of its highest and of the score just above it.
+    """
+    _, finer, held, first, low, _ = finder
     for i in range(len(low)):
-        root = (lows[i] >> finer) + 1
+        root = (places[1, i] >> finer) + 1
         first[root] += 1
-        for place in range(lows[i], highs[i] + 1):
-            held[place] = held[place] or min(first[root], 255)
+        for place in range(places[1, i], places[2, i] + 1):
+            inside = _INSIDE if places[0, i] < place < places[3, i] else 0
+            held[place] = held[place] or min(first[root], _RANKS) | inside
     total = 0
     for root in range(len(first)):
         first[root] = total = total + first[root]
@@ -136,50 +142,78 @@ def _work_rows() -> tuple[Array, Array, Array]:
 
 
 @inline(BARE)
-def _find(tile: Array, finder: Finder, rows: Array, found: Array, places: Array) -> int:
-    """List a tile's rows that lie in chosen bins, and those bins. Return how many."""
-    bits, finer, held, first, low, high = finder
-    count, one = np.uint64(0), np.uint64(1)
-    root_bins(tile, bits + finer, places)
-    for i in range(0, len(tile) & -8, 8):
+def _candidates(tile: Array, finder: Finder, rows: Array, spare: Array, places: Array) -> int:
+    """List a tile's rows whose places on the finder's grid meet a chosen bin. Return how many."""
+    held, count, groups = finder.held, np.uint64(0), np.uint64(0)
+    root_bins(tile, finder.bits + finder.finer, places)
+    for i in range(0, len(tile) & -8, 8):  # most groups of eight have none
         prefetch(tile, i + _AHEAD)
+        any_held = np.uint8(0)
         for j in range(8):
-            rows[count] = i + j
-            count += np.uint64(held[places[np.uint64(i + j)]] != 0)
+            any_held |= held[places[np.uint64(i + j)]]
+        spare[groups] = i
+        groups += np.uint64(any_held != 0)
+    for group in range(np.int64(groups)):
+        for j in range(8):
+            rows[count] = row = spare[group] + j
+            count += np.uint64(held[places[np.uint64(row)]] != 0)
     for i in range(len(tile) & -8, len(tile)):
         rows[count] = i
         count += np.uint64(held[places[i]] != 0)
+    return int(np.int64(count))
+
+
+@inline(BARE)
+def _first_bin(finder: Finder, place: int) -> int:
+    """The first chosen bin that a place meets, or one before it in the same root bin."""
+    return int(finder.first[np.uint64(place >> finder.finer)] + (finder.held[place] & _RANKS) - 1)
+
+
+@inline(BARE)
+def _bin_of(finder: Finder, place: int, first: int, score: float) -> int:
+    """The chosen bin that holds a score, from its place and that first bin. -1 if none does."""
+    at, one = np.uint64(first), np.uint64(1)
+    if score > finder.high[at]:
+        size = np.uint64(finder.first[(place >> finder.finer) + 1]) - at
+        while size > one:
+            at += (size >> one) * np.uint64(finder.low[at + (size >> one)] <= score)
+            size -= size >> one
+    return int(np.int64(at)) if finder.low[at] <= score <= finder.high[at] else -1
+
+
+@inline(BARE)
+def _find(tile: Array, finder: Finder, rows: Array, found: Array, places: Array) -> int:
+    """List a tile's rows that lie in chosen bins, and those bins. Return how many."""
+    count = _candidates(tile, finder, rows, found, places)
     for i in range(count):
-        place = np.uint64(places[rows[i]])
-        found[i] = first[place >> np.uint64(finer)] + held[place] - one
-    if not finer:
-        return int(count)
-    n = np.uint64(0)
+        found[i] = _first_bin(finder, places[rows[i]])
+    if not finder.finer:
+        return count
+    n = 0
     for i in range(count):
-        prefetch(low, found[np.uint64(i + 16)])
-        prefetch(high, found[np.uint64(i + 16)])
-        row, at, score = rows[i], np.uint64(found[i]), tile[rows[i]]
-        if score > high[at]:
-            size = np.uint64(first[(places[row] >> finer) + 1]) - at
-            while size > one:
-                at += (size >> one) * np.uint64(low[at + (size >> one)] <= score)
-                size -= size >> one
-        if low[at] <= score <= high[at]:
-            rows[n], found[n] = row, at
-            n += one
-    return int(n)
+        prefetch(finder.low, found[np.uint64(i + 16)])
+        prefetch(finder.high, found[np.uint64(i + 16)])
+        row = rows[i]
+        at = _bin_of(finder, places[row], found[i], tile[row])
+        rows[np.uint64(n)] = row
+        found[np.uint64(n)] = at
+        n += at >= 0
+    return n
 
 
 @kernel()
 def find(scores: Array, finder: Finder, out: Array) -> int:
     """List the rows whose scores lie in chosen bins. Return how many."""
-    rows, found, places = _work_rows()
+    rows, spare, places = _work_rows()
     n = 0
     for start in range(0, len(scores), _TILE):
-        count = _find(scores[start : start + _TILE], finder, rows, found, places)
-        for i in range(count):
-            out[n + i] = start + rows[i]
-        n += count
+        tile = scores[start : start + _TILE]
+        for i in range(_candidates(tile, finder, rows, spare, places)):
+            row, place = rows[i], places[rows[i]]
+            is_inside = not finder.finer or finder.held[place] >= _INSIDE
+            if is_inside or _bin_of(finder, place, _first_bin(finder, place), tile[row]) >= 0:
+                out[np.uint64(n)] = start + row
+                n += 1
     return n
 
 

@@ -41,7 +41,11 @@ def finder(bits: int, finer: int, low: Floats, high: Floats) -> Finder:
     roots = 2 * OCTAVES << bits
     held, first = np.zeros(roots << finer, np.uint8), np.zeros(roots + 1, np.uint32)
     index = Finder(bits, finer, held, first, read_only(low), read_only(high))
-    kernels.fill_finder(index, np.empty(len(low), np.uint32), np.empty(len(low), np.uint32))
+    with np.errstate(over="ignore"):
+        ends = np.r_[np.nextafter(low, -np.inf), low, high, np.nextafter(high, np.inf)]
+    places = np.empty(len(ends), np.uint32)
+    kernels.root_bins(read_only(ends), bits + finer, places)
+    kernels.fill_finder(index, places.reshape(4, -1))
     return index
 
 
@@ -154,4 +158,7 @@ def _add_excesses(index: Finder, sums: Floats, block: Block) -> Floats:
 
 def _pick(index: Finder, block: Block) -> list[Block]:
     rows = np.empty(len(block.scores), np.uint32)
-    return [block.taken(rows[: kernels.find(block.flat, index, rows)])]
+    picked = block.taken(rows[: kernels.find(block.flat, index, rows)])
+    if not len(picked.weights):  # in order, the later look-ups of their bins stay in the cache
+        picked.flat.sort()
+    return [picked]
