@@ -3,16 +3,23 @@
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from benchmarks.harness import Found, Job
 
 SLOPE, OFFSET = 0.2, 1.0  # near the minimum, where a fit spends its passes
+
+
+class Files(NamedTuple):
+    scores: Path
+    key: Path | None = None
+    equalize: str | None = None
 
 
 def our_pass(path: Path, rule: str = "log", threads: int | None = None) -> Job:
@@ -44,7 +51,7 @@ def bare_kernel(_: Path, threads: int) -> Job:
     return lambda: list(ThreadPoolExecutor(threads).map(half, range(2)))
 
 
-def our_fit(source: Path | int, rule: str = "log", threads: int | None = None) -> Job:
+def our_fit(source: Files | Path | int, rule: str = "log", threads: int | None = None) -> Job:
     import fastpsr
 
     read = _reader(source)
@@ -56,7 +63,7 @@ def our_fit(source: Path | int, rule: str = "log", threads: int | None = None) -
     return job
 
 
-def our_evaluation(source: Path | int, threads: int | None = None) -> Job:
+def our_evaluation(source: Files | Path | int, threads: int | None = None) -> Job:
     import warnings
 
     import fastpsr
@@ -71,10 +78,48 @@ def our_evaluation(source: Path | int, threads: int | None = None) -> Job:
     return job
 
 
-def _reader(source: Path | int) -> Any:
+def our_groups(job: str, path: Path, by: str) -> Job:
+    """`job` is "fit" or "evaluate". The answer is the number of groups."""
+    import warnings
+
+    import fastpsr
+
+    warnings.filterwarnings("ignore", ".*look uncalibrated")
+    if job == "fit":
+        return lambda: len(fastpsr.fit(fastpsr.load(path), by=by).models)
+    return lambda: len(fastpsr.evaluate(fastpsr.load(path), by=by).groups)
+
+
+def our_auc(trials: int) -> Job:
+    import warnings
+
+    import fastpsr
+
+    warnings.filterwarnings("ignore", ".*look uncalibrated")
+    scores, labels = _mixed(trials)
+    return lambda: fastpsr.evaluate(fastpsr.Scores.from_labels(scores, labels), exact_auc=True).auc
+
+
+def our_plain_regression(trials: int) -> Job:
+    """At the data's own prior, which is all that an unweighted logistic regression can do."""
+    import fastpsr
+
+    scores, labels = _mixed(trials)
+
+    def job() -> Found:
+        model = fastpsr.fit(fastpsr.Scores.from_labels(scores, labels), prior=labels.mean())
+        return Found([*model.weights, model.offset + model.training.tau], model.training.passes)
+
+    return job
+
+
+def _reader(source: Files | Path | int) -> Any:
     """Opening a file is part of our time. A number stands for so many trials in memory."""
     import fastpsr
 
+    if isinstance(source, Files):
+        load = partial(fastpsr.load, source.scores, key=source.key)
+        return (lambda: load().equalize(source.equalize)) if source.equalize else load
     if isinstance(source, Path):
         return partial(fastpsr.load, source)
     return partial(fastpsr.Scores, *_arrays(source))
@@ -88,6 +133,13 @@ def _arrays(source: Path | int) -> tuple[np.ndarray, np.ndarray]:
 
     with h5py.File(source) as file:
         return file["tar"].astype(np.float64)[:], file["non"].astype(np.float64)[:]
+
+
+def _mixed(trials: int) -> tuple[np.ndarray, np.ndarray]:
+    """Scores and labels, with the classes in no order."""
+    rng = np.random.default_rng(0)
+    labels = rng.random(trials) < 0.01
+    return rng.normal(np.where(labels, 2, -2), 2), labels
 
 
 def _design(source: Path | int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -176,6 +228,30 @@ def llreval(source: Path | int) -> Job:
     return partial(tarnon_2_eer_cllr_mincllr, *_arrays(source))
 
 
+def polars_ds_fit(trials: int) -> Job:
+    """With standardised scores, which take fewer steps."""
+    import polars as pl
+    import polars_ds
+
+    scores, labels = _mixed(trials)
+    centre, spread = scores.mean(), scores.std()
+    frame = pl.DataFrame({"score": (scores - centre) / spread, "label": labels.astype(float)})
+
+    def job() -> list[float]:
+        fitted = frame.select(polars_ds.logistic_reg("score", target="label"))
+        slope, offset = fitted.to_series().explode()
+        return [slope / spread, offset - slope * centre / spread]
+
+    return job
+
+
+def scors_auc(trials: int) -> Job:
+    import scors
+
+    scores, labels = _mixed(trials)
+    return partial(scors.roc_auc, labels, scores)
+
+
 def h5py_read(path: Path) -> Job:
     """What any other tool must do before it can start."""
     import h5py
@@ -200,10 +276,11 @@ def cold(prepare: Any, path: Path) -> Job:
     return job
 
 
-def command(*words: object) -> Job:
+def command(*words: object, **variables: str) -> Job:
     """A whole run of a program of this environment, with its bytecode cached as pip leaves it."""
     program = [str(Path(sys.executable).with_name(str(words[0]))), *map(str, words[1:])]
     environment = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
+    environment |= variables
 
     def job() -> Found:
         quiet = subprocess.DEVNULL
@@ -212,5 +289,16 @@ def command(*words: object) -> Job:
             process.returncode = os.waitstatus_to_exitcode(status)
         assert process.returncode == 0, program
         return Found(None, peak_mib=usage.ru_maxrss / 2 ** (20 if sys.platform == "darwin" else 10))
+
+    return job
+
+
+def first_fit(folder: Path, tree: Path) -> Job:
+    """The command of that source tree, with an empty cache of compiled kernels."""
+
+    def job() -> Found:
+        words = "fastpsr", "fit", folder / "main.h5", "-o", folder / "model.json"
+        with tempfile.TemporaryDirectory() as cache:
+            return command(*words, NUMBA_CACHE_DIR=cache, PYTHONPATH=str(tree))()
 
     return job

@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmarks.harness import Job
 
-SMALL = 40_000
+FULL, SMALL = 120_000_000, 40_000
 SPEAKERS = 100  # of a matrix, so that 1 % of its cells are targets
 GROUPS = (2, 20, 1000)
 
@@ -42,6 +42,12 @@ def write_bosaris(path: Path, ids: list, **matrices: np.ndarray) -> None:
     with h5py.File(path, "w") as file:
         file["ID/row_ids"], file["ID/column_ids"] = (np.array(each, "S") for each in ids)
         file.update(matrices)
+
+
+def make_plain(folder: Path, trials: int) -> Job:
+    import fastpsr
+
+    return lambda: fastpsr.simulate(folder / "main.h5", trials)
 
 
 def make_arrays(folder: Path, trials: int) -> Job:

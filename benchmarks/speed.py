@@ -1,6 +1,6 @@
 """fastpsr against the usual tools. At full size this writes its tables and chart into docs/.
 
-python -m benchmarks.speed [--trials 120M] [--peer-repeats 2] [--folder DIR]
+python -m benchmarks.speed [--trials 120M] [--peer-repeats 2] [--folder DIR] [--tables NAME...]
 """
 
 import argparse
@@ -10,113 +10,56 @@ import tempfile
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks import contenders as jobs
+from benchmarks import contenders as jobs, data, files, text
+from benchmarks.contenders import Files
+from benchmarks.data import FULL, SMALL
 from benchmarks.harness import (
     DOCS,
     Contender,
     Job,
     Measurement,
     machine,
-    markdown,
     measure,
     publish,
     race,
 )
+from benchmarks.tables import Row, agreed, table, timed
 from fastpsr.cli.parsing import count
 
-FULL, SMALL, MOST_PASSES = 120_000_000, 40_000, 3
+MOST_PASSES = 3
+TABLES = ("ourselves", "peers", "text", "harder", "groups")
 RULES = ("log", "brier", "asymmetric", "boosting", "1.3,2.7")
+FIT_MATRIX, FIT_PLAIN = "Log-rule fit, BOSARIS matrix and key", "Log-rule fit, plain file"
+EVALUATE_MATRIX = "EER + Cllr + minCllr, BOSARIS matrix and key"
+EVALUATE_PLAIN = "EER + Cllr + minCllr, plain file"
 SOLVERS = ("newton-cholesky", "lbfgs")
-
-
-class Row(NamedTuple):
-    job: str
-    ours: Measurement
-    other: Measurement
-    is_cost: bool = False  # the ratio is our time over the other's, not the reverse
-    gap: float | None = None  # between the answers
-
-    @property
-    def ratio(self) -> float:
-        return (self.other.seconds / self.ours.seconds) ** (-1 if self.is_cost else 1)
-
-    def cells(self) -> list[str]:
-        return [
-            self.job,
-            *(self.ours.timing, self.ours.memory),
-            str(self.ours.passes or ""),
-            *(self.other.name, self.other.timing, self.other.memory),
-            f"{self.ratio:.3g}×" + " its time" * self.is_cost,
-            "" if self.gap is None else f"{self.gap:.0e}",
-        ]
-
-
-HEADER = [
-    *("Job", "fastpsr", "Memory", "Passes", "Against", "Time", "Memory"),
-    *("Ratio", "Answers differ by"),
-]
-
-
-def make_data(folder: Path, trials: int) -> Job:
-    import h5py
-
-    import fastpsr
-
-    def job() -> None:
-        fastpsr.simulate(folder / "main.h5", trials)
-        fastpsr.simulate(folder / "five.h5", trials // 5, systems=5)
-        fastpsr.simulate(folder / "small.h5", SMALL)
-        rng = np.random.default_rng(0)
-        with h5py.File(folder / "balanced.h5", "w") as file:
-            file["tar"], file["non"] = (rng.normal(m, 1, trials // 2) for m in (0.25, -0.25))
-        with h5py.File(folder / "main.h5") as file:
-            tar, non = file["tar"][:], file["non"][:]
-        with h5py.File(folder / "gzip.h5", "w") as file:
-            for name, values in (("tar", tar), ("non", non)):
-                chunks = (min(len(values), 1 << 18),)
-                file.create_dataset(name, data=values, chunks=chunks, compression=1)
-        labels, scores = np.zeros(trials, bool), np.empty(trials, np.float32)
-        labels[rng.choice(trials, len(tar), replace=False)] = True
-        scores[labels], scores[~labels] = tar, non
-        weights = rng.integers(1, 4, trials, np.uint8)
-        fastpsr.save(fastpsr.Scores.from_labels(scores, labels), folder / "mixed.h5")
-        fastpsr.save(fastpsr.Scores.from_labels(scores, labels, weights), folder / "weighted.h5")
-        os.sync()
-
-    return job
 
 
 def compile_all(folder: Path) -> Job:
     """Compiling takes memory, but only once, so it is done before anything is measured."""
-    main, files = folder / "main.h5", [folder / f"{name}.h5" for name in ("balanced", "weighted")]
+    main = folder / "main.h5"
+    sources = [main, *(folder / f"{name}.h5" for name in ("balanced", "weighted", "gzip"))]
+    sources += [Files(folder / "matrix.h5", folder / "shuffled_key.h5")]
+    sources += [Files(folder / "groups.h5", equalize="of2")]
     every = [jobs.our_pass(main, rule) for rule in RULES] + [jobs.our_fit(main, "brier")]
-    every += [jobs.our_fit(path) for path in (*files, folder / "five.h5")]
-    every += [jobs.our_evaluation(path) for path in (main, *files)]
+    every += [jobs.our_fit(path) for path in (*sources, folder / "five.h5")]
+    every += [jobs.our_evaluation(path) for path in sources]
+    every += [jobs.our_groups(job, folder / "groups.h5", "of20") for job in ("fit", "evaluate")]
+    every += [text.our_reading(folder, join=True), text.our_apply(folder)]
     return lambda: len([job() for job in every])
 
 
-def ours(
-    prepare: object, *arguments: object, name: str = "fastpsr", repeats: int = 15
-) -> Contender:
-    return Contender(name, partial(prepare, *arguments), repeats)
-
-
-def agreed(job: str, a: Measurement, b: Measurement, digits: int) -> Row:
-    np.testing.assert_allclose(a.answer, b.answer, rtol=10.0**-digits, err_msg=job)
-    return Row(job, a, b, gap=float(np.abs(np.divide(a.answer, b.answer) - 1).max()))
-
-
-def against_peers(folder: Path, repeats: int) -> Iterator[Row]:
-    main = folder / "main.h5"
+def against_peers(folder: Path, trials: int, repeats: int) -> Iterator[Row]:
+    """A matrix holds the same trials as the plain file, so the peer's time serves for both."""
+    main, matrix = folder / "main.h5", Files(folder / "matrix.h5", folder / "key.h5")
 
     def peer(name: str, prepare: object, *arguments: object, runs: int = repeats) -> Contender:
         return Contender(name, partial(prepare, *arguments), runs, warm=False)
 
-    def fits(job: str, path: Path) -> Row:
+    def fits(path: Path, sources: dict[str, Files | Path]) -> Iterator[Row]:
         """Each solver runs once, and the faster once in float32. The best then runs again."""
 
         def solver(name: str, dtype: str, runs: int = 1) -> Contender:
@@ -132,41 +75,61 @@ def against_peers(folder: Path, repeats: int) -> Iterator[Row]:
             *(f"{each.name}: {each.timing}" for each in [*once.values(), narrow]), file=sys.stderr
         )
         best = min(once, key=lambda setting: once[setting].seconds)
-        fit, *again = race(ours(jobs.our_fit, path), *[solver(*best, repeats - 1)] * (repeats > 1))
-        once[best].times += [seconds for each in again for seconds in each.times]
-        agreed(job, fit, exact, 4)
-        assert fit.passes <= MOST_PASSES or path != main
-        return agreed(job, fit, once[best], 3)
+        ours = [timed(jobs.our_fit, source) for source in sources.values()]
+        results = race(*ours, *[solver(*best, repeats - 1)] * (repeats > 1))
+        once[best].times += [seconds for each in results[len(ours) :] for seconds in each.times]
+        for job, fit in zip(sources, results, strict=False):
+            agreed(job, fit, exact, 4)
+            assert fit.passes <= MOST_PASSES or path != main
+            yield agreed(job, fit, once[best], 3)
+
+    def evaluations(path: Path, sources: dict[str, Files | Path]) -> Iterator[Row]:
+        ours = [timed(jobs.our_evaluation, source) for source in sources.values()]
+        *results, other = race(*ours, peer("llreval", jobs.llreval, path))
+        for job, result in zip(sources, results, strict=True):
+            yield agreed(job, result, other, 6)
+
+    yield from fits(main, {FIT_MATRIX: matrix, FIT_PLAIN: main})
+    yield from evaluations(main, {EVALUATE_MATRIX: matrix, EVALUATE_PLAIN: main})
+    balanced, five = folder / "balanced.h5", folder / "five.h5"
+    yield from evaluations(balanced, {"The same, balanced overlapping float64": balanced})
 
     kernels = [
-        ours(jobs.scikit_learn_pass, main, t, name=f"scikit-learn's loss kernel, {t}", repeats=5)
+        timed(jobs.scikit_learn_pass, main, t, name=f"scikit-learn's loss kernel, {t}", repeats=5)
         for t in ("float32", "float64")
     ]
-    one, *others = race(ours(jobs.our_pass, main), *kernels)
+    one, *others = race(timed(jobs.our_pass, main), *kernels)
     yield agreed("One pass, log rule", one, min(others, key=lambda m: m.seconds), 5)
-    yield fits("Log-rule fit", main)
     recipe = peer("NumPy with BFGS", jobs.numpy_brier_fit, main)
-    yield agreed("Brier fit", *race(ours(jobs.our_fit, main, "brier"), recipe), 4)
-    yield fits("Fusion of 5 systems, a fifth of the trials", folder / "five.h5")
-    for job, path in (
-        ("EER + Cllr + minCllr", main),
-        ("The same, balanced overlapping float64", folder / "balanced.h5"),
+    yield agreed("Brier fit", *race(timed(jobs.our_fit, main, "brier"), recipe), 4)
+    yield from fits(five, {"Fusion of 5 systems, a fifth of the trials": five})
+
+    tenth = trials // 10
+    for job, prepare, name, other, digits in (
+        (
+            "Unweighted fit",
+            jobs.our_plain_regression,
+            "polars-ds",
+            jobs.polars_ds_fit,
+            3,
+        ),
+        ("Exact AUC", jobs.our_auc, "scors", jobs.scors_auc, 9),
     ):
-        both = race(ours(jobs.our_evaluation, path), peer("llreval", jobs.llreval, path))
-        yield agreed(job, *both, 6)
+        both = race(timed(prepare, tenth, repeats=5), timed(other, tenth, name=name, repeats=3))
+        yield agreed(f"{job}, {tenth:,} trials in memory", *both, digits)
 
     solvers = [
-        ours(jobs.scikit_learn_fit, SMALL, each, name=f"scikit-learn {each}") for each in SOLVERS
+        timed(jobs.scikit_learn_fit, SMALL, each, name=f"scikit-learn {each}") for each in SOLVERS
     ]
-    fit, *others = race(ours(jobs.our_fit, SMALL), *solvers)
+    fit, *others = race(timed(jobs.our_fit, SMALL), *solvers)
     yield agreed(f"Fit, {SMALL:,} trials", fit, min(others, key=lambda m: m.seconds), 3)
-    both = race(ours(jobs.our_evaluation, SMALL), ours(jobs.llreval, SMALL, name="llreval"))
+    both = race(timed(jobs.our_evaluation, SMALL), timed(jobs.llreval, SMALL, name="llreval"))
     yield agreed(f"Evaluate, {SMALL:,} trials", *both, 6)
 
 
 def against_ourselves(folder: Path) -> Iterator[Row]:
     main = folder / "main.h5"
-    log, *others = race(*(ours(jobs.our_pass, main, rule, name=f"{rule} rule") for rule in RULES))
+    log, *others = race(*(timed(jobs.our_pass, main, rule, name=f"{rule} rule") for rule in RULES))
     for other in others:
         yield Row(f"One pass, {other.name}", other, log, is_cost=True)
     for job, prepare in (
@@ -175,49 +138,34 @@ def against_ourselves(folder: Path) -> Iterator[Row]:
         ("Fit", jobs.our_fit),
         ("Evaluate", jobs.our_evaluation),
     ):
-        pair = [ours(partial(prepare, threads=n), main, name="one thread") for n in (2, 1)]
+        pair = [timed(partial(prepare, threads=n), main, name="one thread") for n in (2, 1)]
         yield agreed(f"{job}, two threads", *race(*pair), 99)._replace(gap=None)
-
-
-def harder_files(folder: Path) -> Iterator[Row]:
-    main = folder / "main.h5"
-    for job, prepare in (("Fit", jobs.our_fit), ("Evaluate", jobs.our_evaluation)):
-        plain, mixed, weighted = race(
-            *(
-                ours(prepare, folder / f"{name}.h5", name="the plain file", repeats=5)
-                for name in ("main", "mixed", "weighted")
-            )
-        )
-        gzip, read, cold = race(
-            ours(prepare, folder / "gzip.h5", repeats=3),
-            ours(jobs.h5py_read, folder / "gzip.h5", name="h5py reading it once", repeats=3),
-            ours(jobs.cold, prepare, main, repeats=3),
-        )
-        for title, result, other in (
-            ("classes mixed, with labels", mixed, plain),
-            ("cold page cache", cold, plain),
-            ("gzip HDF5", gzip, read),
-        ):
-            gap = agreed(title, result, plain, 8).gap
-            yield Row(f"{job}: {title}", result, other, is_cost=True, gap=gap)
-        yield Row(f"{job}: mixed and weighted", weighted, plain, is_cost=True)
 
 
 def whole_commands(folder: Path, rows: list[Row]) -> Iterator[Row]:
     main, small = folder / "main.h5", folder / "small.h5"
 
     def program(*words: object, name: str = "fastpsr") -> Contender:
-        return ours(jobs.command, *words, name=name, repeats=9)
+        return timed(jobs.command, *words, name=name, repeats=9)
 
+    matrix, output = [folder / "matrix.h5", "--key", folder / "key.h5"], folder / "model.json"
     for job, words in (
-        ("Log-rule fit", ["fit", main, "-o", folder / "model.json"]),
-        ("EER + Cllr + minCllr", ["evaluate", main]),
+        (FIT_MATRIX, ["fit", *matrix, "-o", output]),
+        (EVALUATE_MATRIX, ["evaluate", *matrix]),
+        (FIT_PLAIN, ["fit", main, "-o", output]),
+        (EVALUATE_PLAIN, ["evaluate", main]),
     ):
         peer = next(row.other for row in rows if row.job == job)
         times = [peer.set_up + seconds for seconds in peer.times]
         name = f"{peer.name}, plus its start-up and loading"
         whole = Measurement(name, times=times, peak_mib=peer.peak_mib)
-        yield Row(f"`fastpsr {words[0]}`", *race(program("fastpsr", *words)), whole)
+        (result,) = race(program("fastpsr", *words))
+        yield Row(f"`fastpsr {words[0]}`, {job.partition(', ')[2]}", result, whole)
+    first, later = race(
+        timed(jobs.first_fit, folder, DOCS.parent, repeats=3)._replace(warm=False),
+        program("fastpsr", "fit", main, "-o", output, name="a later one"),
+    )
+    yield Row("The first `fastpsr fit`, which compiles", first, later, is_cost=True)
     script = f"from benchmarks.contenders import *; llreval(Path({str(small)!r}))()"
     evaluate, imports, peer, helps, bare = race(
         program("fastpsr", "evaluate", small),
@@ -236,7 +184,7 @@ def whole_commands(folder: Path, rows: list[Row]) -> Iterator[Row]:
 def chart(rows: list[Row], trials: int, path: Path) -> None:
     from matplotlib.figure import Figure
 
-    figure = Figure((7.5, 3.6), layout="constrained")
+    figure = Figure((7.5, 4.4), layout="constrained")
     ax, places = figure.subplots(), np.arange(len(rows))
     for shift, side, colour in ((-0.2, "ours", "#0072b2"), (0.2, "other", "#999999")):
         results = [getattr(row, side) for row in rows]
@@ -260,34 +208,36 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=count, default=FULL)
     parser.add_argument("--peer-repeats", type=int, default=2)
-    parser.add_argument("--folder", help="where to put the data: 40 bytes a trial, deleted after")
+    parser.add_argument("--folder", help="where to put the data: 70 bytes a trial, deleted after")
+    parser.add_argument("--tables", nargs="+", choices=TABLES, default=TABLES)
     options = parser.parse_args()
     full = options.trials == FULL
 
-    def table(name: str, found: Iterator[Row]) -> list[Row]:
-        rows = []
-        for row in found:
-            rows.append(row)
-            print(*rows[-1].cells(), sep=" | ", file=sys.stderr, flush=True)
-        columns = [
-            c for c in zip(HEADER, *(row.cells() for row in rows), strict=True) if any(c[1:])
-        ]
-        header, *cells = map(list, zip(*columns, strict=True))
-        publish("benchmarks.md", name, markdown(header, cells), full=full)
-        return rows
-
-    packages = ("numba", "numpy", "scipy", "h5py", "scikit-learn", "llreval")
-    publish("benchmarks.md", "machine", machine(*packages), full=full)
+    packages = ("numba", "numpy", "scipy", "h5py", "scikit-learn", "llreval", "polars")
+    publish("benchmarks.md", "machine", machine(*packages, "polars-ds", "scors"), full=full)
     with tempfile.TemporaryDirectory(dir=options.folder) as name:
-        folder = Path(name)
-        measure(make_data, folder, options.trials, repeats=1, warm=False)
-        measure(compile_all, folder, repeats=1, warm=False)
-        table("ourselves", against_ourselves(folder))
-        rows = table("peers", against_peers(folder, options.peer_repeats))
-        table("commands", whole_commands(folder, rows))
-        table("harder", harder_files(folder))
-    place = DOCS / "figures" if full else Path(tempfile.gettempdir())
-    chart(rows[:-2], options.trials, place / "speed.png")
+        folder, trials = Path(name), options.trials
+        for step in (
+            partial(data.make_arrays, folder, trials),
+            partial(data.make_store, folder),
+            partial(data.make_others, folder, trials),
+            partial(data.make_text, folder, trials // 10),
+            partial(compile_all, folder),
+        ):
+            measure(step, repeats=1, warm=False)
+        for title, rows in (
+            ("ourselves", against_ourselves),
+            ("text", text.text_files),
+            ("harder", files.harder_files),
+            ("groups", files.groups),
+        ):
+            if title in options.tables:
+                table(title, rows(folder), full=full)
+        if "peers" in options.tables:
+            found = table("peers", against_peers(folder, trials, options.peer_repeats), full=full)
+            table("commands", whole_commands(folder, found), full=full)
+            place = DOCS / "figures" if full else Path(tempfile.gettempdir())
+            chart(found[:-4], trials, place / "speed.png")
 
 
 if __name__ == "__main__":
