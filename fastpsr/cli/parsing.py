@@ -21,6 +21,33 @@ def count(trials: str) -> int:
     )
 
 
+def clauses(texts: list[str]) -> dict[str, dict[str, list[str]]]:
+    """The `where` of 'sex=f', 'room!=1,2' or 'duration<10'.
+
+    The first '=' ends the operator, so a name or a value may hold a '<': 'snr<5=yes', 'age=<18'.
+    """
+    where: dict[str, dict[str, list[str]]] = {}
+    for text in texts:
+        found = re.fullmatch(r"(?s)([^=]*?)([!<>]?=)(.*)", text)
+        if not (found := found or re.fullmatch(r"([^<>]*)([<>])([^<>]*)", text)):
+            raise InputError(
+                f"--where takes NAME=A,B, NAME!=A,B or a comparison such as 'NAME<5', not "
+                f"{text!r}. Put quotes around < and >, and give a range as two clauses."
+            )
+        name, operator, values = found.groups()
+        if operator != "=":
+            name, values = name.strip(), values.strip()
+        tests = where.setdefault(name, {})
+        if operator in tests and operator != "!=":
+            raise InputError(
+                f"--where has {name + operator!r} twice. Give it once; several values go in one "
+                "list, with commas."
+            )
+        parts = re.split(r"(?<!\\),", values)
+        tests.setdefault(operator, []).extend(part.replace("\\,", ",") for part in parts)
+    return where
+
+
 def taus(item: str) -> list[float]:
     """The values of tau in '-2' or 'FROM:TO:STEP'."""
     try:

@@ -1,6 +1,5 @@
 """The options that say which files to read, and how."""
 
-import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, cast
 
@@ -8,8 +7,8 @@ from typer import Argument
 
 import fastpsr
 from fastpsr.cli.options import Threads, flag, text
+from fastpsr.cli.parsing import clauses
 from fastpsr.cli.terminal import say
-from fastpsr.errors import InputError
 
 if TYPE_CHECKING:
     from fastpsr.io.options import ReadOptions
@@ -24,7 +23,8 @@ class Reading:
     """How to read files."""
 
     where: Annotated[
-        list[str] | None, text("NAME=A,B", "Keep trials with these values. Repeatable.", _FILES)
+        list[str] | None,
+        text("NAME=A,B", "Keep these trials. Also != < <= > >=, in quotes. Repeatable.", _FILES),
     ] = None
     allow_missing: Annotated[
         bool, flag("--allow-missing", "Leave out the key's trials that have no score.", _FILES)
@@ -62,16 +62,8 @@ class Reading:
 
     @property
     def options(self) -> "ReadOptions":
-        where: dict[str, list[str]] = {}
-        for clause in self.where or ():
-            name, equals, values = clause.partition("=")
-            if not equals or name in where:
-                raise InputError(
-                    f"--where takes NAME=VALUE or NAME=A,B, once for each name, not {clause!r}."
-                )
-            where[name] = [v.replace("\\,", ",") for v in re.split(r"(?<!\\),", values)]
         given = {k: v for k, v in vars(self).items() if k not in ("inputs", "shards")}
-        return cast("ReadOptions", given | {"where": where})
+        return cast("ReadOptions", given | {"where": clauses(self.where or [])})
 
     def read(self, *systems: str | list[str], **files: Any) -> "fastpsr.Scores":
         scores = fastpsr.load(*systems, **self.options, **files)

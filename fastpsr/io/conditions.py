@@ -16,7 +16,11 @@ def with_conditions(
     columns = [_title(base, table, name) for name in names_in(options.get("speakers"))]
     if columns or options.get("speaker_pattern") is not None:
         table = speakers.named(table, columns, options.get("speaker_pattern"), encode)
-    (table,) = filters.where([table], options.get("where") or {}, checked=whole)
+    clauses = filters.clauses_of(options.get("where") or {})
+    if whole:
+        filters.check_values([table], clauses)
+    for clause in clauses:
+        table = table.filtered(clause.passed(table))
     if labelled:
         _check_subset(table, base, options)
     return table

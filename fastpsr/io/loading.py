@@ -19,6 +19,7 @@ from fastpsr.io.pairing import assignments_of, sheets_of
 from fastpsr.io.roles import Assignment
 from fastpsr.io.sheets import Sheet
 from fastpsr.support.threads import takes_threads
+from fastpsr.trials import filters
 from fastpsr.trials.meaning import Meaning
 from fastpsr.trials.provenance import Provenance
 from fastpsr.trials.scores import Scores, where_steps
@@ -65,8 +66,8 @@ def load(*systems: Any, **options: Unpack[ReadOptions]) -> Scores:
     mask : {"upper", "off-diagonal"}, optional
         For one set against itself, the cells that are trials.
     where : mapping, optional
-        Keeps the trials with the given value, or one of the given values, of each condition. It
-        acts before a label or a missing score is checked.
+        Keeps the trials that pass, as in `Scores.where`: ``{"sex": "f", "duration": {"<": 10}}``.
+        It acts before a label or a missing score is checked.
     allow_missing : bool, default False
         Leaves out the key's trials that have no score, which are otherwise an error.
     threads : int, optional
@@ -129,6 +130,7 @@ def gather(systems: Sequence[Any], options: ReadOptions, *, labelled: bool) -> T
     assemblies = [assemble(group, options, labelled, whole=not sharded) for group in groups]
     tables = [each.table for each in assemblies]
     lines = [each.description for each in assemblies]
+    filters.check_numbers(tables, filters.clauses_of(options.get("where") or {}))
     if sharded:
         shards.check_alike([_scored(group) for group in groups], tables, options)
         if len(lines) > 2:

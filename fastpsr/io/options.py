@@ -5,6 +5,7 @@ from typing import Any, Literal, TypedDict
 
 from fastpsr.errors import InputError
 from fastpsr.trials.conditions import as_names
+from fastpsr.trials.filters import clauses_of
 from fastpsr.trials.labels import Vocabulary
 
 Columns = str | int | Sequence[str | int] | None
@@ -43,6 +44,7 @@ def check_options(options: ReadOptions) -> None:
         raise InputError(f"--decimal must be point or comma, not {options['decimal']!r}.")
     if not isinstance(options.get("where") or {}, Mapping):
         raise InputError('where must map names to values, as in {"gender": "f"}.')
+    clauses_of(options.get("where") or {})
     vocabulary_of(options)
 
 

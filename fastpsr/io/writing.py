@@ -121,8 +121,8 @@ def apply(
     mask : {"upper", "off-diagonal"}, optional
         For one set against itself, the cells that are trials.
     where : mapping, optional
-        Keeps the trials with the given value, or one of the given values, of each condition. It
-        acts before a label or a missing score is checked.
+        Keeps the trials that pass, as in `Scores.where`: ``{"sex": "f", "duration": {"<": 10}}``.
+        It acts before a label or a missing score is checked.
     allow_missing : bool, default False
         Leaves out the key's trials that have no score, which are otherwise an error.
     threads : int, optional

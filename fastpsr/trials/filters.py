@@ -1,13 +1,100 @@
 """Choosing trials by their conditions."""
 
+import math
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import partial
+from typing import NamedTuple
 
-from fastpsr.engine.columns import Column
-from fastpsr.engine.fields import to_text
+import numpy as np
+
+from fastpsr._types import Array, Mask
+from fastpsr.engine.columns import Column, Computed
+from fastpsr.engine.counts import find_marked
+from fastpsr.engine.fields import FEW_VALUES, Field, TooManyValues, to_number, to_text
 from fastpsr.engine.tables import Source, Table
-from fastpsr.errors import InputError, listed
+from fastpsr.errors import InputError, counted, listed
 from fastpsr.trials.conditions import natural
+
+# Each comparison by the test that fails it. A NaN fails none, and so stays to be reported.
+_FAILS = {"<": np.greater_equal, "<=": np.greater, ">": np.less_equal, ">=": np.less}
+_OPERATORS = ("=", "!=", *_FAILS)
+
+
+class Clause(NamedTuple):
+    """One test of one condition."""
+
+    name: str
+    operator: str
+    values: list[str]
+
+    def __str__(self) -> str:
+        return f"{self.name}{self.operator}{','.join(self.values)}"
+
+    def passed(self, table: Table) -> Column:
+        """Which trials pass. Under a comparison, so do those that have no number."""
+        field = table.field(self.name)
+        if self.operator in _FAILS:
+            test = partial(_within, _FAILS[self.operator], to_number(self.values[0]))
+            return Computed(test, (field.numbers,))
+        if self.operator == "!=" and _is_continuous(field):
+            return Computed(partial(_differs, list(map(to_number, self.values))), (field.numbers,))
+        named = set(same_values(self.values, field.coded.values))
+        return matching(table, self.name, lambda value: (value in named) == (self.operator == "="))
+
+
+def clauses_of(wanted: Mapping[str, object]) -> list[Clause]:
+    """Each name has a value, a list of values, or a mapping from operators to those."""
+    clauses = []
+    for name, choice in wanted.items():
+        for operator, operand in _tests(name, choice).items():
+            clause = Clause(name, operator, choices(operand))
+            numbers = [to_number(value) for value in clause.values]
+            if operator in _FAILS and (len(numbers) != 1 or math.isnan(numbers[0])):
+                raise InputError(
+                    f"--where {str(clause)!r}: {operator} takes one number, with a decimal point."
+                )
+            clauses.append(clause)
+    return clauses
+
+
+def where(source: Source, wanted: Mapping[str, object]) -> Source:
+    """The trials that pass every clause."""
+    clauses = clauses_of(wanted)
+    check_values(source, clauses)
+    for clause in clauses:
+        source = [table.filtered(clause.passed(table)) for table in source]
+    check_numbers(source, clauses)
+    return source
+
+
+def check_values(source: Source, clauses: Iterable[Clause]) -> None:
+    """Refuse a value that does not occur, which is likely to be misspelt."""
+    for name, operator, values in clauses:
+        fields = [table.field(name) for table in source]
+        if operator in _FAILS or (operator == "!=" and any(map(_is_continuous, fields))):
+            continue
+        present = {value for field in fields for value in field.coded.values}
+        found = zip(values, same_values(values, present), strict=True)
+        if absent := [value for value, known in found if known is None]:
+            raise InputError(
+                f"no trial has {name} = {min(absent)!r}. "
+                f"The values are {listed(sorted(present, key=natural))}."
+            )
+
+
+def check_numbers(source: Source, clauses: Iterable[Clause]) -> None:
+    """Refuse a trial that is still there for want of a number to compare."""
+    for name, clause in {each.name: each for each in clauses if each.operator in _FAILS}.items():
+        marks = [find_marked(t, Computed(np.isnan, (t.field(name).numbers,))) for t in source]
+        for table, (_, rows) in zip(source, marks, strict=True):
+            if rows:
+                raise InputError(
+                    f"--where {str(clause)!r}: {name} is not a number in "
+                    f"{counted(sum(count for count, _ in marks), 'trial')}, first at "
+                    f"{table.origin.label(rows[0])}. Mend them, or leave them out by the text "
+                    f"that they have, as with --where {name + '!=NA'!r}."
+                )
 
 
 def matching(table: Table, name: str, test: Callable[[str], bool]) -> Column:
@@ -24,33 +111,60 @@ def choices(choice: object) -> list[str]:
 
 
 def same_value(value: str, known: Iterable[str]) -> str | None:
-    """The value as `known` has it. Formats differ in writing 1 or 1.0, and true or True."""
+    """The value as `known` has it. Formats differ in writing 1 or 1.0, and true, True or 1."""
+    return same_values([value], known)[0]
 
-    def bare(text: str) -> str:
-        return re.sub(
-            r"(?<=[0-9])\.0+(?=,|$)|\b(true|false)\b",
-            lambda m: (m[1] or "").lower(),
-            text,
-            flags=re.I,
+
+def same_values(values: Collection[str], known: Iterable[str]) -> list[str | None]:
+    """`same_value` of each."""
+    exact = set(known)
+    alike: dict[str, str | None] = {}
+    for each in () if exact.issuperset(values) else exact:
+        alike[bare] = None if (bare := _bare(each)) in alike else each
+
+    def spelt(value: str) -> str | None:
+        bare = _bare(value)
+        digits = ",".join({"true": "1", "false": "0"}.get(part, part) for part in bare.split(","))
+        return alike.get(bare if bare in alike else digits)
+
+    return [value if value in exact else spelt(value) for value in values]
+
+
+def _bare(text: str) -> str:
+    return re.sub(
+        r"(?<=[0-9])\.0+(?=,|$)|\b(true|false)\b", lambda m: (m[1] or "").lower(), text, flags=re.I
+    )
+
+
+def _tests(name: str, choice: object) -> Mapping[str, object]:
+    if not (isinstance(choice, Mapping) and any(key in _OPERATORS for key in choice)):
+        return {"=": choice}
+    if unknown := [str(key) for key in choice if key not in _OPERATORS]:
+        raise InputError(
+            f"where: {name} is tested by {listed(unknown)}. Use {', '.join(_OPERATORS)}."
         )
-
-    alike = [value] if value in known else [each for each in known if bare(each) == bare(value)]
-    return alike[0] if len(alike) == 1 else None
+    return choice
 
 
-def where(source: Source, wanted: Mapping[str, object], *, checked: bool = True) -> Source:
-    """The trials that have the given value, or one of the given values, of each condition.
+def _is_continuous(field: Field) -> bool:
+    """Whether it has real numbers, and too many to tell apart by their spelling."""
+    if not field.is_measure():
+        return False
+    try:
+        return len(field.coded_up_to(FEW_VALUES).values) > FEW_VALUES
+    except TooManyValues:
+        return True
 
-    Unless `checked`, a value may be absent, as it may from one shard.
-    """
-    for name, choice in wanted.items():
-        values = set(choices(choice))
-        present = {value for table in source for value in table.field(name).coded.values}
-        values = {same_value(value, present) or value for value in values}
-        if checked and (absent := values - present):
-            raise InputError(
-                f"no trial has {name} = {min(absent)!r}. "
-                f"The values are {listed(sorted(present, key=natural))}."
-            )
-        source = [table.filtered(matching(table, name, values.__contains__)) for table in source]
-    return source
+
+def _within(fails: np.ufunc, bound: float, numbers: Array) -> Mask:
+    """Floats are compared in their own precision, so that a float32's 0.1 is 0.1."""
+    with np.errstate(over="ignore"):
+        return np.asarray(~fails(numbers, bound))
+
+
+def _differs(unwanted: list[float], numbers: Array) -> Mask:
+    """Any text that is no number stands for all such."""
+    differs = np.ones(len(numbers), bool)
+    for value in unwanted:
+        differs &= ~np.isnan(numbers) if math.isnan(value) else numbers != value
+    return differs

@@ -17,7 +17,7 @@ from fastpsr.engine.tables import Origin, Source, Table
 from fastpsr.errors import InputError, MissingTrials, counted, listed
 from fastpsr.support.checks import whole
 from fastpsr.trials.conditions import as_names
-from fastpsr.trials.filters import choices, where
+from fastpsr.trials.filters import clauses_of, where
 from fastpsr.trials.labels import Vocabulary
 from fastpsr.trials.matrices import MaskName, matrix_table
 from fastpsr.trials.provenance import Action, Provenance, Step
@@ -191,12 +191,13 @@ class Scores:
         return tuple(name for name in first.fields if all(name in table.fields for table in rest))
 
     def where(self, wanted: Mapping[str, object] | None = None, /, **more: object) -> Self:
-        """Choose the trials with the given value, or one of the given values, of each condition.
+        """Choose the trials that pass a test of each of some conditions.
 
         Parameters
         ----------
         wanted : mapping of str to object, optional
-            A value, or a list of values, for each condition's name.
+            For each condition's name, the value to keep or a list of them. Or a mapping from
+            "=" and "!=" to those, and from "<", "<=", ">" and ">=" to a number.
         **more
             The same, as keywords.
 
@@ -208,13 +209,18 @@ class Scores:
         Raises
         ------
         InputError
-            If a condition or a value does not occur, or the trials that are left lack a class.
+            If a condition or a value does not occur, a trial has no number to compare, or the
+            trials that are left lack a class.
 
         Examples
         --------
         >>> sex = {"sex": ["f", "f", "m", "m"]}
         >>> Scores.from_labels([3, 2, 1, 0], [1, 0, 1, 0], conditions=sex).where(sex="f")
         <Scores: 1 target, 1 non-target, 1 system>
+        >>> seconds = {"duration": [2.5, 4.0, 9.9, 10.0]}
+        >>> scores = Scores.from_labels([3, 2, 1, 0], [1, 0, 1, 0], conditions=seconds)
+        >>> scores.where(duration={">=": 4, "<": 10}).arrays()[0].tolist()
+        [2.0, 1.0]
         """
         wanted = {**(wanted or {}), **more}
         return self._with(where(self._source, wanted), *where_steps(wanted))
@@ -384,9 +390,7 @@ def provenance_of(scores: Scores) -> Provenance:
 
 
 def where_steps(wanted: Mapping[str, object]) -> list[Step]:
-    return [
-        Step(Action.WHERE, f"{name}={','.join(choices(choice))}") for name, choice in wanted.items()
-    ]
+    return [Step(Action.WHERE, str(clause)) for clause in clauses_of(wanted)]
 
 
 def as_fields(named: Mapping[str, ArrayLike], scores: Column) -> dict[str, Field]:
