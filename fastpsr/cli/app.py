@@ -48,7 +48,7 @@ def command(*examples: str) -> Callable[[Command], Command]:
             with thread_limit(given["threads"]):
                 arguments = _arguments_for(function, given)
                 if output and output.annotation is Output and given["output"] != output.default:
-                    files = Inputs(**_arguments_for(Inputs, given)).files
+                    files = Inputs(**_arguments_for(Inputs, given)).protected
                     check_output(given["output"], filter(None, [*files, given.get("model")]))
                 with working(given.get("scheduler")) as client:
                     if "executor" in declared:

@@ -42,7 +42,7 @@ class Plot:
             raise InputError(f"KIND must be one of {', '.join(KINDS)}, not {self.kind!r}.")
         self._refuse_unused()
         picture_format(self.output)
-        read = [*self.inputs.files.files, *(self.model or ())]
+        read = [*self.inputs.files.protected, *(self.model or ())]
         self._targets = {check_output(path, read) for path in (self.output, self.csv) if path}
         if self.csv and len(self._targets) == 1:
             raise InputError("-o and --csv name the same file.")

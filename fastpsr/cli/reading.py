@@ -22,6 +22,15 @@ _COLUMNS = "Columns, where a file is ambiguous"
 class Reading:
     """How to read files."""
 
+    meta: Annotated[
+        list[str] | None,
+        text(
+            "[NAME=]FILE",
+            "A table by id or speaker; NAME= for Kaldi's, as in duration=utt2dur. Its X gives "
+            "enrol_X, test_X, same_X, min_X and max_X. Repeatable.",
+            _FILES,
+        ),
+    ] = None
     where: Annotated[
         list[str] | None,
         text("NAME=A,B", "Keep these trials. Also != < <= > >=, in quotes. Repeatable.", _FILES),
@@ -98,6 +107,13 @@ class Inputs(Reading):
     def files(self) -> list[str]:
         named = [*(self.inputs or ()), *(self.tar or ()), *(self.non or ()), self.key]
         return [name for name in named if name]
+
+    @property
+    def protected(self) -> list[str]:
+        """All that is read, which no output may replace."""
+        from fastpsr.io.metadata import meta_files
+
+        return [*self.files, *(each.source for each in meta_files(self.meta))]
 
     @property
     def systems(self) -> list[Any]:

@@ -11,9 +11,11 @@ from fastpsr.errors import InputError, counted, listed, warn
 from fastpsr.io import names, shards
 from fastpsr.io.alignment import SHARDS
 from fastpsr.io.assembly import assemble
+from fastpsr.io.conditions import MetaJoin, check_rows
 from fastpsr.io.formats import checksums
 from fastpsr.io.formats.base import Trials
 from fastpsr.io.formats.registry import split_path
+from fastpsr.io.metadata import meta_files, read_attributes
 from fastpsr.io.options import ReadOptions, check_options, inputs_in, names_in
 from fastpsr.io.pairing import assignments_of, sheets_of
 from fastpsr.io.roles import Assignment
@@ -53,6 +55,11 @@ def load(*systems: Any, **options: Unpack[ReadOptions]) -> Scores:
         The decimal mark, where a line such as ``3,25`` could be one number or two.
     encoding : str, optional
         That of every text file. By default each is found to be UTF-8, UTF-16, UTF-32 or Latin-1.
+    meta : path, data frame, mapping or list of them, optional
+        Tables with a row for each id or speaker, named in the first column. ``{"duration":
+        "utt2dur"}`` names the values of a file of two columns and no header. A column X gives the
+        conditions `enrol_X`, `test_X` and `same_X`, and for numbers `min_X` and `max_X`; or plain
+        X, where a trial has one id.
     speakers : str, int or list of them, optional
         The columns of the enrolment and the test speaker.
     speaker_pattern : str, optional
@@ -106,13 +113,18 @@ def gather(systems: Sequence[Any], options: ReadOptions, *, labelled: bool) -> T
     if options.get("key") is not None:
         named.append(options["key"])
     files = [shards.expand(each) for each in named]
+    meta = meta_files(options.get("meta"))
+    metas = [[each.source] for each in meta]
     given = [
-        file for each in (named, *files) for file in each if isinstance(file, str | os.PathLike)
+        file
+        for each in (named, *files, *metas)
+        for file in each
+        if isinstance(file, str | os.PathLike)
     ]
     paths = list(dict.fromkeys(split_path(file)[0] for file in given))
     lists = options.get("row_speakers"), options.get("column_speakers")
     paths += [os.fspath(path) for path in lists if path]
-    if sum(isinstance(each[0], str) and each[0] == "-" for each in files) > 1:
+    if sum(isinstance(each[0], str) and each[0] == "-" for each in (*files, *metas)) > 1:
         raise InputError("standard input ('-') can stand for only one file.")
     key = files.pop() if options.get("key") is not None else None
     sharded = any(len(f) > 1 for f in files)
@@ -127,9 +139,15 @@ def gather(systems: Sequence[Any], options: ReadOptions, *, labelled: bool) -> T
             f"--score and --label choose among columns, and {groups[0][0].sheet.name} has its "
             "scores and labels fixed by its format. Leave them out."
         )
-    assemblies = [assemble(group, options, labelled, whole=not sharded) for group in groups]
+    attributes = read_attributes(meta, options)
+    joins = [MetaJoin(attributes) for _ in groups]
+    assemblies = [
+        assemble(group, options | {"meta": join}, labelled, whole=not sharded)
+        for group, join in zip(groups, joins, strict=True)
+    ]
     tables = [each.table for each in assemblies]
     lines = [each.description for each in assemblies]
+    check_rows(tables, joins)
     filters.check_numbers(tables, filters.clauses_of(options.get("where") or {}))
     if sharded:
         shards.check_alike([_scored(group) for group in groups], tables, options)
@@ -138,6 +156,9 @@ def gather(systems: Sequence[Any], options: ReadOptions, *, labelled: bool) -> T
     elif len(systems) > 1 and assemblies[0].paired_by_row:
         _note_if_numbered(groups[0])
     sheets = [assignment.sheet for group in groups for assignment in group]
+    if attributes:
+        lines.append(joins[0].describe())
+        sheets += [sheet for attribute in attributes for sheet in attribute.sheets]
     paths += [path for sheet in sheets for path in sheet.linked]
     stored = [sheet.stored for sheet in sheets]
     meaning = Meaning(

@@ -25,6 +25,7 @@ class ReadOptions(TypedDict, total=False):
     non_target: Columns
     decimal: Literal["point", "comma"] | None
     encoding: str | None
+    meta: Any
     speakers: Columns
     speaker_pattern: str | None
     matrix: bool

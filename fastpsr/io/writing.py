@@ -108,6 +108,11 @@ def apply(
         The decimal mark, where a line such as ``3,25`` could be one number or two.
     encoding : str, optional
         That of every text file. By default each is found to be UTF-8, UTF-16, UTF-32 or Latin-1.
+    meta : path, data frame, mapping or list of them, optional
+        Tables with a row for each id or speaker, named in the first column. ``{"duration":
+        "utt2dur"}`` names the values of a file of two columns and no header. A column X gives the
+        conditions `enrol_X`, `test_X` and `same_X`, and for numbers `min_X` and `max_X`; or plain
+        X, where a trial has one id.
     speakers : str, int or list of them, optional
         The columns of the enrolment and the test speaker.
     speaker_pattern : str, optional
