@@ -120,7 +120,8 @@ def same_values(values: Collection[str], known: Iterable[str]) -> list[str | Non
     exact = set(known)
     alike: dict[str, str | None] = {}
     for each in () if exact.issuperset(values) else exact:
-        alike[bare] = None if (bare := _bare(each)) in alike else each
+        bare = _bare(each)
+        alike[bare] = None if bare in alike else each
 
     def spelt(value: str) -> str | None:
         bare = _bare(value)
