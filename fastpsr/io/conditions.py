@@ -123,7 +123,7 @@ def with_conditions(
             passed if table.field(clause.name) in own else meta.or_faulty(passed)
         )
     if labelled:
-        _check_subset(table, base, options)
+        _check_subset(table, base, clauses)
     return table
 
 
@@ -332,11 +332,10 @@ def _title(base: Assignment, table: Table, name: str) -> str:
     return name if find_name(table.fields, name) else by_number.get(name, name)
 
 
-def _check_subset(table: Table, base: Assignment, options: ReadOptions) -> None:
+def _check_subset(table: Table, base: Assignment, clauses: list[filters.Clause]) -> None:
     """ASVspoof 2021's keys hold three evaluations, whose pooled figures mean nothing."""
-    if base.layout.startswith("ASVspoof 2021") and not find_name(
-        options.get("where") or {}, "subset"
-    ):
+    chosen = [clause.name for clause in clauses if clause.operator == "="]
+    if base.layout.startswith("ASVspoof 2021") and not find_name(chosen, "subset"):
         subsets = (
             conditions.census([table], [table.field("subset").coded])
             if "subset" in table.fields

@@ -114,7 +114,8 @@ def read_attributes(files: list[MetaFile], options: ReadOptions) -> list[Attribu
         signs = [first, columns[first][0], Path(sheet.name).name]
         rows_are = next((kind for kind in _ROWS if names.matching(_ROWS[kind], signs)), None)
         for name, column in zip(own, rest, strict=True):
-            values = _with_points(sheet, column, columns[column])
+            typed = [value.replace("\N{NO-BREAK SPACE}", " ") for value in columns[column]]
+            values = _with_points(sheet, column, typed)
             attribute = attributes.setdefault(name, Attribute(name))
             attribute.add(sheet, rows_are, columns[first], values)
     return list(attributes.values())
@@ -137,7 +138,7 @@ def _open(file: MetaFile, options: ReadOptions) -> Sheet:
         return open_sheets(source, options, alone=False)[0]
     if not isinstance(source, str | os.PathLike):
         raise InputError(
-            f"meta takes paths or data frames, or a mapping from names to those, not {source!r:.60}."
+            f"meta takes paths or data frames, or a mapping of names to those, not {source!r:.60}."
         )
     path, encoding = os.fspath(source), options.get("encoding")
     if path == "-" or Path(path).is_fifo():
@@ -170,7 +171,7 @@ def _columns(sheet: Sheet, index: list[object]) -> dict[str, list[str]]:
 
 
 def _with_points(sheet: Sheet, column: str, values: list[str]) -> list[str]:
-    """Numbers get a decimal point, so that they read the same from any file that is made of them."""
+    """Numbers get a decimal point, so that they read the same from a store."""
     commas = [value for value in values if "," in value and numerals.is_number(value)]
     if not (commas and are_numbers(values) and sheet.decimal_comma(column)):
         return values

@@ -127,6 +127,26 @@ def test_kinds_of_table(write):
     check(read(Path("meta")), ["enrol_dur", "min_dur"])
 
 
+def test_titles_decimal_commas_and_blanks_that_only_look_alike():
+    kaldi("dur", UTTS[["utt"]].assign(dur=UTTS.dur.astype(str).str.replace(".", ",")))
+    rooms = "".join(
+        f"{utt};big{' ' if i % 2 else chr(160)}hall\n" for i, utt in enumerate(UTTS.utt)
+    )
+    Path("rooms").write_text(f"Rooms\n\nutt;room\n{rooms}", encoding="utf-8")
+    with pytest.warns(match="line 1 of rooms was taken as a title"):
+        scores = read(["dur=dur", "rooms"])
+    check(scores, ["min_dur", "same_room"], T.assign(same_room=1))
+
+
+def test_shards_and_more_values_than_a_store_has_codes_for(monkeypatch):
+    for module in ("io.conditions", "io.formats.store"):
+        monkeypatch.setattr(f"fastpsr.{module}.FEW_VALUES", 5)
+    for name, rows in (("0.h5", T[:300]), ("1.h5", T[300:])):
+        fastpsr.save(load(rows[["enrol", "test", "score", "label"]]), name)
+    fastpsr.save(load(["0.h5", "1.h5"], meta=META), "both.h5")
+    check(load("both.h5"))
+
+
 def test_each_side_in_its_own_file():
     durations = UTTS[["utt", "dur"]]
     check(read({"dur": [kaldi("a", durations[:24]), kaldi("b", durations[16:])]}), ["max_dur"])
