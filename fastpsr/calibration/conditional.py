@@ -3,17 +3,19 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastpsr._types import Array, Floats
+from fastpsr._types import Array, Floats, Mask
+from fastpsr.calibration.affine import AffineModel
 from fastpsr.calibration.model import Model, PlainModel
-from fastpsr.engine.columns import Column, Computed
-from fastpsr.engine.tables import Table
-from fastpsr.errors import InputError, counted, listed
-from fastpsr.trials.conditions import census, partitions
-from fastpsr.trials.filters import same_value
+from fastpsr.engine.codes import code_type, look_up, sort_codes
+from fastpsr.engine.columns import Column, Computed, as_floats
+from fastpsr.engine.tables import Source, Table
+from fastpsr.errors import InputError, counted, listed, option
+from fastpsr.trials.conditions import census, groups, partitions
+from fastpsr.trials.filters import same_values
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +28,8 @@ class ConditionalModel(Model):
         The names of the conditions.
     models : mapping of str to AffineModel or PavModel
         The model for each value. The values of several conditions are joined by commas.
+    fallback : AffineModel or PavModel, optional
+        The model for any other value, which is used with a warning. Without it, that is an error.
     score_type, reverse, quality, elub, training
         Keyword-only, and described under `Model`.
 
@@ -46,11 +50,12 @@ class ConditionalModel(Model):
 
     by: tuple[str, ...]
     models: Mapping[str, PlainModel]
+    fallback: PlainModel | None = None
 
     def __post_init__(self) -> None:
-        inputs = {(m.n_systems, m.score_type, m.reverse, m.quality) for m in self.models.values()}
+        inputs = {(m.n_systems, m.score_type, m.reverse, m.quality) for m in self._parts}
         if (
-            not self.by
+            not (self.by and self.models)
             or {shape[1:] for shape in inputs} != {(self.score_type, self.reverse, self.quality)}
             or len(inputs) > 1
         ):
@@ -63,43 +68,114 @@ class ConditionalModel(Model):
         """How many scores each of its models takes for a trial."""
         return next(iter(self.models.values())).n_systems
 
+    @property
+    def _parts(self) -> list[PlainModel]:
+        return [*self.models.values(), *filter(None, [self.fallback])]
+
     def _calibrate(self, table: Table) -> Table:
-        return replace(table, scores=self._each(table, lambda model: model._llrs))
+        return replace(table, scores=Computed(llrs_by_code(self._parts), self._inputs_of(table)))
 
     def _outside(self, table: Table) -> Column:
-        return self._each(table, lambda model: model._is_outside)
+        nowhere = np.full((2, self.n_systems + len(self.quality)), np.nan)
+        records = [part.training for part in self._parts]
+        ends = [(r.score_low, r.score_high) if r and r.score_low else nowhere for r in records]
+        return Computed(partial(_is_outside, np.array([*ends, nowhere]).T), self._inputs_of(table))
 
-    def _each(
-        self, table: Table, method: Callable[[PlainModel], Callable[[Array], Array]]
-    ) -> Column:
-        """What a method of each trial's own model makes of its scores."""
+    def _n_fallback(self, source: Source) -> int:
+        return sum(self._unseen(source).values()) if self.fallback else 0
+
+    def _inputs_of(self, table: Table) -> tuple[Column, Column]:
+        """The scores, and each trial's place in `_parts`: just beyond them, if it has no part."""
         coded = partitions(table, self.by)
-        known = {value: same_value(value, self.models) for value in coded.values}
-        if None in known.values():  # which matters only in trials that count
-            counts = census([table], [coded])
-            if unseen := [value for value in counts if known[value] is None]:
-                trials = counted(int(sum(counts[value].sum() for value in unseen)), "trial")
-                raise InputError(
-                    f"the model has no calibration for {','.join(self.by)} = {listed(unseen)} "
-                    f"({trials}); it knows {listed(self.models)}. Leave those trials out with "
-                    "--where, or fit on data that has them."
-                )
-        own = [None if v is None else method(self.models[v]) for v in known.values()]
-        return Computed(partial(each_by_its_own, own), (table.scores, coded.codes))
+        own = same_values(coded.values, self.models)
+        if None in own and not self.fallback and (unseen := self._unseen([table])):
+            raise InputError(
+                f"the model has no calibration for {','.join(self.by)} = {listed(unseen)} "
+                f"({counted(sum(unseen.values()), 'trial')}); it knows {listed(self.models)}. "
+                "Leave those trials out with --where, or fit on data that has them or with "
+                f"{option('fallback')}."
+            )
+        place: dict[str | None, int] = {value: i for i, value in enumerate(self.models)}
+        places = [place.get(value, len(place)) for value in own]
+        return table.scores, coded.lookup(np.array(places, code_type(len(place) + 1)))
+
+    def _unseen(self, source: Source) -> dict[str, int]:
+        """The values that have no model of their own, and how many trials that count have each."""
+        codings = [partitions(table, self.by) for table in source]
+        values = list({value for coded in codings for value in coded.values})
+        own = dict(zip(values, same_values(values, self.models), strict=True))
+        counts = census(source, codings) if None in own.values() else {}
+        return {value: int(pair.sum()) for value, pair in counts.items() if own[value] is None}
 
     def _entries(self) -> dict[str, Any]:
         models = {value: model._entries() for value, model in self.models.items()}
-        return super()._entries() | {"models": models}
+        fallback = self.fallback._entries() if self.fallback else None
+        return super()._entries() | {"models": models, "fallback": fallback}
 
 
-def each_by_its_own(
-    functions: Sequence[Callable[[Array], Array] | None], scores: Array, codes: Array
+class Part(NamedTuple):
+    """One value's model and trials."""
+
+    value: str
+    model: PlainModel
+    source: Source
+
+
+def groups_of(model: Model, source: Source) -> list[Part]:
+    """The trials that a model was fitted to, in the groups that it has: one, if it is plain.
+
+    They stay in their own tables, and so keep their speakers and their weights in the whole set.
+    """
+    if isinstance(model, PlainModel):
+        return [Part("", model, source)]
+    assert isinstance(model, ConditionalModel)
+    found = groups(source, model.by, in_place=True)
+    return [Part(value, model.models[value], tables) for value, tables in found]
+
+
+def llrs_by_code(models: Sequence[PlainModel]) -> Callable[[Array, Array], Floats]:
+    """The function that gives each row of scores the LLR of the model that its code names.
+
+    The LLRs are the models' own, bit for bit. The code just beyond the last model gives NaN.
+    """
+    lines = [np.r_[m.weights, m.offset] for m in models if type(m) is AffineModel]
+    if len(lines) == len(models) and all(line[:-1].all() for line in lines):
+        parameters = np.array([*lines, lines[0] * np.nan]).T.copy()
+        if len(parameters) > 2:
+            parameters[-1] += 0.0  # a fusion's own sum starts from 0, and so is never -0
+        return partial(_affine_by_code, parameters)
+    return partial(_each_by_its_own, [model._llrs for model in models])
+
+
+def _affine_by_code(parameters: Floats, scores: Array, codes: Array) -> Floats:
+    """`parameters` has a row for each system's weights, none of them 0, and one of offsets."""
+    systems = as_floats(scores).reshape(-1, len(parameters) - 1).T
+    llrs = look_up(parameters[0], codes)
+    with np.errstate(over="ignore", invalid="ignore"):
+        llrs *= systems[0]
+        for weights, system in zip(parameters[1:-1], systems[1:], strict=True):
+            llrs += look_up(weights, codes) * system
+        llrs += look_up(parameters[-1], codes)
+    return llrs
+
+
+def _each_by_its_own(
+    functions: Sequence[Callable[[Array], Array]], scores: Array, codes: Array
 ) -> Floats:
-    """Each row of scores through the function that its code names; NaN where there is none."""
-    results = np.full(len(scores), np.nan)
-    order = np.argsort(codes, kind="stable")
-    parts = np.split(order, np.cumsum(np.bincount(codes)))
-    for function, chosen in zip(functions, parts, strict=False):
-        if function and len(chosen):
-            results[chosen] = function(scores.take(chosen, axis=0))
-    return results
+    order, sizes = sort_codes(codes, len(functions) + 1)
+    rows, ends = look_up(scores, order), np.cumsum(sizes)
+    in_order = np.full(len(scores), np.nan)
+    for code in np.flatnonzero(sizes[:-1]).tolist():
+        own = slice(ends[code] - sizes[code], ends[code])
+        in_order[own] = functions[code](rows[own])
+    llrs = np.empty(len(scores))
+    llrs[order] = in_order
+    return llrs
+
+
+def _is_outside(ranges: Floats, scores: Array, codes: Array) -> Mask:
+    """`ranges` has, for each system, every model's lowest and highest training score."""
+    outside = np.zeros(len(scores), bool)
+    for (low, high), system in zip(ranges, scores.reshape(-1, len(ranges)).T, strict=True):
+        outside |= (system < look_up(low, codes)) | (system > look_up(high, codes))
+    return outside

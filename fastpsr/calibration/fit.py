@@ -4,7 +4,7 @@ from fastpsr.calibration.model import Model
 from fastpsr.calibration.training.trainer import Trainer, record_of, rule_or_pav
 from fastpsr.engine.cluster import Client
 from fastpsr.engine.executor import Executor
-from fastpsr.errors import warn
+from fastpsr.errors import InputError, warn
 from fastpsr.rules.family import Rule
 from fastpsr.rules.prior import prior_log_odds
 from fastpsr.support.threads import takes_threads
@@ -22,6 +22,7 @@ def fit(
     tau: float | None = None,
     regularize: float = 0.0,
     by: Names | None = None,
+    fallback: bool = False,
     quality: Names | None = None,
     elub: bool = False,
     score_type: ScoreType = "llr",
@@ -56,6 +57,9 @@ def fit(
         not depend on the scores' units. Try 1e-4.
     by : str or sequence of str, optional
         Conditions, such as gender. Each combination of their values gets its own calibration.
+    fallback : bool, default False
+        With `by`, fit all the trials together too. That pooled calibration serves a value that
+        lacks a class here or is new later, with a warning, in place of an error.
     quality : str or sequence of str, optional
         Numeric conditions, such as duration, to fuse with the scores.
     elub : bool, default False
@@ -100,7 +104,9 @@ def fit(
     trainer = Trainer(scores, regularize, meaning, as_names(quality), drop_invalid, runner)
     method = rule_or_pav(rule), prior_log_odds(prior, tau)
     names = as_names(by)
-    model = trainer.train_each(*method, names) if names else trainer.train(*method)
+    if fallback and not names:
+        raise InputError("--fallback is for a fit with --by. Add that, or leave it out.")
+    model = trainer.train_by(*method, names, fallback=fallback)
     if elub:
         model = trainer.bounded(model)
     warn(*record_of(model).warnings)

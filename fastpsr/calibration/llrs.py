@@ -51,6 +51,10 @@ class Calibration(ABC):
     def _outside(self, table: Table) -> Column:
         """Which of those trials lie outside the training range."""
 
+    def _n_fallback(self, source: Source) -> int:
+        """How many trials get the pooled calibration, for want of one for their value."""
+        return 0
+
 
 class Counts(NamedTuple):
     """Of the trials that count. The fields are keys of `apply --json`."""
@@ -59,6 +63,7 @@ class Counts(NamedTuple):
     n_nan: int
     n_outside: int
     n_clipped: int
+    n_fallback: int
 
     def notes(self) -> list[str]:
         notes = []
@@ -69,7 +74,7 @@ class Counts(NamedTuple):
             )
         if self.n_clipped:
             notes.append(f"clipped {counted(self.n_clipped, 'LLR')} to the model's bounds.")
-        return notes
+        return notes + _fallback_note(self.n_fallback)
 
 
 @dataclass(frozen=True)
@@ -88,7 +93,9 @@ class Llrs(Converted):
         source = source_of(scores)
         known = provenance_of(scores).meaning
         if model is not None:
-            return replace(cls._through(model, source, known, declared), drop=drop)
+            llrs = replace(cls._through(model, source, known, declared), drop=drop)
+            warn(*_fallback_note(model._n_fallback(source)))
+            return llrs
         check_one_system(scores, "an evaluation")
         if known.score_type == "log10" and declared.score_type != "log10":
             raise InputError(
@@ -136,7 +143,7 @@ class Llrs(Converted):
             add = partial(self._count, self.model._outside(table))
             reduction = Reduction[Rows, Array](add, partial(np.zeros_like, total))
             total += executor.reduce_rows([self.model._calibrate(table)], reduction)
-        return Counts(*total.tolist())
+        return Counts(*total.tolist())._replace(n_fallback=self.model._n_fallback(self.raw))
 
     def vet(self, executor: Executor, *, keep_nan: bool) -> Counts:
         """The same, with the error or the warnings that follow."""
@@ -172,6 +179,14 @@ def bounds_of(model: Calibration) -> Bounds:
     if model.elub is None:
         raise InputError(f"the model has no bounds. Fit it with {option('elub')}.")
     return Bounds(*model.elub)
+
+
+def _fallback_note(trials: int) -> list[str]:
+    if not trials:
+        return []
+    return [
+        f"{counted(trials, 'trial')} had no calibration for their value, and got the pooled one."
+    ]
 
 
 def _clip(bounds: Bounds, llrs: Array) -> Array:

@@ -221,7 +221,8 @@ class Model(Calibration, Record):
         Warns
         -----
         FastpsrWarning
-            With the number of scores outside the training range, and of clipped LLRs.
+            With the number of scores outside the training range, of clipped LLRs, and of trials
+            that got a conditional model's `fallback`.
 
         Examples
         --------

@@ -89,10 +89,12 @@ def _from_entries(entries: dict[str, Any]) -> Model:
     if entries["kind"] not in KINDS:
         raise InputError(f"its kind, {entries['kind']!r}, is unknown.")
     kind = KINDS[entries["kind"]]
+    entries = {"fallback": None} | entries  # which the first release did not write
     own = {name: entries[name] for name in parameters_of(kind)}
     if kind is ConditionalModel:
         own["by"] = tuple(map(str, own["by"]))
         own["models"] = {value: _from_entries(part) for value, part in own["models"].items()}
+        own["fallback"] = None if own["fallback"] is None else _from_entries(own["fallback"])
     return kind(**own, **common)
 
 

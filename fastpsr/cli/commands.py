@@ -81,13 +81,17 @@ def fit(
     output: Output,
     meaning: options.Meaning,
     training: options.Training,
+    *,
+    fallback: Annotated[
+        bool, flag("--fallback", "With --by: pool for a value that is new or lacks a class.")
+    ] = False,
     objective: options.Objective,
     elub: options.StoreElub = False,
     executor: Client = None,
 ) -> Result:
     """Train a calibration, or for several systems a fusion."""
     keywords = vars(objective) | vars(training) | vars(meaning)
-    model = fastpsr.fit(inputs.load(), elub=elub, executor=executor, **keywords)
+    model = fastpsr.fit(inputs.load(), fallback=fallback, elub=elub, executor=executor, **keywords)
     model.save(output)
     return Result(model.to_dict(), [*display.contents.model(model), f"Wrote {output}"])
 
@@ -173,12 +177,13 @@ def sweep(
 
 @command(
     "plot det a.txt b.txt --key trials.txt -o det.pdf",
+    "plot det scores.txt --key trials.txt --meta gender=utt2gender --by test_gender -o det.pdf",
     "plot pav eval.h5 --model log.json --model brier.json -o pav.svg --csv points.csv",
     "plot omega --rule log --rule brier --tau 0,-6 -o omega.png",
     "plot sweep sweep.json -o sweep.pdf",
 )
 def plot(asked: Plot, executor: Client = None) -> Result:
-    """Draw a plot as PNG, SVG or PDF, with a curve for each input or for each model.
+    """Draw a plot as PNG, SVG or PDF, with a curve for each input, model or value of --by.
 
     'sweep' takes what sweep --json printed. 'omega' takes no input, only --rule and --tau.
     """

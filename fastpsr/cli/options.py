@@ -36,6 +36,7 @@ Scheduler = Annotated[
     str | None, text("ADDRESS", "Run the passes on this Dask cluster, whose workers see the files.")
 ]
 Log10 = Annotated[bool, flag("--log10", "Write base-10 LLRs.")]
+By = Annotated[str | None, text("COLS", "Train a calibration for each value.")]
 Quality = Annotated[str | None, text("COLS", "Numeric columns to fuse with the scores.")]
 Regularize = Annotated[float, text("LAMBDA", "Keep the weights finite; try 1e-4. Default: off.")]
 StoreElub = Annotated[bool, flag("--elub", "Store empirical bounds on the LR in the model.")]
@@ -75,7 +76,7 @@ class Training:
     """How to train, apart from the rule. The fields are keywords of both `fit` and `sweep`."""
 
     regularize: Regularize = 0.0
-    by: Annotated[str | None, text("COLS", "Train a calibration for each value.")] = None
+    by: By = None
     quality: Quality = None
 
 
@@ -153,6 +154,7 @@ class CrossValidation:
 
     seed: Seed = 0
     regularize: Regularize = 0.0
+    by: By = None
     quality: Quality = None
 
 

@@ -14,6 +14,8 @@ def model(model: Model) -> list[Part]:
     models: Mapping[str, Model] = {"LLR": model}
     if isinstance(model, ConditionalModel):
         models = {f"{','.join(model.by)} = {value}": each for value, each in model.models.items()}
+        if model.fallback:
+            models = {**models, "Any other value": model.fallback}
     rows = [
         [name, each._in_words()] for name, each in models.items() if isinstance(each, PlainModel)
     ]

@@ -1,6 +1,6 @@
 """`cross_validate`: each trial's LLR from a model that never heard its speakers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -8,22 +8,22 @@ import numpy as np
 
 from fastpsr._types import Array, Ints
 from fastpsr.calibration.affine import AffineModel
-from fastpsr.calibration.conditional import each_by_its_own
+from fastpsr.calibration.conditional import groups_of, llrs_by_code
 from fastpsr.calibration.llrs import Llrs
 from fastpsr.calibration.model import PlainModel
 from fastpsr.calibration.training.fitter import Fitter
-from fastpsr.calibration.training.trainer import Trainer, record_of, rule_or_pav
+from fastpsr.calibration.training.trainer import Trainer, group_name, record_of, rule_or_pav
 from fastpsr.engine.columns import Computed
 from fastpsr.engine.counts import count_trials, distinct
 from fastpsr.engine.executor import Executor
-from fastpsr.engine.tables import Source
+from fastpsr.engine.tables import Source, Table
 from fastpsr.errors import FitError, InputError, MissingTrials, listed, option, warn
 from fastpsr.rules.family import Rule
 from fastpsr.rules.prior import prior_log_odds
 from fastpsr.support import progress
 from fastpsr.support.checks import whole
 from fastpsr.support.threads import takes_threads
-from fastpsr.trials.conditions import Names, as_names
+from fastpsr.trials.conditions import Names, as_names, partitions
 from fastpsr.trials.folds import Folds
 from fastpsr.trials.meaning import Meaning, ScoreType
 from fastpsr.trials.provenance import Action, Step
@@ -45,6 +45,7 @@ def cross_validate(
     folds: int | None = None,
     seed: int = 0,
     regularize: float = 0.0,
+    by: Names | None = None,
     quality: Names | None = None,
     log10: bool = False,
     score_type: ScoreType = "llr",
@@ -75,6 +76,8 @@ def cross_validate(
         Fixes the deal into folds.
     regularize : float, default 0
         The strength λ of the penalty on the weights that `fit` defines. Try 1e-4.
+    by : str or sequence of str, optional
+        Conditions, such as gender. Each trial's fit then has only the trials with its own values.
     quality : str or sequence of str, optional
         Numeric conditions, such as duration, to fuse with the scores.
     log10 : bool, default False
@@ -110,40 +113,56 @@ def cross_validate(
     """
     meaning = Meaning(score_type, reverse)
     trainer = Trainer(scores, regularize, meaning, as_names(quality), drop_invalid, Executor())
-    whole_set = trainer.train(rule_or_pav(rule), prior_log_odds(prior, tau))
+    names = as_names(by)
+    whole_set = trainer.train_by(rule_or_pav(rule), prior_log_odds(prior, tau), names)
     record = record_of(whole_set)
     speakers = roster(trainer.inputs.source, "if they are not, these LLRs look too good")
     count = speakers.size if folds is None else whole(folds, "--folds", 3)
     dealt = Folds.dealt(speakers.size, count, whole(seed, "--seed", 0))
     columns = [Computed(dealt.pairs, (t.speakers,)) for t in speakers.source if t.speakers]
     source = [replace(table, speakers=None) for table in speakers.source]
-    pairs = np.unique(np.concatenate(list(map(distinct, source, columns))))
-    train = _fitter_of_parts(trainer, source, whole_set)
-    if folds is None and len(pairs) > min(_MOST_FITS, _MOST_WORK / sum(count_trials(source))):
+    parts = groups_of(whole_set, source)
+    pairs = [np.unique(np.concatenate(list(map(distinct, part.source, columns)))) for part in parts]
+    fits = sum(map(len, pairs))
+    if folds is None and fits > min(_MOST_FITS, _MOST_WORK / sum(count_trials(source))):
         raise InputError(
-            f"that would take {len(pairs):,} fits or more. Leave out folds of speakers in place "
+            f"that would take {fits:,} fits or more. Leave out folds of speakers in place "
             f"of single ones, with {option('folds', 10)}."
         )
 
     models = []
-    for pair in pairs.tolist():
-        keeps = (Computed(partial(dealt.apart, pair), (column,)) for column in columns)
-        try:
-            models.append(train([t.filtered(k) for t, k in zip(source, keeps, strict=True)])._llrs)
-        except (FitError, MissingTrials) as error:
-            left = np.flatnonzero(np.isin(dealt.of_speaker, divmod(pair, dealt.count)))
-            who = listed((speakers.names[i] for i in left), 4) if speakers.names else "some trials"
-            raise type(error)(f"without {who}, {error}") from None
-        progress.report("cross-validating", len(models) / len(pairs))
+    for part, own in zip(parts, pairs, strict=True):
+        train = _fitter_of_parts(trainer, part.source, part.model)
+        for pair in own.tolist():
+            keeps = (Computed(partial(dealt.apart, pair), (column,)) for column in columns)
+            try:
+                models.append(train(list(map(Table.filtered, part.source, keeps))))
+            except (FitError, MissingTrials) as error:
+                left = np.flatnonzero(np.isin(dealt.of_speaker, divmod(pair, dealt.count)))
+                who = "some trials"
+                if speakers.names:
+                    who = listed((speakers.names[i] for i in left), 4)
+                group = f"{group_name(names, part.value)} and " if names else ""
+                raise type(error)(f"{group}without {who}, {error}") from None
+            progress.report("cross-validating", len(models) / fits)
 
-    own = partial(_own_llrs, pairs, models)
-    tables = [
-        replace(table, scores=Computed(own, (table.scores, column)))
-        for table, column in zip(source, columns, strict=True)
-    ]
+    # Each model's key is its pair of folds, counted on from those of the groups before its own.
+    firsts = {part.value: i * dealt.count**2 for i, part in enumerate(parts)}
+    keys = np.concatenate([first + own for first, own in zip(firsts.values(), pairs, strict=True)])
+    own_llrs = partial(_own_llrs, keys, llrs_by_code(models))
+    tables = []
+    for table, column in zip(source, columns, strict=True):
+        if names:
+            coded = partitions(table, names)
+            column = Computed(
+                np.add, (column, coded.lookup(firsts.get(v, 0) for v in coded.values))
+            )
+        tables.append(replace(table, scores=Computed(own_llrs, (table.scores, column))))
     unit = "speakers" if speakers.names else "trial"
     unit = unit if dealt.count == speakers.size else f"{unit}, in {dealt.count} folds"
     name = f"rule {record.rule.name} at tau {record.tau:.3g}" if record.rule else "PAV"
+    if names:
+        name += f" for each {','.join(names)}"
     step = f"LLRs cross-validated by {name}, each without its own {unit}"
     notes = (*speakers.notes, *record.warnings)
     old = provenance_of(scores)
@@ -169,7 +188,7 @@ def _fitter_of_parts(
     if not (rule and rule.is_convex and model.weights.all()) or trainer.regularize:
         return afresh
     # There is one minimum, and it is near the whole set's: a few Newton steps find it.
-    fitter = Fitter(source, trainer.executor, count_trials(source), 0.0)
+    fitter = Fitter(rebalance(source), trainer.executor, count_trials(source), 0.0)
     problem = fitter.problem(rule, tau)
     start = fitter.warm_start(rule, tau).theta
 
@@ -181,6 +200,6 @@ def _fitter_of_parts(
 
 
 def _own_llrs(
-    pairs: Ints, models: Sequence[Callable[[Array], Array]], scores: Array, own: Array
+    keys: Ints, llrs: Callable[[Array, Array], Array], scores: Array, own: Array
 ) -> Array:
-    return each_by_its_own(models, scores, np.searchsorted(pairs, own))
+    return llrs(scores, np.searchsorted(keys, own))

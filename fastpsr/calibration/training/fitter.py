@@ -137,6 +137,7 @@ class Fitter:
             notes + doubts,
             Convergence(point.step, point.gain, point.condition),
             near_collapse=bool(doubts),
+            by_class=problem.by_class(point.theta),
         )
 
     def _is_held_by_outliers(self, theta: Floats) -> bool:

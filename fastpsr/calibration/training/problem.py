@@ -1,16 +1,20 @@
 """The function that a fit minimises."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from fastpsr._types import Floats
 from fastpsr.calibration.training.descent import Descent, Outcome
 from fastpsr.engine.executor import Executor
-from fastpsr.engine.tables import Source
+from fastpsr.engine.reductions import Reduction
+from fastpsr.engine.tables import Block, Source
 from fastpsr.rules.family import Rule, expected_cost
 from fastpsr.rules.objective import Derivatives, Frame, Objective
+
+_SHORT = 1e-4  # of a change in the log odds: a sixth of its cube is 2e-13
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,8 @@ class Problem:
     frame: Frame
     reach: Floats
     stiffness: Floats  # the penalty is half of stiffness · theta²
+    # The work of the latest pass with a Hessian, and each class's sums from it.
+    _latest: list[tuple[Objective, Floats]] = field(default_factory=list, init=False, compare=False)
 
     @cached_property
     def prior_cost(self) -> float:
@@ -32,7 +38,12 @@ class Problem:
 
     def __call__(self, theta: Floats, order: int = 2) -> Derivatives:
         work = Objective(self.rule, self.tau, self.frame, theta, order)
-        value, gradient, hessian = work.over(self.source, self.executor)
+        reduction = work.reduction
+        unfinished: Reduction[Block, Any] = replace(reduction, finish=lambda sums: sums)
+        sums: Floats = self.executor.reduce(self.source, unfinished)
+        if order == 2:
+            self._latest[:] = [(work, sums.copy())]
+        value, gradient, hessian = reduction.finish(sums)
         pull = self.stiffness * theta
         with np.errstate(all="ignore"):
             return Derivatives(
@@ -40,6 +51,25 @@ class Problem:
                 gradient / self.prior_cost + pull,
                 hessian / self.prior_cost + np.diag(self.stiffness),
             )
+
+    def by_class(self, theta: Floats) -> Floats | None:
+        """Rows of each class's weight and of its part of the objective, without another pass.
+
+        A descent ends at its latest pass or a short step from it. The quadratic is then off by
+        about the cube of the change in the log odds, which must be below rounding, or this is None.
+        """
+        for work, sums in self._latest:
+            move = theta - work.theta
+            if max(self.rule.alpha, self.rule.beta, 1.0) * np.abs(move) @ self.reach > _SHORT:
+                return None
+            masses, parts = sums[:, 0, 1], []
+            for own in np.eye(2):
+                alone = sums * own[:, None, None]
+                alone[:, 0, 1] = masses
+                value, gradient, hessian = work.reduction.finish(alone)
+                parts.append(value + move @ (gradient + hessian @ move / 2))
+            return np.array([masses, parts])
+        return None
 
     def descend(self, start: Floats, patience: int | None = None) -> Outcome:
         # A convex problem is known by now to have a minimum, however flat the way there.

@@ -19,3 +19,4 @@ class Solution(NamedTuple):
     notes: list[str]
     convergence: Convergence | None = None
     near_collapse: bool = False
+    by_class: Floats | None = None  # rows of each class's weight, and its part of the objective

@@ -14,7 +14,7 @@ from fastpsr.calibration.training.pav_fit import solve_pav
 from fastpsr.calibration.training.solution import Solution
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.tables import Source
-from fastpsr.errors import FastpsrError, InputError
+from fastpsr.errors import FastpsrError, InputError, MissingTrials, listed, option
 from fastpsr.roc.elub import find_bounds
 from fastpsr.rules.family import LOG, Rule, as_rule
 from fastpsr.rules.objective import Objective
@@ -60,6 +60,10 @@ class Trainer:
 
     def train(self, rule: Rule | None, tau: float) -> PlainModel:
         """The affine model for a rule, or with None the PAV calibrator."""
+        return self.finish(*self.solve(rule, tau))
+
+    def solve(self, rule: Rule | None, tau: float) -> tuple[Solution, int]:
+        """The same, bare, with the number of passes that it took."""
         if rule is None:
             check_one_system(self.scores, "the PAV calibrator")
             if self.regularize or self.quality:
@@ -70,7 +74,7 @@ class Trainer:
                 found = self.fitter(source, executor).solve(rule, tau)
             else:
                 found = solve_pav(source, executor, tau)
-        return self.finish(found, executor.passes)
+        return found, executor.passes
 
     def finish(self, found: Solution, passes: int) -> PlainModel:
         """A bare solution as a model of raw scores, with its record."""
@@ -105,32 +109,61 @@ class Trainer:
             "_inputs": provenance_of(self.scores).paths,
         }
 
-    def train_each(self, rule: Rule | None, tau: float, by: tuple[str, ...]) -> Model:
-        """A model for each value of some conditions."""
-        models = {}
-        notes = []
-        for value, source in groups(self.inputs.raw, by):
-            group = f"for {','.join(by)} = {value!r}"
+    def train_by(
+        self, rule: Rule | None, tau: float, by: tuple[str, ...], *, fallback: bool = False
+    ) -> Model:
+        """A model for each value of some conditions or, with none, one for all the trials."""
+        if not by:
+            return self.train(rule, tau)
+        models, solutions, notes, lacking = {}, [], [], []
+        for value, source in groups(self.inputs.raw, by, in_place=bool(self.executor.client)):
             try:
-                models[value] = self.on(source).train(rule, tau)
+                trainer = self.on(source)
+                found, passes = trainer.solve(rule, tau)
+            except MissingTrials as error:
+                if not fallback:
+                    raise MissingTrials(
+                        f"{group_name(by, value)}, {error} Leave those trials out with --where, or "
+                        f"let `fit` give them the pooled calibration with {option('fallback')}."
+                    ) from None
+                lacking.append(value)
+                continue
             except FastpsrError as error:
-                raise type(error)(f"{group}, {error}") from None
-            notes += [f"{group}, {note}" for note in record_of(models[value]).warnings]
-        model = ConditionalModel(by, models, **self.shared_by_models())
-
-        # The objective of the pooled LLRs, which is not the mean of the groups' objectives.
-        cost = Objective.of_llrs(rule or LOG, tau)
-        pooled = cost.over(Llrs(self.inputs.source, model=model).source, self.executor.fresh())
+                raise type(error)(f"{group_name(by, value)}, {error}") from None
+            models[value] = trainer.finish(found, passes)
+            solutions.append(found)
+            notes += [f"{group_name(by, value)}, {n}" for n in record_of(models[value]).warnings]
+        if not models:
+            raise MissingTrials(f"no value of {','.join(by)} has both classes. Leave out --by.")
         records = [record_of(part) for part in models.values()]
+        passes = sum(record.passes for record in records)
+
+        pooled = self.train(rule, tau) if fallback else None
+        model = ConditionalModel(by, models, pooled, **self.shared_by_models())
+        if pooled:
+            records = [record_of(pooled)]  # which counts the trials that no other has
+            passes += records[0].passes
+            notes += [f"for the pooled calibration, {note}" for note in records[0].warnings]
+        if lacking:
+            notes.append(
+                f"a class is lacking for {','.join(by)} = {listed(lacking)}, where the pooled "
+                "calibration will serve."
+            )
+        # Trials that are equalised afresh in each group weigh otherwise in the whole set.
+        is_sum = not (lacking or self.inputs.raw[0].balance)
+        if (objective := _pooled_objective(solutions) if is_sum else None) is None:
+            llrs = Llrs(self.inputs.source, model=model).source
+            objective = Objective.of_llrs(rule or LOG, tau).over(llrs, self.executor.fresh()).value
+            passes += 1
         totals: dict[str, Any] = {
             name: sum(getattr(record, name) for record in records)
-            for name in ("n_tar", "n_non", "n_dropped", "passes")
+            for name in ("n_tar", "n_non", "n_dropped")
         }
-        totals["passes"] += 1
+        totals["passes"] = passes
         totals["score_low"] = tuple(np.min([each.score_low for each in records], 0).tolist())
         totals["score_high"] = tuple(np.max([each.score_high for each in records], 0).tolist())
         training = replace(
-            records[0], **totals, objective=pooled.value, convergence=None, warnings=tuple(notes)
+            records[0], **totals, objective=objective, convergence=None, warnings=tuple(notes)
         )
         return replace(model, training=training)
 
@@ -142,6 +175,19 @@ class Trainer:
         passes = record.passes + executor.passes
         notes = (*record.warnings, *bounds.notes())
         return replace(model, elub=bounds, training=replace(record, passes=passes, warnings=notes))
+
+
+def group_name(by: tuple[str, ...], value: str) -> str:
+    return f"for {','.join(by)} = {value!r}"
+
+
+def _pooled_objective(groups: list[Solution]) -> float | None:
+    """The objective of all the groups' LLRs: each class's mean over them, by its weight in each."""
+    known = [each.by_class for each in groups if each.by_class is not None]
+    if len(known) < len(groups):
+        return None
+    masses, parts = np.swapaxes(known, 0, 1)
+    return float(np.sum(masses / masses.sum(axis=0) * parts))
 
 
 def record_of(model: Model) -> Training:

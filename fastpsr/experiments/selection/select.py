@@ -7,10 +7,12 @@ from statistics import fmean
 import numpy as np
 
 from fastpsr.calibration.affine import AffineModel
+from fastpsr.calibration.conditional import Part, groups_of
 from fastpsr.calibration.model import Model, PlainModel
 from fastpsr.calibration.training.fitter import Fitter
 from fastpsr.calibration.training.trainer import Trainer, record_of
 from fastpsr.engine.cluster import Client
+from fastpsr.engine.counts import count_trials
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.tables import Source
 from fastpsr.errors import CollapseError, FitError, InputError, MissingTrials, warn
@@ -28,6 +30,7 @@ from fastpsr.trials.meaning import Meaning, ScoreType
 from fastpsr.trials.provenance import Action, Step
 from fastpsr.trials.scores import Scores, source_of
 from fastpsr.trials.speakers import FEW_SPEAKERS, roster
+from fastpsr.trials.weighting import rebalance
 
 _MOST_FOLDS = 20
 _LEAST_FOLDS = 4  # with fewer, a pair of folds leaves next to nothing to train on
@@ -47,6 +50,7 @@ def select(
     folds: int = 6,
     seed: int = 0,
     regularize: float = 0.0,
+    by: Names | None = None,
     quality: Names | None = None,
     elub: bool = False,
     score_type: ScoreType = "llr",
@@ -84,6 +88,9 @@ def select(
         Fixes the deal.
     regularize : float, default 0
         The strength λ of the penalty on the weights that `fit` defines. Try 1e-4.
+    by : str or sequence of str, optional
+        Conditions, such as gender. Each candidate is then a calibration for each combination of
+        their values, all by one rule and τ, and its cost is that of all their LLRs together.
     quality : str or sequence of str, optional
         Numeric conditions, such as duration, to fuse with the scores.
     elub : bool, default False
@@ -130,20 +137,22 @@ def select(
     runner = Executor("selecting", executor)
     meaning = Meaning(score_type, reverse)
     trainer = Trainer(dev, regularize, meaning, as_names(quality), drop_invalid, runner)
-    base = trainer.train(LOG, candidates[0].tau or 0.0)
+    names = as_names(by)
+    base = trainer.train_by(LOG, candidates[0].tau or 0.0, names)
     critical = None
 
     with trainer.inputs.watching() as source:
         speakers = roster(source, "if they are not, luck may pass for a gain")
         dealt = Folds.dealt(speakers.size, folds, whole(seed, "--seed", 0))
-        fitter = trainer.fitter(speakers.source, runner)
-        if dealt.count >= _LEAST_FOLDS and fitter.used.any():
-            if len(fitter.used) == 1:
+        parts = groups_of(base, speakers.source)
+        trained_on = [rebalance(part.source) if names else part.source for part in parts]
+        fitters = [Fitter(own, runner, count_trials(own), trainer.regularize) for own in trained_on]
+        if dealt.count >= _LEAST_FOLDS and all(fitter.used.any() for fitter in fitters):
+            if len(fitters[0].used) == 1:
                 candidates.append(Candidate(None, None, "untried"))
-            fusion = AffineModel(base.weights[fitter.used], base.offset)
-            candidates, critical = _measured(candidates, fitter, fusion, dealt, points)
+            candidates, critical = _measured(candidates, parts, fitters, dealt, points)
 
-    chosen, model = _refit(trainer, base, candidates, critical)
+    chosen, model = _refit(trainer, names, base, candidates, critical)
     model = trainer.bounded(model) if elub else model
     notes = [*speakers.notes, *record_of(model).warnings]
     if speakers.names and speakers.size < FEW_SPEAKERS:
@@ -181,36 +190,54 @@ def _candidates(
 
 def _measured(
     candidates: list[Candidate],
-    fitter: Fitter,
-    fusion: AffineModel,
+    parts: list[Part],
+    fitters: list[Fitter],
     folds: Folds,
     points: Sequence[Application],
 ) -> tuple[list[Candidate], float | None]:
     """The candidates with their costs or their faults, and the critical value if there is one."""
-    summaries = summarise_folds(fitter, folds, fusion)
-    masks = [folds.apart(pair, summaries.pairs) for pair in summaries.pairs.tolist()]
-    try:
-        sets = [summaries.summary(mask) for mask in [np.ones(len(masks), bool), *masks]]
-    except MissingTrials:
-        return candidates, None
-    fitted: dict[int, Sequence[PlainModel]] = {}
-    for i, each in enumerate(candidates):
+    fits = []
+    for part, fitter in zip(parts, fitters, strict=True):
         try:
-            if each.rule:
-                fitted[i] = _fit_all(fitter, each.rule, each.tau or 0.0, sets)
-            elif isinstance(summaries, FoldHistograms):
-                fitted[i] = [summaries.pav(mask) for mask in masks]
-        except FitError as error:
-            candidates[i] = replace(each, status=error.status)
-            if not i:
-                return candidates, None
-    models = dict(zip(summaries.pairs.tolist(), zip(*fitted.values(), strict=True), strict=True))
-    found = significance.measure(fitter.source, fitter.executor, folds, models, points)
+            fits.append(_fold_models(candidates, fitter, part.model, folds))
+        except MissingTrials:
+            return candidates, None
+        if 0 not in fits[-1]:
+            return candidates, None
+    fitted = [i for i in fits[0] if all(i in own for own in fits)]
+    held_out = []
+    for part, fitter, own in zip(parts, fitters, fits, strict=True):
+        used = np.flatnonzero(fitter.used).tolist()
+        models = {pair: [own[i][pair] for i in fitted] for pair in own[0]}
+        held_out.append(([table.with_systems(used) for table in part.source], models))
+    found = significance.measure(held_out, fitters[0].executor, folds, points)
     costs = found.costs.tolist()
     for i, cost, noise in zip(fitted, costs, found.standard_errors.tolist(), strict=True):
         each = candidates[i]
         candidates[i] = Candidate(each.rule, each.tau, "ok", cost, costs[0] - cost, noise)
     return candidates, found.critical_value
+
+
+def _fold_models(
+    candidates: list[Candidate], fitter: Fitter, base: PlainModel, folds: Folds
+) -> dict[int, dict[int, PlainModel]]:
+    """By each candidate's number, its model for each pair of folds. One that fails is marked so."""
+    summaries = summarise_folds(fitter, folds, AffineModel(base.weights[fitter.used], base.offset))
+    pairs = summaries.pairs.tolist()
+    masks = [folds.apart(pair, summaries.pairs) for pair in pairs]
+    sets = [summaries.summary(mask) for mask in [np.ones(len(masks), bool), *masks]]
+    fitted: dict[int, Sequence[PlainModel]] = {}
+    for i, each in enumerate(candidates):
+        try:
+            if each.rule and each.status == "untried":
+                fitted[i] = _fit_all(fitter, each.rule, each.tau or 0.0, sets)
+            elif not each.rule and isinstance(summaries, FoldHistograms):
+                fitted[i] = [summaries.pav(mask) for mask in masks]
+        except FitError as error:
+            candidates[i] = replace(each, status=error.status)
+            if not i:
+                break
+    return {i: dict(zip(pairs, models, strict=True)) for i, models in fitted.items()}
 
 
 def _fit_all(fitter: Fitter, rule: Rule, tau: float, sets: list[Source]) -> list[AffineModel]:
@@ -231,15 +258,20 @@ def _fit_all(fitter: Fitter, rule: Rule, tau: float, sets: list[Source]) -> list
 
 
 def _refit(
-    trainer: Trainer, base: Model, candidates: list[Candidate], critical: float | None
+    trainer: Trainer,
+    by: tuple[str, ...],
+    base: Model,
+    candidates: list[Candidate],
+    critical: float | None,
 ) -> tuple[Candidate, Model]:
     """The cheapest candidate that gains significantly, and that fits all the trials too."""
     needed = critical or np.inf
     winners = [c for c in candidates if (c.gain or 0) > needed * (c.standard_error or np.inf)]
     for each in sorted(winners, key=lambda each: each.c_primary or 0.0):
         own = trainer if each.rule else replace(trainer, regularize=0.0)
+        tau = record_of(base).tau if each.tau is None else each.tau
         try:
-            return each, own.train(each.rule, record_of(base).tau if each.tau is None else each.tau)
+            return each, own.train_by(each.rule, tau, by)
         except FitError as error:
             candidates[candidates.index(each)] = Candidate(each.rule, each.tau, error.status)
     return candidates[0], base

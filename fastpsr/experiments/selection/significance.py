@@ -20,7 +20,7 @@ import numpy as np
 from fastpsr._types import Array, Floats, Ints
 from fastpsr.calibration.model import PlainModel
 from fastpsr.engine.executor import Executor
-from fastpsr.engine.reductions import Reduction
+from fastpsr.engine.reductions import Reduction, added
 from fastpsr.engine.tables import Block, Source
 from fastpsr.roc.dcf import Application
 from fastpsr.roc.thresholds import is_error
@@ -47,20 +47,21 @@ class _Sums(NamedTuple):
 
 
 def measure(
-    source: Source,
+    groups: Sequence[tuple[Source, FoldModels]],
     executor: Executor,
     folds: Folds,
-    models: FoldModels,
     points: Sequence[Application],
 ) -> HeldOutCosts:
-    """One pass over every trial."""
+    """One pass over every trial of each group, which has models of its own."""
     thresholds = np.array([at.threshold for at in points])
     prices = np.array([[at.dcf(0.0, 1.0), at.dcf(1.0, 0.0)] for at in points]).T / len(points)
-    count = len(next(iter(models.values())))
+    count = len(next(iter(groups[0][1].values())))
     size = len(folds.of_speaker)
     start = partial(_zeros, (2, count, len(points)), (2, count, size), (2, size), (2, 2))
-    add = partial(_score, folds, models, thresholds, prices)
-    total = executor.reduce(source, Reduction(add, start, finish=_Sums._make))
+    total = start()
+    for source, models in groups:
+        add = partial(_score, folds, models, thresholds, prices)
+        total = _Sums._make(added(total, executor.reduce(source, Reduction(add, start))))
 
     mass = total.moments[:, :1, None]
     costs = total.errors * prices[:, None] / mass

@@ -122,7 +122,7 @@ def sweep(
     measures = conditions.as_names(quality)
     runner = Executor("sweeping", executor)
     trainer = Trainer(dev, regularize, meaning, measures, drop_invalid, runner)
-    devs = _groups(source_of(dev), names)
+    devs = _groups(source_of(dev), names, runner)
     if dev.n_systems != test.n_systems:
         raise InputError(
             f"DEV has {dev.n_systems} systems and TEST {test.n_systems}. Give the same ones."
@@ -132,7 +132,7 @@ def sweep(
     test = test._with(plan.source)
     systems = dev.n_systems + len(measures)
     inputs = Converted(source_of(test), meaning, measures, drop_invalid)
-    tests = _matched(_groups(inputs.source, names), devs, names)
+    tests = _matched(_groups(inputs.source, names, runner), devs, names)
 
     fitted: dict[Key, dict[str, PlainModel]] = defaultdict(dict)
     cells: dict[Key, SweepCell] = {}
@@ -184,8 +184,10 @@ def sweep(
     )
 
 
-def _groups(source: Source, by: tuple[str, ...]) -> dict[str, Source]:
-    return dict(conditions.groups(source, by)) if by else {"": source}
+def _groups(source: Source, by: tuple[str, ...], executor: Executor) -> dict[str, Source]:
+    return (
+        dict(conditions.groups(source, by, in_place=bool(executor.client))) if by else {"": source}
+    )
 
 
 def _matched(
