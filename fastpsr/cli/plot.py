@@ -2,7 +2,9 @@
 
 import json
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass, fields, is_dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,13 +13,14 @@ from fastpsr.cli import options
 from fastpsr.cli.inputs import WeightedInputs, named_systems
 from fastpsr.cli.options import argument, text
 from fastpsr.engine.cluster import Client
-from fastpsr.errors import InputError
+from fastpsr.errors import InputError, MissingTrials, warn
 from fastpsr.support.atomic import check_output
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 KINDS = ("det", "bayes", "ece", "tippett", "distributions", "pav", "omega", "sweep")
+_MOST_VALUES = 30  # of --by: no legend holds more
 
 
 @dataclass(kw_only=True)
@@ -30,6 +33,7 @@ class Plot:
     meaning: options.Meaning
     points: options.Points
     model: Annotated[list[str] | None, text("FILE", "Plot this model's LLRs. Repeatable.")] = None
+    by: Annotated[str | None, text("COLS", "Draw a curve for each value.")] = None
     name: Annotated[list[str] | None, text("TEXT", "Each curve's name in the legend.")] = None
     grid: options.Grid
     csv: Annotated[str | None, text("FILE", "Write the plotted points too.")] = None
@@ -58,10 +62,15 @@ class Plot:
         for path in self._targets:
             check_output(path, provenance_of(scores).paths)
         keywords = self.points.options | vars(self.meaning)
-        curves = [
-            fastpsr.curves(system, model, label=label, executor=executor, **keywords)
-            for label, system, model in named_systems(scores, self.model or [], self.name)
-        ]
+        systems = named_systems(scores, self.model or [], self.name)
+        curves = []
+        for label, system, model in systems:
+            trace = partial(fastpsr.curves, model=model, executor=executor, **keywords)
+            if self.by:
+                named = f"{label}: " if len(systems) > 1 or self.name else ""
+                curves += _by_value(system, self.by, named, trace, in_place=bool(executor))
+            else:
+                curves.append(trace(scores=system, label=label))
         ax: Axes = getattr(fastpsr.plots, self.kind)(*curves)
         return ax
 
@@ -72,6 +81,35 @@ class Plot:
         for name in sorted(given - allowed):
             what = "scores" if name == "inputs" else "--" + name.replace("_", "-")
             raise InputError(f"`plot {self.kind}` takes no {what}. Leave that out.")
+
+
+def _by_value(
+    scores: "fastpsr.Scores",
+    by: str,
+    prefix: str,
+    trace: "Callable[..., fastpsr.Curves]",
+    *,
+    in_place: bool,
+) -> "list[fastpsr.Curves]":
+    """The curves of each value that has both classes."""
+    from fastpsr.trials.conditions import as_names, census, groups, partitions
+    from fastpsr.trials.scores import source_of
+
+    source, names = source_of(scores), as_names(by)
+    if (values := len(census(source, [partitions(t, names) for t in source]))) > _MOST_VALUES:
+        raise InputError(
+            f"--by {by} has {values:,} values, and a plot can show {_MOST_VALUES}. Choose some "
+            "with --where."
+        )
+    curves = []
+    for value, tables in groups(source, names, in_place=in_place):
+        try:
+            curves.append(trace(scores._with(tables), label=f"{prefix}{by} = {value}"))
+        except MissingTrials as error:
+            warn(f"{by} = {value!r} has no curve: {error}")
+    if not curves:
+        raise InputError(f"no value of {by} has a curve. Leave out --by, or use --where.")
+    return curves
 
 
 def _given(group: Any) -> set[str]:
