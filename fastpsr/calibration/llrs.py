@@ -93,9 +93,7 @@ class Llrs(Converted):
         source = source_of(scores)
         known = provenance_of(scores).meaning
         if model is not None:
-            llrs = replace(cls._through(model, source, known, declared), drop=drop)
-            warn(*_fallback_note(model._n_fallback(source)))
-            return llrs
+            return replace(cls._through(model, source, known, declared), drop=drop)
         check_one_system(scores, "an evaluation")
         if known.score_type == "log10" and declared.score_type != "log10":
             raise InputError(
@@ -134,6 +132,9 @@ class Llrs(Converted):
                 f"{systems:,}. Give the systems that it was trained on, in the same order."
             )
         return cls(source, own, model.quality, model=model)
+
+    def fallback_note(self) -> list[str]:
+        return _fallback_note(self.model._n_fallback(self.raw) if self.model else 0)
 
     def count(self, executor: Executor) -> Counts:
         """One pass, on this machine, for what the user should know of a model's LLRs."""

@@ -8,7 +8,11 @@ from fastpsr.roc.pav import Ranking
 
 
 def doubts(llrs: Llrs, ranking: Ranking) -> list[str]:
-    """A warning, or none."""
+    """The warnings, if any."""
+    return llrs.fallback_note() + _signs(llrs, ranking)
+
+
+def _signs(llrs: Llrs, ranking: Ranking) -> list[str]:
     roc = ranking.roc
     auc = area_under(roc)
     if auc + ranking.auc_bound < 0.5 - 1e-9:

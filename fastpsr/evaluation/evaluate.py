@@ -208,5 +208,6 @@ def elub(
     llrs = Llrs.to_measure(scores, model, Meaning(score_type, reverse), drop_invalid)
     with llrs.watching() as source:
         bounds = find_bounds(source, Executor("bounding", executor))
-    warn(*dropped_note(scores.n_tar + scores.n_non - sum(count_trials(source))))
+    dropped = scores.n_tar + scores.n_non - sum(count_trials(source))
+    warn(*dropped_note(dropped), *llrs.fallback_note())
     return bounds

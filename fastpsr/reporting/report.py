@@ -97,7 +97,7 @@ def report(
     figures = [(draw(curves), caption) for draw, caption in _CAPTIONS.items()]
     notes = _notes(scores, model, result)
     if model and not options.get("executor"):  # counting would read the scores here
-        notes += llrs.count(Executor()).notes()
+        notes += [note for note in llrs.count(Executor()).notes() if note not in notes]
     notes += [_few_errors(at) for at in result.operating_points if at.few_errors]
 
     model_parts = contents.model(model) if model else ["None: the scores were taken as LLRs."]

@@ -95,7 +95,9 @@ def test_the_fallback_is_the_pooled_fit_and_says_when_it_serves(cli):
     assert list(llrs) == [pooled.apply(1), model.models["f"].apply(1), pooled.apply(1)]
     lone = int(sum(kind == "lone"))
     with pytest.warns(FastpsrWarning, match=f"{lone} trials had no calibration"):
-        cost = fastpsr.evaluate(scores, model).cllr
+        result = fastpsr.evaluate(scores, model)
+    assert "had no calibration" in result.warnings[0]
+    cost = result.cllr
     assert model.training.objective == pytest.approx(cost * np.log(2), rel=1e-12)
 
     fastpsr.save(scores, "s.h5")
