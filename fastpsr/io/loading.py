@@ -11,10 +11,10 @@ from fastpsr.errors import InputError, counted, listed, warn
 from fastpsr.io import names, shards
 from fastpsr.io.alignment import SHARDS
 from fastpsr.io.assembly import assemble
-from fastpsr.io.conditions import MetaJoin, check_rows
 from fastpsr.io.formats import checksums
 from fastpsr.io.formats.base import Trials
 from fastpsr.io.formats.registry import split_path
+from fastpsr.io.meta_join import MetaJoin, check_rows
 from fastpsr.io.metadata import meta_files, read_attributes
 from fastpsr.io.options import ReadOptions, check_options, inputs_in, names_in
 from fastpsr.io.pairing import assignments_of, sheets_of

@@ -139,7 +139,7 @@ def test_titles_decimal_commas_and_blanks_that_only_look_alike():
 
 
 def test_shards_and_more_values_than_a_store_has_codes_for(monkeypatch):
-    for module in ("io.conditions", "io.formats.store"):
+    for module in ("io.meta_join", "io.formats.store"):
         monkeypatch.setattr(f"fastpsr.{module}.FEW_VALUES", 5)
     for name, rows in (("0.h5", T[:300]), ("1.h5", T[300:])):
         fastpsr.save(load(rows[["enrol", "test", "score", "label"]]), name)
