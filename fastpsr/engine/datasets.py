@@ -1,27 +1,30 @@
-"""HDF5 datasets as columns: mapped where their bytes are the values, else decoded by h5py."""
+"""HDF5 datasets as columns: mapped where their bytes are the values, else decoded."""
 
 import errno
 import math
 import os
+import weakref
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
+from uuid import UUID, uuid4
 
 import h5py
 import numpy as np
 
 from fastpsr._types import Array, Ints
-from fastpsr.engine import columns
+from fastpsr.engine import bands, codecs, columns
 from fastpsr.engine.columns import Column
 from fastpsr.engine.files import Contiguous, File, Hole
 from fastpsr.errors import InputError
 
 # Below this size HDF5 gathers chunks faster than we do, and their addresses would take memory
 # in proportion to the data.
-_SMALLEST_MAPPED_CHUNK = 4096
+_SMALLEST_CHUNK = 4096
+_LARGEST_FILTERED_CHUNK = 1 << 30  # so that one call to the system reads it
 
 
 @contextmanager
@@ -81,29 +84,72 @@ class Chunked:
 
 
 @dataclass(frozen=True)
-class Decoded:
-    """Any other dataset: compressed, checksummed, virtual or of an unusual type."""
+class Filtered:
+    """A dataset in deflated, shuffled or checksummed chunks, which any thread can decode."""
 
     file: File
     shape: tuple[int, ...]
     name: str
-    chunk_row_bytes: int  # of all the chunks that hold one row
+    dtype: np.dtype[Any]
+    chunk: tuple[int, int]
+    filters: tuple[int, ...]
+    index: Ints  # (chunks down, chunks across, 3): offset, size and mask of skipped filters
+    key: UUID = field(default_factory=uuid4, compare=False)  # of its decoded bands
+
+    def read(self, start: int, stop: int) -> Array:
+        with self.file.open() as stream:
+            fill = partial(self._fill, stream)
+            height, parts = self.chunk[0], self.index.shape[1]
+            banded = bands.Banded(self.key, self.shape, self.dtype, height, parts, fill)
+            return banded.read(start, stop)
+
+    def _fill(self, stream: BinaryIO, band: int, part: int, rows: Array) -> None:
+        offset, size, skipped = self.index[band, part].tolist()
+        height, across = self.chunk
+        item = self.dtype.itemsize
+        stream.seek(offset)
+        stored = stream.read(size)
+        try:
+            data = codecs.decode(stored, self.filters, skipped, item, height * across * item)
+        except codecs.Damaged as error:
+            corner = [band * height, part * across][: len(self.shape)]
+            raise InputError(
+                f"{self.file.name} (dataset {self.name}) is damaged: its chunk at {corner} "
+                f"{error}. Copy or write it again."
+            ) from error
+        place = rows.reshape(len(rows), -1)[:, part * across : (part + 1) * across]
+        place[:] = data.view(self.dtype).reshape(self.chunk)[: len(place), : place.shape[1]]
+
+
+@dataclass(frozen=True)
+class Decoded:
+    """Any other dataset, read by h5py: virtual, or with an unusual filter, type or chunk size."""
+
+    file: File
+    shape: tuple[int, ...]
+    name: str
+    dtype: np.dtype[Any]
+    height: int = 0  # of its chunks, if it has any
     parts: tuple[File, ...] = ()  # other files that hold its values
+    key: UUID = field(default_factory=uuid4, compare=False)  # of its decoded bands
 
     def read(self, start: int, stop: int) -> Array:
         with ExitStack() as stack, decoding(f"{self.file.name} (dataset {self.name})"):
             for file in (self.file, *self.parts):
                 stack.enter_context(file.unchanged())
-            if self.chunk_row_bytes > 8 * columns.BLOCK_VALUES:
-                return np.asarray(_held_open(self, os.getpid())[start:stop])
-            with open_hdf5(self.file.path) as source:
-                return np.asarray(source[self.name][start:stop])
+            if self.height * columns.width(self) <= columns.BLOCK_VALUES:
+                return self._rows(start, stop)
+            banded = bands.Banded(self.key, self.shape, self.dtype, self.height, 1, self._fill)
+            return banded.read(start, stop)
 
+    def _rows(self, start: int, stop: int) -> Array:
+        with open_hdf5(self.file.path) as source:
+            return np.asarray(source[self.name][start:stop])
 
-@lru_cache(maxsize=4)
-def _held_open(column: Decoded, process: int) -> h5py.Dataset:
-    """A dataset that caches its chunks, so that a huge one is not decoded for every block."""
-    return open_hdf5(column.file.path, rdcc_nbytes=2 * column.chunk_row_bytes)[column.name]
+    def _fill(self, band: int, part: int, rows: Array) -> None:
+        top = band * self.height
+        with open_hdf5(self.file.path) as source:
+            source[self.name].read_direct(rows, np.s_[top : top + len(rows)])
 
 
 @dataclass(frozen=True)
@@ -136,9 +182,8 @@ def as_column(dataset: h5py.Dataset, file: File, *, zeros_are_suspect: bool = Fa
     if Path(dataset.file.filename).resolve() != file.path:  # reached by an external link
         file = File.at(dataset.file.filename)
     shape, dtype, layout = dataset.shape, dataset.dtype, dataset.id.get_create_plist()
-    plain = dataset.size > 0 and _is_plain(dataset)
 
-    if plain and layout.get_layout() == h5py.h5d.CONTIGUOUS:
+    if _is_plain(dataset) and layout.get_layout() == h5py.h5d.CONTIGUOUS:
         offset = dataset.id.get_offset()
         _check_extent(file, title, offset + dataset.nbytes)
         if zeros_are_suspect:
@@ -146,23 +191,57 @@ def as_column(dataset: h5py.Dataset, file: File, *, zeros_are_suspect: bool = Fa
         return Contiguous(file, shape, dtype, offset)
 
     if not dataset.chunks:
-        return Decoded(file, shape, dataset.name, 0, tuple(map(File.at, parts_of(dataset))))
+        return Decoded(file, shape, dataset.name, dtype, 0, tuple(map(File.at, parts_of(dataset))))
+    column = _by_address(dataset, file, title)
+    column = column or Decoded(file, shape, dataset.name, dtype, dataset.chunks[0])
+    if isinstance(column, Filtered | Decoded):
+        weakref.finalize(column, bands.forget, column.key)
+    return column
+
+
+def _by_address(dataset: h5py.Dataset, file: File, title: str) -> Column | None:
+    """A column that finds the chunks for itself, unless anything about them is unusual."""
+    shape, dtype, filters = dataset.shape, dataset.dtype, _known_filters(dataset)
     height, across = (*dataset.chunks, 1)[:2]
-    grid = -(-shape[0] // height), -(-(*shape, 1)[1] // across)
     chunk_bytes = height * across * dtype.itemsize
     # Old versions of HDF5 give wrong chunk addresses behind a user block.
     addressable = hasattr(dataset.id, "chunk_iter") and not dataset.file.userblock_size
-    if not (plain and addressable and chunk_bytes >= _SMALLEST_MAPPED_CHUNK):
-        return Decoded(file, shape, dataset.name, chunk_bytes * grid[1])
-    offsets = np.empty(grid, np.int64)
+    if filters is None or not addressable or not _is_plain(dataset) or len(shape) > 2:
+        return None
+    if not _SMALLEST_CHUNK <= chunk_bytes <= (_LARGEST_FILTERED_CHUNK if filters else math.inf):
+        return None
+    rows, width = (*shape, 1)[:2]
+    index = np.zeros((-(-rows // height), -(-width // across), 3), np.int64)
 
     def note(chunk: Any) -> None:
         top, left = (*chunk.chunk_offset, 0)[:2]
-        offsets[top // height, left // across] = chunk.byte_offset
+        index[top // height, left // across] = chunk.byte_offset, chunk.size, chunk.filter_mask
 
     dataset.id.chunk_iter(note)
-    _check_extent(file, title, int(offsets.max()) + chunk_bytes)
-    return Chunked(file, shape, dtype, (height, across), offsets)
+    offsets, sizes, skipped = np.moveaxis(index, 2, 0)
+    if not filters:
+        _check_extent(file, title, int(offsets.max()) + chunk_bytes)
+        return Chunked(file, shape, dtype, (height, across), offsets.copy())
+    _check_extent(file, title, int((offsets + sizes).max()))
+    # A writer can ask that chunks which overhang an edge be left unfiltered. Their masks do not
+    # show it, and h5py cannot ask, but the corner's chunk is then stored at its full size.
+    overhangs = rows % height or width % across
+    if overhangs and sizes[-1, -1] == chunk_bytes and not skipped[-1, -1]:
+        return None
+    return Filtered(file, shape, dataset.name, dtype, (height, across), filters, index)
+
+
+def _known_filters(dataset: h5py.Dataset) -> tuple[int, ...] | None:
+    """The dataset's filters, if `codecs` can undo them all. A checksum is a filter too."""
+    layout = dataset.id.get_create_plist()
+    codes = []
+    for position in range(layout.get_nfilters()):
+        code, _, settings, _ = layout.get_filter(position)
+        by_value = code == codecs.SHUFFLE and settings == (dataset.dtype.itemsize,)
+        if not (by_value or code in (codecs.DEFLATE, codecs.FLETCHER32)):
+            return None
+        codes.append(code)
+    return tuple(codes)
 
 
 def parts_of(dataset: h5py.Dataset) -> list[str]:
@@ -173,12 +252,12 @@ def parts_of(dataset: h5py.Dataset) -> list[str]:
 
 
 def _is_plain(dataset: h5py.Dataset) -> bool:
-    """Whether the stored bytes are what NumPy would hold in memory."""
+    """Whether its bytes are in this file and, but for filters, what NumPy would hold."""
     layout = dataset.id.get_create_plist()
     return bool(
-        dataset.dtype.kind in "fiubS"
+        dataset.size > 0
+        and dataset.dtype.kind in "fiubS"
         and dataset.id.get_type() == h5py.h5t.py_create(dataset.dtype, logical=True)
-        and not layout.get_nfilters()  # a checksum is a filter too, though not a compression
         and not layout.get_external_count()
     )
 

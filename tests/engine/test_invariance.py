@@ -67,9 +67,10 @@ STORAGE = {
     "chunked": ({"chunks": (1100, 2)}, "Chunked"),
     "chunked by system": ({"chunks": (1100, 1)}, "Chunked"),
     "tiny chunks": ({"chunks": (7, 1)}, "Decoded"),
-    "gzip": ({"compression": "gzip", "shuffle": True}, "Decoded"),
-    "one gzip chunk": ({"compression": "gzip", "chunks": (5000, 2)}, "Decoded"),
-    "checksummed": ({"fletcher32": True, "chunks": (1100, 2)}, "Decoded"),
+    "gzip": ({"compression": "gzip", "shuffle": True, "chunks": (1100, 1)}, "Filtered"),
+    "one gzip chunk": ({"compression": "gzip", "chunks": (5000, 2)}, "Filtered"),
+    "one lzf chunk": ({"compression": "lzf", "chunks": (5000, 2)}, "Decoded"),
+    "checksummed": ({"fletcher32": True, "chunks": (1100, 2)}, "Filtered"),
 }
 
 
