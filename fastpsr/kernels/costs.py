@@ -117,6 +117,16 @@ def _root_odds(x: float) -> float:
     return exp(0.5 * x)
 
 
+@inline()
+def whole_cost(x: float, e: float, rest: float, logarithms: int) -> float:
+    """A closed form's cost, from the `rest` that its formula gives."""
+    whole = rest + logarithms * log1p(e) if logarithms else rest
+    # Only TwoOne has two. Its ln(1 + e) - q cancels for small q. There 2z - q = zq, and all terms
+    # are positive.
+    z = log1p_argument(e)
+    return 2.0 * atanh_rest(z) - z * rest if (logarithms == 2) & (x < -1.0) else whole
+
+
 class _Closed(NamedTuple):
     exponential: Callable[[float], float]
     formula: Callable[[float, float], Terms]
@@ -178,7 +188,6 @@ def _choose_fill(form: Any, n: Any, x: Any, terms: Any) -> Callable[..., None]:
     if form.instance_class is Tabulated:
         return _fill_tabulated
     exponential, formula, logarithms = CLOSED[form.instance_class]
-    cancels = form.instance_class is TwoOne
 
     def fill_closed(form: Form, n: int, x: Floats, terms: Floats) -> None:
         cost, slope, curvature, e = terms[0], terms[1], terms[2], terms[3]
@@ -186,10 +195,7 @@ def _choose_fill(form: Any, n: Any, x: Any, terms: Any) -> Callable[..., None]:
             e[i] = exponential(x[i])
         for i in range(n):
             rest, slope[i], curvature[i] = formula(x[i], e[i])
-            # ln(1 + e) - q cancels for small q. There 2z - q = zq, and all terms are positive.
-            z = log1p_argument(e[i])
-            whole = rest + logarithms * log1p(e[i]) if logarithms else rest
-            cost[i] = 2.0 * atanh_rest(z) - z * rest if cancels & (x[i] < -1.0) else whole
+            cost[i] = whole_cost(x[i], e[i], rest, logarithms) if logarithms else rest
 
     return fill_closed
 

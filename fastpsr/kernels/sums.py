@@ -7,7 +7,7 @@ import numpy as np
 from numba.extending import overload
 
 from fastpsr._types import Array, Floats
-from fastpsr.kernels.costs import CLOSED, Form, fill
+from fastpsr.kernels.costs import CLOSED, Form, fill, whole_cost
 from fastpsr.kernels.elementary import small_odds
 from fastpsr.kernels.jit import FUSED, REORDERED, STRICT, inline, kernel
 
@@ -118,6 +118,7 @@ def add_cost_sums(
 # is the log of a product, so it takes one logarithm for many trials. Each product is kept as its
 # excess over 1, which loses nothing when every e is tiny.
 
+Line = tuple[float, ...]  # centre, gain, slope and offset
 LANES = 2 * TILE
 STRETCH = 820 * LANES  # trials: half a block, and a lane's product stays under 2**820
 
@@ -135,9 +136,20 @@ def _sum_logs(excess: Floats) -> float:
     return total
 
 
-def _add_stretch(
-    form: Form, scores: Array, line: tuple[float, ...], scratch: Floats, sums: Floats
-) -> bool:
+@inline()
+def _add_totals(
+    sums: Floats, c: float, sz: float, s: float, hzz: float, hz: float, h: float
+) -> None:
+    """Add the sums of the cost c, slope s and curvature h, some of them times z or z²."""
+    sums[0, 0] += c
+    sums[1, 0] += sz
+    sums[1, 1] += s
+    sums[2, 0] += hzz
+    sums[2, 1] += hz
+    sums[3, 1] += h
+
+
+def _add_stretch(form: Form, scores: Array, line: Line, scratch: Floats, sums: Floats) -> bool:
     raise TypeError("_add_stretch exists only in compiled code, as _choose_stretch defines it")
 
 
@@ -145,9 +157,7 @@ def _add_stretch(
 def _choose_stretch(form: Any, scores: Any, line: Any, scratch: Any, sums: Any) -> Any:
     exponential, formula, logarithms = CLOSED[form.instance_class]
 
-    def add(
-        form: Form, scores: Array, line: tuple[float, ...], scratch: Floats, sums: Floats
-    ) -> bool:
+    def add(form: Form, scores: Array, line: Line, scratch: Floats, sums: Floats) -> bool:
         centre, gain, slope, offset = line
         e, excess = scratch[:LANES], scratch[LANES + 64 : 2 * LANES + 64]
         excess[:] = 0.0
@@ -172,23 +182,67 @@ def _choose_stretch(form: Any, scores: Any, line: Any, scratch: Any, sums: Any) 
         cost = totals[0] + (logarithms * _sum_logs(excess) if logarithms else 0.0)
         if cost < -totals[0] / 64:  # six bits or more have cancelled
             return False
-        sums[0, 0] += cost
-        for j, place in enumerate(((1, 0), (1, 1), (2, 0), (2, 1), (3, 1))):
-            sums[place] += totals[j + 1]
+        _add_totals(sums, cost, totals[1], totals[2], totals[3], totals[4], totals[5])
         return True
 
     return add
 
 
 @kernel(FUSED)
-def add_stretch(
-    form: Form, scores: Array, line: tuple[float, ...], scratch: Floats, sums: Floats
-) -> bool:
-    """`add_cost_sums` of order 2 for up to STRETCH scores; `line` is centre, gain and theta.
+def add_stretch(form: Form, scores: Array, line: Line, scratch: Floats, sums: Floats) -> bool:
+    """`add_cost_sums` of order 2 for up to STRETCH scores.
 
     Adds nothing, and returns False, if the cost would lose digits by cancellation.
     """
     return _add_stretch(form, scores, line, scratch, sums)
+
+
+def _add_weighted(
+    form: Form, scores: Array, weights: Floats, line: Line, scratch: Floats, sums: Floats
+) -> None:
+    raise TypeError("_add_weighted exists only in compiled code, as _choose_weighted defines it")
+
+
+@overload(_add_weighted, jit_options=REORDERED, strict=False)  # type: ignore[untyped-decorator]
+def _choose_weighted(
+    form: Any, scores: Any, weights: Any, line: Any, scratch: Any, sums: Any
+) -> Any:
+    exponential, formula, logarithms = CLOSED[form.instance_class]
+
+    def add(
+        form: Form, scores: Array, weights: Floats, line: Line, scratch: Floats, sums: Floats
+    ) -> None:
+        centre, gain, slope, offset = line
+        start, e = 0, scratch
+        while start < len(scores):
+            n = LANES if start + LANES < len(scores) else len(scores) - start
+            for i in range(n):
+                z = _standard(scores[np.uint64(start + i)], centre, gain)
+                e[i] = exponential(_line(z, slope, offset))
+            c = s = sz = h = hz = hzz = 0.0
+            for i in range(n):
+                at = np.uint64(start + i)
+                z, weight = _standard(scores[at], centre, gain), weights[at]
+                x = _line(z, slope, offset)
+                cost, rise, curvature = formula(x, e[i])
+                if logarithms:
+                    cost = whole_cost(x, e[i], cost, logarithms)
+                rise, curvature = _times(rise, weight), _times(curvature, weight)
+                moment = _times(curvature, z)
+                c, s, sz = c + cost * weight, s + rise, sz + rise * z
+                h, hz, hzz = h + curvature, hz + moment, hzz + moment * z
+            _add_totals(sums, c, sz, s, hzz, hz, h)
+            start += n
+
+    return add
+
+
+@kernel(FUSED)
+def add_weighted(
+    form: Form, scores: Array, weights: Floats, line: Line, scratch: Floats, sums: Floats
+) -> None:
+    """`add_stretch` for any number of weighted scores. Each cost is whole, so none cancels."""
+    _add_weighted(form, scores, weights, line, scratch, sums)
 
 
 @kernel(REORDERED)

@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastpsr._types import Array, Floats
+from fastpsr._types import Floats
 from fastpsr.engine.arrays import as_array
 from fastpsr.engine.cluster import Client
 from fastpsr.engine.executor import Executor
@@ -20,13 +20,25 @@ from fastpsr.engine.reductions import Reduction
 from fastpsr.engine.tables import Block, Source
 from fastpsr.errors import InputError, counted
 from fastpsr.kernels.costs import Tabulated
-from fastpsr.kernels.sums import STRETCH, add_cost_sums, add_stretch, make_scratch, sum_log_costs
+from fastpsr.kernels.jit import read_only
+from fastpsr.kernels.sums import (
+    STRETCH,
+    add_cost_sums,
+    add_stretch,
+    add_weighted,
+    make_scratch,
+    sum_log_costs,
+)
 from fastpsr.rules.family import LOG, Rule, as_rule, form
 from fastpsr.rules.prior import class_priors, prior_log_odds
 from fastpsr.support.checks import number
 from fastpsr.support.threads import takes_threads
 from fastpsr.trials.converted import Converted
 from fastpsr.trials.scores import Scores, source_of
+
+# A fit has compiled the weighted kernel for its summary. Up to this many trials, that one serves
+# for the rest too: a faster one would not repay its compilation.
+_FEW = 1 << 13
 
 
 class Frame(NamedTuple):
@@ -87,23 +99,23 @@ class Objective:
         if block.target:  # whose cost is a non-target's at the opposite log odds
             theta = -theta
         scratch = make_scratch(len(theta) - 1)
-
-        def add_by_terms(scores: Array) -> None:
-            add_cost_sums(
-                shape, scores, block.weights, *self.frame, theta, self.order, scratch, sums
-            )
-
-        if len(block.weights) or len(theta) > 2 or isinstance(shape, Tabulated):
-            add_by_terms(scores)
+        weights = block.weights
+        if len(theta) > 2 or isinstance(shape, Tabulated):
+            add_cost_sums(shape, scores, weights, *self.frame, theta, self.order, scratch, sums)
             return total
+        scratch = scratch.reshape(-1)
         line = centre, gain, slope, offset = tuple(np.concatenate([*self.frame, theta]).tolist())
+        if len(weights):
+            add_weighted(shape, scores, weights, line, scratch, sums)
+            return total
         is_cllr = self.rule == LOG and self.order == 0 and (centre, gain) == (0, 1)
         for start in range(0, len(scores), STRETCH):
             stretch = scores[start : start + STRETCH]
             if is_cllr:
-                sums[0, 0] += sum_log_costs(stretch, slope, offset, scratch.reshape(-1))
-            elif not add_stretch(shape, stretch, line, scratch.reshape(-1), sums):
-                add_by_terms(stretch)
+                sums[0, 0] += sum_log_costs(stretch, slope, offset, scratch)
+            elif len(scores) <= _FEW or not add_stretch(shape, stretch, line, scratch, sums):
+                wide = read_only(stretch.astype(np.float64, copy=False))
+                add_weighted(shape, wide, read_only(np.ones(len(wide))), line, scratch, sums)
         return total
 
     def _finish(self, sums: Floats) -> Derivatives:
