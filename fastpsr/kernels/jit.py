@@ -24,7 +24,7 @@ def kernel(options: dict[str, Any] = STRICT) -> Callable[[F], F]:
     """Compile a function for Python to call: on first use, cached, without the GIL."""
 
     def decorate(function: F) -> F:
-        compiled = njit(nogil=True, **options)(function)
+        compiled = njit(nogil=True, no_cfunc_wrapper=True, **options)(function)
         compiled._cache = cache_for(function)
         return cast(F, compiled)
 
@@ -33,7 +33,8 @@ def kernel(options: dict[str, Any] = STRICT) -> Callable[[F], F]:
 
 def inline(options: dict[str, Any] = FUSED) -> Callable[[F], F]:
     """Compile a function into its callers, so that their loops vectorise."""
-    return cast(Callable[[F], F], njit(forceinline=True, no_cpython_wrapper=True, **options))
+    no_wrappers = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}  # quicker to compile
+    return cast(Callable[[F], F], njit(forceinline=True, **no_wrappers, **options))
 
 
 def read_only(array: Array) -> Array:
