@@ -106,6 +106,11 @@ class Table:
         own = self.is_target, self.keep, self.weights
         return counts if counts and all(map(operator.is_, columns, own)) else None
 
+    @property
+    def counts_every_row(self) -> bool:
+        """Whether that is known, so that no pass need look for filtered rows or weights of 0."""
+        return sum(self.known_counts or ()) == self.scores.shape[0]
+
     def remember(self, n_non: int, n_tar: int) -> Self:
         self._counted[:] = self.is_target, self.keep, self.weights, (n_non, n_tar)
         return self
@@ -159,6 +164,8 @@ class Table:
 
     def kept(self, start: int, stop: int) -> Mask | None:
         """Which of those rows count; None when all do."""
+        if self.counts_every_row:
+            return None
         return _kept(*(c.read(start, stop) if c else None for c in (self.keep, self.weights)))
 
 
@@ -192,9 +199,11 @@ class Rows(NamedTuple):
         if table.weights:
             weights = as_floats(self.read(table.weights)).astype(float, copy=False)
         speakers = self.read(table.speakers) if table.speakers else _NONE
-        keep = _kept(
-            self.read(table.keep) if table.keep else None, weights if table.weights else None
-        )
+        keep = None
+        if not table.counts_every_row:
+            keep = _kept(
+                self.read(table.keep) if table.keep else None, weights if table.weights else None
+            )
         parts = [scores, weights, speakers]
         if keep is None and isinstance(table.is_target, bool):
             yield Block(table.is_target, *map(read_only, parts))
