@@ -92,10 +92,12 @@ class Contiguous:
     def gather(self, starts: Ints, sizes: Ints) -> Array:
         """Several ranges of rows, end to end. A map of each would cost more than the copy."""
         out = np.empty((sizes.sum(), *self.shape[1:]), self.dtype)
+        row, rest = out.strides[0], out.reshape(-1).view(np.uint8).data
         with self.file.open() as stream:
-            for start, part in zip(starts.tolist(), np.split(out, np.cumsum(sizes)), strict=False):
-                stream.seek(self.offset + start * out.strides[0])
-                stream.readinto(part.view(np.uint8).data)  # type: ignore[attr-defined]
+            for start, size in zip(starts.tolist(), (sizes * row).tolist(), strict=True):
+                stream.seek(self.offset + start * row)
+                stream.readinto(rest[:size])  # type: ignore[attr-defined]
+                rest = rest[size:]
         return out
 
 
