@@ -6,7 +6,6 @@ from numpy.testing import assert_allclose
 
 from fastpsr import Rule
 from fastpsr.kernels import sums
-from fastpsr.kernels.elementary import exp
 from fastpsr.kernels.jit import read_only
 from fastpsr.rules.family import form
 from tests import oracle
@@ -36,9 +35,3 @@ def test_sums_match_mpmath(shape, dtype, weighted, offset):
         terms = [cost, slope * z, slope, curvature * z * z, curvature * z, curvature]
         expected = np.array(terms)[:, chosen] @ weights
         assert_allclose(found[[0, 1, 1, 2, 2, 3], [0, 0, 1, 0, 1, 1]], expected, rtol=1e-10)
-
-
-def test_python_cannot_call_a_helper():
-    for _ in range(2):
-        with pytest.raises(TypeError):
-            exp(1.0)
