@@ -1,22 +1,27 @@
 """Reading a sheet's scores, labels and ids, and bringing another sheet into its order."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from functools import partial
+from typing import Self
 
 import numpy as np
 import pyarrow.compute as pc
 
-from fastpsr._types import Array, Mask
+from fastpsr._types import Array
 from fastpsr.engine.codes import Coded
 from fastpsr.engine.columns import Column, Computed, as_floats, side_by_side, width
-from fastpsr.engine.fields import FEW_VALUES, Coder, Field
+from fastpsr.engine.fields import FEW_VALUES, Field, check_few
 from fastpsr.engine.spool import Spool
 from fastpsr.errors import InputError, counted, listed
-from fastpsr.io import arrow, joins, numerals
+from fastpsr.io import arrow, joins
+from fastpsr.io.coding import Fingerprinted, TextCoder, most_worth_coding
 from fastpsr.io.roles import Assignment
-from fastpsr.io.sheets import Batch, Sheet, encode
+from fastpsr.io.sheets import Batch, Sheet
 
 SHARDS = "If the files are parts of one set, add --shards (in Python, give load a list)"
+MOST_IDS = 1_000_000  # of one column that are coded in the scan; each takes 32 bytes meanwhile
+
+_Parts = dict[tuple[str, ...], Fingerprinted]  # by the name of an id, or those of ids to glue
 
 
 @dataclass(frozen=True)
@@ -27,7 +32,7 @@ class Contents:
     rows: int
     scores: Column | None
     labels: Field | Column | None
-    prints: Column | None
+    prints: joins.TrialIds | None  # where there are ids to join on
 
     @property
     def sheet(self) -> Sheet:
@@ -43,41 +48,70 @@ class Contents:
         placed_labels = sheet.labels_in_place(label[0]) if len(label) == 1 else None
         commas = {name: sheet.decimal_comma(name) for name in roles.scores if not placed}
 
-        def work(batch: Batch) -> tuple[int, list[Array], Any, Array | None]:
-            scores = [numerals.parse(batch.column(n), commas[n], batch.locate) for n in commas]
-            words = None
-            if label and not placed_labels:
-                texts = [arrow.as_text(batch.column(name)) for name in label]
-                words = encode(texts[0] if len(texts) == 1 else pc.equal(*texts))
-            parts = [arrow.as_text(batch.column(name)) for name in ids]
-            if glued:
-                parts = [pc.binary_join_element_wise(*parts, arrow.from_texts("*")[0])]
-            return batch.rows, scores, words, joins.fingerprints(parts) if ids else None
+        is_worded = bool(label and not placed_labels)
+        joined = [ids] if glued else [(name,) for name in ids]
+        # Other ids cost little while the text is at hand, and speakers or a store may need them.
+        spare = [(name,) for name in roles.ids if sheet.can_chain and assignment.ids_are_certain]
+        coders = {names: TextCoder() for names in (*joined, *spare)}
+        spool, words = Spool(), TextCoder()
+
+        def work(batch: Batch) -> tuple[int, list[Array], Fingerprinted | None, _Parts]:
+            return (
+                batch.rows,
+                [batch.numbers(name, comma, strict=True) for name, comma in commas.items()],
+                _labels(batch, label) if is_worded else None,
+                {names: _ids(batch, names) for names in list(coders)},
+            )
 
         rows = 0
-        spool = Spool()
-        coder = Coder(",".join(label), FEW_VALUES)
-        prints = Spool()
-        if commas or ids or (label and not placed_labels) or not (placed or placed_labels):
-            for count, scores, words, part in sheet.scan(work):
+        if commas or ids or is_worded or not (placed or placed_labels):
+            for count, scores, labels, parts in sheet.scan(work):
                 rows += count
                 if scores:
                     spool.append(scores[0] if len(scores) == 1 else np.column_stack(scores))
-                if words:
-                    coder.add(*words)
-                if part is not None:
-                    prints.append(part)
+                if labels:
+                    words.add(labels)
+                    check_few(",".join(label), words.count, FEW_VALUES)
+                _code_ids(coders, parts, joined)
         else:
             rows = (placed_labels or placed[0]).shape[0]
         if not rows and sheet.is_target is None:
             raise InputError(f"{sheet.name} holds no trials.")
+        texts = {names: coder.finish() for names, coder in coders.items()}
+        sheet.coded |= {n[0]: each for n, each in texts.items() if len(n) == 1 and each.codes}
         return cls(
             assignment,
             rows,
             side_by_side(placed) if placed else spool if commas else None,
-            placed_labels or (Field(lambda _: coder.finish()) if label else None),
-            prints if ids else None,
+            Field(partial(words.finish().coded, ",".join(label))) if is_worded else placed_labels,
+            joins.TrialIds(tuple(texts[names] for names in joined)) if ids else None,
         )
+
+
+def _labels(batch: Batch, names: tuple[str, ...]) -> Fingerprinted:
+    if len(names) == 1:
+        return batch.fingerprinted(names[0])
+    return Fingerprinted.of(pc.equal(*(arrow.as_text(batch.column(name)) for name in names)))
+
+
+def _ids(batch: Batch, names: tuple[str, ...]) -> Fingerprinted:
+    if len(names) == 1:
+        return batch.fingerprinted(names[0])
+    parts = [arrow.as_text(batch.column(name)) for name in names]
+    return Fingerprinted.of(pc.binary_join_element_wise(*parts, arrow.from_texts("*")[0]))
+
+
+def _code_ids(
+    coders: dict[tuple[str, ...], TextCoder], parts: _Parts, joined: list[tuple[str, ...]]
+) -> None:
+    """Of a column with too many ids, a join keeps the fingerprints, and nothing else is kept."""
+    for names, coder in list(coders.items()):
+        coder.add(parts[names])
+        if names in joined:
+            if coder.count > MOST_IDS:
+                coder.forget_values()
+        elif coder.count > min(most_worth_coding(coder.rows), MOST_IDS):
+            del coders[names]
 
 
 def shared_ids(assignments: list[Assignment]) -> list[tuple[str, ...]]:
@@ -151,14 +185,10 @@ class Aligned:
     @property
     def present(self) -> Column | None:
         """Which of the base's rows the other sheet has; None if it has all."""
-        return (
-            Computed(_found, (self.matched.rows,))
-            if self.matched and self.matched.missing
-            else None
-        )
+        return self.matched.present if self.matched else None
 
     def locate(self, row: int) -> str:
-        there = int(self.matched.rows.read(row, row + 1)[0]) if self.matched else row
+        there = int(self.matched.rows().read(row, row + 1)[0]) if self.matched else row
         return self.other.sheet.locate(there)
 
     def carry(self, field: Field) -> Field:
@@ -188,7 +218,3 @@ def examples(contents: Contents, rows: list[int]) -> str:
     return "; ".join(
         f"{listed([' '.join(ids)])} at {where}" if ids else where for where, ids in found
     )
-
-
-def _found(rows: Array) -> Mask:
-    return np.asarray(rows >= 0)

@@ -1,8 +1,13 @@
 """Matching two files' trials by their ids, in bounded memory.
 
-This is a partitioned hash join. A trial stands for itself by a fingerprint of its ids, so only
-numbers move. The chance that any two of a billion different trials are taken for one is below
-1e-12.
+The scan that read each file has coded its ids. Where every combination of them fits in memory, as
+when each model meets most segments, a trial's codes make one integer and `grids` joins by direct
+indexing. That leaves lists with millions of ids, and sparse ones such as 580,000 trials among
+145,000 ids a side.
+
+Those get a partitioned hash join, which also finds the rows of any repeats that a grid has shown.
+A trial stands for itself by a fingerprint of its ids, so only numbers move. The chance that any two
+of a billion different trials are taken for one is below 1e-12.
 
 1. Deal. Each batch of each file is written to scratch in order of bucket, as records of a
    fingerprint, a row and any values to carry. The fingerprint picks the bucket, so a trial falls
@@ -17,31 +22,48 @@ given whole files and a memory limit spills too, and must then sort the rows bac
 measured three times slower.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
-from fastpsr._types import Array, Ints
-from fastpsr.engine.columns import Column, pieces, ranges
+from fastpsr._types import Array, Ints, Mask
+from fastpsr.engine.columns import Column, Computed, pieces, ranges
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.spool import Spool
-from fastpsr.io import arrow
-from fastpsr.kernels import records as kernels, text
+from fastpsr.io.coding import Texts
+from fastpsr.io.grids import Grid
+from fastpsr.kernels import records as kernels
 from fastpsr.kernels.jit import read_only
 from fastpsr.kernels.records import B_AND_ROW, ROW_MASK, VALUES
 
 BUCKET_ROWS = 1 << 17
 _AT_ONCE = 4  # buckets or batches in memory, however many threads there are
+_SPREAD = np.uint64(0xD1342543DE82EF93)  # odd, so that multiplying by it loses nothing
 
 
-def fingerprints(ids: list[pa.Array]) -> Array:
-    """(rows, 2) unsigned integers."""
-    prints = np.zeros((len(ids[0]), 2), np.uint64)
-    for texts in ids:
-        text.fingerprint(*arrow.to_bytes(arrow.as_text(texts)), prints)
-    return prints
+@dataclass(frozen=True)
+class TrialIds:
+    """A file's id columns. As a column itself, it has each trial's fingerprint."""
+
+    ids: tuple[Texts, ...]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._prints[0].shape[0], 2
+
+    def read(self, start: int, stop: int) -> Array:
+        prints = self._prints[0].read(start, stop)
+        for column in self._prints[1:]:
+            prints = prints * _SPREAD
+            prints += column.read(start, stop)
+        return prints
+
+    @cached_property
+    def _prints(self) -> list[Column]:
+        return [each.row_prints for each in self.ids]
 
 
 class Repeats(Exception):
@@ -55,31 +77,67 @@ class Repeats(Exception):
 
 @dataclass(frozen=True)
 class Matched:
-    """For each row of the base: the other file's row, or -1, and the values carried from it."""
+    """What the other file has for each row of the base."""
 
-    rows: Column
-    values: Column | None
+    values: Column | None  # those that were carried, with 0 where there is none
+    present: Column | None  # None if it has them all
     missing: int  # rows of the base that the other file lacks
     extra: int  # rows of the other file that the base lacks
+    rows: Callable[[], Column]  # its own row, or -1. Only messages need them
 
 
 def in_same_order(base: Column, other: Column) -> bool:
-    return base.shape == other.shape and all(
-        np.array_equal(prints, other.read(start, start + len(prints)))
-        for start, prints in pieces(base)
+    if base.shape != other.shape:
+        return False
+    if isinstance(base, TrialIds) and isinstance(other, TrialIds):
+        return all(map(_same_texts, base.ids, other.ids))
+    return all(
+        np.array_equal(values, other.read(start, start + len(values)))
+        for start, values in pieces(base)
     )
+
+
+def _same_texts(ours: Texts, theirs: Texts) -> bool:
+    if ours.codes and theirs.codes and in_same_order(ours.prints, theirs.prints):
+        return in_same_order(ours.codes, theirs.codes)
+    rows = ours.row_prints, theirs.row_prints
+    # Files in different orders nearly always differ at once, and a whole block is much to look up.
+    starts = (column.read(0, min(column.shape[0], 100)) for column in rows)
+    return np.array_equal(*starts) and in_same_order(*rows)
 
 
 def check_distinct(prints: Column) -> None:
     """Raise Repeats if there are any."""
+    if isinstance(prints, TrialIds) and (grid := Grid.of([prints.ids], 0)) and grid.fill(0):
+        return
     executor = Executor("checking ids")
     dealt = _deal(prints, None, _bucket_count(prints), executor)
     found = executor.map(lambda i: _index(dealt.bucket(i))[1], dealt.buckets, at_once=_AT_ONCE)
     _raise_any(list(found), in_base=True)
 
 
-def match(base: Column, other: Column, carried: Column | None) -> Matched:
-    """Join on fingerprints. Raises Repeats if either file has a trial twice."""
+def match(base: TrialIds, other: TrialIds, carried: Column | None) -> Matched:
+    """Bring a column into the base's order. Raises Repeats if either file has a trial twice."""
+    return _match_in_grid(base, other, carried) or _match_in_buckets(base, other, carried)
+
+
+def _match_in_grid(base: TrialIds, other: TrialIds, carried: Column | None) -> Matched | None:
+    """None if there is no room, or if there are repeats."""
+    grid = Grid.of([base.ids, other.ids], carried.read(0, 1).nbytes if carried else 0)
+    if not (grid and (ours := grid.fill(0)) and (theirs := grid.fill(1, carried))):
+        return None
+    (wanted, _), (present, placed) = ours, theirs
+    found = int(np.count_nonzero(np.logical_and(wanted, present, out=wanted)))
+    return Matched(
+        None if placed is None else grid.take(0, placed),
+        grid.take(0, present) if found < base.shape[0] else None,
+        base.shape[0] - found,
+        other.shape[0] - found,
+        cache(lambda: _match_in_buckets(base, other, None).rows()),
+    )
+
+
+def _match_in_buckets(base: Column, other: Column, carried: Column | None) -> Matched:
     executor = Executor("joining")
     count = _bucket_count(base, other)
     ours, theirs = _deal(base, None, count, executor), _deal(other, carried, count, executor)
@@ -100,7 +158,17 @@ def match(base: Column, other: Column, carried: Column | None) -> Matched:
     _raise_any(other_repeats, in_base=False)
     _raise_any(base_repeats, in_base=True)
     rows, values, found = _gather(answers, ours.sizes, base, carried, executor)
-    return Matched(rows, values if carried else None, base.shape[0] - found, other.shape[0] - found)
+    return Matched(
+        values if carried else None,
+        Computed(_found, (rows,)) if found < base.shape[0] else None,
+        base.shape[0] - found,
+        other.shape[0] - found,
+        lambda: rows,
+    )
+
+
+def _found(rows: Array) -> Mask:
+    return np.asarray(rows >= 0)
 
 
 class _Dealt(NamedTuple):
@@ -118,7 +186,7 @@ class _Dealt(NamedTuple):
         sizes = self.sizes[:, number]
         # Only repeats can overfill a bucket, and a part of it is enough to show them.
         sizes = sizes * (np.cumsum(sizes) - sizes < 4 * BUCKET_ROWS + 1000)
-        return _concatenate(self.records, self.starts[:, number], sizes)
+        return self.records.gather(self.starts[:, number], sizes)
 
 
 def _bucket_count(*files: Column) -> int:
@@ -164,7 +232,7 @@ def _gather(
 
     def gather(batch: int) -> tuple[Ints, Array]:
         start, stop = edges[batch]
-        records = _concatenate(answers, starts[batch], sizes[batch])
+        records = answers.gather(starts[batch], sizes[batch])
         rows = np.empty(stop - start, np.int64)
         bits = np.empty((stop - start, like.size), np.int64)
         kernels.restore(records, start, rows, bits)
@@ -183,15 +251,6 @@ def _gather(
 
 def _starts(sizes: Ints) -> Ints:
     return np.asarray(np.cumsum(sizes).reshape(sizes.shape) - sizes)
-
-
-def _concatenate(spool: Spool, starts: Ints, sizes: Ints) -> Array:
-    out = np.empty((sizes.sum(), *spool.shape[1:]), np.int64)
-    at = 0
-    for start, size in zip(starts.tolist(), sizes.tolist(), strict=True):
-        spool.read_into(start, out[at : at + size])
-        at += size
-    return out
 
 
 def _index(records: Ints) -> tuple[Array, Ints]:

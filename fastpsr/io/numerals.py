@@ -11,6 +11,8 @@ import pyarrow.compute as pc
 from fastpsr._types import Array
 from fastpsr.errors import InputError, listed
 from fastpsr.io import arrow
+from fastpsr.io.cells import Cells
+from fastpsr.kernels import plain
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "-nan", "+nan", "null", "none", "<na>"})
 
@@ -46,11 +48,13 @@ def uses_comma(sample: Iterable[str], likely: bool, where: str) -> bool:
     return len(commas) > len(points) or (likely and not points)
 
 
-def parse(array: pa.Array, comma: bool, fail: Callable[[int], str] | None) -> Array:
+def parse(array: pa.Array | Cells, comma: bool, fail: Callable[[int], str] | None) -> Array:
     """A column as floats, with NaN for missing values.
 
     A text that is not a number is an error at the place `fail(row)`, or without `fail` a NaN.
     """
+    if isinstance(array, Cells):
+        return _parse_cells(array, comma, fail)
     if pa.types.is_floating(array.type) or pa.types.is_integer(array.type):
         floats = array if array.type == pa.float32() else array.cast(pa.float64(), safe=False)
         return arrow.to_numpy(floats.fill_null(math.nan) if floats.null_count else floats)
@@ -72,6 +76,16 @@ def parse(array: pa.Array, comma: bool, fail: Callable[[int], str] | None) -> Ar
             if is_number(text):
                 why = f"Its decimal mark is not the file's. Mend it, or use {DECIMAL}"
             raise InputError(f"the score {listed([text])} at {fail(row)} is not a number. {why}.")
+    return values
+
+
+def _parse_cells(cells: Cells, comma: bool, fail: Callable[[int], str] | None) -> Array:
+    """Short decimals where they lie, and the rest from a copy."""
+    values = np.empty(cells.rows)
+    if plain.read_decimals(cells.data, cells.edges, cells.step, ord("," if comma else "."), values):
+        rest = np.flatnonzero(np.isnan(values))
+        locate = (lambda row: fail(int(rest[row]))) if fail else None
+        values[rest] = parse(cells.texts(rest), comma, locate)
     return values
 
 

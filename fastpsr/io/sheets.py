@@ -12,10 +12,12 @@ from fastpsr._types import Array
 from fastpsr.engine.codes import Coded
 from fastpsr.engine.columns import Column
 from fastpsr.engine.executor import Executor
-from fastpsr.engine.fields import Coder, Field
+from fastpsr.engine.fields import Field, check_few
 from fastpsr.engine.files import File, Hole
 from fastpsr.engine.spool import Spool
 from fastpsr.io import arrow, numerals
+from fastpsr.io.cells import Cells
+from fastpsr.io.coding import Fingerprinted, TextCoder, Texts
 from fastpsr.trials.provenance import Provenance
 
 T = TypeVar("T")
@@ -28,6 +30,15 @@ class Batch(NamedTuple):
     rows: int
     column: Callable[[str], pa.Array]
     locate: Callable[[int], str]
+    raw: Callable[[str], Cells | pa.Array] | None = None  # a column as it lies, if that is cheaper
+
+    def fingerprinted(self, name: str) -> Fingerprinted:
+        return Fingerprinted.of((self.raw or self.column)(name))
+
+    def numbers(self, name: str, comma: bool, *, strict: bool) -> Array:
+        """Unless `strict`, a text that is not a number is a NaN."""
+        column = (self.raw or self.column)(name)
+        return numerals.parse(column, comma, self.locate if strict else None)
 
 
 class Entry(NamedTuple):
@@ -68,6 +79,7 @@ class Sheet(ABC):
         self.form = form
         self.names = list(names)
         self.notes: list[str] = []
+        self.coded: dict[str, Texts] = {}  # the columns that a scan has coded already
 
     @property
     def executor(self) -> Executor:
@@ -138,15 +150,18 @@ class Sheet(ABC):
         """A column that is read if and when it is asked for."""
 
         def coded(most: int) -> Coded:
-            coder = Coder(name, most)
-            for values, which in self.scan(lambda batch: encode(batch.column(name))):
-                coder.add(values, which)
-            return coder.finish()
+            if name not in self.coded:
+                coder = TextCoder()
+                for part in self.scan(lambda batch: batch.fingerprinted(name)):
+                    coder.add(part)
+                    check_few(name, coder.count, most)
+                self.coded[name] = coder.finish()
+            return self.coded[name].coded(name, most)
 
         def numbers() -> Column:
             spool = Spool()
             comma = self.decimal_comma(name)
-            for values in self.scan(lambda batch: numerals.parse(batch.column(name), comma, None)):
+            for values in self.scan(lambda batch: batch.numbers(name, comma, strict=False)):
                 spool.append(values)
             return spool
 

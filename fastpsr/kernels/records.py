@@ -1,4 +1,4 @@
-"""Dealing, matching and restoring the records of a join.
+"""Numbering fingerprints; and dealing, matching and restoring the records of a join.
 
 A record is half of a fingerprint, 24 more bits of it above a row number, and the bits of any
 values. Its bucket stands for further bits of the fingerprint.
@@ -7,12 +7,41 @@ values. Its bucket stands for further bits of the fingerprint.
 import numpy as np
 
 from fastpsr._types import Array, Ints, Mask
+from fastpsr.kernels.bits import prefetch
 from fastpsr.kernels.jit import BARE, inline, kernel
 
 A, B_AND_ROW, VALUES = range(3)
 ROW_BITS = 40
 ROW_MASK = (1 << ROW_BITS) - 1
 _PLACE_MASK = (1 << 63 - ROW_BITS) - 1  # enough of a row number to find it within its batch
+_AHEAD = 16  # rows: far enough for a slot to arrive from memory
+
+
+@kernel(BARE)
+def number(
+    prints: Array, first: int, slots: Array, known: Array, count: int, numbers: Array, new: Array
+) -> tuple[int, int]:
+    """From `first` on, find each fingerprint among the `count` that are known, or else add it.
+
+    A slot holds 1 + a position in `known`, or 0. `new` gets the rows that were added. Returns the
+    row at which it stopped, which is early if `known` is full, and the new count.
+    """
+    last, one, added = np.uint64(len(slots) - 1), np.uint64(1), 0
+    for row in range(np.uint64(first), np.uint64(len(prints))):
+        if row + _AHEAD < len(prints):
+            prefetch(slots, np.int64(prints[row + np.uint64(_AHEAD), 0] & last))  # type: ignore[arg-type]
+        a, b = prints[row, 0], prints[row, 1]
+        slot = a & last
+        while slots[slot] and (known[slots[slot] - one, 0] ^ a) | (known[slots[slot] - one, 1] ^ b):
+            slot = slot + one & last
+        if not slots[slot]:
+            if count == len(known):
+                return int(np.int64(row)), count
+            known[count, 0], known[count, 1], new[added] = a, b, row
+            count, added = count + 1, added + 1
+            slots[slot] = count
+        numbers[row] = slots[slot] - one
+    return len(prints), count
 
 
 @inline()

@@ -1,4 +1,4 @@
-"""UTF-8 text as bytes: find the fields, copy them out, fingerprint them, and put new ones in."""
+"""UTF-8 text as bytes: find the fields, fingerprint them, and put new ones in."""
 
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
@@ -129,18 +129,6 @@ def _copy(source: Array, start: int, stop: int, out: Array, at: int) -> int:
 
 
 @kernel(BARE)
-def gather(data: Array, spans: Array, rows: Array, column: int, out: Array, ends: Array) -> None:
-    """Copy a column's fields end to end, as Arrow holds strings: from ends[i] to ends[i + 1].
-
-    `out` needs the size of `data` and 8 bytes more.
-    """
-    at = ends[0] = 0
-    for row in range(len(rows)):
-        field = np.uint64(rows[row, 1] + column)
-        at = ends[row + 1] = _copy(data, spans[field, 0], spans[field, 1], out, at)
-
-
-@kernel(BARE)
 def terminate(data: Array, ends: Array, out: Array) -> None:
     """Copy Arrow strings with a zero byte after each. `out` needs 8 bytes to spare."""
     at = 0
@@ -172,16 +160,14 @@ def _mix(x: np.uint64) -> np.uint64:
 
 
 @kernel(BARE)
-def fingerprint(data: Array, ends: Array, prints: Array) -> None:
-    """Fold each Arrow string, with its length, into its row's 128 bits."""
+def fingerprint(data: Array, edges: Array, step: int, prints: Array) -> None:
+    """Fold each cell, with its length, into 128 bits."""
     for row in range(len(prints)):
-        a, b = prints[row, 0], prints[row, 1]
-        start, stop = ends[row], ends[row + 1]
-        a += np.uint64(0x9E3779B97F4A7C15) * np.uint64(stop - start + 1)
-        for at in range(start, stop + 1, 8):
-            word = _word(data, at)
-            if stop - at < 8:
-                word &= (np.uint64(1) << np.uint64(8 * (stop - at))) - np.uint64(1)
-            a = _mix(a ^ word)
+        start, stop = _at(edges, row * step), _at(edges, row * step + 1)
+        a, b = np.uint64(0x9E3779B97F4A7C15) * np.uint64(stop - start + 1), np.uint64(0)
+        while stop - start >= 8:
+            a = _mix(a ^ load_word(data, start))
             b = _mix(b + a)
-        prints[row, 0], prints[row, 1] = a, b
+            start += 8
+        a = _mix(a ^ _word(data, start) & ~(~np.uint64(0) << np.uint64(8 * (stop - start))))
+        prints[row, 0], prints[row, 1] = a, _mix(b + a)

@@ -11,14 +11,15 @@ import pyarrow.compute as pc
 
 from fastpsr._types import Array
 from fastpsr.errors import InputError, counted, listed
-from fastpsr.io import arrow, numerals
+from fastpsr.io import numerals
+from fastpsr.io.cells import Cells
 from fastpsr.io.formats.base import Request
 from fastpsr.io.formats.text.dialects import is_value, sniff
 from fastpsr.io.formats.text.streams import Piece, TextStream
 from fastpsr.io.formats.text.tokens import FIELDS, FILLED, FIRST, LINE, Tokens
 from fastpsr.io.options import ReadOptions
 from fastpsr.io.sheets import SAMPLE_ROWS, Batch, Sheet, distinct_names
-from fastpsr.kernels import text as kernels
+from fastpsr.kernels.jit import read_only
 
 T = TypeVar("T")
 
@@ -50,6 +51,15 @@ class Cut(NamedTuple):
     def spans(self, position: int) -> Array:
         return self.tokens.spans.take(self.tokens.rows[:, FIRST] + position, axis=0)
 
+    def cells(self, position: int) -> Cells:
+        """A column's fields, in which any quote is still doubled."""
+        data, spans, rows = self.tokens[:3]
+        if self.tokens.is_plain:
+            spans, step = spans[position:], spans.size // len(rows)
+        else:
+            spans, step = self.spans(position), 2
+        return Cells(data, read_only(spans.reshape(-1)), step, len(rows))
+
 
 class TextSheet(Sheet):
     """Every line is a row, a comment, empty or above the rows. Any other is an error."""
@@ -60,7 +70,7 @@ class TextSheet(Sheet):
         self.stream = stream
         self._decimal = decimal
         pieces = (piece for piece in stream.pieces() if re.search(rb"(?m)^\s*[^#\s]", piece.data))
-        first = next(pieces, Piece(b"", 1, ""))
+        first = next(pieces, Piece(b"", 1, 0, ""))
         self.dialect = sniff(stream.name, first.data, first.first_line, decimal, alone)
         header = self.dialect.header
         self.named = header is not None
@@ -93,12 +103,15 @@ class TextSheet(Sheet):
         skip = max(self.dialect.first_line - piece.first_line, 0)
         for _ in range(skip):
             start = piece.data.find(b"\n", start) + 1 or len(piece.data)
-        tokens = Tokens.of(piece.data[start:], self.dialect.delimiter)
+        text, delimiter, width = piece.data[start:], self.dialect.delimiter, self.dialect.width
+        plain = piece.is_large and Tokens.if_plain(text, delimiter, piece.lines - skip, width)
+        tokens = plain or Tokens.of(text, delimiter)
         cut = Cut(piece, piece.data[:start], tokens, piece.first_line + skip)
+        if plain:
+            return cut
         if b"#" in piece.data:
             cut = self._without_comments(cut)
         rows = cut.tokens.rows
-        width = self.dialect.width
         if (ragged := (rows[:, FIELDS] < width) | (rows[:, FILLED] > width)).any():
             row = int(ragged.argmax())
             cells = cut.tokens.cells(row)
@@ -118,23 +131,20 @@ class TextSheet(Sheet):
         cut = self.cut(self._first)
         rows = cut.tokens.rows
         rows = rows[:: max(len(rows) // SAMPLE_ROWS, 1) | 1]  # odd, for classes that alternate
-        return self._batch(cut._replace(tokens=cut.tokens._replace(rows=rows)))
+        return self._batch(cut._replace(tokens=cut.tokens._replace(rows=rows, is_plain=False)))
 
     def _batch(self, cut: Cut) -> Batch:
-        return Batch(len(cut.tokens.rows), partial(self._column, cut), partial(self._where, cut))
+        has_quotes = not cut.tokens.is_plain and b'"' in (data := cut.piece.data) and b'""' in data
 
-    def _column(self, cut: Cut, name: str) -> pa.Array:
-        text, spans, rows = cut.tokens[:3]
-        data = np.empty(len(text) + 8, np.uint8)
-        ends = np.empty(len(rows) + 1, np.int32)
-        kernels.gather(text, spans, np.ascontiguousarray(rows), self.names.index(name), data, ends)
-        data = data[: ends[-1]]
-        texts = arrow.from_bytes(data, ends)
-        return (
-            pc.replace_substring(texts, '""', '"')
-            if b'"' in cut.piece.data and ord('"') in data
-            else texts
-        )
+        def cells(name: str) -> Cells:
+            return cut.cells(self.names.index(name))
+
+        def column(name: str) -> pa.Array:
+            texts = cells(name).texts()
+            return pc.replace_substring(texts, '""', '"') if has_quotes else texts
+
+        raw = cells if cut.piece.is_large and not has_quotes else None
+        return Batch(len(cut.tokens.rows), column, partial(self._where, cut), raw)
 
     def _where(self, cut: Cut, row: int) -> str:
         return f"line {cut.first_line + cut.tokens.rows[row, LINE]} of {self.name}"

@@ -42,12 +42,21 @@ class Piece(NamedTuple):
 
     data: bytes
     first_line: int
+    lines: int
     encoding: str
     newline: bytes = b"\n"
     completed: bool = False  # its last newline is not in the file
 
+    @property
+    def is_large(self) -> bool:
+        """Whether it is worth compiling the kernels that only save time."""
+        return 2 * len(self.data) > PIECE_BYTES
+
     def restore(self, data: bytes) -> bytes:
-        data = (data.removesuffix(b"\n") if self.completed else data).replace(b"\n", self.newline)
+        if self.completed:
+            data = data.removesuffix(b"\n")
+        if self.newline != b"\n":
+            data = data.replace(b"\n", self.newline)
         return data if self.encoding == "utf-8" else data.decode().encode(self.encoding)
 
 
@@ -124,8 +133,9 @@ class TextStream:
             end = data.rfind(b"\n") + 1
             whole, rest = data[:end], data[end:]
             if whole:
-                yield self._piece(whole, line, newline)
-                line += int(np.count_nonzero(np.frombuffer(whole, np.uint8) == ord("\n")))
+                piece = self._piece(whole, line, newline)
+                yield piece
+                line += piece.lines
             if len(rest) > LONGEST_LINE:
                 raise InputError(
                     f"line {line} of {self.name} is longer than the limit of {LONGEST_LINE:,} "
@@ -138,7 +148,8 @@ class TextStream:
         if (at := data.find(0)) >= 0:
             line += data.count(b"\n", 0, at)
             raise InputError(f"line {line} of {self.name} holds a zero byte: the file is damaged.")
-        return Piece(data, line, self._encoding or "utf-8", newline)
+        lines = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
+        return Piece(data, line, lines, self._encoding or "utf-8", newline)
 
     def _utf8(self) -> Iterator[tuple[bytes, bool]]:
         """The text in parts, each with True. One with False stops at a byte that won't decode."""
@@ -159,12 +170,11 @@ class TextStream:
         size = self._origin.shape[0] if isinstance(self._origin, Spool) else self._origin.size
         with self._open() as (stream, raw):
             stream.read(len(self.mark))
-            while data := stream.read(PIECE_BYTES):
+            while data := _lines(stream):
                 if isinstance(self._origin, File):
                     read_ahead(raw.fileno(), raw.tell() + 32 * PIECE_BYTES, PIECE_BYTES)
                 progress.report(f"reading {self.name}", raw.tell() / size)
                 if not self._encoding and not data.isascii():
-                    data += stream.readline(LONGEST_LINE)  # so that no character is cut in two
                     sample = next(line for line in data.splitlines() if not line.isascii())
                     self._encoding = _codec(_detect(self.name, sample, _NARROW), data)
                 yield data
@@ -181,6 +191,17 @@ class TextStream:
                 raise damaged(self.name, error) from None
             finally:
                 stream.detach()
+
+
+def _lines(stream: Any) -> bytes:
+    """About a piece, up to a line's end: then it need not be cut, and no character is."""
+    if isinstance(stream, io.BufferedReader) and stream.seekable():  # look ahead, to save a copy
+        start = stream.tell()
+        stream.seek(start + PIECE_BYTES)
+        size = PIECE_BYTES + len(stream.readline(LONGEST_LINE))
+        stream.seek(start)
+        return stream.read(size)
+    return bytes(stream.read(PIECE_BYTES) + stream.readline(LONGEST_LINE))
 
 
 def _detect(name: str, sample: bytes, candidates: list[str]) -> str:

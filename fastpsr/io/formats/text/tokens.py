@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from fastpsr._types import Array
-from fastpsr.kernels import text as kernels
+from fastpsr.kernels import plain, text as kernels
 
 
 class Tokens(NamedTuple):
@@ -16,6 +16,7 @@ class Tokens(NamedTuple):
     rows: Array
     comments: int
     stray_quote: int  # its line, where the scan stopped, or -1
+    is_plain: bool = False  # each line is a whole row, with no quote and no comment
 
     @classmethod
     def of(cls, text: bytes, delimiter: str) -> Self:
@@ -26,6 +27,17 @@ class Tokens(NamedTuple):
         rows = np.empty((len(data) // 2, 4), np.int32)
         n, comments, stray = kernels.tokenise(data, ord(delimiter or "\0"), spans, rows)
         return cls(data, spans, rows[:n], comments, stray)
+
+    @classmethod
+    def if_plain(cls, text: bytes, delimiter: str, lines: int, width: int) -> Self | None:
+        """The same in less time, or None unless one byte parts every line's `width` fields."""
+        if not 0 < 2 * lines * width <= len(text):
+            return None
+        data = np.frombuffer(text, np.uint8)
+        marks = np.empty(lines * (width + 1) + 128, np.int32)
+        spans, rows = np.empty((lines * width, 2), np.int32), np.empty((lines, 4), np.int32)
+        is_plain = plain.split(data, ord(delimiter or "\0"), width, marks, spans, rows)
+        return cls(data, spans, rows, 0, -1, True) if is_plain else None
 
     def cells(self, row: int) -> list[str]:
         _, first, fields, _ = self.rows[row].tolist()
