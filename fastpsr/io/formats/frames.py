@@ -1,6 +1,6 @@
 """Parquet files, and pandas, polars and Arrow tables, as sheets; and LLRs as such a table."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar
@@ -26,24 +26,34 @@ def is_parquet(request: Request) -> bool:
 
 def open_parquet(request: Request) -> list[Sheet]:
     request.refuse_array()
-    return [FrameSheet(request.file.name, "Parquet", partial(_parquet_reader, request.file))]
+    file = request.file
+    with _converting(file.name):
+        coded = _dictionary_columns(file)
+    return [FrameSheet(file.name, "Parquet", partial(_parquet_reader, file, list(coded)), coded)]
 
 
 def open_frame(frame: Any) -> list[Sheet]:
     with _converting("the table"):
         table = pa.table(frame)
-    return [FrameSheet("the table", "data frame", partial(table.to_reader, BATCH_ROWS))]
+    return [FrameSheet("the table", "data frame", partial(table.to_reader, BATCH_ROWS), {})]
 
 
 class FrameSheet(Sheet):
-    """Whatever yields Arrow record batches. `reader` opens a RecordBatchReader from their start."""
+    """Whatever yields Arrow record batches.
+
+    `reader` opens a RecordBatchReader from their start. `types` has the true type of any column
+    that it gives as a dictionary only because that is quicker.
+    """
 
     can_chain = True
 
-    def __init__(self, name: str, form: str, reader: Callable[[], Any]) -> None:
+    def __init__(
+        self, name: str, form: str, reader: Callable[[], Any], types: Mapping[str, pa.DataType]
+    ) -> None:
         with _converting(name), reader() as batches:
             super().__init__(name, form, distinct_names(batches.schema.names))
         self._reader = reader
+        self._types = types
 
     def suits(self, ending: str) -> bool:
         return False  # Parquet is written afresh, whatever the input
@@ -56,19 +66,42 @@ class FrameSheet(Sheet):
                 plain = [
                     a.cast(pa.string()) if a.type == pa.string_view() else a for a in batch.columns
                 ]
-                column = dict(zip(self.names, plain, strict=True)).__getitem__
-                yield Batch(len(batch), column, partial(self.at_index, start))
+                raw = dict(zip(self.names, plain, strict=True))
+                locate = partial(self.at_index, start)
+                yield Batch(len(batch), partial(self._column, raw), locate, raw.__getitem__)
                 start += len(batch)
 
         with _converting(self.name), self._reader() as batches:
             yield from self.executor.stream(work, numbered(batches))
 
+    def _column(self, raw: dict[str, pa.Array], name: str) -> pa.Array:
+        return raw[name].cast(self._types[name]) if name in self._types else raw[name]
 
-@contextmanager
-def _parquet_reader(file: File) -> Iterator[pa.RecordBatchReader]:
+
+def _dictionary_columns(file: File) -> dict[str, pa.DataType]:
+    """The columns of texts that take so few bytes that the file must hold them as codes."""
     from pyarrow.parquet import ParquetFile
 
-    with file.open(), ParquetFile(file.path, buffer_size=1 << 20, pre_buffer=False) as parquet:
+    with file.open(), ParquetFile(file.path) as parquet:
+        schema, metadata = parquet.schema_arrow, parquet.metadata
+    if not metadata.num_row_groups or distinct_names(schema.names) != schema.names:
+        return {}
+    group = metadata.row_group(0)
+    compact = {
+        chunk.path_in_schema
+        for chunk in map(group.column, range(group.num_columns))
+        if chunk.has_dictionary_page and chunk.total_uncompressed_size < 4 * chunk.num_values
+    }
+    texts = pa.string(), pa.large_string()
+    return {each.name: each.type for each in schema if each.name in compact and each.type in texts}
+
+
+@contextmanager
+def _parquet_reader(file: File, coded: list[str]) -> Iterator[pa.RecordBatchReader]:
+    from pyarrow.parquet import ParquetFile
+
+    options = {"buffer_size": 1 << 20, "pre_buffer": False, "read_dictionary": coded}
+    with file.open(), ParquetFile(file.path, **options) as parquet:
         batches = parquet.iter_batches(BATCH_ROWS, use_threads=False)
         yield pa.RecordBatchReader.from_batches(parquet.schema_arrow, batches)
 
