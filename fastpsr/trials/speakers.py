@@ -1,8 +1,8 @@
 """Who speaks on the two sides of each trial. Trials that share a speaker are not independent."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
 from typing import NamedTuple
@@ -12,8 +12,8 @@ import numpy as np
 from fastpsr._types import Array
 from fastpsr.engine.codes import Coded
 from fastpsr.engine.columns import Column, Computed, RowNumbers, side_by_side
-from fastpsr.engine.counts import count_trials, count_values, distinct
-from fastpsr.engine.fields import Coder, Field
+from fastpsr.engine.counts import count_trials, count_values, distinct, find_marked
+from fastpsr.engine.fields import MOST_VALUES, Coder, Field, TooManyValues
 from fastpsr.engine.tables import Source, Table
 from fastpsr.errors import InputError, counted, listed
 from fastpsr.trials.conditions import census, natural
@@ -87,30 +87,81 @@ def named(table: Table, columns: Sequence[str], pattern: str | None, encode: Enc
         # An id like 'enrol*test' holds both sides.
         halves = [None, None] if len(fields) > 1 else [0, -1]
         fields = [
-            Field(partial(_extract, field, partial(_match, compiled, half), encode))
+            Field(_Extraction(table, field, compiled, half, encode))
             for field, half in zip((fields[0], fields[-1]), halves, strict=True)
         ]
     return replace(table, fields={**table.fields, SIDES[0]: fields[0], SIDES[1]: fields[-1]})
 
 
-def _match(pattern: re.Pattern[str], half: int | None, text: str) -> str:
-    found = pattern.search(text if half is None else text.split("*")[half])
-    if not (found and (speaker := found[min(pattern.groups, 1)])):
-        raise InputError(
-            f"--speaker-pattern {pattern.pattern!r} finds no speaker in {listed([text])}. It must "
-            "match the speaker, or have it as its first group: '^[^/]+' for VoxCeleb."
+def narrowed(table: Table) -> Table:
+    """The table, whose pattern need not match the ids of trials left out since `named`."""
+    fields = {
+        name: Field(replace(field.read_coded, table=table))
+        for name, field in table.fields.items()
+        if isinstance(field.read_coded, _Extraction)
+    }
+    return replace(table, fields={**table.fields, **fields})
+
+
+@dataclass(frozen=True)
+class _Extraction:
+    """Reads one side's speakers. The pattern runs once for each distinct id."""
+
+    table: Table  # the trials that must have a speaker
+    ids: Field
+    pattern: re.Pattern[str]
+    half: int | None
+    encode: Encode
+
+    def __call__(self, most: int) -> Coded:
+        try:
+            ids = self.ids.coded_up_to(MOST_VALUES // 2 if self.ids.texts else MOST_VALUES)
+        except TooManyValues:
+            if not self.ids.texts:
+                raise
+            return self._batch_by_batch(most)
+        speakers = self._match(ids.values)
+        if "" in speakers:
+            count, rows = find_marked(self.table, ids.lookup(not each for each in speakers))
+            if count:
+                raise self._no_match(ids.values[ids.codes.read(rows[0], rows[0] + 1)[0]])
+        return ids.recoded(_filled(speakers))
+
+    def _batch_by_batch(self, most: int) -> Coded:
+        """For ids that are too many to hold."""
+        assert self.ids.texts
+        (scan, name), coder = self.ids.texts, Coder("--speaker-pattern's matches", most)
+        start = 0
+        for (part,) in scan([name]):
+            texts, which = self.encode(part)
+            speakers = self._match(texts)
+            if "" in speakers:
+                keep = self.table.kept(start, start + len(which))
+                for code in (which if keep is None else which[keep]).tolist():
+                    if not speakers[code]:
+                        raise self._no_match(texts[code])
+            coder.add(_filled(speakers), which)
+            start += len(which)
+        return coder.finish()
+
+    def _match(self, texts: Iterable[str]) -> list[str]:
+        """The speaker in each, or an empty text."""
+        if self.half is not None:
+            texts = (text.split("*")[self.half] for text in texts)
+        group = min(self.pattern.groups, 1)
+        return [(found and found[group]) or "" for found in map(self.pattern.search, texts)]
+
+    def _no_match(self, text: str) -> InputError:
+        return InputError(
+            f"--speaker-pattern {self.pattern.pattern!r} finds no speaker in {listed([text])}. It "
+            "must match the speaker, or have it as its first group: '^[^/]+' for VoxCeleb."
         )
-    return speaker
 
 
-def _extract(field: Field, speaker_of: Callable[[str], str], encode: Encode, most: int) -> Coded:
-    if not field.texts:
-        return field.coded.recoded(map(speaker_of, field.coded.values))
-    (scan, name), coder = field.texts, Coder("--speaker-pattern's matches", most)
-    batches: Iterator[tuple[list[str], Array]] = (encode(part) for (part,) in scan([name]))
-    for texts, positions in batches:
-        coder.add(map(speaker_of, texts), positions)
-    return coder.finish()
+def _filled(speakers: list[str]) -> list[str]:
+    """An id that no trial which counts has takes another's speaker, so as to add no value."""
+    somebody = next(filter(None, speakers), "")
+    return [speaker or somebody for speaker in speakers]
 
 
 def _trials_as_speakers(source: Source) -> tuple[Source, int]:
