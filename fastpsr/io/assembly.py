@@ -23,7 +23,7 @@ from fastpsr.io.parts import Part
 from fastpsr.io.roles import Assignment, holds_row_numbers
 from fastpsr.io.sheets import Sheet
 from fastpsr.trials.matrices import same_speaker, self_trials_note, with_labels
-from fastpsr.trials.speakers import SIDES
+from fastpsr.trials.speakers import SIDES, narrowed
 
 
 class Assembly(NamedTuple):
@@ -55,6 +55,7 @@ def assemble(
         table = _without_missing(table, base, part, options)
         if part.extra and part.scores:
             _note_extra(part.extra, part.assignment, base.assignment)
+    table = narrowed(table)
     if _is_labelled_by_speakers(base.assignment) and isinstance(base.scores, Cells):
         sheet.notes += self_trials_note(base.scores.matrix, table)
 
