@@ -13,7 +13,7 @@ import pytest
 
 import fastpsr
 from fastpsr import FastpsrWarning, InputError, OutputError, load
-from fastpsr.io.formats import store
+from fastpsr.io import coding
 from tests.samples import LABELS, ROWS, SCORES, check, contents, expected, text, write
 
 pytestmark = pytest.mark.usefixtures("here", "small_blocks")
@@ -24,7 +24,7 @@ KEY = "model,segment,label,sex,length,path\n{e},{t},{word},{sex},{q},{u}"
 
 
 def test_a_store_keeps_ids_order_conditions_and_weights(monkeypatch):
-    monkeypatch.setattr(store, "FEW_VALUES", 50)  # so that `path` is kept as plain text
+    monkeypatch.setattr(coding, "FEW_VALUES", 50)  # so that `path` is kept as plain text
     original = load(write("s", KALDI, shuffled=True), key=write("k", KEY)).weight_by("length")
     fastpsr.save(original, "a.h5")
     fastpsr.save(check("a.h5"), "b.h5")

@@ -10,15 +10,23 @@ import numpy as np
 import pyarrow as pa
 
 from fastpsr._types import Array
-from fastpsr.engine.codes import Coded
-from fastpsr.engine.columns import Column, as_floats, pieces, ranges, width
+from fastpsr.engine.codes import Coded, code_type, damaged_codes
+from fastpsr.engine.columns import Column, Computed, as_floats, ranges, width
 from fastpsr.engine.counts import count_trials
 from fastpsr.engine.executor import Executor
-from fastpsr.engine.fields import FEW_VALUES, Coder, Field, TextScan, TooManyValues
+from fastpsr.engine.fields import (
+    FEW_VALUES,
+    MOST_VALUES,
+    Field,
+    TextScan,
+    TooManyValues,
+    in_one_coding,
+)
 from fastpsr.engine.files import File
 from fastpsr.engine.tables import Source, Table
 from fastpsr.errors import InputError
 from fastpsr.io import arrow
+from fastpsr.io.coding import most_worth_coding
 from fastpsr.io.formats import hdf5
 from fastpsr.io.formats.arrays import ArraySheet, by_class, rewrite_hdf5
 from fastpsr.io.formats.base import Request, Trials
@@ -29,7 +37,7 @@ from fastpsr.support.checks import check_version
 from fastpsr.trials.provenance import Provenance
 
 T = TypeVar("T")
-FORMAT, VERSION = "fastpsr-store", 1
+FORMAT, VERSION = "fastpsr-store", 2
 _FORM = "fastpsr store"
 _BATCH_ROWS = 1 << 17
 
@@ -76,7 +84,7 @@ class StoreSheet(ArraySheet):
     ) -> None:
         super().__init__(file, _FORM, entries)
         self._columns = {c["name"]: (c["kind"], f"columns/{i}") for i, c in enumerate(columns)}
-        ids = tuple(column["name"] for column in columns if column["id"])
+        self._ids = tuple(column["name"] for column in columns if column["id"])
         labels = ("labels",) if "labels" in entries else ()
         weights = ("weights",) if "weights" in entries else ()
         by_row = tuple(path for kind, path in self._columns.values() if kind != "text")
@@ -84,11 +92,12 @@ class StoreSheet(ArraySheet):
         self._rows = entries["scores"].shape[0]
         # A user's column may have the name of one of the store's own arrays.
         own = {f"/{name}" if name in self._columns else name: name for name in ("scores", *labels)}
-        self.roles = Roles(tuple(own)[:1], tuple(own)[1:], ids)
+        self.roles = Roles(tuple(own)[:1], tuple(own)[1:], self._ids)
         self.names = [*own, *self._columns]
         self._columns |= {name: ("numbers", path) for name, path in own.items()}
         self.entries |= {name: entries[path] for name, path in own.items()}
-        self.weights = self.in_place("weights") if "weights" in entries else None
+        if weights:
+            self.weights = Computed(_widened, (self.in_place("weights"),))
         self._values = cache(self._read_values)
 
     def narrow(self, roles: Roles) -> None:
@@ -100,7 +109,8 @@ class StoreSheet(ArraySheet):
             values = self._values(path).to_pylist
             return Field(
                 lambda _: Coded(self.in_place(path), values()),
-                is_measure=lambda: are_measures(values()),
+                texts=(self.texts, name),
+                is_measure=lambda: name not in self._ids and are_measures(values()),
             )
         if kind == "text":
             return replace(Sheet.field(self, name), is_measure=lambda: False)
@@ -117,14 +127,23 @@ class StoreSheet(ArraySheet):
             stop = min(start + _BATCH_ROWS, self._rows)
             taken = {path: reader.take(stop - start) for path, reader in texts.items()}
 
-            def column(name: str) -> pa.Array:
+            def raw(name: str) -> pa.Array:
                 kind, path = self._columns[name]
                 if kind == "text":
                     return taken[path]()
-                values = arrow.from_numpy(self.in_place(path).read(start, stop).ravel())
-                return self._values(path).take(values) if kind == "codes" else values
+                values = self.in_place(path).read(start, stop).ravel()
+                if kind != "codes":
+                    return arrow.from_numpy(values)
+                if values.dtype.kind != "u" or values.max() >= len(self._values(path)):
+                    raise damaged_codes()
+                codes = arrow.from_numpy(values)
+                return pa.DictionaryArray.from_arrays(codes, self._values(path), safe=False)
 
-            return Batch(stop - start, column, partial(self.at_index, start))
+            def column(name: str) -> pa.Array:
+                array = raw(name)
+                return array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
+
+            return Batch(stop - start, column, partial(self.at_index, start), raw)
 
         return self.executor.stream(work, map(batch, range(0, self._rows, _BATCH_ROWS)))
 
@@ -132,6 +151,10 @@ class StoreSheet(ArraySheet):
         column = self.in_place(f"{path}_values")
         count = int(np.count_nonzero(column.read(0, column.shape[0]) == 0))
         return _Texts(column, self.name).take(count)()
+
+
+def _widened(values: Array) -> Array:
+    return np.asarray(values, np.float64)
 
 
 class _Texts:
@@ -171,7 +194,8 @@ def stamp(
     writer: hdf5.Writer, provenance: Provenance, columns: Sequence[dict[str, Any]] = ()
 ) -> None:
     """Mark a file as a store. This comes last, after its data."""
-    writer.file.attrs.update(format=FORMAT, version=VERSION, simulated=provenance.simulated)
+    version = 1 if "tar" in writer.file else VERSION  # which is all that its layout needs
+    writer.file.attrs.update(format=FORMAT, version=version, simulated=provenance.simulated)
     writer.file.attrs["calibrated"] = provenance.meaning.calibrated
     writer.file.attrs["systems"] = json.dumps(provenance.meaning.systems)
     writer.file.attrs["steps"] = json.dumps(provenance.recorded_steps)
@@ -201,7 +225,7 @@ def write_store(trials: Trials, path: PathLike) -> None:
         if trials.labelled:
             write("labels", [table.target_column for table in source], np.uint8)
         if weights := [table.weights for table in source if table.weights]:
-            write("weights", weights, np.float64)
+            write("weights", weights, _exact_type(source, weights, executor))
         columns = []
         texts = {}
         for number, name in enumerate(_shared_fields(source)):
@@ -209,15 +233,15 @@ def write_store(trials: Trials, path: PathLike) -> None:
             fields = [table.fields[name] for table in source]
             is_id = name in source[0].ids
             is_measure = not is_id and all(field.is_measure() for field in fields)
-            coded = None if is_id and fields[0].texts else _coded(source, name)
+            codes, values = _coded(source, name) or ([], [])
             # Codes keep the spelling, as of 1.10 beside 1.1, but not the meaning of a comma.
-            if is_measure and not (coded and not any("," in value for value in coded.values)):
+            if is_measure and (not codes or any("," in value for value in values)):
                 kind = "numbers"
                 write(at, [field.numbers for field in fields], np.float64)
-            elif coded:
+            elif codes:
                 kind = "codes"
-                writer.write(at, (codes for _, codes in pieces(coded.codes)), rows)
-                writer.append(f"{at}_values", _terminated(arrow.from_texts(coded.values)))
+                write(at, codes, code_type(len(values)))
+                writer.append(f"{at}_values", _terminated(arrow.from_texts(values)))
             else:
                 kind = "text"
                 texts[name] = at
@@ -249,20 +273,35 @@ def _shared_fields(source: Source) -> list[str]:
     return [name for name in names if all(name in table.fields for table in source)]
 
 
-def _coded(source: Source, name: str) -> Coded | None:
-    """One coding of the trials that count, or None if there are too many values."""
-    coder = Coder(name, FEW_VALUES)
+def _exact_type(source: Source, columns: list[Column], executor: Executor) -> type[np.floating]:
+    """float32 if that changes no value."""
+
+    def fits(values: Array) -> Array:
+        with np.errstate(over="ignore", under="ignore"):
+            return np.asarray(values.astype(np.float32) == values)
+
+    return np.float32 if all(map(np.all, _kept(source, columns, executor, fits))) else np.float64
+
+
+def _coded(source: Source, name: str) -> tuple[list[Column], list[str]] | None:
+    """Each table's codes and their values, or None if the column is better kept otherwise."""
+    fields = [table.fields[name] for table in source]
     try:
-        for table in source:
-            coded = table.fields[name].coded_up_to(FEW_VALUES)
-            for start, codes in pieces(coded.codes):
-                keep = table.kept(start, start + len(codes))
-                coder.add(coded.values, codes if keep is None else codes[keep])
+        codings = [
+            field.coded_up_to(_most_values(field, table.scores.shape[0]))
+            for field, table in zip(fields, source, strict=True)
+        ]
     except TooManyValues:
-        if not all(t.fields[name].texts or t.fields[name].is_measure() for t in source):
+        if not all(field.texts or field.is_measure() for field in fields):
             raise
         return None
-    return coder.finish()
+    return in_one_coding(codings)
+
+
+def _most_values(field: Field, rows: int) -> int:
+    if field.is_measure():
+        return FEW_VALUES
+    return min(most_worth_coding(rows), MOST_VALUES) if field.texts else MOST_VALUES
 
 
 def _kept_texts(table: Table, names: list[str]) -> Iterator[tuple[str, Array]]:
