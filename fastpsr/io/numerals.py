@@ -9,10 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastpsr._types import Array
+from fastpsr.engine.codes import as_input
 from fastpsr.errors import InputError, listed
 from fastpsr.io import arrow
 from fastpsr.io.cells import Cells
-from fastpsr.kernels import plain
+from fastpsr.kernels import decimals
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "-nan", "+nan", "null", "none", "<na>"})
 
@@ -82,7 +83,7 @@ def parse(array: pa.Array | Cells, comma: bool, fail: Callable[[int], str] | Non
 def _parse_cells(cells: Cells, comma: bool, fail: Callable[[int], str] | None) -> Array:
     """Short decimals where they lie, and the rest from a copy."""
     values = np.empty(cells.rows)
-    if plain.read_decimals(cells.data, cells.edges, cells.step, ord("," if comma else "."), values):
+    if decimals.read(cells.data, cells.edges, cells.step, ord("," if comma else "."), values):
         rest = np.flatnonzero(np.isnan(values))
         locate = (lambda row: fail(int(rest[row]))) if fail else None
         values[rest] = parse(cells.texts(rest), comma, locate)
@@ -93,3 +94,17 @@ def write(values: Array, comma: bool = False) -> pa.Array:
     """The shortest texts that read back as the same floats."""
     texts = arrow.from_numpy(values).cast(pa.string())
     return pc.replace_substring(texts, ".", ",") if comma else texts
+
+
+def write_many(values: Array, comma: bool) -> pa.Array:
+    """The same texts in less time, once a kernel is compiled."""
+    if values.dtype != np.float64:
+        return write(values, comma)
+    data = np.empty((len(values) + 4) * decimals.LONGEST, np.uint8)
+    ends = np.empty(len(values) + 1, np.int32)
+    others = decimals.write(as_input(values), ord("," if comma else "."), data, ends)
+    texts = arrow.from_bytes(data, ends)
+    if not others:
+        return texts
+    empty = np.diff(ends) == 0
+    return pc.replace_with_mask(texts, arrow.from_numpy(empty), write(values[empty], comma))

@@ -4,12 +4,15 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from fastpsr._types import Array
-from fastpsr.kernels.bits import load_word, store_word
+from fastpsr.kernels.bits import load_word
 from fastpsr.kernels.jit import BARE, inline, kernel
+from fastpsr.kernels.words import ONES, copy, high_product, word_at
 
 BLANKS = 0  # as a delimiter: any run of spaces and tabs
 _TAB, _NEWLINE, _RETURN, _SPACE, _QUOTE, _HASH = map(ord, '\t\n\r "#')
-_ONES = np.uint64(0x0101010101010101)
+# Each has a byte that UTF-8 never has, so that no text can turn a factor into zero.
+_KEY_A, _KEY_B = np.uint64(0xA0761D64FFBD642F), np.uint64(0xE7037EFFA0B428DB)
+_SEED_A, _SEED_B = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xBF58476D1CE4E5B9)
 
 
 @inline(BARE)
@@ -18,22 +21,11 @@ def _at(data: Array, i: int) -> int:
 
 
 @inline(BARE)
-def _word(data: Array, i: int) -> np.uint64:
-    """Eight bytes from i, the first one lowest, with zeros for any past the end."""
-    if i + 8 <= len(data):
-        return load_word(data, i)
-    word = np.uint64(0)
-    for j in range(len(data) - i):
-        word |= np.uint64(_at(data, i + j)) << np.uint64(8 * j)
-    return word
-
-
-@inline(BARE)
 def _next_low(data: Array, i: int) -> int:
     """The next byte that is a blank or a control character, sought eight at a time."""
     while True:
-        word = _word(data, i)
-        low = (word - _ONES * np.uint64(_SPACE + 1)) & ~word & (_ONES << np.uint64(7))
+        word = word_at(data, i)
+        low = (word - ONES * np.uint64(_SPACE + 1)) & ~word & (ONES << np.uint64(7))
         if low:
             return i + int(np.int64(trailing_zeros(low)) >> 3)
         i += 8
@@ -120,20 +112,12 @@ def tokenise(data: Array, delimiter: int, spans: Array, rows: Array) -> tuple[in
     return n, comments, -1
 
 
-@inline(BARE)
-def _copy(source: Array, start: int, stop: int, out: Array, at: int) -> int:
-    """Copy a word at a time, which may write up to 7 bytes past the returned end."""
-    for i in range(0, stop - start, 8):
-        store_word(out, at + i, _word(source, start + i))
-    return at + stop - start
-
-
 @kernel(BARE)
 def terminate(data: Array, ends: Array, out: Array) -> None:
     """Copy Arrow strings with a zero byte after each. `out` needs 8 bytes to spare."""
     at = 0
     for row in range(len(ends) - 1):
-        at = _copy(data, ends[row], ends[row + 1], out, at) + 1
+        at = copy(data, ends[row], ends[row + 1], out, at) + 1
         out[at - 1] = 0
 
 
@@ -145,29 +129,35 @@ def splice(data: Array, spans: Array, new: Array, ends: Array, out: Array) -> in
     """
     done = at = 0
     for i in range(len(spans)):
-        at = _copy(data, done, spans[i, 0], out, at)
-        at = _copy(new, ends[i], ends[i + 1], out, at)
+        at = copy(data, done, spans[i, 0], out, at)
+        at = copy(new, ends[i], ends[i + 1], out, at)
         done = spans[i, 1]
-    return _copy(data, done, len(data), out, at)
+    return copy(data, done, len(data), out, at)
 
 
 @inline(BARE)
-def _mix(x: np.uint64) -> np.uint64:
-    """SplitMix64's finaliser: a bijection in which each bit affects every other."""
-    x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return x ^ (x >> np.uint64(31))
+def _fold(x: np.uint64, y: np.uint64) -> np.uint64:
+    """The two halves of a product as one word, in which each bit of a factor affects every bit."""
+    return high_product(x, y) ^ x * y
+
+
+@inline(BARE)
+def _before(data: Array, i: int, stop: int) -> np.uint64:
+    """The word at i, with zeros from `stop` on."""
+    half = np.uint64(4 * min(max(stop - i, 0), 8))  # one shift of 64 bits is undefined
+    return word_at(data, i) & ~(~np.uint64(0) << half << half)
 
 
 @kernel(BARE)
 def fingerprint(data: Array, edges: Array, step: int, prints: Array) -> None:
-    """Fold each cell, with its length, into 128 bits."""
+    """Hash each cell, with its length, into 128 bits: twice as wyhash does, with other keys."""
     for row in range(len(prints)):
         start, stop = _at(edges, row * step), _at(edges, row * step + 1)
-        a, b = np.uint64(0x9E3779B97F4A7C15) * np.uint64(stop - start + 1), np.uint64(0)
-        while stop - start >= 8:
-            a = _mix(a ^ load_word(data, start))
-            b = _mix(b + a)
-            start += 8
-        a = _mix(a ^ _word(data, start) & ~(~np.uint64(0) << np.uint64(8 * (stop - start))))
-        prints[row, 0], prints[row, 1] = a, _mix(b + a)
+        a, b = _SEED_A * np.uint64(stop - start + 1), _SEED_B * np.uint64(stop - start + 1)
+        while stop - start > 16:
+            x, y = load_word(data, start), load_word(data, start + 8)
+            a, b = _fold(x ^ _KEY_A, y ^ a), _fold(y ^ _KEY_B, x ^ b)
+            start += 16
+        x, y = _before(data, start, stop), _before(data, start + 8, stop)
+        a, b = _fold(x ^ _KEY_A, y ^ a), _fold(y ^ _KEY_B, x ^ b)
+        prints[row, 0], prints[row, 1] = _fold(a, _SEED_B), _fold(b, _SEED_A)

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastpsr._types import Array, Floats, Mask
+from fastpsr.engine.files import write_behind
 from fastpsr.io import arrow, numerals
 from fastpsr.io.formats.base import Cursor, Trials, llr_name, opened
 from fastpsr.io.formats.frames import record_batches
@@ -14,6 +15,8 @@ from fastpsr.io.formats.text.sheet import Cut, TextSheet
 from fastpsr.io.formats.text.tokens import LINE
 from fastpsr.kernels import text as kernels
 from fastpsr.support.atomic import PathLike
+
+_PIECES_BEHIND = 16  # that are written before the disk is asked to start on them
 
 
 def rewrite_text(trials: Trials, path: PathLike) -> None:
@@ -27,7 +30,7 @@ def rewrite_text(trials: Trials, path: PathLike) -> None:
     def rewrite(item: tuple[Cut, Floats, Mask | None]) -> bytes:
         cut, llrs, keep = item
         data = cut.tokens.data
-        texts = numerals.write(llrs, comma)
+        texts = (numerals.write_many if cut.piece.is_large else numerals.write)(llrs, comma)
         above = cut.above
         spans = cut.spans(sheet.names.index(scores[0]))
         if len(scores) > 1:
@@ -55,8 +58,10 @@ def rewrite_text(trials: Trials, path: PathLike) -> None:
     with opened(trials, path) as stream:
         stream.write(sheet.stream.mark)
         items = ((cut, *cursor.take(len(cut.tokens.rows))) for cut in cuts)
-        for data in sheet.executor.stream(rewrite, items):
+        for number, data in enumerate(sheet.executor.stream(rewrite, items), 1):
             stream.write(data)
+            if number % _PIECES_BEHIND == 0:
+                write_behind(stream.fileno(), 0, 0)  # all of it
 
 
 def write_text(trials: Trials, path: PathLike) -> None:
