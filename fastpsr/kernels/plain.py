@@ -15,6 +15,17 @@ _TAB, _NEWLINE, _RETURN, _SPACE, _HASH = map(ord, "\t\n\r #")
 U = np.uint64  # as an index, it needs no test for being negative
 
 
+@kernel(BARE)
+def count_ends(data: Array) -> int:
+    """The number of newlines and zero bytes."""
+    count, whole = 0, len(data) & -64
+    for at in range(0, whole, 64):
+        count += count_ones(compare_64(data, at, 0, _NEWLINE))
+    for at in range(whole, len(data)):
+        count += (data[at] == 0) | (data[at] == _NEWLINE)
+    return count
+
+
 @inline(BARE)
 def _find_marks(data: Array, delimiter: int, marks: Array) -> int:
     """List the bytes that could end a field or start a quote or a comment. Returns how many."""

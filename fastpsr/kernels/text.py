@@ -114,7 +114,7 @@ def tokenise(data: Array, delimiter: int, spans: Array, rows: Array) -> tuple[in
 
 @kernel(BARE)
 def terminate(data: Array, ends: Array, out: Array) -> None:
-    """Copy Arrow strings with a zero byte after each. `out` needs 8 bytes to spare."""
+    """Copy Arrow strings with a zero byte after each. `out` needs SPARE bytes more."""
     at = 0
     for row in range(len(ends) - 1):
         at = copy(data, ends[row], ends[row + 1], out, at) + 1
@@ -125,7 +125,7 @@ def terminate(data: Array, ends: Array, out: Array) -> None:
 def splice(data: Array, spans: Array, new: Array, ends: Array, out: Array) -> int:
     """Copy `data` with rising spans replaced by Arrow strings. Returns the length.
 
-    `out` needs 8 bytes to spare.
+    `out` needs SPARE bytes more.
     """
     done = at = 0
     for i in range(len(spans)):

@@ -1,4 +1,4 @@
-"""Text eight bytes at a time: what the kernels that read and write it share."""
+"""Text many bytes at a time: what the kernels that read and write it share."""
 
 from collections.abc import Callable
 from typing import Any
@@ -9,10 +9,11 @@ from numba import types
 from numba.extending import intrinsic
 
 from fastpsr._types import Array
-from fastpsr.kernels.bits import load_word, store_word
+from fastpsr.kernels.bits import copy_64, load_word
 from fastpsr.kernels.jit import BARE, inline
 
 ONES = np.uint64(0x0101010101010101)
+SPARE = 64  # bytes that `copy` may write past its end
 
 
 @inline(BARE)
@@ -28,9 +29,13 @@ def word_at(data: Array, i: int) -> np.uint64:
 
 @inline(BARE)
 def copy(source: Array, start: int, stop: int, out: Array, at: int) -> int:
-    """Copy a word at a time, which may write up to 7 bytes past the returned end."""
-    for i in range(0, stop - start, 8):
-        store_word(out, at + i, word_at(source, start + i))
+    """Returns the end. Copying too much is quicker than branching on the length."""
+    for i in range(start, stop, 64):
+        if i + 64 <= len(source):
+            copy_64(source, i, out, at + i - start)
+        else:
+            for j in range(i, stop):
+                out[at + j - start] = source[j]
     return at + stop - start
 
 

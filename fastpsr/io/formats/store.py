@@ -32,6 +32,7 @@ from fastpsr.io.formats.arrays import ArraySheet, by_class, rewrite_hdf5
 from fastpsr.io.formats.base import Request, Trials
 from fastpsr.io.sheets import Batch, Entry, Roles, Sheet, are_measures
 from fastpsr.kernels import text as kernels
+from fastpsr.kernels.words import SPARE
 from fastpsr.support.atomic import PathLike
 from fastpsr.support.checks import check_version
 from fastpsr.trials.provenance import Provenance
@@ -326,8 +327,8 @@ def _kept_texts(table: Table, names: list[str]) -> Iterator[tuple[str, Array]]:
 def _terminated(texts: pa.Array) -> Array:
     data, ends = arrow.to_bytes(texts)
     size = ends[-1] - ends[0]
-    out = np.empty(size + len(texts) + 8, np.uint8)
+    out = np.empty(size + len(texts) + SPARE, np.uint8)
     kernels.terminate(data, ends, out)
-    if np.count_nonzero(out[:-8]) != size:
+    if np.count_nonzero(out[:-SPARE]) != size:
         raise InputError("an id or a condition holds a zero byte, which a store cannot. Remove it.")
-    return out[:-8]
+    return out[:-SPARE]

@@ -1,7 +1,7 @@
 """Text files as sheets."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, partial
 from typing import NamedTuple, TypeVar
 
@@ -22,6 +22,8 @@ from fastpsr.io.sheets import SAMPLE_ROWS, Batch, Sheet, distinct_names
 from fastpsr.kernels.jit import read_only
 
 T = TypeVar("T")
+Item = TypeVar("Item")
+_MOST_PIECES = 12
 
 
 def is_text(request: Request) -> bool:
@@ -80,9 +82,14 @@ class TextSheet(Sheet):
         self._first = first
 
     def scan(self, work: Callable[[Batch], T]) -> Iterator[T]:
-        return self.executor.stream(
+        return self.stream_of(
             lambda piece: work(self._batch(self.cut(piece))), self.stream.pieces()
         )
+
+    def stream_of(self, work: Callable[[Item], T], items: Iterable[Item]) -> Iterator[T]:
+        """`work` on items that each hold a piece. One thread reads, and cannot feed many."""
+        executor = self.executor
+        return executor.stream(work, items, at_once=min(2 * executor.threads, _MOST_PIECES))
 
     def sample(self, name: str) -> list[str]:
         return list(self._sample.column(name).to_pylist())

@@ -18,9 +18,10 @@ from fastpsr.engine.files import File, read_ahead, reading
 from fastpsr.engine.spool import Spool
 from fastpsr.errors import InputError
 from fastpsr.io.formats.base import damaged
+from fastpsr.kernels import plain
 from fastpsr.support import progress
 
-PIECE_BYTES = 1 << 20
+PIECE_BYTES = 2 << 20
 LONGEST_LINE = 1 << 20
 
 _NARROW = ["utf_8", "latin_1"]
@@ -45,18 +46,16 @@ class Piece(NamedTuple):
     lines: int
     encoding: str
     newline: bytes = b"\n"
+    is_large: bool = False  # it is worth compiling the kernels that only save time
     completed: bool = False  # its last newline is not in the file
 
-    @property
-    def is_large(self) -> bool:
-        """Whether it is worth compiling the kernels that only save time."""
-        return 2 * len(self.data) > PIECE_BYTES
-
-    def restore(self, data: bytes) -> bytes:
+    def restore(self, lines: bytes | memoryview) -> bytes | memoryview:
+        if not self.completed and (self.encoding, self.newline) == ("utf-8", b"\n"):
+            return lines
+        data = bytes(lines)
         if self.completed:
             data = data.removesuffix(b"\n")
-        if self.newline != b"\n":
-            data = data.replace(b"\n", self.newline)
+        data = data.replace(b"\n", self.newline)
         return data if self.encoding == "utf-8" else data.decode().encode(self.encoding)
 
 
@@ -148,8 +147,9 @@ class TextStream:
         if (at := data.find(0)) >= 0:
             line += data.count(b"\n", 0, at)
             raise InputError(f"line {line} of {self.name} holds a zero byte: the file is damaged.")
-        lines = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
-        return Piece(data, line, lines, self._encoding or "utf-8", newline)
+        is_large = 2 * len(data) > PIECE_BYTES
+        lines = plain.count_ends(np.frombuffer(data, np.uint8)) if is_large else data.count(b"\n")
+        return Piece(data, line, lines, self._encoding or "utf-8", newline, is_large)
 
     def _utf8(self) -> Iterator[tuple[bytes, bool]]:
         """The text in parts, each with True. One with False stops at a byte that won't decode."""
@@ -172,9 +172,9 @@ class TextStream:
             stream.read(len(self.mark))
             while data := _lines(stream):
                 if isinstance(self._origin, File):
-                    read_ahead(raw.fileno(), raw.tell() + 32 * PIECE_BYTES, PIECE_BYTES)
+                    read_ahead(raw.fileno(), raw.tell() + 16 * PIECE_BYTES, len(data))
                 progress.report(f"reading {self.name}", raw.tell() / size)
-                if not self._encoding and not data.isascii():
+                if not self._encoding and np.frombuffer(data, np.uint8).max() > 127:
                     sample = next(line for line in data.splitlines() if not line.isascii())
                     self._encoding = _codec(_detect(self.name, sample, _NARROW), data)
                 yield data

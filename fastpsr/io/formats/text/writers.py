@@ -14,9 +14,10 @@ from fastpsr.io.formats.frames import record_batches
 from fastpsr.io.formats.text.sheet import Cut, TextSheet
 from fastpsr.io.formats.text.tokens import LINE
 from fastpsr.kernels import text as kernels
+from fastpsr.kernels.words import SPARE
 from fastpsr.support.atomic import PathLike
 
-_PIECES_BEHIND = 16  # that are written before the disk is asked to start on them
+_PIECES_BEHIND = 8  # that are written before the disk is asked to start on them
 
 
 def rewrite_text(trials: Trials, path: PathLike) -> None:
@@ -27,7 +28,7 @@ def rewrite_text(trials: Trials, path: PathLike) -> None:
     comma = sheet.decimal_comma(scores[0]) and sheet.dialect.delimiter != ","
     gap = sheet.dialect.delimiter or " "
 
-    def rewrite(item: tuple[Cut, Floats, Mask | None]) -> bytes:
+    def rewrite(item: tuple[Cut, Floats, Mask | None]) -> bytes | memoryview:
         cut, llrs, keep = item
         data = cut.tokens.data
         texts = (numerals.write_many if cut.piece.is_large else numerals.write)(llrs, comma)
@@ -49,16 +50,15 @@ def rewrite_text(trials: Trials, path: PathLike) -> None:
             spans[~keep] = np.c_[starts[dropped], starts[dropped + 1]]
             texts = pc.if_else(arrow.from_numpy(keep), texts, arrow.from_texts([""])[0])
         new, edges = arrow.to_bytes(texts)
-        out = np.empty(len(data) + len(new) + 8, np.uint8)
-        return cut.piece.restore(
-            above + out[: kernels.splice(data, spans, new, edges, out)].tobytes()
-        )
+        out = np.empty(len(data) + len(new) + SPARE, np.uint8)
+        rows = out[: kernels.splice(data, spans, new, edges, out)].data
+        return cut.piece.restore(above + rows if above else rows)
 
-    cuts = sheet.executor.stream(sheet.cut, sheet.stream.pieces())
+    cuts = sheet.stream_of(sheet.cut, sheet.stream.pieces())
     with opened(trials, path) as stream:
         stream.write(sheet.stream.mark)
         items = ((cut, *cursor.take(len(cut.tokens.rows))) for cut in cuts)
-        for number, data in enumerate(sheet.executor.stream(rewrite, items), 1):
+        for number, data in enumerate(sheet.stream_of(rewrite, items), 1):
             stream.write(data)
             if number % _PIECES_BEHIND == 0:
                 write_behind(stream.fileno(), 0, 0)  # all of it
