@@ -39,8 +39,14 @@ class Contents:
         return self.assignment.sheet
 
     @classmethod
-    def read(cls, assignment: Assignment, ids: tuple[str, ...], *, glued: bool) -> Self:
-        """`glued` joins the ids with '*', to meet a file that writes them so."""
+    def read(
+        cls, assignment: Assignment, ids: tuple[str, ...], *, glued: bool, needs_ids: bool = False
+    ) -> Self:
+        """`glued` joins the ids with '*', to meet a file that writes them so.
+
+        Coding ids makes a scan half as long again. So unless the caller `needs_ids`, only those to
+        join on are coded now, and the sheet codes any others if it is asked for them.
+        """
         sheet = assignment.sheet
         roles = assignment.roles
         label = roles.label if sheet.is_target is None else ()
@@ -50,8 +56,8 @@ class Contents:
 
         is_worded = bool(label and not placed_labels)
         joined = [ids] if glued else [(name,) for name in ids]
-        # Other ids cost little while the text is at hand, and speakers or a store may need them.
-        spare = [(name,) for name in roles.ids if sheet.can_chain and assignment.ids_are_certain]
+        sheet.ids_of_trials = roles.ids if assignment.ids_are_certain else ids
+        spare = [(name,) for name in sheet.ids_of_trials if needs_ids and sheet.can_chain]
         coders = {names: TextCoder() for names in (*joined, *spare)}
         spool, words = Spool(), TextCoder()
 

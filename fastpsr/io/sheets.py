@@ -73,6 +73,7 @@ class Sheet(ABC):
     is_ndx = False  # a matrix that only lists trials
     stored = Provenance()  # what the file itself says of its scores
     linked: tuple[str, ...] = ()  # other files that hold its data
+    ids_of_trials: tuple[str, ...] = ()  # whatever needs one of these will need the others
 
     def __init__(self, name: str, form: str, names: Sequence[str]) -> None:
         self.name = name
@@ -151,11 +152,7 @@ class Sheet(ABC):
 
         def coded(most: int) -> Coded:
             if name not in self.coded:
-                coder = TextCoder()
-                for part in self.scan(lambda batch: batch.fingerprinted(name)):
-                    coder.add(part)
-                    check_few(name, coder.count, most)
-                self.coded[name] = coder.finish()
+                self._code(name, most)
             return self.coded[name].coded(name, most)
 
         def numbers() -> Column:
@@ -166,6 +163,19 @@ class Sheet(ABC):
             return spool
 
         return Field(coded, numbers, (self.texts, name), lambda: are_measures(self.sample(name)))
+
+    def _code(self, name: str, most: int) -> None:
+        """Code a column and, if it is an id, any other id that has no more than `most` values."""
+        names = self.ids_of_trials if name in self.ids_of_trials else (name,)
+        coders = {each: TextCoder() for each in names if each not in self.coded}
+        for parts in self.scan(lambda batch: {n: batch.fingerprinted(n) for n in list(coders)}):
+            for each, coder in list(coders.items()):
+                coder.add(parts[each])
+                if each == name:
+                    check_few(name, coder.count, most)
+                elif coder.count > most:
+                    del coders[each]
+        self.coded |= {each: coder.finish() for each, coder in coders.items()}
 
 
 def are_measures(texts: Sequence[str]) -> bool:
