@@ -47,7 +47,9 @@ def assemble(
             "no id twice along a side. Mend that, or leave those options out."
         )
     else:
-        parts = [_list_part(each) for each in _align(assignments)]
+        meta = options.get("meta")
+        needs_ids = options.get("speaker_pattern") is not None or bool(meta and meta.attributes)
+        parts = [_list_part(each) for each in _align(assignments, needs_ids=needs_ids)]
     base = parts[0]
     sheet = base.assignment.sheet
     table = with_conditions(_table(parts), base.assignment, options, labelled=labelled, whole=whole)
@@ -79,7 +81,7 @@ def assemble(
     return Assembly(table, line, has_labels, by_row)
 
 
-def _align(assignments: list[Assignment]) -> list[Aligned]:
+def _align(assignments: list[Assignment], *, needs_ids: bool) -> list[Aligned]:
     ids = shared_ids(assignments)
     first = assignments[0]
     is_unjoined = bool(first.sheet.lengths) and first.ids_are_certain and not any(ids)
@@ -93,7 +95,10 @@ def _align(assignments: list[Assignment]) -> list[Aligned]:
         roles = assignment.roles._replace(ids=columns or certain)
         contents.append(
             Contents.read(
-                replace(assignment, roles=roles), columns, glued=glue and len(columns) > 1
+                replace(assignment, roles=roles),
+                columns,
+                glued=glue and len(columns) > 1,
+                needs_ids=needs_ids and assignment is first,
             )
         )
     if is_unjoined and contents[0].prints:
