@@ -55,7 +55,7 @@ class Contents:
         commas = {name: sheet.decimal_comma(name) for name in roles.scores if not placed}
 
         is_worded = bool(label and not placed_labels)
-        joined = [ids] if glued else [(name,) for name in ids]
+        joined: list[tuple[str, ...]] = [ids] if glued else [(name,) for name in ids]
         sheet.ids_of_trials = roles.ids if assignment.ids_are_certain else ids
         spare = [(name,) for name in sheet.ids_of_trials if needs_ids and sheet.can_chain]
         coders = {names: TextCoder() for names in (*joined, *spare)}

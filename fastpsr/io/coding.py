@@ -151,7 +151,8 @@ class TextCoder:
         assert self._numbering
         known, self._prints, self._numbering = self._numbering.prints, Spool(), None
         for _, codes in pieces(self._codes):
-            self._prints.append(known.take(codes, axis=0))
+            for part in np.array_split(codes, 8):  # a fingerprint is many times a code's size
+                self._prints.append(known.take(part, axis=0))
         self._codes, self._values = Spool(), (Spool(), Spool())
 
     def finish(self) -> Texts:

@@ -30,7 +30,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastpsr._types import Array, Ints, Mask
-from fastpsr.engine.columns import Column, Computed, pieces, ranges
+from fastpsr.engine.columns import Column, Computed
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.spool import Spool
 from fastpsr.io.coding import Texts
@@ -91,19 +91,13 @@ def in_same_order(base: Column, other: Column) -> bool:
         return False
     if isinstance(base, TrialIds) and isinstance(other, TrialIds):
         return all(map(_same_texts, base.ids, other.ids))
-    return all(
-        np.array_equal(values, other.read(start, start + len(values)))
-        for start, values in pieces(base)
-    )
+    return all(np.array_equal(base.read(*rows), other.read(*rows)) for rows in _batches(base))
 
 
 def _same_texts(ours: Texts, theirs: Texts) -> bool:
     if ours.codes and theirs.codes and in_same_order(ours.prints, theirs.prints):
         return in_same_order(ours.codes, theirs.codes)
-    rows = ours.row_prints, theirs.row_prints
-    # Files in different orders nearly always differ at once, and a whole block is much to look up.
-    starts = (column.read(0, min(column.shape[0], 100)) for column in rows)
-    return np.array_equal(*starts) and in_same_order(*rows)
+    return in_same_order(ours.row_prints, theirs.row_prints)
 
 
 def check_distinct(prints: Column) -> None:
@@ -196,11 +190,10 @@ def _bucket_count(*files: Column) -> int:
 
 
 def _batches(prints: Column) -> list[tuple[int, int]]:
-    edges = ranges(prints)
-    step = 1 if len(edges) < 64 else 2
-    return [
-        (edges[i][0], edges[min(i + step, len(edges)) - 1][1]) for i in range(0, len(edges), step)
-    ]
+    """Small batches take little memory, but there must not be very many."""
+    rows = prints.shape[0]
+    step = min(max(rows // 64, BUCKET_ROWS), 16 * BUCKET_ROWS)
+    return [(start, min(start + step, rows)) for start in range(0, rows, step)]
 
 
 def _deal(prints: Column, carried: Column | None, buckets: int, executor: Executor) -> _Dealt:
