@@ -14,12 +14,11 @@ from fastpsr.engine.fields import FEW_VALUES, Field, check_few
 from fastpsr.engine.spool import Spool
 from fastpsr.errors import InputError, counted, listed
 from fastpsr.io import arrow, joins
-from fastpsr.io.coding import Fingerprinted, TextCoder, most_worth_coding
+from fastpsr.io.coding import MOST_IDS, Fingerprinted, TextCoder, most_worth_coding
 from fastpsr.io.roles import Assignment
 from fastpsr.io.sheets import Batch, Sheet
 
 SHARDS = "If the files are parts of one set, add --shards (in Python, give load a list)"
-MOST_IDS = 1_000_000  # of one column that are coded in the scan; each takes 32 bytes meanwhile
 
 _Parts = dict[tuple[str, ...], Fingerprinted]  # by the name of an id, or those of ids to glue
 
@@ -116,7 +115,7 @@ def _code_ids(
         if names in joined:
             if coder.count > MOST_IDS:
                 coder.forget_values()
-        elif coder.count > min(most_worth_coding(coder.rows), MOST_IDS):
+        elif coder.count > most_worth_coding(coder.rows):
             del coders[names]
 
 

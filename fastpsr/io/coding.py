@@ -21,12 +21,13 @@ from fastpsr.io.cells import Cells
 from fastpsr.kernels import records, text
 from fastpsr.kernels.jit import read_only
 
+MOST_IDS = 1_000_000  # of a column that can do without codes; each takes 32 bytes during the scan
 _SLOTS_EACH = 4  # so that a search seldom goes past its first slot
 
 
 def most_worth_coding(rows: int) -> int:
-    """With more values, a column has a new one in nearly each row, and codes save nothing."""
-    return max(rows * 9 // 10, FEW_VALUES)
+    """More values take too much memory, or else nearly each row has a new one."""
+    return min(max(rows * 9 // 10, FEW_VALUES), MOST_IDS)
 
 
 class Fingerprinted(NamedTuple):

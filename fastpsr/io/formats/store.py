@@ -302,7 +302,7 @@ def _coded(source: Source, name: str) -> tuple[list[Column], list[str]] | None:
 def _most_values(field: Field, rows: int) -> int:
     if field.is_measure():
         return FEW_VALUES
-    return min(most_worth_coding(rows), MOST_VALUES) if field.texts else MOST_VALUES
+    return most_worth_coding(rows) if field.texts else MOST_VALUES
 
 
 def _kept_texts(table: Table, names: list[str]) -> Iterator[tuple[str, Array]]:
