@@ -6,12 +6,18 @@ import pytest
 
 import fastpsr
 from fastpsr import FastpsrWarning, InputError, load
-from fastpsr.io import joins
+from fastpsr.io import grids, joins
 from tests.samples import LABELS, ROWS, SCORES, check, contents, expected, write
 
 pytestmark = pytest.mark.usefixtures("here", "small_blocks")
 
 KALDI, KEY = "{e} {t} {s}", "{e} {t} {word}"
+
+
+@pytest.fixture(autouse=True, params=["in a grid", "in buckets"])
+def either_way(request, monkeypatch):
+    if request.param == "in buckets":
+        monkeypatch.setattr(grids, "MOST_BYTES", 0)
 
 
 def test_files_in_the_same_order_skip_the_join(monkeypatch):
