@@ -52,6 +52,26 @@ def test_bounds_speakers_and_checksums_of_format_version_1_still_open():
     assert fastpsr.evaluate(store, score_type="log10").cllr == pytest.approx(0.8112781245)
 
 
+def test_a_store_of_format_version_2_still_opens():
+    """Four models meet three segments. Its ids are codes, and its weights are in float32."""
+    path = FORMATS / "store_v2.h5"
+    assert fastpsr.verify(path) == [str(path)]
+    store = fastpsr.load(path)
+    facts = fastpsr.describe(store)
+    assert (store.n_tar, store.n_non, store.weighted) == (3, 9, True)
+    assert facts["ids"] == ["model", "segment"]
+    assert facts["conditions"]["enrol_speaker"] == {"a": 3, "b": 3, "c": 3, "é": 3}
+    chosen = fastpsr.describe(store.where(model=["b/1", "é/1"], segment="b/007"))
+    assert [chosen["systems"][0][name]["mean"] for name in ("tar", "non")] == [4.5, -10.5]
+    assert fastpsr.evaluate(store) == fastpsr.evaluate(
+        fastpsr.Scores.from_labels(
+            [(i + 0.5) * (-1 if i % 4 else 1) for i in range(12)],
+            [i % 4 == 0 for i in range(12)],
+            [1 + i / 4 for i in range(12)],
+        )
+    )
+
+
 def test_a_sweep_file_is_still_plotted_whole(cli, here):
     path = FORMATS / "sweep.json"
     assert cli("plot", "sweep", path, "-o", "sweep.svg", "--csv", "points.csv").code == 0
