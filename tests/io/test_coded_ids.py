@@ -189,9 +189,14 @@ def test_a_store_has_the_narrowest_codes_and_text_only_where_codes_save_nothing(
     with h5py.File("s.h5") as file:
         columns = enumerate(json.loads(file.attrs["columns"]))
         found = {c["name"]: (c["kind"], file[f"columns/{i}"].dtype.itemsize) for i, c in columns}
-    widths = {"few": ("codes", 1), "more": ("codes", 2), "many": ("codes", 4)}
+    widths = {
+        "label": ("codes", 1),
+        "few": ("codes", 1),
+        "more": ("codes", 2),
+        "many": ("codes", 4),
+    }
     assert found == widths | {"each": ("text", 1)}
-    assert load("s.h5").where(many=69_999, each=139_999).n_tar == 1
+    assert load("s.h5").where(many=69_999, each=[3, 139_998, 139_999]).n_tar == 1
 
 
 @pytest.mark.parametrize(("weight", "dtype"), [(float(np.float32(0.1)), "f4"), (0.1, "f8")])
