@@ -17,7 +17,7 @@ from fastpsr.engine.columns import Column, pieces
 from fastpsr.engine.fields import FEW_VALUES, check_few
 from fastpsr.engine.spool import Spool
 from fastpsr.io import arrow
-from fastpsr.io.cells import Cells
+from fastpsr.io.spans import Spans
 from fastpsr.kernels import records, text
 from fastpsr.kernels.jit import read_only
 
@@ -33,13 +33,13 @@ def most_worth_coding(rows: int) -> int:
 class Fingerprinted(NamedTuple):
     """A batch's column: some texts with their fingerprints, and which of them each row has."""
 
-    cells: Cells
+    cells: Spans
     prints: Array  # (texts, 2)
     which: Array | None  # None where there is a text for each row
 
     @classmethod
-    def of(cls, column: Cells | pa.Array) -> Self:
-        cells, which = (column, None) if isinstance(column, Cells) else _distinct(column)
+    def of(cls, column: Spans | pa.Array) -> Self:
+        cells, which = (column, None) if isinstance(column, Spans) else _distinct(column)
         prints = np.empty((cells.rows, 2), np.uint64)
         text.fingerprint(cells.data, cells.edges, cells.step, prints)
         return cls(cells, prints, which)
@@ -49,12 +49,12 @@ class Fingerprinted(NamedTuple):
         return values if self.which is None else values.take(self.which, axis=0)
 
 
-def _distinct(array: pa.Array) -> tuple[Cells, Array | None]:
+def _distinct(array: pa.Array) -> tuple[Spans, Array | None]:
     """Of a dictionary, only the entries that some row has. Other texts stay as they are."""
     if pa.types.is_integer(array.type) or pa.types.is_boolean(array.type):
         array = pc.dictionary_encode(array)
     if not pa.types.is_dictionary(array.type):
-        return Cells.of(array), None
+        return Spans.of(array), None
     texts, indices = arrow.as_text(array.dictionary), array.indices
     if indices.null_count:
         indices = indices.cast(pa.int64()).fill_null(arrow.from_numpy(np.array([len(texts)]))[0])
@@ -63,8 +63,8 @@ def _distinct(array: pa.Array) -> tuple[Cells, Array | None]:
     used = np.zeros(len(texts), bool)
     used[which] = True
     if used.all():
-        return Cells.of(texts), which
-    return Cells.of(texts.filter(arrow.from_numpy(used))), (np.cumsum(used) - 1).take(which)
+        return Spans.of(texts), which
+    return Spans.of(texts.filter(arrow.from_numpy(used))), (np.cumsum(used) - 1).take(which)
 
 
 class Numbering:

@@ -12,7 +12,7 @@ from fastpsr._types import Array
 from fastpsr.engine.codes import as_input
 from fastpsr.errors import InputError, listed
 from fastpsr.io import arrow
-from fastpsr.io.cells import Cells
+from fastpsr.io.spans import Spans
 from fastpsr.kernels import decimals
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "-nan", "+nan", "null", "none", "<na>"})
@@ -49,12 +49,12 @@ def uses_comma(sample: Iterable[str], likely: bool, where: str) -> bool:
     return len(commas) > len(points) or (likely and not points)
 
 
-def parse(array: pa.Array | Cells, comma: bool, fail: Callable[[int], str] | None) -> Array:
+def parse(array: pa.Array | Spans, comma: bool, fail: Callable[[int], str] | None) -> Array:
     """A column as floats, with NaN for missing values.
 
     A text that is not a number is an error at the place `fail(row)`, or without `fail` a NaN.
     """
-    if isinstance(array, Cells):
+    if isinstance(array, Spans):
         return _parse_cells(array, comma, fail)
     if pa.types.is_floating(array.type) or pa.types.is_integer(array.type):
         floats = array if array.type == pa.float32() else array.cast(pa.float64(), safe=False)
@@ -80,7 +80,7 @@ def parse(array: pa.Array | Cells, comma: bool, fail: Callable[[int], str] | Non
     return values
 
 
-def _parse_cells(cells: Cells, comma: bool, fail: Callable[[int], str] | None) -> Array:
+def _parse_cells(cells: Spans, comma: bool, fail: Callable[[int], str] | None) -> Array:
     """Short decimals where they lie, and the rest from a copy."""
     values = np.empty(cells.rows)
     if decimals.read(cells.data, cells.edges, cells.step, ord("," if comma else "."), values):

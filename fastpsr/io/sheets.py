@@ -16,8 +16,8 @@ from fastpsr.engine.fields import Field, check_few
 from fastpsr.engine.files import File, Hole
 from fastpsr.engine.spool import Spool
 from fastpsr.io import arrow, numerals
-from fastpsr.io.cells import Cells
 from fastpsr.io.coding import Fingerprinted, TextCoder, Texts
+from fastpsr.io.spans import Spans
 from fastpsr.trials.provenance import Provenance
 
 T = TypeVar("T")
@@ -30,7 +30,7 @@ class Batch(NamedTuple):
     rows: int
     column: Callable[[str], pa.Array]
     locate: Callable[[int], str]
-    raw: Callable[[str], Cells | pa.Array] | None = None  # a column as it lies, if that is cheaper
+    raw: Callable[[str], Spans | pa.Array] | None = None  # a column as it lies, if that is cheaper
 
     def fingerprinted(self, name: str) -> Fingerprinted:
         return Fingerprinted.of((self.raw or self.column)(name))

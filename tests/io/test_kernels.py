@@ -8,13 +8,13 @@ import pytest
 
 from fastpsr import InputError
 from fastpsr.io import numerals
-from fastpsr.io.cells import Cells
 from fastpsr.io.coding import Fingerprinted, TextCoder
 from fastpsr.io.formats.text.tokens import Tokens
+from fastpsr.io.spans import Spans
 
 
 def cells(texts):
-    return Cells.of(pa.array(texts, pa.string()))
+    return Spans.of(pa.array(texts, pa.string()))
 
 
 @pytest.mark.parametrize("mark", ".,")

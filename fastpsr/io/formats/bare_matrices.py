@@ -20,7 +20,7 @@ from fastpsr.engine.columns import Computed, Constant, ranges
 from fastpsr.engine.fields import FEW_VALUES, Coder
 from fastpsr.engine.spool import Spool
 from fastpsr.errors import InputError, counted, listed
-from fastpsr.io import arrow, numerals
+from fastpsr.io import numerals
 from fastpsr.io.formats import arrays, numpy_files
 from fastpsr.io.formats.arrays import ArraySheet
 from fastpsr.io.formats.base import Request, Trials, opened
@@ -31,7 +31,7 @@ from fastpsr.io.formats.text.streams import TextStream
 from fastpsr.io.formats.text.tokens import FIELDS, FIRST, LINE, Tokens
 from fastpsr.io.options import vocabulary_of, wants_matrices
 from fastpsr.io.sheets import SAMPLE_ROWS, Sheet, encode
-from fastpsr.kernels import text as kernels
+from fastpsr.io.spans import Spans
 from fastpsr.support.atomic import PathLike
 from fastpsr.trials.labels import Vocabulary, spelling
 
@@ -202,11 +202,9 @@ def _is_list(stream: TextStream, vocabulary: Vocabulary) -> bool:
 
 
 def _texts(tokens: Tokens, fields: Array) -> pa.Array:
-    rows = np.zeros((len(fields), tokens.rows.shape[1]), np.int32)
-    rows[:, FIRST] = fields
-    data, ends = np.empty(len(tokens.data) + 8, np.uint8), np.empty(len(rows) + 1, np.int32)
-    kernels.gather(tokens.data, tokens.spans, rows, 0, data, ends)
-    return pc.replace_substring(arrow.from_bytes(data[: ends[-1]], ends), '""', '"')
+    edges = tokens.spans[: fields[-1] + 1].reshape(-1)
+    texts = Spans(tokens.data, edges, 2, len(edges) // 2).texts(fields)
+    return pc.replace_substring(texts, '""', '"')
 
 
 def rewrite_bare_matrix(trials: Trials, path: PathLike) -> None:

@@ -12,13 +12,13 @@ import pyarrow.compute as pc
 from fastpsr._types import Array
 from fastpsr.errors import InputError, counted, listed
 from fastpsr.io import numerals
-from fastpsr.io.cells import Cells
 from fastpsr.io.formats.base import Request
 from fastpsr.io.formats.text.dialects import is_value, sniff
 from fastpsr.io.formats.text.streams import Piece, TextStream
 from fastpsr.io.formats.text.tokens import FIELDS, FILLED, FIRST, LINE, Tokens
 from fastpsr.io.options import ReadOptions
 from fastpsr.io.sheets import SAMPLE_ROWS, Batch, Sheet, distinct_names
+from fastpsr.io.spans import Spans
 from fastpsr.kernels.jit import read_only
 
 T = TypeVar("T")
@@ -53,14 +53,14 @@ class Cut(NamedTuple):
     def spans(self, position: int) -> Array:
         return self.tokens.spans.take(self.tokens.rows[:, FIRST] + position, axis=0)
 
-    def cells(self, position: int) -> Cells:
+    def cells(self, position: int) -> Spans:
         """A column's fields, in which any quote is still doubled."""
         data, spans, rows = self.tokens[:3]
         if self.tokens.is_plain:
             spans, step = spans[position:], spans.size // len(rows)
         else:
             spans, step = self.spans(position), 2
-        return Cells(data, read_only(spans.reshape(-1)), step, len(rows))
+        return Spans(data, read_only(spans.reshape(-1)), step, len(rows))
 
 
 class TextSheet(Sheet):
@@ -143,7 +143,7 @@ class TextSheet(Sheet):
     def _batch(self, cut: Cut) -> Batch:
         has_quotes = not cut.tokens.is_plain and b'"' in (data := cut.piece.data) and b'""' in data
 
-        def cells(name: str) -> Cells:
+        def cells(name: str) -> Spans:
             return cut.cells(self.names.index(name))
 
         def column(name: str) -> pa.Array:

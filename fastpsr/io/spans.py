@@ -9,7 +9,7 @@ from fastpsr._types import Array
 from fastpsr.io import arrow
 
 
-class Cells(NamedTuple):
+class Spans(NamedTuple):
     """Cell i is data[edges[i * step] : edges[i * step + 1]], in UTF-8. The edges never fall."""
 
     data: Array
