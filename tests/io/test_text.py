@@ -155,6 +155,19 @@ def test_a_stray_byte_does_not_change_the_encoding_of_the_rows_around_it(newline
     assert cli("info", "s", "--encoding", "latin-1").code == 0
 
 
+@pytest.mark.parametrize(
+    ("content", "encoding"),
+    [
+        ("JOSÉ’S a 1.5\nJosé b 2.5\n", "cp1252"),  # its first line is valid UTF-8
+        ("#" + "x" * 2045 + "😀\nA a 1.5\nB b 2.5\n", "utf-16"),  # a pair across the sample's end
+    ],
+)
+def test_an_encoding_that_its_start_could_hide(content, encoding):
+    Path("s").write_text(content, encoding)
+    fastpsr.apply(fastpsr.AffineModel([0], 0.5), "s", output="out")
+    assert Path("out").read_text(encoding) == re.sub(r"\d\.5", "0.5", content)
+
+
 def test_an_encoding_that_does_not_fit():
     Path("s").write_bytes(sites("josé").encode("utf-16")[:-1])
     with pytest.raises(InputError, match=r"line 243 of s .*--encoding"):

@@ -9,6 +9,7 @@ import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -24,6 +25,7 @@ from fastpsr.support import progress
 PIECE_BYTES = 2 << 20
 LONGEST_LINE = 1 << 20
 
+_SAMPLE_LINES = 100  # one line of Latin-1 can be valid UTF-8 by chance
 _NARROW = ["utf_8", "latin_1"]
 _WIDE = ["utf_16", "utf_32", "utf_16_le", "utf_16_be", "utf_32_le", "utf_32_be"]
 _ENCODING = "--encoding (in Python, load's encoding=)"
@@ -84,7 +86,7 @@ class TextStream:
     """Text that can be read many times. What comes down a pipe is captured first.
 
     A file has one encoding. UTF-16 and UTF-32 show at its start, by their zero bytes. ASCII reads
-    the same in UTF-8 and Latin-1, so the choice between those waits for a line that is not ASCII.
+    the same in UTF-8 and Latin-1, so the choice between those waits for lines that are not ASCII.
     """
 
     def __init__(self, name: str, origin: File | Spool, encoding: str | None) -> None:
@@ -96,7 +98,9 @@ class TextStream:
             if start.startswith(magic):
                 raise InputError(f"{name} is {what}.")
         if not encoding and 0 in start:
-            encoding = _detect(name, start, _WIDE)
+            from charset_normalizer.utils import identify_sig_or_bom
+
+            encoding = identify_sig_or_bom(start)[0] or _detect(name, start, _WIDE)
         self._encoding = _codec(encoding, start) if encoding else None
         mark = "\ufeff".encode(self._encoding or "utf-8", "ignore")
         self.mark = mark if start.startswith(mark) else b""
@@ -175,7 +179,8 @@ class TextStream:
                     read_ahead(raw.fileno(), raw.tell() + 16 * PIECE_BYTES, len(data))
                 progress.report(f"reading {self.name}", raw.tell() / size)
                 if not self._encoding and np.frombuffer(data, np.uint8).max() > 127:
-                    sample = next(line for line in data.splitlines() if not line.isascii())
+                    lines = (line for line in data.splitlines() if not line.isascii())
+                    sample = b"\n".join(islice(lines, _SAMPLE_LINES))
                     self._encoding = _codec(_detect(self.name, sample, _NARROW), data)
                 yield data
 
@@ -214,7 +219,7 @@ def _detect(name: str, sample: bytes, candidates: list[str]) -> str:
     )
     match = next((each for each in matches if each.encoding == "utf_8"), matches.best())
     # Nearly any bytes decode as UTF-16, but then not as lines.
-    if not match or (candidates is _WIDE and not match.bom and not re.search("[\r\n]", str(match))):
+    if not match or (candidates is _WIDE and not re.search("[\r\n]", str(match))):
         raise InputError(
             f"{name} is not text, HDF5, Parquet or a NumPy file, or it is damaged. If it is text, "
             f"name its encoding with {_ENCODING}."
