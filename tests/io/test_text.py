@@ -158,7 +158,10 @@ def test_a_stray_byte_does_not_change_the_encoding_of_the_rows_around_it(newline
 @pytest.mark.parametrize(
     ("content", "encoding"),
     [
-        ("JOSÉ’S a 1.5\nJosé b 2.5\n", "cp1252"),  # its first line is valid UTF-8
+        (
+            "JOSÉ\N{RIGHT SINGLE QUOTATION MARK}S a 1.5\nJosé b 2.5\n",
+            "cp1252",
+        ),  # line 1 is UTF-8 too
         ("#" + "x" * 2045 + "😀\nA a 1.5\nB b 2.5\n", "utf-16"),  # a pair across the sample's end
     ],
 )
