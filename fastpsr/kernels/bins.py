@@ -13,7 +13,7 @@ import numpy as np
 
 from fastpsr._types import Array, Floats, Ints
 from fastpsr.kernels.bits import bits_float, float32_bits, float_bits, prefetch
-from fastpsr.kernels.jit import BARE, STRICT, inline, kernel
+from fastpsr.kernels.jit import BARE, inline, kernel
 
 # The columns of a table of bins. Add 1 to the last two for targets.
 LOW, HIGH, COUNT, WEIGHT = 0, 1, 2, 4
@@ -26,8 +26,15 @@ SMALLEST = 2.0**-20
 _LARGEST = SMALLEST * 2.0**OCTAVES * (1 - 2.0**-24)
 MAGNITUDE = (1 << 63) - 1
 _RANKS, _INSIDE = 127, 128
+Work = tuple[Array, Array, Array]
 _TILE = 1024
 _AHEAD = _TILE  # the next tile comes from memory while this one is looked up
+
+
+def work_rows() -> Work:
+    """Room for the kernels below. One that allocated would have to count references, slowly."""
+    rows = np.empty((3, _TILE + 80), np.uint32)  # 4 KiB apart, they would seem to overlap
+    return rows[0], rows[1], rows[2]
 
 
 @inline()
@@ -72,10 +79,12 @@ def _add_up(tile: Array, weights: Floats, bins: Array, counts: Array, masses: Fl
         masses[bins[i]] += weights[i]
 
 
-@kernel()
-def count_roots(scores: Array, weights: Floats, bits: int, counts: Array, masses: Floats) -> bool:
+@kernel(BARE)
+def count_roots(
+    scores: Array, weights: Floats, bits: int, counts: Array, masses: Floats, work: Work
+) -> bool:
     """Add a block to its class's counts of the root grid, and return whether it has a NaN."""
-    bins, nan = np.empty(_TILE, np.uint32), False
+    bins, nan = work[0], False
     for start in range(0, len(scores), _TILE):
         tile = scores[start : start + _TILE]
         nan |= root_bins(tile, bits, bins)
@@ -83,16 +92,22 @@ def count_roots(scores: Array, weights: Floats, bits: int, counts: Array, masses
     return nan
 
 
-@kernel()
+@kernel(BARE)
 def count_parts(
-    scores: Array, weights: Floats, bits: int, places: Array, counts: Array, masses: Floats
+    scores: Array,
+    weights: Floats,
+    bits: int,
+    places: Array,
+    counts: Array,
+    masses: Floats,
+    work: Work,
 ) -> None:
     """The same for equal parts of root bins: `count_children` without its search or its keys.
 
     `places` has, for each root bin, its first part above four bits that say how many of the
     next PART_BITS bits of a score to ignore.
     """
-    bins = np.empty(_TILE, np.uint32)
+    bins = work[0]
     for start in range(0, len(scores), _TILE):
         tile = scores[start : start + _TILE]
         root_bins(tile, bits + PART_BITS, bins)
@@ -133,12 +148,6 @@ def fill_finder(finder: Finder, places: Array) -> None:
     total = 0
     for root in range(len(first)):
         first[root] = total = total + first[root]
-
-
-@inline(STRICT)
-def _work_rows() -> tuple[Array, Array, Array]:
-    size = _TILE + 80  # rows 4 KiB apart would seem to the processor to overlap
-    return np.empty(size, np.uint32), np.empty(size, np.uint32), np.empty(size, np.uint32)
 
 
 @inline(BARE)
@@ -201,10 +210,10 @@ def _find(tile: Array, finder: Finder, rows: Array, found: Array, places: Array)
     return n
 
 
-@kernel()
-def find(scores: Array, finder: Finder, out: Array) -> int:
+@kernel(BARE)
+def find(scores: Array, finder: Finder, out: Array, work: Work) -> int:
     """List the rows whose scores lie in chosen bins. Return how many."""
-    rows, spare, places = _work_rows()
+    rows, spare, places = work
     n = 0
     for start in range(0, len(scores), _TILE):
         tile = scores[start : start + _TILE]
@@ -217,15 +226,21 @@ def find(scores: Array, finder: Finder, out: Array) -> int:
     return n
 
 
-@kernel()
+@kernel(BARE)
 def count_children(
-    scores: Array, weights: Floats, finder: Finder, parents: Ints, counts: Array, masses: Floats
+    scores: Array,
+    weights: Floats,
+    finder: Finder,
+    parents: Ints,
+    counts: Array,
+    masses: Floats,
+    work: Work,
 ) -> None:
     """Add scores to the parts of chosen bins, and note each bin's least and greatest key.
 
     The parts are equal in the integer key, so that any range of floats divides evenly.
     """
-    rows, found, places = _work_rows()
+    rows, found, places = work
     for start in range(0, len(scores), _TILE):
         tile = scores[start : start + _TILE]
         n = _find(tile, finder, rows, found, places)
@@ -245,10 +260,10 @@ def count_children(
             masses[places[i]] += weights[start + rows[i]]
 
 
-@kernel()
-def add_excesses(scores: Array, weights: Floats, finder: Finder, sums: Floats) -> None:
+@kernel(BARE)
+def add_excesses(scores: Array, weights: Floats, finder: Finder, sums: Floats, work: Work) -> None:
     """Add up how far scores lie above the lower bounds of their chosen bins."""
-    rows, found, places = _work_rows()
+    rows, found, places = work
     for start in range(0, len(scores), _TILE):
         tile = scores[start : start + _TILE]
         for i in range(_find(tile, finder, rows, found, places)):
@@ -256,7 +271,7 @@ def add_excesses(scores: Array, weights: Floats, finder: Finder, sums: Floats) -
             sums[found[i]] += excess * (weights[start + rows[i]] if len(weights) else 1.0)
 
 
-@kernel()
+@kernel(BARE)
 def merge_runs(
     non: Floats, tar: Floats, non_weights: Floats, tar_weights: Floats, ends: Floats, table: Floats
 ) -> int:

@@ -10,7 +10,7 @@ from fastpsr._types import Array, Floats, Ints
 from fastpsr.engine.reductions import Reduction, sum_of
 from fastpsr.engine.tables import Block
 from fastpsr.kernels import bins as kernels
-from fastpsr.kernels.bins import GREATEST, LEAST, OCTAVES, PART_BITS, Finder
+from fastpsr.kernels.bins import GREATEST, LEAST, OCTAVES, PART_BITS, Finder, work_rows
 from fastpsr.kernels.jit import read_only
 from fastpsr.support.threads import allowed_threads
 from fastpsr.trials.converted import UnusableScore
@@ -137,28 +137,30 @@ def _add(
 
 def _add_to_roots(bits: int, block: Block, run: _Counters) -> None:
     counts, masses = run.counts[block.target], run.masses[block.target]
-    if kernels.count_roots(block.flat, block.weights, bits, counts, masses):
+    if kernels.count_roots(block.flat, block.weights, bits, counts, masses, work_rows()):
         raise UnusableScore
 
 
 def _add_to_parts(bits: int, places: Array, block: Block, run: _Counters) -> None:
     counts, masses = run.counts[block.target], run.masses[block.target]
-    kernels.count_parts(block.flat, block.weights, bits, places, counts, masses)
+    kernels.count_parts(block.flat, block.weights, bits, places, counts, masses, work_rows())
 
 
 def _add_to_children(index: Finder, block: Block, run: _Counters) -> None:
     counts, masses = run.counts[block.target], run.masses[block.target]
-    kernels.count_children(block.flat, block.weights, index, run.parents, counts, masses)
+    kernels.count_children(
+        block.flat, block.weights, index, run.parents, counts, masses, work_rows()
+    )
 
 
 def _add_excesses(index: Finder, sums: Floats, block: Block) -> Floats:
-    kernels.add_excesses(block.flat, block.weights, index, sums[int(block.target)])
+    kernels.add_excesses(block.flat, block.weights, index, sums[int(block.target)], work_rows())
     return sums
 
 
 def _pick(index: Finder, block: Block) -> list[Block]:
     rows = np.empty(len(block.scores), np.uint32)
-    picked = block.taken(rows[: kernels.find(block.flat, index, rows)])
+    picked = block.taken(rows[: kernels.find(block.flat, index, rows, work_rows())])
     if not len(picked.weights):  # in order, the later look-ups of their bins stay in the cache
         picked.flat.sort()
     return [picked]
