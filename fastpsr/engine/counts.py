@@ -71,7 +71,7 @@ def _add_values(codes: Column, weights: Column | None, total: Floats, rows: Rows
             raise damaged_codes()
         for code, sums in enumerate(total):
             having = values == code if keep is None else (values == code) & keep
-            n_tar = np.count_nonzero(having & targets)
+            n_tar = 0 if rows.table.is_target is False else np.count_nonzero(having & targets)
             sums += np.count_nonzero(having) - n_tar, n_tar
         return total
     masses = rows.read(weights).astype(float, copy=False) if weights else np.empty(0)

@@ -7,11 +7,12 @@ from fastpsr.kernels.jit import REORDERED, inline, kernel
 
 _TILE = 1024
 _FEW = 16  # up to this many thresholds, comparing every score with each beats a binary search
+_FEW_WEIGHTED = 2
 
 
 def count_errors(scores: Array, weights: Floats, thresholds: Floats, target: bool) -> Floats | None:
     """Rows of the number and the weight of errors at rising thresholds. None if a score is NaN."""
-    if len(thresholds) <= _FEW:
+    if len(thresholds) <= (_FEW_WEIGHTED if len(weights) else _FEW):
         # In the scores' own type, since float32 is compared twice as fast.
         with np.errstate(over="ignore"):
             edges = thresholds.astype(scores.dtype)
