@@ -96,8 +96,9 @@ def look_up(table: Array, codes: Array) -> Array:
         if len(codes) and codes.max() >= len(table):
             raise damaged_codes()
         return table.take(codes, axis=0)
+    table = as_input(table)
     out, bits = np.empty(len(codes), table.dtype), f"u{table.itemsize}"  # one kernel for each size
-    if not kernels.look_up(as_input(table).view(bits), as_input(codes), out.view(bits)):
+    if not kernels.look_up(table.view(bits), as_input(codes), out.view(bits)):
         raise damaged_codes()
     return out
 

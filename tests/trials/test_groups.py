@@ -104,3 +104,19 @@ def test_too_many_values_are_refused(monkeypatch):
     scores = Scores.from_labels(np.arange(300.0), np.arange(300) % 2, conditions={"n": range(300)})
     with pytest.raises(InputError, match="'n' has more than 100 distinct values"):
         fastpsr.evaluate(scores, by="n")
+
+
+def test_large_groups_of_big_endian_values(monkeypatch):
+    monkeypatch.setattr(columns, "BLOCK_VALUES", 66_000)
+    rng = np.random.default_rng(0)
+    labels, group = rng.random(80_000) < 0.5, {"group": rng.integers(4, size=80_000)}
+    llrs, weights = rng.normal(2 * labels - 1, 1.5).round(1), rng.integers(1, 4, 80_000)
+    native, swapped = (
+        Scores.from_labels(
+            llrs.astype(f"{end}f8"), labels, weights.astype(f"{end}i4"), conditions=group
+        )
+        for end in "=>"
+    )
+    model = fastpsr.fit(native, "pav", by="group")
+    assert fastpsr.fit(swapped, "pav", by="group") == model
+    assert fastpsr.evaluate(swapped, model).cllr == fastpsr.evaluate(native, model).cllr
