@@ -4,9 +4,7 @@ Two matrices align by two permutations, one of the rows' ids and one of the colu
 a row for each cell of the first, and its filter leaves out the cells that are no trials.
 """
 
-import os
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -15,17 +13,15 @@ from fastpsr.engine.codes import Along, Coded
 from fastpsr.engine.columns import Column, Computed
 from fastpsr.engine.counts import count_trials
 from fastpsr.engine.fields import Field
-from fastpsr.engine.files import File
 from fastpsr.engine.matrices import Cells, rearranged
 from fastpsr.engine.tables import Origin, Table
-from fastpsr.errors import InputError, counted, listed
+from fastpsr.errors import InputError, listed
 from fastpsr.io.formats.matrices import MatrixSheet
-from fastpsr.io.formats.text.streams import TextStream
 from fastpsr.io.options import ReadOptions
 from fastpsr.io.parts import Part
 from fastpsr.io.roles import Assignment
+from fastpsr.io.speaker_lists import listed_speakers
 from fastpsr.trials.matrices import IDS, along, named_mask
-from fastpsr.trials.speakers import SIDES
 
 
 def can_align_in_place(assignments: list[Assignment]) -> bool:
@@ -51,7 +47,7 @@ def matrix_parts(assignments: list[Assignment], options: ReadOptions) -> list[Pa
             "sort those alike."
         )
     fields = {name: along(ids[axis], shape, axis) for axis, name in enumerate(IDS)}
-    fields |= _speakers(ids if named else None, shape, options)
+    fields |= listed_speakers([sheet.ids for sheet in named], shape, options)
     trials = own and Cells(own)
     parts = [
         _part(each, sheet, base, trials) for each, sheet in zip(assignments, sheets, strict=True)
@@ -62,6 +58,11 @@ def matrix_parts(assignments: list[Assignment], options: ReadOptions) -> list[Pa
             raise InputError(
                 f"--mask {name} is for one set against itself, and {named[0].name} has other ids, "
                 "or another order, along its rows than along its columns. Sort them alike."
+            )
+        if name == "upper" and any(sheet.ids != ids for sheet in named):
+            raise InputError(
+                "--mask upper means other trials in each matrix, as their ids differ in order. "
+                "Sort them alike, or mark the trials in the key and leave out --mask."
             )
         trials = Computed(np.logical_and, (trials, mask)) if trials else mask
     parts[0] = parts[0]._replace(fields=fields | parts[0].fields, present=trials)
@@ -142,61 +143,3 @@ def _count(mask: Column | None, shape: tuple[int, int]) -> int:
     if mask is None:
         return shape[0] * shape[1]
     return sum(count_trials([Table(Origin("a mask"), mask, False, keep=mask)]))
-
-
-def _speakers(
-    ids: list[list[str]] | None, shape: tuple[int, int], options: ReadOptions
-) -> dict[str, Field]:
-    """The fields of the speakers that two files list, for the rows and for the columns."""
-    files = [options.get("row_speakers"), options.get("column_speakers")]
-    if options.get("mask") is not None:  # one set, so one list will do
-        files = [files[0] or files[1], files[1] or files[0]]
-    if not any(files):
-        return {}
-    if not all(files):
-        raise InputError(
-            "give --row-speakers and --column-speakers together or, for one set against itself, "
-            "one of them with --mask upper."
-        )
-    return {
-        side: along(
-            _read_speakers(files[axis], ids[axis] if ids else None, shape, axis, options),
-            shape,
-            axis,
-        )
-        for axis, side in enumerate(SIDES)
-    }
-
-
-def _read_speakers(
-    path: Any, ids: list[str] | None, shape: tuple[int, int], axis: int, options: ReadOptions
-) -> list[str]:
-    """Each line is a speaker, or as in Kaldi's utt2spk an id and its speaker."""
-    stream = TextStream(os.fspath(path), File.at(path), options.get("encoding"))
-    lines = [line.split() for piece in stream.pieces() for line in piece.data.decode().splitlines()]
-    lines = [line for line in lines if line]
-    if {len(line) for line in lines} not in ({1}, {2}) or any("," in line[0] for line in lines):
-        raise InputError(
-            f"each line of {path} must be a speaker, or an id and its speaker with blanks between."
-        )
-    if ids is None or len(lines[0]) == 1:
-        if len(lines) != shape[axis]:
-            raise InputError(
-                f"{path} has {counted(len(lines), 'line')} and the matrix has "
-                f"{counted(shape[axis], ('row', 'column')[axis])}. Give a line for each, in order."
-            )
-        if len(lines[0]) == 2 and len({name for name, _ in lines}) < len(lines):
-            raise InputError(
-                f"{path} has two words in each line, and the first is no id, as it repeats. Put "
-                "the id first, or write each speaker as one word."
-            )
-        return [line[-1] for line in lines]
-    speakers: dict[str, str] = {}
-    for name, speaker in lines:
-        if speakers.setdefault(name, speaker) != speaker:
-            raise InputError(f"{path} gives {listed([name])} two speakers. Remove one.")
-    if absent := [name for name in ids if name not in speakers]:
-        raise InputError(
-            f"{path} has no line for {counted(len(absent), 'id')}: {listed(absent, 3)}. Add them."
-        )
-    return [speakers[name] for name in ids]

@@ -262,3 +262,14 @@ def test_a_bad_text_matrix_is_named(content, message):
     Path("k").write_text(",x,y\na,1,0\nb,0,1\n")
     with pytest.raises(InputError, match=message):
         load("s", key="k", matrix=True)
+
+
+def test_nothing_goes_by_position_where_the_orders_differ(square):
+    speakers, matrix, ids = square
+    pd.DataFrame(matrix, ids, ids).to_csv("s")
+    pd.DataFrame(1 * (speakers[:, None] == speakers), ids, ids).iloc[::-1, ::-1].to_csv("k")
+    np.savetxt("who", speakers, "s%d")
+    with pytest.raises(InputError, match="--mask upper means other trials"):
+        load("s", key="k", mask="upper")
+    with pytest.raises(InputError, match="who has no ids"):
+        load("s", key="k", row_speakers="who", column_speakers="who")
