@@ -11,8 +11,10 @@ from fastpsr.engine.executor import Executor
 from fastpsr.engine.reductions import Reduction, sum_of
 from fastpsr.engine.tables import Rows, Source, Table
 from fastpsr.kernels.codes import count_codes
+from fastpsr.support.threads import allowed_threads
 
 _EXAMPLES = 3
+_BYTES_AT_ONCE = 48 << 20  # of running totals
 _FEW_VALUES = 8  # up to this many, comparing every code with each value is quickest
 
 
@@ -30,7 +32,9 @@ def count_values(table: Table, coded: Coded, *, weighted: bool = False) -> Float
     """For each value, the number or weight of the (non-targets, targets) that count and have it."""
     add = partial(_add_values, coded.codes, table.weights if weighted else None)
     start = partial(np.zeros, (len(coded.values), 2))
-    return Executor().reduce_rows([table], Reduction[Rows, Floats](add, start, span=8))
+    at_once = min(max(_BYTES_AT_ONCE // (16 * len(coded.values) + 1), 2), 2 * allowed_threads())
+    reduction = Reduction[Rows, Floats](add, start, span=8, at_once=at_once)
+    return Executor().reduce_rows([table], reduction)
 
 
 def find_marked(table: Table, mask: Column) -> tuple[int, list[int]]:
