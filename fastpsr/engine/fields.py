@@ -98,7 +98,10 @@ def in_one_coding(codings: Sequence[Coded]) -> tuple[list[Column], list[str]]:
     if all(coded.values == values for coded in codings):
         return [coded.codes for coded in codings], values
     place, narrow = {value: i for i, value in enumerate(values)}, code_type(len(values))
-    return [c.lookup(np.array([place[v] for v in c.values], narrow)) for c in codings], values
+    # A table with no value has no trial that counts, but its rows are still read.
+    return [
+        c.lookup(np.array([place[v] for v in c.values] or [0], narrow)) for c in codings
+    ], values
 
 
 def find_name(names: Iterable[str], wanted: str) -> str | None:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
+from itertools import compress
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,7 +13,7 @@ import pyarrow as pa
 from fastpsr._types import Array
 from fastpsr.engine.codes import Coded, code_type, damaged_codes
 from fastpsr.engine.columns import Column, Computed, as_floats, ranges, width
-from fastpsr.engine.counts import count_trials
+from fastpsr.engine.counts import count_trials, count_values
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.fields import (
     FEW_VALUES,
@@ -296,7 +297,16 @@ def _coded(source: Source, name: str) -> tuple[list[Column], list[str]] | None:
         if not all(field.texts or field.is_measure() for field in fields):
             raise
         return None
-    return in_one_coding(codings)
+    return in_one_coding(list(map(_only_used, source, codings)))
+
+
+def _only_used(table: Table, coded: Coded) -> Coded:
+    """A store that is shared must not give away the ids of the trials that were left out."""
+    used = count_values(table, coded).any(axis=1)
+    if used.all():
+        return coded
+    places = (np.cumsum(used) - 1).clip(0).astype(code_type(len(used)))
+    return Coded(coded.lookup(places), list(compress(coded.values, used)))
 
 
 def _most_values(field: Field, rows: int) -> int:
