@@ -52,7 +52,7 @@ def assemble(
         parts = [_list_part(each) for each in _align(assignments, needs_ids=needs_ids)]
     base = parts[0]
     sheet = base.assignment.sheet
-    table = with_conditions(_table(parts), base.assignment, options, labelled=labelled, whole=whole)
+    table = with_conditions(_table(parts), parts, options, labelled=labelled, whole=whole)
     for part in parts[1:]:
         table = _without_missing(table, base, part, options)
         if part.extra and part.scores:

@@ -1,19 +1,23 @@
 """What the options add to a table that has been read, and which of its trials they keep."""
 
+from fastpsr._types import Mask
+from fastpsr.engine.columns import Computed
 from fastpsr.engine.fields import find_name
 from fastpsr.engine.tables import Table
 from fastpsr.errors import InputError, listed
 from fastpsr.io.meta_join import SPEAKER, MetaJoin
 from fastpsr.io.options import ReadOptions, names_in
+from fastpsr.io.parts import Part
 from fastpsr.io.roles import Assignment
 from fastpsr.io.sheets import encode
 from fastpsr.trials import conditions, filters, speakers
 
 
 def with_conditions(
-    table: Table, base: Assignment, options: ReadOptions, *, labelled: bool, whole: bool
+    table: Table, parts: list[Part], options: ReadOptions, *, labelled: bool, whole: bool
 ) -> Table:
     """A shard is not `whole`: it need not have every value that `where` asks for."""
+    base = parts[0].assignment
     meta: MetaJoin = options.get("meta") or MetaJoin()
     columns = [_title(base, table, name) for name in names_in(options.get("speakers"))]
     pattern = options.get("speaker_pattern")
@@ -35,13 +39,20 @@ def with_conditions(
     if whole:
         filters.check_values([table], clauses)
     for clause in clauses:
-        passed = clause.passed(table)
-        table = table.filtered(
-            passed if table.field(clause.name) in own else meta.or_faulty(passed)
-        )
+        passed, field = clause.passed(table), table.field(clause.name)
+        for part in parts[
+            1:
+        ]:  # a trial that a file lacks has no value there, and is reported later
+            if part.present and field in part.fields.values():
+                passed = Computed(_or_absent, (passed, part.present))
+        table = table.filtered(passed if field in own else meta.or_faulty(passed))
     if labelled:
         _check_subset(table, base, clauses)
     return table
+
+
+def _or_absent(passed: Mask, present: Mask) -> Mask:
+    return passed | ~present
 
 
 def _title(base: Assignment, table: Table, name: str) -> str:
