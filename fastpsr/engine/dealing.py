@@ -8,6 +8,7 @@ Trials keep their order within a group.
 The scores, labels and weights are dealt at once. Any other column is dealt when it is first read.
 """
 
+import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache, partial
@@ -50,9 +51,10 @@ class Dealt:
             wanted.append(groups)
         self._spools = self._deal(*wanted)
         self._is_weighted = bool(weights)
-        self._field = cache(self._dealt_field)
-        self._sorted = lru_cache(_PILES_IN_MEMORY)(self._sorted_pile)
-        self._order = lru_cache(2)(self._order_in_pile)
+        me = weakref.proxy(self)  # or these would keep the scratch files until garbage is collected
+        self._field = cache(partial(Dealt._dealt_field, me))
+        self._sorted = lru_cache(_PILES_IN_MEMORY)(partial(Dealt._sorted_pile, me))
+        self._order = lru_cache(2)(partial(Dealt._order_in_pile, me))
 
     def table(self, group: int) -> Table:
         """One group's trials, with all that the source knows of them."""

@@ -165,7 +165,7 @@ def _found(rows: Array) -> Mask:
     return np.asarray(rows >= 0)
 
 
-class _Dealt(NamedTuple):
+class _Buckets(NamedTuple):
     """Records on disk, batch after batch, with each batch in order of bucket."""
 
     records: Spool
@@ -196,7 +196,7 @@ def _batches(prints: Column) -> list[tuple[int, int]]:
     return [(start, min(start + step, rows)) for start in range(0, rows, step)]
 
 
-def _deal(prints: Column, carried: Column | None, buckets: int, executor: Executor) -> _Dealt:
+def _deal(prints: Column, carried: Column | None, buckets: int, executor: Executor) -> _Buckets:
     def deal(edges: tuple[int, int]) -> tuple[Ints, Ints]:
         keys = read_only(prints.read(*edges).view(np.int64))
         values = carried.read(*edges).reshape(len(keys), -1) if carried else keys[:, :0]
@@ -212,7 +212,7 @@ def _deal(prints: Column, carried: Column | None, buckets: int, executor: Execut
         spool.append(records)
         counts.append(count)
     sizes = np.array(counts)
-    return _Dealt(spool, sizes, _starts(sizes))
+    return _Buckets(spool, sizes, _starts(sizes))
 
 
 def _gather(
