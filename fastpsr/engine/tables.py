@@ -153,14 +153,13 @@ class Table:
         """Only the trials for which `keep` is true."""
         if keep is None:
             return self
-        return replace(
-            self, keep=Computed(np.logical_and, (self.keep, keep)) if self.keep else keep
-        )
+        keep = Computed(np.logical_and, (self.keep, keep)) if self.keep else keep
+        return replace(self, keep=keep, _counted=[])
 
     def weighted(self, factors: Column) -> Self:
         """The same trials with their weights multiplied."""
         weights = Computed(_product, (self.weights, factors)) if self.weights else factors
-        return replace(self, weights=weights)
+        return replace(self, weights=weights, _counted=[])
 
     def kept(self, start: int, stop: int) -> Mask | None:
         """Which of those rows count; None when all do."""

@@ -120,3 +120,14 @@ def test_large_groups_of_big_endian_values(monkeypatch):
     model = fastpsr.fit(native, "pav", by="group")
     assert fastpsr.fit(swapped, "pav", by="group") == model
     assert fastpsr.evaluate(swapped, model).cllr == fastpsr.evaluate(native, model).cllr
+
+
+def test_counts_that_are_remembered_follow_the_filters_and_weights():
+    named = {"odd": np.arange(12) % 2, "weight": np.arange(12) // 4}
+    scores = Scores.from_labels(np.arange(12.0), np.arange(12) % 3 == 0, conditions=named)
+    odd, weighted = scores.where(odd=1), scores.weight_by("weight")
+    found = [
+        count_trials(each._source) for each in (scores, odd, weighted, odd.weight_by("weight"))
+    ]
+    assert found == [(8, 4), (4, 2), (6, 2), (3, 1)]
+    assert odd.arrays()[0].tolist() == [1, 3, 5, 7, 9, 11]
