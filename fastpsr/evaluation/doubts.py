@@ -19,7 +19,7 @@ def _signs(llrs: Llrs, ranking: Ranking) -> list[str]:
         if llrs.meaning.reverse:
             way = "Check the labels, and whether --reverse is right"
         elif llrs.model:
-            way = "Check the labels, and that the model is for these scores"
+            way = "Check the labels, and that the model is for these scores or needs --reverse"
         else:
             way = f"If lower scores mean target, use {option('reverse')}"
         return [f"targets score lower than non-targets (AUC {auc:.3f}). {way}."]

@@ -15,7 +15,7 @@ from fastpsr.io import names, numerals
 from fastpsr.io.formats.base import Request
 from fastpsr.io.formats.frames import is_parquet
 from fastpsr.io.formats.registry import open_sheets
-from fastpsr.io.formats.text.dialects import Dialect, _cells
+from fastpsr.io.formats.text.dialects import Dialect, cells_of
 from fastpsr.io.formats.text.sheet import TextSheet
 from fastpsr.io.formats.text.streams import Piece, TextStream
 from fastpsr.io.options import ReadOptions, inputs_in
@@ -193,7 +193,7 @@ def _lines(piece: Piece) -> Iterator[tuple[int, bytes]]:
 def _dialect(name: str, lines: dict[int, bytes], named: bool) -> Dialect:
     """The delimiter is the one under which the most lines have one width."""
     marks = ("\t", ";", ",", "|", "")
-    cut = {mark: {n: _cells(line, mark) for n, line in lines.items()} for mark in marks}
+    cut = {mark: {n: cells_of(line, mark) for n, line in lines.items()} for mark in marks}
 
     def regularity(mark: str) -> tuple[int, bool]:
         rows = cut[mark].values()

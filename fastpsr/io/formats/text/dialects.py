@@ -50,7 +50,7 @@ def sniff(name: str, text: bytes, first_line: int, decimal: str | None, alone: b
     if not lines:
         raise InputError(f"{name} holds no trials.")
     delimiter = _delimiter(name, list(lines.values()), decimal, alone)
-    rows = {number: _cells(line, delimiter) for number, line in lines.items()}
+    rows = {number: cells_of(line, delimiter) for number, line in lines.items()}
     width = _width(list(rows.values()))
     if width > MOST_COLUMNS:
         raise InputError(
@@ -71,7 +71,7 @@ def sniff(name: str, text: bytes, first_line: int, decimal: str | None, alone: b
         if not any(map(names.is_known, header)):
             notes.append(f"line {header_line} of {name} was taken as a header: {listed(header)}.")
     elif last := max((number for number in comments if number < start), default=0):
-        cells = _cells(comments[last], delimiter)  # as numpy.savetxt writes a header
+        cells = cells_of(comments[last], delimiter)  # as numpy.savetxt writes a header
         if len(cells) == width and all(map(names.is_known, cells)):
             header = cells
             header_line = last
@@ -82,12 +82,12 @@ def sniff(name: str, text: bytes, first_line: int, decimal: str | None, alone: b
         if len(header) == width - 1:  # R leaves out the name of its row names
             header = ["", *header]
         header = [header[0].lstrip("#"), *header[1:]][:width]
-        if not delimiter and all(_cells(lines[n], "\t") == rows[n] for n in rows if n >= start):
+        if not delimiter and all(cells_of(lines[n], "\t") == rows[n] for n in rows if n >= start):
             delimiter = "\t" if width > 1 else ""  # so that later values may hold blanks
     return Dialect(delimiter, width, header, header_line, start, notes)
 
 
-def _cells(line: bytes, delimiter: str) -> list[str]:
+def cells_of(line: bytes, delimiter: str) -> list[str]:
     tokens = Tokens.of(line + b"\n", delimiter)
     return tokens.cells(0) if len(tokens.rows) else []
 
@@ -109,7 +109,7 @@ def _fits(row: list[str], width: int) -> bool:
 
 def _regularity(lines: list[bytes], delimiter: str) -> tuple[int, int]:
     """How many lines are rows of the usual width, and that width; zeros for a poor delimiter."""
-    rows = [_cells(line, delimiter) for line in lines]
+    rows = [cells_of(line, delimiter) for line in lines]
     body = [row for row in rows if any(map(is_value, row))]
     if not body:
         return 0, 0
@@ -134,16 +134,16 @@ def _delimiter(name: str, lines: list[bytes], decimal: str | None, alone: bool) 
         return ","
     found = {mark: _regularity(lines, mark) for mark in ("", "\t", ";", ",", "|")}
     if not any(count for count, _ in found.values()):  # perhaps a key of conditions alone
-        widths = {mark: {len(_cells(line, mark)) for line in lines} for mark in "\t;,|"}
+        widths = {mark: {len(cells_of(line, mark)) for line in lines} for mark in "\t;,|"}
         return next((mark for mark, seen in widths.items() if len(seen) == 1 < min(seen)), "")
-    by_blanks = [cell for line in lines[-3:] for cell in _cells(line, "")]
+    by_blanks = [cell for line in lines[-3:] for cell in cells_of(line, "")]
     for mark in ";,|":
         if found[mark][0] and any(mark in (cell[:1], cell[-1:]) for cell in by_blanks):
             return mark  # with blanks beside it
     if found["\t"][0] >= found[""][0] and any(
         names.is_known(cell)
         for line in lines[:_MOST_ABOVE]
-        if len(row := _cells(line, "\t")) == found["\t"][1]
+        if len(row := cells_of(line, "\t")) == found["\t"][1]
         for cell in row
         if not is_value(cell)
     ):
