@@ -302,7 +302,7 @@ def _coded(source: Source, name: str) -> tuple[list[Column], list[str]] | None:
 
 def _only_used(table: Table, coded: Coded) -> Coded:
     """A store that is shared must not give away the ids of the trials that were left out."""
-    used = count_values(table, coded).any(axis=1)
+    used = count_values(table, coded).sum(axis=1) > 0
     if used.all():
         return coded
     places = (np.cumsum(used) - 1).clip(0).astype(code_type(len(used)))
