@@ -18,12 +18,15 @@ from fastpsr.io.conditions import with_conditions
 from fastpsr.io.formats.matrices import MatrixSheet
 from fastpsr.io.joins import Repeats, check_distinct, in_same_order
 from fastpsr.io.matrix_alignment import can_align_in_place, matrix_parts
-from fastpsr.io.options import ReadOptions, needs_cells, vocabulary_of
+from fastpsr.io.options import ReadOptions, vocabulary_of
 from fastpsr.io.parts import Part
 from fastpsr.io.roles import Assignment, holds_row_numbers
 from fastpsr.io.sheets import Sheet
+from fastpsr.io.speaker_lists import lend_ids, read_lists, with_speakers
 from fastpsr.trials.matrices import same_speaker, self_trials_note, with_labels
 from fastpsr.trials.speakers import SIDES, narrowed
+
+_TRANSPOSED = "Its rows must be the models, and one with no ids takes them from --row-speakers"
 
 
 class Assembly(NamedTuple):
@@ -39,27 +42,30 @@ def assemble(
     assignments: list[Assignment], options: ReadOptions, labelled: bool, *, whole: bool
 ) -> Assembly:
     """The sheets' table, in the first one's order. A shard is not `whole`."""
-    if can_align_in_place(assignments):
-        parts = matrix_parts(assignments, options)
-    elif needs_cells(options) or _is_labelled_by_speakers(assignments[0]):
-        raise InputError(
-            "a mask, or the speakers of a matrix, need each input and the key to be a matrix with "
-            "no id twice along a side. Mend that, or leave those options out."
-        )
-    else:
-        meta = options.get("meta")
-        needs_ids = options.get("speaker_pattern") is not None or bool(meta and meta.attributes)
-        parts = [_list_part(each) for each in _align(assignments, needs_ids=needs_ids)]
+    matrices = [each.sheet for each in assignments if isinstance(each.sheet, MatrixSheet)]
+    lists = read_lists(options)
+    for matrix in matrices:
+        lend_ids(lists, matrix)
+    parts = _parts(assignments, options)
     base = parts[0]
     sheet = base.assignment.sheet
-    table = with_conditions(_table(parts), parts, options, labelled=labelled, whole=whole)
+    table = _table(parts)
+    if lists:
+        if not matrices or len(table.ids) != 2:
+            raise InputError(
+                "--row-speakers is for a matrix, and a key with two ids for each trial. For a list "
+                "of trials, use --meta speaker=FILE."
+            )
+        table = with_speakers(table, lists, [m for m in matrices if m.matrices.ids] or matrices)
+    table = with_conditions(table, parts, options, labelled=labelled, whole=whole)
     for part in parts[1:]:
         table = _without_missing(table, base, part, options)
         if part.extra and part.scores:
             _note_extra(part.extra, part.assignment, base.assignment)
     table = narrowed(table)
     if _is_labelled_by_speakers(base.assignment) and isinstance(base.scores, Cells):
-        sheet.notes += self_trials_note(base.scores.matrix, table)
+        ids = matrices[0].matrices.ids
+        sheet.notes += self_trials_note(base.scores.matrix, table, bool(ids and ids[0] == ids[1]))
 
     keys = [part for part in parts if part.labels]
     has_labels = sheet.is_target is not None
@@ -79,6 +85,19 @@ def assemble(
     if len(parts) > 1:
         line += "; paired by row" if by_row else "; joined by id"
     return Assembly(table, line, has_labels, by_row)
+
+
+def _parts(assignments: list[Assignment], options: ReadOptions) -> list[Part]:
+    if can_align_in_place(assignments):
+        return matrix_parts(assignments, options)
+    if options.get("mask") is not None or _is_labelled_by_speakers(assignments[0]):
+        raise InputError(
+            "--mask, and labels that follow from speakers, need each input and any key to be a "
+            "matrix with no id twice along a side. A key that lists the trials needs neither."
+        )
+    meta = options.get("meta")
+    needs_ids = options.get("speaker_pattern") is not None or bool(meta and meta.attributes)
+    return [_list_part(each) for each in _align(assignments, needs_ids=needs_ids)]
 
 
 def _align(assignments: list[Assignment], *, needs_ids: bool) -> list[Aligned]:
@@ -232,7 +251,8 @@ def _without_missing(table: Table, first: Part, part: Part, options: ReadOptions
         if not options.get("allow_missing"):
             way = f"To go on without them, use {option('allow_missing')}"
             if count == first.trials:
-                way = f"No id matches: the scores have {part.examples([0])}. {SHARDS}"
+                hint = _TRANSPOSED if isinstance(other.sheet, MatrixSheet) else SHARDS
+                way = f"No id matches: the scores have {part.examples([0])}. {hint}"
             raise InputError(f"found {fault}: {first.examples(rows)}. {way}.")
         base.sheet.notes.append(f"left out {fault}.")
     return table.filtered(present)

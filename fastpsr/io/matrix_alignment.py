@@ -20,8 +20,7 @@ from fastpsr.io.formats.matrices import MatrixSheet
 from fastpsr.io.options import ReadOptions
 from fastpsr.io.parts import Part
 from fastpsr.io.roles import Assignment
-from fastpsr.io.speaker_lists import listed_speakers
-from fastpsr.trials.matrices import IDS, along, named_mask
+from fastpsr.trials.matrices import IDS, along, check_one_set, named_mask
 
 
 def can_align_in_place(assignments: list[Assignment]) -> bool:
@@ -47,18 +46,13 @@ def matrix_parts(assignments: list[Assignment], options: ReadOptions) -> list[Pa
             "sort those alike."
         )
     fields = {name: along(ids[axis], shape, axis) for axis, name in enumerate(IDS)}
-    fields |= listed_speakers([sheet.ids for sheet in named], shape, options)
     trials = own and Cells(own)
     parts = [
         _part(each, sheet, base, trials) for each, sheet in zip(assignments, sheets, strict=True)
     ]
     if (name := options.get("mask")) is not None:
         mask = named_mask(name, shape)
-        if named and ids[0] != ids[1]:
-            raise InputError(
-                f"--mask {name} is for one set against itself, and {named[0].name} has other ids, "
-                "or another order, along its rows than along its columns. Sort them alike."
-            )
+        check_one_set(name, "ids", *ids)
         if name == "upper" and any(sheet.ids != ids for sheet in named):
             raise InputError(
                 "--mask upper means other trials in each matrix, as their ids differ in order. "

@@ -51,12 +51,8 @@ def check_options(options: ReadOptions) -> None:
 
 def wants_matrices(options: ReadOptions) -> bool:
     """Each option that only a matrix can take says that the inputs are matrices."""
-    return bool(options.get("matrix")) or needs_cells(options)
-
-
-def needs_cells(options: ReadOptions) -> bool:
-    """Whether an option speaks of a matrix's rows and columns, which a list does not have."""
-    return options.get("mask") is not None or _lists_speakers(options)
+    has_mask = options.get("mask") is not None
+    return bool(options.get("matrix")) or has_mask or _lists_speakers(options)
 
 
 def names_speakers(options: ReadOptions) -> bool:

@@ -1,50 +1,106 @@
-"""The files that name the speakers along the sides of a matrix."""
+"""The files that name the speakers, and perhaps the ids, along the sides of a matrix."""
 
 import os
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
+from fastpsr.engine.codes import Coded
 from fastpsr.engine.fields import Field
 from fastpsr.engine.files import File
+from fastpsr.engine.tables import Table
 from fastpsr.errors import InputError, counted, listed
+from fastpsr.io.formats.matrices import MatrixSheet
 from fastpsr.io.formats.text.streams import TextStream
 from fastpsr.io.options import ReadOptions
-from fastpsr.trials.matrices import along
+from fastpsr.trials.matrices import check_one_set
 from fastpsr.trials.speakers import SIDES
 
-Ids = list[list[str]]  # of the rows, and of the columns
+
+class SpeakerList(NamedTuple):
+    """Each line is a speaker or, as in Kaldi's utt2spk, an id and its speaker."""
+
+    name: str
+    axis: int  # 0 for the rows
+    ids: list[str] | None
+    speakers: list[str]
+
+    def of(self, sheets: list[MatrixSheet]) -> list[str]:
+        """The speakers along the first sheet's side. The others hold the same trials."""
+        wanted = sheets[0].ids[self.axis]
+        if self.ids is None:
+            if any(sheet.ids[self.axis] != wanted for sheet in sheets):
+                raise InputError(
+                    f"{self.name} has no ids, and the matrices differ in the order of theirs. Put "
+                    "the id before the speaker in each line."
+                )
+            self.check_length(sheets[0])
+            return self.speakers
+        known: dict[str, str] = {}
+        for id_, speaker in zip(self.ids, self.speakers, strict=True):
+            if known.setdefault(id_, speaker) != speaker:
+                raise InputError(f"{self.name} gives {listed([id_])} two speakers. Remove one.")
+        if absent := [id_ for id_ in wanted if id_ not in known]:
+            raise InputError(
+                f"{self.name} has no line for {counted(len(absent), 'id')} of {sheets[0].name}: "
+                f"{listed(absent, 3)}. Add them or, to go by position, list only the speakers."
+            )
+        return [known[id_] for id_ in wanted]
+
+    def check_length(self, sheet: MatrixSheet) -> None:
+        if len(self.speakers) != (size := sheet.matrices.shape[self.axis]):
+            raise InputError(
+                f"{self.name} has {counted(len(self.speakers), 'line')} and the matrix has "
+                f"{counted(size, ('row', 'column')[self.axis])}. Give a line for each, in order."
+            )
 
 
-def listed_speakers(
-    orders: list[Ids], shape: tuple[int, int], options: ReadOptions
-) -> dict[str, Field]:
-    """The fields of the speakers that two files list, for the rows and for the columns.
-
-    `orders` has the ids of each matrix that has any. The fields are in the first one's order.
-    """
+def read_lists(options: ReadOptions) -> list[SpeakerList]:
+    """Those of the rows and of the columns, or none."""
     files = [options.get("row_speakers"), options.get("column_speakers")]
     if options.get("mask") is not None:  # one set, so one list will do
         files = [files[0] or files[1], files[1] or files[0]]
-    if not any(files):
-        return {}
-    if not all(files):
+    if any(files) and not all(files):
         raise InputError(
             "give --row-speakers and --column-speakers together or, for one set against itself, "
             "one of them with --mask upper."
         )
-    return {
-        side: along(
-            _read_speakers(files[axis], [ids[axis] for ids in orders], shape, axis, options),
-            shape,
-            axis,
-        )
-        for axis, side in enumerate(SIDES)
-    }
+    lists = [_read(path, axis, options) for axis, path in enumerate(files) if path]
+    if lists and (mask := options.get("mask")):
+        check_one_set(mask, "speakers", lists[0].speakers, lists[1].speakers)
+    return lists
 
 
-def _read_speakers(
-    path: Any, orders: list[list[str]], shape: tuple[int, int], axis: int, options: ReadOptions
-) -> list[str]:
-    """Each line is a speaker, or as in Kaldi's utt2spk an id and its speaker."""
+def lend_ids(lists: list[SpeakerList], sheet: MatrixSheet) -> None:
+    """Scores with no ids of their own take those of the lists, which must then be in order."""
+    if sheet.matrices.ids or not sheet.matrices.scores or not any(each.ids for each in lists):
+        return
+    for each in lists:
+        if each.ids and len(set(each.ids)) < len(each.ids):
+            raise InputError(
+                f"{each.name} has two words in each line, and the first is no id, as it repeats. "
+                "Put the id first, or write each speaker as one word."
+            )
+        each.check_length(sheet)
+    ids = [each.ids or numbers for each, numbers in zip(lists, sheet.ids, strict=True)]
+    sheet.matrices = replace(sheet.matrices, ids=ids)
+
+
+def with_speakers(table: Table, lists: list[SpeakerList], sheets: list[MatrixSheet]) -> Table:
+    """A table whose two ids are those of the sheets, with the speaker of each."""
+
+    def field(each: SpeakerList) -> Field:
+        known = dict(zip(sheets[0].ids[each.axis], each.of(sheets), strict=True))
+
+        def coded(_: int) -> Coded:
+            ids = table.fields[table.ids[each.axis]].coded
+            return ids.recoded(known.get(id_, "") for id_ in ids.values)
+
+        return Field(coded)
+
+    return replace(table, fields={**table.fields, **{SIDES[e.axis]: field(e) for e in lists}})
+
+
+def _read(path: Any, axis: int, options: ReadOptions) -> SpeakerList:
     stream = TextStream(os.fspath(path), File.at(path), options.get("encoding"))
     lines = [line.split() for piece in stream.pieces() for line in piece.data.decode().splitlines()]
     lines = [line for line in lines if line]
@@ -52,29 +108,5 @@ def _read_speakers(
         raise InputError(
             f"each line of {path} must be a speaker, or an id and its speaker with blanks between."
         )
-    if not orders or len(lines[0]) == 1:
-        if any(ids != orders[0] for ids in orders):
-            raise InputError(
-                f"{path} has no ids, and the matrices differ in the order of theirs. Put the id "
-                "before the speaker in each line."
-            )
-        if len(lines) != shape[axis]:
-            raise InputError(
-                f"{path} has {counted(len(lines), 'line')} and the matrix has "
-                f"{counted(shape[axis], ('row', 'column')[axis])}. Give a line for each, in order."
-            )
-        if len(lines[0]) == 2 and len({name for name, _ in lines}) < len(lines):
-            raise InputError(
-                f"{path} has two words in each line, and the first is no id, as it repeats. Put "
-                "the id first, or write each speaker as one word."
-            )
-        return [line[-1] for line in lines]
-    ids, speakers = orders[0], dict[str, str]()
-    for name, speaker in lines:
-        if speakers.setdefault(name, speaker) != speaker:
-            raise InputError(f"{path} gives {listed([name])} two speakers. Remove one.")
-    if absent := [name for name in ids if name not in speakers]:
-        raise InputError(
-            f"{path} has no line for {counted(len(absent), 'id')}: {listed(absent, 3)}. Add them."
-        )
-    return [speakers[name] for name in ids]
+    ids = [line[0] for line in lines] if len(lines[0]) == 2 else None
+    return SpeakerList(stream.name, axis, ids, [line[-1] for line in lines])

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Literal, get_args
+from itertools import pairwise
+from typing import Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,6 +21,8 @@ from fastpsr.trials.labels import Vocabulary
 from fastpsr.trials.speakers import SIDES, check_named
 
 MaskName = Literal["upper", "off-diagonal"]
+
+Ids = dict[int, list[str] | None]  # along each axis
 
 IDS = "enrol", "test"
 _CORNER = 32  # the rows and columns in which a matrix is tested for symmetry
@@ -42,7 +45,10 @@ def matrix_table(
             raise InputError(f"the scores have shape {shape} and the {name} {column.shape}.")
         return Cells(column)
 
-    fields = {IDS[axis]: along(numbered(shape[axis]), shape, axis) for axis in (0, 1)}
+    own = _ids_of(scores)
+    ids = [own.get(axis) or numbered(shape[axis]) for axis in (0, 1)]
+    fields = {IDS[axis]: along(ids[axis], shape, axis) for axis in (0, 1)}
+    others = {"labels": _ids_of(labels), "mask": _ids_of(mask)}
     if speakers is not None:
         sides = [np.asarray(side) for side in speakers]
         if [side.shape for side in sides] != [(rows,), (across,)]:
@@ -50,17 +56,43 @@ def matrix_table(
                 f"speakers must be a pair: one for each of the {rows:,} rows, and one for each of "
                 f"the {across:,} columns."
             )
-        fields |= {SIDES[i]: along(list(map(to_text, sides[i].tolist())), shape, i) for i in (0, 1)}
+        people = [list(map(to_text, side.tolist())) for side in sides]
+        fields |= {SIDES[axis]: along(people[axis], shape, axis) for axis in (0, 1)}
+        others["speakers"] = {axis: _ids_of(speakers[axis]).get(0) for axis in (0, 1)}
     elif labels is None:
         raise InputError("give labels, or the speakers from which they follow.")
+    _check_same_order(own, others)
     origin = Origin("the scores", lambda cell: f"cell {divmod(int(cell), across)} of the scores")
     table = Table(origin, Cells(matrix), False, fields=fields, ids=IDS)
     if isinstance(mask, str):
         table = table.filtered(named_mask(mask, shape))
+        if all(own.get(axis) for axis in (0, 1)):
+            check_one_set(mask, "ids", *ids)
+        if speakers is not None:
+            check_one_set(mask, "speakers", *people)
     elif mask is not None:
         table = table.filtered(Computed(_as_mask, (cells(mask, "mask"),)))
-    warn(*self_trials_note(matrix, table))
+    warn(*self_trials_note(matrix, table, bool(own.get(0)) and ids[0] == ids[1]))
     return with_labels(table, same_speaker(table) if labels is None else cells(labels, "labels"))
+
+
+def _ids_of(values: Any) -> Ids:
+    """A pandas object's index and columns, unless they only number it."""
+    axes = [list(map(to_text, axis)) for axis in getattr(values, "axes", ())]
+    return {axis: ids if ids != numbered(len(ids)) else None for axis, ids in enumerate(axes)}
+
+
+def _check_same_order(scores: Ids, others: dict[str, Ids]) -> None:
+    for axis, side in enumerate(("rows", "columns")):
+        named = {
+            name: own[axis] for name, own in ({"scores": scores} | others).items() if own.get(axis)
+        }
+        for (first, ids), (second, other) in pairwise(named.items()):
+            if ids != other:
+                raise InputError(
+                    f"the {first} and the {second} have other ids, or another order, along the "
+                    f"{side}, and cells pair by position. Align them first, as with .loc."
+                )
 
 
 def with_labels(table: Table, labels: Column) -> Table:
@@ -91,6 +123,14 @@ def named_mask(name: str, shape: tuple[int, int]) -> Column:
     return Cells(OffDiagonal(shape[0], both_sides=name == "off-diagonal"))
 
 
+def check_one_set(mask: str, what: str, rows: Sequence[str], across: Sequence[str]) -> None:
+    if rows != across:
+        raise InputError(
+            f"--mask {mask} is for one set against itself, and the rows have other {what}, or "
+            "another order, than the columns. Sort them alike, or leave it out."
+        )
+
+
 def same_speaker(table: Table) -> Column:
     """The labels that follow from a table's speakers."""
     codings = [table.fields[side].coded for side in SIDES]
@@ -102,15 +142,15 @@ def same_speaker(table: Table) -> Column:
     return Computed(np.equal, tuple(in_one_coding(codings)[0]))
 
 
-def self_trials_note(matrix: Column, table: Table) -> list[str]:
-    """A symmetric matrix is one set against itself, whose diagonal holds no real trial."""
+def self_trials_note(matrix: Column, table: Table, has_same_ids: bool) -> list[str]:
+    """The diagonal of one set against itself holds no real trial. Symmetry is a sign of that."""
     size = min(_CORNER, *matrix.shape)
     if matrix.shape[0] != matrix.shape[1] or size < 4:
         return []
     corner, keep = as_floats(matrix.read(0, size)[:, :size]), table.kept(0, 1)
     with np.errstate(all="ignore"):
         is_symmetric = np.allclose(corner, corner.T, atol=1e-4 * corner.std()) and corner.std() > 0
-    if not is_symmetric or (keep is not None and not keep[0]):
+    if not (is_symmetric or has_same_ids) or (keep is not None and not keep[0]):
         return []
     return [
         "the matrix looks like one set against itself, and its diagonal counts as trials. To leave "

@@ -157,13 +157,13 @@ class Scores:
         Returns
         -------
         Scores
-            The trials, row after row. Their ids, `enrol` and `test`, are the numbers of their
-            row and column, from 0.
+            The trials, row after row. Their ids, `enrol` and `test`, are a pandas frame's index
+            and columns, or else the numbers of their row and column, from 0.
 
         Raises
         ------
         InputError
-            If the shapes differ, a label is unknown, or a class is empty.
+            If the shapes or the frames' ids differ, a label is unknown, or a class is empty.
 
         Examples
         --------

@@ -273,3 +273,45 @@ def test_nothing_goes_by_position_where_the_orders_differ(square):
         load("s", key="k", mask="upper")
     with pytest.raises(InputError, match="who has no ids"):
         load("s", key="k", row_speakers="who", column_speakers="who")
+
+
+def test_an_array_takes_the_ids_of_its_lists_of_speakers(square):
+    speakers, matrix, ids = square
+    same, size = speakers[:, None] == speakers, len(ids)
+    np.save("s.npy", matrix[:8, 8:])
+    Path("rows").write_text("".join(f"{i} s{speakers[i]}\n" for i in range(8)))
+    Path("columns").write_text("".join(f"{i} s{speakers[i]}\n" for i in range(8, size)))
+    Path("dur").write_text("".join(f"{i} {i}.5\n" for i in range(size)))
+    lists = {"row_speakers": "rows", "column_speakers": "columns"}
+    long = load("s.npy", **lists, meta={"dur": "dur"}, where={"test_dur": {">": 10}})
+    assert_array_equal(long.arrays()[0], matrix[:8, 10:].ravel())
+
+    key = pd.DataFrame(1 * same[:8, 8:], range(8), range(8, size)).iloc[::-1, ::-1]
+    key.to_csv("matrix_key", index_label="model")
+    key.stack().to_csv("list_key", header=False)
+    for name in ("matrix_key", "list_key"):
+        joined = load("s.npy", key=name, **lists).where(enrol_speaker=f"s{speakers[0]}")
+        own = np.flatnonzero(speakers[:8] == speakers[0])[::-1]
+        assert_array_equal(joined.arrays()[0], matrix[own, :7:-1].ravel())
+        assert_array_equal(joined.arrays()[1], same[own, :7:-1].ravel())
+
+
+def test_one_set_against_itself_is_told_from_two(square):
+    speakers, matrix, ids = square
+    frame = pd.DataFrame(np.triu(matrix), ids, ids)
+    frame.to_csv("s")
+    np.savetxt("who", speakers, "s%d")
+    np.savetxt("others", speakers[::-1] + 1, "s%d")
+    with pytest.warns(FastpsrWarning, match="against itself"):
+        load("s", row_speakers="who", column_speakers="who")
+    with pytest.warns(FastpsrWarning, match="against itself"):
+        Scores.from_matrix(frame, speakers=(speakers, speakers))
+    with pytest.raises(InputError, match="rows have other speakers"):
+        load("s", row_speakers="who", column_speakers="others", mask="upper")
+    same = pd.DataFrame(speakers[:, None] == speakers, ids, ids)
+    with pytest.raises(InputError, match="rows have other ids"):
+        Scores.from_matrix(frame.iloc[:, ::-1], same.iloc[:, ::-1], mask="upper")
+    with pytest.raises(InputError, match="the scores and the labels have other ids"):
+        Scores.from_matrix(frame, same.iloc[::-1])
+    with pytest.raises(InputError, match="the scores and the speakers have other ids"):
+        Scores.from_matrix(frame, speakers=(pd.Series(speakers, ids)[::-1], speakers))
