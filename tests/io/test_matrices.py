@@ -315,3 +315,10 @@ def test_one_set_against_itself_is_told_from_two(square):
         Scores.from_matrix(frame, same.iloc[::-1])
     with pytest.raises(InputError, match="the scores and the speakers have other ids"):
         Scores.from_matrix(frame, speakers=(pd.Series(speakers, ids)[::-1], speakers))
+
+
+@pytest.mark.parametrize("edge", ["index", "header"])
+def test_numbers_along_one_edge_are_not_taken_for_scores(square, edge):
+    pd.DataFrame(square[1]).to_csv("s", **{edge: False})
+    with pytest.raises(InputError, match="looks like ids"):
+        fastpsr.apply(DOUBLE, "s", matrix=True, output="out")

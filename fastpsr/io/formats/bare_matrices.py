@@ -35,6 +35,7 @@ from fastpsr.io.spans import Spans
 from fastpsr.support.atomic import PathLike
 from fastpsr.trials.labels import Vocabulary, spelling
 
+_CORNER = 32  # the rows and columns in which ids are looked for
 _ARRAYS = (
     (arrays.is_hdf5, arrays.open_hdf5),
     (numpy_files.is_npy, numpy_files.open_npy),
@@ -124,6 +125,8 @@ class TextMatrix(MatrixSheet):
             held = replace(held, labels=labels, words=coded.values, trials=trials)
         else:
             held = replace(held, scores=scores)
+            if not header:
+                _check_no_ids(stream.name, scores.read(0, min(rows, _CORNER))[:, :_CORNER])
         self.header = header
         super().__init__(None, stream.name, "text matrix", held)
 
@@ -185,6 +188,22 @@ class TextMatrix(MatrixSheet):
         return f"line {lines[cell // across]}, field {cell % across + 1 + has_ids} of {self.name}"
 
 
+def _check_no_ids(name: str, corner: Array) -> None:
+    """Whole numbers along one edge of real ones are ids, as pandas saves them by default."""
+    is_whole = corner == np.rint(corner)
+    if min(corner.shape) < 4 or is_whole[1:, 1:].mean() > 0.5:
+        return
+    for edge, whole, what in (
+        (corner[0], is_whole[0], "line"),
+        (corner[:, 0], is_whole[:, 0], "column"),
+    ):
+        if whole.all() and len(set(edge)) == len(edge):
+            raise InputError(
+                f"the first {what} of {name} looks like ids. Save the matrix with ids along both "
+                "its top and its left edge, or along neither."
+            )
+
+
 def _delimiter(stream: TextStream) -> str:
     lines = next((piece.data.strip().split(b"\n", 2)[:2] for piece in stream.pieces()), [])
     return next((mark for mark in "\t;," if all(mark.encode() in line for line in lines)), "")
@@ -211,7 +230,10 @@ def rewrite_bare_matrix(trials: Trials, path: PathLike) -> None:
     """A matrix of the input's kind, with NaN in each cell that is no trial."""
     sheet = trials.own_sheet(MatrixSheet)
     if not sheet.has_every_cell:
-        raise InputError(f"{sheet.name} has an id twice. Mend that, or choose another --format.")
+        raise InputError(
+            f"{sheet.name} cannot be written as a matrix, as it is joined to a list of trials or "
+            "has an id twice. Leave out --key, or choose another --format."
+        )
     shape = sheet.matrices.shape
     parts = (llrs for llrs, _ in rows_of_llrs(trials.tables[0], shape[1], np.nan))
     with opened(trials, path) as stream:
