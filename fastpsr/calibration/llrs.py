@@ -130,6 +130,8 @@ class Llrs(Converted):
             raise InputError(
                 f"the model takes {counted(model.n_systems, 'system')} but the scores have "
                 f"{systems:,}. Give the systems that it was trained on, in the same order."
+                + " For a matrix of models and segments, add --matrix."
+                * (model.n_systems == 1)
             )
         return cls(source, own, model.quality, model=model)
 

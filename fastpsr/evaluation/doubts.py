@@ -16,7 +16,9 @@ def _signs(llrs: Llrs, ranking: Ranking) -> list[str]:
     roc = ranking.roc
     auc = area_under(roc)
     if auc + ranking.auc_bound < 0.5 - 1e-9:
-        if llrs.meaning.reverse:
+        if auc > 0.45:
+            way = "That is near chance: check that the scores and the labels are in the same order"
+        elif llrs.meaning.reverse:
             way = "Check the labels, and whether --reverse is right"
         elif llrs.model:
             way = "Check the labels, and that the model is for these scores or needs --reverse"

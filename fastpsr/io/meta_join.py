@@ -219,7 +219,8 @@ def _check_free(name: str, attribute: Attribute, taken: list[str]) -> None:
     if name in {"score", *map(str.casefold, taken)}:
         raise InputError(
             f"--meta: {attribute.files} would give the trials a column {name!r}, and they have "
-            f"one already. Rename {attribute.name!r} there, or leave it out."
+            f"one already. Rename {attribute.name!r} there, or leave it out. A store keeps "
+            "the columns that it was imported with."
         )
 
 

@@ -18,6 +18,9 @@ from fastpsr.io.sheets import Roles, Sheet
 from fastpsr.trials.meaning import Meaning
 from fastpsr.trials.provenance import Provenance
 
+MATRIX = "For a matrix of models and segments, add --matrix"
+_MOST_FUSED = 8  # of the columns that a message offers to fuse
+
 
 class Need(Enum):
     """What a sheet is read for."""
@@ -250,6 +253,7 @@ def _check(sheet: Sheet, roles: Roles, need: Need, labels: bool) -> None:
     fault = f"found no labels in {sheet.name}, which has {_contents(sheet)}."
     if need is not Need.KEY:
         fault += " Give a key with --key, or a file for each class with --tar and --non."
+        fault += f" {MATRIX}." if len(sheet.names) == 1 else ""
     raise InputError(
         f"{fault} Name a column of labels with --label (or two of ids that match in a target), "
         "and their words with --target and --non-target."
@@ -266,6 +270,8 @@ def _ambiguous(sheet: Sheet, flag: str, columns: list[str]) -> InputError:
     columns = list(dict.fromkeys(columns))
     can_fuse = flag == "--score" and sheet.named
     fuse = f", or fuse them with --score {','.join(columns)}" if can_fuse else ""
+    if can_fuse and len(columns) > _MOST_FUSED:
+        fuse = f", or several to fuse them. {MATRIX}"
     return InputError(
         f"the {flag[2:]} in {sheet.name} could be any of the columns {listed(columns)}; it has "
         f"{_contents(sheet)}. Choose one with {flag} (in Python, load's {flag[2:]}=){fuse}."

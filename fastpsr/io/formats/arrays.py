@@ -15,6 +15,7 @@ from fastpsr.io import arrow
 from fastpsr.io.formats import hdf5
 from fastpsr.io.formats.base import Request, Trials, llr_name
 from fastpsr.io.options import names_in
+from fastpsr.io.roles import MATRIX
 from fastpsr.io.sheets import Batch, Entry, Roles, Sheet
 from fastpsr.support.atomic import PathLike
 
@@ -47,7 +48,7 @@ class ArraySheet(Sheet):
             ):
                 raise InputError(
                     f"{self.name}: {main} has shape {self.entries[main].shape} and {name} {shape}. "
-                    "There must be one row of each for every trial."
+                    f"There must be one row of each for every trial. {MATRIX}."
                 )
         rows = self.entries[main].shape[0]
         fitting = (
