@@ -49,13 +49,15 @@ def polars_frame(folder: Path, *, join: bool) -> Any:
     if not join:
         inline = scan("inline.txt", score=pl.Float64, label=pl.String)
         return inline.select("score", target).collect()
-    key, scores = scan("key.txt", label=pl.String), scan("scores.txt", score=pl.Float64)
-    both = key.select("enrol", "test", target).join(scores, on=["enrol", "test"]).collect()
-    for side in ("enrol", "test"):
+    key, scores = scan("key.txt", label=pl.Categorical), scan("scores.txt", score=pl.Float64)
+    both = key.join(scores, on=["enrol", "test"], how="left").collect(engine="streaming")
+
+    def speakers(side: str) -> Any:
         ids = both[side].unique()
-        speakers = ids.cast(pl.String).str.extract(SPEAKER).cast(pl.Categorical)
-        both = both.with_columns(pl.col(side).replace_strict(ids, speakers))
-    return both
+        names = ids.cast(pl.String).str.extract(SPEAKER).cast(pl.Categorical)
+        return pl.col(side).to_physical().replace_strict(ids.to_physical(), names.to_physical())
+
+    return both.select("score", target, speakers("enrol"), speakers("test"))
 
 
 def polars_reading(folder: Path, *, join: bool) -> Job:
