@@ -93,7 +93,8 @@ def check_numbers(source: Source, clauses: Iterable[Clause]) -> None:
                     f"--where {str(clause)!r}: {name} is not a number in "
                     f"{counted(sum(count for count, _ in marks), 'trial')}, first at "
                     f"{table.origin.label(rows[0])}. Mend them, or leave them out by the text "
-                    f"that they have, as with --where {name + '!=NA'!r} or, if it is empty, {name + '!='!r}."
+                    f"that they have, as with --where {name + '!=NA'!r} or, if it is empty, "
+                    f"{name + '!='!r}."
                 )
 
 
