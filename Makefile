@@ -18,7 +18,7 @@ bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks.speed
 
 bench-quick: .venv/installed-dev
-	$(BIN)/python -m benchmarks.speed --trials 6M --peer-repeats 1
+	$(BIN)/python -m benchmarks.speed --trials 6M
 
 bench-all: bench
 	$(BIN)/python -m benchmarks.text_import

@@ -1,6 +1,6 @@
 """fastpsr against the usual tools. At full size this writes its tables and chart into docs/.
 
-python -m benchmarks.speed [--trials 120M] [--peer-repeats 2] [--folder DIR] [--tables NAME...]
+python -m benchmarks.speed [--trials 120M] [--peer-repeats 1] [--folder DIR] [--tables NAME...]
 """
 
 import argparse
@@ -207,7 +207,7 @@ def chart(rows: list[Row], trials: int, path: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=count, default=FULL)
-    parser.add_argument("--peer-repeats", type=int, default=2)
+    parser.add_argument("--peer-repeats", type=int, default=1)
     parser.add_argument("--folder", help="where to put the data: 70 bytes a trial, deleted after")
     parser.add_argument("--tables", nargs="+", choices=TABLES, default=TABLES)
     options = parser.parse_args()
