@@ -64,8 +64,7 @@ def assemble(
             _note_extra(part.extra, part.assignment, base.assignment)
     table = narrowed(table)
     if _is_labelled_by_speakers(base.assignment) and isinstance(base.scores, Cells):
-        ids = matrices[0].matrices.ids
-        sheet.notes += self_trials_note(base.scores.matrix, table, bool(ids and ids[0] == ids[1]))
+        sheet.notes += self_trials_note(base.scores.matrix, table, matrices[0].matrices.ids)
 
     keys = [part for part in parts if part.labels]
     has_labels = sheet.is_target is not None

@@ -15,7 +15,7 @@ from fastpsr.engine.columns import Column, Computed, as_floats
 from fastpsr.engine.fields import Field, in_one_coding, to_text
 from fastpsr.engine.matrices import Cells, OffDiagonal
 from fastpsr.engine.tables import Origin, Table
-from fastpsr.errors import InputError, option, warn
+from fastpsr.errors import InputError, counted, listed, option, warn
 from fastpsr.trials.conditions import census
 from fastpsr.trials.labels import Vocabulary
 from fastpsr.trials.speakers import SIDES, check_named
@@ -66,20 +66,19 @@ def matrix_table(
     table = Table(origin, Cells(matrix), False, fields=fields, ids=IDS)
     if isinstance(mask, str):
         table = table.filtered(named_mask(mask, shape))
-        if all(own.get(axis) for axis in (0, 1)):
+        if numbered(rows) not in ids or set(ids[0]) == set(ids[1]):
             check_one_set(mask, "ids", *ids)
         if speakers is not None:
             check_one_set(mask, "speakers", *people)
     elif mask is not None:
         table = table.filtered(Computed(_as_mask, (cells(mask, "mask"),)))
-    warn(*self_trials_note(matrix, table, bool(own.get(0)) and ids[0] == ids[1]))
+    warn(*self_trials_note(matrix, table, None if numbered(rows) in ids else ids))
     return with_labels(table, same_speaker(table) if labels is None else cells(labels, "labels"))
 
 
 def _ids_of(values: Any) -> Ids:
-    """A pandas object's index and columns, unless they only number it."""
-    axes = [list(map(to_text, axis)) for axis in getattr(values, "axes", ())]
-    return {axis: ids if ids != numbered(len(ids)) else None for axis, ids in enumerate(axes)}
+    """A pandas object's index and columns."""
+    return dict(enumerate(list(map(to_text, axis)) for axis in getattr(values, "axes", ())))
 
 
 def _check_same_order(scores: Ids, others: dict[str, Ids]) -> None:
@@ -88,10 +87,12 @@ def _check_same_order(scores: Ids, others: dict[str, Ids]) -> None:
             name: own[axis] for name, own in ({"scores": scores} | others).items() if own.get(axis)
         }
         for (first, ids), (second, other) in pairwise(named.items()):
-            if ids != other:
+            is_counter = numbered(len(ids)) in (ids, other)  # which only a shuffle contradicts
+            if ids != other and (not is_counter or set(ids) == set(other)):
                 raise InputError(
                     f"the {first} and the {second} have other ids, or another order, along the "
-                    f"{side}, and cells pair by position. Align them first, as with .loc."
+                    f"{side}, and cells pair by position. Align them with .loc or, if they are in "
+                    "order, give arrays."
                 )
 
 
@@ -142,15 +143,20 @@ def same_speaker(table: Table) -> Column:
     return Computed(np.equal, tuple(in_one_coding(codings)[0]))
 
 
-def self_trials_note(matrix: Column, table: Table, has_same_ids: bool) -> list[str]:
+def self_trials_note(matrix: Column, table: Table, ids: list[list[str]] | None) -> list[str]:
     """The diagonal of one set against itself holds no real trial. Symmetry is a sign of that."""
+    if ids and ids[0] != ids[1] and (shared := sorted(set(ids[0]) & set(ids[1]))):
+        return [
+            f"both sides of the matrix have {counted(len(shared), 'id')}: {listed(shared, 3)}. If "
+            "each is one recording, its trial against itself counts as a target."
+        ]
     size = min(_CORNER, *matrix.shape)
     if matrix.shape[0] != matrix.shape[1] or size < 4:
         return []
     corner, keep = as_floats(matrix.read(0, size)[:, :size]), table.kept(0, 1)
     with np.errstate(all="ignore"):
         is_symmetric = np.allclose(corner, corner.T, atol=1e-4 * corner.std()) and corner.std() > 0
-    if not (is_symmetric or has_same_ids) or (keep is not None and not keep[0]):
+    if not (is_symmetric or (ids and ids[0] == ids[1])) or (keep is not None and not keep[0]):
         return []
     return [
         "the matrix looks like one set against itself, and its diagonal counts as trials. To leave "

@@ -309,6 +309,10 @@ def test_one_set_against_itself_is_told_from_two(square):
     with pytest.raises(InputError, match="rows have other speakers"):
         load("s", row_speakers="who", column_speakers="others", mask="upper")
     same = pd.DataFrame(speakers[:, None] == speakers, ids, ids)
+    with pytest.warns(FastpsrWarning, match=f"both sides of the matrix have {len(ids)} ids"):
+        Scores.from_matrix(frame.iloc[:, ::-1], speakers=(speakers, speakers[::-1]))
+    with pytest.raises(InputError, match="the scores and the labels have other ids"):
+        Scores.from_matrix(pd.DataFrame(matrix), pd.DataFrame(same.to_numpy()).iloc[::-1])
     with pytest.raises(InputError, match="rows have other ids"):
         Scores.from_matrix(frame.iloc[:, ::-1], same.iloc[:, ::-1], mask="upper")
     with pytest.raises(InputError, match="the scores and the labels have other ids"):
