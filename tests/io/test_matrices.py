@@ -323,6 +323,10 @@ def test_one_set_against_itself_is_told_from_two(square):
 
 @pytest.mark.parametrize("edge", ["index", "header"])
 def test_numbers_along_one_edge_are_not_taken_for_scores(square, edge):
-    pd.DataFrame(square[1]).to_csv("s", **{edge: False})
-    with pytest.raises(InputError, match="looks like ids"):
-        fastpsr.apply(DOUBLE, "s", matrix=True, output="out")
+    frames = [pd.DataFrame(square[1]), pd.DataFrame(square[1].round())]
+    if edge == "header":
+        frames.append(pd.DataFrame(square[1][:, :2], 100 + np.arange(len(square[1])) // 2))
+    for frame in frames:
+        frame.to_csv("s", **{edge: False})
+        with pytest.raises(InputError, match="looks like ids"):
+            fastpsr.apply(DOUBLE, "s", matrix=True, output="out")

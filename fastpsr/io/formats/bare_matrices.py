@@ -191,13 +191,11 @@ class TextMatrix(MatrixSheet):
 def _check_no_ids(name: str, corner: Array) -> None:
     """Whole numbers along one edge of real ones are ids, as pandas saves them by default."""
     is_whole = corner == np.rint(corner)
-    if min(corner.shape) < 4 or is_whole[1:, 1:].mean() > 0.5:
-        return
-    for edge, whole, what in (
-        (corner[0], is_whole[0], "line"),
-        (corner[:, 0], is_whole[:, 0], "column"),
-    ):
-        if whole.all() and len(set(edge)) == len(edge):
+    rest_are_real = 2 * is_whole[1:, 1:].sum() < is_whole[1:, 1:].size
+    for edge, what in ((corner[0], "line"), (corner[:, 0], "column")):
+        counts_up = np.array_equal(edge, np.arange(len(edge)))
+        stands_out = rest_are_real and np.array_equal(edge, np.rint(edge)) and len(set(edge)) > 2
+        if len(edge) >= 4 and (counts_up or stands_out):
             raise InputError(
                 f"the first {what} of {name} looks like ids. Save the matrix with ids along both "
                 "its top and its left edge, or along neither."
