@@ -22,7 +22,7 @@ from fastpsr.trials.speakers import SIDES, check_named
 
 MaskName = Literal["upper", "off-diagonal"]
 
-Ids = dict[int, list[str] | None]  # along each axis
+Ids = dict[int, list[str]]  # along each axis
 
 IDS = "enrol", "test"
 _CORNER = 32  # the rows and columns in which a matrix is tested for symmetry
@@ -58,7 +58,7 @@ def matrix_table(
             )
         people = [list(map(to_text, side.tolist())) for side in sides]
         fields |= {SIDES[axis]: along(people[axis], shape, axis) for axis in (0, 1)}
-        others["speakers"] = {axis: _ids_of(speakers[axis]).get(0) for axis in (0, 1)}
+        others["speakers"] = {axis: _ids_of(speakers[axis]).get(0, []) for axis in (0, 1)}
     elif labels is None:
         raise InputError("give labels, or the speakers from which they follow.")
     _check_same_order(own, others)
