@@ -10,7 +10,7 @@ from fastpsr._types import Array, Floats, Mask
 from fastpsr.engine.files import write_behind
 from fastpsr.io import arrow, numerals
 from fastpsr.io.formats.base import Cursor, Trials, llr_name, opened
-from fastpsr.io.formats.frames import record_batches
+from fastpsr.io.formats.records import record_batches
 from fastpsr.io.formats.text.sheet import Cut, TextSheet
 from fastpsr.io.formats.text.tokens import LINE
 from fastpsr.kernels import text as kernels

@@ -1,0 +1,62 @@
+"""LLRs with their input's columns, for the writers of tables."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import pyarrow as pa
+
+from fastpsr.io import arrow
+from fastpsr.io.formats.base import Trials, llr_name
+from fastpsr.io.names import LOG10, WEIGHTS
+from fastpsr.io.roles import Assignment
+from fastpsr.io.sheets import Batch
+
+
+def record_batches(trials: Trials) -> Iterator[pa.RecordBatch]:
+    """The first input's columns, with the LLR for its score, or after its several scores."""
+    for base, table in zip(trials.bases, trials.tables, strict=True):
+        llr_title, names = _titles(trials, base)
+        start = 0
+        for rows, columns in base.sheet.scan(partial(_columns, names)):
+            if not rows:
+                continue
+            stop = start + rows
+            columns[llr_title] = arrow.from_numpy(table.scores.read(start, stop))
+            if base.sheet.is_target is not None:
+                label = arrow.from_texts(["target" if base.sheet.is_target else "nontarget"])
+                columns["label"] = pa.repeat(label[0], rows)
+            if len(base.roles.label) > 1 and trials.labelled:
+                columns["label"] = arrow.from_numpy(table.targets(start, stop))
+            if table.weights:
+                columns[WEIGHTS] = arrow.from_numpy(table.weights.read(start, stop))
+            record = pa.RecordBatch.from_arrays(list(columns.values()), list(columns))
+            keep = table.kept(start, stop)
+            yield record if keep is None else record.filter(arrow.from_numpy(keep))
+            start = stop
+
+
+def _titles(trials: Trials, base: Assignment) -> tuple[str, dict[str, str]]:
+    """The title of the LLRs, and each title to write with the sheet's own name for it."""
+    scores, label, _ = base.roles
+    shared = set.intersection(*(set(each.titles.values()) for each in trials.bases))
+    names = {title: name for name, title in base.titles.items() if title in shared}
+    if base.sheet.has_arrays:  # whose scores may be a matrix
+        names = {title: name for title, name in names.items() if name not in scores}
+    if "label" in names and len(label) == 1 and names["label"] not in label:  # a store has both
+        names = {title: name for title, name in names.items() if name not in label}
+    llr_title = base.titles[scores[0]]
+    if trials.provenance.meaning.score_type == "log10":
+        llr_title = LOG10
+    elif len(scores) > 1 or llr_title not in names or llr_title.isdecimal():
+        llr_title = llr_name(names)
+    if len(scores) == 1:
+        names = {llr_title if name in scores else title: name for title, name in names.items()}
+    return llr_title, names
+
+
+def _columns(names: dict[str, str], batch: Batch) -> tuple[int, dict[str, pa.Array]]:
+    columns = {title: batch.column(name) for title, name in names.items()}
+    for title, column in columns.items():
+        if pa.types.is_dictionary(column.type):  # each batch may have a dictionary of its own
+            columns[title] = column.dictionary_decode()
+    return batch.rows, columns
