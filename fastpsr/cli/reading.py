@@ -42,8 +42,17 @@ class Reading:
     label: Annotated[str | None, text("COL", "The labels, in the key if any.", _COLUMNS)] = None
     ids: Annotated[str | None, text("COLS", "The ids in INPUT; '' for none.", _COLUMNS)] = None
     key_ids: Annotated[str | None, text("COLS", "The ids in the key.", _COLUMNS)] = None
+    id_pattern: Annotated[
+        str | None, text("REGEX", "Finds the part of each id on which to join.", _COLUMNS)
+    ] = None
     target: Annotated[str | None, text("WORDS", "The labels of targets.", _COLUMNS)] = None
     non_target: Annotated[str | None, text("WORDS", "The labels of non-targets.", _COLUMNS)] = None
+    header: Annotated[
+        bool | None, flag("--header/--no-header", "Whether a table's first row is names.", _COLUMNS)
+    ] = None
+    delimiter: Annotated[
+        str | None, text("CHAR", "Between fields: a character, tab or blanks.", _COLUMNS)
+    ] = None
     decimal: Annotated[str | None, text("point|comma", "The decimal mark.", _COLUMNS)] = None
     encoding: Annotated[
         str | None, text("NAME", "That of text files, such as cp1252. Default: detected.", _FILES)

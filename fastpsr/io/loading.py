@@ -49,8 +49,14 @@ def load(*systems: Any, **options: Unpack[ReadOptions]) -> Scores:
         The label column, in the key if there is one. Two mean that equal values are a target.
     ids, key_ids : str, int or list of them, optional
         The id columns of the scores and of the key, in matching order. "" pairs rows by position.
+    id_pattern : str, optional
+        A regular expression that finds, in each id, the part on which files are joined.
     target, non_target : str, int or list of them, optional
         The labels of each class, where they are not the usual words.
+    header : bool, optional
+        Whether the first row of each table of scores, and of the key, names its columns.
+    delimiter : str, optional
+        What stands between the fields of those text files: a character, "tab" or "blanks".
     decimal : {"point", "comma"}, optional
         The decimal mark, where a line such as ``3,25`` could be one number or two.
     encoding : str, optional

@@ -21,8 +21,11 @@ class ReadOptions(TypedDict, total=False):
     label: Columns
     ids: Columns
     key_ids: Columns
+    id_pattern: str | None
     target: Columns
     non_target: Columns
+    header: bool | None
+    delimiter: str | None
     decimal: Literal["point", "comma"] | None
     encoding: str | None
     meta: Any
@@ -43,6 +46,8 @@ def check_options(options: ReadOptions) -> None:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     if options.get("decimal") not in (None, "point", "comma"):
         raise InputError(f"--decimal must be point or comma, not {options['decimal']!r}.")
+    if not isinstance(options.get("header"), bool | None):
+        raise InputError(f"header must be True or False, not {options['header']!r}.")
     if not isinstance(options.get("where") or {}, Mapping):
         raise InputError('where must map names to values, as in {"gender": "f"}.')
     clauses_of(options.get("where") or {})
