@@ -1,4 +1,5 @@
 import contextlib
+import gc
 import io
 import json
 import signal
@@ -92,6 +93,7 @@ def cli(monkeypatch):
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["fastpsr", *map(str, arguments)])
         out, err, handler = io.StringIO(), io.StringIO(), signal.getsignal(signal.SIGTERM)
+        thresholds = gc.get_threshold()
         with (
             contextlib.redirect_stdout(out),
             contextlib.redirect_stderr(err),
@@ -99,6 +101,7 @@ def cli(monkeypatch):
         ):
             main()
         signal.signal(signal.SIGTERM, handler)
+        gc.set_threshold(*thresholds)
         return Outcome(stop.value.code or 0, out.getvalue(), err.getvalue())
 
     return run

@@ -1,5 +1,7 @@
-import resource
+import json
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import h5py
@@ -175,14 +177,13 @@ def test_a_thousand_shards_need_few_open_files():
     for i, rows in enumerate(np.array_split(np.arange(1200), 1000)):
         with h5py.File(f"many/{i}.h5", "w") as file:  # most hold one class only
             file["tar"], file["non"] = RAW[rows][LABELS[rows]], RAW[rows][~LABELS[rows]]
-    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (128, limits[1]))
-    try:
-        result = fastpsr.evaluate(fastpsr.load("many"))
-    finally:
-        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    # A process of its own has no files that other tests left open.
+    code = "import resource, fastpsr.cli; "
+    code += "resource.setrlimit(resource.RLIMIT_NOFILE, (128, 128)); fastpsr.cli.main()"
+    command = [sys.executable, "-c", code, "evaluate", "many", "--json"]
+    result = json.loads(subprocess.check_output(command))
     expected = fastpsr.evaluate(part())
-    assert (result.eer, result.cllr) == pytest.approx((expected.eer, expected.cllr), rel=1e-12)
+    assert [result["eer"], result["cllr"]] == pytest.approx([expected.eer, expected.cllr], 1e-12)
 
 
 def test_counts_are_right_past_two_to_the_31():
