@@ -36,6 +36,10 @@ class MissingTrials(InputError):
     """A set lacks a class, or other trials that a measure needs. In one group that is no fault."""
 
 
+class NoLabels(InputError):
+    """A file has no labels, which the commands that only look at scores can do without."""
+
+
 class OutputError(FastpsrError):
     """An output could not be written. Whatever was at its path is untouched.
 

@@ -23,7 +23,7 @@ class AffineModel(PlainModel):
         then for each quality measure. It is kept as a read-only array.
     offset : float
         B, a natural-log LLR.
-    score_type, reverse, quality, elub, training
+    score_type, reverse, clip, quality, elub, training
         Keyword-only, and described under `Model`.
 
     Raises
@@ -61,7 +61,7 @@ class AffineModel(PlainModel):
         names = ["score"]
         if self.n_systems > 1:
             names = [f"score{i + 1}" for i in range(self.n_systems)]
-        if self.reverse or self.score_type != "llr":
+        if self._conversion:
             names = [f"converted {name}" for name in names]
         inputs = zip(self.weights, [*names, *self.quality], strict=True)
         terms = [f"{weight:.8g} * {name}" for weight, name in inputs]

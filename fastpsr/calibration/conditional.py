@@ -30,7 +30,7 @@ class ConditionalModel(Model):
         The model for each value. The values of several conditions are joined by commas.
     fallback : AffineModel or PavModel, optional
         The model for any other value, which is used with a warning. Without it, that is an error.
-    score_type, reverse, quality, elub, training
+    score_type, reverse, clip, quality, elub, training
         Keyword-only, and described under `Model`.
 
     Raises
@@ -53,10 +53,10 @@ class ConditionalModel(Model):
     fallback: PlainModel | None = None
 
     def __post_init__(self) -> None:
-        inputs = {(m.n_systems, m.score_type, m.reverse, m.quality) for m in self._parts}
+        inputs = {(m.n_systems, m._conversion, m.quality) for m in self._parts}
         if (
             not (self.by and self.models)
-            or {shape[1:] for shape in inputs} != {(self.score_type, self.reverse, self.quality)}
+            or {shape[1:] for shape in inputs} != {(self._conversion, self.quality)}
             or len(inputs) > 1
         ):
             raise InputError(
@@ -106,6 +106,14 @@ class ConditionalModel(Model):
         own = dict(zip(values, same_values(values, self.models), strict=True))
         counts = census(source, codings) if None in own.values() else {}
         return {value: int(pair.sum()) for value, pair in counts.items() if own[value] is None}
+
+    @property
+    def _version(self) -> int:
+        return max(part._version for part in self._parts)
+
+    def _map(self) -> dict[str, Any]:
+        parts = {value: model._map() for value, model in self.models.items()}
+        return {"by": self.by, "models": parts, "fallback": self.fallback and self.fallback._map()}
 
     def _entries(self) -> dict[str, Any]:
         models = {value: model._entries() for value, model in self.models.items()}

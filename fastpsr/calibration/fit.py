@@ -9,7 +9,7 @@ from fastpsr.rules.family import Rule
 from fastpsr.rules.prior import prior_log_odds
 from fastpsr.support.threads import takes_threads
 from fastpsr.trials.conditions import Names, as_names
-from fastpsr.trials.meaning import Meaning, ScoreType
+from fastpsr.trials.conversion import Conversion, ScoreType
 from fastpsr.trials.scores import Scores
 
 
@@ -27,6 +27,7 @@ def fit(
     elub: bool = False,
     score_type: ScoreType = "llr",
     reverse: bool = False,
+    clip: float | None = None,
     drop_invalid: bool = False,
     threads: int | None = None,
     executor: Client = None,
@@ -68,6 +69,9 @@ def fit(
         What the scores are: "llr" is a natural log or any raw score. Others are converted first.
     reverse : bool, default False
         Whether lower scores mean target.
+    clip : float, optional
+        Keep the converted scores within ±clip, here and wherever the model is used: for
+        probabilities of 0 and 1, whose log odds are infinite. Try 20.
     drop_invalid : bool, default False
         Leave out the trials whose score is NaN or infinite, with a warning, in place of an error.
     threads : int, optional
@@ -79,7 +83,7 @@ def fit(
     -------
     Model
         An `AffineModel`, a `PavModel` or, with `by`, a `ConditionalModel`. It remembers `by`,
-        `quality`, `score_type` and `reverse`, and has a record of its `training`.
+        `quality`, `score_type`, `reverse` and `clip`, and has a record of its `training`.
 
     Raises
     ------
@@ -99,10 +103,12 @@ def fit(
     >>> np.exp(model.apply([0, 1])).round(6).tolist()
     [0.333333, 3.0]
     """
-    meaning = Meaning(score_type, reverse)
+    asked = Conversion(score_type, reverse, clip)
     runner = Executor("fitting", executor)
-    trainer = Trainer(scores, regularize, meaning, as_names(quality), drop_invalid, runner)
+    trainer = Trainer.of(scores, regularize, asked, quality, drop_invalid, runner)
     method = rule_or_pav(rule), prior_log_odds(prior, tau)
+    if method[0] is None:
+        trainer = trainer.for_pav()
     names = as_names(by)
     if fallback and not names:
         raise InputError("--fallback is for a fit with --by. Add that, or leave it out.")

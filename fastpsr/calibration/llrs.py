@@ -7,6 +7,7 @@ Each stage is a computed column, so the LLRs are made afresh in every pass and n
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple, Self
@@ -14,22 +15,23 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from fastpsr._types import Array, Floats
-from fastpsr.engine.columns import Column, width
+from fastpsr.calibration.ranges import TrainingRange, far_outside
+from fastpsr.engine.columns import Column
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.reductions import Reduction
 from fastpsr.engine.tables import Rows, Source, Table
-from fastpsr.errors import InputError, counted, option, warn
+from fastpsr.errors import InputError, counted, listed, option, warn
 from fastpsr.roc.elub import Bounds
+from fastpsr.trials.conversion import Conversion, ScoreType
 from fastpsr.trials.converted import Converted
-from fastpsr.trials.meaning import Meaning, ScoreType, check_as_trained
-from fastpsr.trials.scores import Scores, check_one_system, provenance_of, source_of
+from fastpsr.trials.matching import Trained, match_systems
+from fastpsr.trials.meaning import Meaning, conversion_for, declare
+from fastpsr.trials.scores import Scores, check_one_system, meanings_in, source_of
 
 
 class Calibration(ABC):
     """What this step needs of a `Model`."""
 
-    score_type: ScoreType
-    reverse: bool
     quality: tuple[str, ...]
     elub: Bounds | None
 
@@ -40,8 +42,23 @@ class Calibration(ABC):
 
     @property
     @abstractmethod
-    def _trained_on(self) -> Meaning:
-        """What its training scores were."""
+    def _conversion(self) -> Conversion:
+        """What it does to raw scores first."""
+
+    @property
+    @abstractmethod
+    def _trained_on(self) -> list[Trained]:
+        """What each of its training systems was."""
+
+    @property
+    @abstractmethod
+    def _range(self) -> TrainingRange | None:
+        """That of its converted training scores, if it is known."""
+
+    @property
+    @abstractmethod
+    def _fingerprint(self) -> str:
+        """What tells its LLRs from another model's, in a file that holds them."""
 
     @abstractmethod
     def _calibrate(self, table: Table) -> Table:
@@ -84,56 +101,63 @@ class Llrs(Converted):
     model: Calibration | None = None
     bounds: Bounds | None = None
     log10: bool = False
+    systems: tuple[Meaning, ...] = ()  # of the raw scores
+    notes: tuple[str, ...] = ()  # the checks' warnings
 
     @classmethod
     def to_measure(
-        cls, scores: Scores, model: Calibration | None, declared: Meaning, drop: bool = False
+        cls,
+        scores: Scores,
+        model: Calibration | None,
+        score_type: ScoreType = "llr",
+        reverse: bool = False,
+        drop: bool = False,
     ) -> Self:
         """The model's LLRs or, without one, the scores as they are declared to be."""
-        source = source_of(scores)
-        known = provenance_of(scores).meaning
+        systems = declare(meanings_in(scores), score_type, reverse)
         if model is not None:
-            return replace(cls._through(model, source, known, declared), drop=drop)
+            return replace(cls._through(model, source_of(scores), systems), drop=drop)
         check_one_system(scores, "an evaluation")
-        if known.score_type == "log10" and declared.score_type != "log10":
-            raise InputError(
-                f"these LLRs were stored in base 10. Add {option('score_type', 'log10')}."
-            )
-        return cls(source, declared, drop=drop)
+        conversion, notes = conversion_for(systems)
+        return cls(
+            source_of(scores), conversion, drop=drop, systems=tuple(systems), notes=tuple(notes)
+        )
 
     @classmethod
     def to_hand_over(
-        cls, source: Source, known: Meaning, model: Calibration, *, elub: bool, log10: bool
+        cls,
+        source: Source,
+        systems: Sequence[Meaning],
+        model: Calibration,
+        *,
+        elub: bool,
+        log10: bool,
     ) -> Self:
         """The model's LLRs, as the user is to get them."""
         return replace(
-            cls._through(model, source, known, Meaning()),
+            cls._through(model, source, systems),
             bounds=bounds_of(model) if elub else None,
             log10=log10,
             way_out=f"To get NaN for such trials, use {option('keep_nan')}",
         )
 
     @classmethod
-    def _through(
-        cls, model: Calibration, source: Source, known: Meaning, declared: Meaning
-    ) -> Self:
+    def _through(cls, model: Calibration, source: Source, given: Sequence[Meaning]) -> Self:
         check_model(model)
-        own = Meaning(model.score_type, model.reverse)
-        if declared.conversion not in ("", own.conversion):
+        if any(each.made_by and each.made_by == model._fingerprint for each in given):
             raise InputError(
-                "the model converts scores as it was fitted to: with "
-                f"{own.conversion or 'no option'}, not {declared.conversion}. Leave that out "
-                "here, or fit with it."
+                "these scores are the LLRs that this very model made, and it would calibrate them "
+                "twice. Give the raw scores, or no model."
             )
-        check_as_trained(model._trained_on, known)
-        if (systems := width(source[0].scores)) != model.n_systems:
-            raise InputError(
-                f"the model takes {counted(model.n_systems, 'system')} but the scores have "
-                f"{systems:,}. Give the systems that it was trained on, in the same order."
-                + " For a matrix of models and segments, add --matrix."
-                * (model.n_systems == 1)
-            )
-        return cls(source, own, model.quality, model=model)
+        places, notes = match_systems(model._trained_on, given)
+        systems = tuple(given[place] for place in places)
+        raw = [table.with_systems(places) for table in source]
+        if model._range:
+            inputs = Converted(raw, model._conversion, model.quality).source
+            notes += far_outside(inputs, model._range, _in_words(systems, model.quality))
+        return cls(
+            raw, model._conversion, model.quality, model=model, systems=systems, notes=tuple(notes)
+        )
 
     def fallback_note(self) -> list[str]:
         return _fallback_note(self.model._n_fallback(self.raw) if self.model else 0)
@@ -153,7 +177,7 @@ class Llrs(Converted):
         counts = self.count(executor)
         if counts.n_nan and not keep_nan:
             self.check()
-        warn(*counts.notes())
+        warn(*self.notes, *counts.notes())
         return counts
 
     def _computed(self, table: Table) -> Table:
@@ -178,10 +202,24 @@ def check_model(model: object) -> None:
         raise InputError(f"model must be a Model from fit or load_model, not {model!r}.")
 
 
+def systems_wanted(models: Iterable[Calibration]) -> list[str]:
+    """The names of the systems that some models were trained on, each once."""
+    return list(dict.fromkeys(each.name for model in models for each in model._trained_on))
+
+
 def bounds_of(model: Calibration) -> Bounds:
     if model.elub is None:
         raise InputError(f"the model has no bounds. Fit it with {option('elub')}.")
     return Bounds(*model.elub)
+
+
+def _in_words(systems: Sequence[Meaning], quality: Sequence[str]) -> list[str]:
+    names = [
+        listed([each.name]) if each.name else f"system {number}"
+        for number, each in enumerate(systems, 1)
+    ]
+    scores = [f"the scores of {name}" for name in names] if len(names) > 1 else ["the scores"]
+    return scores + [f"the values of {listed([name])}" for name in quality]
 
 
 def _fallback_note(trials: int) -> list[str]:

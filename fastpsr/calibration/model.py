@@ -1,5 +1,6 @@
 """What every model can do, and the record of its training."""
 
+import hashlib
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
@@ -11,8 +12,9 @@ from numpy.typing import ArrayLike
 from fastpsr._types import Array, Floats, Mask
 from fastpsr._version import __version__
 from fastpsr.calibration.llrs import Calibration, Llrs
+from fastpsr.calibration.ranges import TrainingRange
 from fastpsr.engine.arrays import as_array, as_column
-from fastpsr.engine.columns import Column, pieces
+from fastpsr.engine.columns import Column, pieces, width
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.tables import Origin, Table
 from fastpsr.errors import InputError
@@ -23,11 +25,15 @@ from fastpsr.rules.prior import class_priors
 from fastpsr.support.atomic import PathLike, replacing
 from fastpsr.support.checks import number
 from fastpsr.support.documents import Record, as_document, entries_of, to_json
-from fastpsr.trials.meaning import Meaning, ScoreType
-from fastpsr.trials.provenance import Provenance
+from fastpsr.trials.conversion import Conversion, ScoreType
+from fastpsr.trials.matching import Trained
+from fastpsr.trials.meaning import Meaning
+from fastpsr.trials.provenance import BASE_10
 from fastpsr.trials.scores import as_fields
 
-FORMAT, VERSION = "fastpsr-model", 1
+FORMAT, VERSION = "fastpsr-model", 2
+
+_IN_BASE_10: tuple[ScoreType] = ("log10",)
 
 T = TypeVar("T")
 
@@ -86,11 +92,17 @@ class Training:
     warnings : tuple of str
         What the fit warned of.
     systems : tuple of str
-        The files or columns of the scores.
+        The name of each system: its column, its file, or what the user called it.
     steps : tuple of str
         The filters and weights that were applied, as options.
     score_low, score_high : tuple of float
         The range of each system's converted scores, and then of each quality measure.
+    named : bool
+        Whether those names were chosen, as columns or by the user, and are not just files' names.
+    score_types : tuple of str or None
+        Each system's unit, where a file or the user gave one. Empty if that was not recorded.
+    calibrated : bool
+        Whether any system's scores were known to be a model's LLRs.
 
     Examples
     --------
@@ -117,6 +129,9 @@ class Training:
     steps: tuple[str, ...] = ()
     score_low: tuple[float, ...] = ()
     score_high: tuple[float, ...] = ()
+    named: bool = False
+    score_types: tuple[ScoreType | None, ...] = ()
+    calibrated: bool = False
 
     @property
     def prior(self) -> float:
@@ -153,6 +168,8 @@ class Model(Calibration, Record):
         What the raw scores are.
     reverse : bool
         Whether lower raw scores mean target.
+    clip : float or None
+        Converted scores are first kept within plus and minus this.
     quality : tuple of str
         The numeric conditions that it takes after the systems' scores.
     elub : Bounds or None
@@ -175,6 +192,7 @@ class Model(Calibration, Record):
 
     score_type: ScoreType = "llr"
     reverse: bool = False
+    clip: float | None = None
     quality: tuple[str, ...] = ()
     elub: Bounds | None = None
     training: Training | None = field(default=None, repr=False)
@@ -239,7 +257,7 @@ class Model(Calibration, Record):
         column = as_column(scores, "scores")
         origin = Origin("the scores", key=Origin("the argument conditions="))
         table = Table(origin, column, False, fields=as_fields(named, column))
-        step = Llrs.to_hand_over([table], Meaning(), self, elub=elub, log10=log10)
+        step = Llrs.to_hand_over([table], [Meaning()] * width(column), self, elub=elub, log10=log10)
         step.vet(Executor(threads=1), keep_nan=keep_nan)
         llrs = np.empty(column.shape[0])
         for start, values in pieces(step.source[0].scores):
@@ -260,7 +278,11 @@ class Model(Calibration, Record):
         >>> AffineModel([2.0], -1.0).to_dict()["weights"]
         [2.0]
         """
-        header = {"format": FORMAT, "version": VERSION, "written_by": f"fastpsr {__version__}"}
+        header = {
+            "format": FORMAT,
+            "version": self._version,
+            "written_by": f"fastpsr {__version__}",
+        }
         return header | self._entries()
 
     def save(self, path: PathLike) -> None:
@@ -293,10 +315,45 @@ class Model(Calibration, Record):
         return isinstance(other, Model) and self.to_dict() == other.to_dict()
 
     @property
-    def _trained_on(self) -> Meaning:
+    def _version(self) -> int:
+        """The lowest whose readers would apply this model rightly."""
+        return 2 if self.clip else 1
+
+    @property
+    def _conversion(self) -> Conversion:
+        return Conversion(self.score_type, self.reverse, self.clip)
+
+    @property
+    def _fingerprint(self) -> str:
+        """Of the map alone, so that the same fit under another name or record has the same."""
+        return hashlib.sha256(to_json(self._map()).encode()).hexdigest()[:16]
+
+    def _map(self) -> dict[str, Any]:
+        own = {name: as_document(getattr(self, name)) for name in parameters_of(type(self))}
+        return own | vars(self._conversion)
+
+    @property
+    def _trained_on(self) -> list[Trained]:
+        record, count = self.training, self.n_systems
+        names = record.systems if record and len(record.systems) == count else ("",) * count
+        units = record.score_types if record else ()
+        if self.score_type != "llr":
+            units = (self.score_type,) * count
+        is_recorded = bool(units)
+        if record and not units and BASE_10 in record.steps:  # as the first release noted it
+            units = _IN_BASE_10 * count
+        is_named, calibrated = (record.named, record.calibrated) if record else (False, False)
+        return [
+            Trained(name, is_named, unit, self.reverse, calibrated, is_recorded)
+            for name, unit in zip(names, units or (None,) * count, strict=True)
+        ]
+
+    @property
+    def _range(self) -> TrainingRange | None:
         record = self.training
-        known = Provenance.from_record(record.steps, record.systems) if record else Provenance()
-        return known.meaning.declared(self.score_type, self.reverse)
+        if not (record and record.score_low):
+            return None
+        return TrainingRange(record.score_low, record.score_high, record.n_tar + record.n_non)
 
     def _entries(self) -> dict[str, Any]:
         """Every kind's file has `weights` and `offset`, and its own fields come first."""

@@ -1,21 +1,35 @@
 """The kinds of model, and reading a model file."""
 
 import json
-from dataclasses import fields
+import operator
+from collections.abc import Callable
+from dataclasses import MISSING, fields
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from fastpsr.calibration.affine import AffineModel
 from fastpsr.calibration.conditional import ConditionalModel
-from fastpsr.calibration.model import FORMAT, VERSION, Convergence, Model, Training, parameters_of
+from fastpsr.calibration.model import (
+    FORMAT,
+    VERSION,
+    Convergence,
+    Model,
+    PlainModel,
+    Training,
+    parameters_of,
+)
 from fastpsr.calibration.pav import PavModel
 from fastpsr.engine.files import reading
-from fastpsr.errors import InputError
+from fastpsr.errors import InputError, counted
 from fastpsr.roc.elub import Bounds
 from fastpsr.rules.family import Rule
+from fastpsr.rules.prior import prior_log_odds
 from fastpsr.support.atomic import PathLike
-from fastpsr.support.checks import check_version, number
-from fastpsr.trials.meaning import Meaning
+from fastpsr.support.checks import check_version, number, whole
+from fastpsr.trials.conversion import Conversion, ScoreType
+
+_MOST_BOUND = 700  # so that the LR is a float
 
 # A kind that is listed here can be saved, loaded and applied by every command.
 KINDS: dict[str, type[Model]] = {
@@ -61,46 +75,104 @@ def load_model(path: PathLike) -> Model:
     check_version(path, "model", document.get("version"), VERSION)
     try:
         return _from_entries(document)
-    except (KeyError, TypeError, ValueError, AttributeError) as error:
+    except (
+        KeyError,
+        TypeError,
+        ValueError,
+        AttributeError,
+        OverflowError,
+        RecursionError,
+    ) as error:
         cause = f"it has no {error}." if isinstance(error, KeyError) else error
         raise InputError(f"{path} is a damaged model: {cause} Fit it again.") from None
 
 
 def _from_entries(entries: dict[str, Any]) -> Model:
-    meaning = Meaning(entries["score_type"], entries["reverse"])
-    common: dict[str, Any] = {"score_type": meaning.score_type, "reverse": meaning.reverse}
-    common["quality"] = tuple(map(str, entries["quality"]))
-    if entries.get("elub") is not None:
+    entries = {"fallback": None, "clip": None, "elub": None} | entries  # not in every release's
+    common = vars(Conversion(entries["score_type"], entries["reverse"], entries["clip"])).copy()
+    common["quality"] = _listed(_text, entries["quality"], "quality")
+    if entries["elub"] is not None:
         low, high = (number(entries["elub"][end], "a bound") for end in Bounds._fields)
         common["elub"] = Bounds(low, high)
-        if not low <= 0 <= high:
-            raise InputError("its bounds do not lie on both sides of 0.")
+        if not -_MOST_BOUND <= low <= 0 <= high <= _MOST_BOUND:
+            raise InputError(f"its bounds do not lie on both sides of 0, within {_MOST_BOUND}.")
     if "rule" in entries:
-        record = _known(Training, entries)
-        record["tau"] = number(entries["tau"], "tau")
-        record["rule"] = (
-            None if entries["rule"] == "pav" else Rule(entries["alpha"], entries["beta"])
-        )
-        for name in ("score_low", "score_high"):
-            record[name] = tuple(number(value, name) for value in record.get(name, ()))
-        if record["convergence"]:
-            record["convergence"] = Convergence(**_known(Convergence, record["convergence"]))
-        common["training"] = Training(**record)
+        common["training"] = _training(entries)
     if entries["kind"] not in KINDS:
         raise InputError(f"its kind, {entries['kind']!r}, is unknown.")
     kind = KINDS[entries["kind"]]
-    entries = {"fallback": None} | entries  # which the first release did not write
     own = {name: entries[name] for name in parameters_of(kind)}
     if kind is ConditionalModel:
-        own["by"] = tuple(map(str, own["by"]))
-        own["models"] = {value: _from_entries(part) for value, part in own["models"].items()}
-        own["fallback"] = None if own["fallback"] is None else _from_entries(own["fallback"])
-    return kind(**own, **common)
+        own["by"] = _listed(_text, own["by"], "by")
+        own["models"] = {value: _part(part) for value, part in own["models"].items()}
+        own["fallback"] = None if own["fallback"] is None else _part(own["fallback"])
+    model = kind(**own, **common)
+    _check_lengths(model)
+    return model
 
 
-def _known(record: Any, entries: dict[str, Any]) -> dict[str, Any]:
-    """The entries that a record has fields for. A later release may add notes of its own."""
-    found = {field.name: entries[field.name] for field in fields(record) if field.name in entries}
-    return {
-        name: tuple(value) if isinstance(value, list) else value for name, value in found.items()
+def _part(entries: dict[str, Any]) -> PlainModel:
+    if not isinstance(part := _from_entries(entries), PlainModel):
+        raise InputError("one of its parts is itself conditional.")
+    return part
+
+
+def _training(entries: dict[str, Any]) -> Training:
+    """Keys that are not known are left, since a later release may add notes of its own."""
+    count = partial(whole, least=0)
+    readers: dict[str, Callable[[Any, str], Any]] = {
+        **dict.fromkeys(("tau", "objective", "regularize"), number),
+        **dict.fromkeys(("n_tar", "n_non", "n_dropped", "passes"), count),
+        **dict.fromkeys(("weighted", "simulated", "named", "calibrated"), _switch),
+        **dict.fromkeys(("warnings", "systems", "steps"), partial(_listed, _text)),
+        **dict.fromkeys(("score_low", "score_high"), partial(_listed, number)),
+        "score_types": partial(_listed, _unit),
     }
+    needed = [each.name for each in fields(Training) if each.default is MISSING]
+    record = {
+        name: read(entries[name], name)
+        for name, read in readers.items()
+        if name in entries or name in needed
+    }
+    prior_log_odds(tau=record["tau"])
+    rule = None if entries["rule"] == "pav" else Rule(entries["alpha"], entries["beta"])
+    if convergence := entries["convergence"] or None:
+        convergence = Convergence(*(float(convergence[each.name]) for each in fields(Convergence)))
+    return Training(rule=rule, convergence=convergence, **record)
+
+
+def _check_lengths(model: Model) -> None:
+    if model.n_systems < 1 or (model.quality and isinstance(model, PavModel)):
+        raise InputError("it has more quality measures than weights for them.")
+    if not (record := model.training):
+        return
+    inputs = model.n_systems + len(model.quality)
+    low, high = record.score_low, record.score_high
+    if {len(low), len(high)} not in ({0}, {inputs}) or any(map(operator.gt, low, high)):
+        raise InputError(
+            f"score_low and score_high must give the range of {counted(inputs, 'input')}."
+        )
+    if len(record.score_types) not in (0, model.n_systems):
+        raise InputError("score_types must have an entry for each system.")
+
+
+def _listed(read: Callable[[Any, str], Any], values: Any, name: str) -> tuple[Any, ...]:
+    if not isinstance(values, list):
+        raise InputError(f"{name} must be a list.")
+    return tuple(read(value, f"each of {name}") for value in values)
+
+
+def _text(value: Any, name: str) -> str:
+    if not isinstance(value, str):
+        raise InputError(f"{name} must be a text.")
+    return value
+
+
+def _switch(value: Any, name: str) -> bool:
+    if not isinstance(value, bool):
+        raise InputError(f"{name} must be true or false.")
+    return value
+
+
+def _unit(value: Any, name: str) -> ScoreType | None:
+    return None if value is None else Conversion(value).score_type

@@ -21,7 +21,7 @@ class PavModel(PlainModel):
         Converted scores, strictly rising.
     llrs : array_like
         The natural-log LLR at each knot. They never fall.
-    score_type, reverse, quality, elub, training
+    score_type, reverse, clip, quality, elub, training
         Keyword-only, and described under `Model`.
 
     Raises
@@ -50,6 +50,10 @@ class PavModel(PlainModel):
     def n_systems(self) -> int:
         """How many scores it takes for each trial: always 1."""
         return 1
+
+    @property
+    def _version(self) -> int:
+        return 1  # it is level beyond its knots, so a reader that ignores `clip` loses nothing
 
     def _llrs(self, scores: Array) -> Floats:
         llrs = np.interp(scores.reshape(-1), self.knots, self.llrs)

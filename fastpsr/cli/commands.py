@@ -2,7 +2,7 @@
 
 import shlex
 import sys
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -11,7 +11,7 @@ from fastpsr import display
 from fastpsr.cli import options
 from fastpsr.cli.app import command
 from fastpsr.cli.demo import compare_rules
-from fastpsr.cli.inputs import WeightedInputs, load_model, named_systems
+from fastpsr.cli.inputs import WeightedInputs, any_trials, load_model, named_systems
 from fastpsr.cli.options import Output, argument, flag, text
 from fastpsr.cli.parsing import count
 from fastpsr.cli.plot import Plot
@@ -20,6 +20,9 @@ from fastpsr.cli.terminal import Result, say
 from fastpsr.engine.cluster import Client
 from fastpsr.errors import InputError
 from fastpsr.support.atomic import check_output, replacing
+
+if TYPE_CHECKING:
+    from fastpsr.io.formats.base import Trials
 
 
 @command("demo", "demo --trials 120M")
@@ -51,9 +54,11 @@ def simulate(
 )
 def import_(inputs: WeightedInputs, output: Output) -> Result:
     """Read, join and check files once, into a store that other commands open at once."""
-    scores = inputs.load()
-    fastpsr.save(scores, output)
-    return _written(scores, output)
+    from fastpsr.io.writing import save_trials
+
+    trials = any_trials(inputs.files, inputs.weighting)
+    save_trials(trials, output)
+    return _written(trials, output)
 
 
 @command("info dev.h5", "info scores.txt --key trials.txt", "info shards/ --verify")
@@ -63,12 +68,14 @@ def info(
     executor: Client = None,
 ) -> Result:
     """Show how scores are read and what they hold."""
+    from fastpsr.trials.describe import describe_trials
+
     verified = fastpsr.verify(*files.files) if verify else []
-    scores = files.load()
-    document = fastpsr.describe(scores, executor=executor)
+    trials = any_trials(files, options.Weighting())
+    document = describe_trials(trials.tables, trials.provenance, executor, labelled=trials.labelled)
     if verify:
         document["verified"] = verified
-    return Result(document, display.contents.info(scores, document, verified))
+    return Result(document, display.contents.info(document, verified))
 
 
 @command(
@@ -79,7 +86,6 @@ def info(
 def fit(
     inputs: WeightedInputs,
     output: Output,
-    meaning: options.Meaning,
     training: options.Training,
     *,
     fallback: Annotated[
@@ -90,7 +96,7 @@ def fit(
     executor: Client = None,
 ) -> Result:
     """Train a calibration, or for several systems a fusion."""
-    keywords = vars(objective) | vars(training) | vars(meaning)
+    keywords = vars(objective) | vars(training)
     model = fastpsr.fit(inputs.load(), fallback=fallback, elub=elub, executor=executor, **keywords)
     model.save(output)
     return Result(model.to_dict(), [*display.contents.model(model), f"Wrote {output}"])
@@ -121,16 +127,15 @@ def apply(
 )
 def evaluate(
     inputs: WeightedInputs,
-    meaning: options.Meaning,
     points: options.Points,
     measures: options.Measures,
     model: options.ModelFile = None,
     executor: Client = None,
 ) -> Result:
     """Measure LLRs: Cllr, EER, DCF and Cprimary, each beside its minimum."""
-    keywords = points.options | vars(measures) | vars(meaning)
+    keywords = points.options | vars(measures)
     calibration = load_model(model)
-    result = fastpsr.evaluate(inputs.load(), calibration, executor=executor, **keywords)
+    result = fastpsr.evaluate(inputs.load(calibration), calibration, executor=executor, **keywords)
     return Result(result.to_dict(), display.evaluations.evaluation(result))
 
 
@@ -144,7 +149,6 @@ def sweep(
     test: Annotated[str, argument("TEST", "Scores to measure on.")],
     reading: Reading,
     weighting: options.Weighting,
-    meaning: options.Meaning,
     training: options.Training,
     points: options.Points,
     *,
@@ -162,7 +166,7 @@ def sweep(
         raise InputError("--csv - and --json would both print. Give --csv a file.")
     if csv and csv != "-":
         check_output(csv, filter(None, [dev, test, dev_key, test_key]))
-    keywords = grid.options | points.options | vars(training) | vars(meaning)
+    keywords = grid.options | points.options | vars(training)
     dev_scores = weighting(reading.read(dev, key=dev_key))
     test_scores = weighting(reading.read(test, key=test_key))
     result = fastpsr.sweep(dev_scores, test_scores, executor=executor, **keywords)
@@ -201,17 +205,18 @@ def plot(asked: Plot, executor: Client = None) -> Result:
 def report(
     inputs: WeightedInputs,
     output: Output,
-    meaning: options.Meaning,
     points: options.Points,
     measures: options.Measures,
     model: options.ModelFile = None,
     executor: Client = None,
 ) -> Result:
     """Write an evaluation, its warnings and its plots as one HTML file."""
-    keywords = points.options | vars(measures) | vars(meaning)
+    keywords = points.options | vars(measures)
     keywords["command"] = shlex.join(["fastpsr", *sys.argv[1:]])
     calibration = load_model(model)
-    result = fastpsr.report(inputs.load(), output, calibration, executor=executor, **keywords)
+    result = fastpsr.report(
+        inputs.load(calibration), output, calibration, executor=executor, **keywords
+    )
     return Result(result.to_dict() | {"output": output}, [f"Wrote {output}"])
 
 
@@ -221,7 +226,6 @@ def report(
 )
 def select(
     inputs: WeightedInputs,
-    meaning: options.Meaning,
     points: options.Points,
     *,
     output: Output = "",
@@ -232,7 +236,7 @@ def select(
     executor: Client = None,
 ) -> Result:
     """Choose the rule for your operating points by cross-validation, fit it, and say why."""
-    keywords = grid.options | points.options | vars(validation) | vars(meaning)
+    keywords = grid.options | points.options | vars(validation)
     result = fastpsr.select(inputs.load(), folds=folds, elub=elub, executor=executor, **keywords)
     if output:
         result.model.save(output)
@@ -247,19 +251,20 @@ def select(
 )
 def compare(
     inputs: WeightedInputs,
-    meaning: options.Meaning,
     points: options.Points,
     model: Annotated[list[str] | None, text("FILE", "Give two models, or none.")] = None,
+    drop_invalid: options.DropInvalid = False,
     bootstrap: Annotated[int, text("N", "Replicates. Default: 1000.")] = 1000,
     seed: options.Seed = 0,
     confidence: options.Confidence = 0.95,
     executor: Client = None,
 ) -> Result:
     """Measure two systems or models on the same trials, with an interval for each difference."""
-    keywords = points.options | vars(meaning)
+    keywords = points.options
+    keywords["drop_invalid"] = drop_invalid
     keywords |= {"bootstrap": bootstrap, "seed": seed, "confidence": confidence}
-    scores = inputs.load()
-    names, _, models = zip(*named_systems(scores, model or []), strict=True)
+    scores, sides = named_systems(inputs, model or [])
+    names, _, models = zip(*sides, strict=True)
     pair = models if model else (None, None)
     result = fastpsr.compare(scores, pair, executor=executor, **keywords)
     return Result(result.to_dict(), display.evaluations.comparison(result, names))
@@ -272,7 +277,6 @@ def compare(
 def cross_validate(
     inputs: WeightedInputs,
     output: Output,
-    meaning: options.Meaning,
     objective: options.Objective,
     *,
     folds: Annotated[int | None, text("K", "Leave out folds of speakers, for a large set.")] = None,
@@ -280,13 +284,16 @@ def cross_validate(
     log10: options.Log10 = False,
 ) -> Result:
     """Write each trial's LLR from a fit that leaves out its speakers, as a store or a table."""
-    keywords = vars(objective) | vars(validation) | vars(meaning)
+    keywords = vars(objective) | vars(validation)
     llrs = fastpsr.cross_validate(inputs.load(), folds=folds, log10=log10, **keywords)
     fastpsr.save(llrs, output)
     return _written(llrs, output)
 
 
-def _written(scores: "fastpsr.Scores", output: str) -> Result:
-    names = ("n_tar", "n_non", "n_systems", "weighted", "simulated")
-    document = {"output": output} | {name: getattr(scores, name) for name in names}
-    return Result(document, [f"Wrote {output}: {display.contents.size(scores)}"])
+def _written(written: "fastpsr.Scores | Trials", output: str) -> Result:
+    from fastpsr.io.writing import trials_of
+    from fastpsr.trials.describe import size_of
+
+    trials = trials_of(written) if isinstance(written, fastpsr.Scores) else written
+    size = size_of(trials.tables, trials.provenance, labelled=trials.labelled)
+    return Result({"output": output} | size, [f"Wrote {output}: {display.contents.size(size)}"])

@@ -12,7 +12,7 @@ from typer import Argument, Option
 import fastpsr
 from fastpsr.cli.parsing import taus
 
-_SCORES = "Scores and weights"
+SCORES = "Scores and weights"
 
 
 def argument(name: str, help: str) -> Any:
@@ -41,6 +41,12 @@ Quality = Annotated[str | None, text("COLS", "Numeric columns to fuse with the s
 Regularize = Annotated[float, text("LAMBDA", "Keep the weights finite; try 1e-4. Default: off.")]
 StoreElub = Annotated[bool, flag("--elub", "Store empirical bounds on the LR in the model.")]
 Confidence = Annotated[float, text("P", "The intervals' level. Default: 0.95.")]
+DropInvalid = Annotated[
+    bool, flag("--drop-invalid", "Leave out NaN scores, and in a fit infinite ones.", SCORES)
+]
+Clip = Annotated[
+    float | None, text("BOUND", "Keep scores within ±BOUND, as natural logs; try 20.", SCORES)
+]
 ModelFile = Annotated[str | None, text("FILE", "Apply this model on the fly.")]
 
 
@@ -48,27 +54,14 @@ ModelFile = Annotated[str | None, text("FILE", "Apply this model on the fly.")]
 class Weighting:
     """How much each trial counts."""
 
-    weight: Annotated[str | None, text("COL", "Weight trials by a column.", _SCORES)] = None
+    weight: Annotated[str | None, text("COL", "Weight trials by a column.", SCORES)] = None
     equalize: Annotated[
-        str | None, text("COLS", "Weight the partitions of these columns equally.", _SCORES)
+        str | None, text("COLS", "Weight the partitions of these columns equally.", SCORES)
     ] = None
 
     def __call__(self, scores: "fastpsr.Scores") -> "fastpsr.Scores":
         scores = scores.weight_by(self.weight) if self.weight else scores
         return scores.equalize(self.equalize) if self.equalize else scores
-
-
-@dataclass
-class Meaning:
-    """What the scores are. The fields are keywords of both `fit` and `evaluate`."""
-
-    score_type: Annotated[
-        str, text("TYPE", "llr (natural log, the default), log10, lr or probability.", _SCORES)
-    ] = "llr"
-    reverse: Annotated[bool, flag("--reverse", "Lower scores mean target.", _SCORES)] = False
-    drop_invalid: Annotated[
-        bool, flag("--drop-invalid", "Leave out NaN scores, and in a fit infinite ones.", _SCORES)
-    ] = False
 
 
 @dataclass
@@ -78,6 +71,8 @@ class Training:
     regularize: Regularize = 0.0
     by: By = None
     quality: Quality = None
+    clip: Clip = None
+    drop_invalid: DropInvalid = False
 
 
 @dataclass
@@ -146,6 +141,7 @@ class Measures:
     elub: Annotated[
         bool, flag("--elub", "Clip the LLRs to the model's bounds or, without one, their own.")
     ] = False
+    drop_invalid: DropInvalid = False
 
 
 @dataclass
@@ -156,6 +152,8 @@ class CrossValidation:
     regularize: Regularize = 0.0
     by: By = None
     quality: Quality = None
+    clip: Clip = None
+    drop_invalid: DropInvalid = False
 
 
 @dataclass

@@ -30,11 +30,13 @@ class Plot:
     kind: Annotated[str, argument("KIND", ", ".join(KINDS) + ".")]
     inputs: WeightedInputs
     output: options.Output
-    meaning: options.Meaning
+    drop_invalid: options.DropInvalid = False
     points: options.Points
     model: Annotated[list[str] | None, text("FILE", "Plot this model's LLRs. Repeatable.")] = None
     by: Annotated[str | None, text("COLS", "Draw a curve for each value.")] = None
-    name: Annotated[list[str] | None, text("TEXT", "Each curve's name in the legend.")] = None
+    name: Annotated[
+        list[str] | None, text("TEXT", "Each curve's name in the legend. Repeatable.")
+    ] = None
     grid: options.Grid
     csv: Annotated[str | None, text("FILE", "Write the plotted points too.")] = None
     scheduler: options.Scheduler = None
@@ -58,11 +60,11 @@ class Plot:
             return fastpsr.plots.omega(**self.grid.options)
         if self.kind == "sweep":
             return fastpsr.plots.sweep(_sweep_document(self.inputs.files.files))
-        scores = self.inputs.load()
+        scores, systems = named_systems(self.inputs, self.model or [])
         for path in self._targets:
             check_output(path, provenance_of(scores).paths)
-        keywords = self.points.options | vars(self.meaning)
-        systems = named_systems(scores, self.model or [], self.name)
+        keywords = self.points.options
+        keywords["drop_invalid"] = self.drop_invalid
         curves = []
         for label, system, model in systems:
             trace = partial(fastpsr.curves, model=model, executor=executor, **keywords)

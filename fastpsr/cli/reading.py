@@ -1,12 +1,13 @@
 """The options that say which files to read, and how."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, cast
 
 from typer import Argument
 
 import fastpsr
-from fastpsr.cli.options import Threads, flag, text
+from fastpsr.cli.options import SCORES, Threads, flag, text
 from fastpsr.cli.parsing import clauses
 from fastpsr.cli.terminal import say
 
@@ -76,15 +77,29 @@ class Reading:
     mask: Annotated[
         str | None, text("CELLS", "For one set against itself: upper or off-diagonal.", _MATRICES)
     ] = None
+    name: Annotated[
+        list[str] | None,
+        text("TEXT", "Each system's name, by which a model finds it. Repeatable.", SCORES),
+    ] = None
+    score_type: Annotated[
+        str | None,
+        text("TYPE", "llr (natural log, the default), log10, lr or probability.", SCORES),
+    ] = None
+    reverse: Annotated[bool, flag("--reverse", "Lower scores mean target.", SCORES)] = False
     threads: Threads = None
 
     @property
     def options(self) -> "ReadOptions":
         given = {k: v for k, v in vars(self).items() if k not in ("inputs", "shards")}
+        given["names"] = given.pop("name")
         return cast("ReadOptions", given | {"where": clauses(self.where or [])})
 
-    def read(self, *systems: str | list[str], **files: Any) -> "fastpsr.Scores":
-        scores = fastpsr.load(*systems, **self.options, **files)
+    def read(
+        self, *systems: Any, key: str | None = None, wanted: Sequence[str] = ()
+    ) -> "fastpsr.Scores":
+        from fastpsr.io.loading import load_for
+
+        scores = load_for(wanted, systems, self.options | {"key": key})
         say("read", scores.description)
         return scores
 
@@ -135,5 +150,8 @@ class Inputs(Reading):
             options |= {"tar": [self.tar], "non": [self.non]}
         return options
 
-    def load(self) -> "fastpsr.Scores":
-        return self.read(*self.systems)
+    def load(self, *models: "fastpsr.Model | None") -> "fastpsr.Scores":
+        """A table's score columns need no naming where they have the names that the models know."""
+        from fastpsr.calibration.llrs import systems_wanted
+
+        return self.read(*self.systems, key=self.key, wanted=systems_wanted(filter(None, models)))

@@ -1,13 +1,16 @@
 """What a model and a score set hold."""
 
 from collections.abc import Mapping
+from types import SimpleNamespace
 from typing import Any
 
 from fastpsr.calibration.conditional import ConditionalModel
 from fastpsr.calibration.model import Model, PlainModel
 from fastpsr.display.parts import Part, TextTable, bounds_in_words, trials
 from fastpsr.errors import counted, listed
-from fastpsr.trials.scores import Scores
+from fastpsr.trials.meaning import IN_WORDS
+
+_CLASSES = {"tar": "target", "non": "non-target", "all": "all"}
 
 
 def model(model: Model) -> list[Part]:
@@ -41,22 +44,30 @@ def model(model: Model) -> list[Part]:
     return [f"Fitted {method} to {trials(record)}", "", TextTable(rows, left=2, header=False), ""]
 
 
-def size(scores: Scores) -> str:
-    return trials(scores, scores.n_systems)
+def size(found: Mapping[str, Any]) -> str:
+    """From what `size_of` found."""
+    if found["n_tar"] is None:
+        text = f"{counted(found['n_trials'], 'trial')} with no labels"
+        return text + (f", of {found['n_systems']} systems" if found["n_systems"] > 1 else "")
+    return trials(SimpleNamespace(**found), found["n_systems"])
 
 
-def info(scores: Scores, result: dict[str, Any], verified: list[str]) -> list[Part]:
+def info(result: dict[str, Any], verified: list[str]) -> list[Part]:
     """`result` is what `describe` says of the scores."""
     rows = [["system", "class", "lowest", "mean", "highest", "NaN", "infinite"]]
+    units = []
     for number, system in enumerate(result["systems"], 1):
-        for name, key in (("target", "tar"), ("non-target", "non")):
+        title = system["name"] if len(result["systems"]) > 1 and system["name"] else str(number)
+        if known := _what_it_is(system):
+            units.append(f"System {title}: {known}")
+        for key in (key for key in _CLASSES if key in system):
             facts = system[key]
             values = [
                 "-" if facts[k] is None else f"{facts[k]:.6g}" for k in ("min", "mean", "max")
             ]
             counts = [f"{facts[k]:,}" for k in ("n_nan", "n_infinite")]
-            rows.append([str(number), name, *values, *counts])
-    lines: list[Part] = [size(scores), "", TextTable(rows, left=2)]
+            rows.append([title, _CLASSES[key], *values, *counts])
+    lines: list[Part] = [size(result), *units, "", TextTable(rows, left=2)]
     if verified:
         lines += ["", f"Every byte of {counted(len(verified), 'store')} matches its checksum."]
     if result["ids"]:
@@ -68,3 +79,12 @@ def info(scores: Scores, result: dict[str, Any], verified: list[str]) -> list[Pa
     if conditions:
         lines += ["", TextTable([["column", "values"], *conditions], left=2)]
     return lines
+
+
+def _what_it_is(system: Mapping[str, Any]) -> str:
+    facts = [IN_WORDS[system["score_type"]]] if system["score_type"] else []
+    if system["calibrated"]:
+        facts.append("made by a model")
+    if system["reverse"]:
+        facts.append("lower means target")
+    return ", ".join(facts)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, NamedTuple
 
 from fastpsr.errors import counted
@@ -28,7 +29,7 @@ Part = str | TextTable
 FEW = "* Under 30 misses or false alarms: too few to trust this DCF."
 
 
-def trials(of: "Scores | Training | Evaluation | Sweep", systems: int = 1) -> str:
+def trials(of: "Scores | Training | Evaluation | Sweep | SimpleNamespace", systems: int = 1) -> str:
     """The size of the set behind a result, and whether it is simulated or weighted."""
     text = f"{counted(of.n_tar, 'target')} and {counted(of.n_non, 'non-target')}"
     if systems > 1:

@@ -143,8 +143,8 @@ class Table:
         return replace(self, scores=Computed(function, (self.scores,), systems))
 
     def with_systems(self, chosen: Sequence[int]) -> Self:
-        """The same trials with the scores of some systems alone, given in rising order."""
-        if len(chosen) == width(self.scores):
+        """The same trials with the scores of some systems alone, in that order."""
+        if list(chosen) == list(range(width(self.scores))):
             return self
         pick = operator.itemgetter((slice(None), chosen[0] if len(chosen) == 1 else list(chosen)))
         return self.mapped(pick, len(chosen))

@@ -21,9 +21,10 @@ from fastpsr.roc.metrics import Measurement
 from fastpsr.roc.thresholds import FEW_ERRORS
 from fastpsr.support.documents import Record, entries_of
 from fastpsr.support.threads import takes_threads
+from fastpsr.trials.conversion import ScoreType
 from fastpsr.trials.converted import dropped_note
-from fastpsr.trials.meaning import Meaning, ScoreType, check_as_trained
-from fastpsr.trials.scores import Scores, provenance_of, source_of
+from fastpsr.trials.matching import by_name, check_positions
+from fastpsr.trials.scores import Scores, meanings_in, source_of
 
 
 @dataclass(frozen=True)
@@ -197,7 +198,7 @@ def compare(
     """
     plan = protocols.plan(protocol, source_of(scores), p_known)
     scores = scores._with(plan.source)
-    declared = Meaning(score_type, reverse)
+    declared = score_type, reverse
     if not isinstance(models, Sequence) or len(models) != 2:
         raise InputError("give --model twice or not at all (in Python, a pair of models or None).")
     if scores.n_systems == 1 and not any(models):
@@ -214,7 +215,7 @@ def compare(
     runner = Executor("comparing", executor)
     sides = []
     for part, model in zip(systems_for(scores, models), models, strict=True):
-        llrs = Llrs.to_measure(part, model, declared)
+        llrs = Llrs.to_measure(part, model, *declared)
         evaluator = Evaluator(part, llrs, points, runner, resampling=resampling)
         own = plan._replace(source=llrs.raw)
         sides.append(evaluator.resampled(evaluator.run(own), own))
@@ -256,14 +257,16 @@ def compare(
 
 
 def systems_for(scores: Scores, models: Sequence[Model | None]) -> list[Scores]:
-    """Each model's scores: a system each if that fits, and otherwise all the systems."""
+    """Each model's scores: those with its names, or a system each if that fits, or else all."""
+    given = meanings_in(scores)
     for model in filter(None, models):
         check_model(model)
+    places = [by_name(model._trained_on, given) if model else None for model in models]
+    if all(places):
+        return [scores._with_systems(own or ()) for own in places]
     if len(models) == scores.n_systems and all(not m or m.n_systems == 1 for m in models):
-        trained = tuple(name for m in models if m and m.training for name in m.training.systems)
-        check_as_trained(
-            Meaning(systems=trained), Meaning(systems=provenance_of(scores).meaning.systems)
-        )
+        if all(models):
+            warn(*check_positions([m._trained_on[0] for m in models if m], given))
         return [scores.system(i) for i in range(len(models))]
     if scores.n_systems > 1 and not all(models):
         raise InputError(
@@ -272,9 +275,11 @@ def systems_for(scores: Scores, models: Sequence[Model | None]) -> list[Scores]:
     return [scores] * len(models)
 
 
-def _usable_by_both(scores: Scores, models: Sequence[Model | None], declared: Meaning) -> Scores:
+def _usable_by_both(
+    scores: Scores, models: Sequence[Model | None], declared: tuple[ScoreType, bool]
+) -> Scores:
     source = source_of(scores)
     for part, model in zip(systems_for(scores, models), models, strict=True):
-        usable = Llrs.to_measure(part, model, declared, drop=True).source
+        usable = Llrs.to_measure(part, model, *declared, drop=True).source
         source = [table.filtered(each.keep) for table, each in zip(source, usable, strict=True)]
     return scores._with(source)

@@ -26,8 +26,8 @@ from fastpsr.roc.thresholds import FEW_ERRORS, errors_at
 from fastpsr.rules.family import LOG
 from fastpsr.rules.objective import Objective
 from fastpsr.support.threads import takes_threads
+from fastpsr.trials.conversion import ScoreType
 from fastpsr.trials.converted import dropped_note
-from fastpsr.trials.meaning import Meaning, ScoreType
 from fastpsr.trials.scores import Scores, source_of
 
 _LOG_ODDS = np.arange(-240, 121) / 20  # of the prior, for the Bayes error
@@ -129,9 +129,10 @@ def curves(
     >>> curves(Scores([0.5, 2.0], [-1.0, 1.0]), label="baseline")
     <Curves 'baseline'>
     """
-    planned = plan(protocol, source_of(scores), p_known)
+    llrs = Llrs.to_measure(scores, model, score_type, reverse, drop_invalid)
+    planned = plan(protocol, llrs.raw, p_known)
     scores = scores._with(planned.source)
-    llrs = Llrs.to_measure(scores, model, Meaning(score_type, reverse), drop_invalid)
+    llrs = replace(llrs, raw=source_of(scores))
     points = chosen_points(planned, priors, cost_miss, cost_fa)
     summary, ranking = find_curves(llrs, points, Executor("finding the curves", executor))
     counted = int(ranking.pav.n_tar.sum() + ranking.pav.n_non.sum())

@@ -9,7 +9,7 @@ from fastpsr.roc.pav import Ranking
 
 def doubts(llrs: Llrs, ranking: Ranking) -> list[str]:
     """The warnings, if any."""
-    return llrs.fallback_note() + _signs(llrs, ranking)
+    return [*llrs.notes, *llrs.fallback_note(), *_signs(llrs, ranking)]
 
 
 def _signs(llrs: Llrs, ranking: Ranking) -> list[str]:
@@ -18,7 +18,7 @@ def _signs(llrs: Llrs, ranking: Ranking) -> list[str]:
     if auc + ranking.auc_bound < 0.5 - 1e-9:
         if auc > 0.45:
             way = "That is near chance: check that the scores and the labels are in the same order"
-        elif llrs.meaning.reverse:
+        elif llrs.conversion.reverse:
             way = "Check the labels, and whether --reverse is right"
         elif llrs.model:
             way = "Check the labels, and that the model is for these scores or needs --reverse"
@@ -31,7 +31,7 @@ def _signs(llrs: Llrs, ranking: Ranking) -> list[str]:
     if llrs.model or not odd or cllr(roc) - min_cllr(roc) < 0.05:
         return []
     way = "calibrate with `fit`"
-    if low >= 0 and high <= 1 and not llrs.meaning.conversion:
+    if low >= 0 and high <= 1 and not llrs.conversion:
         way += f", or declare them with {option('score_type', 'probability')}"
     return [
         f"these scores look uncalibrated: as LLRs they run from {low:.4g} to {high:.4g}. The "

@@ -21,8 +21,8 @@ from fastpsr.rules.prior import prior_log_odds
 from fastpsr.support.threads import takes_threads
 from fastpsr.trials import conditions
 from fastpsr.trials.conditions import Names
+from fastpsr.trials.conversion import ScoreType
 from fastpsr.trials.converted import dropped_note
-from fastpsr.trials.meaning import Meaning, ScoreType
 from fastpsr.trials.scores import Scores
 
 
@@ -121,7 +121,7 @@ def evaluate(
     >>> round(result.eer, 6), round(result.operating_points[0].min_dcf, 6)
     (0.2, 0.333333)
     """
-    llrs = Llrs.to_measure(scores, model, Meaning(score_type, reverse), drop_invalid)
+    llrs = Llrs.to_measure(scores, model, score_type, reverse, drop_invalid)
     plan = protocols.plan(protocol, llrs.raw, p_known)
     if bootstrap == 0 and confidence != 0.95:
         raise InputError(f"--confidence is for intervals. Add {option('bootstrap', 1000)}.")
@@ -205,9 +205,9 @@ def elub(
     >>> np.exp(elub(Scores([20.0] * 9, [-20.0] * 99))).round(6).tolist()
     [0.10101, 90.0]
     """
-    llrs = Llrs.to_measure(scores, model, Meaning(score_type, reverse), drop_invalid)
+    llrs = Llrs.to_measure(scores, model, score_type, reverse, drop_invalid)
     with llrs.watching() as source:
         bounds = find_bounds(source, Executor("bounding", executor))
     dropped = scores.n_tar + scores.n_non - sum(count_trials(source))
-    warn(*dropped_note(dropped), *llrs.fallback_note())
+    warn(*dropped_note(dropped), *llrs.notes, *llrs.fallback_note())
     return bounds

@@ -24,10 +24,10 @@ from fastpsr.support import progress
 from fastpsr.support.checks import whole
 from fastpsr.support.threads import takes_threads
 from fastpsr.trials.conditions import Names, as_names, partitions
+from fastpsr.trials.conversion import Conversion, ScoreType
 from fastpsr.trials.folds import Folds
-from fastpsr.trials.meaning import Meaning, ScoreType
 from fastpsr.trials.provenance import Action, Step
-from fastpsr.trials.scores import Scores, provenance_of
+from fastpsr.trials.scores import Scores, meanings_in, provenance_of
 from fastpsr.trials.speakers import roster
 from fastpsr.trials.weighting import rebalance
 
@@ -50,6 +50,7 @@ def cross_validate(
     log10: bool = False,
     score_type: ScoreType = "llr",
     reverse: bool = False,
+    clip: float | None = None,
     drop_invalid: bool = False,
     threads: int | None = None,
 ) -> Scores:
@@ -86,6 +87,9 @@ def cross_validate(
         What the scores are: "llr" is a natural log or any raw score. Others are converted first.
     reverse : bool, default False
         Whether lower scores mean target.
+    clip : float, optional
+        Keep the converted scores within ±clip, here and wherever the model is used: for
+        probabilities of 0 and 1, whose log odds are infinite. Try 20.
     drop_invalid : bool, default False
         Leave out the trials whose score is NaN or infinite, with a warning, in place of an error.
     threads : int, optional
@@ -111,8 +115,10 @@ def cross_validate(
     >>> cross_validate(Scores.from_labels(raw, enrol == test, speakers=(enrol, test)))
     <Scores: 20 targets, 380 non-targets, 1 system>
     """
-    meaning = Meaning(score_type, reverse)
-    trainer = Trainer(scores, regularize, meaning, as_names(quality), drop_invalid, Executor())
+    asked = Conversion(score_type, reverse, clip)
+    trainer = Trainer.of(scores, regularize, asked, quality, drop_invalid, Executor())
+    if rule_or_pav(rule) is None:
+        trainer = trainer.for_pav()
     names = as_names(by)
     whole_set = trainer.train_by(rule_or_pav(rule), prior_log_odds(prior, tau), names)
     record = record_of(whole_set)
@@ -168,7 +174,7 @@ def cross_validate(
     old = provenance_of(scores)
     warn(*notes)
     provenance = replace(
-        old.of_llrs(log10=log10).after(Step(Action.OTHER, step)),
+        old.of_llrs(meanings_in(scores), log10=log10).after(Step(Action.OTHER, step)),
         description="; ".join([old.description or "Arrays given in Python", step]),
         warnings=old.warnings + notes,
     )
@@ -180,7 +186,7 @@ def _fitter_of_parts(
 ) -> Callable[[Source], PlainModel]:
     """How to fit a part of `source`, whose scores are converted already."""
     rule, tau = record_of(model).rule, record_of(model).tau
-    bare = replace(trainer, meaning=Meaning(), quality=(), drop_invalid=False)
+    bare = replace(trainer, conversion=Conversion(), quality=(), drop_invalid=False)
 
     def afresh(part: Source) -> PlainModel:
         return bare.on(part).train(rule, tau)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
 
+from fastpsr.engine.fields import find_name
 from fastpsr.errors import InputError, counted, listed, warn
 from fastpsr.io import names, shards
 from fastpsr.io.alignment import SHARDS
@@ -14,6 +15,7 @@ from fastpsr.io.assembly import assemble
 from fastpsr.io.formats import checksums
 from fastpsr.io.formats.base import Trials
 from fastpsr.io.formats.registry import split_path
+from fastpsr.io.meanings import meanings_of
 from fastpsr.io.meta_join import MetaJoin, check_rows
 from fastpsr.io.metadata import meta_files, read_attributes
 from fastpsr.io.options import ReadOptions, check_options, inputs_in, names_in
@@ -22,7 +24,6 @@ from fastpsr.io.roles import Assignment
 from fastpsr.io.sheets import Sheet
 from fastpsr.support.threads import takes_threads
 from fastpsr.trials import filters
-from fastpsr.trials.meaning import Meaning
 from fastpsr.trials.provenance import Provenance
 from fastpsr.trials.scores import Scores, where_steps
 
@@ -78,6 +79,13 @@ def load(*systems: Any, **options: Unpack[ReadOptions]) -> Scores:
         a key, the labels follow from the speakers.
     mask : {"upper", "off-diagonal"}, optional
         For one set against itself, the cells that are trials.
+    names : str or list of str, optional
+        A name for each system, by which a model finds it. By default, its column or its file.
+    score_type : {"llr", "log10", "lr", "probability"}, optional
+        What the scores are. They keep that, so it need not be given again; "llr" overrules a
+        column's name that suggests another unit.
+    reverse : bool, default False
+        Whether lower scores mean target. The scores keep that too.
     where : mapping, optional
         Keeps the trials that pass, as in `Scores.where`: ``{"sex": "f", "duration": {"<": 10}}``.
         It acts before a label or a missing score is checked.
@@ -103,7 +111,12 @@ def load(*systems: Any, **options: Unpack[ReadOptions]) -> Scores:
     ...     fastpsr.load(scores, key=key)
     <Scores: 1 target, 2 non-targets, 1 system>
     """
-    trials = gather(systems, options, labelled=True)
+    return load_for((), systems, options)
+
+
+def load_for(wanted: Sequence[str], systems: Sequence[Any], options: ReadOptions) -> Scores:
+    """The same, where some models were trained on the systems that are `wanted`."""
+    trials = gather(systems, options, labelled=True, wanted=wanted)
     scores = Scores._of(trials.tables, trials.provenance)
     if names.WEIGHTS in scores.conditions and not scores.weighted:
         scores = scores.weight_by(names.WEIGHTS)
@@ -112,8 +125,13 @@ def load(*systems: Any, **options: Unpack[ReadOptions]) -> Scores:
     return scores
 
 
-def gather(systems: Sequence[Any], options: ReadOptions, *, labelled: bool) -> Trials:
-    """Without `labelled`, labels are optional and rows follow the first system, not the key."""
+def gather(
+    systems: Sequence[Any], options: ReadOptions, *, labelled: bool, wanted: Sequence[str] = ()
+) -> Trials:
+    """Without `labelled`, labels are optional and rows follow the first system, not the key.
+
+    A table that has columns with all the `wanted` names gives those, unless the user chose others.
+    """
     check_options(options)
     named = [*systems, *inputs_in(options.get("tar")), *inputs_in(options.get("non"))]
     if options.get("key") is not None:
@@ -134,10 +152,10 @@ def gather(systems: Sequence[Any], options: ReadOptions, *, labelled: bool) -> T
         raise InputError("standard input ('-') can stand for only one file.")
     key = files.pop() if options.get("key") is not None else None
     sharded = any(len(f) > 1 for f in files)
-    groups = [
-        assignments_of(sheets, key_sheet, options, labelled)
-        for sheets, key_sheet in sheets_of(files, len(systems), key, options, labelled)
-    ]
+    opened = sheets_of(files, len(systems), key, options, labelled)
+    if not names_in(options.get("score")) and _has_columns(opened[0][0], wanted):
+        options = options | {"score": list(wanted)}
+    groups = [assignments_of(sheets, key_sheet, options, labelled) for sheets, key_sheet in opened]
     if (names_in(options.get("score")) or names_in(options.get("label"))) and not any(
         each.takes_options for group in groups for each in group
     ):
@@ -167,14 +185,9 @@ def gather(systems: Sequence[Any], options: ReadOptions, *, labelled: bool) -> T
         sheets += [sheet for attribute in attributes for sheet in attribute.sheets]
     paths += [path for sheet in sheets for path in sheet.linked]
     stored = [sheet.stored for sheet in sheets]
-    meaning = Meaning(
-        "log10" if any(each.meaning.score_type == "log10" for each in stored) else "llr",
-        calibrated=any(each.meaning.calibrated for each in stored),
-        systems=_system_names(groups[0], options),
-    )
     steps = dict.fromkeys(step for each in stored for step in each.steps)
     provenance = Provenance(
-        meaning,
+        meanings_of(groups, options),
         steps=(*steps, *where_steps(options.get("where") or {})),
         simulated=any(each.simulated for each in stored),
         description="; ".join(lines),
@@ -231,6 +244,13 @@ def verify(*inputs: Any, threads: int | None = None) -> list[str]:
     return paths
 
 
+def _has_columns(sheets: list[Sheet], wanted: Sequence[str]) -> bool:
+    sheet, *others = sheets
+    has_choice = sheet.named and not sheet.roles and len(sheet.names) > 1
+    has_all = bool(wanted) and all(find_name(sheet.names, name) for name in wanted)
+    return has_choice and has_all and not others
+
+
 def _scored(assignments: list[Assignment]) -> Sheet:
     return next(each.sheet for each in assignments if each.roles.scores)
 
@@ -242,17 +262,3 @@ def _note_if_numbered(assignments: list[Assignment]) -> None:
         assignments[0].sheet.notes.append(
             f"{listed(files, 3)} were taken as {len(files)} systems on the same trials. {SHARDS}."
         )
-
-
-def _system_names(assignments: list[Assignment], options: ReadOptions) -> tuple[str, ...]:
-    """Each system by its column where that was a choice, and otherwise by its first file."""
-    scored = [each for each in assignments if each.roles.scores]
-    paths = [Path(each.sheet.first_shard.name).absolute() for each in scored]
-    # As little of the path as tells the files apart, so that a moved set keeps its names.
-    depth = next((n for n in range(1, 9) if len({p.parts[-n:] for p in paths}) == len(paths)), 1)
-    found: list[str] = []
-    for assignment, path in zip(scored, paths, strict=True):
-        several = max(assignment.roles.scores, assignment.sheet.stored.meaning.systems, key=len)
-        is_chosen = len(scored) == 1 and names_in(options.get("score")) and assignment.sheet.named
-        found += several if len(several) > 1 or is_chosen else ["/".join(path.parts[-depth:])]
-    return tuple(found)

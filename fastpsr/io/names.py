@@ -2,17 +2,28 @@
 
 import re
 
-# Columns of the tables that fastpsr writes, which mean the same when they are read back.
-LOG10 = "log10_lr"
+from fastpsr.trials.conversion import ScoreType
+from fastpsr.trials.meaning import TITLES
+
+# A column of the tables that fastpsr writes, which means the same when it is read back.
 WEIGHTS = "trial_weight"
 
-SCORE = re.compile(rf"sc|(cm_|asv_)?(scores?|llrs?)|{LOG10}")
+SCORE = re.compile(rf"sc|(cm_|asv_)?(scores?|llrs?)|{TITLES['log10']}")
 LABEL = re.compile(
     r"(cm_|asv_|sasv_)?labels?|lab|key|class|y(_true)?|(ground_)?truth|(is_?)?target|target_?type"
 )
 
+# Names that state a unit. "LLR" states none: in forensic work it is often in base 10.
+_UNITS: dict[ScoreType, str] = {
+    "log10": r".*log_?10(?![0-9]).*|llr_?10|lg_?\(?lr\)?",
+    "lr": r"lrs?(_values?)?|likelihood_?ratios?|bayes_?factors?",
+    "probability": r"(?!.*(log|ln_))(.*_)?(prob|proba|probs|probabilit(y|ies)|posteriors?)(_.*)?",
+}
+
 # These settle a role only if no other column could have it: think of pred_label, quality_score.
-LIKE_SCORE = re.compile(r"(.*_)?(scores?|llrs?)(_?[0-9]+)?|(score|llr)_.*")
+LIKE_SCORE = re.compile(
+    r"(.*_)?(scores?|llrs?)(_?[0-9]+)?|(score|llr)_.*|" + "|".join(_UNITS.values())
+)
 LIKE_LABEL = re.compile(r"(?!pred|dec).*_labels?")
 
 # A trial's ids, in the order in which every format lists them. One name is taken from each.
@@ -27,7 +38,9 @@ SUBJECTS = ("bio_ref_subject_id", "probe_subject_id")  # bob.bio: equal ones mea
 
 
 def canonical(name: str) -> str:
-    return re.sub(r"[-\s.]+", "_", re.sub(r" \([0-9]+\)$", "", name).strip().lower())
+    return re.sub(
+        r"[-\s.]+", "_", re.sub(r" \([0-9]+\)$", "", name).strip().lower().replace("₁₀", "10")
+    )
 
 
 def matching(pattern: re.Pattern[str], names: list[str]) -> tuple[str, ...]:
@@ -38,6 +51,11 @@ def is_known(name: str) -> bool:
     """Whether a cell is, by itself, evidence of a header."""
     patterns = (SCORE, LABEL, LIKE_SCORE, LIKE_LABEL, *IDS, TRIAL_ID)
     return canonical(name) in SUBJECTS or any(matching(pattern, [name]) for pattern in patterns)
+
+
+def unit_named(header: str) -> ScoreType | None:
+    text = canonical(header.rpartition("/")[2])
+    return next((unit for unit, pattern in _UNITS.items() if re.fullmatch(pattern, text)), None)
 
 
 def is_index(name: str) -> bool:

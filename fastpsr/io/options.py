@@ -5,6 +5,7 @@ from typing import Any, Literal, TypedDict
 
 from fastpsr.errors import InputError
 from fastpsr.trials.conditions import as_names
+from fastpsr.trials.conversion import Conversion, ScoreType
 from fastpsr.trials.filters import clauses_of
 from fastpsr.trials.labels import Vocabulary
 
@@ -35,6 +36,9 @@ class ReadOptions(TypedDict, total=False):
     row_speakers: Any
     column_speakers: Any
     mask: Literal["upper", "off-diagonal"] | None
+    names: str | Sequence[str] | None
+    score_type: ScoreType | None
+    reverse: bool
     where: Mapping[str, object] | None
     allow_missing: bool
     threads: int | None
@@ -50,6 +54,7 @@ def check_options(options: ReadOptions) -> None:
         raise InputError(f"header must be True or False, not {options['header']!r}.")
     if not isinstance(options.get("where") or {}, Mapping):
         raise InputError('where must map names to values, as in {"gender": "f"}.')
+    Conversion(options.get("score_type") or "llr", options.get("reverse", False))
     clauses_of(options.get("where") or {})
     vocabulary_of(options)
 

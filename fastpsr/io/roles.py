@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from fastpsr.engine.fields import find_name
-from fastpsr.errors import InputError, listed
+from fastpsr.errors import InputError, NoLabels, listed
 from fastpsr.io import names
 from fastpsr.io.layouts import Look, matches
 from fastpsr.io.options import (
@@ -15,8 +15,6 @@ from fastpsr.io.options import (
     vocabulary_of,
 )
 from fastpsr.io.sheets import Roles, Sheet
-from fastpsr.trials.meaning import Meaning
-from fastpsr.trials.provenance import Provenance
 
 MATRIX = "For a matrix of models and segments, add --matrix"
 _MOST_FUSED = 8  # of the columns that a message offers to fuse
@@ -104,8 +102,6 @@ def assign(sheet: Sheet, need: Need, options: ReadOptions, *, labels: bool = Tru
         raise InputError(
             f"{sheet.name} has labels of both classes. Give it as the input, not as one class."
         )
-    if [names.canonical(name) for name in roles.scores] == [names.LOG10]:
-        sheet.stored = Provenance(Meaning("log10"))
     if "quality1" in titles.values() and not (roles.label or given.scores):
         sheet.notes.append(
             f"column {roles.scores[0]} of {sheet.name} was taken as the score, and the numbers "
@@ -254,7 +250,7 @@ def _check(sheet: Sheet, roles: Roles, need: Need, labels: bool) -> None:
     if need is not Need.KEY:
         fault += " Give a key with --key, or a file for each class with --tar and --non."
         fault += f" {MATRIX}." if len(sheet.names) == 1 else ""
-    raise InputError(
+    raise NoLabels(
         f"{fault} Name a column of labels with --label (or two of ids that match in a target), "
         "and their words with --target and --non-target."
     )

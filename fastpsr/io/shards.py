@@ -146,7 +146,7 @@ def check_alike(sheets: Sequence[Sheet], tables: Sequence[Table], options: ReadO
     def facts(sheet: Sheet, table: Table) -> list[str]:
         steps = tuple(step for step in sheet.stored.steps if step.action is not Action.WHERE)
         options = replace(sheet.stored, steps=steps).recorded_steps
-        names = listed(sheet.stored.meaning.systems)
+        names = listed(each.name for each in sheet.stored.systems)
         return [
             counted(width(table.scores), "system"),
             f"the systems {names}" if width(table.scores) > 1 else "",

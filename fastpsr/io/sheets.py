@@ -1,7 +1,7 @@
 """A sheet is any file seen as named columns, which can be scanned in batches, again and again."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -18,6 +18,7 @@ from fastpsr.engine.spool import Spool
 from fastpsr.io import arrow, numerals
 from fastpsr.io.coding import Fingerprinted, TextCoder, Texts
 from fastpsr.io.spans import Spans
+from fastpsr.trials.meaning import Meaning
 from fastpsr.trials.provenance import Provenance
 
 T = TypeVar("T")
@@ -71,7 +72,8 @@ class Sheet(ABC):
     has_arrays = False  # its columns are read in place, and are not parsed
     can_chain = False  # it is parsed, so its shards are scanned as one sheet
     is_ndx = False  # a matrix that only lists trials
-    stored = Provenance()  # what the file itself says of its scores
+    stored = Provenance()  # what a store says of its trials
+    recorded: Mapping[str, tuple[Meaning, ...]] = {}  # the columns of scores that fastpsr wrote
     linked: tuple[str, ...] = ()  # other files that hold its data
     ids_of_trials: tuple[str, ...] = ()  # whatever needs one of these will need the others
 
@@ -96,6 +98,10 @@ class Sheet(ABC):
 
     def narrow(self, roles: Roles) -> None:  # noqa: B027
         """Drop any columns that, given these roles, do not have a row for each trial."""
+
+    def systems_in(self, name: str) -> int:
+        """How many scores a column has for each trial."""
+        return 1
 
     def suits(self, ending: str) -> bool:
         """Whether one of its format's endings, on an output, stands for its very own layout."""

@@ -6,8 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, Unpack
 
-from fastpsr.calibration.llrs import Llrs, check_model
+from fastpsr.calibration.llrs import Llrs, check_model, systems_wanted
 from fastpsr.calibration.model import Model
+from fastpsr.engine.columns import width
 from fastpsr.engine.executor import Executor
 from fastpsr.errors import InputError, counted, warn
 from fastpsr.io.formats import registry
@@ -48,18 +49,26 @@ def save(scores: Scores, path: PathLike, *, threads: int | None = None) -> None:
     ...     fastpsr.load(f"{folder}/scores.h5")
     <Scores: 2 targets, 1 non-target, 1 system>
     """
-    trials = Trials(list(source_of(scores)), [], provenance_of(scores), labelled=True)
+    save_trials(trials_of(scores), path)
+
+
+def trials_of(scores: Scores) -> Trials:
+    return Trials(list(source_of(scores)), [], provenance_of(scores), labelled=True)
+
+
+def save_trials(trials: Trials, path: PathLike) -> None:
+    """The same for trials that may have no labels."""
     format = registry.format_named(path)
     if format == "store" or format not in registry.WRITERS:
         write_store(trials, path)
         return
     check_output(path, trials.provenance.paths)
-    if scores.n_systems > 1:
+    if width(trials.tables[0].scores) > 1:
         raise InputError(f"several systems are saved only as a store. End {path} in .h5.")
     with tempfile.TemporaryDirectory(prefix="fastpsr-") as folder:
         store = Path(folder, "store")
         write_store(trials, store)
-        registry.write(gather([store], {}, labelled=True), path, format)
+        registry.write(gather([store], {}, labelled=trials.labelled), path, format)
 
 
 @takes_threads
@@ -131,6 +140,13 @@ def apply(
         a key, the labels follow from the speakers.
     mask : {"upper", "off-diagonal"}, optional
         For one set against itself, the cells that are trials.
+    names : str or list of str, optional
+        A name for each system, by which a model finds it. By default, its column or its file.
+    score_type : {"llr", "log10", "lr", "probability"}, optional
+        What the scores are. They keep that, so it need not be given again; "llr" overrules a
+        column's name that suggests another unit.
+    reverse : bool, default False
+        Whether lower scores mean target. The scores keep that too.
     where : mapping, optional
         Keeps the trials that pass, as in `Scores.where`: ``{"sex": "f", "duration": {"<": 10}}``.
         It acts before a label or a missing score is checked.
@@ -163,17 +179,18 @@ def apply(
     if format not in (None, *choices):
         raise InputError(f"--format must be one of {', '.join(choices)}, not {format!r}.")
     check_output(output)
-    trials = gather(systems, options, labelled=False)
+    trials = gather(systems, options, labelled=False, wanted=systems_wanted([model]))
     check_output(output, trials.provenance.paths)
-    known = trials.provenance.meaning
-    step = Llrs.to_hand_over(trials.tables, known, model, elub=elub, log10=log10)
+    step = Llrs.to_hand_over(
+        trials.tables, trials.provenance.systems, model, elub=elub, log10=log10
+    )
     counts = step.vet(Executor("calibrating"), keep_nan=keep_nan)
     if not counts.n_trials:
         raise InputError("no trial is left to calibrate. Check --where and --key.")
     if counts.n_nan:
         warn(f"wrote NaN for {counted(counts.n_nan, 'trial')} without a usable score.")
 
-    provenance = trials.provenance.of_llrs(log10=log10)
+    provenance = trials.provenance.of_llrs(step.systems, log10=log10, made_by=model._fingerprint)
     if elub:
         provenance = provenance.after(Step(Action.CLIP))
     llrs = replace(trials, tables=list(step.source), provenance=provenance)

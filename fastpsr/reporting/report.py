@@ -20,7 +20,6 @@ from fastpsr.roc.dcf import Application
 from fastpsr.roc.thresholds import FEW_ERRORS
 from fastpsr.support.atomic import PathLike, check_output, replacing
 from fastpsr.support.threads import takes_threads
-from fastpsr.trials.meaning import Meaning
 from fastpsr.trials.scores import Scores, provenance_of, source_of
 
 # The plots in order, each with its caption, whose first sentence is its title.
@@ -91,8 +90,8 @@ def report(
         raise InputError(f"a report is HTML, so {path} would mislead. End its name in .html.")
     check_output(path, provenance_of(scores).paths)
     result = evaluate(scores, model, **options)
-    declared = Meaning(options.get("score_type", "llr"), options.get("reverse", False))
-    llrs = Llrs.to_measure(scores, model, declared, result.n_dropped > 0)
+    declared = options.get("score_type", "llr"), options.get("reverse", False)
+    llrs = Llrs.to_measure(scores, model, *declared, result.n_dropped > 0)
     curves = _curves(llrs, result, options)
     figures = [(draw(curves), caption) for draw, caption in _CAPTIONS.items()]
     notes = _notes(scores, model, result)

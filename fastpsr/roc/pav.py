@@ -26,9 +26,10 @@ from fastpsr.roc.histogram import Histogram
 from fastpsr.rules.family import Rule, as_rule
 from fastpsr.rules.prior import prior_log_odds
 from fastpsr.support.threads import takes_threads
+from fastpsr.trials.conversion import ScoreType
 from fastpsr.trials.converted import Converted, dropped_note
-from fastpsr.trials.meaning import Meaning, ScoreType
-from fastpsr.trials.scores import Scores, check_one_system, source_of
+from fastpsr.trials.meaning import conversion_for, declare
+from fastpsr.trials.scores import Scores, check_one_system, meanings_in, source_of
 
 # The share of all (target, non-target) pairs that a bin may leave unordered.
 _MOST_PAIRS = 2.0**-18
@@ -169,8 +170,11 @@ def pav(
     >>> blocks.low.tolist(), blocks.high.tolist(), blocks.posterior.tolist()
     ([0.0, 1.0], [0.0, 2.0], [0.0, 0.75])
     """
-    converted = Converted(source_of(scores), Meaning(score_type, reverse), drop=drop_invalid)
+    systems = declare(meanings_in(scores), score_type, reverse)
     check_one_system(scores, "PAV")
+    conversion, notes = conversion_for(systems)
+    warn(*notes)
+    converted = Converted(source_of(scores), conversion, drop=drop_invalid)
     with converted.watching() as source:
         blocks = rank(source, Executor("PAV", executor)).pav
     warn(*dropped_note(scores.n_tar + scores.n_non - int(sum(blocks.n_tar + blocks.n_non))))

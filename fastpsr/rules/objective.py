@@ -18,7 +18,7 @@ from fastpsr.engine.cluster import Client
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.reductions import Reduction
 from fastpsr.engine.tables import Block, Source
-from fastpsr.errors import InputError, counted
+from fastpsr.errors import InputError, counted, warn
 from fastpsr.kernels.costs import Tabulated
 from fastpsr.kernels.jit import read_only
 from fastpsr.kernels.sums import (
@@ -34,7 +34,8 @@ from fastpsr.rules.prior import class_priors, prior_log_odds
 from fastpsr.support.checks import number
 from fastpsr.support.threads import takes_threads
 from fastpsr.trials.converted import Converted
-from fastpsr.trials.scores import Scores, source_of
+from fastpsr.trials.meaning import conversion_for
+from fastpsr.trials.scores import Scores, meanings_in, source_of
 
 # A fit has compiled the weighted kernel for its summary. Up to this many trials, that one serves
 # for the rest too: a faster one would not repay its compilation.
@@ -183,7 +184,9 @@ def objective(
     >>> value, gradient.tolist()
     (0.75, [-0.75, 0.0])
     """
-    source = source_of(scores)
+    conversion, notes = conversion_for(meanings_in(scores))
+    warn(*notes)
+    converted = Converted(source_of(scores), conversion, finite=True, way_out="Remove such trials")
     slopes = as_array(weights, "weights").reshape(-1).tolist()
     if len(slopes) != scores.n_systems:
         raise InputError(
@@ -192,7 +195,7 @@ def objective(
         )
     theta = np.array([*map(partial(number, name="a weight"), slopes), number(offset, "offset")])
     cost = Objective(as_rule(rule), prior_log_odds(prior, tau), Frame.raw(len(slopes)), theta, 1)
-    value, gradient, _ = cost.over(source, Executor("objective", executor))
+    value, gradient, _ = cost.over(converted.source, Executor("objective", executor))
     if not np.isfinite(gradient).all():
-        Converted(source, finite=True, way_out="Remove such trials").check()
+        converted.check()
     return value, gradient

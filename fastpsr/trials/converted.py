@@ -17,7 +17,7 @@ from fastpsr.engine.counts import find_marked
 from fastpsr.engine.tables import Source, Table
 from fastpsr.errors import InputError, counted, option
 from fastpsr.trials.conditions import with_quality
-from fastpsr.trials.meaning import Meaning
+from fastpsr.trials.conversion import Conversion
 from fastpsr.trials.weighting import rebalance
 
 
@@ -28,10 +28,11 @@ class UnusableScore(Exception):
 @dataclass(frozen=True)
 class Converted:
     raw: Source
-    meaning: Meaning = Meaning()  # noqa: RUF009  # it is frozen
+    conversion: Conversion = Conversion()  # noqa: RUF009  # it is frozen
     quality: tuple[str, ...] = ()  # conditions to put beside the scores, as further systems
     drop: bool = False  # leave out the unusable trials
     finite: bool = False  # an infinite score is unusable too
+    can_clip: bool = False  # the caller has the keyword `clip`
     way_out: str = f"To leave out such trials and report their number, use {option('drop_invalid')}"
 
     @cached_property
@@ -61,25 +62,29 @@ class Converted:
             count += found
             if rows and not first:
                 row = rows[0]
-                first = f"at {raw.origin(row)}, {self._fault(raw.scores.read(row, row + 1))}"
+                scores = raw.scores.read(row, row + 1).ravel().astype(np.float64)
+                first = f"at {raw.origin(row)}, {self._fault(scores)}. {self._advice(scores)}"
         if count:
             need = "a finite score, which a fit needs" if self.finite else "a usable score"
-            raise InputError(
-                f"{counted(count, 'trial')} without {need}. The first, {first}. {self.way_out}."
-            )
+            raise InputError(f"{counted(count, 'trial')} without {need}. The first, {first}.")
+
+    def _advice(self, scores: Array) -> str:
+        """The surest trials are those that a fit can least afford to lose."""
+        if self.can_clip and np.isinf(self.conversion.convert(scores)).any():
+            return f"To keep such scores within ±20 as natural logs, use {option('clip', 20)}"
+        return self.way_out
 
     def _computed(self, table: Table) -> Table:
-        if self.meaning.conversion:
-            table = table.mapped(self.meaning.convert, width(table.scores))
+        if self.conversion:
+            table = table.mapped(self.conversion.convert, width(table.scores))
         return with_quality(table, self.quality)
 
     def _fault(self, scores: Array) -> str:
-        scores = scores.ravel().astype(np.float64)
         if np.isnan(scores).any():
             return "is NaN"
-        if outside := self.meaning.fault(scores):
+        if outside := self.conversion.fault(scores):
             return f"is {outside}"
-        infinite = scores[np.isinf(self.meaning.convert(scores))]
+        infinite = scores[np.isinf(self.conversion.convert(scores))]
         if not infinite.size:
             return "has a quality measure that is not a finite number"
         if not self.finite:

@@ -6,13 +6,17 @@ import numpy as np
 
 from fastpsr._types import Floats
 from fastpsr.engine.cluster import Client
+from fastpsr.engine.columns import width
+from fastpsr.engine.counts import count_trials
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.fields import FEW_VALUES, TooManyValues
 from fastpsr.engine.reductions import sum_of
 from fastpsr.engine.tables import Block, Source
 from fastpsr.support.threads import takes_threads
 from fastpsr.trials.conditions import census
-from fastpsr.trials.scores import Scores, source_of
+from fastpsr.trials.meaning import Meaning
+from fastpsr.trials.provenance import Provenance
+from fastpsr.trials.scores import Scores, provenance_of, source_of
 
 
 @takes_threads
@@ -33,35 +37,63 @@ def describe(
     Returns
     -------
     dict
-        "n_tar", "n_non", "n_systems", "weighted" and "simulated" are those of `scores`, and "read"
-        is its `description`. "systems" lists, for each system's "tar" and "non", the "min",
-        unweighted "mean" and "max" of the finite scores, with "n_nan" and "n_infinite". "ids"
-        names the columns that identify a trial. "conditions" has the number of trials with each
-        value of every other column, or None for a measure or for too many values.
+        "n_trials" is their number. "n_tar", "n_non", "n_systems", "weighted" and "simulated" are
+        those of `scores`, and "read" is its `description`. "systems" lists each system's "name",
+        "score_type" (None if unknown), "reverse" and "calibrated"; and for its "tar" and "non" the
+        "min", unweighted "mean" and "max" of the finite scores, with "n_nan" and "n_infinite".
+        "ids" names the columns that identify a trial. "conditions" has the number of trials with
+        each value of every other column, or None for a measure or for too many values.
 
     Examples
     --------
     >>> describe(Scores([1.0, 3.0], [0.0]))["systems"][0]["tar"]
     {'min': 1.0, 'mean': 2.0, 'max': 3.0, 'n_nan': 0, 'n_infinite': 0}
     """
-    source = source_of(scores)
+    return describe_trials(source_of(scores), provenance_of(scores), executor, labelled=True)
+
+
+def describe_trials(
+    source: Source, provenance: Provenance, executor: Client, *, labelled: bool
+) -> dict[str, Any]:
+    """The same for trials that may have no labels. Each system then has "all" for its classes."""
     found = Executor("reading", executor).reduce(source, sum_of(_facts))
-    classes = {"tar": np.array(found[True]), "non": np.array(found[False])}
+    classes = {"tar": found.get(True), "non": found.get(False)}
+    if not labelled:
+        classes = {"all": [facts for own in found.values() for facts in own]}
+    systems = provenance.systems or (Meaning(),) * width(source[0].scores)
     ids = source[0].ids
+    shared = [name for name in source[0].fields if all(name in table.fields for table in source)]
     return {
-        **{
-            name: getattr(scores, name)
-            for name in ("n_tar", "n_non", "n_systems", "weighted", "simulated")
-        },
-        "read": scores.description,
+        **size_of(source, provenance, labelled=labelled),
+        "read": provenance.description,
         "systems": [
-            {name: _combine(facts[:, :, system]) for name, facts in classes.items()}
-            for system in range(scores.n_systems)
+            _what_it_is(meaning)
+            | {name: _combine(np.array(facts)[:, :, i]) for name, facts in classes.items()}
+            for i, meaning in enumerate(systems)
         ],
         "ids": list(ids),
-        "conditions": {
-            name: _values(source, name) for name in scores.conditions if name not in ids
-        },
+        "conditions": {name: _values(source, name) for name in shared if name not in ids},
+    }
+
+
+def size_of(source: Source, provenance: Provenance, *, labelled: bool) -> dict[str, Any]:
+    n_non, n_tar = count_trials(source)
+    return {
+        "n_trials": n_tar + n_non,
+        "n_tar": n_tar if labelled else None,
+        "n_non": n_non if labelled else None,
+        "n_systems": width(source[0].scores),
+        "weighted": any(table.weights for table in source),
+        "simulated": provenance.simulated,
+    }
+
+
+def _what_it_is(meaning: Meaning) -> dict[str, Any]:
+    return {
+        "name": meaning.name or None,
+        "score_type": meaning.score_type if meaning.evidence else None,
+        "reverse": meaning.reverse,
+        "calibrated": meaning.calibrated,
     }
 
 

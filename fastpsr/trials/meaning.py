@@ -1,83 +1,117 @@
-"""What a set of scores is, and how to put it on the scale of a natural-log LLR."""
+"""What is known of each system's scores, and the one check of that against what is asked of them.
 
-import math
+Scores that have no model pass through `conversion_for`. Those that have one are held to its
+training scores instead, in `matching`.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, Self, get_args
+from enum import IntEnum
+from typing import Self
 
-import numpy as np
+from fastpsr.errors import InputError, listed, option
+from fastpsr.trials.conversion import Conversion, ScoreType
 
-from fastpsr._types import Array
-from fastpsr.engine.columns import as_floats
-from fastpsr.errors import InputError, listed
+IN_WORDS = {
+    "llr": "natural-log LLRs",
+    "log10": "base-10 LLRs",
+    "lr": "likelihood ratios",
+    "probability": "probabilities",
+}
 
-ScoreType = Literal["llr", "log10", "lr", "probability"]
+# What a column of each unit is called in the tables that fastpsr writes.
+TITLES = {"llr": "llr", "log10": "log10_lr", "lr": "lr", "probability": "probability"}
 
-_DOMAINS = {"lr": (0, math.inf), "probability": (0, 1)}
+
+class Evidence(IntEnum):
+    """How the unit of some scores is known, from the weakest way to the strongest."""
+
+    NONE = 0
+    HEADER = 1  # their column's name suggests it, and the user may overrule that
+    RECORD = 2  # fastpsr wrote them so
+    DECLARED = 3  # the user said so, now or when they were stored
 
 
 @dataclass(frozen=True)
 class Meaning:
-    """What a file, a model or the user says of some scores. The defaults say nothing."""
+    """What one system's scores are. It travels with them into models and files."""
 
+    name: str = ""
+    is_named: bool = False  # by a chosen column or by the user, and not just after its file
     score_type: ScoreType = "llr"
+    evidence: Evidence = Evidence.NONE
+    header: str = ""  # the column's name, where that is the evidence
     reverse: bool = False  # lower scores mean target
     calibrated: bool = False  # they are a model's output
-    systems: tuple[str, ...] = ()  # the file or the column that each came from
+    made_by: str = ""  # that model's fingerprint, if there was just one
 
-    def __post_init__(self) -> None:
-        if self.score_type not in get_args(ScoreType):
-            known = ", ".join(get_args(ScoreType))
-            raise InputError(f"--score-type must be one of {known}, not {self.score_type!r}.")
-        if not isinstance(self.reverse, bool):
-            raise InputError(f"reverse must be True or False, not {self.reverse!r}.")
+    def declared(self, score_type: ScoreType | None, reverse: bool) -> Self:
+        """The same with the user's word, which may add to a record but not contradict it."""
+        Conversion(score_type or "llr", reverse)
+        meaning = replace(self, reverse=self.reverse or reverse)
+        if score_type is None:
+            return meaning
+        if self.evidence >= Evidence.RECORD and score_type != self.score_type:
+            raise InputError(
+                f"{self.in_words()}, so --score-type {score_type} would misread them. Leave it "
+                f"out, or give --score-type {self.score_type}."
+            )
+        return replace(meaning, score_type=score_type, evidence=Evidence.DECLARED)
+
+    def of_llrs(self, *, log10: bool, made_by: str = "") -> "Meaning":
+        """That of the LLRs that a model makes of these scores."""
+        unit: ScoreType = "log10" if log10 else "llr"
+        return Meaning(
+            self.name, self.is_named, unit, Evidence.RECORD, calibrated=True, made_by=made_by
+        )
 
     @property
-    def conversion(self) -> str:
-        """The options that declare the unit and the direction; empty for natural-log LLRs."""
-        options = []
-        if self.score_type != "llr":
-            options.append(f"--score-type {self.score_type}")
-        if self.reverse:
-            options.append("--reverse")
-        return " ".join(options)
+    def conversion(self) -> Conversion:
+        """Nothing is converted but on the user's word."""
+        is_declared = self.evidence is Evidence.DECLARED
+        return Conversion(self.score_type if is_declared else "llr", self.reverse)
 
-    def declared(self, score_type: ScoreType, reverse: bool) -> Self:
-        """The same, with what the user declares."""
-        unit = self.score_type if score_type == "llr" else score_type
-        return replace(self, score_type=unit, reverse=reverse)
-
-    def convert(self, scores: Array) -> Array:
-        """The scores as natural logs, with NaN for any that is not of the declared kind."""
-        scores = as_floats(scores)
-        if self.score_type != "llr":
-            scores = scores.astype(np.float64, copy=False)
-        with np.errstate(all="ignore"):
-            if self.score_type == "log10":
-                scores = scores * math.log(10)
-            elif self.score_type == "lr":
-                scores = np.log(scores)
-            elif self.score_type == "probability":
-                scores = np.log(scores) - np.log1p(-scores)
-        return -scores if self.reverse else scores
-
-    def fault(self, scores: Array) -> str | None:
-        """What is wrong with one trial's scores, if one is outside the declared kind's range."""
-        low, high = _DOMAINS.get(self.score_type, (-math.inf, math.inf))
-        outside = scores[(scores < low) | (scores > high)]
-        if outside.size:
-            return f"{outside[0]:g}, but --score-type {self.score_type} runs from {low} to {high}"
-        return None
+    def in_words(self) -> str:
+        """The unit and how it is known, as the start of a message."""
+        unit = IN_WORDS[self.score_type]
+        if self.evidence is Evidence.HEADER:
+            stated = "were stored in base 10" if self.score_type == "log10" else f"are {unit}"
+            return f"the column name {listed([self.header])} says that these scores {stated}"
+        if self.evidence is Evidence.DECLARED:
+            return f"these scores were declared as {unit}"
+        base = "base 10" if self.score_type == "log10" else "natural logs"
+        return f"these LLRs were stored in {base}"
 
 
-def check_as_trained(trained: Meaning, given: Meaning) -> None:
-    """Refuse the training set's own systems in another order, or LLRs in another base."""
-    if given.systems != trained.systems and sorted(given.systems) == sorted(trained.systems):
-        raise InputError(
-            f"the training scores were {listed(trained.systems)}, and these are "
-            f"{listed(given.systems)}. Give them in the same order."
-        )
-    if given.score_type == "log10" and trained.score_type != "log10":
-        raise InputError(
-            "these LLRs were stored in base 10, and the training scores were not. Write both in "
-            "the same base."
-        )
+def declare(systems: Sequence[Meaning], score_type: ScoreType, reverse: bool) -> list[Meaning]:
+    """With the keywords of a function such as `fit`, whose default of "llr" says nothing."""
+    return [each.declared(None if score_type == "llr" else score_type, reverse) for each in systems]
+
+
+def conversion_for(
+    systems: Sequence[Meaning], *, to_fit: bool = False
+) -> tuple[Conversion, list[str]]:
+    """How to bring some scores to natural logs, and any warnings.
+
+    A fit's weights absorb the base of a logarithm, so there base 10 need not be declared.
+    """
+    notes = []
+    for each in systems:
+        if each.score_type == each.conversion.score_type:
+            continue
+        way = f"Add {option('score_type', each.score_type)} to convert them"
+        if each.evidence is Evidence.HEADER:
+            way += ", or --score-type llr to take them as they are"
+        if each.score_type != "log10":
+            notes.append(f"{each.in_words()}, and they were not converted. {way}.")
+        elif not to_fit:
+            raise InputError(f"{each.in_words()}. {way}.")
+    first, *others = systems
+    for other in others:
+        if other.conversion != first.conversion:
+            raise InputError(
+                f"{listed([first.name])} was stored with {first.conversion}, and "
+                f"{listed([other.name])} with {other.conversion}. Calibrate each alone, and use "
+                "the LLRs that `apply` writes."
+            )
+    return first.conversion, list(dict.fromkeys(notes))

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import NamedTuple, Self
 
-from fastpsr.trials.meaning import Meaning
+from fastpsr.trials.meaning import Evidence, Meaning
 
-_BASE_10 = "--log10"  # in a file's list of steps, it says that the LLRs are in base 10
+BASE_10 = "--log10"  # in a file's list of steps, it says that the LLRs are in base 10
 
 
 class Action(StrEnum):
@@ -40,28 +40,32 @@ class Step(NamedTuple):
 class Provenance:
     """It travels with the scores, into every model and store that is made of them."""
 
-    meaning: Meaning = Meaning()  # noqa: RUF009  # it is frozen
+    systems: tuple[Meaning, ...] = ()  # empty where nothing is known, as of arrays
     steps: tuple[Step, ...] = ()
     simulated: bool = False
     description: str = ""  # how the files were read
     paths: tuple[str, ...] = ()  # the files, which no output may replace
     warnings: tuple[str, ...] = ()
 
-    @classmethod
-    def from_record(cls, steps: Sequence[str], systems: Sequence[str]) -> Self:
-        """From the two lists that a store or a model file keeps."""
-        meaning = Meaning("log10" if _BASE_10 in steps else "llr", systems=tuple(systems))
-        return cls(meaning, tuple(Step.parse(text) for text in steps if text != _BASE_10))
-
     @property
     def recorded_steps(self) -> tuple[str, ...]:
         """The steps as a store or a model file keeps them."""
         texts = tuple(map(str, self.steps))
-        return (*texts, _BASE_10) if self.meaning.score_type == "log10" else texts
+        in_base_10 = any(
+            each.score_type == "log10" and each.evidence is not Evidence.DECLARED
+            for each in self.systems
+        )
+        return (*texts, BASE_10) if in_base_10 else texts
 
     def after(self, *steps: Step) -> Self:
         return replace(self, steps=self.steps + steps)
 
-    def of_llrs(self, *, log10: bool) -> Self:
-        """That of the LLRs that a model makes of these scores."""
-        return replace(self, meaning=Meaning("log10" if log10 else "llr", calibrated=True))
+    def of_llrs(self, used: Sequence[Meaning], *, log10: bool, made_by: str = "") -> Self:
+        """That of the LLRs that a model makes of some of these systems. A fusion has no name."""
+        source = used[0] if len(used) == 1 else Meaning()
+        return replace(self, systems=(source.of_llrs(log10=log10, made_by=made_by),))
+
+
+def steps_in(recorded: Sequence[str]) -> tuple[Step, ...]:
+    """The reverse of `recorded_steps`."""
+    return tuple(Step.parse(text) for text in recorded if text != BASE_10)

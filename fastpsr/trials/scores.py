@@ -1,6 +1,6 @@
 """A labelled set of trials, wherever it is stored."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Self
@@ -20,6 +20,7 @@ from fastpsr.trials.conditions import as_names
 from fastpsr.trials.filters import clauses_of, where
 from fastpsr.trials.labels import Vocabulary
 from fastpsr.trials.matrices import MaskName, matrix_table
+from fastpsr.trials.meaning import Meaning
 from fastpsr.trials.provenance import Action, Provenance, Step
 from fastpsr.trials.speakers import SIDES
 from fastpsr.trials.weighting import equalize, rebalance
@@ -252,7 +253,7 @@ class Scores:
             raise InputError(f"there is no system {index}: the last is {self.n_systems - 1}.")
         if self.n_systems == 1:
             return self
-        return self._with([table.with_systems([index]) for table in self._source])
+        return self._with_systems([index])
 
     def arrays(self) -> tuple[Array, Array]:
         """Read the trials that count into memory, in their order.
@@ -358,6 +359,11 @@ class Scores:
     def _with(self, source: Source, *steps: Step) -> Self:
         return self._of(rebalance(source), self._provenance.after(*steps))
 
+    def _with_systems(self, places: Sequence[int]) -> Self:
+        systems = tuple(meanings_in(self)[place] for place in places)
+        tables = [table.with_systems(places) for table in self._source]
+        return self._of(tables, replace(self._provenance, systems=systems))
+
     def _hold(self, source: Source) -> None:
         self.n_non, self.n_tar = count_trials(source)
         check_both_classes(self.n_non, self.n_tar, _seen(source))
@@ -387,6 +393,12 @@ def source_of(scores: Scores) -> Source:
 
 def provenance_of(scores: Scores) -> Provenance:
     return scores._provenance
+
+
+def meanings_in(scores: Scores) -> tuple[Meaning, ...]:
+    """What is known of each system."""
+    source_of(scores)
+    return scores._provenance.systems or (Meaning(),) * scores.n_systems
 
 
 def where_steps(wanted: Mapping[str, object]) -> list[Step]:

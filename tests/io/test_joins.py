@@ -133,16 +133,6 @@ def test_a_key_may_give_only_conditions():
     assert contents(scores.where(sex="f")) == expected(SCORES[::2], LABELS[::2])
 
 
-def test_a_fusion_refuses_its_own_systems_in_another_order():
-    write("s", "a,b,label\n{s},{q},{word}")
-    model = fastpsr.fit(load("s", score="a,b"))
-    with pytest.raises(InputError, match="same order"):
-        fastpsr.evaluate(load("s", score="b,a"), model)
-    fastpsr.save(load("s", score="b,a"), "swapped.h5")
-    with pytest.raises(InputError, match="same order"):
-        fastpsr.sweep(load("s", score="a,b"), load("swapped.h5"))
-
-
 def test_a_shared_condition_is_not_mistaken_for_an_id():
     (
         write("s", "wav,sex,score\n{u},{sex},{s}"),

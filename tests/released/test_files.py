@@ -79,3 +79,9 @@ def test_a_sweep_file_is_still_plotted_whole(cli, here):
     assert len(document["cells"]) == 4
     for cell in [*document["cells"], document["pav"]]:
         assert repr(cell["c_primary"]) in points
+
+
+def test_a_model_of_format_version_2_still_opens():
+    """It clips the log odds of probabilities to ±2."""
+    model = fastpsr.load_model(FORMATS / "clipped_v2.json")
+    assert_allclose(model.apply([0, 0.5, 1]), [-np.log(3), 0, np.log(3)], atol=1e-7)

@@ -1,8 +1,9 @@
 """The checked options of a fit, and the training and the record that follow from them."""
 
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -14,15 +15,19 @@ from fastpsr.calibration.training.pav_fit import solve_pav
 from fastpsr.calibration.training.solution import Solution
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.tables import Source
-from fastpsr.errors import FastpsrError, InputError, MissingTrials, listed, option
+from fastpsr.errors import FastpsrError, InputError, MissingTrials, listed, option, warn
 from fastpsr.roc.elub import find_bounds
 from fastpsr.rules.family import LOG, Rule, as_rule
 from fastpsr.rules.objective import Objective
 from fastpsr.support.checks import number
-from fastpsr.trials.conditions import groups
+from fastpsr.trials.conditions import Names, as_names, groups
+from fastpsr.trials.conversion import Conversion
 from fastpsr.trials.converted import Converted, dropped_note
-from fastpsr.trials.meaning import Meaning
-from fastpsr.trials.scores import Scores, check_one_system, provenance_of, source_of
+from fastpsr.trials.matching import Trained
+from fastpsr.trials.meaning import conversion_for, declare
+from fastpsr.trials.scores import Scores, check_one_system, meanings_in, provenance_of, source_of
+
+_BEYOND_ANY_LOG = 750.0  # the log of a positive float is within ±745
 
 
 def rule_or_pav(rule: Rule | str) -> Rule | None:
@@ -35,25 +40,48 @@ class Trainer:
 
     scores: Scores
     regularize: float
-    meaning: Meaning
+    conversion: Conversion
     quality: tuple[str, ...]
     drop_invalid: bool
     executor: Executor
 
-    def __post_init__(self) -> None:
-        source_of(self.scores)
-        if number(self.regularize, "--regularize") < 0:
-            raise InputError(f"--regularize must be 0 or more, not {self.regularize:g}.")
-        object.__setattr__(self, "regularize", float(self.regularize))
+    @classmethod
+    def of(
+        cls,
+        scores: Scores,
+        regularize: float,
+        asked: Conversion,
+        quality: Names | None,
+        drop_invalid: bool,
+        executor: Executor,
+    ) -> Self:
+        """From the keywords of a public function, which are checked against what the scores are."""
+        systems = tuple(declare(meanings_in(scores), asked.score_type, asked.reverse))
+        conversion, notes = conversion_for(systems, to_fit=True)
+        if number(regularize, "--regularize") < 0:
+            raise InputError(f"--regularize must be 0 or more, not {regularize:g}.")
+        warn(*notes)
+        scores = copy(scores)
+        scores._provenance = replace(provenance_of(scores), systems=systems)
+        conversion = replace(conversion, clip=asked.clip)
+        return cls(scores, float(regularize), conversion, as_names(quality), drop_invalid, executor)
 
     @cached_property
     def inputs(self) -> Converted:
         raw = source_of(self.scores)
-        return Converted(raw, self.meaning, self.quality, self.drop_invalid, finite=True)
+        return Converted(
+            raw, self.conversion, self.quality, self.drop_invalid, finite=True, can_clip=True
+        )
 
     def on(self, part: Source) -> "Trainer":
         """The same options for some of the trials."""
         return replace(self, scores=self.scores._with(part))
+
+    def for_pav(self) -> "Trainer":
+        """PAV needs only an order, so probabilities of 0 and 1 can stand just beyond all others."""
+        if self.conversion.clip or self.conversion.score_type not in ("lr", "probability"):
+            return self
+        return replace(self, conversion=replace(self.conversion, clip=_BEYOND_ANY_LOG))
 
     def fitter(self, source: Source, executor: Executor) -> Fitter:
         return Fitter(source, executor, (self.scores.n_non, self.scores.n_tar), self.regularize)
@@ -80,6 +108,7 @@ class Trainer:
         """A bare solution as a model of raw scores, with its record."""
         scores = self.scores
         dropped = scores.n_non + scores.n_tar - int(found.counts.sum())
+        systems = list(map(Trained.of, meanings_in(scores)))
         training = Training(
             rule=found.rule,
             tau=found.tau,
@@ -93,18 +122,22 @@ class Trainer:
             passes=passes,
             convergence=found.convergence,
             warnings=(*dropped_note(dropped), *found.notes),
-            systems=provenance_of(scores).meaning.systems,
+            systems=tuple(each.name for each in systems)
+            if all(each.name for each in systems)
+            else (),
             steps=provenance_of(scores).recorded_steps,
             score_low=tuple(found.extent[0].tolist()),
             score_high=tuple(found.extent[1].tolist()),
+            named=all(each.is_named for each in systems),
+            score_types=tuple(each.score_type for each in systems),
+            calibrated=any(each.calibrated for each in systems),
         )
         return replace(found.model, training=training, **self.shared_by_models())
 
     def shared_by_models(self) -> dict[str, Any]:
         """The fields that every kind of model has, apart from its record and its bounds."""
         return {
-            "score_type": self.meaning.score_type,
-            "reverse": self.meaning.reverse,
+            **vars(self.conversion),
             "quality": self.quality,
             "_inputs": provenance_of(self.scores).paths,
         }

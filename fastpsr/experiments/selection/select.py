@@ -25,8 +25,8 @@ from fastpsr.rules.family import LOG, NAMED, Rule, as_grid, as_rule
 from fastpsr.support.checks import whole
 from fastpsr.support.threads import takes_threads
 from fastpsr.trials.conditions import Names, as_names
+from fastpsr.trials.conversion import Conversion, ScoreType
 from fastpsr.trials.folds import Folds
-from fastpsr.trials.meaning import Meaning, ScoreType
 from fastpsr.trials.provenance import Action, Step
 from fastpsr.trials.scores import Scores, source_of
 from fastpsr.trials.speakers import FEW_SPEAKERS, roster
@@ -55,6 +55,7 @@ def select(
     elub: bool = False,
     score_type: ScoreType = "llr",
     reverse: bool = False,
+    clip: float | None = None,
     drop_invalid: bool = False,
     threads: int | None = None,
     executor: Client = None,
@@ -99,6 +100,9 @@ def select(
         What the scores are: "llr" is a natural log or any raw score. Others are converted first.
     reverse : bool, default False
         Whether lower scores mean target.
+    clip : float, optional
+        Keep the converted scores within ±clip, here and wherever the model is used: for
+        probabilities of 0 and 1, whose log odds are infinite. Try 20.
     drop_invalid : bool, default False
         Leave out the trials whose score is NaN or infinite, with a warning, in place of an error.
     threads : int, optional
@@ -135,8 +139,8 @@ def select(
         dev = dev._with(plan.source, Step(Action.PROTOCOL, protocol))
     candidates = _candidates(points, rules, taus)
     runner = Executor("selecting", executor)
-    meaning = Meaning(score_type, reverse)
-    trainer = Trainer(dev, regularize, meaning, as_names(quality), drop_invalid, runner)
+    asked = Conversion(score_type, reverse, clip)
+    trainer = Trainer.of(dev, regularize, asked, quality, drop_invalid, runner)
     names = as_names(by)
     base = trainer.train_by(LOG, candidates[0].tau or 0.0, names)
     critical = None

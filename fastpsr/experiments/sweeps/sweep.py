@@ -26,9 +26,11 @@ from fastpsr.rules.family import NAMED, Rule, as_grid
 from fastpsr.support.threads import takes_threads
 from fastpsr.trials import conditions, filters
 from fastpsr.trials.conditions import Names
+from fastpsr.trials.conversion import Conversion, ScoreType
 from fastpsr.trials.converted import Converted, dropped_note
-from fastpsr.trials.meaning import Meaning, ScoreType, check_as_trained
-from fastpsr.trials.scores import Scores, provenance_of, source_of
+from fastpsr.trials.matching import Trained, match_systems
+from fastpsr.trials.meaning import declare
+from fastpsr.trials.scores import Scores, meanings_in, source_of
 
 DEFAULT_TAUS = tuple(step / 2 for step in range(-20, 1))
 
@@ -52,6 +54,7 @@ def sweep(
     quality: Names | None = None,
     score_type: ScoreType = "llr",
     reverse: bool = False,
+    clip: float | None = None,
     drop_invalid: bool = False,
     threads: int | None = None,
     executor: Client = None,
@@ -90,6 +93,9 @@ def sweep(
         What the scores are: "llr" is a natural log or any raw score. Others are converted first.
     reverse : bool, default False
         Whether lower scores mean target.
+    clip : float, optional
+        Keep the converted scores within ±clip, here and wherever the model is used: for
+        probabilities of 0 and 1, whose log odds are infinite. Try 20.
     drop_invalid : bool, default False
         Leave out NaN scores, and in `dev` infinite ones, with a warning in place of an error.
     threads : int, optional
@@ -118,25 +124,24 @@ def sweep(
     names = conditions.as_names(by)
     plan = protocols.plan(protocol, source_of(test), p_known)
     points = protocols.chosen_points(plan, priors, cost_miss, cost_fa)
-    meaning = Meaning(score_type, reverse)
+    asked = Conversion(score_type, reverse, clip)
     measures = conditions.as_names(quality)
     runner = Executor("sweeping", executor)
-    trainer = Trainer(dev, regularize, meaning, measures, drop_invalid, runner)
+    trainer = Trainer.of(dev, regularize, asked, quality, drop_invalid, runner)
     devs = _groups(source_of(dev), names, runner)
-    if dev.n_systems != test.n_systems:
+    if dev.n_systems > test.n_systems:
         raise InputError(
             f"DEV has {dev.n_systems} systems and TEST {test.n_systems}. Give the same ones."
         )
-    trained = provenance_of(dev).meaning.declared(score_type, reverse)
-    check_as_trained(trained, provenance_of(test).meaning)
-    test = test._with(plan.source)
+    trained = list(map(Trained.of, meanings_in(trainer.scores)))
+    places, notes = match_systems(trained, declare(meanings_in(test), score_type, reverse))
+    test = test._with(plan.source)._with_systems(places)
     systems = dev.n_systems + len(measures)
-    inputs = Converted(source_of(test), meaning, measures, drop_invalid)
+    inputs = Converted(source_of(test), trainer.conversion, measures, drop_invalid)
     tests = _matched(_groups(inputs.source, names, runner), devs, names)
 
     fitted: dict[Key, dict[str, PlainModel]] = defaultdict(dict)
     cells: dict[Key, SweepCell] = {}
-    notes = []
     for value in tests:
         where = f"in DEV, for {','.join(names)} = {value!r}," if names else "in DEV,"
         for key, found in _train(trainer.on(devs[value]), grid):

@@ -1,8 +1,9 @@
 """Files of named arrays as sheets, read in place; and HDF5 files of any such arrays."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache, partial
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import pyarrow as pa
 
@@ -13,7 +14,8 @@ from fastpsr.engine.files import File
 from fastpsr.errors import InputError, listed
 from fastpsr.io import arrow
 from fastpsr.io.formats import hdf5
-from fastpsr.io.formats.base import Request, Trials, llr_name
+from fastpsr.io.formats.base import Request, Trials
+from fastpsr.io.meanings import RECORD, new_title, title_for, to_record, with_record
 from fastpsr.io.options import names_in
 from fastpsr.io.roles import MATRIX
 from fastpsr.io.sheets import Batch, Entry, Roles, Sheet
@@ -55,6 +57,9 @@ class ArraySheet(Sheet):
             name for name, entry in self.entries.items() if entry.shape in ((rows,), (rows, 1))
         )
         self.names = list(dict.fromkeys([*roles.scores, *fitting]))
+
+    def systems_in(self, name: str) -> int:
+        return math.prod(self.entries[name].shape[1:])
 
     def in_place(self, name: str, *, scores: bool = False) -> Column:
         return self._open(name, scores)
@@ -111,18 +116,32 @@ def linked_by(entries: Mapping[str, Entry]) -> tuple[str, ...]:
     return tuple({path for entry in entries.values() for path in entry.linked})
 
 
-def llr_arrays(trials: Trials) -> dict[str, Column]:
-    """The LLRs by name: that of the array that held the scores or, after a fusion, a new one."""
+class Rewritten(NamedTuple):
+    """What changes in a file of arrays."""
+
+    llrs: dict[str, Column]  # under the scores' name if that can stay, and else under a new one
+    replaced: set[str]
+    record: str
+
+
+def llr_arrays(trials: Trials) -> Rewritten:
     sheet = trials.own_sheet(ArraySheet)
     if any(table.keep for table in trials.tables):
         raise InputError(
             "leaving trials out would misalign this file's arrays. Use --format store."
         )
-    llrs = {}
+    llrs, replaced = {}, set()
     for base, table in zip(trials.bases, trials.tables, strict=True):
         name, *fused = base.roles.scores
-        llrs[llr_name(sheet.entries) if fused else name] = table.scores
-    return llrs
+        if fused:
+            llrs[new_title(trials.meaning, sheet.entries)] = table.scores
+        else:
+            folder, slash, own = name.rpartition("/")
+            title = title_for(trials.meaning, own, sheet.entries, must_tell=False)
+            llrs[folder + slash + title] = table.scores
+            replaced.add(name)
+    kept = {name: known for name, known in sheet.recorded.items() if name not in replaced}
+    return Rewritten(llrs, replaced, to_record(kept | dict.fromkeys(llrs, (trials.meaning,))))
 
 
 def is_hdf5(request: Request) -> bool:
@@ -130,16 +149,22 @@ def is_hdf5(request: Request) -> bool:
 
 
 def open_hdf5(request: Request) -> list[Sheet]:
-    return array_sheets(request, "HDF5", request.catalogue.entries)
+    sheets = array_sheets(request, "HDF5", request.catalogue.entries)
+    return with_record(sheets, request.hdf5_record)
 
 
-def rewrite_hdf5(trials: Trials, path: PathLike) -> None:
-    llrs = llr_arrays(trials)
+def rewrite_hdf5(
+    trials: Trials, path: PathLike, stamp: Callable[[hdf5.Writer], None] | None = None
+) -> None:
+    llrs, replaced, record = llr_arrays(trials)
     size = sum(8 * column.shape[0] for column in llrs.values())
     with hdf5.creating(path, trials.provenance.paths, size) as writer:
         for name, column in llrs.items():
             writer.write(name, (values for _, values in pieces(column)), column.shape[0])
-        writer.copy_the_rest(trials.own_sheet(ArraySheet).file)
+        writer.copy_the_rest(trials.own_sheet(ArraySheet).file, replaced)
+        writer.file.attrs[RECORD] = record
+        if stamp:
+            stamp(writer)
 
 
 def _only(file: File, form: str, entries: Mapping[str, Entry], name: str) -> Sheet:

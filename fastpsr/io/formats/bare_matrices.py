@@ -29,6 +29,7 @@ from fastpsr.io.formats.text.dialects import is_value
 from fastpsr.io.formats.text.sheet import open_text
 from fastpsr.io.formats.text.streams import TextStream
 from fastpsr.io.formats.text.tokens import FIELDS, FIRST, LINE, Tokens
+from fastpsr.io.meanings import note_no_record
 from fastpsr.io.options import vocabulary_of, wants_matrices
 from fastpsr.io.sheets import SAMPLE_ROWS, Sheet, encode
 from fastpsr.io.spans import Spans
@@ -232,6 +233,7 @@ def rewrite_bare_matrix(trials: Trials, path: PathLike) -> None:
             f"{sheet.name} cannot be written as a matrix, as it is joined to a list of trials or "
             "has an id twice. Leave out --key, or choose another --format."
         )
+    note_no_record(trials.meaning, path)
     shape = sheet.matrices.shape
     parts = (llrs for llrs, _ in rows_of_llrs(trials.tables[0], shape[1], np.nan))
     with opened(trials, path) as stream:

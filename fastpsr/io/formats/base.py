@@ -1,11 +1,10 @@
 """What a format provides, what its reader and its writers are given, and what writers share."""
 
 import gzip
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, count
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -16,10 +15,12 @@ from fastpsr.engine.files import File
 from fastpsr.engine.tables import Table
 from fastpsr.errors import InputError
 from fastpsr.io.formats import hdf5
+from fastpsr.io.meanings import RECORD, from_record
 from fastpsr.io.options import ReadOptions
 from fastpsr.io.roles import Assignment
 from fastpsr.io.sheets import Sheet
 from fastpsr.support.atomic import PathLike, replacing
+from fastpsr.trials.meaning import Meaning
 from fastpsr.trials.provenance import Provenance
 
 S = TypeVar("S", bound=Sheet)
@@ -54,6 +55,10 @@ class Request:
         """That of an HDF5 file, by which its several formats are told apart."""
         return hdf5.catalogue(self.file)
 
+    @property
+    def hdf5_record(self) -> dict[str, tuple[Meaning, ...]]:
+        return from_record(self.catalogue.attributes.get(RECORD), self.file.name)
+
 
 @dataclass(frozen=True)
 class Trials:
@@ -64,6 +69,11 @@ class Trials:
     provenance: Provenance
     labelled: bool
     sharded: bool = False
+
+    @property
+    def meaning(self) -> Meaning:
+        """That of the one system that any format but a store is given to write."""
+        return self.provenance.systems[0]
 
     def own_sheet(self, kind: type[S]) -> S:
         """The first sheet, for a writer of its layout. Any others must be of the same file."""
@@ -110,14 +120,6 @@ def opened(trials: Trials, path: PathLike) -> Iterator[Any]:
                 yield packed
         else:
             yield stream
-
-
-def llr_name(taken: Iterable[str]) -> str:
-    """A name for a new column of LLRs."""
-    names = {name.casefold() for name in taken}
-    return next(
-        name for name in chain(["llr"], map("llr_{}".format, count(2))) if name not in names
-    )
 
 
 def damaged(name: str, error: Exception) -> InputError:

@@ -18,6 +18,7 @@ from fastpsr.io.formats import hdf5
 from fastpsr.io.formats.arrays import linked_by
 from fastpsr.io.formats.base import Cursor, Request, Trials
 from fastpsr.io.formats.matrices import Matrices, MatrixSheet, rows_of_llrs
+from fastpsr.io.meanings import RECORD, to_record, with_record
 from fastpsr.io.options import names_in
 from fastpsr.io.roles import Assignment
 from fastpsr.io.sheets import Entry, Sheet, encode
@@ -52,7 +53,8 @@ def is_matrix(request: Request) -> bool:
 
 def open_matrix(request: Request) -> list[Sheet]:
     entries = request.catalogue.entries
-    return [BosarisSheet(request.file, _dialects(entries)[0], entries)]
+    sheet = BosarisSheet(request.file, _dialects(entries)[0], entries)
+    return with_record([sheet], request.hdf5_record)
 
 
 def _dialects(entries: Mapping[str, Entry]) -> list[MatrixDialect]:
@@ -192,6 +194,7 @@ def write_matrix(trials: Trials, path: PathLike) -> None:
             _scatter(trials, writer, (rows, columns), fill)
         if isinstance(sheet, BosarisSheet):
             writer.copy_the_rest(sheet.file)
+        writer.file.attrs[RECORD] = to_record({"score": [trials.meaning]})
 
 
 def _scatter(

@@ -11,6 +11,7 @@ from fastpsr.engine.files import File
 from fastpsr.errors import InputError
 from fastpsr.io.formats.base import Request, Trials, opened
 from fastpsr.io.formats.records import record_batches
+from fastpsr.io.meanings import RECORD, from_record
 from fastpsr.io.sheets import Batch, Sheet, distinct_names
 from fastpsr.support.atomic import PathLike
 
@@ -50,6 +51,7 @@ class FrameSheet(Sheet):
     ) -> None:
         with _converting(name), reader() as batches:
             super().__init__(name, form, distinct_names(batches.schema.names))
+            self.recorded = from_record((batches.schema.metadata or {}).get(RECORD.encode()), name)
         self._reader = reader
         self._types = types
 

@@ -3,7 +3,7 @@
 h5py is imported on first use, since a command that reads only text should not wait for it.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -14,6 +14,7 @@ from fastpsr._types import Array
 from fastpsr.engine.columns import Column
 from fastpsr.engine.files import File, write_behind
 from fastpsr.io.formats.checksums import Ledger
+from fastpsr.io.meanings import RECORD
 from fastpsr.io.sheets import Entry
 from fastpsr.support.atomic import PathLike, replacing
 
@@ -63,7 +64,7 @@ def catalogue(file: File) -> Catalogue:
 
     with _reading(file) as source:
         visit(source, "", [source["/"]])
-        wanted = ("format", "version", "simulated", "calibrated", "columns", "steps", "systems")
+        wanted = ("format", "version", "simulated", RECORD, "columns", "steps", "systems")
         return Catalogue(
             entries, {name: source.attrs[name] for name in wanted if name in source.attrs}
         )
@@ -172,13 +173,15 @@ class Writer:
         self.check()
         return Scatter(self._sink.name, self.file[name].id.get_offset(), fill.dtype)
 
-    def copy_the_rest(self, file: File) -> None:
-        """Copy from another file all that this one does not have yet."""
+    def copy_the_rest(self, file: File, without: Container[str] = ()) -> None:
+        """Copy from another file all that this one does not have yet, but for some paths."""
         import h5py
 
         def copy(old: h5py.Group, new: h5py.Group) -> None:
             new.attrs.update(old.attrs)
             for name in old:
+                if f"{old.name}/{name}".lstrip("/") in without:
+                    continue
                 if name not in new and name in old:
                     old.copy(name, new)
                     self.check()

@@ -17,6 +17,7 @@ from fastpsr.engine.files import Contiguous, File, Strided
 from fastpsr.errors import InputError
 from fastpsr.io.formats.arrays import ArraySheet, array_sheets, llr_arrays
 from fastpsr.io.formats.base import Request, Trials, damaged, opened
+from fastpsr.io.meanings import RECORD, from_record, note_no_record, with_record
 from fastpsr.io.sheets import Entry, Sheet
 from fastpsr.support.atomic import PathLike
 
@@ -62,6 +63,7 @@ def open_npz(request: Request) -> list[Sheet]:
 
     entries = {}
     with _archive(file) as archive:
+        key, _, record = archive.comment.partition(b" ")
         for member in archive.namelist():
             if member.endswith(".npy"):
                 with archive.open(member) as part:
@@ -72,23 +74,29 @@ def open_npz(request: Request) -> list[Sheet]:
         raise InputError(
             f"{file.name} is a zip archive or a workbook. Unpack it, or save it as CSV."
         )
-    return array_sheets(request, "npz", entries)
+    recorded = from_record(record, file.name) if key == RECORD.encode() else {}
+    return with_record(array_sheets(request, "npz", entries), recorded)
 
 
 def rewrite_npy(trials: Trials, path: PathLike) -> None:
-    llrs = llr_arrays(trials)
+    llrs = llr_arrays(trials).llrs
+    note_no_record(trials.meaning, path)
     with opened(trials, path) as stream:
         _write_npy(stream, next(iter(llrs.values())))
 
 
 def rewrite_npz(trials: Trials, path: PathLike) -> None:
-    llrs = {f"{name}.npy": column for name, column in llr_arrays(trials).items()}
+    """The record of what the LLRs are is the archive's comment, which NumPy does not see."""
+    rewritten = llr_arrays(trials)
+    llrs = {f"{name}.npy": column for name, column in rewritten.llrs.items()}
+    gone = {f"{name}.npy" for name in rewritten.replaced} - set(llrs)
     with (
         opened(trials, path) as stream,
         zipfile.ZipFile(stream, "w") as new,
         zipfile.ZipFile(trials.own_sheet(ArraySheet).file.path) as old,
     ):
-        for member in dict.fromkeys([*old.namelist(), *llrs]):
+        new.comment = f"{RECORD} {rewritten.record}".encode()
+        for member in dict.fromkeys(m for m in (*old.namelist(), *llrs) if m not in gone):
             with new.open(member, "w", force_zip64=True) as part:
                 if member in llrs:
                     _write_npy(part, llrs[member])

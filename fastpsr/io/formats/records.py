@@ -6,8 +6,9 @@ from functools import partial
 import pyarrow as pa
 
 from fastpsr.io import arrow
-from fastpsr.io.formats.base import Trials, llr_name
-from fastpsr.io.names import LOG10, WEIGHTS
+from fastpsr.io.formats.base import Trials
+from fastpsr.io.meanings import RECORD, new_title, title_for, to_record
+from fastpsr.io.names import WEIGHTS
 from fastpsr.io.roles import Assignment
 from fastpsr.io.sheets import Batch
 
@@ -30,6 +31,9 @@ def record_batches(trials: Trials) -> Iterator[pa.RecordBatch]:
             if table.weights:
                 columns[WEIGHTS] = arrow.from_numpy(table.weights.read(start, stop))
             record = pa.RecordBatch.from_arrays(list(columns.values()), list(columns))
+            record = record.replace_schema_metadata(
+                {RECORD: to_record({llr_title: [trials.meaning]})}
+            )
             keep = table.kept(start, stop)
             yield record if keep is None else record.filter(arrow.from_numpy(keep))
             start = stop
@@ -44,11 +48,11 @@ def _titles(trials: Trials, base: Assignment) -> tuple[str, dict[str, str]]:
         names = {title: name for title, name in names.items() if name not in scores}
     if "label" in names and len(label) == 1 and names["label"] not in label:  # a store has both
         names = {title: name for title, name in names.items() if name not in label}
-    llr_title = base.titles[scores[0]]
-    if trials.provenance.meaning.score_type == "log10":
-        llr_title = LOG10
-    elif len(scores) > 1 or llr_title not in names or llr_title.isdecimal():
-        llr_title = llr_name(names)
+    old = base.titles[scores[0]]
+    if len(scores) > 1 or old not in names or old.isdecimal():
+        llr_title = new_title(trials.meaning, names)
+    else:
+        llr_title = title_for(trials.meaning, old, names, must_tell=True)
     if len(scores) == 1:
         names = {llr_title if name in scores else title: name for title, name in names.items()}
     return llr_title, names

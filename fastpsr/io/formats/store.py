@@ -31,12 +31,14 @@ from fastpsr.io.coding import most_worth_coding
 from fastpsr.io.formats import hdf5
 from fastpsr.io.formats.arrays import ArraySheet, by_class, rewrite_hdf5
 from fastpsr.io.formats.base import Request, Trials
+from fastpsr.io.meanings import RECORD, to_record
 from fastpsr.io.sheets import Batch, Entry, Roles, Sheet, are_measures
 from fastpsr.kernels import text as kernels
 from fastpsr.kernels.words import SPARE
 from fastpsr.support.atomic import PathLike
 from fastpsr.support.checks import check_version
-from fastpsr.trials.provenance import Provenance
+from fastpsr.trials.meaning import Evidence, Meaning
+from fastpsr.trials.provenance import BASE_10, Provenance, steps_in
 
 T = TypeVar("T")
 FORMAT, VERSION = "fastpsr-store", 2
@@ -68,10 +70,16 @@ def open_store(request: Request) -> list[Sheet]:
             sheets = [StoreSheet(file, entries, json.loads(attributes["columns"]))]
     except (KeyError, TypeError, json.JSONDecodeError) as error:
         raise InputError(f"{file.name} is a damaged store ({error}). Write it again.") from None
-    stored = Provenance.from_record(steps, systems)
-    meaning = replace(stored.meaning, calibrated=bool(attributes.get("calibrated")))
+    meanings = request.hdf5_record.get("scores")
+    if not meanings:  # the first release kept only the names, and whether the base was 10
+        unit = Meaning(score_type="log10", evidence=Evidence.RECORD)
+        blank = unit if BASE_10 in steps else Meaning()
+        count = sheets[0].systems_in(sheets[0].names[0])
+        names = systems if len(systems) == count else ("",) * count
+        meanings = tuple(replace(blank, name=name) for name in names)
     for sheet in sheets:
-        sheet.stored = replace(stored, meaning=meaning, simulated=bool(attributes.get("simulated")))
+        sheet.stored = Provenance(meanings, steps_in(steps), bool(attributes.get("simulated")))
+        sheet.recorded = {sheet.names[0]: meanings}
     return sheets
 
 
@@ -198,16 +206,18 @@ def stamp(
     """Mark a file as a store. This comes last, after its data."""
     version = 1 if "tar" in writer.file else VERSION  # which is all that its layout needs
     writer.file.attrs.update(format=FORMAT, version=version, simulated=provenance.simulated)
-    writer.file.attrs["calibrated"] = provenance.meaning.calibrated
-    writer.file.attrs["systems"] = json.dumps(provenance.meaning.systems)
+    writer.file.attrs[RECORD] = to_record({"scores": provenance.systems})
+    writer.file.attrs["systems"] = json.dumps([each.name for each in provenance.systems])
     writer.file.attrs["steps"] = json.dumps(provenance.recorded_steps)
     writer.file.attrs["columns"] = json.dumps(list(columns))
 
 
 def rewrite_store(trials: Trials, path: PathLike) -> None:
     """A store with a dataset for each class keeps those."""
-    write = write_store if trials.bases[0].sheet.roles else rewrite_hdf5
-    write(trials, path)
+    if trials.bases[0].sheet.roles:
+        write_store(trials, path)
+    else:
+        rewrite_hdf5(trials, path, partial(stamp, provenance=trials.provenance))
 
 
 def write_store(trials: Trials, path: PathLike) -> None:

@@ -1,5 +1,6 @@
 """LLRs as text: in the input's own layout, or as a new table."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -8,14 +9,17 @@ import pyarrow.compute as pc
 
 from fastpsr._types import Array, Floats, Mask
 from fastpsr.engine.files import write_behind
+from fastpsr.errors import InputError
 from fastpsr.io import arrow, numerals
-from fastpsr.io.formats.base import Cursor, Trials, llr_name, opened
+from fastpsr.io.formats.base import Cursor, Trials, opened
 from fastpsr.io.formats.records import record_batches
 from fastpsr.io.formats.text.sheet import Cut, TextSheet
 from fastpsr.io.formats.text.tokens import LINE
+from fastpsr.io.meanings import new_title, note_no_record, title_for
 from fastpsr.kernels import text as kernels
 from fastpsr.kernels.words import SPARE
 from fastpsr.support.atomic import PathLike
+from fastpsr.trials.meaning import Meaning
 
 _PIECES_BEHIND = 8  # that are written before the disk is asked to start on them
 
@@ -27,6 +31,8 @@ def rewrite_text(trials: Trials, path: PathLike) -> None:
     scores = trials.bases[0].roles.scores
     comma = sheet.decimal_comma(scores[0]) and sheet.dialect.delimiter != ","
     gap = sheet.dialect.delimiter or " "
+    if not sheet.named:
+        note_no_record(trials.meaning, path)
 
     def rewrite(item: tuple[Cut, Floats, Mask | None]) -> bytes | memoryview:
         cut, llrs, keep = item
@@ -34,16 +40,15 @@ def rewrite_text(trials: Trials, path: PathLike) -> None:
         texts = (numerals.write_many if cut.piece.is_large else numerals.write)(llrs, comma)
         above = cut.above
         spans = cut.spans(sheet.names.index(scores[0]))
+        lines = above.split(b"\n")
+        at = sheet.dialect.header_line - cut.piece.first_line
+        if 0 <= at < len(lines) - 1:
+            lines[at] = _header(lines[at], sheet, scores, trials.meaning)
+            above = b"\n".join(lines)
         if len(scores) > 1:
             ends = cut.spans(len(sheet.names) - 1)[:, 1]
             spans = np.c_[ends, ends] + (data[ends] == ord('"'))[:, None]
             texts = pc.binary_replace_slice(texts, 0, 0, gap)
-            lines = above.split(b"\n")
-            at = sheet.dialect.header_line - cut.piece.first_line
-            if 0 <= at < len(lines) - 1:
-                text = lines[at].rstrip(b"\r" + gap.encode())
-                lines[at] = text + f"{gap}{llr_name(sheet.names)}".encode() + lines[at][len(text) :]
-            above = b"\n".join(lines)
         if keep is not None:
             starts = np.r_[0, np.flatnonzero(data == ord("\n")) + 1]
             dropped = cut.tokens.rows[~keep, LINE]
@@ -62,6 +67,29 @@ def rewrite_text(trials: Trials, path: PathLike) -> None:
             stream.write(data)
             if number % _PIECES_BEHIND == 0:
                 write_behind(stream.fileno(), 0, 0)  # all of it
+
+
+def _header(line: bytes, sheet: TextSheet, scores: Sequence[str], meaning: Meaning) -> bytes:
+    """With a name for the LLRs that tells their unit."""
+    gap = sheet.dialect.delimiter or " "
+    if len(scores) > 1:
+        text = line.rstrip(b"\r" + gap.encode())
+        return text + f"{gap}{new_title(meaning, sheet.names)}".encode() + line[len(text) :]
+    title = title_for(meaning, scores[0], sheet.names, must_tell=True)
+    if not sheet.named or title == scores[0]:
+        return line
+    # Each name is sought after the one before it, since one may be a part of another.
+    start = end = 0
+    for name in sheet.names[: sheet.names.index(scores[0]) + 1]:
+        spelt = name.replace('"', '""').encode()
+        if (start := line.find(spelt, end)) >= 0:
+            end = start + len(spelt)
+    if start < 0:
+        raise InputError(
+            f"the header of {sheet.name} must be changed to tell the LLRs' unit, and cannot be. "
+            "Use --format text."
+        )
+    return line[:start] + title.encode() + line[end:]
 
 
 def write_text(trials: Trials, path: PathLike) -> None:

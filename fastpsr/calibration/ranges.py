@@ -1,0 +1,57 @@
+"""New scores that lie far outside a model's training range, as those of another system do."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fastpsr._types import Floats
+from fastpsr.engine.columns import width
+from fastpsr.engine.tables import Rows, Source
+
+_RUNS, _RUN_VALUES = 8, 1 << 15  # the sample, which is spread evenly over a large set
+
+
+class TrainingRange(NamedTuple):
+    """Each input's lowest and highest value, among so many trials."""
+
+    low: Sequence[float]
+    high: Sequence[float]
+    trials: int
+
+
+def far_outside(source: Source, trained: TrainingRange, inputs: Sequence[str]) -> list[str]:
+    """A warning for each input that has many values outside its range, or some very far outside.
+
+    Of scores like the n training scores, about 2 / n fall outside by chance.
+    """
+    notes = []
+    for name, values, low, high in zip(inputs, _sample(source).T, *trained[:2], strict=True):
+        values = values[np.isfinite(values)]
+        reach = high - low
+        outside = np.count_nonzero((values < low) | (values > high))
+        far = np.count_nonzero((values < low - reach) | (values > high + reach))
+        is_many = outside >= 10 + len(values) * (0.1 + 20 / max(trained.trials, 1))
+        if is_many or (reach and trained.trials >= 30 and far > 0.01 * len(values)):
+            notes.append(
+                f"about {outside / len(values):.0%} of {name} lie outside the range that the model "
+                f"was trained on, {low:.4g} to {high:.4g}: they run from {values.min():.4g} to "
+                f"{values.max():.4g}. Check that these are its systems, in its order and unit, "
+                "and are not LLRs already."
+            )
+    return notes
+
+
+def _sample(source: Source) -> Floats:
+    """Of shape (trials, inputs). Each run is filtered, so a rare condition has a small sample."""
+    inputs = width(source[0].scores)
+    tables = source[:: -(-len(source) // _RUNS)]
+    total = sum(table.scores.shape[0] for table in tables)
+    size = min(-(-total // _RUNS), max(_RUN_VALUES // inputs, 1))
+    parts = [np.empty((0, inputs))]
+    for table in tables:
+        rows = table.scores.shape[0]
+        for start in range(0, rows, max(-(-total // _RUNS), 1)):
+            run = Rows(table, start, min(start + size, rows))
+            parts.append(run.counted(table.scores).reshape(-1, inputs))
+    return np.concatenate(parts, dtype=np.float64)

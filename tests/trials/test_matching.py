@@ -1,0 +1,113 @@
+"""A model finds its systems by name, and where names cannot tell, warns of what looks wrong."""
+
+import re
+
+import numpy as np
+import pytest
+
+import fastpsr
+from fastpsr import FastpsrWarning, InputError, Scores
+from tests.conftest import extrapolating, trials
+from tests.trials.test_meaning import table
+
+pytestmark = pytest.mark.usefixtures("here")
+
+RAW, LABELS = trials(n=400, systems=3)
+A, B, C = RAW[:, 0], RAW[:, 1] / 20, RAW[:, 2]
+
+
+def cllr(cli, *words):
+    return cli("evaluate", *words, "--model", "m", "--json").json["cllr"]
+
+
+def warnings_in(outcome):
+    assert outcome.code == 0, outcome.err
+    return re.findall("warning: (.*)", outcome.err)
+
+
+def test_a_model_finds_its_columns(cli):
+    cli("fit", table("dev.csv", a=A, b=B), "--score", "a,b", "-o", "m")
+    expected = cllr(cli, "dev.csv", "--score", "a,b")
+    table("test.csv", score=C, b=B, a=A)
+    cli("import", "test.csv", "--score", "b,score,a", "-o", "test.h5")
+    for words in (["test.csv"], ["test.csv", "--score", "b,a"], ["test.h5"]):
+        assert cllr(cli, *words) == expected
+    assert not warnings_in(cli("apply", "m", "test.csv", "-o", "llrs.h5"))
+    assert cli("evaluate", "llrs.h5", "--json").json["cllr"] == expected
+    assert "same order" in cli("evaluate", "test.csv", "--score", "b,score", "--model", "m").err
+    outcome = cli("evaluate", "test.csv", "--score", "score,b", "--model", "m")
+    assert "taken in their place" in warnings_in(outcome)[0]
+
+
+def test_each_of_two_models_finds_its_own(cli):
+    table("s.csv", a=A, b=B, c=C)
+    cli("fit", "s.csv", "--score", "c", "-o", "one")
+    cli("fit", "s.csv", "--score", "a,b", "-o", "m")
+    words = "s.csv", "--model", "one", "--model", "m"
+    result = cli("compare", *words, "--bootstrap", 20, "--json").json
+    assert result["second"]["cllr"] == cllr(cli, "s.csv") < result["first"]["cllr"]
+    assert cli("plot", "det", *words, "--name", "x", "--name", "y", "-o", "p.svg").code == 0
+
+
+def test_names_given_by_the_user_travel(cli):
+    table("1", score=A), table("2", score=B)
+    cli("fit", "1", "2", "--name", "plda", "--name", "cosine", "-o", "m")
+    expected = cllr(cli, "1", "2")
+    assert cllr(cli, "2", "1", "--name", "cosine", "--name", "plda") == expected
+    cli("import", "1", "--name", "plda", "-o", "x.h5")
+    cli("import", "2", "--name", "cosine", "-o", "y.h5")
+    assert cllr(cli, "y.h5", "x.h5") == expected
+    assert "once for each" in cli("evaluate", "1", "2", "--name", "plda", "--model", "m").err
+
+
+def test_sweep_matches_by_name():
+    path = table("s.csv", a=A, b=B)
+    dev, test = fastpsr.load(path, score="a,b"), fastpsr.load(path, score="b,a")
+    grid = {"rules": ["log"], "taus": [0]}
+    assert fastpsr.sweep(dev, test, **grid).cells == fastpsr.sweep(dev, dev, **grid).cells
+
+
+COMMANDS = [
+    "evaluate {} --model m",
+    "apply m {} -o out",
+    "compare {} --model m --model m --bootstrap 20",
+    "plot det {} --model m -o p.svg",
+    "report {} --model m -o r.html",
+]
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_command_warns_alike_of_swapped_files(command, cli):
+    for name, scores in (("dev_a", A), ("dev_b", B), ("eval_a", A), ("eval_b", B)):
+        table(name, score=scores)
+    cli("fit", "dev_a", "dev_b", "-o", "m")
+    said = " ".join(warnings_in(cli(*command.format("eval_b eval_a").split())))
+    assert "looks like another order" in said
+    assert "% of the scores of 'eval_a' lie outside the range" in said
+    said = " ".join(warnings_in(cli(*command.format("eval_a eval_b").split())))
+    assert not re.search("order|outside", said)
+    assert "same order" in cli(*command.format("dev_b dev_a").split()).err
+
+
+@extrapolating
+@pytest.mark.parametrize("size", [30, 300, 3000])
+def test_scores_like_the_training_scores_are_never_far_outside(size):
+    test = Scores.from_labels(*trials(99, n=20_000))
+    for seed in range(10):
+        model = fastpsr.fit(Scores.from_labels(*trials(seed, n=size)), regularize=1e-2)
+        assert not any("outside" in note for note in fastpsr.evaluate(test, model).warnings)
+
+
+def test_a_large_sorted_set_is_sampled_throughout():
+    model = fastpsr.fit(Scores.from_labels(A, LABELS))
+    scores = np.r_[np.resize(A, 800_000), np.resize(A, 400_000) + 100]
+    with pytest.warns(FastpsrWarning) as caught:
+        fastpsr.evaluate(Scores.from_labels(scores, np.resize(LABELS, len(scores))), model)
+    assert "lie outside the range" in str(caught[0].message)
+
+
+def test_arrays_have_no_names_and_go_by_position():
+    model = fastpsr.fit(fastpsr.load(table("s.csv", a=A, b=B), score="a,b"))
+    assert fastpsr.evaluate(Scores.from_labels(np.c_[A, B], LABELS), model).warnings == ()
+    with pytest.raises(InputError, match="takes 2 systems"):
+        model.apply(RAW)
