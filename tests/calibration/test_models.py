@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 
 import fastpsr
 from fastpsr import InputError, Scores
+from fastpsr.display import contents
 from tests.conftest import extrapolating, trials
 
 
@@ -43,7 +44,7 @@ def test_a_model_converts_new_scores_as_it_did_the_old():
     model = fastpsr.fit(distances, score_type="lr", reverse=True)
     plain = fastpsr.fit(Scores.from_labels(s, labels))
     assert_allclose(model.apply(np.exp(-s)), plain.apply(s), atol=1e-6)
-    with pytest.raises(InputError, match="--reverse, not --score-type log10"):
+    with pytest.raises(InputError, match=r"declared as base-10 LLRs.* were likelihood ratios"):
         fastpsr.evaluate(distances, model, score_type="log10")
 
 
@@ -66,7 +67,7 @@ def test_the_wrong_number_of_systems_names_both():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 7}, "version 7.*up to version 1"),
+        ({"version": 7}, "version 7.*up to version 2"),
         ({"format": "other"}, "not a whole fastpsr model"),
         ({"weights": ["1"]}, "damaged"),
         ({"weights": []}, "damaged"),
@@ -79,3 +80,28 @@ def test_a_damaged_or_newer_file_is_refused(change, message, tmp_path):
     (tmp_path / "m.json").write_text(json.dumps(fastpsr.AffineModel([1], 0).to_dict() | change))
     with pytest.raises(InputError, match=message):
         fastpsr.load_model(tmp_path / "m.json")
+
+
+@pytest.mark.parametrize("options", [{"elub": True}, {"rule": "pav"}, {"by": "sex"}])
+def test_any_damage_to_one_key_is_refused_or_harmless(options, tmp_path):
+    s, labels = trials(n=300)
+    sex = {"sex": np.resize(["f", "m"], len(s))}
+    scores = Scores.from_labels(s, labels, conditions=sex)
+    model = fastpsr.fit(scores, **options)
+    document, expected = model.to_dict(), model.apply(s, conditions=sex)
+    refused = set()
+    for key in document:
+        for junk in ("gone", None, [], {}, [None], [[1]], [1, 2, 3], 10**400, [10**400], "x"):
+            damaged = {k: junk if k == key else v for k, v in document.items()}
+            if junk == "gone":
+                del damaged[key]
+            (tmp_path / "m").write_text(json.dumps(damaged))
+            try:
+                found = fastpsr.load_model(tmp_path / "m")
+                llrs = found.apply(s, conditions=sex)
+            except InputError:
+                refused.add(key)
+                continue
+            assert np.array_equal(llrs, expected), (key, junk)
+            assert contents.model(found)
+    assert refused >= {"score_high", "systems", "n_tar", "score_types", "clip", "tau"}
