@@ -137,6 +137,7 @@ def curves(
     summary, ranking = find_curves(llrs, points, Executor("finding the curves", executor))
     counted = int(ranking.pav.n_tar.sum() + ranking.pav.n_non.sum())
     notes = dropped_note(scores.n_tar + scores.n_non - counted) + doubts(llrs, ranking)
+    notes += planned.notes
     if math.isinf(ranking.roc.log_cost):
         notes.append(
             "a trial has an infinite LLR on the wrong side, so the cross-entropy is infinite."

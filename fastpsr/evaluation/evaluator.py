@@ -14,13 +14,12 @@ from fastpsr.engine.tables import Source
 from fastpsr.errors import MissingTrials
 from fastpsr.evaluation.bootstrap.intervals import with_intervals
 from fastpsr.evaluation.bootstrap.replicates import Replicates, Resampling
-from fastpsr.evaluation.doubts import doubts
+from fastpsr.evaluation.doubts import doubts, looks_uncalibrated, tie_note
 from fastpsr.evaluation.protocols import Plan
 from fastpsr.evaluation.results import Decomposition, Evaluation, Group, OperatingPoint
 from fastpsr.roc.cllr import best_objective
 from fastpsr.roc.cprimary import mean_actual_dcf
 from fastpsr.roc.dcf import Application, best_point
-from fastpsr.roc.elub import Bounds
 from fastpsr.roc.histogram import Histogram
 from fastpsr.roc.metrics import METRICS, needed_thresholds
 from fastpsr.roc.pav import Ranking, rank, resolve
@@ -54,7 +53,7 @@ class Evaluator:
         result = None
         try:
             planned = plan(weighting.rebalance(source))
-            result = self.run(planned)
+            result = replace(self, llrs=replace(self.llrs, notes=())).run(planned)
             result = self.resampled(result, planned)[0] if self.resampling else result
         except MissingTrials as error:
             if result is None:
@@ -75,6 +74,7 @@ class Evaluator:
         dropped = scores.n_tar + scores.n_non - n_tar - n_non
         least = best_objective(ranking.roc.hull, rule, tau)
         points = {at: _operating_point(at, errors, ranking) for at in shown + plan.primary}
+        ties = tie_note(ranking.roc, plan.primary) if plan.cuts_ties else []
         result = Evaluation._of(
             {metric.key: float(metric.measure(ranking.roc, plan.primary)) for metric in METRICS},
             n_tar=n_tar,
@@ -89,11 +89,12 @@ class Evaluator:
             decomposition=Decomposition(
                 rule.name, rule.alpha, rule.beta, tau, value, least, max(value - least, 0.0)
             ),
-            warnings=(*dropped_note(dropped), *doubts(llrs, ranking)),
+            warnings=(*dropped_note(dropped), *doubts(llrs, ranking), *plan.notes, *ties),
+            looks_uncalibrated=looks_uncalibrated(llrs, ranking),
             passes=executor.passes,
             protocol=plan.protocol,
         )
-        return _with_clips(result, llrs, llrs.bounds, executor) if llrs.bounds else result
+        return result if not llrs.bounds else _with_clips(result, llrs, plan.notes, executor)
 
     def resampled(self, result: Evaluation, plan: Plan) -> tuple[Evaluation, Replicates]:
         """The result of `run` with its intervals, and the replicates behind them."""
@@ -160,8 +161,12 @@ def _operating_point(
     )
 
 
-def _with_clips(result: Evaluation, llrs: Llrs, bounds: Bounds, executor: Executor) -> Evaluation:
+def _with_clips(
+    result: Evaluation, llrs: Llrs, notes: tuple[str, ...], executor: Executor
+) -> Evaluation:
     """Clipping would hide what is wrong with the LLRs, so the doubts are of the unclipped."""
+    bounds = llrs.bounds
+    assert bounds
     edges = np.array([bounds.low, np.nextafter(bounds.high, np.inf)])
     with replace(llrs, bounds=None).watching() as source:
         errors = executor.reduce(source, errors_at(edges))
@@ -174,6 +179,7 @@ def _with_clips(result: Evaluation, llrs: Llrs, bounds: Bounds, executor: Execut
         result,
         elub=bounds,
         n_clipped=int(errors.trials.sum() - within),
-        warnings=(*dropped_note(result.n_dropped), *doubts(llrs, ranking), *bounds.notes()),
+        warnings=(*dropped_note(result.n_dropped), *doubts(llrs, ranking), *notes, *bounds.notes()),
+        looks_uncalibrated=looks_uncalibrated(llrs, ranking),
         passes=executor.passes,
     )

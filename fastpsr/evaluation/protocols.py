@@ -1,5 +1,6 @@
 """Evaluation protocols: which trials count, with what weights, and at which operating points."""
 
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import NamedTuple
@@ -19,6 +20,8 @@ from fastpsr.support.checks import number
 from fastpsr.trials import conditions, filters, weighting
 from fastpsr.trials.labels import spelling
 
+DEFAULT_PRIORS = (0.05, *PRIMARY_PRIORS)  # of the points that an evaluation shows
+
 _ONE_POINT = {  # protocols that take the trials as they are
     "voxsrc": (Application(0.05), "Ptar 0.05, unit costs; its EER is the interpolated one"),
     "asvspoof5": (Application(0.95, 1, 10), "P(bona fide) 0.95, Cmiss 1, Cfa 10"),
@@ -33,6 +36,8 @@ class Plan(NamedTuple):
     primary: tuple[Application, ...]
     protocol: Protocol | None = None
     apart: "tuple[str, str, Plan] | None" = None  # a condition, its value, and how those are scored
+    cuts_ties: bool = False  # its official scorer does
+    notes: tuple[str, ...] = ()
 
 
 def plan(name: str | None, source: Source, p_known: float | None) -> Plan:
@@ -48,7 +53,19 @@ def plan(name: str | None, source: Source, p_known: float | None) -> Plan:
     if name == "sre18-cts":
         return _sre18_cts(source)
     point, statement = _ONE_POINT[name]
-    return Plan(source, (point,), Protocol(name, statement))
+    notes = _track_2_note(source) if name == "asvspoof5" else ()
+    return Plan(source, (point,), Protocol(name, statement), cuts_ties=True, notes=notes)
+
+
+def _track_2_note(source: Source) -> tuple[str, ...]:
+    """Track 2's key has the labels of speakers too."""
+    has_column = any(re.fullmatch("(?i)s?asv[-_]label", name) for name in source[0].fields)
+    if not has_column and not {"target", "spoof"} <= set(map(spelling, source[0].labels_seen)):
+        return ()
+    return (
+        "this looks like a key of track 2, and asvspoof5 is the cost of track 1, bona fide against "
+        "spoof. For track 2's a-DCF, use --protocol asvspoof5-sasv.",
+    )
 
 
 def _sre12(source: Source, p_known: float | None) -> Plan:
@@ -103,7 +120,7 @@ def _sre18_cts(source: Source) -> Plan:
         kept.append(table.filtered(Computed(_target_or_no_match, (table.target_column, match))))
     primary = Application(0.01), Application(0.005)
     return Plan(
-        weighting.equalize(kept, partition), primary, Protocol("sre18-cts", statement), apart
+        weighting.equalize(kept, partition), primary, Protocol("sre18-cts", statement), apart, True
     )
 
 
@@ -130,7 +147,7 @@ def shown_points(
     if protocol and priors is None and (cost_miss, cost_fa) != (1, 1):
         raise InputError("a protocol fixes its own costs. Add --prior for points of your own.")
     if priors is None:
-        priors = () if protocol else (0.05, *PRIMARY_PRIORS)
+        priors = () if protocol else DEFAULT_PRIORS
     return _applications(priors, cost_miss, cost_fa)
 
 

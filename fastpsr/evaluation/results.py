@@ -259,6 +259,8 @@ class Evaluation(Record):
         The conditions that make the groups.
     groups : mapping of str to Group
         A result for each of their values. Those of several conditions are joined by commas.
+    looks_uncalibrated : bool
+        Whether the scores seem to be raw. If so, only the EER, the AUC and the minima mean much.
 
     Examples
     --------
@@ -296,6 +298,7 @@ class Evaluation(Record):
     intervals: Intervals = field(default_factory=dict)
     by: tuple[str, ...] = ()
     groups: Mapping[str, Group] = field(default_factory=dict)
+    looks_uncalibrated: bool = False
     _further: InitVar[Mapping[str, float] | None] = None  # metrics with no field above
 
     def __post_init__(self, _further: Mapping[str, float] | None) -> None:
