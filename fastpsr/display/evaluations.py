@@ -1,6 +1,6 @@
 """An evaluation, and a comparison of two. Their rows follow from the table of metrics."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from fastpsr.display.parts import (
     FEW,
@@ -14,10 +14,16 @@ from fastpsr.display.parts import (
 )
 from fastpsr.errors import counted, listed
 from fastpsr.evaluation.compare import Comparison
+from fastpsr.evaluation.protocols import DEFAULT_PRIORS
 from fastpsr.evaluation.results import Bootstrap, Evaluation, Group, holder_of, value_of
-from fastpsr.roc.metrics import METRICS, Measurement, Metric, measurements
+from fastpsr.roc.metrics import AT_EACH_POINT, METRICS, Measurement, Metric, measurements
 
-_IN_GROUPS = {"cllr": "Cllr", "min_cllr": "min", "c_primary": "Cprimary", "min_c_primary": "min"}
+_IN_GROUPS = {
+    "eer": "EER, hull",
+    "eer_interpolated": "interpolated",
+    "cllr": "Cllr",
+    "min_cllr": "min",
+}
 
 
 def evaluation(result: Evaluation) -> list[Part]:
@@ -39,20 +45,23 @@ def evaluation(result: Evaluation) -> list[Part]:
 def comparison(result: Comparison, names: Sequence[str]) -> list[Part]:
     first, second = result.first, result.second
     rows = [["", "first", "second", "difference", *_interval_heads(result.bootstrap), ""]]
+    are_raw = first.looks_uncalibrated or second.looks_uncalibrated
     for measurement in measurements(len(first.operating_points)):
         metric = measurement.metric
         gap = result if measurement.point is None else result.operating_points[measurement.point]
         low, high = gap.intervals[metric.key]
         verdict = _star(first, measurement) or _star(second, measurement)
-        if not verdict and (low > 0 or high < 0):
+        if not verdict and (low > 0 or high < 0) and not (metric.is_actual and are_raw):
             verdict = f"{'second' if (low > 0) == metric.higher_is_better else 'first'} is better"
         values = [_formatted(metric, value_of(each, measurement)) for each in (first, second)]
         gaps = [_signed(metric, x) for x in (gap.differences[metric.key], low, high)]
         rows.append([_label(first, measurement), *values, *gaps, verdict])
+    withheld = ["Uncalibrated scores get no verdict on an actual cost."] if are_raw else []
     return [
         f"Compared {names[0]} (first) and {names[1]} (second) on {trials(first)}",
         *protocol_line(first.protocol),
         *_starred(rows),
+        *withheld,
         f"The intervals are paired, from {_replicates(result.bootstrap)}.",
     ]
 
@@ -67,7 +76,7 @@ def _metrics(result: Evaluation) -> list[Part]:
         label = metric.label
         value = _formatted(metric, values[metric.key])
         if metric.key == "c_primary":
-            label += f" ({', '.join(f'{prior:g}' for prior in result.primary_priors)})"
+            label += f" ({_priors(result)})"
         if metric.key == "auc" and result.auc_bound > 0:
             value += f" ± {result.auc_bound:.1e}"
         if metric.key in minima:
@@ -104,27 +113,72 @@ def _intervals(result: Evaluation, bootstrap: Bootstrap) -> list[Part]:
 
 
 def _groups(result: Evaluation) -> list[Part]:
-    def cells(values: Mapping[str, float]) -> list[str]:
-        return [percent(values["eer"]), *(cost(values[key], 4) for key in _IN_GROUPS)]
-
-    rows = [[",".join(result.by), "targets", "non-targets", "EER", *_IN_GROUPS.values()]]
-    reasons = []
+    columns = _group_columns(result)
+    rows = [[",".join(result.by), "targets", "non-targets", *(title for title, _ in columns)]]
+    notes = []
     without_intervals = []
     pooled = Group(result.n_tar, result.n_non, "ok", result)
     for value, group in [*result.groups.items(), ("(pooled)", pooled)]:
         own = group.result
         counts = f"{group.n_tar:,}", f"{group.n_non:,}"
-        rows.append([value, *counts, *(cells(own.metrics) if own else ["-"] * 5)])
         if not own:
-            reasons.append(f"{value}: {group.status}")
-        if own and own.intervals:
+            rows.append([value, *counts, *["-"] * len(columns)])
+            notes.append(f"{value}: {group.status}")
+            continue
+        if own.primary_priors != result.primary_priors:
+            notes.append(f"{value}: its Cprimary is at {_priors(own)}")
+        places = [_same_in(own, result, measurement) for _, measurement in columns]
+        rows.append([value, *counts, *(_cell(own, place) for place in places)])
+        if own.intervals:
             for end, word in enumerate(("  from", "  to")):
-                rows.append([word, "", "", *cells({k: v[end] for k, v in own.intervals.items()})])
+                rows.append([word, "", "", *(_cell(own, place, end) for place in places)])
         elif result.bootstrap:
             without_intervals.append(value)
     if without_intervals:
-        reasons.append(f"Too few speakers for intervals: {listed(without_intervals)}")
-    return ["", TextTable(rows), *reasons]
+        notes.append(f"Too few speakers for intervals: {listed(without_intervals)}")
+    if any(cell.endswith("*") for row in rows[1:] for cell in row[3:]):
+        notes.insert(0, FEW)
+    return ["", TextTable(rows), *notes]
+
+
+def _group_columns(result: Evaluation) -> list[tuple[str, Measurement]]:
+    """The costs that were asked for: a protocol's and the user's own, or else Cprimary."""
+    metrics = {metric.key: metric for metric in METRICS}
+    titles = dict(_IN_GROUPS)
+    points = list(enumerate(result.operating_points))
+    asked = [(at.prior, at.cost_miss, at.cost_fa) for _, at in points]
+    is_default = asked == [(prior, 1, 1) for prior in DEFAULT_PRIORS]
+    if len(result.primary_priors) > 1 if result.protocol else is_default or not points:
+        titles |= {"c_primary": "Cprimary", "min_c_primary": "min"}
+        points = points[len(result.primary_priors) :] if result.protocol else []
+    columns = [(title, Measurement(metrics[key])) for key, title in titles.items()]
+    actual, least = AT_EACH_POINT
+    for i, at in points:
+        columns += [(f"DCF({at.prior:g})", Measurement(actual, i)), ("min", Measurement(least, i))]
+    return columns
+
+
+def _same_in(group: Evaluation, whole: Evaluation, measurement: Measurement) -> Measurement:
+    """A group may have other points of a protocol, and the user's own come after those."""
+    if measurement.point is None:
+        return measurement
+    shift = len(group.operating_points) - len(whole.operating_points)
+    return measurement._replace(point=measurement.point + shift)
+
+
+def _cell(result: Evaluation, measurement: Measurement, end: int | None = None) -> str:
+    """A figure with any star, or one end of its interval."""
+    metric, value = measurement.metric, value_of(result, measurement)
+    if end is not None:
+        value = holder_of(result, measurement).intervals[metric.key][end]
+    text = percent(value) if metric.is_rate else cost(value, 4)
+    if metric.few_errors:
+        text += (_star(result, measurement) if end is None else "") or " "
+    return text
+
+
+def _priors(result: Evaluation) -> str:
+    return ", ".join(f"{prior:g}" for prior in result.primary_priors)
 
 
 def _label(result: Evaluation, measurement: Measurement) -> str:

@@ -31,15 +31,18 @@ class Metric:
     crossing: Callable[[Roc], int] | None = None
     is_rate: bool = False  # it is shown in per cent
     higher_is_better: bool = False
+    is_actual: bool = False  # it takes the scores as LLRs, where the others take only their order
     minimum_of: str | None = None  # the key of the actual cost, if this is its least value
     ceiling: float = math.inf  # of such a minimum, and so of its interval
     few_errors: str | None = None  # the key of the flag that says it rests on too few
 
 
 METRICS = [
-    Metric("cllr", "Cllr", lambda roc, _: cllr(roc)),
+    Metric("cllr", "Cllr", lambda roc, _: cllr(roc), is_actual=True),
     Metric("min_cllr", "Cllr", lambda roc, _: min_cllr(roc), minimum_of="cllr", ceiling=1.0),
-    Metric("c_primary", "Cprimary", mean_actual_dcf, few_errors="primary_few_errors"),
+    Metric(
+        "c_primary", "Cprimary", mean_actual_dcf, is_actual=True, few_errors="primary_few_errors"
+    ),
     Metric(
         "min_c_primary",
         "Cprimary",
@@ -62,6 +65,7 @@ METRICS = [
         "Targets with LR < 1",
         lambda roc, _: roc.errors[0.0][0],
         thresholds=(0.0,),
+        is_actual=True,
         is_rate=True,
     ),
     Metric(
@@ -69,6 +73,7 @@ METRICS = [
         "Non-targets with LR > 1",
         lambda roc, _: roc.errors[_ABOVE_0][1],
         thresholds=(_ABOVE_0,),
+        is_actual=True,
         is_rate=True,
     ),
 ]
@@ -76,7 +81,7 @@ METRICS = [
 # Those are taken at the primary operating points together, and these at each shown point alone.
 # Each of these is also a field of `OperatingPoint`.
 AT_EACH_POINT = [
-    Metric("act_dcf", "DCF", mean_actual_dcf, few_errors="few_errors"),
+    Metric("act_dcf", "DCF", mean_actual_dcf, is_actual=True, few_errors="few_errors"),
     Metric(
         "min_dcf",
         "DCF",

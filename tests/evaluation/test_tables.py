@@ -1,0 +1,100 @@
+"""A printed table answers the question that was asked."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import fastpsr
+from fastpsr import FastpsrWarning, Scores
+from fastpsr.evaluation.evaluator import Evaluator
+from tests.conftest import trials
+from tests.trials.test_meaning import table
+
+pytestmark = pytest.mark.usefixtures("here")
+
+LLRS, LABELS = trials(n=400)
+GROUPS = np.resize(["f", "m"], 400)
+
+
+def group_table(outcome):
+    lines = outcome.out[outcome.out.index("\ng ") + 1 :].splitlines()
+    return [re.split(r"\s{2,}", line) for line in lines]
+
+
+@pytest.mark.parametrize("asked", [["--prior", 0.05], ["--protocol", "voxsrc"]])
+def test_groups_show_the_points_that_were_asked_for(asked, cli):
+    words = "evaluate", table("s.csv", score=LLRS, g=GROUPS), "--by", "g", *asked
+    header, first, *_, note = group_table(cli(*words))
+    group = cli(*words, "--json").json["groups"]["f"]
+    (at,) = group["operating_points"]
+    assert header[3:] == ["EER, hull", "interpolated", "Cllr", "min", "DCF(0.05)", "min"]
+    assert first[3:5] == [f"{100 * group[key]:.4f} %" for key in ("eer", "eer_interpolated")]
+    assert first[7:] == [f"{at[key]:.4f}*" for key in ("act_dcf", "min_dcf")]
+    assert "Under 30" in note[0]
+
+
+def test_without_a_question_groups_show_cprimary(cli):
+    header = group_table(cli("evaluate", table("s.csv", score=LLRS, g=GROUPS), "--by", "g"))[0]
+    assert header[-2:] == ["Cprimary", "min"]
+
+
+def test_raw_scores_get_no_verdict_on_an_actual_cost(cli):
+    noise = np.random.default_rng(0).normal(0, 2.5, 400)
+    table("s.csv", a=LLRS / 40, b=(LLRS + noise) / 15)
+    outcome = cli("compare", "s.csv", "--score", "a,b", "--bootstrap", 200)
+    assert "second is better" not in outcome.out
+    assert re.search("EER, convex hull.*first is better", outcome.out)
+    assert "no verdict" in outcome.out
+
+
+def test_a_cllr_far_above_its_minimum_warns():
+    scores = Scores.from_labels(np.where(LABELS, 1.1, -1.1) + LLRS / 40, LABELS)
+    with pytest.warns(FastpsrWarning, match="look uncalibrated"):
+        assert fastpsr.evaluate(scores).looks_uncalibrated
+    with pytest.warns(FastpsrWarning, match="poorly calibrated"):
+        assert not fastpsr.evaluate(scores, fastpsr.AffineModel([1], 0)).looks_uncalibrated
+
+
+@pytest.mark.parametrize("size", [5, 20, 100, 1000])
+def test_true_llrs_do_not_warn(size):
+    rng = np.random.default_rng(size)
+    for mean in np.repeat([2, 8], 20):
+        tar, non = rng.normal([[mean], [-mean]], (2 * mean) ** 0.5, (2, size))
+        assert fastpsr.evaluate(Scores(tar, non)).warnings == ()
+
+
+def test_a_track_2_key_is_told_its_protocol(cli):
+    asv = np.where(LABELS, np.resize(["target", "nontarget"], 400), "spoof")
+    rows = zip(range(400), LLRS, np.where(LABELS, "bonafide", "spoof"), asv, strict=True)
+    rows = [(f"s\tu{i}", *rest) for i, *rest in rows]
+    Path("key").write_text(
+        "spk\tfilename\tcm-label\tasv-label\n" + "".join(f"{r[0]}\t{r[2]}\t{r[3]}\n" for r in rows)
+    )
+    Path("s").write_text("spk\tfilename\tcm-score\n" + "".join(f"{r[0]}\t{r[1]}\n" for r in rows))
+    outcome = cli("evaluate", "s", "--key", "key", "--label", "cm-label", "--protocol", "asvspoof5")
+    assert "asvspoof5-sasv" in outcome.err
+
+
+def test_a_tie_that_an_official_scorer_would_cut_is_noted():
+    """Cut with the non-targets below, the tie at 4 would cost nothing. Whole, it costs a half."""
+    tied, apart = Scores([4, 9], [4, -9, -9, -9]), Scores([4, 9], [3, -9, -9, -9])
+    with pytest.warns(FastpsrWarning, match="cuts ties.* up to 0.5,"):
+        fastpsr.evaluate(tied, protocol="voxsrc")
+    assert fastpsr.evaluate(apart, protocol="voxsrc").warnings == ()
+    assert fastpsr.evaluate(tied).warnings == ()
+
+
+def test_a_file_that_changes_inside_a_group_is_an_error(cli, monkeypatch):
+    cli("import", table("s.csv", score=LLRS, g=GROUPS), "-o", "s.h5")
+    group = Evaluator.group
+
+    def after_a_change(*arguments):
+        with Path("s.h5").open("ab") as file:
+            file.write(b"more")
+        return group(*arguments)
+
+    monkeypatch.setattr(Evaluator, "group", after_a_change)
+    outcome = cli("evaluate", "s.h5", "--by", "g")
+    assert (outcome.code, "changed" in outcome.err) == (2, True)
