@@ -7,23 +7,27 @@ from fastpsr.kernels.jit import REORDERED, inline, kernel
 
 _TILE = 1024
 _FEW = 16  # up to this many thresholds, comparing every score with each beats a binary search
-_FEW_WEIGHTED = 2
 
 
 def count_errors(scores: Array, weights: Floats, thresholds: Floats, target: bool) -> Floats | None:
-    """Rows of the number and the weight of errors at rising thresholds. None if a score is NaN."""
-    if len(thresholds) <= (_FEW_WEIGHTED if len(weights) else _FEW):
+    """Rows of the number and the weight of errors at rising thresholds, and then of all trials.
+
+    None if a score is NaN.
+    """
+    errors = np.zeros((2, len(thresholds) + 1))
+    if len(thresholds) <= _FEW:
         # In the scores' own type, since float32 is compared twice as fast.
         with np.errstate(over="ignore"):
             edges = thresholds.astype(scores.dtype)
             edges = np.where(edges < thresholds, np.nextafter(edges, np.inf), edges)
-        errors = np.zeros((2, len(edges)))
         has_nan = _compare(scores, weights, edges, target, errors)
     else:
-        bins = np.zeros((2, len(thresholds) + 1))
+        bins = np.zeros_like(errors)
         has_nan = _search(scores, weights, thresholds, bins[0], bins[1])
         # Summed from the small end, where a rate needs its relative precision.
-        errors = np.cumsum(bins[:, :-1], 1) if target else np.cumsum(bins[:, :0:-1], 1)[:, ::-1]
+        errors = np.cumsum(bins if target else bins[:, ::-1], axis=1)
+        if not target:
+            errors[:, :-1] = errors[:, -2::-1]
     if not len(weights):
         errors[1] = errors[0]
     return None if has_nan else errors
@@ -41,19 +45,34 @@ def _count_below(tile: Array, edge: float) -> int:
     return int(narrow) + wide
 
 
+@inline(REORDERED)
+def _weigh_errors(tile: Array, weights: Floats, edge: float, target: bool) -> float:
+    mass = 0.0
+    for i in range(len(weights)):
+        weight = weights[i]  # whether it is wanted or not: a masked load is slow
+        mass += weight if (tile[i] < edge) == target else 0.0
+    return mass
+
+
 @kernel(REORDERED)
 def _compare(scores: Array, weights: Floats, edges: Array, target: bool, errors: Floats) -> bool:
     has_nan = False
-    for start in range(0, len(scores), 2 * _TILE):
-        tile, given = scores[start : start + 2 * _TILE], weights[start : start + 2 * _TILE]
+    for start in range(0, len(scores), _TILE):
+        tile, given, whole = scores[start : start + _TILE], weights[start : start + _TILE], 0.0
         for i in range(len(tile)):
             has_nan |= tile[i] != tile[i]
+        for i in range(len(given)):
+            whole += given[i]
         for j, edge in enumerate(edges):
-            below, mass = _count_below(tile, edge), 0.0
-            for i in range(len(given)):
-                mass += given[i] if (tile[i] < edge) == target else 0.0
-            errors[0, j] += below if target else len(tile) - below
-            errors[1, j] += mass
+            below = _count_below(tile, edge)
+            wrong = below if target else len(tile) - below
+            errors[0, j] += wrong
+            if wrong == len(tile):
+                errors[1, j] += whole
+            elif wrong:
+                errors[1, j] += _weigh_errors(tile, given, edge, target)
+        errors[0, -1] += len(tile)
+        errors[1, -1] += whole
     return has_nan
 
 

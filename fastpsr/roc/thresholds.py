@@ -63,5 +63,5 @@ def _add(
     llrs = read_only(calibrate(block.scores)) if calibrate else block.flat
     if (errors := count_errors(llrs, block.weights, edges, block.target)) is None:
         raise UnusableScore
-    total[int(block.target)] += np.column_stack([errors, (len(llrs), block.mass)])
+    total[int(block.target)] += errors
     return total
