@@ -8,7 +8,7 @@ from numba.extending import overload
 
 from fastpsr._types import Array, Floats
 from fastpsr.kernels.costs import CLOSED, Form, fill, whole_cost
-from fastpsr.kernels.elementary import small_odds
+from fastpsr.kernels.elementary import log1p, small_odds
 from fastpsr.kernels.jit import FUSED, REORDERED, STRICT, inline, kernel
 
 TILE = 320  # trials worked on at a time: the scratch rows stay in the L1 cache, in different sets
@@ -199,7 +199,7 @@ def add_stretch(form: Form, scores: Array, line: Line, scratch: Floats, sums: Fl
 
 def _add_weighted(
     form: Form, scores: Array, weights: Floats, line: Line, scratch: Floats, sums: Floats
-) -> None:
+) -> float:
     raise TypeError("_add_weighted exists only in compiled code, as _choose_weighted defines it")
 
 
@@ -211,15 +211,15 @@ def _choose_weighted(
 
     def add(
         form: Form, scores: Array, weights: Floats, line: Line, scratch: Floats, sums: Floats
-    ) -> None:
+    ) -> float:
         centre, gain, slope, offset = line
-        start, e = 0, scratch
+        start, e, mass = 0, scratch, 0.0
         while start < len(scores):
             n = LANES if start + LANES < len(scores) else len(scores) - start
             for i in range(n):
                 z = _standard(scores[np.uint64(start + i)], centre, gain)
                 e[i] = exponential(_line(z, slope, offset))
-            c = s = sz = h = hz = hzz = 0.0
+            w = c = s = sz = h = hz = hzz = 0.0
             for i in range(n):
                 at = np.uint64(start + i)
                 z, weight = _standard(scores[at], centre, gain), weights[at]
@@ -229,10 +229,11 @@ def _choose_weighted(
                     cost = whole_cost(x, e[i], cost, logarithms)
                 rise, curvature = _times(rise, weight), _times(curvature, weight)
                 moment = _times(curvature, z)
-                c, s, sz = c + cost * weight, s + rise, sz + rise * z
+                w, c, s, sz = w + weight, c + cost * weight, s + rise, sz + rise * z
                 h, hz, hzz = h + curvature, hz + moment, hzz + moment * z
             _add_totals(sums, c, sz, s, hzz, hz, h)
-            start += n
+            start, mass = start + n, mass + w
+        return mass
 
     return add
 
@@ -240,9 +241,12 @@ def _choose_weighted(
 @kernel(FUSED)
 def add_weighted(
     form: Form, scores: Array, weights: Floats, line: Line, scratch: Floats, sums: Floats
-) -> None:
-    """`add_stretch` for any number of weighted scores. Each cost is whole, so none cancels."""
-    _add_weighted(form, scores, weights, line, scratch, sums)
+) -> float:
+    """`add_stretch` for any number of weighted scores, whose total weight it returns.
+
+    Each cost is whole, so none cancels.
+    """
+    return _add_weighted(form, scores, weights, line, scratch, sums)
 
 
 @kernel(REORDERED)
@@ -258,6 +262,24 @@ def sum_log_costs(scores: Array, slope: float, offset: float, scratch: Floats) -
             linear += x if x > 0 else 0.0
         total += linear
     return total + _sum_logs(excess)
+
+
+@kernel(REORDERED)
+def weigh_log_costs(
+    scores: Array, weights: Floats, slope: float, offset: float, scratch: Floats
+) -> tuple[float, float]:
+    """The same for any number of weighted scores, and their total weight."""
+    e, total, mass = scratch, 0.0, 0.0
+    for start in range(0, len(scores), LANES):
+        tile, given = scores[start : start + LANES], weights[start : start + LANES]
+        for i in range(len(tile)):
+            e[i] = small_odds(_line(tile[i], slope, offset))
+        c = w = 0.0
+        for i in range(len(tile)):
+            x = _line(tile[i], slope, offset)
+            c, w = c + given[i] * ((x if x > 0 else 0.0) + log1p(e[i])), w + given[i]
+        total, mass = total + c, mass + w
+    return total, mass
 
 
 def make_scratch(systems: int) -> Floats:

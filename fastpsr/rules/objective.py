@@ -28,6 +28,7 @@ from fastpsr.kernels.sums import (
     add_weighted,
     make_scratch,
     sum_log_costs,
+    weigh_log_costs,
 )
 from fastpsr.rules.family import LOG, Rule, as_rule, form
 from fastpsr.rules.prior import class_priors, prior_log_odds
@@ -93,7 +94,6 @@ class Objective:
         sums = total[int(block.target)]
         shape = form(self.rule, block.target)
         scores = block.flat
-        sums[0, 1] += block.mass
         theta = self.theta.copy()
         theta[-1] += self.tau
         if block.target:  # whose cost is a non-target's at the opposite log odds
@@ -102,13 +102,18 @@ class Objective:
         weights = block.weights
         if len(theta) > 2 or isinstance(shape, Tabulated):
             add_cost_sums(shape, scores, weights, *self.frame, theta, self.order, scratch, sums)
+            sums[0, 1] += block.mass
             return total
         scratch = scratch.reshape(-1)
         line = centre, gain, slope, offset = tuple(np.concatenate([*self.frame, theta]).tolist())
-        if len(weights):
-            add_weighted(shape, scores, weights, line, scratch, sums)
-            return total
         is_cllr = self.rule == LOG and self.order == 0 and (centre, gain) == (0, 1)
+        if len(weights):
+            if is_cllr and len(scores) > _FEW:
+                sums[0, :2] += weigh_log_costs(scores, weights, slope, offset, scratch)
+            else:
+                sums[0, 1] += add_weighted(shape, scores, weights, line, scratch, sums)
+            return total
+        sums[0, 1] += len(scores)
         for start in range(0, len(scores), STRETCH):
             stretch = scores[start : start + STRETCH]
             if is_cllr:

@@ -31,7 +31,11 @@ def test_sums_match_mpmath(shape, dtype, weighted, offset):
         weights = read_only(rng.random(n) if weighted else np.ones(n))
         scores, found = read_only(distinct[chosen]), np.zeros((4, 2))
         if weighted or not sums.add_stretch(rule, scores, line, scratch, found):
-            sums.add_weighted(rule, scores, weights, line, scratch, found)
+            mass = sums.add_weighted(rule, scores, weights, line, scratch, found)
+            assert_allclose(mass, weights.sum(), rtol=1e-13)
         terms = [cost, slope * z, slope, curvature * z * z, curvature * z, curvature]
         expected = np.array(terms)[:, chosen] @ weights
         assert_allclose(found[[0, 1, 1, 2, 2, 3], [0, 0, 1, 0, 1, 1]], expected, rtol=1e-10)
+        if shape == (1, 1):
+            cllr = sums.weigh_log_costs(scores, weights, 0.75, offset - 0.75, scratch)
+            assert_allclose(cllr, [expected[0], weights.sum()], rtol=1e-10)
