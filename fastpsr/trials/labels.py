@@ -60,7 +60,9 @@ class Vocabulary:
         """The table with its classes. Every trial that counts must have a known label."""
         if not isinstance(labels, Field):
             if self == Vocabulary() and (seen := _count_numbers(table, labels)) is not None:
-                return self._finish(table, Computed(_is_one, (labels,)), seen)
+                only_bits = seen["0"] + seen["1"] == labels.shape[0]
+                is_target = Computed(_as_truth if only_bits else _is_one, (labels,))
+                return self._finish(table, is_target, seen)
             labels = Field.of("labels", labels)
         coded = labels.coded
         words = [spelling(value) for value in coded.values]
@@ -100,6 +102,11 @@ class Vocabulary:
 
 def _is_one(labels: Array) -> Mask:
     return np.asarray(labels == 1)
+
+
+def _as_truth(labels: Array) -> Mask:
+    """For labels that are all 0 or 1. Such bytes are booleans already."""
+    return labels.view(bool) if labels.itemsize == 1 else _is_one(labels)
 
 
 def _count_numbers(table: Table, column: Column) -> Counter[str] | None:
