@@ -8,13 +8,15 @@ from fastpsr.kernels.jit import BARE, kernel
 
 @kernel(BARE)
 def look_up(table: Array, codes: Array, out: Array) -> bool:
-    """out = table[codes]. Returns whether every code is in the table."""
-    last, beyond = np.uint64(len(table) - 1), False
+    """out = table[codes], for one code or more. Returns whether each is in the table."""
+    least = most = codes[0]
     for i in range(len(codes)):
-        beyond |= bool(np.uint64(codes[i]) > last)
-    for i in range(0 if beyond else len(codes)):
+        least, most = min(least, codes[i]), max(most, codes[i])
+    if least < 0 or most >= len(table):
+        return False
+    for i in range(len(codes)):
         out[i] = table[np.uint64(codes[i])]
-    return not beyond
+    return True
 
 
 @kernel(BARE)
