@@ -86,6 +86,13 @@ class Computed:
         return self.function(*(column.read(start, stop) for column in self.inputs))
 
 
+def read_some(column: Column, start: int, stop: int, chosen: Array) -> Array:
+    """column.read(start, stop)[chosen], with nothing computed for the other rows."""
+    if isinstance(column, Computed):
+        return column.function(*(read_some(each, start, stop, chosen) for each in column.inputs))
+    return column.read(start, stop)[chosen]
+
+
 @dataclass(frozen=True)
 class Constant:
     """One value in every row."""

@@ -13,7 +13,7 @@ import numpy as np
 from fastpsr.engine import cluster, columns
 from fastpsr.engine.cluster import Client
 from fastpsr.engine.reductions import Reduction
-from fastpsr.engine.tables import Block, Rows, Source
+from fastpsr.engine.tables import Block, Chooser, Rows, Source
 from fastpsr.support import progress
 from fastpsr.support.threads import allowed_threads
 
@@ -42,12 +42,14 @@ class Executor:
         """Another like it, with its own count of passes."""
         return Executor(self.activity, self.client, threads=self.threads)
 
-    def reduce(self, source: Source, reduction: Reduction[Block, T]) -> T:
-        """One pass over the scores, on the cluster if there is one."""
+    def reduce(
+        self, source: Source, reduction: Reduction[Block, T], choose: Chooser | None = None
+    ) -> T:
+        """One pass over the scores, or over those that `choose` picks, on the cluster if any."""
         self.passes += 1
         if self.client:
             source = [table.portable() for table in source]
-        task = partial(_add_blocks, reduction.start, reduction.add)
+        task = partial(_add_blocks, reduction.start, reduction.add, choose)
         return self._merged(source, reduction, task, self.client)
 
     def reduce_rows(self, source: Source, reduction: Reduction[Rows, T]) -> T:
@@ -114,8 +116,10 @@ def _runs(source: Source, span: int) -> list[list[Rows]]:
     return [run for run in runs if run]
 
 
-def _add_blocks(start: Callable[[], T], add: Callable[[T, Block], T], run: list[Rows]) -> T:
-    return reduce(add, (block for rows in run for block in rows.blocks()), start())
+def _add_blocks(
+    start: Callable[[], T], add: Callable[[T, Block], T], choose: Chooser | None, run: list[Rows]
+) -> T:
+    return reduce(add, (block for rows in run for block in rows.blocks(choose)), start())
 
 
 def _threaded(

@@ -5,11 +5,13 @@ import math
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from fastpsr._types import Array, Floats, Mask
+from fastpsr.engine.codes import WORTH_COMPILING
 from fastpsr.engine.columns import (
     Column,
     Computed,
@@ -17,6 +19,7 @@ from fastpsr.engine.columns import (
     InMemory,
     as_floats,
     is_portable,
+    read_some,
     width,
 )
 from fastpsr.engine.fields import Field, field_named
@@ -169,6 +172,7 @@ class Table:
 
 
 Source = Sequence[Table]
+Chooser = Callable[[Array], Array]  # the numbers of the wanted rows of some scores, in order
 
 
 class Rows(NamedTuple):
@@ -190,28 +194,38 @@ class Rows(NamedTuple):
         keep = self.kept()
         return self.read(column) if keep is None else self.read(column)[keep]
 
-    def blocks(self) -> Iterator[Block]:
-        """The rows that count, as a block for each class that they hold."""
+    def blocks(self, choose: Chooser | None = None) -> Iterator[Block]:
+        """The rows that count, as a block for each class that they hold.
+
+        `choose` narrows them by their scores, before any label or weight is read.
+        """
         table = self.table
         scores = as_floats(self.read(table.scores)).reshape(-1, width(table.scores))
-        weights = _NONE
-        if table.weights:
-            weights = as_floats(self.read(table.weights)).astype(float, copy=False)
-        speakers = self.read(table.speakers) if table.speakers else _NONE
-        keep = None
-        if not table.counts_every_row:
-            keep = _kept(
-                self.read(table.keep) if table.keep else None, weights if table.weights else None
-            )
-        parts = [scores, weights, speakers]
-        if keep is None and isinstance(table.is_target, bool):
-            yield Block(table.is_target, *map(read_only, parts))
-            return
-        targets = _as_bits(self.read(table.target_column))
-        counted = _all_bits(len(scores)) if keep is None else _as_bits(keep)
-        for target, chosen in ((False, counted & ~targets), (True, counted & targets)):
-            if count := int(np.bitwise_count(chosen).sum()):
-                yield Block(target, *(_compress(each, chosen, count) for each in parts))
+        if not choose:
+            yield from _by_class(table, scores, self.read)
+        elif len(chosen := choose(read_only(scores))):
+            read = partial(read_some, start=self.start, stop=self.stop, chosen=chosen)
+            yield from _by_class(table, scores.take(chosen, axis=0), read)
+
+
+def _by_class(table: Table, scores: Array, read: Callable[[Column], Array]) -> Iterator[Block]:
+    """Blocks of some of a table's scores. `read` gives the same rows of its other columns."""
+    weights = as_floats(read(table.weights)).astype(float, copy=False) if table.weights else _NONE
+    parts = [scores, weights, read(table.speakers) if table.speakers else _NONE]
+    keep = None
+    if not table.counts_every_row:
+        keep = _kept(read(table.keep) if table.keep else None, weights)
+    if keep is None and isinstance(table.is_target, bool):
+        yield Block(table.is_target, *map(read_only, parts))
+        return
+    targets = _as_bits(read(table.target_column))
+    counted = _all_bits(len(scores)) if keep is None else _as_bits(keep)
+    classes = np.array([counted & ~targets, counted & targets])
+    counts = np.bitwise_count(classes).sum(axis=1).tolist()
+    columns = [_split(each, classes, counts) for each in parts]
+    for target in (False, True):
+        if counts[target]:
+            yield Block(target, *(read_only(each[target]) for each in columns))
 
 
 def in_memory(blocks: Sequence[Block]) -> Source:
@@ -247,11 +261,14 @@ def _all_bits(rows: int) -> Array:
     return words
 
 
-def _compress(values: Array, chosen: Array, count: int) -> Array:
-    """The `count` rows whose bits are set."""
-    if len(values) in (0, count):
-        return read_only(values)
-    out = np.empty((count + 64, *values.shape[1:]), values.dtype)
+def _split(values: Array, classes: Array, counts: list[int]) -> list[Array]:
+    """Each class's rows, from the bits that mark them and their number."""
+    if len(values) in (0, *counts):
+        return [values[:count] for count in counts]
+    if len(values) < WORTH_COMPILING:
+        masks = np.unpackbits(classes.view(np.uint8), 1, len(values), "little").view(bool)
+        return [values.compress(mask, axis=0) for mask in masks]
+    non, tar = (np.empty((count + 64, *values.shape[1:]), values.dtype) for count in counts)
     flat = read_only(np.ascontiguousarray(values)).reshape(-1)
-    rows.compress(flat, chosen, len(flat) // len(values), out.reshape(-1))
-    return read_only(out[:count])
+    rows.split(flat, classes, len(flat) // len(values), non.reshape(-1), tar.reshape(-1))
+    return [non[: counts[0]], tar[: counts[1]]]

@@ -10,9 +10,10 @@ wait for many cache misses at once.
 from typing import NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from fastpsr._types import Array, Floats, Ints
-from fastpsr.kernels.bits import bits_float, float32_bits, float_bits, prefetch
+from fastpsr.kernels.bits import bits_float, float32_bits, float_bits, nonzero_bits, prefetch
 from fastpsr.kernels.jit import BARE, inline, kernel
 
 # The columns of a table of bins. Add 1 to the last two for targets.
@@ -26,15 +27,15 @@ SMALLEST = 2.0**-20
 _LARGEST = SMALLEST * 2.0**OCTAVES * (1 - 2.0**-24)
 MAGNITUDE = (1 << 63) - 1
 _RANKS, _INSIDE = 127, 128
-Work = tuple[Array, Array, Array]
+Work = tuple[Array, Array, Array, Array]
 _TILE = 1024
 _AHEAD = _TILE  # the next tile comes from memory while this one is looked up
 
 
 def work_rows() -> Work:
     """Room for the kernels below. One that allocated would have to count references, slowly."""
-    rows = np.empty((3, _TILE + 80), np.uint32)  # 4 KiB apart, they would seem to overlap
-    return rows[0], rows[1], rows[2]
+    rows = np.empty((4, _TILE + 80), np.uint32)  # 4 KiB apart, they would seem to overlap
+    return rows[0], rows[1], rows[2], rows[3].view(np.uint8)
 
 
 @inline()
@@ -73,10 +74,14 @@ def _add_up(tile: Array, weights: Floats, bins: Array, counts: Array, masses: Fl
         prefetch(tile, i + _AHEAD)
         for j in range(8):
             counts[bins[np.uint64(i + j)]] += 1
+        if len(weights):
+            prefetch(weights, i + _AHEAD)
+            for j in range(8):
+                masses[bins[np.uint64(i + j)]] += weights[np.uint64(i + j)]
     for i in range(len(tile) & -8, len(tile)):
         counts[bins[i]] += 1
-    for i in range(len(weights)):
-        masses[bins[i]] += weights[i]
+        if len(weights):
+            masses[bins[i]] += weights[i]
 
 
 @kernel(BARE)
@@ -151,24 +156,24 @@ def fill_finder(finder: Finder, places: Array) -> None:
 
 
 @inline(BARE)
-def _candidates(tile: Array, finder: Finder, rows: Array, spare: Array, places: Array) -> int:
-    """List a tile's rows whose places on the finder's grid meet a chosen bin. Return how many."""
-    held, count, groups = finder.held, np.uint64(0), np.uint64(0)
+def _candidates(tile: Array, finder: Finder, rows: Array, places: Array, marks: Array) -> int:
+    """List a tile's rows whose places on the finder's grid meet a chosen bin. Return how many.
+
+    Each row's entry in `held` is left in `marks`.
+    """
+    held, count, one = finder.held, np.uint64(0), np.uint64(1)
     root_bins(tile, finder.bits + finder.finer, places)
-    for i in range(0, len(tile) & -8, 8):  # most groups of eight have none
+    for i in range(0, len(tile) & -8, 8):
         prefetch(tile, i + _AHEAD)
-        any_held = np.uint8(0)
         for j in range(8):
-            any_held |= held[places[np.uint64(i + j)]]
-        spare[groups] = i
-        groups += np.uint64(any_held != 0)
-    for group in range(np.int64(groups)):
-        for j in range(8):
-            rows[count] = row = spare[group] + j
-            count += np.uint64(held[places[np.uint64(row)]] != 0)
-    for i in range(len(tile) & -8, len(tile)):
-        rows[count] = i
-        count += np.uint64(held[places[i]] != 0)
+            marks[np.uint64(i + j)] = held[places[np.uint64(i + j)]]
+    for i in range(len(tile) & -8, -(-len(tile) & -64)):  # to the end of a word
+        marks[i] = held[places[i]] if i < len(tile) else 0
+    for first in range(0, len(tile), 64):
+        word = nonzero_bits(marks, first)
+        while word:
+            rows[count] = np.uint64(first) + trailing_zeros(word)
+            count, word = count + one, word & word - one
     return int(np.int64(count))
 
 
@@ -191,9 +196,10 @@ def _bin_of(finder: Finder, place: int, first: int, score: float) -> int:
 
 
 @inline(BARE)
-def _find(tile: Array, finder: Finder, rows: Array, found: Array, places: Array) -> int:
+def _find(tile: Array, finder: Finder, work: Work) -> int:
     """List a tile's rows that lie in chosen bins, and those bins. Return how many."""
-    count = _candidates(tile, finder, rows, found, places)
+    rows, found, places, marks = work
+    count = _candidates(tile, finder, rows, places, marks)
     for i in range(count):
         found[i] = _first_bin(finder, places[rows[i]])
     if not finder.finer:
@@ -213,13 +219,13 @@ def _find(tile: Array, finder: Finder, rows: Array, found: Array, places: Array)
 @kernel(BARE)
 def find(scores: Array, finder: Finder, out: Array, work: Work) -> int:
     """List the rows whose scores lie in chosen bins. Return how many."""
-    rows, spare, places = work
+    rows, _, places, marks = work
     n = 0
     for start in range(0, len(scores), _TILE):
         tile = scores[start : start + _TILE]
-        for i in range(_candidates(tile, finder, rows, spare, places)):
+        for i in range(_candidates(tile, finder, rows, places, marks)):
             row, place = rows[i], places[rows[i]]
-            is_inside = not finder.finer or finder.held[place] >= _INSIDE
+            is_inside = not finder.finer or marks[row] >= _INSIDE
             if is_inside or _bin_of(finder, place, _first_bin(finder, place), tile[row]) >= 0:
                 out[np.uint64(n)] = start + row
                 n += 1
@@ -240,10 +246,10 @@ def count_children(
 
     The parts are equal in the integer key, so that any range of floats divides evenly.
     """
-    rows, found, places = work
+    rows, found, places, _ = work
     for start in range(0, len(scores), _TILE):
         tile = scores[start : start + _TILE]
-        n = _find(tile, finder, rows, found, places)
+        n = _find(tile, finder, work)
         for i in range(n):
             prefetch(parents, 4 * int(found[np.uint64(i + 32)]))
             parent, key = found[i], _key(tile[rows[i]])
@@ -263,10 +269,10 @@ def count_children(
 @kernel(BARE)
 def add_excesses(scores: Array, weights: Floats, finder: Finder, sums: Floats, work: Work) -> None:
     """Add up how far scores lie above the lower bounds of their chosen bins."""
-    rows, found, places = work
+    rows, found, _, _ = work
     for start in range(0, len(scores), _TILE):
         tile = scores[start : start + _TILE]
-        for i in range(_find(tile, finder, rows, found, places)):
+        for i in range(_find(tile, finder, work)):
             excess = tile[rows[i]] - finder.low[found[i]]
             sums[found[i]] += excess * (weights[start + rows[i]] if len(weights) else 1.0)
 

@@ -37,6 +37,20 @@ def _word_pointer(context: Any, builder: Any, kind: Any, data: Any, at: Any) -> 
     return builder.bitcast(builder.gep(array.data, [at]), word.as_pointer())
 
 
+def _nonzero_bits(_: Any, data: Any, at: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = ir.VectorType(ir.IntType(8), 64)
+        place = _word_pointer(context, builder, data, *arguments[:2])
+        values = builder.load(builder.bitcast(place, vector.as_pointer()), align=1)
+        return builder.bitcast(builder.icmp_unsigned("!=", values, vector(None)), ir.IntType(64))
+
+    return types.uint64(data, types.int64), generate
+
+
+# A bit for each of the 64 bytes from data[at] on, set where the byte is not 0.
+nonzero_bits: Callable[[Array, int], np.uint64] = intrinsic(_nonzero_bits)
+
+
 def _load_word(_: Any, data: Any, at: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load(_word_pointer(context, builder, data, *arguments[:2]), align=1)

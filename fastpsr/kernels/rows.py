@@ -1,44 +1,59 @@
 """Plain passes over a block's rows: choose some, and map them to LLRs."""
 
+from typing import Any
+
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from fastpsr._types import Array, Floats
 from fastpsr.kernels.bits import copy_64, count_ones, prefetch
-from fastpsr.kernels.jit import BARE, kernel
+from fastpsr.kernels.jit import BARE, inline, kernel
 
 _TILE = 1024
 _FEW_RUNS = 8  # of chosen rows among 64: up to here, copying runs beats copying rows
 
 
-@kernel(BARE)
-def compress(values: Array, chosen: Array, width: int, out: Array) -> None:
-    """Copy the flattened rows whose bits are set in the words `chosen`. `out` needs 64 to spare.
+@inline(BARE)
+def _copy_chosen(values: Array, first: int, word: Any, width: int, out: Array, at: int) -> int:
+    """Copy the rows from `first` on whose bits are set to out[at:]. Return where they end.
 
     One class is usually rare, so the other comes in long runs. Each run is copied as 64 values,
     of which the next run overwrites those that are too many.
     """
-    at, one = 0, np.uint64(1)
-    for number in range(len(chosen)):
-        word, first = chosen[number], 64 * number
+    one = np.uint64(1)
+    if width == 1 and first + 128 <= len(values):
         starts, stops = word & ~(word << one), word & ~(word >> one)
-        if width == 1 and first + 128 <= len(values):
-            prefetch(values, first + _TILE)
-            if count_ones(starts) <= _FEW_RUNS and count_ones(word) > 16:
-                while starts:
-                    start = int(np.int64(trailing_zeros(starts)))
-                    copy_64(values, first + start, out, at)
-                    at += int(np.int64(trailing_zeros(stops))) + 1 - start
-                    starts, stops = starts & starts - one, stops & stops - one
-                continue
-            while word:
-                out[np.uint64(at)] = values[np.uint64(first) + trailing_zeros(word)]
-                at, word = at + 1, word & word - one
+        if count_ones(word) > 16 and count_ones(starts) <= _FEW_RUNS:
+            while starts:
+                start = int(np.int64(trailing_zeros(starts)))
+                copy_64(values, first + start, out, at)
+                at += int(np.int64(trailing_zeros(stops))) + 1 - start
+                starts, stops = starts & starts - one, stops & stops - one
+            return at
         while word:
-            row = (first + np.int64(trailing_zeros(word))) * width
-            for j in range(width):
-                out[np.uint64(at + j)] = values[np.uint64(row + j)]
-            at, word = at + width, word & word - one
+            out[np.uint64(at)] = values[np.uint64(first) + trailing_zeros(word)]
+            at, word = at + 1, word & word - one
+    while word:
+        row = (first + np.int64(trailing_zeros(word))) * width
+        for j in range(width):
+            out[np.uint64(at + j)] = values[np.uint64(row + j)]
+        at, word = at + width, word & word - one
+    return at
+
+
+@kernel(BARE)
+def split(values: Array, classes: Array, width: int, non: Array, tar: Array) -> None:
+    """Copy each class's flattened rows, in one sweep. `non` and `tar` need 64 to spare.
+
+    `classes` has two rows of words, with a bit set for each non-target and for each target.
+    """
+    n_non = n_tar = int(np.int64(0))
+    for number in range(classes.shape[1]):
+        first = 64 * number
+        for line in range(0, 64, 64 // values.itemsize):
+            prefetch(values, first + _TILE + line)
+        n_non = _copy_chosen(values, first, classes[0, number], width, non, n_non)
+        n_tar = _copy_chosen(values, first, classes[1, number], width, tar, n_tar)
 
 
 @kernel()

@@ -1,6 +1,7 @@
 """The passes behind a histogram. Each finds the bin of every score, and adds something up there."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -10,8 +11,18 @@ from fastpsr._types import Array, Floats, Ints
 from fastpsr.engine.reductions import Reduction, sum_of
 from fastpsr.engine.tables import Block
 from fastpsr.kernels import bins as kernels
-from fastpsr.kernels.bins import GREATEST, LEAST, OCTAVES, PART_BITS, Finder, work_rows
+from fastpsr.kernels.bins import (
+    FIRST_CHILD_AND_SHIFT,
+    GREATEST,
+    LEAST,
+    OCTAVES,
+    ORIGIN,
+    PART_BITS,
+    Finder,
+    work_rows,
+)
 from fastpsr.kernels.jit import read_only
+from fastpsr.roc.bins import to_keys
 from fastpsr.support.threads import allowed_threads
 from fastpsr.trials.converted import UnusableScore
 
@@ -61,11 +72,18 @@ def of_children(
     return _counting(partial(_add_to_children, index), size, weighted, parents)
 
 
+def of_few_children(
+    low: Floats, high: Floats, parents: Ints, size: int, weighted: bool
+) -> Reduction[Block, BinCounts]:
+    """The same by NumPy, which is done with a small set long before the kernel has compiled."""
+    return _counting(partial(_add_to_few_children, low, high), size, weighted, parents)
+
+
 def of_parts(
     index: Finder, parents: Ints, size: int, weighted: bool
 ) -> Reduction[Block, BinCounts]:
     """The same for parents that are whole root bins, in half the time and without the extremes."""
-    first, shifts = np.divmod(parents[:, kernels.FIRST_CHILD_AND_SHIFT], 64)
+    first, shifts = np.divmod(parents[:, FIRST_CHILD_AND_SHIFT], 64)
     ignored = np.minimum(shifts - (52 - index.bits - PART_BITS), PART_BITS)
     places = np.full(len(index.held), size << 4 | PART_BITS, np.uint32)  # one more takes the rest
     places[index.held > 0] = first << 4 | ignored
@@ -86,9 +104,15 @@ def excesses(index: Finder) -> Reduction[Block, Floats]:
     return Reduction(partial(_add_excesses, index), start, span=_SPAN, at_once=4)
 
 
-def trials_in(index: Finder) -> Reduction[Block, list[Block]]:
-    """The trials in chosen bins."""
-    return sum_of(partial(_pick, index), span=_SPAN // 2)
+def rows_in(index: Finder, scores: Array) -> Array:
+    """The rows of one system's scores that lie in chosen bins."""
+    rows = np.empty(len(scores), np.uint32)
+    return rows[: kernels.find(scores.reshape(-1), index, rows, work_rows())]
+
+
+def every_block() -> Reduction[Block, list[Block]]:
+    """The blocks themselves, for a pass that chooses few rows."""
+    return replace(sum_of(_in_order, span=_SPAN // 2), start=list)
 
 
 def _counting(
@@ -153,14 +177,27 @@ def _add_to_children(index: Finder, block: Block, run: _Counters) -> None:
     )
 
 
+def _add_to_few_children(low: Floats, high: Floats, block: Block, run: _Counters) -> None:
+    scores = block.flat.astype(np.float64)
+    parent = np.searchsorted(low, scores, "right") - 1
+    inside = (parent >= 0) & (scores <= high[parent])
+    parent, keys = parent[inside], to_keys(scores[inside])
+    np.minimum.at(run.parents[:, LEAST], parent, keys)
+    np.maximum.at(run.parents[:, GREATEST], parent, keys)
+    place, origin = run.parents[parent, FIRST_CHILD_AND_SHIFT], run.parents[parent, ORIGIN]
+    child = (place >> 6) + ((keys - origin) >> (place & 63))
+    np.add.at(run.counts[block.target], child, np.uint32(1))
+    if len(block.weights):
+        np.add.at(run.masses[block.target], child, block.weights[inside])
+
+
 def _add_excesses(index: Finder, sums: Floats, block: Block) -> Floats:
     kernels.add_excesses(block.flat, block.weights, index, sums[int(block.target)], work_rows())
     return sums
 
 
-def _pick(index: Finder, block: Block) -> list[Block]:
-    rows = np.empty(len(block.scores), np.uint32)
-    picked = block.taken(rows[: kernels.find(block.flat, index, rows, work_rows())])
-    if not len(picked.weights):  # in order, the later look-ups of their bins stay in the cache
-        picked.flat.sort()
-    return [picked]
+def _in_order(block: Block) -> list[Block]:
+    """Sorted where that is cheap: the later look-ups of their bins then stay in the cache."""
+    if len(block.weights):
+        return [block]
+    return [Block(block.target, np.sort(block.scores, axis=0), block.weights)]

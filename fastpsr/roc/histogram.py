@@ -15,10 +15,12 @@ recognised in one pass, and is never cut.
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from fastpsr._types import Floats, Mask
+from fastpsr.engine.codes import WORTH_COMPILING
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.reductions import Reduction
 from fastpsr.engine.tables import Block, Source, in_memory
@@ -129,10 +131,15 @@ class Histogram:
             shifts = np.where(is_regular, np.maximum(shifts, 52 - self.bits - PART_BITS), 63)
         first = np.r_[0, np.cumsum((spans >> shifts) + 1)]  # each parent's first child
         parents = np.c_[origins, first[:-1] << 6 | shifts, origins + spans, origins]
-        count = bin_counts.of_children if with_extremes else bin_counts.of_parts
-        occupied, sums, parents = self.executor.reduce(
-            self.source, count(self._finder(bins, chosen), parents, first[-1], self._weighted)
-        )
+        layout = parents, first[-1], self._weighted
+        if not with_extremes:
+            counting = bin_counts.of_parts(self._finder(bins, chosen), *layout)
+        elif self._rows < WORTH_COMPILING:
+            counting = bin_counts.of_few_children(bins.low[chosen], bins.high[chosen], *layout)
+        else:
+            counting = bin_counts.of_children(self._finder(bins, chosen), *layout)
+        occupied, sums, parents = self.executor.reduce(self.source, counting)
+        del layout, counting
         _check_same(sizes.sum(), sums[:2].sum())
         self._has_only_roots = False
 
@@ -183,11 +190,18 @@ class Histogram:
         return Bins.of(low, high, found.sums, np.zeros(len(low), bool))
 
     def _finder(self, bins: Bins, chosen: Mask) -> Finder:
-        finer = 0 if self._has_only_roots else self._finer
-        return bin_counts.finder(self.bits, finer, bins.low[chosen], bins.high[chosen])
+        return self._index(bins.low[chosen], bins.high[chosen])
+
+    def _index(self, low: Floats, high: Floats) -> Finder:
+        return bin_counts.finder(self.bits, 0 if self._has_only_roots else self._finer, low, high)
 
     def _pick(self, bins: Bins, chosen: Mask) -> list[Block]:
-        return self.executor.reduce(self.source, bin_counts.trials_in(self._finder(bins, chosen)))
+        """The trials in the chosen bins. Neighbours in one root bin are sought as one range."""
+        roots = to_keys(bins.low) >> (52 - self.bits)
+        joined = chosen[:-1] & chosen[1:] & (roots[:-1] == roots[1:])
+        firsts, lasts = chosen & ~np.r_[False, joined], chosen & ~np.r_[joined, False]
+        choose = partial(bin_counts.rows_in, self._index(bins.low[firsts], bins.high[lasts]))
+        return self.executor.reduce(self.source, bin_counts.every_block(), choose)
 
     def _collect(self, bins: Bins, chosen: Mask) -> Bins:
         """One pass that sorts the scores in the chosen bins."""

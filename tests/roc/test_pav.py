@@ -28,10 +28,12 @@ SHAPES = {
 
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("seed", range(4))
-@pytest.mark.parametrize("budget", ["ample", "small"])
-def test_pav_and_its_metrics_match_brute_force(shape, seed, budget, request):
-    if budget == "small":
+@pytest.mark.parametrize("budget", ["ample", "small", "small, compiled"])
+def test_pav_and_its_metrics_match_brute_force(shape, seed, budget, request, monkeypatch):
+    if budget != "ample":
         request.getfixturevalue("small_budget")
+    if budget == "small, compiled":
+        monkeypatch.setattr(histogram, "WORTH_COMPILING", 0)
     rng = np.random.default_rng(seed)
     s, labels = trials(seed, n=500, targets=[0.5, 0.03, 0.9, 0.3][seed])
     s = SHAPES[shape](s, rng)
@@ -44,7 +46,7 @@ def test_pav_and_its_metrics_match_brute_force(shape, seed, budget, request):
 
     metrics = expected.metrics()
     result = fastpsr.evaluate(scores, priors=[0.5, 0.05], exact_auc=seed < 2)
-    assert result.auc_bound == 0 or (seed >= 2 and budget == "small")
+    assert result.auc_bound == 0 or (seed >= 2 and budget != "ample")
     assert abs(result.auc - metrics.pop("auc")) <= result.auc_bound + 1e-13
     assert {name: getattr(result, name) for name in metrics} == pytest.approx(metrics, abs=1e-13)
     for point in result.operating_points:
