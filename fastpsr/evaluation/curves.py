@@ -7,19 +7,22 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import entr, expit, ndtri
 
-from fastpsr._types import Floats, Ints, Mask
-from fastpsr.calibration.llrs import Llrs
+from fastpsr._types import Floats, Ints
+from fastpsr.calibration.llrs import Llrs, bounds_of
 from fastpsr.calibration.model import Model
 from fastpsr.calibration.training.summary import as_points
 from fastpsr.engine.cluster import Client
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.tables import in_memory
 from fastpsr.errors import warn
-from fastpsr.evaluation.doubts import doubts
+from fastpsr.evaluation.bars import Bars, bar_edges
+from fastpsr.evaluation.doubts import doubts, looks_uncalibrated
 from fastpsr.evaluation.protocols import chosen_points, plan
 from fastpsr.roc.bins import Bins
 from fastpsr.roc.curve import Roc
 from fastpsr.roc.dcf import Application, best_point
+from fastpsr.roc.eer import equal_error_rate
+from fastpsr.roc.elub import Bounds, find_bounds
 from fastpsr.roc.histogram import Histogram
 from fastpsr.roc.pav import Pav, Ranking, rank
 from fastpsr.roc.thresholds import FEW_ERRORS, errors_at
@@ -33,7 +36,6 @@ from fastpsr.trials.scores import Scores, source_of
 _LOG_ODDS = np.arange(-240, 121) / 20  # of the prior, for the Bayes error
 _ECE_LOG_ODDS = math.log(10) * np.arange(-40, 41) / 10
 _ROC_STEP = 0.008  # in standard deviations along the DET curve: finer than a printed line
-_MOST_BARS = 80
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,28 +44,62 @@ class Curves:
 
     Make it with `fastpsr.curves`. Any number of plots can then be drawn without reading the scores.
 
+    Its three read-only arrays are points of the ROC, from accepting every trial to accepting none.
+    Each point is exact, but a large set keeps only as many as a plot can show.
+
     Attributes
     ----------
     label : str
-        Its name in a legend. The other fields are not public.
+        Its name in a legend.
+    thresholds : ndarray of float
+        In rising order, as natural-log LLRs: after any conversion, model and bounds. A trial at or
+        above a threshold is accepted. The last accepts none, not even an infinite LLR.
+    p_miss, p_fa : ndarray of float
+        The miss and false-alarm rates at each threshold, as fractions of each class's weight.
 
     Examples
     --------
-    >>> curves(Scores([0.5, 2.0], [-1.0, 1.0]), label="baseline").label
-    'baseline'
+    >>> found = curves(Scores([0.5, 2.0], [-1.0, 1.0]))
+    >>> found.thresholds.round(2).tolist()
+    [-1.0, 0.5, 1.0, 2.0, 2.0]
+    >>> found.p_miss.tolist(), found.p_fa.tolist()
+    ([0.0, 0.0, 0.5, 0.5, 1.0], [1.0, 0.5, 0.5, 0.0, 0.0])
     """
 
     label: str
     _pav: Pav
     _roc: Floats  # rows of thresholds, Pmiss and Pfa: exact points of the ROC
+    _eer: float  # the interpolated one, which lies on the curve
     _thirty: Floats  # the least Pmiss and Pfa that rest on 30 errors; NaN where none does
     _points: dict[Application, tuple[float, float]]  # the actual (Pmiss, Pfa) of each
     _bayes: Floats  # rows of prior log odds, actual DCF, and the best DCF, Pmiss and Pfa
     _ece: Floats  # rows of prior log odds and of the actual, PAV and neutral values, in bits
-    _bins: tuple[Floats, Floats]  # the density plot's bars: their edges, and each class's heights
+    _bars: Bars
+    _bounds: Bounds | None  # to which the LLRs were clipped
+    _raw: str  # what to call them on an axis if they seem to be raw scores, and otherwise ""
 
     def __repr__(self) -> str:
         return f"<Curves {self.label!r}>"
+
+    @property
+    def thresholds(self) -> Floats:
+        """Rising natural-log LLRs, from which a trial is accepted."""
+        return self._row(0)
+
+    @property
+    def p_miss(self) -> Floats:
+        """The fraction of the targets below each threshold."""
+        return self._row(1)
+
+    @property
+    def p_fa(self) -> Floats:
+        """The fraction of the non-targets at or above each threshold."""
+        return self._row(2)
+
+    def _row(self, number: int) -> Floats:
+        row: Floats = self._roc[number]
+        row.flags.writeable = False
+        return row
 
 
 @takes_threads
@@ -80,6 +116,7 @@ def curves(
     score_type: ScoreType = "llr",
     reverse: bool = False,
     drop_invalid: bool = False,
+    elub: bool | Bounds = False,
     threads: int | None = None,
     executor: Client = None,
 ) -> Curves:
@@ -108,6 +145,9 @@ def curves(
         Whether lower scores mean target.
     drop_invalid : bool, default False
         Leave out the trials whose score is NaN, with a warning, in place of an error.
+    elub : bool or Bounds, default False
+        Clip the LLRs to the model's empirical bounds or, without a model, to their own. For a part
+        of a set, give the `Bounds` that `fastpsr.elub` found for the whole.
     threads : int, optional
         The most threads to use. By default, one for each core that the process may use.
     executor : distributed.Client, optional
@@ -121,8 +161,8 @@ def curves(
     Raises
     ------
     InputError
-        If a score cannot be used, the model does not suit the scores, or a protocol is given
-        together with priors or costs.
+        If a score cannot be used, the model does not suit the scores or lacks the bounds that
+        `elub` asks for, or a protocol is given together with priors or costs.
 
     Examples
     --------
@@ -134,15 +174,20 @@ def curves(
     scores = scores._with(planned.source)
     llrs = replace(llrs, raw=source_of(scores))
     points = chosen_points(planned, priors, cost_miss, cost_fa)
-    summary, ranking = find_curves(llrs, points, Executor("finding the curves", executor))
+    passes = Executor("finding the curves", executor)
+    summary, ranking = find_curves(llrs, points, passes)
     counted = int(ranking.pav.n_tar.sum() + ranking.pav.n_non.sum())
     notes = dropped_note(scores.n_tar + scores.n_non - counted) + doubts(llrs, ranking)
     notes += planned.notes
+    if elub:  # after the doubts, since clipping would hide what is wrong with the LLRs
+        bounds = elub if isinstance(elub, Bounds) else _bounds(llrs, model, passes)
+        summary, ranking = find_curves(replace(llrs, bounds=bounds), points, passes)
+        notes += bounds.notes()
     if math.isinf(ranking.roc.log_cost):
         notes.append(
             "a trial has an infinite LLR on the wrong side, so the cross-entropy is infinite."
         )
-    warn(*notes)
+    warn(*(f"{note} (Curve: {label!r}.)" if label else note for note in notes))
     if scores.simulated and "simulated" not in label:
         label += " (simulated)"
     return replace(summary, label=label.strip())
@@ -156,9 +201,10 @@ def find_curves(
     with llrs.watching() as source:
         ranking = rank(source, executor, "close")
         histogram = Histogram(source, executor, 11)
-        bins = histogram.detailed()
+        # A lone trial's step belongs at its score, and a small set's bins are wide.
+        bins = histogram.refined(histogram.detailed(), lambda bins: bins.sizes == 1, 256)
         means = histogram.means(bins)
-        edges = _bar_edges(bins)
+        edges, bulk = bar_edges(bins)
         thresholds = np.r_[-_LOG_ODDS, [at.threshold for at in points], edges]
         rates = executor.reduce(source, errors_at(thresholds)).rates
     at_priors, at_points, at_edges = np.split(rates, [len(spectrum), -len(edges)], axis=1)
@@ -168,18 +214,34 @@ def find_curves(
     tar_density, non_density = np.diff(at_edges) / np.diff(edges)
     best = [best_point(at, *ranking.roc.hull.rates)[:3] for at in spectrum]
     ece = _cross_entropy(bins, means, ranking.pav)
+    log_cost = ece[1, len(_ECE_LOG_ODDS) // 2] * math.log(2)
+    ranking = ranking._replace(roc=replace(ranking.roc, log_cost=log_cost))
     summary = Curves(
         label="",
         _pav=ranking.pav,
         _roc=np.array([lows, p_miss, p_fa])[:, _thinned(p_miss, p_fa)],
+        _eer=equal_error_rate(ranking.roc),
         _thirty=_least_reliable_rates(bins, p_miss, p_fa),
         _points=dict(zip(points, at_points.T.tolist(), strict=True)),
         _bayes=np.c_[_LOG_ODDS, list(map(Application.dcf, spectrum, *at_priors)), best].T,
         _ece=ece,
-        _bins=(edges, np.array([-non_density, tar_density])),
+        _bars=Bars(edges, tar_density, -non_density, bulk),
+        _bounds=llrs.bounds,
+        _raw=_name_if_raw(llrs, ranking),
     )
-    log_cost = ece[1, len(_ECE_LOG_ODDS) // 2] * math.log(2)
-    return summary, ranking._replace(roc=replace(ranking.roc, log_cost=log_cost))
+    return summary, ranking
+
+
+def _bounds(llrs: Llrs, model: Model | None, executor: Executor) -> Bounds:
+    with llrs.watching() as source:
+        return bounds_of(model) if model else find_bounds(source, executor)
+
+
+def _name_if_raw(llrs: Llrs, ranking: Ranking) -> str:
+    is_declared = llrs.conversion.score_type != "llr"
+    if llrs.bounds or is_declared or not looks_uncalibrated(llrs, ranking):
+        return ""
+    return "Negated score" if llrs.conversion.reverse else "Score"
 
 
 def _thinned(p_miss: Floats, p_fa: Floats) -> Ints:
@@ -197,29 +259,6 @@ def _least_reliable_rates(bins: Bins, p_miss: Floats, p_fa: Floats) -> Floats:
         p_fa[-2::-1][np.cumsum(non[::-1]) >= FEW_ERRORS],
     )
     return np.array([rates[0] if len(rates) else np.nan for rates in enough])
-
-
-def _bar_edges(bins: Bins) -> Floats:
-    """The density plot's bars, from the histogram's far finer bins.
-
-    They are of equal width, fewer for a small set, and span all but each class's outermost 0.2 %.
-    They also stop ten times the range of the middle 80 % from it, short of any floor scores.
-    """
-
-    def middle(tail: float) -> Mask:
-        inside = [(np.cumsum(s) > tail) & (np.cumsum(s[::-1])[::-1] > tail) for s in bins.shares]
-        return np.asarray(np.logical_or(*inside) & (bins.low > -1e300) & (bins.high < 1e300))
-
-    inside, core = middle(0.002), middle(0.1)
-    if core.any() and (reach := 10 * (bins.high[core][-1] - bins.low[core][0])):
-        inside &= bins.high >= bins.low[core][0] - reach
-        inside &= bins.low <= bins.high[core][-1] + reach
-    low, high = bins.low[inside], bins.high[inside]
-    if not len(low) or low[0] == high[-1]:
-        centre = low[0] if len(low) else 0.0
-        return np.asarray(centre + np.array([-0.5, 0.5]) * max(1, abs(centre) / 100))
-    count = int(np.clip(2 * np.sum(bins.counts, axis=1).min() ** 0.5, 40, _MOST_BARS))
-    return np.unique(np.linspace(low[0], np.nextafter(high[-1], np.inf), count + 1))
 
 
 def _cross_entropy(bins: Bins, means: tuple[Floats, Floats], pav: Pav) -> Floats:

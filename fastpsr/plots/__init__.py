@@ -3,8 +3,9 @@
 None touches pyplot or Matplotlib's settings. To see a plot in a window or a notebook, pass an
 Axes from `pyplot.subplots`.
 
-`paper` has the paper's three figures, and `performance` the DET curve and the field's other
-plots. `canvas` is what they all draw with, and `files` saves a plot or its points.
+`paper` has the paper's three figures, `tradeoff` the DET and the ROC, `costs` the Bayes error and
+the cross-entropy, and `classes` the Tippett plot and the histograms. All draw on a `canvas`, with
+its `lines`, `scales` and `legend`. `files` saves a plot or its points.
 
 >>> import fastpsr
 >>> from fastpsr import plots
@@ -13,9 +14,11 @@ plots. `canvas` is what they all draw with, and `files` saves a plot or its poin
 'False-alarm rate (%)'
 """
 
+from fastpsr.plots.classes import distributions, tippett
+from fastpsr.plots.costs import bayes, ece
 from fastpsr.plots.files import export, save
 from fastpsr.plots.paper import omega, pav, sweep
-from fastpsr.plots.performance import bayes, det, distributions, ece, tippett
+from fastpsr.plots.tradeoff import det, roc
 
 __all__ = [
     "bayes",
@@ -25,6 +28,7 @@ __all__ = [
     "export",
     "omega",
     "pav",
+    "roc",
     "save",
     "sweep",
     "tippett",

@@ -1,107 +1,142 @@
-"""What all the plots share: colours, named lines and the legend."""
+"""What all the plots share: the figure, its title and limits, and the adding of lines."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
-import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 
-from fastpsr.errors import InputError
+from fastpsr.errors import InputError, warn
 from fastpsr.evaluation.curves import Curves, curves
+from fastpsr.plots.legend import add_legend, write
+from fastpsr.plots.lines import (
+    COLOURS,
+    DASHES,
+    GREY,
+    MOST_SYSTEMS,
+    NamedLine,
+    lines_on,
+    mains_on,
+    restyle,
+)
+from fastpsr.plots.scales import Limits, checked_limits
+from fastpsr.support.checks import number
 from fastpsr.support.documents import plain
 from fastpsr.trials.scores import Scores
 
-# Okabe and Ito's colours, which differ under each common kind of colour blindness.
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
-GREY = "#666666"
-
-_PAIRED = ("targets", "actual")  # main lines that the legend must tell from a second line
-_LONGEST_LABEL = 48
+_NARROW = 4.5  # inches: below this a plot is for one column of a page, and has 8-point type
 
 
-class NamedLine(Line2D):
-    """A line that knows whose it is, and its true points even where one is drawn at the edge."""
+class Scale(NamedTuple):
+    """An axis: its label, and which limits it can have."""
 
-    is_main = False
-    details: Sequence[str] = ()  # a word on each point, or none
+    label: str
+    above_0: bool = False
+    below_100: bool = False
 
-    def __init__(self, system: str, kind: str, x: ArrayLike, y: ArrayLike, **style: Any) -> None:
-        style.setdefault("linewidth", 1.5)
-        super().__init__(x, y, **style)
-        self.system = system
-        self.kind = kind
-        self.points = np.array(self.get_xydata())
+    def checked(self, limits: Limits | None, flag: str) -> Limits:
+        per_cent = self.label.endswith("(%)")
+        return checked_limits(
+            limits, flag, per_cent=per_cent, above_0=self.above_0, below_100=self.below_100
+        )
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The keywords that every plot takes."""
+
+    ax: Axes | None
+    title: str
+    xlim: Limits | None
+    ylim: Limits | None
+    width: float | None
+
+
+class _OwnFigure(Figure):
+    """A figure that a plot made, which may grow to hold a title and a legend."""
+
+    plot_height: float
 
 
 class Canvas:
     """An Axes of named lines. `main` starts a system, and `line` and `marks` add to it."""
 
-    def __init__(self, ax: Axes | None, x_label: str, y_label: str, *, square: bool = False):
-        if ax is None:
-            figure = Figure(figsize=(5, 5) if square else (5.6, 4.2), layout="constrained")
-            FigureCanvasAgg(figure)
-            ax = figure.add_subplot()
-        self.ax = ax
-        ax.set(xlabel=x_label, ylabel=y_label, axisbelow=True)
-        ax.grid(True, color="#E6E6E6", linewidth=0.6)
+    def __init__(self, frame: Frame, x: Scale, y: Scale, *, square: bool = False):
+        self.xlim, self.ylim = x.checked(frame.xlim, "--xlim"), y.checked(frame.ylim, "--ylim")
+        self.title = text_of(frame.title, "title")
+        if frame.ax is not None and frame.width is not None:
+            raise InputError("width is for a new figure. Leave it out, or leave out ax.")
+        self.ax = _new_axes(frame.width, square) if frame.ax is None else frame.ax
+        if mains_on(self.ax) and _is_base_10(self.ax.get_xlabel()) != _is_base_10(x.label):
+            raise InputError("the curves on that Axes are in another base. Give all the same base.")
+        self.ax.set(xlabel=x.label, ylabel=y.label, axisbelow=True)
+        self.ax.grid(True, color="#E6E6E6", linewidth=0.6)
 
-    def main(self, system: str, kind: str, x: ArrayLike, y: ArrayLike, **style: Any) -> None:
-        """A system's first line, in the next colour that this Axes has not had."""
-        used = sum(line.is_main for line in lines_on(self.ax))
-        self.colour = COLOURS[used % len(COLOURS)]
-        self.system = system
+    def main(self, system: str, kind: str, x: ArrayLike, y: ArrayLike, **style: Any) -> NamedLine:
+        """A system's first line, in the next colour and dashes that this Axes has not had."""
+        self.number, self.system = len(mains_on(self.ax)), system
+        if self.number == MOST_SYSTEMS:
+            warn(f"beyond {MOST_SYSTEMS} curves, some look alike. Draw them in several plots.")
+        style.setdefault("linestyle", DASHES[self.number % len(DASHES)])
         line = self.line(kind, x, y, **style)
         line.is_main = True
         # For a legend of the user's own, where a dollar would start mathematics.
         line.set_label(plain(system or kind).replace("$", r"\$"))
+        return line
+
+    def pair(
+        self, system: str, kinds: Sequence[str], x: ArrayLike, ys: Sequence[ArrayLike], **style: Any
+    ) -> tuple[NamedLine, NamedLine]:
+        """A system of two lines, a solid and a dashed one."""
+        first = self.main(system, kinds[0], x, ys[0], linestyle="-", **style)
+        second = self.line(kinds[1], x, ys[1], linestyle=DASHES[1], linewidth=1.1, **style)
+        first.is_paired = second.is_paired = True
+        return first, second
 
     def line(self, kind: str, x: ArrayLike, y: ArrayLike, **style: Any) -> NamedLine:
         """A further line. The legend explains each `kind` once, for all systems."""
-        return self._add(NamedLine(self.system, kind, x, y, color=self.colour, **style))
+        colour = COLOURS[self.number % len(COLOURS)]
+        line = NamedLine(self.system, kind, x, y, color=colour, **style)
+        line.number = self.number
+        return self._add(line)
 
     def marks(self, kind: str, x: ArrayLike, y: ArrayLike, **style: Any) -> NamedLine:
-        return self.line(kind, x, y, linestyle="none", markersize=6, zorder=3, **style)
+        return self.line(kind, x, y, linestyle="none", markersize=5, zorder=3, **style)
 
-    def guide(self, kind: str, x: ArrayLike, y: ArrayLike, **style: Any) -> None:
+    def guide(self, kind: str, x: ArrayLike, y: ArrayLike, **style: Any) -> NamedLine:
         """A reference that belongs to no system."""
         usual = {"color": GREY, "linestyle": ":", "linewidth": 0.9, "zorder": 1.5}
-        self._add(NamedLine("", kind, x, y, **usual | style))
+        return self._add(NamedLine("", kind, x, y, **usual | style))
 
-    def finish(self, place: Any = "best") -> Axes:
-        """Add a legend: each system in its colour, then each kind of line once."""
-        lines = lines_on(self.ax)
-        mains = [line for line in lines if line.is_main]
-        several = len(mains) > 1
-        handles: list[Line2D] = list(mains)
-        texts = [line.system or line.kind for line in mains]
-        if len(mains) == 1 and mains[0].system and mains[0].kind in _PAIRED:
-            texts[0] += f": {mains[0].kind}"
-        others = [line for line in lines if not line.is_main or (several and line.kind in _PAIRED)]
-        for kind, line in {line.kind: line for line in others}.items():
-            sample = Line2D([], [])
-            sample.update_from(line)
-            if several:
-                sample.set_color(GREY)
-            handles.append(sample)
-            texts.append(kind)
-        blanks = [" "] * len(texts)  # Matplotlib would drop a text that starts with "_"
-        legend = self.ax.legend(handles, blanks, loc=place, fontsize="small", framealpha=0.9)
-        for item, text in zip(legend.get_texts(), texts, strict=True):
-            item.set(text=_shortened(plain(text)), parse_math=False, usetex=False)
-        return self.ax
+    def view(self, x: Sequence[float], y: Sequence[float]) -> None:
+        """Set the limits: those that the user gave, and these for the rest."""
+        self.ax.set(xlim=_merged(self.xlim, x, "--xlim"), ylim=_merged(self.ylim, y, "--ylim"))
+
+    def finish(self) -> Axes:
+        """Add the title and the legend."""
+        ax, figure = self.ax, self.ax.figure
+        restyle(ax)
+        is_limited = any(end is not None for end in self.xlim + self.ylim)
+        drawn = [line for line in lines_on(ax) if line.number >= 0]
+        if is_limited and not any(line.touches(ax.bbox) for line in drawn):
+            warn("no curve lies within those limits. They are as the axes show them: rates in %.")
+        if self.title:
+            write(ax.title, self.title, ax.bbox.width)
+        if not isinstance(figure, _OwnFigure):
+            add_legend(ax, can_grow=False)
+            return ax
+        height = figure.plot_height + ax.title.get_window_extent().height / figure.dpi
+        figure.set_figheight(height)
+        if below := add_legend(ax, can_grow=True):
+            figure.set_figheight(height + below + 0.05)
+        return ax
 
     def _add(self, line: NamedLine) -> NamedLine:
         self.ax.add_line(line)
-        self.ax.autoscale_view()
         return line
-
-
-def lines_on(ax: Axes) -> list[NamedLine]:
-    return [line for line in ax.lines if isinstance(line, NamedLine)]
 
 
 def as_curves(given: Sequence[Curves | Scores]) -> list[Curves]:
@@ -111,5 +146,44 @@ def as_curves(given: Sequence[Curves | Scores]) -> list[Curves]:
     return [each if isinstance(each, Curves) else curves(each) for each in given]
 
 
-def _shortened(text: str) -> str:
-    return text if len(text) <= _LONGEST_LABEL else "…" + text[1 - _LONGEST_LABEL :]
+def text_of(value: object, name: str) -> str:
+    if not isinstance(value, str):
+        raise InputError(f"{name} must be a text, not {value!r}.")
+    if len(value) > 300:
+        raise InputError(f"{name} has {len(value):,} characters, and a plot has room for 300.")
+    return value
+
+
+def checked_width(width: float) -> float:
+    if not 2 <= number(width, "--width") <= 20:
+        raise InputError(f"--width is in inches, from 2 to 20, not {width:g}. A column is 3.5.")
+    return width
+
+
+def _new_axes(width: float | None, square: bool) -> Axes:
+    usual = 5 if square else 5.6
+    width = usual if width is None else checked_width(width)
+    figure = _OwnFigure(figsize=(width, width * (0.97 if square else 0.75)), layout="constrained")
+    figure.plot_height = figure.get_figheight()
+    FigureCanvasAgg(figure)
+    ax = figure.add_subplot()
+    size = 8 if width < _NARROW else 10
+    ax.tick_params(labelsize=size)
+    ax.locator_params(steps=[1, 2, 5, 10])
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.label.set_fontsize(size)
+        axis.get_offset_text().set_fontsize(size)
+    ax.title.set_fontsize(size + 1)
+    return ax
+
+
+def _merged(asked: Limits, usual: Sequence[float], flag: str) -> tuple[float, float]:
+    low = usual[0] if asked[0] is None else asked[0]
+    high = usual[1] if asked[1] is None else asked[1]
+    if low >= high:
+        raise InputError(f"the one end of {flag} lies beyond all that is plotted. Give both ends.")
+    return low, high
+
+
+def _is_base_10(label: str) -> bool:
+    return "base 10" in label

@@ -8,7 +8,7 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 
 from fastpsr.errors import InputError
-from fastpsr.plots.canvas import lines_on
+from fastpsr.plots.lines import lines_on
 from fastpsr.support.atomic import PathLike, replacing
 from fastpsr.support.documents import to_csv
 
@@ -29,7 +29,7 @@ def render(ax: Axes, suffix: str) -> bytes:
     picture = io.BytesIO()
     # Publishers refuse the default Type 3 fonts. These settings have no argument of their own.
     with rc_context({"pdf.fonttype": 42, "svg.hashsalt": "fastpsr"}):
-        ax.figure.figure.savefig(picture, format=suffix, dpi=200, metadata=_METADATA[suffix])
+        ax.figure.figure.savefig(picture, format=suffix, dpi=300, metadata=_METADATA[suffix])
     return picture.getvalue()
 
 
@@ -41,7 +41,7 @@ def save(ax: Axes, path: PathLike) -> None:
     ax : matplotlib.axes.Axes
         What a plot returned.
     path : str or path-like
-        Its ending, .png, .svg or .pdf, chooses the format. A PNG has 200 dots per inch.
+        Its ending, .png, .svg or .pdf, chooses the format. A PNG has 300 dots per inch.
 
     Examples
     --------
@@ -62,7 +62,7 @@ def export(ax: Axes, path: PathLike) -> None:
     """Write every plotted point as a row of CSV, with what its axes are.
 
     Rates are fractions, though the plots show per cent. A mark that is drawn at the edge has its
-    true place here.
+    true place here, and so has one that the picture leaves out.
 
     Parameters
     ----------

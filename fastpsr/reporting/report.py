@@ -1,5 +1,6 @@
 """`report`: one HTML file that needs no network."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -23,7 +24,7 @@ from fastpsr.support.threads import takes_threads
 from fastpsr.trials.scores import Scores, provenance_of, source_of
 
 # The plots in order, each with its caption, whose first sentence is its title.
-_CAPTIONS = {
+_CAPTIONS: dict[Callable[[Curves], Any], str] = {
     plots.det: "DET curve. Lower left is better. A square far from its circle is a miscalibrated "
     "threshold.",
     plots.pav: "Calibration. Where the line leaves the diagonal, the LLRs are too bold or too "

@@ -1,4 +1,5 @@
 import csv
+import pickle
 import re
 from pathlib import Path
 
@@ -10,13 +11,13 @@ from numpy.testing import assert_allclose
 
 import fastpsr
 from fastpsr import Scores, plots
-from fastpsr.plots.canvas import lines_on
+from fastpsr.plots.lines import lines_on
 from tests import oracle
 from tests.conftest import trials, uncalibrated
 
 pytestmark = [uncalibrated, pytest.mark.filterwarnings("ignore:.*cross-entropy is infinite")]
 
-KINDS = ["det", "bayes", "ece", "tippett", "distributions", "pav"]
+KINDS = ["det", "roc", "bayes", "ece", "tippett", "distributions", "pav"]
 HOSTILE = "=_<script>$\\frac{x$&\x1b"
 
 
@@ -52,13 +53,72 @@ def test_det(case):
     x, y = drawn["DET"]  # Pmiss - Pfa rises along a ROC, so it names a point on it
     assert_allclose(y, np.interp(y - x, p_miss - p_fa, p_miss), atol=1e-12)
     assert np.abs(np.interp(p_miss - p_fa, y - x, y) - p_miss).max() < 0.004
-    assert ax.get_xlim()[0] < p_fa[p_fa > 0].min()
+    assert ax.get_xlim()[0] < p_fa[(p_fa > 0) & (p_miss < 0.5)].min()
+    assert ax.get_xlim()[1] == ax.get_ylim()[1] == 0.5
+    assert_allclose(drawn["EER"], ranking.metrics()["eer_interpolated"])
     p_fa, p_miss = drawn["actual DCF"][:, 0]
     assert p_miss + 4 * p_fa == pytest.approx(oracle.act_dcf(s, labels, 0.2, weights=weights))
     p_fa, p_miss = drawn["minimum DCF"][:, 0]
     assert p_miss + 4 * p_fa == pytest.approx(ranking.min_dcf(0.2))
     thirty = s >= np.sort(s[~labels])[-30]
     assert drawn["30 errors"][0, 1] == pytest.approx(share(thirty, ~labels, weights))
+
+
+def test_the_public_arrays_are_exact_and_read_only(case):
+    curves, s, labels, weights, _ = case
+    accepted = s >= curves.thresholds[:, None]
+    for rates, wrong, among in (
+        (curves.p_miss, ~accepted, labels),
+        (curves.p_fa, accepted, ~labels),
+    ):
+        assert_allclose(rates, [share(row, among, weights) for row in wrong], atol=1e-12)
+    assert (np.diff(curves.thresholds) > 0).all()
+    assert curves.p_fa[[0, -1]].tolist() == curves.p_miss[[-1, 0]].tolist() == [1, 0]
+    for each in (curves, pickle.loads(pickle.dumps(curves))):
+        for name in ("thresholds", "p_miss", "p_fa"):
+            with pytest.raises(ValueError, match="read-only"):
+                getattr(each, name)[0] = 0
+            with pytest.raises(AttributeError):
+                setattr(each, name, None)
+
+
+def test_the_thresholds_of_a_small_set_are_its_scores():
+    s, labels = trials(n=40)
+    assert fastpsr.curves(Scores.from_labels(s, labels)).thresholds[:-1].tolist() == sorted(s)
+
+
+def test_roc(case):
+    curves, *_, ranking = case
+    ax = plots.roc(curves)
+    p_miss, p_fa = np.array(ranking.roc(ranking.ties), float).T
+    x, y = lines(ax)["ROC"]
+    assert_allclose(1 - y, np.interp(1 - y - x, p_miss - p_fa, p_miss), atol=1e-12)
+    assert ax.get_xscale() == "log"
+    assert ax.get_xlim() == pytest.approx((p_fa[p_fa > 0].min(), 1))
+
+
+def test_a_crossing_tippett_plot(case):
+    curves, s, labels, weights, _ = case
+    drawn = lines(plots.tippett(curves, crossing=True, base="e"))
+    x, y = drawn["targets, below x"]
+    assert_allclose(y, [share(s < t, labels, weights) for t in x], atol=1e-12)
+    x, y = drawn["non-targets, at least x"]
+    assert_allclose(y, [share(s >= t, ~labels, weights) for t in x], atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("kind", "power"),
+    [("bayes", 0), ("ece", 0), ("tippett", 0), ("distributions", 1), ("pav", -1), ("omega", 1)],
+)
+def test_either_base(kind, power):
+    given = [] if kind == "omega" else [fastpsr.curves(Scores.from_labels(*trials()))]
+    natural, ten = (getattr(plots, kind)(*given, base=base) for base in ("e", 10))
+    assert "(natural log)" in natural.get_xlabel()
+    assert "(base 10)" in ten.get_xlabel()
+    assert_allclose(np.array(ten.get_xlim()) * np.log(10), natural.get_xlim())
+    assert_allclose(ten.lines[0].points, natural.lines[0].points * np.log(10) ** np.r_[-1, power])
+    with pytest.raises(fastpsr.InputError, match="another base"):
+        getattr(plots, kind)(*given, base="e", ax=ten)
 
 
 def test_bayes_error(case):
@@ -122,7 +182,8 @@ def test_systems_share_an_axes_and_their_names_stay_text(kind, tmp_path):
         summary = fastpsr.curves(Scores.from_labels(*trials(seed)), label=label)
         assert getattr(plots, kind)(summary, ax=ax) is ax
     texts = [text.get_text() for text in ax.get_legend().get_texts()]
-    assert texts[:2] == [HOSTILE[:-1] + "\\x1b", "_second"]
+    names = [text.partition(", EER")[0] for text in texts[:2]]
+    assert names == [HOSTILE[:-1] + "\\x1b", "_second"]
     assert len({line.get_color() for line in lines_on(ax) if line.system}) == 2
     plots.save(ax, tmp_path / "p.svg")
     assert "<script" not in re.sub("<!--.*?-->", "", (tmp_path / "p.svg").read_text())
@@ -130,7 +191,7 @@ def test_systems_share_an_axes_and_their_names_stay_text(kind, tmp_path):
     with (tmp_path / "p.csv").open() as stream:
         first = next(csv.DictReader(stream))
     assert first["system"].startswith("'=")
-    assert [float(first["x"]), float(first["y"])] == ax.lines[0].get_xydata()[0].tolist()
+    assert [float(first["x"]), float(first["y"])] == ax.lines[0].points[0].tolist()
     assert dict(matplotlib.rcParams.copy()) == settings
 
 
@@ -185,9 +246,29 @@ def test_offsets_and_floor_scores_leave_the_curves_in_view():
     assert plots.pav(Scores.from_labels(s + 40, labels)).get_xlim()[1] > 40
     s[np.flatnonzero(~labels)[:20]] = -1e30
     assert plots.distributions(Scores.from_labels(s, labels)).get_xlim()[0] > -100
+    assert plots.tippett(Scores.from_labels(s, labels)).get_xlim()[0] > -100
 
 
 def test_curves_warn_as_an_evaluation_does():
     s, labels = trials()
     with pytest.warns(fastpsr.FastpsrWarning, match="--reverse"):
         fastpsr.curves(Scores.from_labels(-s, labels))
+    with pytest.warns(fastpsr.FastpsrWarning, match="^targets score lower.*Curve: 'b'"):
+        fastpsr.curves(Scores.from_labels(-s, labels), label="b")
+
+
+def test_elub_clips_to_the_bounds_of_the_llrs_or_of_the_model():
+    s, labels = trials()
+    scores = Scores.from_labels(s, labels)
+    assert_allclose(fastpsr.curves(scores, elub=True).thresholds[[0, -1]], fastpsr.elub(scores))
+    model = fastpsr.fit(Scores.from_labels(*trials(1, 300)), elub=True)
+    assert_allclose(fastpsr.curves(scores, model, elub=True).thresholds[[0, -1]], model.elub)
+    with pytest.raises(fastpsr.InputError, match="no bounds"):
+        fastpsr.curves(scores, fastpsr.fit(scores), elub=True)
+
+
+def test_bars_hold_equal_numbers_of_whole_scores():
+    every = np.arange(130.0).repeat(20)
+    ax = plots.distributions(Scores(every + 2, every))
+    heights = lines(ax)["non-targets"][1]
+    assert_allclose(heights[heights > 0][2:-2], 1 / 130)

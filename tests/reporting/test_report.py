@@ -27,7 +27,7 @@ def test_the_report_is_whole_true_and_inert(cli, here):
     result = cli("report", name, "--model", "m.json", "--by", "<u>c", "-o", "r.html", "--json").json
     page = Page(Path("r.html").read_text())
     assert not page.tags & {"script", "i", "u", "link", "iframe"}
-    assert len(page.sources) == len(KINDS)
+    assert len(page.sources) == len(set(KINDS) - {"roc"})
     for source in page.sources:
         assert b"<svg" in base64.b64decode(source.removeprefix("data:image/svg+xml;base64,"))
     group = result["groups"]["<script>f"]
