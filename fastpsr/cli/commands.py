@@ -182,6 +182,8 @@ def sweep(
 @command(
     "plot det a.txt b.txt --key trials.txt -o det.pdf",
     "plot det scores.txt --key trials.txt --meta gender=utt2gender --by test_gender -o det.pdf",
+    "plot roc faces.csv --xlim 0.001,10 --ylim 90,100 --width 3.5 -o roc.pdf",
+    "plot tippett llrs.csv --crossing --elub --target-name 'same source' -o tippett.pdf",
     "plot pav eval.h5 --model log.json --model brier.json -o pav.svg --csv points.csv",
     "plot omega --rule log --rule brier --tau 0,-6 -o omega.png",
     "plot sweep sweep.json -o sweep.pdf",

@@ -11,7 +11,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import fastpsr
 from fastpsr.cli import options
 from fastpsr.cli.inputs import WeightedInputs, named_systems
-from fastpsr.cli.options import argument, text
+from fastpsr.cli.options import argument, flag, text
+from fastpsr.cli.picture import Picture
+from fastpsr.cli.terminal import say
 from fastpsr.engine.cluster import Client
 from fastpsr.errors import InputError, MissingTrials, warn
 from fastpsr.support.atomic import check_output
@@ -19,7 +21,7 @@ from fastpsr.support.atomic import check_output
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-KINDS = ("det", "bayes", "ece", "tippett", "distributions", "pav", "omega", "sweep")
+KINDS = ("det", "roc", "bayes", "ece", "tippett", "distributions", "pav", "omega", "sweep")
 _MOST_VALUES = 30  # of --by: no legend holds more
 
 
@@ -34,9 +36,13 @@ class Plot:
     points: options.Points
     model: Annotated[list[str] | None, text("FILE", "Plot this model's LLRs. Repeatable.")] = None
     by: Annotated[str | None, text("COLS", "Draw a curve for each value.")] = None
+    elub: Annotated[
+        bool, flag("--elub", "Clip the LLRs to the model's bounds or, without one, their own.")
+    ] = False
     name: Annotated[
         list[str] | None, text("TEXT", "Each curve's name in the legend. Repeatable.")
     ] = None
+    picture: Picture
     grid: options.Grid
     csv: Annotated[str | None, text("FILE", "Write the plotted points too.")] = None
     scheduler: options.Scheduler = None
@@ -47,6 +53,7 @@ class Plot:
         if self.kind not in KINDS:
             raise InputError(f"KIND must be one of {', '.join(KINDS)}, not {self.kind!r}.")
         self._refuse_unused()
+        self.picture.check(self.kind)
         picture_format(self.output)
         read = [*self.inputs.files.protected, *(self.model or ())]
         self._targets = {check_output(path, read) for path in (self.output, self.csv) if path}
@@ -54,12 +61,16 @@ class Plot:
             raise InputError("-o and --csv name the same file.")
 
     def draw(self, executor: Client) -> "Axes":
+        from fastpsr.display.parts import bounds_in_words
         from fastpsr.trials.scores import provenance_of
 
+        plot: Callable[..., Axes] = partial(
+            getattr(fastpsr.plots, self.kind), **self.picture.options
+        )
         if self.kind == "omega":
-            return fastpsr.plots.omega(**self.grid.options)
+            return plot(**self.grid.options)
         if self.kind == "sweep":
-            return fastpsr.plots.sweep(_sweep_document(self.inputs.files.files))
+            return plot(_sweep_document(self.inputs.files.files))
         scores, systems = named_systems(self.inputs, self.model or [])
         for path in self._targets:
             check_output(path, provenance_of(scores).paths)
@@ -68,16 +79,21 @@ class Plot:
         curves = []
         for label, system, model in systems:
             trace = partial(fastpsr.curves, model=model, executor=executor, **keywords)
+            if self.elub:
+                # As in `evaluate`, the values of --by share the bounds of all the trials.
+                whole = trace(scores=system, label=label, elub=True)
+                assert whole._bounds
+                say("note", f"clipped {label} to the ELUB: {bounds_in_words(whole._bounds)}")
+                trace = partial(trace, elub=whole._bounds)
             if self.by:
                 named = f"{label}: " if len(systems) > 1 or self.name else ""
                 curves += _by_value(system, self.by, named, trace, in_place=bool(executor))
             else:
-                curves.append(trace(scores=system, label=label))
-        ax: Axes = getattr(fastpsr.plots, self.kind)(*curves)
-        return ax
+                curves.append(whole if self.elub else trace(scores=system, label=label))
+        return plot(*curves)
 
     def _refuse_unused(self) -> None:
-        given = _given(self) - {"kind", "output", "csv", "threads"}
+        given = _given(self) - {"kind", "output", "csv", "threads"} - _given(self.picture)
         own = {"omega": {"rule", "tau"}, "sweep": {"inputs"}}
         allowed = own.get(self.kind, given - own["omega"])
         for name in sorted(given - allowed):
@@ -103,14 +119,15 @@ def _by_value(
             f"--by {by} has {values:,} values, and a plot can show {_MOST_VALUES}. Choose some "
             "with --where."
         )
-    curves = []
+    curves, notes = [], []
     for value, tables in groups(source, names, in_place=in_place):
         try:
             curves.append(trace(scores._with(tables), label=f"{prefix}{by} = {value}"))
         except MissingTrials as error:
-            warn(f"{by} = {value!r} has no curve: {error}")
+            notes.append(f"{by} = {value!r} has no curve: {error}")
     if not curves:
-        raise InputError(f"no value of {by} has a curve. Leave out --by, or use --where.")
+        raise InputError(f"no value of {by} has a curve. For one, {notes[0]} Leave out --by.")
+    warn(*notes)
     return curves
 
 
