@@ -95,7 +95,7 @@ def test_json_is_strict_even_with_infinities(cli):
         ("fit s -o -", "Give it a name"),
         ("evaluate --tar s --non s", "same file"),
         ("sweep s s --tau 0:1:0", "--tau"),
-        ("plot roc s -o p.png", "KIND"),
+        ("plot pie s -o p.png", "KIND"),
         ("plot omega --prior 0.3 -o p.png", "takes no --prior"),
         ("plot omega --weight w -o p.png", "takes no --weight"),
         ("plot det s --tau 0 -o p.png", "takes no --tau"),
@@ -152,7 +152,9 @@ def test_a_progress_bar_appears_only_on_a_terminal():
 
 @pytest.mark.filterwarnings("ignore:.*some cells have no fit")
 @extrapolating
-@pytest.mark.parametrize("page", ["README", "tutorial", "choosing", "intervals", "forensic"])
+@pytest.mark.parametrize(
+    "page", ["README", "tutorial", "choosing", "intervals", "forensic", "plots"]
+)
 def test_the_examples_run(page, cli):
     shutil.copytree(ROOT / "data", "data")
     text = (ROOT / ("" if page == "README" else "docs") / f"{page}.md").read_text()
