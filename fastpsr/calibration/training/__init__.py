@@ -2,5 +2,6 @@
 
 The `trainer` holds a fit's options. For an affine model the `fitter` makes a `summary` of the
 scores, rules out `degeneracy`, and takes the `problem` down by `descent`; `grid` does that for many
-rules at once. `pav_fit` trains the PAV calibrator. Each hands back a `solution`.
+rules at once. Where the fit has little `support`, the summary gains the `hard_trials`. `pav_fit`
+trains the PAV calibrator. Each hands back a `solution`.
 """

@@ -6,12 +6,13 @@ Passes over the full data are dear, so nearly all the work is done on a summary 
    shows any redundant systems, which get a weight of 0, and separable classes, which have no fit.
 2. A convex rule is fitted to the summary. It has one minimum, which any start finds. A non-convex
    rule may have several, so it descends from the log rule's solution, here called its guide.
+   Where few trials decide a fusion, its sample misses them, so they are found and added first.
 3. The descent is repeated on the full data. From so near a start, that takes a pass or two.
 4. The end is compared with the guide. A non-convex rule can give up on its few errors and steepen
    into a step, and a slope far above the guide's is the sign of that collapse.
 """
 
-from dataclasses import replace
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -19,11 +20,13 @@ import numpy as np
 from fastpsr._types import Floats, Mask
 from fastpsr.calibration.affine import AffineModel
 from fastpsr.calibration.model import Convergence
-from fastpsr.calibration.training.degeneracy import independent_systems, is_separable
+from fastpsr.calibration.training.degeneracy import count_separable, independent_systems
 from fastpsr.calibration.training.descent import Outcome, Point
+from fastpsr.calibration.training.hard_trials import with_hard_trials
 from fastpsr.calibration.training.problem import Problem
 from fastpsr.calibration.training.solution import Solution
 from fastpsr.calibration.training.summary import Summary, exact_spreads, summarise
+from fastpsr.calibration.training.support import rests_on_few_trials
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.tables import Source
 from fastpsr.errors import CollapseError, FitError, SeparationError, option
@@ -33,6 +36,11 @@ from fastpsr.rules.objective import Frame
 SUGGESTED = 1e-4
 _REGULARIZE = option("regularize", SUGGESTED)
 _FAR = 1e6  # in spreads: a score this far out is an outlier by any standard
+# Penalties for a summary, in units of one trial's weight. Without any, the descent would chase a
+# separable one's slope for thousands of steps.
+_RESTRAINT = 1e-2  # where it is known to be separable: log odds of 10 in a spread cost half a trial
+_SAFEGUARD = 1e-8  # where it is unlikely to be: too slight to move a minimum
+_MOST_SEARCHES = 3
 
 
 class Start(NamedTuple):
@@ -40,6 +48,11 @@ class Start(NamedTuple):
 
     theta: Floats
     guide: Floats
+    collapse: Outcome | None = None  # of a descent on all the trials that bear on it
+
+    def descend(self, problem: Problem) -> Outcome:
+        """The descent on the full data, unless its end is known: a collapse takes many passes."""
+        return self.collapse or problem.descend(self.theta)
 
 
 class Fitter:
@@ -56,13 +69,18 @@ class Fitter:
         self.used, self._notes = _useful_systems(source, executor, summary)
         if self.used.any() and not self.used.all():
             source = [table.with_systems(np.flatnonzero(self.used).tolist()) for table in source]
+            del summary  # two samples at once would be the peak of memory
             summary = summarise(source, executor, counts)
         self.source, self.executor, self.summary = source, executor, summary
         self.frame = frame = summary.frame
         self._stiffness = np.zeros(len(frame.gain) + 1)
+        self._stand_in = summary.source
+        self._is_sampled = not summary.histogram and summary.size < summary.counts.sum()
+        self._has_hard_trials = False
+        self._separable_samples = 0  # of the thinned summary and the summary, in that order
         if regularize:
-            self._stiffness[:-1] = regularize * (exact_spreads(source, executor) * frame.gain) ** 2
-        elif self.used.any() and _separable(source, executor, summary):
+            self._stiffness[:-1] = regularize * exact_spreads(source, executor, frame) ** 2
+        elif self.used.any() and self._is_separable():
             how = "a threshold leaves no trial on its wrong side"
             if len(frame.gain) > 1:
                 how = "some weighting of the columns has no trial on the wrong side of a threshold"
@@ -85,7 +103,7 @@ class Fitter:
             cost = problem.prior_cost
             return Solution(silent, rule, tau, cost, self.summary.counts, self._extent, self._notes)
         start = self.warm_start(rule, tau)
-        return self.conclude(problem, start, problem.descend(start.theta))
+        return self.conclude(problem, start, start.descend(problem))
 
     def problem(self, rule: Rule, tau: float, stand_in: Source | None = None) -> Problem:
         """The fit to the full data, or to a summary of it."""
@@ -96,13 +114,24 @@ class Fitter:
         guide = self._guide(rule if rule.is_convex else LOG, tau)
         if rule.is_convex:
             return Start(guide, guide)
-        small = self.problem(rule, tau, self.summary.source)
-        point, converged = small.descend(start := small.shrunk(guide))
-        if small(self._guess, order=0).value < point.value:
+        small = self.problem(rule, tau, self._stand_in)
+        outcome = small.descend(start := small.shrunk(guide))
+        if small(self._guess, order=0).value < outcome.point.value:
             # Outliers have ruined the log rule's solution, and this rule is less troubled by them.
-            point, converged = small.descend(start := self._guess)
+            outcome = small.descend(start := self._guess)
             guide = start
-        return Start(point.theta if converged else start, guide)
+        if not outcome.converged and self._is_sampled:  # the sample may lack the few errors
+            if not self._has_hard_trials:
+                self._find_hard_trials(guide)
+                outcome = self.problem(rule, tau, self._stand_in).descend(start)
+            if not outcome.converged and self._holds_for_all(rule, tau, outcome.point):
+                return Start(start, guide, outcome)
+        return Start(outcome.point.theta if outcome.converged else start, guide)
+
+    def _holds_for_all(self, rule: Rule, tau: float, point: Point) -> bool:
+        """Whether the trials that the summary lacks add nothing to the cost at this point."""
+        value = self.problem(rule, tau)(point.theta, order=0).value
+        return math.isclose(value, point.value, rel_tol=1e-6)
 
     def conclude(self, problem: Problem, start: Start, outcome: Outcome) -> Solution:
         """A descent's end as a model with its warnings, or as a FitError."""
@@ -145,21 +174,60 @@ class Fitter:
             return bool(theta[0] / self._guess[0] < 0.02)
         return bool(np.any((self._reach > _FAR) & (np.abs(theta) < 1e-3)))
 
+    def _is_separable(self) -> bool:
+        summary = self.summary
+        if summary.separable is not None:
+            return summary.separable
+        sets = [(each.source, Executor(threads=1)) for each in (summary.thinned, summary)]
+        if self._is_sampled:
+            sets.append((self.source, self.executor))
+        self._separable_samples = count_separable(sets, self.frame)
+        return self._separable_samples == len(sets)
+
     def _guide(self, rule: Rule, tau: float) -> Floats:
         if (rule, tau) not in self._guides:
-            convex = self.problem(rule, tau, self.summary.source)
-            start = self._guess
-            if self.summary.size > 4 * self.summary.thinned.size:
-                few = self.problem(rule, tau, self.summary.thinned.source)
-                point, converged = few.descend(few.shrunk(start))
-                start = point.theta if converged else start
-            point, converged = convex.descend(convex.shrunk(start))
-            if not converged:  # a sample can be separable where the full set is not
-                stiffer = convex.stiffness + SUGGESTED * np.r_[np.ones(len(self.frame.gain)), 0]
-                convex = replace(convex, stiffness=stiffer)
-                point, _ = convex.descend(convex.shrunk(self._guess))
-            self._guides[rule, tau] = point.theta
+            self._guides[rule, tau] = self._fit_summary(rule, tau)
         return self._guides[rule, tau]
+
+    def _fit_summary(self, rule: Rule, tau: float) -> Floats:
+        """A convex rule's solution on ever better stand-ins for the full data."""
+        summary, start = self.summary, self._guess
+        if summary.size > 4 * summary.thinned.size:
+            few = self.problem(rule, tau, summary.thinned.source)
+            if self._separable_samples >= 1:
+                few = few.stiffened(_RESTRAINT / summary.thinned.size)
+            point, converged = few.descend(few.shrunk(start))
+            start = point.theta if converged else start
+        convex = self.problem(rule, tau, self._stand_in)
+        if self._has_hard_trials:
+            convex = convex.stiffened(_SAFEGUARD / summary.counts.sum())
+        elif self._separable_samples >= 2:
+            convex = convex.stiffened(_RESTRAINT / summary.size)
+        point, converged = convex.descend(convex.shrunk(start))
+        if not converged:  # a histogram can be separable where the full set is not
+            convex = convex.stiffened(SUGGESTED)
+            point, _ = convex.descend(convex.shrunk(self._guess))
+        if self._is_sampled and not self._has_hard_trials:
+            sizes = np.array([len(side.scores) for side in summary.classes])
+            if self._separable_samples >= 2 or rests_on_few_trials(point.value, len(start), sizes):
+                return self._fit_hard_trials(rule, tau, point.theta)
+        return point.theta
+
+    def _fit_hard_trials(self, rule: Rule, tau: float, theta: Floats) -> Floats:
+        """The fit changes which trials are hard, so they are sought again until it settles."""
+        for _ in range(_MOST_SEARCHES):
+            self._find_hard_trials(theta)
+            convex = self.problem(rule, tau, self._stand_in)
+            convex = convex.stiffened(_SAFEGUARD / self.summary.counts.sum())
+            before, theta = theta, convex.descend(convex.shrunk(theta)).point.theta
+            if np.abs(theta - before).max() < 0.1 * np.abs(theta).max():
+                break
+        return theta
+
+    def _find_hard_trials(self, theta: Floats) -> None:
+        slopes, _ = self.frame.affine(theta)
+        self._stand_in = with_hard_trials(self.summary, self.source, self.executor, slopes)
+        self._has_hard_trials = True
 
 
 def _useful_systems(source: Source, executor: Executor, summary: Summary) -> tuple[Mask, list[str]]:
@@ -176,17 +244,6 @@ def _useful_systems(source: Source, executor: Executor, summary: Summary) -> tup
         f"system {j + 1} is constant, or a copy or weighted sum of earlier ones: its weight is 0."
         for j in np.flatnonzero(~used)
     ]
-
-
-def _separable(source: Source, executor: Executor, summary: Summary) -> bool:
-    """Where a few trials are not separable, more of them are not either."""
-    if summary.separable is not None:
-        return summary.separable
-    for sample in (summary.thinned.source, summary.source):
-        trials = sample, Executor(threads=1), summary.frame
-        if independent_systems(*trials).all() and not is_separable(*trials):
-            return False
-    return is_separable(source, executor, summary.frame)
 
 
 def _guess(summary: Summary, frame: Frame) -> Floats:

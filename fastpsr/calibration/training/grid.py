@@ -45,10 +45,10 @@ def _descents(fitter: Fitter, grid: Grid, starts: list[Start]) -> list[tuple[Pro
 
     def descend(stand_in: Source | None) -> list[tuple[Problem, Outcome]]:
         problems = [fitter.problem(*pair, stand_in) for pair in grid]
-        return [(p, p.descend(start.theta)) for p, start in zip(problems, starts, strict=True)]
+        return [(p, start.descend(p)) for p, start in zip(problems, starts, strict=True)]
 
     n_non, n_tar = fitter.summary.counts.tolist()
-    if max(n_non, n_tar) <= summary.SAMPLE_SIZE:
+    if max(n_non, n_tar) <= summary.sample_size(fitter.source):
         return descend(summary.sample(fitter.source, fitter.executor, (n_non, n_tar)).source)
     if fitter.summary.histogram:
         histogram, bins = fitter.summary.histogram

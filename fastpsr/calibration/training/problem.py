@@ -77,6 +77,12 @@ class Problem:
         bend = max(self.rule.alpha, self.rule.beta, 1.0)
         return Descent(self, self.reach, patience, bend).run(start)
 
+    def stiffened(self, more: float) -> "Problem":
+        """The same with more penalty on every slope."""
+        return replace(
+            self, stiffness=self.stiffness + np.r_[np.full(len(self.frame.gain), more), 0]
+        )
+
     def shrunk(self, start: Floats) -> Floats:
         """`start`, scaled down if need be until it is no worse than saying nothing."""
         for shrink in 0.25 ** np.arange(16):

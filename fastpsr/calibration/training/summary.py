@@ -1,7 +1,7 @@
 """A small weighted score set that stands in for the full one while a fit finds its way."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -19,6 +19,8 @@ from fastpsr.trials.converted import UnusableScore
 from fastpsr.trials.scores import check_both_classes
 
 SAMPLE_SIZE = 1 << 17  # of each class, for a fusion
+_WIDEST = 10  # systems: a sample of more has fewer trials, and takes the same memory
+_MOST_COPIED = 1 << 22  # scores, while their spreads are found
 _FEW = 1 << 12
 _BITS = 11  # of the histogram: a fit on it starts within about 1e-6 of the answer
 _HEAVY = 1 / 256  # a bin with more of a class than this is too coarse to stand for its scores
@@ -73,8 +75,8 @@ def summarise(source: Source, executor: Executor, counts: tuple[int, int]) -> Su
     return sample(source, executor, counts)
 
 
-def exact_spreads(source: Source, executor: Executor) -> Floats:
-    """The range of each system's middle three quarters, with the classes weighted equally."""
+def exact_spreads(source: Source, executor: Executor, frame: Frame) -> Floats:
+    """The standardised range of each system's middle three quarters, the classes weighing alike."""
 
     def ends(bins: Bins) -> list[int]:
         return _middle(np.mean(bins.shares, axis=0), bins.low, bins.high)
@@ -82,13 +84,36 @@ def exact_spreads(source: Source, executor: Executor) -> Floats:
     def holds_an_end(bins: Bins) -> Mask:
         return np.isin(np.arange(len(bins)), ends(bins))
 
-    spreads = []
-    for system in range(width(source[0].scores)):
-        histogram = Histogram([table.with_systems([system]) for table in source], executor, _BITS)
+    halves = []  # a whole spread may overflow
+    for system, runner in _each_system(source, executor):
+        histogram = Histogram(system, runner, _BITS)
         bins = histogram.refined(histogram.survey(), holds_an_end)
         first, last = ends(bins)
-        spreads.append(bins.high[last] - bins.low[first])
-    return np.array(spreads)
+        halves.append(bins.high[last] / 2 - bins.low[first] / 2)
+    return 2 * (np.array(halves) * frame.gain)
+
+
+def _each_system(source: Source, executor: Executor) -> Iterator[tuple[Source, Executor]]:
+    """Each system's scores alone, and who should read them.
+
+    A pass over one system reads them all. So as many as fit are copied out in a single pass.
+    """
+    systems = width(source[0].scores)
+    at_once = _MOST_COPIED // sum(table.scores.shape[0] for table in source)
+    if min(at_once, systems) < 2:
+        for system in range(systems):
+            yield [table.with_systems([system]) for table in source], executor
+        return
+    for first in range(0, systems, at_once):
+        chosen = slice(first, first + at_once)
+        parts = executor.reduce(source, sum_of(partial(_copy_systems, chosen)))
+        for system in range(parts[0].scores.shape[1]):
+            alone = [part._replace(scores=part.scores[:, system, None]) for part in parts]
+            yield in_memory([joined(alone, False), joined(alone, True)]), Executor(threads=1)
+
+
+def _copy_systems(chosen: slice, block: Block) -> list[Block]:
+    return [Block(block.target, block.scores[:, chosen].copy(), block.weights.copy())]
 
 
 def _thinned(side: Block) -> Block:
@@ -157,16 +182,24 @@ def _overlap(bins: Bins) -> tuple[int, int]:
     return int(max(non[0], tar[0])), int(min(non[-1], tar[-1]))
 
 
+def sample_size(source: Source) -> int:
+    """The most trials of one class that a sample holds."""
+    return SAMPLE_SIZE * _WIDEST // max(width(source[0].scores), _WIDEST)
+
+
 def sample(source: Source, executor: Executor, counts: tuple[int, int]) -> Summary:
-    """Up to SAMPLE_SIZE trials of each class: all of them, in a small set."""
-    strides = [math.ceil(count / SAMPLE_SIZE) for count in counts]
+    """Up to `sample_size` trials of each class: all of them, in a small set."""
+    strides = [math.ceil(count / sample_size(source)) for count in counts]
     parts, found, extents = executor.reduce(
         source, together(sum_of(partial(_draw, strides)), sum_of(_count), sum_of(_extent))
     )
     n_non, n_tar = found or (0, 0)
     check_both_classes(n_non, n_tar, " with a usable score")
     low, high = _range(extents)
-    classes = [normalised(joined(parts, target)) for target in (False, True)]
+    classes = []
+    for target in (False, True):
+        classes.append(normalised(joined(parts, target)))
+        parts = [part for part in parts if part.target != target]  # to free their memory
     return Summary(classes, np.array(found), low, high, None)
 
 
