@@ -159,7 +159,7 @@ def compare(
     p_known : float, optional
         For "sre12", the share of the non-targets' weight that known ones have. By default 0.5.
     bootstrap : int, default 1000
-        How many times to resample the speakers: at least 20.
+        How many times to resample the speakers: from 20 to 100,000.
     seed : int, default 0
         Fixes the draws of speakers.
     confidence : float, default 0.95

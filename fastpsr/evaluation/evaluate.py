@@ -80,7 +80,7 @@ def evaluate(
     exact_auc : bool, default False
         Spend more passes, on a large set, to bring `auc_bound` to 0.
     bootstrap : int, default 0
-        How many times to resample the speakers, for intervals: 0, or at least 20.
+        How many times to resample the speakers, for intervals: 0, or from 20 to 100,000.
     seed : int, default 0
         Fixes the draws of speakers.
     confidence : float, default 0.95

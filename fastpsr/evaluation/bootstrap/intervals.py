@@ -10,7 +10,7 @@ import scipy
 
 from fastpsr._types import Floats
 from fastpsr.errors import listed
-from fastpsr.evaluation.bootstrap.replicates import Replicates
+from fastpsr.evaluation.bootstrap.replicates import MOST_REPLICATES, Replicates
 from fastpsr.evaluation.results import Bootstrap, Evaluation, value_of
 from fastpsr.roc.metrics import Measurement
 from fastpsr.trials.speakers import FEW_SPEAKERS
@@ -85,9 +85,12 @@ def find_intervals(replicates: Replicates, minima: Mapping[Measurement, float]) 
     if replicates.of_speakers and size < FEW_SPEAKERS:
         notes.append(f"intervals from only {size} speakers are rough, and may be too narrow.")
     if not rank:
+        needed = math.ceil(1 / tail)
+        remedy = f"Give --bootstrap {needed:,} or more."
+        if needed > MOST_REPLICATES:
+            remedy = "So would the most that --bootstrap allows. Give a lower --confidence."
         notes.append(
-            f"intervals from only {count:,} replicates fall short of that confidence. "
-            f"Give --bootstrap {math.ceil(1 / tail):,} or more."
+            f"intervals from only {count:,} replicates fall short of that confidence. {remedy}"
         )
     if coarse:
         notes.append(

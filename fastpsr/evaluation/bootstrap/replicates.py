@@ -1,6 +1,6 @@
 """Draw speakers with replacement, and weigh every trial by how often its speakers were drawn."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -10,7 +10,7 @@ from fastpsr._types import Array, Floats
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.reductions import Reduction
 from fastpsr.engine.tables import Block, Source
-from fastpsr.errors import MissingTrials, counted
+from fastpsr.errors import InputError, MissingTrials, counted
 from fastpsr.evaluation.bootstrap.binning import Binning, find_bins
 from fastpsr.kernels.draws import add_replicates
 from fastpsr.roc.curve import Roc
@@ -18,10 +18,11 @@ from fastpsr.roc.dcf import Application
 from fastpsr.roc.metrics import Measurement, measure_all, measurements, needed_thresholds
 from fastpsr.rules.family import LOG
 from fastpsr.support.checks import probability, whole
-from fastpsr.trials.speakers import roster
+from fastpsr.trials.speakers import Roster, roster
 
+MOST_REPLICATES = 100_000  # minutes of work, and far past any gain in an interval's precision
 _AT_ONCE = 1024  # replicates in one pass: with 2,048 bins, a class's sums take 16 MiB
-_MOST_DRAWN = 1 << 26  # bytes: one for each speaker in each of those replicates
+_MOST_DRAWN = 1 << 25  # bytes: one for each speaker in each of those replicates
 _LEAST_SPEAKERS = 5
 
 # For each class: a row for each bin and a last one of its costs, with a column for each replicate.
@@ -39,6 +40,11 @@ class Resampling:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "count", whole(self.count, "--bootstrap", 20))
+        if self.count > MOST_REPLICATES:
+            raise InputError(
+                f"--bootstrap must be at most {MOST_REPLICATES:,}, not {self.count:,}. "
+                "1000 is enough for a 95 % interval."
+            )
         object.__setattr__(self, "seed", whole(self.seed, "--seed", 0))
         object.__setattr__(self, "confidence", probability(self.confidence, "--confidence"))
 
@@ -60,14 +66,8 @@ class Resampling:
         at_once = min(_AT_ONCE // self.detail, max(_MOST_DRAWN // size, 1))
         rows = []
         for start in range(0, self.count, at_once):
-            draws = np.ones((size + 1, min(at_once, self.count - start)), np.uint8)
-            for column in draws[:-1].T:
-                column[:] = np.bincount(rng.integers(size, size=size), minlength=size)
-            weigh = partial(_weigh, binning.edges, draws)
-            sides: Sides = executor.reduce(
-                speakers.source, Reduction(weigh, dict, span=2, at_once=8)
-            )
-            for non, tar in zip(sides[False].T.copy(), sides[True].T.copy(), strict=True):
+            count = min(at_once, self.count - start)
+            for non, tar in _draw(rng, count, speakers, binning, executor):
                 if non[:-1].any() and tar[:-1].any():
                     rocs = _rocs(binning, thresholds, non, tar)
                     values = [list(measure_all(roc, primary, shown).values()) for roc in rocs]
@@ -90,6 +90,20 @@ class Replicates:
     size: int  # how many were drawn
     of_speakers: bool
     notes: list[str]
+
+
+def _draw(
+    rng: np.random.Generator, count: int, speakers: Roster, binning: Binning, executor: Executor
+) -> Iterator[tuple[Floats, Floats]]:
+    """One pass for `count` replicates, each as its column of the non-targets and of the targets."""
+    size = speakers.size
+    draws = np.ones((size + 1, count), np.uint8)
+    for column in draws[:-1].T:
+        column[:] = np.bincount(rng.integers(size, size=size), minlength=size)
+    weigh = partial(_weigh, binning.edges, draws)
+    sides: Sides = executor.reduce(speakers.source, Reduction(weigh, dict, span=2, at_once=8))
+    for non, tar in zip(sides[False].T, sides[True].T, strict=True):
+        yield non.copy(), tar.copy()
 
 
 def _rocs(binning: Binning, thresholds: list[float], non: Floats, tar: Floats) -> list[Roc]:
