@@ -52,10 +52,32 @@ class PavModel(PlainModel):
         return 1
 
     def _llrs(self, scores: Array) -> Floats:
-        llrs = np.interp(scores.reshape(-1), self.knots, self.llrs)
-        llrs[np.isnan(scores.reshape(-1))] = np.nan  # a single knot would hide it
+        scores = scores.reshape(-1)
+        llrs = np.interp(scores, self.knots, self.llrs)
+        for left in self._extreme_segments:
+            ends = slice(left, left + 2)
+            inside = (scores >= self.knots[left]) & (scores < self.knots[left + 1])
+            llrs[inside] = _on_segment(scores[inside], self.knots[ends], self.llrs[ends])
+        llrs[np.isnan(scores)] = np.nan  # a single knot would hide it
         return np.clip(llrs, self.llrs[0], self.llrs[-1], out=llrs)
+
+    @property
+    def _extreme_segments(self) -> list[int]:
+        """The knots that begin a segment whose slope, which np.interp needs, no float can hold."""
+        with np.errstate(all="ignore"):
+            rises = np.diff(self.llrs)
+            slopes = rises / np.diff(self.knots)
+        is_extreme = ~np.isfinite(slopes) | (slopes < np.finfo(float).smallest_normal)
+        return [int(left) for left in np.flatnonzero(is_extreme & (rises > 0))]
 
     def _in_words(self) -> str:
         knots = counted(len(self.knots), "knot")
         return f"from {self.llrs[0]:.4g} to {self.llrs[-1]:.4g} through {knots}"
+
+
+def _on_segment(scores: Array, knots: Floats, llrs: Floats) -> Floats:
+    """Interpolation by the fraction of the way along, which cannot overflow."""
+    scale = 0.5 if np.abs(knots).max() > 1 else 1.0  # halving would round the smallest floats
+    low, high = scale * knots
+    fractions = (scale * scores.astype(np.float64) - low) / (high - low)
+    return np.asarray((1 - fractions) * llrs[0] + fractions * llrs[1])
