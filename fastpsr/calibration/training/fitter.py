@@ -13,6 +13,8 @@ Passes over the full data are dear, so nearly all the work is done on a summary 
 """
 
 import math
+from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -23,9 +25,10 @@ from fastpsr.calibration.model import Convergence
 from fastpsr.calibration.training.degeneracy import count_separable, independent_systems
 from fastpsr.calibration.training.descent import Outcome, Point
 from fastpsr.calibration.training.hard_trials import with_hard_trials
+from fastpsr.calibration.training.notes import input_names
 from fastpsr.calibration.training.problem import Problem
 from fastpsr.calibration.training.solution import Solution
-from fastpsr.calibration.training.summary import Summary, exact_spreads, summarise
+from fastpsr.calibration.training.summary import Summary, check_slopes, exact_spreads, summarise
 from fastpsr.calibration.training.support import rests_on_few_trials
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.tables import Source
@@ -58,15 +61,23 @@ class Start(NamedTuple):
 class Fitter:
     """A score set, summarised and checked once, to which any rule can then be fitted.
 
-    Raises SeparationError if no rule has a finite answer.
+    Raises SeparationError if no rule has a finite answer. `names` are what messages call the
+    inputs.
     """
 
     def __init__(
-        self, source: Source, executor: Executor, counts: tuple[int, int], regularize: float
+        self,
+        source: Source,
+        executor: Executor,
+        counts: tuple[int, int],
+        regularize: float,
+        names: Sequence[str] = (),
     ):
         summary = summarise(source, executor, counts)
         self._extent = np.array([summary.low, summary.high])
-        self.used, self._notes = _useful_systems(source, executor, summary)
+        names = names or input_names(len(summary.low))
+        self.used, self._notes = _useful_systems(source, executor, summary, names)
+        self._names = list(compress(names, self.used))
         if self.used.any() and not self.used.all():
             source = [table.with_systems(np.flatnonzero(self.used).tolist()) for table in source]
             del summary  # two samples at once would be the peak of memory
@@ -142,16 +153,26 @@ class Fitter:
         if _steepening(start.guide, point.theta) > 5 and not self._stiffness.any():
             doubts = _check_not_a_step(problem, start.guide, point)
         weights = np.zeros(len(self.used))
-        weights[self.used], offset = self.frame.affine(point.theta)
+        with np.errstate(all="ignore"):
+            weights[self.used], offset = self.frame.affine(point.theta)
+        check_slopes(weights)
         value = (point.value - self._stiffness @ point.theta**2 / 2) * problem.prior_cost
         notes = list(self._notes)
-        if self._is_held_by_outliers(point.theta):
+        is_thin = rests_on_few_trials(point.value, len(point.theta), self.summary.counts)
+        if is_thin and not (doubts or self._stiffness.any()):
             notes.append(
-                f"scores up to {self._reach.max():.3g} times as far out as the rest hold the slope "
-                "near 0. Remove them if they stand for failed trials, or use a bounded rule such "
-                "as brier."
+                "the classes barely overlap, so few trials determine the slope, and LLRs on new "
+                f"data may be far too confident. Use more or harder trials, or {_REGULARIZE}."
             )
-        elif len(weights) == 1 and point.theta[0] * self._reach[0] < -1e-6:
+        if (is_held := self._held_by_outliers(point.theta)).any():
+            which = int(np.where(is_held, self._reach[:-1], 0).argmax())
+            scores = f"values of {self._names[which]}" if len(weights) > 1 else "scores"
+            notes.append(
+                f"{scores} up to {self._reach[which]:.3g} times as far out as the rest hold the "
+                "slope near 0. Remove them if they stand for failed trials, or use a bounded rule "
+                "such as brier."
+            )
+        elif len(weights) == 1 and point.theta[0] < -1e-6 / self._reach[0]:
             notes.append(
                 "the slope is negative: higher scores mean non-target. The model allows for that, "
                 "but if it is a surprise, check the labels."
@@ -169,10 +190,11 @@ class Fitter:
             by_class=problem.by_class(point.theta),
         )
 
-    def _is_held_by_outliers(self, theta: Floats) -> bool:
-        if len(theta) == 2 and self._reach[0] > 20 and abs(self._guess[0]) > 0.2:
-            return bool(theta[0] / self._guess[0] < 0.02)
-        return bool(np.any((self._reach > _FAR) & (np.abs(theta) < 1e-3)))
+    def _held_by_outliers(self, theta: Floats) -> Mask:
+        slopes, reach = theta[:-1], self._reach[:-1]
+        if len(slopes) == 1 and reach[0] > 20 and abs(self._guess[0]) > 0.2:
+            return np.asarray(slopes / self._guess[0] < 0.02)
+        return (reach > _FAR) & (np.abs(slopes) < 1e-3)
 
     def _is_separable(self) -> bool:
         summary = self.summary
@@ -230,7 +252,9 @@ class Fitter:
         self._has_hard_trials = True
 
 
-def _useful_systems(source: Source, executor: Executor, summary: Summary) -> tuple[Mask, list[str]]:
+def _useful_systems(
+    source: Source, executor: Executor, summary: Summary, names: Sequence[str]
+) -> tuple[Mask, list[str]]:
     """Systems that are independent in a few trials are so in more, so a few are tried first."""
     used = summary.low < summary.high
     if not used.any():
@@ -241,14 +265,15 @@ def _useful_systems(source: Source, executor: Executor, summary: Summary) -> tup
             if (used := independent_systems(trials, runner, summary.frame)).all():
                 break
     return used, [
-        f"system {j + 1} is constant, or a copy or weighted sum of earlier ones: its weight is 0."
-        for j in np.flatnonzero(~used)
+        f"{name} is constant, or a copy or weighted sum of earlier inputs: its weight is 0."
+        for name in compress(names, ~used)
     ]
 
 
 def _guess(summary: Summary, frame: Frame) -> Floats:
     """A slope for each system that is of the right sign and order."""
-    limit = 2 / frame.gain
+    with np.errstate(over="ignore"):  # an infinite limit clips nothing
+        limit = 2 / frame.gain
     non, tar = (
         np.einsum("i,ij", shares, np.clip(points - frame.centre, -limit, limit)) * frame.gain
         for _, points, shares, _ in summary.classes

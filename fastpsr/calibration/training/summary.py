@@ -12,6 +12,7 @@ from fastpsr.engine.columns import width
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.reductions import sum_of, together
 from fastpsr.engine.tables import Block, Source, in_memory
+from fastpsr.errors import FitError
 from fastpsr.roc.bins import Bins
 from fastpsr.roc.histogram import Histogram
 from fastpsr.rules.objective import Frame
@@ -62,7 +63,21 @@ class Summary:
             if low < high:
                 ends[:, system] = low, high
         half = ends[1] / 2 - ends[0] / 2
-        return Frame(ends[0] + half, 0.5 / np.where(half > 0, half, 0.5))
+        centre = ends[0] + half
+        with np.errstate(over="ignore"):
+            gain = 0.5 / np.where(half > 0, half, 0.5)
+            # Where a score's distance from the centre would overflow, the centre is 0.
+            is_near = np.isfinite([self.low - centre, self.high - centre]).all(axis=0)
+        check_slopes(gain)
+        return Frame(np.where(is_near, centre, 0.0), gain)
+
+
+def check_slopes(slopes: Floats) -> None:
+    if not np.isfinite(slopes).all():
+        raise FitError(
+            "the scores lie so close together that their slope would be over 1e308, the largest "
+            "float. Multiply them by a large constant."
+        )
 
 
 def summarise(source: Source, executor: Executor, counts: tuple[int, int]) -> Summary:

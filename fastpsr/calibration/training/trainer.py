@@ -10,6 +10,7 @@ from fastpsr.calibration.conditional import ConditionalModel
 from fastpsr.calibration.llrs import Llrs
 from fastpsr.calibration.model import Model, PlainModel, Training
 from fastpsr.calibration.training.fitter import Fitter
+from fastpsr.calibration.training.notes import input_names, of_groups
 from fastpsr.calibration.training.pav_fit import solve_pav
 from fastpsr.calibration.training.solution import Solution
 from fastpsr.engine.executor import Executor
@@ -56,7 +57,9 @@ class Trainer:
         return replace(self, scores=self.scores._with(part))
 
     def fitter(self, source: Source, executor: Executor) -> Fitter:
-        return Fitter(source, executor, (self.scores.n_non, self.scores.n_tar), self.regularize)
+        counts = self.scores.n_non, self.scores.n_tar
+        names = input_names(self.scores.n_systems, self.quality)
+        return Fitter(source, executor, counts, self.regularize, names)
 
     def train(self, rule: Rule | None, tau: float) -> PlainModel:
         """The affine model for a rule, or with None the PAV calibrator."""
@@ -115,7 +118,7 @@ class Trainer:
         """A model for each value of some conditions or, with none, one for all the trials."""
         if not by:
             return self.train(rule, tau)
-        models, solutions, notes, lacking = {}, [], [], []
+        models, solutions, lacking = {}, [], []
         for value, source in groups(self.inputs.raw, by, in_place=bool(self.executor.client)):
             try:
                 trainer = self.on(source)
@@ -132,7 +135,7 @@ class Trainer:
                 raise type(error)(f"{group_name(by, value)}, {error}") from None
             models[value] = trainer.finish(found, passes)
             solutions.append(found)
-            notes += [f"{group_name(by, value)}, {n}" for n in record_of(models[value]).warnings]
+        notes = of_groups(by, {value: record_of(part).warnings for value, part in models.items()})
         if not models:
             raise MissingTrials(f"no value of {','.join(by)} has both classes. Leave out --by.")
         records = [record_of(part) for part in models.values()]

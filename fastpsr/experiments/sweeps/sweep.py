@@ -10,6 +10,7 @@ from fastpsr.calibration.conditional import ConditionalModel
 from fastpsr.calibration.llrs import Llrs
 from fastpsr.calibration.model import PlainModel
 from fastpsr.calibration.training.grid import Grid, solve_grid
+from fastpsr.calibration.training.notes import of_groups
 from fastpsr.calibration.training.pav_fit import solve_pav
 from fastpsr.calibration.training.solution import Solution
 from fastpsr.calibration.training.trainer import Trainer, record_of
@@ -136,17 +137,17 @@ def sweep(
 
     fitted: dict[Key, dict[str, PlainModel]] = defaultdict(dict)
     cells: dict[Key, SweepCell] = {}
-    notes = []
+    warned: dict[str, list[str]] = defaultdict(list)
     for value in tests:
-        where = f"in DEV, for {','.join(names)} = {value!r}," if names else "in DEV,"
         for key, found in _train(trainer.on(devs[value]), grid):
             if isinstance(found, FitError):
                 cells[key] = SweepCell(*key, found.status)
                 if names:
-                    notes.append(f"{where} some cells have no fit: {found.status}.")
+                    warned[value].append(f"some cells have no fit: {found.status}.")
             else:
                 fitted[key][value] = found
-                notes += [f"{where} {note}" for note in record_of(found).warnings]
+                warned[value] += record_of(found).warnings
+    notes = [f"in DEV, {note}" for note in of_groups(names, warned)]
 
     whole = {key: models for key, models in fitted.items() if key not in cells}
     silent = dict.fromkeys(tests, AffineModel(np.zeros(systems), 0.0))  # to check TEST by
