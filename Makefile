@@ -24,6 +24,7 @@ bench-all: bench
 	$(BIN)/python -m benchmarks.text_import
 	$(BIN)/python -m benchmarks.paper
 	$(BIN)/python -m benchmarks.resampling
+	$(BIN)/python -m benchmarks.fusion
 	$(BIN)/python -m benchmarks.scale
 	$(BIN)/python -m benchmarks.coverage
 	$(BIN)/python -m benchmarks.selection

@@ -163,7 +163,8 @@ def find_curves(
 
     p_miss, p_fa = Roc(*bins.masses).rates
     lows = np.r_[bins.low, np.nextafter(bins.high[-1], np.inf)]
-    tar_density, non_density = np.diff(at_edges) / np.diff(edges)
+    with np.errstate(over="ignore"):
+        tar_density, non_density = np.diff(at_edges) / np.diff(edges)
     best = [best_point(at, *ranking.roc.hull.rates)[:3] for at in spectrum]
     ece = _cross_entropy(bins, means, ranking.pav)
     summary = Curves(
@@ -227,4 +228,5 @@ def _cross_entropy(bins: Bins, means: tuple[Floats, Floats], pav: Pav) -> Floats
     actual = [Objective.of_llrs(LOG, tau).over(points, Executor(threads=1)).value for tau in taus]
     least = [pav.min_objective(tau=tau) for tau in taus]
     neutral = entr(expit(_ECE_LOG_ODDS)) + entr(expit(-_ECE_LOG_ODDS))
-    return np.vstack([_ECE_LOG_ODDS, np.array([actual, least, neutral]) / math.log(2)])
+    with np.errstate(over="ignore"):
+        return np.vstack([_ECE_LOG_ODDS, np.array([actual, least, neutral]) / math.log(2)])

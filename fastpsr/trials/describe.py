@@ -74,7 +74,7 @@ def _facts(block: Block) -> dict[bool, list[Floats]]:
     where = True if finite.all() else finite
     low = scores.min(1, where=where, initial=np.inf)
     high = scores.max(1, where=where, initial=-np.inf)
-    with np.errstate(over="ignore"):
+    with np.errstate(over="ignore", invalid="ignore"):
         total = scores.sum(1, np.float64, where=where)
     infinite = len(block.scores) - usable - nans
     return {block.target: [np.array([low, high, total, usable, nans, infinite])]}
