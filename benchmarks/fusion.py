@@ -38,7 +38,8 @@ def make_store(path: Path, kind: str, trials: int, systems: int) -> None:
     tar += GAPS[kind] / systems**0.5
     if kind == "separable":
         assert tar.sum(axis=1).min() > non.sum(axis=1).max()
-    fastpsr.save(fastpsr.Scores(tar, non), path)
+    with h5py.File(path, "w") as file:
+        file["tar"], file["non"] = tar, non
 
 
 def fusion(path: Path, rule: str, regularize: float) -> Job:
