@@ -94,7 +94,7 @@ class _Programme:
             bounds=(-1, 1),
             options={"primal_feasibility_tolerance": _MARGIN / 10},
         )
-        self._direction = solution.x if solution.success else np.zeros(len(self._mean))
+        self._direction = np.asarray(solution.x if solution.success else np.zeros(len(self._mean)))
         # Slack constraints only slow the solver. Dropped without progress, they could cycle.
         if self._margin < before - _MARGIN:
             slacks = np.einsum("ni,i", self._constraints, self._direction)

@@ -194,7 +194,7 @@ class Fitter:
         slopes, reach = theta[:-1], self._reach[:-1]
         if len(slopes) == 1 and reach[0] > 20 and abs(self._guess[0]) > 0.2:
             return np.asarray(slopes / self._guess[0] < 0.02)
-        return (reach > _FAR) & (np.abs(slopes) < 1e-3)
+        return np.asarray((reach > _FAR) & (np.abs(slopes) < 1e-3))
 
     def _is_separable(self) -> bool:
         summary = self.summary

@@ -105,7 +105,7 @@ def exact_spreads(source: Source, executor: Executor, frame: Frame) -> Floats:
         bins = histogram.refined(histogram.survey(), holds_an_end)
         first, last = ends(bins)
         halves.append(bins.high[last] / 2 - bins.low[first] / 2)
-    return 2 * (np.array(halves) * frame.gain)
+    return np.asarray(2 * (np.array(halves) * frame.gain))
 
 
 def _each_system(source: Source, executor: Executor) -> Iterator[tuple[Source, Executor]]:
