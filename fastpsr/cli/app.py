@@ -9,11 +9,12 @@ from typing import Annotated, Any, TypeVar
 import typer
 
 import fastpsr
-from fastpsr.cli.options import Json, Output, Scheduler, Threads
+from fastpsr.cli.options import Json, Output, OutputOrPipe, Scheduler, Threads
 from fastpsr.cli.reading import Inputs
-from fastpsr.cli.terminal import Result, emit, show, working
+from fastpsr.cli.terminal import Result, emit, show, show_aside, working
 from fastpsr.errors import InputError
 from fastpsr.support.atomic import check_output
+from fastpsr.support.pipes import check_pipe, is_pipe
 from fastpsr.support.threads import thread_limit
 
 Command = TypeVar("Command", bound=Callable[..., Result])
@@ -33,7 +34,8 @@ def command(*examples: str) -> Callable[[Command], Command]:
 
     Its docstring is the help and its parameters are the options. A dataclass stands for all its
     fields. A parameter `executor` stands for `--scheduler`, and receives that cluster's client.
-    An `Output` is checked against the `Inputs` and the `model` before any work is done.
+    An `Output` is checked against the `Inputs` and the `model` before any work is done. So is an
+    `OutputOrPipe`, and where that is a pipe the `Result` is printed on standard error.
 
     Every command gains `--threads` and `--json`, runs with notes, warnings and progress on
     standard error, and has its `Result` printed.
@@ -47,14 +49,15 @@ def command(*examples: str) -> Callable[[Command], Command]:
         def run(**given: Any) -> None:
             with thread_limit(given["threads"]):
                 arguments = _arguments_for(function, given)
-                if output and output.annotation is Output and given["output"] != output.default:
-                    files = Inputs(**_arguments_for(Inputs, given)).protected
-                    check_output(given["output"], filter(None, [*files, given.get("model")]))
+                piped = _check_output(output, given) if output else False
                 with working(given.get("scheduler")) as client:
                     if "executor" in declared:
                         arguments["executor"] = client
                     result = function(**arguments)
-            show(result, as_json=given["as_json"])
+            if piped:
+                show_aside(result)
+            else:
+                show(result, as_json=given["as_json"])
 
         run.__signature__ = Signature(list(options.values()))  # type: ignore[attr-defined]
         run.__annotations__ = {name: option.annotation for name, option in options.items()}
@@ -63,6 +66,22 @@ def command(*examples: str) -> Callable[[Command], Command]:
         return function
 
     return register
+
+
+def _check_output(output: Parameter, given: dict[str, Any]) -> bool:
+    """Refuse an output that cannot be written, and say whether it is a pipe."""
+    path = given["output"]
+    if output.annotation not in (Output, OutputOrPipe) or path == output.default:
+        return False
+    files = Inputs(**_arguments_for(Inputs, given)).protected
+    inputs = filter(None, [*files, given.get("model")])
+    if output.annotation is Output or not is_pipe(path):
+        check_output(path, inputs)
+        return False
+    if given["as_json"]:
+        raise InputError(f"--json cannot go with -o {path}, which is no file. Give -o a file name.")
+    check_pipe(path, inputs)
+    return True
 
 
 def _common(threads: Threads = None, as_json: Json = False) -> None:

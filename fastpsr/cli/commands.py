@@ -100,7 +100,7 @@ def fit(
 def apply(
     model: Annotated[str, argument("MODEL", "A file that fit wrote.")],
     files: Inputs,
-    output: Output,
+    output: options.OutputOrPipe,
     writing: options.Writing,
 ) -> Result:
     """Write LLRs for scores, in the input's own layout. No labels are needed."""

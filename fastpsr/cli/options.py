@@ -30,6 +30,9 @@ def flag(name: str, help: str, panel: str | None = None) -> Any:
 Json = Annotated[bool, flag("--json", "Print one JSON document.")]
 Threads = Annotated[int | None, text("N", "Threads to use. Default: all cores.")]
 Output = Annotated[str, Option("--output", "-o", metavar="FILE", help="The file to write.")]
+OutputOrPipe = Annotated[
+    str, Option("--output", "-o", metavar="FILE", help="The file to write; '-' prints it.")
+]
 Trials = Annotated[str, Option(metavar="N", help="The number of trials, such as 500k or 120M.")]
 Seed = Annotated[int, Option(metavar="S", help="The same seed gives the same result.")]
 Scheduler = Annotated[

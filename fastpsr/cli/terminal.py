@@ -33,6 +33,11 @@ def show(result: Result, *, as_json: bool) -> None:
     emit(to_json(result.document) if as_json else "\n".join(map(_as_text, result.parts)))
 
 
+def show_aside(result: Result) -> None:
+    """Print on standard error, as standard output may be carrying a file."""
+    print(*map(_as_text, result.parts), sep="\n", file=sys.stderr)
+
+
 def emit(text: str) -> None:
     encoding = sys.stdout.encoding or "utf-8"
     text = text.encode(encoding, "backslashreplace").decode(encoding)

@@ -4,7 +4,7 @@ import mmap
 import os
 import platform
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO, Self
@@ -41,7 +41,7 @@ class File:
     @classmethod
     def at(cls, path: str | os.PathLike[str]) -> Self:
         with reading(path):
-            return cls(os.fspath(path), Path(path).resolve(), _state(Path(path).stat()))
+            return cls(os.fspath(path), Path(os.path.realpath(path)), _state(Path(path).stat()))
 
     @property
     def size(self) -> int:
@@ -137,7 +137,8 @@ def read_ahead(descriptor: int, offset: int, size: int) -> None:
 def write_behind(descriptor: int, offset: int, size: int) -> None:
     """Have the disk start on written bytes, so that they do not pile up and stall the writer."""
     if hasattr(os, "posix_fadvise"):
-        os.posix_fadvise(descriptor, offset, size, os.POSIX_FADV_DONTNEED)
+        with suppress(OSError):  # a pipe takes no advice
+            os.posix_fadvise(descriptor, offset, size, os.POSIX_FADV_DONTNEED)
 
 
 def _state(status: os.stat_result) -> tuple[int, int, int]:

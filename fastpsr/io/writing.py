@@ -15,7 +15,7 @@ from fastpsr.io.formats.base import Trials
 from fastpsr.io.formats.store import write_store
 from fastpsr.io.loading import gather
 from fastpsr.io.options import ReadOptions
-from fastpsr.support.atomic import PathLike, check_output
+from fastpsr.support.atomic import PathLike, check_output, check_output_or_pipe
 from fastpsr.support.threads import takes_threads
 from fastpsr.trials.provenance import Action, Step
 from fastpsr.trials.scores import Scores, provenance_of, source_of
@@ -82,7 +82,8 @@ def apply(
     *systems : path, data frame or list of paths
         The scores of each of the model's systems. A list, a folder or a glob is one set in shards.
     output : path
-        The file to write, which appears whole or not at all. It cannot be an input.
+        The file to write, which appears whole or not at all. It cannot be an input. Standard
+        output ("-"), /dev/fd/N or a named pipe is written as the work goes, in any format but HDF5.
     format : {"same", "store", "parquet", "bosaris", "text"}, optional
         "same" is the first input's own layout and order, with LLRs for scores. It is the default
         unless the output's name ends as another format's does.
@@ -162,9 +163,9 @@ def apply(
     choices = ("same", *registry.WRITERS)
     if format not in (None, *choices):
         raise InputError(f"--format must be one of {', '.join(choices)}, not {format!r}.")
-    check_output(output)
+    check_output_or_pipe(output)
     trials = gather(systems, options, labelled=False)
-    check_output(output, trials.provenance.paths)
+    check_output_or_pipe(output, trials.provenance.paths)
     known = trials.provenance.meaning
     step = Llrs.to_hand_over(trials.tables, known, model, elub=elub, log10=log10)
     counts = step.vet(Executor("calibrating"), keep_nan=keep_nan)

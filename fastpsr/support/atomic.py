@@ -5,11 +5,13 @@ import secrets
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from io import BufferedWriter
 from pathlib import Path
+from stat import S_ISREG
 
 from fastpsr.errors import OutputError
+from fastpsr.support.pipes import PathLike as PathLike, appending, check_pipe, is_pipe
 
-PathLike = str | os.PathLike[str]
 DRAFT = r"\..*\.[0-9a-f]{8}\.partial"  # the name of an output that is still being written
 
 
@@ -19,16 +21,20 @@ def is_store_name(path: PathLike) -> bool:
 
 def check_output(path: PathLike, inputs: Iterable[PathLike] = (), size: int = 0) -> Path:
     """The file that `path` leads to, if `size` bytes can safely be written there."""
-    if os.fspath(path) == "-":
-        raise OutputError("cannot write to '-': an output is always a whole file. Give it a name.")
+    if is_pipe(path):
+        raise OutputError(
+            f"cannot write to {os.fspath(path)!r}: this output is always a whole file. Give it a "
+            "name. Only `apply` writes to a pipe, and for HDF5 it needs --format text or parquet."
+        )
     inputs = list(inputs)
-    with _writing(path):
-        target = Path(path).resolve()
-        if Path(path).exists():
-            if not target.is_file():
+    with _as_output_error(path):
+        target = Path(os.path.realpath(path))
+        with suppress(FileNotFoundError):
+            if not S_ISREG(target.stat().st_mode):
                 raise OutputError(f"cannot write {path}: it is not a plain file. Give a file name.")
-            for source in inputs:
-                if Path(source).exists() and target.samefile(source):
+        for source in inputs:
+            with suppress(OSError):  # its reader will say what is wrong with it
+                if target.samefile(source):
                     raise OutputError(
                         f"the output {path} would replace the input {source}. Choose another name."
                     )
@@ -49,13 +55,32 @@ def check_output(path: PathLike, inputs: Iterable[PathLike] = (), size: int = 0)
     return target
 
 
+def check_output_or_pipe(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
+    if is_pipe(path):
+        check_pipe(path, inputs)
+    else:
+        check_output(path, inputs)
+
+
+@contextmanager
+def writing(path: PathLike, inputs: Iterable[PathLike] = ()) -> Iterator[BufferedWriter]:
+    """For a writer that never goes back: a stream to a draft of the file, or into the pipe."""
+    if is_pipe(path):
+        with appending(path, inputs) as stream:
+            yield stream
+    else:
+        with replacing(path, inputs) as draft, draft.open("wb") as stream:
+            yield stream
+
+
 @contextmanager
 def replacing(path: PathLike, inputs: Iterable[PathLike] = (), size: int = 0) -> Iterator[Path]:
     """A hidden sibling to write, which takes the place of `path` once it is safely on disk."""
     target = check_output(path, inputs, size)
-    draft = target.with_name(f".{target.name[:60]}.{secrets.token_hex(4)}.partial")
+    # Fifty characters of four bytes each leave room for the rest in a name's 255.
+    draft = target.with_name(f".{target.name[:50]}.{secrets.token_hex(4)}.partial")
     try:
-        with _writing(path):
+        with _as_output_error(path):
             draft.touch(exist_ok=False)
             yield draft
             with draft.open("rb+") as written:
@@ -70,15 +95,14 @@ def replacing(path: PathLike, inputs: Iterable[PathLike] = (), size: int = 0) ->
 
 def _would_join(target: Path, source: PathLike) -> bool:
     """Whether a folder or a glob of shards would take in the target."""
-    shards = Path(source).resolve()
-    if shards.is_dir():
-        is_read = is_store_name(target) or not any(map(is_store_name, shards.iterdir()))
-        return target.parent == shards and is_read
-    return not shards.exists() and target != shards and target.match(str(shards))
+    shards = Path(os.path.realpath(source))
+    if shards == target.parent and shards.is_dir():
+        return is_store_name(target) or not any(map(is_store_name, shards.iterdir()))
+    return not os.path.lexists(shards) and target != shards and target.match(str(shards))
 
 
 @contextmanager
-def _writing(path: PathLike) -> Iterator[None]:
+def _as_output_error(path: PathLike) -> Iterator[None]:
     try:
         yield
     except OSError as error:

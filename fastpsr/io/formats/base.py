@@ -19,7 +19,7 @@ from fastpsr.io.formats import hdf5
 from fastpsr.io.options import ReadOptions
 from fastpsr.io.roles import Assignment
 from fastpsr.io.sheets import Sheet
-from fastpsr.support.atomic import PathLike, replacing
+from fastpsr.support.atomic import PathLike, writing
 from fastpsr.trials.provenance import Provenance
 
 S = TypeVar("S", bound=Sheet)
@@ -104,7 +104,7 @@ class Cursor:
 
 @contextmanager
 def opened(trials: Trials, path: PathLike) -> Iterator[Any]:
-    with replacing(path, trials.provenance.paths) as draft, draft.open("wb") as stream:
+    with writing(path, trials.provenance.paths) as stream:
         if Path(path).suffix.lower() == ".gz":
             with gzip.GzipFile("", "wb", 1, stream, mtime=0) as packed:
                 yield packed
