@@ -177,7 +177,7 @@ def scikit_learn_fit(source: Path | int, solver: str, dtype: str = "float64") ->
 
     At the default tolerance of 1e-4 a fusion's weights are 0.5 % off.
     """
-    from sklearn.linear_model import LogisticRegression
+    from benchmarks.logistic import unpenalised
 
     scores, labels, weights = _design(source)
     centre, spread = scores.mean(axis=0), scores.std(axis=0)
@@ -186,7 +186,7 @@ def scikit_learn_fit(source: Path | int, solver: str, dtype: str = "float64") ->
     scores, weights = scores.astype(dtype, copy=False), weights.astype(dtype, copy=False)
 
     def job() -> Found:
-        peer = LogisticRegression(C=np.inf, solver=solver, tol=1e-6)
+        peer = unpenalised(solver=solver, tol=1e-6)
         slopes = peer.fit(scores, labels, weights).coef_[0] / spread
         return Found([*slopes, peer.intercept_[0] - slopes @ centre], int(peer.n_iter_[0]))
 

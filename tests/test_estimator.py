@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import fastpsr
+from benchmarks.logistic import unpenalised
 from fastpsr.estimator import Calibrator
 from tests.conftest import trials
 
@@ -23,9 +23,7 @@ def test_in_a_pipeline_it_is_prior_weighted_logistic_regression():
     pipeline = make_pipeline(StandardScaler(), Calibrator(prior=0.1))
     pipeline.fit(s, words, calibrator__sample_weight=weights)
     shares = np.where(labels, 0.1 / weights[labels].sum(), 0.9 / weights[~labels].sum())
-    peer = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-14).fit(
-        s, words, weights * shares
-    )
+    peer = unpenalised(solver="newton-cholesky", tol=1e-14).fit(s, words, weights * shares)
     assert_allclose(pipeline.predict_proba(s), peer.predict_proba(s), atol=1e-7)
     assert np.array_equal(pipeline.predict(s), peer.predict(s))
 

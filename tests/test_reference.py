@@ -131,7 +131,7 @@ def test_a_steep_true_minimum_is_not_a_collapse(known):
 
 
 def test_three_countermeasures_fuse_in_one_command(known, cli, tmp_path):
-    from sklearn.linear_model import LogisticRegression
+    from benchmarks.logistic import unpenalised
 
     files = [
         f"asvspoof2019/{name}_eval.txt.gz"
@@ -143,9 +143,7 @@ def test_three_countermeasures_fuse_in_one_command(known, cli, tmp_path):
         with gzip.open(file, "rt") as stream:
             tables.append(sorted(map(str.split, stream)))
     scores = np.array([[float(row[3]) for row in table] for table in tables]).T
-    peer = LogisticRegression(
-        C=np.inf, class_weight="balanced", solver="newton-cholesky", tol=1e-12
-    )
+    peer = unpenalised(class_weight="balanced", solver="newton-cholesky", tol=1e-12)
     peer.fit(scores, [row[2] == "bonafide" for row in tables[0]])
     assert_allclose(
         [*model["weights"], model["offset"]], [*peer.coef_[0], *peer.intercept_], rtol=1e-6

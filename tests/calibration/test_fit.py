@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import minimize
-from sklearn.linear_model import LogisticRegression
 
 import fastpsr
+from benchmarks.logistic import unpenalised
 from fastpsr import FastpsrWarning, Rule, Scores, fit
 from fastpsr.calibration.training import summary
 from tests import oracle
@@ -142,7 +142,7 @@ def test_the_log_rule_is_weighted_logistic_regression(systems, tau, small_blocks
     weights = np.random.default_rng(1).random(len(s))
     model = fit(Scores.from_labels(s, labels, weights), tau=tau)
     totals = np.where(labels, weights[labels].sum(), weights[~labels].sum())
-    peer = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-15)
+    peer = unpenalised(solver="newton-cholesky", tol=1e-15)
     peer.fit(s.reshape(len(s), -1), labels, weights / totals * np.where(labels, 1, np.exp(-tau)))
     assert_allclose(parameters(model), [*peer.coef_[0], peer.intercept_[0] - tau], rtol=1e-6)
 

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.linear_model import LogisticRegression
 
 import fastpsr
+from benchmarks.logistic import unpenalised
 from fastpsr import InputError, Scores
 from tests.conftest import speaker_trials
 
@@ -26,7 +26,7 @@ def test_cross_validated_llrs_leave_out_both_speakers(systems, prior):
         train, held = ~np.isin(sides, pair).any(axis=1), (sides == pair).all(axis=1)
         y = labels[train]
         weights = np.where(y, prior / y.mean(), (1 - prior) / (1 - y.mean()))
-        peer = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-12)
+        peer = unpenalised(solver="newton-cholesky", tol=1e-12)
         expected = peer.fit(raw[train], y, weights).decision_function(raw[held])
         assert_allclose(llrs[held], expected - np.log(prior / (1 - prior)), atol=1e-6)
 
