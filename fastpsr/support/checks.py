@@ -9,9 +9,13 @@ from fastpsr.errors import InputError
 
 def number(value: object, name: str) -> float:
     """`value` as a finite float."""
-    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
-        raise InputError(f"{name} must be a finite number, not {value!r}.")
-    return float(value)
+    if isinstance(value, Real) and not isinstance(value, bool):
+        try:
+            if math.isfinite(value):
+                return float(value)
+        except OverflowError:
+            raise InputError(f"{name} must be a number of at most 308 digits.") from None
+    raise InputError(f"{name} must be a finite number, not {value!r}.")
 
 
 def positive(value: object, name: str) -> float:
