@@ -29,6 +29,14 @@ def reading(name: object) -> Iterator[None]:
         raise InputError(f"cannot read {name}: {error.strerror or error}.") from error
 
 
+def check_name(path: str) -> None:
+    """Refuse a name that cannot even be looked up, such as one that is too long."""
+    if "\0" in path:
+        raise InputError(f"cannot read {path!r}: no file's name has a NUL in it.")
+    with reading(path):
+        Path(path).exists()
+
+
 @dataclass(frozen=True)
 class File:
     """A path and the state in which it was first seen. It holds no handle, so it pickles."""

@@ -9,7 +9,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from fastpsr.engine.files import File
+from fastpsr.engine.files import File, check_name
 from fastpsr.errors import InputError, counted, listed
 from fastpsr.io import names, numerals
 from fastpsr.io.formats.base import Request
@@ -82,7 +82,7 @@ def meta_files(meta: Any) -> list[MetaFile]:
     for each in inputs_in(meta):
         if isinstance(each, Mapping):
             files += [MetaFile(file, str(name)) for name in each for file in inputs_in(each[name])]
-        elif isinstance(each, str) and "=" in each and not Path(each).exists():
+        elif isinstance(each, str) and "=" in each and not os.path.lexists(each):
             name, _, path = each.partition("=")
             files.append(MetaFile(each, None) if os.sep in name else MetaFile(path, name))
         else:
@@ -141,6 +141,7 @@ def _open(file: MetaFile, options: ReadOptions) -> Sheet:
             f"meta takes paths or data frames, or a mapping of names to those, not {source!r:.60}."
         )
     path, encoding = os.fspath(source), options.get("encoding")
+    check_name(path)
     if path == "-" or Path(path).is_fifo():
         stream = TextStream.capture(path, encoding)
     elif is_parquet(Request(opened := File.at(path), "", options, alone=False)):

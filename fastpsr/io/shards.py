@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from fastpsr.engine.columns import width
-from fastpsr.engine.files import File, reading
+from fastpsr.engine.files import File, check_name, reading
 from fastpsr.engine.tables import Table
 from fastpsr.errors import InputError, counted, listed, warn
 from fastpsr.io.formats.registry import open_sheets, split_path
@@ -48,7 +48,7 @@ def identity(file: Any) -> object:
     if not isinstance(file, str | os.PathLike):
         return id(file)
     path, array = split_path(file)
-    return Path(path).resolve(), array.lstrip("/")
+    return os.path.realpath(path), array.lstrip("/")
 
 
 def _note_odd_names(names: list[str]) -> None:
@@ -70,6 +70,7 @@ def _files(part: Any) -> list[Any]:
     if not isinstance(part, str | os.PathLike):
         return [part]
     path = os.fspath(part)
+    check_name(path)
     head, colon, array = path.rpartition(":")
     if head and not Path(path).exists() and (Path(head).is_dir() or glob.has_magic(head)):
         return [f"{file}{colon}{array}" for file in _files(head)]
