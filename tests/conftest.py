@@ -92,7 +92,8 @@ def cli(monkeypatch):
 
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["fastpsr", *map(str, arguments)])
-        out, err, handler = io.StringIO(), io.StringIO(), signal.getsignal(signal.SIGTERM)
+        out, err = io.StringIO(), io.StringIO()
+        handlers = {number: signal.getsignal(number) for number in (signal.SIGTERM, signal.SIGHUP)}
         thresholds = gc.get_threshold()
         with (
             contextlib.redirect_stdout(out),
@@ -100,7 +101,8 @@ def cli(monkeypatch):
             pytest.raises(SystemExit) as stop,
         ):
             main()
-        signal.signal(signal.SIGTERM, handler)
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
         gc.set_threshold(*thresholds)
         return Outcome(stop.value.code or 0, out.getvalue(), err.getvalue())
 

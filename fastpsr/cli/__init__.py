@@ -22,13 +22,14 @@ def main() -> None:
     # Imports make many objects and no garbage, and searching them would take much of a short run.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so as to clean up
+    _clean_up_on_signals()
     try:
         from fastpsr.cli import commands  # noqa: F401  # they join the app
         from fastpsr.cli.app import app, refuse_repeats
 
         refuse_repeats(sys.argv[1:])
-        app(prog_name="fastpsr")
+        # On Windows, Typer would expand even a quoted glob, and so make shards into a fusion.
+        app(prog_name="fastpsr", windows_expand_args=False)
     except FastpsrError as error:
         from fastpsr.cli.terminal import say
 
@@ -36,3 +37,17 @@ def main() -> None:
         sys.exit(2)
     except KeyboardInterrupt:
         sys.exit(130)
+
+
+def _clean_up_on_signals() -> None:
+    """Stop by an exception, so that drafts and scratch files are removed on the way out."""
+    for name in ("SIGTERM", "SIGHUP"):
+        number = getattr(signal, name, None)  # Windows has no SIGHUP
+        if number and signal.getsignal(number) != signal.SIG_IGN:  # as it is under nohup
+            signal.signal(number, _stop)
+
+
+def _stop(number: int, _: object) -> None:
+    # A terminal that closes sends two, and the second would cut the cleaning short.
+    signal.signal(number, signal.SIG_IGN)
+    sys.exit(128 + number)
