@@ -1,10 +1,9 @@
 """How many threads a call may use. It is set once, where the user gives it."""
 
-import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import wraps
+from functools import cache, wraps
 from typing import ParamSpec, TypeVar
 
 from fastpsr.support.checks import whole
@@ -37,7 +36,12 @@ def takes_threads(function: Callable[P, T]) -> Callable[P, T]:
 
 
 def allowed_threads() -> int:
-    """By default the cores that this process may use, which under a job scheduler is not all."""
-    if limit := _limit.get():
-        return limit
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return _limit.get() or usable_cores()
+
+
+@cache
+def usable_cores() -> int:
+    """Those that a job scheduler has left to this process, within a container's CPU quota."""
+    from loky import cpu_count
+
+    return int(cpu_count())
