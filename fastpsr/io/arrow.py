@@ -24,7 +24,8 @@ def from_numpy(values: Array) -> pa.Array:
 
 def to_numpy(array: pa.Array) -> Array:
     """Numbers, of which none is null."""
-    dtype = np.dtype(array.type.to_pandas_dtype())
+    kind = "f" if pa.types.is_floating(array.type) else str(array.type)[0]  # as in int8 or uint8
+    dtype = np.dtype(f"{kind}{array.type.byte_width}")
     if not len(array):
         return np.empty(0, dtype)
     return np.frombuffer(array.buffers()[1], dtype, len(array), array.offset * dtype.itemsize)
