@@ -1,13 +1,21 @@
 PYTHON ?= python3
 BIN := .venv/bin
+FLOORS := build/floors
 
-.PHONY: demo test lint bench bench-quick bench-all
+.PHONY: demo test test-floors lint bench bench-quick bench-all
 
 demo: .venv/installed
 	$(BIN)/fastpsr demo
 
 test: .venv/installed-dev
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+
+# The oldest releases have wheels only for older Pythons, so give this PYTHON=python3.11.
+test-floors:
+	$(PYTHON) -m venv --clear $(FLOORS)
+	$(PYTHON) tests/floors/pins.py > $(FLOORS)/pins.txt
+	$(FLOORS)/bin/pip install --quiet --no-compile --only-binary :all: -r $(FLOORS)/pins.txt .
+	$(FLOORS)/bin/python -I tests/floors/check.py
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
