@@ -210,7 +210,9 @@ SAVED = {
     "pandas": lambda frame, name: frame.to_csv(name),
     "named corner, tabs": lambda frame, name: frame.to_csv(name, sep="\t", index_label="model"),
     "R": lambda frame, name: frame.to_csv(name, sep=" ", index_label=False, quoting=2),
-    "a delimiter after each cell": lambda frame, name: frame.to_csv(name, lineterminator=",\n"),
+    "a delimiter after each cell": lambda frame, name: Path(name).write_text(
+        frame.to_csv().replace("\n", ",\n")
+    ),
     "spreadsheet": lambda frame, name: frame.to_csv(
         name, sep=";", decimal=",", lineterminator="\r\n", encoding="utf-8-sig"
     ),
