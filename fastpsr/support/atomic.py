@@ -5,9 +5,9 @@ import secrets
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from io import BufferedWriter
 from pathlib import Path
 from stat import S_ISREG
+from typing import BinaryIO
 
 from fastpsr.errors import OutputError
 from fastpsr.support.pipes import PathLike as PathLike, appending, check_pipe, is_pipe
@@ -63,7 +63,7 @@ def check_output_or_pipe(path: PathLike, inputs: Iterable[PathLike] = ()) -> Non
 
 
 @contextmanager
-def writing(path: PathLike, inputs: Iterable[PathLike] = ()) -> Iterator[BufferedWriter]:
+def writing(path: PathLike, inputs: Iterable[PathLike] = ()) -> Iterator[BinaryIO]:
     """For a writer that never goes back: a stream to a draft of the file, or into the pipe."""
     if is_pipe(path):
         with appending(path, inputs) as stream:

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from stat import S_ISCHR, S_ISFIFO, S_ISREG
-from typing import Any
+from typing import Any, BinaryIO
 
 from fastpsr.errors import OutputError
 
@@ -52,7 +52,7 @@ def check_pipe(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
 
 
 @contextmanager
-def appending(path: PathLike, inputs: Iterable[PathLike] = ()) -> Iterator[io.BufferedWriter]:
+def appending(path: PathLike, inputs: Iterable[PathLike] = ()) -> Iterator[BinaryIO]:
     """A stream that adds to whatever `path` has received so far."""
     check_pipe(path, inputs)
     descriptor = _own_descriptor(path)
