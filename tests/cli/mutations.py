@@ -17,8 +17,9 @@ ODD_TEXTS = [
 ]
 ODD_VALUES = [None, True, 0, -1, 0.5, 1e308, 10**400, float("nan"), "", "x", [], [1, 2], [[]], {}]
 ODD_BYTES = b"\0\t\n\r \"#',-.05;e|\x80\xe9\xff"
-WORDS = {"target": True, "tar": True, "1": True, "nontarget": False, "non": False, "0": False}
-NUMBER = r"[-+]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?|inf)"
+WORDS = dict.fromkeys(["target", "tar", "1"], True)
+WORDS |= dict.fromkeys(["nontarget", "non", "0", "-1"], False)
+NUMBER = r"[-+]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?|inf|nan)"
 
 
 class Table(NamedTuple):

@@ -14,9 +14,10 @@ import os
 import random
 import re
 import shutil
+import signal
 import traceback
 from collections.abc import Callable
-from contextlib import chdir
+from contextlib import chdir, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,7 +28,7 @@ import pytest
 import typer
 
 import fastpsr
-from fastpsr.cli import commands as _  # noqa: F401  # they join the app
+from fastpsr.cli import commands  # noqa: F401  # they join the app
 from fastpsr.cli.app import app
 from tests import oracle, samples
 from tests.cli import mutations
@@ -36,6 +37,7 @@ from tests.cli.mutations import Table
 pytestmark = pytest.mark.usefixtures("here")
 
 TIMES = int(os.environ.get("FASTPSR_MUTATIONS", "1"))
+PATIENCE = 120  # seconds, after which a case is taken to have hung
 PROGRAM = typer.main.get_command(app)
 PARSERS = PROGRAM.commands
 ROWS = [
@@ -201,11 +203,25 @@ def words_for(name, case):
     return [name, "--json", *case.option, *words]
 
 
+@contextmanager
+def stopped_if_hung():
+    def stop(*_):
+        raise AssertionError("it did not end")
+
+    earlier = signal.signal(signal.SIGALRM, stop)
+    signal.alarm(PATIENCE)
+    try:
+        yield
+    finally:
+        signal.alarm(0)
+        signal.signal(signal.SIGALRM, earlier)
+
+
 def run_in(folder, cli, name, case):
     Path(folder).mkdir(exist_ok=True)
     for file, data in ({"s": WHOLE.encoded(), "m": HALVE, "clean": HALVE} | case.files).items():
         Path(folder, file).write_bytes(data)
-    with chdir(folder):
+    with chdir(folder), stopped_if_hung():
         return cli(*words_for(name, case))
 
 
