@@ -22,9 +22,10 @@ from fastpsr.kernels.jit import read_only
 from fastpsr.roc.elub import Bounds
 from fastpsr.rules.family import Rule, rule_entries
 from fastpsr.rules.prior import class_priors
-from fastpsr.support.atomic import PathLike, replacing
+from fastpsr.support.atomic import replacing
 from fastpsr.support.checks import number
 from fastpsr.support.documents import Record, as_document, entries_of, to_json
+from fastpsr.support.pipes import PathLike
 from fastpsr.trials.conversion import Conversion, ScoreType
 from fastpsr.trials.matching import Trained
 from fastpsr.trials.meaning import Meaning

@@ -25,8 +25,8 @@ from fastpsr.errors import InputError, counted
 from fastpsr.roc.elub import Bounds
 from fastpsr.rules.family import Rule
 from fastpsr.rules.prior import prior_log_odds
-from fastpsr.support.atomic import PathLike
 from fastpsr.support.checks import check_version, number, whole
+from fastpsr.support.pipes import PathLike
 from fastpsr.trials.conversion import Conversion, ScoreType
 
 _MOST_BOUND = 700  # so that the LR is a float

@@ -13,8 +13,8 @@ from fastpsr._types import Array
 from fastpsr.engine.executor import Executor
 from fastpsr.errors import InputError
 from fastpsr.io.formats import hdf5, store
-from fastpsr.support.atomic import PathLike
 from fastpsr.support.checks import probability, whole
+from fastpsr.support.pipes import PathLike
 from fastpsr.support.threads import takes_threads
 from fastpsr.trials.provenance import Provenance
 from fastpsr.trials.scores import MOST_SYSTEMS

@@ -9,8 +9,9 @@ from matplotlib.axes import Axes
 
 from fastpsr.errors import InputError
 from fastpsr.plots.lines import lines_on
-from fastpsr.support.atomic import PathLike, replacing
+from fastpsr.support.atomic import replacing
 from fastpsr.support.documents import to_csv
+from fastpsr.support.pipes import PathLike
 
 # Without a date, the same plot is the same file.
 _METADATA = {"png": None, "svg": {"Date": None}, "pdf": {"CreationDate": None}}

@@ -19,7 +19,8 @@ from fastpsr.experiments.sweeps.results import Sweep
 from fastpsr.reporting import markup
 from fastpsr.roc.dcf import Application
 from fastpsr.roc.thresholds import FEW_ERRORS
-from fastpsr.support.atomic import PathLike, check_output, replacing
+from fastpsr.support.atomic import check_output, replacing
+from fastpsr.support.pipes import PathLike
 from fastpsr.support.threads import takes_threads
 from fastpsr.trials.scores import Scores, provenance_of, source_of
 

@@ -153,7 +153,7 @@ def sweep(
             else:
                 fitted[key][value] = found
                 warned[value] += record_of(found).warnings
-    notes = [f"in DEV, {note}" for note in of_groups(names, warned)]
+    notes += [f"in DEV, {note}" for note in of_groups(names, warned)]
 
     whole = {key: models for key, models in fitted.items() if key not in cells}
     silent = dict.fromkeys(tests, AffineModel(np.zeros(systems), 0.0))  # to check TEST by

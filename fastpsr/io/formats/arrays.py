@@ -19,7 +19,7 @@ from fastpsr.io.meanings import RECORD, new_title, title_for, to_record, with_re
 from fastpsr.io.options import names_in
 from fastpsr.io.roles import MATRIX
 from fastpsr.io.sheets import Batch, Entry, Roles, Sheet
-from fastpsr.support.atomic import PathLike
+from fastpsr.support.pipes import PathLike
 
 T = TypeVar("T")
 

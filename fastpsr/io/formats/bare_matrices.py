@@ -33,7 +33,7 @@ from fastpsr.io.meanings import note_no_record
 from fastpsr.io.options import vocabulary_of, wants_matrices
 from fastpsr.io.sheets import SAMPLE_ROWS, Sheet, encode
 from fastpsr.io.spans import Spans
-from fastpsr.support.atomic import PathLike
+from fastpsr.support.pipes import PathLike
 from fastpsr.trials.labels import Vocabulary, spelling
 
 _CORNER = 32  # the rows and columns in which ids are looked for

@@ -19,7 +19,8 @@ from fastpsr.io.meanings import RECORD, from_record
 from fastpsr.io.options import ReadOptions
 from fastpsr.io.roles import Assignment
 from fastpsr.io.sheets import Sheet
-from fastpsr.support.atomic import PathLike, replacing
+from fastpsr.support.atomic import writing
+from fastpsr.support.pipes import PathLike
 from fastpsr.trials.meaning import Meaning
 from fastpsr.trials.provenance import Provenance
 
@@ -114,7 +115,7 @@ class Cursor:
 
 @contextmanager
 def opened(trials: Trials, path: PathLike) -> Iterator[Any]:
-    with replacing(path, trials.provenance.paths) as draft, draft.open("wb") as stream:
+    with writing(path, trials.provenance.paths) as stream:
         if Path(path).suffix.lower() == ".gz":
             with gzip.GzipFile("", "wb", 1, stream, mtime=0) as packed:
                 yield packed

@@ -22,7 +22,7 @@ from fastpsr.io.meanings import RECORD, to_record, with_record
 from fastpsr.io.options import names_in
 from fastpsr.io.roles import Assignment
 from fastpsr.io.sheets import Entry, Sheet, encode
-from fastpsr.support.atomic import PathLike
+from fastpsr.support.pipes import PathLike
 
 
 class MatrixDialect(NamedTuple):

@@ -13,7 +13,7 @@ import numpy as np
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.files import File
 from fastpsr.errors import InputError
-from fastpsr.support.atomic import PathLike
+from fastpsr.support.pipes import PathLike
 
 MARK = b"fastpsr checksums 1\n"
 _PIECE = 8 << 20

@@ -13,7 +13,7 @@ from fastpsr.io.formats.base import Request, Trials, opened
 from fastpsr.io.formats.records import record_batches
 from fastpsr.io.meanings import RECORD, from_record
 from fastpsr.io.sheets import Batch, Sheet, distinct_names
-from fastpsr.support.atomic import PathLike
+from fastpsr.support.pipes import PathLike
 
 T = TypeVar("T")
 BATCH_ROWS = 1 << 17

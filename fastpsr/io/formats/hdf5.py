@@ -16,7 +16,8 @@ from fastpsr.engine.files import File, write_behind
 from fastpsr.io.formats.checksums import Ledger
 from fastpsr.io.meanings import RECORD
 from fastpsr.io.sheets import Entry
-from fastpsr.support.atomic import PathLike, replacing
+from fastpsr.support.atomic import replacing
+from fastpsr.support.pipes import PathLike
 
 if TYPE_CHECKING:
     import h5py

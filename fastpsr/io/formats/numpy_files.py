@@ -19,7 +19,7 @@ from fastpsr.io.formats.arrays import ArraySheet, array_sheets, llr_arrays
 from fastpsr.io.formats.base import Request, Trials, damaged, opened
 from fastpsr.io.meanings import RECORD, from_record, note_no_record, with_record
 from fastpsr.io.sheets import Entry, Sheet
-from fastpsr.support.atomic import PathLike
+from fastpsr.support.pipes import PathLike
 
 
 def is_npy(request: Request) -> bool:

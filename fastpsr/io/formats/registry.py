@@ -26,7 +26,8 @@ from fastpsr.io.formats.text.sheet import is_text, open_pipe, open_text
 from fastpsr.io.formats.text.writers import rewrite_text, write_text
 from fastpsr.io.options import ReadOptions, wants_matrices
 from fastpsr.io.sheets import Sheet
-from fastpsr.support.atomic import DRAFT, PathLike
+from fastpsr.support.atomic import DRAFT
+from fastpsr.support.pipes import PathLike
 
 _TEXT = ".csv", ".tsv", ".txt", ".gz"
 

@@ -35,8 +35,8 @@ from fastpsr.io.meanings import RECORD, to_record
 from fastpsr.io.sheets import Batch, Entry, Roles, Sheet, are_measures
 from fastpsr.kernels import text as kernels
 from fastpsr.kernels.words import SPARE
-from fastpsr.support.atomic import PathLike
 from fastpsr.support.checks import check_version
+from fastpsr.support.pipes import PathLike
 from fastpsr.trials.meaning import Evidence, Meaning
 from fastpsr.trials.provenance import BASE_10, Provenance, steps_in
 

@@ -18,7 +18,7 @@ from fastpsr.io.formats.text.tokens import LINE
 from fastpsr.io.meanings import new_title, note_no_record, title_for
 from fastpsr.kernels import text as kernels
 from fastpsr.kernels.words import SPARE
-from fastpsr.support.atomic import PathLike
+from fastpsr.support.pipes import PathLike
 from fastpsr.trials.meaning import Meaning
 
 _PIECES_BEHIND = 8  # that are written before the disk is asked to start on them
