@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 from fastpsr.io.numerals import MISSING, is_number, is_whole
 from fastpsr.io.sheets import Roles
-from fastpsr.trials.labels import Vocabulary, spelling
+from fastpsr.trials.labels import BONA_FIDE_WORDS, SPOOF_WORDS, Vocabulary, spelling
 
 # A word for each column, which becomes its name:
 #   score            the score
@@ -80,14 +80,19 @@ class Look(NamedTuple):
     def is_label(self) -> bool:
         return self.words or self.binary
 
+    @property
+    def is_cm_label(self) -> bool:
+        return self.is_label and self.labels <= {*BONA_FIDE_WORDS, *SPOOF_WORDS}
+
     def suits(self, word: str) -> bool:
         if word in ("score", "quality"):
             return self.numeric and not self.words
         if word in ("label", "cm_label"):
-            return self.is_label and (word == "label" or self.labels <= {"bonafide", "spoof"})
+            return self.is_label if word == "label" else self.is_cm_label
         if word == "*side":
             return {value.lower() for value in self.values} <= {"a", "b"}
-        return not self.fractional and not (self.words and word[0] in "*=")
+        is_labels = self.words and self.labels != {"attack"}  # bob.bio's id for any attack
+        return not self.fractional and not (is_labels and word[0] in "*=")
 
 
 class Match(NamedTuple):
@@ -125,7 +130,7 @@ def matches(looks: Sequence[Look]) -> list[Match]:
             bool(label and not label.pure),
             bool(equal),
             "quality" in words and not label,
-            bool(label and "label" in words and label.labels <= {"bonafide", "spoof"}),
+            bool(label and "label" in words and label.is_cm_label),
         )
         found.append(Match(title, _names(words), _roles(words), doubts))
     return found

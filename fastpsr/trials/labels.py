@@ -1,5 +1,6 @@
 """What a label can look like."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -17,13 +18,23 @@ from fastpsr.engine.reductions import sum_of
 from fastpsr.engine.tables import Rows, Table
 from fastpsr.errors import InputError
 
+
+def _spelt(words: str) -> tuple[str, ...]:
+    """Each word, with a hyphen, an underscore, a blank or nothing between its parts."""
+    gaps = "-", "_", " ", ""
+    return tuple(dict.fromkeys(word.replace("_", gap) for word in words.split() for gap in gaps))
+
+
+BONA_FIDE_WORDS = _spelt("bona_fide real")
+SPOOF_WORDS = _spelt("spoof spoofed fake deepfake forgery forged attack")
 TARGET_WORDS = (
-    *("1", "target", "tgt", "tar", "true", "bonafide", "genuine", "same"),
-    "known_target",
+    *_spelt("1 target tgt tar true genuine known_target mated same ss same_source same_speaker"),
+    *BONA_FIDE_WORDS,
 )
 NON_TARGET_WORDS = (
-    *("0", "-1", "nontarget", "non-target", "non", "imp", "impostor", "imposter", "false"),
-    *("spoof", "different", "known_nontarget", "unknown_nontarget"),
+    *_spelt("0 -1 non_target non false imp impostor imposter known_nontarget unknown_nontarget"),
+    *_spelt("non_mated different ds different_source different_speaker"),
+    *SPOOF_WORDS,
 )
 
 _HOW = "--target and --non-target (in Python, load's target= and non_target=)"
@@ -83,8 +94,9 @@ class Vocabulary:
 
     def check_two(self, seen: Iterable[str], where: str, tally: str) -> None:
         others = {word for word in seen if word in self.non_targets}
+        spoofs = others & set(SPOOF_WORDS)
         # -1 beside 0, or spoof beside nontarget, is a third class and not a second spelling.
-        if not self.declared and len(others) > 1 and ("spoof" in others or {"0", "-1"} <= others):
+        if not self.declared and ((spoofs and others - spoofs) or {"0", "-1"} <= others):
             raise InputError(
                 f"the labels in {where} make more than two classes: {tally}. "
                 f"Choose two with --where label=A,B, or say which is which with {_HOW}."
@@ -93,9 +105,17 @@ class Vocabulary:
     def _unknown(self, coded: Coded, code: int, where: str) -> InputError:
         return InputError(
             f"unknown label {coded.values[code]!r} at {where}. A target is "
-            f"{', '.join(self.targets)}; a non-target is {', '.join(self.non_targets)}. "
+            f"{_once_each(self.targets)}; a non-target is {_once_each(self.non_targets)}. "
             f"Name other labels with {_HOW}, or leave their trials out with --where label=A,B."
         )
+
+
+def _once_each(words: tuple[str, ...]) -> str:
+    """A list for a message, with one spelling of each word."""
+    first: dict[str, str] = {}
+    for word in words:
+        first.setdefault(re.sub(r"(?<=[a-z])[-_ ]", "", word), word)
+    return ", ".join(first.values())
 
 
 def _is_one(labels: Array) -> Mask:
