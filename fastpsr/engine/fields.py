@@ -20,6 +20,8 @@ from fastpsr.errors import InputError, listed
 MOST_VALUES = 1 << 21  # of a column that the user names as a condition or as speakers
 FEW_VALUES = 65_535  # of one that is only listed or copied, and could have a new value in each row
 
+MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "-nan", "+nan", "null", "none", "<na>"})
+
 # Batches of some named columns. One scan of a file serves all its columns.
 TextScan = Callable[[list[str]], Iterable[list[Any]]]
 
@@ -61,6 +63,7 @@ class Field:
     read_numbers: Callable[[], Column] | None = None
     texts: tuple[TextScan, str] | None = None  # however many differ: a scan, and our name in it
     is_measure: Callable[[], bool] = bool  # it holds real numbers, not categories
+    is_numeric: bool = False  # it is kept as numbers, so none of it can be text
     _coded: list[Coded] = field(default_factory=list, init=False, repr=False)
 
     @classmethod
@@ -72,6 +75,7 @@ class Field:
             (lambda: column) if kind in "fiub" else None,
             (lambda _: ([values.ravel()] for _, values in pieces(column)), name),
             lambda: kind == "f",
+            kind in "fiub",
         )
 
     @property
@@ -128,6 +132,11 @@ def to_text(value: object) -> str:
     if isinstance(value, float | np.floating) and math.isfinite(value) and value == int(value):
         return str(int(value))
     return str(value)
+
+
+def is_missing(text: str) -> bool:
+    """Whether a condition's text only says that it has no value."""
+    return text.strip().lower() in MISSING or text.strip() in ("-", ".", "?")
 
 
 def to_number(text: str) -> float:

@@ -9,13 +9,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastpsr._types import Array
+from fastpsr.engine import fields
 from fastpsr.engine.codes import as_input
 from fastpsr.errors import InputError, listed
 from fastpsr.io import arrow
 from fastpsr.io.spans import Spans
 from fastpsr.kernels import decimals
 
-MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "-nan", "+nan", "null", "none", "<na>"})
+MISSING = fields.MISSING
 
 _NUMBER = re.compile(r"[-+]?(([0-9]+[.,]?[0-9]*|[.,][0-9]+)([ed][-+]?[0-9]+)?|inf|infinity)")
 _THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")

@@ -15,6 +15,7 @@ from fastpsr.engine.counts import count_values, distinct
 from fastpsr.engine.dealing import Dealt
 from fastpsr.engine.fields import check_few
 from fastpsr.engine.tables import Source, Table
+from fastpsr.trials.measures import numbers_of
 
 Names = str | Sequence[str]
 _MOST_FILTERED = 3  # groups that each read the whole set; more of them are dealt out first
@@ -88,7 +89,7 @@ def groups(
 
 def with_quality(table: Table, names: Sequence[str]) -> Table:
     """The table with numeric fields as further systems."""
-    measures = [table.field(name).numbers for name in names]
+    measures = [numbers_of(table, name) for name in names]
     return replace(table, scores=side_by_side([table.scores, *measures]))
 
 

@@ -15,6 +15,7 @@ from fastpsr.engine.fields import FEW_VALUES, Field, TooManyValues, to_number, t
 from fastpsr.engine.tables import Source, Table
 from fastpsr.errors import InputError, counted, listed
 from fastpsr.trials.conditions import natural
+from fastpsr.trials.measures import numbers_of
 
 # Each comparison by the test that fails it. A NaN fails none, and so stays to be reported.
 _FAILS = {"<": np.greater_equal, "<=": np.greater, ">": np.less_equal, ">=": np.less}
@@ -86,7 +87,7 @@ def check_values(source: Source, clauses: Iterable[Clause]) -> None:
 def check_numbers(source: Source, clauses: Iterable[Clause]) -> None:
     """Refuse a trial that is still there for want of a number to compare."""
     for name, clause in {each.name: each for each in clauses if each.operator in _FAILS}.items():
-        marks = [find_marked(t, Computed(np.isnan, (t.field(name).numbers,))) for t in source]
+        marks = [find_marked(t, Computed(np.isnan, (numbers_of(t, name),))) for t in source]
         for table, (_, rows) in zip(source, marks, strict=True):
             if rows:
                 raise InputError(

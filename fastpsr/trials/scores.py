@@ -20,6 +20,7 @@ from fastpsr.trials.conditions import as_names
 from fastpsr.trials.filters import clauses_of, where
 from fastpsr.trials.labels import Vocabulary
 from fastpsr.trials.matrices import MaskName, matrix_table
+from fastpsr.trials.measures import numbers_of
 from fastpsr.trials.provenance import Action, Provenance, Step
 from fastpsr.trials.speakers import SIDES
 from fastpsr.trials.weighting import equalize, rebalance
@@ -308,7 +309,7 @@ class Scores:
                 f"these trials are weighted by {column!r} already. Leave out --weight."
             )
         return self._with(
-            [_weigh(t, t.field(column).numbers) for t in self._source], Step(Action.WEIGHT, column)
+            [_weigh(t, numbers_of(t, column)) for t in self._source], Step(Action.WEIGHT, column)
         )
 
     def equalize(self, *columns: str) -> Self:

@@ -66,6 +66,7 @@ class ArraySheet(Sheet):
             lambda: field().numbers,
             (self.texts, name),
             lambda: self.entries[name].kind == "f",
+            self.entries[name].kind in "fiub",
         )
 
     def sample(self, name: str) -> list[str]:

@@ -1,0 +1,59 @@
+"""Conditions that are wanted as numbers: weights, quality measures and what is compared."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+import numpy as np
+
+from fastpsr.engine.columns import Column, Computed
+from fastpsr.engine.counts import find_marked
+from fastpsr.engine.fields import Field, TooManyValues, is_missing, to_text
+from fastpsr.engine.tables import Table
+from fastpsr.errors import InputError, listed
+
+
+def numbers_of(table: Table, name: str) -> Column:
+    """A condition's numbers, with NaN where one is missing. Any other text is an error."""
+    field = table.field(name)
+    if field.is_numeric:
+        return field.numbers
+    lacking = Computed(np.isnan, (field.numbers,))
+    if not find_marked(table, lacking)[0]:
+        return field.numbers
+    for row, text in (_scanned if field.texts else _coded)(table, field, lacking):
+        if "," in text:
+            way = "Remove any thousands separators, and keep to one decimal mark"
+        else:
+            clause = listed([f"{name}!={text}"])
+            way = f"Name another column, mend it, or leave it out with --where {clause}"
+        raise InputError(
+            f"column {name!r} is needed as numbers, and has the text {listed([text])} at "
+            f"{table.origin.label(row)}. {way}."
+        )
+    return field.numbers
+
+
+def _scanned(table: Table, field: Field, lacking: Column) -> Iterator[tuple[int, str]]:
+    """The rows that have text, from the file itself, where every row may have its own value."""
+    assert field.texts
+    scan, name = field.texts
+    start = 0
+    for (values,) in scan([name]):
+        if not len(values):
+            continue
+        stop = start + len(values)
+        marks, keep = lacking.read(start, stop), table.kept(start, stop)
+        for row in np.flatnonzero(marks if keep is None else marks & keep).tolist():
+            if not is_missing(text := to_text(values[row])):
+                yield start + row, text
+        start = stop
+
+
+def _coded(table: Table, field: Field, lacking: Column) -> Iterator[tuple[int, str]]:
+    """The first of them, for a column that has been put in another order."""
+    with suppress(TooManyValues):  # which are then numbers nearly all, and the rest stay NaN
+        coded = field.coded
+        present = coded.lookup(not is_missing(value) for value in coded.values)
+        texts = Computed(np.logical_and, (lacking, present))
+        for row in find_marked(table, texts)[1]:
+            yield row, coded.values[coded.codes.read(row, row + 1)[0]]
