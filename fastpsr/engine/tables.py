@@ -91,7 +91,7 @@ class Table:
     fields: Mapping[str, Field] = dataclasses.field(default_factory=dict)
     ids: tuple[str, ...] = ()  # the fields that name a trial
     balance: "Callable[[Source], Source] | None" = None  # restores the weights after a filter
-    labels_seen: tuple[str, ...] = ()
+    labels_seen: tuple[str, ...] = ()  # among the trials that count, where that is known
     speakers: Column | None = None  # set by `speakers.roster`
     # Shared with the tables made of this one, and good for those with the same labels and filters.
     _counted: list[Any] = dataclasses.field(default_factory=list, repr=False, compare=False)
@@ -154,12 +154,12 @@ class Table:
         if keep is None:
             return self
         keep = Computed(np.logical_and, (self.keep, keep)) if self.keep else keep
-        return replace(self, keep=keep, _counted=[])
+        return replace(self, keep=keep, labels_seen=(), _counted=[])
 
     def weighted(self, factors: Column) -> Self:
         """The same trials with their weights multiplied."""
         weights = Computed(_product, (self.weights, factors)) if self.weights else factors
-        return replace(self, weights=weights, _counted=[])
+        return replace(self, weights=weights, labels_seen=(), _counted=[])
 
     def kept(self, start: int, stop: int) -> Mask | None:
         """Which of those rows count; None when all do."""
