@@ -15,6 +15,7 @@ from fastpsr.engine.spool import Spool
 from fastpsr.errors import InputError, counted, listed
 from fastpsr.io import arrow, joins
 from fastpsr.io.coding import MOST_IDS, Fingerprinted, TextCoder, most_worth_coding
+from fastpsr.io.equal_ids import labels_of_ids
 from fastpsr.io.roles import Assignment
 from fastpsr.io.sheets import Batch, Sheet
 
@@ -64,7 +65,7 @@ class Contents:
             return (
                 batch.rows,
                 [batch.numbers(name, comma, strict=True) for name, comma in commas.items()],
-                _labels(batch, label) if is_worded else None,
+                _labels(sheet, batch, label) if is_worded else None,
                 {names: _ids(batch, names) for names in list(coders)},
             )
 
@@ -93,10 +94,10 @@ class Contents:
         )
 
 
-def _labels(batch: Batch, names: tuple[str, ...]) -> Fingerprinted:
+def _labels(sheet: Sheet, batch: Batch, names: tuple[str, ...]) -> Fingerprinted:
     if len(names) == 1:
         return batch.fingerprinted(names[0])
-    return Fingerprinted.of(pc.equal(*(arrow.as_text(batch.column(name)) for name in names)))
+    return Fingerprinted.of(labels_of_ids(sheet, batch, names))
 
 
 def _ids(batch: Batch, names: tuple[str, ...]) -> Fingerprinted:

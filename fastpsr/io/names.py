@@ -24,6 +24,7 @@ IDS = (
 TRIAL_ID = re.compile(r"(trial|file)(_?ids?)?|ids?")
 
 SUBJECTS = ("bio_ref_subject_id", "probe_subject_id")  # bob.bio: equal ones mean target
+ATTACK_TYPE = re.compile(r"(probe_)?attack_type")  # unless this is filled
 
 
 def canonical(name: str) -> str:

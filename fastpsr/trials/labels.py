@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -92,14 +92,15 @@ class Vocabulary:
         table = replace(table, is_target=is_target, labels_seen=tuple(sorted(seen)))
         return table.remember(seen.total() - n_tar, n_tar)
 
-    def check_two(self, seen: Iterable[str], where: str, tally: str) -> None:
+    def check_two(self, seen: Collection[str], where: str, tally: str) -> None:
         others = {word for word in seen if word in self.non_targets}
         spoofs = others & set(SPOOF_WORDS)
         # -1 beside 0, or spoof beside nontarget, is a third class and not a second spelling.
         if not self.declared and ((spoofs and others - spoofs) or {"0", "-1"} <= others):
+            two = "true,false" if set(seen) - spoofs == {"true", "false"} else "A,B"
             raise InputError(
                 f"the labels in {where} make more than two classes: {tally}. "
-                f"Choose two with --where label=A,B, or say which is which with {_HOW}."
+                f"Choose two with --where label={two}, or say which is which with {_HOW}."
             )
 
     def _unknown(self, coded: Coded, code: int, where: str) -> InputError:
