@@ -15,6 +15,7 @@ from fastpsr.engine.tables import Origin, Table
 from fastpsr.errors import InputError, counted, listed, option
 from fastpsr.io.alignment import SHARDS, Aligned, Contents, examples, shared_ids
 from fastpsr.io.conditions import with_conditions
+from fastpsr.io.decisions import note_decisions
 from fastpsr.io.formats.matrices import MatrixSheet
 from fastpsr.io.joins import Repeats, check_distinct, in_same_order
 from fastpsr.io.matrix_alignment import can_align_in_place, matrix_parts
@@ -74,6 +75,7 @@ def assemble(
         elif keys:
             tables = [vocabulary_of(options).label(table, _labels(part, table)) for part in keys]
             table, has_labels = _agreed(tables, keys), True
+            note_decisions(table, keys[0])
     except InputError as error:
         if labelled:
             raise
