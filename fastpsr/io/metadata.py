@@ -15,7 +15,8 @@ from fastpsr.io import names, numerals
 from fastpsr.io.formats.base import Request
 from fastpsr.io.formats.frames import is_parquet
 from fastpsr.io.formats.registry import open_sheets
-from fastpsr.io.formats.text.dialects import Dialect, cells_of
+from fastpsr.io.formats.text.cells import cells_of
+from fastpsr.io.formats.text.dialects import Dialect
 from fastpsr.io.formats.text.sheet import TextSheet
 from fastpsr.io.formats.text.streams import Piece, TextStream
 from fastpsr.io.options import ReadOptions, inputs_in

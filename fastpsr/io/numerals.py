@@ -74,7 +74,7 @@ def parse(array: pa.Array | Spans, comma: bool, fail: Callable[[int], str] | Non
         if is_number(text) and other_mark not in text:
             values[row] = float(_plain(text).replace(",", ".").replace("d", "e"))
         elif fail and _plain(text) not in MISSING:
-            why = "Mend it, or name the scores' column with --score"
+            why = "Mend it, name the scores' column with --score, or for a header add --header"
             if is_number(text):
                 why = f"Its decimal mark is not the file's. Mend it, or use {DECIMAL}"
             raise InputError(f"the score {listed([text])} at {fail(row)} is not a number. {why}.")

@@ -9,6 +9,14 @@ from fastpsr.trials.filters import clauses_of
 from fastpsr.trials.labels import Vocabulary
 
 Columns = str | int | Sequence[str | int] | None
+_DELIMITERS = {
+    "tab": "\t",
+    "\\t": "\t",
+    "blanks": " ",
+    "space": " ",
+    "comma": ",",
+    "semicolon": ";",
+}
 
 
 class ReadOptions(TypedDict, total=False):
@@ -51,7 +59,34 @@ def check_options(options: ReadOptions) -> None:
     if not isinstance(options.get("where") or {}, Mapping):
         raise InputError('where must map names to values, as in {"gender": "f"}.')
     clauses_of(options.get("where") or {})
+    delimiter_of(options)
     vocabulary_of(options)
+
+
+def delimiter_of(options: ReadOptions) -> str | None:
+    """The character that the option names, or an empty text for runs of blanks."""
+    if (given := options.get("delimiter")) is None:
+        return None
+    mark = _DELIMITERS.get(str(given).lower(), str(given))
+    if not can_delimit(mark):
+        raise InputError(
+            f"--delimiter must be tab, blanks, or one mark such as ; or :, not {given!r}."
+        )
+    return mark.strip(" ")
+
+
+def can_delimit(mark: str) -> bool:
+    """Whether it is one byte that is no part of a word, a number, a quotation or a comment."""
+    return len(mark) == 1 and mark.isascii() and not mark.isalnum() and mark not in '"#+-.\0\r\n'
+
+
+def columns_asked_for(options: ReadOptions) -> frozenset[str]:
+    """The names, in lower case, by which the options choose columns of the scores or the key."""
+    given = [options.get("score"), options.get("label"), options.get("ids"), options.get("key_ids")]
+    names = [name for columns in given for name in names_in(columns)]
+    files = [*inputs_in(options.get("tar")), *inputs_in(options.get("non"))]
+    names += [str(file).rpartition(":")[2] for file in files if ":" in str(file)]
+    return frozenset(name.casefold() for name in names if not name.isdecimal())
 
 
 def wants_matrices(options: ReadOptions) -> bool:

@@ -19,6 +19,7 @@ from fastpsr.trials.meaning import Meaning
 from fastpsr.trials.provenance import Provenance
 
 MATRIX = "For a matrix of models and segments, add --matrix"
+_HEADER = "If its first line names the columns, add --header"
 _MOST_FUSED = 8  # of the columns that a message offers to fuse
 
 
@@ -121,8 +122,9 @@ def _columns(sheet: Sheet, wanted: Columns, flag: str) -> tuple[str, ...]:
         if match is None and name.isdecimal() and 1 <= int(name) <= len(sheet.names):
             match = sheet.names[int(name) - 1]
         if match is None:
+            way = "" if sheet.named or name.isdecimal() else f" {_HEADER}."
             raise InputError(
-                f"{flag}: {sheet.name} has no column {name!r}. It has {listed(sheet.names)}."
+                f"{flag}: {sheet.name} has no column {name!r}. It has {listed(sheet.names)}.{way}"
             )
         if (
             any(re.fullmatch(re.escape(match) + r" \([0-9]+\)", other) for other in sheet.names)
@@ -241,7 +243,8 @@ def _check(sheet: Sheet, roles: Roles, need: Need, labels: bool) -> None:
     if need is not Need.KEY and not roles.scores:
         raise InputError(
             f"found no scores in {sheet.name}, which has {_contents(sheet)}. Name them with "
-            "--score, or if this is a key, give it with --key."
+            "--score, or if this is a key, give it with --key. If its fields were not told apart, "
+            "use --delimiter."
         )
     if not labels or roles.label or need not in (Need.KEY, Need.LABELLED_SCORES):
         return

@@ -25,7 +25,7 @@ from fastpsr.io.formats import arrays, numpy_files
 from fastpsr.io.formats.arrays import ArraySheet
 from fastpsr.io.formats.base import Request, Trials, opened
 from fastpsr.io.formats.matrices import Matrices, MatrixSheet, rows_of_llrs
-from fastpsr.io.formats.text.dialects import is_value
+from fastpsr.io.formats.text.cells import is_value
 from fastpsr.io.formats.text.sheet import open_text
 from fastpsr.io.formats.text.streams import TextStream
 from fastpsr.io.formats.text.tokens import FIELDS, FIRST, LINE, Tokens

@@ -78,7 +78,7 @@ def open_sheets(
     if not file or not Path(path).is_file():
         if wants_matrices(options):
             raise InputError(f"a matrix cannot be read from a pipe ({path}). Give the file itself.")
-        return _marked("text", open_pipe(path, options, alone))
+        return _marked("text", open_pipe(path, options, alone, is_key))
     request = Request(file, array, options, alone, is_key)
     name = next(name for name, format in FORMATS.items() if format.recognises(request))
     return _marked(name, FORMATS[name].open(request))

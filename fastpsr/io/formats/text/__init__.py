@@ -1,5 +1,6 @@
 """Text with a trial on each line.
 
-`streams` turns a file into whole lines of UTF-8, `tokens` cuts those into fields, and `dialects`
-finds the delimiter and the header. `sheet` reads the rows, and `writers` writes LLRs.
+`streams` turns a file into whole lines of UTF-8, and `tokens` cuts those into fields. From the
+first `cells`, `dialects` puts together what `delimiters` and `headers` find. `sheet` reads the
+rows, and `writers` writes LLRs.
 """

@@ -13,7 +13,8 @@ from fastpsr._types import Array
 from fastpsr.errors import InputError, counted, listed
 from fastpsr.io import numerals
 from fastpsr.io.formats.base import Request
-from fastpsr.io.formats.text.dialects import is_value, sniff
+from fastpsr.io.formats.text.cells import is_value
+from fastpsr.io.formats.text.dialects import sniff
 from fastpsr.io.formats.text.streams import Piece, TextStream
 from fastpsr.io.formats.text.tokens import FIELDS, FILLED, FIRST, LINE, Tokens
 from fastpsr.io.options import ReadOptions
@@ -34,12 +35,12 @@ def is_text(request: Request) -> bool:
 def open_text(request: Request) -> list[Sheet]:
     request.refuse_array()
     stream = TextStream(request.file.name, request.file, request.options.get("encoding"))
-    return [TextSheet(stream, request.options.get("decimal"), request.alone)]
+    return [TextSheet(stream, request.options, alone=request.alone, is_key=request.is_key)]
 
 
-def open_pipe(path: str, options: ReadOptions, alone: bool) -> list[Sheet]:
+def open_pipe(path: str, options: ReadOptions, alone: bool, is_key: bool) -> list[Sheet]:
     stream = TextStream.capture(path, options.get("encoding"))
-    return [TextSheet(stream, options.get("decimal"), alone)]
+    return [TextSheet(stream, options, alone=alone, is_key=is_key)]
 
 
 class Cut(NamedTuple):
@@ -68,12 +69,12 @@ class TextSheet(Sheet):
 
     can_chain = True
 
-    def __init__(self, stream: TextStream, decimal: str | None, alone: bool):
+    def __init__(self, stream: TextStream, options: ReadOptions, *, alone: bool, is_key: bool):
         self.stream = stream
-        self._decimal = decimal
+        self._decimal: str | None = options.get("decimal")
         pieces = (piece for piece in stream.pieces() if re.search(rb"(?m)^\s*[^#\s]", piece.data))
         first = next(pieces, Piece(b"", 1, 0, ""))
-        self.dialect = sniff(stream.name, first.data, first.first_line, decimal, alone)
+        self.dialect = sniff(stream.name, first, options, alone=alone, is_key=is_key)
         header = self.dialect.header
         self.named = header is not None
         names = distinct_names(header or [""] * self.dialect.width)

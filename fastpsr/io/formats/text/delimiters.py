@@ -1,0 +1,80 @@
+"""What stands between the fields of a text file. An empty delimiter is any run of blanks."""
+
+import re
+from collections import Counter
+
+from fastpsr.errors import InputError
+from fastpsr.io import names
+from fastpsr.io.formats.text.cells import MOST_ABOVE, cells_of, is_value
+from fastpsr.io.numerals import DECIMAL, is_number
+from fastpsr.io.options import ReadOptions, can_delimit, delimiter_of
+
+
+def find_delimiter(name: str, lines: list[bytes], options: ReadOptions, alone: bool) -> str:
+    """`alone` says that a row may be only a score."""
+    stated = stated_delimiter(lines, options)
+    return _guess(name, lines, options.get("decimal"), alone) if stated is None else stated
+
+
+def stated_delimiter(lines: list[bytes], options: ReadOptions) -> str | None:
+    """That of the option, or else of Excel's first line, if the file's rows have it.
+
+    The option speaks of all the files, and a key may well be laid out unlike the scores.
+    """
+    for mark in (delimiter_of(options), excel_delimiter(lines[0])):
+        if mark is not None:
+            rows = [cells_of(line, mark) for line in lines]
+            fitting = sum(len(row) > 1 or is_number("".join(row)) for row in rows)
+            if 2 * fitting >= len(rows):
+                return mark
+    return None
+
+
+def excel_delimiter(line: bytes) -> str | None:
+    """What a line such as 'sep=;' names."""
+    match = re.fullmatch(rb'"?sep=([\t -~])"?[\s,;]*', line, re.IGNORECASE)
+    return match[1].decode().strip(" ") if match and can_delimit(match[1].decode()) else None
+
+
+def _regularity(lines: list[bytes], delimiter: str) -> tuple[int, int]:
+    """How many lines are rows of the usual width, and that width; zeros for a poor delimiter."""
+    rows = [cells_of(line, delimiter) for line in lines]
+    body = [row for row in rows if any(map(is_value, row))]
+    if not body:
+        return 0, 0
+    width, count = Counter(map(len, reversed(body))).most_common(1)[0]
+    return (count, width) if width > 1 else (0, 0)
+
+
+def _guess(name: str, lines: list[bytes], decimal: str | None, alone: bool) -> str:
+    texts = [line.decode().strip() for line in lines]
+    numbers = [text for text in texts if is_number(text)]
+    above = texts[: texts.index(numbers[0])] if numbers else []
+    if len(numbers) + len(above) == len(texts) and any("," in text for text in numbers):
+        # Each row is like '3,25': one number, or two.
+        if decimal or above:
+            return "," if decimal == "point" or (above and "," in above[-1]) else ""
+        if not all("," in text for text in numbers):
+            return ""
+        if alone:
+            raise InputError(
+                f"{numbers[0]!r} in {name} could be one number or two. Say which with {DECIMAL}."
+            )
+        return ","
+    found = {mark: _regularity(lines, mark) for mark in ("", "\t", ";", ",", "|")}
+    if not any(count for count, _ in found.values()):  # perhaps a key of conditions alone
+        widths = {mark: {len(cells_of(line, mark)) for line in lines} for mark in "\t;,|"}
+        return next((mark for mark, seen in widths.items() if len(seen) == 1 < min(seen)), "")
+    by_blanks = [cell for line in lines[-3:] for cell in cells_of(line, "")]
+    for mark in ";,|":
+        if found[mark][0] and any(mark in (cell[:1], cell[-1:]) for cell in by_blanks):
+            return mark  # with blanks beside it
+    if found["\t"][0] >= found[""][0] and any(
+        names.is_known(cell)
+        for line in lines[:MOST_ABOVE]
+        if len(row := cells_of(line, "\t")) == found["\t"][1]
+        for cell in row
+        if not is_value(cell)
+    ):
+        return "\t"
+    return max(found, key=lambda mark: found[mark][0])

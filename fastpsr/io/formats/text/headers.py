@@ -1,0 +1,122 @@
+"""Which of a file's first lines stand above its rows, and which of those is a header."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from fastpsr.io import names
+from fastpsr.io.formats.text.cells import MOST_ABOVE, is_value
+from fastpsr.io.numerals import MISSING, is_number, is_whole
+
+
+@dataclass(frozen=True)
+class Top:
+    """The cells of a file's first lines, by the lines' numbers."""
+
+    rows: dict[int, list[str]]
+    width: int
+    asked_for: frozenset[str]  # the names by which the options call columns, in lower case
+
+    def is_name(self, cell: str) -> bool:
+        """Whether a cell is, by itself, evidence of a header."""
+        return cell.casefold() in self.asked_for or names.is_known(cell)
+
+    def fits(self, number: int) -> bool:
+        """Whether a line has a header's shape."""
+        row, width = self.rows[number], self.width
+        short = len(row) == width - 1 and any(map(self.is_name, row))
+        return (short or len(row) >= width) and not any(row[width:]) and all(row[1:width])
+
+    def counts_columns(self, number: int) -> bool:
+        """Whether a line is '0,1' or ',0,1', as pandas heads columns that have no names."""
+        row = self.rows[number]
+        numbers = row[1:] if row[:1] == [""] else row
+        return bool(numbers) and numbers == [str(i) for i in range(len(numbers))]
+
+    def is_row(self, number: int) -> bool:
+        """Whether a line is whole, and has scores and labels just where the last row has."""
+        row = self.rows[number]
+        same_kind = (is_value(a) == is_value(b) for a, b in zip(row, self._last, strict=False))
+        return (
+            len(row) >= self.width
+            and all(row[: self.width])
+            and not any(row[self.width :])
+            and number in self._full
+            and all(same_kind)
+            and not self._has_words_for_numbers(number)
+        )
+
+    def has_measure(self, number: int) -> bool:
+        return any(is_number(cell) and not is_whole(cell) for cell in self.rows[number])
+
+    def lines_above(self) -> list[int]:
+        """The lines before the first row. A line that might be a faulty row counts as a row."""
+        numbers = list(self.rows)
+        for at, number in enumerate(numbers[: MOST_ABOVE + 1]):
+            if self._has_familiar_names(number):
+                return numbers[: at + 1]
+            if self.is_row(number):
+                break
+        above = []
+        for number in numbers[:MOST_ABOVE]:
+            if not self.rows[number] or self.is_row(number):  # the former has a stray quote
+                break
+            if self.resembles_row(number) and not "".join(self.rows[number]).startswith("#"):
+                break
+            above.append(number)
+        return above
+
+    @cached_property
+    def _full(self) -> list[int]:
+        rows = self.rows
+        return [n for n in rows if len(rows[n]) >= self.width and any(map(is_value, rows[n]))]
+
+    @property
+    def _last(self) -> list[str]:
+        return self.rows[self._full[-1]] if self._full else []
+
+    def _recurs(self, number: int, cell: str) -> bool:
+        return any(cell in self.rows[other] for other in self._full if other > number)
+
+    def _has_words_for_numbers(self, number: int) -> bool:
+        """As 'same,different' has above scores. Those words could also be labels."""
+        row = self.rows[number]
+        below = [cell for cell in self._last if cell.lower() not in MISSING]
+        return not any(map(is_number, row)) and any(map(is_number, below))
+
+    def _has_familiar_names(self, number: int) -> bool:
+        row = self.rows[number]
+        evidence = [cell for cell in row if self.is_name(cell) and not is_value(cell)]
+        return (
+            self.fits(number)
+            and not any(map(is_number, row))
+            and any(not self._recurs(number, cell) for cell in evidence)
+        )
+
+    def resembles_row(self, number: int) -> bool:
+        cells = [cell for cell in self.rows[number] if cell]
+        recurs = any(self._recurs(number, cell) for cell in cells)
+        if len(cells) < self.width:
+            return recurs or self.has_measure(number)
+        if any(is_number(cell) or cell.lower() in MISSING for cell in cells):
+            return True
+        # A name may have a digit, as item1 has. A faulty row has one slip, and is otherwise like
+        # those below.
+        if (
+            sum(is_value(b) and not is_value(a) for a, b in zip(cells, self._last, strict=False))
+            > 1
+        ):
+            return False
+        below = [self.rows[other] for other in self._full if other > number]
+        pairs = {pair for row in below for pair in zip(cells, row, strict=False)}
+        return recurs or any(_are_alike(*pair) for pair in pairs)
+
+
+def _are_alike(cell: str, below: str) -> bool:
+    if is_number(below):
+        return bool(re.match(r"[-+.,]*[0-9]", cell))  # a number with a slip in it
+    return bool(re.search("[0-9]", cell)) and _shape(cell) == _shape(below)
+
+
+def _shape(text: str) -> str:
+    return re.sub("[0-9]", "0", text)
