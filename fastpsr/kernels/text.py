@@ -54,13 +54,14 @@ def tokenise(data: Array, delimiter: int, spans: Array, rows: Array) -> tuple[in
 
     `spans` gets each field's (start, stop), inside any quotes and without outer blanks. `rows`
     gets, for each line that is neither empty nor a '# comment', its number, its first field,
-    its count of fields, and that count without empty ones at the end. Returns the numbers of
-    rows and of comments, and the line of a stray quote or else -1.
+    its count of fields, and that count without empty ones at the end. With a delimiter, quotes
+    may hold line breaks, and a row's number is that of its first line. Returns the numbers of
+    rows and of comments, and the line of a row with a stray quote or else -1.
     """
     i = line = fields = n = comments = 0
     while i < len(data):
         first = fields
-        filled = 0
+        filled = breaks = 0
         i = _past_blanks(data, i, delimiter)
         comment = _at(data, i) == _HASH and (_is_gap(_at(data, i + 1)) or _at(data, i + 1) == _HASH)
         comments += comment
@@ -71,7 +72,9 @@ def tokenise(data: Array, delimiter: int, spans: Array, rows: Array) -> tuple[in
                 start = i = i + 1
                 while _at(data, i) != _QUOTE or _at(data, i + 1) == _QUOTE:
                     if _at(data, i) == _NEWLINE:
-                        return n, comments, line
+                        if delimiter == BLANKS or i + 1 == len(data):
+                            return n, comments, line
+                        breaks += 1
                     i += 1 + (_at(data, i) == _QUOTE)
                 stop = i
                 i = _past_blanks(data, i + 1, delimiter)
@@ -108,7 +111,7 @@ def tokenise(data: Array, delimiter: int, spans: Array, rows: Array) -> tuple[in
         else:
             fields = first
         i += 1
-        line += 1
+        line += 1 + breaks
     return n, comments, -1
 
 

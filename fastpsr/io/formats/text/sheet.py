@@ -13,6 +13,7 @@ from fastpsr._types import Array
 from fastpsr.errors import InputError, counted, listed
 from fastpsr.io import numerals
 from fastpsr.io.formats.base import Request
+from fastpsr.io.formats.text.breaks import line_that_hides_rows, whole_rows
 from fastpsr.io.formats.text.cells import is_value
 from fastpsr.io.formats.text.dialects import sniff
 from fastpsr.io.formats.text.streams import Piece, TextStream
@@ -83,9 +84,10 @@ class TextSheet(Sheet):
         self._first = first
 
     def scan(self, work: Callable[[Batch], T]) -> Iterator[T]:
-        return self.stream_of(
-            lambda piece: work(self._batch(self.cut(piece))), self.stream.pieces()
-        )
+        return self.stream_of(lambda piece: work(self._batch(self.cut(piece))), self.pieces())
+
+    def pieces(self) -> Iterator[Piece]:
+        return whole_rows(self.stream.pieces(), self.dialect.delimiter)
 
     def stream_of(self, work: Callable[[Item], T], items: Iterable[Item]) -> Iterator[T]:
         """`work` on items that each hold a piece. One thread reads, and cannot feed many."""
@@ -117,6 +119,8 @@ class TextSheet(Sheet):
         cut = Cut(piece, piece.data[:start], tokens, piece.first_line + skip)
         if plain:
             return cut
+        if delimiter and len(tokens.rows) + tokens.comments < piece.lines - skip and b'"' in text:
+            self._check_breaks(cut)
         if b"#" in piece.data:
             cut = self._without_comments(cut)
         rows = cut.tokens.rows
@@ -130,16 +134,30 @@ class TextSheet(Sheet):
         if tokens.stray_quote >= 0:
             raise InputError(
                 f"line {cut.first_line + tokens.stray_quote} of {self.name} has a quote that does "
-                "not close a field. Mend it: a field cannot run over two lines."
+                "not close a field. Mend it."
             )
         return cut
 
+    def _check_breaks(self, cut: Cut) -> None:
+        line = line_that_hides_rows(cut.tokens, self.dialect.delimiter, self.dialect.width)
+        if line >= 0:
+            raise InputError(
+                f"line {cut.first_line + line} of {self.name} has a quote that runs on over what "
+                "looks like another trial. Mend it, or remove the line break from that field."
+            )
+
     @cached_property
     def _sample(self) -> Batch:
-        cut = self.cut(self._first)
+        cut = self.cut(self._first_with_rows())
         rows = cut.tokens.rows
         rows = rows[:: max(len(rows) // SAMPLE_ROWS, 1) | 1]  # odd, for classes that alternate
         return self._batch(cut._replace(tokens=cut.tokens._replace(rows=rows, is_plain=False)))
+
+    def _first_with_rows(self) -> Piece:
+        if b'"' not in self._first.data:
+            return self._first
+        start = self.dialect.first_line
+        return next((p for p in self.pieces() if p.first_line + p.lines > start), self._first)
 
     def _batch(self, cut: Cut) -> Batch:
         has_quotes = not cut.tokens.is_plain and b'"' in (data := cut.piece.data) and b'""' in data

@@ -15,7 +15,7 @@ class Tokens(NamedTuple):
     spans: Array
     rows: Array
     comments: int
-    stray_quote: int  # its line, where the scan stopped, or -1
+    stray_quote: int  # the line of its row, where the scan stopped, or -1
     is_plain: bool = False  # each line is a whole row, with no quote and no comment
 
     @classmethod
@@ -38,6 +38,15 @@ class Tokens(NamedTuple):
         spans, rows = np.empty((lines * width, 2), np.int32), np.empty((lines, 4), np.int32)
         is_plain = plain.split(data, ord(delimiter or "\0"), width, marks, spans, rows)
         return cls(data, spans, rows, 0, -1, True) if is_plain else None
+
+    def line_starts(self) -> Array:
+        """Where each line begins, and lastly the end of the text."""
+        return np.append(0, np.flatnonzero(self.data == ord("\n")) + 1)
+
+    def last_lines(self) -> Array:
+        """Each row's last line, which is not its first if it has a line break in quotes."""
+        ends = self.spans[self.rows[:, FIRST] + self.rows[:, FIELDS] - 1, 1]
+        return self.line_starts().searchsorted(ends, "right") - 1
 
     def cells(self, row: int) -> list[str]:
         _, first, fields, _ = self.rows[row].tolist()

@@ -45,16 +45,16 @@ def rewrite_text(trials: Trials, path: PathLike) -> None:
                 lines[at] = text + f"{gap}{llr_name(sheet.names)}".encode() + lines[at][len(text) :]
             above = b"\n".join(lines)
         if keep is not None:
-            starts = np.r_[0, np.flatnonzero(data == ord("\n")) + 1]
-            dropped = cut.tokens.rows[~keep, LINE]
-            spans[~keep] = np.c_[starts[dropped], starts[dropped + 1]]
+            starts = cut.tokens.line_starts()
+            firsts, lasts = cut.tokens.rows[~keep, LINE], cut.tokens.last_lines()[~keep]
+            spans[~keep] = np.c_[starts[firsts], starts[lasts + 1]]
             texts = pc.if_else(arrow.from_numpy(keep), texts, arrow.from_texts([""])[0])
         new, edges = arrow.to_bytes(texts)
         out = np.empty(len(data) + len(new) + SPARE, np.uint8)
         rows = out[: kernels.splice(data, spans, new, edges, out)].data
         return cut.piece.restore(above + rows if above else rows)
 
-    cuts = sheet.stream_of(sheet.cut, sheet.stream.pieces())
+    cuts = sheet.stream_of(sheet.cut, sheet.pieces())
     with opened(trials, path) as stream:
         stream.write(sheet.stream.mark)
         items = ((cut, *cursor.take(len(cut.tokens.rows))) for cut in cuts)
