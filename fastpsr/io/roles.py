@@ -73,11 +73,11 @@ def assign(sheet: Sheet, need: Need, options: ReadOptions, *, labels: bool = Tru
     # A store may lack ids and still have columns that can serve as them.
     takes_ids = free or bool(sheet.roles and not sheet.roles.ids)
     given = Roles(
-        _columns(sheet, options.get("score"), "--score") if free and not is_key else (),
-        _columns(sheet, options.get("label"), "--label")
+        columns_named(sheet, options.get("score"), "--score") if free and not is_key else (),
+        columns_named(sheet, options.get("label"), "--label")
         if free and (is_key or options.get("key") is None)
         else (),
-        _columns(sheet, ids, "--key-ids" if is_key else "--ids") if takes_ids else (),
+        columns_named(sheet, ids, "--key-ids" if is_key else "--ids") if takes_ids else (),
     )
     if len(given.label) > 2:
         raise InputError("--label takes one column, or two that are equal in a target trial.")
@@ -115,7 +115,7 @@ def assign(sheet: Sheet, need: Need, options: ReadOptions, *, labels: bool = Tru
     return Assignment(sheet, roles, titles, assignment.layout, certain, free)
 
 
-def _columns(sheet: Sheet, wanted: Columns, flag: str) -> tuple[str, ...]:
+def columns_named(sheet: Sheet, wanted: Columns, flag: str) -> tuple[str, ...]:
     found = []
     for name in names_in(wanted):
         match = find_name(sheet.names, name.lstrip("/"))

@@ -209,7 +209,7 @@ def test_a_file_of_one_class_loses_nothing():
     Path("t").write_text('score\n1.5\n""\n')
     with pytest.raises(InputError, match="line 3 of t, is NaN"):
         fastpsr.evaluate(load(tar="t", non="n"))
-    Path("t").write_text("1.5 2.5 3.5\n")
+    Path("t").write_text("1.5 2.5 3.5\n4.5 5.5 6.5\n")
     with pytest.raises(InputError, match="--score"):
         load(tar="t", non="n")
     with pytest.raises(InputError, match="both classes"):
@@ -304,8 +304,8 @@ def test_a_bad_row_is_named_by_its_line(row, message, line):
         (b"", "holds no trials"),
         (b"score,label\n", "holds no trials"),
         (gzip.compress(b"0.5 target\n" * 999)[:-9], "cut short"),
-        (b"0.5 " * 300_000, "longer than the limit"),
-        (b"0.5 " * 1200 + b"\n", "limit is 1,024"),
+        (b"0.5 a " * 200_000, "longer than the limit"),
+        ((b"0.5 " * 1200 + b"\n") * 2, "limit is 1,024"),
         (bytes(range(256)) * 9, "not text"),
         (b"0.5 target\n0.1 nontarget\n0.2 spoof\n", "more than two classes"),
         (b"a b 0.5\nc d 0.1\n", "no labels.*--key"),

@@ -10,6 +10,7 @@ import pyarrow as pa
 from fastpsr.engine.files import File
 from fastpsr.errors import InputError
 from fastpsr.io.formats.base import Request, Trials, opened
+from fastpsr.io.formats.class_columns import table_or_column
 from fastpsr.io.formats.records import record_batches
 from fastpsr.io.sheets import Batch, Sheet, distinct_names
 from fastpsr.support.atomic import PathLike
@@ -23,11 +24,11 @@ def is_parquet(request: Request) -> bool:
 
 
 def open_parquet(request: Request) -> list[Sheet]:
-    request.refuse_array()
     file = request.file
     with _converting(file.name):
         coded = _dictionary_columns(file)
-    return [FrameSheet(file.name, "Parquet", partial(_parquet_reader, file, list(coded)), coded)]
+    sheet = FrameSheet(file.name, "Parquet", partial(_parquet_reader, file, list(coded)), coded)
+    return [table_or_column(request, sheet)]
 
 
 def open_frame(frame: Any) -> list[Sheet]:

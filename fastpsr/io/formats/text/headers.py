@@ -102,10 +102,8 @@ class Top:
             return True
         # A name may have a digit, as item1 has. A faulty row has one slip, and is otherwise like
         # those below.
-        if (
-            sum(is_value(b) and not is_value(a) for a, b in zip(cells, self._last, strict=False))
-            > 1
-        ):
+        slips = [is_value(b) and not is_value(a) for a, b in zip(cells, self._last, strict=False)]
+        if sum(slips) > 1:
             return False
         below = [self.rows[other] for other in self._full if other > number]
         pairs = {pair for row in below for pair in zip(cells, row, strict=False)}

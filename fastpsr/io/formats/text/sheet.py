@@ -13,9 +13,11 @@ from fastpsr._types import Array
 from fastpsr.errors import InputError, counted, listed
 from fastpsr.io import numerals
 from fastpsr.io.formats.base import Request
+from fastpsr.io.formats.class_columns import table_or_column
 from fastpsr.io.formats.text.breaks import line_that_hides_rows, whole_rows
 from fastpsr.io.formats.text.cells import is_value
-from fastpsr.io.formats.text.dialects import sniff
+from fastpsr.io.formats.text.dialects import Dialect, sniff
+from fastpsr.io.formats.text.single_row import as_lines, row_delimiter
 from fastpsr.io.formats.text.streams import Piece, TextStream
 from fastpsr.io.formats.text.tokens import FIELDS, FILLED, FIRST, LINE, Tokens
 from fastpsr.io.options import ReadOptions
@@ -34,14 +36,20 @@ def is_text(request: Request) -> bool:
 
 
 def open_text(request: Request) -> list[Sheet]:
-    request.refuse_array()
     stream = TextStream(request.file.name, request.file, request.options.get("encoding"))
-    return [TextSheet(stream, request.options, alone=request.alone, is_key=request.is_key)]
+    sheet = _sheet(stream, request.options, request.alone, request.is_key)
+    return [table_or_column(request, sheet)]
 
 
 def open_pipe(path: str, options: ReadOptions, alone: bool, is_key: bool) -> list[Sheet]:
     stream = TextStream.capture(path, options.get("encoding"))
-    return [TextSheet(stream, options, alone=alone, is_key=is_key)]
+    return [_sheet(stream, options, alone, is_key)]
+
+
+def _sheet(stream: TextStream, options: ReadOptions, alone: bool, is_key: bool) -> Sheet:
+    if delimiter := row_delimiter(stream, options, is_key):
+        return RowSheet(stream, options, delimiter)
+    return TextSheet(stream, options, alone=alone, is_key=is_key)
 
 
 class Cut(NamedTuple):
@@ -202,3 +210,22 @@ class TextSheet(Sheet):
                     "the # if it is a comment, or quotes around its first field if not."
                 )
         return cut._replace(tokens=tokens._replace(rows=tokens.rows[~marked]))
+
+
+class RowSheet(TextSheet):
+    """A single row of values, read as a column."""
+
+    def __init__(self, stream: TextStream, options: ReadOptions, delimiter: str) -> None:
+        self.stream = stream
+        self._delimiter = delimiter
+        self._decimal = "point" if delimiter == "," else options.get("decimal")
+        self._first = next(self.pieces())
+        self.dialect = Dialect("", 1, None, 0, 1, [])
+        self.named = False
+        Sheet.__init__(self, stream.name, "one row of text", ["1"])
+
+    def pieces(self) -> Iterator[Piece]:
+        return as_lines(self.stream, self._delimiter)
+
+    def _where(self, cut: Cut, row: int) -> str:
+        return f"field {cut.first_line + cut.tokens.rows[row, LINE]} of {self.name}"

@@ -50,6 +50,7 @@ class Piece(NamedTuple):
     newline: bytes = b"\n"
     is_large: bool = False  # it is worth compiling the kernels that only save time
     completed: bool = False  # its last newline is not in the file
+    ending: bytes = b""  # what the file has in place of that
 
     def restore(self, lines: bytes | memoryview) -> bytes | memoryview:
         if not self.completed and (self.encoding, self.newline) == ("utf-8", b"\n"):
@@ -57,7 +58,7 @@ class Piece(NamedTuple):
         data = bytes(lines)
         if self.completed:
             data = data.removesuffix(b"\n")
-        data = data.replace(b"\n", self.newline)
+        data = data.replace(b"\n", self.newline) + self.ending
         return data if self.encoding == "utf-8" else data.decode().encode(self.encoding)
 
 
@@ -128,26 +129,40 @@ class TextStream:
             if newline == b"\r":
                 data = data.replace(b"\r", b"\n")
             if not decodes:
-                line += data.count(b"\n")
-                raise InputError(
-                    f"line {line} of {self.name} has a byte that is not {self._encoding}. Mend "
-                    f"it, or name the file's encoding with {_ENCODING}."
-                )
+                raise self._undecodable(line + data.count(b"\n"))
             end = data.rfind(b"\n") + 1
             whole, rest = data[:end], data[end:]
             if whole:
-                piece = self._piece(whole, line, newline)
+                piece = self.piece(whole, line, newline)
                 yield piece
                 line += piece.lines
             if len(rest) > LONGEST_LINE:
-                raise InputError(
-                    f"line {line} of {self.name} is longer than the limit of {LONGEST_LINE:,} "
-                    "bytes. The file must have one trial on each line."
-                )
+                raise self.too_long(line)
         if rest:
-            yield self._piece(rest + b"\n", line, newline or b"\n")._replace(completed=True)
+            yield self.piece(rest + b"\n", line, newline or b"\n")._replace(completed=True)
 
-    def _piece(self, data: bytes, line: int, newline: bytes) -> Piece:
+    def parts(self) -> Iterator[bytes]:
+        """The text in UTF-8, cut anywhere, for a file whose one line may be of any length."""
+        line = 1
+        for data, decodes in self._utf8():
+            yield data
+            line += data.count(b"\n")
+            if not decodes:
+                raise self._undecodable(line)
+
+    def too_long(self, line: int) -> InputError:
+        return InputError(
+            f"line {line} of {self.name} is longer than the limit of {LONGEST_LINE:,} bytes. The "
+            "file must have one trial on each line."
+        )
+
+    def _undecodable(self, line: int) -> InputError:
+        return InputError(
+            f"line {line} of {self.name} has a byte that is not {self._encoding}. Mend it, or "
+            f"name the file's encoding with {_ENCODING}."
+        )
+
+    def piece(self, data: bytes, line: int, newline: bytes) -> Piece:
         if (at := data.find(0)) >= 0:
             line += data.count(b"\n", 0, at)
             raise InputError(f"line {line} of {self.name} holds a zero byte: the file is damaged.")

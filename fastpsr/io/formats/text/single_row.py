@@ -1,0 +1,77 @@
+"""A file of one line that lists scores, or their labels, as MATLAB saves a row vector."""
+
+import re
+from collections.abc import Iterator
+
+from fastpsr.io.formats.text.cells import is_value
+from fastpsr.io.formats.text.streams import LONGEST_LINE, Piece, TextStream
+from fastpsr.io.numerals import MISSING, is_number, is_whole
+from fastpsr.io.options import ReadOptions, delimiter_of, inputs_in, names_in
+
+_MOST_FIELDS = 8  # of a lone trial that has nothing but numbers
+_SAMPLE_BYTES = 4096
+
+
+def row_delimiter(stream: TextStream, options: ReadOptions, is_key: bool) -> str | None:
+    """What parts the values of such a file, or None for any other file.
+
+    A line of a few numbers could also be one trial. It is if an option names its columns, or if
+    it is not given as a class and half of them could be ids or labels.
+    """
+    columns = options.get("label") if is_key else options.get("score")
+    if names_in(columns) or options.get("header") or not (start := _only_line(stream)):
+        return None
+    if is_number(start):  # which leaves '3,25' to --decimal
+        return None
+    stated = delimiter_of(options)
+    for mark in ("\t", ";", ",", " ") if stated is None else (stated or " ",):
+        cells = [cell.strip() for cell in start.split(mark) if cell.strip()]
+        cells = cells[:-1] if len(start) >= _SAMPLE_BYTES else cells  # the last may be cut short
+        values = [cell for cell in cells if cell.lower() not in MISSING]
+        if len(cells) < 2 or not values or not all(map(is_value if is_key else is_number, values)):
+            continue
+        is_class = bool(inputs_in(options.get("tar")))
+        are_measures = 2 * sum(map(is_whole, cells)) < len(cells)
+        return mark if is_key or is_class or are_measures or len(cells) > _MOST_FIELDS else None
+    return None
+
+
+def _only_line(stream: TextStream) -> str:
+    """Its start, or nothing if the file has more lines."""
+    start = b""
+    has_ended = False
+    for data in stream.parts():
+        line = data if start else data.lstrip()
+        if has_ended and line.strip():
+            return ""
+        if end := re.search(rb"[\r\n]", line):
+            if re.compile(rb"\S").search(line, end.end()):
+                return ""
+            line, has_ended = line[: end.start()], True
+        start += line[: _SAMPLE_BYTES - len(start)]
+    return start.decode(errors="replace")
+
+
+def as_lines(stream: TextStream, delimiter: str) -> Iterator[Piece]:
+    """The row in pieces with a value on each line, which restore to a row."""
+    mark = delimiter.encode()
+    empty_field = re.compile(rb"(?<![^%b]) *(?=%b)" % (re.escape(mark), re.escape(mark)))
+    rest = b""
+    field = 1
+    for data in stream.parts():
+        data = rest + data if field > 1 or rest else data.lstrip()
+        if mark == b" ":
+            data = re.sub(rb" +", b" ", data)
+        # The last value is held back, along with whatever ends the line.
+        end = data.rstrip(b" \t\r\n" + mark).rfind(mark) + 1
+        if len(data) - end > LONGEST_LINE:
+            raise stream.too_long(1)
+        whole, rest = data[:end], data[end:]
+        if whole:
+            if mark != b" ":  # an empty field is a missing score, where an empty line is nothing
+                whole = empty_field.sub(b'""', whole)
+            piece = stream.piece(whole.replace(mark, b"\n"), field, mark)
+            yield piece
+            field += piece.lines
+    last = rest.rstrip(b" \t\r\n" + mark)
+    yield stream.piece(last + b"\n", field, mark)._replace(completed=True, ending=rest[len(last) :])
