@@ -26,14 +26,15 @@ from fastpsr.io.formats.arrays import ArraySheet
 from fastpsr.io.formats.base import Request, Trials, opened
 from fastpsr.io.formats.matrices import Matrices, MatrixSheet, rows_of_llrs
 from fastpsr.io.formats.text.cells import is_value
+from fastpsr.io.formats.text.matrix_top import find_top
 from fastpsr.io.formats.text.sheet import open_text
 from fastpsr.io.formats.text.streams import TextStream
 from fastpsr.io.formats.text.tokens import FIELDS, FIRST, LINE, Tokens
-from fastpsr.io.options import vocabulary_of, wants_matrices
+from fastpsr.io.options import ReadOptions, vocabulary_of, wants_matrices
 from fastpsr.io.sheets import SAMPLE_ROWS, Sheet, encode
 from fastpsr.io.spans import Spans
 from fastpsr.support.atomic import PathLike
-from fastpsr.trials.labels import Vocabulary, spelling
+from fastpsr.trials.labels import spelling
 
 _CORNER = 32  # the rows and columns in which ids are looked for
 _ARRAYS = (
@@ -53,9 +54,9 @@ def open_bare_matrix(request: Request) -> list[Sheet]:
             return [_from_array(open_arrays(request), request.is_key)]
     request.refuse_array()
     stream = TextStream(request.file.name, request.file, request.options.get("encoding"))
-    if request.is_key and _is_list(stream, vocabulary_of(request.options)):
+    if request.is_key and _is_list(stream, request.options):
         return open_text(request)
-    return [TextMatrix(stream, request.options.get("decimal"), request.is_key)]
+    return [TextMatrix(stream, request.options, request.is_key)]
 
 
 class ArrayMatrix(MatrixSheet):
@@ -89,11 +90,12 @@ def _from_array(sheets: list[Sheet], is_key: bool) -> Sheet:
 class TextMatrix(MatrixSheet):
     """It has ids unless its first cell is a score or a label. A key's empty cell is no trial."""
 
-    def __init__(self, stream: TextStream, decimal: str | None, is_key: bool) -> None:
+    def __init__(self, stream: TextStream, options: ReadOptions, is_key: bool) -> None:
         self.name = stream.name
         self._stream = stream
-        self.delimiter = _delimiter(stream)
-        header, across = self._header()
+        self.delimiter, self._first_line, titles = find_top(stream, options)
+        has_ids, decimal = options.get("header"), options.get("decimal")
+        header, across = self._header(None if is_key else has_ids)
         row_ids, scores, coder = list[str](), Spool(), Coder(stream.name, FEW_VALUES)
         self.comma = None if decimal is None else decimal == "comma"
         rows = 0
@@ -125,25 +127,31 @@ class TextMatrix(MatrixSheet):
             held = replace(held, labels=labels, words=coded.values, trials=trials)
         else:
             held = replace(held, scores=scores)
-            if not header:
+            if not header and has_ids is None:
                 _check_no_ids(stream.name, scores.read(0, min(rows, _CORNER))[:, :_CORNER])
         self.header = header
         super().__init__(None, stream.name, "text matrix", held)
+        if titles and not header:
+            numbers = ", ".join(map(str, titles))
+            self.notes.append(f"line {numbers} of {self.name} was taken as a title.")
 
     def suits(self, ending: str) -> bool:
         return ending != ".npy" and self.delimiter == {".csv": ",", ".tsv": "\t"}.get(
             ending, self.delimiter
         )
 
-    def _header(self) -> tuple[list[str], int]:
+    def _header(self, has_ids: bool | None) -> tuple[list[str], int]:
         """The first line's cells if they are ids, and the number of the matrix's columns."""
         lines = (
             tokens.cells(row) for tokens, _ in self._tokens() for row in range(len(tokens.rows))
         )
         first, second = next(lines, [""]), next(lines, [])
+        if has_ids is False:
+            return [], len(first)
         if len(second) == len(first) + 1:  # nothing stands in the corner
             return first, len(first)
-        if is_value(first[0]) or (first[0] and first[0].lower() in numerals.MISSING):
+        is_cell = is_value(first[0]) or (first[0] and first[0].lower() in numerals.MISSING)
+        if is_cell and not has_ids:
             return [], len(first)
         if "" in first[1:] or len(first) < len(second):
             raise InputError(
@@ -156,17 +164,19 @@ class TextMatrix(MatrixSheet):
         spare = re.compile(re.escape(self.delimiter.encode()) + rb"(?=\r?\n)")
         has_spare = None  # a delimiter after the last cell of each line
         for piece in self._stream.pieces():
+            skip = min(max(self._first_line - piece.first_line, 0), piece.lines)
+            text, first_line = piece.data.split(b"\n", skip)[-1], piece.first_line + skip
+            if not text:
+                continue
             if has_spare is None:
-                has_spare = bool(self.delimiter and spare.search(io.BytesIO(piece.data).readline()))
-            tokens = Tokens.of(
-                spare.sub(b"", piece.data) if has_spare else piece.data, self.delimiter
-            )
+                has_spare = bool(self.delimiter and spare.search(io.BytesIO(text).readline()))
+            tokens = Tokens.of(spare.sub(b"", text) if has_spare else text, self.delimiter)
             if tokens.stray_quote >= 0:
                 raise InputError(
-                    f"line {piece.first_line + tokens.stray_quote} of {self.name} has a quote that "
+                    f"line {first_line + tokens.stray_quote} of {self.name} has a quote that "
                     "does not close a field. Mend it."
                 )
-            yield tokens, piece.first_line
+            yield tokens, first_line
 
     def _rows(self, header: list[str], across: int) -> Iterator[tuple[list[str], pa.Array, Array]]:
         """For each piece: the rows' ids, their other cells end to end, and their lines."""
@@ -198,22 +208,18 @@ def _check_no_ids(name: str, corner: Array) -> None:
         if len(edge) >= 4 and (counts_up or stands_out):
             raise InputError(
                 f"the first {what} of {name} looks like ids. Save the matrix with ids along both "
-                "its top and its left edge, or along neither."
+                "its top and its left edge, or along neither. --header says that it has both, and "
+                "--no-header that it has neither."
             )
 
 
-def _delimiter(stream: TextStream) -> str:
-    lines = next((piece.data.strip().split(b"\n", 2)[:2] for piece in stream.pieces()), [])
-    return next((mark for mark in "\t;," if all(mark.encode() in line for line in lines)), "")
-
-
-def _is_list(stream: TextStream, vocabulary: Vocabulary) -> bool:
+def _is_list(stream: TextStream, options: ReadOptions) -> bool:
     """A key may be a list of trials instead. Then few of its cells are labels."""
     top = next((piece.data for piece in stream.pieces()), b"\n")
-    tokens, words = (
-        Tokens.of(top, _delimiter(stream)),
-        {"", *vocabulary.targets, *vocabulary.non_targets},
-    )
+    delimiter, first_line, _ = find_top(stream, options)
+    tokens = Tokens.of(top.split(b"\n", first_line - 1)[-1], delimiter)
+    vocabulary = vocabulary_of(options)
+    words = {"", *vocabulary.targets, *vocabulary.non_targets}
     cells = [cell for row in range(len(tokens.rows))[1:20] for cell in tokens.cells(row)[1:100]]
     return 3 * sum(spelling(cell) in words for cell in cells) < 2 * len(cells)
 
