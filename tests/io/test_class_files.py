@@ -92,5 +92,8 @@ def test_columns_that_are_refused():
     TABLE.to_csv("f", index=False)
     with pytest.raises(InputError, match=r"no column 'sam'.*'same', 'different'"):
         load(tar="f:sam", non="f:different")
+    Path("f").write_text("same,different\nnats,nats\n1.5,0.5\n2.5,0.25\n")
+    with pytest.raises(InputError, match="'nats' at line 2"):
+        load(tar="f:same", non="f:different")
     with pytest.raises(InputError, match="--score"):
         load(write("s", "utt,a\n{u},{s}") + ":a", key=write("k", "{u} {word}"))

@@ -25,7 +25,7 @@ def table_or_column(request: Request, table: Sheet) -> Sheet:
     if request.is_key or not inputs_in(request.options.get("tar")):
         request.refuse_array()  # the column would be parted from its ids
     name = f"{table.name}:{request.array}"
-    return ClassColumn(table, columns_named(table, [request.array], name)[0], name)
+    return ClassColumn(table, columns_named(table, [request.array], "FILE:NAME")[0], name)
 
 
 class ClassColumn(Sheet):

@@ -86,7 +86,8 @@ class Top:
 
     def _has_familiar_names(self, number: int) -> bool:
         row = self.rows[number]
-        evidence = [cell for cell in row if self.is_name(cell) and not is_value(cell)]
+        evidence = [cell for cell in row if names.is_known(cell) and not is_value(cell)]
+        evidence += [cell for cell in row if cell.casefold() in self.asked_for]
         return (
             self.fits(number)
             and not any(map(is_number, row))
