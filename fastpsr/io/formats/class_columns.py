@@ -63,9 +63,9 @@ class ClassColumn(Sheet):
             rows += count
         if not length:
             raise InputError(f"{self.name} holds no scores.")
-        if marks := sorted(padding - {""}):
+        if words := sorted(padding - {""}):
             self.notes.append(
-                f"{listed(marks)} at the end of {self.name} was taken as padding, which leaves "
+                f"{listed(words)} at the end of {self.name} was taken as padding, which leaves "
                 f"{counted(length, 'score')}."
             )
         return length

@@ -46,7 +46,7 @@ class Tokens(NamedTuple):
     def last_lines(self) -> Array:
         """Each row's last line, which is not its first if it has a line break in quotes."""
         ends = self.spans[self.rows[:, FIRST] + self.rows[:, FIELDS] - 1, 1]
-        return self.line_starts().searchsorted(ends, "right") - 1
+        return np.asarray(self.line_starts().searchsorted(ends, "right") - 1)
 
     def cells(self, row: int) -> list[str]:
         _, first, fields, _ = self.rows[row].tolist()
