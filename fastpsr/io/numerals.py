@@ -9,13 +9,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastpsr._types import Array
+from fastpsr.engine import fields
 from fastpsr.engine.codes import as_input
 from fastpsr.errors import InputError, listed
 from fastpsr.io import arrow
 from fastpsr.io.spans import Spans
 from fastpsr.kernels import decimals
 
-MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "-nan", "+nan", "null", "none", "<na>"})
+MISSING = fields.MISSING
 
 _NUMBER = re.compile(r"[-+]?(([0-9]+[.,]?[0-9]*|[.,][0-9]+)([ed][-+]?[0-9]+)?|inf|infinity)")
 _THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
@@ -73,7 +74,7 @@ def parse(array: pa.Array | Spans, comma: bool, fail: Callable[[int], str] | Non
         if is_number(text) and other_mark not in text:
             values[row] = float(_plain(text).replace(",", ".").replace("d", "e"))
         elif fail and _plain(text) not in MISSING:
-            why = "Mend it, or name the scores' column with --score"
+            why = "Mend it, name the scores' column with --score, or for a header add --header"
             if is_number(text):
                 why = f"Its decimal mark is not the file's. Mend it, or use {DECIMAL}"
             raise InputError(f"the score {listed([text])} at {fail(row)} is not a number. {why}.")

@@ -17,6 +17,7 @@ from fastpsr.io.options import (
 from fastpsr.io.sheets import Roles, Sheet
 
 MATRIX = "For a matrix of models and segments, add --matrix"
+_HEADER = "If its first line names the columns, add --header"
 _MOST_FUSED = 8  # of the columns that a message offers to fuse
 
 
@@ -70,11 +71,11 @@ def assign(sheet: Sheet, need: Need, options: ReadOptions, *, labels: bool = Tru
     # A store may lack ids and still have columns that can serve as them.
     takes_ids = free or bool(sheet.roles and not sheet.roles.ids)
     given = Roles(
-        _columns(sheet, options.get("score"), "--score") if free and not is_key else (),
-        _columns(sheet, options.get("label"), "--label")
+        columns_named(sheet, options.get("score"), "--score") if free and not is_key else (),
+        columns_named(sheet, options.get("label"), "--label")
         if free and (is_key or options.get("key") is None)
         else (),
-        _columns(sheet, ids, "--key-ids" if is_key else "--ids") if takes_ids else (),
+        columns_named(sheet, ids, "--key-ids" if is_key else "--ids") if takes_ids else (),
     )
     if len(given.label) > 2:
         raise InputError("--label takes one column, or two that are equal in a target trial.")
@@ -110,15 +111,16 @@ def assign(sheet: Sheet, need: Need, options: ReadOptions, *, labels: bool = Tru
     return Assignment(sheet, roles, titles, assignment.layout, certain, free)
 
 
-def _columns(sheet: Sheet, wanted: Columns, flag: str) -> tuple[str, ...]:
+def columns_named(sheet: Sheet, wanted: Columns, flag: str) -> tuple[str, ...]:
     found = []
     for name in names_in(wanted):
         match = find_name(sheet.names, name.lstrip("/"))
         if match is None and name.isdecimal() and 1 <= int(name) <= len(sheet.names):
             match = sheet.names[int(name) - 1]
         if match is None:
+            way = "" if sheet.named or name.isdecimal() else f" {_HEADER}."
             raise InputError(
-                f"{flag}: {sheet.name} has no column {name!r}. It has {listed(sheet.names)}."
+                f"{flag}: {sheet.name} has no column {name!r}. It has {listed(sheet.names)}.{way}"
             )
         if (
             any(re.fullmatch(re.escape(match) + r" \([0-9]+\)", other) for other in sheet.names)
@@ -237,7 +239,8 @@ def _check(sheet: Sheet, roles: Roles, need: Need, labels: bool) -> None:
     if need is not Need.KEY and not roles.scores:
         raise InputError(
             f"found no scores in {sheet.name}, which has {_contents(sheet)}. Name them with "
-            "--score, or if this is a key, give it with --key."
+            "--score, or if this is a key, give it with --key. If its fields were not told apart, "
+            "use --delimiter."
         )
     if not labels or roles.label or need not in (Need.KEY, Need.LABELLED_SCORES):
         return

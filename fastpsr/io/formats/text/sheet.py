@@ -13,7 +13,11 @@ from fastpsr._types import Array
 from fastpsr.errors import InputError, counted, listed
 from fastpsr.io import numerals
 from fastpsr.io.formats.base import Request
-from fastpsr.io.formats.text.dialects import is_value, sniff
+from fastpsr.io.formats.class_columns import table_or_column
+from fastpsr.io.formats.text.breaks import line_that_hides_rows, whole_rows
+from fastpsr.io.formats.text.cells import is_value
+from fastpsr.io.formats.text.dialects import Dialect, sniff
+from fastpsr.io.formats.text.single_row import as_lines, row_delimiter
 from fastpsr.io.formats.text.streams import Piece, TextStream
 from fastpsr.io.formats.text.tokens import FIELDS, FILLED, FIRST, LINE, Tokens
 from fastpsr.io.options import ReadOptions
@@ -32,14 +36,20 @@ def is_text(request: Request) -> bool:
 
 
 def open_text(request: Request) -> list[Sheet]:
-    request.refuse_array()
     stream = TextStream(request.file.name, request.file, request.options.get("encoding"))
-    return [TextSheet(stream, request.options.get("decimal"), request.alone)]
+    sheet = _sheet(stream, request.options, request.alone, request.is_key)
+    return [table_or_column(request, sheet)]
 
 
-def open_pipe(path: str, options: ReadOptions, alone: bool) -> list[Sheet]:
+def open_pipe(path: str, options: ReadOptions, alone: bool, is_key: bool) -> list[Sheet]:
     stream = TextStream.capture(path, options.get("encoding"))
-    return [TextSheet(stream, options.get("decimal"), alone)]
+    return [_sheet(stream, options, alone, is_key)]
+
+
+def _sheet(stream: TextStream, options: ReadOptions, alone: bool, is_key: bool) -> Sheet:
+    if delimiter := row_delimiter(stream, options, is_key):
+        return RowSheet(stream, options, delimiter)
+    return TextSheet(stream, options, alone=alone, is_key=is_key)
 
 
 class Cut(NamedTuple):
@@ -68,12 +78,12 @@ class TextSheet(Sheet):
 
     can_chain = True
 
-    def __init__(self, stream: TextStream, decimal: str | None, alone: bool):
+    def __init__(self, stream: TextStream, options: ReadOptions, *, alone: bool, is_key: bool):
         self.stream = stream
-        self._decimal = decimal
+        self._decimal: str | None = options.get("decimal")
         pieces = (piece for piece in stream.pieces() if re.search(rb"(?m)^\s*[^#\s]", piece.data))
         first = next(pieces, Piece(b"", 1, 0, ""))
-        self.dialect = sniff(stream.name, first.data, first.first_line, decimal, alone)
+        self.dialect = sniff(stream.name, first, options, alone=alone, is_key=is_key)
         header = self.dialect.header
         self.named = header is not None
         names = distinct_names(header or [""] * self.dialect.width)
@@ -82,9 +92,10 @@ class TextSheet(Sheet):
         self._first = first
 
     def scan(self, work: Callable[[Batch], T]) -> Iterator[T]:
-        return self.stream_of(
-            lambda piece: work(self._batch(self.cut(piece))), self.stream.pieces()
-        )
+        return self.stream_of(lambda piece: work(self._batch(self.cut(piece))), self.pieces())
+
+    def pieces(self) -> Iterator[Piece]:
+        return whole_rows(self.stream.pieces(), self.dialect.delimiter)
 
     def stream_of(self, work: Callable[[Item], T], items: Iterable[Item]) -> Iterator[T]:
         """`work` on items that each hold a piece. One thread reads, and cannot feed many."""
@@ -116,6 +127,8 @@ class TextSheet(Sheet):
         cut = Cut(piece, piece.data[:start], tokens, piece.first_line + skip)
         if plain:
             return cut
+        if delimiter and len(tokens.rows) + tokens.comments < piece.lines - skip and b'"' in text:
+            self._check_breaks(cut)
         if b"#" in piece.data:
             cut = self._without_comments(cut)
         rows = cut.tokens.rows
@@ -129,16 +142,30 @@ class TextSheet(Sheet):
         if tokens.stray_quote >= 0:
             raise InputError(
                 f"line {cut.first_line + tokens.stray_quote} of {self.name} has a quote that does "
-                "not close a field. Mend it: a field cannot run over two lines."
+                "not close a field. Mend it."
             )
         return cut
 
+    def _check_breaks(self, cut: Cut) -> None:
+        line = line_that_hides_rows(cut.tokens, self.dialect.delimiter, self.dialect.width)
+        if line >= 0:
+            raise InputError(
+                f"line {cut.first_line + line} of {self.name} has a quote that runs on over what "
+                "looks like another trial. Mend it, or remove the line break from that field."
+            )
+
     @cached_property
     def _sample(self) -> Batch:
-        cut = self.cut(self._first)
+        cut = self.cut(self._first_with_rows())
         rows = cut.tokens.rows
         rows = rows[:: max(len(rows) // SAMPLE_ROWS, 1) | 1]  # odd, for classes that alternate
         return self._batch(cut._replace(tokens=cut.tokens._replace(rows=rows, is_plain=False)))
+
+    def _first_with_rows(self) -> Piece:
+        if b'"' not in self._first.data:
+            return self._first
+        start = self.dialect.first_line
+        return next((p for p in self.pieces() if p.first_line + p.lines > start), self._first)
 
     def _batch(self, cut: Cut) -> Batch:
         has_quotes = not cut.tokens.is_plain and b'"' in (data := cut.piece.data) and b'""' in data
@@ -183,3 +210,22 @@ class TextSheet(Sheet):
                     "the # if it is a comment, or quotes around its first field if not."
                 )
         return cut._replace(tokens=tokens._replace(rows=tokens.rows[~marked]))
+
+
+class RowSheet(TextSheet):
+    """A single row of values, read as a column."""
+
+    def __init__(self, stream: TextStream, options: ReadOptions, delimiter: str) -> None:
+        self.stream = stream
+        self._delimiter = delimiter
+        self._decimal = "point" if delimiter == "," else options.get("decimal")
+        self._first = next(self.pieces())
+        self.dialect = Dialect("", 1, None, 0, 1, [])
+        self.named = False
+        Sheet.__init__(self, stream.name, "one row of text", ["1"])
+
+    def pieces(self) -> Iterator[Piece]:
+        return as_lines(self.stream, self._delimiter)
+
+    def _where(self, cut: Cut, row: int) -> str:
+        return f"field {cut.first_line + cut.tokens.rows[row, LINE]} of {self.name}"
