@@ -22,7 +22,7 @@ from fastpsr.engine.codes import Coded, code_type, look_up, sort_codes
 from fastpsr.engine.columns import Column, Computed, RowNumbers, as_floats, ranges, width
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.fields import Field, in_one_coding
-from fastpsr.engine.spool import Spool
+from fastpsr.engine.spool import Spool, piece_starts
 from fastpsr.engine.tables import Origin, Rows, Source, Table
 
 _MOST_PILES = 2048  # but for those of large groups; each is read in a piece for each block
@@ -34,7 +34,7 @@ class Dealt:
 
     def __init__(self, source: Source, groups: Sequence[Column], sizes: Ints) -> None:
         self._source, self._groups, self._sizes = source, groups, sizes
-        self._offsets = np.cumsum(sizes) - sizes
+        self._offsets = piece_starts(sizes)
         systems = width(source[0].scores)
         full = max(columns.BLOCK_VALUES // (4 * systems), sizes.sum() // _MOST_PILES, 1)
         begins = (np.diff(self._offsets // full, prepend=-1) > 0) | (sizes > full)
@@ -105,7 +105,7 @@ class Dealt:
             for spool, part in zip(spools, parts, strict=True):
                 spool.append(part)
         self._lengths = np.array(counts)  # of each block's piece of each pile
-        self._starts = np.cumsum(self._lengths).reshape(self._lengths.shape) - self._lengths
+        self._starts = piece_starts(self._lengths)
         return spools
 
     def _pieces(self, spool: Spool, pile: int, start: int, stop: int) -> Array:

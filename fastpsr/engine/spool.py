@@ -79,6 +79,11 @@ class Spool:
             out[:] = self.read(start, start + len(out))
 
 
+def piece_starts(sizes: Ints) -> Ints:
+    """Where each piece begins in a spool, if they were appended row after row of `sizes`."""
+    return np.asarray(np.cumsum(sizes).reshape(sizes.shape) - sizes)
+
+
 def no_scratch_space(cause: object) -> OutputError:
     """The error for a temporary file that could not be written."""
     return OutputError(

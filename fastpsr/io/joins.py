@@ -32,7 +32,7 @@ import numpy as np
 from fastpsr._types import Array, Ints, Mask
 from fastpsr.engine.columns import Column, Computed
 from fastpsr.engine.executor import Executor
-from fastpsr.engine.spool import Spool
+from fastpsr.engine.spool import Spool, piece_starts
 from fastpsr.io.coding import Texts
 from fastpsr.io.grids import Grid
 from fastpsr.kernels import records as kernels
@@ -212,14 +212,14 @@ def _deal(prints: Column, carried: Column | None, buckets: int, executor: Execut
         spool.append(records)
         counts.append(count)
     sizes = np.array(counts)
-    return _Buckets(spool, sizes, _starts(sizes))
+    return _Buckets(spool, sizes, piece_starts(sizes))
 
 
 def _gather(
     answers: Spool, sizes: Ints, base: Column, carried: Column | None, executor: Executor
 ) -> tuple[Spool, Spool, int]:
     """Back into the base's order: each batch's answers are a slice of every bucket's."""
-    starts = _starts(sizes.T).T
+    starts = piece_starts(sizes.T).T
     edges = _batches(base)
     like = carried.read(0, 1) if carried else np.empty((1, 0))
 
@@ -240,10 +240,6 @@ def _gather(
         values.append(moved)
         found += int(np.count_nonzero(there >= 0))
     return rows, values, found
-
-
-def _starts(sizes: Ints) -> Ints:
-    return np.asarray(np.cumsum(sizes).reshape(sizes.shape) - sizes)
 
 
 def _index(records: Ints) -> tuple[Array, Ints]:

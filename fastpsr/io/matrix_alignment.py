@@ -8,7 +8,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fastpsr._types import Ints
 from fastpsr.engine.codes import Along, Coded
 from fastpsr.engine.columns import Column, Computed
 from fastpsr.engine.counts import count_trials
@@ -16,7 +15,7 @@ from fastpsr.engine.fields import Field
 from fastpsr.engine.matrices import Cells, rearranged
 from fastpsr.engine.tables import Origin, Table
 from fastpsr.errors import InputError, listed
-from fastpsr.io.formats.matrices import MatrixSheet
+from fastpsr.io.formats.matrices import MatrixSheet, Side
 from fastpsr.io.options import ReadOptions
 from fastpsr.io.parts import Part
 from fastpsr.io.roles import Assignment
@@ -36,7 +35,7 @@ def can_align_in_place(assignments: list[Assignment]) -> bool:
 def matrix_parts(assignments: list[Assignment], options: ReadOptions) -> list[Part]:
     sheets = [each.sheet for each in assignments if isinstance(each.sheet, MatrixSheet)]
     base = sheets[0]
-    base.has_every_cell = True
+    base.scan_every_cell()
     shape, own = base.matrices.shape, base.matrices.trials
     named = [sheet for sheet in sheets if sheet.matrices.ids]
     ids = named[0].ids if named else base.ids
@@ -69,7 +68,7 @@ def _part(
     held, shape = sheet.matrices, base.matrices.shape
     by_id = bool(held.ids and base.matrices.ids)
     if by_id:
-        rows, across = map(_positions, base.ids, sheet.ids)
+        rows, across = (Side(sheet.ids[axis]).positions(base.ids[axis]) for axis in (0, 1))
     elif held.shape == shape:
         rows, across = np.arange(shape[0]), np.arange(shape[1])
     else:
@@ -118,12 +117,6 @@ def _part(
         locate=locate,
         examples=examples,
     )
-
-
-def _positions(wanted: list[str], ids: list[str]) -> Ints:
-    """Where each wanted id is among the others, or -1."""
-    place = {text: i for i, text in enumerate(ids)}
-    return np.array([place.get(text, -1) for text in wanted], np.int64)
 
 
 def _all(masks: Sequence[Column | None]) -> Column | None:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from fastpsr._types import Array, Mask
 from fastpsr.engine.columns import Column, Computed, as_floats
@@ -17,7 +16,7 @@ from fastpsr.io import arrow
 from fastpsr.io.formats import hdf5
 from fastpsr.io.formats.arrays import linked_by
 from fastpsr.io.formats.base import Cursor, Request, Trials
-from fastpsr.io.formats.matrices import Matrices, MatrixSheet, rows_of_llrs
+from fastpsr.io.formats.matrices import Matrices, MatrixSheet, Side, rows_of_llrs
 from fastpsr.io.options import names_in
 from fastpsr.io.roles import Assignment
 from fastpsr.io.sheets import Entry, Sheet, encode
@@ -159,11 +158,6 @@ def _axes(base: Assignment) -> list[list[str]]:
     return [sorted(seen) for seen in found]
 
 
-def _positions(ids: pa.Array, places: dict[str, int]) -> Array:
-    distinct, which = encode(ids)
-    return np.array([places.get(text, -1) for text in distinct], np.int64).take(which)
-
-
 def write_matrix(trials: Trials, path: PathLike) -> None:
     """A score matrix: in the input's own dialect if it is one, and otherwise in BOSARIS's."""
     base = trials.bases[0]
@@ -200,12 +194,13 @@ def _scatter(
     """Put each trial of a list in its cell."""
     base, cursor = trials.bases[0], Cursor(trials.tables[0])
     shape = len(ids[0]), len(ids[1])
-    row_of, column_of = ({text: i for i, text in enumerate(side)} for side in ids)
+    rows, columns = map(Side, ids)
     scores = writer.matrix("scores", shape, np.float64(fill))
     mask = writer.matrix("score_mask", shape, np.int8(0))
     for enrol, test in base.sheet.texts(list(base.roles.ids)):
         llrs, keep = cursor.take(len(enrol))
-        cells = _positions(enrol, row_of) * shape[1] + _positions(test, column_of)
+        (models, model), (segments, segment) = encode(enrol), encode(test)
+        cells = rows.positions(models)[model] * shape[1] + columns.positions(segments)[segment]
         cells, llrs = (cells, llrs) if keep is None else (cells[keep], llrs[keep])
         order = np.argsort(cells)
         cells, llrs = cells[order], llrs[order]

@@ -1,13 +1,13 @@
 """What every kind of score matrix is read as: a sheet of (models, segments)."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
 
-from fastpsr._types import Array, Floats, Mask
+from fastpsr._types import Array, Floats, Ints, Mask
 from fastpsr.engine.codes import Along
 from fastpsr.engine.columns import Column, Constant, as_floats, ranges
 from fastpsr.engine.executor import Executor
@@ -37,11 +37,10 @@ class Matrices:
 class MatrixSheet(Sheet):
     """Among other matrices it is read in place. To join a list, it is scanned as one."""
 
-    has_every_cell = False  # a scan gives all the cells, as they are in place, and not only trials
-
     def __init__(self, file: File | None, name: str, form: str, matrices: Matrices) -> None:
         self.file = file
         self.matrices = matrices
+        self.has_every_cell = False  # a scan gives all the cells, and not only the trials
         scores = ("score",) if matrices.scores else ()
         label = ("label",) if matrices.labels else ()
         self.is_ndx = not scores and not label
@@ -57,6 +56,10 @@ class MatrixSheet(Sheet):
         ids = [arrow.from_texts(side) for side in self.ids]
         edges = ranges(Along(np.empty(0), self.matrices.shape, 0))
         return self.executor.map(lambda cells: work(self._batch(ids, *cells)), edges)
+
+    def scan_every_cell(self) -> None:
+        """A table that is read in place has a row for each cell, and scans must keep in step."""
+        self.has_every_cell = True
 
     def label_by_speakers(self) -> None:
         """Without labels of its own, a trial is a target if its two speakers are the same."""
@@ -88,6 +91,17 @@ class MatrixSheet(Sheet):
             return self.at_cell(*divmod(start + int(chosen[row]), held.shape[1]))
 
         return Batch(len(chosen), column, locate)
+
+
+class Side:
+    """The ids along one side of a matrix."""
+
+    def __init__(self, ids: Iterable[str]) -> None:
+        self._places = {text: i for i, text in enumerate(ids)}
+
+    def positions(self, wanted: Iterable[str]) -> Ints:
+        """Where each wanted id is, or -1."""
+        return np.array([self._places.get(text, -1) for text in wanted], np.int64)
 
 
 def rows_of_llrs(table: Table, across: int, fill: float) -> Iterator[tuple[Floats, Mask]]:
