@@ -5,18 +5,20 @@ from functools import partial
 from typing import Self
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastpsr._types import Array
 from fastpsr.engine.codes import Coded
-from fastpsr.engine.columns import Column, Computed, as_floats, side_by_side, width
+from fastpsr.engine.columns import Column, Computed, InMemory, as_floats, side_by_side, width
 from fastpsr.engine.fields import FEW_VALUES, Field, check_few
 from fastpsr.engine.spool import Spool
 from fastpsr.errors import InputError, counted, listed
 from fastpsr.io import arrow, joins
-from fastpsr.io.coding import MOST_IDS, Fingerprinted, TextCoder, most_worth_coding
+from fastpsr.io.coding import MOST_IDS, Fingerprinted, TextCoder, Texts, most_worth_coding
+from fastpsr.io.id_patterns import IdPattern
 from fastpsr.io.roles import Assignment
-from fastpsr.io.sheets import Batch, Sheet
+from fastpsr.io.sheets import Batch, Sheet, encode
 
 SHARDS = "If the files are parts of one set, add --shards (in Python, give load a list)"
 
@@ -92,6 +94,33 @@ class Contents:
             joins.TrialIds(tuple(texts[names] for names in joined)) if ids else None,
         )
 
+    def matched_by(self, pattern: IdPattern) -> Self:
+        """With the pattern's part of each id to join on. The sheet keeps its ids as written."""
+        if not self.prints:
+            return self
+        ids = self.assignment.roles.ids
+        joined = [ids] if pattern.glued else [(name,) for name in ids]
+        columns = zip(joined, self.prints.ids, strict=True)
+        parts = tuple(_parts_of(self.sheet, names, texts, pattern) for names, texts in columns)
+        return replace(self, prints=joins.TrialIds(parts))
+
+
+def _parts_of(sheet: Sheet, names: tuple[str, ...], ids: Texts, pattern: IdPattern) -> Texts:
+    """The same column with the fingerprints of the ids' parts."""
+
+    def prints_of(values: list[str]) -> Array:
+        return Fingerprinted.of(arrow.from_texts(pattern.parts(values, sheet.name))).prints
+
+    if ids.codes:
+        return ids._replace(prints=InMemory(prints_of(ids.coded(names[0], MOST_IDS).values)))
+    prints = Spool()  # the ids were too many to keep, so they are read again
+    for values, which in sheet.scan(lambda batch: encode(_glued(batch, names))):
+        prints.append(prints_of(values).take(which, axis=0))
+    if rows := joins.find_merged(ids.prints, prints):
+        one, other = ("*".join(cells) for _, cells in sheet.rows(rows, names))
+        raise pattern.merges(one, other, sheet.name)
+    return ids._replace(prints=prints)
+
 
 def _labels(batch: Batch, names: tuple[str, ...]) -> Fingerprinted:
     if len(names) == 1:
@@ -102,8 +131,12 @@ def _labels(batch: Batch, names: tuple[str, ...]) -> Fingerprinted:
 def _ids(batch: Batch, names: tuple[str, ...]) -> Fingerprinted:
     if len(names) == 1:
         return batch.fingerprinted(names[0])
+    return Fingerprinted.of(_glued(batch, names))
+
+
+def _glued(batch: Batch, names: tuple[str, ...]) -> pa.Array:
     parts = [arrow.as_text(batch.column(name)) for name in names]
-    return Fingerprinted.of(pc.binary_join_element_wise(*parts, arrow.from_texts("*")[0]))
+    return pc.binary_join_element_wise(*parts, arrow.from_texts("*")[0])
 
 
 def _code_ids(
@@ -155,11 +188,12 @@ class Aligned:
             return cls(base, other, None)
         if not (base.prints and other.prints):
             if base.rows != other.rows:
+                shards = f" {SHARDS}." if base.scores and other.scores else ""
                 raise InputError(
                     f"{base.sheet.name} has {counted(base.rows, 'trial')} and "
                     f"{other.sheet.name} has {other.rows:,}. Without ids in both, rows "
                     "pair by position: give the same trials, or name the ids with --ids and "
-                    f"--key-ids. {SHARDS}."
+                    f"--key-ids.{shards}"
                 )
             ours, theirs = base.sheet.lengths, other.sheet.lengths
             if len(ours) == len(theirs) and ours != theirs:
@@ -215,6 +249,19 @@ class Aligned:
         moved = joins.match(self.base.prints, self.other.prints, column).values
         assert moved
         return moved
+
+
+def repeats_note(shards: Contents) -> list[str]:
+    """A job that ran twice leaves its trials in two shards."""
+    assert shards.prints
+    try:
+        joins.check_distinct(shards.prints)
+    except joins.Repeats as repeats:
+        return [
+            f"the shards have {counted(repeats.count, 'trial')} more than once, and each copy "
+            f"counts: {examples(shards, repeats.rows)}."
+        ]
+    return []
 
 
 def examples(contents: Contents, rows: list[int]) -> str:

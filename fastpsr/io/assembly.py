@@ -12,21 +12,22 @@ from fastpsr.engine.counts import find_marked
 from fastpsr.engine.fields import Field
 from fastpsr.engine.matrices import Cells
 from fastpsr.engine.tables import Origin, Table
-from fastpsr.errors import InputError, counted, listed, option
-from fastpsr.io.alignment import SHARDS, Aligned, Contents, examples, shared_ids
+from fastpsr.errors import InputError, counted, listed
+from fastpsr.io.alignment import Aligned, Contents, examples, repeats_note, shared_ids
 from fastpsr.io.conditions import with_conditions
 from fastpsr.io.formats.matrices import MatrixSheet
-from fastpsr.io.joins import Repeats, check_distinct, in_same_order
+from fastpsr.io.id_patterns import IdPattern
+from fastpsr.io.joins import in_same_order
 from fastpsr.io.matrix_alignment import can_align_in_place, matrix_parts
+from fastpsr.io.meta_join import MetaJoin
 from fastpsr.io.options import ReadOptions, vocabulary_of
 from fastpsr.io.parts import Part
 from fastpsr.io.roles import Assignment, holds_row_numbers
 from fastpsr.io.sheets import Sheet
 from fastpsr.io.speaker_lists import lend_ids, read_lists, with_speakers
+from fastpsr.io.unmatched import check_matched
 from fastpsr.trials.matrices import same_speaker, self_trials_note, with_labels
 from fastpsr.trials.speakers import SIDES, narrowed
-
-_TRANSPOSED = "Its rows must be the models, and one with no ids takes them from --row-speakers"
 
 
 class Assembly(NamedTuple):
@@ -41,43 +42,58 @@ class Assembly(NamedTuple):
 def assemble(
     assignments: list[Assignment], options: ReadOptions, labelled: bool, *, whole: bool
 ) -> Assembly:
-    """The sheets' table, in the first one's order. A shard is not `whole`."""
-    matrices = [each.sheet for each in assignments if isinstance(each.sheet, MatrixSheet)]
+    """The sheets' table, in the first one's order. A shard is not `whole`.
+
+    A key says which trials there must be, even where it comes last and so does not give the order.
+    The checks are therefore made with the key first, and are the same for every command.
+    """
+    is_key_last = not assignments[-1].roles.scores
+    checked = [assignments[-1], *assignments[:-1]] if is_key_last else assignments
+    matrices = [each.sheet for each in checked if isinstance(each.sheet, MatrixSheet)]
     lists = read_lists(options)
     for matrix in matrices:
         lend_ids(lists, matrix)
-    parts = _parts(assignments, options)
+    contents = None if can_align_in_place(checked) else _read(checked, options)
+
+    def join(order: list[Assignment], options: ReadOptions) -> tuple[Table, list[Part]]:
+        if contents:
+            own = [contents[each.sheet] for each in order]
+            parts = [_list_part(Aligned.of(own[0], each)) for each in own]
+        else:
+            parts = matrix_parts(order, options)
+        table = with_speakers(_table(parts), lists, matrices) if lists else _table(parts)
+        is_checked = order is checked
+        table = with_conditions(
+            table, parts, options, labelled=labelled, whole=whole and is_checked
+        )
+        if is_checked:
+            check_matched(table, parts, options, whole=whole)
+        for part in parts[1:]:
+            table = table.filtered(part.present)
+        return narrowed(table), parts
+
+    if is_key_last:
+        meta: MetaJoin = options.get("meta") or MetaJoin()
+        join(checked, options | {"meta": MetaJoin(meta.attributes)})
+    table, parts = join(assignments, options)
     base = parts[0]
     sheet = base.assignment.sheet
-    table = _table(parts)
-    if lists:
-        if not matrices or len(table.ids) != 2:
-            raise InputError(
-                "--row-speakers is for a matrix, and a key with two ids for each trial. For a list "
-                "of trials, use --meta speaker=FILE."
-            )
-        table = with_speakers(table, lists, [m for m in matrices if m.matrices.ids] or matrices)
-    table = with_conditions(table, parts, options, labelled=labelled, whole=whole)
-    for part in parts[1:]:
-        table = _without_missing(table, base, part, options)
-        if part.extra and part.scores:
-            _note_extra(part.extra, part.assignment, base.assignment)
-    table = narrowed(table)
     if _is_labelled_by_speakers(base.assignment) and isinstance(base.scores, Cells):
         sheet.notes += self_trials_note(base.scores.matrix, table, matrices[0].matrices.ids)
 
     keys = [part for part in parts if part.labels]
     has_labels = sheet.is_target is not None
-    try:
-        if _is_labelled_by_speakers(base.assignment):
-            table, has_labels = with_labels(table, same_speaker(table)), True
-        elif keys:
+    if _is_labelled_by_speakers(base.assignment):
+        table, has_labels = with_labels(table, same_speaker(table)), True
+    elif keys:
+        try:
             tables = [vocabulary_of(options).label(table, _labels(part, table)) for part in keys]
+        except InputError as error:
+            if labelled:
+                raise
+            sheet.notes.append(f"the labels were not used: {error}")
+        else:  # labels that disagree show rows that do not belong together, whatever the command
             table, has_labels = _agreed(tables, keys), True
-    except InputError as error:
-        if labelled:
-            raise
-        sheet.notes.append(f"the labels were not used: {error}")
 
     line = "; ".join(part.assignment.describe() for part in parts)
     by_row = len(parts) > 1 and not all(part.by_id for part in parts)
@@ -86,23 +102,19 @@ def assemble(
     return Assembly(table, line, has_labels, by_row)
 
 
-def _parts(assignments: list[Assignment], options: ReadOptions) -> list[Part]:
-    if can_align_in_place(assignments):
-        return matrix_parts(assignments, options)
+def _read(assignments: list[Assignment], options: ReadOptions) -> dict[Sheet, Contents]:
+    """Scan each sheet as a list."""
     if options.get("mask") is not None or _is_labelled_by_speakers(assignments[0]):
         raise InputError(
             "--mask, and labels that follow from speakers, need each input and any key to be a "
             "matrix with no id twice along a side. A key that lists the trials needs neither."
         )
-    meta = options.get("meta")
+    meta, pattern = options.get("meta"), IdPattern.of(options)
     needs_ids = options.get("speaker_pattern") is not None or bool(meta and meta.attributes)
-    return [_list_part(each) for each in _align(assignments, needs_ids=needs_ids)]
-
-
-def _align(assignments: list[Assignment], *, needs_ids: bool) -> list[Aligned]:
     ids = shared_ids(assignments)
     first = assignments[0]
-    is_unjoined = bool(first.sheet.lengths) and first.ids_are_certain and not any(ids)
+    is_unjoined = bool(first.sheet.lengths and first.roles.ids) and first.ids_are_certain
+    is_unjoined &= not any(ids)
     if is_unjoined:
         ids[0] = first.roles.ids
     pairs = list(zip(assignments, ids, strict=True))
@@ -119,8 +131,10 @@ def _align(assignments: list[Assignment], *, needs_ids: bool) -> list[Aligned]:
                 needs_ids=needs_ids and assignment is first,
             )
         )
-    if is_unjoined and contents[0].prints:
-        _note_repeats(contents[0], contents[0].prints)
+    if is_unjoined:
+        first.sheet.notes += repeats_note(contents[0])
+    elif pattern:
+        contents = [each.matched_by(replace(pattern, glued=glue)) for each in contents]
     named = [(each.sheet.name, each.prints) for each in contents if each.prints]
     for bare in (each for each in contents if not each.prints):
         for name, prints in named[1:]:
@@ -129,19 +143,7 @@ def _align(assignments: list[Assignment], *, needs_ids: bool) -> list[Aligned]:
                     f"{bare.sheet.name} has no ids, so its rows could be in the order of "
                     f"{named[0][0]} or of {name}, which differ. Give it ids, or sort those alike."
                 )
-    return [Aligned.of(contents[0], each) for each in contents]
-
-
-def _note_repeats(shards: Contents, prints: Column) -> None:
-    """A job that ran twice leaves its trials in two shards."""
-    sheet = shards.sheet
-    try:
-        check_distinct(prints)
-    except Repeats as repeats:
-        sheet.notes.append(
-            f"the shards have {counted(repeats.count, 'trial')} more than once, and each copy "
-            f"counts: {examples(shards, repeats.rows)}."
-        )
+    return {each.sheet: each for each in contents}
 
 
 def _is_labelled_by_speakers(base: Assignment) -> bool:
@@ -149,13 +151,16 @@ def _is_labelled_by_speakers(base: Assignment) -> bool:
 
 
 def _table(parts: list[Part]) -> Table:
-    """It has every sheet's other columns: the earlier sheet's, where two have the same name."""
+    """It has every sheet's other columns. Of two with one name, it has the key's or the earlier."""
     base = parts[0].assignment
+    ids = tuple(base.titles[name] for name in base.roles.ids)
     scored = [part for part in parts if part.scores]
     keys = (Origin(part.assignment.sheet.name, part.locate) for part in parts if part.labels)
     fields: dict[str, Field] = {}
     for part in parts:
         fields |= {name: field for name, field in part.fields.items() if name not in fields}
+        if not part.scores:
+            fields |= {name: field for name, field in part.fields.items() if name not in ids}
     return Table(
         Origin(
             " and ".join(part.assignment.sheet.name for part in scored),
@@ -167,7 +172,7 @@ def _table(parts: list[Part]) -> Table:
         next((part.weights for part in parts if part.weights), None),
         parts[0].present,
         fields,
-        ids=tuple(base.titles[name] for name in base.roles.ids),
+        ids=ids,
     )
 
 
@@ -189,8 +194,9 @@ def _check_ids(sheets: list[tuple[Sheet, tuple[str, ...]]]) -> bool:
 def _list_part(aligned: Aligned) -> Part:
     contents = aligned.other
     sheet, roles = contents.sheet, contents.assignment.roles
+    titles = contents.assignment.titles
     fields = {}
-    for name, title in contents.assignment.titles.items():
+    for name, title in titles.items():
         spare = name in roles.scores or (contents is not aligned.base and name in roles.ids)
         spare |= name not in roles.ids and holds_row_numbers(sheet, name)
         if not spare and (name,) != roles.label and title != "score":
@@ -206,6 +212,7 @@ def _list_part(aligned: Aligned) -> Part:
         labels,
         sheet.weights and aligned.carry(Field.of("weights", sheet.weights)).numbers,
         fields,
+        {titles[name]: aligned.carry(sheet.field(name)) for name in roles.ids},
         aligned.present,
         extra=aligned.matched.extra if aligned.matched else 0,
         by_id=bool(contents.prints),
@@ -234,31 +241,3 @@ def _agreed(tables: list[Table], keys: list[Part]) -> Table:
                 "trials, or the right labels with --key."
             )
     return first
-
-
-def _without_missing(table: Table, first: Part, part: Part, options: ReadOptions) -> Table:
-    base, other = first.assignment, part.assignment
-    if not (present := part.present):
-        return table
-    count, rows = find_marked(table, Computed(np.logical_not, (present,)))
-    if count and not other.roles.scores:
-        _note_extra(count, base, other)
-    elif count:
-        fault = (
-            f"{counted(count, 'trial')} of {base.sheet.name} with no score in {other.sheet.name}"
-        )
-        if not options.get("allow_missing"):
-            way = f"To go on without them, use {option('allow_missing')}"
-            if count == first.trials:
-                hint = _TRANSPOSED if isinstance(other.sheet, MatrixSheet) else SHARDS
-                way = f"No id matches: the scores have {part.examples([0])}. {hint}"
-            raise InputError(f"found {fault}: {first.examples(rows)}. {way}.")
-        base.sheet.notes.append(f"left out {fault}.")
-    return table.filtered(present)
-
-
-def _note_extra(count: int, scores: Assignment, key: Assignment) -> None:
-    extra = counted(count, "score")
-    scores.sheet.notes.append(
-        f"left out {extra} of {scores.sheet.name} that {key.sheet.name} does not name."
-    )

@@ -110,6 +110,28 @@ def check_distinct(prints: Column) -> None:
     _raise_any(list(found), in_base=True)
 
 
+def find_merged(before: Column, after: Column) -> list[int]:
+    """Two rows whose fingerprints differ in `before` and are equal in `after`, if there are any."""
+    executor = Executor("checking ids")
+    dealt = _deal(after, Computed(_as_number, (before,)), _bucket_count(after), executor)
+
+    def find(bucket: int) -> list[int]:
+        records = dealt.bucket(bucket)
+        records = records[np.argsort(records[:, 0])]
+        changes = records[1:] ^ records[:-1]
+        is_same = (changes[:, 0] == 0) & (changes[:, B_AND_ROW] & ~ROW_MASK == 0)
+        for at in np.flatnonzero(is_same & (changes[:, VALUES] != 0)):
+            return sorted((records[at : at + 2, B_AND_ROW] & ROW_MASK).tolist())
+        return []
+
+    return min(filter(None, executor.map(find, dealt.buckets, at_once=_AT_ONCE)), default=[])
+
+
+def _as_number(prints: Array) -> Array:
+    """As many bits of each fingerprint as a float holds."""
+    return np.asarray(prints[:, 0] >> np.uint64(11), np.float64)
+
+
 def match(base: TrialIds, other: TrialIds, carried: Column | None) -> Matched:
     """Bring a column into the base's order. Raises Repeats if either file has a trial twice."""
     return _match_in_grid(base, other, carried) or _match_in_buckets(base, other, carried)

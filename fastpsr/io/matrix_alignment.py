@@ -16,6 +16,7 @@ from fastpsr.engine.matrices import Cells, rearranged
 from fastpsr.engine.tables import Origin, Table
 from fastpsr.errors import InputError, listed
 from fastpsr.io.formats.matrices import MatrixSheet, Side
+from fastpsr.io.id_patterns import IdPattern, joined_on
 from fastpsr.io.options import ReadOptions
 from fastpsr.io.parts import Part
 from fastpsr.io.roles import Assignment
@@ -38,37 +39,47 @@ def matrix_parts(assignments: list[Assignment], options: ReadOptions) -> list[Pa
     base.scan_every_cell()
     shape, own = base.matrices.shape, base.matrices.trials
     named = [sheet for sheet in sheets if sheet.matrices.ids]
-    ids = named[0].ids if named else base.ids
-    if named and len(named) < len(sheets) and any(sheet.ids != ids for sheet in named):
+    written = named[0].ids if named else base.ids
+    pattern = IdPattern.of(options) if len(named) > 1 else None
+    joined = {each: [joined_on(pattern, side, each.name) for side in each.ids] for each in named}
+    ids = joined[named[0]] if named else written
+    are_in_order = all(each == ids for each in joined.values())
+    if len(named) < len(sheets) and not are_in_order:
         raise InputError(
             "a matrix has no ids, and the others differ in the order of theirs. Give it ids, or "
             "sort those alike."
         )
-    fields = {name: along(ids[axis], shape, axis) for axis, name in enumerate(IDS)}
+    fields = {name: along(written[axis], shape, axis) for axis, name in enumerate(IDS)}
     trials = own and Cells(own)
     parts = [
-        _part(each, sheet, base, trials) for each, sheet in zip(assignments, sheets, strict=True)
+        _part(each, sheet, base, trials, joined)
+        for each, sheet in zip(assignments, sheets, strict=True)
     ]
     if (name := options.get("mask")) is not None:
         mask = named_mask(name, shape)
         check_one_set(name, "ids", *ids)
-        if name == "upper" and any(sheet.ids != ids for sheet in named):
+        if name == "upper" and not are_in_order:
             raise InputError(
                 "--mask upper means other trials in each matrix, as their ids differ in order. "
                 "Sort them alike, or mark the trials in the key and leave out --mask."
             )
         trials = Computed(np.logical_and, (trials, mask)) if trials else mask
-    parts[0] = parts[0]._replace(fields=fields | parts[0].fields, present=trials)
+    parts[0] = parts[0]._replace(fields=fields | parts[0].fields, ids=fields, present=trials)
     return parts
 
 
 def _part(
-    assignment: Assignment, sheet: MatrixSheet, base: MatrixSheet, wanted: Column | None
+    assignment: Assignment,
+    sheet: MatrixSheet,
+    base: MatrixSheet,
+    wanted: Column | None,
+    joined: dict[MatrixSheet, list[list[str]]],
 ) -> Part:
+    """`joined` has what the join sees of the ids of each sheet that has any."""
     held, shape = sheet.matrices, base.matrices.shape
     by_id = bool(held.ids and base.matrices.ids)
     if by_id:
-        rows, across = (Side(sheet.ids[axis]).positions(base.ids[axis]) for axis in (0, 1))
+        rows, across = (Side(joined[sheet][i]).positions(joined[base][i]) for i in (0, 1))
     elif held.shape == shape:
         rows, across = np.arange(shape[0]), np.arange(shape[1])
     else:
@@ -94,6 +105,10 @@ def _part(
         fields["label"] = labels if isinstance(labels, Field) else Field.of("label", codes)
     trials = _count(held.trials and Cells(held.trials), held.shape)
 
+    def ids_along(axis: int) -> Field:
+        own = sheet.ids[axis]
+        return along([own[max(place, 0)] for place in (rows, across)[axis].tolist()], shape, axis)
+
     def locate(cell: int) -> str:
         return sheet.at_cell(rows[cell // shape[1]], across[cell % shape[1]])
 
@@ -111,6 +126,7 @@ def _part(
         labels=labels,
         weights=None,
         fields=fields,
+        ids={name: ids_along(axis) for axis, name in enumerate(IDS)},
         present=present,
         extra=0 if sheet is base else trials - _count(shared, shape),
         by_id=by_id,

@@ -21,6 +21,7 @@ from fastpsr.engine.fields import FEW_VALUES, Field, find_name, in_one_coding, t
 from fastpsr.engine.tables import Table
 from fastpsr.errors import InputError, counted, listed
 from fastpsr.io import arrow, numerals
+from fastpsr.io.id_patterns import IdPattern, pattern_advice
 from fastpsr.io.metadata import Attribute, are_numbers
 from fastpsr.io.sheets import are_measures
 from fastpsr.trials import conditions, speakers
@@ -62,12 +63,15 @@ class MetaJoin:
         stems = {_split(name.casefold())[1] for name in columns}
         return [each for each in self.attributes if _split(each.name)[1] in stems]
 
-    def added(self, table: Table, attributes: Sequence[Attribute]) -> Table:
+    def added(
+        self, table: Table, attributes: Sequence[Attribute], pattern: IdPattern | None
+    ) -> Table:
         """The table with a column for each side that has rows, and with those of both sides."""
         sides = _sides(table) if attributes else {}
         new: dict[str, Field] = {}
         for attribute in attributes:
-            for link in _links(table, attribute, sides):
+            spelt = _spelt_as(attribute, sides, pattern, table.origin.label_file)
+            for link in _links(table, attribute, spelt):
                 _check_free(link.name, attribute, [*table.fields, *new])
                 new[link.name] = _looked_up(link)
                 self.links.append(link)
@@ -170,6 +174,31 @@ def _sides(table: Table) -> dict[str, Keys]:
     return sides
 
 
+def _spelt_as(
+    attribute: Attribute, sides: dict[str, Keys], pattern: IdPattern | None, file: str
+) -> dict[str, Keys]:
+    """The sides, with each id replaced by that of the row in which the pattern finds the same."""
+    if not pattern:
+        return sides
+    rows: dict[str, str] = {}
+    rivals = {}  # no fault unless a trial needs them, as the rows may be speakers
+    for id_ in attribute.values:
+        part = pattern.find(id_)
+        if rows.setdefault(part, id_) != id_:
+            rivals[part] = id_
+
+    def spelt(ids: Coded) -> Coded:
+        parts = pattern.parts(ids.values, file)
+        for part in filter(rivals.__contains__, parts):
+            raise pattern.merges(rows[part], rivals[part], attribute.files)
+        return ids.recoded(map(rows.get, parts, ids.values))
+
+    return {
+        prefix: {by: spelt(coded) if by == "ids" else coded for by, coded in keys.items()}
+        for prefix, keys in sides.items()
+    }
+
+
 def _agree(table: Table, *pair: Coded) -> bool:
     return not find_marked(table, Computed(np.not_equal, tuple(in_one_coding(pair)[0])))[0]
 
@@ -194,6 +223,8 @@ def _links(table: Table, attribute: Attribute, sides: dict[str, Keys]) -> list[L
         keys = {by: coded for each in sides.values() for by, coded in each.items()}
         ours = " and ".join(f"{by} such as {listed(each.values[:2])}" for by, each in keys.items())
         way = "" if "speakers" in keys else f" If they are speakers: {speakers.HOW}."
+        if "ids" in keys and (advice := pattern_advice([keys["ids"].values], [list(known)])):
+            way = f" {advice}."
         raise InputError(
             f"--meta: no row of {attribute.files} is for any trial. Its first column must have the "
             f"ids, and has {listed(list(known)[:2])}, where the trials have {ours}.{way}"

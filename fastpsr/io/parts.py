@@ -17,6 +17,7 @@ class Part(NamedTuple):
     labels: Field | Column | None
     weights: Column | None
     fields: dict[str, Field]
+    ids: dict[str, Field]  # as it writes them, in the order in which they are joined
     present: Column | None  # which of the base's rows are its trials; None if all are
     extra: int  # its trials that the base lacks
     by_id: bool  # it was joined so, and not paired by position

@@ -11,6 +11,7 @@ from fastpsr.engine.tables import Table
 from fastpsr.errors import InputError, counted, listed
 from fastpsr.io.formats.matrices import MatrixSheet
 from fastpsr.io.formats.text.streams import TextStream
+from fastpsr.io.id_patterns import IdPattern, joined_on
 from fastpsr.io.options import ReadOptions
 from fastpsr.trials.matrices import check_one_set
 from fastpsr.trials.speakers import SIDES
@@ -23,12 +24,16 @@ class SpeakerList(NamedTuple):
     axis: int  # 0 for the rows
     ids: list[str] | None
     speakers: list[str]
+    pattern: IdPattern | None
+
+    def joined(self, ids: list[str], file: str) -> list[str]:
+        return joined_on(self.pattern, ids, file)
 
     def of(self, sheets: list[MatrixSheet]) -> list[str]:
         """The speakers along the first sheet's side. The others hold the same trials."""
-        wanted = sheets[0].ids[self.axis]
+        wanted, *others = (self.joined(sheet.ids[self.axis], sheet.name) for sheet in sheets)
         if self.ids is None:
-            if any(sheet.ids[self.axis] != wanted for sheet in sheets):
+            if any(ids != wanted for ids in others):
                 raise InputError(
                     f"{self.name} has no ids, and the matrices differ in the order of theirs. Put "
                     "the id before the speaker in each line."
@@ -36,7 +41,7 @@ class SpeakerList(NamedTuple):
             self.check_length(sheets[0])
             return self.speakers
         known: dict[str, str] = {}
-        for id_, speaker in zip(self.ids, self.speakers, strict=True):
+        for id_, speaker in zip(self.joined(self.ids, self.name), self.speakers, strict=True):
             if known.setdefault(id_, speaker) != speaker:
                 raise InputError(f"{self.name} gives {listed([id_])} two speakers. Remove one.")
         if absent := [id_ for id_ in wanted if id_ not in known]:
@@ -87,13 +92,21 @@ def lend_ids(lists: list[SpeakerList], sheet: MatrixSheet) -> None:
 
 def with_speakers(table: Table, lists: list[SpeakerList], sheets: list[MatrixSheet]) -> Table:
     """A table whose two ids are those of the sheets, with the speaker of each."""
+    if not sheets or len(table.ids) != 2:
+        raise InputError(
+            "--row-speakers is for a matrix, and a key with two ids for each trial. For a list "
+            "of trials, use --meta speaker=FILE."
+        )
+    sheets = [sheet for sheet in sheets if sheet.matrices.ids] or sheets
 
     def field(each: SpeakerList) -> Field:
-        known = dict(zip(sheets[0].ids[each.axis], each.of(sheets), strict=True))
+        wanted = each.joined(sheets[0].ids[each.axis], sheets[0].name)
+        known = dict(zip(wanted, each.of(sheets), strict=True))
 
         def coded(_: int) -> Coded:
             ids = table.fields[table.ids[each.axis]].coded
-            return ids.recoded(known.get(id_, "") for id_ in ids.values)
+            parts = each.joined(ids.values, table.origin.label_file)
+            return ids.recoded(known.get(part, "") for part in parts)
 
         return Field(coded)
 
@@ -109,4 +122,4 @@ def _read(path: Any, axis: int, options: ReadOptions) -> SpeakerList:
             f"each line of {path} must be a speaker, or an id and its speaker with blanks between."
         )
     ids = [line[0] for line in lines] if len(lines[0]) == 2 else None
-    return SpeakerList(stream.name, axis, ids, [line[-1] for line in lines])
+    return SpeakerList(stream.name, axis, ids, [line[-1] for line in lines], IdPattern.of(options))

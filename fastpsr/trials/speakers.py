@@ -76,7 +76,7 @@ def named(table: Table, columns: Sequence[str], pattern: str | None, encode: Enc
     if not 1 <= len(columns) <= 2:
         raise InputError(
             "--speakers takes the columns of the enrolment and the test speaker, or one for both. "
-            "Without it, --speaker-pattern needs the trials to have ids."
+            "Without it, --speaker-pattern needs the trials to have ids: name those with --ids."
         )
     fields = [table.field(name) for name in columns]
     if pattern is not None:
