@@ -33,7 +33,7 @@ class ArraySheet(Sheet):
         self.file = file
         self.entries = dict(entries)
         self.linked = linked_by(entries)
-        self._open = cache(lambda name, scores: self.entries[name].open(scores))
+        self._opened: dict[tuple[str, bool], Column] = {}
 
     def narrow(self, roles: Roles) -> None:
         if not (roles.scores or roles.label):  # a key of conditions alone, or no key at all
@@ -57,7 +57,9 @@ class ArraySheet(Sheet):
         self.names = list(dict.fromkeys([*roles.scores, *fitting]))
 
     def in_place(self, name: str, *, scores: bool = False) -> Column:
-        return self._open(name, scores)
+        if (name, scores) not in self._opened:
+            self._opened[name, scores] = self.entries[name].open(scores)
+        return self._opened[name, scores]
 
     def field(self, name: str) -> Field:
         field = cache(lambda: Field.of(name, self.in_place(name)))

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from itertools import compress
 from typing import Any, TypeVar
 
@@ -100,7 +100,7 @@ class StoreSheet(ArraySheet):
         self.entries |= {name: entries[path] for name, path in own.items()}
         if weights:
             self.weights = Computed(_widened, (self.in_place("weights"),))
-        self._values = cache(self._read_values)
+        self._known_values: dict[str, pa.Array] = {}
 
     def narrow(self, roles: Roles) -> None:
         """Its columns are all of one length already."""
@@ -149,10 +149,12 @@ class StoreSheet(ArraySheet):
 
         return self.executor.stream(work, map(batch, range(0, self._rows, _BATCH_ROWS)))
 
-    def _read_values(self, path: str) -> pa.Array:
-        column = self.in_place(f"{path}_values")
-        count = int(np.count_nonzero(column.read(0, column.shape[0]) == 0))
-        return _Texts(column, self.name).take(count)()
+    def _values(self, path: str) -> pa.Array:
+        if path not in self._known_values:
+            column = self.in_place(f"{path}_values")
+            count = int(np.count_nonzero(column.read(0, column.shape[0]) == 0))
+            self._known_values[path] = _Texts(column, self.name).take(count)()
+        return self._known_values[path]
 
 
 def _widened(values: Array) -> Array:

@@ -92,7 +92,7 @@ class TextSheet(Sheet):
         return executor.stream(work, items, at_once=min(2 * executor.threads, _MOST_PIECES))
 
     def sample(self, name: str) -> list[str]:
-        return list(self._sample.column(name).to_pylist())
+        return list(self._batch(self._sample).column(name).to_pylist())
 
     def decimal_comma(self, name: str) -> bool:
         if self._decimal:
@@ -134,11 +134,12 @@ class TextSheet(Sheet):
         return cut
 
     @cached_property
-    def _sample(self) -> Batch:
+    def _sample(self) -> Cut:
+        """Not a Batch, which would refer back to the sheet and so keep its scratch files open."""
         cut = self.cut(self._first)
         rows = cut.tokens.rows
         rows = rows[:: max(len(rows) // SAMPLE_ROWS, 1) | 1]  # odd, for classes that alternate
-        return self._batch(cut._replace(tokens=cut.tokens._replace(rows=rows, is_plain=False)))
+        return cut._replace(tokens=cut.tokens._replace(rows=rows, is_plain=False))
 
     def _batch(self, cut: Cut) -> Batch:
         has_quotes = not cut.tokens.is_plain and b'"' in (data := cut.piece.data) and b'""' in data
