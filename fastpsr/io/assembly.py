@@ -14,7 +14,7 @@ from fastpsr.engine.matrices import Cells
 from fastpsr.engine.tables import Origin, Table
 from fastpsr.errors import InputError, counted, listed
 from fastpsr.io.alignment import Aligned, Contents, examples, repeats_note, shared_ids
-from fastpsr.io.conditions import with_conditions
+from fastpsr.io.conditions import ids_for_options, with_conditions
 from fastpsr.io.formats.matrices import MatrixSheet
 from fastpsr.io.id_patterns import IdPattern
 from fastpsr.io.joins import in_same_order
@@ -37,6 +37,15 @@ class Assembly(NamedTuple):
     description: str
     has_labels: bool
     paired_by_row: bool  # some sheet had no ids to join on
+    checked: Table  # its trials in the key's order, for the checks that need every shard
+
+
+class _Joined(NamedTuple):
+    """Some parts as one table, of the trials that all have and that the options keep."""
+
+    table: Table
+    checked: Table  # the same, with its ids by the names and in the spelling that options use
+    parts: list[Part]
 
 
 def assemble(
@@ -48,34 +57,36 @@ def assemble(
     The checks are therefore made with the key first, and are the same for every command.
     """
     is_key_last = not assignments[-1].roles.scores
-    checked = [assignments[-1], *assignments[:-1]] if is_key_last else assignments
-    matrices = [each.sheet for each in checked if isinstance(each.sheet, MatrixSheet)]
+    key_first = [assignments[-1], *assignments[:-1]] if is_key_last else assignments
+    matrices = [each.sheet for each in key_first if isinstance(each.sheet, MatrixSheet)]
     lists = read_lists(options)
     for matrix in matrices:
         lend_ids(lists, matrix)
-    contents = None if can_align_in_place(checked) else _read(checked, options)
+    contents = None if can_align_in_place(key_first) else _read(key_first, options)
 
-    def join(order: list[Assignment], options: ReadOptions) -> tuple[Table, list[Part]]:
+    def join(order: list[Assignment], options: ReadOptions, *, check: bool) -> _Joined:
         if contents:
             own = [contents[each.sheet] for each in order]
             parts = [_list_part(Aligned.of(own[0], each)) for each in own]
         else:
             parts = matrix_parts(order, options)
-        table = with_speakers(_table(parts), lists, matrices) if lists else _table(parts)
-        is_checked = order is checked
-        table = with_conditions(
-            table, parts, options, labelled=labelled, whole=whole and is_checked
-        )
-        if is_checked:
+        plain = with_speakers(_table(parts), lists, matrices) if lists else _table(parts)
+        lent = ids_for_options(plain, parts, options)
+        table = replace(plain, fields={**plain.fields, **lent})
+        table = with_conditions(table, parts, options, labelled=labelled, whole=whole and check)
+        if check:
             check_matched(table, parts, options, whole=whole)
         for part in parts[1:]:
             table = table.filtered(part.present)
-        return narrowed(table), parts
+        table = narrowed(table)
+        added = {name: each for name, each in table.fields.items() if each is not lent.get(name)}
+        return _Joined(replace(table, fields={**plain.fields, **added}), table, parts)
 
+    table, checked, parts = join(key_first, options, check=True)
     if is_key_last:
         meta: MetaJoin = options.get("meta") or MetaJoin()
-        join(checked, options | {"meta": MetaJoin(meta.attributes)})
-    table, parts = join(assignments, options)
+        afresh = options | {"meta": MetaJoin(meta.attributes)}
+        table, _, parts = join(assignments, afresh, check=False)
     base = parts[0]
     sheet = base.assignment.sheet
     if _is_labelled_by_speakers(base.assignment) and isinstance(base.scores, Cells):
@@ -99,7 +110,7 @@ def assemble(
     by_row = len(parts) > 1 and not all(part.by_id for part in parts)
     if len(parts) > 1:
         line += "; paired by row" if by_row else "; joined by id"
-    return Assembly(table, line, has_labels, by_row)
+    return Assembly(table, line, has_labels, by_row, checked)
 
 
 def _read(assignments: list[Assignment], options: ReadOptions) -> dict[Sheet, Contents]:

@@ -1,7 +1,5 @@
 """What the options add to a table that has been read, and which of its trials they keep."""
 
-from dataclasses import replace
-
 from fastpsr._types import Mask
 from fastpsr.engine.columns import Computed
 from fastpsr.engine.fields import Field, find_name
@@ -20,33 +18,6 @@ def with_conditions(
     table: Table, parts: list[Part], options: ReadOptions, *, labelled: bool, whole: bool
 ) -> Table:
     """A shard is not `whole`: it need not have every value that `where` asks for."""
-    lent = _ids_for_options(table, parts, options)
-    found = _with_options(
-        replace(table, fields={**table.fields, **lent}), parts, options, whole=whole
-    )
-    if labelled:
-        _check_subset(found, parts[0].assignment, filters.clauses_of(options.get("where") or {}))
-    added = {name: field for name, field in found.fields.items() if field is not lent.get(name)}
-    return replace(found, fields={**table.fields, **added})
-
-
-def _ids_for_options(table: Table, parts: list[Part], options: ReadOptions) -> dict[str, Field]:
-    """An option may call an id what any joined file does, and sees it as the key writes it."""
-    joined = [part for part in parts if part.by_id and len(part.ids) == len(table.ids)]
-    if not (parts[0].by_id and joined and set(table.ids) <= set(table.fields)):
-        return {}
-    ids = [table.fields[name] for name in table.ids]
-    if options.get("id_pattern") is not None and not joined[-1].scores:
-        ids = list(joined[-1].ids.values())
-    lent = dict(zip(table.ids, ids, strict=True))
-    for name in (*(options.get("where") or {}), *names_in(options.get("speakers"))):
-        for part in joined:
-            if not find_name(table.fields, name) and (title := find_name(part.ids, name)):
-                lent.setdefault(title, ids[list(part.ids).index(title)])
-    return lent
-
-
-def _with_options(table: Table, parts: list[Part], options: ReadOptions, *, whole: bool) -> Table:
     base, ids = parts[0].assignment, IdPattern.of(options)
     meta: MetaJoin = options.get("meta") or MetaJoin()
     columns = [_title(base, table, name) for name in names_in(options.get("speakers"))]
@@ -75,7 +46,25 @@ def _with_options(table: Table, parts: list[Part], options: ReadOptions, *, whol
             if part.present and field in part.fields.values():
                 passed = Computed(_or_absent, (passed, part.present))
         table = table.filtered(passed if field in own else meta.or_faulty(passed))
+    if labelled:
+        _check_subset(table, base, clauses)
     return table
+
+
+def ids_for_options(table: Table, parts: list[Part], options: ReadOptions) -> dict[str, Field]:
+    """An option may call an id what any joined file does, and sees it as the key writes it."""
+    joined = [part for part in parts if part.by_id and len(part.ids) == len(table.ids)]
+    if not (parts[0].by_id and joined and set(table.ids) <= set(table.fields)):
+        return {}
+    ids = [table.fields[name] for name in table.ids]
+    if options.get("id_pattern") is not None and not joined[-1].scores:
+        ids = list(joined[-1].ids.values())
+    lent = dict(zip(table.ids, ids, strict=True))
+    for name in (*(options.get("where") or {}), *names_in(options.get("speakers"))):
+        for part in joined:
+            if not find_name(table.fields, name) and (title := find_name(part.ids, name)):
+                lent.setdefault(title, ids[list(part.ids).index(title)])
+    return lent
 
 
 def _or_absent(passed: Mask, present: Mask) -> Mask:

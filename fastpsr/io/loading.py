@@ -19,12 +19,14 @@ from fastpsr.io.metadata import meta_files, read_attributes
 from fastpsr.io.options import ReadOptions, check_options, inputs_in, names_in
 from fastpsr.io.pairing import assignments_of, sheets_of
 from fastpsr.io.roles import Assignment
+from fastpsr.io.shard_checks import note_repeats
 from fastpsr.io.sheets import Sheet
 from fastpsr.support.threads import takes_threads
 from fastpsr.trials import filters
 from fastpsr.trials.meaning import Meaning
 from fastpsr.trials.provenance import Provenance
 from fastpsr.trials.scores import Scores, where_steps
+from fastpsr.trials.speakers import pattern_note
 
 
 @takes_threads
@@ -148,15 +150,20 @@ def gather(systems: Sequence[Any], options: ReadOptions, *, labelled: bool) -> T
     attributes = read_attributes(meta, options)
     joins = [MetaJoin(attributes) for _ in groups]
     assemblies = [
-        assemble(group, options | {"meta": join}, labelled, whole=not sharded)
+        assemble(group, options | {"meta": join}, labelled, whole=len(groups) == 1)
         for group, join in zip(groups, joins, strict=True)
     ]
     tables = [each.table for each in assemblies]
     lines = [each.description for each in assemblies]
-    check_rows(tables, joins)
-    filters.check_numbers(tables, filters.clauses_of(options.get("where") or {}))
+    checked = [each.checked for each in assemblies]
+    clauses = filters.clauses_of(options.get("where") or {})
+    check_rows(checked, joins)
+    groups[0][0].sheet.notes += pattern_note([each.table for each in assemblies if each.has_labels])
+    filters.check_numbers(checked, clauses)
     if sharded:
         shards.check_alike([_scored(group) for group in groups], tables, options)
+        filters.check_values(checked, clauses)
+        note_repeats(groups)
         if len(lines) > 2:
             lines = [f"{counted(max(map(len, files)), 'shard')} of one set, the first {lines[0]}"]
     elif len(systems) > 1 and assemblies[0].paired_by_row:

@@ -8,8 +8,9 @@ from typing import Any
 from fastpsr.errors import InputError, listed, warn
 from fastpsr.io.alignment import SHARDS
 from fastpsr.io.formats.matrices import MatrixSheet
-from fastpsr.io.formats.registry import open_sheets, split_path
+from fastpsr.io.formats.registry import split_path
 from fastpsr.io.options import ReadOptions, inputs_in, names_speakers, wants_matrices
+from fastpsr.io.partitions import PartitionFile, open_shard
 from fastpsr.io.roles import Assignment, Need, assign
 from fastpsr.io.shards import Chain, identity
 from fastpsr.io.sheets import Sheet
@@ -75,6 +76,7 @@ def _note_unlike_numbers(inputs: list[list[Any]]) -> None:
         numbers = [sum(map(int, re.findall("[0-9]+", str(file)))) for file in files]
         return tuple(number - numbers[0] for number in numbers)
 
+    inputs = [files for files in inputs if not isinstance(files[0], PartitionFile)]
     if len(set(map(len, inputs))) == 1 and len(set(map(steps, inputs))) > 1:
         firsts = listed(str(files[0]) for files in inputs)
         warn(f"the shards from {firsts} on are paired in order, but are not numbered alike.")
@@ -82,13 +84,13 @@ def _note_unlike_numbers(inputs: list[list[Any]]) -> None:
 
 def _open(files: list[Any], options: ReadOptions, alone: bool, is_key: bool = False) -> list[Sheet]:
     """Shards that must be parsed make one sheet, and those that are read in place one each."""
-    sheets = open_sheets(files[0], options, alone=alone, is_key=is_key)
+    sheets = open_shard(files[0], options, alone=alone, is_key=is_key)
     if len(files) > 1 and sheets[0].can_chain:
         return [Chain(sheets[0], files, options, alone)]
     return sheets + [
         sheet
         for file in files[1:]
-        for sheet in open_sheets(file, options, alone=alone, is_key=is_key)
+        for sheet in open_shard(file, options, alone=alone, is_key=is_key)
     ]
 
 

@@ -14,15 +14,17 @@ from fastpsr.engine.columns import width
 from fastpsr.engine.files import File, reading
 from fastpsr.engine.tables import Table
 from fastpsr.errors import InputError, counted, listed, warn
-from fastpsr.io.formats.registry import open_sheets, split_path
+from fastpsr.io.formats.registry import split_path
 from fastpsr.io.options import ReadOptions, vocabulary_of
+from fastpsr.io.partitions import PartitionFile, in_partition, is_partition, open_shard
+from fastpsr.io.shard_checks import check_column_order
 from fastpsr.io.sheets import Batch, Sheet
 from fastpsr.support.atomic import DRAFT, is_store_name
 from fastpsr.trials.conditions import natural
-from fastpsr.trials.filters import where
 from fastpsr.trials.provenance import Action
 
 T = TypeVar("T")
+_MARKERS = "_SUCCESS", "_metadata", "_common_metadata"  # which jobs write beside their shards
 
 
 def expand(source: Any) -> list[Any]:
@@ -38,7 +40,8 @@ def expand(source: Any) -> list[Any]:
         if (same := identity(file)) in seen:
             raise InputError(f"the shards {seen[same]} and {file} are one file. Give it once.")
         seen[same] = file
-    if len(files) > len(parts):  # the user has not named each
+    is_partitioned = any(isinstance(file, PartitionFile) for file in files)
+    if len(files) > len(parts) and not is_partitioned:  # the user has not named each
         _note_odd_names([split_path(file)[0] for file in files])
     return files
 
@@ -78,6 +81,7 @@ def _files(part: Any) -> list[Any]:
     if Path(split_path(path)[0]).exists() or not glob.has_magic(path):
         return [part]
     matches = sorted(glob.glob(path, recursive=True), key=natural)  # noqa: PTH207
+    matches = [name for name in matches if Path(name).name not in _MARKERS]
     if not (files := [name for name in matches if not Path(name).is_dir()]):
         raise InputError(f"no file matches {path}.")
     return files
@@ -88,13 +92,16 @@ def _in_folder(folder: Path) -> list[str]:
         paths = sorted(folder.iterdir(), key=lambda path: natural(path.name))
     if drafts := [path.name for path in paths if re.fullmatch(DRAFT, path.name)]:
         warn(f"{folder} has unfinished outputs, so a shard may be missing: {listed(drafts, 3)}.")
-    paths = [path for path in paths if path.name[0] != "." and path.name != "_SUCCESS"]
+    paths = [path for path in paths if path.name[0] != "." and path.name not in _MARKERS]
     files = [path for path in paths if not path.is_dir()]
-    if not (files := [path for path in files if is_store_name(path)] or files):
+    files = [path for path in files if is_store_name(path)] or files
+    partitions = [] if files else list(filter(is_partition, paths))
+    if not (files or partitions):
         raise InputError(f"the folder {folder} has no files. For its subfolders, use a glob.")
-    if others := sorted(path.name for path in set(paths) - set(files)):
+    if others := sorted(path.name for path in set(paths) - {*files, *partitions}):
         warn(f"of the folder {folder}, these were not read: {listed(others, 3)}.")
-    return list(map(str, files))
+    within = [in_partition(file, each) for each in partitions for file in _in_folder(each)]
+    return [*map(str, files), *within]
 
 
 class Chain(Sheet):
@@ -108,9 +115,11 @@ class Chain(Sheet):
         self.format = first.format
         self.named = first.named
         self._first = first
-        self._open = partial(open_sheets, options=options, alone=alone)
+        self._options = options
+        self._open = partial(open_shard, options=options, alone=alone)
+        self._is_checked = False
         self.lengths = [0] * len(files)
-        self._files = [File.at(file) for file in files]
+        self._files = [(file, File.at(file)) for file in files]
 
     @property
     def first_shard(self) -> Sheet:
@@ -121,17 +130,19 @@ class Chain(Sheet):
 
     def scan(self, work: Callable[[Batch], T]) -> Iterator[T]:
         lengths = []
-        for file in self._files:
+        for path, file in self._files:
             with file.open():
-                sheet = self._open(file.name)[0]
+                sheet = self._open(path)[0]
             if sorted(sheet.names) != sorted(self.names) or sheet.has_arrays:
                 raise _unlike(self._first.name, _columns(self), file.name, _columns(sheet))
+            if not (self.named or self._is_checked):
+                check_column_order(self._first, sheet, self._options)
             lengths.append(0)
             for rows, result in sheet.scan(lambda batch: (batch.rows, work(batch))):
                 lengths[-1] += rows
                 yield result
             self.notes += [note for note in sheet.notes if note not in self.notes]
-        self.lengths = lengths
+        self.lengths, self._is_checked = lengths, True
 
     def sample(self, name: str) -> list[str]:
         return self._first.sample(name)
@@ -160,7 +171,6 @@ def check_alike(sheets: Sequence[Sheet], tables: Sequence[Table], options: ReadO
         for ours, theirs in zip(first, facts(sheet, table), strict=True):
             if ours != theirs:
                 raise _unlike(sheets[0].name, ours, sheet.name, theirs)
-    where(tables, options.get("where") or {})
     seen = sorted({word for table in tables for word in table.labels_seen})
     vocabulary_of(options).check_two(seen, "the shards", listed(seen))
     if any(step.action is Action.EQUALIZE for step in sheets[0].stored.steps):

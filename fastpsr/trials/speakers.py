@@ -13,7 +13,7 @@ from fastpsr._types import Array
 from fastpsr.engine.codes import Coded
 from fastpsr.engine.columns import Column, Computed, RowNumbers, side_by_side
 from fastpsr.engine.counts import count_trials, count_values, distinct, find_marked
-from fastpsr.engine.fields import MOST_VALUES, Coder, Field, TooManyValues
+from fastpsr.engine.fields import MOST_VALUES, Coder, Field, TooManyValues, in_one_coding
 from fastpsr.engine.tables import Source, Table
 from fastpsr.errors import InputError, counted, listed
 from fastpsr.trials.conditions import census, natural
@@ -54,6 +54,8 @@ def roster(source: Source, without: str) -> Roster:
         tables.append(replace(table, speakers=side_by_side(codes)))
         oddities = Coded(Computed(_oddity, (table.target_column, *codes)), ["usual", "odd"])
         odd += count_values(table, oddities)[1].astype(int)
+    if any(map(_pattern_of, source)):
+        odd[1] = 0  # `pattern_note` has told of these
     notes = [
         f"{counted(odd[0], 'non-target trial')} with one speaker on both sides. Anyone else who "
         "speaks in them is not held out or resampled.",
@@ -91,6 +93,39 @@ def named(table: Table, columns: Sequence[str], pattern: str | None, encode: Enc
             for field, half in zip((fields[0], fields[-1]), halves, strict=True)
         ]
     return replace(table, fields={**table.fields, SIDES[0]: fields[0], SIDES[1]: fields[-1]})
+
+
+def pattern_note(source: Source) -> list[str]:
+    """A pattern that gives a target trial two speakers has most likely found something else."""
+    count, example = 0, ""
+    for table in source:
+        if not (pattern := _pattern_of(table)):
+            continue
+        try:
+            sides, names = in_one_coding([table.fields[side].coded for side in SIDES])
+        except InputError:  # it is raised again by whatever needs the speakers
+            return []
+        found, rows = find_marked(table, Computed(_is_split, (table.target_column, *sides)))
+        count += found
+        if found and not example:
+            enrol, test = (names[side.read(rows[0], rows[0] + 1)[0]] for side in sides)
+            example = f"{listed([enrol])} and {listed([test])}"
+    if not (count and pattern):
+        return []
+    return [
+        f"--speaker-pattern {pattern.pattern!r} gives {counted(count, 'target trial')} a different "
+        f"speaker on each side, such as {example}. Mend the pattern: if one person has two names, "
+        "their trials pass for more independent than they are."
+    ]
+
+
+def _pattern_of(table: Table) -> re.Pattern[str] | None:
+    field = table.fields.get(SIDES[0])
+    return field.read_coded.pattern if field and isinstance(field.read_coded, _Extraction) else None
+
+
+def _is_split(is_target: Array, enrol: Array, test: Array) -> Array:
+    return np.asarray(is_target & (enrol != test))
 
 
 def narrowed(table: Table) -> Table:

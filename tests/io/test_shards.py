@@ -7,6 +7,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -253,3 +254,73 @@ def test_one_array_of_each_shard_and_a_key_without_labels():
     assert fastpsr.load(tar="*.npz:same", non="*.npz:other").n_non == 14
     with pytest.raises(InputError, match="found no labels"):
         fastpsr.load("0.npz:same", key="1.npz")
+
+
+@pytest.mark.parametrize("ids", ["{e} {t}", "{u}"])
+def test_a_trial_in_two_stores_is_noted(ids):
+    def store(name, rows):
+        fastpsr.save(fastpsr.load(samples.write("t", ids + " {s} {word}", rows)), name)
+
+    store("0.h5", samples.ROWS[0::5])
+    store("1.h5", [row for row in samples.ROWS if row["i"] % 5])
+    samples.check("*.h5")
+    store("2.h5", samples.ROWS[10:13])
+    with pytest.warns(fastpsr.FastpsrWarning, match=r"3 trials more than once.*index 0 of 2\.h5"):
+        fastpsr.load("*.h5")
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("{e} {t} {s} {word}", "{t} {e} {s} {word}"),
+        ("{e} {t} {s} {bit}", "{e} {t} {bit} {s}"),
+        ("{i} {s}", "{s} {i}"),
+    ],
+)
+def test_headerless_shards_with_swapped_columns_are_refused(one, other, cli):
+    rows = sorted(samples.ROWS, key=lambda row: row["e"])  # each job had its own models
+    samples.write("s0", one, rows[:120]), samples.write("s1", other, rows[120:])
+    fastpsr.AffineModel([2.0], 0.0).save("m.json")
+    said = cli("apply", "m.json", "s?", "-o", "out").err
+    assert "disagree in the order of columns" in said and "s1 like" in said
+
+
+def test_blocks_of_one_set_against_itself_are_no_swap():
+    one, other = samples.ROWS[:120], samples.ROWS[120:]
+    samples.write("s0", "a{i} a1{i:03} {s} {word}", one)
+    samples.write("s1", "a1{i:03} a{i} {s} {word}", other)
+    samples.check("s?")
+
+
+def frame():
+    room = np.where(ROOM == "hall", "big/hall", ROOM)
+    return pd.DataFrame({"score": RAW, "label": LABELS * 1, "room": room, "odd": ENROL % 2})
+
+
+def test_a_parquet_folder_s_summaries_are_no_shards():
+    Path("set").mkdir()
+    frame()[:500].to_parquet("set/part.0.parquet")
+    frame()[500:].to_parquet("set/part.1.parquet")
+    for name in ("_metadata", "_common_metadata"):
+        pq.write_metadata(pq.read_schema("set/part.0.parquet"), f"set/{name}")
+    for given in ("set", "set/*"):
+        assert_array_equal(fastpsr.load(given).arrays()[0], RAW)
+
+
+@pytest.mark.parametrize("columns", [["room"], ["odd", "room"], ["label"]])
+@pytest.mark.parametrize("rows", [slice(None), slice(100)])
+def test_partitions_are_columns(columns, rows):
+    frame()[rows].to_parquet("set", partition_cols=columns, index=False)
+    wanted = (ROOM == "hall") & (ENROL % 2 == 1)
+    fastpsr.apply(fastpsr.AffineModel([1], 0), "set", output="out.parquet")
+    for given in ("set", "out.parquet"):
+        scores = fastpsr.load(given, where={"room": "big/hall", "odd": {">": 0}})
+        assert samples.contents(scores) == samples.expected(RAW[wanted], LABELS[wanted])
+
+
+def test_only_parquet_is_read_from_partitions():
+    Path("runs/rate=0.1").mkdir(parents=True)
+    samples.write("runs/rate=0.1/scores", "{s} {word}")
+    with pytest.raises(InputError, match=r"not Parquet.*glob"):
+        fastpsr.load("runs")
+    samples.check("runs/*/scores")
