@@ -151,3 +151,14 @@ def test_a_shared_condition_is_not_mistaken_for_an_id():
     with pytest.raises(InputError, match="--ids"):
         load("s", key="k")
     check("s", key="k", ids="wav", key_ids="clip")
+
+
+def test_a_speaker_pattern_that_splits_target_trials_is_remarked_once():
+    write("s", "{e}-a {true}-b {s} {word}")
+    check("s", speaker_pattern="^[^-]+")
+    with pytest.warns(FastpsrWarning) as caught:
+        fastpsr.evaluate(load("s", speaker_pattern=".+"), bootstrap=20)
+    (said,) = (str(each.message) for each in caught if "each side" in str(each.message))
+    assert f"'.+' gives {LABELS.sum()} target trials" in said and "-a' and 'spk" in said
+    with pytest.raises(InputError, match="--ids"):
+        load(write("s", "{s} {word}"), speaker_pattern=".+")
