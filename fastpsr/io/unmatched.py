@@ -25,10 +25,9 @@ def check_matched(table: Table, parts: list[Part], options: ReadOptions, *, whol
     base = first.assignment.sheet
     for part in parts[1:]:
         other = part.assignment.sheet
-        count, rows = 0, []
-        if part.present:
-            count, rows = find_marked(table, Computed(np.logical_not, (part.present,)))
-            table = table.filtered(part.present)
+        absent = part.present and Computed(np.logical_not, (part.present,))
+        count, rows = find_marked(table, absent) if absent else (0, [])
+        table = table.filtered(part.present)
         if count:
             fault = f"{counted(count, 'trial')} of {base.name} with no score in {other.name}"
             is_allowed = options.get("allow_missing")
