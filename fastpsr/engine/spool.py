@@ -6,6 +6,7 @@ import os
 import tempfile
 import weakref
 from contextlib import suppress
+from queue import SimpleQueue
 from threading import Thread
 from typing import IO
 
@@ -92,14 +93,34 @@ def no_scratch_space(cause: object) -> OutputError:
     )
 
 
-def _discard(file: IO[bytes]) -> None:
-    """Freeing a large file's blocks can take a second, which nothing needs to wait for."""
+class _Closer:
+    """Freeing a large file's blocks can take a second, which nothing needs to wait for.
 
-    def close() -> None:
-        with suppress(OSError):  # what could not be flushed is not wanted
-            file.close()
+    One thread closes them all. With one for each file, glibc would start as many heaps, and
+    later passes would leave freed memory in every one.
+    """
 
-    try:
-        Thread(target=close, daemon=True).start()
-    except RuntimeError:  # the interpreter is exiting
-        close()
+    def __init__(self) -> None:
+        self._files: SimpleQueue[IO[bytes]] = SimpleQueue()
+        self._thread: Thread | None = None
+
+    def discard(self, file: IO[bytes]) -> None:
+        try:
+            if not (self._thread and self._thread.is_alive()):  # as after a fork
+                self._thread = Thread(target=self._close_all, daemon=True)
+                self._thread.start()
+            self._files.put(file)
+        except RuntimeError:  # the interpreter is exiting
+            _close(file)
+
+    def _close_all(self) -> None:
+        while True:
+            _close(self._files.get())
+
+
+def _close(file: IO[bytes]) -> None:
+    with suppress(OSError):  # what could not be flushed is not wanted
+        file.close()
+
+
+_discard = _Closer().discard

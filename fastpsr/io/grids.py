@@ -17,11 +17,13 @@ from fastpsr.engine.columns import Column, Computed, ranges
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.spool import Spool
 from fastpsr.io.coding import Numbering, Texts
+from fastpsr.support.memory import release_freed
 
 T = TypeVar("T")
 MOST_BYTES = 128 << 20
 _ROWS_AT_ONCE = 1 << 17  # so that the cells' numbers stay in the processor's cache
 _AT_ONCE = 8
+_MANY_CELLS = 1 << 22
 
 
 class Grid(NamedTuple):
@@ -59,6 +61,8 @@ class Grid(NamedTuple):
         cells, marks = self.cells[file], np.zeros(self.size, bool)
         placed = None
         if values:
+            if self.size > _MANY_CELLS:  # this table is the peak of a join's memory
+                release_freed()
             placed = np.zeros((self.size, *values.shape[1:]), values.read(0, 1).dtype)
 
         def put(start: int, stop: int) -> None:

@@ -140,12 +140,17 @@ def match(base: TrialIds, other: TrialIds, carried: Column | None) -> Matched:
 def _match_in_grid(base: TrialIds, other: TrialIds, carried: Column | None) -> Matched | None:
     """None if there is no room, or if there are repeats."""
     grid = Grid.of([base.ids, other.ids], carried.read(0, 1).nbytes if carried else 0)
-    if not (grid and (ours := grid.fill(0)) and (theirs := grid.fill(1, carried))):
+    if not (grid and (theirs := grid.fill(1, carried))):
         return None
-    (wanted, _), (present, placed) = ours, theirs
+    present, placed = theirs
+    values = None if placed is None else grid.take(0, placed)
+    del theirs, placed  # before more is allocated
+    if not (ours := grid.fill(0)):
+        return None
+    wanted, _ = ours
     found = int(np.count_nonzero(np.logical_and(wanted, present, out=wanted)))
     return Matched(
-        None if placed is None else grid.take(0, placed),
+        values,
         grid.take(0, present) if found < base.shape[0] else None,
         base.shape[0] - found,
         other.shape[0] - found,
