@@ -19,7 +19,10 @@ from fastpsr.io.formats import frames, store
 from fastpsr.io.formats.text.sheet import TextSheet
 from fastpsr.trials import speakers
 
-pytestmark = pytest.mark.usefixtures("here", "small_blocks")
+pytestmark = [
+    pytest.mark.usefixtures("here", "small_blocks"),
+    pytest.mark.filterwarnings("ignore:.*a different speaker on each side"),  # labels are random
+]
 
 SHAPES = ["dense", "sparse", "unique", "four"]
 FORMS = ["text", "parquet", "store"]

@@ -24,7 +24,12 @@ TABLE = "enrol,test,score,label,sex,q\n{e},{t},{s},{word},{sex},{q}"
 def opened(monkeypatch):
     """Every scratch file, which here is closed at once and not by another thread."""
     files, make = [], spool.tempfile.TemporaryFile
-    monkeypatch.setattr(spool.tempfile, "TemporaryFile", lambda: files.append(make()) or files[-1])
+
+    def recorded(**options):
+        files.append(make(**options))
+        return files[-1]
+
+    monkeypatch.setattr(spool.tempfile, "TemporaryFile", recorded)
     monkeypatch.setattr(spool, "_discard", lambda file: file.close())
     gc.disable()
     yield files

@@ -55,6 +55,7 @@ def test_python_names_keep_their_parameters(released):
     assert {name: found for name, found in faults.items() if found} == {}
 
 
+@pytest.mark.filterwarnings("ignore:.*a different speaker on each side")
 def test_load_and_apply_keep_their_keywords():
     """Their signatures say only **options."""
     options = {
