@@ -111,6 +111,7 @@ def test_a_join_and_its_store_have_the_trials_that_a_dict_gives(shape, form, pat
             rng.shuffle(key)
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
+            warnings.filterwarnings("ignore", ".*a different speaker on each side")
             found = joined(form, scores, key, allow_missing=True, speaker_pattern=PATTERN)
         notes = sorted(" ".join(str(each.message).split()[:4]) for each in caught)
         assert notes == (["left out 17 scores", "left out 31 trials"] if missing else [])
