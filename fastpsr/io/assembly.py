@@ -12,22 +12,23 @@ from fastpsr.engine.counts import find_marked
 from fastpsr.engine.fields import Field
 from fastpsr.engine.matrices import Cells
 from fastpsr.engine.tables import Origin, Table
-from fastpsr.errors import InputError, counted, listed, option
-from fastpsr.io.alignment import SHARDS, Aligned, Contents, examples, shared_ids
-from fastpsr.io.conditions import with_conditions
+from fastpsr.errors import InputError, counted, listed
+from fastpsr.io.alignment import Aligned, Contents, examples, repeats_note, shared_ids
+from fastpsr.io.conditions import ids_for_options, with_conditions
 from fastpsr.io.decisions import note_decisions
 from fastpsr.io.formats.matrices import MatrixSheet
-from fastpsr.io.joins import Repeats, check_distinct, in_same_order
+from fastpsr.io.id_patterns import IdPattern
+from fastpsr.io.joins import in_same_order
 from fastpsr.io.matrix_alignment import can_align_in_place, matrix_parts
+from fastpsr.io.meta_join import MetaJoin
 from fastpsr.io.options import ReadOptions, vocabulary_of
 from fastpsr.io.parts import Part
 from fastpsr.io.roles import Assignment, holds_row_numbers
 from fastpsr.io.sheets import Sheet
 from fastpsr.io.speaker_lists import lend_ids, read_lists, with_speakers
+from fastpsr.io.unmatched import check_matched
 from fastpsr.trials.matrices import same_speaker, self_trials_note, with_labels
 from fastpsr.trials.speakers import SIDES, narrowed
-
-_TRANSPOSED = "Its rows must be the models, and one with no ids takes them from --row-speakers"
 
 
 class Assembly(NamedTuple):
@@ -37,74 +38,96 @@ class Assembly(NamedTuple):
     description: str
     has_labels: bool
     paired_by_row: bool  # some sheet had no ids to join on
+    checked: Table  # its trials in the key's order, for the checks that need every shard
+
+
+class _Joined(NamedTuple):
+    """Some parts as one table, of the trials that all have and that the options keep."""
+
+    table: Table
+    checked: Table  # the same, with its ids by the names and in the spelling that options use
+    parts: list[Part]
 
 
 def assemble(
     assignments: list[Assignment], options: ReadOptions, labelled: bool, *, whole: bool
 ) -> Assembly:
-    """The sheets' table, in the first one's order. A shard is not `whole`."""
-    matrices = [each.sheet for each in assignments if isinstance(each.sheet, MatrixSheet)]
+    """The sheets' table, in the first one's order. A shard is not `whole`.
+
+    A key says which trials there must be, even where it comes last and so does not give the order.
+    The checks are therefore made with the key first, and are the same for every command.
+    """
+    is_key_last = not assignments[-1].roles.scores
+    key_first = [assignments[-1], *assignments[:-1]] if is_key_last else assignments
+    matrices = [each.sheet for each in key_first if isinstance(each.sheet, MatrixSheet)]
     lists = read_lists(options)
     for matrix in matrices:
         lend_ids(lists, matrix)
-    parts = _parts(assignments, options)
+    contents = None if can_align_in_place(key_first) else _read(key_first, options)
+
+    def join(order: list[Assignment], options: ReadOptions, *, check: bool) -> _Joined:
+        if contents:
+            own = [contents[each.sheet] for each in order]
+            parts = [_list_part(Aligned.of(own[0], each)) for each in own]
+        else:
+            parts = matrix_parts(order, options)
+        plain = with_speakers(_table(parts), lists, matrices) if lists else _table(parts)
+        lent = ids_for_options(plain, parts, options)
+        table = replace(plain, fields={**plain.fields, **lent})
+        table = with_conditions(table, parts, options, labelled=labelled, whole=whole and check)
+        if check:
+            check_matched(table, parts, options, whole=whole)
+        for part in parts[1:]:
+            table = table.filtered(part.present)
+        table = narrowed(table)
+        added = {name: each for name, each in table.fields.items() if each is not lent.get(name)}
+        return _Joined(replace(table, fields={**plain.fields, **added}), table, parts)
+
+    table, checked, parts = join(key_first, options, check=True)
+    if is_key_last:
+        meta: MetaJoin = options.get("meta") or MetaJoin()
+        afresh = options | {"meta": MetaJoin(meta.attributes)}
+        table, _, parts = join(assignments, afresh, check=False)
     base = parts[0]
     sheet = base.assignment.sheet
-    table = _table(parts)
-    if lists:
-        if not matrices or len(table.ids) != 2:
-            raise InputError(
-                "--row-speakers is for a matrix, and a key with two ids for each trial. For a list "
-                "of trials, use --meta speaker=FILE."
-            )
-        table = with_speakers(table, lists, [m for m in matrices if m.matrices.ids] or matrices)
-    table = with_conditions(table, parts, options, labelled=labelled, whole=whole)
-    for part in parts[1:]:
-        table = _without_missing(table, base, part, options)
-        if part.extra and part.scores:
-            _note_extra(part.extra, part.assignment, base.assignment)
-    table = narrowed(table)
     if _is_labelled_by_speakers(base.assignment) and isinstance(base.scores, Cells):
         sheet.notes += self_trials_note(base.scores.matrix, table, matrices[0].matrices.ids)
 
     keys = [part for part in parts if part.labels]
     has_labels = sheet.is_target is not None
-    try:
-        if _is_labelled_by_speakers(base.assignment):
-            table, has_labels = with_labels(table, same_speaker(table)), True
-        elif keys:
+    if _is_labelled_by_speakers(base.assignment):
+        table, has_labels = with_labels(table, same_speaker(table)), True
+    elif keys:
+        try:
             tables = [vocabulary_of(options).label(table, _labels(part, table)) for part in keys]
+        except InputError as error:
+            if labelled:
+                raise
+            sheet.notes.append(f"the labels were not used: {error}")
+        else:  # labels that disagree show rows that do not belong together, whatever the command
             table, has_labels = _agreed(tables, keys), True
             note_decisions(table, keys[0])
-    except InputError as error:
-        if labelled:
-            raise
-        sheet.notes.append(f"the labels were not used: {error}")
 
     line = "; ".join(part.assignment.describe() for part in parts)
     by_row = len(parts) > 1 and not all(part.by_id for part in parts)
     if len(parts) > 1:
         line += "; paired by row" if by_row else "; joined by id"
-    return Assembly(table, line, has_labels, by_row)
+    return Assembly(table, line, has_labels, by_row, checked)
 
 
-def _parts(assignments: list[Assignment], options: ReadOptions) -> list[Part]:
-    if can_align_in_place(assignments):
-        return matrix_parts(assignments, options)
+def _read(assignments: list[Assignment], options: ReadOptions) -> dict[Sheet, Contents]:
+    """Scan each sheet as a list."""
     if options.get("mask") is not None or _is_labelled_by_speakers(assignments[0]):
         raise InputError(
             "--mask, and labels that follow from speakers, need each input and any key to be a "
             "matrix with no id twice along a side. A key that lists the trials needs neither."
         )
-    meta = options.get("meta")
+    meta, pattern = options.get("meta"), IdPattern.of(options)
     needs_ids = options.get("speaker_pattern") is not None or bool(meta and meta.attributes)
-    return [_list_part(each) for each in _align(assignments, needs_ids=needs_ids)]
-
-
-def _align(assignments: list[Assignment], *, needs_ids: bool) -> list[Aligned]:
     ids = shared_ids(assignments)
     first = assignments[0]
-    is_unjoined = bool(first.sheet.lengths) and first.ids_are_certain and not any(ids)
+    is_unjoined = bool(first.sheet.lengths and first.roles.ids) and first.ids_are_certain
+    is_unjoined &= not any(ids)
     if is_unjoined:
         ids[0] = first.roles.ids
     pairs = list(zip(assignments, ids, strict=True))
@@ -121,8 +144,10 @@ def _align(assignments: list[Assignment], *, needs_ids: bool) -> list[Aligned]:
                 needs_ids=needs_ids and assignment is first,
             )
         )
-    if is_unjoined and contents[0].prints:
-        _note_repeats(contents[0], contents[0].prints)
+    if is_unjoined:
+        first.sheet.notes += repeats_note(contents[0])
+    elif pattern:
+        contents = [each.matched_by(replace(pattern, glued=glue)) for each in contents]
     named = [(each.sheet.name, each.prints) for each in contents if each.prints]
     for bare in (each for each in contents if not each.prints):
         for name, prints in named[1:]:
@@ -131,19 +156,7 @@ def _align(assignments: list[Assignment], *, needs_ids: bool) -> list[Aligned]:
                     f"{bare.sheet.name} has no ids, so its rows could be in the order of "
                     f"{named[0][0]} or of {name}, which differ. Give it ids, or sort those alike."
                 )
-    return [Aligned.of(contents[0], each) for each in contents]
-
-
-def _note_repeats(shards: Contents, prints: Column) -> None:
-    """A job that ran twice leaves its trials in two shards."""
-    sheet = shards.sheet
-    try:
-        check_distinct(prints)
-    except Repeats as repeats:
-        sheet.notes.append(
-            f"the shards have {counted(repeats.count, 'trial')} more than once, and each copy "
-            f"counts: {examples(shards, repeats.rows)}."
-        )
+    return {each.sheet: each for each in contents}
 
 
 def _is_labelled_by_speakers(base: Assignment) -> bool:
@@ -151,13 +164,16 @@ def _is_labelled_by_speakers(base: Assignment) -> bool:
 
 
 def _table(parts: list[Part]) -> Table:
-    """It has every sheet's other columns: the earlier sheet's, where two have the same name."""
+    """It has every sheet's other columns. Of two with one name, it has the key's or the earlier."""
     base = parts[0].assignment
+    ids = tuple(base.titles[name] for name in base.roles.ids)
     scored = [part for part in parts if part.scores]
     keys = (Origin(part.assignment.sheet.name, part.locate) for part in parts if part.labels)
     fields: dict[str, Field] = {}
     for part in parts:
         fields |= {name: field for name, field in part.fields.items() if name not in fields}
+        if not part.scores:
+            fields |= {name: field for name, field in part.fields.items() if name not in ids}
     return Table(
         Origin(
             " and ".join(part.assignment.sheet.name for part in scored),
@@ -169,7 +185,7 @@ def _table(parts: list[Part]) -> Table:
         next((part.weights for part in parts if part.weights), None),
         parts[0].present,
         fields,
-        ids=tuple(base.titles[name] for name in base.roles.ids),
+        ids=ids,
     )
 
 
@@ -191,8 +207,9 @@ def _check_ids(sheets: list[tuple[Sheet, tuple[str, ...]]]) -> bool:
 def _list_part(aligned: Aligned) -> Part:
     contents = aligned.other
     sheet, roles = contents.sheet, contents.assignment.roles
+    titles = contents.assignment.titles
     fields = {}
-    for name, title in contents.assignment.titles.items():
+    for name, title in titles.items():
         spare = name in roles.scores or (contents is not aligned.base and name in roles.ids)
         spare |= name not in roles.ids and holds_row_numbers(sheet, name)
         if not spare and (name,) != roles.label and title != "score":
@@ -208,6 +225,7 @@ def _list_part(aligned: Aligned) -> Part:
         labels,
         sheet.weights and aligned.carry(Field.of("weights", sheet.weights)).numbers,
         fields,
+        {titles[name]: aligned.carry(sheet.field(name)) for name in roles.ids},
         aligned.present,
         extra=aligned.matched.extra if aligned.matched else 0,
         by_id=bool(contents.prints),
@@ -236,31 +254,3 @@ def _agreed(tables: list[Table], keys: list[Part]) -> Table:
                 "trials, or the right labels with --key."
             )
     return first
-
-
-def _without_missing(table: Table, first: Part, part: Part, options: ReadOptions) -> Table:
-    base, other = first.assignment, part.assignment
-    if not (present := part.present):
-        return table
-    count, rows = find_marked(table, Computed(np.logical_not, (present,)))
-    if count and not other.roles.scores:
-        _note_extra(count, base, other)
-    elif count:
-        fault = (
-            f"{counted(count, 'trial')} of {base.sheet.name} with no score in {other.sheet.name}"
-        )
-        if not options.get("allow_missing"):
-            way = f"To go on without them, use {option('allow_missing')}"
-            if count == first.trials:
-                hint = _TRANSPOSED if isinstance(other.sheet, MatrixSheet) else SHARDS
-                way = f"No id matches: the scores have {part.examples([0])}. {hint}"
-            raise InputError(f"found {fault}: {first.examples(rows)}. {way}.")
-        base.sheet.notes.append(f"left out {fault}.")
-    return table.filtered(present)
-
-
-def _note_extra(count: int, scores: Assignment, key: Assignment) -> None:
-    extra = counted(count, "score")
-    scores.sheet.notes.append(
-        f"left out {extra} of {scores.sheet.name} that {key.sheet.name} does not name."
-    )

@@ -32,7 +32,7 @@ import numpy as np
 from fastpsr._types import Array, Ints, Mask
 from fastpsr.engine.columns import Column, Computed
 from fastpsr.engine.executor import Executor
-from fastpsr.engine.spool import Spool
+from fastpsr.engine.spool import Spool, piece_starts
 from fastpsr.io.coding import Texts
 from fastpsr.io.grids import Grid
 from fastpsr.kernels import records as kernels
@@ -110,6 +110,28 @@ def check_distinct(prints: Column) -> None:
     _raise_any(list(found), in_base=True)
 
 
+def find_merged(before: Column, after: Column) -> list[int]:
+    """Two rows whose fingerprints differ in `before` and are equal in `after`, if there are any."""
+    executor = Executor("checking ids")
+    dealt = _deal(after, Computed(_as_number, (before,)), _bucket_count(after), executor)
+
+    def find(bucket: int) -> list[int]:
+        records = dealt.bucket(bucket)
+        records = records[np.argsort(records[:, 0])]
+        changes = records[1:] ^ records[:-1]
+        is_same = (changes[:, 0] == 0) & (changes[:, B_AND_ROW] & ~ROW_MASK == 0)
+        for at in np.flatnonzero(is_same & (changes[:, VALUES] != 0)):
+            return sorted((records[at : at + 2, B_AND_ROW] & ROW_MASK).tolist())
+        return []
+
+    return min(filter(None, executor.map(find, dealt.buckets, at_once=_AT_ONCE)), default=[])
+
+
+def _as_number(prints: Array) -> Array:
+    """As many bits of each fingerprint as a float holds."""
+    return np.asarray(prints[:, 0] >> np.uint64(11), np.float64)
+
+
 def match(base: TrialIds, other: TrialIds, carried: Column | None) -> Matched:
     """Bring a column into the base's order. Raises Repeats if either file has a trial twice."""
     return _match_in_grid(base, other, carried) or _match_in_buckets(base, other, carried)
@@ -118,12 +140,17 @@ def match(base: TrialIds, other: TrialIds, carried: Column | None) -> Matched:
 def _match_in_grid(base: TrialIds, other: TrialIds, carried: Column | None) -> Matched | None:
     """None if there is no room, or if there are repeats."""
     grid = Grid.of([base.ids, other.ids], carried.read(0, 1).nbytes if carried else 0)
-    if not (grid and (ours := grid.fill(0)) and (theirs := grid.fill(1, carried))):
+    if not (grid and (theirs := grid.fill(1, carried))):
         return None
-    (wanted, _), (present, placed) = ours, theirs
+    present, placed = theirs
+    values = None if placed is None else grid.take(0, placed)
+    del theirs, placed  # before more is allocated
+    if not (ours := grid.fill(0)):
+        return None
+    wanted, _ = ours
     found = int(np.count_nonzero(np.logical_and(wanted, present, out=wanted)))
     return Matched(
-        None if placed is None else grid.take(0, placed),
+        values,
         grid.take(0, present) if found < base.shape[0] else None,
         base.shape[0] - found,
         other.shape[0] - found,
@@ -212,14 +239,14 @@ def _deal(prints: Column, carried: Column | None, buckets: int, executor: Execut
         spool.append(records)
         counts.append(count)
     sizes = np.array(counts)
-    return _Buckets(spool, sizes, _starts(sizes))
+    return _Buckets(spool, sizes, piece_starts(sizes))
 
 
 def _gather(
     answers: Spool, sizes: Ints, base: Column, carried: Column | None, executor: Executor
 ) -> tuple[Spool, Spool, int]:
     """Back into the base's order: each batch's answers are a slice of every bucket's."""
-    starts = _starts(sizes.T).T
+    starts = piece_starts(sizes.T).T
     edges = _batches(base)
     like = carried.read(0, 1) if carried else np.empty((1, 0))
 
@@ -240,10 +267,6 @@ def _gather(
         values.append(moved)
         found += int(np.count_nonzero(there >= 0))
     return rows, values, found
-
-
-def _starts(sizes: Ints) -> Ints:
-    return np.asarray(np.cumsum(sizes).reshape(sizes.shape) - sizes)
 
 
 def _index(records: Ints) -> tuple[Array, Ints]:
