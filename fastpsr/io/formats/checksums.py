@@ -1,7 +1,8 @@
-"""Checksums of every byte of a store, in a trailer after its HDF5, which HDF5 ignores.
+"""Checksums of every byte of a store, in a trailer after its HDF5.
 
 The trailer is rows of (offset, size, CRC-32), then the number of rows, the CRC-32 of those rows,
-and a mark. Every number is a little-endian uint64.
+and a mark. Every number is a little-endian uint64. HDF5 reads a file that has a trailer, but
+cuts it off on closing one that was opened for writing.
 """
 
 import os
@@ -64,8 +65,9 @@ def check(path: PathLike) -> None:
         last = _read(stream, max(file.size - tail, 0), tail)
         if len(last) < tail or not last.endswith(MARK):
             raise InputError(
-                f"{file.name} has no checksums: it is not a store, or it was cut short or edited. "
-                "`fastpsr import` writes one."
+                f"{file.name} has no checksums: it is not a store, or it was cut short, or it was "
+                "opened for writing, as with h5py's 'r+' or 'a', which drops them even if nothing "
+                "is changed. `fastpsr import` writes a store with new ones."
             )
         count, crc = np.frombuffer(last, _WORD, 2).tolist()
         end = file.size - tail - 24 * count
