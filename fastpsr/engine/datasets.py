@@ -1,8 +1,6 @@
 """HDF5 datasets as columns: mapped where their bytes are the values, else decoded."""
 
-import errno
 import math
-import os
 import weakref
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -18,40 +16,23 @@ import numpy as np
 from fastpsr._types import Array, Ints
 from fastpsr.engine import bands, codecs, columns
 from fastpsr.engine.columns import Column
-from fastpsr.engine.files import Contiguous, File, Hole
+from fastpsr.engine.files import Contiguous, File
+from fastpsr.engine.hdf5_files import (
+    check_extent,
+    check_no_hole,
+    check_readable,
+    decoding,
+    is_being_written,
+    load_filters,
+    open_hdf5,
+    parts_of,
+)
 from fastpsr.errors import InputError
 
 # Below this size HDF5 gathers chunks faster than we do, and their addresses would take memory
 # in proportion to the data.
 _SMALLEST_CHUNK = 4096
 _LARGEST_FILTERED_CHUNK = 1 << 30  # so that one call to the system reads it
-
-
-@contextmanager
-def decoding(name: str) -> Iterator[None]:
-    """Turn HDF5's complaints about a file into an error that names it."""
-    try:
-        yield
-    except InputError:
-        raise
-    except (OSError, RuntimeError, KeyError, ValueError, TypeError) as error:
-        if isinstance(error, BlockingIOError):
-            problem = "is open for writing in another program. Let that finish, then try again."
-        elif "truncated" in str(error):
-            problem = f"is truncated. Copy or write it again. HDF5 says: {error}"
-        else:
-            problem = f"is damaged or unreadable. Copy or write it again. HDF5 says: {error}"
-        raise InputError(f"{name} {problem}") from error
-
-
-def open_hdf5(path: Path, **options: Any) -> h5py.File:
-    """Open for reading, without a lock on a file system that has none."""
-    try:
-        return h5py.File(path, "r", **options)
-    except OSError as error:
-        if "lock" not in str(error) or error.errno == errno.EAGAIN:
-            raise
-        return h5py.File(path, "r", locking=False, **options)
 
 
 @dataclass(frozen=True)
@@ -143,13 +124,28 @@ class Decoded:
             return banded.read(start, stop)
 
     def _rows(self, start: int, stop: int) -> Array:
-        with open_hdf5(self.file.path) as source:
-            return np.asarray(source[self.name][start:stop])
+        with self._dataset() as dataset:
+            return np.asarray(dataset[start:stop])
 
     def _fill(self, band: int, part: int, rows: Array) -> None:
         top = band * self.height
+        with self._dataset() as dataset:
+            dataset.read_direct(rows, np.s_[top : top + len(rows)])
+
+    @contextmanager
+    def _dataset(self) -> Iterator[h5py.Dataset]:
+        """Opened for each read, so that no lock outlives it. This may be another process."""
+        title = f"{self.file.name}: dataset {self.name}"
         with open_hdf5(self.file.path) as source:
-            source[self.name].read_direct(rows, np.s_[top : top + len(rows)])
+            dataset = source[self.name]
+            load_filters(dataset, title)
+            found = {Path(part).resolve() for part in parts_of(dataset)}
+            if found != {part.path for part in self.parts}:  # a lost source would read as zeros
+                raise InputError(
+                    f"{title} no longer finds the files that hold its values. Go back to the "
+                    "folder in which it was loaded, or put them beside it."
+                )
+            yield dataset
 
 
 @dataclass(frozen=True)
@@ -171,32 +167,39 @@ class Borrowed:
 
 def borrow(dataset: h5py.Dataset) -> Column:
     """A column that reads through the caller's own handle."""
-    _check_written(dataset, f"{dataset.file.filename}: dataset {dataset.name}")
+    check_readable(dataset, f"{dataset.file.filename}: dataset {dataset.name}")
     return Borrowed(dataset, dataset.shape)
 
 
 def as_column(dataset: h5py.Dataset, file: File, *, zeros_are_suspect: bool = False) -> Column:
     """The fastest safe way to read a dataset of `file`, which must have been written in full."""
     title = f"{file.name}: dataset {dataset.name}"
-    _check_written(dataset, title)
+    check_readable(dataset, title)
     if Path(dataset.file.filename).resolve() != file.path:  # reached by an external link
         file = File.at(dataset.file.filename)
     shape, dtype, layout = dataset.shape, dataset.dtype, dataset.id.get_create_plist()
 
+    if is_being_written(dataset):  # the newest values may be in HDF5's cache, and not on the disk
+        return Decoded(file, shape, dataset.name, dtype, 0, _parts(dataset))
+
     if _is_plain(dataset) and layout.get_layout() == h5py.h5d.CONTIGUOUS:
         offset = dataset.id.get_offset()
-        _check_extent(file, title, offset + dataset.nbytes)
+        check_extent(file, title, offset + dataset.nbytes)
         if zeros_are_suspect:
-            _check_no_hole(file, title, offset, dataset.nbytes)
+            check_no_hole(file, title, offset, dataset.nbytes)
         return Contiguous(file, shape, dtype, offset)
 
     if not dataset.chunks:
-        return Decoded(file, shape, dataset.name, dtype, 0, tuple(map(File.at, parts_of(dataset))))
+        return Decoded(file, shape, dataset.name, dtype, 0, _parts(dataset))
     column = _by_address(dataset, file, title)
     column = column or Decoded(file, shape, dataset.name, dtype, dataset.chunks[0])
     if isinstance(column, Filtered | Decoded):
         weakref.finalize(column, bands.forget, column.key)
     return column
+
+
+def _parts(dataset: h5py.Dataset) -> tuple[File, ...]:
+    return tuple(map(File.at, parts_of(dataset)))
 
 
 def _by_address(dataset: h5py.Dataset, file: File, title: str) -> Column | None:
@@ -207,6 +210,9 @@ def _by_address(dataset: h5py.Dataset, file: File, title: str) -> Column | None:
     # Old versions of HDF5 give wrong chunk addresses behind a user block.
     addressable = hasattr(dataset.id, "chunk_iter") and not dataset.file.userblock_size
     if filters is None or not addressable or not _is_plain(dataset) or len(shape) > 2:
+        return None
+    # Where only the columns can grow, HDF5's newer index gives wrong places for the chunks.
+    if dataset.maxshape[0] is not None and None in dataset.maxshape:
         return None
     if not _SMALLEST_CHUNK <= chunk_bytes <= (_LARGEST_FILTERED_CHUNK if filters else math.inf):
         return None
@@ -220,9 +226,9 @@ def _by_address(dataset: h5py.Dataset, file: File, title: str) -> Column | None:
     dataset.id.chunk_iter(note)
     offsets, sizes, skipped = np.moveaxis(index, 2, 0)
     if not filters:
-        _check_extent(file, title, int(offsets.max()) + chunk_bytes)
+        check_extent(file, title, int(offsets.max()) + chunk_bytes)
         return Chunked(file, shape, dtype, (height, across), offsets.copy())
-    _check_extent(file, title, int((offsets + sizes).max()))
+    check_extent(file, title, int((offsets + sizes).max()))
     # A writer can ask that chunks which overhang an edge be left unfiltered. Their masks do not
     # show it, and h5py cannot ask, but the corner's chunk is then stored at its full size.
     overhangs = rows % height or width % across
@@ -244,13 +250,6 @@ def _known_filters(dataset: h5py.Dataset) -> tuple[int, ...] | None:
     return tuple(codes)
 
 
-def parts_of(dataset: h5py.Dataset) -> list[str]:
-    """The other files that a virtual or an external dataset reads."""
-    here, sources = Path(dataset.file.filename), dataset.is_virtual and dataset.virtual_sources()
-    names = [str(here.parent / part.file_name) for part in sources or () if part.file_name != "."]
-    return list(dict.fromkeys([*names, *(name for name, _, _ in dataset.external or ())]))
-
-
 def _is_plain(dataset: h5py.Dataset) -> bool:
     """Whether its bytes are in this file and, but for filters, what NumPy would hold."""
     layout = dataset.id.get_create_plist()
@@ -259,68 +258,4 @@ def _is_plain(dataset: h5py.Dataset) -> bool:
         and dataset.dtype.kind in "fiubS"
         and dataset.id.get_type() == h5py.h5t.py_create(dataset.dtype, logical=True)
         and not layout.get_external_count()
-    )
-
-
-def _check_written(dataset: h5py.Dataset, title: str) -> None:
-    """Refuse storage that was never written: it reads as zeros, which look like scores."""
-    if not dataset.size:
-        return
-    if dataset.is_virtual:
-        _check_virtual(dataset, title)
-    elif dataset.external:
-        if sum(min(size, _size(name) - at) for name, at, size in dataset.external) < dataset.nbytes:
-            raise _unwritten(title, "its external files are missing or too short")
-    elif dataset.chunks:
-        needed = math.prod(-(-n // c) for n, c in zip(dataset.shape, dataset.chunks, strict=True))
-        if (stored := dataset.id.get_num_chunks()) < needed:
-            raise _unwritten(title, f"only {stored:,} of its {needed:,} chunks are stored")
-    elif not dataset.id.get_storage_size():
-        raise _unwritten(title, "none of it is stored")
-
-
-def _check_virtual(dataset: h5py.Dataset, title: str) -> None:
-    parts = dataset.virtual_sources()
-    if sum(part.vspace.get_select_npoints() for part in parts) < dataset.size:
-        raise _unwritten(title, "its virtual sources do not cover it")
-    here = Path(dataset.file.filename)
-    for part in parts:
-        path = here if part.file_name == "." else here.parent / part.file_name
-        try:
-            with open_hdf5(path) as other:
-                source = other[part.dset_name]
-                _check_written(source, f"{title}: its source {part.file_name}")
-                if source.size < part.vspace.get_select_npoints():
-                    raise _unwritten(title, f"its source {part.file_name} is too short")
-        except (OSError, KeyError):
-            raise _unwritten(title, f"its source {part.file_name} is missing or damaged") from None
-
-
-def _check_extent(file: File, title: str, end: int) -> None:
-    if end > _size(file.path):
-        raise InputError(f"{title} is truncated. Copy or write the file again.")
-
-
-def _check_no_hole(file: File, title: str, offset: int, size: int) -> None:
-    """HDF5 allocates a contiguous dataset at its first write; only the disk knows of the rest."""
-    with file.open() as stream:
-        try:
-            hole = os.lseek(stream.fileno(), offset, os.SEEK_HOLE)
-        except (AttributeError, OSError):  # this system cannot tell
-            return
-    if hole < offset + size:
-        raise Hole(
-            f"{title} was not written in full: the file has a hole {hole - offset:,} bytes into "
-            "it. Write it again or, if those scores really are zeros, store it compressed."
-        )
-
-
-def _size(path: str | Path) -> int:
-    return Path(path).stat().st_size if Path(path).exists() else 0
-
-
-def _unwritten(title: str, evidence: str) -> InputError:
-    return InputError(
-        f"{title} was not written in full: {evidence}. The rest would read as zeros. "
-        "Write the file again."
     )

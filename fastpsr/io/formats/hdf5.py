@@ -3,6 +3,7 @@
 h5py is imported on first use, since a command that reads only text should not wait for it.
 """
 
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -40,10 +41,21 @@ def is_hdf5(file: File) -> bool:
         return any(stream.seek(at) >= 0 and stream.read(8) == _SIGNATURE for at in _OFFSETS)
 
 
+def flushed(file: File) -> File:
+    """Any file, once all that this process has written to it through h5py is on the disk."""
+    if "h5py" not in sys.modules or not is_hdf5(file):
+        return file
+    from fastpsr.engine.hdf5_files import decoding, flush
+
+    with decoding(file.name):
+        flush(file.path)
+    return File.at(file.name)
+
+
 def catalogue(file: File) -> Catalogue:
     import h5py
 
-    from fastpsr.engine.datasets import parts_of
+    from fastpsr.engine.hdf5_files import parts_of
 
     entries: dict[str, Entry] = {}
 
@@ -61,7 +73,7 @@ def catalogue(file: File) -> Catalogue:
             ):
                 visit(item, f"{path}/", [*ancestors, item])
 
-    with _reading(file) as source:
+    with reading(file) as source:
         visit(source, "", [source["/"]])
         wanted = ("format", "version", "simulated", "calibrated", "columns", "steps", "systems")
         return Catalogue(
@@ -70,8 +82,8 @@ def catalogue(file: File) -> Catalogue:
 
 
 @contextmanager
-def _reading(file: File) -> Iterator["h5py.File"]:
-    from fastpsr.engine.datasets import decoding, open_hdf5
+def reading(file: File) -> Iterator["h5py.File"]:
+    from fastpsr.engine.hdf5_files import decoding, open_hdf5
 
     with file.open(), decoding(file.name), open_hdf5(file.path) as source:
         yield source
@@ -80,7 +92,7 @@ def _reading(file: File) -> Iterator["h5py.File"]:
 def _open(file: File, path: str, scores: bool) -> Column:
     from fastpsr.engine.datasets import as_column
 
-    with _reading(file) as source:
+    with reading(file) as source:
         return as_column(source[path], file, zeros_are_suspect=scores)
 
 
@@ -185,7 +197,7 @@ class Writer:
                 elif isinstance(new.get(name), h5py.Group):
                     copy(old[name], new[name])
 
-        with _reading(file) as source:
+        with reading(file) as source:
             copy(source, self.file)
 
     def check(self) -> None:

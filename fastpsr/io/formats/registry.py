@@ -79,7 +79,7 @@ def open_sheets(
         if wants_matrices(options):
             raise InputError(f"a matrix cannot be read from a pipe ({path}). Give the file itself.")
         return _marked("text", open_pipe(path, options, alone))
-    request = Request(file, array, options, alone, is_key)
+    request = Request(hdf5.flushed(file), array, options, alone, is_key)
     name = next(name for name, format in FORMATS.items() if format.recognises(request))
     return _marked(name, FORMATS[name].open(request))
 
