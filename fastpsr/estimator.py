@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from fastpsr._types import Array, Floats
 from fastpsr.calibration.fit import fit
 from fastpsr.calibration.training.fitter import SUGGESTED
+from fastpsr.engine.arrays import without_tensors
 from fastpsr.errors import CollapseError, InputError, SeparationError, warn
 from fastpsr.rules.family import Rule
 from fastpsr.rules.prior import prior_log_odds
@@ -96,6 +97,7 @@ class Calibrator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         >>> Calibrator().fit(X, y).model_.weights.round(4).tolist()
         [2.1972]
         """
+        X, y, sample_weight = map(without_tensors, (X, y, sample_weight))
         X, y = validate_data(self, X, y, dtype=[np.float64, np.float32])
         check_classification_targets(y)
         self.classes_, labels = np.unique(y, return_inverse=True)
@@ -139,6 +141,7 @@ class Calibrator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         [-1.0986, 1.0986]
         """
         check_is_fitted(self)
+        X = without_tensors(X)
         scores = validate_data(self, X, dtype=[np.float64, np.float32], reset=False)
         # Without its record it does not warn of the training range, which most folds would leave.
         return replace(self.model_, training=None).apply(scores)

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from fastpsr._types import Array, Floats, Mask
 from fastpsr._version import __version__
 from fastpsr.calibration.llrs import Calibration, Llrs
-from fastpsr.engine.arrays import as_array, as_column
+from fastpsr.engine.arrays import as_array, as_column, without_tensors
 from fastpsr.engine.columns import Column, pieces
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.tables import Origin, Table
@@ -230,6 +230,7 @@ class Model(Calibration, Record):
         >>> AffineModel([1.0, 2.0], -1.0).apply([[0, 0], [1, 3]]).tolist()
         [-1.0, 6.0]
         """
+        scores = without_tensors(scores)
         named = dict(conditions if conditions is not None else {})
         if np.isscalar(scores) or getattr(scores, "shape", None) == ():
             named = {name: np.atleast_1d(value) for name, value in named.items()}

@@ -1,6 +1,7 @@
 """Users' array-likes as checked columns."""
 
 import sys
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,10 +26,29 @@ def as_column(values: ArrayLike, name: str, *, numeric: bool = True) -> Column:
 def as_array(values: ArrayLike, name: str, *, numeric: bool = True) -> Array:
     """An array-like as an array that keeps its mask or its memory map."""
     try:
+        values = without_tensors(values)
         array = values if isinstance(values, np.ndarray) else np.asarray(values)
         return array.astype(np.float64) if numeric and array.dtype.kind == "O" else array
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, RuntimeError) as error:
         raise InputError(f"{name} must be a rectangular array of numbers: {error}.") from None
+
+
+def without_tensors(values: Any) -> Any:
+    """A torch tensor, or each in a list, as an array. Anything else is left as it is.
+
+    NumPy takes no tensor that needs a gradient, is on a GPU, or has a type such as bfloat16.
+    """
+    torch = sys.modules.get("torch")
+    if torch is None:
+        return values
+    if isinstance(values, torch.Tensor):
+        if values.is_floating_point() and values.element_size() < 4:
+            values = values.detach().float()  # which is exact
+        return values.numpy(force=True)
+    holders = torch.Tensor, list, tuple
+    if isinstance(values, list | tuple) and values and isinstance(values[0], holders):
+        return list(map(without_tensors, values))
+    return values
 
 
 def check_array(name: str, shape: tuple[int, ...] | None, kind: str | None) -> None:

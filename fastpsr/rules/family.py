@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastpsr._types import Floats
+from fastpsr.engine.arrays import without_tensors
 from fastpsr.errors import InputError
 from fastpsr.kernels import costs
 from fastpsr.kernels.jit import read_only
@@ -211,7 +212,9 @@ class Rule:
         >>> round(float(Rule(1, 1).omega(0.0)), 10)
         0.25
         """
-        return omega.density(self.alpha, self.beta, prior_log_odds(tau=tau), np.asarray(t, float))
+        return omega.density(
+            self.alpha, self.beta, prior_log_odds(tau=tau), np.asarray(without_tensors(t), float)
+        )
 
 
 LOG = Rule(1, 1)
@@ -282,7 +285,7 @@ _table = lru_cache(maxsize=64)(tabulate)
 
 
 def _terms(rule: Rule, target: bool, x: ArrayLike) -> tuple[Floats, Floats]:
-    x = np.asarray(x, np.float64)
+    x = np.asarray(without_tensors(x), np.float64)
     terms = np.empty((4, x.size))
     costs.cost_terms(form(rule, target), x.ravel() * (-1.0 if target else 1.0), terms)
     terms[:, np.isnan(x.ravel())] = np.nan

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastpsr._types import Array, Mask
-from fastpsr.engine.arrays import as_column
+from fastpsr.engine.arrays import as_array, as_column
 from fastpsr.engine.codes import Along, Coded, code_type
 from fastpsr.engine.columns import Column, Computed, as_floats
 from fastpsr.engine.fields import Field, in_one_coding, to_text
@@ -50,7 +50,7 @@ def matrix_table(
     fields = {IDS[axis]: along(ids[axis], shape, axis) for axis in (0, 1)}
     others = {"labels": _ids_of(labels), "mask": _ids_of(mask)}
     if speakers is not None:
-        sides = [np.asarray(side) for side in speakers]
+        sides = [as_array(side, "speakers", numeric=False) for side in speakers]
         if [side.shape for side in sides] != [(rows,), (across,)]:
             raise InputError(
                 f"speakers must be a pair: one for each of the {rows:,} rows, and one for each of "
