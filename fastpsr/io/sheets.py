@@ -73,6 +73,7 @@ class Sheet(ABC):
     is_ndx = False  # a matrix that only lists trials
     stored = Provenance()  # what the file itself says of its scores
     linked: tuple[str, ...] = ()  # other files that hold its data
+    carried: tuple[str, ...] = ()  # columns of lists, structs or bytes, which can only be copied
     ids_of_trials: tuple[str, ...] = ()  # whatever needs one of these will need the others
 
     def __init__(self, name: str, form: str, names: Sequence[str]) -> None:

@@ -1,8 +1,9 @@
 """Parquet files, and pandas, polars and Arrow tables, as sheets; and LLRs as such a table."""
 
+import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from typing import Any, TypeVar
 
 import pyarrow as pa
@@ -16,6 +17,7 @@ from fastpsr.support.atomic import PathLike
 
 T = TypeVar("T")
 BATCH_ROWS = 1 << 17
+_TEXTS = pa.string(), pa.large_string(), pa.string_view()
 
 
 def is_parquet(request: Request) -> bool:
@@ -49,7 +51,10 @@ class FrameSheet(Sheet):
         self, name: str, form: str, reader: Callable[[], Any], types: Mapping[str, pa.DataType]
     ) -> None:
         with _converting(name), reader() as batches:
-            super().__init__(name, form, distinct_names(batches.schema.names))
+            self._all_names = distinct_names(batches.schema.names)
+            is_plain = dict(zip(self._all_names, _are_plain(batches), strict=True))
+        super().__init__(name, form, [each for each in is_plain if is_plain[each]])
+        self.carried = tuple(each for each in is_plain if not is_plain[each])
         self._reader = reader
         self._types = types
 
@@ -60,11 +65,7 @@ class FrameSheet(Sheet):
         def numbered(batches: Iterator[pa.RecordBatch]) -> Iterator[Batch]:
             start = 0
             for batch in batches:
-                # Few of Arrow's functions take the string views that polars makes.
-                plain = [
-                    a.cast(pa.string()) if a.type == pa.string_view() else a for a in batch.columns
-                ]
-                raw = dict(zip(self.names, plain, strict=True))
+                raw = dict(zip(self._all_names, map(_without_views, batch.columns), strict=True))
                 locate = partial(self.at_index, start)
                 yield Batch(len(batch), partial(self._column, raw), locate, raw.__getitem__)
                 start += len(batch)
@@ -76,11 +77,51 @@ class FrameSheet(Sheet):
         return raw[name].cast(self._types[name]) if name in self._types else raw[name]
 
 
-def _dictionary_columns(file: File) -> dict[str, pa.DataType]:
-    """The columns of texts that take so few bytes that the file must hold them as codes."""
+def _without_views(array: pa.Array) -> pa.Array:
+    """Few of Arrow's functions take the string views that polars makes, in categories too."""
+    if pa.types.is_dictionary(array.type) and array.type.value_type == pa.string_view():
+        return pa.DictionaryArray.from_arrays(array.indices, array.dictionary.cast(pa.string()))
+    return array.cast(pa.string()) if array.type == pa.string_view() else array
+
+
+def _are_plain(batches: pa.RecordBatchReader) -> list[bool]:
+    """Which columns hold numbers or text. Bytes may be text, so their first rows are tried."""
+    first = cache(lambda: next(batches, None))
+
+    def is_plain(position: int, kind: pa.DataType) -> bool:
+        if pa.types.is_dictionary(kind):
+            kind = kind.value_type
+        if pa.types.is_primitive(kind) or kind in _TEXTS:
+            return True
+        if pa.types.is_nested(kind) or (batch := first()) is None:
+            return False
+        try:
+            batch.column(position).cast(pa.string())
+        except pa.ArrowException:
+            return False
+        return True
+
+    return [is_plain(*each) for each in enumerate(batches.schema.types)]
+
+
+@contextmanager
+def _parquet_file(file: File, **options: Any) -> Iterator[Any]:
+    """By the bytes of its name, since Arrow takes a name as text only if it is UTF-8."""
     from pyarrow.parquet import ParquetFile
 
-    with file.open(), ParquetFile(file.path) as parquet:
+    with file.open(), pa.OSFile(os.fsencode(file.path)) as stream:
+        yield ParquetFile(stream, **options)
+
+
+def pandas_index(file: File) -> list[object]:
+    """The columns of a Parquet file that were a data frame's index."""
+    with _parquet_file(file) as parquet:
+        return list((parquet.schema_arrow.pandas_metadata or {}).get("index_columns", ()))
+
+
+def _dictionary_columns(file: File) -> dict[str, pa.DataType]:
+    """The columns of texts that take so few bytes that the file must hold them as codes."""
+    with _parquet_file(file) as parquet:
         schema, metadata = parquet.schema_arrow, parquet.metadata
     if not metadata.num_row_groups or distinct_names(schema.names) != schema.names:
         return {}
@@ -96,10 +137,8 @@ def _dictionary_columns(file: File) -> dict[str, pa.DataType]:
 
 @contextmanager
 def _parquet_reader(file: File, coded: list[str]) -> Iterator[pa.RecordBatchReader]:
-    from pyarrow.parquet import ParquetFile
-
     options = {"buffer_size": 1 << 20, "pre_buffer": False, "read_dictionary": coded}
-    with file.open(), ParquetFile(file.path, **options) as parquet:
+    with _parquet_file(file, **options) as parquet:
         batches = parquet.iter_batches(BATCH_ROWS, use_threads=False)
         yield pa.RecordBatchReader.from_batches(parquet.schema_arrow, batches)
 
@@ -118,7 +157,7 @@ def _converting(name: str) -> Iterator[None]:
 def write_parquet(trials: Trials, path: PathLike) -> None:
     from pyarrow.parquet import ParquetWriter
 
-    records = record_batches(trials)
+    records = record_batches(trials, carry=True)
     first = next(records)
     with opened(trials, path) as stream, ParquetWriter(stream, first.schema) as writer:
         writer.write(first)

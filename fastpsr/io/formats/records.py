@@ -12,10 +12,12 @@ from fastpsr.io.roles import Assignment
 from fastpsr.io.sheets import Batch
 
 
-def record_batches(trials: Trials) -> Iterator[pa.RecordBatch]:
+def record_batches(trials: Trials, *, carry: bool = False) -> Iterator[pa.RecordBatch]:
     """The first input's columns, with the LLR for its score, or after its several scores."""
     for base, table in zip(trials.bases, trials.tables, strict=True):
         llr_title, names = _titles(trials, base)
+        if carry:  # the writer's format can hold them
+            names |= {name: name for name in base.sheet.carried if name != llr_title}
         start = 0
         for rows, columns in base.sheet.scan(partial(_columns, names)):
             if not rows:
