@@ -149,6 +149,19 @@ class Decoded:
 
 
 @dataclass(frozen=True)
+class Transposed(Decoded):
+    """A matrix that was stored column by column, as MATLAB does."""
+
+    def _rows(self, start: int, stop: int) -> Array:
+        with self._dataset() as dataset:
+            return np.ascontiguousarray(dataset[:, start:stop].T)
+
+    def _fill(self, band: int, part: int, rows: Array) -> None:
+        top = band * self.height
+        rows[:] = self._rows(top, top + len(rows))
+
+
+@dataclass(frozen=True)
 class Borrowed:
     """A dataset that the caller holds open, perhaps for writing or only in memory."""
 
@@ -195,6 +208,16 @@ def as_column(dataset: h5py.Dataset, file: File, *, zeros_are_suspect: bool = Fa
     column = column or Decoded(file, shape, dataset.name, dtype, dataset.chunks[0])
     if isinstance(column, Filtered | Decoded):
         weakref.finalize(column, bands.forget, column.key)
+    return column
+
+
+def as_transposed(dataset: h5py.Dataset, file: File) -> Column:
+    """A column whose rows are the columns of a dataset of `file`."""
+    check_readable(dataset, f"{file.name}: dataset {dataset.name}")
+    height = dataset.chunks[1] if dataset.chunks else 0
+    shape = dataset.shape[::-1]
+    column = Transposed(file, shape, dataset.name, dataset.dtype, height, _parts(dataset))
+    weakref.finalize(column, bands.forget, column.key)
     return column
 
 

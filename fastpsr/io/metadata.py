@@ -12,9 +12,8 @@ from typing import Any, NamedTuple
 from fastpsr.engine.files import File
 from fastpsr.errors import InputError, counted, listed
 from fastpsr.io import names, numerals
-from fastpsr.io.formats.base import Request
-from fastpsr.io.formats.frames import is_parquet
-from fastpsr.io.formats.registry import open_sheets
+from fastpsr.io.formats.frames import pandas_index
+from fastpsr.io.formats.registry import open_sheets, open_table
 from fastpsr.io.formats.text.dialects import Dialect, cells_of
 from fastpsr.io.formats.text.sheet import TextSheet
 from fastpsr.io.formats.text.streams import Piece, TextStream
@@ -140,23 +139,15 @@ def _open(file: MetaFile, options: ReadOptions) -> Sheet:
         raise InputError(
             f"meta takes paths or data frames, or a mapping of names to those, not {source!r:.60}."
         )
-    path, encoding = os.fspath(source), options.get("encoding")
-    if path == "-" or Path(path).is_fifo():
-        stream = TextStream.capture(path, encoding)
-    elif is_parquet(Request(opened := File.at(path), "", options, alone=False)):
-        return open_sheets(path, options, alone=False)[0]
-    else:
-        stream = TextStream(opened.name, opened, encoding)
-    return _MetaText(stream, options.get("decimal"), named=file.column is None)
+    table = open_table(source, options.get("encoding"))
+    if isinstance(table, Sheet):
+        return table
+    return _MetaText(table, options.get("decimal"), named=file.column is None)
 
 
 def _index(sheet: Sheet, source: Any) -> list[object]:
     """The columns of a pandas index, which it puts last in a Parquet file."""
-    if sheet.form != "Parquet":
-        return []
-    from pyarrow.parquet import read_schema
-
-    return list((read_schema(source).pandas_metadata or {}).get("index_columns", ()))
+    return pandas_index(File.at(source)) if sheet.form == "Parquet" else []
 
 
 def _columns(sheet: Sheet, index: list[object]) -> dict[str, list[str]]:

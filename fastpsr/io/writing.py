@@ -49,6 +49,7 @@ def save(scores: Scores, path: PathLike, *, threads: int | None = None) -> None:
     <Scores: 2 targets, 1 non-target, 1 system>
     """
     trials = Trials(list(source_of(scores)), [], provenance_of(scores), labelled=True)
+    registry.check_ending(path)
     format = registry.format_named(path)
     if format == "store" or format not in registry.WRITERS:
         write_store(trials, path)

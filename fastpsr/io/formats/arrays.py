@@ -56,6 +56,14 @@ class ArraySheet(Sheet):
         )
         self.names = list(dict.fromkeys([*roles.scores, *fitting]))
 
+    def narrow_to_table(self) -> None:
+        """Keep the longest vectors, for a reader that takes every column."""
+        shapes = {name: entry.shape for name, entry in self.entries.items()}
+        lengths = {n: shape[0] for n, shape in shapes.items() if shape and shape[1:] in ((), (1,))}
+        if not lengths:
+            raise InputError(f"{self.name} has no vectors. It needs one for each column.")
+        self.names = [name for name in lengths if lengths[name] == max(lengths.values())]
+
     def in_place(self, name: str, *, scores: bool = False) -> Column:
         return self._open(name, scores)
 

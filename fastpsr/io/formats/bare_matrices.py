@@ -26,10 +26,10 @@ from fastpsr.io.formats.arrays import ArraySheet
 from fastpsr.io.formats.base import Request, Trials, opened
 from fastpsr.io.formats.matrices import Matrices, MatrixSheet, rows_of_llrs
 from fastpsr.io.formats.text.dialects import is_value
-from fastpsr.io.formats.text.sheet import open_text
+from fastpsr.io.formats.text.sheet import open_stream
 from fastpsr.io.formats.text.streams import TextStream
 from fastpsr.io.formats.text.tokens import FIELDS, FIRST, LINE, Tokens
-from fastpsr.io.options import vocabulary_of, wants_matrices
+from fastpsr.io.options import ReadOptions, vocabulary_of, wants_matrices
 from fastpsr.io.sheets import SAMPLE_ROWS, Sheet, encode
 from fastpsr.io.spans import Spans
 from fastpsr.support.atomic import PathLike
@@ -50,12 +50,18 @@ def is_bare_matrix(request: Request) -> bool:
 def open_bare_matrix(request: Request) -> list[Sheet]:
     for recognises, open_arrays in _ARRAYS:
         if recognises(request):
-            return [_from_array(open_arrays(request), request.is_key)]
+            return [from_array(open_arrays(request), request.is_key)]
     request.refuse_array()
     stream = TextStream(request.file.name, request.file, request.options.get("encoding"))
-    if request.is_key and _is_list(stream, vocabulary_of(request.options)):
-        return open_text(request)
-    return [TextMatrix(stream, request.options.get("decimal"), request.is_key)]
+    return open_text_matrix(stream, request.options, request.alone, request.is_key)
+
+
+def open_text_matrix(
+    stream: TextStream, options: ReadOptions, alone: bool, is_key: bool
+) -> list[Sheet]:
+    if is_key and _is_list(stream, vocabulary_of(options)):
+        return open_stream(stream, options, alone, is_key)
+    return [TextMatrix(stream, options.get("decimal"), is_key)]
 
 
 class ArrayMatrix(MatrixSheet):
@@ -63,7 +69,7 @@ class ArrayMatrix(MatrixSheet):
         return ending == ".npy"
 
 
-def _from_array(sheets: list[Sheet], is_key: bool) -> Sheet:
+def from_array(sheets: list[Sheet], is_key: bool) -> Sheet:
     sheet = sheets[0]
     assert isinstance(sheet, ArraySheet)
     shapes = {name: entry.shape for name, entry in sheet.entries.items()}

@@ -1,6 +1,7 @@
 """What a format provides, what its reader and its writers are given, and what writers share."""
 
 import gzip
+import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -46,6 +47,17 @@ class Request:
             )
 
     @cached_property
+    def zip_members(self) -> list[str]:
+        """The names in a zip archive, by which its several formats are told apart."""
+        if not self.starts_with(b"PK\x03\x04"):
+            return []
+        with self.file.open() as stream:
+            try:
+                return zipfile.ZipFile(stream).namelist()
+            except (zipfile.BadZipFile, ValueError, RuntimeError) as error:
+                raise damaged(self.file.name, error) from None
+
+    @cached_property
     def is_hdf5(self) -> bool:
         return hdf5.is_hdf5(self.file)
 
@@ -82,7 +94,7 @@ class Format(NamedTuple):
 
     recognises: Callable[[Request], bool]
     open: Callable[[Request], list[Sheet]]  # one sheet, or one for each class
-    rewrite: Callable[[Trials, PathLike], None]  # LLRs, in the layout of an input of this format
+    rewrite: Callable[[Trials, PathLike], None] | None  # LLRs in its input's layout, if it can
     endings: tuple[str, ...]  # of the names of outputs
     write: Callable[[Trials, PathLike], None] | None = None  # the LLRs of any input, if it can
 

@@ -26,7 +26,7 @@ def is_npy(request: Request) -> bool:
 
 
 def is_npz(request: Request) -> bool:
-    return request.starts_with(b"PK\x03\x04")
+    return bool(request.zip_members)
 
 
 def open_npy(request: Request) -> list[Sheet]:
@@ -69,9 +69,7 @@ def open_npz(request: Request) -> list[Sheet]:
                 name = member.removesuffix(".npy")
                 entries[name] = Entry(shape, dtype.kind, cache(partial(unpack, member)))
     if not entries:
-        raise InputError(
-            f"{file.name} is a zip archive or a workbook. Unpack it, or save it as CSV."
-        )
+        raise InputError(f"{file.name} is a zip archive. Unpack it, and give the file inside.")
     return array_sheets(request, "npz", entries)
 
 

@@ -7,12 +7,14 @@ from typing import Any
 
 from fastpsr.engine.files import File
 from fastpsr.errors import InputError
-from fastpsr.io.formats import hdf5
-from fastpsr.io.formats.arrays import is_hdf5, open_hdf5, rewrite_hdf5
+from fastpsr.io.formats import foreign, hdf5, json_lines
+from fastpsr.io.formats.arrays import ArraySheet, is_hdf5, open_hdf5, rewrite_hdf5
 from fastpsr.io.formats.bare_matrices import is_bare_matrix, open_bare_matrix, rewrite_bare_matrix
 from fastpsr.io.formats.base import Format, Request, Trials
 from fastpsr.io.formats.bosaris import is_matrix, open_matrix, write_matrix
 from fastpsr.io.formats.frames import is_parquet, open_frame, open_parquet, write_parquet
+from fastpsr.io.formats.json_lines import JsonSheet, is_json, open_json, rewrite_json
+from fastpsr.io.formats.matlab import is_matlab, open_matlab
 from fastpsr.io.formats.numpy_files import (
     is_npy,
     is_npz,
@@ -22,17 +24,24 @@ from fastpsr.io.formats.numpy_files import (
     rewrite_npz,
 )
 from fastpsr.io.formats.store import is_store, open_store, rewrite_store, write_store
-from fastpsr.io.formats.text.sheet import is_text, open_pipe, open_text
+from fastpsr.io.formats.text.sheet import is_text, open_stream, open_text
+from fastpsr.io.formats.text.streams import TextStream
 from fastpsr.io.formats.text.writers import rewrite_text, write_text
+from fastpsr.io.formats.workbooks import is_workbook, open_workbook, worksheet_text
 from fastpsr.io.options import ReadOptions, wants_matrices
 from fastpsr.io.sheets import Sheet
 from fastpsr.support.atomic import DRAFT, PathLike
 
 _TEXT = ".csv", ".tsv", ".txt", ".gz"
+_CHOOSE = "End the output's name in .csv, .tsv, .parquet or .h5"
 
 # A file is read as the first that recognises it. One with a `write` is a choice of --format, and
 # an output's name asks for the first of those that has its ending.
 FORMATS = {
+    "matlab": Format(is_matlab, open_matlab, None, (".mat",)),
+    "workbook": Format(is_workbook, open_workbook, None, (".xlsx", ".xlsm")),
+    "foreign": Format(foreign.is_foreign, foreign.refuse, None, foreign.ENDINGS),
+    "json": Format(is_json, open_json, rewrite_json, json_lines.ENDINGS),
     "store": Format(is_store, open_store, rewrite_store, hdf5.ENDINGS, write_store),
     "bosaris": Format(is_matrix, open_matrix, write_matrix, hdf5.ENDINGS, write_matrix),
     "matrix": Format(is_bare_matrix, open_bare_matrix, rewrite_bare_matrix, (*_TEXT, ".npy")),
@@ -78,38 +87,87 @@ def open_sheets(
     if not file or not Path(path).is_file():
         if wants_matrices(options):
             raise InputError(f"a matrix cannot be read from a pipe ({path}). Give the file itself.")
-        return _marked("text", open_pipe(path, options, alone))
+        stream = TextStream.capture(path, options.get("encoding"))
+        if json_lines.starts_as_json(stream.start):
+            return _marked("json", [JsonSheet(stream)])
+        return _marked("text", open_stream(stream, options, alone, is_key))
     request = Request(hdf5.flushed(file), array, options, alone, is_key)
-    name = next(name for name, format in FORMATS.items() if format.recognises(request))
+    name = _recognise(request)
     return _marked(name, FORMATS[name].open(request))
+
+
+def open_table(source: PathLike, encoding: str | None) -> Sheet | TextStream:
+    """A file whose rows are not trials. If it is text, or read as text, the caller lays it out."""
+    path, array = split_path(source)
+    if path == "-" or Path(path).is_fifo():
+        stream = TextStream.capture(path, encoding)
+        return JsonSheet(stream) if json_lines.starts_as_json(stream.start) else stream
+    request = Request(hdf5.flushed(File.at(path)), array, {"encoding": encoding}, alone=False)
+    name = _recognise(request)
+    if name == "workbook":
+        return worksheet_text(request)
+    if name == "text":
+        request.refuse_array()
+        return TextStream(path, request.file, encoding)
+    sheet = FORMATS[name].open(request)[0]
+    if isinstance(sheet, ArraySheet):
+        sheet.narrow_to_table()
+    return sheet
+
+
+def _recognise(request: Request) -> str:
+    return next(name for name, format in FORMATS.items() if format.recognises(request))
 
 
 def write(trials: Trials, path: PathLike, choice: str | None) -> str:
     """Write tables of LLRs, and return the format that was chosen."""
     sheet = trials.bases[0].sheet
+    check_ending(path, writes_json=sheet.format == "json" and choice in (None, "same"))
     choice = choice or _by_name(sheet, path)
-    if choice == "same" and trials.sharded:
+    if choice == "same" and trials.sharded and sheet.format != "json":
         choice = "store" if sheet.has_arrays else "text"  # many files have no one layout
     writer = FORMATS[sheet.format].rewrite if choice == "same" else WRITERS[choice]
+    if not writer:
+        raise InputError(f"the layout of {sheet.name} is read but not written. Leave out --format.")
     writer(trials, path)
     return choice
 
 
 def format_named(path: PathLike) -> str | None:
     """The format that the end of an output's name promises, if any."""
-    ending = Path(path).suffix.lower()
+    ending = _ending(path)
     return next((name for name in (*WRITERS, *FORMATS) if ending in FORMATS[name].endings), None)
 
 
 def _by_name(sheet: Sheet, path: PathLike) -> str:
     """The input's own layout, unless the output's name promises another."""
-    ending = Path(path).suffix.lower()
+    ending = _ending(path)
     promised = format_named(path)
+    if not promised and not FORMATS[sheet.format].rewrite:
+        return "text"
+    if promised == sheet.format == "json":
+        return "same"
     if not promised or (ending in FORMATS[sheet.format].endings and sheet.suits(ending)):
         return "same"
     if promised not in WRITERS:
         raise InputError(f"only an {ending} input is written as {ending}. Choose another name.")
     return promised
+
+
+def _ending(path: PathLike) -> str:
+    """Its last suffix, or its last two where a format has those."""
+    both = "".join(Path(path).suffixes[-2:]).lower()
+    is_known = any(both in format.endings for format in FORMATS.values())
+    return both if is_known else Path(path).suffix.lower()
+
+
+def check_ending(path: PathLike, *, writes_json: bool = False) -> None:
+    """Refuse a name that promises a format which will not be written, whatever --format says."""
+    promised = format_named(path)
+    if promised and not FORMATS[promised].rewrite:
+        raise InputError(f"{_ending(path)} files are not written. {_CHOOSE}.")
+    if promised == "json" and not writes_json:
+        raise InputError(f"only apply writes {_ending(path)}, and only from JSON Lines. {_CHOOSE}.")
 
 
 def _marked(format: str, sheets: list[Sheet]) -> list[Sheet]:

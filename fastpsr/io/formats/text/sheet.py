@@ -37,8 +37,7 @@ def open_text(request: Request) -> list[Sheet]:
     return [TextSheet(stream, request.options.get("decimal"), request.alone)]
 
 
-def open_pipe(path: str, options: ReadOptions, alone: bool) -> list[Sheet]:
-    stream = TextStream.capture(path, options.get("encoding"))
+def open_stream(stream: TextStream, options: ReadOptions, alone: bool, is_key: bool) -> list[Sheet]:
     return [TextSheet(stream, options.get("decimal"), alone)]
 
 

@@ -36,7 +36,8 @@ _NOT_TEXT = {
     b"\x89HDF": "HDF5, which cannot be piped or gzipped. Give the file itself",
     b"PAR1": "Parquet, which cannot be piped or gzipped. Give the file itself",
     b"\x93NUMPY": "a NumPy array, which cannot be piped or gzipped. Give the file itself",
-    b"MATLAB 5": "an old MATLAB file. Save it with -v7.3, or as text",
+    b"MATLAB 5.0": "a MATLAB file that is piped, gzipped or cut short. Give the file itself",
+    b"PK\x03\x04": "a workbook or an archive, which cannot be piped or gzipped. Give the file",
 }
 
 
@@ -93,7 +94,7 @@ class TextStream:
         self.name = name
         self._origin = origin
         with self._open() as (stream, _):
-            start = stream.read(4096)
+            self.start = start = stream.read(4096)
         for magic, what in _NOT_TEXT.items():
             if start.startswith(magic):
                 raise InputError(f"{name} is {what}.")

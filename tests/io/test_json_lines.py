@@ -1,0 +1,133 @@
+import gzip
+import io
+import json
+import math
+import sys
+from pathlib import Path
+
+import pytest
+
+import fastpsr
+from fastpsr import InputError, load
+from tests.samples import LABELS, ROWS, SCORES, check, contents, expected, write
+
+pytestmark = pytest.mark.usefixtures("here", "small_blocks")
+DOUBLE = fastpsr.AffineModel([2], 0)
+TRIALS = [{"id": row["i"], "score": float(row["s"]), "label": row["bit"]} for row in ROWS]
+
+
+def lines(objects):
+    return "".join(json.dumps(each) + "\n" for each in objects)
+
+
+def save(name, objects):
+    Path(name).write_text(lines(objects))
+    return name
+
+
+@pytest.mark.parametrize(
+    "encode",
+    [
+        str.encode,
+        lambda text: gzip.compress(text.encode()),
+        lambda text: text.replace("\n", "\r\n\r\n").strip().encode("utf-8-sig"),
+        lambda text: text.encode("utf-16"),
+        lambda text: ("# a remark\n" + text).encode(),
+    ],
+    ids=["plain", "gzip", "Windows", "UTF-16", "comment"],
+)
+def test_an_object_on_each_line(encode, monkeypatch):
+    data = encode(lines(TRIALS))
+    Path("s.jsonl").write_bytes(data)
+    check("s.jsonl")
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(data)))
+    check("-")
+
+
+def test_fractions_and_keys_may_first_appear_late():
+    early = [{"score": i, "label": i % 2 == 0, "vector": [i, 0.5]} for i in range(200)]
+    late = {"label": True, "score": 0.25, "day": "2024-01-02", "more": {"a": 1}}
+    scores = load(save("s.jsonl", [*early, late, late | {"label": False}]))
+    whole = [(i % 2 == 0, i) for i in range(200)]
+    assert contents(scores) == sorted([*whole, (True, 0.25), (False, 0.25)])
+    assert contents(scores.where(day="2024-01-02")) == [(False, 0.25), (True, 0.25)]
+
+
+@pytest.mark.parametrize("name", [lambda i: 10**30 + i, lambda i: i if i % 2 else f"u{i}"])
+def test_ids_may_be_long_numbers_or_of_mixed_kinds(name):
+    save("s.jsonl", [{"id": name(row["i"]), "score": row["s"]} for row in ROWS])
+    rows = [row | {"i": name(row["i"])} for row in ROWS]
+    check("s.jsonl", key=write("k.csv", "id,label\n{i},{word}", rows, shuffled=True))
+
+
+def test_as_scores_key_meta_and_shards():
+    save("s.jsonl", [{"id": each["id"], "score": each["score"]} for each in TRIALS])
+    save("k.jsonl", [{"id": row["i"], "label": row["word"]} for row in ROWS[::-1]])
+    save("m.jsonl", [{"id": row["i"], "sex": row["sex"]} for row in ROWS])
+    check("s.jsonl", key=write("k.csv", "id,label\n{i},{word}", shuffled=True))
+    scores = check("s.jsonl", key="k.jsonl", meta="m.jsonl")
+    assert contents(scores.where(sex="f")) == expected(SCORES[::2], LABELS[::2])
+    shards = [save("a.jsonl", TRIALS[:99]), save("b.jsonl", TRIALS[99:])]
+    check(shards)
+    fastpsr.apply(DOUBLE, shards, output="o.jsonl")
+    assert Path("o.jsonl").read_text() == lines(t | {"score": 2 * t["score"]} for t in TRIALS)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (json.dumps(TRIALS), "is a JSON array, and not JSON Lines"),
+        (json.dumps(SCORES.tolist(), indent=1), "is a JSON array"),
+        (json.dumps({"score": [1.5], "label": [1]}), "only lists and objects"),
+        (lines(TRIALS) + '\n{"id": 1, "sco\n', "cannot read line 242 of s.json"),
+        (lines(TRIALS) + '{"id": 1, "score": "high"}\n', "'high' at line 241 of s.json"),
+        (lines(TRIALS) + "null\n", "cannot read line 241 of s.json"),
+        ("```json\n" + lines(TRIALS), "cannot read line 1 of s.json"),
+        (lines(TRIALS) + '{"id": 1, "score": 0.5', "cannot read line 241 of s.json"),
+        (lines(TRIALS) + "[1]\n", "cannot read line 241 of s.json"),
+    ],
+    ids=[
+        "objects",
+        "numbers",
+        "columns",
+        "cut short",
+        "word",
+        "null",
+        "fenced",
+        "unclosed",
+        "no object",
+    ],
+)
+def test_other_json_is_refused_with_the_cause(text, message):
+    Path("s.json").write_text(text)
+    with pytest.raises(InputError, match=message):
+        load("s.json")
+
+
+def test_a_missing_score_is_located_by_its_line():
+    Path("s.jsonl").write_text(lines(TRIALS) + '\n{"id": 999, "label": 1}\n')
+    with pytest.raises(InputError, match=r"line 242 of s\.jsonl"):
+        fastpsr.evaluate(load("s.jsonl"))
+
+
+def test_apply_keeps_lists_objects_and_scores_that_are_not_finite():
+    extra = {"vector": [1, 0.5], "more": {"day": "2024-01-02"}}
+    save("s.jsonl", [{"score": score} | extra for score in (1.5, math.nan, -math.inf)])
+    with pytest.warns(fastpsr.FastpsrWarning, match="wrote NaN for 1 trial"):
+        fastpsr.apply(DOUBLE, "s.jsonl", output="o.jsonl", keep_nan=True)
+    assert Path("o.jsonl").read_text() == lines(
+        {"score": s} | extra for s in (3.0, None, -math.inf)
+    )
+
+
+def test_apply_writes_what_the_name_promises():
+    save("s.jsonl", TRIALS)
+    doubled = lines(each | {"score": 2 * each["score"]} for each in TRIALS)
+    for name in ("o.jsonl", "o.jsonl.gz", "o.csv.gz", "o.parquet"):
+        fastpsr.apply(DOUBLE, "s.jsonl", output=name)
+        assert contents(load(name)) == expected(2 * SCORES)
+    assert Path("o.jsonl").read_text() == doubled
+    assert gzip.decompress(Path("o.jsonl.gz").read_bytes()).decode() == doubled
+    assert gzip.decompress(Path("o.csv.gz").read_bytes()).startswith(b"id,score,label\n")
+    with pytest.raises(InputError, match="only from JSON Lines"):
+        fastpsr.apply(DOUBLE, write("s", "{e} {t} {s}"), output="text.jsonl.gz")
