@@ -86,7 +86,7 @@ def _open(files: list[Any], options: ReadOptions, alone: bool, is_key: bool = Fa
     """Shards that must be parsed make one sheet, and those that are read in place one each."""
     sheets = open_shard(files[0], options, alone=alone, is_key=is_key)
     if len(files) > 1 and sheets[0].can_chain:
-        return [Chain(sheets[0], files, options, alone)]
+        return [Chain(sheets[0], files, options, alone, is_key)]
     return sheets + [
         sheet
         for file in files[1:]

@@ -109,7 +109,7 @@ class Chain(Sheet):
     """Shards of text or Parquet, one after another. Each is open only while it is scanned."""
 
     def __init__(
-        self, first: Sheet, files: Sequence[Any], options: ReadOptions, alone: bool
+        self, first: Sheet, files: Sequence[Any], options: ReadOptions, alone: bool, is_key: bool
     ) -> None:
         name = f"{first.name} and {counted(len(files) - 1, 'more shard')}"
         super().__init__(name, first.form, first.names)
@@ -117,7 +117,7 @@ class Chain(Sheet):
         self.named = first.named
         self._first = first
         self._options = options
-        self._open = partial(open_shard, options=options, alone=alone)
+        self._open = partial(open_shard, options=options, alone=alone, is_key=is_key)
         self._is_checked = False
         self.lengths = [0] * len(files)
         self._files = [(file, File.at(file)) for file in files]

@@ -75,6 +75,7 @@ class Sheet(ABC):
     stored = Provenance()  # what a store says of its trials
     recorded: Mapping[str, tuple[Meaning, ...]] = {}  # the columns of scores that fastpsr wrote
     linked: tuple[str, ...] = ()  # other files that hold its data
+    carried: tuple[str, ...] = ()  # columns of lists, structs or bytes, which can only be copied
     ids_of_trials: tuple[str, ...] = ()  # whatever needs one of these will need the others
 
     def __init__(self, name: str, form: str, names: Sequence[str]) -> None:

@@ -59,6 +59,7 @@ def trials_of(scores: Scores) -> Trials:
 
 def save_trials(trials: Trials, path: PathLike) -> None:
     """The same for trials that may have no labels."""
+    registry.check_ending(path)
     format = registry.format_named(path)
     if format == "store" or format not in registry.WRITERS:
         write_store(trials, path)

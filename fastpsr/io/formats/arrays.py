@@ -61,6 +61,14 @@ class ArraySheet(Sheet):
     def systems_in(self, name: str) -> int:
         return math.prod(self.entries[name].shape[1:])
 
+    def narrow_to_table(self) -> None:
+        """Keep the longest vectors, for a reader that takes every column."""
+        shapes = {name: entry.shape for name, entry in self.entries.items()}
+        lengths = {n: shape[0] for n, shape in shapes.items() if shape and shape[1:] in ((), (1,))}
+        if not lengths:
+            raise InputError(f"{self.name} has no vectors. It needs one for each column.")
+        self.names = [name for name in lengths if lengths[name] == max(lengths.values())]
+
     def in_place(self, name: str, *, scores: bool = False) -> Column:
         if (name, scores) not in self._opened:
             self._opened[name, scores] = self.entries[name].open(scores)

@@ -27,7 +27,7 @@ def is_npy(request: Request) -> bool:
 
 
 def is_npz(request: Request) -> bool:
-    return request.starts_with(b"PK\x03\x04")
+    return bool(request.zip_members)
 
 
 def open_npy(request: Request) -> list[Sheet]:
@@ -71,9 +71,7 @@ def open_npz(request: Request) -> list[Sheet]:
                 name = member.removesuffix(".npy")
                 entries[name] = Entry(shape, dtype.kind, cache(partial(unpack, member)))
     if not entries:
-        raise InputError(
-            f"{file.name} is a zip archive or a workbook. Unpack it, or save it as CSV."
-        )
+        raise InputError(f"{file.name} is a zip archive. Unpack it, and give the file inside.")
     recorded = from_record(record, file.name) if key == RECORD.encode() else {}
     return with_record(array_sheets(request, "npz", entries), recorded)
 

@@ -41,8 +41,7 @@ def open_text(request: Request) -> list[Sheet]:
     return [table_or_column(request, sheet)]
 
 
-def open_pipe(path: str, options: ReadOptions, alone: bool, is_key: bool) -> list[Sheet]:
-    stream = TextStream.capture(path, options.get("encoding"))
+def open_stream(stream: TextStream, options: ReadOptions, alone: bool, is_key: bool) -> list[Sheet]:
     return [_sheet(stream, options, alone, is_key)]
 
 
