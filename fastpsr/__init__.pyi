@@ -29,9 +29,9 @@ from .evaluation.results import (
     Bootstrap as Bootstrap,
     Decomposition as Decomposition,
     Evaluation as Evaluation,
+    FixedPoint as FixedPoint,
     Group as Group,
     OperatingPoint as OperatingPoint,
-    Protocol as Protocol,
 )
 from .experiments.cross_validation import cross_validate as cross_validate
 from .experiments.selection.results import Candidate as Candidate, Selection as Selection
@@ -41,10 +41,12 @@ from .experiments.sweeps.sweep import sweep as sweep
 from .io.loading import load as load, verify as verify
 from .io.simulator import simulate as simulate
 from .io.writing import apply as apply, save as save
+from .protocols.plans import Protocol as Protocol
 from .reporting.report import report as report
 from .roc.dcf import Application as Application
 from .roc.elub import Bounds as Bounds
 from .roc.pav import Pav as Pav, pav as pav
+from .roc.tandem import Tandem as Tandem
 from .rules.family import Rule as Rule
 from .rules.objective import objective as objective
 from .trials.describe import describe as describe

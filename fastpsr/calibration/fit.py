@@ -5,12 +5,16 @@ from fastpsr.calibration.training.trainer import Trainer, record_of, rule_or_pav
 from fastpsr.engine.cluster import Client
 from fastpsr.engine.executor import Executor
 from fastpsr.errors import InputError, warn
+from fastpsr.protocols.plans import Planner
+from fastpsr.protocols.points import mean_log_odds
 from fastpsr.rules.family import Rule
 from fastpsr.rules.prior import prior_log_odds
+from fastpsr.support.pipes import PathLike
 from fastpsr.support.threads import takes_threads
 from fastpsr.trials.conditions import Names, as_names
 from fastpsr.trials.conversion import Conversion, ScoreType
-from fastpsr.trials.scores import Scores
+from fastpsr.trials.provenance import Action, Step
+from fastpsr.trials.scores import Scores, source_of
 
 
 @takes_threads
@@ -20,6 +24,9 @@ def fit(
     *,
     prior: float | None = None,
     tau: float | None = None,
+    protocol: PathLike | None = None,
+    p_known: float | None = None,
+    asv: Scores | None = None,
     regularize: float = 0.0,
     by: Names | None = None,
     fallback: bool = False,
@@ -52,6 +59,11 @@ def fit(
         The target prior π that weights the two classes, between 0 and 1. By default 0.5.
     tau : float, optional
         Its log odds, τ = ln(π / (1 - π)) (equation 5), within ±700. Give this or `prior`.
+    protocol : str or path-like, optional
+        A protocol of `evaluate`. The fit takes its trials and their weights and, unless you give a
+        prior, the mean log odds of its operating points.
+    p_known, asv : optional
+        As in `evaluate`, but the speaker system's scores must be loaded already.
     regularize : float, default 0
         Adds λ/2 · Σ (weight × its system's spread)² to the objective over its prior-only value.
         It gives a finite fit where there would be a SeparationError or a CollapseError, and does
@@ -103,6 +115,12 @@ def fit(
     >>> np.exp(model.apply([0, 1])).round(6).tolist()
     [0.333333, 3.0]
     """
+    plan = Planner.of(protocol, p_known, asv).plan(source_of(scores))
+    if plan.protocol:
+        scores = scores._with(plan.source, Step(Action.PROTOCOL, plan.protocol.name))
+        if prior is None and tau is None:
+            tau = mean_log_odds(plan.primary)
+        warn(*plan.notes)
     asked = Conversion(score_type, reverse, clip)
     runner = Executor("fitting", executor)
     trainer = Trainer.of(scores, regularize, asked, quality, drop_invalid, runner)

@@ -7,7 +7,7 @@ Each stage is a computed column, so the LLRs are made afresh in every pass and n
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple, Self
@@ -15,6 +15,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from fastpsr._types import Array, Floats
+from fastpsr.calibration.inverse import raw_thresholds
 from fastpsr.calibration.ranges import TrainingRange, far_outside
 from fastpsr.engine.columns import Column
 from fastpsr.engine.executor import Executor
@@ -67,6 +68,10 @@ class Calibration(ABC):
     @abstractmethod
     def _outside(self, table: Table) -> Column:
         """Which of those trials lie outside the training range."""
+
+    def _line(self) -> Callable[[Array], Array] | None:
+        """Its map of converted scores, if that takes one score and nothing else."""
+        return None
 
     def _n_fallback(self, source: Source) -> int:
         """How many trials get the pooled calibration, for want of one for their value."""
@@ -158,6 +163,21 @@ class Llrs(Converted):
         return cls(
             raw, model._conversion, model.quality, model=model, systems=systems, notes=tuple(notes)
         )
+
+    def raw_scores_at(self, thresholds: Sequence[float]) -> list[float | None]:
+        """Each threshold on the scale of the raw scores, if those differ and have one order."""
+        line = self.model._line() if self.model else np.asarray
+        if not line or not (self.model or self.conversion):
+            return [None] * len(thresholds)
+
+        def llrs_of(scores: Floats) -> Floats:
+            llrs = line(self.conversion.convert(scores))
+            return _clip(self.bounds, llrs) if self.bounds else llrs
+
+        found = raw_thresholds(llrs_of, self.conversion.domain, thresholds)
+        return [
+            raw if math.isfinite(at) else None for raw, at in zip(found, thresholds, strict=True)
+        ]
 
     def fallback_note(self) -> list[str]:
         return _fallback_note(self.model._n_fallback(self.raw) if self.model else 0)

@@ -2,7 +2,7 @@
 
 import hashlib
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -381,6 +381,9 @@ class PlainModel(Model):
     @abstractmethod
     def _in_words(self) -> str:
         """The map on one line."""
+
+    def _line(self) -> Callable[[Array], Array] | None:
+        return self._llrs if self.n_systems == 1 and not self.quality else None
 
     def _calibrate(self, table: Table) -> Table:
         return table.mapped(self._llrs)

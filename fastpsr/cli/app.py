@@ -19,6 +19,8 @@ from fastpsr.support.threads import thread_limit
 
 Command = TypeVar("Command", bound=Callable[..., Result])
 
+_OTHER_INPUTS = "model", "protocol", "asv", "asv_key"
+
 app = typer.Typer(
     help="Calibrate a detector's scores into log-likelihood ratios, and measure how good they are.",
     epilog="Start with: fastpsr demo",
@@ -74,7 +76,7 @@ def _check_output(output: Parameter, given: dict[str, Any]) -> bool:
     if output.annotation not in (Output, OutputOrPipe) or path == output.default:
         return False
     files = Inputs(**_arguments_for(Inputs, given)).protected
-    inputs = filter(None, [*files, given.get("model")])
+    inputs = filter(None, [*files, *map(given.get, _OTHER_INPUTS)])
     if output.annotation is Output or not is_pipe(path):
         check_output(path, inputs)
         return False

@@ -92,12 +92,14 @@ def fit(
         bool, flag("--fallback", "With --by: pool for a value that is new or lacks a class.")
     ] = False,
     objective: options.Objective,
+    under: options.Protocol,
     elub: options.StoreElub = False,
     executor: Client = None,
 ) -> Result:
     """Train a calibration, or for several systems a fusion."""
-    keywords = vars(objective) | vars(training)
-    model = fastpsr.fit(inputs.load(), fallback=fallback, elub=elub, executor=executor, **keywords)
+    keywords = vars(objective) | vars(training) | under.options
+    scores = inputs.under(under).load()
+    model = fastpsr.fit(scores, fallback=fallback, elub=elub, executor=executor, **keywords)
     model.save(output)
     return Result(model.to_dict(), [*display.contents.model(model), f"Wrote {output}"])
 
@@ -123,19 +125,23 @@ def apply(
     "evaluate eval.h5 --model model.json",
     "evaluate scores.txt --key trials.txt --prior 0.05 --by gender",
     "evaluate scores.txt --key veri_test.txt --speaker-pattern '^[^/]+' --bootstrap 1000",
-    "evaluate --tar same.txt --non different.txt --score-type log10",
+    "evaluate --tar genuine.txt --non impostor.txt --at-fa 1e-3 --at-fa 1e-4",
+    "evaluate cm.txt --protocol asvspoof2019 --asv asv.txt",
 )
 def evaluate(
     inputs: WeightedInputs,
     points: options.Points,
+    fixed: options.FixedPoints,
     measures: options.Measures,
     model: options.ModelFile = None,
     executor: Client = None,
 ) -> Result:
     """Measure LLRs: Cllr, EER, DCF and Cprimary, each beside its minimum."""
-    keywords = points.options | vars(measures)
+    keywords = points.options | fixed.options | vars(measures)
     calibration = load_model(model)
-    result = fastpsr.evaluate(inputs.load(calibration), calibration, executor=executor, **keywords)
+    result = fastpsr.evaluate(
+        inputs.under(points.under).load(calibration), calibration, executor=executor, **keywords
+    )
     return Result(result.to_dict(), display.evaluations.evaluation(result))
 
 
@@ -167,6 +173,7 @@ def sweep(
     if csv and csv != "-":
         check_output(csv, filter(None, [dev, test, dev_key, test_key]))
     keywords = grid.options | points.options | vars(training)
+    reading = reading.under(points.under)
     dev_scores = weighting(reading.read(dev, key=dev_key))
     test_scores = weighting(reading.read(test, key=test_key))
     result = fastpsr.sweep(dev_scores, test_scores, executor=executor, **keywords)
@@ -208,16 +215,21 @@ def report(
     inputs: WeightedInputs,
     output: Output,
     points: options.Points,
+    fixed: options.FixedPoints,
     measures: options.Measures,
     model: options.ModelFile = None,
     executor: Client = None,
 ) -> Result:
     """Write an evaluation, its warnings and its plots as one HTML file."""
-    keywords = points.options | vars(measures)
+    keywords = points.options | fixed.options | vars(measures)
     keywords["command"] = shlex.join(["fastpsr", *sys.argv[1:]])
     calibration = load_model(model)
     result = fastpsr.report(
-        inputs.load(calibration), output, calibration, executor=executor, **keywords
+        inputs.under(points.under).load(calibration),
+        output,
+        calibration,
+        executor=executor,
+        **keywords,
     )
     return Result(result.to_dict() | {"output": output}, [f"Wrote {output}"])
 
@@ -239,7 +251,9 @@ def select(
 ) -> Result:
     """Choose the rule for your operating points by cross-validation, fit it, and say why."""
     keywords = grid.options | points.options | vars(validation)
-    result = fastpsr.select(inputs.load(), folds=folds, elub=elub, executor=executor, **keywords)
+    result = fastpsr.select(
+        inputs.under(points.under).load(), folds=folds, elub=elub, executor=executor, **keywords
+    )
     if output:
         result.model.save(output)
     parts = [*display.experiments.selection(result), *display.contents.model(result.model)]
@@ -254,6 +268,7 @@ def select(
 def compare(
     inputs: WeightedInputs,
     points: options.Points,
+    fixed: options.FixedPoints,
     model: Annotated[list[str] | None, text("FILE", "Give two models, or none.")] = None,
     drop_invalid: options.DropInvalid = False,
     bootstrap: Annotated[int, text("N", "Replicates. Default: 1000.")] = 1000,
@@ -262,10 +277,10 @@ def compare(
     executor: Client = None,
 ) -> Result:
     """Measure two systems or models on the same trials, with an interval for each difference."""
-    keywords = points.options
+    keywords = points.options | fixed.options
     keywords["drop_invalid"] = drop_invalid
     keywords |= {"bootstrap": bootstrap, "seed": seed, "confidence": confidence}
-    scores, sides = named_systems(inputs, model or [])
+    scores, sides = named_systems(inputs.under(points.under), model or [])
     names, _, models = zip(*sides, strict=True)
     pair = models if model else (None, None)
     result = fastpsr.compare(scores, pair, executor=executor, **keywords)

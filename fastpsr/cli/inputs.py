@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import fastpsr
+from fastpsr.cli import options
 from fastpsr.cli.options import Weighting
 from fastpsr.cli.reading import Inputs
 from fastpsr.cli.terminal import say
@@ -20,6 +21,9 @@ class WeightedInputs:
 
     files: Inputs
     weighting: Weighting
+
+    def under(self, protocol: options.Protocol) -> "WeightedInputs":
+        return replace(self, files=self.files.under(protocol))
 
     def load(self, *models: "fastpsr.Model | None") -> "fastpsr.Scores":
         return self.weighting(self.files.load(*models))

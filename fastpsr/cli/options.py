@@ -5,14 +5,18 @@ keywords of the Python functions, so a new field reaches every command that take
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 import fastpsr
 from fastpsr.cli.parsing import taus
+from fastpsr.cli.terminal import say
+from fastpsr.errors import InputError
 
 SCORES = "Scores and weights"
+_POINTS = "Operating points"
 
 
 def argument(name: str, help: str) -> Any:
@@ -49,6 +53,9 @@ DropInvalid = Annotated[
 ]
 Clip = Annotated[
     float | None, text("BOUND", "Keep scores within ±BOUND, as natural logs; try 20.", SCORES)
+]
+Against = Annotated[
+    str | None, text("COLS", "Set each value's non-targets, as of an attack, against all targets.")
 ]
 ModelFile = Annotated[str | None, text("FILE", "Apply this model on the fly.")]
 
@@ -108,22 +115,79 @@ class Grid:
 
 
 @dataclass
+class Protocol:
+    """A protocol, and what it may need."""
+
+    protocol: Annotated[
+        str | None,
+        text(
+            "NAME",
+            "sre12, sre18-cts, sre19-cts, voxsrc, asvspoof2019, asvspoof2021, asvspoof5, "
+            "asvspoof5-sasv, or FILE.toml.",
+            _POINTS,
+        ),
+    ] = None
+    p_known: Annotated[float | None, text("P", "Pknown, for sre12. Default: 0.5.", _POINTS)] = None
+    asv: Annotated[str | None, text("FILE", "The speaker scores, for a t-DCF.", _POINTS)] = None
+    asv_key: Annotated[str | None, text("FILE", "Their labels, if they have none.", _POINTS)] = None
+
+    @cached_property
+    def options(self) -> dict[str, Any]:
+        from fastpsr.evaluation.planning import load_asv
+
+        if self.asv_key and not self.asv:
+            raise InputError("--asv-key goes with --asv. Give both.")
+        asv = load_asv(self.asv, self.asv_key) if self.asv else None
+        if asv:
+            say("read", asv.description)
+        return {"protocol": self.protocol, "p_known": self.p_known, "asv": asv}
+
+    @property
+    def non_targets(self) -> tuple[str, ...]:
+        """The labels that it keeps apart, and that are otherwise refused as a third class."""
+        from fastpsr.protocols.definitions import read_protocol
+        from fastpsr.protocols.spoofs import BOTH_KINDS
+
+        shares = read_protocol(self.protocol).shares if self.protocol else {}
+        return (*BOTH_KINDS, *shares) if shares else ()
+
+
+@dataclass
 class Points:
     """Operating points: the user's own, or a protocol's."""
 
+    under: Protocol
     prior: Annotated[
-        list[float] | None, text("P", "An operating point's target prior. Repeatable.")
+        list[float] | None, text("P", "An operating point's target prior. Repeatable.", _POINTS)
     ] = None
-    cost_miss: Annotated[float, text("C", "The cost of a miss. Default: 1.")] = 1.0
-    cost_fa: Annotated[float, text("C", "The cost of a false alarm. Default: 1.")] = 1.0
-    protocol: Annotated[str | None, text("NAME", "sre12, sre18-cts, voxsrc or asvspoof5.")] = None
-    p_known: Annotated[float | None, text("P", "Pknown, for sre12. Default: 0.5.")] = None
+    cost_miss: Annotated[float, text("C", "The cost of a miss. Default: 1.", _POINTS)] = 1.0
+    cost_fa: Annotated[float, text("C", "The cost of a false alarm. Default: 1.", _POINTS)] = 1.0
 
     @property
     def options(self) -> dict[str, Any]:
-        options = dict(vars(self))
-        priors = options.pop("prior")
-        return options | ({"priors": priors} if priors else {})
+        costs = {"cost_miss": self.cost_miss, "cost_fa": self.cost_fa}
+        return self.under.options | costs | ({"priors": self.prior} if self.prior else {})
+
+
+@dataclass
+class FixedPoints:
+    """Rates and thresholds at which to count the errors."""
+
+    at_fa: Annotated[
+        list[float] | None,
+        text("RATE", "The misses at this false-alarm rate, as in 1e-4. Repeatable.", _POINTS),
+    ] = None
+    at_miss: Annotated[
+        list[float] | None, text("RATE", "The false alarms at this miss rate. Repeatable.", _POINTS)
+    ] = None
+    threshold: Annotated[
+        list[float] | None,
+        text("T", "The errors at this natural-log LLR, or plain score. Repeatable.", _POINTS),
+    ] = None
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return {"at_fa": self.at_fa, "at_miss": self.at_miss, "thresholds": self.threshold}
 
 
 @dataclass
@@ -131,6 +195,7 @@ class Measures:
     """What else `evaluate` and `report` can measure."""
 
     by: Annotated[str | None, text("COLS", "Add a row for each value.")] = None
+    against: Against = None
     rule: Annotated[str, text("RULE", "Split this rule's objective into its two losses.")] = "log"
     tau: Annotated[float, text("T", "That objective's prior log odds; not an operating point.")] = (
         0.0

@@ -36,6 +36,7 @@ class Plot:
     points: options.Points
     model: Annotated[list[str] | None, text("FILE", "Plot this model's LLRs. Repeatable.")] = None
     by: Annotated[str | None, text("COLS", "Draw a curve for each value.")] = None
+    against: options.Against = None
     elub: Annotated[
         bool, flag("--elub", "Clip the LLRs to the model's bounds or, without one, their own.")
     ] = False
@@ -71,7 +72,7 @@ class Plot:
             return plot(**self.grid.options)
         if self.kind == "sweep":
             return plot(_sweep_document(self.inputs.files.files))
-        scores, systems = named_systems(self.inputs, self.model or [])
+        scores, systems = named_systems(self.inputs.under(self.points.under), self.model or [])
         for path in self._targets:
             check_output(path, provenance_of(scores).paths)
         keywords = self.points.options
@@ -85,12 +86,49 @@ class Plot:
                 assert whole._bounds
                 say("note", f"clipped {label} to the ELUB: {bounds_in_words(whole._bounds)}")
                 trace = partial(trace, elub=whole._bounds)
-            if self.by:
+            if self.by or self.against:
                 named = f"{label}: " if len(systems) > 1 or self.name else ""
-                curves += _by_value(system, self.by, named, trace, in_place=bool(executor))
+                curves += self._by_value(system, named, trace, in_place=bool(executor))
             else:
                 curves.append(whole if self.elub else trace(scores=system, label=label))
         return plot(*curves)
+
+    def _by_value(
+        self,
+        scores: "fastpsr.Scores",
+        prefix: str,
+        trace: "Callable[..., fastpsr.Curves]",
+        *,
+        in_place: bool,
+    ) -> "list[fastpsr.Curves]":
+        """The curves of each value that has both classes."""
+        from fastpsr.evaluation.grouping import grouped
+        from fastpsr.protocols.plans import Planner
+        from fastpsr.trials.conditions import as_names, census, partitions
+        from fastpsr.trials.scores import source_of
+
+        source, by, against = source_of(scores), as_names(self.by), as_names(self.against)
+        title = ",".join(by + against)
+        values = len(census(source, [partitions(table, by + against) for table in source]))
+        if values > _MOST_VALUES:
+            raise InputError(
+                f"{title} has {values:,} values, and a plot can show {_MOST_VALUES}. Choose some "
+                "with --where."
+            )
+        common = Planner.of(**self.points.under.options).in_every_group
+        curves, notes = [], []
+        for value, tables in grouped(source, by, against, common, in_place=in_place):
+            try:
+                curves.append(trace(scores._with(tables), label=f"{prefix}{title} = {value}"))
+            except MissingTrials as error:
+                notes.append(f"{title} = {value!r} has no curve: {error}")
+        if not curves:
+            raise InputError(
+                f"no value of {title} has a curve. For one, {notes[0]} To set each value's "
+                f"non-targets against all the targets, use --against {title}."
+            )
+        warn(*notes)
+        return curves
 
     def _refuse_unused(self) -> None:
         given = _given(self) - {"kind", "output", "csv", "threads"} - _given(self.picture)
@@ -99,36 +137,6 @@ class Plot:
         for name in sorted(given - allowed):
             what = "scores" if name == "inputs" else "--" + name.replace("_", "-")
             raise InputError(f"`plot {self.kind}` takes no {what}. Leave that out.")
-
-
-def _by_value(
-    scores: "fastpsr.Scores",
-    by: str,
-    prefix: str,
-    trace: "Callable[..., fastpsr.Curves]",
-    *,
-    in_place: bool,
-) -> "list[fastpsr.Curves]":
-    """The curves of each value that has both classes."""
-    from fastpsr.trials.conditions import as_names, census, groups, partitions
-    from fastpsr.trials.scores import source_of
-
-    source, names = source_of(scores), as_names(by)
-    if (values := len(census(source, [partitions(t, names) for t in source]))) > _MOST_VALUES:
-        raise InputError(
-            f"--by {by} has {values:,} values, and a plot can show {_MOST_VALUES}. Choose some "
-            "with --where."
-        )
-    curves, notes = [], []
-    for value, tables in groups(source, names, in_place=in_place):
-        try:
-            curves.append(trace(scores._with(tables), label=f"{prefix}{by} = {value}"))
-        except MissingTrials as error:
-            notes.append(f"{by} = {value!r} has no curve: {error}")
-    if not curves:
-        raise InputError(f"no value of {by} has a curve. For one, {notes[0]} Leave out --by.")
-    warn(*notes)
-    return curves
 
 
 def _given(group: Any) -> set[str]:

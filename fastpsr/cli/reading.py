@@ -1,13 +1,13 @@
 """The options that say which files to read, and how."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any, cast
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Annotated, Any, Self, cast
 
 from typer import Argument
 
 import fastpsr
-from fastpsr.cli.options import SCORES, Threads, flag, text
+from fastpsr.cli.options import SCORES, Protocol, Threads, flag, text
 from fastpsr.cli.parsing import clauses
 from fastpsr.cli.terminal import say
 
@@ -93,6 +93,10 @@ class Reading:
         given = {k: v for k, v in vars(self).items() if k not in ("inputs", "shards")}
         given["names"] = given.pop("name")
         return cast("ReadOptions", given | {"where": clauses(self.where or [])})
+
+    def under(self, protocol: Protocol) -> Self:
+        """The same, for files that have the classes of a protocol."""
+        return replace(self, non_target=self.non_target or ",".join(protocol.non_targets) or None)
 
     def read(
         self, *systems: Any, key: str | None = None, wanted: Sequence[str] = ()

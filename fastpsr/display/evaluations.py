@@ -2,6 +2,17 @@
 
 from collections.abc import Sequence
 
+from fastpsr.display.groups import groups
+from fastpsr.display.measurements import (
+    formatted,
+    held,
+    label,
+    name,
+    primary_priors,
+    shown,
+    signed,
+    star,
+)
 from fastpsr.display.parts import (
     FEW,
     Part,
@@ -10,20 +21,12 @@ from fastpsr.display.parts import (
     cost,
     percent,
     protocol_line,
+    starred,
     trials,
 )
-from fastpsr.errors import counted, listed
+from fastpsr.errors import counted
 from fastpsr.evaluation.compare import Comparison
-from fastpsr.evaluation.protocols import DEFAULT_PRIORS
-from fastpsr.evaluation.results import Bootstrap, Evaluation, Group, holder_of, value_of
-from fastpsr.roc.metrics import AT_EACH_POINT, METRICS, Measurement, Metric, measurements
-
-_IN_GROUPS = {
-    "eer": "EER, hull",
-    "eer_interpolated": "interpolated",
-    "cllr": "Cllr",
-    "min_cllr": "min",
-}
+from fastpsr.evaluation.results import Bootstrap, Evaluation, holder_of, value_of
 
 
 def evaluation(result: Evaluation) -> list[Part]:
@@ -35,32 +38,36 @@ def evaluation(result: Evaluation) -> list[Part]:
     lines += _metrics(result)
     if result.operating_points:
         lines += _operating_points(result)
+    if result.fixed_points:
+        lines += _fixed_points(result)
     if result.bootstrap:
         lines += _intervals(result, result.bootstrap)
     if result.groups:
-        lines += _groups(result)
-    return lines
+        lines += groups(result)
+    note = [FEW] if FEW in lines else []
+    return [line for line in lines if line != FEW] + note
 
 
 def comparison(result: Comparison, names: Sequence[str]) -> list[Part]:
     first, second = result.first, result.second
     rows = [["", "first", "second", "difference", *_interval_heads(result.bootstrap), ""]]
     are_raw = first.looks_uncalibrated or second.looks_uncalibrated
-    for measurement in measurements(len(first.operating_points)):
+    for measurement in shown(first):
         metric = measurement.metric
-        gap = result if measurement.point is None else result.operating_points[measurement.point]
+        points = result.fixed_points if measurement.is_fixed else result.operating_points
+        gap = result if measurement.point is None else points[measurement.point]
         low, high = gap.intervals[metric.key]
-        verdict = _star(first, measurement) or _star(second, measurement)
+        verdict = star(first, measurement) or star(second, measurement)
         if not verdict and (low > 0 or high < 0) and not (metric.is_actual and are_raw):
             verdict = f"{'second' if (low > 0) == metric.higher_is_better else 'first'} is better"
-        values = [_formatted(metric, value_of(each, measurement)) for each in (first, second)]
-        gaps = [_signed(metric, x) for x in (gap.differences[metric.key], low, high)]
-        rows.append([_label(first, measurement), *values, *gaps, verdict])
+        values = [formatted(metric, value_of(each, measurement)) for each in (first, second)]
+        gaps = [signed(metric, x) for x in (gap.differences[metric.key], low, high)]
+        rows.append([label(first, measurement), *values, *gaps, verdict])
     withheld = ["Uncalibrated scores get no verdict on an actual cost."] if are_raw else []
     return [
         f"Compared {names[0]} (first) and {names[1]} (second) on {trials(first)}",
         *protocol_line(first.protocol),
-        *_starred(rows),
+        *starred(rows),
         *withheld,
         f"The intervals are paired, from {_replicates(result.bootstrap)}.",
     ]
@@ -69,145 +76,86 @@ def comparison(result: Comparison, names: Sequence[str]) -> list[Part]:
 def _metrics(result: Evaluation) -> list[Part]:
     """The costs that have a minimum, each beside it, and then the other metrics."""
     values = result.metrics
-    minima = {metric.minimum_of: values[metric.key] for metric in METRICS if metric.minimum_of}
+    whole = [each for each in shown(result) if each.point is None]
+    minima = {m.minimum_of: formatted(m, values[m.key]) for m, _ in whole if m.minimum_of}
     pairs = [["", "actual", "minimum"]]
     others = []
-    for metric in METRICS:
-        label = metric.label
-        value = _formatted(metric, values[metric.key])
+    for measurement in whole:
+        metric, text = measurement.metric, name(result, measurement)
+        value = formatted(metric, values[metric.key])
         if metric.key == "c_primary":
-            label += f" ({_priors(result)})"
+            text += f" ({primary_priors(result)})"
+        if metric.key == "mean_dcf":
+            own = result.operating_points[len(result.primary_priors) if result.protocol else 0 :]
+            text += f" ({', '.join(f'{at.prior:g}' for at in own)})"
         if metric.key == "auc" and result.auc_bound > 0:
             value += f" ± {result.auc_bound:.1e}"
         if metric.key in minima:
-            pairs.append([label, value, _formatted(metric, minima[metric.key])])
+            pairs.append([text, value, minima[metric.key]])
         elif not metric.minimum_of:
-            others.append([label, value])
+            others.append([text, value])
+        elif metric.minimum_of not in values:
+            pairs.append([text, "", value])
+        if metric.key == "eer_interpolated":
+            others.append(
+                ["  its threshold", _threshold(result.eer_threshold, result.raw_eer_threshold)]
+            )
     losses = result.decomposition
     if (losses.rule, losses.tau) != ("log", 0):
-        name = f"Rule {losses.rule}, tau {losses.tau:g}"
-        pairs.append([name, f"{losses.value:.6g}", f"{losses.discrimination:.6g}"])
+        text = f"Rule {losses.rule}, tau {losses.tau:g}"
+        pairs.append([text, f"{losses.value:.6g}", f"{losses.discrimination:.6g}"])
         pairs.append(["  calibration loss", f"{losses.calibration:.6g}"])
     return ["", TextTable(pairs), "", TextTable(others, left=2, header=False)]
 
 
 def _operating_points(result: Evaluation) -> list[Part]:
-    rows = [["", "prior", "Cmiss", "Cfa", "threshold", "DCF", "misses", "false alarms", ""]]
+    has_raw = result.raw_eer_threshold is not None
+    heads = ["threshold", "as a score"] if has_raw else ["threshold"]
+    rows = [["", "prior", "Cmiss", "Cfa", *heads, "DCF", "misses", "false alarms", ""]]
     for at in result.operating_points:
         given = f"{at.prior:g}", f"{at.cost_miss:g}", f"{at.cost_fa:g}"
-        actual = at.threshold, at.act_dcf, at.misses, at.false_alarms, at.few_errors
-        least = at.min_threshold, at.min_dcf, at.min_misses, at.min_false_alarms, at.min_few_errors
-        for name, (threshold, dcf, misses, alarms, few) in (("actual", actual), ("minimum", least)):
-            found = f"{threshold:.5g}", cost(dcf, 7), f"{misses:,}", f"{alarms:,}"
-            rows.append([name, *given, *found, "*" if few else ""])
-    return _starred(rows)
+        actual = at.act_dcf, at.misses, at.false_alarms, at.few_errors
+        least = at.min_dcf, at.min_misses, at.min_false_alarms, at.min_few_errors
+        for word, threshold, raw, (dcf, misses, alarms, few) in (
+            ("actual", at.threshold, at.raw_threshold, actual),
+            ("minimum", at.min_threshold, at.raw_min_threshold, least),
+        ):
+            places = [f"{threshold:.5g}", _raw(raw, 5)][: len(heads)]
+            found = cost(dcf, 7), f"{misses:,}", f"{alarms:,}"
+            rows.append([word, *given, *places, *found, "*" if few else ""])
+    return starred(rows)
+
+
+def _fixed_points(result: Evaluation) -> list[Part]:
+    """Their thresholds are printed whole, since they are meant to be used again."""
+    has_raw = result.raw_eer_threshold is not None
+    heads = ["threshold", "as a score"] if has_raw else ["threshold"]
+    rows = [["at", *heads, "Pmiss", "Pfa", "HTER", "misses", "false alarms", ""]]
+    for at in result.fixed_points:
+        places = [repr(at.threshold), _raw(at.raw_threshold)][: len(heads)]
+        rates = map(percent, (at.p_miss, at.p_fa, at.hter))
+        counts = f"{at.misses:,}", f"{at.false_alarms:,}"
+        rows.append([held(at), *places, *rates, *counts, "*" if at.few_errors else ""])
+    return starred(rows)
+
+
+def _threshold(llr: float, raw: float | None) -> str:
+    return f"{llr:.6g}" if raw is None else f"{llr:.6g}, or {raw:.6g} as a score"
+
+
+def _raw(score: float | None, digits: int | None = None) -> str:
+    if score is None:
+        return "-"
+    return f"{score:.{digits}g}" if digits else repr(score)
 
 
 def _intervals(result: Evaluation, bootstrap: Bootstrap) -> list[Part]:
     rows = [["", "value", *_interval_heads(bootstrap), ""]]
-    for measurement in measurements(len(result.operating_points)):
+    for measurement in shown(result):
         ends = holder_of(result, measurement).intervals[measurement.metric.key]
-        values = [_formatted(measurement.metric, x) for x in (value_of(result, measurement), *ends)]
-        rows.append([_label(result, measurement), *values, _star(result, measurement)])
-    return [*_starred(rows), f"The intervals are from {_replicates(bootstrap)}."]
-
-
-def _groups(result: Evaluation) -> list[Part]:
-    columns = _group_columns(result)
-    rows = [[",".join(result.by), "targets", "non-targets", *(title for title, _ in columns)]]
-    notes = []
-    without_intervals = []
-    pooled = Group(result.n_tar, result.n_non, "ok", result)
-    for value, group in [*result.groups.items(), ("(pooled)", pooled)]:
-        own = group.result
-        counts = f"{group.n_tar:,}", f"{group.n_non:,}"
-        if not own:
-            rows.append([value, *counts, *["-"] * len(columns)])
-            notes.append(f"{value}: {group.status}")
-            continue
-        if own.primary_priors != result.primary_priors:
-            notes.append(f"{value}: its Cprimary is at {_priors(own)}")
-        places = [_same_in(own, result, measurement) for _, measurement in columns]
-        rows.append([value, *counts, *(_cell(own, place) for place in places)])
-        if own.intervals:
-            for end, word in enumerate(("  from", "  to")):
-                rows.append([word, "", "", *(_cell(own, place, end) for place in places)])
-        elif result.bootstrap:
-            without_intervals.append(value)
-    if without_intervals:
-        notes.append(f"Too few speakers for intervals: {listed(without_intervals)}")
-    if any(cell.endswith("*") for row in rows[1:] for cell in row[3:]):
-        notes.insert(0, FEW)
-    return ["", TextTable(rows), *notes]
-
-
-def _group_columns(result: Evaluation) -> list[tuple[str, Measurement]]:
-    """The costs that were asked for: a protocol's and the user's own, or else Cprimary."""
-    metrics = {metric.key: metric for metric in METRICS}
-    titles = dict(_IN_GROUPS)
-    points = list(enumerate(result.operating_points))
-    asked = [(at.prior, at.cost_miss, at.cost_fa) for _, at in points]
-    is_default = asked == [(prior, 1, 1) for prior in DEFAULT_PRIORS]
-    if len(result.primary_priors) > 1 if result.protocol else is_default or not points:
-        titles |= {"c_primary": "Cprimary", "min_c_primary": "min"}
-        points = points[len(result.primary_priors) :] if result.protocol else []
-    columns = [(title, Measurement(metrics[key])) for key, title in titles.items()]
-    actual, least = AT_EACH_POINT
-    for i, at in points:
-        columns += [(f"DCF({at.prior:g})", Measurement(actual, i)), ("min", Measurement(least, i))]
-    return columns
-
-
-def _same_in(group: Evaluation, whole: Evaluation, measurement: Measurement) -> Measurement:
-    """A group may have other points of a protocol, and the user's own come after those."""
-    if measurement.point is None:
-        return measurement
-    shift = len(group.operating_points) - len(whole.operating_points)
-    return measurement._replace(point=measurement.point + shift)
-
-
-def _cell(result: Evaluation, measurement: Measurement, end: int | None = None) -> str:
-    """A figure with any star, or one end of its interval."""
-    metric, value = measurement.metric, value_of(result, measurement)
-    if end is not None:
-        value = holder_of(result, measurement).intervals[metric.key][end]
-    text = percent(value) if metric.is_rate else cost(value, 4)
-    if metric.few_errors:
-        text += (_star(result, measurement) if end is None else "") or " "
-    return text
-
-
-def _priors(result: Evaluation) -> str:
-    return ", ".join(f"{prior:g}" for prior in result.primary_priors)
-
-
-def _label(result: Evaluation, measurement: Measurement) -> str:
-    label = measurement.metric.label
-    if measurement.point is not None:
-        label += f"({result.operating_points[measurement.point].prior:g})"
-    return f"{label}, minimum" if measurement.metric.minimum_of else label
-
-
-def _formatted(metric: Metric, value: float) -> str:
-    return percent(value) if metric.is_rate else cost(value)
-
-
-def _signed(metric: Metric, value: float | None) -> str:
-    if value is None:
-        return "-"
-    return ("-" if value < 0 else "+") + _formatted(metric, abs(value))
-
-
-def _star(result: Evaluation, measurement: Measurement) -> str:
-    """An interval cannot show errors that did not occur."""
-    flag = measurement.metric.few_errors
-    return "*" if flag and getattr(holder_of(result, measurement), flag) else ""
-
-
-def _starred(rows: list[list[str]]) -> list[Part]:
-    """A table whose last column may have stars, with what they mean."""
-    note = [FEW] if any(row[-1] == "*" for row in rows) else []
-    return ["", TextTable(rows), *note]
+        values = [formatted(measurement.metric, x) for x in (value_of(result, measurement), *ends)]
+        rows.append([label(result, measurement), *values, star(result, measurement)])
+    return [*starred(rows), f"The intervals are from {_replicates(bootstrap)}."]
 
 
 def _interval_heads(bootstrap: Bootstrap) -> list[str]:

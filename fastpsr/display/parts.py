@@ -9,8 +9,9 @@ from fastpsr.errors import counted
 
 if TYPE_CHECKING:
     from fastpsr.calibration.model import Training
-    from fastpsr.evaluation.results import Evaluation, Protocol
+    from fastpsr.evaluation.results import Evaluation
     from fastpsr.experiments.sweeps.results import Sweep
+    from fastpsr.protocols.plans import Protocol
     from fastpsr.roc.dcf import Application
     from fastpsr.roc.elub import Bounds
     from fastpsr.trials.scores import Scores
@@ -26,7 +27,7 @@ class TextTable(NamedTuple):
 
 Part = str | TextTable
 
-FEW = "* Under 30 misses or false alarms: too few to trust this DCF."
+FEW = "* Under 30 misses or false alarms: too few to trust this figure."
 
 
 def trials(of: "Scores | Training | Evaluation | Sweep | SimpleNamespace", systems: int = 1) -> str:
@@ -64,3 +65,9 @@ def cost(value: float, places: int = 6) -> str:
 
 def percent(rate: float) -> str:
     return f"{100 * rate:.4f} %" if rate == 0 or rate >= 1e-5 else f"{100 * rate:.2e} %"
+
+
+def starred(rows: list[list[str]]) -> list[Part]:
+    """A table whose last column may have stars, with what they mean."""
+    note = [FEW] if any(row[-1] == "*" for row in rows) else []
+    return ["", TextTable(rows), *note]

@@ -12,14 +12,17 @@ from fastpsr.calibration.model import Model
 from fastpsr.engine.cluster import Client
 from fastpsr.engine.executor import Executor
 from fastpsr.errors import InputError, counted, warn
-from fastpsr.evaluation import protocols
 from fastpsr.evaluation.bootstrap.intervals import find_intervals, of_point
 from fastpsr.evaluation.bootstrap.replicates import Resampling
 from fastpsr.evaluation.evaluator import Evaluator
+from fastpsr.evaluation.planning import planner_for
 from fastpsr.evaluation.results import Bootstrap, Evaluation, Intervals, value_of
+from fastpsr.protocols.points import shown_points
+from fastpsr.roc.fixed import Values, fixed_points
 from fastpsr.roc.metrics import Measurement
 from fastpsr.roc.thresholds import FEW_ERRORS
 from fastpsr.support.documents import Record, entries_of
+from fastpsr.support.pipes import PathLike
 from fastpsr.support.threads import takes_threads
 from fastpsr.trials.conversion import ScoreType
 from fastpsr.trials.converted import dropped_note
@@ -70,6 +73,8 @@ class Comparison(Differences):
         How the paired intervals were made.
     warnings : tuple of str
         What `compare` warned of.
+    fixed_points : tuple of Differences
+        The same for the rates at each of the evaluations' fixed points.
 
     Examples
     --------
@@ -87,6 +92,7 @@ class Comparison(Differences):
     second: Evaluation
     bootstrap: Bootstrap
     warnings: tuple[str, ...]
+    fixed_points: tuple[Differences, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:
         """The document that `compare --json` prints.
@@ -128,8 +134,12 @@ def compare(
     priors: Iterable[float] | float | None = None,
     cost_miss: float = 1.0,
     cost_fa: float = 1.0,
-    protocol: str | None = None,
+    at_fa: Values = None,
+    at_miss: Values = None,
+    thresholds: Values = None,
+    protocol: PathLike | None = None,
     p_known: float | None = None,
+    asv: Scores | PathLike | None = None,
     bootstrap: int = 1000,
     seed: int = 0,
     confidence: float = 0.95,
@@ -155,10 +165,18 @@ def compare(
         a protocol, by default 0.05, 0.01 and 0.001.
     cost_miss, cost_fa : float, default 1
         The costs of a miss and of a false alarm at those priors.
-    protocol : {"sre12", "sre18-cts", "voxsrc", "asvspoof5"}, optional
+    at_fa, at_miss : float or iterable of float, optional
+        False-alarm and miss rates, as fractions, at which to find the other rate.
+    thresholds : float or iterable of float, optional
+        Natural-log LLRs at which to count the errors. With no model, they are plain scores.
+    protocol : str or path-like, optional
+        "sre12", "sre18-cts", "sre19-cts", "voxsrc", "asvspoof2019", "asvspoof2021", "asvspoof5",
+        "asvspoof5-sasv", or a TOML file of your own.
         Sets which trials count, their weights and the operating points of Cprimary.
     p_known : float, optional
         For "sre12", the share of the non-targets' weight that known ones have. By default 0.5.
+    asv : Scores or path-like, optional
+        For a t-DCF, the speaker system's scores of targets, non-targets and spoofs.
     bootstrap : int, default 1000
         How many times to resample the speakers: from 20 to 100,000.
     seed : int, default 0
@@ -196,12 +214,11 @@ def compare(
     >>> compare(both, priors=[0.5]).intervals["cllr"][0] > 0  # the second is surely worse
     True
     """
-    plan = protocols.plan(protocol, source_of(scores), p_known)
-    scores = scores._with(plan.source)
+    planner = planner_for(protocol, p_known, asv)
     declared = score_type, reverse
     if not isinstance(models, Sequence) or len(models) != 2:
         raise InputError("give --model twice or not at all (in Python, a pair of models or None).")
-    if scores.n_systems == 1 and not any(models):
+    if len(meanings_in(scores)) == 1 and not any(models):
         raise InputError("there is nothing to compare. Give two systems, or two models.")
     notes = []
     if drop_invalid:
@@ -209,15 +226,23 @@ def compare(
         scores = _usable_by_both(scores, models, declared)
         notes = dropped_note(trials - scores.n_tar - scores.n_non)
 
-    points = protocols.shown_points(protocol, priors, cost_miss, cost_fa)
+    points = shown_points(bool(protocol), priors, cost_miss, cost_fa)
     # A difference is far smaller than the metrics' own spread, so it takes finer bins.
     resampling = Resampling(bootstrap, seed, confidence, detail=4)
     runner = Executor("comparing", executor)
     sides = []
     for part, model in zip(systems_for(scores, models), models, strict=True):
         llrs = Llrs.to_measure(part, model, *declared)
-        evaluator = Evaluator(part, llrs, points, runner, resampling=resampling)
-        own = plan._replace(source=llrs.raw)
+        evaluator = Evaluator(
+            part,
+            llrs,
+            points,
+            runner,
+            resampling=resampling,
+            fixed=fixed_points(at_fa, at_miss, thresholds),
+            are_chosen=priors is not None,
+        )
+        own = planner.plan(llrs.raw)
         sides.append(evaluator.resampled(evaluator.run(own), own))
     (first, a), (second, b) = sides
 
@@ -248,6 +273,13 @@ def compare(
         operating_points=tuple(
             Differences(of_point(differences, point), of_point(found.intervals, point))
             for point in range(len(first.operating_points))
+        ),
+        fixed_points=tuple(
+            Differences(
+                of_point(differences, point, fixed=True),
+                of_point(found.intervals, point, fixed=True),
+            )
+            for point in range(len(first.fixed_points))
         ),
         bootstrap=found.record,
         first=first,

@@ -17,7 +17,8 @@ from fastpsr.engine.tables import in_memory
 from fastpsr.errors import warn
 from fastpsr.evaluation.bars import Bars, bar_edges
 from fastpsr.evaluation.doubts import doubts, looks_uncalibrated
-from fastpsr.evaluation.protocols import chosen_points, plan
+from fastpsr.evaluation.planning import planner_for
+from fastpsr.protocols.points import chosen_points
 from fastpsr.roc.bins import Bins
 from fastpsr.roc.curve import Roc
 from fastpsr.roc.dcf import Application, best_point
@@ -28,6 +29,7 @@ from fastpsr.roc.pav import Pav, Ranking, rank
 from fastpsr.roc.thresholds import FEW_ERRORS, errors_at
 from fastpsr.rules.family import LOG
 from fastpsr.rules.objective import Objective
+from fastpsr.support.pipes import PathLike
 from fastpsr.support.threads import takes_threads
 from fastpsr.trials.conversion import ScoreType
 from fastpsr.trials.converted import dropped_note
@@ -111,8 +113,9 @@ def curves(
     priors: Iterable[float] | None = None,
     cost_miss: float = 1.0,
     cost_fa: float = 1.0,
-    protocol: str | None = None,
+    protocol: PathLike | None = None,
     p_known: float | None = None,
+    asv: Scores | PathLike | None = None,
     score_type: ScoreType = "llr",
     reverse: bool = False,
     drop_invalid: bool = False,
@@ -135,10 +138,14 @@ def curves(
         The target prior of each operating point to mark. By default Cprimary's, 0.01 and 0.001.
     cost_miss, cost_fa : float, default 1
         The costs of a miss and of a false alarm at those priors.
-    protocol : {"sre12", "sre18-cts", "voxsrc", "asvspoof5"}, optional
+    protocol : str or path-like, optional
+        "sre12", "sre18-cts", "sre19-cts", "voxsrc", "asvspoof2019", "asvspoof2021", "asvspoof5",
+        "asvspoof5-sasv", or a TOML file of your own.
         Sets which trials count, their weights and the operating points of Cprimary.
     p_known : float, optional
         For "sre12", the share of the non-targets' weight that known ones have. By default 0.5.
+    asv : Scores or path-like, optional
+        For a t-DCF, the speaker system's scores of targets, non-targets and spoofs.
     score_type : {"llr", "log10", "lr", "probability"}, default "llr"
         What the scores are: "llr" is a natural log or any raw score. Others are converted first.
     reverse : bool, default False
@@ -170,7 +177,7 @@ def curves(
     <Curves 'baseline'>
     """
     llrs = Llrs.to_measure(scores, model, score_type, reverse, drop_invalid)
-    planned = plan(protocol, llrs.raw, p_known)
+    planned = planner_for(protocol, p_known, asv).plan(llrs.raw)
     scores = scores._with(planned.source)
     llrs = replace(llrs, raw=source_of(scores))
     points = chosen_points(planned, priors, cost_miss, cost_fa)

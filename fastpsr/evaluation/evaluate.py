@@ -1,29 +1,36 @@
 """`evaluate` and `elub`: how good a set of LLRs is, and how far its data supports them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 
 from fastpsr.calibration.llrs import Llrs, bounds_of
 from fastpsr.calibration.model import Model
 from fastpsr.engine.cluster import Client
 from fastpsr.engine.counts import count_trials
 from fastpsr.engine.executor import Executor
-from fastpsr.errors import InputError, option, warn
-from fastpsr.evaluation import protocols
+from fastpsr.engine.fields import find_name
+from fastpsr.errors import InputError, listed, option, warn
 from fastpsr.evaluation.bootstrap.replicates import Resampling
 from fastpsr.evaluation.evaluator import Evaluator
-from fastpsr.evaluation.results import Evaluation
+from fastpsr.evaluation.grouping import grouped
+from fastpsr.evaluation.planning import planner_for
+from fastpsr.evaluation.results import Evaluation, Group
+from fastpsr.protocols.plans import Planner
+from fastpsr.protocols.points import shown_points
 from fastpsr.roc.elub import Bounds, find_bounds
+from fastpsr.roc.fixed import Values, fixed_points
 from fastpsr.rules.family import Rule, as_rule
 from fastpsr.rules.objective import Objective
 from fastpsr.rules.prior import prior_log_odds
+from fastpsr.support.pipes import PathLike
 from fastpsr.support.threads import takes_threads
 from fastpsr.trials import conditions
 from fastpsr.trials.conditions import Names
 from fastpsr.trials.conversion import ScoreType
 from fastpsr.trials.converted import dropped_note
 from fastpsr.trials.scores import Scores
+
+_ATTACK = "attack"  # by which a t-DCF is given without asking
 
 
 @takes_threads
@@ -34,11 +41,16 @@ def evaluate(
     priors: Iterable[float] | float | None = None,
     cost_miss: float = 1.0,
     cost_fa: float = 1.0,
+    at_fa: Values = None,
+    at_miss: Values = None,
+    thresholds: Values = None,
     rule: Rule | str = "log",
     tau: float = 0.0,
     by: Names | None = None,
-    protocol: str | None = None,
+    against: Names | None = None,
+    protocol: PathLike | None = None,
     p_known: float | None = None,
+    asv: Scores | PathLike | None = None,
     exact_auc: bool = False,
     bootstrap: int = 0,
     seed: int = 0,
@@ -64,19 +76,31 @@ def evaluate(
         of the single system are taken as LLRs.
     priors : float or iterable of float, optional
         The target prior of each operating point to show, after any of the protocol's own. Without
-        a protocol, by default 0.05, 0.01 and 0.001. They do not change Cprimary.
+        a protocol, by default 0.05, 0.01 and 0.001. Several give `mean_dcf`, and leave
+        Cprimary as it is.
     cost_miss, cost_fa : float, default 1
         The costs of a miss and of a false alarm at those priors.
+    at_fa, at_miss : float or iterable of float, optional
+        False-alarm and miss rates, as fractions, at which to find the other rate.
+    thresholds : float or iterable of float, optional
+        Natural-log LLRs at which to count the errors. With no model, they are plain scores.
     rule : Rule or str, default "log"
         The rule whose objective (equation 3) is split into discrimination and calibration loss.
     tau : float, default 0
         The prior log odds of that objective.
     by : str or sequence of str, optional
         Conditions. Each combination of their values gets a result of its own, in `groups`.
-    protocol : {"sre12", "sre18-cts", "voxsrc", "asvspoof5"}, optional
+    against : str or sequence of str, optional
+        Conditions, such as an attack, of the non-targets alone. Each value's non-targets are set
+        against all the targets, in `groups`.
+    protocol : str or path-like, optional
+        "sre12", "sre18-cts", "sre19-cts", "voxsrc", "asvspoof2019", "asvspoof2021", "asvspoof5",
+        "asvspoof5-sasv", or a TOML file of your own.
         Sets which trials count, their weights and the operating points of Cprimary.
     p_known : float, optional
         For "sre12", the share of the non-targets' weight that known ones have. By default 0.5.
+    asv : Scores or path-like, optional
+        For a t-DCF, the speaker system's scores of targets, non-targets and spoofs.
     exact_auc : bool, default False
         Spend more passes, on a large set, to bring `auc_bound` to 0.
     bootstrap : int, default 0
@@ -122,17 +146,20 @@ def evaluate(
     (0.2, 0.333333)
     """
     llrs = Llrs.to_measure(scores, model, score_type, reverse, drop_invalid)
-    plan = protocols.plan(protocol, llrs.raw, p_known)
+    planner = planner_for(protocol, p_known, asv)
+    plan = planner.plan(llrs.raw)
     if bootstrap == 0 and confidence != 0.95:
         raise InputError(f"--confidence is for intervals. Add {option('bootstrap', 1000)}.")
     evaluator = Evaluator(
         scores,
         llrs,
-        protocols.shown_points(protocol, priors, cost_miss, cost_fa),
+        shown_points(bool(protocol), priors, cost_miss, cost_fa),
         Executor("evaluating", executor),
         Objective.of_llrs(as_rule(rule), prior_log_odds(tau=tau)),
         exact_auc,
         Resampling(bootstrap, seed, confidence) if bootstrap != 0 else None,
+        fixed_points(at_fa, at_miss, thresholds),
+        are_chosen=priors is not None,
     )
     if elub:
         with replace(llrs, raw=plan.source).watching() as source:
@@ -142,17 +169,40 @@ def evaluate(
     result = evaluator.run(plan)
     if evaluator.resampling:
         result, _ = evaluator.resampled(result, plan)
+    names, attacks = conditions.as_names(by), conditions.as_names(against)
+    if against is None and not names and planner.asv and planner.asv.has(_ATTACK):
+        attacks = (_ATTACK,) if find_name(scores.conditions, _ATTACK) else ()
     parts = {}
-    if names := conditions.as_names(by):
-        afresh = partial(protocols.plan, protocol, p_known=p_known)
-        for value, tables in conditions.groups(llrs.raw, names, in_place=bool(executor)):
-            parts[value] = evaluator.group(tables, afresh)
+    if names or attacks:
+        groups = grouped(llrs.raw, names, attacks, planner.in_every_group, in_place=bool(executor))
+        for value, tables in groups:
+            parts[value] = evaluator.group(tables, planner.for_group, result)
     elif plan.apart:
         name, value, part = plan.apart
         names = (name,)
-        parts = {value: evaluator.group(part.source, lambda _: part)}
-    warn(*result.warnings)
-    return replace(result, by=names, groups=parts)
+        parts = {value: evaluator.group(part.source, lambda _: part, result)}
+    notes = (*result.warnings, *_group_notes(parts, names, attacks, planner))
+    warn(*notes)
+    return replace(result, by=names + attacks, against=attacks, groups=parts, warnings=notes)
+
+
+def _group_notes(
+    groups: Mapping[str, Group], by: Sequence[str], against: Sequence[str], planner: Planner
+) -> list[str]:
+    notes = []
+    lacking = sum(not each.n_tar for each in groups.values())
+    is_of_attacks = 2 * lacking > len(groups) or not any(each.result for each in groups.values())
+    if lacking and is_of_attacks and not against and "label" not in by:
+        notes.append(
+            f"many values of {','.join(by)} have no targets. To set each one's non-targets against "
+            f"all the targets, use {option('against', ','.join(by))} in place of --by."
+        )
+    if planner.asv and (absent := [name for name in (*by, *against) if not planner.asv.has(name)]):
+        notes.append(
+            f"the ASV scores have no column {listed(absent)}, so each group's t-DCF takes that "
+            "system's rates over all its values."
+        )
+    return notes
 
 
 @takes_threads

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 
@@ -15,13 +16,16 @@ from fastpsr.errors import MissingTrials
 from fastpsr.evaluation.bootstrap.intervals import with_intervals
 from fastpsr.evaluation.bootstrap.replicates import Replicates, Resampling
 from fastpsr.evaluation.doubts import doubts, looks_uncalibrated, tie_note
-from fastpsr.evaluation.protocols import Plan
-from fastpsr.evaluation.results import Decomposition, Evaluation, Group, OperatingPoint
+from fastpsr.evaluation.results import Decomposition, Evaluation, FixedPoint, Group, OperatingPoint
+from fastpsr.protocols.plans import Plan
 from fastpsr.roc.cllr import best_objective
 from fastpsr.roc.cprimary import mean_actual_dcf
+from fastpsr.roc.curve import Roc
 from fastpsr.roc.dcf import Application, best_point
+from fastpsr.roc.eer import equal_error_place
+from fastpsr.roc.fixed import Fixed
 from fastpsr.roc.histogram import Histogram
-from fastpsr.roc.metrics import METRICS, needed_thresholds
+from fastpsr.roc.metrics import Measurement, Questions, View
 from fastpsr.roc.pav import Ranking, rank, resolve
 from fastpsr.roc.thresholds import FEW_ERRORS, errors_at
 from fastpsr.rules.family import LOG
@@ -39,26 +43,32 @@ class Evaluator:
 
     scores: Scores
     llrs: Llrs
-    points: tuple[Application, ...]
+    points: tuple[Application, ...]  # to show, beside a protocol's
     executor: Executor
     objective: Objective = CLLR  # to split into discrimination and calibration
     exact_auc: bool = False
     resampling: Resampling | None = None
+    fixed: tuple[Fixed, ...] = ()
+    are_chosen: bool = False  # those points are the user's, and not the default ones
 
-    def group(self, source: Source, plan: Callable[[Source], Plan]) -> Group:
+    def group(self, source: Source, plan: Callable[[Source], Plan], whole: Evaluation) -> Group:
         """A group's weights are made anew. What it lacks does not stop the others."""
         n_non, n_tar = count_trials(source)
         if not (n_non and n_tar):
             return Group(n_tar, n_non, "no non-targets" if n_tar else "no targets", None)
+        pooled = tuple(Fixed("threshold", at.threshold) for at in whole.fixed_points)
+        own = replace(self, llrs=replace(self.llrs, notes=()), fixed=self.fixed + pooled)
         result = None
         try:
             planned = plan(weighting.rebalance(source))
-            result = replace(self, llrs=replace(self.llrs, notes=())).run(planned)
-            result = self.resampled(result, planned)[0] if self.resampling else result
+            result = own.run(planned)
+            result = own.resampled(result, planned)[0] if self.resampling else result
         except MissingTrials as error:
             if result is None:
                 return Group(n_tar, n_non, str(error), None)
             result = replace(result, warnings=(*result.warnings, str(error)))
+        points, count = result.fixed_points, len(self.fixed)
+        result = replace(result, fixed_points=points[:count], at_pooled_thresholds=points[count:])
         return Group(result.n_tar, result.n_non, "ok", result)
 
     def run(self, plan: Plan) -> Evaluation:
@@ -66,26 +76,40 @@ class Evaluator:
         scores = self.scores if plan.source is self.llrs.raw else self.scores._with(plan.source)
         llrs = replace(self.llrs, raw=plan.source)
         executor = self.executor.fresh()
-        shown = self._shown(plan)
+        asked = self._questions(plan)
         with llrs.watching() as source:
-            ranking, errors, value = self._rank(source, shown + plan.primary, executor)
+            ranking, errors, value = self._rank(source, asked, executor)
+        rocs: dict[View, Roc] = {"planned": ranking.roc}
+        for view, trials in plan.views.items():
+            with replace(llrs, raw=trials).watching() as source:
+                rocs[view] = rank(source, executor).roc
+        metrics = {m.key: asked.answer(Measurement(m), rocs[m.view]) for m in asked.metrics}
+
         rule, tau = self.objective.rule, self.objective.tau
         n_tar, n_non = int(ranking.pav.n_tar.sum()), int(ranking.pav.n_non.sum())
         dropped = scores.n_tar + scores.n_non - n_tar - n_non
         least = best_objective(ranking.roc.hull, rule, tau)
-        points = {at: _operating_point(at, errors, ranking) for at in shown + plan.primary}
+        points = {
+            at: _operating_point(at, errors, ranking, llrs) for at in asked.shown + plan.primary
+        }
+        eer_threshold = ranking.threshold(equal_error_place(ranking.roc))
         ties = tie_note(ranking.roc, plan.primary) if plan.cuts_ties else []
         result = Evaluation._of(
-            {metric.key: float(metric.measure(ranking.roc, plan.primary)) for metric in METRICS},
+            metrics,
             n_tar=n_tar,
             n_non=n_non,
             n_dropped=dropped,
             weighted=scores.weighted,
             simulated=scores.simulated,
             auc_bound=ranking.auc_bound,
+            eer_threshold=eer_threshold,
+            raw_eer_threshold=llrs.raw_scores_at([eer_threshold])[0],
             primary_few_errors=any(points[at].few_errors for at in plan.primary),
+            mean_few_errors="mean_dcf" in metrics
+            and any(points[at].few_errors for at in asked.own),
             primary_priors=tuple(at.prior for at in plan.primary),
-            operating_points=tuple(points[at] for at in shown),
+            operating_points=tuple(points[at] for at in asked.shown),
+            fixed_points=tuple(_fixed_point(at, errors, ranking, llrs) for at in asked.fixed),
             decomposition=Decomposition(
                 rule.name, rule.alpha, rule.beta, tau, value, least, max(value - least, 0.0)
             ),
@@ -93,29 +117,36 @@ class Evaluator:
             looks_uncalibrated=looks_uncalibrated(llrs, ranking),
             passes=executor.passes,
             protocol=plan.protocol,
+            tandem=plan.tandem,
         )
-        return result if not llrs.bounds else _with_clips(result, llrs, plan.notes, executor)
+        return _with_clips(result, llrs, plan.notes, executor) if llrs.bounds else result
 
     def resampled(self, result: Evaluation, plan: Plan) -> tuple[Evaluation, Replicates]:
         """The result of `run` with its intervals, and the replicates behind them."""
         assert self.resampling
         executor = self.executor.fresh()
-        with replace(self.llrs, raw=plan.source).watching() as source:
-            replicates = self.resampling.run(source, plan.primary, self._shown(plan), executor)
+        views: dict[View, Source] = {"planned": plan.source, **plan.views}
+        each = []
+        for view, trials in views.items():
+            with replace(self.llrs, raw=trials).watching() as source:
+                each.append(self.resampling.run(source, self._questions(plan), view, executor))
+        replicates = reduce(Replicates.beside, each)
         result = replace(result, passes=result.passes + executor.passes)
         return with_intervals(result, replicates), replicates
 
-    def _shown(self, plan: Plan) -> tuple[Application, ...]:
-        return plan.primary + self.points if plan.protocol else self.points
+    def _questions(self, plan: Plan) -> Questions:
+        shown = plan.primary + self.points if plan.protocol else self.points
+        own = self.points if self.are_chosen else ()
+        return Questions(plan.primary, shown, own, self.fixed, plan.tandem, plan.requested)
 
     def _rank(
-        self, source: Source, points: tuple[Application, ...], executor: Executor
+        self, source: Source, asked: Questions, executor: Executor
     ) -> tuple[Ranking, dict[float, list[int]], float]:
         """The ROC, the (false alarms, misses) at each threshold, and the chosen rule's objective.
 
         The actual costs share the histogram's first pass, while each block is in the cache.
         """
-        thresholds = needed_thresholds(points)
+        thresholds = asked.thresholds
         histogram = Histogram(source, executor)
         objectives = [CLLR.reduction]
         if (self.objective.rule, self.objective.tau) != (LOG, 0):
@@ -123,7 +154,7 @@ class Evaluator:
         bins, errors, *costs = executor.reduce(
             source, together(histogram.roots, errors_at(np.array(thresholds)), *objectives)
         )
-        crossings = [metric.crossing for metric in METRICS if metric.crossing]
+        crossings = asked.crossings("planned")
         ranking = resolve(histogram, bins, crossings, "exact" if self.exact_auc else "close")
         rates = dict(zip(thresholds, errors.rates.T.tolist(), strict=True))
         counts = dict(zip(thresholds, errors.counts.T.astype(int).tolist(), strict=True))
@@ -131,8 +162,32 @@ class Evaluator:
         return ranking._replace(roc=roc), counts, costs[-1].value
 
 
+def _fixed_point(
+    at: Fixed, errors: dict[float, list[int]], ranking: Ranking, llrs: Llrs
+) -> FixedPoint:
+    p_miss, p_fa = at.rates(ranking.roc)
+    if at.is_rate:
+        place = at.place(ranking.roc)
+        threshold, (false_alarms, misses) = ranking.threshold(place), ranking.errors(place)
+    else:
+        threshold = at.value
+        false_alarms, misses = errors[threshold]
+    return FixedPoint(
+        asked=at.asked,
+        value=at.value,
+        threshold=threshold,
+        raw_threshold=llrs.raw_scores_at([threshold])[0],
+        p_miss=p_miss,
+        p_fa=p_fa,
+        misses=misses,
+        false_alarms=false_alarms,
+        hter=(p_miss + p_fa) / 2,
+        few_errors=min(misses, false_alarms) < FEW_ERRORS,
+    )
+
+
 def _operating_point(
-    at: Application, errors: dict[float, list[int]], ranking: Ranking
+    at: Application, errors: dict[float, list[int]], ranking: Ranking, llrs: Llrs
 ) -> OperatingPoint:
     roc, pav = ranking.roc, ranking.pav
     p_miss, p_fa = roc.errors[at.threshold]
@@ -140,6 +195,8 @@ def _operating_point(
     best = best_point(at, *roc.hull.rates)
     min_misses = int(pav.n_tar[: best.place].sum())
     min_false_alarms = int(pav.n_non[best.place :].sum())
+    min_threshold = float(pav.low[best.place]) if best.place < len(pav) else math.inf
+    raw_threshold, raw_min_threshold = llrs.raw_scores_at([at.threshold, min_threshold])
     return OperatingPoint(
         prior=at.prior,
         cost_miss=at.cost_miss,
@@ -152,12 +209,14 @@ def _operating_point(
         false_alarms=false_alarms,
         few_errors=min(misses, false_alarms) < FEW_ERRORS,
         min_dcf=best.dcf,
-        min_threshold=float(pav.low[best.place]) if best.place < len(pav) else math.inf,
+        min_threshold=min_threshold,
         min_p_miss=best.p_miss,
         min_p_fa=best.p_fa,
         min_misses=min_misses,
         min_false_alarms=min_false_alarms,
         min_few_errors=min(min_misses, min_false_alarms) < FEW_ERRORS,
+        raw_threshold=raw_threshold,
+        raw_min_threshold=raw_min_threshold,
     )
 
 

@@ -4,8 +4,11 @@ from collections.abc import Mapping
 from dataclasses import InitVar, dataclass, field, fields
 from typing import Any, Self
 
+from fastpsr.protocols.plans import Protocol
 from fastpsr.roc.elub import Bounds
-from fastpsr.roc.metrics import METRICS, Measurement
+from fastpsr.roc.fixed import Asked, Fixed
+from fastpsr.roc.metrics import METRICS, Measurement, measurements
+from fastpsr.roc.tandem import Tandem
 from fastpsr.roc.thresholds import FEW_ERRORS
 from fastpsr.support.documents import Record, entries_of
 
@@ -42,6 +45,8 @@ class OperatingPoint(Record):
         As above, at `min_threshold`.
     intervals : mapping of str to (float, float)
         After a bootstrap, the (low, high) of "act_dcf" and of "min_dcf".
+    raw_threshold, raw_min_threshold : float or None
+        The two thresholds as raw scores: see `FixedPoint`.
 
     Examples
     --------
@@ -68,6 +73,60 @@ class OperatingPoint(Record):
     min_misses: int
     min_false_alarms: int
     min_few_errors: bool
+    intervals: Intervals = field(default_factory=dict, hash=False)
+    raw_threshold: float | None = None
+    raw_min_threshold: float | None = None
+
+
+@dataclass(frozen=True)
+class FixedPoint(Record):
+    """The errors at a given threshold, or at the best one that keeps to a given rate.
+
+    At a false-alarm rate, that is the least miss rate among the thresholds whose false-alarm rate
+    is at most the given one; and the other way round. A tie is never cut.
+
+    Attributes
+    ----------
+    asked : {"p_fa", "p_miss", "threshold"}
+        What was held fixed.
+    value : float
+        At what value.
+    threshold : float
+        An LLR that reaches it is accepted. For a rate it is the lowest LLR that is accepted, or
+        infinite if none is.
+    raw_threshold : float or None
+        The same as a raw score, where a one-system model or a conversion makes those differ. It is
+        the lowest score that is accepted or, if lower scores mean target, the highest.
+    p_miss, p_fa : float
+        The rates that are reached, which biometrics calls FNMR and FMR.
+    misses, false_alarms : int
+        The numbers of errors, which are never weighted.
+    hter : float
+        The half total error rate: the mean of the two rates.
+    few_errors : bool
+        Whether either number is under 30.
+    intervals : mapping of str to (float, float)
+        After a bootstrap, the (low, high) of the rate that was not fixed; for a given threshold, of
+        both rates and of "hter".
+
+    Examples
+    --------
+    >>> from fastpsr import Scores, evaluate
+    >>> (at,) = evaluate(Scores([-1, 2, 4, 5], [-2, 1]), at_fa=0.1).fixed_points
+    >>> at.threshold, at.p_miss, at.p_fa, at.misses
+    (2.0, 0.25, 0.0, 1)
+    """
+
+    asked: Asked
+    value: float
+    threshold: float
+    raw_threshold: float | None
+    p_miss: float
+    p_fa: float
+    misses: int
+    false_alarms: int
+    hter: float
+    few_errors: bool
     intervals: Intervals = field(default_factory=dict, hash=False)
 
 
@@ -140,28 +199,6 @@ class Decomposition:
     value: float
     discrimination: float
     calibration: float
-
-
-@dataclass(frozen=True)
-class Protocol:
-    """The protocol that a result follows.
-
-    Attributes
-    ----------
-    name : str
-        "sre12", "sre18-cts", "voxsrc" or "asvspoof5".
-    statement : str
-        In words, the priors, costs and weights that it used.
-
-    Examples
-    --------
-    >>> from fastpsr import Scores, evaluate
-    >>> evaluate(Scores([-1, 2, 4], [-2, 1]), protocol="asvspoof5").protocol.statement
-    'P(bona fide) 0.95, Cmiss 1, Cfa 10'
-    """
-
-    name: str
-    statement: str
 
 
 @dataclass(frozen=True)
@@ -261,6 +298,30 @@ class Evaluation(Record):
         A result for each of their values. Those of several conditions are joined by commas.
     looks_uncalibrated : bool
         Whether the scores seem to be raw. If so, only the EER, the AUC and the minima mean much.
+    eer_threshold, raw_eer_threshold : float, and float or None
+        The lowest LLR that is accepted where the two error rates are nearest, and that as a raw
+        score: see `FixedPoint`.
+    fixed_points : tuple of FixedPoint
+        Those of `at_fa`, then of `at_miss`, then of `thresholds`, each in the order given.
+    at_pooled_thresholds : tuple of FixedPoint
+        In a group's result: its errors at the threshold of each of the whole set's fixed points.
+    against : tuple of str
+        Those of `by` whose values divide the non-targets alone.
+    mean_dcf, min_mean_dcf : float or None
+        With several `priors`, the mean actual and the mean minimum DCF at those.
+    mean_few_errors : bool
+        Whether one of those actual DCFs rests on under 30 misses or false alarms.
+    asvspoof_eer : float or None
+        Under an ASVspoof protocol, the mean of the two rates at their closest, with ties cut.
+    min_t_dcf : float or None
+        There too, the least tandem detection cost, in the form that `tandem` names.
+    tandem : Tandem or None
+        The speaker system behind it.
+    act_a_dcf, min_a_dcf : float or None
+        Under "asvspoof5-sasv", the a-DCF at the Bayes threshold and at the best one.
+    sasv_eer, sv_eer, spf_eer : float or None
+        There too, the interpolated EER of the targets against both other classes, against the
+        non-targets, and against the spoofs.
 
     Examples
     --------
@@ -299,6 +360,22 @@ class Evaluation(Record):
     by: tuple[str, ...] = ()
     groups: Mapping[str, Group] = field(default_factory=dict)
     looks_uncalibrated: bool = False
+    eer_threshold: float = 0.0
+    raw_eer_threshold: float | None = None
+    fixed_points: tuple[FixedPoint, ...] = ()
+    at_pooled_thresholds: tuple[FixedPoint, ...] = ()
+    against: tuple[str, ...] = ()
+    mean_dcf: float | None = None
+    min_mean_dcf: float | None = None
+    mean_few_errors: bool = False
+    asvspoof_eer: float | None = None
+    min_t_dcf: float | None = None
+    tandem: Tandem | None = None
+    act_a_dcf: float | None = None
+    min_a_dcf: float | None = None
+    sasv_eer: float | None = None
+    sv_eer: float | None = None
+    spf_eer: float | None = None
     _further: InitVar[Mapping[str, float] | None] = None  # metrics with no field above
 
     def __post_init__(self, _further: Mapping[str, float] | None) -> None:
@@ -312,9 +389,9 @@ class Evaluation(Record):
 
     @property
     def metrics(self) -> dict[str, float]:
-        """Every metric of the whole set, by its key in `intervals` and in JSON."""
+        """Every metric that was taken of the whole set, by its key in `intervals` and in JSON."""
         values = vars(self) | vars(self)["_further"]
-        return {metric.key: values[metric.key] for metric in METRICS}
+        return {m.key: values[m.key] for m in METRICS if values.get(m.key) is not None}
 
     def to_dict(self) -> dict[str, Any]:
         """The document that `evaluate --json` prints.
@@ -344,6 +421,12 @@ class Evaluation(Record):
             if at.few_errors or at.min_few_errors:
                 lines[-1] += f"  (under {FEW_ERRORS} errors)"
         lines.append(f"  EER        {self.eer:.4%}  interpolated {self.eer_interpolated:.4%}")
+        for metric in METRICS:
+            if metric.key in self.metrics and (metric.on_request or metric.key == "min_t_dcf"):
+                lines.append(f"  {metric.key:10} {self.metrics[metric.key]:.4f}")
+        for point in self.fixed_points:
+            rates = f"Pmiss {point.p_miss:.4%}, Pfa {point.p_fa:.4%}"
+            lines.append(f"  at {point.asked} {point.value:g}: {rates} from {point.threshold:.6g}")
         if self.bootstrap:
             low, high = self.intervals["cllr"]
             level = self.bootstrap.confidence
@@ -353,9 +436,21 @@ class Evaluation(Record):
         return "\n".join(lines)
 
 
-def holder_of(result: Evaluation, measurement: Measurement) -> Evaluation | OperatingPoint:
+def measurements_of(result: Evaluation) -> list[Measurement]:
+    """Every figure of a result that can have an interval."""
+    whole = [metric for metric in METRICS if metric.key in result.metrics]
+    fixed = [Fixed(at.asked, at.value) for at in result.fixed_points]
+    return measurements(whole, len(result.operating_points), fixed)
+
+
+def holder_of(
+    result: Evaluation, measurement: Measurement
+) -> Evaluation | OperatingPoint | FixedPoint:
     """The part of a result that has a figure, its interval and its flags."""
-    return result if measurement.point is None else result.operating_points[measurement.point]
+    if measurement.point is None:
+        return result
+    points = result.fixed_points if measurement.is_fixed else result.operating_points
+    return points[measurement.point]
 
 
 def value_of(result: Evaluation, measurement: Measurement) -> float:

@@ -1,5 +1,6 @@
 """The layouts of files without a header, and what each kind of column must look like."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
@@ -12,6 +13,7 @@ from fastpsr.trials.labels import BONA_FIDE_WORDS, SPOOF_WORDS, Vocabulary, spel
 #   label, cm_label  the class; a countermeasure's is bonafide or spoof
 #   *name            one of the trial's ids
 #   =name            one of two ids that are equal in a target trial
+#   asv_source       bonafide or an attack's code, such as A07; it is called attack
 #   quality...       any number of further numbers
 #   other words      conditions
 LAYOUTS = {
@@ -35,12 +37,27 @@ LAYOUTS = {
     "attacker_distance cm_label trim subset": "ASVspoof 2021 PA key",
     "speaker *utterance codec source attack cm_label trim subset vocoder task team gender_pair "
     "language": "ASVspoof 2021 DF key",
+    "asv_source label score": "ASVspoof 2019 ASV",
+    "*speaker *utterance asv_source label": "SASV key",
+    "*speaker *utterance codec transmission asv_source label trim subset": "ASV key of 2021",
+    "speaker *utterance gender codec codec_quality codec_seed attack_tag attack cm_label "
+    "spare": "ASVspoof 5 key",
     "label score": "bob.measure",
     "*=claimed =true *probe score": "bob.bio",
     "=claimed *model =true *probe score": "bob.bio",
     "score": "one score a line",
     "label": "one label a line",
 }
+
+# Headers whose names alone would not settle the roles: ASVspoof 5's track 2.
+HEADERS = {
+    "spk filename cm_score asv_score sasv_score": ("sasv_score", "", "spk filename"),
+    "spk filename sasv_score": ("sasv_score", "", "spk filename"),
+    "spk filename cm_score": ("cm_score", "", "spk filename"),
+    "spk filename cm_label asv_label": ("", "asv_label", "spk filename"),
+}
+
+_SOURCE = "bonafide|spoof|A[0-9]{2}|[A-C]{2}"
 
 
 class Look(NamedTuple):
@@ -89,6 +106,8 @@ class Look(NamedTuple):
             return self.numeric and not self.words
         if word in ("label", "cm_label"):
             return self.is_label if word == "label" else self.is_cm_label
+        if word == "asv_source":
+            return all(re.fullmatch(_SOURCE, value) for value in self.values)
         if word == "*side":
             return {value.lower() for value in self.values} <= {"a", "b"}
         is_labels = self.words and self.labels != {"attack"}  # bob.bio's id for any attack
@@ -138,6 +157,7 @@ def matches(looks: Sequence[Look]) -> list[Match]:
 
 def _names(words: list[str]) -> list[str]:
     names = [word.lstrip("*=").removeprefix("cm_") for word in words]
+    names = ["attack" if name == "asv_source" else name for name in names]
     first = words.index("quality") if "quality" in words else len(words)
     return names[:first] + [f"quality{i + 1}" for i in range(len(words) - first)]
 

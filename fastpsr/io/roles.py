@@ -7,7 +7,7 @@ from enum import Enum, auto
 from fastpsr.engine.fields import find_name
 from fastpsr.errors import InputError, NoLabels, listed
 from fastpsr.io import names
-from fastpsr.io.layouts import Look, matches
+from fastpsr.io.layouts import HEADERS, Look, matches
 from fastpsr.io.options import (
     Columns,
     ReadOptions,
@@ -89,7 +89,7 @@ def assign(sheet: Sheet, need: Need, options: ReadOptions, *, labels: bool = Tru
     else:
         looks = {name: Look.of(sheet.sample(name), vocabulary_of(options)) for name in sheet.names}
         found = None if sheet.named else _by_layout(sheet, looks, need, given)
-        assignment = found or _by_columns(sheet, looks, need, given)
+        assignment = found or _by_columns(sheet, looks, need, _with_known_header(sheet, given))
     roles = assignment.roles
     if ids is not None and (takes_ids or not names_in(ids)):
         roles = roles._replace(ids=given.ids)
@@ -131,6 +131,14 @@ def columns_named(sheet: Sheet, wanted: Columns, flag: str) -> tuple[str, ...]:
             )
         found.append(match)
     return tuple(found)
+
+
+def _with_known_header(sheet: Sheet, given: Roles) -> Roles:
+    """The user's choices, and for any other role that of a header that is known as a whole."""
+    spelt = {names.canonical(name): name for name in sheet.names}
+    known = HEADERS.get(" ".join(spelt), ("", "", ""))
+    usual = (tuple(spelt[word] for word in words.split()) for words in known)
+    return Roles(*(own or other for own, other in zip(given, usual, strict=True)))
 
 
 def _by_layout(sheet: Sheet, looks: dict[str, Look], need: Need, given: Roles) -> Assignment | None:

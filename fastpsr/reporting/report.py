@@ -13,7 +13,7 @@ from fastpsr.engine.executor import Executor
 from fastpsr.errors import InputError, counted
 from fastpsr.evaluation.curves import Curves, find_curves
 from fastpsr.evaluation.evaluate import evaluate
-from fastpsr.evaluation.protocols import plan
+from fastpsr.evaluation.planning import planner_for
 from fastpsr.evaluation.results import Evaluation, OperatingPoint
 from fastpsr.experiments.sweeps.results import Sweep
 from fastpsr.reporting import markup
@@ -122,7 +122,8 @@ def report(
 
 def _curves(llrs: Llrs, result: Evaluation, options: dict[str, Any]) -> Curves:
     """Those of the same trials, weights and operating points as the result's."""
-    source = plan(options.get("protocol"), llrs.raw, options.get("p_known")).source
+    planner = planner_for(options.get("protocol"), options.get("p_known"), options.get("asv"))
+    source = planner.plan(llrs.raw).source
     executor = Executor("finding the curves", options.get("executor"))
     points = [Application(at.prior, at.cost_miss, at.cost_fa) for at in result.operating_points]
     curves, _ = find_curves(replace(llrs, raw=source, bounds=result.elub), points, executor)

@@ -24,6 +24,7 @@ class Roc:
     errors: Mapping[float, tuple[float, float]] = field(default_factory=dict)  # see `Metric`
     log_cost: float = math.nan  # the log rule's objective at prior 0.5
     hidden_area: float = 0.0  # under the curve, from an order inside the bins that was once known
+    counts: tuple[Floats, Floats] | None = None  # of each bin's (non-targets, targets), if known
 
     @cached_property
     def rates(self) -> tuple[Floats, Floats]:

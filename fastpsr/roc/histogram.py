@@ -25,7 +25,7 @@ from fastpsr.engine.executor import Executor
 from fastpsr.engine.reductions import Reduction
 from fastpsr.engine.tables import Block, Source, in_memory
 from fastpsr.kernels import bins as kernels
-from fastpsr.kernels.bins import GREATEST, LEAST, OCTAVES, PART_BITS, SMALLEST, Finder
+from fastpsr.kernels.bins import GREATEST, HIGH, LEAST, LOW, OCTAVES, PART_BITS, SMALLEST, Finder
 from fastpsr.roc import bin_counts
 from fastpsr.roc.bins import Bins, from_keys, to_keys
 from fastpsr.trials.converted import UnusableScore
@@ -84,14 +84,15 @@ class Histogram:
 
         return self.refined(self.survey(), too_coarse, 256)
 
-    def towards_order(self, bins: Bins, wanted: Mask) -> Bins:
+    def towards_order(self, bins: Bins, wanted: Mask, singly: Mask) -> Bins:
         """One pass towards the exact order inside the wanted bins, within the memory budget.
 
-        Repeating it turns any bin into tight ties and runs of one class. While the wanted bins
-        are many, they are worked off a batch at a time, so that their number is bounded. No
-        later pass may ask about a bin that is not wanted now: its scores may have been let go.
+        Repeating it turns any bin into tight ties and runs of one class, and one that is wanted
+        `singly` into a bin for each distinct score. While the wanted bins are many, they are
+        worked off a batch at a time, so that their number is bounded. No later pass may ask about
+        a bin that is not wanted now: its scores may have been let go.
         """
-        loads = np.cumsum(self._loads(bins) * wanted)
+        loads = np.cumsum(self._loads(bins) * wanted + 4 * bins.sizes * (wanted & singly))
         if np.count_nonzero(wanted) <= MOST_BINS // 2:
             sizes = bins.sizes[wanted]
             size = sizes.sum()
@@ -104,7 +105,7 @@ class Histogram:
             if loads[-1] > MOST_COLLECTED:
                 return self.split(bins, wanted)
         if (batch := wanted & (loads <= MOST_COLLECTED)).any():
-            return self._collect(bins, batch)
+            return self._collect(bins, batch, batch & singly)
         return self.split(bins, np.arange(len(bins)) == wanted.argmax())
 
     def split(self, bins: Bins, chosen: Mask, parts: Floats | float = np.inf) -> Bins:
@@ -203,16 +204,21 @@ class Histogram:
         choose = partial(bin_counts.rows_in, self._index(bins.low[firsts], bins.high[lasts]))
         return self.executor.reduce(self.source, bin_counts.every_block(), choose)
 
-    def _collect(self, bins: Bins, chosen: Mask) -> Bins:
+    def _collect(self, bins: Bins, chosen: Mask, singly: Mask) -> Bins:
         """One pass that sorts the scores in the chosen bins."""
         picks = self._pick(bins, chosen)
         non, non_weights = _in_order([pick for pick in picks if not pick.target])
         tar, tar_weights = _in_order([pick for pick in picks if pick.target])
         del picks
         _check_same(bins.sizes[chosen].sum(), len(non) + len(tar))
+        ends = [bins.high[chosen]]  # no run goes on beyond any of these
+        for low, high in bins.table[singly][:, [LOW, HIGH]].tolist():
+            ends += [s[s.searchsorted(low) : s.searchsorted(high, "right")] for s in (non, tar)]
         # Sized for the worst case. Pages that are never written take no memory.
         table = np.empty((len(non) + len(tar), bins.table.shape[1]))
-        n = kernels.merge_runs(non, tar, non_weights, tar_weights, bins.high[chosen], table)
+        n = kernels.merge_runs(
+            non, tar, non_weights, tar_weights, np.unique(np.concatenate(ends)), table
+        )
         del non, tar, non_weights, tar_weights
         self._has_only_roots = False
         return bins.replaced(chosen, Bins(table[:n], np.ones(n, bool)))

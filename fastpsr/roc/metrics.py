@@ -3,30 +3,39 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from fastpsr.roc.auc import area_under
 from fastpsr.roc.cllr import cllr, min_cllr
 from fastpsr.roc.cprimary import mean_actual_dcf, mean_minimum_dcf
 from fastpsr.roc.curve import Roc
 from fastpsr.roc.dcf import Application
-from fastpsr.roc.eer import equal_error_bin, equal_error_rate
+from fastpsr.roc.eer import asvspoof_eer, equal_error_bin, equal_error_rate
+from fastpsr.roc.fixed import Fixed
+from fastpsr.roc.tandem import Tandem, min_t_dcf
 
 _ABOVE_0 = math.ulp(0.0)  # an LLR of exactly 0 misleads nobody
+
+# Which trials a metric is of: those that the plan weighs or, of a set with three classes, the
+# targets against both other classes as they come, or against just one of them.
+View = Literal["planned", "pooled", "nontarget", "spoof"]
 
 
 @dataclass(frozen=True, eq=False)
 class Metric:
-    """A figure that `measure` takes from a ROC and some operating points.
+    """A figure that `measure` takes from a ROC, and from the `Questions` or from one point.
 
     The ROC's hull is always exact. A metric that needs more says so: at each of its `thresholds`
-    the exact (Pmiss, Pfa) is put in `Roc.errors`, and the order is made exact inside the bin that
-    its `crossing` names. For its interval to hold, a better order must never make it worse.
+    the exact (Pmiss, Pfa) is put in `Roc.errors`, and the bin that its `crossing` names comes to
+    hold one score. For its interval to hold, a better order must never make it worse.
     """
 
     key: str  # in Python and in JSON
     label: str
-    measure: Callable[[Roc, Sequence[Application]], float]
+    measure: Callable[[Roc, Any], float]
+    when: Callable[[Any], object] = lambda _: True  # it takes the same second argument
+    on_request: bool = False  # it is measured only under a protocol that lists its key
+    view: View = "planned"
     thresholds: tuple[float, ...] = ()
     crossing: Callable[[Roc], int] | None = None
     is_rate: bool = False  # it is shown in per cent
@@ -37,86 +46,168 @@ class Metric:
     few_errors: str | None = None  # the key of the flag that says it rests on too few
 
 
+def _cost(
+    keys: tuple[str, str],
+    label: str,
+    points: Callable[[Any], Sequence[Application]],
+    few_errors: tuple[str, str],
+    **rest: Any,
+) -> list[Metric]:
+    """A mean DCF at some operating points, and its minimum."""
+    return [
+        Metric(
+            keys[0],
+            label,
+            lambda roc, asked: mean_actual_dcf(roc, points(asked)),
+            is_actual=True,
+            few_errors=few_errors[0],
+            **rest,
+        ),
+        Metric(
+            keys[1],
+            label,
+            lambda roc, asked: mean_minimum_dcf(roc, points(asked)),
+            minimum_of=keys[0],
+            ceiling=1.0,
+            few_errors=few_errors[1],
+            **rest,
+        ),
+    ]
+
+
+def _eer(key: str, label: str, measure: Callable[[Roc], float], **rest: Any) -> Metric:
+    """One that lies off the hull."""
+    return Metric(
+        key, label, lambda roc, _: measure(roc), crossing=equal_error_bin, is_rate=True, **rest
+    )
+
+
+_OF_PRIMARY = ("primary_few_errors", "primary_few_errors")
+
 METRICS = [
     Metric("cllr", "Cllr", lambda roc, _: cllr(roc), is_actual=True),
     Metric("min_cllr", "Cllr", lambda roc, _: min_cllr(roc), minimum_of="cllr", ceiling=1.0),
-    Metric(
-        "c_primary", "Cprimary", mean_actual_dcf, is_actual=True, few_errors="primary_few_errors"
+    *_cost(("c_primary", "min_c_primary"), "Cprimary", lambda asked: asked.primary, _OF_PRIMARY),
+    *_cost(
+        ("mean_dcf", "min_mean_dcf"),
+        "Mean DCF",
+        lambda asked: asked.own,
+        ("mean_few_errors", "mean_few_errors"),
+        when=lambda asked: len(asked.own) > 1,
+    ),
+    *_cost(
+        ("act_a_dcf", "min_a_dcf"),
+        "a-DCF",
+        lambda asked: asked.primary,
+        _OF_PRIMARY,
+        on_request=True,
     ),
     Metric(
-        "min_c_primary",
-        "Cprimary",
-        mean_minimum_dcf,
-        minimum_of="c_primary",
+        "min_t_dcf",
+        "t-DCF",
+        lambda roc, asked: min_t_dcf(roc, asked.tandem),
+        when=lambda asked: asked.tandem,
+        minimum_of="t_dcf",
         ceiling=1.0,
-        few_errors="primary_few_errors",
     ),
     Metric("eer", "EER, convex hull", lambda roc, _: equal_error_rate(roc.hull), is_rate=True),
-    Metric(
-        "eer_interpolated",
-        "EER, interpolated",
-        lambda roc, _: equal_error_rate(roc),
-        crossing=equal_error_bin,
-        is_rate=True,
-    ),
+    _eer("eer_interpolated", "EER, interpolated", equal_error_rate),
+    _eer("asvspoof_eer", "EER, ASVspoof's", asvspoof_eer, on_request=True),
+    _eer("sasv_eer", "SASV-EER", equal_error_rate, on_request=True, view="pooled"),
+    _eer("sv_eer", "SV-EER", equal_error_rate, on_request=True, view="nontarget"),
+    _eer("spf_eer", "SPF-EER", equal_error_rate, on_request=True, view="spoof"),
     Metric("auc", "AUC", lambda roc, _: area_under(roc), higher_is_better=True),
     Metric(
         "misleading_tar",
         "Targets with LR < 1",
         lambda roc, _: roc.errors[0.0][0],
         thresholds=(0.0,),
-        is_actual=True,
         is_rate=True,
+        is_actual=True,
     ),
     Metric(
         "misleading_non",
         "Non-targets with LR > 1",
         lambda roc, _: roc.errors[_ABOVE_0][1],
         thresholds=(_ABOVE_0,),
-        is_actual=True,
         is_rate=True,
+        is_actual=True,
     ),
 ]
 
-# Those are taken at the primary operating points together, and these at each shown point alone.
-# Each of these is also a field of `OperatingPoint`.
-AT_EACH_POINT = [
-    Metric("act_dcf", "DCF", mean_actual_dcf, is_actual=True, few_errors="few_errors"),
-    Metric(
-        "min_dcf",
-        "DCF",
-        mean_minimum_dcf,
-        minimum_of="act_dcf",
-        ceiling=1.0,
-        few_errors="min_few_errors",
-    ),
+# Each of these is a field of `OperatingPoint`.
+AT_EACH_POINT = _cost(
+    ("act_dcf", "min_dcf"), "DCF", lambda at: [at], ("few_errors", "min_few_errors")
+)
+
+# Each of these is a field of `FixedPoint`. What is held fixed has no interval.
+AT_EACH_FIXED = [
+    Metric(key, label, measure, when, is_rate=True, few_errors="few_errors")
+    for key, label, measure, when in (
+        ("p_miss", "Pmiss", lambda roc, at: at.rates(roc)[0], lambda at: at.asked != "p_miss"),
+        ("p_fa", "Pfa", lambda roc, at: at.rates(roc)[1], lambda at: at.asked != "p_fa"),
+        ("hter", "HTER", lambda roc, at: sum(at.rates(roc)) / 2, lambda at: not at.is_rate),
+    )
 ]
 
 
 class Measurement(NamedTuple):
-    """One number of an evaluation: a metric of the whole, or of the nth operating point."""
+    """One number of an evaluation: a metric of the whole, or of an operating or fixed point."""
 
     metric: Metric
     point: int | None = None
 
-
-def measurements(points: int) -> list[Measurement]:
-    """All those of an evaluation that shows that many operating points."""
-    each = [Measurement(metric, point) for point in range(points) for metric in AT_EACH_POINT]
-    return [*map(Measurement, METRICS), *each]
+    @property
+    def is_fixed(self) -> bool:
+        return self.metric in AT_EACH_FIXED
 
 
-def measure_all(
-    roc: Roc, primary: Sequence[Application], shown: Sequence[Application]
-) -> dict[Measurement, float]:
-    values = {}
-    for measurement in measurements(len(shown)):
-        points = primary if measurement.point is None else [shown[measurement.point]]
-        values[measurement] = float(measurement.metric.measure(roc, points))
-    return values
+def measurements(whole: Iterable[Metric], points: int, fixed: Sequence[Fixed]) -> list[Measurement]:
+    """Those metrics, and all that there are at so many operating points and at some fixed ones."""
+    found = [Measurement(metric) for metric in whole]
+    found += [Measurement(metric, i) for i in range(points) for metric in AT_EACH_POINT]
+    return found + [
+        Measurement(metric, i)
+        for i, at in enumerate(fixed)
+        for metric in AT_EACH_FIXED
+        if metric.when(at)
+    ]
 
 
-def needed_thresholds(points: Iterable[Application]) -> list[float]:
-    """Where `Roc.errors` must be known, to measure all at those operating points."""
-    own = [threshold for metric in METRICS for threshold in metric.thresholds]
-    return sorted({*own, *(at.threshold for at in points)})
+@dataclass(frozen=True)
+class Questions:
+    """All that one evaluation asks of the trials."""
+
+    primary: tuple[Application, ...]
+    shown: tuple[Application, ...] = ()  # each with figures of its own
+    own: tuple[Application, ...] = ()  # those that the user chose
+    fixed: tuple[Fixed, ...] = ()
+    tandem: Tandem | None = None
+    requested: tuple[str, ...] = ()
+
+    @property
+    def metrics(self) -> list[Metric]:
+        offered = (each for each in METRICS if not each.on_request or each.key in self.requested)
+        return [metric for metric in offered if metric.when(self)]
+
+    def measurements(self, view: View) -> list[Measurement]:
+        every = measurements(self.metrics, len(self.shown), self.fixed)
+        return [each for each in every if each.metric.view == view]
+
+    @property
+    def thresholds(self) -> list[float]:
+        """Where `Roc.errors` must be known."""
+        found = {threshold for metric in self.metrics for threshold in metric.thresholds}
+        found |= {at.threshold for at in (*self.primary, *self.shown)}
+        return sorted(found | {at.value for at in self.fixed if not at.is_rate})
+
+    def crossings(self, view: View) -> list[Callable[[Roc], int]]:
+        found = [each.crossing for each in self.metrics if each.crossing and each.view == view]
+        if view == "planned":
+            found += [at.crossing for at in self.fixed if at.is_rate]
+        return list(dict.fromkeys(found))
+
+    def answer(self, measurement: Measurement, roc: Roc) -> float:
+        metric, point = measurement
+        points = self.fixed if measurement.is_fixed else self.shown
+        return float(metric.measure(roc, self if point is None else points[point]))

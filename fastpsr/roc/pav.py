@@ -5,8 +5,9 @@ inside a bin could put a vertex beyond the ROC convex hull found so far. Those b
 until none is left, and the result is then that of PAV on all the sorted scores.
 """
 
+import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -128,6 +129,16 @@ class Ranking(NamedTuple):
     roc: Roc
     pav: Pav  # the blocks of the ROC's hull
     auc_bound: float  # the most by which the order that is still unknown could change the AUC
+    bins: Bins  # the ROC's. At each crossing, and on either side of it, a bin is one score
+
+    def threshold(self, place: int) -> float:
+        """The lowest score that is accepted along with that bin, which must be at a crossing."""
+        return float(self.bins.low[place]) + 0.0 if place < len(self.bins) else math.inf
+
+    def errors(self, place: int) -> tuple[int, int]:
+        """The numbers of (false alarms, misses) there."""
+        non, tar = self.bins.counts
+        return int(non[place:].sum()), int(tar[:place].sum())
 
 
 @takes_threads
@@ -203,29 +214,30 @@ def resolve(
         # Of the bins whose order is unknown, choose those where it could matter.
         wanted = np.empty(len(bins), bool)
         mark_promising(roc.non, roc.tar, starts, wanted)
-        wanted[crossed] = True
         if auc != "unused":
             wanted |= pairs > (_MOST_PAIRS if auc == "close" else -1)
         unordered = unfinished & bins.mixed
         wanted &= unordered
+        singly = np.zeros(len(bins), bool)
+        singly[np.clip(np.add.outer(crossed, [-1, 0, 1]).astype(int), 0, len(bins) - 1)] = True
+        wanted |= singly & unfinished
         edges = np.r_[starts, starts - 1]  # whose bounds are reported as scores
         wanted[edges] |= unfinished[edges] & ~bins.tight[edges]
         auc_bound += float(pairs[unordered & ~wanted].sum()) / 2
         if not wanted.any():
-            return Ranking(roc, as_pav(bins, starts), auc_bound)
+            return Ranking(replace(roc, counts=bins.counts), as_pav(bins, starts), auc_bound, bins)
 
         # Pool the finished bins within each PAV block, so that memory does not grow.
         area = area_under(roc)
         del roc, pairs
-        apart = wanted.copy()
-        apart[crossed] = True
+        apart = wanted | singly
         begins = apart | np.r_[True, apart[:-1]]
         begins[starts] = True
-        bins, wanted = bins.pooled(np.flatnonzero(begins)), wanted[begins]
+        bins, wanted, singly = bins.pooled(np.flatnonzero(begins)), wanted[begins], singly[begins]
         hidden_area = area - area_under(Roc(*bins.masses))
 
         finished = bins.low[~wanted]
-        bins = histogram.towards_order(bins, wanted)
+        bins = histogram.towards_order(bins, wanted, singly)
         unfinished = bins.divisible
         unfinished[np.searchsorted(bins.low, finished)] = False
 

@@ -13,7 +13,7 @@ from fastpsr.support.checks import positive
 
 ScoreType = Literal["llr", "log10", "lr", "probability"]
 
-_DOMAINS = {"lr": (0, math.inf), "probability": (0, 1)}
+_DOMAINS = {"lr": (0.0, math.inf), "probability": (0.0, 1.0)}
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,11 @@ class Conversion:
             options.append(f"--clip {self.clip:g}")
         return " ".join(options) or "no option"
 
+    @property
+    def domain(self) -> tuple[float, float]:
+        """The lowest and the highest score of its kind."""
+        return _DOMAINS.get(self.score_type, (-math.inf, math.inf))
+
     def convert(self, scores: Array) -> Array:
         """The scores as natural logs, with NaN for any that is not of the declared kind."""
         scores = as_floats(scores)
@@ -65,8 +70,10 @@ class Conversion:
 
     def fault(self, scores: Array) -> str | None:
         """What is wrong with one trial's scores, if one is outside the declared kind's range."""
-        low, high = _DOMAINS.get(self.score_type, (-math.inf, math.inf))
+        low, high = self.domain
         outside = scores[(scores < low) | (scores > high)]
         if outside.size:
-            return f"{outside[0]:g}, but --score-type {self.score_type} runs from {low} to {high}"
+            return (
+                f"{outside[0]:g}, but --score-type {self.score_type} runs from {low:g} to {high:g}"
+            )
         return None

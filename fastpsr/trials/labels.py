@@ -102,7 +102,8 @@ class Vocabulary:
             two = "true,false" if set(seen) - spoofs == {"true", "false"} else "A,B"
             raise InputError(
                 f"the labels in {where} make more than two classes: {tally}. "
-                f"Choose two with --where label={two}, or say which is which with {_HOW}."
+                f"Choose two with --where label={two}, or say which is which with {_HOW}. For the "
+                "a-DCF and the SASV EERs of all three, use --protocol asvspoof5-sasv."
             )
 
     def _unknown(self, coded: Coded, code: int, where: str) -> InputError:

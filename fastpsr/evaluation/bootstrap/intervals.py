@@ -26,12 +26,14 @@ class Percentiles(NamedTuple):
     notes: list[str]
 
 
-def of_point(values: Mapping[Measurement, T], point: int | None) -> dict[str, T]:
-    """The values for one operating point, or with None for the whole, by their metrics' keys."""
+def of_point(
+    values: Mapping[Measurement, T], point: int | None, *, fixed: bool = False
+) -> dict[str, T]:
+    """The values for one operating or fixed point, or with None for the whole, by their keys."""
     return {
         measurement.metric.key: value
         for measurement, value in values.items()
-        if measurement.point == point
+        if measurement.point == point and measurement.is_fixed == fixed
     }
 
 
@@ -42,6 +44,10 @@ def with_intervals(result: Evaluation, replicates: Replicates) -> Evaluation:
         replace(point, intervals=of_point(found.intervals, number))
         for number, point in enumerate(result.operating_points)
     ]
+    fixed = [
+        replace(point, intervals=of_point(found.intervals, number, fixed=True))
+        for number, point in enumerate(result.fixed_points)
+    ]
     intervals = of_point(found.intervals, None)
     if unseen := [key for key, (_, high) in intervals.items() if high == 0]:
         found.notes.append(
@@ -50,6 +56,7 @@ def with_intervals(result: Evaluation, replicates: Replicates) -> Evaluation:
     return replace(
         result,
         operating_points=tuple(points),
+        fixed_points=tuple(fixed),
         intervals=intervals,
         bootstrap=found.record,
         warnings=(*result.warnings, *found.notes),

@@ -1,7 +1,7 @@
 """Draw speakers with replacement, and weigh every trial by how often its speakers were drawn."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -14,8 +14,7 @@ from fastpsr.errors import InputError, MissingTrials, counted
 from fastpsr.evaluation.bootstrap.binning import Binning, find_bins
 from fastpsr.kernels.draws import add_replicates
 from fastpsr.roc.curve import Roc
-from fastpsr.roc.dcf import Application
-from fastpsr.roc.metrics import Measurement, measure_all, measurements, needed_thresholds
+from fastpsr.roc.metrics import Measurement, Questions, View
 from fastpsr.rules.family import LOG
 from fastpsr.support.checks import probability, whole
 from fastpsr.trials.speakers import Roster, roster
@@ -49,18 +48,15 @@ class Resampling:
         object.__setattr__(self, "confidence", probability(self.confidence, "--confidence"))
 
     def run(
-        self,
-        llrs: Source,
-        primary: Sequence[Application],
-        shown: Sequence[Application],
-        executor: Executor,
+        self, llrs: Source, questions: Questions, view: View, executor: Executor
     ) -> "Replicates":
         speakers = roster(llrs, "if they share speakers, these intervals are too narrow")
         size = speakers.size
         unit = "speaker" if speakers.names else "trial"
         if size < _LEAST_SPEAKERS:
             raise MissingTrials(f"{counted(size, unit)} cannot give an interval. Add more.")
-        thresholds = needed_thresholds([*primary, *shown])
+        thresholds = questions.thresholds
+        asked = questions.measurements(view)
         binning = find_bins(llrs, executor, np.array(thresholds), self.detail)
         rng = np.random.default_rng(self.seed)
         at_once = min(_AT_ONCE // self.detail, max(_MOST_DRAWN // size, 1))
@@ -70,14 +66,14 @@ class Resampling:
             for non, tar in _draw(rng, count, speakers, binning, executor):
                 if non[:-1].any() and tar[:-1].any():
                     rocs = _rocs(binning, thresholds, non, tar)
-                    values = [list(measure_all(roc, primary, shown).values()) for roc in rocs]
+                    values = [[questions.answer(each, roc) for each in asked] for roc in rocs]
                     rows.append(np.sort(values, axis=0)[[0, -1]])
         if len(rows) < 0.9 * self.count:
             raise MissingTrials(
                 f"so few {unit}s hold one of the classes that {self.count - len(rows):,} of "
                 f"{self.count:,} replicates lack it, which gives no interval. Add more."
             )
-        ends = dict(zip(measurements(len(shown)), np.transpose(rows), strict=True))
+        ends = dict(zip(asked, np.transpose(rows), strict=True))
         return Replicates(self, ends, size, speakers.names is not None, speakers.notes)
 
 
@@ -90,6 +86,12 @@ class Replicates:
     size: int  # how many were drawn
     of_speakers: bool
     notes: list[str]
+
+    def beside(self, other: "Replicates") -> "Replicates":
+        """With those of the same set's other view, of which fewer may have had both classes."""
+        count = min(next(iter(each.ends.values())).shape[1] for each in (self, other))
+        ends = {key: rows[:, :count] for key, rows in (self.ends | other.ends).items()}
+        return replace(self, ends=ends, size=min(self.size, other.size))
 
 
 def _draw(

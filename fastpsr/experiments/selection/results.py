@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from fastpsr.calibration.model import Model
-from fastpsr.evaluation.results import Protocol
+from fastpsr.protocols.plans import Protocol
 from fastpsr.roc.dcf import Application
 from fastpsr.rules.family import Rule, rule_entries
 from fastpsr.support.documents import Record, entries_of

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from statistics import fmean
 
 import numpy as np
 
@@ -16,13 +15,15 @@ from fastpsr.engine.counts import count_trials
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.tables import Source
 from fastpsr.errors import CollapseError, FitError, InputError, MissingTrials, warn
-from fastpsr.evaluation import protocols
+from fastpsr.evaluation.planning import planner_for
 from fastpsr.experiments.selection import significance
 from fastpsr.experiments.selection.fold_summaries import FoldHistograms, summarise_folds
 from fastpsr.experiments.selection.results import Candidate, Selection, explain
+from fastpsr.protocols.points import chosen_points, mean_log_odds
 from fastpsr.roc.dcf import Application
 from fastpsr.rules.family import LOG, NAMED, Rule, as_grid, as_rule
 from fastpsr.support.checks import whole
+from fastpsr.support.pipes import PathLike
 from fastpsr.support.threads import takes_threads
 from fastpsr.trials.conditions import Names, as_names
 from fastpsr.trials.conversion import Conversion, ScoreType
@@ -43,8 +44,9 @@ def select(
     priors: Iterable[float] | None = None,
     cost_miss: float = 1.0,
     cost_fa: float = 1.0,
-    protocol: str | None = None,
+    protocol: PathLike | None = None,
     p_known: float | None = None,
+    asv: Scores | PathLike | None = None,
     rules: Iterable[Rule | str] | None = None,
     taus: Iterable[float] | None = None,
     folds: int = 6,
@@ -74,10 +76,14 @@ def select(
         The target prior of each operating point. By default Cprimary's, 0.01 and 0.001.
     cost_miss, cost_fa : float, default 1
         The costs of a miss and of a false alarm at those priors.
-    protocol : {"sre12", "sre18-cts", "voxsrc", "asvspoof5"}, optional
+    protocol : str or path-like, optional
+        "sre12", "sre18-cts", "sre19-cts", "voxsrc", "asvspoof2019", "asvspoof2021", "asvspoof5",
+        "asvspoof5-sasv", or a TOML file of your own.
         Sets which trials count, their weights and the operating points of Cprimary.
     p_known : float, optional
         For "sre12", the share of the non-targets' weight that known ones have. By default 0.5.
+    asv : Scores or path-like, optional
+        For a t-DCF, the speaker system's scores of targets, non-targets and spoofs.
     rules : iterable of Rule or str, optional
         The rules to try. By default the paper's four, with the asymmetric one mirrored if the
         operating prior is above 0.5. For one system, PAV is tried as well.
@@ -131,12 +137,12 @@ def select(
     >>> select(dev, priors=[0.05]).explanation[0]
     'Chose the log rule at tau -2.94: prior-weighted logistic regression.'
     """
-    plan = protocols.plan(protocol, source_of(dev), p_known)
-    points = protocols.chosen_points(plan, priors, cost_miss, cost_fa)
+    plan = planner_for(protocol, p_known, asv).plan(source_of(dev))
+    points = chosen_points(plan, priors, cost_miss, cost_fa)
     if whole(folds, "--folds", _LEAST_FOLDS) > _MOST_FOLDS:
         raise InputError(f"--folds must be at most {_MOST_FOLDS}, not {folds}.")
-    if protocol:
-        dev = dev._with(plan.source, Step(Action.PROTOCOL, protocol))
+    if plan.protocol:
+        dev = dev._with(plan.source, Step(Action.PROTOCOL, plan.protocol.name))
     candidates = _candidates(points, rules, taus)
     runner = Executor("selecting", executor)
     asked = Conversion(score_type, reverse, clip)
@@ -182,7 +188,7 @@ def select(
 def _candidates(
     points: Sequence[Application], rules: Iterable[Rule | str] | None, taus: Iterable[float] | None
 ) -> list[Candidate]:
-    tau = 0.0 - fmean(at.threshold for at in points)
+    tau = mean_log_odds(points)
     if rules is None:  # the asymmetric rule should lean towards the rarer error
         rules = [Rule(1, 2) if name == "asymmetric" and tau > 0 else name for name in NAMED]
     grid = as_grid(rules, [tau, tau - 2, tau + 2, 0.0] if taus is None else taus)

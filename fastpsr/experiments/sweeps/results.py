@@ -6,7 +6,7 @@ from typing import Any
 from fastpsr.calibration.affine import AffineModel
 from fastpsr.calibration.conditional import ConditionalModel
 from fastpsr.calibration.model import Model
-from fastpsr.evaluation.results import Protocol
+from fastpsr.protocols.plans import Protocol
 from fastpsr.roc.dcf import Application
 from fastpsr.roc.thresholds import FEW_ERRORS
 from fastpsr.rules.family import Rule, rule_entries

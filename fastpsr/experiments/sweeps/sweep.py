@@ -19,11 +19,13 @@ from fastpsr.engine.columns import width
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.tables import Source
 from fastpsr.errors import FitError, InputError, SeparationError, warn
-from fastpsr.evaluation import protocols
+from fastpsr.evaluation.planning import planner_for
 from fastpsr.experiments.sweeps.costs import count_errors, mean_min_dcf
 from fastpsr.experiments.sweeps.results import Sweep, SweepCell
+from fastpsr.protocols.points import chosen_points
 from fastpsr.roc.dcf import Application
 from fastpsr.rules.family import NAMED, Rule, as_grid
+from fastpsr.support.pipes import PathLike
 from fastpsr.support.threads import takes_threads
 from fastpsr.trials import conditions, filters
 from fastpsr.trials.conditions import Names
@@ -48,8 +50,9 @@ def sweep(
     priors: Iterable[float] | None = None,
     cost_miss: float = 1.0,
     cost_fa: float = 1.0,
-    protocol: str | None = None,
+    protocol: PathLike | None = None,
     p_known: float | None = None,
+    asv: Scores | PathLike | None = None,
     regularize: float = 0.0,
     by: Names | None = None,
     quality: Names | None = None,
@@ -79,10 +82,14 @@ def sweep(
         The target prior of each operating point. By default Cprimary's, 0.01 and 0.001.
     cost_miss, cost_fa : float, default 1
         The costs of a miss and of a false alarm at those priors.
-    protocol : {"sre12", "sre18-cts", "voxsrc", "asvspoof5"}, optional
+    protocol : str or path-like, optional
+        "sre12", "sre18-cts", "sre19-cts", "voxsrc", "asvspoof2019", "asvspoof2021", "asvspoof5",
+        "asvspoof5-sasv", or a TOML file of your own.
         Sets which trials count, their weights and the operating points of Cprimary.
     p_known : float, optional
         For "sre12", the share of the non-targets' weight that known ones have. By default 0.5.
+    asv : Scores or path-like, optional
+        For a t-DCF, the speaker system's scores of targets, non-targets and spoofs.
     regularize : float, default 0
         The strength λ of the penalty on the weights that `fit` defines. Try 1e-4.
     by : str or sequence of str, optional
@@ -123,8 +130,8 @@ def sweep(
     """
     grid = as_grid(rules, taus)
     names = conditions.as_names(by)
-    plan = protocols.plan(protocol, source_of(test), p_known)
-    points = protocols.chosen_points(plan, priors, cost_miss, cost_fa)
+    plan = planner_for(protocol, p_known, asv).plan(source_of(test))
+    points = chosen_points(plan, priors, cost_miss, cost_fa)
     asked = Conversion(score_type, reverse, clip)
     measures = conditions.as_names(quality)
     runner = Executor("sweeping", executor)

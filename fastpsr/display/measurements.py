@@ -1,0 +1,98 @@
+"""How one figure of an evaluation is named and written, and which of them a table shows."""
+
+from fastpsr.display.parts import cost, percent
+from fastpsr.evaluation.results import Evaluation, FixedPoint, holder_of, measurements_of
+from fastpsr.protocols.points import DEFAULT_PRIORS
+from fastpsr.roc.metrics import Measurement, Metric
+
+_PRIMARY = ("c_primary", "min_c_primary")
+_SHORT = {"eer": "EER, hull", "eer_interpolated": "interpolated", "asvspoof_eer": "ASVspoof's"}
+
+
+def shown(result: Evaluation) -> list[Measurement]:
+    """All its figures, but for a Cprimary in whose place the user has asked for another cost."""
+    has_other = result.min_a_dcf is not None or (
+        result.mean_dcf is not None and not result.protocol
+    )
+    if result.tandem and result.tandem.threshold is not None:
+        has_other = True
+    return [
+        each for each in measurements_of(result) if not (has_other and each.metric.key in _PRIMARY)
+    ]
+
+
+def headlines(result: Evaluation) -> list[Measurement]:
+    """For a row of a table: the EERs, Cllr, and the costs and fixed points asked for."""
+    asked = [(at.prior, at.cost_miss, at.cost_fa) for at in result.operating_points]
+    is_default = not result.protocol and asked in ([], [(p, 1, 1) for p in DEFAULT_PRIORS])
+    keys = {each.metric.key for each in shown(result)}
+    # Those of a protocol's points that its Cprimary or its other cost stands for.
+    covered = len(result.primary_priors) if result.protocol else len(asked) * is_default
+    if result.protocol and covered == 1 and "c_primary" in keys:
+        covered = 0
+
+    def is_headline(measurement: Measurement) -> bool:
+        key = measurement.metric.key
+        if measurement.point is not None:
+            return measurement.is_fixed or measurement.point >= covered
+        if key in _PRIMARY:
+            return bool(covered) or is_default
+        if key in _SHORT and result.sasv_eer is not None:
+            return False
+        return key != "auc" and not key.startswith("misleading")
+
+    found = list(filter(is_headline, shown(result)))
+    return sorted(found, key=lambda each: "eer" not in each.metric.key)
+
+
+def label(result: Evaluation, measurement: Measurement) -> str:
+    """The figure's whole name."""
+    text = name(result, measurement)
+    return f"{text}, minimum" if measurement.metric.minimum_of else text
+
+
+def title(result: Evaluation, measurement: Measurement) -> str:
+    """A short one, for a column among the `headlines`, where a minimum follows its actual cost."""
+    metric = measurement.metric
+    if metric.minimum_of:
+        return "min" if metric.key != "min_t_dcf" else f"min {name(result, measurement)}"
+    return _SHORT.get(metric.key) or name(result, measurement)
+
+
+def name(result: Evaluation, measurement: Measurement) -> str:
+    """That which a cost shares with its minimum."""
+    metric, holder = measurement.metric, holder_of(result, measurement)
+    if isinstance(holder, FixedPoint):
+        return f"{metric.label} at {held(holder)}"
+    if not isinstance(holder, Evaluation):
+        return f"{metric.label}({holder.prior:g})"
+    if metric.key == "min_t_dcf" and result.tandem:
+        return f"{metric.label} ({result.tandem.form} form)"
+    return metric.label
+
+
+def held(point: FixedPoint) -> str:
+    """What is fixed, and where."""
+    if point.asked == "threshold":
+        return f"threshold {point.value:g}"
+    return f"{'Pfa' if point.asked == 'p_fa' else 'Pmiss'} {100 * point.value:.6g} %"
+
+
+def formatted(metric: Metric, value: float, places: int = 6) -> str:
+    return percent(value) if metric.is_rate else cost(value, places)
+
+
+def signed(metric: Metric, value: float | None) -> str:
+    if value is None:
+        return "-"
+    return ("-" if value < 0 else "+") + formatted(metric, abs(value))
+
+
+def star(result: Evaluation, measurement: Measurement) -> str:
+    """An interval cannot show errors that did not occur."""
+    flag = measurement.metric.few_errors
+    return "*" if flag and getattr(holder_of(result, measurement), flag) else ""
+
+
+def primary_priors(result: Evaluation) -> str:
+    return ", ".join(f"{prior:g}" for prior in result.primary_priors)

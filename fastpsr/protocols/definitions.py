@@ -1,0 +1,146 @@
+"""What a protocol's file says, checked. docs/protocols.md sets out its keys."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple, get_args
+
+from fastpsr.engine.files import reading
+from fastpsr.errors import InputError, listed
+from fastpsr.roc.dcf import Application
+from fastpsr.roc.metrics import METRICS
+from fastpsr.roc.tandem import Form, Tandem
+from fastpsr.support.checks import number, positive, probability
+from fastpsr.support.pipes import PathLike
+from fastpsr.trials.conditions import as_names, natural
+from fastpsr.trials.filters import Clause, clauses_of
+
+_FOLDER = Path(__file__).with_name("named")
+NAMED = sorted((path.stem for path in _FOLDER.glob("*.toml")), key=natural)
+
+_MOST_BYTES = 1 << 20
+_KINDS: dict[str, type | tuple[type, ...]] = {
+    **dict.fromkeys(("name", "note"), str),
+    **dict.fromkeys(("cost_miss", "cost_fa", "p_known"), (int, float)),
+    **dict.fromkeys(("where", "where_non_target", "shares", "apart", "asv"), dict),
+    "priors": (list, float),
+    "equalize": (list, str),
+    "metrics": list,
+    "t_dcf": (str, int),
+    "cuts_ties": bool,
+}
+
+
+class Apart(NamedTuple):
+    """Trials that are scored on their own, where the key has that column."""
+
+    column: str
+    value: str
+    point: Application
+
+
+@dataclass(frozen=True)
+class Definition:
+    name: str
+    points: tuple[Application, ...]  # none, if they follow from the ASV system
+    path: str | None = None  # of a user's file
+    note: str = ""
+    where: tuple[Clause, ...] = ()
+    where_non_target: tuple[Clause, ...] = ()
+    equalize: tuple[str, ...] = ()
+    shares: Mapping[str, float] = field(default_factory=dict)  # of Pfa, for each of its labels
+    p_known: float | None = None
+    apart: Apart | None = None
+    t_dcf: Form | None = None
+    asv: Tandem | None = None  # where the protocol fixes that system's rates
+    metrics: tuple[str, ...] = ()
+    cuts_ties: bool = False  # its official scorer does
+
+
+def read_protocol(protocol: PathLike) -> Definition:
+    """By its name, or from the user's TOML file."""
+    is_text = isinstance(protocol, str | os.PathLike)
+    if not is_text or not (protocol in NAMED or os.fspath(protocol).lower().endswith(".toml")):
+        raise InputError(
+            f"--protocol must be one of {', '.join(NAMED)}, or a file that ends in .toml, not "
+            f"{protocol!r}."
+        )
+    is_named = protocol in NAMED
+    path = _FOLDER / f"{protocol}.toml" if is_named else Path(protocol)
+    with reading(protocol), path.open("rb") as stream:
+        content = stream.read(_MOST_BYTES)
+    try:
+        entries = tomllib.loads(content.decode("utf-8-sig"))
+        return _defined({"name": path.stem} | entries, None if is_named else os.fspath(path))
+    except (ValueError, TypeError, KeyError, OverflowError, RecursionError) as error:
+        cause = f"it lacks {error}." if isinstance(error, KeyError) else error
+        raise InputError(f"cannot use the protocol {protocol}: {cause}") from None
+
+
+def _defined(entries: dict[str, Any], path: str | None) -> Definition:
+    for key, value in entries.items():
+        if key not in _KINDS:
+            raise InputError(f"it has a key {listed([key])}. The keys are {', '.join(_KINDS)}.")
+        if not isinstance(value, _KINDS[key]):
+            raise InputError(f"its {key} cannot be {listed([str(value)])}.")
+    form = _form(entries)
+    shares = {
+        label: positive(share, f"the share of {label}")
+        for label, share in entries.get("shares", {}).items()
+    }
+    weightings = [key for key in ("equalize", "shares", "p_known") if key in entries]
+    if len(weightings) > 1:
+        raise InputError(f"{' and '.join(weightings)} would each undo the other. Keep one.")
+    offered = [metric.key for metric in METRICS if metric.on_request]
+    if unknown := [str(key) for key in entries.get("metrics", ()) if key not in offered]:
+        raise InputError(f"its metrics can be {', '.join(offered)}, not {listed(unknown)}.")
+    apart = None
+    if rest := entries.get("apart"):
+        apart = Apart(str(rest["column"]), str(rest["value"]), Application(rest["prior"]))
+    asv = None
+    if form and (rates := entries.get("asv")):
+        keys = "p_miss", "p_fa", "p_fa_spoof"
+        asv = Tandem._of(form, None, *(probability(rates[key], key) for key in keys))
+    return Definition(
+        name=entries["name"],
+        points=_points(entries, is_optional=bool(form)),
+        path=path,
+        note=entries.get("note", ""),
+        where=tuple(clauses_of(entries.get("where", {}))),
+        where_non_target=tuple(clauses_of(entries.get("where_non_target", {}))),
+        equalize=as_names(entries.get("equalize")),
+        shares={label: share / sum(shares.values()) for label, share in shares.items()},
+        p_known=share_of_known(entries["p_known"]) if "p_known" in entries else None,
+        apart=apart,
+        t_dcf=form,
+        asv=asv,
+        metrics=tuple(entries.get("metrics", ())),
+        cuts_ties=entries.get("cuts_ties", False),
+    )
+
+
+def share_of_known(value: object) -> float:
+    if not 0 <= (share := number(value, "--p-known")) <= 1:
+        raise InputError(f"--p-known must be from 0 to 1, not {share:g}.")
+    return share
+
+
+def _points(entries: dict[str, Any], *, is_optional: bool) -> tuple[Application, ...]:
+    priors = entries.get("priors", [])
+    priors = priors if isinstance(priors, list) else [priors]
+    if not priors and (not is_optional or {"cost_miss", "cost_fa"} & set(entries)):
+        raise InputError("it needs priors, as in priors = [0.01, 0.005].")
+    costs = entries.get("cost_miss", 1.0), entries.get("cost_fa", 1.0)
+    return tuple(Application(prior, *costs) for prior in priors)
+
+
+def _form(entries: dict[str, Any]) -> Form | None:
+    if "t_dcf" not in entries and "asv" not in entries:
+        return None
+    forms: tuple[Form, ...] = get_args(Form)
+    for form in forms:
+        if form == str(entries.get("t_dcf")):
+            return form
+    raise InputError('its t_dcf must be "2019" or "2021".')

@@ -1,0 +1,284 @@
+"""What a protocol makes of a set of trials, or of one group of them."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Self
+
+from fastpsr.engine.columns import Column
+from fastpsr.engine.counts import count_trials
+from fastpsr.engine.fields import find_name
+from fastpsr.engine.tables import Source, Table
+from fastpsr.errors import InputError, MissingTrials, listed, option
+from fastpsr.protocols.definitions import Definition, read_protocol, share_of_known
+from fastpsr.protocols.spoofs import Asv, against_kind, kind_of, of_kind, or_target
+from fastpsr.roc.cprimary import SRE12
+from fastpsr.roc.dcf import Application
+from fastpsr.roc.metrics import METRICS, View
+from fastpsr.roc.tandem import Tandem, operating_point
+from fastpsr.support.pipes import PathLike
+from fastpsr.trials import conditions, filters, weighting
+from fastpsr.trials.filters import Clause
+from fastpsr.trials.labels import spelling
+from fastpsr.trials.scores import Scores
+
+_KNOWN, _UNKNOWN = "known_nontarget", "unknown_nontarget"
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """The protocol that a result follows.
+
+    Attributes
+    ----------
+    name : str
+        A named protocol's, or the one that its file gives.
+    statement : str
+        In words, the priors, costs and weights that it used.
+
+    Examples
+    --------
+    >>> from fastpsr import Scores, evaluate
+    >>> evaluate(Scores([-1, 2, 4], [-2, 1]), protocol="voxsrc").protocol.statement
+    'Ptar 0.05, unit costs; its EER is the interpolated one'
+    """
+
+    name: str
+    statement: str
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The trials that count, with their weights, and what is to be asked of them."""
+
+    source: Source
+    primary: tuple[Application, ...] = SRE12
+    protocol: Protocol | None = None
+    apart: "tuple[str, str, Plan] | None" = None  # a condition, its value, and how those are scored
+    views: Mapping[View, Source] = field(default_factory=dict)  # what some metrics take instead
+    tandem: Tandem | None = None
+    requested: tuple[str, ...] = ()  # the keys of further metrics
+    cuts_ties: bool = False
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Planner:
+    """A protocol with its options, or none."""
+
+    definition: Definition | None = None
+    asv: Asv | None = None
+
+    @classmethod
+    def of(
+        cls, protocol: PathLike | None, p_known: float | None = None, asv: Scores | None = None
+    ) -> Self:
+        found = None if protocol is None else read_protocol(protocol)
+        if p_known is not None:
+            if not found or found.p_known is None:
+                raise InputError("--p-known belongs to --protocol sre12.")
+            found = replace(found, p_known=share_of_known(p_known))
+        if asv is not None and not (found and found.t_dcf):
+            raise InputError("--asv is for a t-DCF. Add --protocol asvspoof2019 or asvspoof2021.")
+        if found and found.t_dcf and not found.asv and asv is None:
+            raise InputError(
+                f"the t-DCF of {found.name} needs the speaker system's scores. Give them with "
+                f"{option('asv', 'FILE')}. For ASVspoof's EER alone, use --protocol asvspoof5."
+            )
+        return cls(found, None if asv is None else Asv.of(asv))
+
+    def plan(self, source: Source) -> Plan:
+        """For a whole set."""
+        if self.definition and self.definition.path:
+            for clause in (*self.definition.where, *self.definition.where_non_target):
+                _check_occurs(source, clause, self.definition.name)
+        return self.for_group(source)
+
+    def for_group(self, source: Source) -> Plan:
+        """For a part of one, in which the protocol's values need not all occur."""
+        if not (rules := self.definition):
+            return Plan(source)
+        apart = None
+        if rules.apart and all(find_name(table.fields, rules.apart.column) for table in source):
+            column, value, point = rules.apart
+            others = _kept(source, [Clause(column, "=", [value])])
+            source = _kept(source, [Clause(column, "!=", [value])])
+            if any(count_trials(others)):
+                own = Plan(others, (point,), Protocol(rules.name, _in_words([point])))
+                if not any(count_trials(source)):
+                    return own
+                apart = column, value, own
+        source = _kept(_kept(source, rules.where), rules.where_non_target, non_targets=True)
+        tandem = rules.asv
+        if self.asv and rules.t_dcf:
+            tandem = self.asv.tandem(rules.t_dcf, source)
+        weighted, weights = _weighted(source, rules)
+        parts = [
+            _in_words(rules.points),
+            _tandem_in_words(tandem),
+            weights,
+            *_filters_in_words(rules),
+        ]
+        parts += [f"{apart[1]} rows are scored apart" if apart else "", rules.note]
+        points = rules.points
+        if tandem and not points:
+            points = (operating_point(tandem),)
+        return Plan(
+            weighted,
+            points,
+            Protocol(rules.name, "; ".join(filter(None, parts))),
+            apart,
+            _views(source, rules.metrics),
+            tandem,
+            rules.metrics,
+            rules.cuts_ties,
+            _track_2_note(source, rules.name) if tandem else (),
+        )
+
+    @property
+    def has_spoofs(self) -> bool:
+        """Whether its trials are of three classes."""
+        return bool(self.definition and "spoof" in self.definition.shares)
+
+    def in_every_group(self, table: Table) -> Column:
+        """The trials against which each attack is set: the targets, or all that are no spoof."""
+        return of_kind(table, "nontarget") if self.has_spoofs else table.target_column
+
+
+def _kept(source: Source, clauses: Sequence[Clause], *, non_targets: bool = False) -> Source:
+    """Letter case does not matter, since keys differ in it."""
+
+    def passed(table: Table, clause: Clause) -> Column:
+        if clause.operator not in ("=", "!="):
+            return clause.passed(table)
+        named = _spellings(table, clause)
+        return filters.matching(
+            table, clause.name, lambda v: (v in named) == (clause.operator == "=")
+        )
+
+    for clause in clauses:
+        tests = [passed(table, clause) for table in source]
+        tests = list(map(or_target, source, tests)) if non_targets else tests
+        source = list(map(Table.filtered, source, tests))
+    filters.check_numbers(source, clauses)
+    return source
+
+
+def _spellings(table: Table, clause: Clause) -> set[str]:
+    """Those of a table's values that a clause names."""
+    values = table.field(clause.name).coded.values
+    wanted = {value.casefold() for value in clause.values}
+    alike = filter(None, filters.same_values(clause.values, values))
+    return {*alike, *(value for value in values if value.casefold() in wanted)}
+
+
+def _check_occurs(source: Source, clause: Clause, protocol: str) -> None:
+    """A value that no trial has is likely to be misspelt."""
+    for value in clause.values if clause.operator in ("=", "!=") else ():
+        one = clause._replace(values=[value])
+        if not any(_spellings(table, one) for table in source):
+            try:
+                filters.check_values(source, [one])
+            except InputError as error:
+                raise InputError(f"for the protocol {protocol}, {error}") from None
+
+
+def _weighted(source: Source, rules: Definition) -> tuple[Source, str]:
+    if rules.equalize:
+        words = f"equalised over {', '.join(rules.equalize)}"
+        return weighting.equalize(source, rules.equalize), words
+    if rules.shares:
+        words = ", ".join(f"{label} {share:.4g}" for label, share in rules.shares.items())
+        named = {spelling(label): share for label, share in rules.shares.items()}
+        kind = kind_of if set(named) == {"nontarget", "spoof"} else spelling
+        return _shared_out(source, named, kind), f"shares of Pfa: {words}"
+    if rules.p_known is None:
+        return source, ""
+    if _KNOWN not in map(_known_or_not, _non_target_masses(source)):
+        return source, "no non-target is labelled known, so Pknown is 0"
+    shares = {_KNOWN: rules.p_known, _UNKNOWN: 1 - rules.p_known}
+    return _shared_out(source, shares, _known_or_not), f"Pknown {rules.p_known:g}"
+
+
+def _known_or_not(label: str) -> str:
+    return _KNOWN if spelling(label) == _KNOWN else _UNKNOWN
+
+
+def _non_target_masses(source: Source) -> dict[str, float]:
+    return {label: non for label, (non, _) in _masses(source).items() if non}
+
+
+def _masses(source: Source) -> Mapping[str, Sequence[float]]:
+    """The weight of each label's (non-targets, targets)."""
+    if not all("label" in table.fields for table in source):
+        return {}
+    codings = [table.field("label").coded for table in source]
+    totals = conditions.census(source, codings, weighted=True)
+    return {label: pair.tolist() for label, pair in totals.items()}
+
+
+def _shared_out(source: Source, shares: Mapping[str, float], kind: Callable[[str], str]) -> Source:
+    """Weights under which each kind of non-target has its share of Pfa."""
+    totals = _masses(source)
+    masses = dict.fromkeys(shares, 0.0)
+    for label, (non, _) in totals.items():
+        if non and kind(label) not in shares:
+            raise InputError(f"the protocol gives no share to the label {listed([label])}.")
+        if non:
+            masses[kind(label)] += non
+    for name, share in shares.items():
+        if share and not masses[name]:
+            raise MissingTrials(
+                f"there are no {listed([name])} trials, and the protocol gives them {share:.4g} of "
+                "the false alarms' weight."
+            )
+
+    def weights(label: str) -> tuple[float, float]:
+        non, tar = totals.get(label, (0, 0))
+        return shares[kind(label)] * non / masses[kind(label)] if non else 0, tar
+
+    tables = weighting.reweight(source, [table.field("label").coded for table in source], weights)
+    again = partial(_shared_out, shares=shares, kind=kind)
+    return [replace(table, balance=again) for table in tables]
+
+
+def _views(source: Source, keys: Sequence[str]) -> dict[View, Source]:
+    wanted = {metric.view for metric in METRICS if metric.key in keys} - {"planned"}
+    return {
+        view: source if view == "pooled" else against_kind(source, view, "these scores")
+        for view in sorted(wanted)
+    }
+
+
+def _in_words(points: Sequence[Application]) -> str:
+    if not points:
+        return ""
+    priors, (first, *_) = " and ".join(f"{at.prior:g}" for at in points), points
+    if first.cost_miss == first.cost_fa == 1:
+        return f"Ptar {priors}, unit costs"
+    return f"Ptar {priors}, Cmiss {first.cost_miss:g}, Cfa {first.cost_fa:g}"
+
+
+def _tandem_in_words(tandem: Tandem | None) -> str:
+    if not tandem:
+        return ""
+    rates = f"Pmiss {tandem.p_miss:.2%}, Pfa {tandem.p_fa:.2%}, spoofs {tandem.p_fa_spoof:.2%}"
+    place = "fixed" if tandem.threshold is None else f"at {tandem.threshold:.7g}"
+    return f"t-DCF in its {tandem.form} form, with ASV {place} ({rates})"
+
+
+def _filters_in_words(rules: Definition) -> list[str]:
+    words = [f"only trials with {clause}" for clause in rules.where]
+    return words + [f"only non-targets with {clause}" for clause in rules.where_non_target]
+
+
+def _track_2_note(source: Source, name: str) -> tuple[str, ...]:
+    """Track 2's key has the labels of speakers too."""
+    has_column = any(re.fullmatch("(?i)s?asv[-_]label", each) for each in source[0].fields)
+    if not has_column and not {"target", "spoof"} <= set(map(spelling, source[0].labels_seen)):
+        return ()
+    return (
+        f"this looks like a key of ASVspoof 5's track 2, and {name} is for a countermeasure: bona "
+        "fide against spoof. For track 2's a-DCF, use --protocol asvspoof5-sasv.",
+    )

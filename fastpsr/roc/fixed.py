@@ -1,0 +1,77 @@
+"""Fixed points: the errors at a given threshold, or at the best one that keeps to a given rate.
+
+A point at a rate lies on the ROC itself, not on its hull, and a tie is never cut. So the rate that
+is reached can be below the one that was asked for, but never above it.
+"""
+
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from fastpsr.errors import InputError
+from fastpsr.roc.curve import Roc
+from fastpsr.support.checks import number
+
+Asked = Literal["p_fa", "p_miss", "threshold"]
+Values = Iterable[float] | float | None
+
+_SLACK = 1 + 1e-12  # a sum of weights that should equal the rate may round to just above it
+_MOST_POINTS = 1000
+
+
+class Fixed(NamedTuple):
+    """What is held fixed, and at what value."""
+
+    asked: Asked
+    value: float
+
+    @property
+    def is_rate(self) -> bool:
+        return self.asked != "threshold"
+
+    def place(self, roc: Roc) -> int:
+        """For a rate, the first bin to accept."""
+        p_miss, p_fa = roc.rates
+        if self.asked == "p_fa":
+            return int(np.argmax(p_fa <= self.value * _SLACK))
+        return int(np.searchsorted(p_miss, self.value * _SLACK, "right")) - 1
+
+    def crossing(self, roc: Roc) -> int:
+        """For a rate, the bin inside which the curve passes it."""
+        return min(max(self.place(roc) - (self.asked == "p_fa"), 0), len(roc.tar) - 1)
+
+    def rates(self, roc: Roc) -> tuple[float, float]:
+        """(Pmiss, Pfa)."""
+        if not self.is_rate:
+            return roc.errors[self.value]
+        (p_miss, p_fa), place = roc.rates, self.place(roc)
+        return float(p_miss[place]), float(p_fa[place])
+
+
+def fixed_points(at_fa: Values, at_miss: Values, thresholds: Values) -> tuple[Fixed, ...]:
+    """From the keywords of `evaluate`, in that order."""
+    points = []
+    options: dict[Asked, tuple[str, Values]] = {
+        "p_fa": ("--at-fa", at_fa),
+        "p_miss": ("--at-miss", at_miss),
+        "threshold": ("--threshold", thresholds),
+    }
+    for asked, (flag, values) in options.items():
+        for value in _each(values):
+            point = Fixed(asked, number(value, flag))
+            if point.is_rate and not 0 <= point.value < 1:
+                raise InputError(
+                    f"{flag} takes a fraction from 0 to below 1, such as 0.001 for 0.1 %, not "
+                    f"{point.value:g}."
+                )
+            points.append(point)
+            if len(points) > _MOST_POINTS:
+                raise InputError(f"at most {_MOST_POINTS:,} fixed points can be asked for.")
+    return tuple(points)
+
+
+def _each(values: Values) -> Iterable[object]:
+    if isinstance(values, Iterable) and not isinstance(values, str):
+        return values
+    return [] if values is None else [values]
