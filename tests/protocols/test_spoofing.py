@@ -1,0 +1,270 @@
+"""Attacks, the t-DCF, the a-DCF and the SASV EERs."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import fastpsr
+from fastpsr import InputError, Scores
+from tests import oracle
+from tests.conftest import uncalibrated
+
+pytestmark = [pytest.mark.usefixtures("here"), uncalibrated]
+
+ATTACKS = ["A01", "A02", "A03", "A04"]
+
+
+def three_classes(seed, n=1500):
+    """A speaker system's (scores, labels, attacks)."""
+    rng = np.random.default_rng(seed)
+    labels = rng.choice(["target", "nontarget", "spoof"], n)
+    attacks = np.where(labels == "spoof", rng.choice(ATTACKS, n), "bonafide")
+    means = {"A01": 2, "A02": 1, "A03": 0, "A04": -1, "bonafide": 0}
+    shift = (
+        np.array([means[a] for a in attacks])
+        + 3 * (labels == "target")
+        - 3 * (labels == "nontarget")
+    )
+    return np.round(rng.normal(shift, 2), 2), labels, attacks
+
+
+def write(name, *columns, gap=" ", header=""):
+    Path(name).write_text(
+        header + "".join(gap.join(map(str, row)) + "\n" for row in zip(*columns, strict=True))
+    )
+    return name
+
+
+ASV, CLASSES, SOURCES = three_classes(0)
+IDS = [f"u{i}" for i in range(1500)]
+_, KINDS, CM_ATTACKS = three_classes(1)
+BONA_FIDE = KINDS != "spoof"
+CM = np.random.default_rng(2).normal(np.where(BONA_FIDE, 2, -2), 2)
+
+
+def tandem_files():
+    words = np.where(BONA_FIDE, "bonafide", "spoof")
+    write("cm", IDS, np.where(BONA_FIDE, "-", CM_ATTACKS), words, CM)
+    write("asv", SOURCES, CLASSES, ASV)
+
+
+def t_dcf(form, attacks):
+    """From its definition."""
+    tar, non = ASV[CLASSES == "target"], ASV[CLASSES == "nontarget"]
+    both = np.r_[tar, non]
+    order = np.argsort(both, kind="stable")
+    misses = np.cumsum(order < len(tar)) / len(tar)
+    alarms = 1 - np.cumsum(order >= len(tar)) / len(non)
+    threshold = both[order][np.argmin(abs(misses - alarms))]
+    c0 = 0.9405 * np.mean(tar < threshold) + 0.095 * np.mean(non >= threshold)
+    c1, c2 = 0.9405 - c0, 0.5 * np.mean(ASV[np.isin(SOURCES, attacks)] >= threshold)
+    spoofs = CM[np.isin(CM_ATTACKS, attacks)]
+    least = min(c1 * np.mean(CM[BONA_FIDE] < t) + c2 * np.mean(spoofs >= t) for t in [*CM, np.inf])
+    return least / min(c1, c2) if form == "2019" else (c0 + least) / (c0 + min(c1, c2))
+
+
+@pytest.mark.parametrize("form", ["2019", "2021"])
+def test_the_t_dcf_pooled_and_by_attack(form, cli):
+    tandem_files()
+    words = "evaluate", "cm", "--protocol", f"asvspoof{form}", "--asv", "asv"
+    result = cli(*words, "--json").json
+    assert (result["min_t_dcf"], result["tandem"]["form"]) == (
+        pytest.approx(t_dcf(form, ATTACKS)),
+        form,
+    )
+    by_attack = {value: group["min_t_dcf"] for value, group in result["groups"].items()}
+    assert by_attack == pytest.approx({attack: t_dcf(form, [attack]) for attack in ATTACKS})
+    assert f"t-DCF ({form} form)" in cli(*words).out
+    chosen = cli(*words, "--where", "attack=A02,A03,-", "--json").json
+    assert chosen["min_t_dcf"] == pytest.approx(t_dcf(form, ["A02", "A03"]))
+
+
+def test_the_t_dcf_has_an_interval_and_a_fit_takes_its_prior(cli):
+    tandem_files()
+    words = "cm", "--protocol", "asvspoof2021", "--asv", "asv", "--json"
+    result = cli("evaluate", *words, "--bootstrap", 100).json
+    low, high = result["intervals"]["min_t_dcf"]
+    assert low < result["min_t_dcf"] < high
+    c1, c2 = result["tandem"]["c1"], result["tandem"]["c2"]
+    assert cli("fit", *words, "-o", "m").json["prior"] == pytest.approx(c1 / (c1 + c2))
+
+
+@pytest.mark.parametrize(
+    ("words", "named"),
+    [
+        ("cm --protocol asvspoof2019", "--asv"),
+        ("cm --asv asv", "--protocol"),
+        ("cm --protocol asvspoof2019 --asv cm", "nontarget"),
+        ("cm --protocol asvspoof2019 --asv other", "no trial with attack = 'A04'"),
+        ("cm --protocol asvspoof5-sasv", "nontarget"),
+        ("asv", "asvspoof5-sasv"),
+    ],
+)
+def test_what_is_missing_is_named(words, named, cli):
+    tandem_files()
+    write("other", np.char.replace(SOURCES, "A04", "A05"), CLASSES, ASV)
+    outcome = cli("evaluate", *words.split())
+    assert (outcome.code, named in outcome.err) == (2, True), outcome.err
+
+
+def sasv(spoofs):
+    tar, non = ASV[CLASSES == "target"], ASV[CLASSES == "nontarget"]
+
+    def a_dcf(t):
+        cost = 0.9405 * np.mean(tar < t) + 0.095 * np.mean(non >= t) + 0.5 * np.mean(spoofs >= t)
+        return cost / 0.595
+
+    def eer(others):
+        labels = np.arange(len(tar) + len(others)) < len(tar)
+        return oracle.Ranking(np.r_[tar, others], labels).metrics()["eer_interpolated"]
+
+    return {
+        "min_a_dcf": min(map(a_dcf, [*ASV, np.inf])),
+        "act_a_dcf": a_dcf(np.log(0.595 / 0.9405)),
+        "sasv_eer": eer(np.r_[non, spoofs]),
+        "sv_eer": eer(non),
+        "spf_eer": eer(spoofs),
+    }
+
+
+def sasv_inputs(layout):
+    speakers, dashes = np.resize(["s1", "s2"], 1500), ["-"] * 1500
+    files = [f"u{i // 2}" for i in range(1500)]  # so that a trial needs both its ids
+    write("scores", speakers[::-1], files[::-1], ASV[::-1])
+    if layout == "2019":
+        return [write("asv", SOURCES, CLASSES, ASV)]
+    if layout == "a-dcf":
+        return [write("s", speakers, files, ASV, CLASSES)]
+    if layout == "SASV":
+        return ["scores", "--key", write("key", speakers, files, SOURCES, CLASSES)]
+    if layout == "2021":
+        rest = (
+            ["none"] * 1500,
+            ["loc_tx"] * 1500,
+            SOURCES,
+            CLASSES,
+            ["notrim"] * 1500,
+            ["eval"] * 1500,
+        )
+        return ["scores", "--key", write("key", speakers, files, *rest)]
+    if layout == "numbers":
+        numbers = [{"target": 1.0, "nontarget": 2.0, "spoof": 0.0}[each] for each in CLASSES]
+        return [write("s", ASV, numbers, gap=",", header="asv_score,sasv_label\n")]
+    header = "spk\tfilename\tcm-score\tasv-score\tsasv-score\n"
+    write("scores", speakers, files, dashes, dashes, ASV, gap="\t", header=header)
+    words = np.where(CLASSES == "spoof", "spoof", "bonafide")
+    header = "spk\tfilename\tcm-label\tasv-label\n"
+    return [
+        "scores",
+        "--key",
+        write("key", speakers, files, words, CLASSES, gap="\t", header=header),
+    ]
+
+
+@pytest.mark.parametrize("layout", ["2019", "a-dcf", "SASV", "2021", "numbers", "track 2"])
+def test_the_a_dcf_and_the_three_eers_from_every_layout(layout, cli):
+    result = cli("evaluate", *sasv_inputs(layout), "--protocol", "asvspoof5-sasv", "--json").json
+    expected = sasv(ASV[CLASSES == "spoof"])
+    assert {key: result[key] for key in expected} == pytest.approx(expected, abs=1e-12)
+
+
+def test_among_three_classes_an_attack_is_set_against_both_others(cli):
+    words = *sasv_inputs("2019"), "--protocol", "asvspoof5-sasv", "--against", "attack"
+    result = cli("evaluate", *words, "--bootstrap", 40, "--json").json
+    assert list(result["groups"]) == ATTACKS
+    for attack, group in result["groups"].items():
+        for key, value in sasv(ASV[attack == SOURCES]).items():
+            assert group[key] == pytest.approx(value)
+            assert group["intervals"][key][0] < value < group["intervals"][key][1]
+
+
+def test_a_track_1_protocol_needs_no_option(cli):
+    dashes, words = ["-"] * 1500, np.where(BONA_FIDE, "bonafide", "spoof")
+    write("key", ["E_1"] * 1500, IDS, ["F"] * 1500, *[dashes] * 4, CM_ATTACKS, words, dashes)
+    write("s", IDS[::-1], CM[::-1], gap="\t", header="filename\tcm-score\n")
+    result = cli("evaluate", "s", "--key", "key", "--against", "attack", "--json").json
+    assert (result["n_tar"], list(result["groups"])) == (BONA_FIDE.sum(), ATTACKS)
+
+
+def test_an_id_in_the_first_column_is_not_taken_for_an_attack():
+    write("s", IDS, np.where(BONA_FIDE, "target", "nontarget"), CM)
+    assert "attack" not in fastpsr.load("s").conditions
+
+
+@pytest.mark.parametrize("count", [2, 4])
+@pytest.mark.parametrize("by", [None, "codec"])
+def test_each_attack_is_set_against_all_the_targets(count, by):
+    attacks = np.where(BONA_FIDE, "-", np.resize(ATTACKS[:count], 1500))
+    codecs, weights = np.resize(["a", "b", "b"], 1500), np.resize([1, 2.5, 0.5, 1, 3], 1500)
+    scores = Scores.from_labels(
+        CM, BONA_FIDE, weights, conditions={"attack": attacks, "codec": codecs}
+    )
+    groups = fastpsr.evaluate(scores, against="attack", by=by).groups
+    assert len(groups) == count * (2 if by else 1)
+    for value, group in groups.items():
+        *codec, attack = value.split(",")
+        rows = (BONA_FIDE | (attacks == attack)) & np.isin(codecs, codec or ["a", "b"])
+        expected = oracle.Ranking(CM[rows], BONA_FIDE[rows], weights[rows]).metrics()
+        assert group.result.eer == pytest.approx(expected["eer"])
+
+
+def test_by_attack_points_to_against(cli):
+    tandem_files()
+    assert "--against attack" in cli("evaluate", "cm", "--by", "attack").err
+    assert "--against attack" in cli("plot", "det", "cm", "--by", "attack", "-o", "p.svg").err
+    assert cli("plot", "det", "cm", "--against", "attack", "-o", "p.svg").code == 0
+
+
+def test_in_python_the_asv_scores_may_be_a_path_or_arrays():
+    tandem_files()
+    labels = {"label": CLASSES, "attack": SOURCES}
+    for asv in ("asv", Scores.from_labels(ASV, CLASSES == "target", conditions=labels)):
+        result = fastpsr.evaluate(fastpsr.load("cm"), protocol="asvspoof2019", asv=asv)
+        assert result.groups["A01"].result.min_t_dcf == pytest.approx(t_dcf("2019", ["A01"]))
+    with pytest.raises(InputError, match="expected Scores"):
+        fastpsr.fit(fastpsr.load("cm"), protocol="asvspoof2019", asv="asv")
+
+
+@pytest.fixture
+def official(shared):
+    return json.loads((shared / "reference/tandem_values.json").read_text())
+
+
+@pytest.mark.parametrize("system", ["rawgat_mul", "air_ocsoftmax", "air_softmax"])
+@pytest.mark.parametrize("form", ["2019", "2021"])
+def test_the_official_t_dcf(system, form, official, shared, cli):
+    folder, expected = shared / "real/asvspoof2019", official[system]
+    words = [folder / f"{system}_eval.txt.gz", "--asv", folder / "asv_eval.txt.gz"]
+    words += ["--reverse"] if expected["sign"] < 0 else []
+    result = cli("evaluate", *words, "--protocol", f"asvspoof{form}", "--json").json
+    assert result["tandem"]["threshold"] == official["asv_2019_la_eval"]["threshold"]
+    assert list(result["groups"]) == list(expected["per_attack"])
+    pairs = zip(
+        [result, *result["groups"].values()],
+        [expected, *expected["per_attack"].values()],
+        strict=True,
+    )
+    for ours, theirs in pairs:
+        assert ours["min_t_dcf"] == pytest.approx(theirs[f"min_tdcf_{form}"], abs=1e-9)
+        assert ours["asvspoof_eer"] == pytest.approx(theirs["cm_eer"], abs=1e-9)
+
+
+@pytest.mark.parametrize("part", ["dev", "eval"])
+@pytest.mark.parametrize("system", ["asv", "cm"])
+def test_the_official_sasv_figures(part, system, official, shared, cli):
+    words = [shared / "real/sasv2022/dev_scores_label.csv.gz", "--score", f"{system}_score"]
+    if part == "eval":
+        words[0] = shared / "real/sasv2022/eval_scores.csv.gz"
+        words += ["--key", shared / "real/asvspoof2019/asv_eval.txt.gz"]
+    expected = official[f"sasv_{part}"][system]
+    result = cli("evaluate", *words, "--protocol", "asvspoof5-sasv", "--json").json
+    for key in ("sasv_eer", "sv_eer", "spf_eer"):
+        assert result[key] == pytest.approx(expected[key], abs=1e-9)
+    assert result["min_a_dcf"] == pytest.approx(expected["min_adcf_asvspoof5"], abs=1e-9)
+    Path("own.toml").write_text(
+        'priors = [0.9]\ncost_fa = 15\nshares = {nontarget = 1, spoof = 2}\nmetrics = ["min_a_dcf"]'
+    )
+    result = cli("evaluate", *words, "--protocol", "own.toml", "--json").json
+    assert result["min_a_dcf"] == pytest.approx(expected["min_adcf_package_default"], abs=1e-9)
