@@ -141,16 +141,19 @@ def llr_arrays(trials: Trials) -> Rewritten:
         raise InputError(
             "leaving trials out would misalign this file's arrays. Use --format store."
         )
-    llrs, replaced = {}, set()
+    llrs: dict[str, Column] = {}
+    replaced = set()
     for base, table in zip(trials.bases, trials.tables, strict=True):
         name, *fused = base.roles.scores
-        if fused:
-            llrs[new_title(trials.meaning, sheet.entries)] = table.scores
-        else:
-            folder, slash, own = name.rpartition("/")
-            title = title_for(trials.meaning, own, sheet.entries, must_tell=False)
-            llrs[folder + slash + title] = table.scores
+        folder, slash, own = name.rpartition("/")
+        if not fused:
             replaced.add(name)
+        if fused or title_for(trials.meaning, own, (), must_tell=False) != own:
+            prefix = "" if fused else folder + slash
+            prefix += {True: "tar_", False: "non_", None: ""}[base.sheet.is_target]
+            taken = [each for each in (*sheet.entries, *llrs) if each.startswith(prefix)]
+            name = prefix + new_title(trials.meaning, [each[len(prefix) :] for each in taken])
+        llrs[name] = table.scores
     kept = {name: known for name, known in sheet.recorded.items() if name not in replaced}
     return Rewritten(llrs, replaced, to_record(kept | dict.fromkeys(llrs, (trials.meaning,))))
 
