@@ -159,7 +159,7 @@ class Llrs(Converted):
         raw = [table.with_systems(places) for table in source]
         if model._range:
             inputs = Converted(raw, model._conversion, model.quality).source
-            notes += far_outside(inputs, model._range, _in_words(systems, model.quality))
+            notes += far_outside(inputs, model._range, input_titles(systems, model.quality))
         return cls(
             raw, model._conversion, model.quality, model=model, systems=systems, notes=tuple(notes)
         )
@@ -233,7 +233,7 @@ def bounds_of(model: Calibration) -> Bounds:
     return Bounds(*model.elub)
 
 
-def _in_words(systems: Sequence[Meaning], quality: Sequence[str]) -> list[str]:
+def input_titles(systems: Sequence[Meaning], quality: Sequence[str]) -> list[str]:
     names = [
         listed([each.name]) if each.name else f"system {number}"
         for number, each in enumerate(systems, 1)

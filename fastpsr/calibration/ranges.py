@@ -19,6 +19,11 @@ class TrainingRange(NamedTuple):
     high: Sequence[float]
     trials: int
 
+    @classmethod
+    def of_all(cls, ranges: "Sequence[TrainingRange]") -> "TrainingRange":
+        lows, highs, trials = zip(*ranges, strict=True)
+        return cls(np.min(lows, axis=0).tolist(), np.max(highs, axis=0).tolist(), max(trials))
+
 
 def far_outside(source: Source, trained: TrainingRange, inputs: Sequence[str]) -> list[str]:
     """A warning for each input that has many values outside its range, or some very far outside.

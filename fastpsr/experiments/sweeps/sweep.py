@@ -7,8 +7,9 @@ import numpy as np
 
 from fastpsr.calibration.affine import AffineModel
 from fastpsr.calibration.conditional import ConditionalModel
-from fastpsr.calibration.llrs import Llrs
+from fastpsr.calibration.llrs import Llrs, input_titles
 from fastpsr.calibration.model import PlainModel
+from fastpsr.calibration.ranges import TrainingRange, far_outside
 from fastpsr.calibration.training.grid import Grid, solve_grid
 from fastpsr.calibration.training.notes import of_groups
 from fastpsr.calibration.training.pav_fit import solve_pav
@@ -161,6 +162,10 @@ def sweep(
                 fitted[key][value] = found
                 warned[value] += record_of(found).warnings
     notes += [f"in DEV, {note}" for note in of_groups(names, warned)]
+
+    if ranges := [m._range for models in fitted.values() for m in models.values() if m._range]:
+        titles = input_titles(meanings_in(test), measures)
+        notes += far_outside(inputs.source, TrainingRange.of_all(ranges), titles)
 
     whole = {key: models for key, models in fitted.items() if key not in cells}
     silent = dict.fromkeys(tests, AffineModel(np.zeros(systems), 0.0))  # to check TEST by
