@@ -125,8 +125,7 @@ def fit(
     runner = Executor("fitting", executor)
     trainer = Trainer.of(scores, regularize, asked, quality, drop_invalid, runner)
     method = rule_or_pav(rule), prior_log_odds(prior, tau)
-    if method[0] is None:
-        trainer = trainer.for_pav()
+    trainer = trainer.for_rule(method[0])
     names = as_names(by)
     if fallback and not names:
         raise InputError("--fallback is for a fit with --by. Add that, or leave it out.")

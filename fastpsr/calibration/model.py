@@ -28,7 +28,7 @@ from fastpsr.support.documents import Record, as_document, entries_of, to_json
 from fastpsr.support.pipes import PathLike
 from fastpsr.trials.conversion import Conversion, ScoreType
 from fastpsr.trials.matching import Trained
-from fastpsr.trials.meaning import Meaning
+from fastpsr.trials.meaning import Meaning, named_by_columns
 from fastpsr.trials.provenance import BASE_10
 from fastpsr.trials.scores import as_fields
 
@@ -259,7 +259,8 @@ class Model(Calibration, Record):
         column = as_column(scores, "scores")
         origin = Origin("the scores", key=Origin("the argument conditions="))
         table = Table(origin, column, False, fields=as_fields(named, column))
-        step = Llrs.to_hand_over([table], [Meaning()] * width(column), self, elub=elub, log10=log10)
+        systems = named_by_columns(scores) or (Meaning(),) * width(column)
+        step = Llrs.to_hand_over([table], systems, self, elub=elub, log10=log10)
         step.vet(Executor(threads=1), keep_nan=keep_nan)
         llrs = np.empty(column.shape[0])
         for start, values in pieces(step.source[0].scores):

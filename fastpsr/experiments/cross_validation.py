@@ -117,8 +117,7 @@ def cross_validate(
     """
     asked = Conversion(score_type, reverse, clip)
     trainer = Trainer.of(scores, regularize, asked, quality, drop_invalid, Executor())
-    if rule_or_pav(rule) is None:
-        trainer = trainer.for_pav()
+    trainer = trainer.for_rule(rule_or_pav(rule))
     names = as_names(by)
     whole_set = trainer.train_by(rule_or_pav(rule), prior_log_odds(prior, tau), names)
     record = record_of(whole_set)

@@ -155,7 +155,8 @@ def gather(
     key = files.pop() if options.get("key") is not None else None
     sharded = any(len(f) > 1 for f in files)
     opened = sheets_of(files, len(systems), key, options, labelled)
-    if not names_in(options.get("score")) and _has_columns(opened[0][0], wanted):
+    has_chosen = names_in(options.get("score")) or options.get("names")
+    if not has_chosen and _has_columns(opened[0][0], wanted):
         options = options | {"score": list(wanted)}
     groups = [assignments_of(sheets, key_sheet, options, labelled) for sheets, key_sheet in opened]
     if (names_in(options.get("score")) or names_in(options.get("label"))) and not any(

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from fastpsr.errors import InputError, counted, listed
-from fastpsr.io.names import unit_named
+from fastpsr.io.names import is_particular, unit_named
 from fastpsr.io.options import ReadOptions, names_in
 from fastpsr.io.roles import Assignment
 from fastpsr.io.sheets import Sheet
@@ -124,7 +124,7 @@ def _in_files(group: Sequence[Assignment], options: ReadOptions) -> list[Meaning
 def _by_header(systems: int, column: str) -> tuple[Meaning, ...]:
     if unit := unit_named(column):
         return (Meaning(score_type=unit, evidence=Evidence.HEADER, header=column),) * systems
-    return (Meaning(),) * systems
+    return (Meaning(header=column if is_particular(column) else ""),) * systems
 
 
 def _agreed(parts: Sequence[Meaning], groups: Sequence[Sequence[Assignment]]) -> Meaning:
@@ -144,10 +144,9 @@ def _agreed(parts: Sequence[Meaning], groups: Sequence[Sequence[Assignment]]) ->
 def _names_given(options: ReadOptions, systems: int) -> list[str]:
     given = options.get("names") or []
     found = [given] if isinstance(given, str) else list(map(str, given))
-    is_distinct = len({name.casefold() for name in found}) == len(found)
-    if found and (len(found) != systems or not is_distinct or not all(found)):
+    if found and len(found) != systems:
         raise InputError(
             f"--name has {listed(found)} for {counted(systems, 'system')}. Give it once for each "
-            "system, in their order, with a name of its own."
+            "system, in their order."
         )
     return found

@@ -20,10 +20,10 @@ _UNITS: dict[ScoreType, str] = {
     "probability": r"(?!.*(log|ln_))(.*_)?(prob|proba|probs|probabilit(y|ies)|posteriors?)(_.*)?",
 }
 
+UNIT = re.compile("|".join(_UNITS.values()))
+
 # These settle a role only if no other column could have it: think of pred_label, quality_score.
-LIKE_SCORE = re.compile(
-    r"(.*_)?(scores?|llrs?)(_?[0-9]+)?|(score|llr)_.*|" + "|".join(_UNITS.values())
-)
+LIKE_SCORE = re.compile(r"(.*_)?(scores?|llrs?)(_?[0-9]+)?|(score|llr)_.*")
 LIKE_LABEL = re.compile(r"(?!pred|dec).*_labels?")
 
 # A trial's ids, in the order in which every format lists them. One name is taken from each.
@@ -50,13 +50,18 @@ def matching(pattern: re.Pattern[str], names: list[str]) -> tuple[str, ...]:
 
 def is_known(name: str) -> bool:
     """Whether a cell is, by itself, evidence of a header."""
-    patterns = (SCORE, LABEL, LIKE_SCORE, LIKE_LABEL, *IDS, TRIAL_ID)
+    patterns = (SCORE, LABEL, LIKE_SCORE, LIKE_LABEL, UNIT, *IDS, TRIAL_ID)
     return canonical(name) in SUBJECTS or any(matching(pattern, [name]) for pattern in patterns)
 
 
 def unit_named(header: str) -> ScoreType | None:
     text = canonical(header.rpartition("/")[2])
     return next((unit for unit, pattern in _UNITS.items() if re.fullmatch(pattern, text)), None)
+
+
+def is_particular(header: str) -> bool:
+    """Whether a column's name could tell one system's scores from another's."""
+    return not re.fullmatch(r"(sc|scores?|llrs?|array|tar|non|[0-9]*)", canonical(header))
 
 
 def is_index(name: str) -> bool:

@@ -215,7 +215,7 @@ def _score_column(
     if not found and (like := names.matching(names.LIKE_SCORE, known)):
         found = list(dict.fromkeys([*like, *fractional]))
     elif not found:
-        found = numeric
+        found = numeric or list(names.matching(names.UNIT, known))  # arrays have only names
         last = sheet.names[-1]
         is_list = need is Need.CLASS_SCORES and not sheet.named and last in numeric
         if is_list and set(fractional) <= {last} and (fractional or len(numeric) <= 3):

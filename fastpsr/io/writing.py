@@ -67,6 +67,8 @@ def save_trials(trials: Trials, path: PathLike) -> None:
     check_output(path, trials.provenance.paths)
     if width(trials.tables[0].scores) > 1:
         raise InputError(f"several systems are saved only as a store. End {path} in .h5.")
+    if format == "text" and any(each.reverse for each in trials.provenance.systems):
+        warn(f"{path} has no place to say that lower scores mean target. Read it with --reverse.")
     with tempfile.TemporaryDirectory(prefix="fastpsr-") as folder:
         store = Path(folder, "store")
         write_store(trials, store)

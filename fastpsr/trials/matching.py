@@ -9,6 +9,7 @@ from fastpsr.trials.conversion import ScoreType
 from fastpsr.trials.meaning import IN_WORDS, TITLES, Evidence, Meaning
 
 _BY_NAME = "Give them in the same order, or name the systems with --name, here and in the fit"
+_IN_THEIR_PLACE = "which were taken in their place. If that is right, --name says so"
 
 
 class Trained(NamedTuple):
@@ -23,8 +24,7 @@ class Trained(NamedTuple):
 
     @classmethod
     def of(cls, meaning: Meaning) -> "Trained":
-        is_known = meaning.evidence >= Evidence.RECORD or meaning.score_type == "log10"
-        unit = meaning.score_type if is_known else None
+        unit = meaning.score_type if meaning.evidence else None
         return cls(meaning.name, meaning.is_named, unit, meaning.reverse, meaning.calibrated)
 
 
@@ -73,7 +73,11 @@ def check_positions(trained: Sequence[Trained], given: Sequence[Meaning]) -> lis
     if old_parts != new_parts and sorted(old_parts) == sorted(new_parts):
         return [f"{both}, which looks like another order. {_BY_NAME}."]
     if are_named and (old_parts != new_parts or len(old) == 1):
-        return [f"{both}, which were taken in their place. If that is right, --name says so."]
+        return [f"{both}, {_IN_THEIR_PLACE}."]
+    (first, *others), column = trained, given[0].header
+    if first.is_named and not others and column.casefold() not in ("", first.name.casefold()):
+        both = f"the training scores were {listed(old)}, and these are {listed([column])}"
+        return [f"{both}, {_IN_THEIR_PLACE}."]
     return []
 
 
@@ -100,7 +104,7 @@ def _check_unit(trained: Trained, given: Meaning) -> list[str]:
         return notes
     old = IN_WORDS[trained.score_type] if trained.score_type else "not known to be"
     fault = f"{given.in_words()}, and the training scores were {old}."
-    if given.score_type == "llr" and not trained.is_recorded:
+    if given.score_type == "llr" and not (given.calibrated and trained.is_recorded):
         return [*notes, fault]
     if given.evidence is not Evidence.HEADER:
         raise InputError(

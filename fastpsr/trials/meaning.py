@@ -40,7 +40,7 @@ class Meaning:
     is_named: bool = False  # by a chosen column or by the user, and not just after its file
     score_type: ScoreType = "llr"
     evidence: Evidence = Evidence.NONE
-    header: str = ""  # the column's name, where that is the evidence
+    header: str = ""  # the column's name, if it says more than 'score'
     reverse: bool = False  # lower scores mean target
     calibrated: bool = False  # they are a model's output
     made_by: str = ""  # that model's fingerprint, if there was just one
@@ -83,6 +83,14 @@ class Meaning:
         return f"these LLRs were stored in {base}"
 
 
+def named_by_columns(scores: object) -> tuple[Meaning, ...]:
+    """The systems of a data frame, or none for anything else."""
+    names = list(getattr(scores, "columns", ()))
+    if not all(isinstance(name, str) for name in names):
+        return ()
+    return tuple(Meaning(name, is_named=True) for name in names)
+
+
 def declare(systems: Sequence[Meaning], score_type: ScoreType, reverse: bool) -> list[Meaning]:
     """With the keywords of a function such as `fit`, whose default of "llr" says nothing."""
     return [each.declared(None if score_type == "llr" else score_type, reverse) for each in systems]
@@ -101,7 +109,7 @@ def conversion_for(
             continue
         way = f"Add {option('score_type', each.score_type)} to convert them"
         if each.evidence is Evidence.HEADER:
-            way += ", or --score-type llr to take them as they are"
+            way += ", or --score-type llr (in Python, give that to load) to take them as they are"
         if each.score_type != "log10":
             notes.append(f"{each.in_words()}, and they were not converted. {way}.")
         elif not to_fit:

@@ -20,7 +20,7 @@ from fastpsr.trials.conditions import as_names
 from fastpsr.trials.filters import clauses_of, where
 from fastpsr.trials.labels import Vocabulary
 from fastpsr.trials.matrices import MaskName, matrix_table
-from fastpsr.trials.meaning import Meaning
+from fastpsr.trials.meaning import Meaning, named_by_columns
 from fastpsr.trials.measures import numbers_of
 from fastpsr.trials.provenance import Action, Provenance, Step
 from fastpsr.trials.speakers import SIDES
@@ -74,6 +74,14 @@ class Scores:
                 Table(Origin("non"), as_column(non, "non"), False),
             ]
         )
+        names = [[each.name for each in named_by_columns(part)] for part in (tar, non)]
+        if names[0] != names[1] and sorted(names[0]) == sorted(names[1]):
+            raise InputError(
+                f"tar has the columns {listed(names[0])}, and non {listed(names[1])}. Give them in "
+                "the same order."
+            )
+        if names[0] == names[1]:
+            self._provenance = Provenance(named_by_columns(tar))
 
     @classmethod
     def from_labels(
@@ -128,7 +136,7 @@ class Scores:
         table = Table(Origin("the scores"), scores, False, fields=fields)
         if weights is not None:
             table = _weigh(table, one_each(as_column(weights, "weights"), scores, "weights"))
-        return cls._of([Vocabulary().label(table, column)], Provenance())
+        return cls._of([Vocabulary().label(table, column)], Provenance(named_by_columns(s)))
 
     @classmethod
     def from_matrix(

@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import fastpsr
@@ -111,3 +112,34 @@ def test_arrays_have_no_names_and_go_by_position():
     assert fastpsr.evaluate(Scores.from_labels(np.c_[A, B], LABELS), model).warnings == ()
     with pytest.raises(InputError, match="takes 2 systems"):
         model.apply(RAW)
+
+
+def test_a_data_frames_columns_are_names():
+    frame = pd.DataFrame({"a": A, "b": B})
+    model, swapped = fastpsr.fit(Scores.from_labels(frame, LABELS)), frame[["b", "a"]]
+    assert np.array_equal(model.apply(swapped), model.apply(np.c_[A, B]))
+    expected = fastpsr.evaluate(Scores.from_labels(frame, LABELS), model).cllr
+    assert fastpsr.evaluate(Scores(swapped[LABELS], swapped[~LABELS]), model).cllr == pytest.approx(
+        expected
+    )
+    with pytest.raises(InputError, match="same order"):
+        Scores(frame[LABELS], swapped[~LABELS])
+
+
+def test_the_only_column_is_not_taken_for_another_without_a_word(cli):
+    cli("fit", table("dev.csv", asv=A, cm=C), "--score", "asv", "-o", "m")
+    assert "'cm', which were taken" in cli("evaluate", table("s.csv", cm=C), "--model", "m").err
+    assert "taken" not in cli("evaluate", table("s.csv", score=A), "--model", "m").err
+
+
+def test_names_never_relabel_columns_that_a_model_chose(cli):
+    cli("fit", table("dev.csv", a=A, b=B), "--score", "a,b", "-o", "m")
+    words = table("s.csv", b=B, a=A), "--name", "b", "--name", "a"
+    assert "--score" in cli("evaluate", *words, "--model", "m").err
+    assert cllr(cli, *words, "--score", "b,a") == cllr(cli, "dev.csv")
+
+
+def test_a_sweep_warns_of_scores_far_outside_the_range():
+    dev, test = Scores.from_labels(A, LABELS), Scores.from_labels(A + 100, LABELS)
+    with pytest.warns(FastpsrWarning, match="outside the range"):
+        fastpsr.sweep(dev, test, rules=["log"], taus=[0])

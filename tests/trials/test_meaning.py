@@ -226,3 +226,24 @@ def test_unlabelled_scores_can_be_shown_and_imported(cli):
     assert "lower means target" in cli("info", "s.h5").out
     Path("key").write_text("b x nontarget\na x target\na y target\n")
     assert cli("evaluate", "s.h5", "--key", "key", "--json").json["eer"] == 0
+
+
+def test_renamed_arrays_of_the_two_classes_stay_apart():
+    np.savez("s.npz", tar_prob=expit(LLRS[LABELS]), non_prob=expit(LLRS[~LABELS]))
+    model = fastpsr.AffineModel([1], 0, score_type="probability")
+    fastpsr.apply(model, tar="s.npz:tar_prob", non="s.npz:non_prob", output="o.npz")
+    with np.load("o.npz") as file:
+        assert sorted(file) == ["non_llr", "tar_llr"]
+        assert file["tar_llr"] == pytest.approx(LLRS[LABELS])
+
+
+def test_a_name_with_a_unit_does_not_compete_with_a_score():
+    path = table("s.csv", plda_score=LLRS, log10_duration=np.ones(400, int))
+    assert "score = 'plda_score'" in fastpsr.load(path).description
+
+
+def test_the_default_unit_spelt_out_leaves_a_models_conversion(cli):
+    cli("fit", table("p.csv", p=expit(LLRS)), "--score-type", "probability", "-o", "m")
+    words = "evaluate", "p.csv", "--model", "m", "--json"
+    spelt = cli(*words, "--score-type", "llr").json
+    assert (spelt["cllr"], len(spelt["warnings"])) == (cli(*words).json["cllr"], 1)

@@ -78,9 +78,9 @@ class Trainer:
         """The same options for some of the trials."""
         return replace(self, scores=self.scores._with(part))
 
-    def for_pav(self) -> "Trainer":
+    def for_rule(self, rule: Rule | None) -> "Trainer":
         """PAV needs only an order, so probabilities of 0 and 1 can stand just beyond all others."""
-        if self.conversion.clip or self.conversion.score_type not in ("lr", "probability"):
+        if rule or self.conversion.clip or self.conversion.score_type not in ("lr", "probability"):
             return self
         return replace(self, conversion=replace(self.conversion, clip=_BEYOND_ANY_LOG))
 
