@@ -20,7 +20,7 @@ from fastpsr.io.formats.text.sheet import TextSheet
 from fastpsr.io.formats.text.streams import Piece, TextStream
 from fastpsr.io.options import ReadOptions, inputs_in
 from fastpsr.io.roles import holds_row_numbers
-from fastpsr.io.sheets import Sheet, distinct_names
+from fastpsr.io.sheets import Sheet
 
 _LINES = 100  # that show a text file's dialect
 _NAMED = "give it as --meta NAME=FILE (in Python, meta={NAME: FILE})"
@@ -60,20 +60,6 @@ class Attribute:
             if self.values.setdefault(id_, value) != value:
                 self.disputed[id_] = value
         self.values.pop("", None)  # a row without an id is not that of a trial without one
-
-
-class _MetaText(TextSheet):
-    """A text file whose rows, unlike trials, need hold no number or label to be known by."""
-
-    def __init__(self, stream: TextStream, decimal: str | None, *, named: bool) -> None:
-        self.stream, self._decimal, self.named = stream, decimal, named
-        if not (first := next((piece for piece in stream.pieces() if any(_lines(piece))), None)):
-            raise InputError(f"--meta: {stream.name} is empty.")
-        self._first = first
-        self.dialect = _dialect(stream.name, dict(islice(_lines(first), _LINES)), named)
-        columns = distinct_names(self.dialect.header or [""] * self.dialect.width)
-        Sheet.__init__(self, stream.name, self.dialect.form, columns)
-        self.notes += self.dialect.notes
 
 
 def meta_files(meta: Any) -> list[MetaFile]:
@@ -144,7 +130,15 @@ def _open(file: MetaFile, options: ReadOptions) -> Sheet:
     table = open_table(source, options.get("encoding"))
     if isinstance(table, Sheet):
         return table
-    return _MetaText(table, options.get("decimal"), named=file.column is None)
+    return _text_sheet(table, options.get("decimal"), named=file.column is None)
+
+
+def _text_sheet(stream: TextStream, decimal: str | None, *, named: bool) -> TextSheet:
+    """Its rows, unlike trials, need hold no number or label to be known by."""
+    if not (first := next((piece for piece in stream.pieces() if any(_lines(piece))), None)):
+        raise InputError(f"--meta: {stream.name} is empty.")
+    dialect = _dialect(stream.name, dict(islice(_lines(first), _LINES)), named)
+    return TextSheet(stream, dialect, first, decimal)
 
 
 def _index(sheet: Sheet, source: Any) -> list[object]:

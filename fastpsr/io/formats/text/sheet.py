@@ -48,7 +48,10 @@ def open_stream(stream: TextStream, options: ReadOptions, alone: bool, is_key: b
 def _sheet(stream: TextStream, options: ReadOptions, alone: bool, is_key: bool) -> Sheet:
     if delimiter := row_delimiter(stream, options, is_key):
         return RowSheet(stream, options, delimiter)
-    return TextSheet(stream, options, alone=alone, is_key=is_key)
+    pieces = (piece for piece in stream.pieces() if re.search(rb"(?m)^\s*[^#\s]", piece.data))
+    first = next(pieces, Piece(b"", 1, 0, ""))
+    dialect = sniff(stream.name, first, options, alone=alone, is_key=is_key)
+    return TextSheet(stream, dialect, first, options.get("decimal"))
 
 
 class Cut(NamedTuple):
@@ -73,22 +76,24 @@ class Cut(NamedTuple):
 
 
 class TextSheet(Sheet):
-    """Every line is a row, a comment, empty or above the rows. Any other is an error."""
+    """Every line is a row, a comment, empty or above the rows. Any other is an error.
+
+    `first` is the first piece with more than comments, from which the dialect was worked out.
+    """
 
     can_chain = True
 
-    def __init__(self, stream: TextStream, options: ReadOptions, *, alone: bool, is_key: bool):
+    def __init__(
+        self, stream: TextStream, dialect: Dialect, first: Piece, decimal: str | None
+    ) -> None:
+        names = distinct_names(dialect.header or [""] * dialect.width)
+        super().__init__(stream.name, dialect.form, names)
         self.stream = stream
-        self._decimal: str | None = options.get("decimal")
-        pieces = (piece for piece in stream.pieces() if re.search(rb"(?m)^\s*[^#\s]", piece.data))
-        first = next(pieces, Piece(b"", 1, 0, ""))
-        self.dialect = sniff(stream.name, first, options, alone=alone, is_key=is_key)
-        header = self.dialect.header
-        self.named = header is not None
-        names = distinct_names(header or [""] * self.dialect.width)
-        super().__init__(stream.name, self.dialect.form, names)
-        self.notes += self.dialect.notes
+        self.dialect = dialect
+        self.named = dialect.header is not None
+        self.notes += dialect.notes
         self._first = first
+        self._decimal = decimal
 
     def scan(self, work: Callable[[Batch], T]) -> Iterator[T]:
         return self.stream_of(lambda piece: work(self._batch(self.cut(piece))), self.pieces())
@@ -216,13 +221,11 @@ class RowSheet(TextSheet):
     """A single row of values, read as a column."""
 
     def __init__(self, stream: TextStream, options: ReadOptions, delimiter: str) -> None:
-        self.stream = stream
+        first = next(as_lines(stream, delimiter))
+        decimal = "point" if delimiter == "," else options.get("decimal")
+        super().__init__(stream, Dialect("", 1, None, 0, 1, []), first, decimal)
+        self.form = "one row of text"
         self._delimiter = delimiter
-        self._decimal = "point" if delimiter == "," else options.get("decimal")
-        self._first = next(self.pieces())
-        self.dialect = Dialect("", 1, None, 0, 1, [])
-        self.named = False
-        Sheet.__init__(self, stream.name, "one row of text", ["1"])
 
     def pieces(self) -> Iterator[Piece]:
         return as_lines(self.stream, self._delimiter)
