@@ -204,6 +204,38 @@ def test_a_line_that_is_set_aside_on_thin_evidence_is_reported():
         check("s")
 
 
+@pytest.mark.parametrize("at", [0, 120, 240])
+@pytest.mark.parametrize(
+    ("template", "comment"),
+    [
+        ("sex\tenrol\tscore\tlabel\n{sex}\t{u}\t{s}\t{word}", "#\tu9\t-2.0595\ttarget"),
+        ("{e} {t} {s} {word}", "# spk1-0 -1.2656 nontarget"),
+        ("{e} {t} {s} {word}", "## spk1-0 -1.2656 nontarget"),
+        ("{e} {t} {s} {word}", '# a 5" disk\n# spk1 spk1-0 -1.2656 nontarget'),
+        ("id,score,label\n{u},{s},{word}", '# "Lee, J",-1.2656,nontarget'),
+        ("id,score,label\n{u},{s},{word}", "##,-1.2656,nontarget"),
+    ],
+)
+def test_a_row_that_reads_as_a_comment_is_reported_wherever_it_is(template, comment, at):
+    lines = text(template).splitlines()
+    lines.insert(at + template.count("\n"), comment)
+    Path("s").write_text("\n".join(lines))
+    with pytest.warns(FastpsrWarning, match="shape of a trial"):
+        check("s")
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "# 240 trials here\n{e} {t} {s} {word}",
+        "# enrol test score label\n{e} {t} {s} {word}",
+        "# 0.5 target\nscore label\n{s} {word}",
+    ],
+)
+def test_a_comment_that_is_no_row_draws_no_warning(template):
+    check(write("s", template))
+
+
 def test_a_file_of_one_class_loses_nothing():
     Path("n").write_text("-1.5\n")
     Path("t").write_text('score\n1.5\n""\n')

@@ -16,6 +16,7 @@ from fastpsr.io.formats.base import Request
 from fastpsr.io.formats.class_columns import table_or_column
 from fastpsr.io.formats.text.breaks import line_that_hides_rows, whole_rows
 from fastpsr.io.formats.text.cells import is_value
+from fastpsr.io.formats.text.comments import could_hide_a_row
 from fastpsr.io.formats.text.dialects import Dialect, sniff
 from fastpsr.io.formats.text.single_row import as_lines, row_delimiter
 from fastpsr.io.formats.text.streams import Piece, TextStream
@@ -52,6 +53,14 @@ def _sheet(stream: TextStream, options: ReadOptions, alone: bool, is_key: bool) 
     first = next(pieces, Piece(b"", 1, 0, ""))
     dialect = sniff(stream.name, first, options, alone=alone, is_key=is_key)
     return TextSheet(stream, dialect, first, options.get("decimal"))
+
+
+def _after_lines(piece: Piece, lines: int) -> int:
+    """Where, in a piece, the file's first so many lines have ended."""
+    start = 0
+    for _ in range(min(lines + 1 - piece.first_line, piece.lines)):
+        start = piece.data.find(b"\n", start) + 1
+    return start
 
 
 class Cut(NamedTuple):
@@ -121,14 +130,14 @@ class TextSheet(Sheet):
 
     def cut(self, piece: Piece) -> Cut:
         """Tokenise a piece, and check that each row is whole."""
-        start = 0
         skip = max(self.dialect.first_line - piece.first_line, 0)
-        for _ in range(skip):
-            start = piece.data.find(b"\n", start) + 1 or len(piece.data)
+        start = _after_lines(piece, self.dialect.first_line - 1)
         text, delimiter, width = piece.data[start:], self.dialect.delimiter, self.dialect.width
         plain = piece.is_large and Tokens.if_plain(text, delimiter, piece.lines - skip, width)
         tokens = plain or Tokens.of(text, delimiter)
         cut = Cut(piece, piece.data[:start], tokens, piece.first_line + skip)
+        if tokens.comments or b"#" in cut.above:
+            self._note_rows_in_comments(cut)
         if plain:
             return cut
         if delimiter and len(tokens.rows) + tokens.comments < piece.lines - skip and b'"' in text:
@@ -189,18 +198,17 @@ class TextSheet(Sheet):
         return f"line {cut.first_line + cut.tokens.rows[row, LINE]} of {self.name}"
 
     def _note_rows_in_comments(self, cut: Cut) -> None:
-        lines = re.findall(rb"(?m)^[ \t]*#[ \t]+(\S.*\n)", cut.piece.data[len(cut.above) :])
-        tokens = Tokens.of(b"".join(lines), self.dialect.delimiter)
-        whole = np.flatnonzero(tokens.rows[:, FIELDS] == self.dialect.width).tolist()
+        """What stands above a header is no trial, but with no header the first line may be."""
         note = f"some comments in {self.name} have the shape of a trial. They were left out."
-        if note not in self.notes and any(any(map(is_value, tokens.cells(row))) for row in whole):
+        text = cut.piece.data[_after_lines(cut.piece, self.dialect.header_line) :]
+        row = cut.tokens.cells(-1) if len(cut.tokens.rows) else []
+        delimiter, width = self.dialect.delimiter, self.dialect.width
+        if note not in self.notes and could_hide_a_row(text, delimiter, width, row):
             self.notes.append(note)
 
     def _without_comments(self, cut: Cut) -> Cut:
         """Drop the lines like '#note', unless one could be a row whose first field is '#note'."""
         tokens = cut.tokens
-        if tokens.comments:
-            self._note_rows_in_comments(cut)
         starts = cut.spans(0)[:, 0]
         marked = (tokens.data[starts] == ord("#")) & (tokens.data[starts - 1] != ord('"'))
         for row in np.flatnonzero(marked & (tokens.rows[:, FIELDS] >= self.dialect.width)).tolist():
