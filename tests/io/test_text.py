@@ -236,6 +236,21 @@ def test_a_comment_that_is_no_row_draws_no_warning(template):
     check(write("s", template))
 
 
+@pytest.mark.parametrize("line", [2, 50, 200])
+@pytest.mark.parametrize("header", ["id\tscore\tlabel", "item\tcosine\tverdict"])
+def test_a_doubled_tab_under_a_header_is_an_error_wherever_it_is(header, line):
+    lines = text(header + "\n{u}\t{s}\t{word}").splitlines()
+    lines[line - 1] = lines[line - 1].replace("\t", "\t\t", 1)
+    Path("s").write_text("\n".join(lines))
+    with pytest.raises(InputError, match=f"line {line} of s has 4 fields"):
+        fastpsr.load("s")
+
+
+def test_doubled_tabs_that_line_up_the_columns_are_blanks():
+    rows = [row | {"u": f"u{row['i']}\t"} if row["i"] % 40 == 0 else row for row in ROWS]
+    check(write("s", "id\tscore\tlabel\n{u}\t{s}\t{word}", rows))
+
+
 def test_a_file_of_one_class_loses_nothing():
     Path("n").write_text("-1.5\n")
     Path("t").write_text('score\n1.5\n""\n')

@@ -36,6 +36,19 @@ def excel_delimiter(line: bytes) -> str | None:
     return match[1].decode().strip(" ") if match and can_delimit(match[1].decode()) else None
 
 
+def slipped_tabs(lines: list[bytes]) -> list[bytes]:
+    """The lines with two tabs together, if they are few and that does not line up the columns."""
+    doubled = [line for line in lines if b"\t\t" in line.strip()]
+    if not 0 < 10 * len(doubled) <= len(lines):
+        return []
+    starts = {
+        tuple(field.start() for field in re.finditer(rb"\S+", line.expandtabs()))
+        for line in lines
+        if any(map(is_value, cells_of(line, "")))
+    }
+    return doubled if len(starts) > 1 else []
+
+
 def _regularity(lines: list[bytes], delimiter: str) -> tuple[int, int]:
     """How many lines are rows of the usual width, and that width; zeros for a poor delimiter."""
     rows = [cells_of(line, delimiter) for line in lines]
@@ -69,7 +82,7 @@ def _guess(name: str, lines: list[bytes], decimal: str | None, alone: bool) -> s
     for mark in ";,|":
         if found[mark][0] and any(mark in (cell[:1], cell[-1:]) for cell in by_blanks):
             return mark  # with blanks beside it
-    if found["\t"][0] >= found[""][0] and any(
+    if found["\t"][0] + len(slipped_tabs(lines)) >= found[""][0] and any(
         names.is_known(cell)
         for line in lines[:MOST_ABOVE]
         if len(row := cells_of(line, "\t")) == found["\t"][1]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from fastpsr.errors import InputError, listed
 from fastpsr.io.formats.text.cells import MOST_ABOVE, cells_of, first_lines, is_value
-from fastpsr.io.formats.text.delimiters import excel_delimiter, find_delimiter
+from fastpsr.io.formats.text.delimiters import excel_delimiter, find_delimiter, slipped_tabs
 from fastpsr.io.formats.text.headers import Top
 from fastpsr.io.formats.text.streams import Piece
 from fastpsr.io.options import ReadOptions, columns_asked_for
@@ -77,7 +77,9 @@ def sniff(name: str, piece: Piece, options: ReadOptions, *, alone: bool, is_key:
         if len(header) == width - 1:  # R leaves out the name of its row names
             header = ["", *header]
         header = [header[0].lstrip("#"), *header[1:]][:width]
-        has_tabs = all(cells_of(lines[n], "\t") == rows[n] for n in rows if n >= start)
+        slips = slipped_tabs(list(lines.values()))
+        sound = [n for n in rows if n >= start and lines[n] not in slips]
+        has_tabs = all(cells_of(lines[n], "\t") == rows[n] for n in sound)
         if not delimiter and has_tabs and width > 1 and options.get("delimiter") is None:
             delimiter = "\t"  # so that later values may hold blanks
     return Dialect(delimiter, width, header, header_line, start, notes)
