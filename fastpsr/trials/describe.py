@@ -1,5 +1,6 @@
 """`describe`: what a score set holds."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,9 @@ from fastpsr.trials.conditions import census
 from fastpsr.trials.meaning import Meaning
 from fastpsr.trials.provenance import Provenance
 from fastpsr.trials.scores import Scores, provenance_of, source_of
+
+# No sum of scores overflows once they are divided by this, but the tiniest scores are lost.
+_SHRINK = 2.0**64
 
 
 @takes_threads
@@ -98,7 +102,7 @@ def _what_it_is(meaning: Meaning) -> dict[str, Any]:
 
 
 def _facts(block: Block) -> dict[bool, list[Floats]]:
-    """Under its class, each system's lowest, highest and total, and its counts of each kind."""
+    """Under its class, each system's lowest, highest and totals, and its counts of each kind."""
     scores = np.ascontiguousarray(block.scores.T)
     finite = np.isfinite(scores)
     usable = np.count_nonzero(finite, axis=1)
@@ -108,18 +112,22 @@ def _facts(block: Block) -> dict[bool, list[Floats]]:
     high = scores.max(1, where=where, initial=-np.inf)
     with np.errstate(over="ignore", invalid="ignore"):
         total = scores.sum(1, np.float64, where=where)
+    shrunk = total / _SHRINK
+    if not np.isfinite(total).all():
+        shrunk = (scores / _SHRINK).sum(1, np.float64, where=where)
     infinite = len(block.scores) - usable - nans
-    return {block.target: [np.array([low, high, total, usable, nans, infinite])]}
+    return {block.target: [np.array([low, high, total, shrunk, usable, nans, infinite])]}
 
 
 def _combine(facts: Floats) -> dict[str, Any]:
-    total, usable, nans, infinite = facts[:, 2:].sum(axis=0).tolist()
-    values = {
-        "min": float(facts[:, 0].min()),
-        "mean": total / max(usable, 1),
-        "max": float(facts[:, 1].max()),
-    }
-    known = {name: value if usable and value == value else None for name, value in values.items()}
+    with np.errstate(over="ignore", invalid="ignore"):
+        total, shrunk, usable, nans, infinite = facts[:, 2:].sum(axis=0).tolist()
+    low, high = float(facts[:, 0].min()), float(facts[:, 1].max())
+    mean = total / max(usable, 1)
+    if not math.isfinite(mean):
+        mean = min(max(shrunk / usable * _SHRINK, low), high)
+    values = {"min": low, "mean": mean, "max": high}
+    known = {name: value if usable else None for name, value in values.items()}
     return known | {"n_nan": int(nans), "n_infinite": int(infinite)}
 
 
