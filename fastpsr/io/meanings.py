@@ -27,12 +27,25 @@ def with_record(sheets: list[Sheet], recorded: Mapping[str, tuple[Meaning, ...]]
     return sheets
 
 
+def record_of_shards(shards: Iterable[Sheet]) -> dict[str, tuple[Meaning, ...]]:
+    """One record for shards that are read as one sheet. Those that have a record must agree."""
+    found: dict[str, dict[str, tuple[Meaning, ...]]] = {}
+    for shard in shards:
+        for column, systems in shard.recorded.items():
+            found.setdefault(column, {})[shard.name] = systems
+    return {
+        column: tuple(_agreed(each, list(files)) for each in zip(*files.values(), strict=False))
+        for column, files in found.items()
+    }
+
+
 def meanings_of(
     groups: Sequence[Sequence[Assignment]], options: ReadOptions
 ) -> tuple[Meaning, ...]:
     """Each system's, on which all the groups of files (the classes or the shards) must agree."""
     found = [_in_files(group, options) for group in groups]
-    systems = [_agreed(each, groups) for each in zip(*found, strict=False)]
+    files = [group[-1].sheet.name for group in groups]
+    systems = [_agreed(each, files) for each in zip(*found, strict=False)]
     if given := _names_given(options, len(systems)):
         pairs = zip(systems, given, strict=True)
         systems = [replace(each, name=name, is_named=True) for each, name in pairs]
@@ -105,7 +118,7 @@ def _in_files(group: Sequence[Assignment], options: ReadOptions) -> list[Meaning
     is_chosen = len(scored) == 1 and bool(names_in(options.get("score")))
     found: list[Meaning] = []
     for assignment, path in zip(scored, paths, strict=True):
-        sheet, columns = assignment.sheet.first_shard, assignment.roles.scores
+        sheet, columns = assignment.sheet, assignment.roles.scores
         for column in columns:
             own = sheet.recorded.get(column, ())
             if len(own) != sheet.systems_in(column):
@@ -127,16 +140,16 @@ def _by_header(systems: int, column: str) -> tuple[Meaning, ...]:
     return (Meaning(),) * systems
 
 
-def _agreed(parts: Sequence[Meaning], groups: Sequence[Sequence[Assignment]]) -> Meaning:
+def _agreed(parts: Sequence[Meaning], files: Sequence[str]) -> Meaning:
     """What is known of one part of a set holds for the parts that say nothing."""
     best = max(parts, key=lambda each: each.evidence)
-    for part, group in zip(parts, groups, strict=True):
+    for part, file in zip(parts, files, strict=True):
         is_unlike = part.evidence and part.score_type != best.score_type
         if is_unlike or (part.evidence >= Evidence.RECORD and part.reverse != best.reverse):
-            files = groups[parts.index(best)][-1].sheet.name, group[-1].sheet.name
             raise InputError(
-                f"the parts of this set disagree: in {files[0]}, {best.in_words()}; in "
-                f"{files[1]}, {part.in_words()}. Give files that were written alike."
+                f"the parts of this set disagree: in {files[parts.index(best)]}, "
+                f"{best.in_words()}; in {file}, {part.in_words()}. Give files that were written "
+                "alike."
             )
     return replace(best, name=parts[0].name, is_named=parts[0].is_named)
 

@@ -64,6 +64,7 @@ class _Partition(Sheet):
         self._added = {name: value for name, value in columns.items() if name not in sheet.names}
         super().__init__(sheet.name, sheet.form, [*sheet.names, *self._added])
         self.format, self.stored, self.notes = sheet.format, sheet.stored, sheet.notes
+        self.recorded = sheet.recorded
 
     def suits(self, ending: str) -> bool:
         return self._sheet.suits(ending)

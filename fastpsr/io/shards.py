@@ -15,6 +15,7 @@ from fastpsr.engine.files import File, check_name, reading
 from fastpsr.engine.tables import Table
 from fastpsr.errors import InputError, counted, listed, warn
 from fastpsr.io.formats.registry import split_path
+from fastpsr.io.meanings import record_of_shards
 from fastpsr.io.options import ReadOptions, vocabulary_of
 from fastpsr.io.partitions import PartitionFile, in_partition, is_partition, open_shard
 from fastpsr.io.shard_checks import check_column_order
@@ -121,6 +122,8 @@ class Chain(Sheet):
         self._is_checked = False
         self.lengths = [0] * len(files)
         self._files = [(file, File.at(file)) for file in files]
+        if first.format == "parquet":  # text has no record, and is slower to open
+            self.recorded = record_of_shards(self._open(file)[0] for file in files)
 
     @property
     def first_shard(self) -> Sheet:

@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastpsr
 from fastpsr import InputError, Scores
-from tests import samples
+from tests import oracle, samples
 from tests.conftest import speaker_trials
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -324,3 +324,38 @@ def test_only_parquet_is_read_from_partitions():
     with pytest.raises(InputError, match=r"not Parquet.*glob"):
         fastpsr.load("runs")
     samples.check("runs/*/scores")
+
+
+def parquet_llrs(path, rows, *options, cli):
+    """As the column `score`, so that only the file's record tells the unit."""
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    fastpsr.AffineModel([0.5], 0).save("m.json")
+    pd.DataFrame({"score": RAW[rows], "label": LABELS[rows]}).to_parquet("raw.parquet")
+    assert cli("apply", "m.json", "raw.parquet", "-o", path, *options).code == 0
+    table = pq.read_table(path, partitioning=None)
+    (name,) = set(table.column_names) - {"label"}
+    record = table.schema.metadata[b"fastpsr"].replace(f'"{name}": ['.encode(), b'"score": [')
+    renamed = table.rename_columns(["score" if n == name else n for n in table.column_names])
+    pq.write_table(renamed.replace_schema_metadata({"fastpsr": record}), path)
+
+
+@pytest.mark.parametrize("pattern", ["set/{}.parquet", "set/half={}/0.parquet"])
+@pytest.mark.parametrize("unrecorded", [None, 0, 1])
+def test_parquet_shards_and_partitions_keep_their_unit(pattern, unrecorded, cli):
+    for i in range(2):
+        path = pattern.format(i)
+        parquet_llrs(path, slice(i, None, 2), "--log10", cli=cli)
+        if i == unrecorded:
+            pq.write_table(pq.read_table(path, partitioning=None).replace_schema_metadata(), path)
+    (system,) = cli("info", "set", "--json").json["systems"]
+    assert (system["score_type"], system["calibrated"]) == ("log10", True)
+    expected = oracle.objective(RAW / 2, LABELS) / np.log(2)
+    assert cli("evaluate", "set", "--json").json["cllr"] == pytest.approx(expected, rel=1e-12)
+
+
+@pytest.mark.parametrize("pattern", ["set/{}.parquet", "set/half={}/0.parquet"])
+def test_parquet_shards_in_two_units_are_refused(pattern, cli):
+    parquet_llrs(pattern.format(0), slice(600), cli=cli)
+    parquet_llrs(pattern.format(1), slice(600, None), "--log10", cli=cli)
+    with pytest.raises(InputError, match=f"disagree: .* in {pattern.format(1)}"):
+        fastpsr.load("set")
