@@ -112,9 +112,9 @@ class Inputs(Reading):
         list[str] | None,
         Argument(
             metavar="INPUT...",
-            help="Scores: text, HDF5, Parquet, .npy or .npz; '-' for standard input. "
-            "Several are several systems on the same trials. A folder or a quoted glob is one "
-            "set in shards.",
+            help="Scores: text, JSON Lines, HDF5, Parquet, .npy, .npz, .mat or .xlsx; '-' for "
+            "standard input. Several are several systems on the same trials. A folder or a quoted "
+            "glob is one set in shards.",
             show_default=False,
         ),
     ] = None

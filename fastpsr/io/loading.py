@@ -32,9 +32,10 @@ from fastpsr.trials.speakers import pattern_note
 
 @takes_threads
 def load(*systems: Any, **options: Unpack[ReadOptions]) -> Scores:
-    """Read scores from text, HDF5, Parquet, .npy or .npz, or from a pandas or polars frame.
+    """Read scores from files, or from a pandas or polars frame.
 
-    A file's kind is told from its content. Columns need naming only where a file is ambiguous.
+    A file may be text, JSON Lines, HDF5, Parquet, .npy, .npz, MATLAB's .mat or Excel's .xlsx. Its
+    kind is told from its content. Columns need naming only where a file is ambiguous.
 
     Parameters
     ----------

@@ -353,7 +353,7 @@ def test_a_bad_row_is_named_by_its_line(row, message, line):
         (gzip.compress(b"0.5 target\n" * 999)[:-9], "cut short"),
         (b"0.5 a " * 200_000, "longer than the limit"),
         ((b"0.5 " * 1200 + b"\n") * 2, "limit is 1,024"),
-        (bytes(range(256)) * 9, "not text"),
+        (bytes(range(256)) * 9, "not text, JSON Lines, .* MATLAB or Excel"),
         (b"0.5 target\n0.1 nontarget\n0.2 spoof\n", "more than two classes"),
         (b"a b 0.5\nc d 0.1\n", "no labels.*--key"),
         (b"a b target\nc d nontarget\n", "no scores.*--key"),

@@ -237,8 +237,8 @@ def _detect(name: str, sample: bytes, candidates: list[str]) -> str:
     # Nearly any bytes decode as UTF-16, but then not as lines.
     if not match or (candidates is _WIDE and not re.search("[\r\n]", str(match))):
         raise InputError(
-            f"{name} is not text, HDF5, Parquet or a NumPy file, or it is damaged. If it is text, "
-            f"name its encoding with {_ENCODING}."
+            f"{name} is not text, JSON Lines, HDF5, Parquet, or a NumPy, MATLAB or Excel file, or "
+            f"it is damaged. If it is text, name its encoding with {_ENCODING}."
         )
     return match.encoding
 
