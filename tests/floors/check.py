@@ -15,6 +15,10 @@ import tempfile
 from contextlib import chdir
 from importlib.util import find_spec
 from pathlib import Path
+from statistics import mean
+
+from openpyxl import Workbook
+from scipy.io import savemat
 
 ROOT = Path(__file__).resolve().parents[2]
 COMMAND = Path(sys.executable).with_name("fastpsr")
@@ -63,6 +67,25 @@ def check_the_formats():
         assert math.isclose(cllr(name), expected, rel_tol=1e-12)
 
 
+def check_other_programs_files():
+    """openpyxl, SciPy's MATLAB reader and Arrow's JSON reader."""
+    tar, non = [2.5, 0.25, -0.5], [-3.0, -1.25, 0.75, -2.0]
+    rows = [(score, "target") for score in tar] + [(score, "nontarget") for score in non]
+    book = Workbook()
+    for row in [("score", "label"), *rows]:
+        book.active.append(row)
+    book.save("scores.xlsx")
+    savemat("scores.mat", {"tar": tar, "non": non})
+    lines = [json.dumps({"score": score, "label": label}) for score, label in rows]
+    Path("scores.jsonl").write_text("\n".join(lines), encoding="utf-8")
+    costs = (
+        [math.log2(1 + math.exp(-s)) for s in tar],
+        [math.log2(1 + math.exp(s)) for s in non],
+    )
+    for name in ("scores.xlsx", "scores.mat", "scores.jsonl"):
+        assert math.isclose(cllr(name), mean(map(mean, costs)), rel_tol=1e-12)
+
+
 def check_the_figures():
     """Matplotlib and SciPy."""
     run("plot det llrs.h5 --by gender -o det.png")
@@ -86,6 +109,7 @@ if __name__ == "__main__":
         shutil.copytree(ROOT / "data", "data")
         check_the_readme()
         check_the_formats()
+        check_other_programs_files()
         check_the_figures()
         check_the_usage()
     print("The lowest allowed versions work.")
