@@ -350,7 +350,9 @@ def test_parquet_shards_and_partitions_keep_their_unit(pattern, unrecorded, cli)
     (system,) = cli("info", "set", "--json").json["systems"]
     assert (system["score_type"], system["calibrated"]) == ("log10", True)
     expected = oracle.objective(RAW / 2, LABELS) / np.log(2)
-    assert cli("evaluate", "set", "--json").json["cllr"] == pytest.approx(expected, rel=1e-12)
+    assert "stored in base 10" in cli("evaluate", "set").err
+    found = cli("evaluate", "set", "--score-type", "log10", "--json").json
+    assert found["cllr"] == pytest.approx(expected, rel=1e-12)
 
 
 @pytest.mark.parametrize("pattern", ["set/{}.parquet", "set/half={}/0.parquet"])
