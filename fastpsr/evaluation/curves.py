@@ -210,8 +210,8 @@ def find_curves(
     at_priors, at_points, at_edges = np.split(rates, [len(spectrum), -len(edges)], axis=1)
 
     p_miss, p_fa = Roc(*bins.masses).rates
-    lows = np.r_[bins.low, np.nextafter(bins.high[-1], np.inf)]
     with np.errstate(over="ignore"):
+        lows = np.r_[bins.low, np.nextafter(bins.high[-1], np.inf)]
         tar_density, non_density = np.diff(at_edges) / np.diff(edges)
     best = [best_point(at, *ranking.roc.hull.rates)[:3] for at in spectrum]
     ece = _cross_entropy(bins, means, ranking.pav)

@@ -6,10 +6,8 @@ from matplotlib.axes import Axes
 from fastpsr.evaluation.curves import Curves
 from fastpsr.plots.canvas import Canvas, Frame, Scale, as_curves, text_of
 from fastpsr.plots.lines import curves_on, lines_on
-from fastpsr.plots.scales import Base, Limits, label_in_per_cent, log_base
+from fastpsr.plots.scales import FAR, OUT_OF_SIGHT, Base, Limits, label_in_per_cent, log_base
 from fastpsr.trials.scores import Scores
-
-_FAR = 1e15  # natural logs: no axis reaches beyond
 
 
 def tippett(
@@ -77,11 +75,11 @@ def tippett(
         lines = canvas.pair(each.label, kinds, x, ys, drawstyle="steps-pre")
         lines[0].source, lines[1].is_second_class = each, True
         for line, share in zip(lines, shares, strict=True):  # on to both edges, wherever they are
-            reach = np.clip(np.r_[-np.inf, each.thresholds, np.inf], -1e3 * _FAR, 1e3 * _FAR)
+            reach = np.clip(np.r_[-np.inf, each.thresholds, np.inf], -OUT_OF_SIGHT, OUT_OF_SIGHT)
             line.set_data(reach / unit, np.pad(share, 1, mode="edge"))
     canvas.guide("likelihood ratio 1", [0, 0], [0, 1])
     ends = np.r_[0, *(each._bars.bulk for each in curves_on(canvas.ax))]
-    ends = np.clip(ends, -_FAR, _FAR) / unit
+    ends = np.clip(ends, -FAR, FAR) / unit
     margin = np.ptp(ends) / 25 or 1
     canvas.view((ends.min() - margin, ends.max() + margin), (-0.02, 1.02))
     label_in_per_cent(canvas.ax.yaxis)

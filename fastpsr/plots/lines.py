@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from fastpsr._types import Floats, Mask
 from fastpsr.evaluation.curves import Curves
+from fastpsr.plots.scales import OUT_OF_SIGHT
 
 # Okabe and Ito's colours, which differ under each common kind of colour blindness.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -51,6 +52,8 @@ class NamedLine(Line2D):
         self.system = system
         self.kind = kind
         self.points = np.array(self.get_xydata())
+        drawn = self.points.clip(-OUT_OF_SIGHT, OUT_OF_SIGHT)
+        self.set_data(*np.where(np.isfinite(self.points), drawn, self.points).T)
 
     def on_page(self) -> Floats:
         """Where its points are drawn, in pixels."""

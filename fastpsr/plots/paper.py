@@ -13,7 +13,7 @@ from fastpsr.evaluation.curves import Curves
 from fastpsr.experiments.sweeps.results import Sweep
 from fastpsr.plots.canvas import Canvas, Frame, Scale, as_curves
 from fastpsr.plots.lines import SYMBOLS
-from fastpsr.plots.scales import Base, Limits, log_base
+from fastpsr.plots.scales import FAR, Base, Limits, log_base
 from fastpsr.rules.family import NAMED, Rule, as_grid
 from fastpsr.trials.scores import Scores
 
@@ -216,7 +216,7 @@ def pav(
         thresholds |= {point.threshold for point in each._points}
         ends += [*y[shown[:1]], *y[shown[-1:]], *thresholds]
         if len(shown):  # where the reference is 0, however far that is from the diagonal
-            ends.append(float(np.interp(0, y[shown], x[shown])))
+            ends.append(float(np.interp(0, y[shown], x[shown].clip(-FAR, FAR))))
         else:
             note = "The classes do not overlap, so\nevery reference LLR is infinite."
             canvas.ax.text(0.97, 0.03, note, ha="right", va="bottom", transform=canvas.ax.transAxes)

@@ -13,6 +13,9 @@ from fastpsr.support.checks import number
 Base = Literal["e", "10", 10]
 Limits = tuple[float | None, float | None]
 
+FAR = 1e15  # no axis reaches beyond
+OUT_OF_SIGHT = 1e3 * FAR  # where larger values are drawn, since Matplotlib overflows near 1e308
+
 # In per cent, the roundest first: each is a tick if there is still room for its label.
 _DECADES = (1, 10, 100, *(10.0**-n for n in range(1, 11)))
 _USUAL = (*_DECADES, 50, 90, 99, 99.9, 99.99, 5, 20, 2, 80, 95, 0.5, 0.2)
@@ -43,7 +46,7 @@ def checked_limits(
 
     def checked(value: object) -> float:
         end = number(value, f"each end of {flag}")
-        if abs(end) > 1e15:
+        if abs(end) > FAR:
             raise InputError(f"{flag} must lie within ±1e15, not at {end:g}.")
         if per_cent and not 0 <= end <= 100:
             raise InputError(f"{flag} is in per cent, so it runs from 0 to 100, not to {end:g}.")

@@ -18,6 +18,7 @@ from tests.conftest import trials, uncalibrated
 pytestmark = [uncalibrated, pytest.mark.filterwarnings("ignore:.*cross-entropy is infinite")]
 
 KINDS = ["det", "roc", "bayes", "ece", "tippett", "distributions", "pav"]
+LARGEST = np.finfo(float).max
 HOSTILE = "=_<script>$\\frac{x$&\x1b"
 
 
@@ -203,6 +204,8 @@ def test_systems_share_an_axes_and_their_names_stay_text(kind, tmp_path):
         ([0], [0]),
         ([np.inf], [-np.inf]),
         ([1e308], [-1e308]),
+        ([LARGEST, -LARGEST, LARGEST], [-LARGEST, LARGEST, -LARGEST]),
+        ([-1.4e308, -1.6e308], [-LARGEST, -1.7e308, -1.5e308]),
         ([np.inf, 0, 1e30], [-np.inf, 1]),
     ],
 )
