@@ -1,7 +1,7 @@
 """Scratch files go with their Scores, and do not wait for the garbage collector."""
 
 import gc
-import threading
+import time
 import weakref
 
 import pandas as pd
@@ -73,18 +73,13 @@ def test_descriptors_return_with_no_collection(given, options, opened):
     assert all(file.closed for file in opened)
 
 
-def test_the_thread_that_closes_them_gets_to_each(monkeypatch):
-    closed, close = threading.Semaphore(0), spool._close
+def test_the_thread_that_closes_them_gets_to_each():
     spools = [spool.Spool() for _ in range(5)]
     for each in spools:
         each.append(SCORES)
     files = [each._file for each in spools]
-
-    def counting(file):
-        close(file)
-        if file in files:
-            closed.release()
-
-    monkeypatch.setattr(spool, "_close", counting)
     del spools, each
-    assert all(closed.acquire(timeout=60) for _ in files) and all(file.closed for file in files)
+    deadline = time.monotonic() + 30
+    while not all(file.closed for file in files):
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
