@@ -21,6 +21,7 @@ SHARED = ROOT.parent / "shared"
 
 # For tests of figures, whose scores are not meant to be good LLRs.
 uncalibrated = pytest.mark.filterwarnings("ignore:.*(look uncalibrated|score lower than)")
+miscalibrated = pytest.mark.filterwarnings("ignore:.*LLRs are poorly calibrated")
 extrapolating = pytest.mark.filterwarnings("ignore:.*outside the range that the model")
 
 

@@ -20,6 +20,7 @@ from tests.samples import write
 pytestmark = pytest.mark.usefixtures("here")
 
 
+@pytest.mark.filterwarnings("ignore:the classes barely overlap")
 def test_the_commands_give_what_python_gives(cli):
     assert (
         "simulated" in cli("simulate", "s.h5", "--trials", "20k", "--systems", 2, "--seed", 3).out
@@ -151,6 +152,7 @@ def test_a_progress_bar_appears_only_on_a_terminal():
 
 
 @pytest.mark.filterwarnings("ignore:.*some cells have no fit")
+@pytest.mark.filterwarnings("ignore:these scores look uncalibrated.*'raw'")
 @extrapolating
 @pytest.mark.parametrize(
     "page", ["README", "tutorial", "choosing", "intervals", "forensic", "plots"]

@@ -11,7 +11,7 @@ import fastpsr
 from fastpsr import InputError, Scores
 from fastpsr.evaluation.bootstrap import binning
 from tests import oracle
-from tests.conftest import speaker_trials
+from tests.conftest import miscalibrated, speaker_trials
 
 pytestmark = pytest.mark.filterwarnings("ignore:(intervals from only|where a DCF rests)")
 PRIOR = 0.2
@@ -128,6 +128,7 @@ def test_a_paired_interval_is_that_of_the_replicates_differences():
     assert result.differences["eer"] == result.second.eer - result.first.eer
 
 
+@miscalibrated
 def test_two_models_of_one_system_rank_alike():
     llrs, labels, speakers = speaker_trials()
     scores = Scores.from_labels(llrs, labels, speakers=speakers)
@@ -147,6 +148,7 @@ def test_a_comparison_drops_a_trial_from_both():
     assert [each.n_tar + each.n_non for each in (result.first, result.second)] == [598, 598]
 
 
+@miscalibrated
 def test_an_infinite_cost_counts_only_where_it_is_drawn():
     llrs, labels, speakers = speaker_trials()
     llrs[labels.argmax()] = -np.inf

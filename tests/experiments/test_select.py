@@ -6,7 +6,7 @@ import fastpsr
 from fastpsr import Scores
 from fastpsr.trials.folds import Folds
 from tests import oracle
-from tests.conftest import speaker_trials
+from tests.conftest import miscalibrated, speaker_trials
 
 
 def skewed(seed=0, n=40_000, systems=1):
@@ -50,6 +50,7 @@ def test_logistic_regression_is_kept_where_it_is_right(seed):
 
 
 @pytest.mark.parametrize("systems", [1, 2])
+@miscalibrated
 def test_another_rule_wins_where_the_scores_are_far_from_affine(systems):
     dev, fresh = skewed(0, systems=systems), skewed(1, 200_000, systems)
     result = fastpsr.select(dev, priors=[0.02])

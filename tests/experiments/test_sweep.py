@@ -9,7 +9,7 @@ import fastpsr
 from fastpsr import Scores, evaluate, fit, sweep
 from fastpsr.calibration.training import summary
 from tests import oracle
-from tests.conftest import extrapolating, trials
+from tests.conftest import extrapolating, miscalibrated, trials
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore:.*(to collapse|is negative|PAV can only|no fit|uncalibrated|score lower)"
@@ -82,6 +82,7 @@ def test_passes_do_not_grow_with_the_grid():
     )
 
 
+@miscalibrated
 def test_a_score_on_a_threshold_and_infinite_scores():
     dev = Scores([1, 1, 1, 0], [1, 0, 0, 0])
     test = Scores([np.inf, 9, 9, 0.5, 0.5 - 2**-30, -np.inf], [np.inf, 0.5, -np.inf])
