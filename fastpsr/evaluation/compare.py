@@ -43,7 +43,7 @@ class Differences(Record):
     >>> import numpy as np
     >>> enrol, test = np.divmod(np.arange(9000) % 900, 30)
     >>> llrs = np.where(enrol == test, 2, -2) + np.random.default_rng(0).normal(0, 2, 9000)
-    >>> both = Scores.from_labels(np.c_[llrs, llrs / 4], enrol == test, speakers=(enrol, test))
+    >>> both = Scores.from_labels(np.c_[llrs, llrs / 2], enrol == test, speakers=(enrol, test))
     >>> compare(both, priors=[0.5]).operating_points[0].differences
     {'act_dcf': 0.0, 'min_dcf': 0.0}
     """
@@ -76,7 +76,7 @@ class Comparison(Differences):
     >>> import numpy as np
     >>> enrol, test = np.divmod(np.arange(9000) % 900, 30)
     >>> llrs = np.where(enrol == test, 2, -2) + np.random.default_rng(0).normal(0, 2, 9000)
-    >>> both = Scores.from_labels(np.c_[llrs, llrs / 4], enrol == test, speakers=(enrol, test))
+    >>> both = Scores.from_labels(np.c_[llrs, llrs / 2], enrol == test, speakers=(enrol, test))
     >>> result = compare(both, priors=[0.5])
     >>> result.differences["cllr"] == result.second.cllr - result.first.cllr
     True
@@ -101,7 +101,7 @@ class Comparison(Differences):
         >>> import numpy as np
         >>> enrol, test = np.divmod(np.arange(9000) % 900, 30)
         >>> llrs = np.where(enrol == test, 2, -2) + np.random.default_rng(0).normal(0, 2, 9000)
-        >>> both = Scores.from_labels(np.c_[llrs, llrs / 4], enrol == test, speakers=(enrol, test))
+        >>> both = Scores.from_labels(np.c_[llrs, llrs / 2], enrol == test, speakers=(enrol, test))
         >>> compare(both, priors=[0.5]).to_dict()["operating_points"][0]["prior"]
         0.5
         """
@@ -192,7 +192,7 @@ def compare(
     >>> import numpy as np
     >>> enrol, test = np.divmod(np.arange(9000) % 900, 30)
     >>> llrs = np.where(enrol == test, 2, -2) + np.random.default_rng(0).normal(0, 2, 9000)
-    >>> both = Scores.from_labels(np.c_[llrs, llrs / 4], enrol == test, speakers=(enrol, test))
+    >>> both = Scores.from_labels(np.c_[llrs, llrs / 2], enrol == test, speakers=(enrol, test))
     >>> compare(both, priors=[0.5]).intervals["cllr"][0] > 0  # the second is surely worse
     True
     """
