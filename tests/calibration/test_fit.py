@@ -230,7 +230,8 @@ def test_unusable_scores_are_counted_located_and_droppable(bad, rule, systems):
     s, labels = trials(systems=systems)
     clean = fit(Scores.from_labels(np.delete(s, [7, 90], 0), np.delete(labels, [7, 90])), rule)
     s.reshape(len(s), -1)[[7, 90], -1] = bad
-    with pytest.raises(fastpsr.InputError, match=r"2 trials.*index 7 .*--drop-invalid"):
+    way_out = "--drop-invalid" if np.isnan(bad) else "--clip"
+    with pytest.raises(fastpsr.InputError, match=f"2 trials.*index 7 .*{way_out}"):
         fit(Scores.from_labels(s, labels), rule)
     with pytest.warns(FastpsrWarning, match="left out 2 trials"):
         model = fit(Scores.from_labels(s, labels), rule, drop_invalid=True)

@@ -204,13 +204,15 @@ def test_a_group_with_too_few_speakers_keeps_its_figures():
 
 
 @pytest.mark.usefixtures("here")
-def test_a_comparison_refuses_swapped_models_and_stars_few_errors(cli):
+def test_a_comparison_pairs_models_by_name_and_stars_few_errors(cli):
     llrs, labels, _ = speaker_trials(systems=2)
     np.savetxt("s.csv", np.c_[llrs, labels], "%g", ",", header="x,y,label", comments="")
     for name in "xy":
         cli("fit", "s.csv", "--score", name, "-o", name)
     words = "compare s.csv --score x,y --bootstrap 50 --model {} --model {}"
-    assert "same order" in cli(*words.format("y", "x").split()).err
+    straight, swapped = (cli(*words.format(*pair).split(), "--json").json for pair in ("xy", "yx"))
+    assert swapped["first"]["cllr"] == straight["second"]["cllr"] != straight["first"]["cllr"]
+    assert swapped["second"]["cllr"] == straight["first"]["cllr"]
     lines = cli(*words.format("x", "y").split()).out.splitlines()
     assert [line[-1] for line in lines if line.startswith(("DCF(0.001)", "Cprimary"))] == ["*"] * 4
 

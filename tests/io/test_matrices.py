@@ -203,7 +203,7 @@ def test_an_npy_matrix_with_a_key_or_speakers(square, cli):
         ("--row-speakers spk2utt --mask upper", "the first is no id"),
     ):
         outcome = cli("import", "s.npy", *words.split(), *([] if "-o" in words else ["-o", "x.h5"]))
-        assert (outcome.code, message in outcome.err) == (2, True)
+        assert (outcome.code, message in outcome.err) == (2, True), outcome
 
 
 SAVED = {

@@ -265,7 +265,8 @@ def test_a_file_of_one_class_loses_nothing():
 
 def test_each_keyword_of_load_is_a_flag():
     flags = {field.name for field in fields(Inputs)} - {"inputs", "shards"}
-    assert flags == set(ReadOptions.__annotations__)
+    keywords = {"names" if flag == "name" else flag for flag in flags}  # --name is repeated
+    assert keywords == set(ReadOptions.__annotations__)
 
 
 def test_standard_input(cli, monkeypatch):

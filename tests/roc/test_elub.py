@@ -72,8 +72,9 @@ def test_bounds_are_stored_and_applied_on_request(cli):
     assert written["n_clipped"] == count > 0
     assert_allclose(fastpsr.load("x.h5").arrays()[0], bounded / np.log(10))
     assert "stored in base 10" in cli("evaluate", "x.h5").err
-    for words in ("evaluate x.h5 --model m.json", "apply m.json x.h5 -o y.h5", "sweep s.h5 x.h5"):
-        assert "stored in base 10" in cli(*words.split()).err
+    assert "stored in base 10" in cli("sweep", "s.h5", "x.h5").err
+    for words in ("evaluate x.h5 --model m.json", "apply m.json x.h5 -o y.h5"):
+        assert "calibrate them twice" in cli(*words.split()).err
     result = cli("evaluate", "s.h5", "--model", "m.json", "--elub", "--json").json
     assert (result["elub"], result["n_clipped"]) == (document["elub"], count)
     assert result["cllr"] == pytest.approx(oracle.objective(bounded, labels) / np.log(2), rel=1e-12)

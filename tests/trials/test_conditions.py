@@ -87,8 +87,8 @@ def test_a_quality_measure_is_fused_as_a_system(scores):
     [
         (lambda s: s.where(sex="x"), "no trial has sex = 'x'.*'f', 'm'"),
         (lambda s: s.where(age=3), "no column 'age'.*'sex'"),
-        (lambda s: s.weight_by("sex"), "weight at index 0"),
-        (lambda s: fit(s, quality="sex"), "quality measure"),
+        (lambda s: s.weight_by("sex"), "'sex' is needed as numbers.*'m' at index 0"),
+        (lambda s: fit(s, quality="sex"), "'sex' is needed as numbers.*'m' at index 0"),
         (lambda s: fit(s, by="label"), "for label = 'False', there are no targets"),
         (lambda s: evaluate(s, protocol="sre99"), "--protocol"),
         (lambda s: evaluate(s, protocol="sre18-cts"), "no column 'phone_num_match'"),

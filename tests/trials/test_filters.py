@@ -46,7 +46,7 @@ def test_clauses_keep_what_pandas_keeps(clauses, query, cli):
         (["1<dur<3"], "two clauses"),
         (["dur<1", "dur<2"], "twice"),
         (["room!=9"], "no trial has room = '9'"),
-        (["age<18"], "not a number in 400 trials, first at line 2 of t.csv"),
+        (["age<18"], "has the text '<18' at line 2 of t.csv"),
     ],
 )
 def test_bad_clauses(clauses, fault, cli):
