@@ -199,11 +199,13 @@ def test_an_npy_matrix_with_a_key_or_speakers(square, cli):
     for words, message in (
         ("--row-speakers who", "--column-speakers together"),
         ("--row-speakers who --mask upper -o who", "would replace the input"),
-        ("--matrix", "no labels"),
         ("--row-speakers spk2utt --mask upper", "the first is no id"),
     ):
         outcome = cli("import", "s.npy", *words.split(), *([] if "-o" in words else ["-o", "x.h5"]))
         assert (outcome.code, message in outcome.err) == (2, True), outcome
+    assert "400 trials with no labels" in cli("import", "s.npy", "--matrix", "-o", "x.h5").out
+    outcome = cli("evaluate", "s.npy", "--matrix")
+    assert (outcome.code, "no labels" in outcome.err) == (2, True)
 
 
 SAVED = {
