@@ -332,6 +332,7 @@ def test_a_damaged_table_is_read_plainly_or_warned_of_or_refused(name, cli):
 def test_a_changed_model_file_is_read_plainly_or_warned_of_or_refused(name, cli):
     Path("s").write_bytes(WHOLE.encoded())
     recipes = ["", "--rule pav", "--by sex --fallback", "--rule brier --elub"]
+    recipes = recipes[: COMMANDS[name].cases * TIMES]  # each costs a clean run of the command
     models = [cli("fit", "s", "-o", "m", "--json", *recipe.split()).json for recipe in recipes]
 
     def changed_model(name, rng):
