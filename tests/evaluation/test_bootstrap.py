@@ -11,7 +11,7 @@ import fastpsr
 from fastpsr import InputError, Scores
 from fastpsr.evaluation.bootstrap import binning
 from tests import oracle
-from tests.conftest import speaker_trials
+from tests.conftest import miscalibrated, speaker_trials
 
 pytestmark = pytest.mark.filterwarnings("ignore:(intervals from only|where a DCF rests)")
 PRIOR = 0.2
@@ -128,6 +128,7 @@ def test_a_paired_interval_is_that_of_the_replicates_differences():
     assert result.differences["eer"] == result.second.eer - result.first.eer
 
 
+@miscalibrated
 def test_two_models_of_one_system_rank_alike():
     llrs, labels, speakers = speaker_trials()
     scores = Scores.from_labels(llrs, labels, speakers=speakers)
@@ -147,6 +148,7 @@ def test_a_comparison_drops_a_trial_from_both():
     assert [each.n_tar + each.n_non for each in (result.first, result.second)] == [598, 598]
 
 
+@miscalibrated
 def test_an_infinite_cost_counts_only_where_it_is_drawn():
     llrs, labels, speakers = speaker_trials()
     llrs[labels.argmax()] = -np.inf
@@ -202,13 +204,15 @@ def test_a_group_with_too_few_speakers_keeps_its_figures():
 
 
 @pytest.mark.usefixtures("here")
-def test_a_comparison_refuses_swapped_models_and_stars_few_errors(cli):
+def test_a_comparison_pairs_models_by_name_and_stars_few_errors(cli):
     llrs, labels, _ = speaker_trials(systems=2)
     np.savetxt("s.csv", np.c_[llrs, labels], "%g", ",", header="x,y,label", comments="")
     for name in "xy":
         cli("fit", "s.csv", "--score", name, "-o", name)
     words = "compare s.csv --score x,y --bootstrap 50 --model {} --model {}"
-    assert "same order" in cli(*words.format("y", "x").split()).err
+    straight, swapped = (cli(*words.format(*pair).split(), "--json").json for pair in ("xy", "yx"))
+    assert swapped["first"]["cllr"] == straight["second"]["cllr"] != straight["first"]["cllr"]
+    assert swapped["second"]["cllr"] == straight["first"]["cllr"]
     lines = cli(*words.format("x", "y").split()).out.splitlines()
     assert [line[-1] for line in lines if line.startswith(("DCF(0.001)", "Cprimary"))] == ["*"] * 4
 

@@ -204,6 +204,53 @@ def test_a_line_that_is_set_aside_on_thin_evidence_is_reported():
         check("s")
 
 
+@pytest.mark.parametrize("at", [0, 120, 240])
+@pytest.mark.parametrize(
+    ("template", "comment"),
+    [
+        ("sex\tenrol\tscore\tlabel\n{sex}\t{u}\t{s}\t{word}", "#\tu9\t-2.0595\ttarget"),
+        ("{e} {t} {s} {word}", "# spk1-0 -1.2656 nontarget"),
+        ("{e} {t} {s} {word}", "## spk1-0 -1.2656 nontarget"),
+        ("{e} {t} {s} {word}", '# a 5" disk\n# spk1 spk1-0 -1.2656 nontarget'),
+        ("id,score,label\n{u},{s},{word}", '# "Lee, J",-1.2656,nontarget'),
+        ("id,score,label\n{u},{s},{word}", "##,-1.2656,nontarget"),
+    ],
+)
+def test_a_row_that_reads_as_a_comment_is_reported_wherever_it_is(template, comment, at):
+    lines = text(template).splitlines()
+    lines.insert(at + template.count("\n"), comment)
+    Path("s").write_text("\n".join(lines))
+    with pytest.warns(FastpsrWarning, match="shape of a trial"):
+        check("s")
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "# 240 trials here\n{e} {t} {s} {word}",
+        "# enrol test score label\n{e} {t} {s} {word}",
+        "# 0.5 target\nscore label\n{s} {word}",
+    ],
+)
+def test_a_comment_that_is_no_row_draws_no_warning(template):
+    check(write("s", template))
+
+
+@pytest.mark.parametrize("line", [2, 50, 200])
+@pytest.mark.parametrize("header", ["id\tscore\tlabel", "item\tcosine\tverdict"])
+def test_a_doubled_tab_under_a_header_is_an_error_wherever_it_is(header, line):
+    lines = text(header + "\n{u}\t{s}\t{word}").splitlines()
+    lines[line - 1] = lines[line - 1].replace("\t", "\t\t", 1)
+    Path("s").write_text("\n".join(lines))
+    with pytest.raises(InputError, match=f"line {line} of s has 4 fields"):
+        fastpsr.load("s")
+
+
+def test_doubled_tabs_that_line_up_the_columns_are_blanks():
+    rows = [row | {"u": f"u{row['i']}\t"} if row["i"] % 40 == 0 else row for row in ROWS]
+    check(write("s", "id\tscore\tlabel\n{u}\t{s}\t{word}", rows))
+
+
 def test_a_file_of_one_class_loses_nothing():
     Path("n").write_text("-1.5\n")
     Path("t").write_text('score\n1.5\n""\n')
@@ -218,7 +265,8 @@ def test_a_file_of_one_class_loses_nothing():
 
 def test_each_keyword_of_load_is_a_flag():
     flags = {field.name for field in fields(Inputs)} - {"inputs", "shards"}
-    assert flags == set(ReadOptions.__annotations__)
+    keywords = {"names" if flag == "name" else flag for flag in flags}  # --name is repeated
+    assert keywords == set(ReadOptions.__annotations__)
 
 
 def test_standard_input(cli, monkeypatch):
@@ -306,7 +354,7 @@ def test_a_bad_row_is_named_by_its_line(row, message, line):
         (gzip.compress(b"0.5 target\n" * 999)[:-9], "cut short"),
         (b"0.5 a " * 200_000, "longer than the limit"),
         ((b"0.5 " * 1200 + b"\n") * 2, "limit is 1,024"),
-        (bytes(range(256)) * 9, "not text"),
+        (bytes(range(256)) * 9, "not text, JSON Lines, .* MATLAB or Excel"),
         (b"0.5 target\n0.1 nontarget\n0.2 spoof\n", "more than two classes"),
         (b"a b 0.5\nc d 0.1\n", "no labels.*--key"),
         (b"a b target\nc d nontarget\n", "no scores.*--key"),
