@@ -150,7 +150,7 @@ def _parquet_reader(file: File, coded: list[str]) -> Iterator[pa.RecordBatchRead
 def _converting(name: str) -> Iterator[None]:
     try:
         yield
-    except pa.ArrowException as error:
+    except (pa.ArrowException, UnicodeDecodeError) as error:
         raise InputError(
             f"cannot read {name}: {error}. It is damaged, or a column holds something other than "
             "numbers and text."

@@ -58,9 +58,10 @@ WRITERS = {name: format.write for name, format in FORMATS.items() if format.writ
 def split_path(source: Any) -> tuple[str, str]:
     """A path, and the array that `FILE:NAME` names in it."""
     path = os.fspath(source)
-    head, _, name = path.rpartition(":")
-    if head and not os.path.lexists(path) and os.path.isfile(head):  # noqa: PTH113
-        return head, name
+    if not os.path.lexists(path):
+        for colon in reversed([match.start() for match in re.finditer(":", path)]):
+            if os.path.isfile(path[:colon]):  # noqa: PTH113
+                return path[:colon], path[colon + 1 :]
     return path, ""
 
 
@@ -168,7 +169,7 @@ def check_ending(path: PathLike, *, writes_json: bool = False) -> None:
     if promised and not FORMATS[promised].rewrite:
         raise InputError(f"{_ending(path)} files are not written. {_CHOOSE}.")
     if promised == "json" and not writes_json:
-        raise InputError(f"only apply writes {_ending(path)}, and only from JSON Lines. {_CHOOSE}.")
+        raise InputError(f"{_ending(path)} is written only as LLRs of JSON Lines. {_CHOOSE}.")
 
 
 def _marked(format: str, sheets: list[Sheet]) -> list[Sheet]:

@@ -8,6 +8,7 @@ import re
 import warnings
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -19,9 +20,10 @@ from fastpsr.engine.spool import Spool
 from fastpsr.errors import InputError, listed
 from fastpsr.io.formats.bare_matrices import open_text_matrix
 from fastpsr.io.formats.base import Request, damaged
+from fastpsr.io.formats.class_columns import table_or_column
 from fastpsr.io.formats.text.sheet import open_stream
 from fastpsr.io.formats.text.streams import TextStream
-from fastpsr.io.options import wants_matrices
+from fastpsr.io.options import inputs_in, wants_matrices
 from fastpsr.io.sheets import Sheet
 
 _BREAKS = re.compile("[\t\r\n]+")
@@ -34,6 +36,11 @@ def is_workbook(request: Request) -> bool:
 
 
 def open_workbook(request: Request) -> list[Sheet]:
+    """With --tar and --non, FILE:NAME may be a column, and so may the end of FILE:SHEET:NAME."""
+    column = ""
+    if request.array and inputs_in(request.options.get("tar")) and not _is_worksheet(request):
+        title, _, column = request.array.rpartition(":")
+        request = replace(request, array=title)
     stream = worksheet_text(request)
     options = request.options | {"delimiter": "tab"}
     if wants_matrices(options):
@@ -42,7 +49,12 @@ def open_workbook(request: Request) -> list[Sheet]:
         sheets = open_stream(stream, options, request.alone, request.is_key)
     sheets[0].form = "worksheet"
     sheets[0].can_chain &= not request.array
-    return sheets
+    return [table_or_column(replace(request, array=column), sheets[0])]
+
+
+def _is_worksheet(request: Request) -> bool:
+    with _workbook(request.file, results=False) as book:
+        return find_name(book.sheetnames, request.array) is not None
 
 
 def worksheet_text(request: Request) -> TextStream:

@@ -8,7 +8,7 @@ from fastpsr.io.formats.text.cells import MOST_ABOVE, cells_of, first_lines, is_
 from fastpsr.io.formats.text.delimiters import excel_delimiter, find_delimiter, slipped_tabs
 from fastpsr.io.formats.text.headers import Top
 from fastpsr.io.formats.text.streams import Piece
-from fastpsr.io.options import ReadOptions, columns_asked_for
+from fastpsr.io.options import ReadOptions, columns_asked_for, vocabulary_of
 
 MOST_COLUMNS = 1024
 
@@ -42,7 +42,8 @@ def sniff(name: str, piece: Piece, options: ReadOptions, *, alone: bool, is_key:
             f"{name} has {width:,} columns, and the limit is {MOST_COLUMNS:,}. The file must have "
             "one trial on each line."
         )
-    top = Top(rows, width, columns_asked_for(options))
+    words = vocabulary_of(options)
+    top = Top(rows, width, columns_asked_for(options), frozenset(words.targets + words.non_targets))
     above = top.lines_above() or _pandas_header(top, delimiter)
     stated = _stated_header(top, above, options.get("header"), is_key)
     comment = _comment_above(comments, min(set(rows) - set(above), default=0), delimiter, width)
@@ -52,7 +53,8 @@ def sniff(name: str, piece: Piece, options: ReadOptions, *, alone: bool, is_key:
         first = _first_full_line(name, top)
         if not (comment and top.has_measure(first)):
             above = [number for number in rows if number <= first]
-    if len(above) == len(rows):
+    has_values = any(top.is_value(cell) for row in rows.values() for cell in row)
+    if len(above) == len(rows) or not (has_values or is_key):
         raise InputError(f"{name} holds no trials: no line has a score or a label.")
     start = min(set(rows) - set(above))
 

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 
 from fastpsr.io import names
 from fastpsr.io.formats.text.cells import MOST_ABOVE, is_value
@@ -16,6 +17,10 @@ class Top:
     rows: dict[int, list[str]]
     width: int
     asked_for: frozenset[str]  # the names by which the options call columns, in lower case
+    labels: frozenset[str] = frozenset()  # the user's own words for the classes, likewise
+
+    def is_value(self, cell: str) -> bool:
+        return is_value(cell) or cell.lower() in self.labels
 
     def is_name(self, cell: str) -> bool:
         """Whether a cell is, by itself, evidence of a header."""
@@ -36,7 +41,9 @@ class Top:
     def is_row(self, number: int) -> bool:
         """Whether a line is whole, and has scores and labels just where the last row has."""
         row = self.rows[number]
-        same_kind = (is_value(a) == is_value(b) for a, b in zip(row, self._last, strict=False))
+        same_kind = (
+            self.is_value(a) == self.is_value(b) for a, b in zip(row, self._last, strict=False)
+        )
         return (
             len(row) >= self.width
             and all(row[: self.width])
@@ -64,12 +71,22 @@ class Top:
             if self.resembles_row(number) and not "".join(self.rows[number]).startswith("#"):
                 break
             above.append(number)
-        return above
+        return above[: self._first_of_a_run(above)]
+
+    def _first_of_a_run(self, above: list[int]) -> int | None:
+        """Whole lines that come in a run are rows, whatever they hold. Only one can be a header."""
+        for at in range(len(above) - 1):
+            run = [self.rows[number] for number in above[at : at + 3]]
+            whole = list(takewhile(lambda row: len(row) == self.width and all(row), run))
+            if len(whole) == 3 or (len(whole) == 2 and any(map(str.__eq__, *whole))):
+                return at
+        return None
 
     @cached_property
     def _full(self) -> list[int]:
-        rows = self.rows
-        return [n for n in rows if len(rows[n]) >= self.width and any(map(is_value, rows[n]))]
+        """The lines that could be rows. In a list of trials, none has a score or a label."""
+        whole = [number for number, row in self.rows.items() if len(row) >= self.width]
+        return [number for number in whole if any(map(self.is_value, self.rows[number]))] or whole
 
     @property
     def _last(self) -> list[str]:
@@ -103,7 +120,10 @@ class Top:
             return True
         # A name may have a digit, as item1 has. A faulty row has one slip, and is otherwise like
         # those below.
-        slips = [is_value(b) and not is_value(a) for a, b in zip(cells, self._last, strict=False)]
+        slips = [
+            self.is_value(b) and not self.is_value(a)
+            for a, b in zip(cells, self._last, strict=False)
+        ]
         if sum(slips) > 1:
             return False
         below = [self.rows[other] for other in self._full if other > number]
