@@ -104,6 +104,8 @@ class Training:
         Each system's unit, where a file or the user gave one. Empty if that was not recorded.
     calibrated : bool
         Whether any system's scores were known to be a model's LLRs.
+    headers : tuple of str
+        The name of the column that each system was read from, or an empty text.
 
     Examples
     --------
@@ -133,6 +135,7 @@ class Training:
     named: bool = False
     score_types: tuple[ScoreType | None, ...] = ()
     calibrated: bool = False
+    headers: tuple[str, ...] = ()
 
     @property
     def prior(self) -> float:
@@ -346,9 +349,10 @@ class Model(Calibration, Record):
         if record and not units and BASE_10 in record.steps:  # as the first release noted it
             units = _IN_BASE_10 * count
         is_named, calibrated = (record.named, record.calibrated) if record else (False, False)
+        headers = record.headers if record and len(record.headers) == count else ("",) * count
         return [
-            Trained(name, is_named, unit, self.reverse, calibrated, is_recorded)
-            for name, unit in zip(names, units or (None,) * count, strict=True)
+            Trained(name, is_named, unit, self.reverse, calibrated, header, is_recorded)
+            for name, unit, header in zip(names, units or (None,) * count, headers, strict=True)
         ]
 
     @property

@@ -124,7 +124,7 @@ def _training(entries: dict[str, Any]) -> Training:
         **dict.fromkeys(("tau", "objective", "regularize"), number),
         **dict.fromkeys(("n_tar", "n_non", "n_dropped", "passes"), count),
         **dict.fromkeys(("weighted", "simulated", "named", "calibrated"), _switch),
-        **dict.fromkeys(("warnings", "systems", "steps"), partial(_listed, _text)),
+        **dict.fromkeys(("warnings", "systems", "headers", "steps"), partial(_listed, _text)),
         **dict.fromkeys(("score_low", "score_high"), partial(_listed, number)),
         "score_types": partial(_listed, _unit),
     }

@@ -13,7 +13,9 @@ from fastpsr.io.sheets import Batch, Sheet, encode
 from fastpsr.trials.labels import BONA_FIDE_WORDS
 
 _LABELS = "false", "true", "spoof"
-_ATTACK_ID = re.compile(r"attack([^a-z].*)?")  # bob.bio writes 'attack' or 'attack/print'
+_ATTACK_ID = re.compile(
+    r"(?i)(attack|spoof)([^a-z].*)?"
+)  # bob.bio writes 'attack' or 'attack/print'
 
 
 def labels_of_ids(sheet: Sheet, batch: Batch, columns: tuple[str, ...]) -> pa.Array:
@@ -24,7 +26,9 @@ def labels_of_ids(sheet: Sheet, batch: Batch, columns: tuple[str, ...]) -> pa.Ar
     first, second = (arrow.as_text(batch.column(name)) for name in columns)
     codes = _as_mask(pc.equal(first, second)).astype(np.int8)
     for ids in (first, second):
-        if pc.any(pc.starts_with(ids, "attack")).as_py():  # which spares most files the coding
+        if pc.any(
+            pc.match_substring_regex(ids, "(?i)^(attack|spoof)")
+        ).as_py():  # which spares most files the coding
             values, which = encode(ids)
             is_attack = np.array([bool(_ATTACK_ID.fullmatch(value)) for value in values])
             codes[is_attack[which]] = _LABELS.index("spoof")

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from fastpsr.errors import InputError, counted, listed
-from fastpsr.io.names import is_particular, unit_named
+from fastpsr.io.names import NO_LLR, matching, unit_named
 from fastpsr.io.options import ReadOptions, names_in
 from fastpsr.io.roles import Assignment
 from fastpsr.io.sheets import Sheet
-from fastpsr.trials.meaning import TITLES, Evidence, Meaning
+from fastpsr.trials.meaning import IN_WORDS, TITLES, Evidence, Meaning
 
 # The key under which a file's metadata has a record of the columns that fastpsr wrote.
 RECORD = "fastpsr"
@@ -43,14 +43,14 @@ def meanings_of(
     groups: Sequence[Sequence[Assignment]], options: ReadOptions
 ) -> tuple[Meaning, ...]:
     """Each system's, on which all the groups of files (the classes or the shards) must agree."""
-    found = [_in_files(group, options) for group in groups]
+    declared = options.get("score_type"), options.get("reverse", False)
+    found = [[each.declared(*declared) for each in _in_files(group, options)] for group in groups]
     files = [group[-1].sheet.name for group in groups]
     systems = [_agreed(each, files) for each in zip(*found, strict=False)]
     if given := _names_given(options, len(systems)):
         pairs = zip(systems, given, strict=True)
         systems = [replace(each, name=name, is_named=True) for each, name in pairs]
-    unit, reverse = options.get("score_type"), options.get("reverse", False)
-    return tuple(each.declared(unit, reverse) for each in systems)
+    return tuple(systems)
 
 
 def title_for(meaning: Meaning, old: str, others: Iterable[str], *, must_tell: bool) -> str:
@@ -63,6 +63,7 @@ def title_for(meaning: Meaning, old: str, others: Iterable[str], *, must_tell: b
         misleads = stated != unit
     else:
         misleads = unit != "llr" and (must_tell or "llr" in old.casefold())
+        misleads |= meaning.calibrated and bool(matching(NO_LLR, [old]))
     return new_title(meaning, set(others) - {old}) if misleads else old
 
 
@@ -137,21 +138,28 @@ def _in_files(group: Sequence[Assignment], options: ReadOptions) -> list[Meaning
 def _by_header(systems: int, column: str) -> tuple[Meaning, ...]:
     if unit := unit_named(column):
         return (Meaning(score_type=unit, evidence=Evidence.HEADER, header=column),) * systems
-    return (Meaning(header=column if is_particular(column) else ""),) * systems
+    return (Meaning(header=column),) * systems
 
 
 def _agreed(parts: Sequence[Meaning], files: Sequence[str]) -> Meaning:
-    """What is known of one part of a set holds for the parts that say nothing."""
+    """A column's name in one part holds for the parts that say nothing. All else must be equal."""
     best = max(parts, key=lambda each: each.evidence)
     for part, file in zip(parts, files, strict=True):
-        is_unlike = part.evidence and part.score_type != best.score_type
-        if is_unlike or (part.evidence >= Evidence.RECORD and part.reverse != best.reverse):
+        says_nothing = not part.evidence and best.evidence is Evidence.HEADER
+        has_same_unit = says_nothing or part.score_type == best.score_type
+        if not has_same_unit or (part.reverse, part.calibrated) != (best.reverse, best.calibrated):
             raise InputError(
-                f"the parts of this set disagree: in {files[parts.index(best)]}, "
-                f"{best.in_words()}; in {file}, {part.in_words()}. Give files that were written "
-                "alike."
+                f"the parts of this set disagree: {files[parts.index(best)]} holds "
+                f"{_what(best)}, and {file} {_what(part)}. Give files that were written alike."
             )
     return replace(best, name=parts[0].name, is_named=parts[0].is_named)
+
+
+def _what(meaning: Meaning) -> str:
+    words = IN_WORDS[meaning.score_type] if meaning.evidence else "plain scores"
+    if meaning.calibrated:
+        words += " from a model"
+    return f"{words}, reversed" if meaning.reverse else words
 
 
 def _names_given(options: ReadOptions, systems: int) -> list[str]:

@@ -15,12 +15,15 @@ LABEL = re.compile(
 
 # Names that state a unit. "LLR" states none: in forensic work it is often in base 10.
 _UNITS: dict[ScoreType, str] = {
-    "log10": r".*log_?10(?![0-9]).*|llr_?10|lg_?\(?lr\)?",
+    "llr": r"(.*_)?ln_?\(?lr\)?",
+    "log10": r".*log_?10([_(]*(l?lrs?|bf|bayes.*|likelihood.*|odds|scores?|values?)\)?(_.*)?|\)?)"
+    r"|llr_?10|lg_?\(?lr\)?",
     "lr": r"lrs?(_values?)?|likelihood_?ratios?|bayes_?factors?",
     "probability": r"(?!.*(log|ln_))(.*_)?(prob|proba|probs|probabilit(y|ies)|posteriors?)(_.*)?",
 }
 
 UNIT = re.compile("|".join(_UNITS.values()))
+NO_LLR = re.compile(r"odds|likelihoods?|log_?2_?.*|p_.*|dist(ances?)?")  # whatever else they hold
 
 # These settle a role only if no other column could have it: think of pred_label, quality_score.
 LIKE_SCORE = re.compile(r"(.*_)?(scores?|llrs?)(_?[0-9]+)?|(score|llr)_.*")
@@ -57,11 +60,6 @@ def is_known(name: str) -> bool:
 def unit_named(header: str) -> ScoreType | None:
     text = canonical(header.rpartition("/")[2])
     return next((unit for unit, pattern in _UNITS.items() if re.fullmatch(pattern, text)), None)
-
-
-def is_particular(header: str) -> bool:
-    """Whether a column's name could tell one system's scores from another's."""
-    return not re.fullmatch(r"(sc|scores?|llrs?|array|tar|non|[0-9]*)", canonical(header))
 
 
 def is_index(name: str) -> bool:

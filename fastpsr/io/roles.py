@@ -103,6 +103,12 @@ def assign(sheet: Sheet, need: Need, options: ReadOptions, *, labels: bool = Tru
         raise InputError(
             f"{sheet.name} has labels of both classes. Give it as the input, not as one class."
         )
+    later = [name for name in sheet.names if re.fullmatch("(llr|log10_lr)_[0-9]+", name)]
+    if later and not given.scores and roles.scores in (("llr",), ("log10_lr",)):
+        sheet.notes.append(
+            f"column {listed(roles.scores)} of {sheet.name} was taken as the score, and not "
+            f"{listed(later)}. To confirm or change that, use --score."
+        )
     if "quality1" in titles.values() and not (roles.label or given.scores):
         sheet.notes.append(
             f"column {roles.scores[0]} of {sheet.name} was taken as the score, and the numbers "

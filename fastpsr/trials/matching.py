@@ -9,6 +9,7 @@ from fastpsr.trials.conversion import ScoreType
 from fastpsr.trials.meaning import IN_WORDS, TITLES, Evidence, Meaning
 
 _BY_NAME = "Give them in the same order, or name the systems with --name, here and in the fit"
+_PLAIN_HEADER = "(?i)sc|scores?|llrs?|array|tar|non|[0-9]*"  # which tell no system from another
 _IN_THEIR_PLACE = "which were taken in their place. If that is right, --name says so"
 
 
@@ -20,12 +21,20 @@ class Trained(NamedTuple):
     score_type: ScoreType | None  # None for raw scores
     reverse: bool
     calibrated: bool
+    header: str
     is_recorded: bool = True  # or else the unit is unsure, as of an old or a hand-made model
 
     @classmethod
     def of(cls, meaning: Meaning) -> "Trained":
         unit = meaning.score_type if meaning.evidence else None
-        return cls(meaning.name, meaning.is_named, unit, meaning.reverse, meaning.calibrated)
+        return cls(
+            meaning.name,
+            meaning.is_named,
+            unit,
+            meaning.reverse,
+            meaning.calibrated,
+            meaning.header,
+        )
 
 
 def match_systems(
@@ -75,7 +84,8 @@ def check_positions(trained: Sequence[Trained], given: Sequence[Meaning]) -> lis
     if are_named and (old_parts != new_parts or len(old) == 1):
         return [f"{both}, {_IN_THEIR_PLACE}."]
     (first, *others), column = trained, given[0].header
-    if first.is_named and not others and column.casefold() not in ("", first.name.casefold()):
+    is_known = column.casefold() in (first.name.casefold(), first.header.casefold())
+    if first.is_named and not (others or is_known or re.fullmatch(_PLAIN_HEADER, column)):
         both = f"the training scores were {listed(old)}, and these are {listed([column])}"
         return [f"{both}, {_IN_THEIR_PLACE}."]
     return []
@@ -99,6 +109,14 @@ def _check_unit(trained: Trained, given: Meaning) -> list[str]:
         notes.append(
             "these scores are a model's LLRs already, and the training scores were not known to "
             "be. Give the raw scores, or no model."
+        )
+    is_converted = trained.score_type not in (None, "llr")
+    is_renamed = given.header == TITLES["llr"] and trained.header.casefold() not in ("", "llr")
+    if is_converted and is_renamed and not given.evidence:
+        notes.append(
+            f"the training scores were in a column {listed([trained.header])}, and these are in "
+            "'llr', as `apply` calls its natural-log LLRs. If they are not those, say so with "
+            f"{option('score_type', trained.score_type)}."
         )
     if given.evidence is Evidence.NONE or given.score_type == (trained.score_type or "llr"):
         return notes

@@ -40,7 +40,7 @@ class Meaning:
     is_named: bool = False  # by a chosen column or by the user, and not just after its file
     score_type: ScoreType = "llr"
     evidence: Evidence = Evidence.NONE
-    header: str = ""  # the column's name, if it says more than 'score'
+    header: str = ""  # the name of the column that they were read from
     reverse: bool = False  # lower scores mean target
     calibrated: bool = False  # they are a model's output
     made_by: str = ""  # that model's fingerprint, if there was just one

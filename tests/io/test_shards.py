@@ -359,5 +359,5 @@ def test_parquet_shards_and_partitions_keep_their_unit(pattern, unrecorded, cli)
 def test_parquet_shards_in_two_units_are_refused(pattern, cli):
     parquet_llrs(pattern.format(0), slice(600), cli=cli)
     parquet_llrs(pattern.format(1), slice(600, None), "--log10", cli=cli)
-    with pytest.raises(InputError, match=f"disagree: .* in {pattern.format(1)}"):
+    with pytest.raises(InputError, match=f"disagree: .* and {pattern.format(1)}"):
         fastpsr.load("set")

@@ -135,7 +135,9 @@ def test_a_header_that_suggests_another_unit_warns(unit, cli):
         assert "column name" not in cli(*command, path, "--score-type", "llr").err
 
 
-@pytest.mark.parametrize("header", ["LLR", "log_lr", "ln_lr", "log_prob", "score10", "log100"])
+@pytest.mark.parametrize(
+    "header", ["LLR", "log_lr", "ln_lr", "log_prob", "log100", "log10_dur_norm_score"]
+)
 def test_other_headers_say_nothing(header):
     assert fastpsr.evaluate(fastpsr.load(table("s.csv", **{header: LLRS}))).warnings == ()
 
@@ -247,3 +249,26 @@ def test_the_default_unit_spelt_out_leaves_a_models_conversion(cli):
     words = "evaluate", "p.csv", "--model", "m", "--json"
     spelt = cli(*words, "--score-type", "llr").json
     assert (spelt["cllr"], len(spelt["warnings"])) == (cli(*words).json["cllr"], 1)
+
+
+def test_a_model_that_converts_knows_its_own_text_output(cli):
+    cli("fit", table("dev.csv", log10_lr=LLRS), "--score-type", "log10", "-o", "m")
+    cli("apply", "m", "dev.csv", "-o", "once.csv")
+    assert "as `apply` calls" in cli("apply", "m", "once.csv", "-o", "twice.csv").err
+    assert "natural-log" in cli("apply", "m", table("s.csv", ln_lr=LLRS), "-o", "o.csv").err
+    cli("fit", table("dev.csv", llr=LLRS), "--score-type", "log10", "-o", "m")
+    assert "warning" not in cli("apply", "m", "dev.csv", "-o", "once.csv").err
+
+
+@pytest.mark.parametrize("option", ["--reverse", "--score-type=log10"])
+def test_one_shard_does_not_speak_for_another(option, cli):
+    np.savez("s.npz", scores=LLRS, labels=LABELS)
+    cli("import", "s.npz", option, "-o", "a.h5"), cli("import", "s.npz", "-o", "b.h5")
+    assert "disagree" in cli("evaluate", "a.h5", "b.h5", "--shards").err
+    assert cli("evaluate", "a.h5", "b.h5", "--shards", option).code == 0
+
+
+@pytest.mark.parametrize("header", ["distance", "p_target", "odds", "log2_lr"])
+def test_llrs_are_not_left_under_a_name_that_cannot_be_theirs(header):
+    fastpsr.apply(fastpsr.AffineModel([1], 0), table("s.csv", **{header: LLRS}), output="o.csv")
+    assert Path("o.csv").read_text().startswith("enrol,test,llr,label")

@@ -133,6 +133,7 @@ class Trainer:
             score_high=tuple(found.extent[1].tolist()),
             named=all(each.is_named for each in systems),
             score_types=tuple(each.score_type for each in systems),
+            headers=tuple(each.header for each in systems),
             calibrated=any(each.calibrated for each in systems),
         )
         return replace(found.model, training=training, **self.shared_by_models())
