@@ -8,28 +8,71 @@ import numpy as np
 
 import fastpsr
 
+HERE = Path(__file__).parent
 TRIALS = 3000
 
-for seed, name in enumerate(["dev", "eval"]):
+
+def write(name, rows):
+    (HERE / name).write_text("".join(f"{row}\n" for row in rows))
+
+
+def speakers(name, seed):
     with tempfile.TemporaryDirectory() as folder:
         fastpsr.simulate(Path(folder, "scores.h5"), TRIALS, target_fraction=0.2, seed=seed)
         with h5py.File(Path(folder, "scores.h5")) as store:
             tar, non = store["tar"][:], store["non"][:]
-    rng = np.random.default_rng(seed)
-    scores, key = [], []
+    rng, noise = np.random.default_rng(seed), np.random.default_rng([seed, 1])
+    scores, cosines, key = [], [], []
     for number, trial in enumerate(rng.permutation(TRIALS)):
         model, is_target = number % 50, trial < len(tar)
         gender = "fm"[model % 2]
         score = (tar[trial] if is_target else non[trial - len(tar)]) + 6 * (gender == "m")
         ids = f"m{model:02}", f"t{number:04}"
-        scores.append(f"{' '.join(ids)} {score:.3f}\n")
+        scores.append(f"{' '.join(ids)} {score:.3f}")
+        cosines.append(f"{' '.join(ids)} {noise.normal(0.1 + 0.36 * is_target, 0.12):.4f}")
         other = model if is_target else (model + 2 * rng.integers(1, 25)) % 50  # of the same gender
-        label, speakers = (
-            "target" if is_target else "nontarget",
-            (f"{name[0]}{n:02}" for n in (model, other)),
+        label = "target" if is_target else "nontarget"
+        key.append("\t".join([*ids, label, gender, *(f"{name[0]}{n:02}" for n in (model, other))]))
+    write(f"{name}_scores.txt", scores)
+    write(f"{name}_cosines.txt", cosines)
+    header = "model\tsegment\tlabel\tgender\tenrol_speaker\ttest_speaker"
+    write(f"{name}_key.txt", [header, *sorted(key)])
+
+
+def spoofing():
+    rng = np.random.default_rng(2)
+    attacks = rng.choice(["-", "A01", "A02", "A03"], 2000, p=[0.4, 0.2, 0.2, 0.2])
+    for name, means in (("a", (4, -7, -4, -1)), ("b", (4, -3, -3, -3))):
+        mean = dict(zip(["-", "A01", "A02", "A03"], means, strict=True))
+        rows = (
+            f"u{i:04} {attack} {'bonafide' if attack == '-' else 'spoof'} "
+            f"{rng.normal(mean[attack], 2.6):.3f}"
+            for i, attack in enumerate(attacks)
         )
-        key.append("\t".join([*ids, label, gender, *speakers]) + "\n")
-    header = "model\tsegment\tlabel\tgender\tenrol_speaker\ttest_speaker\n"
-    here = Path(__file__).parent
-    (here / f"{name}_scores.txt").write_text("".join(scores))
-    (here / f"{name}_key.txt").write_text(header + "".join(sorted(key)))
+        write(f"cm_{name}.txt", rows)
+    kinds = {"bonafide target": 6, "bonafide nontarget": -6}
+    kinds |= {"A01 spoof": 5, "A02 spoof": 2, "A03 spoof": 0}
+    rows = (f"{kind} {x:.3f}" for kind, mean in kinds.items() for x in rng.normal(mean, 3.5, 400))
+    write("asv.txt", rows)
+
+
+def faces():
+    rng = np.random.default_rng(3)
+    for name in ("dev", "eval"):
+        rows = ["reference,probe,distance,label"]
+        for number in range(2500):
+            reference, is_mated = number % 100, rng.random() < 0.25
+            probe = reference if is_mated else (reference + 2 * rng.integers(1, 50)) % 100
+            distance = rng.normal(0.45 if is_mated else 1 - 0.07 * (reference % 2), 0.13)
+            label = "mated" if is_mated else "non-mated"
+            ids = f"{name[0]}{reference:02}/0,{name[0]}{probe:02}/{1 + number // 100}"
+            rows.append(f"{ids},{abs(distance):.4f},{label}")
+        write(f"{name}_faces.csv", dict.fromkeys(rows))
+    people = (f"{name}{n:02},{'AB'[n % 2]}" for name in "de" for n in range(100))
+    write("subjects.csv", ["subject,group", *people])
+
+
+speakers("dev", 0)
+speakers("eval", 1)
+spoofing()
+faces()
