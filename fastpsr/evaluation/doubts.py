@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from fastpsr.calibration.llrs import Llrs
 from fastpsr.errors import option
+from fastpsr.evaluation.results import FixedPoint
 from fastpsr.roc.auc import area_under
 from fastpsr.roc.cllr import cllr, min_cllr
 from fastpsr.roc.curve import Roc
@@ -82,3 +83,15 @@ def _is_far_above_minimum(ranking: Ranking) -> bool:
 
 def _both_cllrs(roc: Roc) -> str:
     return f"a Cllr of {cllr(roc):.3g} where its minimum is {min_cllr(roc):.3g}"
+
+
+def scale_note(llrs: Llrs, points: Sequence[FixedPoint]) -> list[str]:
+    """A threshold that decides all trials alike may have been meant as a raw score."""
+    return [
+        f"--threshold {at.value:g} {'accepts' if at.false_alarms else 'rejects'} every trial. It is "
+        "a natural-log LLR, after any model, --score-type and --reverse, and not a raw score."
+        for at in points
+        if at.asked == "threshold"
+        and (llrs.model or llrs.conversion)
+        and abs(at.p_miss - at.p_fa) == 1
+    ]

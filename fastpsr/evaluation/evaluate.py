@@ -11,6 +11,7 @@ from fastpsr.engine.executor import Executor
 from fastpsr.engine.fields import find_name
 from fastpsr.errors import InputError, listed, option, warn
 from fastpsr.evaluation.bootstrap.replicates import Resampling
+from fastpsr.evaluation.doubts import scale_note
 from fastpsr.evaluation.evaluator import Evaluator
 from fastpsr.evaluation.grouping import grouped
 from fastpsr.evaluation.planning import planner_for
@@ -181,7 +182,11 @@ def evaluate(
         name, value, part = plan.apart
         names = (name,)
         parts = {value: evaluator.group(part.source, lambda _: part, result)}
-    notes = (*result.warnings, *_group_notes(parts, names, attacks, planner))
+    notes = (
+        *result.warnings,
+        *scale_note(llrs, result.fixed_points),
+        *_group_notes(parts, names, attacks, planner),
+    )
     warn(*notes)
     return replace(result, by=names + attacks, against=attacks, groups=parts, warnings=notes)
 

@@ -9,7 +9,11 @@ import fastpsr
 from fastpsr import AffineModel, InputError, Scores
 from tests.conftest import extrapolating, speaker_trials, trials, uncalibrated
 
-pytestmark = [uncalibrated, extrapolating, pytest.mark.filterwarnings("ignore:.*(ties|poorly)")]
+pytestmark = [
+    uncalibrated,
+    extrapolating,
+    pytest.mark.filterwarnings("ignore:.*(ties|poorly|every trial)"),
+]
 
 RATES = [0, 0.001, 0.05, 0.25, 0.9]
 
@@ -160,3 +164,9 @@ def test_the_reference_values(shared, cli):
         for rate, at in zip(rates, result["fixed_points"], strict=True):
             ours = [at[key] for key in ("threshold", "p_fa", "p_miss", "misses", "false_alarms")]
             assert ours == pytest.approx(list(reference[name][rate].values()), abs=1e-9)
+
+
+def test_a_distance_given_as_a_threshold_is_remarked_on():
+    with pytest.warns(fastpsr.FastpsrWarning) as caught:
+        fastpsr.evaluate(Scores([0.2, 0.5], [0.4, 0.9]), reverse=True, thresholds=[0.45, -0.45])
+    assert [str(each.message)[:24] for each in caught][1:] == ["--threshold 0.45 rejects"]
