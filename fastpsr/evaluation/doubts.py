@@ -88,8 +88,8 @@ def _both_cllrs(roc: Roc) -> str:
 def scale_note(llrs: Llrs, points: Sequence[FixedPoint]) -> list[str]:
     """A threshold that decides all trials alike may have been meant as a raw score."""
     return [
-        f"--threshold {at.value:g} {'accepts' if at.false_alarms else 'rejects'} every trial. It is "
-        "a natural-log LLR, after any model, --score-type and --reverse, and not a raw score."
+        f"--threshold {at.value:g} {'accepts' if at.false_alarms else 'rejects'} every trial. It "
+        "is a natural-log LLR, after any model, --score-type and --reverse, and not a raw score."
         for at in points
         if at.asked == "threshold"
         and (llrs.model or llrs.conversion)

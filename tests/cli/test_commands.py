@@ -17,6 +17,8 @@ from tests.conftest import ROOT, extrapolating
 from tests.released import surface
 from tests.samples import write
 
+EXAMPLES = [f"examples/{user}" for user in ("speakers", "spoofing", "biometrics")]
+
 pytestmark = pytest.mark.usefixtures("here")
 
 
@@ -155,7 +157,7 @@ def test_a_progress_bar_appears_only_on_a_terminal():
 @pytest.mark.filterwarnings("ignore:these scores look uncalibrated.*'raw'")
 @extrapolating
 @pytest.mark.parametrize(
-    "page", ["README", "tutorial", "choosing", "intervals", "forensic", "plots"]
+    "page", ["README", "tutorial", "choosing", "intervals", "forensic", "plots", *EXAMPLES]
 )
 def test_the_examples_run(page, cli):
     shutil.copytree(ROOT / "data", "data")
