@@ -44,6 +44,8 @@ def sniff(name: str, piece: Piece, options: ReadOptions, *, alone: bool, is_key:
         )
     top = Top(rows, width, columns_asked_for(options))
     above = top.lines_above() or _pandas_header(top, delimiter)
+    if is_key and above and not any(map(top.is_name, rows[above[-1]])) and not top.has_values:
+        above = []  # a list of trials, whose rows are only ids
     stated = _stated_header(top, above, options.get("header"), is_key)
     comment = _comment_above(comments, min(set(rows) - set(above), default=0), delimiter, width)
     if stated is False:

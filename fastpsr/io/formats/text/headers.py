@@ -66,6 +66,11 @@ class Top:
             above.append(number)
         return above
 
+    @property
+    def has_values(self) -> bool:
+        """Whether any whole line has a score or a label."""
+        return bool(self._full)
+
     @cached_property
     def _full(self) -> list[int]:
         rows = self.rows
