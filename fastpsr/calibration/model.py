@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 
 from fastpsr._types import Array, Floats, Mask
 from fastpsr._version import __version__
-from fastpsr.calibration.llrs import Calibration, Llrs
+from fastpsr.calibration.llrs import Calibration, Counts, Llrs
+from fastpsr.calibration.posteriors import checked_prior, with_posteriors
 from fastpsr.calibration.ranges import TrainingRange
 from fastpsr.engine.arrays import as_array, as_column, without_tensors
 from fastpsr.engine.columns import Column, pieces, width
@@ -210,6 +211,7 @@ class Model(Calibration, Record):
         keep_nan: bool = False,
         elub: bool = False,
         log10: bool = False,
+        posterior: float | None = None,
     ) -> Floats:
         """Turn raw scores into LLRs, in memory. `fastpsr.apply` does so for files.
 
@@ -225,6 +227,8 @@ class Model(Calibration, Record):
             Clip the LLRs to the model's bounds.
         log10 : bool, default False
             Give the LLRs in base 10, in place of natural logs.
+        posterior : float, optional
+            A target prior. Give the probability of a target at that prior, in place of the LLR.
 
         Returns
         -------
@@ -248,23 +252,40 @@ class Model(Calibration, Record):
         >>> from fastpsr import AffineModel
         >>> AffineModel([1.0, 2.0], -1.0).apply([[0, 0], [1, 3]]).tolist()
         [-1.0, 6.0]
+        >>> round(float(AffineModel([1.0], 0.0).apply(np.log(99), posterior=0.01)), 6)
+        0.5
         """
         scores = without_tensors(scores)
         named = dict(conditions if conditions is not None else {})
-        if np.isscalar(scores) or getattr(scores, "shape", None) == ():
+        prior = checked_prior(posterior, log10=log10)
+        is_single = np.isscalar(scores) or getattr(scores, "shape", None) == ()
+        if is_single:
+            scores = np.atleast_1d(scores)
             named = {name: np.atleast_1d(value) for name, value in named.items()}
-            options = {"keep_nan": keep_nan, "elub": elub, "log10": log10}
-            llr = self.apply(np.atleast_1d(scores), conditions=named, **options)
-            return llr.reshape(())[()]
+        values, _ = self._apply(scores, named, prior, keep_nan=keep_nan, elub=elub, log10=log10)
+        return values.reshape(())[()] if is_single else values
+
+    def _apply(
+        self,
+        scores: ArrayLike,
+        conditions: Mapping[str, ArrayLike],
+        prior: float | None = None,
+        *,
+        keep_nan: bool = False,
+        elub: bool = False,
+        log10: bool = False,
+    ) -> tuple[Floats, Counts]:
+        """The same for a list of trials, with the counts behind the warnings."""
         column = as_column(scores, "scores")
         origin = Origin("the scores", key=Origin("the argument conditions="))
-        table = Table(origin, column, False, fields=as_fields(named, column))
+        table = Table(origin, column, False, fields=as_fields(conditions, column))
         step = Llrs.to_hand_over([table], [Meaning()] * width(column), self, elub=elub, log10=log10)
-        step.vet(Executor(threads=1), keep_nan=keep_nan)
-        llrs = np.empty(column.shape[0])
-        for start, values in pieces(step.source[0].scores):
-            llrs[start : start + len(values)] = values
-        return llrs
+        counts = step.vet(Executor(threads=1), keep_nan=keep_nan)
+        (table,) = with_posteriors(step.source, prior) if prior else step.source
+        result = np.empty(column.shape[0])
+        for start, values in pieces(table.scores):
+            result[start : start + len(values)] = values
+        return result, counts
 
     def to_dict(self) -> dict[str, Any]:
         """What the model file holds, which is also what `fit --json` prints.

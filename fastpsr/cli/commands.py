@@ -12,6 +12,7 @@ from fastpsr.cli import options
 from fastpsr.cli.app import command
 from fastpsr.cli.demo import compare_rules
 from fastpsr.cli.inputs import WeightedInputs, any_trials, load_model, named_systems
+from fastpsr.cli.one_trial import OneTrial
 from fastpsr.cli.options import Output, argument, flag, text
 from fastpsr.cli.parsing import count
 from fastpsr.cli.plot import Plot
@@ -102,20 +103,35 @@ def fit(
     return Result(model.to_dict(), [*display.contents.model(model), f"Wrote {output}"])
 
 
-@command("apply model.json scores.txt -o llrs.txt", "apply model.json eval.h5 -o llrs.parquet")
+@command(
+    "apply model.json scores.txt -o llrs.txt",
+    "apply model.json eval.h5 -o llrs.parquet",
+    "apply model.json scores.txt --key trials.tsv --format nist -o submission.tsv",
+    "apply model.json --value -2.3 --posterior 0.01",
+)
 def apply(
     model: Annotated[str, argument("MODEL", "A file that fit wrote.")],
     files: Inputs,
-    output: options.OutputOrPipe,
+    *,
+    output: options.OutputOrPipe = "",
     writing: options.Writing,
+    trial: OneTrial,
 ) -> Result:
-    """Write LLRs for scores, in the input's own layout. No labels are needed."""
+    """Write LLRs for scores, in the input's own layout, or print one score's LR.
+
+    No labels are needed.
+    """
+    trial.check(files, output, writing)
     calibration = fastpsr.load_model(model)
+    if trial.value:
+        return trial.result(calibration, writing)
     done = fastpsr.apply(
         calibration, *files.systems, output=output, **vars(writing), **files.options
     )
     say("read", done["read"])
     what = "base-10 LLRs" if writing.log10 else "LLRs"
+    if writing.posterior:
+        what = f"posteriors at prior {writing.posterior:g}"
     return Result(done, [f"Wrote {done['n_trials']:,} {what} to {output} ({done['format']})"])
 
 

@@ -167,9 +167,16 @@ class Writing:
         str | None,
         text(
             "FORMAT",
-            "same, store, parquet, bosaris or text. Default: by the output's name, else same.",
+            "same, store, parquet, bosaris, text, or nist for a submission of --key's trials. "
+            "Default: by the output's name, else same.",
         ),
+    ] = None
+    order: Annotated[
+        str | None, text("scores|key", "Whose order the rows follow. Default: scores.")
     ] = None
     keep_nan: Annotated[bool, flag("--keep-nan", "Write NaN where a score is NaN.")] = False
     elub: Annotated[bool, flag("--elub", "Clip the LLRs to the model's bounds.")] = False
     log10: Log10 = False
+    posterior: Annotated[
+        float | None, text("PRIOR", "Give the probability of a target at this prior.")
+    ] = None

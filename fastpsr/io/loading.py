@@ -128,9 +128,14 @@ def load_for(wanted: Sequence[str], systems: Sequence[Any], options: ReadOptions
 
 
 def gather(
-    systems: Sequence[Any], options: ReadOptions, *, labelled: bool, wanted: Sequence[str] = ()
+    systems: Sequence[Any],
+    options: ReadOptions,
+    *,
+    labelled: bool,
+    wanted: Sequence[str] = (),
+    key_first: bool = False,
 ) -> Trials:
-    """Without `labelled`, labels are optional and rows follow the first system, not the key.
+    """Without `labelled`, labels are optional and rows follow the first system, or `key_first`.
 
     A table that has columns with all the `wanted` names gives those, unless the user chose others.
     """
@@ -158,6 +163,8 @@ def gather(
     if not names_in(options.get("score")) and _has_columns(opened[0][0], wanted):
         options = options | {"score": list(wanted)}
     groups = [assignments_of(sheets, key_sheet, options, labelled) for sheets, key_sheet in opened]
+    if key_first:
+        groups = [[group[-1], *group[:-1]] for group in groups]
     if (names_in(options.get("score")) or names_in(options.get("label"))) and not any(
         each.takes_options for group in groups for each in group
     ):
@@ -204,7 +211,8 @@ def gather(
     for note in provenance.warnings:
         warn(note)
     has_labels = all(each.has_labels for each in assemblies)
-    return Trials(tables, [group[0] for group in groups], provenance, has_labels, sharded)
+    scored = groups[0][1] if key_first else None
+    return Trials(tables, [group[0] for group in groups], provenance, has_labels, sharded, scored)
 
 
 @takes_threads

@@ -2,17 +2,21 @@
 
 import json
 import logging
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
-from fastpsr.errors import InputError, counted, listed
-from fastpsr.io.names import unit_named
+import numpy as np
+
+from fastpsr.errors import InputError, counted, listed, warn
+from fastpsr.io.names import POSTERIORS, unit_named
 from fastpsr.io.options import ReadOptions, names_in
 from fastpsr.io.roles import Assignment
 from fastpsr.io.sheets import Sheet
+from fastpsr.support.checks import probability
 from fastpsr.trials.meaning import TITLES, Evidence, Meaning
 
 # The key under which a file's metadata has a record of the columns that fastpsr wrote.
@@ -47,7 +51,7 @@ def title_for(meaning: Meaning, old: str, others: Iterable[str], *, must_tell: b
     """
     unit, stated = meaning.score_type, unit_named(old)
     if stated:
-        misleads = stated != unit
+        misleads = stated != unit or _prior_named(old) != meaning.prior
     else:
         misleads = unit != "llr" and (must_tell or "llr" in old.casefold())
     return new_title(meaning, set(others) - {old}) if misleads else old
@@ -56,15 +60,25 @@ def title_for(meaning: Meaning, old: str, others: Iterable[str], *, must_tell: b
 def new_title(meaning: Meaning, taken: Iterable[str]) -> str:
     """A name for a new column of scores, which tells their unit."""
     stem, used = TITLES[meaning.score_type], {name.casefold() for name in taken}
+    if meaning.prior:
+        stem = POSTERIORS + np.format_float_positional(meaning.prior)
     titles = chain([stem], (f"{stem}_{number}" for number in count(2)))
     return next(title for title in titles if title not in used)
 
 
 def note_no_record(meaning: Meaning, path: object) -> None:
     """For an output with neither names nor metadata."""
-    if meaning.score_type != "llr":
+    if meaning.prior not in (None, 0.5):
+        warn(
+            f"{path} has no place to say that it holds posteriors at prior {meaning.prior:g}. Do "
+            "not read it with --score-type probability, which assumes even odds. --format text "
+            "keeps the prior in a header."
+        )
+    elif meaning.score_type != "llr":
+        fact = "holds probabilities" if meaning.prior else "is in base 10"
         _log.info(
-            f"{path} has no place to say that it is in base 10. Read it with --score-type log10."
+            f"{path} has no place to say that it {fact}. Read it with --score-type "
+            f"{meaning.score_type}."
         )
 
 
@@ -82,7 +96,10 @@ def from_record(record: str | bytes | None, file: str) -> dict[str, tuple[Meanin
 
     def meaning(entries: dict[str, Any]) -> Meaning:
         entries = entries | {"evidence": Evidence[entries["evidence"].upper()]}
-        known = {name: type(blank)(entries[name]) for name, blank in vars(Meaning()).items()}
+        blanks = {name: blank for name, blank in vars(Meaning()).items() if name != "prior"}
+        known = {name: type(blank)(entries[name]) for name, blank in blanks.items()}
+        if entries.get("prior") is not None:
+            known["prior"] = probability(entries["prior"], "the prior")
         if known["score_type"] not in TITLES:
             raise ValueError(f"unknown unit {known['score_type']!r}")
         return Meaning(**known)
@@ -123,15 +140,21 @@ def _in_files(group: Sequence[Assignment], options: ReadOptions) -> list[Meaning
 
 def _by_header(systems: int, column: str) -> tuple[Meaning, ...]:
     if unit := unit_named(column):
-        return (Meaning(score_type=unit, evidence=Evidence.HEADER, header=column),) * systems
+        meaning = Meaning(score_type=unit, evidence=Evidence.HEADER, header=column)
+        return (replace(meaning, prior=_prior_named(column)),) * systems
     return (Meaning(),) * systems
+
+
+def _prior_named(column: str) -> float | None:
+    found = re.search(rf"{POSTERIORS}(0\.[0-9]+)", column.casefold())
+    return float(found[1]) if found else None
 
 
 def _agreed(parts: Sequence[Meaning], groups: Sequence[Sequence[Assignment]]) -> Meaning:
     """What is known of one part of a set holds for the parts that say nothing."""
     best = max(parts, key=lambda each: each.evidence)
     for part, group in zip(parts, groups, strict=True):
-        is_unlike = part.evidence and part.score_type != best.score_type
+        is_unlike = part.evidence and (part.score_type, part.prior) != (best.score_type, best.prior)
         if is_unlike or (part.evidence >= Evidence.RECORD and part.reverse != best.reverse):
             files = groups[parts.index(best)][-1].sheet.name, group[-1].sheet.name
             raise InputError(

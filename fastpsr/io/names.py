@@ -7,8 +7,9 @@ from fastpsr.trials.meaning import TITLES
 
 # A column of the tables that fastpsr writes, which means the same when it is read back.
 WEIGHTS = "trial_weight"
+POSTERIORS = "probability_at_prior_"  # and then the prior
 
-SCORE = re.compile(rf"sc|(cm_|asv_)?(scores?|llrs?)|{TITLES['log10']}")
+SCORE = re.compile(rf"sc|(cm_|asv_)?(scores?|llrs?)|{TITLES['log10']}|{POSTERIORS}[0-9_]+")
 LABEL = re.compile(
     r"(cm_|asv_|sasv_)?labels?|lab|key|class|y(_true)?|(ground_)?truth|(is_?)?target|target_?type"
 )

@@ -8,6 +8,7 @@ from typing import Any, Literal, Unpack
 
 from fastpsr.calibration.llrs import Llrs, check_model, systems_wanted
 from fastpsr.calibration.model import Model
+from fastpsr.calibration.posteriors import checked_prior, with_posteriors
 from fastpsr.engine.columns import width
 from fastpsr.engine.executor import Executor
 from fastpsr.errors import InputError, counted, warn
@@ -78,10 +79,12 @@ def apply(
     model: Model,
     *systems: Any,
     output: PathLike,
-    format: Literal["same", "store", "parquet", "bosaris", "text"] | None = None,
+    format: Literal["same", "store", "parquet", "bosaris", "text", "nist"] | None = None,
+    order: Literal["scores", "key"] | None = None,
     keep_nan: bool = False,
     elub: bool = False,
     log10: bool = False,
+    posterior: float | None = None,
     **options: Unpack[ReadOptions],
 ) -> dict[str, Any]:
     """Write the LLRs of files of scores, which need no labels.
@@ -95,17 +98,23 @@ def apply(
     output : path
         The file to write, which appears whole or not at all. It cannot be an input. Standard
         output ("-"), /dev/fd/N or a named pipe is written as the work goes, in any format but HDF5.
-    format : {"same", "store", "parquet", "bosaris", "text"}, optional
+    format : {"same", "store", "parquet", "bosaris", "text", "nist"}, optional
         "same" is the first input's own layout and order, with LLRs for scores. It is the default
-        unless the output's name ends as another format's does.
+        unless the output's name ends as another format's does. "nist" is a submission: every trial
+        of `key` in its order, under the header ``modelid segmentid [side] LLR``.
+    order : {"scores", "key"}, optional
+        Whose rows the output follows: by default the first input's. "key" gives the key's columns
+        and the LLRs or, for scores that are text with ids and no header, their own layout.
     keep_nan : bool, default False
         Writes NaN for a score that is NaN, which is otherwise an error.
     elub : bool, default False
         Clips the LLRs to the model's bounds.
     log10 : bool, default False
         Writes base-10 LLRs in place of natural logarithms.
+    posterior : float, optional
+        A target prior. Writes the probability of a target at that prior, in place of the LLR.
     key : path, data frame or list of paths, optional
-        Labels and conditions, joined to the scores by trial id.
+        Labels and conditions, joined to the scores by trial id. Or just a list of trials.
     tar, non : path or list of paths, optional
         The target and the non-target scores, in place of `systems`. A list has one for each system.
     score : str, int or list of them, optional
@@ -178,11 +187,16 @@ def apply(
     ann b -3.5
     """
     check_model(model)
-    choices = ("same", *registry.WRITERS)
+    choices = ("same", *registry.WRITERS, "nist")
     if format not in (None, *choices):
         raise InputError(f"--format must be one of {', '.join(choices)}, not {format!r}.")
+    prior = checked_prior(posterior, log10=log10)
+    if format == "nist":
+        _check_submission(options, order, keep_nan=keep_nan, is_llr=not (log10 or prior))
+    key_first = _follows_key(order, options) or format == "nist"
     check_output_or_pipe(output)
-    trials = gather(systems, options, labelled=False, wanted=systems_wanted([model]))
+    wanted = systems_wanted([model])
+    trials = gather(systems, options, labelled=False, wanted=wanted, key_first=key_first)
     check_output_or_pipe(output, trials.provenance.paths)
     step = Llrs.to_hand_over(
         trials.tables, trials.provenance.systems, model, elub=elub, log10=log10
@@ -196,11 +210,42 @@ def apply(
     provenance = trials.provenance.of_llrs(step.systems, log10=log10, made_by=model._fingerprint)
     if elub:
         provenance = provenance.after(Step(Action.CLIP))
-    llrs = replace(trials, tables=list(step.source), provenance=provenance)
+    tables = list(step.source)
+    if prior:
+        tables = with_posteriors(tables, prior)
+        provenance = replace(provenance, systems=(provenance.systems[0].of_posteriors(prior),))
+    write = registry.write_in_key_order if key_first else registry.write
     return {
         "output": os.fspath(output),
-        "format": registry.write(llrs, output, format),
+        "format": write(replace(trials, tables=tables, provenance=provenance), output, format),
         **counts._asdict(),
         "log10": log10,
+        "posterior": prior,
+        "order": "key" if key_first else "scores",
         "read": trials.provenance.description,
     }
+
+
+def _follows_key(order: str | None, options: ReadOptions) -> bool:
+    if order not in (None, "scores", "key"):
+        raise InputError(f"--order must be scores or key, not {order!r}.")
+    if order == "key" and options.get("key") is None:
+        raise InputError("--order key follows a list of trials. Give that with --key.")
+    return order == "key"
+
+
+def _check_submission(
+    options: ReadOptions, order: str | None, *, keep_nan: bool, is_llr: bool
+) -> None:
+    """Refuse the options under which the file would not be what its header promises."""
+    if options.get("key") is None:
+        raise InputError("--format nist follows the list of trials. Give that with --key.")
+    if order == "scores":
+        raise InputError("--format nist is in the key's order. Leave out --order.")
+    if not is_llr:
+        raise InputError("--format nist holds natural-log LLRs. Leave out --log10 and --posterior.")
+    if keep_nan or options.get("allow_missing") or options.get("where"):
+        raise InputError(
+            "--format nist needs an LLR for every trial of the list. Leave out --allow-missing, "
+            "--keep-nan and --where, or use --format text --order key."
+        )

@@ -90,6 +90,7 @@ def _check_unit(trained: Trained, given: Meaning) -> list[str]:
             "lower scores mean target here (--reverse), and in the training scores they did not. "
             "The model converts scores as it was fitted to: leave that out here, or fit with it."
         )
+    given.check_even_odds()
     notes = []
     if given.calibrated and not trained.calibrated:
         notes.append(

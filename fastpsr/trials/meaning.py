@@ -44,6 +44,7 @@ class Meaning:
     reverse: bool = False  # lower scores mean target
     calibrated: bool = False  # they are a model's output
     made_by: str = ""  # that model's fingerprint, if there was just one
+    prior: float | None = None  # that of the posteriors that `apply` wrote
 
     def declared(self, score_type: ScoreType | None, reverse: bool) -> Self:
         """The same with the user's word, which may add to a record but not contradict it."""
@@ -52,11 +53,24 @@ class Meaning:
         if score_type is None:
             return meaning
         if self.evidence >= Evidence.RECORD and score_type != self.score_type:
+            self.check_even_odds()
             raise InputError(
                 f"{self.in_words()}, so --score-type {score_type} would misread them. Leave it "
                 f"out, or give --score-type {self.score_type}."
             )
+        if score_type == "probability":
+            self.check_even_odds()
+        else:
+            meaning = replace(meaning, prior=None)
         return replace(meaning, score_type=score_type, evidence=Evidence.DECLARED)
+
+    def check_even_odds(self) -> None:
+        """Refuse posteriors whose log odds would pass for LLRs, though they hold a prior too."""
+        if self.prior not in (None, 0.5):
+            raise InputError(
+                f"{self.in_words()}. They are not LLRs, and --score-type probability would "
+                "misread them, as it assumes even odds. Run `apply` again without --posterior."
+            )
 
     def of_llrs(self, *, log10: bool, made_by: str = "") -> "Meaning":
         """That of the LLRs that a model makes of these scores."""
@@ -64,6 +78,10 @@ class Meaning:
         return Meaning(
             self.name, self.is_named, unit, Evidence.RECORD, calibrated=True, made_by=made_by
         )
+
+    def of_posteriors(self, prior: float) -> Self:
+        """That of the posteriors that follow from these LLRs."""
+        return replace(self, score_type="probability", prior=prior)
 
     @property
     def conversion(self) -> Conversion:
@@ -74,11 +92,15 @@ class Meaning:
     def in_words(self) -> str:
         """The unit and how it is known, as the start of a message."""
         unit = IN_WORDS[self.score_type]
+        if self.prior:
+            unit = f"posterior probabilities at prior {self.prior:g}"
         if self.evidence is Evidence.HEADER:
             stated = "were stored in base 10" if self.score_type == "log10" else f"are {unit}"
             return f"the column name {listed([self.header])} says that these scores {stated}"
         if self.evidence is Evidence.DECLARED:
             return f"these scores were declared as {unit}"
+        if self.prior:
+            return f"these scores were stored as {unit}"
         base = "base 10" if self.score_type == "log10" else "natural logs"
         return f"these LLRs were stored in {base}"
 
@@ -99,9 +121,12 @@ def conversion_for(
     for each in systems:
         if each.score_type == each.conversion.score_type:
             continue
+        each.check_even_odds()
         way = f"Add {option('score_type', each.score_type)} to convert them"
         if each.evidence is Evidence.HEADER:
             way += ", or --score-type llr to take them as they are"
+        if each.prior:  # as fastpsr wrote them, they are surely not LLRs
+            raise InputError(f"{each.in_words()}. {way}.")
         if each.score_type != "log10":
             notes.append(f"{each.in_words()}, and they were not converted. {way}.")
         elif not to_fit:

@@ -82,6 +82,7 @@ class Trials:
     provenance: Provenance
     labelled: bool
     sharded: bool = False
+    scored: Assignment | None = None  # the first system's sheet, where the bases are the key's
 
     @property
     def meaning(self) -> Meaning:

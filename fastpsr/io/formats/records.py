@@ -14,7 +14,7 @@ from fastpsr.io.sheets import Batch
 
 
 def record_batches(trials: Trials, *, carry: bool = False) -> Iterator[pa.RecordBatch]:
-    """The first input's columns, with the LLR for its score, or after its several scores."""
+    """The first input's columns, with the LLR for its score, or else as one more."""
     for base, table in zip(trials.bases, trials.tables, strict=True):
         llr_title, names = _titles(trials, base)
         if carry:  # the writer's format can hold them
@@ -50,8 +50,8 @@ def _titles(trials: Trials, base: Assignment) -> tuple[str, dict[str, str]]:
         names = {title: name for title, name in names.items() if name not in scores}
     if "label" in names and len(label) == 1 and names["label"] not in label:  # a store has both
         names = {title: name for title, name in names.items() if name not in label}
-    old = base.titles[scores[0]]
-    if len(scores) > 1 or old not in names or old.isdecimal():
+    old = base.titles[scores[0]] if scores else ""  # a key has no scores
+    if len(scores) != 1 or old not in names or old.isdecimal():
         llr_title = new_title(trials.meaning, names)
     else:
         llr_title = title_for(trials.meaning, old, names, must_tell=True)

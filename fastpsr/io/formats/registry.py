@@ -7,7 +7,7 @@ from typing import Any
 
 from fastpsr.engine.files import File
 from fastpsr.errors import InputError
-from fastpsr.io.formats import foreign, hdf5, json_lines
+from fastpsr.io.formats import foreign, hdf5, json_lines, key_order
 from fastpsr.io.formats.arrays import ArraySheet, is_hdf5, open_hdf5, rewrite_hdf5
 from fastpsr.io.formats.bare_matrices import is_bare_matrix, open_bare_matrix, rewrite_bare_matrix
 from fastpsr.io.formats.base import Format, Request, Trials
@@ -131,6 +131,25 @@ def write(trials: Trials, path: PathLike, choice: str | None) -> str:
     if not writer:
         raise InputError(f"the layout of {sheet.name} is read but not written. Leave out --format.")
     writer(trials, path)
+    return choice
+
+
+def write_in_key_order(trials: Trials, path: PathLike, choice: str | None) -> str:
+    """The same for tables that follow the rows of a key."""
+    assert trials.scored
+    check_ending(path)
+    if not choice:
+        choice = _by_name(trials.scored.sheet, path)
+        if choice == "same" and not key_order.can_keep_layout(trials):
+            choice = format_named(path) or "text"
+    if choice == "nist":
+        key_order.write_nist(trials, path)
+    elif choice == "same":
+        key_order.write_in_layout(trials, path)
+    elif choice in ("text", "parquet", "store"):
+        WRITERS[choice](key_order.as_table(trials), path)
+    else:
+        raise InputError(f"--order key is not for the {choice} format. {_CHOOSE}.")
     return choice
 
 

@@ -1,6 +1,6 @@
 """LLRs as text: in the input's own layout, or as a new table."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -95,6 +95,18 @@ def _header(line: bytes, sheet: TextSheet, scores: Sequence[str], meaning: Meani
 def write_text(trials: Trials, path: PathLike) -> None:
     """A table with a header: comma-separated if the name ends in .csv, else tab-separated."""
     gap = "," if ".csv" in Path(path).name.lower() else "\t"
+    write_records(trials, path, record_batches(trials), gap)
+
+
+def write_records(
+    trials: Trials,
+    path: PathLike,
+    records: Iterable[pa.RecordBatch],
+    gap: str,
+    *,
+    header: bool = True,
+) -> None:
+    """A line for each row, with `gap` between its cells."""
     joiner, nothing, newline = arrow.from_texts([gap, "", "\n"])
 
     def lines(columns: list[pa.Array]) -> Array:
@@ -106,8 +118,8 @@ def write_text(trials: Trials, path: PathLike) -> None:
         return data[edges[0] : edges[-1]]
 
     with opened(trials, path) as stream:
-        for number, record in enumerate(record_batches(trials)):
-            if not number:
+        for number, record in enumerate(records):
+            if header and not number:
                 stream.write(lines([arrow.from_texts([name]) for name in record.schema.names]))
             stream.write(lines(record.columns))
 

@@ -1,0 +1,136 @@
+"""`apply --value`: the LR of one trial, whose scores are typed on the command line."""
+
+import math
+from dataclasses import dataclass
+from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
+from typing import Annotated, Any
+
+import fastpsr
+from fastpsr.cli.options import Writing, text
+from fastpsr.cli.reading import Inputs
+from fastpsr.cli.terminal import Result
+from fastpsr.display.parts import Part, TextTable
+from fastpsr.errors import InputError, counted, listed
+
+_PANEL = "One trial, in place of INPUT and -o"
+
+
+@dataclass
+class OneTrial:
+    """A trial's scores and conditions."""
+
+    value: Annotated[
+        list[str] | None,
+        text("SCORE", "Print this score's LR. For a fusion, one for each system: 2.3,-1.", _PANEL),
+    ] = None
+    condition: Annotated[
+        list[str] | None,
+        text("NAME=VALUE", "For a model fitted with --by or --quality. Repeatable.", _PANEL),
+    ] = None
+
+    def check(self, files: Inputs, output: str, writing: Writing) -> None:
+        """Refuse a mixture of the two ways to use `apply`, so that no option is ignored."""
+        if not self.value:
+            if self.condition:
+                raise InputError("--condition goes with --value. A file has its own columns.")
+            if not output:
+                raise InputError(
+                    "give -o FILE (--output) for the LLRs, or -o - to print them. For the LR of "
+                    "one score, use --value SCORE."
+                )
+            return
+        writes = output or writing.format or writing.order or writing.keep_nan
+        if writes or files != Inputs(threads=files.threads):
+            raise InputError(
+                "--value reads and writes no file, and the model converts the score as in "
+                "training. Give it only --condition, --elub, --posterior and --json, and a "
+                "fusion's scores with commas: --value 2.3,-1."
+            )
+
+    def result(self, model: "fastpsr.Model", writing: Writing) -> Result:
+        from fastpsr.calibration.posteriors import checked_prior, to_posteriors
+
+        scores, conditions = self._scores(model), self._conditions(model)
+        prior = checked_prior(writing.posterior, log10=False)  # both bases are printed anyway
+        columns = {name: [value] for name, value in conditions.items()}
+        llrs, counts = model._apply([scores], columns, elub=writing.elub)
+        llr = float(llrs[0])
+        lr = Context(Emin=MIN_EMIN, Emax=MAX_EMAX, traps=[]).exp(Decimal(llr))  # past float64
+        document = {
+            "scores": scores,
+            "conditions": conditions,
+            "lr": float(lr),
+            "log10_lr": llr / math.log(10),
+            "llr": llr,
+            "prior": prior,
+            "probability": float(to_posteriors(prior, llrs)[0]) if prior else None,
+            "outside": bool(counts.n_outside),
+            "clipped": bool(counts.n_clipped),
+            "fallback": bool(counts.n_fallback),
+        }
+        return Result(document, _in_words(document, lr, model))
+
+    def _scores(self, model: "fastpsr.Model") -> list[float]:
+        from fastpsr.engine.fields import to_number
+
+        texts = [part for each in self.value or () for part in each.split(",")]
+        scores = [to_number(each.replace("\N{MINUS SIGN}", "-")) for each in texts]
+        if any(map(math.isnan, scores)):
+            raise InputError(f"--value takes numbers, such as -2.3, not {listed(texts)}.")
+        if len(scores) != model.n_systems:
+            names = [each.name for each in model._trained_on]
+            order = f", of {listed(names)} in that order" if all(names) and len(names) > 1 else ""
+            raise InputError(
+                f"the model takes {counted(model.n_systems, 'score')}{order}, and --value has "
+                f"{len(scores)}. A comma separates scores, so write decimals with a point."
+            )
+        for score in scores:
+            _check_range(model, score)
+        return scores
+
+    def _conditions(self, model: "fastpsr.Model") -> dict[str, str]:
+        from fastpsr.engine.fields import find_name
+
+        by = model.by if isinstance(model, fastpsr.ConditionalModel) else ()
+        wanted = list(dict.fromkeys([*by, *model.quality]))
+        needs = " ".join(f"--condition {name}=VALUE" for name in wanted) or "no --condition"
+        given = {}
+        for each in self.condition or ():
+            typed, equals, value = each.partition("=")
+            name = find_name(wanted, typed)
+            if not (name and equals) or name in given:
+                raise InputError(f"cannot use --condition {each!r}: the model takes {needs}.")
+            given[name] = value
+        if missing := [name for name in wanted if name not in given]:
+            raise InputError(f"the model needs this trial's {listed(missing)}. Give it {needs}.")
+        return given
+
+
+def _check_range(model: "fastpsr.Model", score: float) -> None:
+    import numpy as np
+
+    if fault := model._conversion.fault(np.array([score])):
+        raise InputError(f"--value is {fault}. Give the score in the unit of the training scores.")
+
+
+def _in_words(document: dict[str, Any], lr: Decimal, model: "fastpsr.Model") -> list[Part]:
+    rows = []
+    if model.n_systems > 1:  # to show which system each number was taken for
+        pairs = enumerate(zip(model._trained_on, document["scores"], strict=True), 1)
+        rows += [[each.name or f"system {i}", f"{score:g}"] for i, (each, score) in pairs]
+    is_plain = 1e-300 < document["lr"] < 1e300
+    rows += [
+        ["LR", f"{document['lr'] if is_plain else lr:.6g}"],
+        ["log10 LR", f"{document['log10_lr']:.6g}"],
+        ["ln LR", f"{document['llr']:.6g}"],
+    ]
+    if document["prior"]:
+        title = f"P(target) at prior {document['prior']:g}"
+        rows.append([title, _probability(document["probability"])])
+    return [TextTable(rows, left=2, header=False)]
+
+
+def _probability(value: float) -> str:
+    """Rounding must not turn a high probability into a certainty."""
+    rounded = f"{value:.6g}"
+    return "above 0.999999" if rounded == "1" else rounded
