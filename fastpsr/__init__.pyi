@@ -33,6 +33,12 @@ from .evaluation.results import (
     OperatingPoint as OperatingPoint,
     Protocol as Protocol,
 )
+from .evaluation.worst import worst as worst
+from .evaluation.worst_results import (
+    Worst as Worst,
+    WorstSpeaker as WorstSpeaker,
+    WorstTrial as WorstTrial,
+)
 from .experiments.cross_validation import cross_validate as cross_validate
 from .experiments.selection.results import Candidate as Candidate, Selection as Selection
 from .experiments.selection.select import select as select

@@ -18,6 +18,7 @@ from fastpsr.cli.parsing import count
 from fastpsr.cli.plot import Plot
 from fastpsr.cli.reading import Inputs, Reading
 from fastpsr.cli.terminal import Result, say
+from fastpsr.cli.worst import Listing
 from fastpsr.engine.cluster import Client
 from fastpsr.errors import InputError
 from fastpsr.support.atomic import check_output, replacing
@@ -153,6 +154,24 @@ def evaluate(
     calibration = load_model(model)
     result = fastpsr.evaluate(inputs.load(calibration), calibration, executor=executor, **keywords)
     return Result(result.to_dict(), display.evaluations.evaluation(result))
+
+
+@command(
+    "errors scores.txt --key trials.txt --model model.json --speaker-pattern '^[^/]+'",
+    "errors llrs.h5 --prior 0.01 --top 100 --csv worst.csv",
+)
+def errors(
+    inputs: WeightedInputs,
+    listing: Listing,
+    model: options.ModelFile = None,
+    as_json: options.Json = False,
+) -> Result:
+    """List the trials and the speakers that cost the most."""
+    inputs_read = [*inputs.files.protected, *filter(None, [model])]
+    listing.check(inputs_read, as_json=as_json)
+    calibration = load_model(model)
+    scores = inputs.load(calibration)
+    return listing.result(fastpsr.worst(scores, calibration, **listing.options), scores)
 
 
 @command(

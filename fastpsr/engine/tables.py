@@ -66,6 +66,7 @@ class Origin:
     name: str
     locate: Callable[[int], str] | None = None  # where that is not simply the row's index
     key: "Origin | None" = None  # the file with the labels and conditions, if it is another
+    look_up: Callable[[Array], list[tuple[str, dict[str, str]]]] | None = None  # places and ids
 
     def __call__(self, row: int) -> str:
         return self.locate(row) if self.locate else f"index {row} of {self.name}"

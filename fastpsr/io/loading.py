@@ -15,6 +15,7 @@ from fastpsr.io.assembly import assemble
 from fastpsr.io.formats import checksums
 from fastpsr.io.formats.base import Trials
 from fastpsr.io.formats.registry import split_path
+from fastpsr.io.look_up import with_look_up
 from fastpsr.io.meanings import meanings_of
 from fastpsr.io.meta_join import MetaJoin, check_rows
 from fastpsr.io.metadata import meta_files, read_attributes
@@ -178,7 +179,7 @@ def gather(
         assemble(group, options | {"meta": join}, labelled, whole=len(groups) == 1)
         for group, join in zip(groups, joins, strict=True)
     ]
-    tables = [each.table for each in assemblies]
+    tables = list(map(with_look_up, (each.table for each in assemblies), groups))
     lines = [each.description for each in assemblies]
     checked = [each.checked for each in assemblies]
     clauses = filters.clauses_of(options.get("where") or {})

@@ -153,7 +153,8 @@ def test_a_progress_bar_appears_only_on_a_terminal():
 @pytest.mark.filterwarnings("ignore:.*some cells have no fit")
 @extrapolating
 @pytest.mark.parametrize(
-    "page", ["README", "tutorial", "choosing", "intervals", "forensic", "plots"]
+    "page",
+    ["README", "tutorial", "choosing", "intervals", "forensic", "plots", "errors", "outputs"],
 )
 def test_the_examples_run(page, cli):
     shutil.copytree(ROOT / "data", "data")

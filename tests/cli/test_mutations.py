@@ -171,6 +171,7 @@ COMMANDS = {
     "fit": Command("s --output out", check_fit, 30),
     "apply": Command("m s --output out.parquet", check_llrs, 40),
     "evaluate": Command("s --model m", check_evaluation, 60),
+    "errors": Command("s --model m", check_counts, 10),
     "compare": Command("s --model m --model clean --bootstrap 100", check_comparison, 10),
     "sweep": Command("s s --rule log --tau 0", check_sweep, 10),
     "select": Command(f"s {SPEAKERS} --rule log --tau 0 --output out", check_selection, 8),

@@ -1,0 +1,66 @@
+"""The options of `errors`, and its CSV files."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import fastpsr
+from fastpsr import display
+from fastpsr.cli.options import DropInvalid, flag, text
+from fastpsr.cli.terminal import Result
+from fastpsr.errors import InputError
+from fastpsr.support.atomic import check_output, replacing
+
+
+@dataclass
+class Listing:
+    """What to list, by which cost, and where."""
+
+    top: Annotated[int, text("N", "How many trials, and speakers. Default: 20.")] = 20
+    rule: Annotated[
+        str, text("RULE", "Whose cost: log (the default), brier, asymmetric, boosting, ALPHA,BETA.")
+    ] = "log"
+    prior: Annotated[
+        float | None, text("P", "The target prior of the cost and the threshold. Default: 0.5.")
+    ] = None
+    tau: Annotated[float | None, text("T", "The prior's log odds, in place of --prior.")] = None
+    elub: Annotated[
+        bool, flag("--elub", "Clip the LLRs to the model's bounds or, without one, their own.")
+    ] = False
+    drop_invalid: DropInvalid = False
+    csv: Annotated[str | None, text("FILE", "Write the trials as CSV; '-' prints them.")] = None
+    speakers_csv: Annotated[str | None, text("FILE", "The same for the speakers.")] = None
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if not name.endswith("csv")}
+
+    def check(self, inputs: Sequence[str], *, as_json: bool) -> None:
+        """Refuse, before any work, a file that cannot be written."""
+        paths = [path for path in (self.csv, self.speakers_csv) if path]
+        if len(set(map(os.path.realpath, paths))) < len(paths):
+            raise InputError("--csv and --speakers-csv name one place. Give each its own file.")
+        if "-" in paths and as_json:
+            raise InputError("the CSV and --json would both print. Give the CSV a file.")
+        for path in paths:
+            if path != "-":
+                check_output(path, inputs)
+
+    def result(self, worst: "fastpsr.Worst", scores: "fastpsr.Scores") -> Result:
+        """Write the files. A CSV that is printed takes the place of the tables."""
+        from fastpsr.trials.scores import provenance_of
+
+        if self.speakers_csv and not worst.speakers_by:
+            raise InputError(f"--speakers-csv has nothing to list. {display.worst.NO_SPEAKERS}")
+        parts = display.worst.tables(worst)
+        for path, as_csv in (
+            (self.csv, display.worst.trials_csv),
+            (self.speakers_csv, display.worst.speakers_csv),
+        ):
+            if path == "-":
+                parts = [*as_csv(worst).splitlines()]
+            elif path:
+                with replacing(path, provenance_of(scores).paths) as draft:
+                    draft.write_text(as_csv(worst), encoding="utf-8")
+        return Result(worst.to_dict(), parts)
