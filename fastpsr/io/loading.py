@@ -15,6 +15,7 @@ from fastpsr.io.assembly import assemble
 from fastpsr.io.formats import checksums
 from fastpsr.io.formats.base import Trials
 from fastpsr.io.formats.registry import split_path
+from fastpsr.io.look_up import with_look_up
 from fastpsr.io.meanings import meanings_of
 from fastpsr.io.meta_join import MetaJoin, check_rows
 from fastpsr.io.metadata import meta_files, read_attributes
@@ -129,9 +130,14 @@ def load_for(wanted: Sequence[str], systems: Sequence[Any], options: ReadOptions
 
 
 def gather(
-    systems: Sequence[Any], options: ReadOptions, *, labelled: bool, wanted: Sequence[str] = ()
+    systems: Sequence[Any],
+    options: ReadOptions,
+    *,
+    labelled: bool,
+    wanted: Sequence[str] = (),
+    key_first: bool = False,
 ) -> Trials:
-    """Without `labelled`, labels are optional and rows follow the first system, not the key.
+    """Without `labelled`, labels are optional and rows follow the first system, or `key_first`.
 
     A table that has columns with all the `wanted` names gives those, unless the user chose others.
     """
@@ -160,6 +166,8 @@ def gather(
     if not has_chosen and _has_columns(opened[0][0], wanted):
         options = options | {"score": list(wanted)}
     groups = [assignments_of(sheets, key_sheet, options, labelled) for sheets, key_sheet in opened]
+    if key_first:
+        groups = [[group[-1], *group[:-1]] for group in groups]
     if (names_in(options.get("score")) or names_in(options.get("label"))) and not any(
         each.takes_options for group in groups for each in group
     ):
@@ -173,7 +181,7 @@ def gather(
         assemble(group, options | {"meta": join}, labelled, whole=len(groups) == 1)
         for group, join in zip(groups, joins, strict=True)
     ]
-    tables = [each.table for each in assemblies]
+    tables = list(map(with_look_up, (each.table for each in assemblies), groups))
     lines = [each.description for each in assemblies]
     checked = [each.checked for each in assemblies]
     clauses = filters.clauses_of(options.get("where") or {})
@@ -206,7 +214,8 @@ def gather(
     for note in provenance.warnings:
         warn(note)
     has_labels = all(each.has_labels for each in assemblies)
-    return Trials(tables, [group[0] for group in groups], provenance, has_labels, sharded)
+    scored = groups[0][1] if key_first else None
+    return Trials(tables, [group[0] for group in groups], provenance, has_labels, sharded, scored)
 
 
 @takes_threads

@@ -2,17 +2,21 @@
 
 import json
 import logging
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
-from fastpsr.errors import InputError, counted, listed
-from fastpsr.io.names import NO_LLR, matching, unit_named
+import numpy as np
+
+from fastpsr.errors import InputError, counted, listed, warn
+from fastpsr.io.names import NO_LLR, POSTERIORS, matching, unit_named
 from fastpsr.io.options import ReadOptions, names_in
 from fastpsr.io.roles import Assignment
 from fastpsr.io.sheets import Sheet
+from fastpsr.support.checks import probability
 from fastpsr.trials.meaning import IN_WORDS, TITLES, Evidence, Meaning
 
 # The key under which a file's metadata has a record of the columns that fastpsr wrote.
@@ -60,7 +64,7 @@ def title_for(meaning: Meaning, old: str, others: Iterable[str], *, must_tell: b
     """
     unit, stated = meaning.score_type, unit_named(old)
     if stated:
-        misleads = stated != unit
+        misleads = stated != unit or _prior_named(old) != meaning.prior
     else:
         misleads = unit != "llr" and (must_tell or "llr" in old.casefold())
         misleads |= meaning.calibrated and bool(matching(NO_LLR, [old]))
@@ -70,15 +74,25 @@ def title_for(meaning: Meaning, old: str, others: Iterable[str], *, must_tell: b
 def new_title(meaning: Meaning, taken: Iterable[str]) -> str:
     """A name for a new column of scores, which tells their unit."""
     stem, used = TITLES[meaning.score_type], {name.casefold() for name in taken}
+    if meaning.prior:
+        stem = POSTERIORS + np.format_float_positional(meaning.prior)
     titles = chain([stem], (f"{stem}_{number}" for number in count(2)))
     return next(title for title in titles if title not in used)
 
 
 def note_no_record(meaning: Meaning, path: object) -> None:
     """For an output with neither names nor metadata."""
-    if meaning.score_type != "llr":
+    if meaning.prior not in (None, 0.5):
+        warn(
+            f"{path} has no place to say that it holds posteriors at prior {meaning.prior:g}. Do "
+            "not read it with --score-type probability, which assumes even odds. --format text "
+            "keeps the prior in a header."
+        )
+    elif meaning.score_type != "llr":
+        fact = "holds probabilities" if meaning.prior else "is in base 10"
         _log.info(
-            f"{path} has no place to say that it is in base 10. Read it with --score-type log10."
+            f"{path} has no place to say that it {fact}. Read it with --score-type "
+            f"{meaning.score_type}."
         )
 
 
@@ -96,7 +110,10 @@ def from_record(record: str | bytes | None, file: str) -> dict[str, tuple[Meanin
 
     def meaning(entries: dict[str, Any]) -> Meaning:
         entries = entries | {"evidence": Evidence[entries["evidence"].upper()]}
-        known = {name: type(blank)(entries[name]) for name, blank in vars(Meaning()).items()}
+        blanks = {name: blank for name, blank in vars(Meaning()).items() if name != "prior"}
+        known = {name: type(blank)(entries[name]) for name, blank in blanks.items()}
+        if entries.get("prior") is not None:
+            known["prior"] = probability(entries["prior"], "the prior")
         if known["score_type"] not in TITLES:
             raise ValueError(f"unknown unit {known['score_type']!r}")
         return Meaning(**known)
@@ -137,8 +154,14 @@ def _in_files(group: Sequence[Assignment], options: ReadOptions) -> list[Meaning
 
 def _by_header(systems: int, column: str) -> tuple[Meaning, ...]:
     if unit := unit_named(column):
-        return (Meaning(score_type=unit, evidence=Evidence.HEADER, header=column),) * systems
+        meaning = Meaning(score_type=unit, evidence=Evidence.HEADER, header=column)
+        return (replace(meaning, prior=_prior_named(column)),) * systems
     return (Meaning(header=column),) * systems
+
+
+def _prior_named(column: str) -> float | None:
+    found = re.search(rf"{POSTERIORS}(0\.[0-9]+)", column.casefold())
+    return float(found[1]) if found else None
 
 
 def _agreed(parts: Sequence[Meaning], files: Sequence[str]) -> Meaning:
@@ -146,7 +169,10 @@ def _agreed(parts: Sequence[Meaning], files: Sequence[str]) -> Meaning:
     best = max(parts, key=lambda each: each.evidence)
     for part, file in zip(parts, files, strict=True):
         says_nothing = not part.evidence and best.evidence is Evidence.HEADER
-        has_same_unit = says_nothing or part.score_type == best.score_type
+        has_same_unit = says_nothing or (part.score_type, part.prior) == (
+            best.score_type,
+            best.prior,
+        )
         if not has_same_unit or (part.reverse, part.calibrated) != (best.reverse, best.calibrated):
             raise InputError(
                 f"the parts of this set disagree: {files[parts.index(best)]} holds "

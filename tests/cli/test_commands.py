@@ -17,6 +17,7 @@ from tests.conftest import ROOT, extrapolating
 from tests.released import surface
 from tests.samples import write
 
+PAGES = ["README", "tutorial", "choosing", "intervals", "forensic", "plots", "errors", "outputs"]
 EXAMPLES = [f"examples/{user}" for user in ("speakers", "spoofing", "biometrics")]
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -156,9 +157,7 @@ def test_a_progress_bar_appears_only_on_a_terminal():
 @pytest.mark.filterwarnings("ignore:.*some cells have no fit")
 @pytest.mark.filterwarnings("ignore:these scores look uncalibrated.*'raw'")
 @extrapolating
-@pytest.mark.parametrize(
-    "page", ["README", "tutorial", "choosing", "intervals", "forensic", "plots", *EXAMPLES]
-)
+@pytest.mark.parametrize("page", [*PAGES, *EXAMPLES])
 def test_the_examples_run(page, cli):
     shutil.copytree(ROOT / "data", "data")
     text = (ROOT / ("" if page == "README" else "docs") / f"{page}.md").read_text()
