@@ -95,7 +95,9 @@ def read_rows(data, table):
     lines = [line for line in data.decode("latin-1").split("\n") if line.strip()]
     lines = dropwhile(lambda line: not re.search("[0-9]", line), lines[table.has_header :])
     rows = [line.split(table.gap.strip(" ") or None) for line in lines]
-    if any(len(row) != len(table.names) for row in rows):
+    width = len(table.names)
+    rows = [row if any(row[width:]) else row[:width] for row in rows]  # delimiters may trail
+    if any(len(row) != width for row in rows):
         return None
     return [dict(zip(table.names, map(str.strip, row), strict=True)) for row in rows]
 
