@@ -272,3 +272,10 @@ def test_one_shard_does_not_speak_for_another(option, cli):
 def test_llrs_are_not_left_under_a_name_that_cannot_be_theirs(header):
     fastpsr.apply(fastpsr.AffineModel([1], 0), table("s.csv", **{header: LLRS}), output="o.csv")
     assert Path("o.csv").read_text().startswith("enrol,test,llr,label")
+
+
+def test_parquet_keeps_the_record_of_each_column_that_was_calibrated(cli):
+    table("s.csv", a=LLRS, b=LLRS * 2)
+    cli("fit", "s.csv", "--score", "a", "-o", "a"), cli("fit", "s.csv", "--score", "b", "-o", "b")
+    cli("apply", "a", "s.csv", "-o", "1.parquet"), cli("apply", "b", "1.parquet", "-o", "2.parquet")
+    assert "twice" in cli("evaluate", "2.parquet", "--model", "a").err

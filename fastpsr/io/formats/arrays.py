@@ -15,7 +15,7 @@ from fastpsr.errors import InputError, listed
 from fastpsr.io import arrow
 from fastpsr.io.formats import hdf5
 from fastpsr.io.formats.base import Request, Trials
-from fastpsr.io.meanings import RECORD, new_title, title_for, to_record, with_record
+from fastpsr.io.marks import RECORD, new_title, title_for, to_record, with_record
 from fastpsr.io.options import names_in
 from fastpsr.io.roles import MATRIX
 from fastpsr.io.sheets import Batch, Entry, Roles, Sheet

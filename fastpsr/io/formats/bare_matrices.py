@@ -30,7 +30,7 @@ from fastpsr.io.formats.text.matrix_top import find_top
 from fastpsr.io.formats.text.sheet import open_stream
 from fastpsr.io.formats.text.streams import TextStream
 from fastpsr.io.formats.text.tokens import FIELDS, FIRST, LINE, Tokens
-from fastpsr.io.meanings import note_no_record
+from fastpsr.io.marks import note_no_record
 from fastpsr.io.options import ReadOptions, vocabulary_of, wants_matrices
 from fastpsr.io.sheets import SAMPLE_ROWS, Sheet, encode
 from fastpsr.io.spans import Spans

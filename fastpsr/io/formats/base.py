@@ -16,7 +16,7 @@ from fastpsr.engine.files import File
 from fastpsr.engine.tables import Table
 from fastpsr.errors import InputError
 from fastpsr.io.formats import hdf5
-from fastpsr.io.meanings import RECORD, from_record
+from fastpsr.io.marks import RECORD, from_record
 from fastpsr.io.options import ReadOptions
 from fastpsr.io.roles import Assignment
 from fastpsr.io.sheets import Sheet

@@ -17,7 +17,7 @@ from fastpsr.io.formats import hdf5
 from fastpsr.io.formats.arrays import linked_by
 from fastpsr.io.formats.base import Cursor, Request, Trials
 from fastpsr.io.formats.matrices import Matrices, MatrixSheet, Side, rows_of_llrs
-from fastpsr.io.meanings import RECORD, to_record, with_record
+from fastpsr.io.marks import RECORD, to_record, with_record
 from fastpsr.io.options import names_in
 from fastpsr.io.roles import Assignment
 from fastpsr.io.sheets import Entry, Sheet, encode

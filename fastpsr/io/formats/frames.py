@@ -13,7 +13,7 @@ from fastpsr.errors import InputError
 from fastpsr.io.formats.base import Request, Trials, opened
 from fastpsr.io.formats.class_columns import table_or_column
 from fastpsr.io.formats.records import record_batches
-from fastpsr.io.meanings import RECORD, from_record
+from fastpsr.io.marks import RECORD, from_record
 from fastpsr.io.sheets import Batch, Sheet, distinct_names
 from fastpsr.support.pipes import PathLike
 

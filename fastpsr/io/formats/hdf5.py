@@ -15,7 +15,7 @@ from fastpsr._types import Array
 from fastpsr.engine.columns import Column
 from fastpsr.engine.files import File, write_behind
 from fastpsr.io.formats.checksums import Ledger
-from fastpsr.io.meanings import RECORD
+from fastpsr.io.marks import RECORD
 from fastpsr.io.sheets import Entry
 from fastpsr.support.atomic import replacing
 from fastpsr.support.pipes import PathLike

@@ -14,7 +14,7 @@ from fastpsr.io.formats.base import Trials
 from fastpsr.io.formats.records import record_batches
 from fastpsr.io.formats.text.sheet import TextSheet
 from fastpsr.io.formats.text.writers import write_records
-from fastpsr.io.meanings import note_no_record
+from fastpsr.io.marks import note_no_record
 from fastpsr.io.roles import Assignment
 from fastpsr.support.pipes import PathLike
 

@@ -17,7 +17,7 @@ from fastpsr.engine.files import Contiguous, File, Strided
 from fastpsr.errors import InputError
 from fastpsr.io.formats.arrays import ArraySheet, array_sheets, llr_arrays
 from fastpsr.io.formats.base import Request, Trials, damaged, opened
-from fastpsr.io.meanings import RECORD, from_record, note_no_record, with_record
+from fastpsr.io.marks import RECORD, from_record, note_no_record, with_record
 from fastpsr.io.sheets import Entry, Sheet
 from fastpsr.support.pipes import PathLike
 

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from fastpsr.io import arrow
 from fastpsr.io.formats.base import Trials
-from fastpsr.io.meanings import RECORD, new_title, title_for, to_record
+from fastpsr.io.marks import RECORD, new_title, title_for, to_record
 from fastpsr.io.names import WEIGHTS
 from fastpsr.io.roles import Assignment
 from fastpsr.io.sheets import Batch
@@ -19,6 +19,9 @@ def record_batches(trials: Trials, *, carry: bool = False) -> Iterator[pa.Record
         llr_title, names = _titles(trials, base)
         if carry:  # the writer's format can hold them
             names |= {name: name for name in base.sheet.carried if name != llr_title}
+        known = base.sheet.recorded
+        kept = {title: known[name] for title, name in names.items() if name in known}
+        metadata = {RECORD: to_record(kept | {llr_title: (trials.meaning,)})}
         start = 0
         for rows, columns in base.sheet.scan(partial(_columns, names)):
             if not rows:
@@ -33,9 +36,7 @@ def record_batches(trials: Trials, *, carry: bool = False) -> Iterator[pa.Record
             if table.weights:
                 columns[WEIGHTS] = arrow.from_numpy(table.weights.read(start, stop))
             record = pa.RecordBatch.from_arrays(list(columns.values()), list(columns))
-            record = record.replace_schema_metadata(
-                {RECORD: to_record({llr_title: [trials.meaning]})}
-            )
+            record = record.replace_schema_metadata(metadata)
             keep = table.kept(start, stop)
             yield record if keep is None else record.filter(arrow.from_numpy(keep))
             start = stop

@@ -31,7 +31,7 @@ from fastpsr.io.coding import most_worth_coding
 from fastpsr.io.formats import hdf5
 from fastpsr.io.formats.arrays import ArraySheet, by_class, rewrite_hdf5
 from fastpsr.io.formats.base import Request, Trials
-from fastpsr.io.meanings import RECORD, to_record
+from fastpsr.io.marks import RECORD, to_record
 from fastpsr.io.sheets import Batch, Entry, Roles, Sheet, are_measures
 from fastpsr.kernels import text as kernels
 from fastpsr.kernels.words import SPARE

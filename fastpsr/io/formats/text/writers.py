@@ -15,7 +15,7 @@ from fastpsr.io.formats.base import Cursor, Trials, opened
 from fastpsr.io.formats.records import record_batches
 from fastpsr.io.formats.text.sheet import Cut, TextSheet
 from fastpsr.io.formats.text.tokens import LINE
-from fastpsr.io.meanings import new_title, note_no_record, title_for
+from fastpsr.io.marks import new_title, note_no_record, title_for
 from fastpsr.kernels import text as kernels
 from fastpsr.kernels.words import SPARE
 from fastpsr.support.pipes import PathLike
