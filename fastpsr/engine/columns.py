@@ -1,8 +1,9 @@
 """Columns: anything that can give a range of its rows as an array."""
 
 import mmap
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Protocol
 
 import numpy as np
@@ -131,6 +132,42 @@ def side_by_side(columns: list[Column]) -> Column:
 
 def _stack(*parts: Array) -> Array:
     return np.column_stack(parts)
+
+
+def systems_of(column: Column, chosen: Sequence[int]) -> Column:
+    """Some of a column's systems, in that order. Of columns side by side, only theirs are read."""
+    if list(chosen) == list(range(width(column))):
+        return column
+    if not (isinstance(column, Computed) and column.function is _stack):
+        return _Picked((column,), tuple(chosen))
+    places = [(part, i) for part in column.inputs for i in range(width(part))]
+    runs = [list(run) for _, run in groupby((places[i] for i in chosen), lambda at: id(at[0]))]
+    return side_by_side([systems_of(run[0][0], [i for _, i in run]) for run in runs])
+
+
+@dataclass(frozen=True)
+class _Picked:
+    """Some systems of one (trials, systems) array."""
+
+    inputs: tuple[Column]
+    chosen: tuple[int, ...]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        rows, systems = self.inputs[0].shape[0], len(self.chosen)
+        return (rows, systems) if systems > 1 else (rows,)
+
+    def read(self, start: int, stop: int) -> Array:
+        # A block of this column spans many of the wider one, which are read one at a time.
+        (whole,) = self.inputs
+        step = max(BLOCK_VALUES // width(whole), 1)
+        which = list(self.chosen) if len(self.chosen) > 1 else self.chosen[0]
+        first = whole.read(start, min(start + step, stop))[:, which]
+        picked = np.empty((stop - start, *self.shape[1:]), first.dtype)
+        picked[:step] = first
+        for at in range(start + step, stop, step):
+            picked[at - start :][:step] = whole.read(at, min(at + step, stop))[:, which]
+        return picked
 
 
 def as_floats(values: Array) -> Array:

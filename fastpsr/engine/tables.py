@@ -20,6 +20,7 @@ from fastpsr.engine.columns import (
     as_floats,
     is_portable,
     read_some,
+    systems_of,
     width,
 )
 from fastpsr.engine.fields import Field, field_named
@@ -149,8 +150,7 @@ class Table:
         """The same trials with the scores of some systems alone, in that order."""
         if list(chosen) == list(range(width(self.scores))):
             return self
-        pick = operator.itemgetter((slice(None), chosen[0] if len(chosen) == 1 else list(chosen)))
-        return self.mapped(pick, len(chosen))
+        return replace(self, scores=systems_of(self.scores, chosen))
 
     def filtered(self, keep: Column | None) -> Self:
         """Only the trials for which `keep` is true."""
