@@ -1,6 +1,6 @@
 """`evaluate` and `elub`: how good a set of LLRs is, and how far its data supports them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from fastpsr.calibration.llrs import Llrs, bounds_of
@@ -9,13 +9,14 @@ from fastpsr.engine.cluster import Client
 from fastpsr.engine.counts import count_trials
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.fields import find_name
+from fastpsr.engine.tables import Source
 from fastpsr.errors import InputError, listed, option, warn
-from fastpsr.evaluation.bootstrap.replicates import Resampling
+from fastpsr.evaluation.bootstrap.replicates import Replicates, Resampling
 from fastpsr.evaluation.evaluator import Evaluator
 from fastpsr.evaluation.grouping import grouped
 from fastpsr.evaluation.planning import planner_for
 from fastpsr.evaluation.results import Evaluation, Group
-from fastpsr.protocols.plans import Planner
+from fastpsr.protocols.plans import Plan, Planner
 from fastpsr.protocols.points import shown_points
 from fastpsr.roc.elub import Bounds, find_bounds
 from fastpsr.roc.fixed import Values, fixed_points
@@ -147,9 +148,6 @@ def evaluate(
     """
     llrs = Llrs.to_measure(scores, model, score_type, reverse, drop_invalid)
     planner = planner_for(protocol, p_known, asv)
-    plan = planner.plan(llrs.raw)
-    if bootstrap == 0 and confidence != 0.95:
-        raise InputError(f"--confidence is for intervals. Add {option('bootstrap', 1000)}.")
     evaluator = Evaluator(
         scores,
         llrs,
@@ -157,33 +155,62 @@ def evaluate(
         Executor("evaluating", executor),
         Objective.of_llrs(as_rule(rule), prior_log_odds(tau=tau)),
         exact_auc,
-        Resampling(bootstrap, seed, confidence) if bootstrap != 0 else None,
+        resampling_for(bootstrap, seed, confidence),
         fixed_points(at_fa, at_miss, thresholds),
         are_chosen=priors is not None,
     )
+    result, _ = measure(evaluator, planner, by, against, elub=elub)
+    warn(*result.warnings)
+    return result
+
+
+def resampling_for(count: int, seed: int, confidence: float, detail: int = 1) -> Resampling | None:
+    if count == 0 and confidence != 0.95:
+        raise InputError(f"--confidence is for intervals. Add {option('bootstrap', 1000)}.")
+    return Resampling(count, seed, confidence, detail) if count != 0 else None
+
+
+def measure(
+    evaluator: Evaluator,
+    planner: Planner,
+    by: Names | None,
+    against: Names | None,
+    *,
+    elub: bool,
+    to_pair: bool = False,
+) -> tuple[Evaluation, dict[str | None, Replicates]]:
+    """The whole result, and any replicates: the set's under None and, `to_pair`, each group's."""
+    llrs = evaluator.llrs
+    plan = planner.plan(llrs.raw)
     if elub:
         with replace(llrs, raw=plan.source).watching() as source:
+            model = llrs.model
             bounds = bounds_of(model) if model else find_bounds(source, evaluator.executor)
         evaluator = replace(evaluator, llrs=replace(llrs, bounds=bounds))
 
     result = evaluator.run(plan)
+    replicates = dict[str | None, Replicates]()
     if evaluator.resampling:
-        result, _ = evaluator.resampled(result, plan)
+        result, replicates[None] = evaluator.resampled(result, plan)
     names, attacks = conditions.as_names(by), conditions.as_names(against)
     if against is None and not names and planner.asv and planner.asv.has(_ATTACK):
-        attacks = (_ATTACK,) if find_name(scores.conditions, _ATTACK) else ()
-    parts = {}
+        attacks = (_ATTACK,) if find_name(evaluator.scores.conditions, _ATTACK) else ()
+    groups: Iterable[tuple[str, Source]] = ()
+    plan_group: Callable[[Source], Plan] = planner.for_group
     if names or attacks:
-        groups = grouped(llrs.raw, names, attacks, planner.in_every_group, in_place=bool(executor))
-        for value, tables in groups:
-            parts[value] = evaluator.group(tables, planner.for_group, result)
+        in_place = bool(evaluator.executor.client)
+        groups = grouped(llrs.raw, names, attacks, planner.in_every_group, in_place=in_place)
     elif plan.apart:
         name, value, part = plan.apart
-        names = (name,)
-        parts = {value: evaluator.group(part.source, lambda _: part, result)}
+        names, groups, plan_group = (name,), [(value, part.source)], lambda _: part
+    parts = {}
+    for value, tables in groups:
+        parts[value], own = evaluator.group(tables, plan_group, result)
+        if own and to_pair:
+            replicates[value] = own
     notes = (*result.warnings, *_group_notes(parts, names, attacks, planner))
-    warn(*notes)
-    return replace(result, by=names + attacks, against=attacks, groups=parts, warnings=notes)
+    result = replace(result, by=names + attacks, against=attacks, groups=parts, warnings=notes)
+    return result, replicates
 
 
 def _group_notes(

@@ -51,25 +51,28 @@ class Evaluator:
     fixed: tuple[Fixed, ...] = ()
     are_chosen: bool = False  # those points are the user's, and not the default ones
 
-    def group(self, source: Source, plan: Callable[[Source], Plan], whole: Evaluation) -> Group:
+    def group(
+        self, source: Source, plan: Callable[[Source], Plan], whole: Evaluation
+    ) -> tuple[Group, Replicates | None]:
         """A group's weights are made anew. What it lacks does not stop the others."""
         n_non, n_tar = count_trials(source)
         if not (n_non and n_tar):
-            return Group(n_tar, n_non, "no non-targets" if n_tar else "no targets", None)
+            return Group(n_tar, n_non, "no non-targets" if n_tar else "no targets", None), None
         pooled = tuple(Fixed("threshold", at.threshold) for at in whole.fixed_points)
         own = replace(self, llrs=replace(self.llrs, notes=()), fixed=self.fixed + pooled)
-        result = None
+        result = replicates = None
         try:
             planned = plan(weighting.rebalance(source))
             result = own.run(planned)
-            result = own.resampled(result, planned)[0] if self.resampling else result
+            if self.resampling:
+                result, replicates = own.resampled(result, planned)
         except MissingTrials as error:
             if result is None:
-                return Group(n_tar, n_non, str(error), None)
+                return Group(n_tar, n_non, str(error), None), None
             result = replace(result, warnings=(*result.warnings, str(error)))
         points, count = result.fixed_points, len(self.fixed)
         result = replace(result, fixed_points=points[:count], at_pooled_thresholds=points[count:])
-        return Group(result.n_tar, result.n_non, "ok", result)
+        return Group(result.n_tar, result.n_non, "ok", result), replicates
 
     def run(self, plan: Plan) -> Evaluation:
         """The figures, without intervals."""
