@@ -43,6 +43,7 @@ from .io.simulator import simulate as simulate
 from .io.writing import apply as apply, save as save
 from .protocols.plans import Protocol as Protocol
 from .reporting.report import report as report
+from .reporting.tabulation import Tabulation as Tabulation, table as table
 from .roc.dcf import Application as Application
 from .roc.elub import Bounds as Bounds
 from .roc.pav import Pav as Pav, pav as pav

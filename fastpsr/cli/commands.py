@@ -11,11 +11,18 @@ from fastpsr import display
 from fastpsr.cli import options
 from fastpsr.cli.app import command
 from fastpsr.cli.demo import compare_rules
-from fastpsr.cli.inputs import WeightedInputs, any_trials, load_model, named_systems
+from fastpsr.cli.inputs import (
+    WeightedInputs,
+    against_baseline,
+    any_trials,
+    load_model,
+    named_systems,
+)
 from fastpsr.cli.options import Output, argument, flag, text
 from fastpsr.cli.parsing import count
 from fastpsr.cli.plot import Plot
 from fastpsr.cli.reading import Inputs, Reading
+from fastpsr.cli.table import TableInputs, TableOutput
 from fastpsr.cli.terminal import Result, say
 from fastpsr.engine.cluster import Client
 from fastpsr.errors import InputError
@@ -264,12 +271,16 @@ def select(
 @command(
     "compare a.txt b.txt --key key.tsv --speakers enrol_id,test_id",
     "compare eval.h5 --model log.json --model brier.json --prior 0.01",
+    "compare a.txt b.txt --key key.tsv --baseline a.txt --model fusion.json",
 )
 def compare(
     inputs: WeightedInputs,
     points: options.Points,
     fixed: options.FixedPoints,
-    model: Annotated[list[str] | None, text("FILE", "Give two models, or none.")] = None,
+    model: Annotated[list[str] | None, text("FILE", "Two, none, or one with --baseline.")] = None,
+    baseline: Annotated[
+        str | None, text("NAME", "One system, by name or number, to set against a fusion.")
+    ] = None,
     drop_invalid: options.DropInvalid = False,
     bootstrap: Annotated[int, text("N", "Replicates. Default: 1000.")] = 1000,
     seed: options.Seed = 0,
@@ -280,11 +291,46 @@ def compare(
     keywords = points.options | fixed.options
     keywords["drop_invalid"] = drop_invalid
     keywords |= {"bootstrap": bootstrap, "seed": seed, "confidence": confidence}
-    scores, sides = named_systems(inputs.under(points.under), model or [])
-    names, _, models = zip(*sides, strict=True)
-    pair = models if model else (None, None)
+    inputs = inputs.under(points.under)
+    if baseline is not None:
+        scores, names, pair = against_baseline(inputs, model or [], baseline)
+    else:
+        scores, sides = named_systems(inputs, model or [])
+        names = [name for name, _, _ in sides]
+        pair = [own for _, _, own in sides] if model else [None, None]
     result = fastpsr.compare(scores, pair, executor=executor, **keywords)
     return Result(result.to_dict(), display.evaluations.comparison(result, names))
+
+
+@command(
+    "table a.txt b.txt c.txt --key trials.txt --metrics eer,min_dcf --prior 0.05",
+    "table a.txt b.txt --key key.tsv --model fusion.json --bootstrap 1000 -o results.tex",
+    "table a.txt b.txt --key vox1_o.txt --key vox1_e.txt --key vox1_h.txt --set O,E,H",
+    "table a_{set}.txt b_{set}.txt --key {set}_key.tsv --set dev,eval -o results.csv",
+)
+def table(
+    inputs: TableInputs,
+    fixed: options.FixedPoints,
+    measures: options.Measures,
+    written: TableOutput,
+    metrics: Annotated[str | None, text("KEYS", "The columns, by their JSON keys.")] = None,
+    digits: Annotated[int, text("N", "Decimal places; two fewer in per cent. Default: 4.")] = 4,
+    baseline: Annotated[
+        str | None, text("NAME", "The row for paired intervals. Default: the first.")
+    ] = None,
+    executor: Client = None,
+    as_json: options.Json = False,
+) -> Result:
+    """Measure several systems, models and fusions as one table, for a terminal or a paper."""
+    if as_json and written.prints_a_format:
+        raise InputError("--format and --json would both print. Add -o FILE.")
+    written.check(inputs.protected)
+    systems, keywords, paths = inputs.load()
+    keywords |= fixed.options | vars(measures)
+    result = fastpsr.table(
+        systems, metrics=metrics, digits=digits, baseline=baseline, executor=executor, **keywords
+    )
+    return written.result(result, paths)
 
 
 @command(

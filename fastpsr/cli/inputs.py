@@ -1,5 +1,6 @@
 """From the files that a command names to weighted scores, models and named systems."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,9 +10,10 @@ from fastpsr.cli import options
 from fastpsr.cli.options import Weighting
 from fastpsr.cli.reading import Inputs
 from fastpsr.cli.terminal import say
-from fastpsr.errors import NoLabels
+from fastpsr.errors import InputError, NoLabels
 
 if TYPE_CHECKING:
+    from fastpsr.evaluation.systems import Side
     from fastpsr.io.formats.base import Trials
 
 
@@ -24,6 +26,9 @@ class WeightedInputs:
 
     def under(self, protocol: options.Protocol) -> "WeightedInputs":
         return replace(self, files=self.files.under(protocol))
+
+    def unnamed(self) -> "WeightedInputs":
+        return replace(self, files=replace(self.files, name=None))
 
     def load(self, *models: "fastpsr.Model | None") -> "fastpsr.Scores":
         return self.weighting(self.files.load(*models))
@@ -54,27 +59,79 @@ def named_systems(
 ) -> tuple["fastpsr.Scores", list[tuple[str, "fastpsr.Scores", "fastpsr.Model | None"]]]:
     """The scores; and a name, scores and a model for each system, model file, or pair of the two.
 
-    With as many of --name as of --model, they name the models' LLRs and not their inputs.
+    As many of --name as of --model are labels for the models' LLRs, unless they are the names
+    that the models were trained on.
     """
-    from fastpsr.evaluation.compare import systems_for
-    from fastpsr.trials.scores import meanings_in, source_of
+    from fastpsr.evaluation.systems import sides_of
 
     models = [load_model(path) for path in paths]
     names = inputs.files.name if len(inputs.files.name or ()) == len(paths) else None
-    if names:
-        inputs = replace(inputs, files=replace(inputs.files, name=None))
-    scores = inputs.load(*models)
-    models = models or [None] * scores.n_systems
-    parts = systems_for(scores, models)
+    scores = (inputs.unnamed() if names else inputs).load(*models)
+    renamed = as_models_know(scores, names or [], models)
+    scores = renamed or scores
+    sides = sides_of(scores, models or [None] * scores.n_systems)
+    labels = [label_of(part, number) for number, (part, _) in enumerate(sides, 1)]
+    is_alone = [part.n_systems == 1 and scores.n_systems > 1 for part, _ in sides]
+    if names and not renamed:
+        labels = names
+    elif paths and not (renamed and sorted(labels) == sorted(names or ()) and all(is_alone)):
+        labels = [
+            f"{label} by {path}" if alone else path
+            for label, path, alone in zip(labels, paths, is_alone, strict=True)
+        ]
+    if names and scores.n_systems == 1:
+        labels = names
+    return scores, [(label, *side) for label, side in zip(labels, sides, strict=True)]
+
+
+def as_models_know(
+    scores: "fastpsr.Scores", names: Sequence[str], models: "Sequence[fastpsr.Model | None]"
+) -> "fastpsr.Scores | None":
+    """The scores with those names for their systems; or None, if the names are only labels."""
+    from fastpsr.calibration.llrs import systems_wanted
+    from fastpsr.evaluation.systems import with_meanings
+    from fastpsr.trials.scores import meanings_in
+
+    systems = meanings_in(scores)
+    given = {name.casefold() for name in names}
+    wanted = {name.casefold() for name in systems_wanted(filter(None, models))}
+    known = {each.name.casefold() for each in systems if each.is_named}
+    if not (len(names) == len(given) == len(systems) and given & wanted):
+        return None
+    if given == known:
+        return scores
+    if wanted <= known:
+        return None
+    pairs = zip(systems, names, strict=True)
+    return with_meanings(scores, [replace(each, name=name, is_named=True) for each, name in pairs])
+
+
+def label_of(scores: "fastpsr.Scores", number: int) -> str:
+    """What to call the first system of some scores. A file of one class would be a poor name."""
+    from fastpsr.trials.scores import meanings_in, source_of
+
+    system = meanings_in(scores)[0]
     by_class = isinstance(source_of(scores)[0].is_target, bool)
-    labels = []
-    for i, part in enumerate(parts):
-        system = meanings_in(part)[0]
-        label = system.name
-        if not system.is_named and (by_class or not label):
-            label = f"system {i + 1}"
-        if paths:
-            is_one_of_several = part.n_systems == 1 and scores.n_systems > 1
-            label = f"{label} by {paths[i]}" if is_one_of_several else paths[i]
-        labels.append(label)
-    return scores, list(zip(names or labels, parts, models, strict=True))
+    if not system.is_named and (by_class or not system.name):
+        return f"system {number}"
+    return system.name
+
+
+def against_baseline(
+    inputs: WeightedInputs, paths: list[str], baseline: str
+) -> "tuple[fastpsr.Scores, list[str], list[Side]]":
+    """For `compare`: one system, alone or through the first of two models, and the last model."""
+    from fastpsr.evaluation.systems import place_of
+
+    if len(paths) not in (1, 2):
+        raise InputError(
+            "--baseline names the system to set against a model. Give that with --model, after "
+            "any model of the system's own."
+        )
+    models = [fastpsr.load_model(path) for path in paths]
+    scores = inputs.load(*models)
+    place = place_of(scores, baseline)
+    label = label_of(scores.system(place), place + 1)
+    if len(paths) == 1:
+        return scores, [label, paths[0]], [place, models[0]]
+    return scores, [f"{label} by {paths[0]}", paths[1]], [(place, models[0]), models[1]]

@@ -1,1 +1,6 @@
-from . import contents as contents, evaluations as evaluations, experiments as experiments
+from . import (
+    contents as contents,
+    evaluations as evaluations,
+    experiments as experiments,
+    typeset as typeset,
+)

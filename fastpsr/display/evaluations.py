@@ -25,8 +25,9 @@ from fastpsr.display.parts import (
     trials,
 )
 from fastpsr.errors import counted
-from fastpsr.evaluation.compare import Comparison
+from fastpsr.evaluation.compare import Comparison, differences_at
 from fastpsr.evaluation.results import Bootstrap, Evaluation, holder_of, value_of
+from fastpsr.roc.metrics import Measurement
 
 
 def evaluation(result: Evaluation) -> list[Part]:
@@ -54,11 +55,10 @@ def comparison(result: Comparison, names: Sequence[str]) -> list[Part]:
     are_raw = first.looks_uncalibrated or second.looks_uncalibrated
     for measurement in shown(first):
         metric = measurement.metric
-        points = result.fixed_points if measurement.is_fixed else result.operating_points
-        gap = result if measurement.point is None else points[measurement.point]
+        gap = differences_at(result, measurement)
         low, high = gap.intervals[metric.key]
         verdict = star(first, measurement) or star(second, measurement)
-        if not verdict and (low > 0 or high < 0) and not (metric.is_actual and are_raw):
+        if is_clear(result, measurement):
             verdict = f"{'second' if (low > 0) == metric.higher_is_better else 'first'} is better"
         values = [formatted(metric, value_of(each, measurement)) for each in (first, second)]
         gaps = [signed(metric, x) for x in (gap.differences[metric.key], low, high)]
@@ -69,8 +69,17 @@ def comparison(result: Comparison, names: Sequence[str]) -> list[Part]:
         *protocol_line(first.protocol),
         *starred(rows),
         *withheld,
-        f"The intervals are paired, from {_replicates(result.bootstrap)}.",
+        f"The intervals are paired, from {replicates_in_words(result.bootstrap)}.",
     ]
+
+
+def is_clear(result: Comparison, measurement: Measurement) -> bool:
+    """Whether a paired interval excludes 0, on a figure that can be trusted on both sides."""
+    metric, sides = measurement.metric, (result.first, result.second)
+    low, high = differences_at(result, measurement).intervals[metric.key]
+    is_void = metric.is_actual and any(side.looks_uncalibrated for side in sides)
+    has_few = any(star(side, measurement) for side in sides)
+    return (low > 0 or high < 0) and not (is_void or has_few)
 
 
 def _metrics(result: Evaluation) -> list[Part]:
@@ -155,13 +164,13 @@ def _intervals(result: Evaluation, bootstrap: Bootstrap) -> list[Part]:
         ends = holder_of(result, measurement).intervals[measurement.metric.key]
         values = [formatted(measurement.metric, x) for x in (value_of(result, measurement), *ends)]
         rows.append([label(result, measurement), *values, star(result, measurement)])
-    return [*starred(rows), f"The intervals are from {_replicates(bootstrap)}."]
+    return [*starred(rows), f"The intervals are from {replicates_in_words(bootstrap)}."]
 
 
 def _interval_heads(bootstrap: Bootstrap) -> list[str]:
     return [f"{100 * bootstrap.confidence:g} % from", "to"]
 
 
-def _replicates(bootstrap: Bootstrap) -> str:
+def replicates_in_words(bootstrap: Bootstrap) -> str:
     drawn = f"{bootstrap.n_speakers:,} speakers" if bootstrap.n_speakers else "trials, not speakers"
     return f"{bootstrap.replicates:,} replicates of {drawn} (seed {bootstrap.seed})"

@@ -7,16 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from fastpsr.calibration.llrs import Llrs, check_model
-from fastpsr.calibration.model import Model
+from fastpsr.calibration.llrs import Llrs
 from fastpsr.engine.cluster import Client
 from fastpsr.engine.executor import Executor
-from fastpsr.errors import InputError, counted, warn
+from fastpsr.errors import InputError, warn
 from fastpsr.evaluation.bootstrap.intervals import find_intervals, of_point
-from fastpsr.evaluation.bootstrap.replicates import Resampling
+from fastpsr.evaluation.bootstrap.replicates import Replicates, Resampling
 from fastpsr.evaluation.evaluator import Evaluator
+from fastpsr.evaluation.pairing import usable_by_all
 from fastpsr.evaluation.planning import planner_for
-from fastpsr.evaluation.results import Bootstrap, Evaluation, Intervals, value_of
+from fastpsr.evaluation.results import Bootstrap, Evaluation, Intervals, measurements_of, value_of
+from fastpsr.evaluation.systems import Side, sides_of
 from fastpsr.protocols.points import shown_points
 from fastpsr.roc.fixed import Values, fixed_points
 from fastpsr.roc.metrics import Measurement
@@ -26,8 +27,9 @@ from fastpsr.support.pipes import PathLike
 from fastpsr.support.threads import takes_threads
 from fastpsr.trials.conversion import ScoreType
 from fastpsr.trials.converted import dropped_note
-from fastpsr.trials.matching import by_name, check_positions
-from fastpsr.trials.scores import Scores, meanings_in, source_of
+from fastpsr.trials.scores import Scores, meanings_in
+
+PAIRED_DETAIL = 4  # a difference is far smaller than the metrics' own spread, so takes finer bins
 
 
 @dataclass(frozen=True)
@@ -129,7 +131,7 @@ class Comparison(Differences):
 @takes_threads
 def compare(
     scores: Scores,
-    models: Sequence[Model | None] = (None, None),
+    models: Sequence[Side] = (None, None),
     *,
     priors: Iterable[float] | float | None = None,
     cost_miss: float = 1.0,
@@ -157,9 +159,11 @@ def compare(
     Parameters
     ----------
     scores : Scores
-        Two systems, one for each of `models`; or any systems that both models take.
-    models : pair of Model or None, default (None, None)
-        The first side's model and the second's. None takes that side's scores as LLRs.
+        Two systems, one for each of `models`; or any among which each side finds its own.
+    models : pair, default (None, None)
+        The first side and the second. Each is a model; None, which takes that side's scores as
+        LLRs; one system, by its name or its index from 0; or such a system and its model, as a
+        tuple. So ``(0, fusion)`` compares the first system with a fusion.
     priors : float or iterable of float, optional
         The target prior of each operating point to show, after any of the protocol's own. Without
         a protocol, by default 0.05, 0.01 and 0.001.
@@ -215,24 +219,25 @@ def compare(
     True
     """
     planner = planner_for(protocol, p_known, asv)
-    declared = score_type, reverse
     if not isinstance(models, Sequence) or len(models) != 2:
-        raise InputError("give --model twice or not at all (in Python, a pair of models or None).")
-    if len(meanings_in(scores)) == 1 and not any(models):
+        raise InputError(
+            "give --model twice, or once with --baseline for the system to set against it, or not "
+            "at all (in Python, a pair of models, systems or None)."
+        )
+    if len(meanings_in(scores)) == 1 and all(side is None for side in models):
         raise InputError("there is nothing to compare. Give two systems, or two models.")
+    systems = sides_of(scores, models)
     notes = []
     if drop_invalid:
-        trials = scores.n_tar + scores.n_non
-        scores = _usable_by_both(scores, models, declared)
-        notes = dropped_note(trials - scores.n_tar - scores.n_non)
+        systems, dropped = usable_by_all(systems, score_type, reverse)
+        notes = dropped_note(dropped)
 
     points = shown_points(bool(protocol), priors, cost_miss, cost_fa)
-    # A difference is far smaller than the metrics' own spread, so it takes finer bins.
-    resampling = Resampling(bootstrap, seed, confidence, detail=4)
+    resampling = Resampling(bootstrap, seed, confidence, PAIRED_DETAIL)
     runner = Executor("comparing", executor)
     sides = []
-    for part, model in zip(systems_for(scores, models), models, strict=True):
-        llrs = Llrs.to_measure(part, model, *declared)
+    for part, model in systems:
+        llrs = Llrs.to_measure(part, model, score_type, reverse)
         evaluator = Evaluator(
             part,
             llrs,
@@ -245,10 +250,22 @@ def compare(
         own = planner.plan(llrs.raw)
         sides.append(evaluator.resampled(evaluator.run(own), own))
     (first, a), (second, b) = sides
+    result = paired(first, a, second, b)
+    for name, one, other in (("first", first, second), ("second", second, first)):
+        notes += [
+            note if note in other.warnings else f"of the {name}, {note}" for note in one.warnings
+        ]
+    result = replace(result, warnings=tuple(dict.fromkeys([*notes, *result.warnings])))
+    warn(*result.warnings)
+    return result
 
+
+def paired(first: Evaluation, a: Replicates, second: Evaluation, b: Replicates) -> Comparison:
+    """Two evaluations of the same trials, each with its replicates from the same draws."""
     gaps = {}
     differences = dict[Measurement, float | None]()
-    for measurement in a.ends:
+    shown = measurements_of(first)  # a group's replicates also have the pooled thresholds
+    for measurement in (each for each in a.ends if each in shown):
         with np.errstate(invalid="ignore"):
             gap = b.ends[measurement] - a.ends[measurement][::-1]
         gaps[measurement] = np.where(np.isnan(gap), [[-np.inf], [np.inf]], gap)
@@ -256,17 +273,12 @@ def compare(
         differences[measurement] = None if math.isnan(value) else value
     found = find_intervals(replace(a, ends=gaps), {})
 
-    for name, one, other in (("first", first, second), ("second", second, first)):
-        notes += [
-            note if note in other.warnings else f"of the {name}, {note}" for note in one.warnings
-        ]
-    notes += found.notes
+    notes = found.notes
     if any(at.few_errors for each in (first, second) for at in each.operating_points):
         notes.append(
             f"where a DCF rests on under {FEW_ERRORS} errors of one kind (`few_errors`), an error "
             "that neither side happened to make could undo the difference."
         )
-    warn(*dict.fromkeys(notes))
     return Comparison(
         differences=of_point(differences, None),
         intervals=of_point(found.intervals, None),
@@ -288,30 +300,9 @@ def compare(
     )
 
 
-def systems_for(scores: Scores, models: Sequence[Model | None]) -> list[Scores]:
-    """Each model's scores: those with its names, or a system each if that fits, or else all."""
-    given = meanings_in(scores)
-    for model in filter(None, models):
-        check_model(model)
-    places = [by_name(model._trained_on, given) if model else None for model in models]
-    if all(places):
-        return [scores._with_systems(own or ()) for own in places]
-    if len(models) == scores.n_systems and all(not m or m.n_systems == 1 for m in models):
-        if all(models):
-            warn(*check_positions([m._trained_on[0] for m in models if m], given))
-        return [scores.system(i) for i in range(len(models))]
-    if scores.n_systems > 1 and not all(models):
-        raise InputError(
-            f"there are {counted(scores.n_systems, 'system')}. Give two, or two models of them all."
-        )
-    return [scores] * len(models)
-
-
-def _usable_by_both(
-    scores: Scores, models: Sequence[Model | None], declared: tuple[ScoreType, bool]
-) -> Scores:
-    source = source_of(scores)
-    for part, model in zip(systems_for(scores, models), models, strict=True):
-        usable = Llrs.to_measure(part, model, *declared, drop=True).source
-        source = [table.filtered(each.keep) for table, each in zip(source, usable, strict=True)]
-    return scores._with(source)
+def differences_at(result: Comparison, measurement: Measurement) -> Differences:
+    """The part of a comparison that has a figure's difference and its interval."""
+    if measurement.point is None:
+        return result
+    points = result.fixed_points if measurement.is_fixed else result.operating_points
+    return points[measurement.point]

@@ -1,0 +1,140 @@
+"""A results table for the terminal, in Markdown and in LaTeX. Users' text stays text in each."""
+
+import re
+
+from rich.cells import cell_len
+
+from fastpsr.display.parts import Part, TextTable
+from fastpsr.display.tables import CLEAR, FEW, RAW, Block, Cell, Grid
+from fastpsr.support.documents import plain
+
+_WIDTH = 100  # of the terminal's table, beyond which further blocks go underneath
+_GAP = 2  # between its columns
+
+_Titled = tuple[str, list[list[str]]]  # a block's title and its columns
+
+_LATEX = {
+    **{mark: "\\" + mark for mark in "&%$#_{}"},
+    **{mark: "{" + mark + "}" for mark in "[]*"},  # which after a rule or a row's end are options
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "`": r"\textasciigrave{}",
+    '"': r"\texttt{\char34}",
+}
+_LATEX_MARKS = {FEW: "*", CLEAR: r"\dagger", RAW: r"\ddagger"}
+
+
+def terminal(grid: Grid) -> list[Part]:
+    labels = [f"  {label}" if is_detail else label for label, is_detail in grid.lines]
+    stub = ["system", *labels]
+    bands: list[list[_Titled]] = []
+    for block in grid.blocks:
+        columns = [_column(block, number) for number in range(len(block.headings))]
+        beside = [stub, *(column for _, own in bands[-1] for column in own)] if bands else []
+        if not bands or _width(beside + columns) > _WIDTH:
+            bands.append([])
+        bands[-1].append((block.title, columns))
+    parts: list[Part] = [*grid.about]
+    for band in bands:
+        parts += ["", *_band(stub, band)]
+    return parts + [f"{mark} {note}" for mark, note in grid.notes.items()]
+
+
+def _column(block: Block, number: int) -> list[str]:
+    """Its heading and its figures, with room for any marks so that the digits line up."""
+    cells = [Cell(block.headings[number]), *(line[number] for line in block.cells)]
+    room = max(len(cell.marks) for cell in cells)
+    return [cell.text + cell.marks.ljust(room) for cell in cells]
+
+
+def _band(stub: list[str], blocks: list[_Titled]) -> list[Part]:
+    """Some blocks side by side, each under a rule with its title."""
+    titles, columns = " " * _width([stub]), [stub]
+    for title, (first, *rest) in blocks:
+        while (rule := _width([first, *rest]) - _width([[title]])) < 0:
+            first = [" " + text for text in first]
+        titles += title + " ".ljust(rule, "-")[:rule] + " " * _GAP
+        columns += [first, *rest]
+    table = TextTable([list(row) for row in zip(*columns, strict=True)])
+    return [titles.rstrip(), table] if any(title for title, _ in blocks) else [table]
+
+
+def _width(columns: list[list[str]]) -> int:
+    return sum(_GAP + max(cell_len(plain(text)) for text in column) for column in columns)
+
+
+def markdown(grid: Grid) -> str:
+    def figure(cell: Cell) -> str:
+        return (f"**{cell.text}**" if cell.is_best else cell.text) + _markdown(cell.marks)
+
+    heads = [f"{b.title}: {text}" if b.title else text for b in grid.blocks for text in b.headings]
+    rows = [["System", *map(_markdown, heads)]]
+    for number, (label, is_detail) in enumerate(grid.lines):
+        stub = f"*{_markdown(label).strip()}*" if is_detail else _markdown(label)
+        rows.append([stub, *map(figure, _line(grid.blocks, number))])
+    left, *widths = (max(4, *map(len, column)) for column in zip(*rows, strict=True))
+    rows.insert(1, [":".ljust(left, "-"), *(":".rjust(width, "-") for width in widths)])
+    lines = [" | ".join([row[0].ljust(left), *map(str.rjust, row[1:], widths)]) for row in rows]
+    text = "".join(f"| {line} |\n" for line in lines)
+    notes = " ".join(f"{_markdown(mark)} {note}" for mark, note in grid.notes.items())
+    return f"{text}\n{notes}\n" if notes else text
+
+
+def latex(grid: Grid) -> str:
+    """A tabular that needs only the package booktabs."""
+    count = sum(len(block.headings) for block in grid.blocks)
+    lines = [f"% {plain(line)}" for line in (r"Needs \usepackage{booktabs}", *grid.about)]
+    lines += [rf"\begin{{tabular}}{{l{'r' * count}}}", r"\toprule"]
+    if any(block.title for block in grid.blocks):
+        titles, rules, first = [], [], 2
+        for block in grid.blocks:
+            span = len(block.headings)
+            titles.append(rf"\multicolumn{{{span}}}{{c}}{{{_latex(block.title)}}}")
+            rules.append(rf"\cmidrule(lr){{{first}-{first + span - 1}}}")
+            first += span
+        lines += [_latex_row(["", *titles]), " ".join(rules)]
+    headings = [_latex(heading) for block in grid.blocks for heading in block.headings]
+    lines += [_latex_row(["System", *headings]), r"\midrule"]
+    for number, (label, is_detail) in enumerate(grid.lines):
+        row = [_latex(label), *map(_latex_figure, _line(grid.blocks, number))]
+        if is_detail:
+            row = [rf"{{\footnotesize {text}}}" for text in (rf"\quad {row[0]}", *row[1:])]
+        elif number and grid.lines[number - 1][1]:
+            lines.append(r"\addlinespace")
+        lines.append(_latex_row(row))
+    lines.append(r"\bottomrule")
+    for mark, note in grid.notes.items():
+        text = rf"\rlap{{\footnotesize $^{{{_LATEX_MARKS[mark]}}}$ {note}}}"  # it widens no column
+        lines.append(_latex_row([rf"\multicolumn{{{count + 1}}}{{l}}{{{text}}}"]))
+    return "\n".join([*lines, r"\end{tabular}", ""])
+
+
+def _line(blocks: list[Block], number: int) -> list[Cell]:
+    return [cell for block in blocks for cell in block.cells[number]]
+
+
+def _markdown(text: str) -> str:
+    return re.sub(r"[\\`*_{}\[\]<>|~^&$]", r"\\\g<0>", plain(text))
+
+
+def _latex(text: str) -> str:
+    """Two hyphens, apostrophes or commas are kept from joining into one sign."""
+    escaped = plain(text).translate(str.maketrans(_LATEX))
+    return re.sub(r"([-',])(?=\1)", r"\1{}", escaped)
+
+
+def _latex_figure(cell: Cell) -> str:
+    text = "--" if cell.text == "-" else cell.text.replace("-", "$-$").replace("+", "$+$")
+    text = text.replace("inf", r"$\infty$").replace("$$", "")
+    if cell.is_best:
+        text = rf"\textbf{{{text}}}"
+    marks = "".join(_LATEX_MARKS[mark] for mark in cell.marks)
+    return text + (rf"\rlap{{$^{{{marks}}}$}}" if marks else "")
+
+
+def _latex_row(cells: list[str]) -> str:
+    return " & ".join(cells) + r" \\"
