@@ -244,9 +244,8 @@ def _labels(part: Part, table: Table) -> Field | Column:
 def _agreed(tables: list[Table], keys: list[Part]) -> Table:
     first = tables[0]
     for table, key in zip(tables[1:], keys[1:], strict=True):
-        count, rows = find_marked(
-            first, Computed(np.not_equal, (first.target_column, table.target_column))
-        )
+        differs = Computed(np.not_equal, (first.target_column, table.target_column))
+        count, rows = find_marked(first.with_systems([0]), differs)  # in blocks of more rows
         if count:
             raise InputError(
                 f"the labels of {counted(count, 'trial')} differ between the files, first at "

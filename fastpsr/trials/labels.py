@@ -143,7 +143,8 @@ def _count_numbers(table: Table, column: Column) -> Counter[str] | None:
 
     if not column.shape[0] or column.read(0, 1).dtype.kind not in "biuf":
         return None
-    trials, *counts = Executor().reduce_rows([table], sum_of(count)).tolist()
+    narrow = table.with_systems([0])  # whose blocks have more rows
+    trials, *counts = Executor().reduce_rows([narrow], sum_of(count)).tolist()
     if sum(counts) < trials:
         return None
     return Counter({word: n for word, n in zip(("1", "0", "-1"), counts, strict=True) if n})
