@@ -71,16 +71,14 @@ def named_systems(
     scores = renamed or scores
     sides = sides_of(scores, models or [None] * scores.n_systems)
     labels = [label_of(part, number) for number, (part, _) in enumerate(sides, 1)]
-    is_alone = [part.n_systems == 1 and scores.n_systems > 1 for part, _ in sides]
+    is_one_each = all(part.n_systems == 1 for part, _ in sides) and len(set(labels)) == len(labels)
     if names and not renamed:
         labels = names
-    elif paths and not (renamed and sorted(labels) == sorted(names or ()) and all(is_alone)):
+    elif paths and not (renamed and is_one_each):
         labels = [
-            f"{label} by {path}" if alone else path
-            for label, path, alone in zip(labels, paths, is_alone, strict=True)
+            f"{label} by {path}" if part.n_systems == 1 < scores.n_systems else path
+            for label, path, (part, _) in zip(labels, paths, sides, strict=True)
         ]
-    if names and scores.n_systems == 1:
-        labels = names
     return scores, [(label, *side) for label, side in zip(labels, sides, strict=True)]
 
 

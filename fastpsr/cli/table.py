@@ -143,7 +143,7 @@ class TableInputs:
         if has_blank and not names:
             raise InputError(f"{_SET} in a file's name stands for each --set. Add --set dev,eval.")
         if len(keys) == 1 and not names:
-            return {None: self._set("", keys[0])}
+            return {None: self._set(_SET, keys[0])}
         names = names or _short_names([key or "" for key in keys])
         if len(keys) == 1 and (has_blank or len(names) == 1):
             keys *= len(names)

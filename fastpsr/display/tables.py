@@ -6,7 +6,7 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from fastpsr.display.evaluations import is_clear, replicates_in_words
-from fastpsr.display.measurements import headlines, name, star
+from fastpsr.display.measurements import headlines, held, name, star
 from fastpsr.display.parts import bounds_in_words, protocol_line, trials
 from fastpsr.errors import InputError, listed
 from fastpsr.evaluation.compare import Comparison, differences_at
@@ -183,6 +183,8 @@ def _heading(result: Evaluation, measurement: Measurement) -> str:
     text = "EER" if metric.key == "eer" else name(result, measurement)
     if not isinstance(at, Evaluation | FixedPoint) and (at.cost_miss, at.cost_fa) != (1, 1):
         text = f"{metric.label}({at.prior:g}, {at.cost_miss:g}, {at.cost_fa:g})"
+    if isinstance(at, FixedPoint):
+        return f"{metric.label} (%) at {held(at)}"
     if metric.minimum_of:
         text = f"min {text}"
     return f"{text} (%)" if metric.is_rate else text
