@@ -15,6 +15,7 @@ recognised in one pass, and is never cut.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -23,7 +24,8 @@ from fastpsr._types import Floats, Mask
 from fastpsr.engine.codes import WORTH_COMPILING
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.reductions import Reduction
-from fastpsr.engine.tables import Block, Source, in_memory
+from fastpsr.engine.spool import Spool
+from fastpsr.engine.tables import Block, Origin, Source, Table, in_memory
 from fastpsr.kernels import bins as kernels
 from fastpsr.kernels.bins import GREATEST, HIGH, LEAST, LOW, OCTAVES, PART_BITS, SMALLEST, Finder
 from fastpsr.roc import bin_counts
@@ -53,7 +55,7 @@ class Histogram:
         self.bits = min(bits, most, max(rows.bit_length() - 8, 0))
         self._finer = max(min(16, rows.bit_length() - 9) - self.bits, 1)
         self._has_only_roots = True
-        self._is_in_memory = False
+        self._is_set_aside = False
 
     @property
     def roots(self) -> Reduction[Block, Bins]:
@@ -96,11 +98,11 @@ class Histogram:
         if np.count_nonzero(wanted) <= MOST_BINS // 2:
             sizes = bins.sizes[wanted]
             size = sizes.sum()
-            fits_in_memory = size * (2 if self._weighted else 1) <= 3 * MOST_COLLECTED
-            if fits_in_memory and size > max(MOST_SORTED, 64 * len(sizes)):
-                if not self._is_in_memory:
-                    self.source = in_memory(self._pick(bins, wanted))
-                    self.executor, self._is_in_memory = Executor(), True
+            is_few = size * (2 if self._weighted else 1) <= 3 * MOST_COLLECTED
+            if is_few and size > max(MOST_SORTED, 64 * len(sizes)):
+                if not self._is_set_aside:
+                    self.source = self._set_aside(bins, wanted)
+                    self.executor, self._is_set_aside = Executor(), True
                 return self.split(bins, wanted, sizes / max(24, size * 2**-17))
             if loads[-1] > MOST_COLLECTED:
                 return self.split(bins, wanted)
@@ -159,7 +161,7 @@ class Histogram:
 
     def means(self, bins: Bins) -> tuple[Floats, Floats]:
         """One pass for the mean (non-target, target) score in each bin."""
-        assert not self._is_in_memory
+        assert not self._is_set_aside
         wide = bins.divisible
         means = np.array([bins.low, bins.low])
         if wide.any():
@@ -196,17 +198,36 @@ class Histogram:
     def _index(self, low: Floats, high: Floats) -> Finder:
         return bin_counts.finder(self.bits, 0 if self._has_only_roots else self._finer, low, high)
 
-    def _pick(self, bins: Bins, chosen: Mask) -> list[Block]:
+    def _set_aside(self, bins: Bins, chosen: Mask) -> Source:
+        """The trials in the chosen bins. Where they are many, a scratch file holds them."""
+        if bins.sizes[chosen].sum() * (2 if self._weighted else 1) <= MOST_COLLECTED:
+            return in_memory(self._pick(bins, chosen, bin_counts.every_block()))
+        spools = {target: (Spool(), Spool()) for target in (False, True)}
+
+        def write(nothing: list[Block], blocks: list[Block]) -> list[Block]:
+            for block in blocks:
+                for spool, values in zip(spools[block.target], block[1:3], strict=True):
+                    spool.append(values)
+            return nothing
+
+        self._pick(bins, chosen, replace(bin_counts.every_block(), merge=write))
+        return [
+            Table(Origin("the summary"), scores, target, weights if self._weighted else None)
+            for target, (scores, weights) in spools.items()
+            if scores.shape[0]
+        ]
+
+    def _pick(self, bins: Bins, chosen: Mask, gather: Reduction[Block, list[Block]]) -> list[Block]:
         """The trials in the chosen bins. Neighbours in one root bin are sought as one range."""
         roots = to_keys(bins.low) >> (52 - self.bits)
         joined = chosen[:-1] & chosen[1:] & (roots[:-1] == roots[1:])
         firsts, lasts = chosen & ~np.r_[False, joined], chosen & ~np.r_[joined, False]
         choose = partial(bin_counts.rows_in, self._index(bins.low[firsts], bins.high[lasts]))
-        return self.executor.reduce(self.source, bin_counts.every_block(), choose)
+        return self.executor.reduce(self.source, gather, choose)
 
     def _collect(self, bins: Bins, chosen: Mask, singly: Mask) -> Bins:
         """One pass that sorts the scores in the chosen bins."""
-        picks = self._pick(bins, chosen)
+        picks = self._pick(bins, chosen, bin_counts.every_block())
         non, non_weights = _in_order([pick for pick in picks if not pick.target])
         tar, tar_weights = _in_order([pick for pick in picks if pick.target])
         del picks

@@ -4,6 +4,7 @@ from numpy.testing import assert_allclose
 
 import fastpsr
 from fastpsr import Scores
+from fastpsr.engine.spool import Spool
 from fastpsr.roc import histogram
 from tests import oracle
 from tests.conftest import trials, uncalibrated
@@ -107,3 +108,22 @@ def test_pav_gives_every_rules_minimum(rule):
     assert split.calibration == pytest.approx(actual - least, rel=1e-9)
     assert fastpsr.pav(scores).min_objective(rule, tau=-2) == pytest.approx(least, rel=1e-12)
     assert split.discrimination < fastpsr.fit(scores, rule, tau=-2).training.objective
+
+
+@uncalibrated
+@pytest.mark.parametrize("weighted", [False, True])
+def test_many_scores_near_the_hull_are_set_aside_in_a_scratch_file(weighted, monkeypatch):
+    rng = np.random.default_rng(0)
+    labels = rng.random(3000) < 0.5
+    s = 1 + rng.normal(labels / 2) / 1000  # nearly all in two root bins
+    weights = rng.uniform(0.5, 2, 3000) if weighted else None
+    monkeypatch.setattr(histogram, "MOST_COLLECTED", 2500)
+    monkeypatch.setattr(histogram, "MOST_SORTED", 100)
+    made = []
+    monkeypatch.setattr(histogram, "Spool", lambda: made.append(Spool()) or made[-1])
+    result = fastpsr.evaluate(Scores.from_labels(s, labels, weights))
+    assert sum(spool.shape[0] for spool in made) == 3000 * (2 if weighted else 1)
+    for key, value in oracle.Ranking(s, labels, weights).metrics().items():
+        assert result.metrics[key] == pytest.approx(
+            value, abs=1e-12 + result.auc_bound * (key == "auc")
+        )
