@@ -132,6 +132,10 @@ def check_comparison(found, llrs, labels):
     check_evaluation(found["first"], llrs, labels)
 
 
+def check_table(found, llrs, labels):
+    check_evaluation(found["rows"][0], llrs, labels)
+
+
 def check_sweep(found, scores, labels):
     check_counts(found, scores, labels)
     ranking = oracle.Ranking(scores, labels)
@@ -173,6 +177,7 @@ COMMANDS = {
     "evaluate": Command("s --model m", check_evaluation, 60),
     "errors": Command("s --model m", check_counts, 10),
     "compare": Command("s --model m --model clean --bootstrap 100", check_comparison, 10),
+    "table": Command("s --model m", check_table, 10),
     "sweep": Command("s s --rule log --tau 0", check_sweep, 10),
     "select": Command(f"s {SPEAKERS} --rule log --tau 0 --output out", check_selection, 8),
     "cross-validate": Command(f"s {SPEAKERS} --folds 4 --output out.h5", check_counts, 8),
