@@ -72,6 +72,8 @@ class Evaluator:
             result = replace(result, warnings=(*result.warnings, str(error)))
         points, count = result.fixed_points, len(self.fixed)
         result = replace(result, fixed_points=points[:count], at_pooled_thresholds=points[count:])
+        # A hard group of good LLRs can have a high Cllr, but they are LLRs all the same.
+        result = replace(result, looks_uncalibrated=whole.looks_uncalibrated)
         return Group(result.n_tar, result.n_non, "ok", result), replicates
 
     def run(self, plan: Plan) -> Evaluation:

@@ -299,7 +299,7 @@ def table(
         evaluator_for,
         check=partial(tables.check_measured, keys),
         by=by,
-        against=against,
+        against=against or (),  # a table has only the groups that were asked for
         elub=elub,
         score_type=score_type,
         reverse=reverse,
