@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import is_dataclass
 from inspect import Parameter, Signature, signature
-from itertools import takewhile
+from itertools import chain, takewhile
 from typing import Annotated, Any, TypeVar
 
 import typer
@@ -76,7 +76,8 @@ def _check_output(output: Parameter, given: dict[str, Any]) -> bool:
     if output.annotation not in (Output, OutputOrPipe) or path == output.default:
         return False
     files = Inputs(**_arguments_for(Inputs, given)).protected
-    inputs = filter(None, [*files, *map(given.get, _OTHER_INPUTS)])
+    others = [each if isinstance(each, list) else [each] for each in map(given.get, _OTHER_INPUTS)]
+    inputs = filter(None, chain(files, *others))
     if output.annotation is Output or not is_pipe(path):
         check_output(path, inputs)
         return False

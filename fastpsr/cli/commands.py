@@ -16,6 +16,7 @@ from fastpsr.cli.options import Output, argument, flag, text
 from fastpsr.cli.parsing import count
 from fastpsr.cli.plot import Plot
 from fastpsr.cli.reading import Inputs, Reading
+from fastpsr.cli.report import Page, document_of, to_report
 from fastpsr.cli.terminal import Result, say
 from fastpsr.engine.cluster import Client
 from fastpsr.errors import InputError
@@ -210,6 +211,9 @@ def plot(asked: Plot, executor: Client = None) -> Result:
 @command(
     "report eval.h5 --model model.json -o report.html",
     "report scores.txt --key key.tsv --by gender --protocol voxsrc -o report.html",
+    "report a.txt b.txt --key key.tsv --title 'Two systems' --base e -o report.html",
+    "report llrs.h5 --elub --sources firearm --target-name 'same firearm' "
+    "--non-target-name 'different firearms' -o report.html",
 )
 def report(
     inputs: WeightedInputs,
@@ -217,21 +221,17 @@ def report(
     points: options.Points,
     fixed: options.FixedPoints,
     measures: options.Measures,
-    model: options.ModelFile = None,
+    page: Page,
+    *,
+    model: Annotated[list[str] | None, text("FILE", "Apply this model. Repeatable.")] = None,
     executor: Client = None,
 ) -> Result:
-    """Write an evaluation, its warnings and its plots as one HTML file."""
-    keywords = points.options | fixed.options | vars(measures)
+    """Write a summary, tables and plots of one or several systems as one HTML file."""
+    keywords = points.options | fixed.options | vars(measures) | page.options
     keywords["command"] = shlex.join(["fastpsr", *sys.argv[1:]])
-    calibration = load_model(model)
-    result = fastpsr.report(
-        inputs.under(points.under).load(calibration),
-        output,
-        calibration,
-        executor=executor,
-        **keywords,
-    )
-    return Result(result.to_dict() | {"output": output}, [f"Wrote {output}"])
+    scores, calibration = to_report(inputs.under(points.under), model or [])
+    result = fastpsr.report(scores, output, calibration, executor=executor, **keywords)
+    return Result(document_of(result) | {"output": output}, [f"Wrote {output}"])
 
 
 @command(

@@ -29,7 +29,7 @@ def compare_rules(size: int, out: str | None, seed: int) -> Result:
         page = _writable(Path(out or ".", "fastpsr-demo.html"))
         if page:
             sweep = fastpsr.sweep(dev, test, taus=range(-8, 1))
-            result = fastpsr.report(test, page, best, sweep=sweep, command=command)
+            result = fastpsr.report(test, page, best, sweep=sweep, command=command, base="e")
         else:
             result = fastpsr.evaluate(test, best)
 

@@ -33,7 +33,7 @@ def _table(result: Evaluation, columns: list[Measurement]) -> list[Part]:
             continue
         if own.primary_priors != result.primary_priors and not result.tandem:
             notes.append(f"{value}: its Cprimary is at {primary_priors(own)}")
-        places = [_same_in(own, result, measurement) for measurement in columns]
+        places = [same_in(own, result, measurement) for measurement in columns]
         rows.append([value, *counts, *(_cell(own, place) for place in places)])
         if own.intervals:
             for end, word in enumerate(("  from", "  to")):
@@ -62,7 +62,7 @@ def _at_pooled_threshold(result: Evaluation, number: int) -> list[Part]:
     return ["", heading, *starred(rows)[1:]]
 
 
-def _same_in(group: Evaluation, whole: Evaluation, measurement: Measurement) -> Measurement:
+def same_in(group: Evaluation, whole: Evaluation, measurement: Measurement) -> Measurement:
     """A group may have other points of a protocol, and the user's own come after those."""
     if measurement.point is None or measurement.is_fixed:
         return measurement

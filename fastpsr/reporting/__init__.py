@@ -1,4 +1,6 @@
 """The HTML report.
 
-`report` decides what it says, `markup` turns that into HTML, and page.html is the frame and style.
+`report` puts it together. `systems` measures all that it needs, and `wording` holds the reader's
+words and the base of the logarithms. The sections are `summary`, `tables`, `figures`, `method` and
+`glossary`. They are made of the blocks in `markup`, and page.html is the frame and the style.
 """

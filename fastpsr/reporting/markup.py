@@ -1,60 +1,168 @@
-"""Lines, tables and plots as HTML, in which users' text stays text."""
+"""The blocks of which a report is made, and their HTML, in which users' text stays text."""
 
 import base64
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from html import escape
 from importlib.resources import files
 from string import Template
+from typing import NamedTuple, Self
 
 from matplotlib.axes import Axes
 
-from fastpsr._version import __version__
-from fastpsr.display.parts import Part
 from fastpsr.plots.files import render
 from fastpsr.support.documents import plain
 
+_ROWS_KEPT_TOGETHER = 24  # a longer table may run over a page's end
+_LONG_WORD = 13  # letters: a longer one may be broken, so that its table fits the page
+_THIN_SPACE = "\u202f"  # before a per cent sign
 
-def page(title: str, sections: dict[str, str], command: str | None) -> str:
-    """The whole file. `sections` has the HTML that goes under each heading."""
+
+class Cell(NamedTuple):
+    """A figure, with a footnote's mark after it and its interval under it."""
+
+    text: str
+    mark: str = ""
+    interval: str = ""
+
+
+class Table(NamedTuple):
+    """The first row is the head. A text is set to the left, and a `Cell` to the right."""
+
+    caption: str
+    rows: Sequence[Sequence[str | Cell]]
+    notes: Sequence[str] = ()
+
+
+class Figure(NamedTuple):
+    svg: bytes
+    title: str
+    caption: str
+
+    @classmethod
+    def of(cls, ax: Axes, title: str, caption: str) -> Self:
+        return cls(render(ax, "svg"), title, caption)
+
+
+class Figures(NamedTuple):
+    """They are set two abreast."""
+
+    figures: Sequence[Figure]
+
+
+class Terms(NamedTuple):
+    """Names, each with what it stands for."""
+
+    entries: Sequence[tuple[str, str]]
+
+
+class Warnings(NamedTuple):
+    notes: Sequence[str]
+
+
+class Verbatim(NamedTuple):
+    """A command, or a line that one printed."""
+
+    text: str
+
+
+class Subheading(NamedTuple):
+    text: str
+
+
+Block = str | Table | Figures | Terms | Warnings | Verbatim | Subheading
+
+
+def page(title: str, dateline: str, sections: Mapping[str, Sequence[Block]]) -> str:
+    """The whole file. A section with no blocks is left out."""
     frame = Template(files("fastpsr.reporting").joinpath("page.html").read_text(encoding="utf-8"))
-    body = "\n".join(f"<h2>{heading}</h2>\n{html}" for heading, html in sections.items())
-    made_by = "<code>fastpsr.report</code>, in Python"
-    if command:
-        made_by = f"<code>{_text(command)}</code>"
-    return frame.substitute(title=title, sections=body, version=__version__, made_by=made_by)
+    lines = []
+    for heading, blocks in sections.items():
+        if blocks:
+            lines += [f"<section><h2>{_text(heading)}</h2>", *map(_html, blocks), "</section>"]
+    return frame.substitute(title=_text(title), dateline=_text(dateline), sections="\n".join(lines))
 
 
-def parts(shown: Iterable[Part]) -> str:
-    return "\n".join(_part(part) for part in shown if part)
+def prose(blocks: Iterable[Block]) -> Iterator[str]:
+    """The texts in some blocks, apart from those that are verbatim."""
+    for block in blocks:
+        match block:
+            case str():
+                yield block
+            case Table(caption, rows, notes):
+                yield from (caption, *notes)
+                yield from (_as_cell(cell).text for row in rows for cell in row)
+            case Figures(figures):
+                yield from (f"{each.title}. {each.caption}" for each in figures)
+            case Terms(entries):
+                yield from (f"{name}: {meaning}" for name, meaning in entries)
+            case Warnings(notes):
+                yield from notes
 
 
-def warnings(notes: list[str]) -> str:
-    items = "".join(f"<li>{_text(note[0].upper() + note[1:])}</li>" for note in notes)
-    return f'<ul class="warnings">{items}</ul>' if notes else "<p>None.</p>"
+def _html(block: Block) -> str:
+    match block:
+        case Table():
+            return _table(block)
+        case Figures(figures):
+            pairs = ("".join(map(_figure, figures[i : i + 2])) for i in range(0, len(figures), 2))
+            return "\n".join(f'<div class="abreast">{pair}</div>' for pair in pairs)
+        case Terms(entries):
+            items = (f"<div><dt>{_text(a)}</dt> <dd>{_text(b)}</dd></div>" for a, b in entries)
+            return "\n".join(["<dl>", *items, "</dl>"])
+        case Warnings(notes):
+            items = (f"<li>{_text(note)}</li>" for note in notes)
+            return "\n".join(['<ul class="warnings">', *items, "</ul>"])
+        case Verbatim(text):
+            return f"<p><code>{_text(text)}</code></p>"
+        case Subheading(text):
+            return f"<h3>{_text(text)}</h3>"
+    return f"<p>{_text(block)}</p>"
 
 
-def figures(captioned: Iterable[tuple[Axes, str]]) -> str:
-    lines = ['<div class="figures">']
-    for ax, caption in captioned:
-        title, _, rest = caption.partition(". ")
-        # As an image, a picture can run nothing, and its ids cannot clash with another's.
-        data = base64.b64encode(render(ax, "svg")).decode()
-        lines.append(f'<figure><img alt="{title}" src="data:image/svg+xml;base64,{data}">')
-        lines.append(f"<figcaption><b>{title}.</b> {rest}</figcaption></figure>")
-    return "\n".join([*lines, "</div>"])
+def _table(table: Table) -> str:
+    head, *body = table.rows
+    kind = "table short" if len(body) <= _ROWS_KEPT_TOGETHER else "table"
+    return "\n".join(
+        [
+            f'<div class="{kind}"><p class="caption">{_text(table.caption)}</p>',
+            f"<table><thead>{_row(head, 'th')}</thead><tbody>",
+            *(_row(row, "td") for row in body),
+            "</tbody></table>",
+            *(f'<p class="note">{_text(note)}</p>' for note in table.notes),
+            "</div>",
+        ]
+    )
 
 
-def _part(part: Part) -> str:
-    if isinstance(part, str):
-        return f"<p>{_text(part)}</p>"
-    rows = []
-    for number, row in enumerate(part.rows):
-        tag = "th" if part.header and number == 0 else "td"
-        cells = [f'<{tag} class="left">{_text(cell)}</{tag}>' for cell in row[: part.left]]
-        cells += [f"<{tag}>{_text(cell)}</{tag}>" for cell in row[part.left :]]
-        rows.append(f"<tr>{''.join(cells)}</tr>")
-    return f'<div class="wide"><table>{"".join(rows)}</table></div>'
+def _row(row: Sequence[str | Cell], tag: str) -> str:
+    cells = []
+    for cell in row:
+        is_long = any(len(word) > _LONG_WORD for word in _as_cell(cell).text.split())
+        kind = "long" if is_long else "usual"
+        if isinstance(cell, str):
+            cells.append(f'<{tag} class="{kind}">{_text(cell)}</{tag}>')
+            continue
+        html = _text(cell.text)
+        if cell.mark:
+            html += f'<span class="mark">{_text(cell.mark)}</span>'
+        if cell.interval:
+            html += f" <small>{_text(cell.interval)}</small>"
+        cells.append(f'<{tag} class="figure {kind}">{html}</{tag}>')
+    return f"<tr>{' '.join(cells)}</tr>"
+
+
+def _figure(figure: Figure) -> str:
+    # As an image, a picture can run nothing, and its ids cannot clash with another's.
+    data, title = base64.b64encode(figure.svg).decode(), _text(figure.title)
+    return (
+        f'<figure><img alt="{title}" src="data:image/svg+xml;base64,{data}">\n'
+        f"<figcaption><b>{title}.</b> {_text(figure.caption)}</figcaption></figure>"
+    )
+
+
+def _as_cell(cell: str | Cell) -> Cell:
+    return Cell(cell) if isinstance(cell, str) else cell
 
 
 def _text(text: str) -> str:
-    return escape(plain(text))
+    return _THIN_SPACE.join(escape(plain(part)) for part in text.split(_THIN_SPACE))

@@ -1,79 +1,101 @@
 """`report`: one HTML file that needs no network."""
 
-from collections.abc import Callable
-from dataclasses import replace
+import os
+from collections.abc import Iterator
+from datetime import UTC, date, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, overload
 
-from fastpsr import plots
-from fastpsr.calibration.llrs import Llrs
 from fastpsr.calibration.model import Model
-from fastpsr.display import contents, evaluations, experiments
-from fastpsr.engine.executor import Executor
-from fastpsr.errors import InputError, counted
-from fastpsr.evaluation.curves import Curves, find_curves
-from fastpsr.evaluation.evaluate import evaluate
-from fastpsr.evaluation.planning import planner_for
-from fastpsr.evaluation.results import Evaluation, OperatingPoint
+from fastpsr.errors import InputError, listed, warn
+from fastpsr.evaluation.planning import load_asv
+from fastpsr.evaluation.results import Evaluation
 from fastpsr.experiments.sweeps.results import Sweep
-from fastpsr.reporting import markup
-from fastpsr.roc.dcf import Application
-from fastpsr.roc.thresholds import FEW_ERRORS
+from fastpsr.plots.scales import Base
+from fastpsr.reporting import figures, markup, method, tables
+from fastpsr.reporting.glossary import glossary
+from fastpsr.reporting.markup import Block, Warnings
+from fastpsr.reporting.summary import summary
+from fastpsr.reporting.systems import Named, System, measure, named, said_once
+from fastpsr.reporting.wording import NON_TARGETS, TARGETS, Wording, sentence
 from fastpsr.support.atomic import check_output, replacing
 from fastpsr.support.pipes import PathLike
 from fastpsr.support.threads import takes_threads
-from fastpsr.trials.scores import Scores, provenance_of, source_of
+from fastpsr.trials.scores import Scores, provenance_of
 
-# The plots in order, each with its caption, whose first sentence is its title.
-_CAPTIONS: dict[Callable[[Curves], Any], str] = {
-    plots.det: "DET curve. Lower left is better. A square far from its circle is a miscalibrated "
-    "threshold.",
-    plots.pav: "Calibration. Where the line leaves the diagonal, the LLRs are too bold or too "
-    "timid.",
-    plots.bayes: "Bayes error. The gap down to the minimum is the cost of miscalibration at that "
-    "prior.",
-    plots.ece: "Cross-entropy. Above the dotted line, the LLRs are worse than no evidence.",
-    plots.tippett: "Tippett plot. At 0, the curves give the rates of misleading evidence.",
-    plots.distributions: "Distributions. Each class is scaled to unit area.",
-}
+
+@overload
+def report(
+    scores: Scores, path: PathLike, model: Model | None = None, **options: Any
+) -> Evaluation: ...
+
+
+@overload
+def report(
+    scores: Named, path: PathLike, model: Model | None = None, **options: Any
+) -> dict[str, Evaluation]: ...
 
 
 @takes_threads
 def report(
-    scores: Scores,
+    scores: Scores | Named,
     path: PathLike,
     model: Model | None = None,
     *,
     sweep: Sweep | None = None,
     command: str | None = None,
+    title: str | None = None,
+    base: Base = 10,
+    target_name: str = TARGETS,
+    non_target_name: str = NON_TARGETS,
+    sources: str = "speaker",
     **options: Any,
-) -> Evaluation:
-    """Write what was read, the model, the metrics, the warnings and the plots as one HTML file.
+) -> Evaluation | dict[str, Evaluation]:
+    """Write a plain summary, the warnings, tables, plots and their terms as one HTML file.
 
-    The file needs no network, runs no script, and is written whole or not at all.
+    The file needs no network, runs no script, prints on A4, and is written whole or not at all.
+    Its date is today's, or that of the environment's SOURCE_DATE_EPOCH.
 
     Parameters
     ----------
-    scores : Scores
-        The labelled trials to evaluate.
+    scores : Scores or mapping
+        The labelled trials to evaluate. For several systems, a mapping of each one's name to its
+        Scores, or to (Scores, model).
     path : str or path-like
         The file to write. It may not be one that the scores were read from.
     model : Model, optional
-        Turns the scores into LLRs. Without one, they are taken as LLRs.
+        Turns the scores into LLRs. Without one, they are taken as LLRs. With a mapping, it is for
+        the systems that are not given as a pair.
     sweep : Sweep, optional
         Adds its table and its plot, which is the paper's figure 2.
     command : str, optional
         Quoted as what made the report.
+    title : str, optional
+        Heads the report, as plain text.
+    base : {10, "e"}, default 10
+        That of the LLRs and log odds in the text, tables and plots. The options and the result
+        keep to natural logs.
+    target_name, non_target_name : str, optional
+        What to call the two hypotheses, such as "same firearm" and "different firearms".
+    sources : str, default "speaker"
+        What to call a speaker, such as "firearm". Unless the plural just adds an s, give it after
+        a comma: "person,people".
     **options
         Passed to `evaluate`, where each is described: the operating points (`priors`,
-        `cost_miss`, `cost_fa`, `protocol`, `p_known`), what the scores are (`score_type`,
-        `reverse`, `drop_invalid`), what else to measure (`by`, `rule`, `tau`, `exact_auc`, `elub`),
-        intervals (`bootstrap`, `seed`, `confidence`) and where to run (`threads`, `executor`).
+        `cost_miss`, `cost_fa`, `protocol`, `p_known`, `asv`), the fixed points (`at_fa`,
+        `at_miss`, `thresholds`), what the scores are (`score_type`, `reverse`, `drop_invalid`),
+        what else to measure (`by`, `against`, `rule`, `tau`, `exact_auc`, `elub`), intervals
+        (`bootstrap`, `seed`, `confidence`) and where to run (`threads`, `executor`).
 
     Returns
     -------
-    Evaluation
-        The figures that the report shows.
+    Evaluation or dict of str to Evaluation
+        The figures that the report shows. For a mapping, those of each system, by its name.
+
+    Warns
+    -----
+    FastpsrWarning
+        As `evaluate` does, and once for each thing.
 
     Examples
     --------
@@ -85,64 +107,75 @@ def report(
     >>> round(result.cllr, 4)
     0.8113
     """
-    source_of(scores)
+    given = named(scores, model)
+    words = Wording.of(target_name, non_target_name, sources, base)
+    dateline = _dateline(words)
     if not isinstance(sweep, Sweep | None):
         raise InputError("sweep must be a result of fastpsr.sweep.")
+    if not isinstance(title, str | None):
+        raise InputError(f"title must be a text, not {title!r}.")
     if Path(path).suffix.lower() in (".pdf", ".png", ".svg"):
         raise InputError(f"a report is HTML, so {path} would mislead. End its name in .html.")
-    check_output(path, provenance_of(scores).paths)
-    result = evaluate(scores, model, **options)
-    declared = options.get("score_type", "llr"), options.get("reverse", False)
-    llrs = Llrs.to_measure(scores, model, *declared, result.n_dropped > 0)
-    curves = _curves(llrs, result, options)
-    figures = [(draw(curves), caption) for draw, caption in _CAPTIONS.items()]
-    notes = _notes(scores, model, result)
-    if model and not options.get("executor"):  # counting would read the scores here
-        notes += [note for note in llrs.count(Executor()).notes() if note not in notes]
-    notes += [_few_errors(at) for at in result.operating_points if at.few_errors]
+    if not isinstance(options.get("asv"), Scores | None):
+        options["asv"] = load_asv(options["asv"])
+    every_set = [*(own for own, _ in given.values()), options.get("asv")]
+    read = [file for each in every_set if each is not None for file in provenance_of(each).paths]
+    check_output(path, read)
+    options = {key: _reusable(value) for key, value in options.items()}
 
-    model_parts = contents.model(model) if model else ["None: the scores were taken as LLRs."]
-    sections = {
-        "What was read": markup.parts(
-            (scores.description or "Arrays given in Python.").split("; ")
-        ),
-        "Warnings": markup.warnings(notes),
-        "Model": markup.parts(model_parts),
-        "Metrics": markup.parts(evaluations.evaluation(result)),
+    systems = [measure(name, *pair, options) for name, pair in given.items()]
+    warn(*said_once(systems, with_reading=False))
+    sections = _sections(systems, words, sweep)
+    sections["Record"] = method.record(systems, command)
+    with replacing(path, read) as draft:
+        page = markup.page(title or _title(systems), dateline, sections)
+        draft.write_text(page, encoding="utf-8")
+    if isinstance(scores, Scores):
+        return systems[0].result
+    return {each.name: each.result for each in systems}
+
+
+def _sections(systems: list[System], words: Wording, sweep: Sweep | None) -> dict[str, list[Block]]:
+    notes = [sentence(words.reworded(note)) for note in said_once(systems, with_reading=True)]
+    sections: dict[str, list[Block]] = {
+        "Summary": [*summary(systems, words, len(notes))],
+        "Warnings": [Warnings(notes)] if notes else [],
+        "Results": tables.results(systems, words),
+        "Plots": figures.overall(systems, words),
+        "Groups": tables.groups(systems, words) + figures.groups(systems, words),
+        "Rules compared": tables.sweep(sweep, words) + figures.sweep(sweep, words) if sweep else [],
+        "Method": method.method(systems, words),
     }
-    if sweep:
-        sections["Rules compared"] = markup.parts(experiments.sweep(sweep))
-        figures.append((plots.sweep(sweep), "Rules compared. A gap is a fit that collapsed."))
-    sections["Plots"] = markup.figures(figures)
-    title = "Evaluation of simulated scores" if scores.simulated else "Evaluation of scores"
-    with replacing(path, provenance_of(scores).paths) as draft:
-        draft.write_text(markup.page(title, sections, command), encoding="utf-8")
-    return result
+    so_far = [block for blocks in sections.values() for block in blocks]
+    return sections | {"Terms": glossary(so_far, words)}
 
 
-def _curves(llrs: Llrs, result: Evaluation, options: dict[str, Any]) -> Curves:
-    """Those of the same trials, weights and operating points as the result's."""
-    planner = planner_for(options.get("protocol"), options.get("p_known"), options.get("asv"))
-    source = planner.plan(llrs.raw).source
-    executor = Executor("finding the curves", options.get("executor"))
-    points = [Application(at.prior, at.cost_miss, at.cost_fa) for at in result.operating_points]
-    curves, _ = find_curves(replace(llrs, raw=source, bounds=result.elub), points, executor)
-    return replace(curves, label="simulated" if result.simulated else "")
+def _reusable(value: Any) -> Any:
+    """An iterator, as of priors, would be spent on the first system."""
+    return list(value) if isinstance(value, Iterator) else value
 
 
-def _notes(scores: Scores, model: Model | None, result: Evaluation) -> list[str]:
-    notes = [*provenance_of(scores).warnings, *result.warnings]
-    if scores.simulated:
-        notes.insert(0, "these scores are simulated. They say nothing of any real system.")
-    if model and model.training:
-        notes += [f"in training, {note}" for note in model.training.warnings]
-    return notes
+def _title(systems: list[System]) -> str:
+    if all(each.result.simulated for each in systems):
+        return "Evaluation of simulated scores"
+    if len(systems) > 1:
+        return f"Evaluation of {len(systems)} systems"
+    return f"Evaluation of {systems[0].name or 'scores'}"
 
 
-def _few_errors(at: OperatingPoint) -> str:
-    misses = "1 miss" if at.misses == 1 else f"{at.misses:,} misses"
-    return (
-        f"at prior {at.prior:g} the decisions make {misses} and "
-        f"{counted(at.false_alarms, 'false alarm')}. "
-        f"With under {FEW_ERRORS} of either, that DCF could change much on other trials."
-    )
+def _dateline(words: Wording) -> str:
+    day = _today()
+    base = "natural (ln)" if words.base == "e" else "to base 10 (log10)"
+    return f"{day.day} {day:%B %Y}. Logarithms are {base}. Terms are defined at the end."
+
+
+def _today() -> date:
+    if not (epoch := os.environ.get("SOURCE_DATE_EPOCH")):
+        return date.today()
+    try:
+        return datetime.fromtimestamp(int(epoch), UTC).date()
+    except (ValueError, OverflowError, OSError):
+        raise InputError(
+            f"SOURCE_DATE_EPOCH must be whole seconds since 1970, not {listed([epoch])}. Mend it, "
+            "or unset it for today's date."
+        ) from None

@@ -1,0 +1,62 @@
+"""The work behind `fastpsr report`: its own options, and one system or several."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any
+
+import fastpsr
+from fastpsr.cli.inputs import WeightedInputs, load_model, named_systems
+from fastpsr.cli.options import text
+from fastpsr.errors import InputError, listed
+
+if TYPE_CHECKING:
+    from fastpsr.reporting.systems import Named
+
+_PANEL = "The page"
+
+
+@dataclass
+class Page:
+    """How the report is worded. Each field is a keyword of `fastpsr.report`."""
+
+    title: Annotated[str | None, text("TEXT", "Heads the report.", _PANEL)] = None
+    base: Annotated[
+        str | None, text("e|10", "Of the LLRs and log odds that it shows. Default: 10.", _PANEL)
+    ] = None
+    target_name: Annotated[
+        str | None, text("TEXT", "What to call the targets, as in 'same firearm'.", _PANEL)
+    ] = None
+    non_target_name: Annotated[
+        str | None, text("TEXT", "The same for the non-targets.", _PANEL)
+    ] = None
+    sources: Annotated[
+        str | None,
+        text("NOUN[,PLURAL]", "What to call a speaker, as in firearm or person,people.", _PANEL),
+    ] = None
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if value is not None}
+
+
+def to_report(
+    inputs: WeightedInputs, paths: list[str]
+) -> "tuple[fastpsr.Scores | Named, fastpsr.Model | None]":
+    """The scores and the model to give `fastpsr.report`. A lone model takes all the inputs."""
+    if len(paths) == 1:
+        model = load_model(paths[0])
+        return inputs.load(model), model
+    scores, systems = named_systems(inputs, paths)
+    if len(systems) == 1:
+        return scores, None
+    names = [name for name, _, _ in systems]
+    if repeated := {name for name in names if names.count(name) > 1}:
+        raise InputError(
+            f"two systems are called {listed(sorted(repeated))}. Give each its own --name."
+        )
+    return {name: (own, model) for name, own, model in systems}, None
+
+
+def document_of(result: "fastpsr.Evaluation | dict[str, fastpsr.Evaluation]") -> dict[str, Any]:
+    if isinstance(result, dict):
+        return {"rows": [{"system": name} | own.to_dict() for name, own in result.items()]}
+    return result.to_dict()

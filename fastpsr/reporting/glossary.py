@@ -1,0 +1,168 @@
+"""The terms of the field, of which a report defines those that it uses."""
+
+import re
+from collections.abc import Iterable
+
+from fastpsr.reporting.markup import Block, Terms, prose
+from fastpsr.reporting.wording import TARGETS, Wording
+
+
+def glossary(blocks: Iterable[Block], words: Wording) -> list[Block]:
+    """The terms in some blocks, and those in their definitions."""
+    text = "\n".join(prose(blocks))
+    terms = _terms(words)
+    used: set[str] = set()
+    while new := [term for term in terms if term[0] not in used and re.search(term[1], text)]:
+        used |= {name for name, _, _ in new}
+        text = "\n".join(meaning for _, _, meaning in new)
+    return [Terms([(name, meaning) for name, _, meaning in terms if name in used])]
+
+
+def _terms(words: Wording) -> list[tuple[str, str, str]]:
+    """Each one's name, the pattern that finds it, and its meaning. The basic ones come first."""
+    tar, non = words.tar, words.non
+    base = "natural logarithm (ln)" if words.base == "e" else "base-10 logarithm (log10)"
+    trial = f"One test of the system, whose true answer is known to be either {tar} or {non}."
+    if words.target_name == TARGETS:
+        trial += f" A target is what the system should accept, such as the same {words.source}."
+    return [
+        ("Trial", "trial", trial),
+        ("Score", "[Ss]core", "The number that a system gives for a trial."),
+        (
+            "Converted score",
+            "converted score",
+            "A score as the calibration takes it: negated if lower scores mean "
+            f"{tar} and, if it was an LR or a probability, as natural log odds.",
+        ),
+        (
+            "Threshold",
+            "[Tt]hreshold",
+            f"The value from which a trial is accepted, that is, judged to be {tar}.",
+        ),
+        (
+            "Miss, Pmiss",
+            "[Mm]iss|DET",
+            f"The error of rejecting one of the {tar} trials, and the share of them rejected.",
+        ),
+        (
+            "False alarm, Pfa",
+            "[Ff]alse alarm|Pfa|DET",
+            f"The error of accepting one of the {non} trials, and the share of them accepted.",
+        ),
+        ("HTER", "HTER", "The half total error rate: the mean of Pmiss and Pfa."),
+        (
+            "Equal error rate (EER)",
+            "EER|equal error rate",
+            "The rate at which Pmiss equals Pfa. Lower is better, and 50\u202f% is chance. The "
+            "interpolated EER joins the measured rates by straight lines. That of the convex "
+            "hull joins only the best of them, and is never higher.",
+        ),
+        (
+            "ASVspoof's EER",
+            "EER, ASVspoof",
+            "The mean of Pmiss and Pfa where they are nearest, as that challenge computes it.",
+        ),
+        (
+            "SASV-, SV-, SPF-EER",
+            "SASV-EER",
+            f"The EER of the {tar} trials against all others, against those that are no spoof, "
+            "and against the spoofs.",
+        ),
+        (
+            "AUC",
+            "AUC",
+            f"The chance that one of the {tar} trials ranks above one of the {non} trials, when "
+            "both are drawn at random. 1 is perfect, and 0.5 is chance.",
+        ),
+        ("DET curve", "DET", "Detection error trade-off: Pmiss against Pfa, at every threshold."),
+        (
+            "Likelihood ratio (LR)",
+            r"\bLRs?\b|likelihood ratio",
+            f"How many times more probable the evidence is if the answer is {tar} than if it is "
+            f"{non}. Above 1 it supports the first, and below 1 the second. It is not the "
+            "probability that either answer is true.",
+        ),
+        ("LLR", "LLR", f"The {base} of an LR. An LLR of 0 favours neither answer."),
+        (
+            "Calibration",
+            "[Cc]alibrat",
+            "Turning scores into LRs, by a formula that is fitted to trials with known answers. "
+            "LRs are well calibrated if they neither overstate nor understate the evidence.",
+        ),
+        (
+            "Cllr",
+            "Cllr",
+            "The mean penalty of the LRs, in bits. An LR costs more the more strongly it points "
+            "the wrong way. Perfect LRs cost 0, and LRs that are all 1 cost 1.",
+        ),
+        (
+            "Minimum",
+            "minim",
+            "The least that a cost could be under the best calibration for these very trials. It "
+            "depends only on how the scores rank them, and is optimistic for new ones.",
+        ),
+        (
+            "PAV",
+            "PAV",
+            "Pool adjacent violators: the method that finds the best calibration for a set of "
+            "trials, among those that keep the order of the scores.",
+        ),
+        (
+            "Prior",
+            "[Pp]rior|Ptar",
+            f"The probability that the answer is {tar}, before the evidence is seen. For a prior p, "
+            f"the log odds are {words.log}(p / (1 - p)).",
+        ),
+        (
+            "Operating point",
+            "operating point|Cmiss|Ptar",
+            "A prior (Ptar), with the cost of a miss (Cmiss) and of a false alarm (Cfa). Its "
+            "Bayes threshold is the one that these imply for LRs. Its best threshold is the one "
+            "that costs least on these trials.",
+        ),
+        (
+            "DCF",
+            "DCF",
+            "The detection cost at an operating point: the errors, weighted by the prior and "
+            "their costs. 0 is perfect, and 1 is the cost of ignoring the system. The actual DCF "
+            "is at the Bayes threshold, and the minimum at the best.",
+        ),
+        (
+            "Cprimary",
+            "Cprimary",
+            "The mean DCF at a protocol's operating points or, with no protocol, at the priors "
+            "0.01 and 0.001 with equal costs.",
+        ),
+        (
+            "t-DCF",
+            "t-DCF",
+            "The tandem detection cost: the DCF of a detector of spoofs, together with the "
+            "verification (ASV) system that it guards.",
+        ),
+        ("a-DCF", "a-DCF", "The DCF of one system that must reject both impostors and spoofs."),
+        ("Spoof", r"\bspoof", "A forged sample, made to be accepted as genuine."),
+        (
+            "Rule",
+            r"\b[Rr]ule\b",
+            "A proper scoring rule: the penalty that a calibration is fitted to make small.",
+        ),
+        (
+            "Cross-validation",
+            "cross-validated",
+            "Fitting a calibration many times, each time without some trials, which then get "
+            "their LRs from it. No trial has a part in its own calibration.",
+        ),
+        (
+            "ELUB, clipping",
+            "ELUB",
+            "The empirical lower and upper bounds: the most extreme LRs that a set of trials can "
+            "support. Clipping replaces an LR beyond a bound with that bound.",
+        ),
+        (
+            "Interval",
+            "interval",
+            "The range over which a figure varies when the data are drawn again at random from "
+            "themselves (the bootstrap). It shows chance variation, and not how well these "
+            "trials stand for others.",
+        ),
+    ]

@@ -1,0 +1,102 @@
+"""How the LLRs and the report came about."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from fastpsr._version import __version__
+from fastpsr.calibration.affine import AffineModel
+from fastpsr.calibration.conditional import ConditionalModel
+from fastpsr.calibration.model import Model
+from fastpsr.calibration.pav import PavModel
+from fastpsr.errors import counted
+from fastpsr.reporting.markup import Block, Subheading, Terms, Verbatim
+from fastpsr.reporting.systems import System
+from fastpsr.reporting.wording import Wording, sentence
+from fastpsr.trials.scores import provenance_of
+
+
+def method(systems: list[System], words: Wording) -> list[Block]:
+    """The protocol, and each system's model."""
+    protocols = dict.fromkeys(each.result.protocol for each in systems)
+    blocks: list[Block] = [
+        f"The protocol is {each.name}: {words.reworded(each.statement)}."
+        for each in protocols
+        if each
+    ]
+    if not any(each.model for each in systems):
+        return [*blocks, "No calibration was applied here: the scores were measured as they came."]
+    for each in systems:
+        if len(systems) > 1:
+            blocks.append(Subheading(each.name))
+        if each.model:
+            blocks += _model(each.model, each.n_outside, words)
+        else:
+            blocks.append("The scores were measured as they came.")
+    return blocks
+
+
+def record(systems: list[System], command: str | None) -> list[Block]:
+    """What somebody would need to make the report again."""
+    read = dict.fromkeys(each.scores.description for each in systems if each.scores.description)
+    steps = dict.fromkeys(
+        str(step)
+        for each in systems
+        for step in provenance_of(each.scores).steps
+        if step.action and str(step) not in (command or "")
+    )
+    blocks: list[Block] = [f"This report was made by fastpsr {__version__}, in Python."]
+    if command:
+        blocks = [f"This report was made by fastpsr {__version__}, with:", Verbatim(command)]
+    if read:
+        blocks += ["What it read:", *map(Verbatim, read)]
+    if steps:
+        blocks += ["What had been done to the trials:", Verbatim(" ".join(steps))]
+    return blocks
+
+
+def _model(model: Model, n_outside: int, words: Wording) -> list[Block]:
+    parts: Mapping[str, Model] = {"Formula": model}
+    if isinstance(model, ConditionalModel):
+        parts = {f"{','.join(model.by)} = {value}": each for value, each in model.models.items()}
+        if model.fallback:
+            parts = {**parts, "Any other value": model.fallback}
+    entries = [(name, _formula(each, words)) for name, each in parts.items()]
+    text = "The LLRs come from a calibration that was given, with no record of its training."
+    notes = []
+    if training := model.training:
+        how = "PAV"
+        if training.rule:
+            how = f"the {training.rule.name} rule at prior {training.prior:.4g}"
+        trials = words.classes(training.n_tar, training.n_non)
+        if training.simulated:
+            trials += " (simulated)"
+        text = f"The LLRs come from a calibration that was fitted by {how} to {trials}."
+        if training.score_low:
+            ends = zip(training.score_low, training.score_high, strict=True)
+            spans = ", ".join(f"{low:.6g} to {high:.6g}" for low, high in ends)
+            entries.append(("Trained on", f"inputs from {spans}"))
+        if training.steps:
+            entries.append(("Training trials", " ".join(training.steps)))
+        if training.regularize:
+            entries.append(("Regularised", f"{training.regularize:g}"))
+        notes = [sentence(words.reworded(f"in training, {note}")) for note in training.warnings]
+    if model.elub:
+        entries.append(("Its ELUB", words.bounds(model.elub)))
+    if n_outside:
+        notes.append(
+            f"{counted(n_outside, 'trial')} had a score outside the range that the calibration "
+            "was trained on, where an LLR rests on no data."
+        )
+    return [text, Terms(entries), *notes]
+
+
+def _formula(model: Model, words: Wording) -> str:
+    """That of the same model, scaled so that its LLRs are in the report's base."""
+    if isinstance(model, AffineModel):
+        scaled = replace(
+            model, weights=model.weights / words.unit, offset=model.offset / words.unit
+        )
+        return f"{words.log} LR = {scaled._in_words().replace('*', '×')}"
+    if isinstance(model, PavModel):
+        return f"{words.log} LR runs {replace(model, llrs=model.llrs / words.unit)._in_words()}"
+    return "as in the model's file"

@@ -1,0 +1,203 @@
+"""The opening of a report: what was measured, for a reader who is not in the field."""
+
+import re
+from collections.abc import Callable
+
+from fastpsr.errors import counted
+from fastpsr.evaluation.results import Evaluation
+from fastpsr.reporting.systems import System
+from fastpsr.reporting.tables import threshold_asked
+from fastpsr.reporting.wording import Wording, cost, joined, rate, sentence
+from fastpsr.trials.provenance import Action
+from fastpsr.trials.scores import provenance_of
+
+_CROSS_VALIDATED = re.compile(r"LLRs cross-validated .* its own (speakers|trial)(, in \d+ folds)?")
+
+
+def summary(systems: list[System], words: Wording, n_warnings: int) -> list[str]:
+    """Its paragraphs."""
+    paragraphs = [
+        _trials(systems, words),
+        _errors(systems, words) + _groups(systems),
+        _ratios(systems, words),
+        _cross_validation(systems, words) + _clipping(systems, words),
+    ]
+    if n_warnings:
+        paragraphs.append([f"Read these figures with the {_warnings(n_warnings)} below."])
+    return [" ".join(sentences) for sentences in paragraphs if sentences]
+
+
+def _trials(systems: list[System], words: Wording) -> list[str]:
+    what = "a system tells" if len(systems) == 1 else f"{len(systems)} systems tell"
+    sentences = [f"This report measures how well {what} {words.tar} from {words.non} trials."]
+    sizes = [words.classes(each.result.n_tar, each.result.n_non) for each in systems]
+    if len(set(sizes)) == 1:
+        subject = "It" if len(systems) == 1 else "Each"
+        sentences.append(f"{subject} was tested on {sizes[0]}, whose true answers are known.")
+    else:
+        sentences.append("They were tested on different numbers of trials, which Table 1 gives.")
+    if weighted := [each for each in systems if each.result.weighted]:
+        sentences += _of(weighted, systems, "the trials are weighted, and so is every rate.")
+    if simulated := [each for each in systems if each.result.simulated]:
+        text = "these scores are simulated. They say nothing of any real system."
+        sentences += _of(simulated, systems, text)
+    return sentences
+
+
+def _errors(systems: list[System], words: Wording) -> list[str]:
+    def eer(result: Evaluation) -> str:
+        return rate(_eer(result)) + _interval(result, _eer_key(result), rate)
+
+    sentences = [
+        "With the threshold set so that both kinds of trial are misjudged equally often, the "
+        f"share that is misjudged (the equal error rate) is {_each(systems, systems, eer)}."
+    ]
+    first = systems[0].result
+    for number, at in enumerate(first.fixed_points):
+
+        def misses(result: Evaluation, number: int = number) -> str:
+            return rate(result.fixed_points[number].p_miss)
+
+        def false_alarms(result: Evaluation, number: int = number) -> str:
+            return rate(result.fixed_points[number].p_fa)
+
+        rejected = f"of {words.tar} trials rejected is {_each(systems, systems, misses)}"
+        accepted = f"of {words.non} trials accepted is {_each(systems, systems, false_alarms)}"
+        limit = f"at most {100 * at.value:.6g}\u202f%"
+        if at.asked == "p_fa":
+            text = f"If {limit} of {words.non} trials may be accepted, the share {rejected}."
+        elif at.asked == "p_miss":
+            text = f"If {limit} of {words.tar} trials may be rejected, the share {accepted}."
+        else:
+            place = threshold_asked(at.value, systems, words)
+            text = f"If trials are accepted at {place}, the share {rejected}; that {accepted}."
+        sentences.append(text)
+    for key, name in (("min_t_dcf", "t-DCF"), ("min_a_dcf", "a-DCF")):
+        if key in first.metrics:
+
+            def least(result: Evaluation, key: str = key) -> str:
+                return cost(result.metrics[key])
+
+            sentences.append(
+                f"The least cost of errors under spoofing (the minimum {name}, where 0 is "
+                f"perfect) is {_each(systems, systems, least)}."
+            )
+    if len(systems) > 1:
+        sentences.append("No difference between the systems was tested for significance.")
+    return sentences
+
+
+def _groups(systems: list[System]) -> list[str]:
+    def eers(result: Evaluation) -> dict[str, float]:
+        return {value: _eer(own.result) for value, own in result.groups.items() if own.result}
+
+    def span(result: Evaluation) -> str:
+        ranked = sorted(eers(result).items(), key=lambda item: item[1])
+        (best, low), (worst, high) = ranked[0], ranked[-1]
+        return f"from {rate(low)} ({best}) to {rate(high)} ({worst})"
+
+    divided = [each for each in systems if len(eers(each.result)) > 1]
+    if not divided:
+        return []
+    by = joined(divided[0].result.by)
+    return [f"Taken by {by}, the equal error rate runs {_each(divided, systems, span)}."]
+
+
+def _ratios(systems: list[System], words: Wording) -> list[str]:
+    sentences = []
+    if calibrated := [each for each in systems if not each.is_raw]:
+
+        def each(text: Callable[[Evaluation], str]) -> str:
+            return _each(calibrated, systems, text)
+
+        sentences += [
+            "A likelihood ratio (LR) states how strongly the evidence favours one answer over "
+            f"the other. The share of {words.tar} trials whose LR pointed the wrong way is "
+            f"{each(lambda result: rate(result.misleading_tar))}; that of {words.non} trials is "
+            f"{each(lambda result: rate(result.misleading_non))}.",
+            "The overall cost of the LRs (Cllr) is "
+            f"{each(lambda result: cost(result.cllr) + _interval(result, 'cllr', cost))}, on a "
+            "scale where 0 is perfect and 1 is the cost of giving no evidence at all.",
+        ]
+    if raw := [each for each in systems if each.is_raw]:
+        text = (
+            "the scores do not behave as likelihood ratios, so this report says only how well "
+            "they separate the two kinds of trial, and nothing of the strength of their evidence."
+        )
+        sentences += _of(raw, systems, text)
+    return sentences
+
+
+def _cross_validation(systems: list[System], words: Wording) -> list[str]:
+    ways: dict[str, list[System]] = {}
+    for each in systems:
+        for step in provenance_of(each.scores).steps:
+            if found := _CROSS_VALIDATED.fullmatch(step.argument):
+                unit, folds = found.groups("")
+                unseen = f"that trial's {words.sources}"
+                if unit == "trial":
+                    unseen = f"that trial, though it may have seen the same {words.sources}"
+                text = (
+                    f"the LRs were cross-validated{folds}: each trial's LR comes from a "
+                    f"calibration that had not seen {unseen}."
+                )
+                ways.setdefault(text, []).append(each)
+    return [line for text, some in ways.items() for line in _of(some, systems, text)]
+
+
+def _clipping(systems: list[System], words: Wording) -> list[str]:
+    sentences = []
+    for each in systems:
+        result = each.result
+        if result.elub and each.unclipped_cllr is not None:
+            data = "the model's training trials" if each.model else "these same trials"
+            text = (
+                f"the LRs were clipped to the ELUB, the range that {data} can support: "
+                f"{words.bounds(result.elub)}. That changed {result.n_clipped:,} of the "
+                f"{result.n_tar + result.n_non:,}. Cllr is {cost(result.cllr)} with the clipping "
+                f"and {cost(each.unclipped_cllr)} without it; all other figures are with it."
+            )
+            if not each.model:
+                text += " Bounds that come from the tested trials flatter the clipped Cllr."
+            sentences += _of([each], systems, text)
+        if any(step.action is Action.CLIP for step in provenance_of(each.scores).steps):
+            text = (
+                "the LRs had been clipped to an ELUB before they were read, so their Cllr "
+                "without that clipping is not known."
+            )
+            sentences += _of([each], systems, text)
+    return sentences
+
+
+def _each(some: list[System], systems: list[System], text: Callable[[Evaluation], str]) -> str:
+    """One figure of some systems, with their names if the report has several."""
+    if len(systems) == 1:
+        return text(some[0].result)
+    return joined(f"{text(each.result)} for {each.name}" for each in some)
+
+
+def _of(some: list[System], systems: list[System], text: str) -> list[str]:
+    """A statement, which names the systems that it is about unless it is about all."""
+    if len(some) == len(systems):
+        return [sentence(text)]
+    return [f"For {joined(each.name for each in some)}, {text}"]
+
+
+def _eer_key(result: Evaluation) -> str:
+    """A protocol's own, or else the one that the DET plot marks."""
+    return next(k for k in ("sasv_eer", "asvspoof_eer", "eer_interpolated") if k in result.metrics)
+
+
+def _eer(result: Evaluation) -> float:
+    return result.metrics[_eer_key(result)]
+
+
+def _interval(result: Evaluation, key: str, written: Callable[[float], str]) -> str:
+    if not result.bootstrap:
+        return ""
+    low, high = map(written, result.intervals[key])
+    return f" ({100 * result.bootstrap.confidence:g}\u202f% interval: {low} to {high})"
+
+
+def _warnings(count: int) -> str:
+    return "warning" if count == 1 else counted(count, "warning")
