@@ -29,7 +29,10 @@ def compare_rules(size: int, out: str | None, seed: int) -> Result:
         page = _writable(Path(out or ".", "fastpsr-demo.html"))
         if page:
             sweep = fastpsr.sweep(dev, test, taus=range(-8, 1))
-            result = fastpsr.report(test, page, best, sweep=sweep, command=command, base="e")
+            priors = [at.prior for at in sweep.operating_points]
+            result = fastpsr.report(
+                test, page, best, sweep=sweep, command=command, base="e", priors=priors
+            )
         else:
             result = fastpsr.evaluate(test, best)
 

@@ -8,9 +8,9 @@ from fastpsr import plots
 from fastpsr.evaluation.curves import Curves
 from fastpsr.experiments.sweeps.results import Sweep
 from fastpsr.plots.lines import COLOURS, FEW_SYSTEMS
+from fastpsr.reporting.cells import evenly
 from fastpsr.reporting.markup import Block, Figure, Figures
 from fastpsr.reporting.systems import MOST_GROUPS, System
-from fastpsr.reporting.tables import evenly
 from fastpsr.reporting.wording import Wording, joined
 
 _WIDTH = 3.5  # inches: half of A4's text, so that the type prints at its own size
@@ -59,7 +59,7 @@ def groups(systems: list[System], words: Wording) -> list[Block]:
             having = [each for each in divided if value in each.group_curves]
             curves = [_labelled(each.group_curves[value], each.name, each) for each in having]
             ax = plots.det(*curves, marks=False, width=_WIDTH)
-            figures.append(Figure.of(ax, f"DET curves for {by} {value}", _LOWER_LEFT))
+            figures.append(Figure.of(ax, f"DET, {by} {value}", _LOWER_LEFT))
         return [Figures(figures)]
     (system,) = divided
     for some in evenly(values, len(COLOURS)):
@@ -75,7 +75,8 @@ def sweep(result: Sweep, words: Wording) -> list[Block]:
     document = result.to_dict()
     document["cells"] = [cell | {"tau": cell["tau"] / words.unit} for cell in document["cells"]]
     ax = plots.sweep(document, width=_WIDTH)
-    ax.xaxis.label.set_text(f"Prior {words.log} odds in training")
+    ax.xaxis.label.set_text(f"Prior log odds in training ({words.log})")
+    ax.yaxis.label.set_text("Mean DCF (simulated)" if result.simulated else "Mean DCF")
     caption = "Lower is better. A gap is a fit that found no answer."
     return [Figures([Figure.of(ax, "The cost of each rule", caption)])]
 

@@ -110,8 +110,8 @@ def _terms(words: Wording) -> list[tuple[str, str, str]]:
         (
             "Prior",
             "[Pp]rior|Ptar",
-            f"The probability that the answer is {tar}, before the evidence is seen. For a prior p, "
-            f"the log odds are {words.log}(p / (1 - p)).",
+            f"The probability that the answer is {tar}, before the evidence is seen. For a "
+            f"prior p, the log odds are {words.log}(p / (1 - p)).",
         ),
         (
             "Operating point",

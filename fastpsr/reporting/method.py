@@ -24,14 +24,14 @@ def method(systems: list[System], words: Wording) -> list[Block]:
         if each
     ]
     if not any(each.model for each in systems):
-        return [*blocks, "No calibration was applied here: the scores were measured as they came."]
+        return [*blocks, "No calibration was applied in making this report."]
     for each in systems:
         if len(systems) > 1:
             blocks.append(Subheading(each.name))
         if each.model:
             blocks += _model(each.model, each.n_outside, words)
         else:
-            blocks.append("The scores were measured as they came.")
+            blocks.append("No calibration was applied in making this report.")
     return blocks
 
 

@@ -12,7 +12,7 @@ from fastpsr.evaluation.planning import load_asv
 from fastpsr.evaluation.results import Evaluation
 from fastpsr.experiments.sweeps.results import Sweep
 from fastpsr.plots.scales import Base
-from fastpsr.reporting import figures, markup, method, tables
+from fastpsr.reporting import figures, groups, markup, method, tables
 from fastpsr.reporting.glossary import glossary
 from fastpsr.reporting.markup import Block, Warnings
 from fastpsr.reporting.summary import summary
@@ -137,12 +137,14 @@ def report(
 
 def _sections(systems: list[System], words: Wording, sweep: Sweep | None) -> dict[str, list[Block]]:
     notes = [sentence(words.reworded(note)) for note in said_once(systems, with_reading=True)]
+    if any(each.is_raw and each.has_llrs for each in systems):  # their range is in natural logs
+        notes = [note.replace("as LLRs they run", "as natural logs they run") for note in notes]
     sections: dict[str, list[Block]] = {
         "Summary": [*summary(systems, words, len(notes))],
         "Warnings": [Warnings(notes)] if notes else [],
         "Results": tables.results(systems, words),
         "Plots": figures.overall(systems, words),
-        "Groups": tables.groups(systems, words) + figures.groups(systems, words),
+        "Groups": groups.tables(systems, words) + figures.groups(systems, words),
         "Rules compared": tables.sweep(sweep, words) + figures.sweep(sweep, words) if sweep else [],
         "Method": method.method(systems, words),
     }

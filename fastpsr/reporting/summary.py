@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 from fastpsr.errors import counted
 from fastpsr.evaluation.results import Evaluation
-from fastpsr.reporting.systems import System
-from fastpsr.reporting.tables import threshold_asked
+from fastpsr.reporting.cells import threshold_asked
+from fastpsr.reporting.systems import System, eer_key
 from fastpsr.reporting.wording import Wording, cost, joined, rate, sentence
 from fastpsr.trials.provenance import Action
 from fastpsr.trials.scores import provenance_of
@@ -18,7 +18,8 @@ def summary(systems: list[System], words: Wording, n_warnings: int) -> list[str]
     """Its paragraphs."""
     paragraphs = [
         _trials(systems, words),
-        _errors(systems, words) + _groups(systems),
+        _errors(systems, words),
+        _groups(systems),
         _ratios(systems, words),
         _cross_validation(systems, words) + _clipping(systems, words),
     ]
@@ -46,7 +47,7 @@ def _trials(systems: list[System], words: Wording) -> list[str]:
 
 def _errors(systems: list[System], words: Wording) -> list[str]:
     def eer(result: Evaluation) -> str:
-        return rate(_eer(result)) + _interval(result, _eer_key(result), rate)
+        return rate(_eer(result)) + _interval(result, eer_key(result), rate)
 
     sentences = [
         "With the threshold set so that both kinds of trial are misjudged equally often, the "
@@ -72,6 +73,8 @@ def _errors(systems: list[System], words: Wording) -> list[str]:
             place = threshold_asked(at.value, systems, words)
             text = f"If trials are accepted at {place}, the share {rejected}; that {accepted}."
         sentences.append(text)
+        if any(each.result.fixed_points[number].few_errors for each in systems):
+            sentences.append("There are few errors at that threshold, so that is a rough guide.")
     for key, name in (("min_t_dcf", "t-DCF"), ("min_a_dcf", "a-DCF")):
         if key in first.metrics:
 
@@ -183,13 +186,8 @@ def _of(some: list[System], systems: list[System], text: str) -> list[str]:
     return [f"For {joined(each.name for each in some)}, {text}"]
 
 
-def _eer_key(result: Evaluation) -> str:
-    """A protocol's own, or else the one that the DET plot marks."""
-    return next(k for k in ("sasv_eer", "asvspoof_eer", "eer_interpolated") if k in result.metrics)
-
-
 def _eer(result: Evaluation) -> float:
-    return result.metrics[_eer_key(result)]
+    return result.metrics[eer_key(result)]
 
 
 def _interval(result: Evaluation, key: str, written: Callable[[float], str]) -> str:

@@ -81,7 +81,10 @@ def measure(name: str, scores: Scores, model: Model | None, options: Mapping[str
     planner = planner_for(options.get("protocol"), options.get("p_known"), options.get("asv"))
     executor = Executor("finding the curves", options.get("executor"))
     costs = options.get("cost_miss", 1), options.get("cost_fa", 1)
-    has_points = bool(result.protocol) or options.get("priors") is not None or costs != (1, 1)
+    # The point that a t-DCF derives from the ASV scores is nobody's choice.
+    is_derived = bool(result.tandem and result.tandem.threshold is not None)
+    has_points = bool(result.protocol) and not is_derived
+    has_points |= options.get("priors") is not None or costs != (1, 1)
 
     def curves_of(source: Source, own: Evaluation) -> Curves:
         shown = own.operating_points if has_points else ()
@@ -113,6 +116,11 @@ def measure(name: str, scores: Scores, model: Model | None, options: Mapping[str
         n_outside,
         tuple(notes),
     )
+
+
+def eer_key(result: Evaluation) -> str:
+    """A protocol's own, or else the one that the DET plot marks."""
+    return next(k for k in ("sasv_eer", "asvspoof_eer", "eer_interpolated") if k in result.metrics)
 
 
 def said_once(systems: list[System], *, with_reading: bool) -> list[str]:
