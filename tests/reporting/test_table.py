@@ -343,6 +343,7 @@ def test_spoofing_systems_on_real_scores(shared, cli):
     folder = shared / "real/asvspoof2019"
     files = [folder / f"{name}_eval.txt.gz" for name in ("air_softmax", "rawgat_mul")]
     options = "--protocol", "asvspoof2019", "--asv", folder / "asv_eval.txt.gz"
-    out = cli("table", *files, *options, "--metrics", "min_t_dcf", "--format", "markdown").out
+    options += "--against", "attack", "--metrics", "min_t_dcf"
+    out = cli("table", *files, *options, "--format", "markdown").out
     assert "min t-DCF (2019 form): A17" in out
     assert re.search(r"rawgat.*\*\*0\.0335\*\* \|$", out, re.MULTILINE)
