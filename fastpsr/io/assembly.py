@@ -39,6 +39,7 @@ class Assembly(NamedTuple):
     has_labels: bool
     paired_by_row: bool  # some sheet had no ids to join on
     checked: Table  # its trials in the key's order, for the checks that need every shard
+    key_ids: dict[str, Field]  # by its own rows, as a key that does not give the order has them
 
 
 class _Joined(NamedTuple):
@@ -84,10 +85,12 @@ def assemble(
         return _Joined(replace(table, fields={**plain.fields, **added}), table, parts)
 
     table, checked, parts = join(key_first, options, check=True)
+    key_ids: dict[str, Field] = {}
     if is_key_last:
         meta: MetaJoin = options.get("meta") or MetaJoin()
         afresh = options | {"meta": MetaJoin(meta.attributes)}
         table, _, parts = join(assignments, afresh, check=False)
+        key_ids = ids_for_options(table, parts, options) | parts[-1].ids
     base = parts[0]
     sheet = base.assignment.sheet
     if _is_labelled_by_speakers(base.assignment) and isinstance(base.scores, Cells):
@@ -112,7 +115,7 @@ def assemble(
     by_row = len(parts) > 1 and not all(part.by_id for part in parts)
     if len(parts) > 1:
         line += "; paired by row" if by_row else "; joined by id"
-    return Assembly(table, line, has_labels, by_row, checked)
+    return Assembly(table, line, has_labels, by_row, checked, key_ids)
 
 
 def _read(assignments: list[Assignment], options: ReadOptions) -> dict[Sheet, Contents]:

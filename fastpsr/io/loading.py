@@ -215,7 +215,8 @@ def gather(
         warn(note)
     has_labels = all(each.has_labels for each in assemblies)
     scored = groups[0][1] if key_first else None
-    return Trials(tables, [group[0] for group in groups], provenance, has_labels, sharded, scored)
+    bases, key_ids = [group[0] for group in groups], [each.key_ids for each in assemblies]
+    return Trials(tables, bases, provenance, has_labels, sharded, scored, key_ids)
 
 
 @takes_threads

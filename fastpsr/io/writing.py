@@ -201,7 +201,7 @@ def apply(
     trials = gather(systems, options, labelled=False, wanted=wanted, key_first=key_first)
     check_output_or_pipe(output, trials.provenance.paths)
     step = Llrs.to_hand_over(
-        trials.tables, trials.provenance.systems, model, elub=elub, log10=log10
+        trials.for_a_model, trials.provenance.systems, model, elub=elub, log10=log10
     )
     counts = step.vet(Executor("calibrating"), keep_nan=keep_nan)
     if not counts.n_trials:
@@ -212,7 +212,8 @@ def apply(
     provenance = trials.provenance.of_llrs(step.systems, log10=log10, made_by=model._fingerprint)
     if elub:
         provenance = provenance.after(Step(Action.CLIP))
-    tables = list(step.source)
+    pairs = zip(step.source, trials.tables, strict=True)
+    tables = [replace(llrs, fields=own.fields) for llrs, own in pairs]
     if prior:
         tables = with_posteriors(tables, prior)
         provenance = replace(provenance, systems=(provenance.systems[0].of_posteriors(prior),))

@@ -93,6 +93,18 @@ def test_apply_keeps_the_ids_as_written_and_filters_by_the_key_s(cli):
     assert len(contents(load("out.h5", where={"test": "wav/seg001.flac"}))) == 12
 
 
+@pytest.mark.parametrize(("header", "by"), [("", "enrol"), ("model segment label\n", "model")])
+def test_a_model_for_each_id_sees_the_key_s(header, by):
+    write("s", "wav/{e}.flac {t} {s}"), write("k", header + "{e} {t} {word}", shuffled=True)
+    models = {name: fastpsr.AffineModel([1], i) for i, name in enumerate(MODELS)}
+    model = fastpsr.ConditionalModel((by,), models)
+    for output in ("out", "out.h5"):
+        fastpsr.apply(model, "s", key="k", id_pattern=STEM, output=output)
+    llrs = [float(line.split()[2]) for line in Path("out").read_text().splitlines()]
+    assert llrs == pytest.approx([score + i % 12 for i, score in enumerate(SCORES)])
+    assert len(contents(load("out.h5", where={"enrol": "wav/spk1.flac"}))) == 20
+
+
 def test_stores_and_matrices():
     one = fastpsr.AffineModel([1], 0)
     write("s", "{e} wav/{t}.flac {s}"), write("k", "{e} {t} {word}", shuffled=True)

@@ -2,9 +2,9 @@
 
 import gzip
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from fastpsr._types import Floats, Mask
+from fastpsr.engine.fields import Field
 from fastpsr.engine.files import File
 from fastpsr.engine.tables import Table
 from fastpsr.errors import InputError
@@ -83,6 +84,13 @@ class Trials:
     labelled: bool
     sharded: bool = False
     scored: Assignment | None = None  # the first system's sheet, where the bases are the key's
+    key_ids: Sequence[Mapping[str, Field]] = ()  # each table's, where the key is not the base
+
+    @property
+    def for_a_model(self) -> list[Table]:
+        """With the ids as the key names and spells them, which is how a fit saw them."""
+        pairs = zip(self.tables, self.key_ids, strict=True)
+        return [replace(table, fields={**table.fields, **ids}) for table, ids in pairs]
 
     @property
     def meaning(self) -> Meaning:
