@@ -14,7 +14,7 @@ from fastpsr.engine.matrices import Cells
 from fastpsr.engine.tables import Origin, Table
 from fastpsr.errors import InputError, counted, listed
 from fastpsr.io.alignment import Aligned, Contents, examples, repeats_note, shared_ids
-from fastpsr.io.conditions import ids_for_options, with_conditions
+from fastpsr.io.conditions import check_subset, ids_for_options, with_conditions
 from fastpsr.io.decisions import note_decisions
 from fastpsr.io.formats.matrices import MatrixSheet
 from fastpsr.io.id_patterns import IdPattern
@@ -75,8 +75,9 @@ def assemble(
         plain = with_speakers(_table(parts), lists, matrices) if lists else _table(parts)
         lent = ids_for_options(plain, parts, options)
         table = replace(plain, fields={**plain.fields, **lent})
-        table = with_conditions(table, parts, options, labelled=labelled, whole=whole and check)
+        table = with_conditions(table, parts, options, whole=whole and check)
         if check:
+            check_subset(table, order[0], options, labelled=labelled)
             check_matched(table, parts, options, whole=whole)
         for part in parts[1:]:
             table = table.filtered(part.present)

@@ -14,9 +14,7 @@ from fastpsr.io.sheets import encode
 from fastpsr.trials import conditions, filters, speakers
 
 
-def with_conditions(
-    table: Table, parts: list[Part], options: ReadOptions, *, labelled: bool, whole: bool
-) -> Table:
+def with_conditions(table: Table, parts: list[Part], options: ReadOptions, *, whole: bool) -> Table:
     """A shard is not `whole`: it need not have every value that `where` asks for."""
     base, ids = parts[0].assignment, IdPattern.of(options)
     meta: MetaJoin = options.get("meta") or MetaJoin()
@@ -46,8 +44,6 @@ def with_conditions(
             if part.present and field in part.fields.values():
                 passed = Computed(_or_absent, (passed, part.present))
         table = table.filtered(passed if field in own else meta.or_faulty(passed))
-    if labelled:
-        _check_subset(table, base, clauses)
     return table
 
 
@@ -77,17 +73,20 @@ def _title(base: Assignment, table: Table, name: str) -> str:
     return name if find_name(table.fields, name) else by_number.get(name, name)
 
 
-def _check_subset(table: Table, base: Assignment, clauses: list[filters.Clause]) -> None:
-    """ASVspoof 2021's keys hold three evaluations, whose pooled figures mean nothing."""
-    chosen = [clause.name for clause in clauses if clause.operator == "="]
-    if base.layout.startswith("ASVspoof 2021") and not find_name(chosen, "subset"):
-        subsets = (
-            conditions.census([table], [table.field("subset").coded])
-            if "subset" in table.fields
-            else {}
-        )
-        if len(subsets) > 1:
-            raise InputError(
-                f"{base.sheet.name} holds the subsets {listed(subsets)}. Choose one, as with "
-                "--where subset=eval."
-            )
+def check_subset(table: Table, base: Assignment, options: ReadOptions, *, labelled: bool) -> None:
+    """ASVspoof 2021's keys hold three evaluations, whose pooled figures mean nothing.
+
+    A submission needs the LLRs of them all, so a command that needs no labels only warns.
+    """
+    if not (base.layout.startswith("ASVspoof 2021") and "subset" in table.fields):
+        return
+    clauses = filters.clauses_of(options.get("where") or {})
+    if find_name([clause.name for clause in clauses if clause.operator == "="], "subset"):
+        return
+    subsets = conditions.census([table], [table.field("subset").coded])
+    if len(subsets) > 1:
+        fault = f"{base.sheet.name} holds the subsets {listed(subsets)}."
+        way = "as with --where subset=eval."
+        if labelled:
+            raise InputError(f"{fault} Choose one, {way}")
+        base.sheet.notes.append(f"{fault} When you measure these LLRs, choose one, {way}")

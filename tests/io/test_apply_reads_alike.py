@@ -106,6 +106,17 @@ def test_other_faults_of_a_join(both):
     assert "differ between the files" in both("a b", systems=2)[0]
 
 
+@pytest.mark.parametrize("order", ["scores", "key"])
+def test_apply_warns_of_subsets_that_must_not_be_pooled(order, cli):
+    rows = [row | {"subset": ("eval", "progress")[row["i"] % 2]} for row in ROWS]
+    write("s", "{u} {s}"), write("k", "{e} {u} alaw ita_tx A07 {cm} notrim {subset}", rows)
+    fastpsr.AffineModel([1], 0).save("m.json")
+    words = "apply", "m.json", "s", "--key", "k", "--order", order, "-o", "out.h5", "--json"
+    every, one = cli(*words), cli(*words, "--where", "subset=eval")
+    assert (every.json["n_trials"], every.err.count("--where subset=eval")) == (240, 1)
+    assert (one.json["n_trials"], "warning" in one.err) == (120, False)
+
+
 def test_the_output_keeps_the_scores_order():
     write("s", KALDI), write("k", KEY, shuffled=True)
     fastpsr.apply(fastpsr.AffineModel([2], 0), "s", key="k", output="out")
