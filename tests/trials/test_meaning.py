@@ -106,7 +106,8 @@ def test_a_column_is_renamed_where_its_name_would_contradict_its_unit():
 def test_a_store_of_two_datasets_remembers_base_10(cli):
     fastpsr.simulate("s.h5", 2000, target_fraction=0.3)
     fastpsr.apply(fastpsr.fit(fastpsr.load("s.h5")), "s.h5", output="llrs.h5", log10=True)
-    assert "stored in base 10" in cli("evaluate", "llrs.h5").err
+    for inputs in (["llrs.h5"], ["--tar", "llrs.h5:tar", "--non", "llrs.h5:non"]):
+        assert "stored in base 10" in cli("evaluate", *inputs).err
 
 
 def test_a_file_with_no_place_for_the_unit_says_so(cli):

@@ -206,9 +206,11 @@ def stamp(
     writer: hdf5.Writer, provenance: Provenance, columns: Sequence[dict[str, Any]] = ()
 ) -> None:
     """Mark a file as a store. This comes last, after its data."""
-    version = 1 if "tar" in writer.file else VERSION  # which is all that its layout needs
+    is_by_class = "tar" in writer.file
+    version = 1 if is_by_class else VERSION  # which is all that its layout needs
     writer.file.attrs.update(format=FORMAT, version=version, simulated=provenance.simulated)
-    writer.file.attrs[RECORD] = to_record({"scores": provenance.systems})
+    arrays = ["scores", "tar", "non"] if is_by_class else ["scores"]  # FILE:NAME reads one alone
+    writer.file.attrs[RECORD] = to_record(dict.fromkeys(arrays, provenance.systems))
     writer.file.attrs["systems"] = json.dumps([each.name for each in provenance.systems])
     writer.file.attrs["steps"] = json.dumps(provenance.recorded_steps)
     writer.file.attrs["columns"] = json.dumps(list(columns))
