@@ -220,3 +220,13 @@ def test_apply_reports_labels_that_it_cannot_use():
     write("s", "{e} {t} {s} {word}", [*ROWS[1:], ROWS[0] | {"word": "targte"}])
     with pytest.warns(FastpsrWarning, match="labels were not used.*'targte'"):
         fastpsr.apply(DOUBLE, "s", output="o.h5")
+
+
+def test_a_store_keeps_three_classes_for_a_later_choice():
+    write("s", KALDI), write("k", "{e} {t} {word}", [ROWS[0] | {"word": "spoof"}, *ROWS[1:]])
+    with pytest.warns(FastpsrWarning, match="labels were not used"):
+        fastpsr.apply(DOUBLE, "s", key="k", output="o.h5")
+    with pytest.raises(InputError, match="more than two classes"):
+        load("o.h5")
+    two = load("o.h5", where={"label": ["target", "nontarget"]})
+    assert contents(two) == expected(2 * SCORES[1:], LABELS[1:])

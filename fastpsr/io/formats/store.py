@@ -102,7 +102,9 @@ class StoreSheet(ArraySheet):
         self._rows = entries["scores"].shape[0]
         # A user's column may have the name of one of the store's own arrays.
         own = {f"/{name}" if name in self._columns else name: name for name in ("scores", *labels)}
-        self.roles = Roles(tuple(own)[:1], tuple(own)[1:], self._ids)
+        # Labels that `apply` could not use, as of three classes, are kept as they were written.
+        words = ("label",) if "label" in self._columns else ()
+        self.roles = Roles(tuple(own)[:1], tuple(own)[1:] or words, self._ids)
         self.names = [*own, *self._columns]
         self._columns |= {name: ("numbers", path) for name, path in own.items()}
         self.entries |= {name: entries[path] for name, path in own.items()}
@@ -112,6 +114,9 @@ class StoreSheet(ArraySheet):
 
     def narrow(self, roles: Roles) -> None:
         """Its columns are all of one length already."""
+
+    def labels_in_place(self, name: str) -> Column | None:
+        return super().labels_in_place(name) if self._columns[name][1] == "labels" else None
 
     def field(self, name: str) -> Field:
         kind, path = self._columns[name]
