@@ -230,3 +230,12 @@ def test_a_store_keeps_three_classes_for_a_later_choice():
         load("o.h5")
     two = load("o.h5", where={"label": ["target", "nontarget"]})
     assert contents(two) == expected(2 * SCORES[1:], LABELS[1:])
+
+
+@pytest.mark.parametrize("score", [[3], [3, 4]])
+def test_a_table_of_columns_that_had_no_names_is_read_back(score):
+    model = fastpsr.AffineModel([2, 0][: len(score)], 0)
+    write("s", "{e} {t} {s} {q} {sex} {word}")
+    fastpsr.apply(model, "s", score=score, output="o.csv")
+    assert Path("o.csv").read_text().startswith("1,2,")
+    assert contents(load("o.csv")) == expected(2 * SCORES)

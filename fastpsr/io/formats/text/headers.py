@@ -105,9 +105,12 @@ class Top:
         row = self.rows[number]
         evidence = [cell for cell in row if names.is_known(cell) and not is_value(cell)]
         evidence += [cell for cell in row if cell.casefold() in self.asked_for]
+        # In the tables that fastpsr writes, a column that had no name is headed by its number.
+        has_score = names.matching(names.SCORE, row) or names.matching(names.UNIT, row)
+        cells = [cell for at, cell in enumerate(row, 1) if not (has_score and cell == str(at))]
         return (
             self.fits(number)
-            and not any(map(is_number, row))
+            and not any(map(is_number, cells))
             and any(not self._recurs(number, cell) for cell in evidence)
         )
 
