@@ -239,3 +239,10 @@ def test_a_table_of_columns_that_had_no_names_is_read_back(score):
     fastpsr.apply(model, "s", score=score, output="o.csv")
     assert Path("o.csv").read_text().startswith("1,2,")
     assert contents(load("o.csv")) == expected(2 * SCORES)
+
+
+def test_a_fusion_with_no_header_says_where_its_llrs_are(cli):
+    fastpsr.AffineModel([2, 0], 0).save("m")
+    write("s", "{e} {t} {s} {word} {q}")
+    assert "use --score 6" in cli("apply", "m", "s", "--score", "3,5", "-o", "o").err
+    assert contents(load("o", score=6)) == expected(2 * SCORES)

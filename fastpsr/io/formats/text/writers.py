@@ -1,5 +1,6 @@
 """LLRs as text: in the input's own layout, or as a new table."""
 
+import logging
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -23,6 +24,8 @@ from fastpsr.trials.meaning import Meaning
 
 _PIECES_BEHIND = 8  # that are written before the disk is asked to start on them
 
+_log = logging.getLogger("fastpsr")
+
 
 def rewrite_text(trials: Trials, path: PathLike) -> None:
     """Change the scores and nothing else. Where a file has several systems, add a column."""
@@ -33,6 +36,9 @@ def rewrite_text(trials: Trials, path: PathLike) -> None:
     gap = sheet.dialect.delimiter or " "
     if not sheet.named:
         note_no_record(trials.meaning, path)
+        if len(scores) > 1:
+            last = len(sheet.names) + 1
+            _log.info(f"{path} keeps the raw scores. To read its LLRs, use --score {last}.")
 
     def rewrite(item: tuple[Cut, Floats, Mask | None]) -> bytes | memoryview:
         cut, llrs, keep = item
