@@ -90,6 +90,8 @@ def _agreed(parts: Sequence[Meaning], files: Sequence[str]) -> Meaning:
 
 def _what(meaning: Meaning) -> str:
     words = IN_WORDS[meaning.score_type] if meaning.evidence else "plain scores"
+    if meaning.prior:
+        words += f" at prior {meaning.prior:g}"
     if meaning.calibrated:
         words += " from a model"
     return f"{words}, reversed" if meaning.reverse else words

@@ -184,7 +184,9 @@ def test_posteriors_are_never_misread(output, cli):
 def test_shards_at_two_priors_disagree(cli):
     for number, prior in enumerate((0.5, 0.1)):
         fastpsr.apply(MODEL, "table.csv", posterior=prior, output=f"part{number}.h5")
-    assert "disagree" in cli("evaluate", "part?.h5", "--score-type", "probability").err
+    said = cli("evaluate", "part?.h5").err
+    assert "disagree" in said and "at prior 0.5" in said and "at prior 0.1" in said
+    assert "at prior 0.1" in cli("evaluate", "part?.h5", "--score-type", "probability").err
 
 
 def test_a_file_with_no_header_cannot_keep_the_prior(cli):
