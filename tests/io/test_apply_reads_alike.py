@@ -25,6 +25,11 @@ def write_matrix(name, models=slice(None), chunks=None, **matrices):
             file.create_dataset(title, data=values.reshape(20, 12).T[models], **packed)
 
 
+def without_compiling(said):
+    """Only the first command to need a kernel says that it compiles it."""
+    return [line for line in said.splitlines() if not line.startswith("note: compiling")]
+
+
 @pytest.fixture
 def both(cli):
     """Run both commands, which must say the same of reading. Gives that, and the LLRs' count."""
@@ -35,7 +40,8 @@ def both(cli):
         applied = cli("apply", "m.json", *words.split(), "-o", "out.tsv", "--format", "text")
         assert applied.code == measured.code
         if applied.code:
-            assert applied.err == measured.err and not Path("out.tsv").exists()
+            assert without_compiling(applied.err) == without_compiling(measured.err)
+            assert not Path("out.tsv").exists()
             return applied.err, None
         told = [
             sorted(line for line in each.err.splitlines() if "left out" in line)
