@@ -25,6 +25,11 @@ def write_matrix(name, models=slice(None), chunks=None, **matrices):
             file.create_dataset(title, data=values.reshape(20, 12).T[models], **packed)
 
 
+def without_compiling(said):
+    """Only the first command to need a kernel says that it compiles it."""
+    return [line for line in said.splitlines() if not line.startswith("note: compiling")]
+
+
 @pytest.fixture
 def both(cli):
     """Run both commands, which must say the same of reading. Gives that, and the LLRs' count."""
@@ -35,7 +40,8 @@ def both(cli):
         applied = cli("apply", "m.json", *words.split(), "-o", "out.tsv", "--format", "text")
         assert applied.code == measured.code
         if applied.code:
-            assert applied.err == measured.err and not Path("out.tsv").exists()
+            assert without_compiling(applied.err) == without_compiling(measured.err)
+            assert not Path("out.tsv").exists()
             return applied.err, None
         told = [
             sorted(line for line in each.err.splitlines() if "left out" in line)
@@ -104,6 +110,17 @@ def test_other_faults_of_a_join(both):
     assert "more than once" in both("s --key k")[0]
     write("a", "{s} {word}"), write("b", "{s} {word}", shuffled=True)
     assert "differ between the files" in both("a b", systems=2)[0]
+
+
+@pytest.mark.parametrize("order", ["scores", "key"])
+def test_apply_warns_of_subsets_that_must_not_be_pooled(order, cli):
+    rows = [row | {"subset": ("eval", "progress")[row["i"] % 2]} for row in ROWS]
+    write("s", "{u} {s}"), write("k", "{e} {u} alaw ita_tx A07 {cm} notrim {subset}", rows)
+    fastpsr.AffineModel([1], 0).save("m.json")
+    words = "apply", "m.json", "s", "--key", "k", "--order", order, "-o", "out.h5", "--json"
+    every, one = cli(*words), cli(*words, "--where", "subset=eval")
+    assert (every.json["n_trials"], every.err.count("--where subset=eval")) == (240, 1)
+    assert (one.json["n_trials"], "warning" in one.err) == (120, False)
 
 
 def test_the_output_keeps_the_scores_order():

@@ -220,3 +220,29 @@ def test_apply_reports_labels_that_it_cannot_use():
     write("s", "{e} {t} {s} {word}", [*ROWS[1:], ROWS[0] | {"word": "targte"}])
     with pytest.warns(FastpsrWarning, match="labels were not used.*'targte'"):
         fastpsr.apply(DOUBLE, "s", output="o.h5")
+
+
+def test_a_store_keeps_three_classes_for_a_later_choice():
+    write("s", KALDI), write("k", "{e} {t} {word}", [ROWS[0] | {"word": "spoof"}, *ROWS[1:]])
+    with pytest.warns(FastpsrWarning, match="labels were not used"):
+        fastpsr.apply(DOUBLE, "s", key="k", output="o.h5")
+    with pytest.raises(InputError, match="more than two classes"):
+        load("o.h5")
+    two = load("o.h5", where={"label": ["target", "nontarget"]})
+    assert contents(two) == expected(2 * SCORES[1:], LABELS[1:])
+
+
+@pytest.mark.parametrize("score", [[3], [3, 4]])
+def test_a_table_of_columns_that_had_no_names_is_read_back(score):
+    model = fastpsr.AffineModel([2, 0][: len(score)], 0)
+    write("s", "{e} {t} {s} {q} {sex} {word}")
+    fastpsr.apply(model, "s", score=score, output="o.csv")
+    assert Path("o.csv").read_text().startswith("1,2,")
+    assert contents(load("o.csv")) == expected(2 * SCORES)
+
+
+def test_a_fusion_with_no_header_says_where_its_llrs_are(cli):
+    fastpsr.AffineModel([2, 0], 0).save("m")
+    write("s", "{e} {t} {s} {word} {q}")
+    assert "use --score 6" in cli("apply", "m", "s", "--score", "3,5", "-o", "o").err
+    assert contents(load("o", score=6)) == expected(2 * SCORES)
