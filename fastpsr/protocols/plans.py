@@ -147,7 +147,7 @@ class Planner:
 
 
 def _kept(source: Source, clauses: Sequence[Clause], *, non_targets: bool = False) -> Source:
-    """Letter case does not matter, since keys differ in it."""
+    """As `Scores.where`, but letter case does not matter, since keys differ in it."""
 
     def passed(table: Table, clause: Clause) -> Column:
         if clause.operator not in ("=", "!="):
@@ -162,7 +162,7 @@ def _kept(source: Source, clauses: Sequence[Clause], *, non_targets: bool = Fals
         tests = list(map(or_target, source, tests)) if non_targets else tests
         source = list(map(Table.filtered, source, tests))
     filters.check_numbers(source, clauses)
-    return source
+    return weighting.rebalance(source) if clauses else source
 
 
 def _spellings(table: Table, clause: Clause) -> set[str]:

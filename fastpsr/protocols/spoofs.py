@@ -22,6 +22,7 @@ from fastpsr.trials.labels import NON_TARGET_WORDS, SPOOF_WORDS, spelling
 from fastpsr.trials.meaning import conversion_for
 from fastpsr.trials.scores import Scores, check_one_system, meanings_in, source_of
 from fastpsr.trials.speakers import SIDES
+from fastpsr.trials.weighting import rebalance
 
 # As numbers, ASVspoof labels a target 1, a non-target 2 and a spoof 0.
 _SPOOFS = (*SPOOF_WORDS, "0")
@@ -52,7 +53,7 @@ def against_kind(source: Source, kind: str, where: str) -> Source:
             f"there is no trial labelled {kind} in {where}, which must have targets, non-targets "
             "and spoofs."
         )
-    return tables
+    return rebalance(tables)
 
 
 @dataclass(frozen=True)

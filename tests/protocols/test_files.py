@@ -119,3 +119,13 @@ def test_the_docs_list_every_named_protocol_and_their_files_work(cli):
         Path("own.toml").write_text(text)
         expected = mean_dcf(*equalised(np.ones(4000, bool), partitions + more), priors)
         assert fastpsr.evaluate(SCORES, protocol="own.toml").c_primary == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("key", ["where", "where_non_target"])
+def test_equalised_scores_are_equalised_again_after_a_protocols_filter(key):
+    chosen = np.arange(4000) % np.where(COLUMNS["gender"] == "male", 2, 9) == 0
+    scores = Scores.from_labels(S, LABELS, conditions=COLUMNS | {"chosen": chosen.astype(int)})
+    Path("own.toml").write_text(f"priors = [0.3]\n{key}.chosen = 1")
+    rows = chosen if key == "where" else chosen | LABELS
+    result = fastpsr.evaluate(scores.equalize("gender"), protocol="own.toml")
+    assert result.c_primary == pytest.approx(mean_dcf(*equalised(rows, ["gender"]), [0.3]))
