@@ -274,7 +274,9 @@ def paired(first: Evaluation, a: Replicates, second: Evaluation, b: Replicates) 
     found = find_intervals(replace(a, ends=gaps), {})
 
     notes = found.notes
-    if any(at.few_errors for each in (first, second) for at in each.operating_points):
+    points = first.operating_points + second.operating_points
+    has_few = any(at.few_errors or at.min_few_errors for at in points)
+    if has_few or first.min_t_dcf_few_errors or second.min_t_dcf_few_errors:
         notes.append(
             f"where a DCF rests on under {FEW_ERRORS} errors of one kind (`few_errors`), an error "
             "that neither side happened to make could undo the difference."

@@ -1,7 +1,7 @@
 """One evaluation: the costs of the LLRs as they are, beside the least that PAV can make them."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import reduce
 
@@ -27,6 +27,7 @@ from fastpsr.roc.fixed import Fixed
 from fastpsr.roc.histogram import Histogram
 from fastpsr.roc.metrics import Measurement, Questions, View
 from fastpsr.roc.pav import Ranking, rank, resolve
+from fastpsr.roc.tandem import operating_point
 from fastpsr.roc.thresholds import FEW_ERRORS, errors_at
 from fastpsr.rules.family import LOG
 from fastpsr.rules.objective import Objective
@@ -97,6 +98,8 @@ class Evaluator:
         points = {
             at: _operating_point(at, errors, ranking, llrs) for at in asked.shown + plan.primary
         }
+        averaged = asked.own if "mean_dcf" in metrics else ()
+        in_tandem = [operating_point(plan.tandem)] if plan.tandem and "min_t_dcf" in metrics else []
         eer_threshold = ranking.threshold(equal_error_place(ranking.roc))
         ties = tie_note(ranking.roc, plan.primary) if plan.cuts_ties else []
         result = Evaluation._of(
@@ -110,8 +113,10 @@ class Evaluator:
             eer_threshold=eer_threshold,
             raw_eer_threshold=llrs.raw_scores_at([eer_threshold])[0],
             primary_few_errors=any(points[at].few_errors for at in plan.primary),
-            mean_few_errors="mean_dcf" in metrics
-            and any(points[at].few_errors for at in asked.own),
+            mean_few_errors=any(points[at].few_errors for at in averaged),
+            min_primary_few_errors=_has_few_at_best(plan.primary, ranking),
+            min_mean_few_errors=_has_few_at_best(averaged, ranking),
+            min_t_dcf_few_errors=_has_few_at_best(in_tandem, ranking),
             primary_priors=tuple(at.prior for at in plan.primary),
             operating_points=tuple(points[at] for at in asked.shown),
             fixed_points=tuple(_fixed_point(at, errors, ranking, llrs) for at in asked.fixed),
@@ -198,8 +203,7 @@ def _operating_point(
     p_miss, p_fa = roc.errors[at.threshold]
     false_alarms, misses = errors[at.threshold]
     best = best_point(at, *roc.hull.rates)
-    min_misses = int(pav.n_tar[: best.place].sum())
-    min_false_alarms = int(pav.n_non[best.place :].sum())
+    min_misses, min_false_alarms = _errors_at_best(at, ranking)
     min_threshold = float(pav.low[best.place]) if best.place < len(pav) else math.inf
     raw_threshold, raw_min_threshold = llrs.raw_scores_at([at.threshold, min_threshold])
     return OperatingPoint(
@@ -219,10 +223,20 @@ def _operating_point(
         min_p_fa=best.p_fa,
         min_misses=min_misses,
         min_false_alarms=min_false_alarms,
-        min_few_errors=min(min_misses, min_false_alarms) < FEW_ERRORS,
+        min_few_errors=_has_few_at_best([at], ranking),
         raw_threshold=raw_threshold,
         raw_min_threshold=raw_min_threshold,
     )
+
+
+def _errors_at_best(at: Application, ranking: Ranking) -> tuple[int, int]:
+    """The numbers of (misses, false alarms) behind a minimum DCF."""
+    place = best_point(at, *ranking.roc.hull.rates).place
+    return int(ranking.pav.n_tar[:place].sum()), int(ranking.pav.n_non[place:].sum())
+
+
+def _has_few_at_best(points: Iterable[Application], ranking: Ranking) -> bool:
+    return any(min(_errors_at_best(at, ranking)) < FEW_ERRORS for at in points)
 
 
 def _with_clips(

@@ -311,6 +311,9 @@ class Evaluation(Record):
         With several `priors`, the mean actual and the mean minimum DCF at those.
     mean_few_errors : bool
         Whether one of those actual DCFs rests on under 30 misses or false alarms.
+    min_primary_few_errors, min_mean_few_errors, min_t_dcf_few_errors : bool
+        The same at the best thresholds: for `min_c_primary` and `min_a_dcf`, for `min_mean_dcf`,
+        and for `min_t_dcf`.
     asvspoof_eer : float or None
         Under an ASVspoof protocol, the mean of the two rates at their closest, with ties cut.
     min_t_dcf : float or None
@@ -368,6 +371,9 @@ class Evaluation(Record):
     mean_dcf: float | None = None
     min_mean_dcf: float | None = None
     mean_few_errors: bool = False
+    min_primary_few_errors: bool = False
+    min_mean_few_errors: bool = False
+    min_t_dcf_few_errors: bool = False
     asvspoof_eer: float | None = None
     min_t_dcf: float | None = None
     tandem: Tandem | None = None

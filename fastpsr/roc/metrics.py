@@ -82,7 +82,7 @@ def _eer(key: str, label: str, measure: Callable[[Roc], float], **rest: Any) -> 
     )
 
 
-_OF_PRIMARY = ("primary_few_errors", "primary_few_errors")
+_OF_PRIMARY = ("primary_few_errors", "min_primary_few_errors")
 
 METRICS = [
     Metric("cllr", "Cllr", lambda roc, _: cllr(roc), is_actual=True),
@@ -92,7 +92,7 @@ METRICS = [
         ("mean_dcf", "min_mean_dcf"),
         "Mean DCF",
         lambda asked: asked.own,
-        ("mean_few_errors", "mean_few_errors"),
+        ("mean_few_errors", "min_mean_few_errors"),
         when=lambda asked: len(asked.own) > 1,
     ),
     *_cost(
@@ -109,6 +109,7 @@ METRICS = [
         when=lambda asked: asked.tandem,
         minimum_of="t_dcf",
         ceiling=1.0,
+        few_errors="min_t_dcf_few_errors",
     ),
     Metric("eer", "EER, convex hull", lambda roc, _: equal_error_rate(roc.hull), is_rate=True),
     _eer("eer_interpolated", "EER, interpolated", equal_error_rate),

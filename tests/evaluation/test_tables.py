@@ -8,7 +8,9 @@ import pytest
 
 import fastpsr
 from fastpsr import FastpsrWarning, Scores
+from fastpsr.display.measurements import star
 from fastpsr.evaluation.evaluator import Evaluator
+from fastpsr.evaluation.results import measurements_of
 from tests.conftest import trials
 from tests.trials.test_meaning import table
 
@@ -98,3 +100,23 @@ def test_a_file_that_changes_inside_a_group_is_an_error(cli, monkeypatch):
     monkeypatch.setattr(Evaluator, "group", after_a_change)
     outcome = cli("evaluate", "s.h5", "--by", "g")
     assert (outcome.code, "changed" in outcome.err) == (2, True)
+
+
+def stars_of(result):
+    return {m.metric.key: star(result, m) for m in measurements_of(result) if m.point is None}
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_minimum_is_starred_by_its_own_errors():
+    def stars(tar, non):
+        scores = Scores(np.repeat(*tar), np.repeat(*non))
+        found = stars_of(fastpsr.evaluate(scores, protocol="asvspoof5", priors=[0.4, 0.5]))
+        return [found[key] for key in ("c_primary", "mean_dcf")], [
+            found[key] for key in ("min_c_primary", "min_mean_dcf", "min_t_dcf")
+        ]
+
+    # The Bayes thresholds accept all. The best one makes 40 errors of each kind, or else 20.
+    assert stars(([8, 9], [40, 900]), ([8, 9], [900, 40])) == (["*"] * 2, [""] * 3)
+    assert stars(([8, 9], [20, 900]), ([8, 9], [900, 20])) == (["*"] * 2, ["*"] * 3)
+    # The Bayes thresholds make 40 misses or more, and the best one makes none.
+    assert stars(([-5, 9], [40, 90]), ([-9, 5], [900, 40])) == ([""] * 2, ["*"] * 3)
