@@ -57,16 +57,16 @@ def looks_uncalibrated(llrs: Llrs, ranking: Ranking) -> bool:
     return (is_odd and cllr(roc) - min_cllr(roc) >= 0.05) or _is_far_above_minimum(ranking)
 
 
-def tie_note(roc: Roc, points: Sequence[Application]) -> list[str]:
+def tie_note(ranking: Ranking, points: Sequence[Application]) -> list[str]:
     """For a protocol whose official scorer sorts the trials, and may set a threshold inside a tie.
 
-    Once the hull is exact, a bin whose best order would beat it can only be a tie.
+    The points are those of the ranking's `cut_costs`.
     """
-    p_miss, p_fa = roc.rates
     gains = [
-        best_point(at, p_miss, p_fa).dcf - at.dcf(p_miss[:-1], p_fa[1:]).min() for at in points
+        best_point(at, *ranking.roc.hull.rates).dcf - cost
+        for at, cost in zip(points, ranking.cut_costs, strict=True)
     ]
-    if max(gains) < 5e-5:
+    if max(gains, default=0) < 5e-5:
         return []
     return [
         "some targets and non-targets tie at the best threshold. The official scorer cuts ties by "

@@ -1,7 +1,7 @@
 """One evaluation: the costs of the LLRs as they are, beside the least that PAV can make them."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 
@@ -26,7 +26,7 @@ from fastpsr.roc.eer import equal_error_place
 from fastpsr.roc.fixed import Fixed
 from fastpsr.roc.histogram import Histogram
 from fastpsr.roc.metrics import Measurement, Questions, View
-from fastpsr.roc.pav import Ranking, rank, resolve
+from fastpsr.roc.pav import Auc, Ranking, rank, resolve
 from fastpsr.roc.tandem import operating_point
 from fastpsr.roc.thresholds import FEW_ERRORS, errors_at
 from fastpsr.rules.family import LOG
@@ -83,8 +83,9 @@ class Evaluator:
         llrs = replace(self.llrs, raw=plan.source)
         executor = self.executor.fresh()
         asked = self._questions(plan)
+        cut_at = plan.primary if plan.cuts_ties else ()
         with llrs.watching() as source:
-            ranking, errors, value = self._rank(source, asked, executor)
+            ranking, errors, value = self._rank(source, asked, cut_at, executor)
         rocs: dict[View, Roc] = {"planned": ranking.roc}
         for view, trials in plan.views.items():
             with replace(llrs, raw=trials).watching() as source:
@@ -101,7 +102,7 @@ class Evaluator:
         averaged = asked.own if "mean_dcf" in metrics else ()
         in_tandem = [operating_point(plan.tandem)] if plan.tandem and "min_t_dcf" in metrics else []
         eer_threshold = ranking.threshold(equal_error_place(ranking.roc))
-        ties = tie_note(ranking.roc, plan.primary) if plan.cuts_ties else []
+        ties = tie_note(ranking, cut_at)
         result = Evaluation._of(
             metrics,
             n_tar=n_tar,
@@ -150,7 +151,7 @@ class Evaluator:
         return Questions(plan.primary, shown, own, self.fixed, plan.tandem, plan.requested)
 
     def _rank(
-        self, source: Source, asked: Questions, executor: Executor
+        self, source: Source, asked: Questions, cut_at: Sequence[Application], executor: Executor
     ) -> tuple[Ranking, dict[float, list[int]], float]:
         """The ROC, the (false alarms, misses) at each threshold, and the chosen rule's objective.
 
@@ -165,7 +166,8 @@ class Evaluator:
             source, together(histogram.roots, errors_at(np.array(thresholds)), *objectives)
         )
         crossings = asked.crossings("planned")
-        ranking = resolve(histogram, bins, crossings, "exact" if self.exact_auc else "close")
+        auc: Auc = "exact" if self.exact_auc else "close"
+        ranking = resolve(histogram, bins, crossings, auc, cut_at)
         rates = dict(zip(thresholds, errors.rates.T.tolist(), strict=True))
         counts = dict(zip(thresholds, errors.counts.T.astype(int).tolist(), strict=True))
         roc = replace(ranking.roc, errors=rates, log_cost=costs[0].value)

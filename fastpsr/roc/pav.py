@@ -22,6 +22,7 @@ from fastpsr.roc.auc import area_under
 from fastpsr.roc.bins import Bins
 from fastpsr.roc.cllr import best_objective
 from fastpsr.roc.curve import Roc
+from fastpsr.roc.dcf import Application
 from fastpsr.roc.eer import equal_error_bin
 from fastpsr.roc.histogram import Histogram
 from fastpsr.rules.family import Rule, as_rule
@@ -130,6 +131,7 @@ class Ranking(NamedTuple):
     pav: Pav  # the blocks of the ROC's hull
     auc_bound: float  # the most by which the order that is still unknown could change the AUC
     bins: Bins  # the ROC's. At each crossing, and on either side of it, a bin is one score
+    cut_costs: Floats  # at each point that was named, the least DCF inside a tie, or infinity
 
     def threshold(self, place: int) -> float:
         """The lowest score that is accepted along with that bin, which must be at a crossing."""
@@ -199,17 +201,27 @@ def rank(source: Source, executor: Executor, auc: Auc = "unused") -> Ranking:
 
 
 def resolve(
-    histogram: Histogram, bins: Bins, crossings: Sequence[Callable[[Roc], int]], auc: Auc
+    histogram: Histogram,
+    bins: Bins,
+    crossings: Sequence[Callable[[Roc], int]],
+    auc: Auc,
+    cut_at: Sequence[Application] = (),
 ) -> Ranking:
-    """Refine a histogram until the hull is exact, and so is the order at each crossing."""
+    """Refine a histogram until the hull is exact, and so is the order at each crossing.
+
+    Any tie that a cut could take beyond the hull gets a bin of its own on the way, but may then be
+    pooled. So what such cuts would cost at the points `cut_at` is found here.
+    """
     if auc == "close" and histogram.is_cheap_to_sort(bins, bins.mixed):
         auc = "exact"
     unfinished = bins.divisible
     hidden_area = auc_bound = 0.0
+    cut_costs = np.full(len(cut_at), np.inf)
     while True:
         roc = Roc(*bins.masses, hidden_area=hidden_area)
         starts, crossed = roc.pav_starts, [crossing(roc) for crossing in crossings]
         pairs = np.multiply(*bins.shares)
+        cut_costs = np.minimum(cut_costs, [_cost_of_cut(at, roc, bins) for at in cut_at])
 
         # Of the bins whose order is unknown, choose those where it could matter.
         wanted = np.empty(len(bins), bool)
@@ -225,7 +237,8 @@ def resolve(
         wanted[edges] |= unfinished[edges] & ~bins.tight[edges]
         auc_bound += float(pairs[unordered & ~wanted].sum()) / 2
         if not wanted.any():
-            return Ranking(replace(roc, counts=bins.counts), as_pav(bins, starts), auc_bound, bins)
+            roc = replace(roc, counts=bins.counts)
+            return Ranking(roc, as_pav(bins, starts), auc_bound, bins, cut_costs)
 
         # Pool the finished bins within each PAV block, so that memory does not grow.
         area = area_under(roc)
@@ -240,6 +253,12 @@ def resolve(
         bins = histogram.towards_order(bins, wanted, singly)
         unfinished = bins.divisible
         unfinished[np.searchsorted(bins.low, finished)] = False
+
+
+def _cost_of_cut(at: Application, roc: Roc, bins: Bins) -> float:
+    """The least DCF with a tie's targets accepted and its non-targets rejected."""
+    (p_miss, p_fa), ties = roc.rates, np.flatnonzero(bins.mixed & ~bins.divisible)
+    return float(at.dcf(p_miss[ties], p_fa[ties + 1]).min(initial=np.inf))
 
 
 def as_pav(bins: Bins, starts: Ints) -> Pav:

@@ -11,7 +11,7 @@ from fastpsr import FastpsrWarning, Scores
 from fastpsr.display.measurements import star
 from fastpsr.evaluation.evaluator import Evaluator
 from fastpsr.evaluation.results import measurements_of
-from tests.conftest import trials
+from tests.conftest import ROOT, trials, uncalibrated
 from tests.trials.test_meaning import table
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -86,6 +86,28 @@ def test_a_tie_that_an_official_scorer_would_cut_is_noted():
         fastpsr.evaluate(tied, protocol="voxsrc")
     assert fastpsr.evaluate(apart, protocol="voxsrc").warnings == ()
     assert fastpsr.evaluate(tied).warnings == ()
+
+
+@uncalibrated
+def test_scores_with_no_tie_get_no_such_note():
+    scores = fastpsr.load(ROOT / "data/eval_scores.txt", key=ROOT / "data/eval_key.txt")
+    assert not [n for n in fastpsr.evaluate(scores, protocol="voxsrc").warnings if "ties" in n]
+
+
+@pytest.mark.filterwarnings("ignore:.*cuts ties")
+@pytest.mark.parametrize("budget", [None, "small_budget"])
+@pytest.mark.parametrize("places", [1, 2, 9])
+def test_the_note_of_ties_has_what_the_best_cut_would_gain(places, budget, request):
+    if budget:
+        request.getfixturevalue(budget)
+    llrs, labels = trials(seed=3, n=3000)
+    llrs = llrs.round(places)
+    tar, non = llrs[labels], llrs[~labels]
+    whole = min(np.mean(tar < t) + 19 * np.mean(non >= t) for t in [*np.unique(llrs), np.inf])
+    cut = min(np.mean(tar < t) + 19 * np.mean(non > t) for t in np.unique(llrs))
+    notes = fastpsr.evaluate(Scores(tar, non), protocol="voxsrc").warnings
+    gains = re.findall(r"up to ([^,]+),", " ".join(notes))
+    assert gains == ([f"{whole - cut:.2g}"] if whole - cut > 5e-5 else [])
 
 
 def test_a_file_that_changes_inside_a_group_is_an_error(cli, monkeypatch):
