@@ -16,6 +16,7 @@ from fastpsr.support.checks import number, positive, probability
 from fastpsr.support.pipes import PathLike
 from fastpsr.trials.conditions import as_names, natural
 from fastpsr.trials.filters import Clause, clauses_of
+from fastpsr.trials.labels import spelling
 
 _FOLDER = Path(__file__).with_name("named")
 NAMED = sorted((path.stem for path in _FOLDER.glob("*.toml")), key=natural)
@@ -23,14 +24,15 @@ NAMED = sorted((path.stem for path in _FOLDER.glob("*.toml")), key=natural)
 _MOST_BYTES = 1 << 20
 _KINDS: dict[str, type | tuple[type, ...]] = {
     **dict.fromkeys(("name", "note"), str),
-    **dict.fromkeys(("cost_miss", "cost_fa", "p_known"), (int, float)),
-    **dict.fromkeys(("where", "where_non_target", "shares", "apart", "asv"), dict),
+    **dict.fromkeys(("cost_miss", "cost_fa"), (int, float)),
+    **dict.fromkeys(("where", "where_non_target", "shares", "asv"), dict),
     "priors": (list, float),
     "equalize": (list, str),
     "metrics": list,
     "t_dcf": (str, int),
-    "cuts_ties": bool,
 }
+_OF_NAMED = "apart", "cuts_ties", "p_known"  # keys that a user's file cannot have
+_ASV_RATES = "p_miss", "p_fa", "p_fa_spoof"
 
 
 class Apart(NamedTuple):
@@ -58,6 +60,11 @@ class Definition:
     metrics: tuple[str, ...] = ()
     cuts_ties: bool = False  # its official scorer does
 
+    @property
+    def has_spoofs(self) -> bool:
+        """Whether it weights the non-targets and the spoofs of a set with three classes."""
+        return set(self.shares) == {"nontarget", "spoof"}
+
 
 def read_protocol(protocol: PathLike) -> Definition:
     """By its name, or from the user's TOML file."""
@@ -73,36 +80,51 @@ def read_protocol(protocol: PathLike) -> Definition:
         content = stream.read(_MOST_BYTES)
     try:
         entries = tomllib.loads(content.decode("utf-8-sig"))
-        return _defined({"name": path.stem} | entries, None if is_named else os.fspath(path))
-    except (ValueError, TypeError, KeyError, OverflowError, RecursionError) as error:
-        cause = f"it lacks {error}." if isinstance(error, KeyError) else error
-        raise InputError(f"cannot use the protocol {protocol}: {cause}") from None
+        if not is_named:
+            _check_keys(entries)
+        found = _defined({"name": path.stem} | entries, None if is_named else os.fspath(path))
+        _check_metrics(found)
+    except (ValueError, TypeError, OverflowError, RecursionError) as error:
+        raise InputError(f"cannot use the protocol {protocol}: {error}") from None
+    return found
 
 
-def _defined(entries: dict[str, Any], path: str | None) -> Definition:
+def _check_keys(entries: dict[str, Any]) -> None:
     for key, value in entries.items():
+        if key in _OF_NAMED:
+            raise InputError(f"{key} is for the named protocols alone. Leave it out.")
         if key not in _KINDS:
             raise InputError(f"it has a key {listed([key])}. The keys are {', '.join(_KINDS)}.")
         if not isinstance(value, _KINDS[key]):
             raise InputError(f"its {key} cannot be {listed([str(value)])}.")
-    form = _form(entries)
-    shares = {
-        label: positive(share, f"the share of {label}")
-        for label, share in entries.get("shares", {}).items()
-    }
-    weightings = [key for key in ("equalize", "shares", "p_known") if key in entries]
-    if len(weightings) > 1:
-        raise InputError(f"{' and '.join(weightings)} would each undo the other. Keep one.")
+    if "asv" in entries and set(entries["asv"]) != set(_ASV_RATES):
+        raise InputError(
+            f"its asv must have just the keys {', '.join(_ASV_RATES)}, and has "
+            f"{listed(entries['asv']) or 'none'}."
+        )
+    if "equalize" in entries and "shares" in entries:
+        raise InputError("equalize and shares would each undo the other. Keep one.")
+
+
+def _check_metrics(found: Definition) -> None:
     offered = [metric.key for metric in METRICS if metric.on_request]
-    if unknown := [str(key) for key in entries.get("metrics", ()) if key not in offered]:
+    if unknown := [str(key) for key in found.metrics if key not in offered]:
         raise InputError(f"its metrics can be {', '.join(offered)}, not {listed(unknown)}.")
+    if {"act_a_dcf", "min_a_dcf"} & set(found.metrics) and not found.has_spoofs:
+        raise InputError(
+            "an a-DCF needs the shares of nontarget and spoof, and of no other label, as in "
+            "shares = { nontarget = 1, spoof = 2 }."
+        )
+
+
+def _defined(entries: dict[str, Any], path: str | None) -> Definition:
+    form = _form(entries)
     apart = None
     if rest := entries.get("apart"):
         apart = Apart(str(rest["column"]), str(rest["value"]), Application(rest["prior"]))
     asv = None
     if form and (rates := entries.get("asv")):
-        keys = "p_miss", "p_fa", "p_fa_spoof"
-        asv = Tandem._of(form, None, *(probability(rates[key], key) for key in keys))
+        asv = Tandem._of(form, None, *(probability(rates[key], key) for key in _ASV_RATES))
     return Definition(
         name=entries["name"],
         points=_points(entries, is_optional=bool(form)),
@@ -111,7 +133,7 @@ def _defined(entries: dict[str, Any], path: str | None) -> Definition:
         where=tuple(clauses_of(entries.get("where", {}))),
         where_non_target=tuple(clauses_of(entries.get("where_non_target", {}))),
         equalize=as_names(entries.get("equalize")),
-        shares={label: share / sum(shares.values()) for label, share in shares.items()},
+        shares=_shares(entries.get("shares", {})),
         p_known=share_of_known(entries["p_known"]) if "p_known" in entries else None,
         apart=apart,
         t_dcf=form,
@@ -125,6 +147,16 @@ def share_of_known(value: object) -> float:
     if not 0 <= (share := number(value, "--p-known")) <= 1:
         raise InputError(f"--p-known must be from 0 to 1, not {share:g}.")
     return share
+
+
+def _shares(given: dict[str, Any]) -> dict[str, float]:
+    """As fractions, by each label's usual spelling."""
+    shares = {
+        spelling(label): positive(share, f"the share of {label}") for label, share in given.items()
+    }
+    if len(shares) < len(given):
+        raise InputError(f"its shares spell one label in two ways, among {listed(given)}.")
+    return {label: share / sum(shares.values()) for label, share in shares.items()}
 
 
 def _points(entries: dict[str, Any], *, is_optional: bool) -> tuple[Application, ...]:

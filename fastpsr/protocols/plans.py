@@ -16,7 +16,7 @@ from fastpsr.protocols.spoofs import Asv, against_kind, kind_of, of_kind, or_tar
 from fastpsr.roc.cprimary import SRE12
 from fastpsr.roc.dcf import Application
 from fastpsr.roc.metrics import METRICS, View
-from fastpsr.roc.tandem import Tandem, operating_point
+from fastpsr.roc.tandem import OWN_COSTS, Tandem, operating_point
 from fastpsr.support.pipes import PathLike
 from fastpsr.trials import conditions, filters, weighting
 from fastpsr.trials.filters import Clause
@@ -139,7 +139,7 @@ class Planner:
     @property
     def has_spoofs(self) -> bool:
         """Whether its trials are of three classes."""
-        return bool(self.definition and "spoof" in self.definition.shares)
+        return bool(self.definition and self.definition.has_spoofs)
 
     def in_every_group(self, table: Table) -> Column:
         """The trials against which each attack is set: the targets, or all that are no spoof."""
@@ -190,9 +190,8 @@ def _weighted(source: Source, rules: Definition) -> tuple[Source, str]:
         return weighting.equalize(source, rules.equalize), words
     if rules.shares:
         words = ", ".join(f"{label} {share:.4g}" for label, share in rules.shares.items())
-        named = {spelling(label): share for label, share in rules.shares.items()}
-        kind = kind_of if set(named) == {"nontarget", "spoof"} else spelling
-        return _shared_out(source, named, kind), f"shares of Pfa: {words}"
+        kind = kind_of if rules.has_spoofs else spelling
+        return _shared_out(source, rules.shares, kind), f"shares of Pfa: {words}"
     if rules.p_known is None:
         return source, ""
     if _KNOWN not in map(_known_or_not, _non_target_masses(source)):
@@ -265,7 +264,7 @@ def _tandem_in_words(tandem: Tandem | None) -> str:
         return ""
     rates = f"Pmiss {tandem.p_miss:.2%}, Pfa {tandem.p_fa:.2%}, spoofs {tandem.p_fa_spoof:.2%}"
     place = "fixed" if tandem.threshold is None else f"at {tandem.threshold:.7g}"
-    return f"t-DCF in its {tandem.form} form, with ASV {place} ({rates})"
+    return f"t-DCF in its {tandem.form} form ({OWN_COSTS}), with ASV {place} ({rates})"
 
 
 def _filters_in_words(rules: Definition) -> list[str]:

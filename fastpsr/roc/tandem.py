@@ -15,6 +15,7 @@ Form = Literal["2019", "2021"]
 
 # Each class's prior times the cost of its error, as ASVspoof 2019, 2021 and 5 all have them.
 _TARGET, _NON_TARGET, _SPOOF = 0.9405 * 1, 0.0095 * 10, 0.05 * 10
+OWN_COSTS = "priors 0.9405, 0.0095 and 0.05, costs 1, 10 and 10"
 
 
 @dataclass(frozen=True)

@@ -94,7 +94,14 @@ def test_a_users_file_gives_priors_costs_partitions_and_filters(cli):
         ("priors = [0.1]\nmetrics = ['auc']", "its metrics can be"),
         ("priors = [0.1]\nshares = {spoof = 1}\nequalize = 'gender'", "Keep one"),
         ("priors = [0.1]\nshares = {spoof = 1}", "no share"),
-        ("priors = [0.1]\napart = {column = 'gender'}", "lacks 'value'"),
+        ("priors = [0.1]\nshares = {spoof = 1, Spoof = 2}", "in two ways"),
+        ("priors = [0.1]\nmetrics = ['min_a_dcf']", "a-DCF needs the shares"),
+        ("priors = [0.1]\napart = {column = 'gender'}", "apart is for the named"),
+        ("t_dcf = 2019\nasv = {p_miss = 0.1, p_fa = 0.1}", "just the keys"),
+        (
+            "t_dcf = 2019\nasv = {p_miss = 0.1, p_fa = 0.1, p_fa_spoof = 0.1, c = 1}",
+            "just the keys",
+        ),
         ("t_dcf = 2020", "2019"),
     ],
 )

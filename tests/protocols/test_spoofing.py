@@ -180,6 +180,24 @@ def test_among_three_classes_an_attack_is_set_against_both_others(cli):
             assert group["intervals"][key][0] < value < group["intervals"][key][1]
 
 
+def test_a_files_shares_may_be_in_any_letter_case(cli):
+    Path("own.toml").write_text(
+        "priors = [0.9405]\ncost_fa = 10\nshares = {NonTarget = 95, Spoof = 500}\n"
+        "metrics = ['min_a_dcf']"
+    )
+    words = *sasv_inputs("2019"), "--protocol", "own.toml", "--against", "attack", "--json"
+    group = cli("evaluate", *words).json["groups"]["A02"]
+    assert group["min_a_dcf"] == pytest.approx(sasv(ASV[SOURCES == "A02"])["min_a_dcf"])
+
+
+def test_a_t_dcf_states_its_own_priors_beside_a_files():
+    tandem_files()
+    Path("own.toml").write_text("t_dcf = 2021\npriors = [0.5]\ncost_miss = 7")
+    result = fastpsr.evaluate(fastpsr.load("cm"), protocol="own.toml", asv="asv", against=())
+    assert result.min_t_dcf == pytest.approx(t_dcf("2021", ATTACKS))
+    assert "2021 form (priors 0.9405, 0.0095 and 0.05, costs 1," in result.protocol.statement
+
+
 def test_a_track_1_protocol_needs_no_option(cli):
     dashes, words = ["-"] * 1500, np.where(BONA_FIDE, "bonafide", "spoof")
     write("key", ["E_1"] * 1500, IDS, ["F"] * 1500, *[dashes] * 4, CM_ATTACKS, words, dashes)
