@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, get_args
 from fastpsr.engine.files import reading
 from fastpsr.errors import InputError, listed
 from fastpsr.roc.dcf import Application
-from fastpsr.roc.metrics import METRICS
+from fastpsr.roc.metrics import METRICS, View
 from fastpsr.roc.tandem import Form, Tandem
 from fastpsr.support.checks import number, positive, probability
 from fastpsr.support.pipes import PathLike
@@ -64,6 +64,11 @@ class Definition:
     def has_spoofs(self) -> bool:
         """Whether it weights the non-targets and the spoofs of a set with three classes."""
         return set(self.shares) == {"nontarget", "spoof"}
+
+    @property
+    def views(self) -> list[View]:
+        """Which other trials its metrics take."""
+        return sorted({each.view for each in METRICS if each.key in self.metrics} - {"planned"})
 
 
 def read_protocol(protocol: PathLike) -> Definition:

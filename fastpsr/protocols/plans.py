@@ -12,10 +12,18 @@ from fastpsr.engine.fields import find_name
 from fastpsr.engine.tables import Source, Table
 from fastpsr.errors import InputError, MissingTrials, listed, option
 from fastpsr.protocols.definitions import Definition, read_protocol, share_of_known
-from fastpsr.protocols.spoofs import Asv, against_kind, kind_of, of_kind, or_target
+from fastpsr.protocols.spoofs import (
+    Asv,
+    Kinds,
+    against_kind,
+    kind_of,
+    of_kind,
+    or_target,
+    read_kinds,
+)
 from fastpsr.roc.cprimary import SRE12
 from fastpsr.roc.dcf import Application
-from fastpsr.roc.metrics import METRICS, View
+from fastpsr.roc.metrics import View
 from fastpsr.roc.tandem import OWN_COSTS, Tandem, operating_point
 from fastpsr.support.pipes import PathLike
 from fastpsr.trials import conditions, filters, weighting
@@ -113,10 +121,14 @@ class Planner:
         tandem = rules.asv
         if self.asv and rules.t_dcf:
             tandem = self.asv.tandem(rules.t_dcf, source)
+        kinds = Kinds("", ())
+        if rules.has_spoofs or {"nontarget", "spoof"} & set(rules.views):
+            kinds = read_kinds(source, "these scores")
         weighted, weights = _weighted(source, rules)
         parts = [
             _in_words(rules.points),
             _tandem_in_words(tandem),
+            kinds.words and f"the labels give {kinds.words}",
             weights,
             *_filters_in_words(rules),
         ]
@@ -129,11 +141,11 @@ class Planner:
             points,
             Protocol(rules.name, "; ".join(filter(None, parts))),
             apart,
-            _views(source, rules.metrics),
+            _views(source, rules.views),
             tandem,
             rules.metrics,
             rules.cuts_ties,
-            _track_2_note(source, rules.name) if tandem else (),
+            kinds.notes + (_track_2_note(source, rules.name) if tandem else ()),
         )
 
     @property
@@ -242,11 +254,10 @@ def _shared_out(source: Source, shares: Mapping[str, float], kind: Callable[[str
     return [replace(table, balance=again) for table in tables]
 
 
-def _views(source: Source, keys: Sequence[str]) -> dict[View, Source]:
-    wanted = {metric.view for metric in METRICS if metric.key in keys} - {"planned"}
+def _views(source: Source, wanted: Sequence[View]) -> dict[View, Source]:
     return {
         view: source if view == "pooled" else against_kind(source, view, "these scores")
-        for view in sorted(wanted)
+        for view in wanted
     }
 
 

@@ -1,6 +1,8 @@
 """Sets with three classes, and the speaker (ASV) system that stands behind a countermeasure."""
 
+import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,9 +10,9 @@ from fastpsr._types import Array, Mask
 from fastpsr.engine.columns import Column, Computed
 from fastpsr.engine.counts import count_trials
 from fastpsr.engine.executor import Executor
-from fastpsr.engine.fields import find_name
+from fastpsr.engine.fields import find_name, to_number
 from fastpsr.engine.tables import Source, Table
-from fastpsr.errors import InputError, MissingTrials, listed, warn
+from fastpsr.errors import InputError, MissingTrials, counted, listed, warn
 from fastpsr.roc.eer import closest_cut
 from fastpsr.roc.pav import rank
 from fastpsr.roc.tandem import Form, Tandem
@@ -32,6 +34,39 @@ BOTH_KINDS = (*NON_TARGET_WORDS, "2")  # all that is no target, among three clas
 def kind_of(label: str) -> str:
     """Of a trial that is no target: "spoof" or "nontarget"."""
     return "spoof" if spelling(label) in _SPOOFS else "nontarget"
+
+
+class Kinds(NamedTuple):
+    """How the labels of a set with three classes were read."""
+
+    words: str
+    notes: tuple[str, ...]
+
+
+def read_kinds(source: Source, where: str) -> Kinds:
+    """Refuse a label that is not known as a non-target's or a spoof's."""
+    counts = {}
+    if all("label" in table.fields for table in source):
+        totals = census(source, [table.field("label").coded for table in source])
+        counts = {label: int(n_non) for label, (n_non, _) in totals.items() if n_non}
+    if unknown := [label for label in counts if spelling(label) not in BOTH_KINDS]:
+        raise InputError(
+            f"in {where}, the label {listed(unknown)} could mean a non-target or a spoof. Write "
+            "nontarget or spoof for it, or leave its trials out."
+        )
+    parts = []
+    for kind, noun in (("nontarget", "non-target"), ("spoof", "spoof")):
+        own = {label: count for label, count in counts.items() if kind_of(label) == kind}
+        if own:
+            parts.append(f"{counted(sum(own.values()), noun)} ({listed(own)})")
+    words = " and ".join(parts)
+    if all(math.isnan(to_number(spelling(label))) for label in counts):
+        return Kinds(words, ())
+    note = (
+        f"the labels of {where} are numbers, which were read as in ASVspoof: {words}. If yours "
+        "mean otherwise, write them as target, nontarget and spoof."
+    )
+    return Kinds(words, (note,))
 
 
 def of_kind(table: Table, kind: str) -> Column:
@@ -67,7 +102,8 @@ class Asv:
         source = source_of(scores)
         check_one_system(scores, "--asv")
         conversion, notes = conversion_for(meanings_in(scores), to_fit=True)
-        warn(*notes)
+        against_kind(source, "nontarget", "the ASV scores")  # before any doubt about its labels
+        warn(*notes, *read_kinds(source, "the ASV scores").notes)
         return cls(Converted(source, conversion, way_out="Remove such trials from the ASV scores"))
 
     def has(self, name: str) -> bool:

@@ -1,6 +1,7 @@
 """Attacks, the t-DCF, the a-DCF and the SASV EERs."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -178,6 +179,30 @@ def test_among_three_classes_an_attack_is_set_against_both_others(cli):
         for key, value in sasv(ASV[attack == SOURCES]).items():
             assert group[key] == pytest.approx(value)
             assert group["intervals"][key][0] < value < group["intervals"][key][1]
+
+
+def test_the_output_says_how_three_labels_were_read_and_warns_of_numbers(cli):
+    non, spoofs = np.sum(CLASSES == "nontarget"), np.sum(CLASSES == "spoof")
+    words = "--protocol", "asvspoof5-sasv"
+    outcome = cli("evaluate", *sasv_inputs("2019"), *words)
+    assert f"{non} non-targets ('nontarget') and {spoofs} spoofs ('spoof')" in outcome.out
+    assert "are numbers" not in outcome.err
+    tandem_files()
+    (path,) = sasv_inputs("numbers")
+    for outcome in (
+        cli("evaluate", path, *words),
+        cli("evaluate", "cm", "--protocol", "asvspoof2019", "--asv", path),
+    ):
+        assert re.search(rf"{non} non-targets \('2.*{spoofs} spoofs \('0", outcome.err), outcome.err
+
+
+def test_a_label_of_neither_kind_is_refused():
+    labels = {"label": np.where(SOURCES == "A01", "replay", CLASSES)}
+    scores = Scores.from_labels(ASV, CLASSES == "target", conditions=labels)
+    with pytest.raises(InputError, match="'replay' could mean"):
+        fastpsr.evaluate(scores, protocol="asvspoof5-sasv")
+    with pytest.raises(InputError, match="ASV scores, the label 'replay'"):
+        fastpsr.evaluate(Scores.from_labels(CM, BONA_FIDE), protocol="asvspoof2019", asv=scores)
 
 
 def test_a_files_shares_may_be_in_any_letter_case(cli):
