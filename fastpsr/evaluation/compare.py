@@ -27,7 +27,7 @@ from fastpsr.support.pipes import PathLike
 from fastpsr.support.threads import takes_threads
 from fastpsr.trials.conversion import ScoreType
 from fastpsr.trials.converted import dropped_note
-from fastpsr.trials.scores import Scores, meanings_in
+from fastpsr.trials.scores import Scores, meanings_in, provenance_of
 
 PAIRED_DETAIL = 4  # a difference is far smaller than the metrics' own spread, so takes finer bins
 
@@ -247,7 +247,7 @@ def compare(
             fixed=fixed_points(at_fa, at_miss, thresholds),
             are_chosen=priors is not None,
         )
-        own = planner.plan(llrs.raw)
+        own = planner.plan(llrs.raw, provenance_of(scores).filtered_by)
         sides.append(evaluator.resampled(evaluator.run(own), own))
     (first, a), (second, b) = sides
     result = paired(first, a, second, b)

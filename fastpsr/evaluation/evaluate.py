@@ -30,7 +30,7 @@ from fastpsr.trials import conditions
 from fastpsr.trials.conditions import Names
 from fastpsr.trials.conversion import ScoreType
 from fastpsr.trials.converted import dropped_note
-from fastpsr.trials.scores import Scores
+from fastpsr.trials.scores import Scores, provenance_of
 
 _ATTACK = "attack"  # by which a t-DCF is given without asking
 
@@ -182,7 +182,7 @@ def measure(
 ) -> tuple[Evaluation, dict[str | None, Replicates]]:
     """The whole result, and any replicates: the set's under None and, `to_pair`, each group's."""
     llrs = evaluator.llrs
-    plan = planner.plan(llrs.raw)
+    plan = planner.plan(llrs.raw, provenance_of(evaluator.scores).filtered_by)
     if elub:
         with replace(llrs, raw=plan.source).watching() as source:
             model = llrs.model
@@ -212,14 +212,15 @@ def measure(
     notes = (
         *result.warnings,
         *scale_note(llrs, result.fixed_points),
-        *_group_notes(parts, names, attacks, planner),
+        *_group_notes(parts, names, attacks),
+        *planner.narrowing_note(names + attacks, llrs.raw, "each group's"),
     )
     result = replace(result, by=names + attacks, against=attacks, groups=parts, warnings=notes)
     return result, replicates
 
 
 def _group_notes(
-    groups: Mapping[str, Group], by: Sequence[str], against: Sequence[str], planner: Planner
+    groups: Mapping[str, Group], by: Sequence[str], against: Sequence[str]
 ) -> list[str]:
     notes = []
     lacking = sum(not each.n_tar for each in groups.values())
@@ -228,11 +229,6 @@ def _group_notes(
         notes.append(
             f"many values of {','.join(by)} have no targets. To set each one's non-targets against "
             f"all the targets, use {option('against', ','.join(by))} in place of --by."
-        )
-    if planner.asv and (absent := [name for name in (*by, *against) if not planner.asv.has(name)]):
-        notes.append(
-            f"the ASV scores have no column {listed(absent)}, so each group's t-DCF takes that "
-            "system's rates over all its values."
         )
     return notes
 

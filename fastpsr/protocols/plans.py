@@ -96,12 +96,26 @@ class Planner:
             )
         return cls(found, None if asv is None else Asv.of(asv))
 
-    def plan(self, source: Source) -> Plan:
-        """For a whole set."""
-        if self.definition and self.definition.path:
-            for clause in (*self.definition.where, *self.definition.where_non_target):
-                _check_occurs(source, clause, self.definition.name)
-        return self.for_group(source)
+    def plan(self, source: Source, filtered_by: Sequence[str] = ()) -> Plan:
+        """For a whole set, which may have been filtered by some columns already."""
+        if not (rules := self.definition):
+            return Plan(source)
+        clauses = (*rules.where, *rules.where_non_target)
+        for clause in clauses if rules.path else ():
+            _check_occurs(source, clause, rules.name)
+        plan = self.for_group(source)
+        names = [*filtered_by, *(clause.name for clause in clauses)]
+        return replace(plan, notes=plan.notes + self.narrowing_note(names, source, "the"))
+
+    def narrowing_note(self, names: Sequence[str], source: Source, whose: str) -> tuple[str, ...]:
+        """For columns that choose among a countermeasure's trials, but not the ASV system's."""
+        if not self.asv or not (ignored := self.asv.ignored(names, source)):
+            return ()
+        return (
+            f"the ASV scores cannot be narrowed by {listed(ignored)}, so {whose} t-DCF takes that "
+            "system's rates over all its values. That needs a column of the same name in both "
+            "files, which is no id, speaker or measure.",
+        )
 
     def for_group(self, source: Source) -> Plan:
         """For a part of one, in which the protocol's values need not all occur."""

@@ -1,6 +1,7 @@
 """Sets with three classes, and the speaker (ASV) system that stands behind a countermeasure."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -108,6 +109,11 @@ class Asv:
 
     def has(self, name: str) -> bool:
         return all(find_name(table.fields, name) for table in self.converted.raw)
+
+    def ignored(self, names: Iterable[str], countermeasure: Source) -> list[str]:
+        """Those of the countermeasure's columns by which these trials are not narrowed."""
+        shared = [*self._shared(countermeasure), "label"]
+        return [name for name in dict.fromkeys(names) if not find_name(shared, name)]
 
     def tandem(self, form: Form, countermeasure: Source) -> Tandem:
         """Its threshold and rates, on the attacks, codecs and the like that those trials have."""

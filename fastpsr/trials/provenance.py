@@ -1,5 +1,6 @@
 """Where a set of scores came from, and what has been done to it since."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
@@ -56,6 +57,12 @@ class Provenance:
             for each in self.systems
         )
         return (*texts, BASE_10) if in_base_10 else texts
+
+    @property
+    def filtered_by(self) -> list[str]:
+        """The columns that its filters tested."""
+        clauses = (step.argument for step in self.steps if step.action is Action.WHERE)
+        return [re.split("!=|[=<>]", clause)[0] for clause in clauses]
 
     def after(self, *steps: Step) -> Self:
         return replace(self, steps=self.steps + steps)

@@ -82,6 +82,23 @@ def test_the_t_dcf_pooled_and_by_attack(form, cli):
     assert chosen["min_t_dcf"] == pytest.approx(t_dcf(form, ["A02", "A03"]))
 
 
+@pytest.mark.parametrize(
+    "words",
+    [
+        "--protocol asvspoof2021 --where attack=A01,-",
+        "--protocol asvspoof2021 --where attack!=A01",
+        "--protocol asvspoof2021 --against attack",
+        "--protocol own.toml",
+    ],
+)
+def test_a_choice_of_trials_that_the_asv_scores_cannot_follow_is_warned_of(words, cli):
+    tandem_files()
+    write("bare", CLASSES, ASV)
+    Path("own.toml").write_text("t_dcf = 2021\nwhere_non_target.attack = 'A01'")
+    assert "narrowed by 'attack'" in cli("evaluate", "cm", *words.split(), "--asv", "bare").err
+    assert "narrowed" not in cli("evaluate", "cm", *words.split(), "--asv", "asv").err
+
+
 def test_the_t_dcf_has_an_interval_and_a_fit_takes_its_prior(cli):
     tandem_files()
     words = "cm", "--protocol", "asvspoof2021", "--asv", "asv", "--json"
