@@ -3,7 +3,7 @@
 from fastpsr.display.measurements import formatted, headlines, held, primary_priors, star, title
 from fastpsr.display.parts import FEW, Part, TextTable, percent, starred
 from fastpsr.errors import listed
-from fastpsr.evaluation.results import Evaluation, Group, holder_of, value_of
+from fastpsr.evaluation.results import Evaluation, Group, holder_of, is_measured, value_of
 from fastpsr.roc.metrics import Measurement
 
 
@@ -72,6 +72,8 @@ def same_in(group: Evaluation, whole: Evaluation, measurement: Measurement) -> M
 
 def _cell(result: Evaluation, measurement: Measurement, end: int | None = None) -> str:
     """A figure with any star, or one end of its interval."""
+    if not is_measured(result, measurement):
+        return "- "
     metric, value = measurement.metric, value_of(result, measurement)
     if end is not None:
         value = holder_of(result, measurement).intervals[metric.key][end]

@@ -230,6 +230,11 @@ def _group_notes(
             f"many values of {','.join(by)} have no targets. To set each one's non-targets against "
             f"all the targets, use {option('against', ','.join(by))} in place of --by."
         )
+    tandems = {value: each.result.tandem for value, each in groups.items() if each.result}
+    if harmless := [value for value, tandem in tandems.items() if tandem and not tandem.c2]:
+        notes.append(
+            f"the ASV system accepts no spoof of {listed(harmless)}, so there is no t-DCF there."
+        )
     return notes
 
 

@@ -317,7 +317,8 @@ class Evaluation(Record):
     asvspoof_eer : float or None
         Under an ASVspoof protocol, the mean of the two rates at their closest, with ties cut.
     min_t_dcf : float or None
-        There too, the least tandem detection cost, in the form that `tandem` names.
+        There too, the least tandem detection cost, in the form that `tandem` names. None if the
+        speaker system accepts no spoof.
     tandem : Tandem or None
         The speaker system behind it.
     act_a_dcf, min_a_dcf : float or None
@@ -457,6 +458,11 @@ def holder_of(
         return result
     points = result.fixed_points if measurement.is_fixed else result.operating_points
     return points[measurement.point]
+
+
+def is_measured(result: Evaluation, measurement: Measurement) -> bool:
+    """A group can lack a metric that the whole set has."""
+    return measurement.point is not None or measurement.metric.key in result.metrics
 
 
 def value_of(result: Evaluation, measurement: Measurement) -> float:

@@ -24,7 +24,7 @@ from fastpsr.protocols.spoofs import (
 from fastpsr.roc.cprimary import SRE12
 from fastpsr.roc.dcf import Application
 from fastpsr.roc.metrics import View
-from fastpsr.roc.tandem import OWN_COSTS, Tandem, operating_point
+from fastpsr.roc.tandem import ALONE, OWN_COSTS, Tandem, operating_point
 from fastpsr.support.pipes import PathLike
 from fastpsr.trials import conditions, filters, weighting
 from fastpsr.trials.filters import Clause
@@ -139,15 +139,20 @@ class Planner:
         if rules.has_spoofs or {"nontarget", "spoof"} & set(rules.views):
             kinds = read_kinds(source, "these scores")
         weighted, weights = _weighted(source, rules)
+        points, notes = rules.points, kinds.notes
+        if tandem:
+            notes += _track_2_note(source, rules.name)
+        if tandem and not tandem.c2:
+            points = points or (ALONE,)
+            notes += ("the ASV system accepts none of these spoofs, so there is no t-DCF.",)
         parts = [
-            _in_words(rules.points),
+            _in_words(points),
             _tandem_in_words(tandem),
             kinds.words and f"the labels give {kinds.words}",
             weights,
             *_filters_in_words(rules),
         ]
         parts += [f"{apart[1]} rows are scored apart" if apart else "", rules.note]
-        points = rules.points
         if tandem and not points:
             points = (operating_point(tandem),)
         return Plan(
@@ -159,7 +164,7 @@ class Planner:
             tandem,
             rules.metrics,
             rules.cuts_ties,
-            kinds.notes + (_track_2_note(source, rules.name) if tandem else ()),
+            notes,
         )
 
     @property

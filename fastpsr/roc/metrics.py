@@ -106,7 +106,7 @@ METRICS = [
         "min_t_dcf",
         "t-DCF",
         lambda roc, asked: min_t_dcf(roc, asked.tandem),
-        when=lambda asked: asked.tandem,
+        when=lambda asked: asked.tandem and asked.tandem.c2,
         minimum_of="t_dcf",
         ceiling=1.0,
         few_errors="min_t_dcf_few_errors",

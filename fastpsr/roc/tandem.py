@@ -16,6 +16,7 @@ Form = Literal["2019", "2021"]
 # Each class's prior times the cost of its error, as ASVspoof 2019, 2021 and 5 all have them.
 _TARGET, _NON_TARGET, _SPOOF = 0.9405 * 1, 0.0095 * 10, 0.05 * 10
 OWN_COSTS = "priors 0.9405, 0.0095 and 0.05, costs 1, 10 and 10"
+ALONE = Application(0.95, 1, 10)  # the same for a countermeasure with no ASV system behind it
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Tandem:
         The shares of targets that it rejects, and of non-targets and of spoofs that it accepts.
     c0, c1, c2 : float
         The cost of the ASV system's own errors, and the weights of the countermeasure's misses
-        and false alarms.
+        and false alarms. If it accepts no spoof then `c2` is 0, and there is no t-DCF.
 
     Examples
     --------
@@ -61,10 +62,6 @@ class Tandem:
             raise MissingTrials(
                 "the ASV system does worse than rejecting every trial, so there is no t-DCF. Check "
                 "that its higher scores mean target."
-            )
-        if not c2:
-            raise MissingTrials(
-                "the ASV system accepts none of these spoofs, so a countermeasure has no t-DCF."
             )
         return cls(form, threshold, p_miss, p_fa, p_fa_spoof, c0, c1, c2)
 

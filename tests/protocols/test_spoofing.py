@@ -99,6 +99,23 @@ def test_a_choice_of_trials_that_the_asv_scores_cannot_follow_is_warned_of(words
     assert "narrowed" not in cli("evaluate", "cm", *words.split(), "--asv", "asv").err
 
 
+def test_an_attack_that_never_fools_the_asv_system_lacks_only_its_t_dcf(cli):
+    tandem_files()
+    write("strong", SOURCES, CLASSES, ASV - 50 * (SOURCES == "A01"))
+    words = "evaluate", "cm", "--protocol", "asvspoof2019", "--asv"
+    usual = cli(*words, "asv", "--json").json["groups"]
+    result = cli(*words, "strong", "--json").json
+    alone = cli(*words, "strong", "--where", "attack=A01,-", "--json").json
+    for each in (result["groups"]["A01"], alone):
+        assert (each["min_t_dcf"], each["asvspoof_eer"]) == (None, usual["A01"]["asvspoof_eer"])
+    assert result["groups"]["A02"]["min_t_dcf"] == pytest.approx(t_dcf("2019", ["A02"]))
+    outcome = cli(*words, "strong", "--bootstrap", 20)
+    assert "accepts no spoof of 'A01'" in outcome.err
+    assert re.search(r"(?m)^A01 .* % .* - *$", outcome.out)
+    outcome = cli(*words, "strong", "--where", "attack=A01,-")
+    assert (outcome.code, "none of these spoofs" in outcome.err) == (0, True)
+
+
 def test_the_t_dcf_has_an_interval_and_a_fit_takes_its_prior(cli):
     tandem_files()
     words = "cm", "--protocol", "asvspoof2021", "--asv", "asv", "--json"
