@@ -177,15 +177,17 @@ def evaluate(
 def errors(
     inputs: WeightedInputs,
     listing: Listing,
+    under: options.Protocol,
     model: options.ModelFile = None,
     as_json: options.Json = False,
 ) -> Result:
     """List the trials and the speakers that cost the most."""
-    inputs_read = [*inputs.files.protected, *filter(None, [model])]
+    inputs_read = [*inputs.files.protected, *filter(None, [model, *under.files])]
     listing.check(inputs_read, as_json=as_json)
     calibration = load_model(model)
-    scores = inputs.load(calibration)
-    return listing.result(fastpsr.worst(scores, calibration, **listing.options), scores)
+    keywords = listing.options | under.options
+    scores = inputs.under(under).load(calibration)
+    return listing.result(fastpsr.worst(scores, calibration, **keywords), scores)
 
 
 @command(
@@ -214,7 +216,7 @@ def sweep(
     if csv == "-" and as_json:
         raise InputError("--csv - and --json would both print. Give --csv a file.")
     if csv and csv != "-":
-        check_output(csv, filter(None, [dev, test, dev_key, test_key]))
+        check_output(csv, filter(None, [dev, test, dev_key, test_key, *points.under.files]))
     keywords = grid.options | points.options | vars(training)
     reading = reading.under(points.under)
     dev_scores = weighting(reading.read(dev, key=dev_key))

@@ -143,6 +143,11 @@ class Protocol:
         return {"protocol": self.protocol, "p_known": self.p_known, "asv": asv}
 
     @property
+    def files(self) -> list[str]:
+        """What it may read, which no output may replace."""
+        return [name for name in (self.protocol, self.asv, self.asv_key) if name]
+
+    @property
     def non_targets(self) -> tuple[str, ...]:
         """The labels that it keeps apart, and that are otherwise refused as a third class."""
         from fastpsr.protocols.definitions import read_protocol

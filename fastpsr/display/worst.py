@@ -3,7 +3,7 @@
 from dataclasses import astuple, fields
 from types import SimpleNamespace
 
-from fastpsr.display.parts import Part, TextTable, cost, trials
+from fastpsr.display.parts import Part, TextTable, cost, protocol_line, trials
 from fastpsr.errors import counted
 from fastpsr.evaluation.worst_results import Worst, WorstSpeaker
 from fastpsr.support.documents import to_csv
@@ -17,6 +17,7 @@ def tables(worst: Worst) -> list[Part]:
         what = "Cllr"
     parts: list[Part] = [
         f"{what}: {cost(worst.total)}, of {trials(SimpleNamespace(**vars(worst)))}",
+        *protocol_line(worst.protocol),
         f"At LLR {worst.threshold:.4g}: misses {worst.misses:,}, false alarms "
         f"{worst.false_alarms:,}",
         "",

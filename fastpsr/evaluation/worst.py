@@ -16,6 +16,7 @@ from fastpsr.engine.fields import TooManyValues, in_one_coding
 from fastpsr.engine.tables import Source, Table
 from fastpsr.errors import InputError, warn
 from fastpsr.evaluation.evaluate import evaluate
+from fastpsr.evaluation.planning import planner_for
 from fastpsr.evaluation.trial_costs import ClassCosts, Speakers, TrialCosts, costliest
 from fastpsr.evaluation.worst_results import Worst, WorstSpeaker, WorstTrial
 from fastpsr.io import names
@@ -23,10 +24,11 @@ from fastpsr.roc.dcf import Application
 from fastpsr.rules.family import LOG, Rule, as_rule
 from fastpsr.rules.prior import class_priors, prior_log_odds
 from fastpsr.support.checks import whole
+from fastpsr.support.pipes import PathLike
 from fastpsr.support.threads import takes_threads
 from fastpsr.trials.conditions import natural
 from fastpsr.trials.conversion import ScoreType
-from fastpsr.trials.scores import Scores
+from fastpsr.trials.scores import Scores, source_of
 from fastpsr.trials.speakers import HOW, SIDES, check_named
 
 MOST_LISTED = 100_000
@@ -41,6 +43,9 @@ def worst(
     rule: Rule | str = "log",
     prior: float | None = None,
     tau: float | None = None,
+    protocol: PathLike | None = None,
+    p_known: float | None = None,
+    asv: Scores | PathLike | None = None,
     elub: bool = False,
     score_type: ScoreType = "llr",
     reverse: bool = False,
@@ -69,6 +74,10 @@ def worst(
         The target prior π, by default 0.5. Errors are counted at its Bayes threshold.
     tau : float, optional
         Its log odds τ. Give this or `prior`.
+    protocol : str or path-like, optional
+        Sets which trials count, and their weights, as in `evaluate`. It does not set the prior.
+    p_known, asv : optional
+        What that protocol may need, as in `evaluate`.
     elub : bool, default False
         First clip the LLRs: to the model's bounds or, without a model, to their own.
     score_type : {"llr", "log10", "lr", "probability"}, default "llr"
@@ -108,6 +117,9 @@ def worst(
         raise InputError(f"--top can be at most {MOST_LISTED:,}. `apply` writes every LLR.")
     rule, tau = as_rule(rule), prior_log_odds(prior, tau)
     threshold = 0.0 - tau if prior is None else Application(prior).threshold
+    plan = planner_for(protocol, p_known, asv).plan(source_of(scores))
+    if plan.protocol:
+        scores = scores._with(plan.source)
     llrs = Llrs.to_measure(scores, model, score_type, reverse, drop_invalid)
     # Its doubts need the ROC, and reversed or raw scores would make these lists meaningless.
     checked = evaluate(
@@ -115,6 +127,7 @@ def worst(
     )
     source = replace(llrs, bounds=checked.elub).source
     speakers_by, speakers, notes = _speakers_of(source)
+    notes += plan.notes
     warn(*notes)
     classes = TrialCosts(source, rule, tau, threshold, top, speakers).run(Executor("listing"))
 
@@ -147,6 +160,7 @@ def worst(
         n_speakers=len(present),
         speakers=tuple(_worst_speakers(parts, speakers, present, top)),
         warnings=(*checked.warnings, *notes),
+        protocol=plan.protocol,
     )
 
 

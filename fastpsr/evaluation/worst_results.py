@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from fastpsr.protocols.plans import Protocol
 from fastpsr.support.documents import Record, plain
 
 _PRINTED = 5  # trials, and speakers
@@ -119,6 +120,8 @@ class Worst(Record):
         Speakers of equal cost are in the order of their names.
     warnings : tuple of str
         What was warned of.
+    protocol : Protocol or None
+        The protocol whose trials and weights these are.
 
     Examples
     --------
@@ -148,6 +151,7 @@ class Worst(Record):
     n_speakers: int
     speakers: tuple[WorstSpeaker, ...]
     warnings: tuple[str, ...]
+    protocol: Protocol | None = None
 
     def __repr__(self) -> str:
         what = "Cllr" if self.measure == "cllr" else f"{self.rule} cost at prior {self.prior:g}"

@@ -196,3 +196,20 @@ def test_bad_options_are_refused_and_write_nothing(words, named, cli, here):
     outcome = cli("errors", "s", *words.split())
     assert (outcome.code, named in outcome.err) == (2, True), outcome.err
     assert [path.name for path in here.iterdir()] == ["s"]
+
+
+def test_a_protocol_gives_the_trials_and_their_weights(cli):
+    words = np.where(LABELS, "target", np.resize(["nontarget", "spoof", "spoof"], len(LLRS)))
+    rooms = np.resize(["a", "b"], len(LLRS))
+    write("s.csv", ["score,label,room", *map("{},{},{}".format, LLRS, words, rooms)])
+    write("own.toml", ["priors = [0.1]", "where.room = 'a'", "shares = {nontarget = 3, spoof = 1}"])
+    kept = rooms == "a"
+    shares = {"target": 1, "nontarget": 3, "spoof": 1}
+    weights = np.array([shares[word] / np.sum(words[kept] == word) for word in words[kept]])
+    costs = terms(LLRS[kept], LABELS[kept], weights)
+    command = "errors", "s.csv", "--protocol", "own.toml"
+    result = cli(*command, "--json").json
+    assert result["total"] == pytest.approx(costs.sum())
+    assert [each["cost"] for each in result["trials"]] == pytest.approx(np.sort(costs)[:-21:-1])
+    assert "Protocol own" in cli(*command).out
+    assert "replace the input" in cli(*command, "--csv", "own.toml").err
