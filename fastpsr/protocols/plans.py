@@ -1,5 +1,6 @@
 """What a protocol makes of a set of trials, or of one group of them."""
 
+import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -93,6 +94,10 @@ class Planner:
             raise InputError(
                 f"the t-DCF of {found.name} needs the speaker system's scores. Give them with "
                 f"{option('asv', 'FILE')}. For ASVspoof's EER alone, use --protocol asvspoof5."
+            )
+        if isinstance(asv, str | os.PathLike):  # from `fit`, which is beneath the readers
+            raise InputError(
+                "asv must be loaded here, as by load(path, non_target=['nontarget', 'spoof'])."
             )
         return cls(found, None if asv is None else Asv.of(asv))
 

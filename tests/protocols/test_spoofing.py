@@ -300,7 +300,7 @@ def test_in_python_the_asv_scores_may_be_a_path_or_arrays():
     for asv in ("asv", Scores.from_labels(ASV, CLASSES == "target", conditions=labels)):
         result = fastpsr.evaluate(fastpsr.load("cm"), protocol="asvspoof2019", asv=asv)
         assert result.groups["A01"].result.min_t_dcf == pytest.approx(t_dcf("2019", ["A01"]))
-    with pytest.raises(InputError, match="expected Scores"):
+    with pytest.raises(InputError, match="must be loaded"):
         fastpsr.fit(fastpsr.load("cm"), protocol="asvspoof2019", asv="asv")
 
 
