@@ -11,7 +11,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import fastpsr
-from fastpsr.cli.parsing import taus
+from fastpsr.cli.parsing import placed, taus
 from fastpsr.cli.terminal import say
 from fastpsr.errors import InputError
 
@@ -192,7 +192,11 @@ class FixedPoints:
 
     @property
     def options(self) -> dict[str, Any]:
-        return {"at_fa": self.at_fa, "at_miss": self.at_miss, "thresholds": self.threshold}
+        return {
+            "at_fa": placed(self.at_fa, "--at-fa"),
+            "at_miss": placed(self.at_miss, "--at-miss"),
+            "thresholds": placed(self.threshold, "--threshold"),
+        }
 
 
 @dataclass

@@ -1,6 +1,7 @@
 """Options that have a small language of their own."""
 
 import re
+import sys
 from decimal import Decimal
 
 from fastpsr.errors import InputError
@@ -46,6 +47,16 @@ def clauses(texts: list[str]) -> dict[str, dict[str, list[str]]]:
         parts = re.split(r"(?<!\\),", values)
         tests.setdefault(operator, []).extend(part.replace("\\,", ",") for part in parts)
     return where
+
+
+def placed(values: list[float] | None, flag: str) -> list[float] | None:
+    """A repeated flag's values, each with its place on the command line, which Typer forgets."""
+    from fastpsr.roc.fixed import Placed
+
+    places = [place for place, word in enumerate(sys.argv) if word.partition("=")[0] == flag]
+    if not values or len(places) != len(values):
+        return values
+    return list(map(Placed.of, values, places))
 
 
 def taus(item: str) -> list[float]:

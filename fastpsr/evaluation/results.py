@@ -303,6 +303,7 @@ class Evaluation(Record):
         score: see `FixedPoint`.
     fixed_points : tuple of FixedPoint
         Those of `at_fa`, then of `at_miss`, then of `thresholds`, each in the order given.
+        On the command line, all in the order of their flags.
     at_pooled_thresholds : tuple of FixedPoint
         In a group's result: its errors at the threshold of each of the whole set's fixed points.
     against : tuple of str

@@ -5,7 +5,8 @@ is reached can be below the one that was asked for, but never above it.
 """
 
 from collections.abc import Iterable
-from typing import Literal, NamedTuple
+from operator import itemgetter
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -49,8 +50,20 @@ class Fixed(NamedTuple):
         return float(p_miss[place]), float(p_fa[place])
 
 
+class Placed(float):
+    """A value from a command line, whose flags can come in any order, with its place there."""
+
+    place = 0
+
+    @classmethod
+    def of(cls, value: float, place: int) -> Self:
+        placed = cls(value)
+        placed.place = place
+        return placed
+
+
 def fixed_points(at_fa: Values, at_miss: Values, thresholds: Values) -> tuple[Fixed, ...]:
-    """From the keywords of `evaluate`, in that order."""
+    """From the keywords of `evaluate`: in that order, unless the values are `Placed`."""
     points = []
     options: dict[Asked, tuple[str, Values]] = {
         "p_fa": ("--at-fa", at_fa),
@@ -65,10 +78,10 @@ def fixed_points(at_fa: Values, at_miss: Values, thresholds: Values) -> tuple[Fi
                     f"{flag} takes a fraction from 0 to below 1, such as 0.001 for 0.1 %, not "
                     f"{point.value:g}."
                 )
-            points.append(point)
+            points.append((value.place if isinstance(value, Placed) else 0, point))
             if len(points) > _MOST_POINTS:
                 raise InputError(f"at most {_MOST_POINTS:,} fixed points can be asked for.")
-    return tuple(points)
+    return tuple(point for _, point in sorted(points, key=itemgetter(0)))
 
 
 def _each(values: Values) -> Iterable[object]:

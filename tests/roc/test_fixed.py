@@ -170,3 +170,11 @@ def test_a_distance_given_as_a_threshold_is_remarked_on():
     with pytest.warns(fastpsr.FastpsrWarning) as caught:
         fastpsr.evaluate(Scores([0.2, 0.5], [0.4, 0.9]), reverse=True, thresholds=[0.45, -0.45])
     assert [str(each.message)[:24] for each in caught][1:] == ["--threshold 0.45 rejects"]
+
+
+@pytest.mark.usefixtures("here")
+def test_the_points_are_in_the_order_of_their_flags(cli):
+    fastpsr.save(Scores.from_labels(*trials()), "s.h5")
+    words = "evaluate s.h5 --threshold 1 --at-fa 0.2 --at-miss=0.3 --at-fa 0.1 --json"
+    points = [(at["asked"], at["value"]) for at in cli(*words.split()).json["fixed_points"]]
+    assert points == [("threshold", 1), ("p_fa", 0.2), ("p_miss", 0.3), ("p_fa", 0.1)]
