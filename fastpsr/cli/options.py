@@ -179,22 +179,22 @@ class FixedPoints:
     """Rates and thresholds at which to count the errors."""
 
     at_fa: Annotated[
-        list[float] | None,
-        text("RATE", "The misses at this false-alarm rate, as in 1e-4. Repeatable.", _POINTS),
+        list[str] | None,
+        text("RATE", "The misses at this false-alarm rate: 1e-4 or 0.01%. Repeatable.", _POINTS),
     ] = None
     at_miss: Annotated[
-        list[float] | None, text("RATE", "The false alarms at this miss rate. Repeatable.", _POINTS)
+        list[str] | None, text("RATE", "The false alarms at this miss rate. Repeatable.", _POINTS)
     ] = None
     threshold: Annotated[
-        list[float] | None,
+        list[str] | None,
         text("T", "The errors at this natural-log LLR, or plain score. Repeatable.", _POINTS),
     ] = None
 
     @property
     def options(self) -> dict[str, Any]:
         return {
-            "at_fa": placed(self.at_fa, "--at-fa"),
-            "at_miss": placed(self.at_miss, "--at-miss"),
+            "at_fa": placed(self.at_fa, "--at-fa", are_rates=True),
+            "at_miss": placed(self.at_miss, "--at-miss", are_rates=True),
             "thresholds": placed(self.threshold, "--threshold"),
         }
 

@@ -49,14 +49,28 @@ def clauses(texts: list[str]) -> dict[str, dict[str, list[str]]]:
     return where
 
 
-def placed(values: list[float] | None, flag: str) -> list[float] | None:
-    """A repeated flag's values, each with its place on the command line, which Typer forgets."""
+def placed(texts: list[str] | None, flag: str, *, are_rates: bool = False) -> list[float] | None:
+    """A repeated flag's numbers, each with its place on the command line, which Typer forgets."""
     from fastpsr.roc.fixed import Placed
 
-    places = [place for place, word in enumerate(sys.argv) if word.partition("=")[0] == flag]
-    if not values or len(places) != len(values):
-        return values
-    return list(map(Placed.of, values, places))
+    if not texts:
+        return None
+    places = (place for place, word in enumerate(sys.argv) if word.partition("=")[0] == flag)
+    values: list[float] = []
+    for text in texts:
+        place = next(places, 0)
+        values += [Placed.of(_number(each, flag, are_rates), place) for each in text.split(",")]
+    return values
+
+
+def _number(text: str, flag: str, is_rate: bool) -> float:
+    try:
+        if is_rate and text.endswith("%"):
+            return float(Decimal(text[:-1]) / 100)
+        return float(text)
+    except (ValueError, ArithmeticError):
+        kinds = "rates, such as 0.001, 1e-3 or 0.1%" if is_rate else "numbers, such as -2.3"
+        raise InputError(f"{flag} takes {kinds}, not {text!r}.") from None
 
 
 def taus(item: str) -> list[float]:

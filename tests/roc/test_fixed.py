@@ -175,6 +175,15 @@ def test_a_distance_given_as_a_threshold_is_remarked_on():
 @pytest.mark.usefixtures("here")
 def test_the_points_are_in_the_order_of_their_flags(cli):
     fastpsr.save(Scores.from_labels(*trials()), "s.h5")
-    words = "evaluate s.h5 --threshold 1 --at-fa 0.2 --at-miss=0.3 --at-fa 0.1 --json"
+    words = "evaluate s.h5 --threshold 1 --at-fa 0.2 --at-miss=0.3 --at-fa 0.7%,1e-1 --json"
     points = [(at["asked"], at["value"]) for at in cli(*words.split()).json["fixed_points"]]
-    assert points == [("threshold", 1), ("p_fa", 0.2), ("p_miss", 0.3), ("p_fa", 0.1)]
+    assert points == [
+        ("threshold", 1),
+        ("p_fa", 0.2),
+        ("p_miss", 0.3),
+        ("p_fa", 0.007),
+        ("p_fa", 0.1),
+    ]
+    for bad in ("--at-fa one", "--at-miss 1%%", "--threshold 1%", "--at-fa 0,01", "--at-fa nan"):
+        outcome = cli("evaluate", "s.h5", *bad.split())
+        assert (outcome.code, f"error: {bad.split()[0]}" in outcome.err) == (2, True)
