@@ -68,6 +68,8 @@ def name(result: Evaluation, measurement: Measurement) -> str:
         return f"{metric.label}({holder.prior:g})"
     if metric.key == "min_t_dcf" and result.tandem:
         return f"{metric.label} ({result.tandem.form} form)"
+    if metric.key in _SHORT and result.sasv_eer is not None and result.weighted:
+        return f"{metric.label}, weighted"  # lest it be quoted for the SASV-EER
     return metric.label
 
 

@@ -221,6 +221,7 @@ def test_the_output_says_how_three_labels_were_read_and_warns_of_numbers(cli):
     outcome = cli("evaluate", *sasv_inputs("2019"), *words)
     assert f"{non} non-targets ('nontarget') and {spoofs} spoofs ('spoof')" in outcome.out
     assert "are numbers" not in outcome.err
+    assert "EER, interpolated, weighted" in outcome.out
     tandem_files()
     (path,) = sasv_inputs("numbers")
     for outcome in (
