@@ -136,3 +136,12 @@ def test_equalised_scores_are_equalised_again_after_a_protocols_filter(key):
     rows = chosen if key == "where" else chosen | LABELS
     result = fastpsr.evaluate(scores.equalize("gender"), protocol="own.toml")
     assert result.c_primary == pytest.approx(mean_dcf(*equalised(rows, ["gender"]), [0.3]))
+
+
+def test_the_cost_of_a_protocol_with_one_point_is_printed_once_as_a_dcf(cli):
+    fastpsr.save(Scores.from_labels(np.c_[S, S / 2], LABELS), "two.h5")
+    fastpsr.save(SCORES, "one.h5")
+    options = "--protocol", "voxsrc", "--bootstrap", 20
+    compared, evaluated = cli("compare", "two.h5", *options), cli("evaluate", "one.h5", *options)
+    assert "Cprimary" not in compared.out + evaluated.out
+    assert (compared.out.count("DCF(0.05)"), evaluated.out.count("DCF(0.05)")) == (2, 3)
