@@ -14,7 +14,7 @@ from fastpsr.engine.columns import Column, Computed, as_floats, pieces, width
 from fastpsr.engine.counts import count_trials, find_marked
 from fastpsr.engine.fields import Field
 from fastpsr.engine.tables import Origin, Source, Table
-from fastpsr.errors import InputError, MissingTrials, counted, listed
+from fastpsr.errors import InputError, MissingTrials, counted, listed, option
 from fastpsr.support.checks import whole
 from fastpsr.trials.conditions import as_names
 from fastpsr.trials.filters import clauses_of, where
@@ -375,10 +375,19 @@ class Scores:
 
     def _hold(self, source: Source) -> None:
         self.n_non, self.n_tar = count_trials(source)
-        check_both_classes(self.n_non, self.n_tar, _seen(source))
+        check_both_classes(self.n_non, self.n_tar, _seen(source), self._way_to_targets())
         self.n_systems = count_systems(source)
         self.weighted = any(table.weights for table in source)
         self._source = tuple(source)
+
+    def _way_to_targets(self) -> str:
+        """A filter on the attack leaves out the bona fide trials, which have none."""
+        if self.n_tar or "attack" not in map(str.casefold, self._provenance.filtered_by):
+            return ""
+        return (
+            " Add the targets' own value of attack to --where, as in attack=A01,-, or use "
+            f"{option('against', 'attack')}."
+        )
 
     def __repr__(self) -> str:
         parts = [
@@ -446,12 +455,12 @@ def check_one_system(scores: Scores, job: str) -> None:
         )
 
 
-def check_both_classes(n_non: float, n_tar: float, context: str) -> None:
+def check_both_classes(n_non: float, n_tar: float, context: str, way_out: str = "") -> None:
     """Refuse a set that lacks a class."""
     missing = [name for name, n in (("targets", n_tar), ("non-targets", n_non)) if not n]
     if missing:
         raise MissingTrials(
-            f"there are no {' and no '.join(missing)}{context}. Both classes are needed."
+            f"there are no {' and no '.join(missing)}{context}. Both classes are needed.{way_out}"
         )
 
 

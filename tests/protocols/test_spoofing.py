@@ -135,6 +135,7 @@ def test_the_t_dcf_has_an_interval_and_a_fit_takes_its_prior(cli):
         ("cm --protocol asvspoof2019 --asv other", "no trial with attack = 'A04'"),
         ("cm --protocol asvspoof5-sasv", "nontarget"),
         ("asv", "asvspoof5-sasv"),
+        ("cm --where attack=A02", "--against attack"),
     ],
 )
 def test_what_is_missing_is_named(words, named, cli):
