@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from fastpsr.errors import InputError, listed
+from fastpsr.errors import InputError, counted, listed
 from fastpsr.io import names
 from fastpsr.io.formats.base import Trials
 from fastpsr.io.formats.records import record_batches
@@ -57,7 +57,8 @@ def _nist_ids(base: Assignment, joined: tuple[str, ...]) -> list[str]:
         ids = [name for name in base.titles if name in used]
     is_sided = len(ids) == 3 and (side or _are_sides(base.sheet.sample(ids[2])))
     if not (len(ids) == 2 or is_sided) or not used <= set(ids):
-        found = listed(name for name in base.titles if name in used) or "no column"
+        columns = [name for name in base.titles if name in used]
+        found = f"{counted(len(columns), 'column')} ({listed(columns)})" if columns else "no column"
         raise InputError(
             "--format nist names a trial by a model, a segment and perhaps a side, and "
             f"{base.sheet.name} does so by {found}. Choose the columns with --key-ids, or use "
