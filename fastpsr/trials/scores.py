@@ -361,8 +361,8 @@ class Scores:
     @classmethod
     def _of(cls, source: Source, provenance: Provenance) -> Self:
         scores = cls.__new__(cls)
-        scores._hold(source)
         scores._provenance = provenance
+        scores._hold(source)
         return scores
 
     def _with(self, source: Source, *steps: Step) -> Self:
