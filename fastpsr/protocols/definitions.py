@@ -169,7 +169,10 @@ def _points(entries: dict[str, Any], *, is_optional: bool) -> tuple[Application,
     priors = priors if isinstance(priors, list) else [priors]
     if not priors and (not is_optional or {"cost_miss", "cost_fa"} & set(entries)):
         raise InputError("it needs priors, as in priors = [0.01, 0.005].")
-    costs = entries.get("cost_miss", 1.0), entries.get("cost_fa", 1.0)
+    priors = [probability(prior, "each of its priors") for prior in priors]
+    if len(set(priors)) < len(priors):
+        raise InputError("it has a prior twice, which would count double in the mean cost.")
+    costs = [positive(entries.get(key, 1.0), f"its {key}") for key in ("cost_miss", "cost_fa")]
     return tuple(Application(prior, *costs) for prior in priors)
 
 
