@@ -47,7 +47,9 @@ class Fixed(NamedTuple):
         if not self.is_rate:
             return roc.errors[self.value]
         (p_miss, p_fa), place = roc.rates, self.place(roc)
-        return float(p_miss[place]), float(p_fa[place])
+        rates = {"p_miss": float(p_miss[place]), "p_fa": float(p_fa[place])}
+        rates[self.asked] = min(rates[self.asked], self.value)  # see _SLACK
+        return rates["p_miss"], rates["p_fa"]
 
 
 class Placed(float):

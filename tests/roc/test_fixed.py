@@ -187,3 +187,10 @@ def test_the_points_are_in_the_order_of_their_flags(cli):
     for bad in ("--at-fa one", "--at-miss 1%%", "--threshold 1%", "--at-fa 0,01", "--at-fa nan"):
         outcome = cli("evaluate", "s.h5", *bad.split())
         assert (outcome.code, f"error: {bad.split()[0]}" in outcome.err) == (2, True)
+
+
+def test_rounding_of_weights_does_not_put_a_rate_above_the_one_asked_for():
+    scores = Scores.from_labels(np.arange(200.0), np.arange(200) % 2, np.full(200, 0.1))
+    points = fastpsr.evaluate(scores, at_fa=0.03, at_miss=0.03).fixed_points
+    assert [(at.false_alarms, at.p_fa) for at in points[:1]] == [(3, 0.03)]
+    assert [(at.misses, at.p_miss) for at in points[1:]] == [(3, 0.03)]
