@@ -157,7 +157,9 @@ class Planner:
             weights,
             *_filters_in_words(rules),
         ]
-        parts += [f"{apart[1]} rows are scored apart" if apart else "", rules.note]
+        if apart:
+            parts.append(f"{apart[1]} rows are scored apart, and are in no pooled figure")
+        parts.append(rules.note)
         if tandem and not points:
             points = (operating_point(tandem),)
         return Plan(

@@ -51,6 +51,12 @@ def test_sre19_is_sre18_on_the_telephone_rows_alone():
     )
 
 
+def test_sre18_says_that_the_pooled_figures_lack_the_vast_rows():
+    result = fastpsr.evaluate(SCORES, protocol="sre18-cts")
+    assert result.n_tar == np.sum(LABELS & (COLUMNS["data_source"] == "cmn2"))
+    assert "vast rows are scored apart, and are in no pooled figure" in result.protocol.statement
+
+
 OWN = """
 priors = [0.1, 0.3]
 cost_miss = 2
