@@ -11,7 +11,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import fastpsr
-from fastpsr.cli.parsing import taus
+from fastpsr.cli.parsing import placed, taus
 from fastpsr.cli.terminal import say
 from fastpsr.errors import InputError
 
@@ -143,6 +143,11 @@ class Protocol:
         return {"protocol": self.protocol, "p_known": self.p_known, "asv": asv}
 
     @property
+    def files(self) -> list[str]:
+        """What it may read, which no output may replace."""
+        return [name for name in (self.protocol, self.asv, self.asv_key) if name]
+
+    @property
     def non_targets(self) -> tuple[str, ...]:
         """The labels that it keeps apart, and that are otherwise refused as a third class."""
         from fastpsr.protocols.definitions import read_protocol
@@ -174,20 +179,24 @@ class FixedPoints:
     """Rates and thresholds at which to count the errors."""
 
     at_fa: Annotated[
-        list[float] | None,
-        text("RATE", "The misses at this false-alarm rate, as in 1e-4. Repeatable.", _POINTS),
+        list[str] | None,
+        text("RATE", "The misses at this false-alarm rate: 1e-4 or 0.01%. Repeatable.", _POINTS),
     ] = None
     at_miss: Annotated[
-        list[float] | None, text("RATE", "The false alarms at this miss rate. Repeatable.", _POINTS)
+        list[str] | None, text("RATE", "The false alarms at this miss rate. Repeatable.", _POINTS)
     ] = None
     threshold: Annotated[
-        list[float] | None,
+        list[str] | None,
         text("T", "The errors at this natural-log LLR, or plain score. Repeatable.", _POINTS),
     ] = None
 
     @property
     def options(self) -> dict[str, Any]:
-        return {"at_fa": self.at_fa, "at_miss": self.at_miss, "thresholds": self.threshold}
+        return {
+            "at_fa": placed(self.at_fa, "--at-fa", are_rates=True),
+            "at_miss": placed(self.at_miss, "--at-miss", are_rates=True),
+            "thresholds": placed(self.threshold, "--threshold"),
+        }
 
 
 @dataclass

@@ -303,6 +303,7 @@ class Evaluation(Record):
         score: see `FixedPoint`.
     fixed_points : tuple of FixedPoint
         Those of `at_fa`, then of `at_miss`, then of `thresholds`, each in the order given.
+        On the command line, all in the order of their flags.
     at_pooled_thresholds : tuple of FixedPoint
         In a group's result: its errors at the threshold of each of the whole set's fixed points.
     against : tuple of str
@@ -311,10 +312,14 @@ class Evaluation(Record):
         With several `priors`, the mean actual and the mean minimum DCF at those.
     mean_few_errors : bool
         Whether one of those actual DCFs rests on under 30 misses or false alarms.
+    min_primary_few_errors, min_mean_few_errors, min_t_dcf_few_errors : bool
+        The same at the best thresholds: for `min_c_primary` and `min_a_dcf`, for `min_mean_dcf`,
+        and for `min_t_dcf`.
     asvspoof_eer : float or None
         Under an ASVspoof protocol, the mean of the two rates at their closest, with ties cut.
     min_t_dcf : float or None
-        There too, the least tandem detection cost, in the form that `tandem` names.
+        There too, the least tandem detection cost, in the form that `tandem` names. None if the
+        speaker system accepts no spoof.
     tandem : Tandem or None
         The speaker system behind it.
     act_a_dcf, min_a_dcf : float or None
@@ -368,6 +373,9 @@ class Evaluation(Record):
     mean_dcf: float | None = None
     min_mean_dcf: float | None = None
     mean_few_errors: bool = False
+    min_primary_few_errors: bool = False
+    min_mean_few_errors: bool = False
+    min_t_dcf_few_errors: bool = False
     asvspoof_eer: float | None = None
     min_t_dcf: float | None = None
     tandem: Tandem | None = None
@@ -451,6 +459,11 @@ def holder_of(
         return result
     points = result.fixed_points if measurement.is_fixed else result.operating_points
     return points[measurement.point]
+
+
+def is_measured(result: Evaluation, measurement: Measurement) -> bool:
+    """A group can lack a metric that the whole set has."""
+    return measurement.point is not None or measurement.metric.key in result.metrics
 
 
 def value_of(result: Evaluation, measurement: Measurement) -> float:

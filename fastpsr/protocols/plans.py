@@ -1,5 +1,6 @@
 """What a protocol makes of a set of trials, or of one group of them."""
 
+import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -12,11 +13,19 @@ from fastpsr.engine.fields import find_name
 from fastpsr.engine.tables import Source, Table
 from fastpsr.errors import InputError, MissingTrials, listed, option
 from fastpsr.protocols.definitions import Definition, read_protocol, share_of_known
-from fastpsr.protocols.spoofs import Asv, against_kind, kind_of, of_kind, or_target
+from fastpsr.protocols.spoofs import (
+    Asv,
+    Kinds,
+    against_kind,
+    kind_of,
+    of_kind,
+    or_target,
+    read_kinds,
+)
 from fastpsr.roc.cprimary import SRE12
 from fastpsr.roc.dcf import Application
-from fastpsr.roc.metrics import METRICS, View
-from fastpsr.roc.tandem import Tandem, operating_point
+from fastpsr.roc.metrics import View
+from fastpsr.roc.tandem import ALONE, OWN_COSTS, Tandem, operating_point
 from fastpsr.support.pipes import PathLike
 from fastpsr.trials import conditions, filters, weighting
 from fastpsr.trials.filters import Clause
@@ -86,14 +95,32 @@ class Planner:
                 f"the t-DCF of {found.name} needs the speaker system's scores. Give them with "
                 f"{option('asv', 'FILE')}. For ASVspoof's EER alone, use --protocol asvspoof5."
             )
+        if isinstance(asv, str | os.PathLike):  # from `fit`, which is beneath the readers
+            raise InputError(
+                "asv must be loaded here, as by load(path, non_target=['nontarget', 'spoof'])."
+            )
         return cls(found, None if asv is None else Asv.of(asv))
 
-    def plan(self, source: Source) -> Plan:
-        """For a whole set."""
-        if self.definition and self.definition.path:
-            for clause in (*self.definition.where, *self.definition.where_non_target):
-                _check_occurs(source, clause, self.definition.name)
-        return self.for_group(source)
+    def plan(self, source: Source, filtered_by: Sequence[str] = ()) -> Plan:
+        """For a whole set, which may have been filtered by some columns already."""
+        if not (rules := self.definition):
+            return Plan(source)
+        clauses = (*rules.where, *rules.where_non_target)
+        for clause in clauses if rules.path else ():
+            _check_occurs(source, clause, rules.name)
+        plan = self.for_group(source)
+        names = [*filtered_by, *(clause.name for clause in clauses)]
+        return replace(plan, notes=plan.notes + self.narrowing_note(names, source, "the"))
+
+    def narrowing_note(self, names: Sequence[str], source: Source, whose: str) -> tuple[str, ...]:
+        """For columns that choose among a countermeasure's trials, but not the ASV system's."""
+        if not self.asv or not (ignored := self.asv.ignored(names, source)):
+            return ()
+        return (
+            f"the ASV scores cannot be narrowed by {listed(ignored)}, so {whose} t-DCF takes that "
+            "system's rates over all its values. That needs a column of the same name in both "
+            "files, which is no id, speaker or measure.",
+        )
 
     def for_group(self, source: Source) -> Plan:
         """For a part of one, in which the protocol's values need not all occur."""
@@ -113,15 +140,26 @@ class Planner:
         tandem = rules.asv
         if self.asv and rules.t_dcf:
             tandem = self.asv.tandem(rules.t_dcf, source)
+        kinds = Kinds("", ())
+        if rules.has_spoofs or {"nontarget", "spoof"} & set(rules.views):
+            kinds = read_kinds(source, "these scores")
         weighted, weights = _weighted(source, rules)
+        points, notes = rules.points, kinds.notes
+        if tandem:
+            notes += _track_2_note(source, rules.name)
+        if tandem and not tandem.c2:
+            points = points or (ALONE,)
+            notes += ("the ASV system accepts none of these spoofs, so there is no t-DCF.",)
         parts = [
-            _in_words(rules.points),
+            _in_words(points),
             _tandem_in_words(tandem),
+            kinds.words and f"the labels give {kinds.words}",
             weights,
             *_filters_in_words(rules),
         ]
-        parts += [f"{apart[1]} rows are scored apart" if apart else "", rules.note]
-        points = rules.points
+        if apart:
+            parts.append(f"{apart[1]} rows are scored apart, and are in no pooled figure")
+        parts.append(rules.note)
         if tandem and not points:
             points = (operating_point(tandem),)
         return Plan(
@@ -129,17 +167,17 @@ class Planner:
             points,
             Protocol(rules.name, "; ".join(filter(None, parts))),
             apart,
-            _views(source, rules.metrics),
+            _views(source, rules.views),
             tandem,
             rules.metrics,
             rules.cuts_ties,
-            _track_2_note(source, rules.name) if tandem else (),
+            notes,
         )
 
     @property
     def has_spoofs(self) -> bool:
         """Whether its trials are of three classes."""
-        return bool(self.definition and "spoof" in self.definition.shares)
+        return bool(self.definition and self.definition.has_spoofs)
 
     def in_every_group(self, table: Table) -> Column:
         """The trials against which each attack is set: the targets, or all that are no spoof."""
@@ -147,7 +185,7 @@ class Planner:
 
 
 def _kept(source: Source, clauses: Sequence[Clause], *, non_targets: bool = False) -> Source:
-    """Letter case does not matter, since keys differ in it."""
+    """As `Scores.where`, but letter case does not matter, since keys differ in it."""
 
     def passed(table: Table, clause: Clause) -> Column:
         if clause.operator not in ("=", "!="):
@@ -162,7 +200,7 @@ def _kept(source: Source, clauses: Sequence[Clause], *, non_targets: bool = Fals
         tests = list(map(or_target, source, tests)) if non_targets else tests
         source = list(map(Table.filtered, source, tests))
     filters.check_numbers(source, clauses)
-    return source
+    return weighting.rebalance(source) if clauses else source
 
 
 def _spellings(table: Table, clause: Clause) -> set[str]:
@@ -190,9 +228,8 @@ def _weighted(source: Source, rules: Definition) -> tuple[Source, str]:
         return weighting.equalize(source, rules.equalize), words
     if rules.shares:
         words = ", ".join(f"{label} {share:.4g}" for label, share in rules.shares.items())
-        named = {spelling(label): share for label, share in rules.shares.items()}
-        kind = kind_of if set(named) == {"nontarget", "spoof"} else spelling
-        return _shared_out(source, named, kind), f"shares of Pfa: {words}"
+        kind = kind_of if rules.has_spoofs else spelling
+        return _shared_out(source, rules.shares, kind), f"shares of Pfa: {words}"
     if rules.p_known is None:
         return source, ""
     if _KNOWN not in map(_known_or_not, _non_target_masses(source)):
@@ -243,11 +280,10 @@ def _shared_out(source: Source, shares: Mapping[str, float], kind: Callable[[str
     return [replace(table, balance=again) for table in tables]
 
 
-def _views(source: Source, keys: Sequence[str]) -> dict[View, Source]:
-    wanted = {metric.view for metric in METRICS if metric.key in keys} - {"planned"}
+def _views(source: Source, wanted: Sequence[View]) -> dict[View, Source]:
     return {
         view: source if view == "pooled" else against_kind(source, view, "these scores")
-        for view in sorted(wanted)
+        for view in wanted
     }
 
 
@@ -265,7 +301,7 @@ def _tandem_in_words(tandem: Tandem | None) -> str:
         return ""
     rates = f"Pmiss {tandem.p_miss:.2%}, Pfa {tandem.p_fa:.2%}, spoofs {tandem.p_fa_spoof:.2%}"
     place = "fixed" if tandem.threshold is None else f"at {tandem.threshold:.7g}"
-    return f"t-DCF in its {tandem.form} form, with ASV {place} ({rates})"
+    return f"t-DCF in its {tandem.form} form ({OWN_COSTS}), with ASV {place} ({rates})"
 
 
 def _filters_in_words(rules: Definition) -> list[str]:

@@ -51,6 +51,12 @@ def test_sre19_is_sre18_on_the_telephone_rows_alone():
     )
 
 
+def test_sre18_says_that_the_pooled_figures_lack_the_vast_rows():
+    result = fastpsr.evaluate(SCORES, protocol="sre18-cts")
+    assert result.n_tar == np.sum(LABELS & (COLUMNS["data_source"] == "cmn2"))
+    assert "vast rows are scored apart, and are in no pooled figure" in result.protocol.statement
+
+
 OWN = """
 priors = [0.1, 0.3]
 cost_miss = 2
@@ -86,7 +92,9 @@ def test_a_users_file_gives_priors_costs_partitions_and_filters(cli):
         ("priors = [0.1", "own.toml"),
         ("prior = 0.1", "The keys are"),
         ("cost_fa = 2", "needs priors"),
-        ("priors = [5]", "between 0 and 1"),
+        ("priors = [5]", "its priors .*between 0 and 1"),
+        ("priors = [0.1]\ncost_fa = -1", "its cost_fa"),
+        ("priors = [0.1, 0.1, 0.5]", "a prior twice"),
         ("priors = 'a'", "priors cannot be"),
         ("priors = [0.1]\nequalize = ['sex']", "sex"),
         ("priors = [0.1]\nwhere.gender = 'woman'", "no trial has gender = 'woman'"),
@@ -94,7 +102,14 @@ def test_a_users_file_gives_priors_costs_partitions_and_filters(cli):
         ("priors = [0.1]\nmetrics = ['auc']", "its metrics can be"),
         ("priors = [0.1]\nshares = {spoof = 1}\nequalize = 'gender'", "Keep one"),
         ("priors = [0.1]\nshares = {spoof = 1}", "no share"),
-        ("priors = [0.1]\napart = {column = 'gender'}", "lacks 'value'"),
+        ("priors = [0.1]\nshares = {spoof = 1, Spoof = 2}", "in two ways"),
+        ("priors = [0.1]\nmetrics = ['min_a_dcf']", "a-DCF needs the shares"),
+        ("priors = [0.1]\napart = {column = 'gender'}", "apart is for the named"),
+        ("t_dcf = 2019\nasv = {p_miss = 0.1, p_fa = 0.1}", "just the keys"),
+        (
+            "t_dcf = 2019\nasv = {p_miss = 0.1, p_fa = 0.1, p_fa_spoof = 0.1, c = 1}",
+            "just the keys",
+        ),
         ("t_dcf = 2020", "2019"),
     ],
 )
@@ -119,3 +134,22 @@ def test_the_docs_list_every_named_protocol_and_their_files_work(cli):
         Path("own.toml").write_text(text)
         expected = mean_dcf(*equalised(np.ones(4000, bool), partitions + more), priors)
         assert fastpsr.evaluate(SCORES, protocol="own.toml").c_primary == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("key", ["where", "where_non_target"])
+def test_equalised_scores_are_equalised_again_after_a_protocols_filter(key):
+    chosen = np.arange(4000) % np.where(COLUMNS["gender"] == "male", 2, 9) == 0
+    scores = Scores.from_labels(S, LABELS, conditions=COLUMNS | {"chosen": chosen.astype(int)})
+    Path("own.toml").write_text(f"priors = [0.3]\n{key}.chosen = 1")
+    rows = chosen if key == "where" else chosen | LABELS
+    result = fastpsr.evaluate(scores.equalize("gender"), protocol="own.toml")
+    assert result.c_primary == pytest.approx(mean_dcf(*equalised(rows, ["gender"]), [0.3]))
+
+
+def test_the_cost_of_a_protocol_with_one_point_is_printed_once_as_a_dcf(cli):
+    fastpsr.save(Scores.from_labels(np.c_[S, S / 2], LABELS), "two.h5")
+    fastpsr.save(SCORES, "one.h5")
+    options = "--protocol", "voxsrc", "--bootstrap", 20
+    compared, evaluated = cli("compare", "two.h5", *options), cli("evaluate", "one.h5", *options)
+    assert "Cprimary" not in compared.out + evaluated.out
+    assert (compared.out.count("DCF(0.05)"), evaluated.out.count("DCF(0.05)")) == (2, 3)

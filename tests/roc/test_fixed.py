@@ -170,3 +170,27 @@ def test_a_distance_given_as_a_threshold_is_remarked_on():
     with pytest.warns(fastpsr.FastpsrWarning) as caught:
         fastpsr.evaluate(Scores([0.2, 0.5], [0.4, 0.9]), reverse=True, thresholds=[0.45, -0.45])
     assert [str(each.message)[:24] for each in caught][1:] == ["--threshold 0.45 rejects"]
+
+
+@pytest.mark.usefixtures("here")
+def test_the_points_are_in_the_order_of_their_flags(cli):
+    fastpsr.save(Scores.from_labels(*trials()), "s.h5")
+    words = "evaluate s.h5 --threshold 1 --at-fa 0.2 --at-miss=0.3 --at-fa 0.7%,1e-1 --json"
+    points = [(at["asked"], at["value"]) for at in cli(*words.split()).json["fixed_points"]]
+    assert points == [
+        ("threshold", 1),
+        ("p_fa", 0.2),
+        ("p_miss", 0.3),
+        ("p_fa", 0.007),
+        ("p_fa", 0.1),
+    ]
+    for bad in ("--at-fa one", "--at-miss 1%%", "--threshold 1%", "--at-fa 0,01", "--at-fa nan"):
+        outcome = cli("evaluate", "s.h5", *bad.split())
+        assert (outcome.code, f"error: {bad.split()[0]}" in outcome.err) == (2, True)
+
+
+def test_rounding_of_weights_does_not_put_a_rate_above_the_one_asked_for():
+    scores = Scores.from_labels(np.arange(200.0), np.arange(200) % 2, np.full(200, 0.1))
+    points = fastpsr.evaluate(scores, at_fa=0.03, at_miss=0.03).fixed_points
+    assert [(at.false_alarms, at.p_fa) for at in points[:1]] == [(3, 0.03)]
+    assert [(at.misses, at.p_miss) for at in points[1:]] == [(3, 0.03)]
