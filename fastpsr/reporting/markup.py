@@ -14,7 +14,6 @@ from fastpsr.support.documents import plain
 
 _ROWS_KEPT_TOGETHER = 24  # a longer table may run over a page's end
 _LONG_WORD = 13  # letters: a longer one may be broken, so that its table fits the page
-_THIN_SPACE = "\u202f"  # before a per cent sign
 
 
 class Cell(NamedTuple):
@@ -165,4 +164,4 @@ def _as_cell(cell: str | Cell) -> Cell:
 
 
 def _text(text: str) -> str:
-    return _THIN_SPACE.join(escape(plain(part)) for part in text.split(_THIN_SPACE))
+    return escape(plain(text))

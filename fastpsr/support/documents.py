@@ -4,9 +4,14 @@ import csv
 import io
 import json
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from typing import Any
+
+# Control characters, line and paragraph breaks, what reorders a line, and what XML cannot hold.
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_NO_FORMULA = re.compile(r"-|[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 
 
 class Record:
@@ -47,7 +52,9 @@ def to_csv(rows: list[list[Any]]) -> str:
     def safe(cell: Any) -> Any:
         if not isinstance(cell, str):
             return cell
-        return "'" + plain(cell) if cell.lstrip().startswith(tuple("=+-@")) else plain(cell)
+        first = next((c for c in cell if c.isprintable() and c != " "), " ")
+        is_formula = first in "=+-@" and not _NO_FORMULA.fullmatch(cell)
+        return "'" + plain(cell) if is_formula else plain(cell)
 
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(map(safe, row) for row in rows)
@@ -56,7 +63,7 @@ def to_csv(rows: list[list[Any]]) -> str:
 
 def plain(text: str) -> str:
     """Text with its control characters spelled out, so that it cannot drive a terminal."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+    return _CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def _strict(value: Any) -> Any:
