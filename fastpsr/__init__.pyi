@@ -40,6 +40,7 @@ from .evaluation.worst_results import (
     WorstTrial as WorstTrial,
 )
 from .experiments.cross_validation import cross_validate as cross_validate
+from .experiments.rows import TabulationRow as TabulationRow
 from .experiments.selection.results import Candidate as Candidate, Selection as Selection
 from .experiments.selection.select import select as select
 from .experiments.sweeps.results import Sweep as Sweep, SweepCell as SweepCell

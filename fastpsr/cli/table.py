@@ -52,7 +52,7 @@ class TableOutput:
 
     def result(self, table: "fastpsr.Tabulation", inputs: Sequence[str]) -> Result:
         document = table.to_dict()
-        parts = display.typeset.terminal(table._grid())
+        parts = display.typeset.terminal(table._laid_out())
         if not self._kind:
             return Result(document, parts)
         writers = {"csv": table.to_csv, "markdown": table.to_markdown, "latex": table.to_latex}

@@ -74,8 +74,19 @@ def name(result: Evaluation, measurement: Measurement) -> str:
 def held(point: FixedPoint) -> str:
     """What is fixed, and where."""
     if point.asked == "threshold":
-        return f"threshold {point.value:g}"
+        return f"threshold {in_full(point.value)}"
     return f"{'Pfa' if point.asked == 'p_fa' else 'Pmiss'} {100 * point.value:.6g} %"
+
+
+def in_full(value: float) -> str:
+    """With all the digits that tell it from any other number."""
+    return repr(float(value)).removesuffix(".0")
+
+
+def unweighted(result: Evaluation) -> list[str]:
+    """The labels of the metrics to which a protocol's weights do not apply."""
+    metrics = [each.metric for each in measurements_of(result)] if result.weighted else []
+    return [metric.label for metric in metrics if metric.view != "planned"]
 
 
 def formatted(metric: Metric, value: float, places: int = 6) -> str:

@@ -1,272 +1,197 @@
-"""A results table: its columns, its figures as a person reads them, and its records in full."""
+"""A results table as a person reads it: its lines, its panels of columns, and its notes."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from fastpsr.display.evaluations import is_clear, replicates_in_words
-from fastpsr.display.measurements import headlines, held, name, star
+from fastpsr.display.entries import Ends, Heading, SystemResult, Value, entries_in
+from fastpsr.display.evaluations import replicates_in_words
+from fastpsr.display.marks import CLEAR_MARK, FEW_MARK, RAW_MARK, group_title
+from fastpsr.display.measurements import primary_priors, unweighted
 from fastpsr.display.parts import bounds_in_words, protocol_line, trials
-from fastpsr.errors import InputError, listed
-from fastpsr.evaluation.compare import Comparison, differences_at
-from fastpsr.evaluation.results import Evaluation, FixedPoint, holder_of, measurements_of, value_of
-from fastpsr.experiments.rows import Row
-from fastpsr.roc.metrics import AT_EACH_FIXED, AT_EACH_POINT, METRICS, Measurement, Metric
+from fastpsr.evaluation.results import Evaluation
+from fastpsr.experiments.rows import TabulationRow
 from fastpsr.roc.thresholds import FEW_ERRORS
 
-FEW, RAW, CLEAR = "*", "‡", "†"
-MARKS = {
-    FEW: f"Under {FEW_ERRORS} misses or false alarms.",
-    CLEAR: "The paired interval excludes 0.",
-    RAW: "The scores look uncalibrated.",
+_NOTES = {
+    FEW_MARK: f"Under {FEW_ERRORS} misses or false alarms.",
+    CLEAR_MARK: "The paired interval excludes 0.",
+    RAW_MARK: "The scores look uncalibrated.",
 }
 
 
-class Cell(NamedTuple):
+class Printed(NamedTuple):
+    """A figure or an interval."""
+
     text: str = ""
     marks: str = ""
     is_best: bool = False
 
 
-class Block(NamedTuple):
-    """The columns of one test set or group, with a list of cells for each of a `Grid`'s lines."""
+class Panel(NamedTuple):
+    """The columns of one test set or group, with a list of cells for each of the table's lines."""
 
     title: str
     headings: list[str]
-    cells: list[list[Cell]]
+    cells: list[list[Printed]]
 
 
-class Grid(NamedTuple):
+class PrintedTable(NamedTuple):
     """The table as it is laid out in any format."""
 
     lines: list[tuple[str, bool]]  # a label, and whether it is a detail of the system above it
-    blocks: list[Block]
+    panels: list[Panel]
     about: list[str]  # what was measured
 
     @property
     def notes(self) -> dict[str, str]:
-        used = "".join(c.marks for block in self.blocks for line in block.cells for c in line)
-        return {mark: note for mark, note in MARKS.items() if mark in used}
+        used = "".join(c.marks for panel in self.panels for line in panel.cells for c in line)
+        return {mark: note for mark, note in _NOTES.items() if mark in used}
 
 
-class _Entry(NamedTuple):
-    """One system on one test set or group."""
-
-    row: Row
-    group: str | None
-    result: Evaluation | None
-    paired: Comparison | None
-
-    @property
-    def is_raw(self) -> bool:
-        return any(each and each.looks_uncalibrated for each in (self.row.result, self.result))
-
-
-def check_metrics(keys: Sequence[str]) -> None:
-    known = [metric.key for metric in (*METRICS, *AT_EACH_POINT, *AT_EACH_FIXED)]
-    if unknown := [key for key in keys if key not in known]:
-        raise InputError(f"--metrics has {listed(unknown)}. Choose from {', '.join(known)}.")
-
-
-def check_measured(keys: Sequence[str], result: Evaluation) -> None:
-    taken = dict.fromkeys(each.metric.key for each in measurements_of(result))
-    if absent := [key for key in keys if key not in taken]:
-        raise InputError(
-            f"--metrics has {listed(absent)}, for which these options give no figure. Add the "
-            "--protocol, --prior, --at-fa, --at-miss or --threshold that gives it, or choose from "
-            f"{', '.join(taken)}."
-        )
-
-
-def records(rows: Sequence[Row], keys: Sequence[str]) -> list[dict[str, Any]]:
-    """One for each system, test set and group, at full precision. All have the same keys."""
-    found = []
-    has_groups = any(row.result.groups for row in rows)
-    for row, group, result, paired in chain.from_iterable(map(_entries, rows)):
-        record: dict[str, Any] = {"system": row.system}
-        if row.set is not None:
-            record["set"] = row.set
-        if has_groups:
-            record["group"] = group
-        counted = row.result if group is None else row.result.groups[group]
-        record |= {"n_tar": counted.n_tar, "n_non": counted.n_non}
-        found.append(record | _figures(result, paired, keys) if result else record)
-    names = dict.fromkeys(key for each in sorted(found, key=len, reverse=True) for key in each)
-    return [{key: record.get(key) for key in names} for record in found]
-
-
-def _figures(
-    result: Evaluation, paired: Comparison | None, keys: Sequence[str]
-) -> dict[str, float | None]:
-    figures = dict[str, float | None]()
-    for column, measurement in _columns(result, keys).items():
-        key = measurement.metric.key
-        figures[column] = value_of(result, measurement)
-        if ends := holder_of(result, measurement).intervals.get(key):
-            figures[f"{column}_low"], figures[f"{column}_high"] = ends
-        if paired:
-            gaps = differences_at(paired, measurement)
-            figures[f"{column}_diff"] = gaps.differences[key]
-            figures[f"{column}_diff_low"], figures[f"{column}_diff_high"] = gaps.intervals[key]
-    return figures
-
-
-def grid(rows: Sequence[Row], systems: Sequence[str], keys: Sequence[str], digits: int) -> Grid:
-    """A system has a line of figures; after a bootstrap, also its intervals and its gaps."""
-    bootstrap = rows[0].result.bootstrap
-    baseline = next((row.system for row in rows if not row.paired), "")
-    details = dict[str, list[str]]()
-    for system in systems:
-        details[system] = []
-        if bootstrap:
-            interval = f"{100 * bootstrap.confidence:g} % interval"
-            gaps = [f"less {baseline}", "paired interval"] if system != baseline else []
-            details[system] = [interval, *gaps]
-    parts = dict[tuple[str | None, str | None], dict[str, _Entry]]()
+def laid_out(
+    rows: Sequence[TabulationRow],
+    systems: Sequence[str],
+    baseline: str | None,
+    keys: Sequence[str],
+    digits: int,
+) -> PrintedTable:
+    """A system has a line of figures; after a bootstrap, also its intervals and any gaps."""
+    details: dict[str, list[str]] = {system: [] for system in systems}
+    if bootstrap := rows[0].result.bootstrap:
+        for system, labels in details.items():
+            labels.append(f"{100 * bootstrap.confidence:g} % interval")
+            if baseline not in (None, system):
+                labels += [f"less {baseline}", "paired interval"]
+    parts = dict[tuple[str | None, str | None], dict[str, SystemResult]]()
     for row in rows:
-        for entry in _entries(row):
+        for entry in entries_in(row):
             parts.setdefault((row.set, entry.group), {})[row.system] = entry
-    about = _about(rows)
-    blocks = []
+    panels = []
     for (test_set, group), entries in parts.items():
-        row = next(iter(entries.values())).row
-        words = [test_set, "pooled" if group is None and row.result.groups else group]
-        title = ", ".join(word for word in words if word is not None)
-        if any(entry.result for entry in entries.values()):
-            blocks.append(_block(title, entries, details, keys, digits))
-        else:
-            about.append(f"{title}: {row.result.groups[group or ''].status}")
+        titles = [] if test_set is None else [test_set]
+        if any(entry.row.result.groups for entry in entries.values()):
+            titles.append(group_title(group))
+        panels.append(_panel(", ".join(titles), entries, details, keys, digits))
     lines = []
     for system, labels in details.items():
         lines += [(system, False), *((label, True) for label in labels)]
-    return Grid(lines, _merged(blocks), about)
+    return PrintedTable(lines, _merged(panels), _about(rows))
 
 
-def _merged(blocks: list[Block]) -> list[Block]:
+def _merged(panels: list[Panel]) -> list[Panel]:
     """Where all have one and the same column, its heading is said once, above their titles."""
-    heading, *others = {heading for block in blocks for heading in block.headings}
-    if others or len(blocks) == 1:
-        return blocks
-    lines = zip(*(block.cells for block in blocks), strict=True)
+    headings = panels[0].headings
+    if len(panels) == 1 or len(headings) != 1 or any(p.headings != headings for p in panels):
+        return panels
+    lines = zip(*(panel.cells for panel in panels), strict=True)
     cells = [list(chain.from_iterable(line)) for line in lines]
-    return [Block(heading, [block.title for block in blocks], cells)]
+    return [Panel(headings[0], [panel.title for panel in panels], cells)]
 
 
-def _entries(row: Row) -> list[_Entry]:
-    groups = [
-        _Entry(row, value, group.result, row.paired_groups.get(value))
-        for value, group in row.result.groups.items()
-    ]
-    return [*groups, _Entry(row, None, row.result, row.paired)]
-
-
-def _columns(result: Evaluation, keys: Sequence[str]) -> dict[str, Measurement]:
-    """By names that hold their points, since a protocol's differ between groups."""
-    every = measurements_of(result)
-    chosen = [each for key in keys for each in every if each.metric.key == key]
-    found = {}
-    for measurement in chosen if keys else headlines(result):
-        at, column = holder_of(result, measurement), measurement.metric.key
-        if isinstance(at, FixedPoint):
-            column += f"@{at.asked}={at.value:.12g}"
-        elif not isinstance(at, Evaluation):
-            column += f"@{at.prior:.12g}"
-            if (at.cost_miss, at.cost_fa) != (1, 1):
-                column += f":{at.cost_miss:.12g}:{at.cost_fa:.12g}"
-        found[column] = measurement
-    return found
-
-
-def _heading(result: Evaluation, measurement: Measurement) -> str:
-    metric, at = measurement.metric, holder_of(result, measurement)
-    text = "EER" if metric.key == "eer" else name(result, measurement)
-    if not isinstance(at, Evaluation | FixedPoint) and (at.cost_miss, at.cost_fa) != (1, 1):
-        text = f"{metric.label}({at.prior:g}, {at.cost_miss:g}, {at.cost_fa:g})"
-    if isinstance(at, FixedPoint):
-        return f"{metric.label} (%) at {held(at)}"
-    if metric.minimum_of:
-        text = f"min {text}"
-    return f"{text} (%)" if metric.is_rate else text
-
-
-def _block(
+def _panel(
     title: str,
-    entries: dict[str, _Entry],
-    details: dict[str, list[str]],
+    entries: Mapping[str, SystemResult],
+    details: Mapping[str, list[str]],
     keys: Sequence[str],
     digits: int,
-) -> Block:
-    headings = dict[str, str]()
-    own = dict[str, dict[str, Measurement]]()
-    for system, entry in entries.items():
-        if entry.result:
-            own[system] = _columns(entry.result, keys)
-            headings |= {k: _heading(entry.result, each) for k, each in own[system].items()}
+) -> Panel:
+    values = {system: entry.values(keys) for system, entry in entries.items()}
+    headings = dict.fromkeys(chain.from_iterable(values.values()))
     columns = []
-    for column in headings:
-        having = {system: each[column] for system, each in own.items() if column in each}
-        cells = {system: _cells(entries[system], m, digits) for system, m in having.items()}
-        if len(having) > 1:
-            _mark_best(list(cells.values()), next(iter(having.values())).metric)
-        columns.append(
-            [
-                cell
-                for system, labels in details.items()
-                for cell in [*cells.get(system, [Cell("-")]), *[Cell()] * 3][: 1 + len(labels)]
-            ]
-        )
-    return Block(title, [*headings.values()], [list(line) for line in zip(*columns, strict=True)])
+    for head in headings:
+        having = {system: value for system, own in values.items() if (value := own.get(head))}
+        cells = {system: _cells(head, value, digits) for system, value in having.items()}
+        if len(cells) > 1:
+            _mark_best(list(cells.values()), head)
+        column = []
+        for system, labels in details.items():
+            own = cells.get(system, [Printed("-")])
+            column += own + [Printed()] * (1 + len(labels) - len(own))
+        columns.append(column)
+    lines = [list(line) for line in zip(*columns, strict=True)]
+    return Panel(title, [head.text for head in headings], lines)
 
 
-def _cells(entry: _Entry, measurement: Measurement, digits: int) -> list[Cell]:
+def _cells(head: Heading, value: Value, digits: int) -> list[Printed]:
     """A figure, and as far as there are any: its interval, its gap, and the interval of that."""
-    result, metric = entry.result, measurement.metric
-    assert result
 
-    def interval(ends: tuple[float, float], sign: str = "") -> Cell:
-        return Cell(f"[{', '.join(_figure(metric, end, digits, sign) for end in ends)}]")
+    def figure(number: float, sign: str = "") -> str:
+        return _figure(number, head.is_rate, digits, sign)
 
-    is_void = metric.is_actual and entry.is_raw
-    marks = RAW if is_void else star(result, measurement)
-    cells = [Cell(_figure(metric, value_of(result, measurement), digits), marks)]
-    if ends := holder_of(result, measurement).intervals.get(metric.key):
-        cells.append(interval(ends))
-    if entry.paired:
-        gaps = differences_at(entry.paired, measurement)
-        gap = gaps.differences[metric.key]
-        mark = CLEAR if is_clear(entry.paired, measurement) and not is_void else ""
-        cells.append(Cell("-" if gap is None else _figure(metric, gap, digits, "+"), mark))
-        cells.append(interval(gaps.intervals[metric.key], "+"))
+    def interval(ends: Ends, sign: str = "") -> Printed:
+        return Printed(f"[{figure(ends[0], sign)}, {figure(ends[1], sign)}]")
+
+    few = FEW_MARK if value.has_few_errors else ""
+    cells = [Printed(figure(value.number), RAW_MARK if value.is_void else few)]
+    if value.interval:
+        cells.append(interval(value.interval))
+    if value.gap_interval:
+        gap = "-" if value.gap is None else figure(value.gap, "+")
+        cells.append(Printed(gap, CLEAR_MARK if value.is_clear else ""))
+        cells.append(interval(value.gap_interval, "+"))
     return cells
 
 
-def _mark_best(systems: list[list[Cell]], metric: Metric) -> None:
+def _mark_best(systems: list[list[Printed]], head: Heading) -> None:
     """Figures that are printed alike tie."""
-    rivals = [cells for cells in systems if cells[0].marks != RAW]
+    rivals = [cells for cells in systems if cells[0].marks != RAW_MARK]
+    if not (head.best and rivals):
+        return
     values = [float(cells[0].text) for cells in rivals]
-    best = (max if metric.higher_is_better else min)(values, default=math.inf)
+    best = head.best(values)
     for cells, value in zip(rivals, values, strict=True):
         cells[0] = cells[0]._replace(is_best=value == best and math.isfinite(best))
 
 
-def _figure(metric: Metric, value: float, digits: int, sign: str = "") -> str:
+def _figure(value: float, is_rate: bool, digits: int, sign: str) -> str:
     """A rate in per cent has two places fewer. A small figure keeps two digits of its own."""
-    if metric.is_rate:
+    if is_rate:
         value, digits = 100 * value, max(digits - 2, 0)
     if 0 < abs(value) < 10.0**-digits:
         return f"{value:{sign}.2g}"
     return f"{value:{sign}.{digits}f}" if abs(value) < 1e6 else f"{value:{sign}.2e}"
 
 
-def _about(rows: Sequence[Row]) -> list[str]:
-    lines = []
+def _about(rows: Sequence[TabulationRow]) -> list[str]:
+    """Each statement once, with its test set and its systems unless it is of them all."""
+    having = dict[str, list[TabulationRow]]()
     for row in rows:
-        result = row.result
-        own = [trials(result), *protocol_line(result.protocol)]
-        if result.elub:
-            own.append(f"{row.system} is clipped to the ELUB: {bounds_in_words(result.elub)}")
-        if result.bootstrap:
-            own.append(f"Intervals from {replicates_in_words(result.bootstrap)}")
-        lines += [line if row.set is None else f"{row.set}: {line}" for line in own]
-    return list(dict.fromkeys(lines))
+        for line in dict.fromkeys(_statements(row.result)):
+            having.setdefault(line, []).append(row)
+    lines = []
+    for line, own in having.items():
+        if len(own) == len(rows):
+            lines.append(line)
+            continue
+        for test_set in dict.fromkeys(row.set for row in own):
+            whose = [row.system for row in own if row.set == test_set]
+            if len(whose) == sum(row.set == test_set for row in rows):
+                whose = []
+            place = [", ".join(whose), test_set]
+            lines.append(f"{' on '.join(filter(None, place))}: {line}")
+    return lines
+
+
+def _statements(whole: Evaluation) -> Iterator[str]:
+    yield trials(whole)
+    yield from protocol_line(whole.protocol)
+    if labels := unweighted(whole):
+        yield f"The protocol's weights apply to every figure but {', '.join(labels)}"
+    if whole.elub:
+        yield f"Clipped to the ELUB: {bounds_in_words(whole.elub)}"
+    if whole.bootstrap:
+        yield f"Intervals from {replicates_in_words(whole.bootstrap)}"
+    if whole.groups and any(at.asked != "threshold" for at in whole.fixed_points):
+        yield 'At a fixed rate each group has its own threshold; at a "pooled" one all share one'
+    for value, group in whole.groups.items():
+        for note in _group_notes(group.result, whole) if group.result else [group.status]:
+            yield f"{group_title(value)}: {note}"
+
+
+def _group_notes(own: Evaluation, whole: Evaluation) -> Iterator[str]:
+    if own.primary_priors != whole.primary_priors and not whole.tandem:
+        yield f"its Cprimary is at {primary_priors(own)}"
+    if whole.bootstrap and not own.intervals:
+        yield "too few speakers for intervals"

@@ -4,14 +4,15 @@ import re
 
 from rich.cells import cell_len
 
+from fastpsr.display.marks import CLEAR_MARK, FEW_MARK, RAW_MARK
 from fastpsr.display.parts import Part, TextTable
-from fastpsr.display.tables import CLEAR, FEW, RAW, Block, Cell, Grid
+from fastpsr.display.tables import Panel, Printed, PrintedTable
 from fastpsr.support.documents import plain
 
-_WIDTH = 100  # of the terminal's table, beyond which further blocks go underneath
+_WIDTH = 100  # of the terminal's table, beyond which further panels go underneath
 _GAP = 2  # between its columns
 
-_Titled = tuple[str, list[list[str]]]  # a block's title and its columns
+_Titled = tuple[str, list[list[str]]]  # a panel's title and its columns
 
 _LATEX = {
     **{mark: "\\" + mark for mark in "&%$#_{}"},
@@ -25,96 +26,98 @@ _LATEX = {
     "`": r"\textasciigrave{}",
     '"': r"\texttt{\char34}",
 }
-_LATEX_MARKS = {FEW: "*", CLEAR: r"\dagger", RAW: r"\ddagger"}
+_LATEX_MARKS = {FEW_MARK: "*", CLEAR_MARK: r"\dagger", RAW_MARK: r"\ddagger"}
 
 
-def terminal(grid: Grid) -> list[Part]:
-    labels = [f"  {label}" if is_detail else label for label, is_detail in grid.lines]
+def terminal(table: PrintedTable) -> list[Part]:
+    labels = [f"  {label}" if is_detail else label for label, is_detail in table.lines]
     stub = ["system", *labels]
     bands: list[list[_Titled]] = []
-    for block in grid.blocks:
-        columns = [_column(block, number) for number in range(len(block.headings))]
+    for panel in table.panels:
+        columns = [_column(panel, number) for number in range(len(panel.headings))]
         beside = [stub, *(column for _, own in bands[-1] for column in own)] if bands else []
         if not bands or _width(beside + columns) > _WIDTH:
             bands.append([])
-        bands[-1].append((block.title, columns))
-    parts: list[Part] = [*grid.about]
+        bands[-1].append((panel.title, columns))
+    parts: list[Part] = [*table.about]
     for band in bands:
         parts += ["", *_band(stub, band)]
-    return parts + [f"{mark} {note}" for mark, note in grid.notes.items()]
+    return parts + [f"{mark} {note}" for mark, note in table.notes.items()]
 
 
-def _column(block: Block, number: int) -> list[str]:
+def _column(panel: Panel, number: int) -> list[str]:
     """Its heading and its figures, with room for any marks so that the digits line up."""
-    cells = [Cell(block.headings[number]), *(line[number] for line in block.cells)]
+    cells = [Printed(panel.headings[number]), *(line[number] for line in panel.cells)]
     room = max(len(cell.marks) for cell in cells)
     return [cell.text + cell.marks.ljust(room) for cell in cells]
 
 
-def _band(stub: list[str], blocks: list[_Titled]) -> list[Part]:
-    """Some blocks side by side, each under a rule with its title."""
+def _band(stub: list[str], panels: list[_Titled]) -> list[Part]:
+    """Some panels side by side, each under a rule with its title."""
     titles, columns = " " * _width([stub]), [stub]
-    for title, (first, *rest) in blocks:
+    for title, (first, *rest) in panels:
         while (rule := _width([first, *rest]) - _width([[title]])) < 0:
             first = [" " + text for text in first]
         titles += title + " ".ljust(rule, "-")[:rule] + " " * _GAP
         columns += [first, *rest]
-    table = TextTable([list(row) for row in zip(*columns, strict=True)])
-    return [titles.rstrip(), table] if any(title for title, _ in blocks) else [table]
+    body = TextTable([list(row) for row in zip(*columns, strict=True)])
+    return [titles.rstrip(), body] if any(title for title, _ in panels) else [body]
 
 
 def _width(columns: list[list[str]]) -> int:
     return sum(_GAP + max(cell_len(plain(text)) for text in column) for column in columns)
 
 
-def markdown(grid: Grid) -> str:
-    def figure(cell: Cell) -> str:
+def markdown(table: PrintedTable) -> str:
+    def figure(cell: Printed) -> str:
         return (f"**{cell.text}**" if cell.is_best else cell.text) + _markdown(cell.marks)
 
-    heads = [f"{b.title}: {text}" if b.title else text for b in grid.blocks for text in b.headings]
+    heads = [f"{p.title}: {text}" if p.title else text for p in table.panels for text in p.headings]
     rows = [["System", *map(_markdown, heads)]]
-    for number, (label, is_detail) in enumerate(grid.lines):
+    for number, (label, is_detail) in enumerate(table.lines):
         stub = f"*{_markdown(label).strip()}*" if is_detail else _markdown(label)
-        rows.append([stub, *map(figure, _line(grid.blocks, number))])
+        rows.append([stub, *map(figure, _line(table.panels, number))])
     left, *widths = (max(4, *map(len, column)) for column in zip(*rows, strict=True))
     rows.insert(1, [":".ljust(left, "-"), *(":".rjust(width, "-") for width in widths)])
     lines = [" | ".join([row[0].ljust(left), *map(str.rjust, row[1:], widths)]) for row in rows]
     text = "".join(f"| {line} |\n" for line in lines)
-    notes = " ".join(f"{_markdown(mark)} {note}" for mark, note in grid.notes.items())
-    return f"{text}\n{notes}\n" if notes else text
+    notes = " ".join(f"{_markdown(mark)} {note}" for mark, note in table.notes.items())
+    about = " ".join(_markdown(line).rstrip(".") + "." for line in table.about)
+    about = re.sub(r"^(\d*)([#+=.)-])", r"\1\\\2", about.lstrip())  # a heading's or a list's start
+    return text + "".join(f"\n{paragraph}\n" for paragraph in (notes, about) if paragraph)
 
 
-def latex(grid: Grid) -> str:
+def latex(table: PrintedTable) -> str:
     """A tabular that needs only the package booktabs."""
-    count = sum(len(block.headings) for block in grid.blocks)
-    lines = [f"% {plain(line)}" for line in (r"Needs \usepackage{booktabs}", *grid.about)]
+    count = sum(len(panel.headings) for panel in table.panels)
+    lines = [f"% {plain(line)}" for line in (r"Needs \usepackage{booktabs}", *table.about)]
     lines += [rf"\begin{{tabular}}{{l{'r' * count}}}", r"\toprule"]
-    if any(block.title for block in grid.blocks):
+    if any(panel.title for panel in table.panels):
         titles, rules, first = [], [], 2
-        for block in grid.blocks:
-            span = len(block.headings)
-            titles.append(rf"\multicolumn{{{span}}}{{c}}{{{_latex(block.title)}}}")
+        for panel in table.panels:
+            span = len(panel.headings)
+            titles.append(rf"\multicolumn{{{span}}}{{c}}{{{_latex(panel.title)}}}")
             rules.append(rf"\cmidrule(lr){{{first}-{first + span - 1}}}")
             first += span
         lines += [_latex_row(["", *titles]), " ".join(rules)]
-    headings = [_latex(heading) for block in grid.blocks for heading in block.headings]
+    headings = [_latex(heading) for panel in table.panels for heading in panel.headings]
     lines += [_latex_row(["System", *headings]), r"\midrule"]
-    for number, (label, is_detail) in enumerate(grid.lines):
-        row = [_latex(label), *map(_latex_figure, _line(grid.blocks, number))]
+    for number, (label, is_detail) in enumerate(table.lines):
+        row = [_latex(label), *map(_latex_figure, _line(table.panels, number))]
         if is_detail:
             row = [rf"{{\footnotesize {text}}}" for text in (rf"\quad {row[0]}", *row[1:])]
-        elif number and grid.lines[number - 1][1]:
+        elif number and table.lines[number - 1][1]:
             lines.append(r"\addlinespace")
         lines.append(_latex_row(row))
     lines.append(r"\bottomrule")
-    for mark, note in grid.notes.items():
+    for mark, note in table.notes.items():
         text = rf"\rlap{{\footnotesize $^{{{_LATEX_MARKS[mark]}}}$ {note}}}"  # it widens no column
         lines.append(_latex_row([rf"\multicolumn{{{count + 1}}}{{l}}{{{text}}}"]))
     return "\n".join([*lines, r"\end{tabular}", ""])
 
 
-def _line(blocks: list[Block], number: int) -> list[Cell]:
-    return [cell for block in blocks for cell in block.cells[number]]
+def _line(panels: list[Panel], number: int) -> list[Printed]:
+    return [cell for panel in panels for cell in panel.cells[number]]
 
 
 def _markdown(text: str) -> str:
@@ -127,7 +130,7 @@ def _latex(text: str) -> str:
     return re.sub(r"([-',])(?=\1)", r"\1{}", escaped)
 
 
-def _latex_figure(cell: Cell) -> str:
+def _latex_figure(cell: Printed) -> str:
     text = "--" if cell.text == "-" else cell.text.replace("-", "$-$").replace("+", "$+$")
     text = text.replace("inf", r"$\infty$").replace("$$", "")
     if cell.is_best:

@@ -1,20 +1,29 @@
-"""The rows of a results table: each system on each test set, and its gap from a baseline."""
+"""The rows of a table or a report: each system on each test set, and its gap from a baseline."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any, Self
 
 from fastpsr.calibration.llrs import Llrs, check_model
+from fastpsr.engine.cluster import Client
+from fastpsr.engine.executor import Executor
 from fastpsr.errors import InputError, counted, listed
 from fastpsr.evaluation.bootstrap.replicates import Replicates
-from fastpsr.evaluation.compare import Comparison, paired
-from fastpsr.evaluation.evaluate import measure
+from fastpsr.evaluation.compare import PAIRED_DETAIL, Comparison, paired
+from fastpsr.evaluation.evaluate import measure, resampling_for
 from fastpsr.evaluation.evaluator import Evaluator
 from fastpsr.evaluation.pairing import difference_in_trials, usable_by_all
 from fastpsr.evaluation.results import Evaluation
 from fastpsr.evaluation.systems import System
 from fastpsr.protocols.plans import Planner
+from fastpsr.protocols.points import Priors, shown_points
+from fastpsr.roc.fixed import Values, fixed_points
+from fastpsr.rules.family import Rule, as_rule
+from fastpsr.rules.objective import Objective
+from fastpsr.rules.prior import prior_log_odds
+from fastpsr.support.documents import Record
 from fastpsr.trials.conditions import Names, as_names
 from fastpsr.trials.conversion import ScoreType
 from fastpsr.trials.scores import Scores, source_of
@@ -22,16 +31,51 @@ from fastpsr.trials.scores import Scores, source_of
 Sets = dict[str | None, dict[str, System]]  # None is the only set, where it has no name
 
 
-class Row(NamedTuple):
-    """One system on one test set."""
+@dataclass(frozen=True)
+class TabulationRow(Record):
+    """One system on one test set, in `Tabulation.rows`.
+
+    Attributes
+    ----------
+    system : str
+        The system's name.
+    set : str or None
+        The test set's name, if the sets have names.
+    result : Evaluation
+        What `evaluate` gives for it.
+    paired : Comparison or None
+        Where there is a baseline and this is another system: the baseline first, and this second.
+    paired_groups : mapping of str to Comparison
+        The same for each group that has intervals.
+
+    Examples
+    --------
+    >>> from fastpsr import table
+    >>> (row,) = table({"a": Scores([-1, 2, 4], [-2, 1])}).rows
+    >>> row.system, round(row.result.eer, 4)
+    ('a', 0.2)
+    """
 
     system: str
     set: str | None
     result: Evaluation
-    paired: Comparison | None  # the baseline first, and this system second
+    paired: Comparison | None
     paired_groups: Mapping[str, Comparison]
 
     def to_dict(self) -> dict[str, Any]:
+        """One of the `rows` that `table --json` prints.
+
+        Returns
+        -------
+        dict
+            `system`, `set`, the keys of `evaluate`, and `paired`.
+
+        Examples
+        --------
+        >>> from fastpsr import table
+        >>> table({"a": Scores([-1, 2, 4], [-2, 1])}).rows[0].to_dict()["n_tar"]
+        3
+        """
         gaps = None
         if self.paired:
             groups = {value: _gaps(each) for value, each in self.paired_groups.items()}
@@ -40,15 +84,15 @@ class Row(NamedTuple):
 
 
 def sets_in(systems: Mapping[str, Any]) -> Sets:
-    """The argument of `table`, checked, and by test set."""
+    """The argument of `table` or `report`, checked, and by test set."""
     if not isinstance(systems, Mapping) or not systems:
-        raise InputError("table takes a mapping from each system's name to its scores.")
+        raise InputError("give a mapping, not empty, from each system's name to its scores.")
     if len({isinstance(value, Mapping) for value in systems.values()}) > 1:
         raise InputError("give every system a mapping from test sets to its scores, or none.")
     sets: Sets = {}
     for name, value in systems.items():
-        if not isinstance(name, str):
-            raise InputError(f"a system's name must be a text, not {name!r}.")
+        if not (isinstance(name, str) and name.strip()):
+            raise InputError(f"a system's name must be a text that is not blank, not {name!r}.")
         own = {str(k): v for k, v in value.items()} if isinstance(value, Mapping) else {None: value}
         if not own:
             raise InputError(f"{listed([name])} has no test set. Give it one, or leave it out.")
@@ -67,18 +111,76 @@ class RowMaker:
     """The checked options that all the rows share."""
 
     evaluator_for: Callable[[Scores, Llrs], Evaluator]
-    check: Callable[[Evaluation], object]  # of each result, so that a fault stops the work early
-    by: Names | None
-    against: Names | None
+    by: tuple[str, ...]
+    against: tuple[str, ...] | None  # None leaves it to the protocol
     elub: bool
     score_type: ScoreType
     reverse: bool
     drop_invalid: bool
-    baseline: str | None  # None without a bootstrap
+    client: Client
+    baseline: str | None  # None for no paired intervals
+    has_own_points: bool  # the user gave priors or costs
+
+    @classmethod
+    def of(
+        cls,
+        has_protocol: bool,
+        baseline: str | None,
+        /,
+        *,
+        priors: Priors = None,
+        cost_miss: float = 1.0,
+        cost_fa: float = 1.0,
+        at_fa: Values = None,
+        at_miss: Values = None,
+        thresholds: Values = None,
+        rule: Rule | str = "log",
+        tau: float = 0.0,
+        by: Names | None = None,
+        against: Names | None = None,
+        exact_auc: bool = False,
+        bootstrap: int = 0,
+        seed: int = 0,
+        confidence: float = 0.95,
+        elub: bool = False,
+        score_type: ScoreType = "llr",
+        reverse: bool = False,
+        drop_invalid: bool = False,
+        executor: Client = None,
+    ) -> Self:
+        """From the keywords of `evaluate`, but for those of a `Planner`."""
+        detail = 1 if baseline is None else PAIRED_DETAIL
+        evaluator_for = partial(
+            Evaluator,
+            points=shown_points(has_protocol, priors, cost_miss, cost_fa),
+            executor=Executor("evaluating", executor),
+            objective=Objective.of_llrs(as_rule(rule), prior_log_odds(tau=tau)),
+            exact_auc=exact_auc,
+            resampling=resampling_for(bootstrap, seed, confidence, detail),
+            fixed=fixed_points(at_fa, at_miss, thresholds),
+            are_chosen=priors is not None,
+        )
+        return cls(
+            evaluator_for,
+            by=as_names(by),
+            against=None if against is None else as_names(against),
+            elub=elub,
+            score_type=score_type,
+            reverse=reverse,
+            drop_invalid=drop_invalid,
+            client=executor,
+            baseline=baseline,
+            has_own_points=priors is not None or (cost_miss, cost_fa) != (1, 1),
+        )
 
     def rows(
-        self, systems: Mapping[str, System], test_set: str | None, planner: Planner
-    ) -> list[Row]:
+        self,
+        systems: Mapping[str, System],
+        test_set: str | None,
+        planner: Planner,
+        check: Callable[[Evaluation], object] = lambda _: None,
+    ) -> list[TabulationRow]:
+        """`check` sees each result as it comes, so that a fault stops the work early."""
         dropped = 0
         if self.baseline is not None:
             self._check_pairs(systems, test_set, self.baseline)
@@ -89,7 +191,7 @@ class RowMaker:
         for name, system in systems.items():
             with _naming(name, test_set):
                 result, replicates = self._measure(system, planner)
-            self.check(result)
+            check(result)
             if dropped:
                 note = f"left out {counted(dropped, 'trial')} that some row has no score for."
                 result = replace(result, n_dropped=dropped, warnings=(note, *result.warnings))
@@ -101,7 +203,7 @@ class RowMaker:
                 with _naming(name, test_set):
                     gaps = _paired(*found[self.baseline or ""], *own)
             groups = {value: each for value, each in gaps.items() if value is not None}
-            rows.append(Row(name, test_set, own[0], gaps.get(None), groups))
+            rows.append(TabulationRow(name, test_set, own[0], gaps.get(None), groups))
         return rows
 
     def _measure(
@@ -110,41 +212,59 @@ class RowMaker:
         drop = self.drop_invalid and self.baseline is None
         llrs = Llrs.to_measure(*system, self.score_type, self.reverse, drop)
         evaluator = self.evaluator_for(system.scores, llrs)
-        return measure(evaluator, planner, self.by, self.against, elub=self.elub, to_pair=True)
+        to_pair = self.baseline is not None
+        return measure(evaluator, planner, self.by, self.against, elub=self.elub, to_pair=to_pair)
 
     def _check_pairs(self, systems: Mapping[str, System], test_set: str | None, base: str) -> None:
         if base not in systems:
             raise InputError(
                 f"the baseline {_title(base, test_set)} has no scores. Choose another --baseline."
             )
-        conditions = as_names(self.by) + as_names(self.against)
+        conditions = self.by + (self.against or ())
         for name, (scores, _) in systems.items():
             if what := difference_in_trials(systems[base].scores, scores, conditions):
                 with _naming(name, test_set):
                     raise _unpaired(what)
 
 
-def warnings_of(rows: Sequence[Row]) -> list[str]:
-    """Each warning once, with the rows that have it unless all do."""
-    having = dict[str, list[Row]]()
-    for row in rows:
-        for note in row.result.warnings:
-            having.setdefault(note, []).append(row)
-    notes = []
-    for note, own in having.items():
-        if len(own) == len(rows):
-            notes.append(note)
-        else:
-            notes.append(f"{_titles(own, rows)}: {note}")
-    pairs = [(row, row.paired.warnings) for row in rows if row.paired]
-    for note in dict.fromkeys(note for _, own in pairs for note in own if note not in having):
-        own = [row for row, said in pairs if note in said]
-        notes.append(note if len(own) == len(pairs) else f"{_titles(own, rows)}: {note}")
+def warnings_of(rows: Sequence[TabulationRow]) -> list[str]:
+    """Those of the rows, of their pairs, and of setting them side by side."""
+    notes = said_once([(row, row.result.warnings) for row in rows])
+    said = {note for row in rows for note in row.result.warnings}
+    notes += said_once(
+        [
+            (row, [note for note in row.paired.warnings if note not in said])
+            for row in rows
+            if row.paired
+        ]
+    )
     for test_set in dict.fromkeys(row.set for row in rows):
-        if len({(row.result.n_tar, row.result.n_non) for row in rows if row.set == test_set}) > 1:
-            where = "" if test_set is None else f" of {listed([test_set])}"
-            notes.append(f"the rows{where} are not of the same trials: their numbers differ.")
+        own = [row for row in rows if row.set == test_set]
+        if len({(row.result.n_tar, row.result.n_non) for row in own}) > 1:
+            where = "" if test_set is None else f" on {listed([test_set])}"
+            notes.append(f"the results{where} are not of the same trials: their numbers differ.")
+    raw = [row for row in rows if row.result.looks_uncalibrated]
+    has_threshold = any(at.asked == "threshold" for at in rows[0].result.fixed_points)
+    if has_threshold and 0 < len(raw) < len(rows):
+        notes.append(
+            f"--threshold is a plain score for {', '.join(_title(r.system, r.set) for r in raw)} "
+            "and an LLR for the rest, so their errors there do not compare. Use --at-fa or "
+            "--at-miss, or give each system a model."
+        )
     return notes
+
+
+def said_once(notes: Sequence[tuple[TabulationRow, Iterable[str]]]) -> list[str]:
+    """Each note once, with the rows that have it unless all do."""
+    rows = [row for row, _ in notes]
+    having = dict[str, list[TabulationRow]]()
+    for row, own in notes:
+        for note in dict.fromkeys(own):
+            having.setdefault(note, []).append(row)
+    return [
+        note if len(some) == len(rows) else f"{_titles(some, rows)}: {note}"
+        for note, some in having.items()
+    ]
 
 
 def _paired(
@@ -183,7 +303,7 @@ def _title(system: str, test_set: str | None) -> str:
     return listed([system]) + ("" if test_set is None else f" on {listed([test_set])}")
 
 
-def _titles(some: Sequence[Row], rows: Sequence[Row]) -> str:
+def _titles(some: Sequence[TabulationRow], rows: Sequence[TabulationRow]) -> str:
     sets = {row.set for row in some}
     if len(sets) == 1 and len(some) == sum(row.set in sets for row in rows) > 1:
         return f"on {listed([some[0].set or ''])}"
@@ -195,4 +315,6 @@ def _naming(system: str, test_set: str | None) -> Iterator[None]:
     try:
         yield
     except InputError as error:
+        if not system:  # the only one of a report
+            raise
         raise InputError(f"{_title(system, test_set)}: {error}") from error

@@ -6,20 +6,14 @@ from functools import partial
 from typing import Any
 
 from fastpsr.calibration.model import Model
-from fastpsr.display import tables, typeset
+from fastpsr.display import entries, tables, typeset
+from fastpsr.display.records import records
 from fastpsr.engine.cluster import Client
-from fastpsr.engine.executor import Executor
 from fastpsr.errors import InputError, listed, option, warn
-from fastpsr.evaluation.compare import PAIRED_DETAIL
-from fastpsr.evaluation.evaluate import resampling_for
-from fastpsr.evaluation.evaluator import Evaluator
 from fastpsr.evaluation.planning import planner_for
-from fastpsr.experiments.rows import Row, RowMaker, sets_in, warnings_of
-from fastpsr.protocols.points import shown_points
-from fastpsr.roc.fixed import Values, fixed_points
-from fastpsr.rules.family import Rule, as_rule
-from fastpsr.rules.objective import Objective
-from fastpsr.rules.prior import prior_log_odds
+from fastpsr.experiments.rows import RowMaker, TabulationRow, sets_in, warnings_of
+from fastpsr.roc.fixed import Values
+from fastpsr.rules.family import Rule
 from fastpsr.support.checks import whole
 from fastpsr.support.documents import to_csv
 from fastpsr.support.pipes import PathLike
@@ -36,38 +30,29 @@ _MOST_DIGITS = 12
 
 @dataclass(frozen=True, repr=False)
 class Tabulation:
-    """What `table` returns. It prints as Markdown.
+    """What `table` returns, and `report` for a mapping of systems. It prints as Markdown.
 
     Attributes
     ----------
-    rows : tuple of named tuples
-        One for each test set and system, with the names `system` and `set`, and the `Evaluation`
-        as `result`. After a bootstrap, all but the baseline have `paired`, a `Comparison` whose
-        first side is the baseline, and `paired_groups`, with one for each group.
-    systems : tuple of str
-        The systems' names, in their order.
-    metrics : tuple of str
-        The keys that were chosen as columns. It is empty for the default columns.
-    digits : int
-        The decimal places of Markdown and LaTeX.
+    rows : tuple of TabulationRow
+        One for each test set and system.
     baseline : str or None
-        After a bootstrap, the system from which the others' differences are taken.
+        With paired intervals, the system from which the others' differences are taken.
     warnings : tuple of str
-        What `table` warned of.
+        What was warned of.
 
     Examples
     --------
-    >>> (row,) = table({"a": Scores([-1, 2, 4], [-2, 1])}).rows
-    >>> row.system, round(row.result.eer, 4)
-    ('a', 0.2)
+    >>> [row.system for row in table({"a": Scores([-1, 2, 4], [-2, 1])}).rows]
+    ['a']
     """
 
-    rows: tuple[Row, ...]
-    systems: tuple[str, ...]
-    metrics: tuple[str, ...]
-    digits: int
+    rows: tuple[TabulationRow, ...]
     baseline: str | None
     warnings: tuple[str, ...]
+    _systems: tuple[str, ...]  # in the user's order, which a set that lacks one does not show
+    _metrics: tuple[str, ...] = ()
+    _digits: int = 4
 
     def to_dict(self) -> dict[str, Any]:
         """The document that `table --json` prints.
@@ -92,15 +77,15 @@ class Tabulation:
         Returns
         -------
         str
-            A line for each system, test set and group.
+            A line for each system, test set and group, with the flags that qualify its figures.
 
         Examples
         --------
-        >>> table({"a": Scores([-1, 4], [-4, 1])}, metrics="auc").to_csv().split()
-        ['system,n_tar,n_non,auc', 'a,2,2,0.75']
+        >>> table({"a": Scores([-1, 4], [-4, 1])}, metrics="auc").to_csv().split()[1]
+        'a,2,2,0.75,,False,False,False,False'
         """
-        records = tables.records(self.rows, self.metrics)
-        return to_csv([list(records[0]), *(list(each.values()) for each in records)])
+        lines = records(self.rows, self._metrics)
+        return to_csv([list(lines[0]), *(list(each.values()) for each in lines)])
 
     def to_frame(self) -> Any:
         """The same as a data frame. This needs pandas.
@@ -117,7 +102,7 @@ class Tabulation:
         """
         import pandas as pd  # type: ignore[import-untyped]
 
-        return pd.DataFrame(tables.records(self.rows, self.metrics))
+        return pd.DataFrame(records(self.rows, self._metrics))
 
     def to_markdown(self) -> str:
         """A pipe table, with the best of each column in bold.
@@ -125,7 +110,7 @@ class Tabulation:
         Returns
         -------
         str
-            Its rates are in per cent.
+            Its rates are in per cent. Under it stands what was measured.
 
         Examples
         --------
@@ -133,8 +118,10 @@ class Tabulation:
         | System |    AUC |
         | :----- | -----: |
         | a      | 0.7500 |
+        <BLANKLINE>
+        2 targets and 2 non-targets.
         """
-        return typeset.markdown(self._grid())
+        return typeset.markdown(self._laid_out())
 
     def to_latex(self) -> str:
         """A tabular for the package booktabs, with the best of each column in bold.
@@ -149,10 +136,10 @@ class Tabulation:
         >>> "a & 0.7500" in table({"a": Scores([-1, 4], [-4, 1])}, metrics="auc").to_latex()
         True
         """
-        return typeset.latex(self._grid())
+        return typeset.latex(self._laid_out())
 
-    def _grid(self) -> tables.Grid:
-        return tables.grid(self.rows, self.systems, self.metrics, self.digits)
+    def _laid_out(self) -> tables.PrintedTable:
+        return tables.laid_out(self.rows, self._systems, self.baseline, self._metrics, self._digits)
 
     def _repr_markdown_(self) -> str:
         return self.to_markdown()
@@ -201,7 +188,8 @@ def table(
         mapping from each set's name to either of those.
     metrics : str or sequence of str, optional
         The columns, by their JSON keys. A key such as "min_dcf" or "p_miss" gives one for each
-        operating or fixed point. By default the EERs, Cllr, and the costs and points asked for.
+        operating or fixed point, and "p_miss@pooled" a group's at each threshold of the whole set.
+        By default the EERs, Cllr, and the costs and points asked for.
     digits : int, default 4
         Decimal places in Markdown and LaTeX. A rate in per cent has two fewer.
     priors : float or iterable of float, optional
@@ -213,7 +201,7 @@ def table(
     thresholds : float or iterable of float, optional
         Natural-log LLRs at which to count the errors. With no model, they are plain scores.
     rule : Rule or str, default "log"
-        The rule of each row's `decomposition`, which is no column.
+        The rule whose objective and its minimum are the columns "decomposition".
     tau : float, default 0
         The prior log odds of that rule's objective.
     by : str or sequence of str, optional
@@ -264,51 +252,55 @@ def table(
     --------
     >>> a, b = Scores([-1, 2, 4], [-2, 1]), Scores([1, 2, 4], [-2, -1])
     >>> table({"a": a, "b": b}, metrics="eer")
-    | System |  EER (%) |
-    | :----- | -------: |
-    | a      |    20.00 |
-    | b      | **0.00** |
+    | System | EER, hull (%) |
+    | :----- | ------------: |
+    | a      |         20.00 |
+    | b      |      **0.00** |
+    <BLANKLINE>
+    3 targets and 2 non-targets.
     """
     sets = sets_in(systems)
     keys = tuple(dict.fromkeys(filter(None, as_names(metrics))))
-    tables.check_metrics(keys)
+    entries.check_metrics(keys)
     if whole(digits, "--digits", 0) > _MOST_DIGITS:
         raise InputError(f"--digits must be at most {_MOST_DIGITS}. CSV has every digit.")
-    resampling = resampling_for(bootstrap, seed, confidence, PAIRED_DETAIL)
-    if baseline is not None and not resampling:
+    if baseline is not None and bootstrap == 0:
         raise InputError(f"--baseline is for paired intervals. Add {option('bootstrap', 1000)}.")
     if baseline is not None and baseline not in systems:
         raise InputError(f"--baseline {listed([str(baseline)])} is none of {listed(systems)}.")
-    if resampling and baseline is None:
+    if bootstrap != 0 and baseline is None:
         baseline = next(iter(systems))
     if isinstance(asv, Mapping) and set(map(str, asv)) != set(sets):
         raise InputError("a mapping for asv must have the name of each test set, and no other.")
     each_asv = {str(name): own for name, own in asv.items()} if isinstance(asv, Mapping) else {}
     shared = None if isinstance(asv, Mapping) else planner_for(protocol, p_known, asv)
-    evaluator_for = partial(
-        Evaluator,
-        points=shown_points(bool(protocol), priors, cost_miss, cost_fa),
-        executor=Executor("evaluating", executor),
-        objective=Objective.of_llrs(as_rule(rule), prior_log_odds(tau=tau)),
-        exact_auc=exact_auc,
-        resampling=resampling,
-        fixed=fixed_points(at_fa, at_miss, thresholds),
-        are_chosen=priors is not None,
-    )
-    maker = RowMaker(
-        evaluator_for,
-        check=partial(tables.check_measured, keys),
+    maker = RowMaker.of(
+        bool(protocol),
+        baseline,
+        priors=priors,
+        cost_miss=cost_miss,
+        cost_fa=cost_fa,
+        at_fa=at_fa,
+        at_miss=at_miss,
+        thresholds=thresholds,
+        rule=rule,
+        tau=tau,
         by=by,
         against=against or (),  # a table has only the groups that were asked for
+        exact_auc=exact_auc,
+        bootstrap=bootstrap,
+        seed=seed,
+        confidence=confidence,
         elub=elub,
         score_type=score_type,
         reverse=reverse,
         drop_invalid=drop_invalid,
-        baseline=baseline,
+        executor=executor,
     )
     rows = []
     for name, own in sets.items():
-        rows += maker.rows(own, name, shared or planner_for(protocol, p_known, each_asv[str(name)]))
+        planner = shared or planner_for(protocol, p_known, each_asv[str(name)])
+        rows += maker.rows(own, name, planner, partial(entries.check_measured, keys))
     notes = tuple(warnings_of(rows))
     warn(*notes)
-    return Tabulation(tuple(rows), tuple(systems), keys, int(digits), baseline, notes)
+    return Tabulation(tuple(rows), baseline, notes, tuple(systems), keys, int(digits))

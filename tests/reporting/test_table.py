@@ -289,7 +289,7 @@ def test_the_best_is_bold_but_no_cost_of_raw_scores():
 
 def test_a_system_may_lack_a_test_set():
     systems = {"a": {"dev": scores_of(A), "eval": scores_of(B)}, "c": {"eval": scores_of(C)}}
-    last = fastpsr.table(systems, metrics="eer").to_markdown().splitlines()[-1]
+    last = fastpsr.table(systems, metrics="eer").to_markdown().splitlines()[3]
     assert last.replace(" ", "").startswith("|c|-|")
     with pytest.raises(InputError, match="the baseline 'c' on 'dev' has no scores"):
         fastpsr.table(systems, baseline="c", bootstrap=20)
@@ -314,6 +314,26 @@ def test_names_stay_text():
     assert [[(t.type, t.content) for t in cell] for cell in firsts[1:]] == [
         [("text", name)] for name in ODD
     ]
+    latex = result.to_latex()
+    assert [line.split(" & ")[0] for line in latex.split("\\midrule\n")[1].splitlines()[:7]] == [
+        r"a\_b \& 5\%",
+        "=1+1",
+        r"a\textbar{}b",
+        r"\textless{}b\textgreater{}",
+        r"\textasciitilde{}\textasciicircum{}\textbackslash{}\{\}",
+        r"{[}x{]} \$\#",
+        "{*}y{*} -{}-z",
+    ]
+    assert r"{dev \& 1} & \multicolumn{3}{c}{\#2}" in latex
+
+
+def test_a_sets_name_starts_no_heading_or_list():
+    from markdown_it import MarkdownIt
+
+    for name in ("# a", "1. a", "- a", "    a"):
+        result = fastpsr.table({"a": {name: scores_of(A), "b": scores_of(A).where(sex="f")}})
+        html = MarkdownIt().enable("table").render(result.to_markdown())
+        assert f"<p>{name.strip()}: {LABELS.sum()} targets" in html
 
 
 def test_the_ending_chooses_the_format(run):
