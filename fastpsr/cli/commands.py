@@ -24,7 +24,9 @@ from fastpsr.cli.parsing import count
 from fastpsr.cli.plot import Plot
 from fastpsr.cli.reading import Inputs, Reading
 from fastpsr.cli.report import Page, document_of, to_report
-from fastpsr.cli.table import TableInputs, TableOutput
+from fastpsr.cli.rows import EachSystem
+from fastpsr.cli.table import TableInputs
+from fastpsr.cli.table_output import TableOutput
 from fastpsr.cli.terminal import Result, say
 from fastpsr.cli.worst import Listing
 from fastpsr.engine.cluster import Client
@@ -266,12 +268,14 @@ def report(
     page: Page,
     *,
     model: Annotated[list[str] | None, text("FILE", "Apply this model. Repeatable.")] = None,
+    each_system: EachSystem = False,
     executor: Client = None,
 ) -> Result:
     """Write a summary, tables and plots of one or several systems as one HTML file."""
     keywords = points.options | fixed.options | vars(measures) | page.options
     keywords["command"] = shlex.join(["fastpsr", *sys.argv[1:]])
-    scores, calibration = to_report(inputs.under(points.under), model or [])
+    inputs = inputs.under(points.under)
+    scores, calibration = to_report(inputs, model or [], each_system=each_system)
     result = fastpsr.report(scores, output, calibration, executor=executor, **keywords)
     return Result(document_of(result) | {"output": output}, [f"Wrote {output}"])
 

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import fastpsr
 from fastpsr.cli import options
-from fastpsr.cli.inputs import WeightedInputs, named_systems
+from fastpsr.cli.inputs import WeightedInputs
 from fastpsr.cli.options import argument, flag, text
 from fastpsr.cli.picture import Picture
+from fastpsr.cli.rows import EachSystem, shown_systems
 from fastpsr.cli.terminal import say
 from fastpsr.engine.cluster import Client
 from fastpsr.errors import InputError, MissingTrials, warn
@@ -35,6 +36,7 @@ class Plot:
     drop_invalid: options.DropInvalid = False
     points: options.Points
     model: Annotated[list[str] | None, text("FILE", "Plot this model's LLRs. Repeatable.")] = None
+    each_system: EachSystem = False
     by: Annotated[str | None, text("COLS", "Draw a curve for each value.")] = None
     against: options.Against = None
     elub: Annotated[
@@ -72,7 +74,8 @@ class Plot:
             return plot(**self.grid.options)
         if self.kind == "sweep":
             return plot(_sweep_document(self.inputs.files.files))
-        scores, systems = named_systems(self.inputs.under(self.points.under), self.model or [])
+        inputs = self.inputs.under(self.points.under)
+        scores, systems = shown_systems(inputs, self.model or [], each_system=self.each_system)
         for path in self._targets:
             check_output(path, provenance_of(scores).paths)
         keywords = self.points.options

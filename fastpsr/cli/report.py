@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
 import fastpsr
-from fastpsr.cli.inputs import WeightedInputs, load_model, named_systems
+from fastpsr.cli.inputs import WeightedInputs, load_model
 from fastpsr.cli.options import text
+from fastpsr.cli.rows import shown_systems
 from fastpsr.errors import InputError, listed
 
 if TYPE_CHECKING:
-    from fastpsr.reporting.systems import Named
+    from fastpsr.reporting.report import Named
 
 _PANEL = "The page"
 
@@ -39,15 +40,15 @@ class Page:
 
 
 def to_report(
-    inputs: WeightedInputs, paths: list[str]
+    inputs: WeightedInputs, paths: list[str], *, each_system: bool
 ) -> "tuple[fastpsr.Scores | Named, fastpsr.Model | None]":
     """The scores and the model to give `fastpsr.report`. A lone model takes all the inputs."""
-    if len(paths) == 1:
+    if len(paths) == 1 and not each_system:
         model = load_model(paths[0])
         return inputs.load(model), model
-    scores, systems = named_systems(inputs, paths)
+    _, systems = shown_systems(inputs, paths, each_system=each_system)
     if len(systems) == 1:
-        return scores, None
+        return systems[0][1:]
     names = [name for name, _, _ in systems]
     if repeated := {name for name in names if names.count(name) > 1}:
         raise InputError(
@@ -56,7 +57,9 @@ def to_report(
     return {name: (own, model) for name, own, model in systems}, None
 
 
-def document_of(result: "fastpsr.Evaluation | dict[str, fastpsr.Evaluation]") -> dict[str, Any]:
-    if isinstance(result, dict):
-        return {"rows": [{"system": name} | own.to_dict() for name, own in result.items()]}
-    return result.to_dict()
+def document_of(result: "fastpsr.Evaluation | fastpsr.Tabulation") -> dict[str, Any]:
+    """That of `table`. One system has the keys of `evaluate` beside it."""
+    if isinstance(result, fastpsr.Tabulation):
+        return result.to_dict()
+    row = fastpsr.TabulationRow("", None, result, None, {})
+    return result.to_dict() | {"rows": [row.to_dict()], "baseline": None}

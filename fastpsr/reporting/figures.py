@@ -9,15 +9,15 @@ from fastpsr.evaluation.curves import Curves
 from fastpsr.experiments.sweeps.results import Sweep
 from fastpsr.plots.lines import COLOURS, FEW_SYSTEMS
 from fastpsr.reporting.cells import evenly
-from fastpsr.reporting.markup import Block, Figure, Figures
-from fastpsr.reporting.systems import MOST_GROUPS, System
+from fastpsr.reporting.markup import Element, Figure, Figures
+from fastpsr.reporting.systems import MOST_GROUPS, Reported, eer_key
 from fastpsr.reporting.wording import Wording, joined
 
 _WIDTH = 3.5  # inches: half of A4's text, so that the type prints at its own size
 _LOWER_LEFT = "Lower left is better."
 
 
-def overall(systems: list[System], words: Wording) -> list[Block]:
+def overall(systems: list[Reported], words: Wording) -> list[Element]:
     """Those of all the trials. Raw scores are left out of the plots that are about LLRs."""
     # Colours go by position, so the systems that are in every plot come first.
     ordered = sorted(systems, key=lambda each: not each.has_llrs)
@@ -26,6 +26,8 @@ def overall(systems: list[System], words: Wording) -> list[Block]:
         f"The two error rates, as the threshold moves. {_LOWER_LEFT} A diamond marks the equal "
         "error rate."
     )
+    if eer_key(systems[0].result) == "sasv_eer" and systems[0].result.weighted:
+        caption += " It is that of the weighted trials, and so not the SASV-EER."
     if len(systems) <= FEW_SYSTEMS:
         caption += " Beyond a cross, the curve rests on few errors."
     if len(systems) <= FEW_SYSTEMS and systems[0].has_points:
@@ -42,7 +44,7 @@ def overall(systems: list[System], words: Wording) -> list[Block]:
     return [Figures(figures)]
 
 
-def groups(systems: list[System], words: Wording) -> list[Block]:
+def groups(systems: list[Reported], words: Wording) -> list[Element]:
     """One system's groups share plots. Several systems share a plot for each group."""
     divided = sorted(
         (each for each in systems if each.result.groups), key=lambda each: not each.has_llrs
@@ -71,7 +73,7 @@ def groups(systems: list[System], words: Wording) -> list[Block]:
     return [Figures(figures)]
 
 
-def sweep(result: Sweep, words: Wording) -> list[Block]:
+def sweep(result: Sweep, words: Wording) -> list[Element]:
     document = result.to_dict()
     document["cells"] = [cell | {"tau": cell["tau"] / words.unit} for cell in document["cells"]]
     ax = plots.sweep(document, width=_WIDTH)
@@ -120,7 +122,7 @@ def _tippett(curves: Sequence[Curves], title: str, words: Wording) -> Figure:
     return Figure.of(ax, title, caption)
 
 
-def _labelled(curves: Curves, label: str, system: System) -> Curves:
+def _labelled(curves: Curves, label: str, system: Reported) -> Curves:
     """A picture may be copied out of the report, so it says by itself that it is simulated."""
     if system.result.simulated and "simulated" not in label:
         label = f"{label} (simulated)" if label else "simulated"

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterable
 
-from fastpsr.reporting.markup import Block, Terms, prose
+from fastpsr.reporting.markup import Element, Terms, prose
 from fastpsr.reporting.wording import TARGETS, Wording
 
 
-def glossary(blocks: Iterable[Block], words: Wording) -> list[Block]:
-    """The terms in some blocks, and those in their definitions."""
-    text = "\n".join(prose(blocks))
+def glossary(elements: Iterable[Element], words: Wording) -> list[Element]:
+    """The terms in some elements, and those in their definitions."""
+    text = "\n".join(prose(elements))
     terms = _terms(words)
     used: set[str] = set()
     while new := [term for term in terms if term[0] not in used and re.search(term[1], text)]:
@@ -49,6 +49,7 @@ def _terms(words: Wording) -> list[tuple[str, str, str]]:
             "[Ff]alse alarm|Pfa|DET",
             f"The error of accepting one of the {non} trials, and the share of them accepted.",
         ),
+        ("Pooled", r"\(pooled\)", "Of all the trials together, whatever their group."),
         ("HTER", "HTER", "The half total error rate: the mean of Pmiss and Pfa."),
         (
             "Equal error rate (EER)",

@@ -3,13 +3,14 @@
 from typing import NamedTuple
 
 from fastpsr.display.groups import same_in
+from fastpsr.display.marks import FEW_MARK, POOLED, group_title
 from fastpsr.display.measurements import headlines, held, primary_priors
 from fastpsr.errors import listed
 from fastpsr.evaluation.results import Evaluation, FixedPoint
 from fastpsr.reporting.cells import (
     ERRORS,
     MOST_COLUMNS,
-    Row,
+    Cells,
     cell_of,
     count,
     evenly,
@@ -19,29 +20,27 @@ from fastpsr.reporting.cells import (
     system_name,
     with_footnotes,
 )
-from fastpsr.reporting.markup import Block, Cell, Table
-from fastpsr.reporting.systems import System, eer_key
+from fastpsr.reporting.markup import CaptionedTable, Cell, Element
+from fastpsr.reporting.systems import Reported, eer_key
 from fastpsr.reporting.wording import Wording, joined, rate, sentence
 from fastpsr.roc.metrics import Measurement
-
-_POOLED = "(all)"
 
 
 class _Column(NamedTuple):
     head: str
-    system: System
+    system: Reported
     measurement: Measurement
 
 
-def tables(systems: list[System], words: Wording) -> list[Block]:
+def tables(systems: list[Reported], words: Wording) -> list[Element]:
     """One system's measures stand side by side. Several systems do, in a table for each measure."""
     divided = [each for each in systems if each.result.groups]
     if not divided:
         return []
     first = divided[0].result
-    blocks: list[Block] = []
+    elements: list[Element] = []
     if first.against:
-        blocks.append(
+        elements.append(
             f"The {words.non} trials of each {joined(first.against)} are set against all the "
             f"{words.tar} trials."
         )
@@ -57,7 +56,7 @@ def tables(systems: list[System], words: Wording) -> list[Block]:
         for number, some in enumerate(_side_by_side(measurements, MOST_COLUMNS)):
             columns = [_Column(names[each], divided[0], each) for each in some]
             caption = f"Results {by}, continued" if number else f"Results {by}"
-            blocks.append(_by_group(caption, columns, words, is_first=number == 0))
+            elements.append(_by_group(caption, columns, words, is_first=number == 0))
     else:
         spare = {"eer", "eer_interpolated"} - {eer_key(first)}
         kept = [each for each in measurements if each.metric.key not in spare]
@@ -65,23 +64,25 @@ def tables(systems: list[System], words: Wording) -> list[Block]:
             for beside in evenly(divided, MOST_COLUMNS):
                 columns = [_Column(each.name, each, measurement) for each in beside]
                 caption = f"{names[measurement]}, {by}"
-                blocks.append(_by_group(caption, columns, words, is_first=number == 0))
+                elements.append(_by_group(caption, columns, words, is_first=number == 0))
     for number, at in enumerate(first.fixed_points):
         if at.asked != "threshold":  # which is the same for every group already
-            blocks.append(_at_pooled_threshold(divided, systems, number))
-    return blocks
+            elements.append(_at_pooled_threshold(divided, systems, number))
+    return elements
 
 
-def _by_group(caption: str, columns: list[_Column], words: Wording, *, is_first: bool) -> Table:
+def _by_group(
+    caption: str, columns: list[_Column], words: Wording, *, is_first: bool
+) -> CaptionedTable:
     """The first table also has the groups' sizes, if its systems agree on them, and the notes."""
     systems = [column.system for column in columns]
     first, sizes = systems[0].result, _sizes(systems[0].result)
     has_sizes = is_first and all(_sizes(each.result) == sizes for each in systems)
     heads = [sentence(f"{name} trials") for name in (words.tar, words.non) if has_sizes]
     heads += [column.head for column in columns]
-    rows: list[Row] = [[", ".join(first.by), *map(Cell, heads)]]
+    rows: list[Cells] = [[", ".join(first.by), *map(Cell, heads)]]
     for value in [*_values(systems), None]:
-        row: Row = [_POOLED if value is None else value]
+        row: Cells = [group_title(value)]
         if has_sizes:
             row += map(count, sizes[value])
         for _, system, measurement in columns:
@@ -110,10 +111,10 @@ def _notes(whole: Evaluation, words: Wording) -> list[str]:
     notes, without_intervals = [], []
     for value, group in whole.groups.items():
         if not (own := group.result):
-            notes.append(f"For {value}: {words.reworded(group.status).rstrip('.')}.")
+            notes.append(f"For {group_title(value)}: {words.reworded(group.status).rstrip('.')}.")
             continue
         if own.primary_priors != whole.primary_priors and not whole.tandem:
-            notes.append(f"For {value}, Cprimary is at {primary_priors(own)}.")
+            notes.append(f"For {group_title(value)}, Cprimary is at {primary_priors(own)}.")
         if whole.bootstrap and not own.intervals:
             without_intervals.append(value)
     if without_intervals:
@@ -133,28 +134,30 @@ def _side_by_side(columns: list[Measurement], most: int) -> list[list[Measuremen
     return tables
 
 
-def _at_pooled_threshold(divided: list[System], systems: list[System], number: int) -> Table:
+def _at_pooled_threshold(
+    divided: list[Reported], systems: list[Reported], number: int
+) -> CaptionedTable:
     """One threshold for everybody, as a deployed system has."""
     first = divided[0].result
     heads = Cell("Pmiss"), Cell("Pfa"), *ERRORS
-    rows: list[Row] = [[", ".join(first.by), *system_head(systems), *heads]]
+    rows: list[Cells] = [[", ".join(first.by), *system_head(systems), *heads]]
 
-    def add(heading: str, each: System, at: FixedPoint) -> None:
-        rates = [Cell(rate(x), "*" if at.few_errors else "") for x in (at.p_miss, at.p_fa)]
+    def add(heading: str, each: Reported, at: FixedPoint) -> None:
+        rates = [Cell(rate(x), FEW_MARK if at.few_errors else "") for x in (at.p_miss, at.p_fa)]
         errors = count(at.misses), count(at.false_alarms)
         rows.append([heading, *system_name(each, systems), *rates, *errors])
 
     for value in _values(divided):
         for each in divided:
             if (group := each.result.groups.get(value)) and group.result:
-                add(value, each, group.result.at_pooled_thresholds[number])
+                add(group_title(value), each, group.result.at_pooled_thresholds[number])
     for each in divided:
-        add(_POOLED, each, each.result.fixed_points[number])
+        add(POOLED, each, each.result.fixed_points[number])
     place = held(first.fixed_points[number])
     return with_footnotes(
         f"Each group at the one threshold that gives {place} on all the trials", rows
     )
 
 
-def _values(systems: list[System]) -> list[str]:
+def _values(systems: list[Reported]) -> list[str]:
     return list(dict.fromkeys(value for each in systems for value in each.result.groups))

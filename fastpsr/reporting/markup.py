@@ -1,4 +1,4 @@
-"""The blocks of which a report is made, and their HTML, in which users' text stays text."""
+"""The elements of which a report is made, and their HTML, in which users' text stays text."""
 
 import base64
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -24,7 +24,7 @@ class Cell(NamedTuple):
     interval: str = ""
 
 
-class Table(NamedTuple):
+class CaptionedTable(NamedTuple):
     """The first row is the head. A text is set to the left, and a `Cell` to the right."""
 
     caption: str
@@ -68,26 +68,26 @@ class Subheading(NamedTuple):
     text: str
 
 
-Block = str | Table | Figures | Terms | Warnings | Verbatim | Subheading
+Element = str | CaptionedTable | Figures | Terms | Warnings | Verbatim | Subheading
 
 
-def page(title: str, dateline: str, sections: Mapping[str, Sequence[Block]]) -> str:
-    """The whole file. A section with no blocks is left out."""
+def page(title: str, dateline: str, sections: Mapping[str, Sequence[Element]]) -> str:
+    """The whole file. A section with no elements is left out."""
     frame = Template(files("fastpsr.reporting").joinpath("page.html").read_text(encoding="utf-8"))
     lines = []
-    for heading, blocks in sections.items():
-        if blocks:
-            lines += [f"<section><h2>{_text(heading)}</h2>", *map(_html, blocks), "</section>"]
+    for heading, elements in sections.items():
+        if elements:
+            lines += [f"<section><h2>{_text(heading)}</h2>", *map(_html, elements), "</section>"]
     return frame.substitute(title=_text(title), dateline=_text(dateline), sections="\n".join(lines))
 
 
-def prose(blocks: Iterable[Block]) -> Iterator[str]:
-    """The texts in some blocks, apart from those that are verbatim."""
-    for block in blocks:
-        match block:
+def prose(elements: Iterable[Element]) -> Iterator[str]:
+    """The texts in some elements, apart from those that are verbatim."""
+    for element in elements:
+        match element:
             case str():
-                yield block
-            case Table(caption, rows, notes):
+                yield element
+            case CaptionedTable(caption, rows, notes):
                 yield from (caption, *notes)
                 yield from (_as_cell(cell).text for row in rows for cell in row)
             case Figures(figures):
@@ -98,10 +98,10 @@ def prose(blocks: Iterable[Block]) -> Iterator[str]:
                 yield from notes
 
 
-def _html(block: Block) -> str:
-    match block:
-        case Table():
-            return _table(block)
+def _html(element: Element) -> str:
+    match element:
+        case CaptionedTable():
+            return _table(element)
         case Figures(figures):
             pairs = ("".join(map(_figure, figures[i : i + 2])) for i in range(0, len(figures), 2))
             return "\n".join(f'<div class="abreast">{pair}</div>' for pair in pairs)
@@ -115,10 +115,10 @@ def _html(block: Block) -> str:
             return f"<p><code>{_text(text)}</code></p>"
         case Subheading(text):
             return f"<h3>{_text(text)}</h3>"
-    return f"<p>{_text(block)}</p>"
+    return f"<p>{_text(element)}</p>"
 
 
-def _table(table: Table) -> str:
+def _table(table: CaptionedTable) -> str:
     head, *body = table.rows
     kind = "table short" if len(body) <= _ROWS_KEPT_TOGETHER else "table"
     return "\n".join(

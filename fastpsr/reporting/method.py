@@ -9,33 +9,31 @@ from fastpsr.calibration.conditional import ConditionalModel
 from fastpsr.calibration.model import Model
 from fastpsr.calibration.pav import PavModel
 from fastpsr.errors import counted
-from fastpsr.reporting.markup import Block, Subheading, Terms, Verbatim
-from fastpsr.reporting.systems import System
+from fastpsr.reporting.markup import Element, Subheading, Terms, Verbatim
+from fastpsr.reporting.systems import Reported
 from fastpsr.reporting.wording import Wording, sentence
 from fastpsr.trials.scores import provenance_of
 
 
-def method(systems: list[System], words: Wording) -> list[Block]:
+def method(systems: list[Reported], words: Wording) -> list[Element]:
     """The protocol, and each system's model."""
     protocols = dict.fromkeys(each.result.protocol for each in systems)
-    blocks: list[Block] = [
-        f"The protocol is {each.name}: {words.reworded(each.statement)}."
-        for each in protocols
-        if each
+    elements: list[Element] = [
+        f"The protocol is {each.name}: {each.statement}." for each in protocols if each
     ]
     if not any(each.model for each in systems):
-        return [*blocks, "No calibration was applied in making this report."]
+        return [*elements, "No calibration was applied in making this report."]
     for each in systems:
         if len(systems) > 1:
-            blocks.append(Subheading(each.name))
+            elements.append(Subheading(each.name))
         if each.model:
-            blocks += _model(each.model, each.n_outside, words)
+            elements += _model(each.model, each.n_outside, words)
         else:
-            blocks.append("No calibration was applied in making this report.")
-    return blocks
+            elements.append("No calibration was applied in making this report.")
+    return elements
 
 
-def record(systems: list[System], command: str | None) -> list[Block]:
+def record(systems: list[Reported], command: str | None) -> list[Element]:
     """What somebody would need to make the report again."""
     read = dict.fromkeys(each.scores.description for each in systems if each.scores.description)
     steps = dict.fromkeys(
@@ -44,17 +42,17 @@ def record(systems: list[System], command: str | None) -> list[Block]:
         for step in provenance_of(each.scores).steps
         if step.action and str(step) not in (command or "")
     )
-    blocks: list[Block] = [f"This report was made by fastpsr {__version__}, in Python."]
+    elements: list[Element] = [f"This report was made by fastpsr {__version__}, in Python."]
     if command:
-        blocks = [f"This report was made by fastpsr {__version__}, with:", Verbatim(command)]
+        elements = [f"This report was made by fastpsr {__version__}, with:", Verbatim(command)]
     if read:
-        blocks += ["What it read:", *map(Verbatim, read)]
+        elements += ["What it read:", *map(Verbatim, read)]
     if steps:
-        blocks += ["What had been done to the trials:", Verbatim(" ".join(steps))]
-    return blocks
+        elements += ["What had been done to the trials:", Verbatim(" ".join(steps))]
+    return elements
 
 
-def _model(model: Model, n_outside: int, words: Wording) -> list[Block]:
+def _model(model: Model, n_outside: int, words: Wording) -> list[Element]:
     parts: Mapping[str, Model] = {"Formula": model}
     if isinstance(model, ConditionalModel):
         parts = {f"{','.join(model.by)} = {value}": each for value, each in model.models.items()}

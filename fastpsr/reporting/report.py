@@ -1,27 +1,36 @@
 """`report`: one HTML file that needs no network."""
 
 import os
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Any, overload
 
 from fastpsr.calibration.model import Model
-from fastpsr.errors import InputError, listed, warn
+from fastpsr.errors import FastpsrWarning, InputError, listed, warn
 from fastpsr.evaluation.planning import load_asv
 from fastpsr.evaluation.results import Evaluation
+from fastpsr.evaluation.systems import System
+from fastpsr.experiments.rows import RowMaker, said_once, sets_in, warnings_of
 from fastpsr.experiments.sweeps.results import Sweep
 from fastpsr.plots.scales import Base
-from fastpsr.reporting import figures, groups, markup, method, tables
+from fastpsr.protocols.plans import Planner
+from fastpsr.reporting import figures, groups, markup, method, results
 from fastpsr.reporting.glossary import glossary
-from fastpsr.reporting.markup import Block, Warnings
+from fastpsr.reporting.markup import Element, Warnings
 from fastpsr.reporting.summary import summary
-from fastpsr.reporting.systems import Named, System, measure, named, said_once
+from fastpsr.reporting.sweep import tables as sweep_tables
+from fastpsr.reporting.systems import Reported, reported
+from fastpsr.reporting.tabulation import Measured, Tabulation
 from fastpsr.reporting.wording import NON_TARGETS, TARGETS, Wording, sentence
 from fastpsr.support.atomic import check_output, replacing
 from fastpsr.support.pipes import PathLike
 from fastpsr.support.threads import takes_threads
 from fastpsr.trials.scores import Scores, provenance_of
+
+Named = Mapping[str, Measured]
 
 
 @overload
@@ -33,7 +42,7 @@ def report(
 @overload
 def report(
     scores: Named, path: PathLike, model: Model | None = None, **options: Any
-) -> dict[str, Evaluation]: ...
+) -> Tabulation: ...
 
 
 @takes_threads
@@ -50,7 +59,7 @@ def report(
     non_target_name: str = NON_TARGETS,
     sources: str = "speaker",
     **options: Any,
-) -> Evaluation | dict[str, Evaluation]:
+) -> Evaluation | Tabulation:
     """Write a plain summary, the warnings, tables, plots and their terms as one HTML file.
 
     The file needs no network, runs no script, prints on A4, and is written whole or not at all.
@@ -89,8 +98,8 @@ def report(
 
     Returns
     -------
-    Evaluation or dict of str to Evaluation
-        The figures that the report shows. For a mapping, those of each system, by its name.
+    Evaluation or Tabulation
+        The figures that the report shows. For a mapping, a row for each system, as from `table`.
 
     Warns
     -----
@@ -107,7 +116,7 @@ def report(
     >>> round(result.cllr, 4)
     0.8113
     """
-    given = named(scores, model)
+    given = _named(scores, model)
     words = Wording.of(target_name, non_target_name, sources, base)
     dateline = _dateline(words)
     if not isinstance(sweep, Sweep | None):
@@ -116,48 +125,76 @@ def report(
         raise InputError(f"title must be a text, not {title!r}.")
     if Path(path).suffix.lower() in (".pdf", ".png", ".svg"):
         raise InputError(f"a report is HTML, so {path} would mislead. End its name in .html.")
-    if not isinstance(options.get("asv"), Scores | None):
-        options["asv"] = load_asv(options["asv"])
-    every_set = [*(own for own, _ in given.values()), options.get("asv")]
+    protocol, p_known, asv = (options.pop(key, None) for key in ("protocol", "p_known", "asv"))
+    options.pop("threads", None)
+    maker = RowMaker.of(bool(protocol), None, **options)
+    if not isinstance(asv, Scores | None):
+        asv = load_asv(asv)
+    every_set = [*(own for own, _ in given.values()), asv]
     read = [file for each in every_set if each is not None for file in provenance_of(each).paths]
     check_output(path, read)
-    options = {key: _reusable(value) for key, value in options.items()}
 
-    systems = [measure(name, *pair, options) for name, pair in given.items()]
-    warn(*said_once(systems, with_reading=False))
-    sections = _sections(systems, words, sweep)
+    with _collecting_warnings() as notes:  # about the ASV scores, which no result holds
+        planner = Planner.of(protocol, p_known, asv)
+    rows = maker.rows(given, None, planner)
+    notes += warnings_of(rows)
+    warn(*notes)
+    systems = [reported(row, *given[row.system], maker, planner) for row in rows]
+    of_reading = said_once([(r, provenance_of(given[r.system].scores).warnings) for r in rows])
+    sections = _sections(systems, [*dict.fromkeys(of_reading + notes)], words, sweep)
     sections["Record"] = method.record(systems, command)
     with replacing(path, read) as draft:
         page = markup.page(title or _title(systems), dateline, sections)
         draft.write_text(page, encoding="utf-8")
     if isinstance(scores, Scores):
-        return systems[0].result
-    return {each.name: each.result for each in systems}
+        return rows[0].result
+    return Tabulation(tuple(rows), None, tuple(notes), tuple(given))
 
 
-def _sections(systems: list[System], words: Wording, sweep: Sweep | None) -> dict[str, list[Block]]:
-    notes = [sentence(words.reworded(note)) for note in said_once(systems, with_reading=True)]
+def _named(scores: Scores | Named, model: Model | None) -> dict[str, System]:
+    """A lone system has an empty name."""
+    if not isinstance(scores, Mapping):
+        return {"": System(scores, model)}
+    if any(isinstance(each, Mapping) for each in scores.values()):
+        raise InputError("a report is of one test set. Give each system Scores or (Scores, model).")
+    pairs = {name: own if isinstance(own, tuple) else (own, model) for name, own in scores.items()}
+    return sets_in(pairs)[None]
+
+
+def _sections(
+    systems: list[Reported], notes: list[str], words: Wording, sweep: Sweep | None
+) -> dict[str, list[Element]]:
+    notes = [sentence(words.reworded(note)) for note in notes]
     if any(each.is_raw and each.has_llrs for each in systems):  # their range is in natural logs
         notes = [note.replace("as LLRs they run", "as natural logs they run") for note in notes]
-    sections: dict[str, list[Block]] = {
+    sections: dict[str, list[Element]] = {
         "Summary": [*summary(systems, words, len(notes))],
         "Warnings": [Warnings(notes)] if notes else [],
-        "Results": tables.results(systems, words),
+        "Results": results.tables(systems, words),
         "Plots": figures.overall(systems, words),
         "Groups": groups.tables(systems, words) + figures.groups(systems, words),
-        "Rules compared": tables.sweep(sweep, words) + figures.sweep(sweep, words) if sweep else [],
+        "Rules compared": sweep_tables(sweep, words) + figures.sweep(sweep, words) if sweep else [],
         "Method": method.method(systems, words),
     }
-    so_far = [block for blocks in sections.values() for block in blocks]
+    so_far = [element for elements in sections.values() for element in elements]
     return sections | {"Terms": glossary(so_far, words)}
 
 
-def _reusable(value: Any) -> Any:
-    """An iterator, as of priors, would be spent on the first system."""
-    return list(value) if isinstance(value, Iterator) else value
+@contextmanager
+def _collecting_warnings() -> Iterator[list[str]]:
+    """Ours are in the list once the block ends. Any other is passed on."""
+    notes: list[str] = []
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", FastpsrWarning)
+        yield notes
+    for each in caught:
+        if each.category is FastpsrWarning:
+            notes.append(str(each.message))
+        else:
+            warnings.warn_explicit(each.message, each.category, each.filename, each.lineno)
 
 
-def _title(systems: list[System]) -> str:
+def _title(systems: list[Reported]) -> str:
     if all(each.result.simulated for each in systems):
         return "Evaluation of simulated scores"
     if len(systems) > 1:

@@ -3,18 +3,23 @@
 import re
 from collections.abc import Callable
 
+from fastpsr.display.measurements import unweighted
 from fastpsr.errors import counted
 from fastpsr.evaluation.results import Evaluation
 from fastpsr.reporting.cells import threshold_asked
-from fastpsr.reporting.systems import System, eer_key
+from fastpsr.reporting.systems import Reported, eer_key
 from fastpsr.reporting.wording import Wording, cost, joined, rate, sentence
 from fastpsr.trials.provenance import Action
 from fastpsr.trials.scores import provenance_of
 
 _CROSS_VALIDATED = re.compile(r"LLRs cross-validated .* its own (speakers|trial)(, in \d+ folds)?")
+_EER_NAMES = {
+    "sasv_eer": "the SASV equal error rate",
+    "asvspoof_eer": "ASVspoof's equal error rate",
+}
 
 
-def summary(systems: list[System], words: Wording, n_warnings: int) -> list[str]:
+def summary(systems: list[Reported], words: Wording, n_warnings: int) -> list[str]:
     """Its paragraphs."""
     paragraphs = [
         _trials(systems, words),
@@ -28,7 +33,7 @@ def summary(systems: list[System], words: Wording, n_warnings: int) -> list[str]
     return [" ".join(sentences) for sentences in paragraphs if sentences]
 
 
-def _trials(systems: list[System], words: Wording) -> list[str]:
+def _trials(systems: list[Reported], words: Wording) -> list[str]:
     what = "a system tells" if len(systems) == 1 else f"{len(systems)} systems tell"
     sentences = [f"This report measures how well {what} {words.tar} from {words.non} trials."]
     sizes = [words.classes(each.result.n_tar, each.result.n_non) for each in systems]
@@ -38,20 +43,23 @@ def _trials(systems: list[System], words: Wording) -> list[str]:
     else:
         sentences.append("They were tested on different numbers of trials, which Table 1 gives.")
     if weighted := [each for each in systems if each.result.weighted]:
-        sentences += _of(weighted, systems, "the trials are weighted, and so is every rate.")
+        text = "the trials are weighted, and so is every rate."
+        if labels := unweighted(weighted[0].result):
+            text = f"the protocol weights the trials, for every figure but the {joined(labels)}."
+        sentences += _of(weighted, systems, text)
     if simulated := [each for each in systems if each.result.simulated]:
         text = "these scores are simulated. They say nothing of any real system."
         sentences += _of(simulated, systems, text)
     return sentences
 
 
-def _errors(systems: list[System], words: Wording) -> list[str]:
+def _errors(systems: list[Reported], words: Wording) -> list[str]:
     def eer(result: Evaluation) -> str:
         return rate(_eer(result)) + _interval(result, eer_key(result), rate)
 
     sentences = [
         "With the threshold set so that both kinds of trial are misjudged equally often, the "
-        f"share that is misjudged (the equal error rate) is {_each(systems, systems, eer)}."
+        f"share that is misjudged ({_eer_name(systems)}) is {_each(systems, systems, eer)}."
     ]
     first = systems[0].result
     for number, at in enumerate(first.fixed_points):
@@ -90,7 +98,7 @@ def _errors(systems: list[System], words: Wording) -> list[str]:
     return sentences
 
 
-def _groups(systems: list[System]) -> list[str]:
+def _groups(systems: list[Reported]) -> list[str]:
     def eers(result: Evaluation) -> dict[str, float]:
         return {value: _eer(own.result) for value, own in result.groups.items() if own.result}
 
@@ -103,10 +111,10 @@ def _groups(systems: list[System]) -> list[str]:
     if not divided:
         return []
     by = joined(divided[0].result.by)
-    return [f"Taken by {by}, the equal error rate runs {_each(divided, systems, span)}."]
+    return [f"Taken by {by}, {_eer_name(systems)} runs {_each(divided, systems, span)}."]
 
 
-def _ratios(systems: list[System], words: Wording) -> list[str]:
+def _ratios(systems: list[Reported], words: Wording) -> list[str]:
     sentences = []
     if calibrated := [each for each in systems if not each.is_raw]:
 
@@ -131,8 +139,8 @@ def _ratios(systems: list[System], words: Wording) -> list[str]:
     return sentences
 
 
-def _cross_validation(systems: list[System], words: Wording) -> list[str]:
-    ways: dict[str, list[System]] = {}
+def _cross_validation(systems: list[Reported], words: Wording) -> list[str]:
+    ways: dict[str, list[Reported]] = {}
     for each in systems:
         for step in provenance_of(each.scores).steps:
             if found := _CROSS_VALIDATED.fullmatch(step.argument):
@@ -148,7 +156,7 @@ def _cross_validation(systems: list[System], words: Wording) -> list[str]:
     return [line for text, some in ways.items() for line in _of(some, systems, text)]
 
 
-def _clipping(systems: list[System], words: Wording) -> list[str]:
+def _clipping(systems: list[Reported], words: Wording) -> list[str]:
     sentences = []
     for each in systems:
         result = each.result
@@ -172,14 +180,14 @@ def _clipping(systems: list[System], words: Wording) -> list[str]:
     return sentences
 
 
-def _each(some: list[System], systems: list[System], text: Callable[[Evaluation], str]) -> str:
+def _each(some: list[Reported], systems: list[Reported], text: Callable[[Evaluation], str]) -> str:
     """One figure of some systems, with their names if the report has several."""
     if len(systems) == 1:
         return text(some[0].result)
     return joined(f"{text(each.result)} for {each.name}" for each in some)
 
 
-def _of(some: list[System], systems: list[System], text: str) -> list[str]:
+def _of(some: list[Reported], systems: list[Reported], text: str) -> list[str]:
     """A statement, which names the systems that it is about unless it is about all."""
     if len(some) == len(systems):
         return [sentence(text)]
@@ -188,6 +196,10 @@ def _of(some: list[System], systems: list[System], text: str) -> list[str]:
 
 def _eer(result: Evaluation) -> float:
     return result.metrics[eer_key(result)]
+
+
+def _eer_name(systems: list[Reported]) -> str:
+    return _EER_NAMES.get(eer_key(systems[0].result), "the equal error rate")
 
 
 def _interval(result: Evaluation, key: str, written: Callable[[float], str]) -> str:

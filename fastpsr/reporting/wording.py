@@ -14,9 +14,11 @@ from fastpsr.roc.metrics import Metric
 
 TARGETS, NON_TARGETS = "targets", "non-targets"
 
-# A quotation, which is the user's; or one of our words, unless it is in a flag or a file's name.
+# A quotation or a flag's columns, which are the user's; or one of our words, unless it is in a flag
+# or a file's name.
 _QUOTED_OR_OURS = re.compile(
-    r"""(?<!\w)(['"`]).*?\1|(?<![\w/.=-])(non-targets?|targets?|speakers?)(?![\w/=-]|\.\w)""",
+    r"""(?<!\w)(['"`]).*?\1|--(by|against|equalize|weight|where) \S+"""
+    r"""|(?<![\w/.=-])(non-targets?|targets?|speakers?)(?![\w/=-]|\.\w)""",
     re.IGNORECASE,
 )
 

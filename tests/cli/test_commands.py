@@ -18,6 +18,7 @@ from tests.released import surface
 from tests.samples import write
 
 PAGES = ["README", "tutorial", "choosing", "intervals", "forensic", "plots", "errors", "outputs"]
+PAGES += ["report"]
 EXAMPLES = [f"examples/{user}" for user in ("speakers", "spoofing", "biometrics")]
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -155,7 +156,7 @@ def test_a_progress_bar_appears_only_on_a_terminal():
 
 
 @pytest.mark.filterwarnings("ignore:.*some cells have no fit")
-@pytest.mark.filterwarnings("ignore:these scores look uncalibrated.*'raw'")
+@pytest.mark.filterwarnings("ignore:(?=.*'raw').*these scores look uncalibrated")
 @extrapolating
 @pytest.mark.parametrize("page", [*PAGES, *EXAMPLES])
 def test_the_examples_run(page, cli):

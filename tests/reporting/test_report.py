@@ -1,4 +1,5 @@
 import base64
+import csv
 import math
 import re
 from html.parser import HTMLParser
@@ -12,7 +13,7 @@ from fastpsr import InputError, Scores
 from fastpsr.reporting import markup
 from fastpsr.reporting.wording import Wording
 from tests import oracle
-from tests.conftest import speaker_trials, trials
+from tests.conftest import ROOT, speaker_trials, trials
 from tests.plots.test_plots import KINDS
 from tests.samples import write
 
@@ -43,6 +44,7 @@ def test_the_report_is_whole_true_and_inert(cli, here):
     assert len(page.sources) == len(set(KINDS) - {"roc"}) + 2  # and the groups' DET and Tippett
     for source in page.sources:
         assert b"<svg" in base64.b64decode(source.removeprefix("data:image/svg+xml;base64,"))
+    assert result["rows"][0]["cllr"] == result["cllr"]
     group = result["groups"]["<script>f"]
     for expected in (f"{result['cllr']:.4f}", f"{group['cllr']:.4f}", "<script>f", "<i>$t"):
         assert expected in page.text
@@ -106,9 +108,13 @@ def test_several_systems_warn_once_and_raw_scores_are_not_interpreted(cli, drawn
     both = cli("report", "a.h5", "b.h5", "--name", "A", "--name", "B", "-o", "r.html", "--json")
     assert [row["system"] for row in both.json["rows"]] == ["A", "B"]
     assert both.json["rows"][1]["cllr"] == pytest.approx(alone.json["cllr"])
+    tabled = cli("table", "a.h5", "b.h5", "--name", "A", "--name", "B", "--json").json
+    assert both.json == tabled | {"output": "r.html"}
     said = [re.findall("warning: .*", each.err) for each in (alone, both)]
     assert said[0] == said[1] != []
     assert prose().count("look uncalibrated") == 1
+    assert "as natural logs they run" in prose()
+    assert "‡ This takes the scores as LLRs" in prose()
     assert "Cllr" not in prose().partition("Warnings")[0]
 
 
@@ -120,13 +126,81 @@ def test_each_group_is_drawn_for_each_system(here, drawn):
     results = fastpsr.report(systems, "r.html", against="attack")
     for ax, value in zip(drawn[-2:], "xy", strict=True):
         legend = [text.get_text() for text in ax.get_legend().get_texts()]
-        eers = {name: own.groups[value].result.eer_interpolated for name, own in results.items()}
+        eers = {
+            row.system: row.result.groups[value].result.eer_interpolated for row in results.rows
+        }
         assert legend[:2] == [f"{name}, EER {100 * eer:.2f} %" for name, eer in eers.items()]
+
+
+@pytest.mark.filterwarnings("ignore::fastpsr.FastpsrWarning")
+def test_a_column_and_a_protocols_note_are_not_reworded(here, drawn):
+    llrs, labels = trials(n=200)
+    scores = Scores.from_labels(llrs, labels, conditions={"speaker": np.where(labels, "a", "b")})
+    note = "for the Target team, one speaker each"
+    Path("p.toml").write_text(f'priors = [0.5]\nnote = "{note}"')
+    words = {"sources": "firearm", "target_name": "same"}
+    fastpsr.report(scores, "r.html", by="speaker", protocol="p.toml", bootstrap=20, **words)
+    assert note in prose()
+    assert "values of 'speaker' have no “same” trials" in prose()
+    assert "--against speaker" in prose()
+    assert "As the firearms are not identified" in prose()
+
+
+@pytest.mark.filterwarnings("ignore::fastpsr.FastpsrWarning")
+def test_a_threshold_is_worded_on_each_systems_scale(here, drawn):
+    llrs, labels = trials()
+    raw = Scores.from_labels(llrs / 10 + 0.5, labels)
+    systems = {"raw": raw, "cal": (raw, fastpsr.AffineModel([10.0], -5.0))}
+    result = fastpsr.report(systems, "r.html", thresholds=0.5, bootstrap=20)
+    assert "accepted at score ≥ 0.5 (for raw) or log10 LR ≥ 0.2171 (for cal)," in prose()
+    assert "raw score ≥ 0.5 - 0.5 " in prose()
+    assert "do not compare" in prose()
+    assert result.to_markdown().count("95 % interval") == 2
+    assert "paired" not in result.to_markdown()
+
+
+@pytest.mark.filterwarnings("ignore::fastpsr.FastpsrWarning")
+def test_the_sasv_eer_is_named_and_not_called_weighted(here, drawn):
+    scores = fastpsr.load(ROOT / "data/asv.txt", non_target=["nontarget", "spoof"])
+    result = fastpsr.report(scores, "r.html", protocol="asvspoof5-sasv")
+    assert f"(the SASV equal error rate) is {100 * result.sasv_eer:.2f} %" in prose()
+    assert "for every figure but the SASV-EER, SV-EER and SPF-EER" in prose()
+    assert "weighted trials, and so not the SASV-EER" in prose()
+
+
+@pytest.mark.filterwarnings("ignore::fastpsr.FastpsrWarning")
+def test_an_attack_with_no_t_dcf_keeps_its_row(here, drawn):
+    asv = re.sub(r"(?m)^(.*A01 spoof) \S+$", r"\1 -99", (ROOT / "data/asv.txt").read_text())
+    Path("asv").write_text(asv)
+    scores = fastpsr.load(ROOT / "data/cm_a.txt")
+    result = fastpsr.report(scores, "r.html", protocol="asvspoof2019", asv="asv")
+    assert f"A01 - A02 {result.groups['A02'].result.min_t_dcf:.4f}" in prose()
+
+
+def test_a_sweep_has_its_table_in_the_reports_base(here, drawn):
+    scores = Scores.from_labels(*trials())
+    sweep = fastpsr.sweep(scores, scores, rules=["log"], taus=[-math.log(10)], priors=[0.3])
+    fastpsr.report(scores, "r.html", sweep=sweep)
+    assert f"(log10) log -1 > {sweep.best.c_primary:.4f} PAV calibrator" in prose()
+
+
+def test_systems_stand_beside_their_fusion_as_in_a_table(cli, drawn):
+    fastpsr.save(Scores.from_labels(*trials(systems=2)), "s.h5")
+    cli("fit", "s.h5", "-o", "f.json")
+    words = "s.h5", "--name", "a", "--name", "b", "--model", "f.json"
+    rows = cli("table", *words, "--json").json["rows"]
+    assert [row["system"] for row in rows] == ["a", "b", "f.json"]
+    assert cli("report", *words, "--each-system", "-o", "r.html", "--json").json["rows"] == rows
+    cli("plot", "det", *words, "--each-system", "-o", "p.svg", "--csv", "p.csv")
+    with Path("p.csv").open() as stream:
+        marks = [point for point in csv.DictReader(stream) if "EER" in point.values()]
+    eers = [(row["system"], pytest.approx(row["eer_interpolated"])) for row in rows]
+    assert [(point["system"], float(point["x"])) for point in marks] == eers
 
 
 def test_rewording_leaves_flags_files_and_quotations():
     words = Wording.of("same", "other", "firearm", 10)
-    kept = "--speakers, a/target.txt or 'the target'"
+    kept = "--speakers, a/target.txt, --against speaker or 'the target'"
     assert words.reworded(f"2 speakers: {kept}") == f"2 firearms: {kept}"
 
 
@@ -138,7 +212,8 @@ def test_rewording_leaves_flags_files_and_quotations():
         ({"target_name": "a", "non_target_name": "a"}, "different"),
         ({"title": 3}, "title"),
         ({"scores": {}}, "empty"),
-        ({"scores": {"a": [1]}}, "must be Scores"),
+        ({"scores": {"a": [1]}}, "expected Scores"),
+        ({"scores": {"a": {"dev": Scores([1, 2], [0, 1])}}}, "one test set"),
     ],
 )
 def test_bad_options_are_refused(keywords, named, here):

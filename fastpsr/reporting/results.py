@@ -1,18 +1,16 @@
-"""The tables of all the trials, and of a sweep. Each fits across A4."""
+"""The tables of all the trials. Each fits across A4."""
 
 from collections.abc import Sequence
 
-from fastpsr.display import experiments
 from fastpsr.display.groups import same_in
+from fastpsr.display.marks import FEW_MARK, RAW_MARK
 from fastpsr.display.measurements import shown
-from fastpsr.display.parts import TextTable
 from fastpsr.evaluation.results import Evaluation, FixedPoint
-from fastpsr.experiments.sweeps.results import Sweep
 from fastpsr.reporting.cells import (
     ERRORS,
     MOST_COLUMNS,
     PRIMARY,
-    Row,
+    Cells,
     cell_of,
     count,
     evenly,
@@ -23,49 +21,27 @@ from fastpsr.reporting.cells import (
     system_name,
     with_footnotes,
 )
-from fastpsr.reporting.markup import Block, Cell, Table
-from fastpsr.reporting.systems import System
+from fastpsr.reporting.markup import CaptionedTable, Cell, Element
+from fastpsr.reporting.systems import Reported
 from fastpsr.reporting.wording import Wording, cost, sentence
 from fastpsr.roc.metrics import Measurement
 from fastpsr.trials.scores import meanings_in
 
 
-def results(systems: list[System], words: Wording) -> list[Block]:
-    """Those of all the trials."""
-    blocks: list[Block] = []
+def tables(systems: list[Reported], words: Wording) -> list[Element]:
+    elements: list[Element] = []
     for some in evenly(systems, MOST_COLUMNS):
-        blocks.append(_metrics(some, systems, words))
+        elements.append(_metrics(some, systems, words))
     if systems[0].has_points and systems[0].result.operating_points:
-        blocks.append(_operating_points(systems, words))
+        elements.append(_operating_points(systems, words))
     if systems[0].has_points or systems[0].result.fixed_points:
-        blocks.append(_thresholds(systems, words))
-    return blocks
+        elements.append(_thresholds(systems, words))
+    return elements
 
 
-def sweep(result: Sweep, words: Wording) -> list[Block]:
-    """The terminal's table, with τ in the report's base."""
-    parts = experiments.sweep(result)
-    lines = [words.reworded(part) for part in parts if part and isinstance(part, str)]
-    grid, *references = (part for part in parts if isinstance(part, TextTable))
-    notes = [f"{name}: {value}." for table in references for name, value in table.rows]
-    taus = dict.fromkeys(cell.tau for cell in result.cells if cell.tau is not None)
-    names = [f"Prior log odds in training ({words.log})", *(words.in_base(tau, 3) for tau in taus)]
-    cells = [
-        [Cell(text.rstrip("* "), "*" if "*" in text else "") for text in row[1:]]
-        for row in grid.rows
-    ]
-    blocks: list[Block] = []
-    for columns in evenly(range(len(cells[0])), MOST_COLUMNS):
-        rows: list[Row] = [
-            [name, *(row[i] for i in columns)] for name, row in zip(names, cells, strict=True)
-        ]
-        blocks.append(Table(lines[0], rows, [*notes, *lines[1:]]))
-    return blocks
-
-
-def _metrics(some: Sequence[System], systems: list[System], words: Wording) -> Table:
+def _metrics(some: Sequence[Reported], systems: list[Reported], words: Wording) -> CaptionedTable:
     first = systems[0].result
-    rows: list[Row] = [
+    rows: list[Cells] = [
         ["Measure", *(Cell(each.name or "Value") for each in some)],
         [sentence(f"{words.tar} trials"), *(count(each.result.n_tar) for each in some)],
         [sentence(f"{words.non} trials"), *(count(each.result.n_non) for each in some)],
@@ -91,7 +67,7 @@ def _metrics(some: Sequence[System], systems: list[System], words: Wording) -> T
     return with_footnotes("Results on all the trials", rows, notes)
 
 
-def _worth_a_row(systems: list[System]) -> list[Measurement]:
+def _worth_a_row(systems: list[Reported]) -> list[Measurement]:
     """Of the costs at priors that nobody asked for, only a Cprimary that has enough errors."""
     found = sorted(shown(systems[0].result), key=lambda each: "eer" not in each.metric.key)
     if all(each.is_raw for each in systems):
@@ -108,35 +84,35 @@ def _worth_a_row(systems: list[System]) -> list[Measurement]:
     ]
 
 
-def _operating_points(systems: list[System], words: Wording) -> Table:
+def _operating_points(systems: list[Reported], words: Wording) -> CaptionedTable:
     heads = map(Cell, ["Prior", "Cmiss", "Cfa", "DCF"])
-    rows: list[Row] = [[*system_head(systems), "Threshold", *heads, *ERRORS]]
+    rows: list[Cells] = [[*system_head(systems), "Threshold", *heads, *ERRORS]]
     for each in systems:
         for at in each.result.operating_points:
             given = [Cell(f"{value:.4g}") for value in (at.prior, at.cost_miss, at.cost_fa)]
             if not each.is_raw:
-                actual = Cell(cost(at.act_dcf), "*" if at.few_errors else "")
+                actual = Cell(cost(at.act_dcf), FEW_MARK if at.few_errors else "")
                 errors = count(at.misses), count(at.false_alarms)
                 rows.append([*system_name(each, systems), "Bayes", *given, actual, *errors])
-            least = Cell(cost(at.min_dcf), "*" if at.min_few_errors else "")
+            least = Cell(cost(at.min_dcf), FEW_MARK if at.min_few_errors else "")
             errors = count(at.min_misses), count(at.min_false_alarms)
             rows.append([*system_name(each, systems), "Best", *given, least, *errors])
     return with_footnotes("Decisions at each operating point", rows)
 
 
-def _thresholds(systems: list[System], words: Wording) -> Table:
+def _thresholds(systems: list[Reported], words: Wording) -> CaptionedTable:
     """Where each threshold lies, as an LLR and as a score, and the errors at the fixed ones."""
     as_llr = any(each.has_llrs for each in systems)
     as_score = any(_score(each, 0.0, each.result.raw_eer_threshold) is not None for each in systems)
     heads = [Cell(f"{words.log} LR")] if as_llr else []
     heads += [Cell("Score as read")] if as_score else []
     has_fixed = bool(systems[0].result.fixed_points)
-    rows: list[Row] = [[*system_head(systems), "Set for", *heads, *(ERRORS if has_fixed else [])]]
+    rows: list[Cells] = [[*system_head(systems), "Set for", *heads, *(ERRORS if has_fixed else [])]]
 
     def add(
-        each: System, text: str, llr: float, raw: float | None, at: FixedPoint | None = None
+        each: Reported, text: str, llr: float, raw: float | None, at: FixedPoint | None = None
     ) -> None:
-        row: Row = [*system_name(each, systems), text]
+        row: Cells = [*system_name(each, systems), text]
         if as_llr:
             row.append(Cell(words.in_base(llr, 6) if each.has_llrs else "-"))
         if as_score:
@@ -150,7 +126,7 @@ def _thresholds(systems: list[System], words: Wording) -> Table:
         result = each.result
         add(each, "Equal error rates", result.eer_threshold, result.raw_eer_threshold)
         for at in result.fixed_points:
-            text = held_in_base(at, systems, words)
+            text = held_in_base(at, [each], words)
             add(each, text, at.threshold, at.raw_threshold, at)
         for point in result.operating_points if each.has_points else ():
             prior = f"prior {point.prior:.4g}"
@@ -160,7 +136,7 @@ def _thresholds(systems: list[System], words: Wording) -> Table:
     return with_footnotes("Thresholds, to six digits", rows)
 
 
-def _score(system: System, llr: float, raw: float | None) -> float | None:
+def _score(system: Reported, llr: float, raw: float | None) -> float | None:
     """A threshold on the scale of the scores that were read, where it has one."""
     if system.model or system.result.raw_eer_threshold is not None:
         return raw
@@ -180,5 +156,5 @@ def _intervals(result: Evaluation, words: Wording) -> str:
     )
 
 
-def _raw_mark(system: System) -> str:
-    return "†" if system.is_raw else ""
+def _raw_mark(system: Reported) -> str:
+    return RAW_MARK if system.is_raw else ""
