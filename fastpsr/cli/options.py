@@ -11,7 +11,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import fastpsr
-from fastpsr.cli.parsing import taus
+from fastpsr.cli.parsing import placed, taus
 from fastpsr.cli.terminal import say
 from fastpsr.errors import InputError
 
@@ -143,6 +143,11 @@ class Protocol:
         return {"protocol": self.protocol, "p_known": self.p_known, "asv": asv}
 
     @property
+    def files(self) -> list[str]:
+        """What it may read, which no output may replace."""
+        return [name for name in (self.protocol, self.asv, self.asv_key) if name]
+
+    @property
     def non_targets(self) -> tuple[str, ...]:
         """The labels that it keeps apart, and that are otherwise refused as a third class."""
         from fastpsr.protocols.definitions import read_protocol
@@ -187,7 +192,11 @@ class FixedPoints:
 
     @property
     def options(self) -> dict[str, Any]:
-        return {"at_fa": self.at_fa, "at_miss": self.at_miss, "thresholds": self.threshold}
+        return {
+            "at_fa": placed(self.at_fa, "--at-fa"),
+            "at_miss": placed(self.at_miss, "--at-miss"),
+            "thresholds": placed(self.threshold, "--threshold"),
+        }
 
 
 @dataclass

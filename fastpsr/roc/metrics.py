@@ -82,7 +82,7 @@ def _eer(key: str, label: str, measure: Callable[[Roc], float], **rest: Any) -> 
     )
 
 
-_OF_PRIMARY = ("primary_few_errors", "primary_few_errors")
+_OF_PRIMARY = ("primary_few_errors", "min_primary_few_errors")
 
 METRICS = [
     Metric("cllr", "Cllr", lambda roc, _: cllr(roc), is_actual=True),
@@ -92,7 +92,7 @@ METRICS = [
         ("mean_dcf", "min_mean_dcf"),
         "Mean DCF",
         lambda asked: asked.own,
-        ("mean_few_errors", "mean_few_errors"),
+        ("mean_few_errors", "min_mean_few_errors"),
         when=lambda asked: len(asked.own) > 1,
     ),
     *_cost(
@@ -106,9 +106,10 @@ METRICS = [
         "min_t_dcf",
         "t-DCF",
         lambda roc, asked: min_t_dcf(roc, asked.tandem),
-        when=lambda asked: asked.tandem,
+        when=lambda asked: asked.tandem and asked.tandem.c2,
         minimum_of="t_dcf",
         ceiling=1.0,
+        few_errors="min_t_dcf_few_errors",
     ),
     Metric("eer", "EER, convex hull", lambda roc, _: equal_error_rate(roc.hull), is_rate=True),
     _eer("eer_interpolated", "EER, interpolated", equal_error_rate),

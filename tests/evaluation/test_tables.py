@@ -8,8 +8,10 @@ import pytest
 
 import fastpsr
 from fastpsr import FastpsrWarning, Scores
+from fastpsr.display.measurements import star
 from fastpsr.evaluation.evaluator import Evaluator
-from tests.conftest import trials
+from fastpsr.evaluation.results import measurements_of
+from tests.conftest import ROOT, trials, uncalibrated
 from tests.trials.test_meaning import table
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -86,6 +88,28 @@ def test_a_tie_that_an_official_scorer_would_cut_is_noted():
     assert fastpsr.evaluate(tied).warnings == ()
 
 
+@uncalibrated
+def test_scores_with_no_tie_get_no_such_note():
+    scores = fastpsr.load(ROOT / "data/eval_scores.txt", key=ROOT / "data/eval_key.txt")
+    assert not [n for n in fastpsr.evaluate(scores, protocol="voxsrc").warnings if "ties" in n]
+
+
+@pytest.mark.filterwarnings("ignore:.*cuts ties")
+@pytest.mark.parametrize("budget", [None, "small_budget"])
+@pytest.mark.parametrize("places", [1, 2, 9])
+def test_the_note_of_ties_has_what_the_best_cut_would_gain(places, budget, request):
+    if budget:
+        request.getfixturevalue(budget)
+    llrs, labels = trials(seed=3, n=3000)
+    llrs = llrs.round(places)
+    tar, non = llrs[labels], llrs[~labels]
+    whole = min(np.mean(tar < t) + 19 * np.mean(non >= t) for t in [*np.unique(llrs), np.inf])
+    cut = min(np.mean(tar < t) + 19 * np.mean(non > t) for t in np.unique(llrs))
+    notes = fastpsr.evaluate(Scores(tar, non), protocol="voxsrc").warnings
+    gains = re.findall(r"up to ([^,]+),", " ".join(notes))
+    assert gains == ([f"{whole - cut:.2g}"] if whole - cut > 5e-5 else [])
+
+
 def test_a_file_that_changes_inside_a_group_is_an_error(cli, monkeypatch):
     cli("import", table("s.csv", score=LLRS, g=GROUPS), "-o", "s.h5")
     group = Evaluator.group
@@ -98,3 +122,23 @@ def test_a_file_that_changes_inside_a_group_is_an_error(cli, monkeypatch):
     monkeypatch.setattr(Evaluator, "group", after_a_change)
     outcome = cli("evaluate", "s.h5", "--by", "g")
     assert (outcome.code, "changed" in outcome.err) == (2, True)
+
+
+def stars_of(result):
+    return {m.metric.key: star(result, m) for m in measurements_of(result) if m.point is None}
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_minimum_is_starred_by_its_own_errors():
+    def stars(tar, non):
+        scores = Scores(np.repeat(*tar), np.repeat(*non))
+        found = stars_of(fastpsr.evaluate(scores, protocol="asvspoof5", priors=[0.4, 0.5]))
+        return [found[key] for key in ("c_primary", "mean_dcf")], [
+            found[key] for key in ("min_c_primary", "min_mean_dcf", "min_t_dcf")
+        ]
+
+    # The Bayes thresholds accept all. The best one makes 40 errors of each kind, or else 20.
+    assert stars(([8, 9], [40, 900]), ([8, 9], [900, 40])) == (["*"] * 2, [""] * 3)
+    assert stars(([8, 9], [20, 900]), ([8, 9], [900, 20])) == (["*"] * 2, ["*"] * 3)
+    # The Bayes thresholds make 40 misses or more, and the best one makes none.
+    assert stars(([-5, 9], [40, 90]), ([-9, 5], [900, 40])) == ([""] * 2, ["*"] * 3)

@@ -94,7 +94,14 @@ def test_a_users_file_gives_priors_costs_partitions_and_filters(cli):
         ("priors = [0.1]\nmetrics = ['auc']", "its metrics can be"),
         ("priors = [0.1]\nshares = {spoof = 1}\nequalize = 'gender'", "Keep one"),
         ("priors = [0.1]\nshares = {spoof = 1}", "no share"),
-        ("priors = [0.1]\napart = {column = 'gender'}", "lacks 'value'"),
+        ("priors = [0.1]\nshares = {spoof = 1, Spoof = 2}", "in two ways"),
+        ("priors = [0.1]\nmetrics = ['min_a_dcf']", "a-DCF needs the shares"),
+        ("priors = [0.1]\napart = {column = 'gender'}", "apart is for the named"),
+        ("t_dcf = 2019\nasv = {p_miss = 0.1, p_fa = 0.1}", "just the keys"),
+        (
+            "t_dcf = 2019\nasv = {p_miss = 0.1, p_fa = 0.1, p_fa_spoof = 0.1, c = 1}",
+            "just the keys",
+        ),
         ("t_dcf = 2020", "2019"),
     ],
 )
@@ -119,3 +126,13 @@ def test_the_docs_list_every_named_protocol_and_their_files_work(cli):
         Path("own.toml").write_text(text)
         expected = mean_dcf(*equalised(np.ones(4000, bool), partitions + more), priors)
         assert fastpsr.evaluate(SCORES, protocol="own.toml").c_primary == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("key", ["where", "where_non_target"])
+def test_equalised_scores_are_equalised_again_after_a_protocols_filter(key):
+    chosen = np.arange(4000) % np.where(COLUMNS["gender"] == "male", 2, 9) == 0
+    scores = Scores.from_labels(S, LABELS, conditions=COLUMNS | {"chosen": chosen.astype(int)})
+    Path("own.toml").write_text(f"priors = [0.3]\n{key}.chosen = 1")
+    rows = chosen if key == "where" else chosen | LABELS
+    result = fastpsr.evaluate(scores.equalize("gender"), protocol="own.toml")
+    assert result.c_primary == pytest.approx(mean_dcf(*equalised(rows, ["gender"]), [0.3]))

@@ -1,6 +1,7 @@
 """Attacks, the t-DCF, the a-DCF and the SASV EERs."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -79,6 +80,40 @@ def test_the_t_dcf_pooled_and_by_attack(form, cli):
     assert f"t-DCF ({form} form)" in cli(*words).out
     chosen = cli(*words, "--where", "attack=A02,A03,-", "--json").json
     assert chosen["min_t_dcf"] == pytest.approx(t_dcf(form, ["A02", "A03"]))
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "--protocol asvspoof2021 --where attack=A01,-",
+        "--protocol asvspoof2021 --where attack!=A01",
+        "--protocol asvspoof2021 --against attack",
+        "--protocol own.toml",
+    ],
+)
+def test_a_choice_of_trials_that_the_asv_scores_cannot_follow_is_warned_of(words, cli):
+    tandem_files()
+    write("bare", CLASSES, ASV)
+    Path("own.toml").write_text("t_dcf = 2021\nwhere_non_target.attack = 'A01'")
+    assert "narrowed by 'attack'" in cli("evaluate", "cm", *words.split(), "--asv", "bare").err
+    assert "narrowed" not in cli("evaluate", "cm", *words.split(), "--asv", "asv").err
+
+
+def test_an_attack_that_never_fools_the_asv_system_lacks_only_its_t_dcf(cli):
+    tandem_files()
+    write("strong", SOURCES, CLASSES, ASV - 50 * (SOURCES == "A01"))
+    words = "evaluate", "cm", "--protocol", "asvspoof2019", "--asv"
+    usual = cli(*words, "asv", "--json").json["groups"]
+    result = cli(*words, "strong", "--json").json
+    alone = cli(*words, "strong", "--where", "attack=A01,-", "--json").json
+    for each in (result["groups"]["A01"], alone):
+        assert (each["min_t_dcf"], each["asvspoof_eer"]) == (None, usual["A01"]["asvspoof_eer"])
+    assert result["groups"]["A02"]["min_t_dcf"] == pytest.approx(t_dcf("2019", ["A02"]))
+    outcome = cli(*words, "strong", "--bootstrap", 20)
+    assert "accepts no spoof of 'A01'" in outcome.err
+    assert re.search(r"(?m)^A01 .* % .* - *$", outcome.out)
+    outcome = cli(*words, "strong", "--where", "attack=A01,-")
+    assert (outcome.code, "none of these spoofs" in outcome.err) == (0, True)
 
 
 def test_the_t_dcf_has_an_interval_and_a_fit_takes_its_prior(cli):
@@ -180,6 +215,48 @@ def test_among_three_classes_an_attack_is_set_against_both_others(cli):
             assert group["intervals"][key][0] < value < group["intervals"][key][1]
 
 
+def test_the_output_says_how_three_labels_were_read_and_warns_of_numbers(cli):
+    non, spoofs = np.sum(CLASSES == "nontarget"), np.sum(CLASSES == "spoof")
+    words = "--protocol", "asvspoof5-sasv"
+    outcome = cli("evaluate", *sasv_inputs("2019"), *words)
+    assert f"{non} non-targets ('nontarget') and {spoofs} spoofs ('spoof')" in outcome.out
+    assert "are numbers" not in outcome.err
+    tandem_files()
+    (path,) = sasv_inputs("numbers")
+    for outcome in (
+        cli("evaluate", path, *words),
+        cli("evaluate", "cm", "--protocol", "asvspoof2019", "--asv", path),
+    ):
+        assert re.search(rf"{non} non-targets \('2.*{spoofs} spoofs \('0", outcome.err), outcome.err
+
+
+def test_a_label_of_neither_kind_is_refused():
+    labels = {"label": np.where(SOURCES == "A01", "replay", CLASSES)}
+    scores = Scores.from_labels(ASV, CLASSES == "target", conditions=labels)
+    with pytest.raises(InputError, match="'replay' could mean"):
+        fastpsr.evaluate(scores, protocol="asvspoof5-sasv")
+    with pytest.raises(InputError, match="ASV scores, the label 'replay'"):
+        fastpsr.evaluate(Scores.from_labels(CM, BONA_FIDE), protocol="asvspoof2019", asv=scores)
+
+
+def test_a_files_shares_may_be_in_any_letter_case(cli):
+    Path("own.toml").write_text(
+        "priors = [0.9405]\ncost_fa = 10\nshares = {NonTarget = 95, Spoof = 500}\n"
+        "metrics = ['min_a_dcf']"
+    )
+    words = *sasv_inputs("2019"), "--protocol", "own.toml", "--against", "attack", "--json"
+    group = cli("evaluate", *words).json["groups"]["A02"]
+    assert group["min_a_dcf"] == pytest.approx(sasv(ASV[SOURCES == "A02"])["min_a_dcf"])
+
+
+def test_a_t_dcf_states_its_own_priors_beside_a_files():
+    tandem_files()
+    Path("own.toml").write_text("t_dcf = 2021\npriors = [0.5]\ncost_miss = 7")
+    result = fastpsr.evaluate(fastpsr.load("cm"), protocol="own.toml", asv="asv", against=())
+    assert result.min_t_dcf == pytest.approx(t_dcf("2021", ATTACKS))
+    assert "2021 form (priors 0.9405, 0.0095 and 0.05, costs 1," in result.protocol.statement
+
+
 def test_a_track_1_protocol_needs_no_option(cli):
     dashes, words = ["-"] * 1500, np.where(BONA_FIDE, "bonafide", "spoof")
     write("key", ["E_1"] * 1500, IDS, ["F"] * 1500, *[dashes] * 4, CM_ATTACKS, words, dashes)
@@ -223,7 +300,7 @@ def test_in_python_the_asv_scores_may_be_a_path_or_arrays():
     for asv in ("asv", Scores.from_labels(ASV, CLASSES == "target", conditions=labels)):
         result = fastpsr.evaluate(fastpsr.load("cm"), protocol="asvspoof2019", asv=asv)
         assert result.groups["A01"].result.min_t_dcf == pytest.approx(t_dcf("2019", ["A01"]))
-    with pytest.raises(InputError, match="expected Scores"):
+    with pytest.raises(InputError, match="must be loaded"):
         fastpsr.fit(fastpsr.load("cm"), protocol="asvspoof2019", asv="asv")
 
 
