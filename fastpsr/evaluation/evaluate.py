@@ -227,7 +227,7 @@ def _group_notes(
     is_of_attacks = 2 * lacking > len(groups) or not any(each.result for each in groups.values())
     if lacking and is_of_attacks and not against and "label" not in by:
         notes.append(
-            f"many values of {','.join(by)} have no targets. To set each one's non-targets against "
+            f"many values of {listed(by)} have no targets. To set each one's non-targets against "
             f"all the targets, use {option('against', ','.join(by))} in place of --by."
         )
     tandems = {value: each.result.tandem for value, each in groups.items() if each.result}

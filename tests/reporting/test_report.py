@@ -113,9 +113,10 @@ def test_several_systems_warn_once_and_raw_scores_are_not_interpreted(cli, drawn
     said = [re.findall("warning: .*", each.err) for each in (alone, both)]
     assert said[0] == said[1] != []
     assert prose().count("look uncalibrated") == 1
-    assert "as natural logs they run" in prose()
     assert "‡ This takes the scores as LLRs" in prose()
     assert "Cllr" not in prose().partition("Warnings")[0]
+    cli("report", "a.h5", "--score-type", "log10", "-o", "r.html")
+    assert "as natural logs they run" in prose()
 
 
 def test_each_group_is_drawn_for_each_system(here, drawn):

@@ -28,7 +28,7 @@ def records(result):
 
 
 def test_a_whole_table_in_each_format():
-    systems = {"good": scores_of(A), "raw": scores_of((A + 3 * (B - C)) / 40)}
+    systems = {"good": scores_of(A), "raw": scores_of(A + 3 * (B - C) + 50)}
     options = {"by": "sex", "at_fa": 0.01, "bootstrap": 40}
     result = fastpsr.table(systems, metrics="eer,cllr,p_miss", **options)
     good, raw = result.rows
