@@ -31,16 +31,17 @@ _NARROW = 4.5  # inches: below this a plot is for one column of a page, and has 
 
 
 class Scale(NamedTuple):
-    """An axis: its label, and which limits it can have."""
+    """An axis: its label, its unit, and which limits it can have."""
 
     label: str
     above_0: bool = False
     below_100: bool = False
+    per_cent: bool = False
+    unit: float = 1.0  # of an axis of logarithms, in natural logs
 
     def checked(self, limits: Limits | None, flag: str) -> Limits:
-        per_cent = self.label.endswith("(%)")
         return checked_limits(
-            limits, flag, per_cent=per_cent, above_0=self.above_0, below_100=self.below_100
+            limits, flag, per_cent=self.per_cent, above_0=self.above_0, below_100=self.below_100
         )
 
 
@@ -70,7 +71,8 @@ class Canvas:
         if frame.ax is not None and frame.width is not None:
             raise InputError("width is for a new figure. Leave it out, or leave out ax.")
         self.ax = _new_axes(frame.width, square) if frame.ax is None else frame.ax
-        if mains_on(self.ax) and _is_base_10(self.ax.get_xlabel()) != _is_base_10(x.label):
+        self.unit = x.unit
+        if any(line.unit != x.unit for line in mains_on(self.ax)):
             raise InputError("the curves on that Axes are in another base. Give all the same base.")
         self.ax.set(xlabel=x.label, ylabel=y.label, axisbelow=True)
         self.ax.grid(True, color="#E6E6E6", linewidth=0.6)
@@ -83,6 +85,7 @@ class Canvas:
         style.setdefault("linestyle", DASHES[self.number % len(DASHES)])
         line = self.line(kind, x, y, **style)
         line.is_main = True
+        line.unit = self.unit
         # For a legend of the user's own, where a dollar would start mathematics.
         line.set_label(plain(system or kind).replace("$", r"\$"))
         return line
@@ -183,7 +186,3 @@ def _merged(asked: Limits, usual: Sequence[float], flag: str) -> tuple[float, fl
     if low >= high:
         raise InputError(f"the one end of {flag} lies beyond all that is plotted. Give both ends.")
     return low, high
-
-
-def _is_base_10(label: str) -> bool:
-    return "base 10" in label

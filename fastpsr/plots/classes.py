@@ -66,7 +66,7 @@ def tippett(
     if crossing:
         kinds = f"{kinds[0]}, below x", f"{kinds[1]}, at least x"
         y_label = "Cumulative share of trials (%)"
-    axes = Scale(f"Log-likelihood ratio x ({name})"), Scale(y_label)
+    axes = Scale(f"Log-likelihood ratio x ({name})", unit=unit), Scale(y_label, per_cent=True)
     canvas = Canvas(Frame(ax, title, xlim, ylim, width), *axes)
     for each in all_curves:
         shares = each.p_miss if crossing else 1 - each.p_miss, each.p_fa
@@ -141,7 +141,7 @@ def distributions(
     together = all_curves + (curves_on(ax) if ax else [])
     raw = {each._raw for each in together} if base == "e" else {""}
     x_label = f"Score, or LLR ({name})" if len(raw) > 1 else raw.pop() or f"LLR ({name})"
-    axes = Scale(x_label), Scale("Probability density", above_0=log_density)
+    axes = Scale(x_label, unit=unit), Scale("Probability density", above_0=log_density)
     canvas = Canvas(Frame(ax, title, xlim, ylim, width), *axes)
     for each in all_curves:
         x = each._bars.edges.repeat(2) / unit

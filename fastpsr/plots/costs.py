@@ -53,7 +53,7 @@ def bayes(
     'Normalised Bayes error rate'
     """
     all_curves, (name, unit) = as_curves(systems), log_base(base)
-    axes = Scale(f"Prior log odds ({name})"), Scale("Normalised Bayes error rate")
+    axes = Scale(f"Prior log odds ({name})", unit=unit), Scale("Normalised Bayes error rate")
     canvas = Canvas(Frame(ax, title, xlim, ylim, width), *axes)
     for each in all_curves:
         log_odds, actual, least, p_miss, p_fa = each._bayes
@@ -109,7 +109,7 @@ def ece(
     'Empirical cross-entropy (bits)'
     """
     all_curves, (name, unit) = as_curves(systems), log_base(base)
-    axes = Scale(f"Prior log odds ({name})"), Scale("Empirical cross-entropy (bits)")
+    axes = Scale(f"Prior log odds ({name})", unit=unit), Scale("Empirical cross-entropy (bits)")
     canvas = Canvas(Frame(ax, title, xlim, ylim, width), *axes)
     for each in all_curves:
         log_odds, actual, least, neutral = each._ece

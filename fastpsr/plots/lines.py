@@ -39,6 +39,7 @@ class NamedLine(Line2D):
 
     number = -1  # of its system on the Axes; a guide has none
     is_main = False
+    unit = 1.0  # that of its x, if that is a logarithm
     is_paired = False  # its dashes say which of a system's two lines it is
     is_second_class = False  # it has a colour of its own while its system is alone
     remark = ""  # follows its name in the legend

@@ -65,7 +65,7 @@ def omega(
     grid = as_grid(rules, taus)
     log_odds = list(dict.fromkeys(tau for _, tau in grid))
     name, unit = log_base(base)
-    axes = Scale(f"LLR threshold t ({name})"), Scale("Weight Ω(t) (per unit of t)")
+    axes = Scale(f"LLR threshold t ({name})", unit=unit), Scale("Weight Ω(t) (per unit of t)")
     canvas = Canvas(Frame(ax, title, xlim, ylim, width), *axes)
     t = np.linspace(-max([0, *log_odds]) - 8, -min([0, *log_odds]) + 8, 401)
     x, (first, *others) = t / unit, log_odds
@@ -202,7 +202,7 @@ def pav(
     'PAV reference LLR (natural log)'
     """
     all_curves, (name, unit) = as_curves(systems), log_base(base)
-    axes = Scale(f"LLR ({name})"), Scale(f"PAV reference LLR ({name})")
+    axes = Scale(f"LLR ({name})", unit=unit), Scale(f"PAV reference LLR ({name})")
     canvas = Canvas(Frame(ax, title, xlim, ylim, width), *axes, square=True)
     thresholds: set[float] = set()
     ends = [-1.0, 1.0]

@@ -70,7 +70,7 @@ def det(
     ['baseline', 'EER 50.00 %']
     """
     all_curves = as_curves(systems)
-    x = Scale("False-alarm rate (%)", above_0=True, below_100=True)
+    x = Scale("False-alarm rate (%)", above_0=True, below_100=True, per_cent=True)
     canvas = Canvas(
         Frame(ax, title, xlim, ylim, width), x, x._replace(label="Miss rate (%)"), square=True
     )
@@ -131,7 +131,8 @@ def roc(
     'log'
     """
     all_curves = as_curves(systems)
-    x, y = Scale("False-alarm rate (%)", above_0=True), Scale("True-accept rate (%)")
+    x = Scale("False-alarm rate (%)", above_0=True, per_cent=True)
+    y = Scale("True-accept rate (%)", per_cent=True)
     canvas = Canvas(Frame(ax, title, xlim, ylim, width), x, y)
     for each in all_curves:
         p_fa, p_miss = _bent(each.p_fa, each.p_miss)
