@@ -5,7 +5,7 @@ from fastpsr.evaluation.results import Evaluation, FixedPoint, holder_of, measur
 from fastpsr.protocols.points import DEFAULT_PRIORS
 from fastpsr.roc.metrics import Measurement, Metric
 
-_PRIMARY = ("c_primary", "min_c_primary")
+PRIMARY = ("c_primary", "min_c_primary")
 _SHORT = {"eer": "EER, hull", "eer_interpolated": "interpolated", "asvspoof_eer": "ASVspoof's"}
 
 
@@ -17,7 +17,7 @@ def shown(result: Evaluation) -> list[Measurement]:
     if result.tandem and result.tandem.threshold is not None:
         has_other = True
     return [
-        each for each in measurements_of(result) if not (has_other and each.metric.key in _PRIMARY)
+        each for each in measurements_of(result) if not (has_other and each.metric.key in PRIMARY)
     ]
 
 
@@ -35,7 +35,7 @@ def headlines(result: Evaluation) -> list[Measurement]:
         key = measurement.metric.key
         if measurement.point is not None:
             return measurement.is_fixed or measurement.point >= covered
-        if key in _PRIMARY:
+        if key in PRIMARY:
             return bool(covered) or is_default
         if key in _SHORT and result.sasv_eer is not None:
             return False

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
 from fastpsr.display.marks import FEW_MARK, RAW_MARK
-from fastpsr.display.measurements import held, in_full, label, star
+from fastpsr.display.measurements import PRIMARY, held, in_full, label, star
 from fastpsr.evaluation.results import Evaluation, FixedPoint, holder_of, measurements_of, value_of
 from fastpsr.reporting.markup import CaptionedTable, Cell
 from fastpsr.reporting.systems import Reported
@@ -16,7 +16,6 @@ Cells = list[str | Cell]
 T = TypeVar("T")
 
 MOST_COLUMNS = 5  # of figures, each of which may have an interval
-PRIMARY = ("c_primary", "min_c_primary")
 ERRORS = [Cell("Misses"), Cell("False alarms")]
 _FOOTNOTES = {
     FEW_MARK: f"This rests on under {FEW_ERRORS} misses or false alarms, and could change much on "

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 
 from fastpsr.display.groups import same_in
 from fastpsr.display.marks import FEW_MARK, RAW_MARK
-from fastpsr.display.measurements import shown
+from fastpsr.display.measurements import PRIMARY, shown
 from fastpsr.evaluation.results import Evaluation, FixedPoint
 from fastpsr.reporting.cells import (
     ERRORS,
     MOST_COLUMNS,
-    PRIMARY,
     Cells,
     cell_of,
     count,

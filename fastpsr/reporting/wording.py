@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
+from fastpsr.display import parts
 from fastpsr.errors import InputError
 from fastpsr.plots.canvas import text_of
 from fastpsr.plots.scales import Base, log_base
@@ -95,9 +96,7 @@ def rate(value: float) -> str:
 
 
 def cost(value: float) -> str:
-    if math.isinf(value):
-        return "infinite"
-    return f"{value:.4f}" if value == 0 or 1e-3 <= value < 1e6 else f"{value:.2e}"
+    return "infinite" if math.isinf(value) else parts.cost(value, 4)
 
 
 def joined(items: Iterable[str]) -> str:
