@@ -1,4 +1,4 @@
-"""A printed table answers the question that was asked."""
+"""What an evaluation warns of, and what it refuses to go on with."""
 
 import re
 from pathlib import Path
@@ -8,9 +8,7 @@ import pytest
 
 import fastpsr
 from fastpsr import FastpsrWarning, Scores
-from fastpsr.display.measurements import star
 from fastpsr.evaluation.evaluator import Evaluator
-from fastpsr.evaluation.results import measurements_of
 from tests.conftest import ROOT, trials, uncalibrated
 from tests.trials.test_meaning import table
 
@@ -18,37 +16,6 @@ pytestmark = pytest.mark.usefixtures("here")
 
 LLRS, LABELS = trials(n=400)
 GROUPS = np.resize(["f", "m"], 400)
-
-
-def group_table(outcome):
-    lines = outcome.out[outcome.out.index("\ng ") + 1 :].splitlines()
-    return [re.split(r"\s{2,}", line) for line in lines]
-
-
-@pytest.mark.parametrize("asked", [["--prior", 0.05], ["--protocol", "voxsrc"]])
-def test_groups_show_the_points_that_were_asked_for(asked, cli):
-    words = "evaluate", table("s.csv", score=LLRS, g=GROUPS), "--by", "g", *asked
-    header, first, *_, note = group_table(cli(*words))
-    group = cli(*words, "--json").json["groups"]["f"]
-    (at,) = group["operating_points"]
-    assert header[3:] == ["EER, hull", "interpolated", "Cllr", "min", "DCF(0.05)", "min"]
-    assert first[3:5] == [f"{100 * group[key]:.4f} %" for key in ("eer", "eer_interpolated")]
-    assert first[7:] == [f"{at[key]:.4f}*" for key in ("act_dcf", "min_dcf")]
-    assert "Under 30" in note[0]
-
-
-def test_without_a_question_groups_show_cprimary(cli):
-    header = group_table(cli("evaluate", table("s.csv", score=LLRS, g=GROUPS), "--by", "g"))[0]
-    assert header[-2:] == ["Cprimary", "min"]
-
-
-def test_raw_scores_get_no_verdict_on_an_actual_cost(cli):
-    noise = np.random.default_rng(0).normal(0, 2.5, 400)
-    table("s.csv", a=LLRS / 40, b=(LLRS + noise) / 15)
-    outcome = cli("compare", "s.csv", "--score", "a,b", "--bootstrap", 200)
-    assert "second is better" not in outcome.out
-    assert re.search("EER, convex hull.*first is better", outcome.out)
-    assert "no verdict" in outcome.out
 
 
 def test_a_cllr_far_above_its_minimum_warns():
@@ -122,23 +89,3 @@ def test_a_file_that_changes_inside_a_group_is_an_error(cli, monkeypatch):
     monkeypatch.setattr(Evaluator, "group", after_a_change)
     outcome = cli("evaluate", "s.h5", "--by", "g")
     assert (outcome.code, "changed" in outcome.err) == (2, True)
-
-
-def stars_of(result):
-    return {m.metric.key: star(result, m) for m in measurements_of(result) if m.point is None}
-
-
-@pytest.mark.filterwarnings("ignore")
-def test_a_minimum_is_starred_by_its_own_errors():
-    def stars(tar, non):
-        scores = Scores(np.repeat(*tar), np.repeat(*non))
-        found = stars_of(fastpsr.evaluate(scores, protocol="asvspoof5", priors=[0.4, 0.5]))
-        return [found[key] for key in ("c_primary", "mean_dcf")], [
-            found[key] for key in ("min_c_primary", "min_mean_dcf", "min_t_dcf")
-        ]
-
-    # The Bayes thresholds accept all. The best one makes 40 errors of each kind, or else 20.
-    assert stars(([8, 9], [40, 900]), ([8, 9], [900, 40])) == (["*"] * 2, [""] * 3)
-    assert stars(([8, 9], [20, 900]), ([8, 9], [900, 20])) == (["*"] * 2, ["*"] * 3)
-    # The Bayes thresholds make 40 misses or more, and the best one makes none.
-    assert stars(([-5, 9], [40, 90]), ([-9, 5], [900, 40])) == ([""] * 2, ["*"] * 3)
