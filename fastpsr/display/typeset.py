@@ -9,7 +9,7 @@ from fastpsr.display.parts import Part, TextTable
 from fastpsr.display.tables import Panel, Printed, PrintedTable
 from fastpsr.support.documents import plain
 
-_WIDTH = 100  # of the terminal's table, beyond which further panels go underneath
+_WIDTH = 100  # of the terminal's table, beyond which further columns go underneath
 _GAP = 2  # between its columns
 
 _Titled = tuple[str, list[list[str]]]  # a panel's title and its columns
@@ -34,15 +34,26 @@ def terminal(table: PrintedTable) -> list[Part]:
     stub = ["system", *labels]
     bands: list[list[_Titled]] = []
     for panel in table.panels:
-        columns = [_column(panel, number) for number in range(len(panel.headings))]
-        beside = [stub, *(column for _, own in bands[-1] for column in own)] if bands else []
-        if not bands or _width(beside + columns) > _WIDTH:
-            bands.append([])
-        bands[-1].append((panel.title, columns))
+        every = [_column(panel, number) for number in range(len(panel.headings))]
+        for columns in _runs(every, _WIDTH - _width([stub])):
+            beside = [stub, *(column for _, own in bands[-1] for column in own)] if bands else []
+            if not bands or _width(beside + columns) > _WIDTH:
+                bands.append([])
+            bands[-1].append((panel.title, columns))
     parts: list[Part] = [*table.about]
     for band in bands:
         parts += ["", *_band(stub, band)]
     return parts + [f"{mark} {note}" for mark, note in table.notes.items()]
+
+
+def _runs(columns: list[list[str]], room: int) -> list[list[list[str]]]:
+    """A panel that is too wide goes on underneath. Long names may not squeeze it to nothing."""
+    runs = [columns[:1]]
+    for column in columns[1:]:
+        if _width([*runs[-1], column]) > max(room, _WIDTH // 2):
+            runs.append([])
+        runs[-1].append(column)
+    return runs
 
 
 def _column(panel: Panel, number: int) -> list[str]:

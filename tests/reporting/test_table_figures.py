@@ -93,6 +93,13 @@ def test_groups_at_their_own_thresholds_and_at_the_pooled_one():
     assert "each group has its own threshold" in result.to_markdown()
 
 
+def test_a_wide_table_fits_the_terminal(cli, here):
+    fastpsr.save(scores_of(A), "a.h5")
+    out = cli("table", "a.h5", "--by", "sex", "--at-fa", 0.1).out
+    assert out.count("Pfa (%) at pooled") == 3
+    assert max(map(len, out.splitlines())) <= 100
+
+
 def test_thresholds_and_a_rules_objective_are_columns():
     system = {"a": (Scores([1, 3, 4], [-2, 2]), AffineModel([2.0], -1.0))}
     result = fastpsr.table(system, at_fa=0, metrics="threshold,raw_threshold,raw_eer_threshold")
