@@ -89,6 +89,8 @@ def test_commands_keep_their_arguments_and_flags(released):
         expected = old["flags"].copy()
         if "--score-type" in expected:  # left out, it is still "llr" unless a file says otherwise
             expected["--score-type"] = "value, by default None"
+        if name == "report":  # it may now be repeated, and given once it means what it did
+            expected["--model"] = "values, by default None"
         if name == "apply":  # --value needs no output
             expected["--output"] = expected["-o"] = "value, by default ''"
         assert {flag: today[name]["flags"].get(flag) for flag in expected} == expected, name
