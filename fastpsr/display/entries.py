@@ -10,6 +10,7 @@ from fastpsr.errors import InputError, listed
 from fastpsr.evaluation.compare import Comparison, differences_at
 from fastpsr.evaluation.results import Evaluation, FixedPoint, holder_of, measurements_of, value_of
 from fastpsr.experiments.rows import TabulationRow
+from fastpsr.roc.fixed import Fixed
 from fastpsr.roc.metrics import AT_EACH_FIXED, AT_EACH_POINT, METRICS, Measurement
 
 Ends = tuple[float, float]
@@ -64,7 +65,7 @@ class SystemResult(NamedTuple):
         whole = self.row.result
         others = self._at_pooled_thresholds() | self._thresholds() | self._decomposition()
         if keys:
-            every = self._measured(self._every_measurement()) | others
+            every = self._measured(self._every_measurement()) | self._reached() | others
             return {head: every[head] for key in keys for head in every if head.key == key}
         usual = [*POOLED_KEYS, *(THRESHOLD_KEYS if with_thresholds else ())]
         if (whole.decomposition.rule, whole.decomposition.tau) != ("log", 0):
@@ -111,6 +112,18 @@ class SystemResult(NamedTuple):
             gap_interval=gaps.intervals[metric.key],
             is_clear=is_clear(self.paired, measurement),
         )
+
+    def _reached(self) -> Values:
+        """At a fixed rate, that rate as it was reached, and the HTER. Neither has an interval."""
+        values = Values()
+        for number, point in enumerate(self.row.result.fixed_points):
+            at = self.result.fixed_points[number] if self.result else None
+            for metric in AT_EACH_FIXED:
+                if not metric.when(Fixed(point.asked, point.value)):
+                    key, text = metric.key, f"{metric.label} (%) reached at {held(point)}"
+                    head = Heading(key, f"{key}@{_point(point)}", text, is_rate=True)
+                    values[head] = Value(getattr(at, key), None, at.few_errors) if at else None
+        return values
 
     def _at_pooled_thresholds(self) -> Values:
         """One threshold for everybody, as a deployed system has."""
@@ -184,7 +197,7 @@ def check_measured(keys: Sequence[str], result: Evaluation) -> None:
 def _heading(result: Evaluation, measurement: Measurement) -> Heading:
     metric, at = measurement.metric, holder_of(result, measurement)
     column = metric.key
-    text = "EER, hull" if metric.key == "eer" else name(result, measurement)
+    text = name(result, measurement).replace("convex hull", "hull")
     # Any system can bring one error rate to 0 by raising the other.
     is_lone_rate = bool(metric.thresholds)
     if isinstance(at, FixedPoint):

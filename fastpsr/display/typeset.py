@@ -1,6 +1,7 @@
 """A results table for the terminal, in Markdown and in LaTeX. Users' text stays text in each."""
 
 import re
+import textwrap
 
 from rich.cells import cell_len
 
@@ -11,6 +12,7 @@ from fastpsr.support.documents import plain
 
 _WIDTH = 100  # of the terminal's table, beyond which further columns go underneath
 _GAP = 2  # between its columns
+_HEADING = 10  # letters in a line of a heading in LaTeX, unless a word has more
 
 _Titled = tuple[str, list[list[str]]]  # a panel's title and its columns
 
@@ -84,7 +86,10 @@ def markdown(table: PrintedTable) -> str:
         return (f"**{cell.text}**" if cell.is_best else cell.text) + _markdown(cell.marks)
 
     heads = [f"{p.title}: {text}" if p.title else text for p in table.panels for text in p.headings]
-    rows = [["System", *map(_markdown, heads)]]
+    corner = "System"
+    if len(table.panels) == 1 and table.panels[0].title:  # which is then said only once
+        corner, heads, _ = table.panels[0]
+    rows = [[_markdown(text) for text in (corner, *heads)]]
     for number, (label, is_detail) in enumerate(table.lines):
         stub = f"*{_markdown(label).strip()}*" if is_detail else _markdown(label)
         rows.append([stub, *map(figure, _line(table.panels, number))])
@@ -111,7 +116,7 @@ def latex(table: PrintedTable) -> str:
             rules.append(rf"\cmidrule(lr){{{first}-{first + span - 1}}}")
             first += span
         lines += [_latex_row(["", *titles]), " ".join(rules)]
-    headings = [_latex(heading) for panel in table.panels for heading in panel.headings]
+    headings = [_latex_heading(heading) for panel in table.panels for heading in panel.headings]
     lines += [_latex_row(["System", *headings]), r"\midrule"]
     for number, (label, is_detail) in enumerate(table.lines):
         row = [_latex(label), *map(_latex_figure, _line(table.panels, number))]
@@ -139,6 +144,17 @@ def _latex(text: str) -> str:
     """Two hyphens, apostrophes or commas are kept from joining into one sign."""
     escaped = plain(text).translate(str.maketrans(_LATEX))
     return re.sub(r"([-',])(?=\1)", r"\1{}", escaped)
+
+
+def _latex_heading(text: str) -> str:
+    """In short lines, so that its column is little wider than its figures."""
+    text = plain(text).replace(" %", "\N{NO-BREAK SPACE}%")
+    width = max(_HEADING, *map(len, text.split(" ")))
+    lines = textwrap.wrap(text, width, break_on_hyphens=False)
+    stack = r"\\".join(_latex(line).replace("\N{NO-BREAK SPACE}", "~") for line in lines)
+    return (
+        rf"\begin{{tabular}}[b]{{@{{}}r@{{}}}}{stack}\end{{tabular}}" if len(lines) > 1 else stack
+    )
 
 
 def _latex_figure(cell: Printed) -> str:

@@ -365,5 +365,5 @@ def test_spoofing_systems_on_real_scores(shared, cli):
     options = "--protocol", "asvspoof2019", "--asv", folder / "asv_eval.txt.gz"
     options += "--against", "attack", "--metrics", "min_t_dcf"
     out = cli("table", *files, *options, "--format", "markdown").out
-    assert "min t-DCF (2019 form): A17" in out
+    assert re.match(r"\| min t-DCF \(2019 form\) +\| +A07 ", out)
     assert re.search(r"rawgat.*\*\*0\.0335\*\* \|$", out, re.MULTILINE)

@@ -108,6 +108,12 @@ def test_thresholds_and_a_rules_objective_are_columns():
     assert float(record["objective@log:-1"]) == pytest.approx(oracle.objective(A, LABELS, tau=-1))
 
 
+def test_the_rate_that_was_reached_is_a_column():
+    result = fastpsr.table({"a": Scores([1, 3], [-2, 0, 2])}, at_fa=0.5, metrics="p_miss,p_fa,hter")
+    assert cells(result)[1] == ["a", "0.00\\*", "33.33\\*", "16.67\\*"]
+    assert r"Pfa (\%)\\reached at\\Pfa 50~\%\end" in result.to_latex()
+
+
 def test_close_thresholds_keep_their_own_columns():
     thresholds = [0.6511001, 0.6511004]
     result = fastpsr.table({"a": scores_of(A)}, by="sex", thresholds=thresholds, metrics="p_miss")
@@ -138,8 +144,8 @@ def test_no_group_vanishes_or_passes_for_the_pooled_trials():
     scores = Scores.from_labels(A, LABELS, conditions={"g": values})
     result = fastpsr.table({"a": scores}, by="g", metrics="auc")
     head, line = cells(result)
-    shown = {title.removeprefix("AUC: "): cell for title, cell in zip(head, line, strict=True)}
-    assert set(shown) == {"System", "''", "'(pooled)'", "-5", "lone", "(pooled)"}
+    shown = dict(zip(head, line, strict=True))
+    assert set(shown) == {"AUC", "''", "'(pooled)'", "-5", "lone", "(pooled)"}
     assert shown["lone"] == "-"
     assert "lone: no non-targets" in result.to_markdown()
     found = {(r["group"], r["pooled"]): r["status"] for r in records(result)}
@@ -159,9 +165,8 @@ def test_a_t_dcf_names_its_form_and_may_be_missing():
         groups["A01"] = replace(groups["A01"], result=replace(groups["A01"].result, min_t_dcf=None))
         values = [record["min_t_dcf@2019"] for record in records(result)]
         assert values[:2] == ["", repr(groups["A02"].result.min_t_dcf)]
-        assert [
-            ("t-DCF" in a, "A01" in a) for a, b in zip(*cells(result), strict=True) if b == "-"
-        ] == [(True, True)]
+        missing = [head for head, cell in zip(*cells(result), strict=True) if cell == "-"]
+        assert missing == ["A01" if metrics else "A01: min t-DCF (2019 form)"]
 
 
 def test_the_sasv_eers_are_said_to_be_unweighted():
