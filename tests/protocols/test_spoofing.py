@@ -135,6 +135,7 @@ def test_the_t_dcf_has_an_interval_and_a_fit_takes_its_prior(cli):
         ("cm --protocol asvspoof2019 --asv other", "no trial with attack = 'A04'"),
         ("cm --protocol asvspoof5-sasv", "nontarget"),
         ("asv", "asvspoof5-sasv"),
+        ("cm --where attack=A02", "--against attack"),
     ],
 )
 def test_what_is_missing_is_named(words, named, cli):
@@ -221,6 +222,7 @@ def test_the_output_says_how_three_labels_were_read_and_warns_of_numbers(cli):
     outcome = cli("evaluate", *sasv_inputs("2019"), *words)
     assert f"{non} non-targets ('nontarget') and {spoofs} spoofs ('spoof')" in outcome.out
     assert "are numbers" not in outcome.err
+    assert "EER, interpolated, weighted" in outcome.out
     tandem_files()
     (path,) = sasv_inputs("numbers")
     for outcome in (
