@@ -5,7 +5,7 @@ from fastpsr.evaluation.results import Evaluation, FixedPoint, holder_of, measur
 from fastpsr.protocols.points import DEFAULT_PRIORS
 from fastpsr.roc.metrics import Measurement, Metric
 
-_PRIMARY = ("c_primary", "min_c_primary")
+PRIMARY = ("c_primary", "min_c_primary")
 _SHORT = {"eer": "EER, hull", "eer_interpolated": "interpolated", "asvspoof_eer": "ASVspoof's"}
 
 
@@ -17,7 +17,7 @@ def shown(result: Evaluation) -> list[Measurement]:
     if result.tandem and result.tandem.threshold is not None:
         has_other = True
     return [
-        each for each in measurements_of(result) if not (has_other and each.metric.key in _PRIMARY)
+        each for each in measurements_of(result) if not (has_other and each.metric.key in PRIMARY)
     ]
 
 
@@ -35,7 +35,7 @@ def headlines(result: Evaluation) -> list[Measurement]:
         key = measurement.metric.key
         if measurement.point is not None:
             return measurement.is_fixed or measurement.point >= covered
-        if key in _PRIMARY:
+        if key in PRIMARY:
             return bool(covered) or is_default
         if key in _SHORT and result.sasv_eer is not None:
             return False
@@ -76,8 +76,19 @@ def name(result: Evaluation, measurement: Measurement) -> str:
 def held(point: FixedPoint) -> str:
     """What is fixed, and where."""
     if point.asked == "threshold":
-        return f"threshold {point.value:g}"
+        return f"threshold {in_full(point.value)}"
     return f"{'Pfa' if point.asked == 'p_fa' else 'Pmiss'} {100 * point.value:.6g} %"
+
+
+def in_full(value: float) -> str:
+    """With all the digits that tell it from any other number."""
+    return repr(float(value)).removesuffix(".0")
+
+
+def unweighted(result: Evaluation) -> list[str]:
+    """The labels of the metrics to which a protocol's weights do not apply."""
+    metrics = [each.metric for each in measurements_of(result)] if result.weighted else []
+    return [metric.label for metric in metrics if metric.view != "planned"]
 
 
 def formatted(metric: Metric, value: float, places: int = 6) -> str:

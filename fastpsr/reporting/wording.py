@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
+from fastpsr.display import parts
 from fastpsr.errors import InputError
 from fastpsr.plots.canvas import text_of
 from fastpsr.plots.scales import Base, log_base
@@ -14,9 +15,11 @@ from fastpsr.roc.metrics import Metric
 
 TARGETS, NON_TARGETS = "targets", "non-targets"
 
-# A quotation, which is the user's; or one of our words, unless it is in a flag or a file's name.
+# A quotation or a flag's columns, which are the user's; or one of our words, unless it is in a flag
+# or a file's name.
 _QUOTED_OR_OURS = re.compile(
-    r"""(?<!\w)(['"`]).*?\1|(?<![\w/.=-])(non-targets?|targets?|speakers?)(?![\w/=-]|\.\w)""",
+    r"""(?<!\w)(['"`]).*?\1|--(by|against|equalize|weight|where) \S+"""
+    r"""|(?<![\w/.=-])(non-targets?|targets?|speakers?)(?![\w/=-]|\.\w)""",
     re.IGNORECASE,
 )
 
@@ -93,9 +96,7 @@ def rate(value: float) -> str:
 
 
 def cost(value: float) -> str:
-    if math.isinf(value):
-        return "infinite"
-    return f"{value:.4f}" if value == 0 or 1e-3 <= value < 1e6 else f"{value:.2e}"
+    return "infinite" if math.isinf(value) else parts.cost(value, 4)
 
 
 def joined(items: Iterable[str]) -> str:
