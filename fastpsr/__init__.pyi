@@ -8,6 +8,7 @@ from .calibration.fit import fit as fit
 from .calibration.model import Convergence as Convergence, Model as Model, Training as Training
 from .calibration.model_file import load_model as load_model
 from .calibration.pav import PavModel as PavModel
+from .calibration.spline import SplineModel as SplineModel
 from .errors import (
     ClusterError as ClusterError,
     CollapseError as CollapseError,

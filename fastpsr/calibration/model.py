@@ -166,7 +166,7 @@ class Model(Calibration, Record):
     Attributes
     ----------
     kind : str
-        "affine", "pav" or "conditional".
+        "affine", "spline", "pav" or "conditional".
     n_systems : int
         How many scores it takes for each trial.
     score_type : {"llr", "log10", "lr", "probability"}

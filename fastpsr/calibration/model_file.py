@@ -20,6 +20,7 @@ from fastpsr.calibration.model import (
     parameters_of,
 )
 from fastpsr.calibration.pav import PavModel
+from fastpsr.calibration.spline import SplineModel
 from fastpsr.engine.files import reading
 from fastpsr.errors import InputError, counted
 from fastpsr.roc.elub import Bounds
@@ -33,7 +34,7 @@ _MOST_BOUND = 700  # so that the LR is a float
 
 # A kind that is listed here can be saved, loaded and applied by every command.
 KINDS: dict[str, type[Model]] = {
-    kind.kind: kind for kind in (AffineModel, PavModel, ConditionalModel)
+    kind.kind: kind for kind in (AffineModel, SplineModel, PavModel, ConditionalModel)
 }
 
 

@@ -72,3 +72,28 @@ def affine(scores: Array, weights: Floats, offset: float, out: Floats) -> None:
             # A system of weight 0 says nothing, even with an infinite score. NaN stays NaN.
             total += 0.0 if weights[j] == 0 and score == score else weights[j] * score
         out[i] = total + offset
+
+
+@kernel(BARE)
+def spline(scores: Array, knots: Floats, llrs: Floats, slopes: Floats, out: Floats) -> None:
+    """A map that is straight between its knots and beyond them. NaN stays NaN.
+
+    Each piece in turn overwrites the scores that reach it, which vectorises where a search would
+    not. A piece is capped at its end, so that rounding cannot make the map fall at a knot.
+    """
+    last = len(slopes) - 1
+    for start in range(0, len(out), _TILE):
+        tile, results = scores[start : start + _TILE], out[start : start + _TILE]
+        for piece in range(len(slopes)):
+            knot, base, slope = knots[piece], llrs[piece], slopes[piece]
+            first = knot if piece else -np.inf
+            cap = llrs[piece + 1] if piece < last else np.inf
+            reached = 0
+            for i in range(len(tile)):
+                score = np.float64(tile[i])
+                llr = base + slope * (score - knot)
+                if not score < first:
+                    results[i] = cap if llr > cap else llr
+                    reached += 1
+            if not reached:
+                break
