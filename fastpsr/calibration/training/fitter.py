@@ -62,7 +62,7 @@ class Fitter:
     """A score set, summarised and checked once, to which any rule can then be fitted.
 
     Raises SeparationError if no rule has a finite answer. `names` are what messages call the
-    inputs.
+    inputs. `summary` is for a caller who has it already.
     """
 
     def __init__(
@@ -72,8 +72,9 @@ class Fitter:
         counts: tuple[int, int],
         regularize: float,
         names: Sequence[str] = (),
+        summary: Summary | None = None,
     ):
-        summary = summarise(source, executor, counts)
+        summary = summary or summarise(source, executor, counts)
         self._extent = np.array([summary.low, summary.high])
         names = names or input_names(len(summary.low))
         self.used, self._notes = _useful_systems(source, executor, summary, names)
@@ -86,7 +87,7 @@ class Fitter:
         self.frame = frame = summary.frame
         self._stiffness = np.zeros(len(frame.gain) + 1)
         self._stand_in = summary.source
-        self._is_sampled = not summary.histogram and summary.size < summary.counts.sum()
+        self._is_sampled = summary.separable is None and summary.size < summary.counts.sum()
         self._has_hard_trials = False
         self._separable_samples = 0  # of the thinned summary and the summary, in that order
         if regularize:

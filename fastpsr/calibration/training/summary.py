@@ -1,7 +1,7 @@
 """A small weighted score set that stands in for the full one while a fit finds its way."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -33,10 +33,25 @@ class Summary:
 
     classes: Sequence[Block]  # whose weights are shares of the class, and sum to 1
     counts: Ints
+    effective_counts: Floats  # how many unweighted trials would tell as much, by Kish's formula
     low: Floats
     high: Floats
     separable: bool | None  # None where it takes more than a histogram to tell
     histogram: tuple[Histogram, Bins] | None = None
+
+    @classmethod
+    def of_points(cls, classes: Sequence[Block], counts: Ints, effective: Floats) -> "Summary":
+        """Of one system, whose points are taken for all its scores."""
+        low, high = _range([side.extent for side in classes])
+        non, tar = (side.flat for side in classes)
+        separable = low[0] < high[0] and (non.max() <= tar.min() or tar.max() <= non.min())
+        return cls(classes, counts, effective, low, high, bool(separable))
+
+    def mapped(self, rising: Callable[[Array], Floats]) -> "Summary":
+        """That of a strictly rising function of one system's scores."""
+        classes = [side._replace(scores=rising(side.scores)[:, None]) for side in self.classes]
+        low, high = rising(self.low), rising(self.high)
+        return replace(self, classes=classes, low=low, high=high, histogram=None)
 
     @property
     def source(self) -> Source:
@@ -158,6 +173,7 @@ def _from_histogram(source: Source, executor: Executor) -> Summary:
     return Summary(
         as_points((middles, middles), bins.shares),
         np.sum(bins.counts, axis=1).astype(np.int64),
+        1 / np.sum(np.square(bins.shares) / np.maximum(bins.counts, 1), axis=1),
         low,
         high,
         separable=first >= last and len(bins) > 1,
@@ -183,6 +199,13 @@ def as_points(places: Sequence[Floats], weights: Sequence[Floats]) -> list[Block
     return [Block(target, place[own > 0, None], own[own > 0]) for target, place, own in classes]
 
 
+def masses_at(classes: Sequence[Block]) -> tuple[Floats, Floats]:
+    """One system's distinct scores, rising, and a row of each class's weights at them."""
+    scores, at = np.unique(np.concatenate([side.flat for side in classes]), return_inverse=True)
+    own = zip(np.split(at, [len(classes[0].scores)]), classes, strict=True)
+    return scores, np.array([np.bincount(rows, side.weights, len(scores)) for rows, side in own])
+
+
 def _too_coarse(bins: Bins) -> Array:
     coarse = (np.maximum(*bins.shares) > _HEAVY) | bins.is_open_ended
     first, last = _overlap(bins)
@@ -202,9 +225,11 @@ def sample_size(source: Source) -> int:
     return SAMPLE_SIZE * _WIDEST // max(width(source[0].scores), _WIDEST)
 
 
-def sample(source: Source, executor: Executor, counts: tuple[int, int]) -> Summary:
-    """Up to `sample_size` trials of each class: all of them, in a small set."""
-    strides = [math.ceil(count / sample_size(source)) for count in counts]
+def sample(
+    source: Source, executor: Executor, counts: tuple[int, int], size: int | None = None
+) -> Summary:
+    """Up to so many trials of each class, by default `sample_size`: all, in a small set."""
+    strides = [math.ceil(count / (size or sample_size(source))) for count in counts]
     parts, found, extents = executor.reduce(
         source, together(sum_of(partial(_draw, strides)), sum_of(_count), sum_of(_extent))
     )
@@ -215,7 +240,8 @@ def sample(source: Source, executor: Executor, counts: tuple[int, int]) -> Summa
     for target in (False, True):
         classes.append(normalised(joined(parts, target)))
         parts = [part for part in parts if part.target != target]  # to free their memory
-    return Summary(classes, np.array(found), low, high, None)
+    evenness = [1 / (len(side.weights) * np.square(side.weights).sum()) for side in classes]
+    return Summary(classes, np.array(found), np.multiply(found, evenness), low, high, None)
 
 
 def joined(parts: Sequence[Block], target: bool) -> Block:
