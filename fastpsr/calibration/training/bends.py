@@ -1,0 +1,140 @@
+"""How far a spline bends at each knot: as far as the trials give evidence for.
+
+The unknowns are the LLR at one knot and the log of each piece's slope, so the map always rises.
+A *bend* is the change of that log from one piece to the next.
+
+1. The bends have a Gaussian prior, in which neighbours are alike, as they are where scores
+   saturate. Its scale is the spline's *freedom*: with none, the map is straight.
+2. For each freedom on a ladder, Newton's method finds the likeliest map, by the logistic likelihood
+   of the trials' labels. That uses every trial as well as it can be used, whatever rule and prior
+   the user trains for.
+3. The *evidence* for a freedom is the likelihood averaged over its prior, here by Laplace's
+   approximation. It charges a free map for the fits that it could have made, and did not need.
+   The freedom with the most evidence wins.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from fastpsr._types import Floats
+from fastpsr.calibration.training.knots import Pieces
+
+_FREEDOMS = 0.02 * 1.6 ** np.arange(13)  # the spread of a bend, for each unit of place
+_ALIKE = 3.0  # how far apart in place two bends are still alike
+_OWN = 0.2  # the share of a bend's variance that its neighbours do not have
+_DOUBT = 2.0  # in nats: the evidence that it takes to bend at all
+_MOST_STEPS = 100
+_SETTLED = 1e-5  # in nats
+
+
+class _Fit(NamedTuple):
+    parameters: Floats
+    evidence: float
+
+
+def likeliest_llrs(pieces: Pieces) -> Floats:
+    """The LLR at each knot."""
+    ladder = _Ladder(pieces)
+    best = straight = ladder.fit(0.0, ladder.start)
+    best = best._replace(evidence=best.evidence + _DOUBT)
+    chosen, latest, before = 0.0, straight, 0.0
+    for freedom in _FREEDOMS if len(pieces.knots) > 2 else ():
+        start = latest.parameters.copy()
+        start[2:] *= before / freedom
+        latest, before = ladder.fit(freedom, start), freedom
+        if latest.evidence > best.evidence:
+            best, chosen = latest, freedom
+        elif latest.evidence < best.evidence - 4 * _DOUBT:
+            break
+    rises = np.exp(ladder.log_rises(chosen, best.parameters))
+    return np.asarray(best.parameters[0] + np.r_[0, np.cumsum(rises)] - rises @ ladder.anchor)
+
+
+@dataclass(frozen=True)
+class _Ladder:
+    """The parameters are an LLR, a log slope, and standard normals that make up the bends."""
+
+    pieces: Pieces
+
+    @cached_property
+    def anchor(self) -> Floats:
+        """The ramps of the knot whose LLR is a parameter: one amid the trials of both classes."""
+        places = self.pieces.places
+        return np.asarray(np.arange(len(places) - 1) < np.abs(places - self._tau).argmin(), float)
+
+    @cached_property
+    def start(self) -> Floats:
+        """A straight map that rises no more than the places do."""
+        widths, places = self.pieces.log_widths, self.pieces.places
+        log_slope = np.log(places[-1] - places[0] + 1) - np.logaddexp.reduce(widths)
+        return np.asarray(np.r_[0.0, log_slope, np.zeros(len(widths) - 1)])
+
+    def log_rises(self, freedom: float, parameters: Floats) -> Floats:
+        bent = freedom * self._modes @ parameters[2:]
+        return np.asarray(self.pieces.log_widths + parameters[1] + bent)
+
+    def fit(self, freedom: float, start: Floats) -> _Fit:
+        """Fisher's scoring, which leaves out the curvature of the map and so never goes uphill."""
+        parameters = start
+        cost = self._cost(freedom, parameters)
+        for _ in range(_MOST_STEPS):
+            gradient, curvature = self._derivatives(freedom, parameters)
+            step = np.linalg.solve(curvature, -gradient)
+            if -step @ gradient < _SETTLED:
+                break
+            change = np.abs(step[1] + freedom * self._modes @ step[2:]).max()
+            step /= max(change / 2, 1)  # a slope may change by a factor of e² at a time
+            for _ in range(20):
+                if (lower := self._cost(freedom, parameters + step)) < cost:
+                    break
+                step /= 2
+            else:
+                break
+            parameters, cost = parameters + step, lower
+        return _Fit(parameters, -cost - np.linalg.slogdet(curvature)[1] / 2)
+
+    @cached_property
+    def _tau(self) -> float:
+        *_, is_target, trials = self.pieces
+        return float(np.log(trials @ is_target) - np.log(trials @ (1 - is_target)))
+
+    @cached_property
+    def _ramps(self) -> Floats:
+        return self.pieces.ramps - self.anchor
+
+    @cached_property
+    def _modes(self) -> Floats:
+        """What each standard normal adds to each piece's log slope, at a freedom of 1."""
+        places = self.pieces.places
+        inner, reach = places[1:-1], (places[2:] - places[:-2]) / 2
+        alike = np.exp(-np.abs(inner - inner[:, None]) / _ALIKE) * np.outer(reach, reach)
+        sizes, axes = np.linalg.eigh((1 - _OWN) * alike + _OWN * np.diag(reach))
+        bends = axes * np.sqrt(np.abs(sizes))
+        modes = np.cumsum(np.vstack([np.zeros(len(inner)), bends]), axis=0)
+        return np.asarray(modes - modes[min(int(self.anchor.sum()), len(inner))])
+
+    def _log_odds(self, parameters: Floats, rises: Floats) -> Floats:
+        return np.asarray(parameters[0] + self._tau + self._ramps @ rises)
+
+    def _cost(self, freedom: float, parameters: Floats) -> float:
+        """Minus the log of the likelihood times the prior."""
+        *_, is_target, trials = self.pieces
+        log_odds = self._log_odds(parameters, np.exp(self.log_rises(freedom, parameters)))
+        misfit = trials @ np.logaddexp(0, (1 - 2 * is_target) * log_odds)
+        return float(misfit + parameters[2:] @ parameters[2:] / 2)
+
+    def _derivatives(self, freedom: float, parameters: Floats) -> tuple[Floats, Floats]:
+        *_, is_target, trials = self.pieces
+        rises = np.exp(self.log_rises(freedom, parameters))
+        log_odds = self._log_odds(parameters, rises)
+        risen = self._ramps * rises
+        moves = np.c_[np.ones(len(risen)), risen.sum(axis=1), freedom * risen @ self._modes]
+        prior = np.r_[1e-9, 1e-9, np.ones(len(parameters) - 2)]  # the first two are free
+        gradient = moves.T @ (trials * (expit(log_odds) - is_target))
+        gradient[2:] += parameters[2:]
+        variances = trials * expit(log_odds) * expit(-log_odds)
+        return gradient, moves.T * variances @ moves + np.diag(prior)

@@ -1,0 +1,131 @@
+"""The spline calibration that a rule and a prior choose.
+
+1. Several inputs are first fused, by the affine fit for that rule and prior.
+2. The spline's *curve* is found on a summary of the scores: `knots` says where it may bend, and
+   `bends` how far. A small set is its own summary, and a large one's is a histogram.
+3. The rule and the prior set the curve's scale and offset. That is an affine fit to the curved
+   scores, so it is confirmed on the full data, and fails and is regularised as any other is.
+
+So where the trials show no bend, the spline is the affine map. Where they show its whole course,
+the rules agree, as the paper's discussion expects.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from fastpsr._types import Floats
+from fastpsr.calibration.affine import AffineModel
+from fastpsr.calibration.spline import SplineModel
+from fastpsr.calibration.training.bends import likeliest_llrs
+from fastpsr.calibration.training.fitter import Fitter
+from fastpsr.calibration.training.grid import Grid, solve_grid
+from fastpsr.calibration.training.knots import needed_knots, pieces_for
+from fastpsr.calibration.training.solution import Solution
+from fastpsr.calibration.training.summary import Summary, sample, summarise
+from fastpsr.engine.columns import width
+from fastpsr.engine.executor import Executor
+from fastpsr.engine.tables import Source
+from fastpsr.errors import FitError, InputError, option
+from fastpsr.rules.family import Rule
+
+_MOST_SORTED = 1 << 19  # trials: the curve of so few does not depend on a histogram's edges
+
+
+class SplineFitter:
+    """As `Fitter` is for affine maps: a score set, to which any rule can then be fitted."""
+
+    def __init__(
+        self,
+        source: Source,
+        executor: Executor,
+        counts: tuple[int, int],
+        regularize: float,
+        names: Sequence[str] = (),
+        summary: Summary | None = None,
+    ):
+        self._source, self._options = source, (executor, counts, regularize)
+        self._fuser = None
+        if width(source[0].scores) > 1:
+            self._fuser = Fitter(source, executor, counts, regularize, names)
+            return
+        if not summary and sum(counts) <= _MOST_SORTED:
+            every = sample(source, executor, counts, _MOST_SORTED)
+            summary = Summary.of_points(every.classes, every.counts, every.effective_counts)
+        summary = summary or summarise(source, executor, counts)
+        self._extent = np.array([summary.low, summary.high])
+        self._curve = find_curve(summary)
+        self._curved = [table.mapped(self._curve._llrs) for table in source]
+        self._summary = summary.mapped(self._curve._llrs)
+
+    def solve(self, rule: Rule, tau: float) -> Solution:
+        """Fit, or raise a FitError that says why there is no answer."""
+        if not self._fuser:
+            fitter = Fitter(self._curved, *self._options, summary=self._summary)
+            return self._as_spline(fitter.solve(rule, tau))
+        return self._after_fusion(self._fuser.solve(rule, tau))
+
+    def solve_grid(self, grid: Grid) -> list[Solution | FitError]:
+        """For each (rule, tau), what `solve` would return or raise."""
+        results: list[Solution | FitError] = []
+        finish = self._after_fusion if self._fuser else self._as_spline
+        for found in solve_grid(self._fuser or Fitter(self._curved, *self._options), grid):
+            try:
+                results.append(found if isinstance(found, FitError) else finish(found))
+            except FitError as error:
+                results.append(error)
+        return results
+
+    def _as_spline(self, line: Solution) -> Solution:
+        model = _rescaled(self._curve, line.model.weights[0], line.model.offset)
+        return line._replace(model=model, extent=self._extent)
+
+    def _after_fusion(self, fusion: Solution) -> Solution:
+        assert fusion.rule
+        weights = fusion.model.weights
+        fused = [table.mapped(AffineModel(weights, 0.0)._llrs) for table in self._source]
+        found = SplineFitter(fused, *self._options).solve(fusion.rule, fusion.tau)
+        assert isinstance(found.model, SplineModel)
+        return found._replace(
+            model=replace(found.model, fusion=weights),
+            extent=fusion.extent,
+            notes=list(dict.fromkeys([*fusion.notes, *found.notes])),
+            near_collapse=fusion.near_collapse or found.near_collapse,
+        )
+
+
+def find_curve(summary: Summary) -> SplineModel:
+    """The spline of one system, but for its scale and offset."""
+    (low,), (high,) = summary.low, summary.high
+    if low == high:
+        raise FitError(
+            "all the scores are equal, so no map of them can rise. Check the score column."
+        )
+    if summary.separable:  # which the affine fit will report
+        return _spline(np.array([low, high]), np.array([-1.0, 1.0]))
+    pieces = pieces_for(summary.classes, summary.effective_counts, 1 / summary.frame.gain[0])
+    llrs = likeliest_llrs(pieces)
+    kept = needed_knots(pieces.knots, llrs)
+    return _spline(pieces.knots[kept], llrs[kept])
+
+
+def _rescaled(curve: SplineModel, scale: float, offset: float) -> SplineModel:
+    """The curve under the affine map that was fitted to its values."""
+    llrs = scale * curve.llrs + offset
+    if not llrs[-1] - llrs[0] > 1e-6:
+        raise FitError(
+            "targets do not score above non-targets, and a spline can only rise. If lower scores "
+            f"mean target, use {option('reverse')}. An affine fit takes either direction."
+        )
+    return _spline(curve.knots, llrs)
+
+
+def _spline(knots: Floats, llrs: Floats) -> SplineModel:
+    try:
+        return SplineModel(knots, llrs)
+    except InputError:
+        raise FitError(
+            "the scores lie so close together, or so far apart, that no float can hold a spline's "
+            "slopes. Rescale them, or remove the outliers."
+        ) from None
