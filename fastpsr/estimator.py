@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from fastpsr._types import Array, Floats
 from fastpsr.calibration.fit import fit
 from fastpsr.calibration.training.fitter import SUGGESTED
+from fastpsr.calibration.training.trainer import Shape
 from fastpsr.engine.arrays import without_tensors
 from fastpsr.errors import CollapseError, InputError, SeparationError, warn
 from fastpsr.rules.family import Rule
@@ -36,6 +37,8 @@ class Calibrator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     prior : float, default: 0.5
         The probability of a target. Training, probabilities and decisions are all at this prior,
         whatever the proportions in the training data.
+    shape : {"affine", "spline"}, default: "affine"
+        A straight line, or a strictly rising map that bends as far as the trials show it should.
     regularize : float or "auto", default: "auto"
         The strength of the penalty that keeps the weights finite. "auto" is off, unless the
         classes are separable or the fit collapses: then it warns and uses 1e-4, so that one small
@@ -65,11 +68,13 @@ class Calibrator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         rule: Rule | str = "log",
         *,
         prior: float = 0.5,
+        shape: Shape = "affine",
         regularize: float | Literal["auto"] = "auto",
         threads: int | None = None,
     ) -> None:
         self.rule = rule
         self.prior = prior
+        self.shape = shape
         self.regularize = regularize
         self.threads = threads
 
@@ -109,7 +114,9 @@ class Calibrator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise InputError("every sample weight is zero. Give some trials a weight.")
         scores = Scores.from_labels(X, labels, sample_weight)
         self.tau_ = prior_log_odds(self.prior)
-        train = partial(fit, scores, self.rule, prior=self.prior, threads=self.threads)
+        train = partial(
+            fit, scores, self.rule, prior=self.prior, shape=self.shape, threads=self.threads
+        )
         try:
             self.model_ = train(regularize=0.0 if self.regularize == "auto" else self.regularize)
         except (SeparationError, CollapseError) as error:

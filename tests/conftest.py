@@ -22,6 +22,7 @@ SHARED = ROOT.parent / "shared"
 # For tests of figures, whose scores are not meant to be good LLRs.
 uncalibrated = pytest.mark.filterwarnings("ignore:.*(look uncalibrated|score lower than)")
 miscalibrated = pytest.mark.filterwarnings("ignore:.*LLRs are poorly calibrated")
+misfitting = pytest.mark.filterwarnings("ignore:.*a straight line fits these scores poorly")
 extrapolating = pytest.mark.filterwarnings("ignore:.*outside the range that the model")
 
 

@@ -26,9 +26,9 @@ class ConditionalModel(Model):
     ----------
     by : tuple of str
         The names of the conditions.
-    models : mapping of str to AffineModel or PavModel
+    models : mapping of str to AffineModel, SplineModel or PavModel
         The model for each value. The values of several conditions are joined by commas.
-    fallback : AffineModel or PavModel, optional
+    fallback : AffineModel, SplineModel or PavModel, optional
         The model for any other value, which is used with a warning. Without it, that is an error.
     score_type, reverse, clip, quality, elub, training
         Keyword-only, and described under `Model`.

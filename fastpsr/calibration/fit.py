@@ -1,7 +1,9 @@
 """`fit`: from options to a model."""
 
+from dataclasses import replace
+
 from fastpsr.calibration.model import Model
-from fastpsr.calibration.training.trainer import Trainer, record_of, rule_or_pav
+from fastpsr.calibration.training.trainer import Shape, Trainer, record_of, rule_or_pav
 from fastpsr.engine.cluster import Client
 from fastpsr.engine.executor import Executor
 from fastpsr.errors import InputError, warn
@@ -24,6 +26,7 @@ def fit(
     *,
     prior: float | None = None,
     tau: float | None = None,
+    shape: Shape = "affine",
     protocol: PathLike | None = None,
     p_known: float | None = None,
     asv: Scores | None = None,
@@ -59,6 +62,9 @@ def fit(
         The target prior π that weights the two classes, between 0 and 1. By default 0.5.
     tau : float, optional
         Its log odds, τ = ln(π / (1 - π)) (equation 5), within ±700. Give this or `prior`.
+    shape : {"affine", "spline"}, default "affine"
+        A straight line, or a strictly rising map that bends as far as the trials show it should.
+        A spline of several inputs maps their affine fusion.
     protocol : str or path-like, optional
         A protocol of `evaluate`. The fit takes its trials and their weights and, unless you give a
         prior, the mean log odds of its operating points.
@@ -94,8 +100,9 @@ def fit(
     Returns
     -------
     Model
-        An `AffineModel`, a `PavModel` or, with `by`, a `ConditionalModel`. It remembers `by`,
-        `quality`, `score_type`, `reverse` and `clip`, and has a record of its `training`.
+        An `AffineModel`, a `SplineModel`, a `PavModel` or, with `by`, a `ConditionalModel`. It
+        remembers `by`, `quality`, `score_type`, `reverse` and `clip`, and has a record of its
+        `training`.
 
     Raises
     ------
@@ -104,7 +111,7 @@ def fit(
     CollapseError
         If a non-convex rule steepens the calibration into a step.
     FitError
-        If the descent finds no minimum for another reason.
+        If the descent finds no minimum for another reason, or a spline would have to fall.
     InputError
         If an option cannot be used, or a score is not finite.
 
@@ -123,9 +130,9 @@ def fit(
         warn(*plan.notes)
     asked = Conversion(score_type, reverse, clip)
     runner = Executor("fitting", executor)
-    trainer = Trainer.of(scores, regularize, asked, quality, drop_invalid, runner)
+    trainer = Trainer.of(scores, regularize, asked, quality, drop_invalid, runner, shape)
     method = rule_or_pav(rule), prior_log_odds(prior, tau)
-    trainer = trainer.for_rule(method[0])
+    trainer = replace(trainer.for_rule(method[0]), tells_misfit=not regularize)
     names = as_names(by)
     if fallback and not names:
         raise InputError("--fallback is for a fit with --by. Add that, or leave it out.")

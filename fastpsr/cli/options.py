@@ -46,6 +46,7 @@ Log10 = Annotated[bool, flag("--log10", "Write base-10 LLRs.")]
 By = Annotated[str | None, text("COLS", "Train a calibration for each value.")]
 Quality = Annotated[str | None, text("COLS", "Numeric columns to fuse with the scores.")]
 Regularize = Annotated[float, text("LAMBDA", "Keep the weights finite; try 1e-4. Default: off.")]
+Shape = Annotated[str, text("SHAPE", "affine (the default), or spline: a rising map that bends.")]
 StoreElub = Annotated[bool, flag("--elub", "Store empirical bounds on the LR in the model.")]
 Confidence = Annotated[float, text("P", "The intervals' level. Default: 0.95.")]
 DropInvalid = Annotated[
@@ -78,6 +79,7 @@ class Weighting:
 class Training:
     """How to train, apart from the rule. The fields are keywords of both `fit` and `sweep`."""
 
+    shape: Shape = "affine"
     regularize: Regularize = 0.0
     by: By = None
     quality: Quality = None

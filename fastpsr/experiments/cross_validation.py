@@ -12,7 +12,7 @@ from fastpsr.calibration.conditional import groups_of, llrs_by_code
 from fastpsr.calibration.llrs import Llrs
 from fastpsr.calibration.model import PlainModel
 from fastpsr.calibration.training.fitter import Fitter
-from fastpsr.calibration.training.trainer import Trainer, group_name, record_of, rule_or_pav
+from fastpsr.calibration.training.trainer import Shape, Trainer, group_name, record_of, rule_or_pav
 from fastpsr.engine.columns import Computed
 from fastpsr.engine.counts import count_trials, distinct
 from fastpsr.engine.executor import Executor
@@ -33,6 +33,7 @@ from fastpsr.trials.weighting import rebalance
 
 _MOST_FITS = 50_000
 _MOST_WORK = 1e10  # fits times trials: a few minutes
+_SPLINE_WORK = 10  # in affine fits, which can start from the whole set's
 
 
 @takes_threads
@@ -42,6 +43,7 @@ def cross_validate(
     *,
     prior: float | None = None,
     tau: float | None = None,
+    shape: Shape = "affine",
     folds: int | None = None,
     seed: int = 0,
     regularize: float = 0.0,
@@ -70,6 +72,8 @@ def cross_validate(
         The target prior π that weights the two classes, between 0 and 1. By default 0.5.
     tau : float, optional
         Its log odds, τ = ln(π / (1 - π)) (equation 5), within ±700. Give this or `prior`.
+    shape : {"affine", "spline"}, default "affine"
+        A straight line, or a strictly rising map that bends as far as the trials show it should.
     folds : int, optional
         For a large set: deal the speakers into this many folds, at least 3, and leave out whole
         folds in place of single speakers.
@@ -116,7 +120,7 @@ def cross_validate(
     <Scores: 20 targets, 380 non-targets, 1 system>
     """
     asked = Conversion(score_type, reverse, clip)
-    trainer = Trainer.of(scores, regularize, asked, quality, drop_invalid, Executor())
+    trainer = Trainer.of(scores, regularize, asked, quality, drop_invalid, Executor(), shape)
     trainer = trainer.for_rule(rule_or_pav(rule))
     names = as_names(by)
     whole_set = trainer.train_by(rule_or_pav(rule), prior_log_odds(prior, tau), names)
@@ -129,7 +133,8 @@ def cross_validate(
     parts = groups_of(whole_set, source)
     pairs = [np.unique(np.concatenate(list(map(distinct, part.source, columns)))) for part in parts]
     fits = sum(map(len, pairs))
-    if folds is None and fits > min(_MOST_FITS, _MOST_WORK / sum(count_trials(source))):
+    work = fits * (_SPLINE_WORK if shape == "spline" else 1)
+    if folds is None and work > min(_MOST_FITS, _MOST_WORK / sum(count_trials(source))):
         raise InputError(
             f"that would take {fits:,} fits or more. Leave out folds of speakers in place "
             f"of single ones, with {option('folds', 10)}."
@@ -166,6 +171,8 @@ def cross_validate(
     unit = "speakers" if speakers.names else "trial"
     unit = unit if dealt.count == speakers.size else f"{unit}, in {dealt.count} folds"
     name = f"rule {record.rule.name} at tau {record.tau:.3g}" if record.rule else "PAV"
+    if shape == "spline":
+        name = f"a spline under {name}"
     if names:
         name += f" for each {','.join(names)}"
     step = f"LLRs cross-validated by {name}, each without its own {unit}"
@@ -190,7 +197,8 @@ def _fitter_of_parts(
     def afresh(part: Source) -> PlainModel:
         return bare.on(part).train(rule, tau)
 
-    if not (rule and rule.is_convex and model.weights.all()) or trainer.regularize:
+    is_line = isinstance(model, AffineModel) and model.weights.all()
+    if not (rule and rule.is_convex and is_line) or trainer.regularize:
         return afresh
     # There is one minimum, and it is near the whole set's: a few Newton steps find it.
     fitter = Fitter(rebalance(source), trainer.executor, count_trials(source), 0.0)

@@ -8,6 +8,7 @@ from fastpsr.calibration.affine import AffineModel
 from fastpsr.calibration.conditional import ConditionalModel
 from fastpsr.calibration.model import Model
 from fastpsr.calibration.pav import PavModel
+from fastpsr.calibration.spline import SplineModel
 from fastpsr.errors import counted
 from fastpsr.reporting.markup import Block, Subheading, Terms, Verbatim
 from fastpsr.reporting.systems import System
@@ -97,6 +98,9 @@ def _formula(model: Model, words: Wording) -> str:
             model, weights=model.weights / words.unit, offset=model.offset / words.unit
         )
         return f"{words.log} LR = {scaled._in_words().replace('*', '×')}"
+    if isinstance(model, SplineModel):
+        curve = replace(model, llrs=model.llrs / words.unit)._in_words()
+        return f"{words.log} LR is {curve.replace('*', '×')}"
     if isinstance(model, PavModel):
         return f"{words.log} LR runs {replace(model, llrs=model.llrs / words.unit)._in_words()}"
     return "as in the model's file"

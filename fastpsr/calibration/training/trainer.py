@@ -3,7 +3,7 @@
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
 
@@ -11,9 +11,11 @@ from fastpsr.calibration.conditional import ConditionalModel
 from fastpsr.calibration.llrs import Llrs
 from fastpsr.calibration.model import Model, PlainModel, Training
 from fastpsr.calibration.training.fitter import Fitter
+from fastpsr.calibration.training.misfit import misfit_notes
 from fastpsr.calibration.training.notes import input_names, of_groups
 from fastpsr.calibration.training.pav_fit import solve_pav
 from fastpsr.calibration.training.solution import Solution
+from fastpsr.calibration.training.spline_fit import SplineFitter
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.tables import Source
 from fastpsr.errors import FastpsrError, InputError, MissingTrials, listed, option, warn
@@ -27,6 +29,8 @@ from fastpsr.trials.converted import Converted, dropped_note
 from fastpsr.trials.matching import Trained
 from fastpsr.trials.meaning import conversion_for, declare
 from fastpsr.trials.scores import Scores, check_one_system, meanings_in, provenance_of, source_of
+
+Shape = Literal["affine", "spline"]
 
 _BEYOND_ANY_LOG = 750.0  # the log of a positive float is within ±745
 
@@ -45,6 +49,8 @@ class Trainer:
     quality: tuple[str, ...]
     drop_invalid: bool
     executor: Executor
+    shape: Shape = "affine"
+    tells_misfit: bool = False  # whether to warn where an affine map fits poorly
 
     @classmethod
     def of(
@@ -55,17 +61,21 @@ class Trainer:
         quality: Names | None,
         drop_invalid: bool,
         executor: Executor,
+        shape: Shape = "affine",
     ) -> Self:
         """From the keywords of a public function, which are checked against what the scores are."""
         systems = tuple(declare(meanings_in(scores), asked.score_type, asked.reverse))
         conversion, notes = conversion_for(systems, to_fit=True)
         if number(regularize, "--regularize") < 0:
             raise InputError(f"--regularize must be 0 or more, not {regularize:g}.")
+        if shape not in get_args(Shape):
+            raise InputError(f"--shape must be affine or spline, not {shape!r}.")
         warn(*notes)
         scores = copy(scores)
         scores._provenance = replace(provenance_of(scores), systems=systems)
         conversion = replace(conversion, clip=asked.clip)
-        return cls(scores, float(regularize), conversion, as_names(quality), drop_invalid, executor)
+        measures = as_names(quality)
+        return cls(scores, float(regularize), conversion, measures, drop_invalid, executor, shape)
 
     @cached_property
     def inputs(self) -> Converted:
@@ -79,18 +89,22 @@ class Trainer:
         return replace(self, scores=self.scores._with(part))
 
     def for_rule(self, rule: Rule | None) -> "Trainer":
-        """PAV needs only an order, so probabilities of 0 and 1 can stand just beyond all others."""
-        if rule or self.conversion.clip or self.conversion.score_type not in ("lr", "probability"):
+        """For a map that can bend, probabilities of 0 and 1 can stand just beyond all others."""
+        is_alone = self.scores.n_systems == 1 and not self.quality
+        bends = rule is None or (self.shape == "spline" and is_alone)
+        has_ends = self.conversion.score_type in ("lr", "probability")
+        if self.conversion.clip or not (bends and has_ends):
             return self
         return replace(self, conversion=replace(self.conversion, clip=_BEYOND_ANY_LOG))
 
-    def fitter(self, source: Source, executor: Executor) -> Fitter:
+    def fitter(self, source: Source, executor: Executor) -> Fitter | SplineFitter:
         counts = self.scores.n_non, self.scores.n_tar
         names = input_names(self.scores.n_systems, self.quality)
-        return Fitter(source, executor, counts, self.regularize, names)
+        kind = SplineFitter if self.shape == "spline" else Fitter
+        return kind(source, executor, counts, self.regularize, names)
 
     def train(self, rule: Rule | None, tau: float) -> PlainModel:
-        """The affine model for a rule, or with None the PAV calibrator."""
+        """The model of this shape for a rule, or with None the PAV calibrator."""
         return self.finish(*self.solve(rule, tau))
 
     def solve(self, rule: Rule | None, tau: float) -> tuple[Solution, int]:
@@ -98,13 +112,17 @@ class Trainer:
         if rule is None:
             check_one_system(self.scores, "the PAV calibrator")
             if self.regularize or self.quality:
-                raise InputError("--regularize and --quality are for affine fits, not --rule pav.")
+                raise InputError("--regularize and --quality are not for --rule pav.")
+            if self.shape != "affine":
+                raise InputError("--rule pav has a shape of its own. Leave out it or --shape.")
         executor = self.executor.fresh()
         with self.inputs.watching() as source:
-            if rule:
-                found = self.fitter(source, executor).solve(rule, tau)
-            else:
-                found = solve_pav(source, executor, tau)
+            if rule is None:
+                return solve_pav(source, executor, tau), executor.passes
+            fitter = self.fitter(source, executor)
+            found = fitter.solve(rule, tau)
+        if self.tells_misfit and isinstance(fitter, Fitter) and not found.notes:
+            found = found._replace(notes=misfit_notes(fitter, found))
         return found, executor.passes
 
     def finish(self, found: Solution, passes: int) -> PlainModel:

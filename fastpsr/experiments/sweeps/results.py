@@ -5,7 +5,8 @@ from typing import Any
 
 from fastpsr.calibration.affine import AffineModel
 from fastpsr.calibration.conditional import ConditionalModel
-from fastpsr.calibration.model import Model
+from fastpsr.calibration.model import Model, parameters_of
+from fastpsr.calibration.spline import SplineModel
 from fastpsr.protocols.plans import Protocol
 from fastpsr.roc.dcf import Application
 from fastpsr.roc.thresholds import FEW_ERRORS
@@ -62,6 +63,7 @@ class SweepCell(Record):
         -------
         dict
             Its status, cost and errors and, unless it is PAV's, its rule, τ, weights and offset.
+            A spline has "knots", "llrs" and "fusion" in place of the last two, which are None.
 
         Examples
         --------
@@ -111,6 +113,8 @@ class Sweep(Record):
         How many times scores were read, in both sets together.
     warnings : tuple of str
         What `sweep` warned of.
+    shape : str
+        That of every cell's map: "affine" or "spline".
 
     Examples
     --------
@@ -132,6 +136,7 @@ class Sweep(Record):
     simulated: bool
     passes: int
     warnings: tuple[str, ...]
+    shape: str = "affine"
 
     @property
     def best(self) -> SweepCell | None:
@@ -149,4 +154,5 @@ class Sweep(Record):
 def _parameters(model: Model | None) -> dict[str, Any]:
     if isinstance(model, AffineModel):
         return {"weights": model.weights.tolist(), "offset": model.offset}
-    return {"weights": None, "offset": None}
+    names = parameters_of(SplineModel) if isinstance(model, SplineModel) else []
+    return {"weights": None, "offset": None} | {key: getattr(model, key).tolist() for key in names}

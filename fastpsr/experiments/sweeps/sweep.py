@@ -14,7 +14,8 @@ from fastpsr.calibration.training.grid import Grid, solve_grid
 from fastpsr.calibration.training.notes import of_groups
 from fastpsr.calibration.training.pav_fit import solve_pav
 from fastpsr.calibration.training.solution import Solution
-from fastpsr.calibration.training.trainer import Trainer, record_of
+from fastpsr.calibration.training.spline_fit import SplineFitter
+from fastpsr.calibration.training.trainer import Shape, Trainer, record_of
 from fastpsr.engine.cluster import Client
 from fastpsr.engine.columns import width
 from fastpsr.engine.executor import Executor
@@ -25,7 +26,7 @@ from fastpsr.experiments.sweeps.costs import count_errors, mean_min_dcf
 from fastpsr.experiments.sweeps.results import Sweep, SweepCell
 from fastpsr.protocols.points import chosen_points
 from fastpsr.roc.dcf import Application
-from fastpsr.rules.family import NAMED, Rule, as_grid
+from fastpsr.rules.family import LOG, NAMED, Rule, as_grid
 from fastpsr.support.pipes import PathLike
 from fastpsr.support.threads import takes_threads
 from fastpsr.trials import conditions, filters
@@ -48,6 +49,7 @@ def sweep(
     *,
     rules: Iterable[Rule | str] = tuple(NAMED),
     taus: Iterable[float] = DEFAULT_TAUS,
+    shape: Shape = "affine",
     priors: Iterable[float] | None = None,
     cost_miss: float = 1.0,
     cost_fa: float = 1.0,
@@ -79,6 +81,8 @@ def sweep(
         By default the paper's four: "log", "brier", "asymmetric" and "boosting".
     taus : iterable of float, optional
         The prior log odds to train at. By default from -10 to 0, in steps of 0.5.
+    shape : {"affine", "spline"}, default "affine"
+        A straight line, or a strictly rising map that bends as far as the trials show it should.
     priors : iterable of float, optional
         The target prior of each operating point. By default Cprimary's, 0.01 and 0.001.
     cost_miss, cost_fa : float, default 1
@@ -136,7 +140,8 @@ def sweep(
     asked = Conversion(score_type, reverse, clip)
     measures = conditions.as_names(quality)
     runner = Executor("sweeping", executor)
-    trainer = Trainer.of(dev, regularize, asked, quality, drop_invalid, runner)
+    trainer = Trainer.of(dev, regularize, asked, quality, drop_invalid, runner, shape)
+    trainer = trainer.for_rule(LOG)
     devs = _groups(source_of(dev), names, runner)
     if dev.n_systems > test.n_systems:
         raise InputError(
@@ -195,6 +200,7 @@ def sweep(
         operating_points=points,
         protocol=plan.protocol,
         by=names,
+        shape=shape,
         n_tar=n_tar,
         n_non=n_non,
         simulated=dev.simulated or test.simulated,
@@ -232,7 +238,11 @@ def _train(trainer: Trainer, grid: Grid) -> Iterator[tuple[Key, PlainModel | Fit
     results: dict[Key, Solution | FitError]
     with trainer.inputs.watching() as source:
         try:
-            solutions = solve_grid(trainer.fitter(source, executor), grid)
+            fitter = trainer.fitter(source, executor)
+            if isinstance(fitter, SplineFitter):
+                solutions = fitter.solve_grid(grid)
+            else:
+                solutions = solve_grid(fitter, grid)
             results = dict(zip(grid, solutions, strict=True))
         except SeparationError as error:
             results = dict.fromkeys(grid, error)

@@ -1,0 +1,55 @@
+"""Whether an affine map leaves much that a rising map could gain, on its own training set.
+
+PAV's is the best rising map of the training trials, but some of what it gains there is luck: for
+each of its blocks, about the variance of the objective's gradient over its curvature. Only what is
+left after twice that counts as a loss.
+"""
+
+import numpy as np
+from scipy.optimize import isotonic_regression
+from scipy.special import betaln
+
+from fastpsr._types import Floats
+from fastpsr.calibration.affine import AffineModel
+from fastpsr.calibration.training.fitter import Fitter
+from fastpsr.calibration.training.solution import Solution
+from fastpsr.calibration.training.summary import masses_at
+from fastpsr.errors import option
+from fastpsr.roc.curve import Roc
+from fastpsr.rules.family import Rule, expected_cost
+from fastpsr.rules.prior import class_priors
+
+_LARGE = 0.2  # of the objective
+_LUCK = 2.0
+
+
+def misfit_notes(fitter: Fitter, found: Solution) -> list[str]:
+    """A warning that names the spline, if the loss is large."""
+    rule, tau, summary = found.rule, found.tau, fitter.summary
+    if not (rule and fitter.used.any()):
+        return []
+    line = AffineModel(found.model.weights[fitter.used], found.model.offset)
+    llrs, (non, tar) = masses_at([c._replace(scores=line._llrs(c.scores)) for c in summary.classes])
+    # SciPy's PAV, since a first fit would have to compile ours.
+    starts = isotonic_regression(tar / (non + tar), weights=non + tar).blocks[:-1]
+    hull = Roc(np.add.reduceat(non, starts), np.add.reduceat(tar, starts))
+    cost = expected_cost(rule, tau, llrs, tar, non)
+    least = expected_cost(rule, tau, hull.llrs, hull.tar, hull.non)
+    if not cost - least - _LUCK * _luck(rule, tau, hull, summary.effective_counts) > _LARGE * cost:
+        return []
+    return [
+        f"a straight line fits these scores poorly: {1 - least / cost:.0%} of its cost on the "
+        "training trials is calibration loss. For a map that bends, use "
+        f"{option('shape', 'spline')}."
+    ]
+
+
+def _luck(rule: Rule, tau: float, hull: Roc, trials: Floats) -> float:
+    log_odds = hull.llrs[np.isfinite(hull.llrs)] + tau
+    log_tar, log_non = -np.logaddexp(0, -log_odds), -np.logaddexp(0, log_odds)
+    log_weights = (rule.alpha - 1) * log_tar + (rule.beta - 1) * log_non
+    one_non, one_tar = np.array(class_priors(tau)) / trials
+    with np.errstate(over="ignore", invalid="ignore"):
+        weights = np.exp(log_weights - betaln(rule.alpha, rule.beta))
+        inner = weights @ (one_non * np.exp(log_tar) + one_tar * np.exp(log_non))
+    return float(inner + one_non + one_tar)  # the blocks at the ends hold one class each
