@@ -286,13 +286,14 @@ def select(
     *,
     output: Output = "",
     grid: options.Grid,
+    shape: Annotated[str | None, text("SHAPE", "Choose only an affine map, or a spline.")] = None,
     folds: Annotated[int, text("K", "Folds of speakers. Default: 6.")] = 6,
     validation: options.CrossValidation,
     elub: options.StoreElub = False,
     executor: Client = None,
 ) -> Result:
-    """Choose the rule for your operating points by cross-validation, fit it, and say why."""
-    keywords = grid.options | points.options | vars(validation)
+    """Choose the calibration for your operating points by cross-validation, and say why."""
+    keywords = grid.options | points.options | vars(validation) | {"shape": shape}
     result = fastpsr.select(
         inputs.under(points.under).load(), folds=folds, elub=elub, executor=executor, **keywords
     )
@@ -377,12 +378,13 @@ def cross_validate(
     output: Output,
     objective: options.Objective,
     *,
+    shape: options.Shape = "affine",
     folds: Annotated[int | None, text("K", "Leave out folds of speakers, for a large set.")] = None,
     validation: options.CrossValidation,
     log10: options.Log10 = False,
 ) -> Result:
     """Write each trial's LLR from a fit that leaves out its speakers, as a store or a table."""
-    keywords = vars(objective) | vars(validation)
+    keywords = vars(objective) | vars(validation) | {"shape": shape}
     llrs = fastpsr.cross_validate(inputs.load(), folds=folds, log10=log10, **keywords)
     fastpsr.save(llrs, output)
     return _written(llrs, output)

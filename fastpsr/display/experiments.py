@@ -1,5 +1,6 @@
 """The results that compare rules: a sweep and a selection."""
 
+from fastpsr.calibration.affine import AffineModel
 from fastpsr.calibration.conditional import ConditionalModel
 from fastpsr.display.parts import FEW, Part, TextTable, cost, points_in_words, protocol_line, trials
 from fastpsr.experiments.selection.results import Selection
@@ -25,6 +26,8 @@ def sweep(result: Sweep) -> list[Part]:
     points = points_in_words(result.operating_points)
     lines: list[Part] = [f"Mean actual DCF ({points}) on {trials(result)}"]
     lines += protocol_line(result.protocol)
+    if result.shape == "spline":
+        lines.append("Each calibration is a spline")
     if result.by:
         lines.append(f"Calibrated by {','.join(result.by)}")
     lines += ["", TextTable(rows, left=0)]
@@ -48,9 +51,10 @@ def sweep_csv(result: Sweep) -> str:
         parts = cell.model.models if isinstance(cell.model, ConditionalModel) else {"": cell.model}
         for value, part in parts.items():
             row = shared | {"group": value} if result.by else dict(shared)
-            if part:
-                row |= {f"weight{i + 1}": weight for i, weight in enumerate(part.weights.tolist())}
-            rows.append(row | {"offset": part.offset if part else None})
+            line = part if isinstance(part, AffineModel) else None
+            if line:
+                row |= {f"weight{i + 1}": weight for i, weight in enumerate(line.weights.tolist())}
+            rows.append(row | {"offset": line.offset if line else None})
     if result.pav:
         rows.append({"rule": "pav", "status": result.pav.status, "c_primary": result.pav.c_primary})
     rows.append({"rule": "minimum", "c_primary": result.min_c_primary})
@@ -61,15 +65,15 @@ def sweep_csv(result: Sweep) -> str:
 def selection(result: Selection) -> list[Part]:
     if result.critical_value is None:
         return [*result.explanation, ""]
-    rows = [["", "rule", "tau", "cost", "gain", "its error"]]
+    rows = [["", "shape", "rule", "tau", "cost", "gain", "its error"]]
     for each in result.candidates:
         figures = [each.status]
         if each.c_primary is not None:
             figures = [cost(each.c_primary, 4), f"{each.gain:+.4f}", f"{each.standard_error:.4f}"]
         name, tau = (each.rule.name, f"{each.tau:.2f}") if each.rule else ("pav", "")
-        rows.append([">" if each == result.chosen else "", name, tau, *figures])
+        rows.append([">" if each == result.chosen else "", each.shape or "", name, tau, *figures])
     dealt = f"{result.n_speakers:,} speakers" if result.n_speakers else "trials"
     points = points_in_words(result.operating_points)
     title = f"Mean actual DCF ({points}) over {result.folds} folds of {dealt}"
-    table = TextTable(rows, left=2)
+    table = TextTable(rows, left=3)
     return [title, *protocol_line(result.protocol), "", table, "", *result.explanation, ""]

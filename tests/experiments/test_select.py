@@ -6,7 +6,7 @@ import fastpsr
 from fastpsr import Scores
 from fastpsr.trials.folds import Folds
 from tests import oracle
-from tests.conftest import miscalibrated, speaker_trials
+from tests.conftest import miscalibrated, misfitting, speaker_trials
 
 
 def skewed(seed=0, n=40_000, systems=1):
@@ -17,40 +17,53 @@ def skewed(seed=0, n=40_000, systems=1):
     return Scores.from_labels(raw, labels, speakers=speakers)
 
 
-@pytest.mark.parametrize(("systems", "weighted"), [(1, False), (1, True), (2, True)])
-def test_costs_are_those_of_fits_that_never_heard_a_trials_speakers(systems, weighted):
+def refitted(scores, candidate, tau=None):
+    tau = tau if candidate.tau is None else candidate.tau
+    return fastpsr.fit(scores, candidate.rule or "pav", tau=tau, shape=candidate.shape or "affine")
+
+
+@misfitting
+@pytest.mark.parametrize(
+    ("systems", "weighted", "shape"),
+    [(1, False, None), (1, True, None), (2, True, None), (1, True, "spline"), (2, False, "spline")],
+)
+def test_costs_are_those_of_fits_that_never_heard_a_trials_speakers(systems, weighted, shape):
     raw, labels, (enrol, test) = speaker_trials(1, 30, 1500, systems)
+    raw = np.exp(raw / 3) if shape else raw
     weights = np.resize([1.0, 2.0, 0.5], 1500) if weighted else np.ones(1500)
     scores = Scores.from_labels(raw, labels, weights if weighted else None, (enrol, test))
-    result = fastpsr.select(scores, priors=[0.2], rules=["brier"], taus=[0], folds=4, seed=7)
+    grid = {"rules": ["brier"], "taus": [0], "shape": shape}
+    result = fastpsr.select(scores, priors=[0.2], folds=4, seed=7, **grid)
     fold = Folds.dealt(30, 4, 7).of_speaker
     sides = np.sort([fold[enrol], fold[test]], axis=0).T
-    assert len(result.candidates) == (3 if systems == 1 else 2)
+    assert len(result.candidates) == (3 if systems == 1 or shape else 2)
     for candidate in result.candidates:
         llrs = np.empty(1500)
         for pair in np.unique(sides, axis=0):
             train, held = ~np.isin(sides, pair).any(axis=1), (sides == pair).all(axis=1)
             part = Scores.from_labels(raw[train], labels[train], weights[train])
-            llrs[held] = fastpsr.fit(part, candidate.rule or "pav", tau=candidate.tau)._llrs(
-                raw[held]
-            )
+            llrs[held] = refitted(part, candidate)._llrs(raw[held])
         # The folds' models are fitted to bins, which can change the decision on a trial or two.
         expected = oracle.act_dcf(llrs, labels, 0.2, weights=weights)
         assert candidate.c_primary == pytest.approx(expected, abs=0.012), candidate
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_logistic_regression_is_kept_where_it_is_right(seed):
-    llrs, labels, speakers = speaker_trials(seed, 60, 4000)
+@pytest.mark.parametrize("seed", range(3))
+def test_where_a_line_is_right_the_fallback_is_one_halfway_to_the_prior(seed):
+    _, labels, speakers = speaker_trials(seed, 60, 4000)
+    llrs = np.random.default_rng(seed + 10).normal(np.where(labels, 2, -2), 2)
     scores = Scores.from_labels(llrs, labels, speakers=speakers)
     result = fastpsr.select(scores, priors=[0.05], seed=seed)
-    assert result.chosen == result.candidates[0]
-    assert_allclose(result.model.weights, fastpsr.fit(scores, prior=0.05).weights, rtol=1e-7)
+    assert result.chosen == result.fallback
+    assert result.candidates[0].tau == pytest.approx(-np.log(19))
+    halfway = fastpsr.fit(scores, tau=-np.log(19) / 2)
+    assert_allclose(result.model.weights, halfway.weights, rtol=1e-7)
     assert 1.7 < result.critical_value < 2.8  # between one candidate's and Bonferroni's
 
 
 @pytest.mark.parametrize("systems", [1, 2])
 @miscalibrated
+@misfitting
 def test_another_rule_wins_where_the_scores_are_far_from_affine(systems):
     dev, fresh = skewed(0, systems=systems), skewed(1, 200_000, systems)
     result = fastpsr.select(dev, priors=[0.02])
@@ -61,8 +74,27 @@ def test_another_rule_wins_where_the_scores_are_far_from_affine(systems):
         for model in (result.model, fastpsr.fit(dev, prior=0.02))
     )
     assert ours < 0.97 * plain
-    refitted = fastpsr.fit(dev, chosen.rule or "pav", tau=result.model.training.tau)
-    assert result.model == refitted
+    assert result.model._map() == refitted(dev, chosen, result.model.training.tau)._map()
+
+
+@pytest.mark.parametrize(("shape", "kind"), [(None, "spline"), ("affine", "affine")])
+def test_on_thin_evidence_bent_scores_get_a_spline_unless_a_line_is_asked_for(shape, kind):
+    result = fastpsr.select(skewed(n=3000), priors=[0.05], rules=["log"], shape=shape)
+    assert (result.fallback.shape, result.model.kind) == (kind, kind)
+    assert result.fallback.tau == pytest.approx(-np.log(19) / 2)
+
+
+def test_a_fallback_that_clearly_loses_gives_way_to_the_operating_prior():
+    result = fastpsr.select(skewed(), priors=[0.02], rules=["log"], shape="affine")
+    assert result.fallback.gain < -result.critical_value * result.fallback.standard_error
+    assert result.chosen.c_primary <= result.candidates[0].c_primary
+
+
+def test_scores_that_fall_get_a_line_as_no_spline_can_follow_them():
+    llrs, labels, speakers = speaker_trials(0, 40, 1500)
+    scores = Scores.from_labels(-llrs, labels, speakers=speakers)
+    with pytest.warns(fastpsr.FastpsrWarning, match="slope is negative"):
+        assert fastpsr.select(scores, priors=[0.2], rules=["log"]).model.weights[0] < 0
 
 
 def test_a_collapsed_fit_is_never_chosen():

@@ -1,5 +1,5 @@
 """Choosing a rule by cross-validation.
 
-`select` fits each candidate to the `fold_summaries`. To be chosen, one must beat logistic
-regression with `significance`.
+`select` lists the `candidates`, and fits their `fold_models` to the `fold_summaries`. To be chosen
+over the fallback, one must beat logistic regression with `significance`.
 """

@@ -16,9 +16,9 @@ from fastpsr.calibration.llrs import Llrs
 from fastpsr.calibration.pav import PavModel
 from fastpsr.calibration.training.fitter import Fitter
 from fastpsr.calibration.training.pav_fit import calibrator
-from fastpsr.calibration.training.summary import as_points, joined, normalised
+from fastpsr.calibration.training.summary import as_points, joined
 from fastpsr.engine.reductions import Reduction, sum_of
-from fastpsr.engine.tables import Block, Source, in_memory
+from fastpsr.engine.tables import Block
 from fastpsr.roc.bins import Bins
 from fastpsr.roc.curve import Roc
 from fastpsr.roc.histogram import Histogram
@@ -38,10 +38,10 @@ class FoldHistograms:
     pairs: Ints
     sums: Floats  # (pair, class, count or weight or weighted excess over the bin's low, bin)
 
-    def summary(self, chosen: Mask) -> Source:
+    def points(self, chosen: Mask) -> list[Block]:
         _, masses, excesses = self.sums[chosen].sum(axis=0).swapaxes(0, 1)
         means = self.bins.low + excesses / np.where(masses > 0, masses, 1)
-        return _as_source(as_points(means, masses))
+        return _checked(as_points(means, masses))
 
     def pav(self, chosen: Mask) -> PavModel:
         sums = self.sums[chosen].sum(axis=0)[:, :2].swapaxes(0, 1).reshape(4, -1)
@@ -58,9 +58,9 @@ class FoldSamples:
     pairs: Ints
     classes: list[Block]  # with each trial's pair of folds in place of its speakers
 
-    def summary(self, chosen: Mask) -> Source:
+    def points(self, chosen: Mask) -> list[Block]:
         rows = (np.flatnonzero(np.isin(side.speakers, self.pairs[chosen])) for side in self.classes)
-        return _as_source(list(map(Block.taken, self.classes, rows)))
+        return _checked(list(map(Block.taken, self.classes, rows)))
 
 
 def summarise_folds(
@@ -89,10 +89,10 @@ def summarise_folds(
     return FoldSamples(pairs, [joined(drawn, target) for target in (False, True)])
 
 
-def _as_source(classes: list[Block]) -> Source:
+def _checked(classes: list[Block]) -> list[Block]:
     non, tar = classes
     check_both_classes(len(non.scores), len(tar.scores), " in a fold")
-    return in_memory([normalised(non), normalised(tar)])
+    return classes
 
 
 def _bin(folds: Folds, low: Floats, sums: Floats, block: Block) -> Floats:

@@ -1,9 +1,11 @@
 """What `select` returns."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 from fastpsr.calibration.model import Model
+from fastpsr.calibration.training.trainer import Shape
 from fastpsr.protocols.plans import Protocol
 from fastpsr.roc.dcf import Application
 from fastpsr.rules.family import Rule, rule_entries
@@ -28,6 +30,8 @@ class Candidate(Record):
         How much less that is than the log rule's at the operating prior.
     standard_error : float or None
         That of the gain.
+    shape : str or None
+        "affine" or "spline". None for the PAV calibrator.
 
     Examples
     --------
@@ -47,9 +51,17 @@ class Candidate(Record):
     c_primary: float | None = None
     gain: float | None = None
     standard_error: float | None = None
+    shape: Shape | None = "affine"
+
+    @property
+    def _gain_in_errors(self) -> float:
+        return (self.gain or 0.0) / (self.standard_error or math.inf)
 
     def __str__(self) -> str:
-        return f"the {self.rule.name} rule at tau {self.tau:.3g}" if self.rule else "PAV"
+        if not self.rule:
+            return "PAV"
+        what = "rule's spline" if self.shape == "spline" else "rule"
+        return f"the {self.rule.name} {what} at tau {self.tau:.3g}"
 
     def to_dict(self) -> dict[str, Any]:
         """The candidate's part of the document that `select --json` prints.
@@ -61,7 +73,7 @@ class Candidate(Record):
 
         Examples
         --------
-        >>> Candidate(None, None, "untried").to_dict()["rule"]
+        >>> Candidate(None, None, "untried", shape=None).to_dict()["rule"]
         'pav'
         """
         return entries_of(self) | rule_entries(self.rule)
@@ -76,7 +88,7 @@ class Selection(Record):
     model : Model
         The chosen candidate, fitted to all the trials.
     chosen : Candidate
-        Its rule, τ and cross-validated cost.
+        Its shape, rule, τ and cross-validated cost.
     candidates : tuple of Candidate
         All that were considered. The first is the log rule at the operating prior.
     critical_value : float or None
@@ -95,6 +107,8 @@ class Selection(Record):
         The seed of the deal into folds.
     warnings : tuple of str
         What `select` warned of.
+    fallback : Candidate
+        The one that is chosen where the evidence is thin.
 
     Examples
     --------
@@ -119,38 +133,42 @@ class Selection(Record):
     n_speakers: int | None
     seed: int
     warnings: tuple[str, ...]
+    fallback: Candidate | None = None
 
     def __repr__(self) -> str:
         return "\n".join(self.explanation)
 
 
-def explain(chosen: Candidate, candidates: list[Candidate], critical: float | None) -> list[str]:
+def explain(
+    chosen: Candidate, fallback: Candidate, candidates: list[Candidate], critical: float | None
+) -> list[str]:
     """The choice in a few lines."""
     base, *others = candidates
-    lines = [
-        f"Chose {chosen}" + (": prior-weighted logistic regression." if chosen is base else ".")
-    ]
+    lines = [f"Chose {chosen}."]
+    if chosen is fallback:
+        lines = [f"Chose {chosen}, the fallback: it does best on average."]
     if critical is None:
-        return [
-            *lines,
-            "There are too few speakers, errors or distinct scores to try anything else.",
-        ]
+        return [*lines, "There are too few speakers, errors or distinct scores to try others."]
     measured = [each for each in others if each.status == "ok"]
-    best = max(measured, key=lambda each: each.gain or 0.0, default=base)
-    shown = best if chosen is base else chosen
-    assert (
-        base.c_primary is not None and shown.gain is not None and shown.standard_error is not None
-    )
-    if shown.gain <= 0:
-        lines.append(f"On held-out trials it costs {base.c_primary:.4g}, and no other costs less.")
+
+    def against_base(whose: str, each: Candidate) -> str:
+        return f"{whose} costs {each.c_primary:.4g}, against {base.c_primary:.4g} for {base}."
+
+    shown = max(measured, key=lambda each: each.gain or 0.0, default=base)
+    if chosen._gain_in_errors > critical:
+        shown = chosen
+    if chosen is not base and chosen.status == "ok":
+        lines.append(against_base("On held-out trials it", chosen))
+    elif fallback is not base and fallback.status == "ok":
+        lines.append(against_base(f"On held-out trials the fallback, {fallback},", fallback))
+    if shown._gain_in_errors <= 0:
+        lines.append(f"None costs less than {base}, at {base.c_primary:.4g}.")
     else:
-        whose = f"The best other, {shown}," if chosen is base else "It"
-        lines += [
-            f"{whose} costs {shown.c_primary:.4g} on held-out trials, against "
-            f"{base.c_primary:.4g} for {base}.",
-            f"That gain is {shown.gain / shown.standard_error:.1f} standard errors, and luck alone "
-            f"can give {critical:.1f} to the best of {len(measured)}.",
-        ]
+        whose = "That gain" if shown is chosen else f"The largest gain, that of {shown},"
+        lines.append(
+            f"{whose} is {shown._gain_in_errors:.1f} standard errors, and luck alone can give "
+            f"{critical:.1f} to the best of {len(measured)}."
+        )
     if lost := len(others) - len(measured):
         lines.append(f"{lost} of the {len(candidates)} candidates collapsed or had no fit.")
     return lines

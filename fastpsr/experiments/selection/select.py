@@ -5,23 +5,28 @@ from dataclasses import replace
 
 import numpy as np
 
-from fastpsr.calibration.affine import AffineModel
-from fastpsr.calibration.conditional import Part, groups_of
+from fastpsr.calibration.conditional import ConditionalModel, Part, groups_of
 from fastpsr.calibration.model import Model, PlainModel
+from fastpsr.calibration.spline import SplineModel
 from fastpsr.calibration.training.fitter import Fitter
-from fastpsr.calibration.training.trainer import Trainer, record_of
+from fastpsr.calibration.training.trainer import Shape, Trainer, record_of
 from fastpsr.engine.cluster import Client
 from fastpsr.engine.counts import count_trials
 from fastpsr.engine.executor import Executor
-from fastpsr.engine.tables import Source
-from fastpsr.errors import CollapseError, FitError, InputError, MissingTrials, warn
+from fastpsr.errors import FitError, InputError, MissingTrials, warn
 from fastpsr.evaluation.planning import planner_for
 from fastpsr.experiments.selection import significance
-from fastpsr.experiments.selection.fold_summaries import FoldHistograms, summarise_folds
+from fastpsr.experiments.selection.candidates import (
+    candidates_for,
+    fallback_tau,
+    grid_for,
+    in_order_of_preference,
+)
+from fastpsr.experiments.selection.fold_models import FoldFitter
 from fastpsr.experiments.selection.results import Candidate, Selection, explain
 from fastpsr.protocols.points import chosen_points, mean_log_odds
 from fastpsr.roc.dcf import Application
-from fastpsr.rules.family import LOG, NAMED, Rule, as_grid, as_rule
+from fastpsr.rules.family import LOG, Rule
 from fastpsr.support.checks import whole
 from fastpsr.support.pipes import PathLike
 from fastpsr.support.threads import takes_threads
@@ -49,6 +54,7 @@ def select(
     asv: Scores | PathLike | None = None,
     rules: Iterable[Rule | str] | None = None,
     taus: Iterable[float] | None = None,
+    shape: Shape | None = None,
     folds: int = 6,
     seed: int = 0,
     regularize: float = 0.0,
@@ -62,11 +68,14 @@ def select(
     threads: int | None = None,
     executor: Client = None,
 ) -> Selection:
-    """Choose a rule and a τ, or the PAV calibrator, for some operating points, and fit it.
+    """Choose a shape, a rule and a τ, or the PAV calibrator, for some operating points, and fit it.
 
-    Candidates are cross-validated on speaker-disjoint folds, by their mean actual DCF. The log
-    rule at the operating prior is kept unless another gains more than the best of them could by
+    Candidates are cross-validated on speaker-disjoint folds, by their mean actual DCF. One is
+    chosen if it gains more over the log rule at the operating prior than the best of them could by
     luck, at a risk of 5 %. That prior's log odds are minus the mean of the points' thresholds.
+
+    Where the evidence is too thin for that, the fallback is what does best on average: the log
+    rule at half those log odds, as a spline if the trials show a bend.
 
     Parameters
     ----------
@@ -88,7 +97,11 @@ def select(
         The rules to try. By default the paper's four, with the asymmetric one mirrored if the
         operating prior is above 0.5. For one system, PAV is tried as well.
     taus : iterable of float, optional
-        The prior log odds to try. By default the operating prior's, 2 to either side, and 0.
+        The prior log odds to try. By default the operating prior's, 2 to either side, and 0; and
+        for the log rule, half the operating prior's.
+    shape : {"affine", "spline"}, optional
+        Choose only among maps of this shape. By default the rules are tried as affine maps, and
+        the log rule as a spline too.
     folds : int, default 6
         How many folds to deal the speakers into, from 4 to 20.
     seed : int, default 0
@@ -135,7 +148,7 @@ def select(
     >>> raw = (enrol == test) + np.random.default_rng(0).normal(0, 0.5, 3600)
     >>> dev = Scores.from_labels(raw, enrol == test, speakers=(enrol, test))
     >>> select(dev, priors=[0.05]).explanation[0]
-    'Chose the log rule at tau -2.94: prior-weighted logistic regression.'
+    'Chose the log rule at tau -1.47, the fallback: it does best on average.'
     """
     plan = planner_for(protocol, p_known, asv).plan(source_of(dev))
     points = chosen_points(plan, priors, cost_miss, cost_fa)
@@ -143,12 +156,14 @@ def select(
         raise InputError(f"--folds must be at most {_MOST_FOLDS}, not {folds}.")
     if plan.protocol:
         dev = dev._with(plan.source, Step(Action.PROTOCOL, plan.protocol.name))
-    candidates = _candidates(points, rules, taus)
+    grid = grid_for(mean_log_odds(points), rules, taus)
     runner = Executor("selecting", executor)
     asked = Conversion(score_type, reverse, clip)
-    trainer = Trainer.of(dev, regularize, asked, quality, drop_invalid, runner)
+    trainer = Trainer.of(dev, regularize, asked, quality, drop_invalid, runner, shape or "affine")
     names = as_names(by)
-    base = trainer.train_by(LOG, candidates[0].tau or 0.0, names)
+    base = replace(trainer, shape="affine").train_by(*grid[0], names)
+    tau = fallback_tau(grid)
+    spline = _spline_to_try(trainer, shape, tau, names)
     critical = None
 
     with trainer.inputs.watching() as source:
@@ -157,12 +172,24 @@ def select(
         parts = groups_of(base, speakers.source)
         trained_on = [rebalance(part.source) if names else part.source for part in parts]
         fitters = [Fitter(own, runner, count_trials(own), trainer.regularize) for own in trained_on]
-        if dealt.count >= _LEAST_FOLDS and all(fitter.used.any() for fitter in fitters):
-            if len(fitters[0].used) == 1:
-                candidates.append(Candidate(None, None, "untried"))
-            candidates, critical = _measured(candidates, parts, fitters, dealt, points)
+        can_measure = dealt.count >= _LEAST_FOLDS and all(fitter.used.any() for fitter in fitters)
+        has_pav = can_measure and len(fitters[0].used) == 1
+        candidates = candidates_for(grid, shape, bends=bool(spline), pav=has_pav)
+        place = candidates.index(
+            Candidate(LOG, tau, "untried", shape="spline" if spline else "affine")
+        )
+        if can_measure:
+            critical = _measure(candidates, parts, fitters, dealt, points, trainer.regularize)
 
-    chosen, model = _refit(trainer, names, base, candidates, critical)
+    fallback = candidates[place]
+    fitted = {candidates[0]: base} | ({fallback: spline} if spline else {})
+    for chosen in [*in_order_of_preference(candidates, fallback, critical, shape), candidates[0]]:
+        try:
+            model = fitted.get(chosen) or _refit(trainer, chosen, grid[0][1], names)
+            break
+        except FitError as error:
+            failed = Candidate(chosen.rule, chosen.tau, error.status, shape=chosen.shape)
+            candidates[candidates.index(chosen)] = failed
     model = trainer.bounded(model) if elub else model
     notes = [*speakers.notes, *record_of(model).warnings]
     if speakers.names and speakers.size < FEW_SPEAKERS:
@@ -175,113 +202,73 @@ def select(
         chosen=chosen,
         candidates=tuple(candidates),
         critical_value=critical,
-        explanation=tuple(explain(chosen, candidates, critical)),
+        explanation=tuple(explain(chosen, candidates[place], candidates, critical)),
         operating_points=points,
         protocol=plan.protocol,
         folds=dealt.count,
         n_speakers=speakers.size if speakers.names else None,
         seed=int(seed),
         warnings=tuple(notes),
+        fallback=candidates[place],
     )
 
 
-def _candidates(
-    points: Sequence[Application], rules: Iterable[Rule | str] | None, taus: Iterable[float] | None
-) -> list[Candidate]:
-    tau = mean_log_odds(points)
-    if rules is None:  # the asymmetric rule should lean towards the rarer error
-        rules = [Rule(1, 2) if name == "asymmetric" and tau > 0 else name for name in NAMED]
-    grid = as_grid(rules, [tau, tau - 2, tau + 2, 0.0] if taus is None else taus)
-    boosting = as_rule("boosting")  # whose fit is the same at every tau
-    grid = [(r, 0.0 if r == boosting else tau if abs(t - tau) < 1e-9 else t) for r, t in grid]
-    pairs = dict.fromkeys([(LOG, tau), *grid])
-    return [Candidate(*pair, "untried") for pair in pairs]
+def _spline_to_try(
+    trainer: Trainer, shape: Shape | None, tau: float, by: tuple[str, ...]
+) -> Model | None:
+    """The log rule's spline. Unless it is asked for, None where it is straight or has no fit."""
+    if shape:
+        return trainer.train_by(LOG, tau, by) if shape == "spline" else None
+    try:
+        model = replace(trainer, shape="spline").train_by(LOG, tau, by)
+    except FitError:
+        return None
+    parts = model.models.values() if isinstance(model, ConditionalModel) else [model]
+    bends = any(isinstance(part, SplineModel) and len(part.knots) > 2 for part in parts)
+    return model if bends else None
 
 
-def _measured(
+def _measure(
     candidates: list[Candidate],
     parts: list[Part],
     fitters: list[Fitter],
     folds: Folds,
     points: Sequence[Application],
-) -> tuple[list[Candidate], float | None]:
-    """The candidates with their costs or their faults, and the critical value if there is one."""
-    fits = []
+    regularize: float,
+) -> float | None:
+    """Give the candidates their costs or their faults. Returns the critical value, if any."""
+    fits: list[tuple[list[int], dict[int, Sequence[PlainModel]]]] = []
     for part, fitter in zip(parts, fitters, strict=True):
         try:
-            fits.append(_fold_models(candidates, fitter, part.model, folds))
+            own = FoldFitter(fitter, part.model, folds, regularize)
         except MissingTrials:
-            return candidates, None
-        if 0 not in fits[-1]:
-            return candidates, None
-    fitted = [i for i in fits[0] if all(i in own for own in fits)]
+            return None
+        models = {}
+        for i, each in enumerate(candidates):
+            try:
+                if each.status == "untried":
+                    models[i] = own.models(each)
+            except FitError as error:
+                candidates[i] = replace(each, status=error.status)
+                if not i:
+                    return None
+        fits.append((own.pairs, models))
+    fitted = list(fits[-1][1])
     held_out = []
-    for part, fitter, own in zip(parts, fitters, fits, strict=True):
+    for part, fitter, (pairs, models) in zip(parts, fitters, fits, strict=True):
         used = np.flatnonzero(fitter.used).tolist()
-        models = {pair: [own[i][pair] for i in fitted] for pair in own[0]}
-        held_out.append(([table.with_systems(used) for table in part.source], models))
+        by_pair = {pair: [models[i][n] for i in fitted] for n, pair in enumerate(pairs)}
+        held_out.append(([table.with_systems(used) for table in part.source], by_pair))
     found = significance.measure(held_out, fitters[0].executor, folds, points)
     costs = found.costs.tolist()
     for i, cost, noise in zip(fitted, costs, found.standard_errors.tolist(), strict=True):
-        each = candidates[i]
-        candidates[i] = Candidate(each.rule, each.tau, "ok", cost, costs[0] - cost, noise)
-    return candidates, found.critical_value
+        figures = {"c_primary": cost, "gain": costs[0] - cost, "standard_error": noise}
+        candidates[i] = replace(candidates[i], status="ok", **figures)
+    return found.critical_value
 
 
-def _fold_models(
-    candidates: list[Candidate], fitter: Fitter, base: PlainModel, folds: Folds
-) -> dict[int, dict[int, PlainModel]]:
-    """By each candidate's number, its model for each pair of folds. One that fails is marked so."""
-    summaries = summarise_folds(fitter, folds, AffineModel(base.weights[fitter.used], base.offset))
-    pairs = summaries.pairs.tolist()
-    masks = [folds.apart(pair, summaries.pairs) for pair in pairs]
-    sets = [summaries.summary(mask) for mask in [np.ones(len(masks), bool), *masks]]
-    fitted: dict[int, Sequence[PlainModel]] = {}
-    for i, each in enumerate(candidates):
-        try:
-            if each.rule and each.status == "untried":
-                fitted[i] = _fit_all(fitter, each.rule, each.tau or 0.0, sets)
-            elif not each.rule and isinstance(summaries, FoldHistograms):
-                fitted[i] = [summaries.pav(mask) for mask in masks]
-        except FitError as error:
-            candidates[i] = replace(each, status=error.status)
-            if not i:
-                break
-    return {i: dict(zip(pairs, models, strict=True)) for i, models in fitted.items()}
-
-
-def _fit_all(fitter: Fitter, rule: Rule, tau: float, sets: list[Source]) -> list[AffineModel]:
-    """A model for each set but the first, which is the whole and gives the others their start."""
-    start = fitter.warm_start(rule, tau)
-    models = []
-    for stand_in in sets:
-        problem = fitter.problem(rule, tau, stand_in)
-        outcome = problem.descend(start.theta)
-        found = fitter.conclude(problem, start, outcome)
-        if stand_in is not sets[0]:
-            models.append(AffineModel(*fitter.frame.affine(outcome.point.theta)))
-        elif found.near_collapse:
-            raise CollapseError
-        else:
-            start = start._replace(theta=outcome.point.theta)
-    return models
-
-
-def _refit(
-    trainer: Trainer,
-    by: tuple[str, ...],
-    base: Model,
-    candidates: list[Candidate],
-    critical: float | None,
-) -> tuple[Candidate, Model]:
-    """The cheapest candidate that gains significantly, and that fits all the trials too."""
-    needed = critical or np.inf
-    winners = [c for c in candidates if (c.gain or 0) > needed * (c.standard_error or np.inf)]
-    for each in sorted(winners, key=lambda each: each.c_primary or 0.0):
-        own = trainer if each.rule else replace(trainer, regularize=0.0)
-        tau = record_of(base).tau if each.tau is None else each.tau
-        try:
-            return each, own.train_by(each.rule, tau, by)
-        except FitError as error:
-            candidates[candidates.index(each)] = Candidate(each.rule, each.tau, error.status)
-    return candidates[0], base
+def _refit(trainer: Trainer, each: Candidate, tau: float, by: tuple[str, ...]) -> Model:
+    """On all the trials. `tau` is for PAV, which has none of its own."""
+    if each.tau is None:
+        return replace(trainer, regularize=0.0).train_by(None, tau, by)
+    return replace(trainer, shape=each.shape or "affine").train_by(each.rule, each.tau, by)

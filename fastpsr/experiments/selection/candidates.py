@@ -1,0 +1,60 @@
+"""Which calibrations are tried, and in what order they are preferred once measured."""
+
+from collections.abc import Iterable, Sequence
+
+from fastpsr.calibration.training.trainer import Shape
+from fastpsr.experiments.selection.results import Candidate
+from fastpsr.rules.family import LOG, NAMED, Rule, as_grid, as_rule
+
+Grid = list[tuple[Rule, float]]
+
+
+def grid_for(tau: float, rules: Iterable[Rule | str] | None, taus: Iterable[float] | None) -> Grid:
+    """The rules and their priors. The first is the log rule at `tau`, the operating log odds."""
+    if rules is None:  # the asymmetric rule should lean towards the rarer error
+        rules = [Rule(1, 2) if name == "asymmetric" and tau > 0 else name for name in NAMED]
+    grid = as_grid(rules, [tau, tau - 2, tau + 2, 0.0] if taus is None else taus)
+    boosting = as_rule("boosting")  # whose fit is the same at every tau
+    grid = [(r, 0.0 if r == boosting else tau if abs(t - tau) < 1e-9 else t) for r, t in grid]
+    midway = [(LOG, tau / 2)] if taus is None else []
+    return list(dict.fromkeys([(LOG, tau), *midway, *grid]))
+
+
+def fallback_tau(grid: Grid) -> float:
+    """The log rule's that is nearest to half the operating log odds.
+
+    A fit at the operating prior rests on its few errors, and one at 0.5 on thresholds far from it.
+    """
+    return min((tau for rule, tau in grid if rule == LOG), key=lambda t: abs(t - grid[0][1] / 2))
+
+
+def candidates_for(grid: Grid, shape: Shape | None, *, bends: bool, pav: bool) -> list[Candidate]:
+    """`bends` says whether a spline differs from a line here, and `pav` whether PAV can be had."""
+    lines, splines = grid, []
+    if shape == "spline":
+        lines, splines = grid[:1], grid
+    elif bends:  # so free a map leaves the rules little to differ about
+        splines = list(dict.fromkeys([grid[0], (LOG, fallback_tau(grid))]))
+    return [
+        *(Candidate(*pair, "untried") for pair in lines),
+        *(Candidate(*pair, "untried", shape="spline") for pair in splines),
+        *([Candidate(None, None, "untried", shape=None)] if pav and not shape else []),
+    ]
+
+
+def in_order_of_preference(
+    candidates: Sequence[Candidate],
+    fallback: Candidate,
+    critical: float | None,
+    shape: Shape | None,
+) -> list[Candidate]:
+    """Those that clearly gain, the cheapest first, and last the one to take if none does."""
+    if critical is None:
+        return [fallback]
+    winners = [each for each in candidates if each._gain_in_errors > critical]
+    winners.sort(key=lambda each: each.c_primary or 0.0)
+    if fallback in winners:  # a lead of less than its noise is no reason to leave it
+        needed = (fallback.gain or 0.0) + (fallback.standard_error or 0.0)
+        return [*(each for each in winners if (each.gain or 0.0) > needed), fallback]
+    is_ruled_out = fallback.status != "ok" or fallback._gain_in_errors < -critical
+    return [*winners, candidates[0] if is_ruled_out and shape != "spline" else fallback]

@@ -1,0 +1,92 @@
+"""Each candidate's model for each pair of folds, fitted to the summaries of the other folds."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from fastpsr.calibration.affine import AffineModel
+from fastpsr.calibration.model import PlainModel
+from fastpsr.calibration.spline import SplineModel
+from fastpsr.calibration.training.fitter import Fitter
+from fastpsr.calibration.training.spline_fit import SplineFitter
+from fastpsr.calibration.training.summary import Summary, normalised
+from fastpsr.engine.executor import Executor
+from fastpsr.engine.tables import Block, in_memory
+from fastpsr.errors import CollapseError
+from fastpsr.experiments.selection.fold_summaries import FoldHistograms, summarise_folds
+from fastpsr.experiments.selection.results import Candidate
+from fastpsr.rules.family import Rule
+from fastpsr.trials.folds import Folds
+
+
+class FoldFitter:
+    """One group's folds. Raises MissingTrials if what is left without some lacks a class.
+
+    Its lists of sets and of models begin with the whole group's, and go on with one for each pair.
+    """
+
+    def __init__(self, fitter: Fitter, base: PlainModel, folds: Folds, regularize: float):
+        self._fitter, self._regularize = fitter, regularize
+        fusion = AffineModel(base.weights[fitter.used], base.offset)
+        self._summaries = summaries = summarise_folds(fitter, folds, fusion)
+        self.pairs: list[int] = summaries.pairs.tolist()
+        self._masks = [folds.apart(pair, summaries.pairs) for pair in self.pairs]
+        sets = [summaries.points(mask) for mask in [np.ones(len(self.pairs), bool), *self._masks]]
+        masses = np.array([[side.mass for side in classes] for classes in sets])
+        self._shares = masses / masses[0]
+        self._sets = [list(map(normalised, classes)) for classes in sets]
+
+    def models(self, candidate: Candidate) -> Sequence[PlainModel]:
+        """One for each of the `pairs`. Raises FitError if any has no fit."""
+        rule, tau = candidate.rule, candidate.tau or 0.0
+        if rule is None:
+            assert isinstance(self._summaries, FoldHistograms)
+            return [self._summaries.pav(mask) for mask in self._masks]
+        return (self._splines if candidate.shape == "spline" else self._lines)(rule, tau)[1:]
+
+    def _lines(self, rule: Rule, tau: float) -> list[AffineModel]:
+        fitter, models = self._fitter, []
+        start = fitter.warm_start(rule, tau)
+        for classes in self._sets:
+            problem = fitter.problem(rule, tau, in_memory(classes))
+            outcome = problem.descend(start.theta)
+            found = fitter.conclude(problem, start, outcome)
+            if classes is self._sets[0]:
+                if found.near_collapse:
+                    raise CollapseError
+                start = start._replace(theta=outcome.point.theta)
+            models.append(AffineModel(*fitter.frame.affine(outcome.point.theta)))
+        return models
+
+    def _splines(self, rule: Rule, tau: float) -> list[SplineModel]:
+        if isinstance(self._summaries, FoldHistograms):
+            return [_solved(fitter, rule, tau) for fitter in self._spline_fitters]
+        models = []
+        for number, line in enumerate(self._lines(rule, tau)):
+            fused = AffineModel(line.weights, 0.0)._llrs
+            classes = [c._replace(scores=fused(c.scores)[:, None]) for c in self._sets[number]]
+            spline = _solved(self._spline_fitter(number, classes), rule, tau)
+            models.append(replace(spline, fusion=line.weights))
+        return models
+
+    @cached_property
+    def _spline_fitters(self) -> list[SplineFitter]:
+        """One system's curves do not depend on the rule."""
+        return [self._spline_fitter(*each) for each in enumerate(self._sets)]
+
+    def _spline_fitter(self, number: int, classes: list[Block]) -> SplineFitter:
+        whole, shares = self._fitter.summary, self._shares[number]
+        counts = np.ceil(whole.counts * shares).astype(np.int64)
+        summary = Summary.of_points(classes, counts, whole.effective_counts * shares)
+        options = Executor(threads=1), tuple(counts.tolist()), self._regularize
+        return SplineFitter(summary.source, *options, summary=summary)
+
+
+def _solved(fitter: SplineFitter, rule: Rule, tau: float) -> SplineModel:
+    found = fitter.solve(rule, tau)
+    if found.near_collapse:
+        raise CollapseError
+    assert isinstance(found.model, SplineModel)
+    return found.model
