@@ -2,8 +2,9 @@
 
 import shlex
 import tempfile
+import warnings
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import fastpsr
 from fastpsr.cli.terminal import Result
@@ -11,6 +12,8 @@ from fastpsr.display.parts import Part, TextTable, cost, trials
 from fastpsr.errors import FitError, OutputError, warn
 from fastpsr.support.atomic import check_output
 from fastpsr.support.checks import whole
+
+Row = dict[str, Any]
 
 
 def compare_rules(size: int, out: str | None, seed: int) -> Result:
@@ -25,7 +28,7 @@ def compare_rules(size: int, out: str | None, seed: int) -> Result:
             raise OutputError(f"cannot make the folder {folder}: {error.strerror}.") from None
         dev = _simulated(folder / "simulated_dev.h5", size, 2 * whole(seed, "--seed", 0))
         test = _simulated(folder / "simulated_eval.h5", size * 2 // 3, 2 * seed + 1)
-        rules, best = _fit_each_rule(dev, test, folder)
+        rules, spline, best = _fit_each(dev, test, folder)
         page = _writable(Path(out or ".", "fastpsr-demo.html"))
         if page:
             sweep = fastpsr.sweep(dev, test, taus=range(-8, 1))
@@ -41,6 +44,7 @@ def compare_rules(size: int, out: str | None, seed: int) -> Result:
         "development": {"n_tar": dev.n_tar, "n_non": dev.n_non, "simulated": True},
         "evaluation": {"n_tar": test.n_tar, "n_non": test.n_non, "simulated": True},
         "rules": rules,
+        "spline": spline,
         "min_c_primary": result.min_c_primary,
         "min_cllr": result.min_cllr,
         "out": out,
@@ -50,7 +54,7 @@ def compare_rules(size: int, out: str | None, seed: int) -> Result:
         f"Trained at prior 0.5 on {trials(dev)}",
         f"Measured on another {trials(test)}",
         "",
-        _table(rules, result),
+        _table(rules, spline, result),
         "",
         "Lower is better. Cprimary counts only high thresholds, and Cllr counts all. The PAV",
         "reference has seen the held-out labels: no rising calibration can beat it.",
@@ -68,27 +72,32 @@ def _simulated(path: Path, size: int, seed: int) -> "fastpsr.Scores":
     return fastpsr.load(path)
 
 
-def _fit_each_rule(
+def _fit_each(
     dev: "fastpsr.Scores", test: "fastpsr.Scores", folder: Path
-) -> tuple[list[dict[str, Any]], "fastpsr.Model | None"]:
-    """A document for each rule, and the model with the least Cprimary."""
+) -> tuple[list[Row], Row, "fastpsr.Model | None"]:
+    """A document for each rule, one for the log rule's spline, and the model of least Cprimary."""
     from fastpsr.rules.family import NAMED
 
-    rows = []
     models = {}
-    for name, (alpha, beta) in NAMED.items():
-        row: dict[str, Any] = {"rule": name, "alpha": alpha, "beta": beta}
+
+    def measured(rule: str, shape: Literal["affine", "spline"]) -> Row:
+        row: Row = {"rule": rule, "alpha": NAMED[rule][0], "beta": NAMED[rule][1]}
         try:
-            model = fastpsr.fit(dev, name)
+            with warnings.catch_warnings():  # the table shows that better than a warning would
+                warnings.filterwarnings("ignore", ".*--shape spline", fastpsr.FastpsrWarning)
+                model = fastpsr.fit(dev, rule, shape=shape)
         except FitError as error:
-            rows.append(row | {"status": error.status})
-            continue
-        model.save(folder / f"simulated_{name}.json")
+            return row | {"status": error.status}
+        model.save(folder / f"simulated_{rule if shape == 'affine' else shape}.json")
         result = fastpsr.evaluate(test, model)
-        row |= {"status": "ok", "weights": model.weights.tolist(), "offset": model.offset}
-        rows.append(row | {"c_primary": result.c_primary, "cllr": result.cllr})
         models[result.c_primary] = model
-    return rows, models[min(models)] if models else None
+        row["status"] = "ok"
+        if shape == "affine":
+            row |= {"weights": model.weights.tolist(), "offset": model.offset}
+        return row | {"c_primary": result.c_primary, "cllr": result.cllr}
+
+    rules = [measured(rule, "affine") for rule in NAMED]
+    return rules, measured("log", "spline"), models[min(models)] if models else None
 
 
 def _writable(page: Path) -> str | None:
@@ -100,9 +109,9 @@ def _writable(page: Path) -> str | None:
     return str(page)
 
 
-def _table(rules: list[dict[str, Any]], best: "fastpsr.Evaluation") -> TextTable:
+def _table(rules: list[Row], spline: Row, best: "fastpsr.Evaluation") -> TextTable:
     rows = [["calibration", "alpha", "beta", "Cprimary", "Cllr"]]
-    for row in rules:
+    for row in [*rules, spline | {"rule": "log, as a spline"}]:
         figures = ["-", "-", row["status"]]
         if row["status"] == "ok":
             figures = [cost(row["c_primary"], 4), cost(row["cllr"], 4)]
