@@ -18,6 +18,7 @@ from tests.released import surface
 from tests.samples import write
 
 PAGES = ["README", "tutorial", "choosing", "intervals", "forensic", "plots", "errors", "outputs"]
+PAGES += ["spline"]
 EXAMPLES = [f"examples/{user}" for user in ("speakers", "spoofing", "biometrics")]
 
 pytestmark = pytest.mark.usefixtures("here")

@@ -39,6 +39,14 @@ def test_files_of_format_version_1_still_open():
     assert (simulated.n_tar, simulated.n_non, simulated.simulated) == (10, 10, True)
 
 
+def test_a_spline_of_format_version_1_still_opens():
+    """Its end knots are at 0 and 405.364, and the scores beyond lie one end piece further out."""
+    model = fastpsr.load_model(FORMATS / "spline_v1.json")
+    with pytest.warns(fastpsr.FastpsrWarning, match="outside"):
+        llrs = model.apply([-0.062, 0.833, 438.124])
+    assert_allclose(llrs, [-11.77731244, -0.15466207, 10.50893593], atol=1e-7)
+
+
 def test_bounds_speakers_and_checksums_of_format_version_1_still_open():
     """The model is of set K twice over, and the store has its LLRs in base 10."""
     model, path = fastpsr.load_model(FORMATS / "bounded_v1.json"), FORMATS / "base10_v1.h5"

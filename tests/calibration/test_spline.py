@@ -1,0 +1,259 @@
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import optimize, special
+
+import fastpsr
+from fastpsr import Scores, SplineModel
+from fastpsr.calibration.training import spline_fit
+from fastpsr.estimator import Calibrator
+from tests import oracle
+from tests.conftest import extrapolating, misfitting, speaker_trials, uncalibrated
+
+pytestmark = extrapolating
+
+
+def gaussian(seed=0, n=20_000):
+    """True LLRs and their labels."""
+    rng = np.random.default_rng(seed)
+    labels = rng.random(n) < 0.3
+    return rng.normal(np.where(labels, 4.5, -4.5), 3), labels
+
+
+def saturating(seed=0, n=20_000):
+    llrs, labels = gaussian(seed, n)
+    return np.tanh(llrs / 3), labels
+
+
+def spline(raw, labels, *rule, weights=None, **options):
+    return fastpsr.fit(Scores.from_labels(raw, labels, weights), *rule, shape="spline", **options)
+
+
+def test_the_map_is_straight_between_the_knots_and_beyond_them():
+    knots, llrs = [-1.0, 0.0, 0.5, 4.0], [-3.0, -1.0, 2.0, 2.7]
+    inside = np.linspace(-1, 4, 41)
+    model = SplineModel(knots, llrs)
+    assert_allclose(model.apply(inside), np.interp(inside, knots, llrs), atol=1e-14)
+    assert_allclose(model.apply([-3.0, 14.0]), [-7.0, 4.7])
+    fused = SplineModel(knots, llrs, [1.0, -2.0])
+    assert_allclose(fused.apply([[1.0, 0.25], [0.0, 0.5]]), [2.0, -3.0])
+
+
+@pytest.mark.parametrize(
+    ("knots", "llrs"),
+    [([0], [0]), ([0, 1], [0, 1, 2]), ([1, 0], [0, 1]), ([0, 1], [1, 1]), ([0, np.nan], [0, 1])],
+)
+def test_a_map_that_does_not_rise_is_refused(knots, llrs):
+    with pytest.raises(fastpsr.InputError, match=r"spline|knots"):
+        SplineModel(knots, llrs)
+
+
+@pytest.mark.parametrize("warp", [lambda x: np.tanh(x / 3), lambda x: np.exp(x / 2), np.cbrt])
+def test_it_finds_the_true_llrs_behind_a_warp(warp):
+    llrs, labels = gaussian()
+    model = spline(warp(llrs), labels)
+    truth = np.linspace(-4, 4, 17)
+    assert_allclose(model.apply(warp(truth)), truth, atol=0.4)
+    fresh, their_labels = gaussian(1, 100_000)
+    cost = oracle.objective(model.apply(warp(fresh)), their_labels)
+    assert cost < 1.015 * oracle.objective(fresh, their_labels)
+    assert 2 < len(model.knots) <= 25
+
+
+@pytest.mark.parametrize("n", [100, 1000, 30_000])
+@pytest.mark.parametrize("rule", ["log", "boosting"])
+def test_on_well_behaved_scores_it_is_the_affine_map(n, rule):
+    llrs, labels = gaussian(3, n)
+    line = fastpsr.fit(Scores.from_labels(llrs, labels), rule, prior=0.2)
+    assert_allclose(spline(llrs, labels, rule, prior=0.2).apply(llrs), line.apply(llrs), atol=1e-5)
+
+
+@pytest.mark.parametrize(("rule", "tau"), [("log", 0), ("brier", -2), ("asymmetric", -3)])
+def test_no_other_scale_or_offset_does_better_by_its_rule(rule, tau):
+    raw, labels = saturating(n=5000)
+    model = spline(raw, labels, rule, tau=tau)
+    llrs = model.apply(raw)
+    assert model.training.objective == pytest.approx(oracle.objective(llrs, labels, rule, tau))
+    best = optimize.minimize(
+        lambda p: oracle.objective(p[0] * llrs + p[1], labels, rule, tau),
+        [1, 0],
+        method="Nelder-Mead",
+    )
+    assert best.fun > model.training.objective * (1 - 1e-8)
+
+
+@pytest.mark.parametrize(("scale", "shift"), [(1e-200, 0), (37.0, -1000), (1e300, 0)])
+def test_the_scores_units_do_not_matter(scale, shift):
+    raw, labels = saturating(n=5000)
+    moved = scale * raw + shift
+    assert_allclose(spline(moved, labels).apply(moved), spline(raw, labels).apply(raw), atol=1e-5)
+
+
+@uncalibrated
+@pytest.mark.parametrize("digits", [0, 1, 12])
+def test_ties_stay_ties_and_the_order_and_the_minima_stay_as_they_were(digits):
+    raw, labels = saturating(n=5000)
+    raw = raw.round(digits)
+    scores, model = Scores.from_labels(raw, labels), spline(raw, labels)
+    assert (np.diff(model.apply(np.unique(raw))) > 0).all()
+    before, after = fastpsr.evaluate(scores), fastpsr.evaluate(scores, model)
+    for name in ("eer", "min_cllr", "min_c_primary"):
+        assert getattr(after, name) == pytest.approx(getattr(before, name), rel=1e-12)
+
+
+def test_two_distinct_scores_get_their_own_likelihood_ratios():
+    model = fastpsr.fit(Scores([1, 1, 1, 0] * 50, [1, 0, 0, 0] * 50), shape="spline")
+    assert_allclose(np.exp(model.apply([0, 1])), [1 / 3, 3], rtol=1e-6)
+
+
+def test_probabilities_of_0_and_1_get_the_llrs_that_their_trials_show():
+    llrs, labels = gaussian()
+    chances = special.expit(llrs).round(2)
+    model = spline(chances, labels, score_type="probability")
+    counted = [
+        np.log(np.mean(chances[labels] == p) / np.mean(chances[~labels] == p)) for p in (0, 1)
+    ]
+    assert_allclose(model.apply([0.0, 1.0]), counted, atol=1.0)
+    assert_allclose(model.apply(special.expit([-3.0, 0, 3])), [-3, 0, 3], atol=0.3)
+
+
+@pytest.mark.parametrize("far", [1e3, 1e30])
+@pytest.mark.parametrize("on_the_wrong_side", [False, True])
+def test_outliers_leave_the_rest_of_the_map_alone(far, on_the_wrong_side):
+    llrs, labels = gaussian()
+    ends = [on_the_wrong_side, not on_the_wrong_side]
+    model = spline(np.r_[llrs, -far, far], np.r_[labels, ends])
+    assert_allclose(model.apply([-3.0, 0, 3]), [-3, 0, 3], atol=0.3)
+
+
+def test_weights_count_whatever_their_scale():
+    raw, labels = saturating()
+    weights = np.where(labels & (raw > 0), 3.0, 1.0)
+    repeated = weights.astype(int)
+    grid = np.linspace(-0.9, 0.9, 18)
+    weighted = spline(raw, labels, weights=weights).apply(grid)
+    copied = spline(raw.repeat(repeated), labels.repeat(repeated)).apply(grid)
+    assert np.abs(weighted - copied).mean() < 0.1
+    assert np.abs(weighted - spline(raw, labels).apply(grid)).mean() > 0.3
+    assert_allclose(spline(raw, labels, weights=weights * 1e-9).apply(grid), weighted, atol=1e-5)
+
+
+def test_a_large_set_is_fitted_on_its_histogram_and_confirmed_on_its_trials(monkeypatch):
+    raw, labels = saturating(n=50_000)
+    from_the_trials = spline(raw, labels)
+    monkeypatch.setattr(spline_fit, "_MOST_SORTED", 100)
+    model = spline(raw, labels)
+    record = model.training
+    assert record.objective == pytest.approx(oracle.objective(model.apply(raw), labels), rel=1e-9)
+    assert record.objective == pytest.approx(from_the_trials.training.objective, rel=2e-3)
+    assert record.passes <= 5
+
+
+@misfitting
+def test_after_a_fusion_it_maps_the_fused_score():
+    raw, labels = saturating()
+    both = np.c_[raw, np.random.default_rng(0).normal(0, 1, len(raw))]
+    line, model = fastpsr.fit(Scores.from_labels(both, labels)), spline(both, labels)
+    assert_allclose(model.fusion, line.weights)
+    fused = both @ line.weights
+    assert_allclose(model.apply(both), spline(fused, labels).apply(fused), atol=1e-4)
+    assert model.training.objective < 1.01 * oracle.objective(*gaussian()) < line.training.objective
+
+
+@pytest.mark.parametrize(
+    ("scores", "options", "error", "cause"),
+    [
+        (Scores([0, 1, 0, 0, 2], [1, 2, 2, 0, 2]), {}, fastpsr.FitError, "--reverse"),
+        (Scores([1, 1], [1, 1]), {}, fastpsr.FitError, "all the scores are equal"),
+        (Scores([2, 3], [0, 1]), {}, fastpsr.SeparationError, "--regularize"),
+        (Scores([1, np.nan], [0, 2]), {}, fastpsr.InputError, "--drop-invalid"),
+        (Scores([1, 3], [0, 2]), {"rule": "pav"}, fastpsr.InputError, "shape of its own"),
+        (Scores([1, 3], [0, 2]), {"shape": "cubic"}, fastpsr.InputError, "affine or spline"),
+    ],
+)
+def test_what_has_no_spline_says_why(scores, options, error, cause):
+    with pytest.raises(error, match=cause):
+        fastpsr.fit(scores, **{"shape": "spline"} | options)
+
+
+def test_separable_classes_get_the_regularised_line():
+    scores = Scores([2.0, 3, 5], [0.0, 1])
+    line, model = (fastpsr.fit(scores, shape=s, regularize=1e-3) for s in ("affine", "spline"))
+    assert_allclose(model.apply([0, 2, 5]), line.apply([0, 2, 5]), atol=1e-5)
+
+
+def test_a_poor_affine_fit_names_the_spline():
+    llrs, labels = gaussian()
+    raw = np.exp(llrs / 2)
+    with pytest.warns(fastpsr.FastpsrWarning, match="--shape spline") as caught:
+        line = fastpsr.fit(Scores.from_labels(raw, labels))
+    cost = oracle.objective(line.apply(raw), labels)
+    loss = 1 - oracle.objective(llrs, labels) / cost
+    said = int(str(caught[0].message).split("%")[0].split()[-1])
+    assert said == pytest.approx(100 * loss, abs=2)
+
+
+@pytest.mark.parametrize("n", [150, 600, 5000])
+@pytest.mark.parametrize(("rule", "prior"), [("log", 0.5), ("log", 0.001), ("boosting", 0.5)])
+def test_what_pav_gains_by_luck_is_no_reason_to_warn(n, rule, prior, recwarn):
+    for seed in range(6):
+        fastpsr.fit(Scores.from_labels(*gaussian(seed, n)), rule, prior=prior, regularize=0)
+    assert not [each for each in recwarn if "spline" in str(each.message)]
+
+
+def test_each_cell_of_a_sweep_is_the_fit_and_its_cost():
+    dev, (raw, labels) = Scores.from_labels(*saturating(n=5000)), saturating(1, 5000)
+    grid = {"rules": ["log", "brier"], "taus": [0, -2], "priors": [0.1]}
+    result = fastpsr.sweep(dev, Scores.from_labels(raw, labels), shape="spline", **grid)
+    for cell, document in zip(result.cells, result.to_dict()["cells"], strict=True):
+        model = fastpsr.fit(dev, cell.rule, tau=cell.tau, shape="spline")
+        assert_allclose(document["llrs"], model.llrs, atol=1e-4)
+        assert cell.c_primary == pytest.approx(oracle.act_dcf(cell.model.apply(raw), labels, 0.1))
+
+
+def test_cross_validation_leaves_a_speaker_out_of_their_own_spline():
+    llrs, labels, (enrol, test) = speaker_trials(0, 4, 4000)
+    raw = np.exp(llrs)
+    scores = Scores.from_labels(raw, labels, speakers=(enrol, test))
+    found, _ = fastpsr.cross_validate(scores, shape="spline").arrays()
+    own, others = (enrol == 0) & (test == 0), (enrol != 0) & (test != 0)
+    model = spline(raw[others], labels[others])
+    assert len(model.knots) > 2
+    assert_allclose(found[own], model.apply(raw[own]), atol=1e-6)
+
+
+def test_the_estimator_takes_a_shape():
+    raw, labels = saturating(n=5000)
+    fitted = pickle.loads(pickle.dumps(Calibrator(shape="spline").fit(raw[:, None], labels)))
+    assert_allclose(fitted.llr(raw[:, None]), spline(raw, labels).apply(raw))
+
+
+@pytest.mark.usefixtures("here")
+def test_every_command_takes_a_spline_for_each_group(cli):
+    raw, labels = saturating(n=6000)
+    groups = np.resize(["f", "m"], len(raw))
+    raw = np.where(groups == "f", raw, raw + 0.2)
+    fastpsr.save(Scores.from_labels(raw, labels, conditions={"sex": groups}), "dev.h5")
+    options = ["--shape", "spline", "--by", "sex"]
+    document = cli("fit", "dev.h5", *options, "-o", "m.json", "--json").json
+    assert json.loads(Path("m.json").read_text()) == document
+    llrs = np.empty(len(raw))
+    for value, part in document["models"].items():
+        llrs[groups == value] = np.interp(raw[groups == value], part["knots"], part["llrs"])
+    found = cli("evaluate", "dev.h5", "--model", "m.json", "--json").json
+    assert found["cllr"] == pytest.approx(oracle.objective(llrs, labels) / np.log(2))
+
+    assert cli("report", "dev.h5", "--model", "m.json", "-o", "r.html").code == 0
+    assert "a spline from" in Path("r.html").read_text()
+    swept = cli(
+        "sweep", "dev.h5", "dev.h5", *options, "--rule", "log", "--tau", 0, "--csv", "s.csv"
+    )
+    assert "Each calibration is a spline" in swept.out
+    chosen = cli("select", "dev.h5", *options, "--rule", "log", "--prior", 0.2, "--json").json
+    assert {part["kind"] for part in chosen["model"]["models"].values()} == {"spline"}
+    assert cli("cross-validate", "dev.h5", *options, "--folds", 3, "-o", "cv.h5").code == 0
+    assert "a spline under" in fastpsr.load("cv.h5").description
