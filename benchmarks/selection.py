@@ -1,12 +1,13 @@
 """What `select` costs on fresh data. With the default runs, this writes into docs/.
 
-python -m benchmarks.selection [--share 1] [--voxceleb FOLDER]
+python -m benchmarks.selection [--share 1] [--real FOLDER]
 """
 
 import argparse
 import warnings
 from bisect import bisect_left
 from collections import Counter
+from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -15,11 +16,15 @@ import numpy as np
 from scipy import special
 
 from benchmarks.harness import markdown, publish
+from benchmarks.real_sets import READERS, real_set, title
 from benchmarks.speakers import draw, on_all_cores
 
 PRIOR, EFFECT, FRESH = 0.01, 0.2, 4_000_000
 TAU = float(special.logit(PRIOR))
-RUNS = {2000: 50, 20_000: 30, 200_000: 15, 2_000_000: 6}
+RUNS = {2000: 30, 20_000: 12, 200_000: 4, 2_000_000: 2}
+REAL_RUNS = 6
+
+Result = tuple[list[float], str] | None  # None where the classes are separable
 
 
 def _laplace(z: np.ndarray) -> np.ndarray:
@@ -46,32 +51,28 @@ def fresh(shape: str) -> list[np.ndarray]:
 
 def cost(model: Any, tar: np.ndarray, non: np.ndarray) -> float:
     """A rising model's DCF on sorted scores."""
-
-    def llr(score: float) -> float:
-        if model.kind == "pav":
-            return np.interp(score, model.knots, model.llrs)
-        return model.weights[0] * score + model.offset
-
-    p_miss, p_reject = (bisect_left(side, -TAU, key=llr) / len(side) for side in (tar, non))
+    p_miss, p_reject = (bisect_left(side, -TAU, key=model.apply) / len(side) for side in (tar, non))
     return p_miss + (1 - PRIOR) / PRIOR * (1 - p_reject)
 
 
-def contest(dev: Any, tar: np.ndarray, non: np.ndarray, seed: int) -> tuple[list[float], str]:
-    """The costs of the log rule at 0.5 and at the prior, `select`, and the best; and its choice."""
+def contest(dev: Any, tar: np.ndarray, non: np.ndarray, seed: int) -> Result:
+    """The costs of the log rule at 0.5 and at the prior, and of `select`; and its choice."""
     import fastpsr
 
     warnings.simplefilter("ignore", fastpsr.FastpsrWarning)
-    chosen = fastpsr.select(dev, priors=[PRIOR], seed=seed, threads=1)
-    grid = fastpsr.sweep(dev, dev, taus=[0, TAU, TAU + 2, TAU - 2, -8], threads=1)
-    costs = [cost(cell.model, tar, non) for cell in (*grid.cells, grid.pav) if cell.model]
-    rule = chosen.chosen.rule
-    name = "" if chosen.chosen == chosen.candidates[0] else rule.name if rule else "pav"
-    return [*costs[:2], cost(chosen.model, tar, non), min(costs)], name
+    try:
+        lines = [fastpsr.fit(dev, tau=tau, threads=1) for tau in (0, TAU)]
+    except fastpsr.SeparationError:
+        return None
+    found = fastpsr.select(dev, priors=[PRIOR], seed=seed, threads=1)
+    name = "fallback" if found.chosen == found.fallback else found.chosen.shape or "PAV"
+    return [cost(model, tar, non) for model in (*lines, found.model)], name
 
 
-def simulated(shape: str, trials: int, run: int) -> tuple[list[float], str]:
+def simulated(case: tuple[str, int, int]) -> Result:
     import fastpsr
 
+    shape, trials, run = case
     rng = np.random.default_rng([run, trials])
     normals, labels, speakers = draw(
         rng, round(trials**0.5), trials // 10, trials * 9 // 10, EFFECT
@@ -82,53 +83,65 @@ def simulated(shape: str, trials: int, run: int) -> tuple[list[float], str]:
     )
 
 
-def voxceleb(folder: Path, run: int) -> tuple[list[float], str]:
-    """Choose on a random half of the speakers, and measure on the other half."""
+def real(folder: Path, case: tuple[str, int]) -> Result:
+    """Choose on one half of a public set, and measure on the other."""
     import fastpsr
 
-    files = folder / "scores.txt.gz", folder / "veri_test.txt.gz"
-    scores = fastpsr.load(files[0], key=files[1], speaker_pattern="^[^/]+")
-    names = list(fastpsr.describe(scores)["conditions"]["enrol_speaker"])
-    halves = np.array_split(np.random.default_rng(run).permutation(names), 2)
-    dev, test = (scores.where(enrol_speaker=half, test_speaker=half) for half in halves)
-    values, labels = test.arrays()
+    name, run = case
+    half, (values, labels, _) = real_set(folder, name).halves(run)
+    speakers = None if half.speakers is None else tuple(half.speakers)
+    dev = fastpsr.Scores.from_labels(half.scores, half.labels, speakers=speakers)
     return contest(dev, np.sort(values[labels]), np.sort(values[~labels]), run)
 
 
-def row(results: list[tuple[list[float], str]]) -> list[str]:
-    costs, names = np.array([costs for costs, _ in results]), [name for _, name in results]
-    means = costs.mean(axis=0)
-    others = ", ".join(f"{name} {n}" for name, n in Counter(filter(None, names)).most_common())
-    change = f"{100 * (means[2] / means[1] - 1):+.1f} %"
-    return [str(len(results)), *(f"{mean:.4f}" for mean in means), change, others or "never"]
+def by_setting(work: Callable[[Any], Result], cases: list[Any]) -> dict[Any, list[Any]]:
+    """The results of each setting, which is a case without its run."""
+    settings: dict[Any, list[Any]] = {}
+    for case, result in zip(cases, on_all_cores(work, cases), strict=True):
+        if result:
+            settings.setdefault(case[:-1], []).append(result)
+    return settings
+
+
+def changes(results: list[Any]) -> np.ndarray:
+    """The mean cost of `select` against each baseline's."""
+    means = np.mean([costs for costs, _ in results], axis=0)
+    return means[2] / means[:2] - 1
+
+
+def row(results: list[Any]) -> list[str]:
+    means = np.mean([costs for costs, _ in results], axis=0)
+    chosen = Counter(name for _, name in results).most_common()
+    return [
+        *(f"{mean:.4f}" for mean in means),
+        *(f"{change:+.1%}" for change in changes(results)),
+        ", ".join(f"{name} {n}" for name, n in chosen),
+    ]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--share", type=float, default=1, help="of the default runs")
-    parser.add_argument("--voxceleb", type=Path, help="has scores.txt.gz and veri_test.txt.gz")
+    parser.add_argument("--real", type=Path, help="study this folder of public score sets instead")
     options = parser.parse_args()
     show = partial(publish, "choosing.md", full=options.share == 1)
-    header = ["Runs", "log at 0.5", "log at 0.01", "`select`", "Best in hindsight"]
-    header += ["`select` against log at 0.01", "It chose another rule"]
-    if options.voxceleb:
-        results = on_all_cores(partial(voxceleb, options.voxceleb), range(int(20 * options.share)))
-        show("voxceleb", markdown(header, [row(results)]))
-    cases = [
-        (shape, trials, run)
-        for shape in SHAPES
-        for trials, runs in RUNS.items()
-        for run in range(max(int(runs * options.share), 1))
-    ]
-    settings: dict[tuple[str, int], list[Any]] = {}
-    for case, result in zip(cases, on_all_cores(_simulated, cases), strict=True):
-        settings.setdefault(case[:2], []).append(result)
+    header = ["log at 0.5", "log at 0.01", "`select`", "Against 0.5", "Against 0.01", "It chose"]
+
+    def runs(default: int) -> range:
+        return range(max(int(default * options.share), 1))
+
+    if options.real:
+        cases = [(name, run) for name in READERS for run in runs(REAL_RUNS)]
+        settings = by_setting(partial(real, options.real), cases)
+        rows = [[title(name), *row(found)] for (name,), found in settings.items()]
+        means = np.mean(list(map(changes, settings.values())), axis=0)
+        rows.append(["Mean", "", "", "", *(f"{mean:+.1%}" for mean in means), ""])
+        show("real", markdown(["Set", *header], rows))
+        return
+    cases = [(shape, n, run) for shape in SHAPES for n in RUNS for run in runs(RUNS[n])]
+    settings = by_setting(simulated, cases)
     rows = [[shape, f"{trials:,}", *row(found)] for (shape, trials), found in settings.items()]
     show("simulated", markdown(["Scores", "Trials", *header], rows))
-
-
-def _simulated(case: tuple[str, int, int]) -> tuple[list[float], str]:
-    return simulated(*case)
 
 
 if __name__ == "__main__":
