@@ -63,6 +63,16 @@ def our_fit(source: Files | Path | int, rule: str = "log", threads: int | None =
     return job
 
 
+def our_spline(source: Path) -> Job:
+    import fastpsr
+
+    def job() -> Found:
+        record = fastpsr.fit(fastpsr.load(source), shape="spline").training
+        return Found(record.objective, record.passes)
+
+    return job
+
+
 def our_evaluation(source: Files | Path | int, threads: int | None = None) -> Job:
     import warnings
 

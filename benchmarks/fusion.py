@@ -13,7 +13,7 @@ import h5py
 import numpy as np
 from scipy.special import expit
 
-from benchmarks.harness import Found, Job, markdown, measure, publish
+from benchmarks.harness import Found, Job, markdown, measure, processor, publish
 from fastpsr.cli.parsing import count
 
 FULL = 1_000_000
@@ -103,7 +103,7 @@ def main() -> None:
                 row.append(cell(path, kind, rule, regularize))
                 print(systems, title, row[-1], sep=" | ", flush=True)
     table = markdown(["Set", *(f"{systems} systems" for systems in SYSTEMS)], rows)
-    publish("benchmarks.md", "fusion", table, full=options.trials == FULL)
+    publish("benchmarks.md", "fusion", f"{table}\n\n{processor()}.", full=options.trials == FULL)
 
 
 if __name__ == "__main__":

@@ -115,12 +115,20 @@ def peak_mib() -> float:
     return peak / (2**20 if sys.platform == "darwin" else 2**10)
 
 
-def machine(*packages: str) -> str:
+def processor() -> str:
     info, cpu = Path("/proc/cpuinfo"), platform.processor()
     if info.exists() and "model name" in (text := info.read_text()):
         cpu = text.split("model name")[1].splitlines()[0].strip("\t :")
+    return f"{cpu}, {os.cpu_count()} cores"
+
+
+def software(*packages: str) -> str:
     versions = ", ".join(f"{name} {version(name)}" for name in packages)
-    return f"{cpu}, {os.cpu_count()} cores; Python {platform.python_version()}, {versions}."
+    return f"Python {platform.python_version()}, {versions}."
+
+
+def machine(*packages: str) -> str:
+    return f"{processor()}; {software(*packages)}"
 
 
 def markdown(header: list[str], rows: list[list[str]]) -> str:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import Contender, Job, markdown, measure, publish, race
+from benchmarks.harness import Contender, Job, markdown, measure, processor, publish, race
 from benchmarks.speakers import draw
 from fastpsr.cli.parsing import count
 
@@ -74,7 +74,7 @@ def main() -> None:
         ]
     cells = [[job, f"{n:,}", found.timing, found.memory] for job, n, found in rows]
     table = markdown(["Job", "Trials", "Time", "Memory"], cells)
-    publish("benchmarks.md", "resampling", table, full=trials == FULL)
+    publish("benchmarks.md", "resampling", f"{table}\n\n{processor()}.", full=trials == FULL)
 
 
 if __name__ == "__main__":

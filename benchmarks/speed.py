@@ -21,10 +21,10 @@ from benchmarks.harness import (
     Contender,
     Job,
     Measurement,
-    machine,
     measure,
     publish,
     race,
+    software,
 )
 from benchmarks.tables import Row, agreed, table, timed
 from fastpsr.cli.parsing import count
@@ -45,6 +45,7 @@ def compile_all(folder: Path) -> Job:
     sources += [Files(folder / "matrix.h5", folder / "shuffled_key.h5")]
     sources += [Files(folder / "groups.h5", equalize="of2")]
     every = [jobs.our_pass(main, rule) for rule in RULES] + [jobs.our_fit(main, "brier")]
+    every += [jobs.our_spline(main)]
     every += [jobs.our_fit(path) for path in (*sources, folder / "five.h5")]
     every += [jobs.our_evaluation(path) for path in sources]
     every += [jobs.our_groups(job, folder / "groups.h5", "of20") for job in ("fit", "evaluate")]
@@ -132,6 +133,10 @@ def against_ourselves(folder: Path) -> Iterator[Row]:
     log, *others = race(*(timed(jobs.our_pass, main, rule, name=f"{rule} rule") for rule in RULES))
     for other in others:
         yield Row(f"One pass, {other.name}", other, log, is_cost=True)
+    line, spline = race(
+        timed(jobs.our_fit, main, name="an affine fit"), timed(jobs.our_spline, main)
+    )
+    yield Row("Fit of a spline", spline, line, is_cost=True)
     for job, prepare in (
         ("This machine's best: a kernel alone", jobs.bare_kernel),
         ("One pass", jobs.our_pass),
@@ -214,7 +219,7 @@ def main() -> None:
     full = options.trials == FULL
 
     packages = ("numba", "numpy", "scipy", "h5py", "scikit-learn", "llreval", "polars")
-    publish("benchmarks.md", "machine", machine(*packages, "polars-ds", "scors"), full=full)
+    publish("benchmarks.md", "software", software(*packages, "polars-ds", "scors"), full=full)
     with tempfile.TemporaryDirectory(dir=options.folder) as name:
         folder, trials = Path(name), options.trials
         for step in (

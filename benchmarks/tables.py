@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from benchmarks.harness import Contender, Job, Measurement, markdown, publish
+from benchmarks.harness import Contender, Job, Measurement, markdown, processor, publish
 
 HEADER = [
     *("Job", "fastpsr", "Memory", "Passes", "Against", "Time", "Memory"),
@@ -57,5 +57,5 @@ def table(name: str, found: Iterable[Row], *, full: bool) -> list[Row]:
         print(*row.cells(), sep=" | ", file=sys.stderr, flush=True)
     columns = zip(HEADER, *(row.cells() for row in rows), strict=True)
     header, *cells = map(list, zip(*(c for c in columns if any(c[1:])), strict=True))
-    publish("benchmarks.md", name, markdown(header, cells), full=full)
+    publish("benchmarks.md", name, f"{markdown(header, cells)}\n\n{processor()}.", full=full)
     return rows
