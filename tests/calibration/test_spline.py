@@ -130,6 +130,16 @@ def test_outliers_leave_the_rest_of_the_map_alone(far, on_the_wrong_side):
     assert_allclose(model.apply([-3.0, 0, 3]), [-3, 0, 3], atol=0.3)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_bent_map_claims_little_more_than_its_trials_can_show(seed):
+    """The true LLR is a step from -2.9 to 2.9, and by luck an end may hold one class."""
+    rng = np.random.default_rng(seed)
+    raw = rng.uniform(-1, 1, 500)
+    model = spline(raw, (raw > 0) ^ (rng.random(500) < 0.05))
+    assert len(model.knots) > 2
+    assert np.abs(model.apply(raw)).max() < np.log(500) + 1
+
+
 def test_weights_count_whatever_their_scale():
     raw, labels = saturating()
     weights = np.where(labels & (raw > 0), 3.0, 1.0)

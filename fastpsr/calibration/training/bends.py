@@ -36,8 +36,8 @@ class _Fit(NamedTuple):
     evidence: float
 
 
-def likeliest_llrs(pieces: Pieces) -> Floats:
-    """The LLR at each knot."""
+def likeliest_llrs(pieces: Pieces) -> tuple[Floats, bool]:
+    """The LLR at each knot, and whether the map bends."""
     ladder = _Ladder(pieces)
     best = straight = ladder.fit(0.0, ladder.start)
     best = best._replace(evidence=best.evidence + _DOUBT)
@@ -51,7 +51,7 @@ def likeliest_llrs(pieces: Pieces) -> Floats:
         elif latest.evidence < best.evidence - 4 * _DOUBT:
             break
     rises = np.exp(ladder.log_rises(chosen, best.parameters))
-    return np.asarray(best.parameters[0] + np.r_[0, np.cumsum(rises)] - rises @ ladder.anchor)
+    return best.parameters[0] + np.r_[0, np.cumsum(rises)] - rises @ ladder.anchor, bool(chosen)
 
 
 @dataclass(frozen=True)

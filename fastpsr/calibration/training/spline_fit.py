@@ -105,9 +105,25 @@ def find_curve(summary: Summary) -> SplineModel:
     if summary.separable:  # which the affine fit will report
         return _spline(np.array([low, high]), np.array([-1.0, 1.0]))
     pieces = pieces_for(summary.classes, summary.effective_counts, 1 / summary.frame.gain[0])
-    llrs = likeliest_llrs(pieces)
-    kept = needed_knots(pieces.knots, llrs)
-    return _spline(pieces.knots[kept], llrs[kept])
+    knots, (llrs, bends) = pieces.knots, likeliest_llrs(pieces)
+    if bends:
+        knots, llrs = _with_modest_ends(knots, llrs, summary.effective_counts)
+    kept = needed_knots(knots, llrs)
+    return _spline(knots[kept], llrs[kept])
+
+
+def _with_modest_ends(knots: Floats, llrs: Floats, trials: Floats) -> tuple[Floats, Floats]:
+    """Where only one class is left, nothing stops a free map from growing ever steeper.
+
+    But n non-targets cannot show an LR much over n, nor n targets one much under 1 / n. Beyond
+    those, all that is left of the map's rise is squeezed into less than 1.
+    """
+    bounds = np.log(trials[::-1]) * [-1, 1]
+    turns = np.interp(bounds, llrs, knots / 2) * 2
+    knots, first = np.unique(np.r_[knots, turns], return_index=True)
+    llrs = np.r_[llrs, np.clip(bounds, llrs[0], llrs[-1])][first]
+    within = np.clip(llrs, *bounds)
+    return knots, within + (llrs - within) / (1 + np.abs(llrs - within))
 
 
 def _rescaled(curve: SplineModel, scale: float, offset: float) -> SplineModel:
