@@ -81,7 +81,9 @@ def _sasv(part: str, system: str) -> Callable[[Path], RealSet]:
             labels = _columns(folder / "asvspoof2019/asv_eval.txt.gz")[1]
         if system == "asv":
             return RealSet(asv.astype(float), labels == "target")
-        return RealSet(cm.astype(float), labels != "spoof")
+        # An utterance is in several trials, always with one score, and must not be in both halves.
+        once = np.sort(np.unique(cm, return_index=True)[1])
+        return RealSet(cm.astype(float), labels != "spoof").taken(once)
 
     return read
 
@@ -127,7 +129,8 @@ READERS = {
     "Bob, labelled": _bob_labelled,
     "Bob, four columns": _bob_ids,
 }
-SETTLED_ON = tuple(READERS)[:5]  # the sets that were looked at while the methods were chosen
+# The sets that were looked at while the methods were chosen.
+SETTLED_ON = (*tuple(READERS)[:5], "SASV eval, countermeasure", "Bob, labelled")
 
 
 @cache
