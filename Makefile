@@ -1,8 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 FLOORS := build/floors
+TORCH_VERSION := 2.13.0
+TORCH := build/torch-$(TORCH_VERSION)
 
-.PHONY: demo test test-floors lint bench bench-quick bench-all
+.PHONY: demo test test-floors test-torch lint bench bench-quick bench-all
 
 demo: .venv/installed
 	$(BIN)/fastpsr demo
@@ -16,6 +18,10 @@ test-floors:
 	$(PYTHON) tests/floors/pins.py > $(FLOORS)/pins.txt
 	$(FLOORS)/bin/pip install --quiet --no-compile --only-binary :all: -r $(FLOORS)/pins.txt .
 	$(FLOORS)/bin/python -I tests/floors/check.py
+
+test-torch: .venv/installed-dev $(TORCH)/installed
+	PYTHONPATH=$(TORCH) $(BIN)/python -m pytest tests/pytorch tests/engine/test_tensors.py fastpsr/torch
+	PYTHONPATH=$(TORCH) $(BIN)/mypy fastpsr/torch/*.py
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -48,3 +54,8 @@ $(BIN)/pip:
 .venv/installed-dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable ".[dev]"
 	touch $@ .venv/installed
+
+# Apart from .venv, so that `make test` and `make lint` show that nothing else needs torch.
+$(TORCH)/installed: | $(BIN)/pip
+	$(BIN)/pip install --quiet --no-compile --upgrade --target $(TORCH) torch==$(TORCH_VERSION)
+	touch $@

@@ -1,0 +1,1 @@
+"""`make test-torch`. A folder named torch could be imported in place of the real one."""
