@@ -4,7 +4,7 @@ FLOORS := build/floors
 TORCH_VERSION := 2.13.0
 TORCH := build/torch-$(TORCH_VERSION)
 
-.PHONY: demo test test-floors test-torch lint bench bench-quick bench-all
+.PHONY: demo test test-floors test-torch torch-pytest torch-mypy lint bench bench-quick bench-all
 
 demo: .venv/installed
 	$(BIN)/fastpsr demo
@@ -20,8 +20,14 @@ test-floors:
 	$(FLOORS)/bin/python -I tests/floors/check.py
 
 test-torch: .venv/installed-dev $(TORCH)/installed
-	PYTHONPATH=$(TORCH) $(BIN)/python -m pytest tests/pytorch tests/engine/test_tensors.py fastpsr/torch
-	PYTHONPATH=$(TORCH) $(BIN)/mypy fastpsr/torch/*.py
+	PYTHONPATH=$(TORCH) OMP_NUM_THREADS=1 $(MAKE) --jobs 2 torch-pytest torch-mypy
+
+# The halves of test-torch, which take a core each.
+torch-pytest:
+	$(BIN)/python -m pytest tests/pytorch tests/engine/test_tensors.py fastpsr/torch
+
+torch-mypy:
+	$(BIN)/mypy fastpsr/torch/*.py
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

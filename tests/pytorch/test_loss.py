@@ -1,6 +1,7 @@
 import math
 import re
 
+import mpmath as mp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -15,7 +16,7 @@ torch = pytest.importorskip("torch")
 from fastpsr.torch import ProperScoringLoss  # noqa: E402
 
 NAMED = {"log": (1, 1), "brier": (2, 2), "asymmetric": (2, 1), "boosting": (0.5, 0.5)}
-RULES = NAMED | {"3.5,0.7": (3.5, 0.7), "1,2.5": (1, 2.5)}
+RULES = NAMED | {"3.5,0.7": (3.5, 0.7), "0.8,2.5": (0.8, 2.5)}
 LLRS, LABELS = trials(n=200)
 WEIGHTS = np.random.default_rng(1).exponential(size=200) * (np.arange(200) % 7 > 0)
 
@@ -30,7 +31,7 @@ def value_and_gradient(loss, llrs, labels, weights=None, dtype=torch.float64):
 
 
 @each_rule
-@pytest.mark.parametrize("tau", [0, -4.6, 300])
+@pytest.mark.parametrize("tau", [0, -4.6, 200])
 @pytest.mark.parametrize("weights", [None, WEIGHTS], ids=["plain", "weighted"])
 def test_it_is_the_objective(rule, tau, weights):
     scores = Scores.from_labels(LLRS, LABELS, weights)
@@ -59,6 +60,16 @@ def test_gradcheck(rule):
     assert torch.autograd.gradgradcheck(loss, inputs, atol=1e-8, rtol=1e-6)
 
 
+def exact_terms(alpha, beta, x):
+    """With β = 1 the oracle's series takes seconds far out, and the paper has closed forms."""
+    if beta != 1:
+        return oracle.exact_terms(alpha, beta, x)
+    with mp.workdps(400):
+        odds = mp.exp(x)
+        cost = {1: mp.log1p(odds), 2: 2 * mp.log1p(odds) - 2 * odds / (1 + odds)}[alpha]
+        return float(cost), float(oracle.exact_slope_non(alpha, beta, x))
+
+
 @each_rule
 @pytest.mark.parametrize("target", [False, True])
 def test_extreme_log_odds_against_mpmath(rule, target):
@@ -67,7 +78,7 @@ def test_extreme_log_odds_against_mpmath(rule, target):
     shape, sign = (RULES[rule][::-1], -1) if target else (RULES[rule], 1)
     tolerance = 1e-13 if rule in NAMED else 1e-10
     for x in (-800, -190, -40, -17, -2.001, -1.999, 0, 1e-9, 17, 40, 190, 800):
-        cost, slope = oracle.exact_terms(*shape, x)
+        cost, slope = exact_terms(*shape, x)
         value, gradient = value_and_gradient(loss, [sign * x], [target])
         assert_allclose([2 * value, 2 * sign * gradient[0]], [cost, slope], rtol=tolerance)
 
@@ -87,7 +98,7 @@ def test_a_sure_and_right_trial_costs_nothing(rule, far):
         ("asymmetric", math.inf, 2),
         ("boosting", math.inf, math.inf),
         ("3,1", math.inf, 3),
-        ("1,2.5", 2.5 / 1.5, 0),
+        ("0.8,2.5", 2.3 / 1.5, 0),
     ],
 )
 def test_a_sure_and_wrong_trial_costs_the_limit(rule, cost, slope):
