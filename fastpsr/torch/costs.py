@@ -25,8 +25,10 @@ def cost(rule: Rule, target: bool, x: Tensor) -> Tensor:
         alpha, beta, x = beta, alpha, -x
     if (alpha, beta) in _CLOSED_FORMS:
         return _CLOSED_FORMS[alpha, beta](x)
-    tabulated: Tensor = _Tabulated.apply(x, alpha, beta)  # type: ignore[no-untyped-call]
-    return tabulated
+    look_up: Callable[..., Tensor] = _Tabulated.apply
+    if torch.compiler.is_compiling():  # which would trace into NumPy and Numba
+        look_up = torch.compiler.disable(look_up)  # type: ignore[no-untyped-call]
+    return look_up(x, alpha, beta)
 
 
 def _log(x: Tensor) -> Tensor:

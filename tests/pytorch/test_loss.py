@@ -180,6 +180,14 @@ def test_it_compiles_whole_and_then_gives_nan_for_a_bad_value():
         assert np.isnan([value, gradient.sum()]).all()
 
 
+@pytest.mark.filterwarnings("ignore:The .grad attribute")  # torch's own, at any break in a graph
+def test_compiled_code_leaves_the_table_alone():
+    loss = ProperScoringLoss("3.5,0.7")
+    value, gradient = value_and_gradient(torch.compile(loss, backend="eager"), LLRS, LABELS)
+    expected, slopes = value_and_gradient(loss, LLRS, LABELS)
+    assert [value, *gradient] == [expected, *slopes]
+
+
 @each_rule
 def test_training_an_affine_layer_reaches_the_fit(rule):
     scores, labels = trials(n=2000, systems=2)
