@@ -1,8 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 FLOORS := build/floors
+TORCH_VERSION := 2.13.0
+TORCH := build/torch-$(TORCH_VERSION)
 
-.PHONY: demo test test-floors lint bench bench-quick bench-all
+.PHONY: demo test test-floors test-torch torch-pytest torch-mypy lint bench bench-quick bench-all
 
 demo: .venv/installed
 	$(BIN)/fastpsr demo
@@ -16,6 +18,16 @@ test-floors:
 	$(PYTHON) tests/floors/pins.py > $(FLOORS)/pins.txt
 	$(FLOORS)/bin/pip install --quiet --no-compile --only-binary :all: -r $(FLOORS)/pins.txt .
 	$(FLOORS)/bin/python -I tests/floors/check.py
+
+test-torch: .venv/installed-dev $(TORCH)/installed
+	PYTHONPATH=$(TORCH) OMP_NUM_THREADS=1 $(MAKE) --jobs 2 torch-pytest torch-mypy
+
+# The halves of test-torch, which take a core each.
+torch-pytest:
+	$(BIN)/python -m pytest tests/pytorch tests/engine/test_tensors.py fastpsr/torch
+
+torch-mypy:
+	$(BIN)/mypy fastpsr/torch/*.py
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -48,3 +60,8 @@ $(BIN)/pip:
 .venv/installed-dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable ".[dev]"
 	touch $@ .venv/installed
+
+# Apart from .venv, so that `make test` and `make lint` show that nothing else needs torch.
+$(TORCH)/installed: | $(BIN)/pip
+	$(BIN)/pip install --quiet --no-compile --upgrade --target $(TORCH) torch==$(TORCH_VERSION)
+	touch $@
