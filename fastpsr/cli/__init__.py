@@ -25,11 +25,11 @@ def main() -> None:
     _clean_up_on_signals()
     try:
         from fastpsr.cli import commands  # noqa: F401  # they join the app
-        from fastpsr.cli.app import app, refuse_repeats
+        from fastpsr.cli.app import program, refuse_repeats
 
         refuse_repeats(sys.argv[1:])
         # On Windows, Typer would expand even a quoted glob, and so make shards into a fusion.
-        app(prog_name="fastpsr", windows_expand_args=False)
+        program()(prog_name="fastpsr", windows_expand_args=False)
     except FastpsrError as error:
         from fastpsr.cli.terminal import say
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import is_dataclass
+from functools import cache
 from inspect import Parameter, Signature, signature
 from itertools import chain, takewhile
 from typing import Annotated, Any, TypeVar
@@ -117,6 +118,12 @@ def _arguments_for(function: Callable[..., object], given: dict[str, Any]) -> di
     return arguments
 
 
+@cache
+def program() -> Any:
+    """The parser of all the commands, which takes Typer a while to build."""
+    return typer.main.get_command(app)
+
+
 def refuse_repeats(arguments: list[str]) -> None:
     """Typer would keep only the last of '--by a --by b', without a word."""
     words = takewhile(lambda word: word != "--", arguments)
@@ -124,7 +131,7 @@ def refuse_repeats(arguments: list[str]) -> None:
     flags = ["--output" if flag == "-o" else flag for flag in flags]
     if len(set(flags)) == len(flags):
         return
-    commands: Any = getattr(typer.main.get_command(app), "commands", {})
+    commands = program().commands
     for parameter in commands[arguments[0]].params if arguments[0] in commands else ():
         if not parameter.multiple and sum(map(flags.count, parameter.opts)) > 1:
             raise InputError(

@@ -25,11 +25,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-import typer
 
 import fastpsr
 from fastpsr.cli import commands  # noqa: F401  # they join the app
-from fastpsr.cli.app import app
+from fastpsr.cli.app import program
 from tests import oracle, samples
 from tests.cli import mutations
 from tests.cli.mutations import Table
@@ -38,7 +37,7 @@ pytestmark = pytest.mark.usefixtures("here")
 
 TIMES = int(os.environ.get("FASTPSR_MUTATIONS", "1"))
 PATIENCE = 120  # seconds, after which a case is taken to have hung
-PROGRAM = typer.main.get_command(app)
+PROGRAM = program()
 PARSERS = PROGRAM.commands
 ROWS = [
     {
@@ -68,12 +67,6 @@ LAYOUTS = [
         "k": table("enrol test label", " ", has_header=False),
     },
 ]
-
-
-@pytest.fixture(autouse=True)
-def one_parser(monkeypatch):
-    """Building it for each case would take longer than most of the cases do."""
-    monkeypatch.setattr(typer.main, "get_command", lambda _: PROGRAM)
 
 
 def close(expected):
