@@ -78,8 +78,8 @@ class SplineModel(PlainModel):
     def _llrs(self, scores: Array) -> Floats:
         scores = self._fused._llrs(scores) if self._fused else as_floats(scores).reshape(-1)
         llrs = np.empty(len(scores))
-        tables = map(read_only, (self.knots, self.llrs, self._slopes))
-        rows.spline(read_only(np.ascontiguousarray(scores)), *tables, llrs)
+        knots, at_knots, slopes = map(read_only, (self.knots, self.llrs, self._slopes))
+        rows.spline(read_only(np.ascontiguousarray(scores)), knots, at_knots, slopes, llrs)
         return llrs
 
     def _in_words(self) -> str:
