@@ -129,5 +129,5 @@ def test_apply_writes_what_the_name_promises():
     assert Path("o.jsonl").read_text() == doubled
     assert gzip.decompress(Path("o.jsonl.gz").read_bytes()).decode() == doubled
     assert gzip.decompress(Path("o.csv.gz").read_bytes()).startswith(b"id,score,label\n")
-    with pytest.raises(InputError, match="only from JSON Lines"):
+    with pytest.raises(InputError, match="only as LLRs of JSON Lines"):
         fastpsr.apply(DOUBLE, write("s", "{e} {t} {s}"), output="text.jsonl.gz")
