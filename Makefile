@@ -4,13 +4,16 @@ FLOORS := build/floors
 TORCH_VERSION := 2.13.0
 TORCH := build/torch-$(TORCH_VERSION)
 
-.PHONY: demo test test-floors test-torch torch-pytest torch-mypy lint bench bench-quick bench-all
+.PHONY: demo test test-long test-floors test-torch torch-pytest torch-mypy lint bench bench-quick bench-all
 
 demo: .venv/installed
 	$(BIN)/fastpsr demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup -m "not long"
+
+test-long: .venv/installed-dev
+	$(BIN)/pytest -m long
 
 # The oldest releases have wheels only for older Pythons, so give this PYTHON=python3.11.
 test-floors:
@@ -58,7 +61,7 @@ $(BIN)/pip:
 	touch $@
 
 .venv/installed-dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable ".[dev]"
+	$(BIN)/pip install --quiet --no-compile --editable ".[dev]"
 	touch $@ .venv/installed
 
 # Apart from .venv, so that `make test` and `make lint` show that nothing else needs torch.

@@ -26,6 +26,12 @@ misfitting = pytest.mark.filterwarnings("ignore:.*a straight line fits these sco
 extrapolating = pytest.mark.filterwarnings("ignore:.*outside the range that the model")
 
 
+def pytest_collection_finish():
+    """Searching the libraries' objects for garbage, again and again, would take minutes."""
+    gc.freeze()
+    gc.set_threshold(100_000)
+
+
 def trials(seed=0, n=2000, systems=1, targets=0.3):
     """Overlapping classes of unequal shape, as (scores, labels)."""
     rng = np.random.default_rng(seed)
@@ -89,8 +95,8 @@ class Outcome(NamedTuple):
 
 
 @pytest.fixture
-def cli(monkeypatch):
-    """Run a command in this process."""
+def cli(monkeypatch, here):
+    """Run a command in this process, in an empty folder."""
 
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["fastpsr", *map(str, arguments)])

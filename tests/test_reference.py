@@ -92,7 +92,10 @@ def test_forensic_voice(known):
     s, labels = posteriors[:, 1] - posteriors[:, 0], np.load("forensic_voice/targets.npy")
     scores, expected = Scores.from_labels(s, labels), known["forensic_voice"]
     # The file's value carries 2e-12 of rounding from a running sum; this one is an exact fraction.
-    exact = oracle.Ranking(s, labels).metrics()["eer_interpolated"]
+    # Only the order of the scores near the EER's threshold bears on it, and the oracle is slow.
+    low, high = np.quantile(s[~labels], 0.9), np.quantile(s[labels], 0.1)
+    ranking = oracle.Ranking(np.clip(s, low, high), labels)
+    exact = ranking.eer(ranking.ties)
     assert exact == pytest.approx(expected["metrics"]["eer_interpolated"], abs=1e-11)
     check_metrics(
         fastpsr.evaluate(scores).to_dict(), expected["metrics"] | {"eer_interpolated": exact}

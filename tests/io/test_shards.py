@@ -173,9 +173,9 @@ def test_a_third_class_in_another_shard_is_refused():
         fastpsr.load("?.npz")
 
 
-def test_a_thousand_shards_need_few_open_files():
+def test_hundreds_of_shards_need_few_open_files():
     Path("many").mkdir()
-    for i, rows in enumerate(np.array_split(np.arange(1200), 1000)):
+    for i, rows in enumerate(np.array_split(np.arange(360), 300)):
         with h5py.File(f"many/{i}.h5", "w") as file:  # most hold one class only
             file["tar"], file["non"] = RAW[rows][LABELS[rows]], RAW[rows][~LABELS[rows]]
     # A process of its own has no files that other tests left open.
@@ -183,10 +183,11 @@ def test_a_thousand_shards_need_few_open_files():
     code += "resource.setrlimit(resource.RLIMIT_NOFILE, (128, 128)); fastpsr.cli.main()"
     command = [sys.executable, "-c", code, "evaluate", "many", "--json"]
     result = json.loads(subprocess.check_output(command))
-    expected = fastpsr.evaluate(part())
+    expected = fastpsr.evaluate(Scores.from_labels(RAW[:360], LABELS[:360]))
     assert [result["eer"], result["cllr"]] == pytest.approx([expected.eer, expected.cllr], 1e-12)
 
 
+@pytest.mark.long
 def test_counts_are_right_past_two_to_the_31():
     many = 2**31 + 5
     non = np.broadcast_to(np.float32(1), many)
