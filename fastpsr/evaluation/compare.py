@@ -5,8 +5,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
 from fastpsr.calibration.llrs import Llrs
 from fastpsr.engine.cluster import Client
 from fastpsr.engine.executor import Executor
@@ -262,16 +260,12 @@ def compare(
 
 def paired(first: Evaluation, a: Replicates, second: Evaluation, b: Replicates) -> Comparison:
     """Two evaluations of the same trials, each with its replicates from the same draws."""
-    gaps = {}
     differences = dict[Measurement, float | None]()
     shown = measurements_of(first)  # a group's replicates also have the pooled thresholds
     for measurement in (each for each in a.ends if each in shown):
-        with np.errstate(invalid="ignore"):
-            gap = b.ends[measurement] - a.ends[measurement][::-1]
-        gaps[measurement] = np.where(np.isnan(gap), [[-np.inf], [np.inf]], gap)
         value = value_of(second, measurement) - value_of(first, measurement)
         differences[measurement] = None if math.isnan(value) else value
-    found = find_intervals(replace(a, ends=gaps), {})
+    found = find_intervals(a.gaps_to(b, differences), {})
 
     notes = found.notes
     if any(at.few_errors for each in (first, second) for at in each.operating_points):

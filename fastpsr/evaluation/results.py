@@ -145,8 +145,8 @@ class Bootstrap:
     n_speakers : int or None
         How many speakers were resampled. None where trials stood in for them.
     widening : dict of str to float
-        For each metric that binning touches, the most by which it may have moved an end of the
-        interval, always outwards, in the metric's units.
+        For each metric that binning touches, the most by which it may have moved the percentile
+        at an end of the interval, always outwards, in the metric's units.
 
     Examples
     --------

@@ -42,7 +42,8 @@ class Metric:
     higher_is_better: bool = False
     is_actual: bool = False  # it takes the scores as LLRs, where the others take only their order
     minimum_of: str | None = None  # the key of the actual cost, if this is its least value
-    ceiling: float = math.inf  # of such a minimum, and so of its interval
+    is_optimistic: bool = False  # like a minimum, it takes the thresholds that suit these trials
+    ceiling: float = math.inf  # of either kind, and so of its interval
     few_errors: str | None = None  # the key of the flag that says it rests on too few
 
 
@@ -110,7 +111,14 @@ METRICS = [
         minimum_of="t_dcf",
         ceiling=1.0,
     ),
-    Metric("eer", "EER, convex hull", lambda roc, _: equal_error_rate(roc.hull), is_rate=True),
+    Metric(
+        "eer",
+        "EER, convex hull",
+        lambda roc, _: equal_error_rate(roc.hull),
+        is_rate=True,
+        is_optimistic=True,
+        ceiling=0.5,
+    ),
     _eer("eer_interpolated", "EER, interpolated", equal_error_rate),
     _eer("asvspoof_eer", "EER, ASVspoof's", asvspoof_eer, on_request=True),
     _eer("sasv_eer", "SASV-EER", equal_error_rate, on_request=True, view="pooled"),

@@ -9,7 +9,8 @@ from scipy import stats
 
 import fastpsr
 from fastpsr import InputError, Scores
-from fastpsr.evaluation.bootstrap import binning
+from fastpsr.evaluation.bootstrap import binning, intervals
+from fastpsr.roc.metrics import METRICS, Measurement, Questions
 from tests import oracle
 from tests.conftest import miscalibrated, speaker_trials
 
@@ -18,11 +19,14 @@ PRIOR = 0.2
 
 
 def replicates(llrs, labels, speakers, count, seed, weights=1.0):
+    """Each figure in two rows: with the speakers drawn, and with their pairs dropped or doubled."""
     enrol, test = speakers
     size, rng, rows = max(enrol.max(), test.max()) + 1, np.random.default_rng(seed), []
-    for _ in range(count):
-        drawn = np.bincount(rng.integers(size, size=size), minlength=size)
-        times = weights * np.where(enrol == test, drawn[enrol], drawn[enrol] * drawn[test])
+    drawn = [np.bincount(rng.integers(size, size=size), minlength=size) for _ in range(count)]
+    coins = [rng.integers(2, size=size) for _ in range(count)]
+    counts = [np.where(enrol == test, each[enrol], each[enrol] * each[test]) for each in drawn]
+    counts += [np.where(enrol == test, 1, 2 * (each[enrol] == each[test])) for each in coins]
+    for times in weights * np.array(counts):
         llr, label, w = llrs[times > 0], labels[times > 0], times[times > 0]
         ranking = oracle.Ranking(llr, label, w)
         rows.append(
@@ -39,13 +43,20 @@ def replicates(llrs, labels, speakers, count, seed, weights=1.0):
                 "min_dcf": ranking.min_dcf(PRIOR),
             }
         )
-    return {key: np.array([row[key] for row in rows]) for key in rows[0]}
+    return {key: np.reshape([row[key] for row in rows], (2, count)) for key in rows[0]}
 
 
-def percentiles(values, size, confidence):
-    tail = stats.norm.cdf((size / (size - 1)) ** 0.5 * stats.t.ppf((1 - confidence) / 2, size - 1))
-    rank = int(tail * (len(values) + 1))
-    return np.sort(values)[[rank - 1, -rank]]
+def percentiles(rows, size, confidence):
+    values, (total, pairs) = rows[0], rows.var(axis=1)
+    if not total:
+        return values[:2]
+    variance = np.clip(total - 2 * pairs, min(pairs, total), total)
+    z = stats.t.ppf((1 + confidence) / 2, size - 1) * (size / (size - 1) * variance / total) ** 0.5
+    a, plain = np.clip(stats.skew(values) / 6, -0.1, 0.1), np.array([-z, z])
+    bca = a + (a + plain) / (1 - a * (a + plain))
+    tails = stats.norm.sf(np.maximum(abs(bca), z))
+    low, high = np.maximum((tails * (len(values) + 1)).astype(int), 1)
+    return np.sort(values)[[low - 1, -high]]
 
 
 def every(result):
@@ -63,21 +74,117 @@ def test_intervals_are_those_of_explicit_replicates(digits, weighted):
     assert every(result).keys() == expected.keys()
     for key, values in expected.items():
         low, high = percentiles(values, 12, 0.7)
-        if key.startswith("min_"):
+        if key.startswith("min_") or key == "eer":
             value = getattr(result.operating_points[0] if key == "min_dcf" else result, key)
-            high = min(high + 2 * max(value - values.mean(), 0), 1)
+            high = min(high + 2 * max(value - values[0].mean(), 0), 1)
         assert_allclose(every(result)[key], [low, high], rtol=1e-10, err_msg=key)
     assert (result.bootstrap.n_speakers, result.bootstrap.widening) == (12, {})
+
+
+def cllr_terms(llrs, labels, weights):
+    """What each trial adds to the error of Cllr."""
+    costs, terms = np.logaddexp(0, np.where(labels, -llrs, llrs)) / np.log(4), np.zeros(len(llrs))
+    for side in (labels, ~labels):
+        shares = weights[side] / weights[side].sum()
+        terms[side] = shares * (costs[side] - shares @ costs[side])
+    return terms
+
+
+def clustered_error(terms, enrol, test):
+    """From the products of every two trials with a speaker in common or, if more, with both."""
+    low, high = np.sort([enrol, test], axis=0)
+    related = sum(one[:, None] == other for one in (low, high) for other in (low, high)) > 0
+    same_pair = (low[:, None] == low) & (high[:, None] == high) & (low != high)
+    return max(terms @ related @ terms, terms @ same_pair @ terms) ** 0.5
+
+
+def noisy_non_targets(rng, labels, shared=0.0):
+    """LLRs whose Cllr is uncertain mostly through the non-targets, with little skew."""
+    return np.where(labels, 6, 1 + shared) + rng.uniform(-1, 1, len(labels))
+
+
+def standard_error(interval):
+    return np.diff(interval)[0] / (2 * 1.96)
+
+
+@pytest.fixture
+def only_cllr(monkeypatch):
+    """So that thousands of replicates take little time."""
+    (cllr,) = (metric for metric in METRICS if metric.key == "cllr")
+    monkeypatch.setattr(Questions, "measurements", lambda *_: [Measurement(cllr)])
+
+
+@pytest.mark.usefixtures("only_cllr")
+@pytest.mark.filterwarnings("ignore::fastpsr.FastpsrWarning")
+@pytest.mark.parametrize("design", ["plain", "strong", "repeated", "apart", "one", "paired"])
+def test_the_width_is_that_of_the_clustered_variance(design):
+    """Without the correction, all but "strong" and "one" would be about 1.7 times as wide."""
+    rng, labels, size = np.random.default_rng(0), np.arange(2000) < 400, 200
+    enrol = rng.integers(size, size=2000)
+    test = np.where(labels, enrol, (enrol + rng.integers(1, size, 2000)) % size)
+    weights, shared = np.ones(2000), 0.0
+    if design == "strong":
+        shared = rng.uniform(-1, 1, size)[[enrol, test]].sum(axis=0)
+    elif design == "repeated":  # each pair meets again the other way round, with a like score
+        enrol[1200:], test[1200:] = test[400:1200], enrol[400:1200]
+        shared = np.r_[np.zeros(400), np.tile(rng.uniform(-2, 2, 800), 2)]
+        weights = rng.uniform(0.2, 3, 2000)
+    elif design == "apart":  # nobody is on both sides
+        test = test + size
+    elif design == "one":
+        test = enrol
+    llrs, other = (noisy_non_targets(rng, labels, shared) for _ in range(2))
+    terms = cllr_terms(llrs, labels, weights)
+    if design == "paired":
+        both = Scores.from_labels(np.c_[other, llrs], labels, speakers=(enrol, test))
+        result = fastpsr.compare(both, bootstrap=3000)
+        terms -= cllr_terms(other, labels, weights)
+    else:
+        scores = Scores.from_labels(llrs, labels, weights, (enrol, test))
+        result = fastpsr.evaluate(scores, bootstrap=3000)
+    expected = clustered_error(terms, enrol, test)
+    # The draws give a corrected width a standard error of up to 7 %.
+    assert standard_error(result.intervals["cllr"]) == pytest.approx(expected, rel=0.15)
+
+
+@pytest.mark.usefixtures("only_cllr")
+@pytest.mark.filterwarnings("ignore::fastpsr.FastpsrWarning")
+def test_a_negative_variance_gives_way_to_that_of_the_pairs():
+    """Round a ring, each speaker has one dear non-target and one cheap one, which cancel."""
+    ring, labels = np.arange(200), np.arange(400) < 200
+    enrol, test = np.r_[ring, ring], np.r_[ring, np.roll(ring, 1)]
+    llrs = np.r_[np.full(200, 6.0), np.resize([-1.0, 1.0], 200)]
+    scores = Scores.from_labels(llrs, labels, speakers=(enrol, test))
+    found = fastpsr.evaluate(scores, bootstrap=1000).intervals["cllr"]
+    pairs = np.linalg.norm(cllr_terms(llrs, labels, np.ones(400)))
+    assert standard_error(found) == pytest.approx(pairs, rel=0.15)
+
+
+@pytest.mark.filterwarnings("ignore::fastpsr.FastpsrWarning")
+@pytest.mark.parametrize(("errors", "is_clear"), [(2, False), (12, True)])
+def test_a_difference_needs_more_than_a_few_errors(errors, is_clear):
+    enrol, test = np.divmod(np.arange(1600), 40)
+    llrs = np.where(enrol == test, 5.0, -5.0)
+    worse = np.where((test == enrol + 20) & (enrol < errors), 5.0, llrs)
+    both = Scores.from_labels(np.c_[llrs, worse], enrol == test, speakers=(enrol, test))
+    low, _ = every(fastpsr.compare(both, priors=[PRIOR], bootstrap=100))["act_dcf"]
+    assert (low > 0) == is_clear
 
 
 @pytest.mark.filterwarnings("ignore:binning may")
 def test_binning_only_widens_and_says_by_how_much(monkeypatch):
     llrs, labels, speakers = speaker_trials(n=5000, speakers=30)
     scores = Scores.from_labels(llrs, labels, speakers=speakers)
+    chosen, choose = [], intervals.ranks
+    monkeypatch.setattr(intervals, "ranks", lambda *of: chosen.append(choose(*of)) or chosen[-1])
+    with monkeypatch.context() as coarse:
+        coarse.setattr(binning, "MOST_BINS", 100)
+        binned = fastpsr.evaluate(scores, priors=[PRIOR], bootstrap=100)
+    monkeypatch.setattr(intervals, "ranks", lambda *_: chosen.pop(0))  # the same percentiles
     exact = fastpsr.evaluate(scores, priors=[PRIOR], bootstrap=100)
-    monkeypatch.setattr(binning, "MOST_BINS", 100)
-    binned = fastpsr.evaluate(scores, priors=[PRIOR], bootstrap=100)
-    assert not exact.bootstrap.widening and 0 < binned.bootstrap.widening["eer"] < 0.01
+    assert not exact.bootstrap.widening
+    width = np.diff(exact.intervals["eer_interpolated"])[0]
+    assert 0 < binned.bootstrap.widening["eer_interpolated"] < width / 5
     for key, (low, high) in every(exact).items():
         outwards = np.array([low - every(binned)[key][0], every(binned)[key][1] - high])
         most = binned.bootstrap.widening.get(key, 0)

@@ -6,10 +6,10 @@ from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 import numpy as np
-import scipy
 
 from fastpsr._types import Floats
 from fastpsr.errors import listed
+from fastpsr.evaluation.bootstrap.ranks import deviate_for, ranks, tail_beyond
 from fastpsr.evaluation.bootstrap.replicates import MOST_REPLICATES, Replicates
 from fastpsr.evaluation.results import Bootstrap, Evaluation, value_of
 from fastpsr.roc.metrics import Measurement
@@ -38,7 +38,11 @@ def of_point(
 
 
 def with_intervals(result: Evaluation, replicates: Replicates) -> Evaluation:
-    minima = {each: value_of(result, each) for each in replicates.ends if each.metric.minimum_of}
+    minima = {
+        each: value_of(result, each)
+        for each in replicates.ends
+        if each.metric.minimum_of or each.metric.is_optimistic
+    }
     found = find_intervals(replicates, minima)
     points = [
         replace(point, intervals=of_point(found.intervals, number))
@@ -64,22 +68,18 @@ def with_intervals(result: Evaluation, replicates: Replicates) -> Evaluation:
 
 
 def find_intervals(replicates: Replicates, minima: Mapping[Measurement, float]) -> Percentiles:
-    """Percentiles, moved outwards as Student's t is from the normal.
-
-    Few speakers give a spread that is both too small and uncertain, which that allows for.
-    """
+    """Percentiles of the replicates. `minima` has the value of each figure that is optimistic."""
     options = replicates.options
     size = replicates.size
     count = next(iter(replicates.ends.values())).shape[1]
-    deviate = scipy.special.stdtrit(size - 1, (1 - options.confidence) / 2)
-    tail = max(float(scipy.special.ndtr((size / (size - 1)) ** 0.5 * deviate)), 1e-12)
-    rank = int(tail * (count + 1))
+    deviate = deviate_for(options.confidence, size)
     intervals = {}
     widening = dict[str, float]()
     coarse = []
     for measurement, ends in replicates.ends.items():
+        places = ranks(_middle(ends), _middle(replicates.of_pairs[measurement]), deviate)
         low, high, slack = _interval(
-            ends, max(rank, 1), minima.get(measurement), measurement.metric.ceiling
+            ends, places, minima.get(measurement), measurement.metric.ceiling
         )
         intervals[measurement] = low, high
         key = measurement.metric.key
@@ -91,7 +91,8 @@ def find_intervals(replicates: Replicates, minima: Mapping[Measurement, float]) 
     notes = list(replicates.notes)
     if replicates.of_speakers and size < FEW_SPEAKERS:
         notes.append(f"intervals from only {size} speakers are rough, and may be too narrow.")
-    if not rank:
+    tail = tail_beyond(deviate)
+    if tail * (count + 1) < 1:
         needed = math.ceil(1 / tail)
         remedy = f"Give --bootstrap {needed:,} or more."
         if needed > MOST_REPLICATES:
@@ -109,8 +110,14 @@ def find_intervals(replicates: Replicates, minima: Mapping[Measurement, float]) 
     return Percentiles(intervals, record, notes)
 
 
+def _middle(ends: Floats) -> Floats:
+    """Each replicate, halfway between its best and its worst order."""
+    with np.errstate(invalid="ignore"):
+        return np.asarray(ends[0] / 2 + ends[1] / 2)
+
+
 def _interval(
-    ends: Floats, rank: int, minimum: float | None, ceiling: float
+    ends: Floats, places: tuple[int, int], minimum: float | None, ceiling: float
 ) -> tuple[float, float, float]:
     """From the least values to the greatest, and the most by which an end may be too far out.
 
@@ -118,7 +125,7 @@ def _interval(
     as much again, so the upper end makes up for both.
     """
     ordered = np.sort(ends, axis=1)
-    (low, low_at_most), (high_at_least, high) = ordered[:, rank - 1], ordered[:, -rank]
+    (low, low_at_most), (high_at_least, high) = ordered[:, places[0] - 1], ordered[:, -places[1]]
     if minimum is not None:
         most, least = 2 * np.maximum(minimum - ends.mean(axis=1), 0)
         high, high_at_least = min(high + most, ceiling), min(high_at_least + least, ceiling)

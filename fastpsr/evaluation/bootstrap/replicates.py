@@ -1,8 +1,13 @@
-"""Draw speakers with replacement, and weigh every trial by how often its speakers were drawn."""
+"""Draw speakers with replacement, and weigh every trial by how often its speakers were drawn.
 
-from collections.abc import Iterator
+That counts the noise of a trial with two speakers three times. To measure the excess, a few more
+replicates keep every speaker, and only drop or double each pair of them.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,9 +28,23 @@ MOST_REPLICATES = 100_000  # minutes of work, and far past any gain in an interv
 _AT_ONCE = 1024  # replicates in one pass: with 2,048 bins, a class's sums take 16 MiB
 _MOST_DRAWN = 1 << 25  # bytes: one for each speaker in each of those replicates
 _LEAST_SPEAKERS = 5
+_ENOUGH_OF_PAIRS = 200  # replicates. They give only a variance, which takes fewer than a percentile
 
 # For each class: a row for each bin and a last one of its costs, with a column for each replicate.
 Sides = dict[bool, Floats]
+
+
+class _Scheme(NamedTuple):
+    """A trial counts `base` times more than the product of its speakers' random numbers."""
+
+    numbers: Callable[[np.random.Generator, int], Array]  # one for each of so many speakers
+    base: int
+
+
+_SPEAKERS = _Scheme(lambda rng, n: np.bincount(rng.integers(n, size=n), minlength=n), 0)
+# With random signs, a pair counts 0 or 2 times. No two pairs are correlated, even if they share a
+# speaker, and all the trials of one pair go together, though no list of the pairs is ever made.
+_PAIRS = _Scheme(lambda rng, n: 2 * rng.integers(2, size=n) - 1, 1)
 
 
 @dataclass(frozen=True)
@@ -60,21 +79,29 @@ class Resampling:
         binning = find_bins(llrs, executor, np.array(thresholds), self.detail)
         rng = np.random.default_rng(self.seed)
         at_once = min(_AT_ONCE // self.detail, max(_MOST_DRAWN // size, 1))
-        rows = []
-        for start in range(0, self.count, at_once):
-            count = min(at_once, self.count - start)
-            for non, tar in _draw(rng, count, speakers, binning, executor):
-                if non[:-1].any() and tar[:-1].any():
-                    rocs = _rocs(binning, thresholds, non, tar)
-                    values = [[questions.answer(each, roc) for each in asked] for roc in rocs]
-                    rows.append(np.sort(values, axis=0)[[0, -1]])
+
+        def measured(scheme: _Scheme, count: int) -> Floats:
+            """By replicate, least and greatest value, and figure."""
+            rows = []
+            for start in range(0, count, at_once):
+                some = min(at_once, count - start)
+                for non, tar in _draw(scheme, rng, some, speakers, binning, executor):
+                    if non[:-1].any() and tar[:-1].any():
+                        rocs = _rocs(binning, thresholds, non, tar)
+                        values = [[questions.answer(each, roc) for each in asked] for roc in rocs]
+                        rows.append(np.sort(values, axis=0)[[0, -1]])
+            return np.reshape(rows, (-1, 2, len(asked)))
+
+        rows = measured(_SPEAKERS, self.count)
         if len(rows) < 0.9 * self.count:
             raise MissingTrials(
                 f"so few {unit}s hold one of the classes that {self.count - len(rows):,} of "
                 f"{self.count:,} replicates lack it, which gives no interval. Add more."
             )
-        ends = dict(zip(asked, np.transpose(rows), strict=True))
-        return Replicates(self, ends, size, speakers.names is not None, speakers.notes)
+        fewer = min(max(self.count // 4, _ENOUGH_OF_PAIRS), self.count)
+        pairs = measured(_PAIRS, fewer if speakers.names else 0)
+        ends, of_pairs = (dict(zip(asked, each.T, strict=True)) for each in (rows, pairs))
+        return Replicates(self, ends, of_pairs, size, speakers.names is not None, speakers.notes)
 
 
 @dataclass(frozen=True)
@@ -83,6 +110,7 @@ class Replicates:
 
     options: Resampling
     ends: dict[Measurement, Floats]
+    of_pairs: dict[Measurement, Floats]  # the same, where only pairs were dropped or doubled
     size: int  # how many were drawn
     of_speakers: bool
     notes: list[str]
@@ -91,18 +119,40 @@ class Replicates:
         """With those of the same set's other view, of which fewer may have had both classes."""
         count = min(next(iter(each.ends.values())).shape[1] for each in (self, other))
         ends = {key: rows[:, :count] for key, rows in (self.ends | other.ends).items()}
-        return replace(self, ends=ends, size=min(self.size, other.size))
+        of_pairs = self.of_pairs | other.of_pairs
+        return replace(self, ends=ends, of_pairs=of_pairs, size=min(self.size, other.size))
+
+    def gaps_to(self, other: "Replicates", figures: Iterable[Measurement]) -> "Replicates":
+        """Another system's figures less these, from the same draws."""
+        ends, of_pairs = {}, {}
+        for each in figures:
+            ends[each] = _gaps(self.ends[each], other.ends[each])
+            of_pairs[each] = _gaps(self.of_pairs[each], other.of_pairs[each])
+        return replace(self, ends=ends, of_pairs=of_pairs)
+
+
+def _gaps(first: Floats, second: Floats) -> Floats:
+    """The least and the greatest difference. Between two infinite costs it could be anything."""
+    with np.errstate(invalid="ignore"):
+        gaps = second - first[::-1]
+    return np.where(np.isnan(gaps), [[-np.inf], [np.inf]], gaps)
 
 
 def _draw(
-    rng: np.random.Generator, count: int, speakers: Roster, binning: Binning, executor: Executor
+    scheme: _Scheme,
+    rng: np.random.Generator,
+    count: int,
+    speakers: Roster,
+    binning: Binning,
+    executor: Executor,
 ) -> Iterator[tuple[Floats, Floats]]:
     """One pass for `count` replicates, each as its column of the non-targets and of the targets."""
     size = speakers.size
-    draws = np.ones((size + 1, count), np.uint8)
+    # The last row makes a trial of one speaker count as often as drawn, or once beside the pairs.
+    draws = np.full((size + 1, count), 1 - scheme.base, np.int8)
     for column in draws[:-1].T:
-        column[:] = np.bincount(rng.integers(size, size=size), minlength=size)
-    weigh = partial(_weigh, binning.edges, draws)
+        column[:] = scheme.numbers(rng, size)
+    weigh = partial(_weigh, binning.edges, draws, scheme.base)
     sides: Sides = executor.reduce(speakers.source, Reduction(weigh, dict, span=2, at_once=8))
     for non, tar in zip(sides[False].T, sides[True].T, strict=True):
         yield non.copy(), tar.copy()
@@ -119,7 +169,7 @@ def _rocs(binning: Binning, thresholds: list[float], non: Floats, tar: Floats) -
     return [Roc(*order, errors, log_cost) for order in binning.orders(non, tar)]
 
 
-def _weigh(edges: Floats, draws: Array, sides: Sides, block: Block) -> Sides:
+def _weigh(edges: Floats, draws: Array, base: int, sides: Sides, block: Block) -> Sides:
     if block.target not in sides:
         sides[block.target] = np.zeros((len(edges) + 2, draws.shape[1]))
     narrow = np.min_scalar_type(len(edges) | 256)  # 16 bits at least, which sort by radix
@@ -127,5 +177,5 @@ def _weigh(edges: Floats, draws: Array, sides: Sides, block: Block) -> Sides:
     costs = (LOG.cost_tar if block.target else LOG.cost_non)(block.flat)
     order = np.argsort(bins, kind="stable")
     masses, totals = sides[block.target][:-1], sides[block.target][-1]
-    add_replicates(order, bins, block.speakers, block.weights, costs, draws, masses, totals)
+    add_replicates(order, bins, block.speakers, block.weights, costs, draws, base, masses, totals)
     return sides
