@@ -7,6 +7,7 @@ import argparse
 import warnings
 from functools import partial
 from typing import NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 from scipy import integrate, stats
@@ -15,6 +16,8 @@ from benchmarks.harness import markdown, publish
 from benchmarks.speakers import draw, on_all_cores
 
 RUNS, REPLICATES, PRIOR = 400, 400, 0.05
+RUNS_BY_TRIALS, REPLICATES_BY_TRIALS = 100, 120  # enough to show how far those fall short
+KEYS = "cllr", "eer", "act_dcf", "min_cllr", "min_dcf"
 MEAN = 6.0  # of the targets' LLRs. With twice that for variance, they are calibrated
 SPREAD = (2 * MEAN) ** 0.5
 
@@ -42,19 +45,29 @@ def truth() -> list[float]:
     return [cllr, tar.cdf(0), dcf, cllr, dcf]
 
 
-def intervals(setting: Setting, run: int) -> list[list[tuple[float, float]]]:
-    """Those five, by speakers and then by trials."""
+def intervals(setting: Setting, by_speakers: bool, run: int) -> list[tuple[float, float]]:
+    """Those five. No interval depends on another, so the rest are left out to save time."""
     import fastpsr
+    from fastpsr.roc.metrics import Questions
 
     warnings.filterwarnings("ignore", "without speakers")
     normals, labels, speakers = draw(np.random.default_rng([run, *setting[:3]]), *setting)
-    llrs, found = np.where(labels, MEAN, -MEAN) + SPREAD * normals, []
-    for given in (speakers, None):
-        scores = fastpsr.Scores.from_labels(llrs, labels, speakers=given)
-        result = fastpsr.evaluate(scores, priors=[PRIOR], bootstrap=REPLICATES, seed=run, threads=1)
-        every = {**result.intervals, **result.operating_points[0].intervals}
-        found.append([every[key] for key in ("cllr", "eer", "act_dcf", "min_cllr", "min_dcf")])
-    return found
+    llrs = np.where(labels, MEAN, -MEAN) + SPREAD * normals
+    scores = fastpsr.Scores.from_labels(llrs, labels, speakers=speakers if by_speakers else None)
+    count, every = REPLICATES if by_speakers else REPLICATES_BY_TRIALS, Questions.measurements
+    with patch.object(
+        Questions, "measurements", lambda *of: [m for m in every(*of) if m.metric.key in KEYS]
+    ):
+        result = fastpsr.evaluate(scores, priors=[PRIOR], bootstrap=count, seed=run, threads=1)
+    found = {**result.intervals, **result.operating_points[0].intervals}
+    return [found[key] for key in KEYS]
+
+
+def coverage(setting: Setting, by_speakers: bool, runs: int) -> np.ndarray:
+    """In per cent, for each of the five."""
+    found = on_all_cores(partial(intervals, setting, by_speakers), range(runs))
+    low, high = np.moveaxis(found, -1, 0)
+    return 100 * np.mean((low <= truth()) & (truth() <= high), axis=0)
 
 
 def main() -> None:
@@ -62,10 +75,11 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=RUNS)
     runs, rows = parser.parse_args().runs, []
     for setting in SETTINGS:
-        low, high = np.moveaxis(on_all_cores(partial(intervals, setting), range(runs)), -1, 0)
-        covered = 100 * np.mean((low <= truth()) & (truth() <= high), axis=0)
+        covered = np.c_[
+            coverage(setting, True, runs), coverage(setting, False, min(runs, RUNS_BY_TRIALS))
+        ]
         sizes = [f"{n:,}" for n in setting[:3]] + [f"{100 * setting.effect:g} %"]
-        rows.append(sizes + [f"{ours:.1f} ({trials:.0f})" for ours, trials in covered.T])
+        rows.append(sizes + [f"{ours:.1f} ({trials:.0f})" for ours, trials in covered])
     header = ["Speakers", "Targets", "Non-targets", "Speaker effect"]
     header += ["Cllr", "EER", "Actual DCF", "minCllr", "Minimum DCF"]
     publish("intervals.md", "coverage", markdown(header, rows), full=runs == RUNS)
