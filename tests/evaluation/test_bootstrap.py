@@ -55,7 +55,7 @@ def percentiles(rows, size, confidence):
     a, plain = np.clip(stats.skew(values) / 6, -0.1, 0.1), np.array([-z, z])
     bca = a + (a + plain) / (1 - a * (a + plain))
     tails = stats.norm.sf(np.maximum(abs(bca), z))
-    low, high = np.maximum((tails * (len(values) + 1)).astype(int), 1)
+    low, high = np.maximum((tails * (len(values) + 1)).round().astype(int), 1)
     return np.sort(values)[[low - 1, -high]]
 
 

@@ -39,7 +39,7 @@ def ranks(of_speakers: Floats, of_pairs: Floats, deviate: float) -> tuple[int, i
             deviate *= _narrowing(float(np.var(of_pairs / spread)) / variance)
         skewness = float(np.mean(centred**3)) / variance**1.5
         reaches = [_stretched(deviate, -skewness), _stretched(deviate, skewness)]
-    low, high = (max(int(tail_beyond(each) * (len(of_speakers) + 1)), 1) for each in reaches)
+    low, high = (max(round(tail_beyond(each) * (len(of_speakers) + 1)), 1) for each in reaches)
     return low, high
 
 
