@@ -4,6 +4,9 @@ FLOORS := build/floors
 TORCH_VERSION := 2.13.0
 TORCH := build/torch-$(TORCH_VERSION)
 
+# Installs leave the bytecode to the first import. Without it, every process would compile SciPy.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test test-long test-floors test-torch torch-pytest torch-mypy lint bench bench-quick bench-all
 
 demo: .venv/installed
