@@ -171,7 +171,8 @@ class Fitter:
             notes.append(
                 f"{scores} up to {self._reach[which]:.3g} times as far out as the rest hold the "
                 "slope near 0. Remove them if they stand for failed trials, or use a bounded rule "
-                "such as brier."
+                "such as brier"
+                + ("." if len(weights) > 1 else f", or {option('shape', 'spline')}.")
             )
         elif len(weights) == 1 and point.theta[0] < -1e-6 / self._reach[0]:
             notes.append(
@@ -195,7 +196,10 @@ class Fitter:
         slopes, reach = theta[:-1], self._reach[:-1]
         if len(slopes) == 1 and reach[0] > 20 and abs(self._guess[0]) > 0.2:
             return np.asarray(slopes / self._guess[0] < 0.02)
-        return np.asarray((reach > _FAR) & (np.abs(slopes) < 1e-3))
+        # In a fusion, a useful system whose weight is only as large as its farthest score allows.
+        is_useful = np.abs(self._guess[:-1]) * len(slopes) > 0.2
+        is_pinned = is_useful & (reach > 1e3) & (np.abs(slopes) < 20 / reach)
+        return np.asarray(is_pinned | (reach > _FAR) & (np.abs(slopes) < 1e-3))
 
     def _is_separable(self) -> bool:
         summary = self.summary
