@@ -3,6 +3,7 @@ import pickle
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import optimize, special
@@ -121,6 +122,38 @@ def test_probabilities_of_0_and_1_get_the_llrs_that_their_trials_show():
     assert_allclose(model.apply(special.expit([-3.0, 0, 3])), [-3, 0, 3], atol=0.3)
 
 
+@pytest.mark.parametrize("n", [200, 1000])
+@pytest.mark.parametrize("seen", [True, False])
+def test_0_and_1_get_no_more_than_the_trials_can_show_whether_seen_or_not(n, seen):
+    llrs, labels = gaussian(1, n)
+    chances = special.expit(llrs).round(2) if seen else special.expit(llrs)
+    ends = spline(chances, labels, score_type="probability").apply([0.0, 1.0])
+    assert (np.abs(ends) < (np.log(n) + 2 if seen else 2 * np.abs(llrs).max())).all()
+
+
+@pytest.mark.parametrize("seed", [0, 5])
+@pytest.mark.parametrize("tails", ["cauchy", "exponential"])
+def test_very_long_tails_are_calibrated_too(seed, tails):
+    def drawn(n):
+        labels = np.arange(n) % 2 == 0
+        if tails == "exponential":
+            s = rng.normal(2 * labels)
+            return np.exp(20 * s), labels, 2 * s - 2
+        s = rng.standard_cauchy(n) + 2 * labels
+        return s, labels, np.log((1 + s**2) / (1 + (s - 2) ** 2))
+
+    rng = np.random.default_rng(seed)
+    model, (raw, labels, truth) = spline(*drawn(2000)[:2]), drawn(20_000)
+    assert oracle.objective(model.apply(raw), labels) < 1.12 * oracle.objective(truth, labels)
+
+
+def test_an_outlier_that_switches_off_a_fusions_best_system_is_named():
+    (good, labels), noise = gaussian(n=4000), np.random.default_rng(1).normal(0, 9, 4000)
+    both = np.r_[np.c_[good, good + noise], [[-99_999, 0]]]
+    with pytest.warns(fastpsr.FastpsrWarning, match="values of system 1 up to"):
+        fastpsr.fit(Scores.from_labels(both, np.r_[labels, True]))
+
+
 @pytest.mark.parametrize("far", [1e3, 1e30])
 @pytest.mark.parametrize("on_the_wrong_side", [False, True])
 def test_outliers_leave_the_rest_of_the_map_alone(far, on_the_wrong_side):
@@ -178,6 +211,7 @@ def test_after_a_fusion_it_maps_the_fused_score():
     ("scores", "options", "error", "cause"),
     [
         (Scores([0, 1, 0, 0, 2], [1, 2, 2, 0, 2]), {}, fastpsr.FitError, "--reverse"),
+        (Scores([0, 1, 0, 1e6], [1, 2, 2, 0, 2]), {}, fastpsr.FitError, "--reverse"),
         (Scores([1, 1], [1, 1]), {}, fastpsr.FitError, "all the scores are equal"),
         (Scores([2, 3], [0, 1]), {}, fastpsr.SeparationError, "--regularize"),
         (Scores([1, np.nan], [0, 2]), {}, fastpsr.InputError, "--drop-invalid"),
@@ -263,6 +297,10 @@ def test_every_command_takes_a_spline_for_each_group(cli):
         "sweep", "dev.h5", "dev.h5", *options, "--rule", "log", "--tau", 0, "--csv", "s.csv"
     )
     assert "Each calibration is a spline" in swept.out
+    cell = pd.read_csv("s.csv").iloc[0]
+    costs = [oracle.act_dcf(llrs, labels, prior) for prior in (0.01, 0.001)]
+    assert cell["c_primary"] == pytest.approx(np.mean(costs), abs=0.01)
+    assert cli("plot", "pav", "dev.h5", "--model", "m.json", "-o", "p.svg").code == 0
     chosen = cli("select", "dev.h5", *options, "--rule", "log", "--prior", 0.2, "--json").json
     assert {part["kind"] for part in chosen["model"]["models"].values()} == {"spline"}
     assert cli("cross-validate", "dev.h5", *options, "--folds", 3, "-o", "cv.h5").code == 0

@@ -11,6 +11,8 @@ A *bend* is the change of that log from one piece to the next.
 3. The *evidence* for a freedom is the likelihood averaged over its prior, here by Laplace's
    approximation. It charges a free map for the fits that it could have made, and did not need.
    The freedom with the most evidence wins.
+4. Scores with very long tails are too far from a straight line for any such bends. So if a map
+   that is straight in the knots' places has more evidence still, the bends start from that one.
 """
 
 from dataclasses import dataclass
@@ -27,31 +29,44 @@ _FREEDOMS = 0.02 * 1.6 ** np.arange(13)  # the spread of a bend, for each unit o
 _ALIKE = 3.0  # how far apart in place two bends are still alike
 _OWN = 0.2  # the share of a bend's variance that its neighbours do not have
 _DOUBT = 2.0  # in nats: the evidence that it takes to bend at all
+_TINY = 1e-12  # in place: trials of next to no weight can leave two knots at one
 _MOST_STEPS = 100
 _SETTLED = 1e-5  # in nats
 
 
 class _Fit(NamedTuple):
+    ladder: "_Ladder"
+    freedom: float
     parameters: Floats
     evidence: float
 
 
 def likeliest_llrs(pieces: Pieces) -> tuple[Floats, bool]:
-    """The LLR at each knot, and whether the map bends."""
-    ladder = _Ladder(pieces)
-    best = straight = ladder.fit(0.0, ladder.start)
-    best = best._replace(evidence=best.evidence + _DOUBT)
-    chosen, latest, before = 0.0, straight, 0.0
-    for freedom in _FREEDOMS if len(pieces.knots) > 2 else ():
+    """The LLR at each knot, and whether they lie on one straight line."""
+    best = straight = _Ladder(pieces).lowest()
+    if len(pieces.knots) > 2:
+        best = _climbed(straight, _DOUBT)
+        by_order = _Ladder(pieces._replace(log_widths=np.log(np.diff(pieces.places) + _TINY)))
+        if (other := by_order.lowest()).evidence > best.evidence + _DOUBT:
+            best = _climbed(other, 0.0)
+    ladder, freedom, parameters, _ = best
+    rises = np.exp(ladder.log_rises(freedom, parameters))
+    is_straight = ladder is straight.ladder and not (freedom or pieces.has_gaps)
+    return parameters[0] + np.r_[0, np.cumsum(rises)] - rises @ ladder.anchor, is_straight
+
+
+def _climbed(lowest: _Fit, doubt: float) -> _Fit:
+    """The fit with the most evidence, of which the lowest is granted `doubt` more."""
+    best = latest = lowest._replace(evidence=lowest.evidence + doubt)
+    for freedom in _FREEDOMS:
         start = latest.parameters.copy()
-        start[2:] *= before / freedom
-        latest, before = ladder.fit(freedom, start), freedom
+        start[2:] *= latest.freedom / freedom
+        latest = lowest.ladder.fit(freedom, start)
         if latest.evidence > best.evidence:
-            best, chosen = latest, freedom
+            best = latest
         elif latest.evidence < best.evidence - 4 * _DOUBT:
             break
-    rises = np.exp(ladder.log_rises(chosen, best.parameters))
-    return best.parameters[0] + np.r_[0, np.cumsum(rises)] - rises @ ladder.anchor, bool(chosen)
+    return best
 
 
 @dataclass(frozen=True)
@@ -66,12 +81,11 @@ class _Ladder:
         places = self.pieces.places
         return np.asarray(np.arange(len(places) - 1) < np.abs(places - self._tau).argmin(), float)
 
-    @cached_property
-    def start(self) -> Floats:
-        """A straight map that rises no more than the places do."""
+    def lowest(self) -> _Fit:
+        """The fit with no freedom, from a map that rises no more than the places do."""
         widths, places = self.pieces.log_widths, self.pieces.places
         log_slope = np.log(places[-1] - places[0] + 1) - np.logaddexp.reduce(widths)
-        return np.asarray(np.r_[0.0, log_slope, np.zeros(len(widths) - 1)])
+        return self.fit(0.0, np.r_[0.0, log_slope, np.zeros(len(widths) - 1)])
 
     def log_rises(self, freedom: float, parameters: Floats) -> Floats:
         bent = freedom * self._modes @ parameters[2:]
@@ -95,7 +109,7 @@ class _Ladder:
             else:
                 break
             parameters, cost = parameters + step, lower
-        return _Fit(parameters, -cost - np.linalg.slogdet(curvature)[1] / 2)
+        return _Fit(self, freedom, parameters, -cost - np.linalg.slogdet(curvature)[1] / 2)
 
     @cached_property
     def _tau(self) -> float:

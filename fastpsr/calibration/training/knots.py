@@ -26,6 +26,7 @@ class Pieces(NamedTuple):
 
     knots: Floats
     log_widths: Floats  # of each piece, in which a gap before outliers counts as a short one
+    has_gaps: bool
     places: Floats  # of each knot, in ln(misses / false alarms)
     scores: Floats  # of the points, each the mean of some trials of one class
     is_target: Floats  # 1 or 0 for each point
@@ -49,6 +50,9 @@ def pieces_for(classes: Sequence[Block], trials: Floats, spread: float) -> Piece
     count = np.clip(np.ceil((places[-1] - places[0]) / _STEP), 1, _MOST_PIECES)
     inner = np.searchsorted(places, np.linspace(places[0], places[-1], int(count) + 1)[1:-1])
     half_steps = np.diff(scores / 2)
+    if len(scores) > 3:  # where the ends are heavy ties, as 0 and 1 can be, this spread is less
+        edge = max(len(scores) // 8, 1)
+        spread = min(spread, 2 * float(half_steps[edge:-edge].sum()))
     gaps = np.flatnonzero(half_steps > _GAP / 2 * spread)
     gaps = gaps[np.argsort(places[gaps] ** 2)[:2]]  # a long tail has many: these end the bulk
     chosen = np.unique(np.r_[0, inner, gaps, gaps + 1, len(scores) - 1])
@@ -61,7 +65,7 @@ def pieces_for(classes: Sequence[Block], trials: Floats, spread: float) -> Piece
     is_target = np.repeat([0.0, 1.0], len(starts))
     held = sizes > 0
     points = means[held], is_target[held], sizes[held]
-    return Pieces(scores[chosen], np.log(half_widths), places[chosen], *points)
+    return Pieces(scores[chosen], np.log(half_widths), bool(len(gaps)), places[chosen], *points)
 
 
 def needed_knots(knots: Floats, llrs: Floats) -> Ints:

@@ -23,7 +23,7 @@ from fastpsr.calibration.training.fitter import Fitter
 from fastpsr.calibration.training.grid import Grid, solve_grid
 from fastpsr.calibration.training.knots import needed_knots, pieces_for
 from fastpsr.calibration.training.solution import Solution
-from fastpsr.calibration.training.summary import Summary, sample, summarise
+from fastpsr.calibration.training.summary import Summary, masses_at, sample, summarise
 from fastpsr.engine.columns import width
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.tables import Source
@@ -102,11 +102,14 @@ def find_curve(summary: Summary) -> SplineModel:
         raise FitError(
             "all the scores are equal, so no map of them can rise. Check the score column."
         )
+    _, (non, tar) = masses_at(summary.classes)
+    if tar @ (np.cumsum(non) - non / 2) <= 0.5:  # the AUC, which no outlier can sway
+        raise _not_rising()
     if summary.separable:  # which the affine fit will report
         return _spline(np.array([low, high]), np.array([-1.0, 1.0]))
     pieces = pieces_for(summary.classes, summary.effective_counts, 1 / summary.frame.gain[0])
-    knots, (llrs, bends) = pieces.knots, likeliest_llrs(pieces)
-    if bends:
+    knots, (llrs, is_straight) = pieces.knots, likeliest_llrs(pieces)
+    if not is_straight:
         knots, llrs = _with_modest_ends(knots, llrs, summary.effective_counts)
     kept = needed_knots(knots, llrs)
     return _spline(knots[kept], llrs[kept])
@@ -130,11 +133,26 @@ def _rescaled(curve: SplineModel, scale: float, offset: float) -> SplineModel:
     """The curve under the affine map that was fitted to its values."""
     llrs = scale * curve.llrs + offset
     if not llrs[-1] - llrs[0] > 1e-6:
-        raise FitError(
-            "targets do not score above non-targets, and a spline can only rise. If lower scores "
-            f"mean target, use {option('reverse')}. An affine fit takes either direction."
-        )
+        raise _not_rising()
     return _spline(curve.knots, llrs)
+
+
+def reaching(model: SplineModel, far: float) -> SplineModel:
+    """The spline with knots at ±far, up to which it rises by no more than 1 beyond its ends."""
+    knots, llrs = model.knots, model.llrs
+    below, above = np.minimum(np.abs(model._llrs(np.array([-far, far])) - llrs[[0, -1]]), 1)
+    if knots[0] > -far:
+        knots, llrs = np.r_[-far, knots], np.r_[llrs[0] - below, llrs]
+    if knots[-1] < far:
+        knots, llrs = np.r_[knots, far], np.r_[llrs, llrs[-1] + above]
+    return _spline(knots, llrs)
+
+
+def _not_rising() -> FitError:
+    return FitError(
+        "targets do not score above non-targets, and a spline can only rise. If lower scores mean "
+        f"target, use {option('reverse')}. An affine fit takes either direction."
+    )
 
 
 def _spline(knots: Floats, llrs: Floats) -> SplineModel:

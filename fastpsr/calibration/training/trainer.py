@@ -10,12 +10,13 @@ import numpy as np
 from fastpsr.calibration.conditional import ConditionalModel
 from fastpsr.calibration.llrs import Llrs
 from fastpsr.calibration.model import Model, PlainModel, Training
+from fastpsr.calibration.spline import SplineModel
 from fastpsr.calibration.training.fitter import Fitter
 from fastpsr.calibration.training.misfit import misfit_notes
 from fastpsr.calibration.training.notes import input_names, of_groups
 from fastpsr.calibration.training.pav_fit import solve_pav
 from fastpsr.calibration.training.solution import Solution
-from fastpsr.calibration.training.spline_fit import SplineFitter
+from fastpsr.calibration.training.spline_fit import SplineFitter, reaching
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.tables import Source
 from fastpsr.errors import FastpsrError, InputError, MissingTrials, listed, option, warn
@@ -51,6 +52,7 @@ class Trainer:
     executor: Executor
     shape: Shape = "affine"
     tells_misfit: bool = False  # whether to warn where an affine map fits poorly
+    has_ends: bool = False  # whether probabilities of 0 and 1 stand at ±_BEYOND_ANY_LOG
 
     @classmethod
     def of(
@@ -92,10 +94,11 @@ class Trainer:
         """For a map that can bend, probabilities of 0 and 1 can stand just beyond all others."""
         is_alone = self.scores.n_systems == 1 and not self.quality
         bends = rule is None or (self.shape == "spline" and is_alone)
-        has_ends = self.conversion.score_type in ("lr", "probability")
-        if self.conversion.clip or not (bends and has_ends):
+        is_bounded = self.conversion.score_type in ("lr", "probability")
+        if self.conversion.clip or not (bends and is_bounded):
             return self
-        return replace(self, conversion=replace(self.conversion, clip=_BEYOND_ANY_LOG))
+        conversion = replace(self.conversion, clip=_BEYOND_ANY_LOG)
+        return replace(self, conversion=conversion, has_ends=True)
 
     def fitter(self, source: Source, executor: Executor) -> Fitter | SplineFitter:
         counts = self.scores.n_non, self.scores.n_tar
@@ -114,7 +117,7 @@ class Trainer:
             if self.regularize or self.quality:
                 raise InputError("--regularize and --quality are not for --rule pav.")
             if self.shape != "affine":
-                raise InputError("--rule pav has a shape of its own. Leave out it or --shape.")
+                raise InputError("--rule pav has a shape of its own. Leave out --shape.")
         executor = self.executor.fresh()
         with self.inputs.watching() as source:
             if rule is None:
@@ -154,7 +157,10 @@ class Trainer:
             headers=tuple(each.header for each in systems),
             calibrated=any(each.calibrated for each in systems),
         )
-        return replace(found.model, training=training, **self.shared_by_models())
+        model = found.model
+        if self.has_ends and isinstance(model, SplineModel):  # a 0 or 1 may first come later
+            model = reaching(model, _BEYOND_ANY_LOG)
+        return replace(model, training=training, **self.shared_by_models())
 
     def shared_by_models(self) -> dict[str, Any]:
         """The fields that every kind of model has, apart from its record and its bounds."""
