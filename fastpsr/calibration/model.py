@@ -152,7 +152,8 @@ class _OnlyIfAffine(Generic[T]):
 
     def __get__(self, model: object, kind: type) -> T:
         raise AttributeError(
-            f"{kind.__name__} has no attribute {self._name!r}: only an affine model does"
+            f"{kind.__name__} has no attribute {self._name!r}: only an affine model does. "
+            "`select` keeps to those with shape='affine'."
         )
 
 

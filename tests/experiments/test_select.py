@@ -4,6 +4,8 @@ from numpy.testing import assert_allclose
 
 import fastpsr
 from fastpsr import Scores
+from fastpsr.experiments.selection.candidates import in_order_of_preference
+from fastpsr.experiments.selection.results import Candidate
 from fastpsr.trials.folds import Folds
 from tests import oracle
 from tests.conftest import miscalibrated, misfitting, speaker_trials
@@ -68,6 +70,7 @@ def test_another_rule_wins_where_the_scores_are_far_from_affine(systems):
     dev, fresh = skewed(0, systems=systems), skewed(1, 200_000, systems)
     result = fastpsr.select(dev, priors=[0.02])
     chosen = result.chosen
+    assert systems == 1 or result.model.kind == "affine"
     assert chosen.gain > result.critical_value * chosen.standard_error
     ours, plain = (
         fastpsr.evaluate(fresh, model, priors=[0.02]).operating_points[0].act_dcf
@@ -88,6 +91,37 @@ def test_a_fallback_that_clearly_loses_gives_way_to_the_operating_prior():
     result = fastpsr.select(skewed(), priors=[0.02], rules=["log"], shape="affine")
     assert result.fallback.gain < -result.critical_value * result.fallback.standard_error
     assert result.chosen.c_primary <= result.candidates[0].c_primary
+
+
+@pytest.mark.parametrize(
+    ("fallbacks_gain", "others_gain", "expected"),
+    [
+        (1, 2, "fallback"),
+        (1, 3, "other"),
+        (5, 4, "fallback"),
+        (9, 11, "fallback"),
+        (9, 13, "other"),
+    ],
+)
+def test_the_fallback_is_left_only_for_a_clear_gain_that_is_larger(
+    fallbacks_gain, others_gain, expected
+):
+    """The bar is 2.5 standard errors: a gain of 7.5 for the fallback, and 2.5 for the other."""
+    gains = {"base": (0, 0), "fallback": (fallbacks_gain, 3), "other": (others_gain, 1)}
+    named = {
+        name: Candidate(fastpsr.Rule(1, 1), -tau, "ok", 20 - gain, gain, noise)
+        for tau, (name, (gain, noise)) in enumerate(gains.items())
+    }
+    order = in_order_of_preference([*named.values()], named["fallback"], 2.5, None)
+    assert order[0] is named[expected]
+
+
+def test_a_spline_is_chosen_for_probabilities_of_0_and_1():
+    llrs, labels, speakers = speaker_trials(0, 40, 2000)
+    scores = Scores.from_labels((1 / (1 + np.exp(-2 * llrs))).round(2), labels, speakers=speakers)
+    grid = {"rules": ["log"], "taus": [0], "folds": 4, "shape": "spline"}
+    result = fastpsr.select(scores, priors=[0.2], score_type="probability", **grid)
+    assert np.abs(result.model.apply([0.0, 1.0])).max() < np.log(2000)
 
 
 def test_scores_that_fall_get_a_line_as_no_spline_can_follow_them():

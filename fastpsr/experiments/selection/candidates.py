@@ -2,11 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 
+from fastpsr.calibration.training.grid import Grid
 from fastpsr.calibration.training.trainer import Shape
 from fastpsr.experiments.selection.results import Candidate
 from fastpsr.rules.family import LOG, NAMED, Rule, as_grid, as_rule
-
-Grid = list[tuple[Rule, float]]
 
 
 def grid_for(tau: float, rules: Iterable[Rule | str] | None, taus: Iterable[float] | None) -> Grid:
@@ -30,7 +29,7 @@ def fallback_tau(grid: Grid) -> float:
 
 def candidates_for(grid: Grid, shape: Shape | None, *, bends: bool, pav: bool) -> list[Candidate]:
     """`bends` says whether a spline differs from a line here, and `pav` whether PAV can be had."""
-    lines, splines = grid, []
+    lines, splines = grid, grid[:0]
     if shape == "spline":
         lines, splines = grid[:1], grid
     elif bends:  # so free a map leaves the rules little to differ about
@@ -53,8 +52,9 @@ def in_order_of_preference(
         return [fallback]
     winners = [each for each in candidates if each._gain_in_errors > critical]
     winners.sort(key=lambda each: each.c_primary or 0.0)
-    if fallback in winners:  # a lead of less than its noise is no reason to leave it
-        needed = (fallback.gain or 0.0) + (fallback.standard_error or 0.0)
-        return [*(each for each in winners if (each.gain or 0.0) > needed), fallback]
-    is_ruled_out = fallback.status != "ok" or fallback._gain_in_errors < -critical
-    return [*winners, candidates[0] if is_ruled_out and shape != "spline" else fallback]
+    if shape != "spline" and (fallback.status != "ok" or fallback._gain_in_errors < -critical):
+        return [*winners, candidates[0]]
+    needed = fallback.gain or 0.0
+    if fallback in winners:  # then a lead within the noise of its own gain is not enough
+        needed += fallback.standard_error or 0.0
+    return [*(each for each in winners if (each.gain or 0.0) > needed), fallback]

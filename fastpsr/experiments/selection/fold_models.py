@@ -61,7 +61,7 @@ class FoldFitter:
         return models
 
     def _splines(self, rule: Rule, tau: float) -> list[SplineModel]:
-        if isinstance(self._summaries, FoldHistograms):
+        if len(self._fitter.used) == 1:
             return [_solved(fitter, rule, tau) for fitter in self._spline_fitters]
         models = []
         for number, line in enumerate(self._lines(rule, tau)):

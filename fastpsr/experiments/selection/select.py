@@ -100,8 +100,8 @@ def select(
         The prior log odds to try. By default the operating prior's, 2 to either side, and 0; and
         for the log rule, half the operating prior's.
     shape : {"affine", "spline"}, optional
-        Choose only among maps of this shape. By default the rules are tried as affine maps, and
-        the log rule as a spline too.
+        Choose only among maps of this shape. By default the rules are tried as affine maps and, for
+        one system, the log rule as a spline too. Only an affine model has `weights`.
     folds : int, default 6
         How many folds to deal the speakers into, from 4 to 20.
     seed : int, default 0
@@ -148,7 +148,7 @@ def select(
     >>> raw = (enrol == test) + np.random.default_rng(0).normal(0, 0.5, 3600)
     >>> dev = Scores.from_labels(raw, enrol == test, speakers=(enrol, test))
     >>> select(dev, priors=[0.05]).explanation[0]
-    'Chose the log rule at tau -1.47, the fallback: it does best on average.'
+    'Chose the log rule at tau -1.47, the fallback, which does best on most sets.'
     """
     plan = planner_for(protocol, p_known, asv).plan(source_of(dev))
     points = chosen_points(plan, priors, cost_miss, cost_fa)
@@ -160,6 +160,7 @@ def select(
     runner = Executor("selecting", executor)
     asked = Conversion(score_type, reverse, clip)
     trainer = Trainer.of(dev, regularize, asked, quality, drop_invalid, runner, shape or "affine")
+    trainer = trainer.for_rule(LOG)
     names = as_names(by)
     base = replace(trainer, shape="affine").train_by(*grid[0], names)
     tau = fallback_tau(grid)
@@ -216,8 +217,8 @@ def select(
 def _spline_to_try(
     trainer: Trainer, shape: Shape | None, tau: float, by: tuple[str, ...]
 ) -> Model | None:
-    """The log rule's spline. Unless it is asked for, None where it is straight or has no fit."""
-    if shape:
+    """The log rule's spline: unless it is asked for, only of one input, and only if it bends."""
+    if shape or trainer.scores.n_systems > 1 or trainer.quality:
         return trainer.train_by(LOG, tau, by) if shape == "spline" else None
     try:
         model = replace(trainer, shape="spline").train_by(LOG, tau, by)
