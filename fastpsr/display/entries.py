@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from fastpsr.display.evaluations import is_clear
 from fastpsr.display.groups import same_in
-from fastpsr.display.measurements import headlines, held, in_full, name, star
+from fastpsr.display.measurements import NO_T_DCF, headlines, held, in_full, lacks_t_dcf, name, star
 from fastpsr.errors import InputError, listed
 from fastpsr.evaluation.compare import Comparison, differences_at
 from fastpsr.evaluation.results import Evaluation, FixedPoint, holder_of, measurements_of, value_of
@@ -186,6 +186,8 @@ def check_metrics(keys: Sequence[str]) -> None:
 def check_measured(keys: Sequence[str], result: Evaluation) -> None:
     whole = SystemResult(TabulationRow("", None, result, None, {}), None, result, None)
     taken = dict.fromkeys(head.key for head in whole.values(_KEYS))
+    if "min_t_dcf" in keys and lacks_t_dcf(result):
+        raise InputError(f"these trials have {NO_T_DCF}. Take min_t_dcf out of --metrics.")
     if absent := [key for key in keys if key not in taken]:
         raise InputError(
             f"--metrics has {listed(absent)}, for which these options give no figure. Add the "

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 from fastpsr.display.groups import groups
 from fastpsr.display.measurements import (
+    each_once,
     formatted,
+    has_one_point,
     held,
     label,
     name,
@@ -53,7 +55,7 @@ def comparison(result: Comparison, names: Sequence[str]) -> list[Part]:
     first, second = result.first, result.second
     rows = [["", "first", "second", "difference", *_interval_heads(result.bootstrap), ""]]
     are_raw = first.looks_uncalibrated or second.looks_uncalibrated
-    for measurement in _each_once(first):
+    for measurement in each_once(first):
         metric = measurement.metric
         gap = differences_at(result, measurement)
         low, high = gap.intervals[metric.key]
@@ -82,16 +84,6 @@ def is_clear(result: Comparison, measurement: Measurement) -> bool:
     return (low > 0 or high < 0) and not (is_void or has_few)
 
 
-def _has_one_point(result: Evaluation) -> bool:
-    """Such a protocol's Cprimary is just the DCF there, as its own scorer calls it."""
-    return bool(result.protocol) and len(result.primary_priors) == 1
-
-
-def _each_once(result: Evaluation) -> list[Measurement]:
-    repeated = ("c_primary", "min_c_primary") if _has_one_point(result) else ()
-    return [each for each in shown(result) if each.metric.key not in repeated]
-
-
 def _metrics(result: Evaluation) -> list[Part]:
     """The costs that have a minimum, each beside it, and then the other metrics."""
     values = result.metrics
@@ -104,7 +96,7 @@ def _metrics(result: Evaluation) -> list[Part]:
         value = formatted(metric, values[metric.key])
         if metric.key == "c_primary":
             priors = primary_priors(result)
-            text = f"DCF({priors})" if _has_one_point(result) else f"{text} ({priors})"
+            text = f"DCF({priors})" if has_one_point(result) else f"{text} ({priors})"
         if metric.key == "mean_dcf":
             own = result.operating_points[len(result.primary_priors) if result.protocol else 0 :]
             text += f" ({', '.join(f'{at.prior:g}' for at in own)})"
@@ -171,7 +163,7 @@ def _raw(score: float | None, digits: int | None = None) -> str:
 
 def _intervals(result: Evaluation, bootstrap: Bootstrap) -> list[Part]:
     rows = [["", "value", *_interval_heads(bootstrap), ""]]
-    for measurement in _each_once(result):
+    for measurement in each_once(result):
         ends = holder_of(result, measurement).intervals[measurement.metric.key]
         values = [formatted(measurement.metric, x) for x in (value_of(result, measurement), *ends)]
         rows.append([label(result, measurement), *values, star(result, measurement)])

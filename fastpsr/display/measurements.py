@@ -7,6 +7,7 @@ from fastpsr.roc.metrics import Measurement, Metric
 
 PRIMARY = ("c_primary", "min_c_primary")
 _SHORT = {"eer": "EER, hull", "eer_interpolated": "interpolated", "asvspoof_eer": "ASVspoof's"}
+NO_T_DCF = "no t-DCF, as the speaker system accepts none of the spoofs"
 
 
 def shown(result: Evaluation) -> list[Measurement]:
@@ -19,6 +20,20 @@ def shown(result: Evaluation) -> list[Measurement]:
     return [
         each for each in measurements_of(result) if not (has_other and each.metric.key in PRIMARY)
     ]
+
+
+def has_one_point(result: Evaluation) -> bool:
+    """Such a protocol's Cprimary is just the DCF there, as its own scorer calls it."""
+    return bool(result.protocol) and len(result.primary_priors) == 1
+
+
+def each_once(result: Evaluation) -> list[Measurement]:
+    repeated = PRIMARY if has_one_point(result) else ()
+    return [each for each in shown(result) if each.metric.key not in repeated]
+
+
+def lacks_t_dcf(result: Evaluation) -> bool:
+    return result.tandem is not None and result.min_t_dcf is None
 
 
 def headlines(result: Evaluation) -> list[Measurement]:

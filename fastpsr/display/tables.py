@@ -8,7 +8,7 @@ from typing import NamedTuple
 from fastpsr.display.entries import Ends, Heading, SystemResult, Value, entries_in
 from fastpsr.display.evaluations import replicates_in_words
 from fastpsr.display.marks import CLEAR_MARK, FEW_MARK, RAW_MARK, group_title
-from fastpsr.display.measurements import primary_priors, unweighted
+from fastpsr.display.measurements import NO_T_DCF, lacks_t_dcf, primary_priors, unweighted
 from fastpsr.display.parts import bounds_in_words, protocol_line, trials
 from fastpsr.evaluation.results import Evaluation
 from fastpsr.experiments.rows import TabulationRow
@@ -177,6 +177,8 @@ def _about(rows: Sequence[TabulationRow]) -> list[str]:
 def _statements(whole: Evaluation) -> Iterator[str]:
     yield trials(whole)
     yield from protocol_line(whole.protocol)
+    if lacks_t_dcf(whole):
+        yield f"There is {NO_T_DCF}"
     if labels := unweighted(whole):
         yield f"The protocol's weights apply to every figure but {', '.join(labels)}"
     if whole.elub:
@@ -191,7 +193,9 @@ def _statements(whole: Evaluation) -> Iterator[str]:
 
 
 def _group_notes(own: Evaluation, whole: Evaluation) -> Iterator[str]:
-    if own.primary_priors != whole.primary_priors and not whole.tandem:
+    if lacks_t_dcf(own):
+        yield NO_T_DCF
+    if own.primary_priors != whole.primary_priors and (lacks_t_dcf(own) or not whole.tandem):
         yield f"its Cprimary is at {primary_priors(own)}"
     if whole.bootstrap and not own.intervals:
         yield "too few speakers for intervals"

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from fastpsr.display.groups import same_in
 from fastpsr.display.marks import FEW_MARK, POOLED, group_title
-from fastpsr.display.measurements import headlines, held, primary_priors
+from fastpsr.display.measurements import NO_T_DCF, headlines, held, lacks_t_dcf, primary_priors
 from fastpsr.errors import listed
 from fastpsr.evaluation.results import Evaluation, FixedPoint
 from fastpsr.reporting.cells import (
@@ -21,7 +21,7 @@ from fastpsr.reporting.cells import (
     with_footnotes,
 )
 from fastpsr.reporting.markup import CaptionedTable, Cell, Element
-from fastpsr.reporting.systems import Reported, eer_key
+from fastpsr.reporting.systems import Reported, eer_key, fullest
 from fastpsr.reporting.wording import Wording, joined, rate, sentence
 from fastpsr.roc.metrics import Measurement
 
@@ -37,7 +37,7 @@ def tables(systems: list[Reported], words: Wording) -> list[Element]:
     divided = [each for each in systems if each.result.groups]
     if not divided:
         return []
-    first = divided[0].result
+    first = fullest(divided)
     elements: list[Element] = []
     if first.against:
         elements.append(
@@ -115,6 +115,8 @@ def _notes(whole: Evaluation, words: Wording) -> list[str]:
             continue
         if own.primary_priors != whole.primary_priors and not whole.tandem:
             notes.append(f"For {group_title(value)}, Cprimary is at {primary_priors(own)}.")
+        if lacks_t_dcf(own):
+            notes.append(f"For {group_title(value)} there is {NO_T_DCF}.")
         if whole.bootstrap and not own.intervals:
             without_intervals.append(value)
     if without_intervals:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from fastpsr.display.groups import same_in
 from fastpsr.display.marks import FEW_MARK, RAW_MARK
-from fastpsr.display.measurements import PRIMARY, shown
+from fastpsr.display.measurements import PRIMARY, each_once, star
 from fastpsr.evaluation.results import Evaluation, FixedPoint
 from fastpsr.reporting.cells import (
     ERRORS,
@@ -21,7 +21,7 @@ from fastpsr.reporting.cells import (
     with_footnotes,
 )
 from fastpsr.reporting.markup import CaptionedTable, Cell, Element
-from fastpsr.reporting.systems import Reported
+from fastpsr.reporting.systems import Reported, fullest
 from fastpsr.reporting.wording import Wording, cost, sentence
 from fastpsr.roc.metrics import Measurement
 from fastpsr.trials.scores import meanings_in
@@ -39,7 +39,7 @@ def tables(systems: list[Reported], words: Wording) -> list[Element]:
 
 
 def _metrics(some: Sequence[Reported], systems: list[Reported], words: Wording) -> CaptionedTable:
-    first = systems[0].result
+    first = fullest(systems)
     rows: list[Cells] = [
         ["Measure", *(Cell(each.name or "Value") for each in some)],
         [sentence(f"{words.tar} trials"), *(count(each.result.n_tar) for each in some)],
@@ -68,18 +68,21 @@ def _metrics(some: Sequence[Reported], systems: list[Reported], words: Wording) 
 
 def _worth_a_row(systems: list[Reported]) -> list[Measurement]:
     """Of the costs at priors that nobody asked for, only a Cprimary that has enough errors."""
-    found = sorted(shown(systems[0].result), key=lambda each: "eer" not in each.metric.key)
+    found = sorted(each_once(fullest(systems)), key=lambda each: "eer" not in each.metric.key)
     if all(each.is_raw for each in systems):
         found = [each for each in found if not each.metric.key.startswith("misleading")]
     if systems[0].has_points:
         if systems[0].result.protocol:
             return found
         return [each for each in found if each.metric.key not in PRIMARY]
-    is_sound = not any(each.result.primary_few_errors for each in systems)
+
+    def is_sound(measurement: Measurement) -> bool:
+        return not any(star(each.result, measurement) for each in systems)
+
     return [
         each
         for each in found
-        if not is_at_a_prior(each) or (is_sound and each.metric.key in PRIMARY)
+        if not is_at_a_prior(each) or (each.metric.key in PRIMARY and is_sound(each))
     ]
 
 

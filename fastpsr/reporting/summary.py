@@ -83,16 +83,21 @@ def _errors(systems: list[Reported], words: Wording) -> list[str]:
         sentences.append(text)
         if any(each.result.fixed_points[number].few_errors for each in systems):
             sentences.append("There are few errors at that threshold, so that is a rough guide.")
-    for key, name in (("min_t_dcf", "t-DCF"), ("min_a_dcf", "a-DCF")):
-        if key in first.metrics:
+    for key, name, flag in (
+        ("min_t_dcf", "t-DCF", "min_t_dcf_few_errors"),
+        ("min_a_dcf", "a-DCF", "min_primary_few_errors"),
+    ):
+        if having := [each for each in systems if key in each.result.metrics]:
 
             def least(result: Evaluation, key: str = key) -> str:
                 return cost(result.metrics[key])
 
             sentences.append(
                 f"The least cost of errors under spoofing (the minimum {name}, where 0 is "
-                f"perfect) is {_each(systems, systems, least)}."
+                f"perfect) is {_each(having, systems, least)}."
             )
+            if any(getattr(each.result, flag) for each in having):
+                sentences.append("It rests on few errors, so that is a rough guide.")
     if len(systems) > 1:
         sentences.append("No difference between the systems was tested for significance.")
     return sentences

@@ -102,3 +102,8 @@ def _groups(
     for value, tables in groups:
         if own := result.groups[value].result:
             yield value, planner.for_group(rebalance(tables)).source, own
+
+
+def fullest(systems: list[Reported]) -> Evaluation:
+    """The first result that has the most metrics: one system's trials may give no t-DCF."""
+    return max((each.result for each in systems), key=lambda result: len(result.metrics))
