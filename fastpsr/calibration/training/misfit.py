@@ -35,7 +35,10 @@ def misfit_notes(fitter: Fitter, found: Solution) -> list[str]:
     hull = Roc(np.add.reduceat(non, starts), np.add.reduceat(tar, starts))
     cost = expected_cost(rule, tau, llrs, tar, non)
     least = expected_cost(rule, tau, hull.llrs, hull.tar, hull.non)
-    if not cost - least - _LUCK * _luck(rule, tau, hull, summary.effective_counts) > _LARGE * cost:
+    trials = summary.effective_counts
+    if not summary.histogram:  # PAV saw only a sample of them
+        trials = trials * [len(side.scores) for side in summary.classes] / summary.counts
+    if not cost - least - _LUCK * _luck(rule, tau, hull, trials) > _LARGE * cost:
         return []
     return [
         f"a straight line fits these scores poorly: {1 - least / cost:.0%} of its cost on the "
