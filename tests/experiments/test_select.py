@@ -80,17 +80,20 @@ def test_another_rule_wins_where_the_scores_are_far_from_affine(systems):
     assert result.model._map() == refitted(dev, chosen, result.model.training.tau)._map()
 
 
-@pytest.mark.parametrize(("shape", "kind"), [(None, "spline"), ("affine", "affine")])
-def test_on_thin_evidence_bent_scores_get_a_spline_unless_a_line_is_asked_for(shape, kind):
-    result = fastpsr.select(skewed(n=3000), priors=[0.05], rules=["log"], shape=shape)
-    assert (result.fallback.shape, result.model.kind) == (kind, kind)
-    assert result.fallback.tau == pytest.approx(-np.log(19) / 2)
+@pytest.mark.parametrize(("shape", "share"), [(None, 1), ("affine", 1), ("spline", 0.5)])
+def test_for_bent_scores_the_fallback_is_a_line_at_the_prior_or_a_spline_on_request(shape, share):
+    result = fastpsr.select(skewed(n=3000), priors=[0.05], rules=["log"], folds=4, shape=shape)
+    assert result.fallback.shape == (shape or "affine")
+    assert result.fallback.tau == pytest.approx(-np.log(19) * share)
+    tried = {each.shape for each in result.candidates[1:]}
+    assert tried == ({shape} if shape else {"affine", "spline", None})
 
 
 def test_a_fallback_that_clearly_loses_gives_way_to_the_operating_prior():
-    result = fastpsr.select(skewed(), priors=[0.02], rules=["log"], shape="affine")
-    assert result.fallback.gain < -result.critical_value * result.fallback.standard_error
-    assert result.chosen.c_primary <= result.candidates[0].c_primary
+    base = Candidate(fastpsr.Rule(1, 1), -4.0, "ok", 0.2, 0.0, 0.0)
+    fallback = Candidate(fastpsr.Rule(1, 1), -2.0, "ok", 0.3, -0.1, 0.02)
+    assert in_order_of_preference([base, fallback], fallback, 2.5, None) == [base]
+    assert in_order_of_preference([base, fallback], fallback, 6.0, None) == [fallback]
 
 
 @pytest.mark.parametrize(

@@ -19,25 +19,33 @@ def grid_for(tau: float, rules: Iterable[Rule | str] | None, taus: Iterable[floa
     return list(dict.fromkeys([(LOG, tau), *midway, *grid]))
 
 
-def fallback_tau(grid: Grid) -> float:
-    """The log rule's that is nearest to half the operating log odds.
-
-    A fit at the operating prior rests on its few errors, and one at 0.5 on thresholds far from it.
-    """
+def halfway(grid: Grid) -> float:
+    """The log rule's τ that is nearest to half the operating log odds."""
     return min((tau for rule, tau in grid if rule == LOG), key=lambda t: abs(t - grid[0][1] / 2))
 
 
-def candidates_for(grid: Grid, shape: Shape | None, *, bends: bool, pav: bool) -> list[Candidate]:
-    """`bends` says whether a spline differs from a line here, and `pav` whether PAV can be had."""
+def fallback_for(grid: Grid, shape: Shape | None, *, bends: bool) -> Candidate:
+    """What does best on average: a line, unless a spline is asked for.
+
+    A fit at the operating prior rests on its few errors, so a map that can be right everywhere is
+    trained halfway there. Where the trials show a bend, a line is right only where it is trained.
+    """
+    if shape == "spline":
+        return Candidate(LOG, halfway(grid), "untried", shape="spline")
+    return Candidate(LOG, grid[0][1] if bends else halfway(grid), "untried")
+
+
+def candidates_for(grid: Grid, shape: Shape | None, *, bends: bool, alone: bool) -> list[Candidate]:
+    """By default, maps that are not lines are tried only for one system `alone`."""
     lines, splines = grid, grid[:0]
     if shape == "spline":
         lines, splines = grid[:1], grid
-    elif bends:  # so free a map leaves the rules little to differ about
-        splines = list(dict.fromkeys([grid[0], (LOG, fallback_tau(grid))]))
+    elif bends and alone and not shape:  # so free a map leaves the rules little to differ about
+        splines = list(dict.fromkeys([grid[0], (LOG, halfway(grid))]))
     return [
         *(Candidate(*pair, "untried") for pair in lines),
         *(Candidate(*pair, "untried", shape="spline") for pair in splines),
-        *([Candidate(None, None, "untried", shape=None)] if pav and not shape else []),
+        *([Candidate(None, None, "untried", shape=None)] if alone and not shape else []),
     ]
 
 

@@ -146,7 +146,7 @@ def explain(
     base, *others = candidates
     lines = [f"Chose {chosen}."]
     if chosen is fallback:
-        lines = [f"Chose {chosen}, the fallback, which does best on most sets."]
+        lines = [f"Chose {chosen}, the fallback where the evidence is thin."]
     if critical is None:
         return [*lines, "There are too few speakers, errors or distinct scores to try others."]
     measured = [each for each in others if each.status == "ok"]

@@ -18,8 +18,9 @@ from fastpsr.evaluation.planning import planner_for
 from fastpsr.experiments.selection import significance
 from fastpsr.experiments.selection.candidates import (
     candidates_for,
-    fallback_tau,
+    fallback_for,
     grid_for,
+    halfway,
     in_order_of_preference,
 )
 from fastpsr.experiments.selection.fold_models import FoldFitter
@@ -74,8 +75,8 @@ def select(
     chosen if it gains more over the log rule at the operating prior than the best of them could by
     luck, at a risk of 5 %. That prior's log odds are minus the mean of the points' thresholds.
 
-    Where the evidence is too thin for that, the fallback is what does best on average: the log
-    rule at half those log odds, as a spline if the trials show a bend.
+    Where the evidence is too thin for that, the fallback is the log rule's line: at half those log
+    odds or, if the trials show a bend, at the operating prior itself.
 
     Parameters
     ----------
@@ -148,7 +149,7 @@ def select(
     >>> raw = (enrol == test) + np.random.default_rng(0).normal(0, 0.5, 3600)
     >>> dev = Scores.from_labels(raw, enrol == test, speakers=(enrol, test))
     >>> select(dev, priors=[0.05]).explanation[0]
-    'Chose the log rule at tau -1.47, the fallback, which does best on most sets.'
+    'Chose the log rule at tau -1.47, the fallback where the evidence is thin.'
     """
     plan = planner_for(protocol, p_known, asv).plan(source_of(dev))
     points = chosen_points(plan, priors, cost_miss, cost_fa)
@@ -163,8 +164,7 @@ def select(
     trainer = trainer.for_rule(LOG)
     names = as_names(by)
     base = replace(trainer, shape="affine").train_by(*grid[0], names)
-    tau = fallback_tau(grid)
-    spline = _spline_to_try(trainer, shape, tau, names)
+    bends = _shows_a_bend(trainer, halfway(grid), names)
     critical = None
 
     with trainer.inputs.watching() as source:
@@ -174,19 +174,16 @@ def select(
         trained_on = [rebalance(part.source) if names else part.source for part in parts]
         fitters = [Fitter(own, runner, count_trials(own), trainer.regularize) for own in trained_on]
         can_measure = dealt.count >= _LEAST_FOLDS and all(fitter.used.any() for fitter in fitters)
-        has_pav = can_measure and len(fitters[0].used) == 1
-        candidates = candidates_for(grid, shape, bends=bool(spline), pav=has_pav)
-        place = candidates.index(
-            Candidate(LOG, tau, "untried", shape="spline" if spline else "affine")
-        )
+        alone = can_measure and len(fitters[0].used) == 1
+        candidates = candidates_for(grid, shape, bends=bends, alone=alone)
+        place = candidates.index(fallback_for(grid, shape, bends=bends))
         if can_measure:
             critical = _measure(candidates, parts, fitters, dealt, points, trainer.regularize)
 
-    fallback = candidates[place]
-    fitted = {candidates[0]: base} | ({fallback: spline} if spline else {})
-    for chosen in [*in_order_of_preference(candidates, fallback, critical, shape), candidates[0]]:
+    preferred = in_order_of_preference(candidates, candidates[place], critical, shape)
+    for chosen in [*preferred, candidates[0]]:
         try:
-            model = fitted.get(chosen) or _refit(trainer, chosen, grid[0][1], names)
+            model = base if chosen is candidates[0] else _refit(trainer, chosen, grid[0][1], names)
             break
         except FitError as error:
             failed = Candidate(chosen.rule, chosen.tau, error.status, shape=chosen.shape)
@@ -214,19 +211,16 @@ def select(
     )
 
 
-def _spline_to_try(
-    trainer: Trainer, shape: Shape | None, tau: float, by: tuple[str, ...]
-) -> Model | None:
-    """The log rule's spline: unless it is asked for, only of one input, and only if it bends."""
-    if shape or trainer.scores.n_systems > 1 or trainer.quality:
-        return trainer.train_by(LOG, tau, by) if shape == "spline" else None
+def _shows_a_bend(trainer: Trainer, tau: float, by: tuple[str, ...]) -> bool:
+    """Whether the spline differs from a line. One that was asked for must have a fit."""
     try:
         model = replace(trainer, shape="spline").train_by(LOG, tau, by)
     except FitError:
-        return None
+        if trainer.shape == "spline":
+            raise
+        return False
     parts = model.models.values() if isinstance(model, ConditionalModel) else [model]
-    bends = any(isinstance(part, SplineModel) and len(part.knots) > 2 for part in parts)
-    return model if bends else None
+    return any(isinstance(part, SplineModel) and len(part.knots) > 2 for part in parts)
 
 
 def _measure(
