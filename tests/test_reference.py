@@ -55,7 +55,7 @@ ARGUMENTS = {
 
 
 @pytest.fixture
-def known(shared, monkeypatch):
+def known(shared, here, monkeypatch):
     monkeypatch.chdir(shared / "real")
     values = json.loads((shared / "reference/real_values.json").read_text())
     return {name.split()[0]: entry for name, entry in values.items()}

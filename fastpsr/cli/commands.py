@@ -2,7 +2,7 @@
 
 import shlex
 import sys
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
@@ -299,7 +299,7 @@ def select(
     executor: Client = None,
 ) -> Result:
     """Choose the calibration for your operating points by cross-validation, and say why."""
-    keywords = grid.options | points.options | vars(validation) | {"shape": shape}
+    keywords: dict[str, Any] = grid.options | points.options | vars(validation) | {"shape": shape}
     result = fastpsr.select(
         inputs.under(points.under).load(), folds=folds, elub=elub, executor=executor, **keywords
     )
@@ -390,7 +390,7 @@ def cross_validate(
     log10: options.Log10 = False,
 ) -> Result:
     """Write each trial's LLR from a fit that leaves out its speakers, as a store or a table."""
-    keywords = vars(objective) | vars(validation) | {"shape": shape}
+    keywords: dict[str, Any] = vars(objective) | vars(validation) | {"shape": shape}
     llrs = fastpsr.cross_validate(inputs.load(), folds=folds, log10=log10, **keywords)
     fastpsr.save(llrs, output)
     return _written(llrs, output)

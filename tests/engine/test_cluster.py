@@ -15,7 +15,7 @@ import fastpsr
 from fastpsr import InputError, Scores
 from fastpsr.engine import columns
 from fastpsr.support import progress
-from tests.conftest import speaker_trials
+from tests.conftest import misfitting, speaker_trials
 from tests.io.test_matrices import bosaris
 
 pytestmark = [
@@ -91,6 +91,7 @@ def test_matrices_and_many_groups_are_read_in_place_by_workers(client, dev):
             assert there.groups[value].result.metrics == pytest.approx(group.result.metrics, 1e-12)
 
 
+@misfitting
 def test_workers_get_paths_and_the_client_reads_no_score(client, monkeypatch):
     fastpsr.simulate("s.h5", 3_000_000)
     scores = fastpsr.load("s.h5")
