@@ -16,7 +16,7 @@ test: .venv/installed-dev
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup -m "not long"
 
 test-long: .venv/installed-dev
-	$(BIN)/pytest -m long
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup -m long
 
 # The oldest releases have wheels only for older Pythons, so give this PYTHON=python3.11.
 test-floors:

@@ -2,6 +2,7 @@ import contextlib
 import gc
 import io
 import json
+import math
 import signal
 import sys
 from pathlib import Path
@@ -24,6 +25,18 @@ uncalibrated = pytest.mark.filterwarnings("ignore:.*(look uncalibrated|score low
 miscalibrated = pytest.mark.filterwarnings("ignore:.*LLRs are poorly calibrated")
 misfitting = pytest.mark.filterwarnings("ignore:.*a straight line fits these scores poorly")
 extrapolating = pytest.mark.filterwarnings("ignore:.*outside the range that the model")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Of a sampled test, a fixed quarter of the cases are in `make test` and the rest are long."""
+    cases = {}
+    for item in items:
+        if item.get_closest_marker("sampled"):
+            cases.setdefault(item.function, []).append(item)
+    for own in cases.values():
+        for number in np.random.default_rng(0).permutation(len(own))[math.ceil(len(own) / 4) :]:
+            own[number].add_marker("long")
 
 
 def pytest_collection_finish():

@@ -286,6 +286,7 @@ def test_floor_scores_do_not_ruin_a_bounded_rule(floor):
 
 
 @pytest.mark.filterwarnings("ignore:.*close to collapse")
+@pytest.mark.long
 def test_a_dimple_beside_the_step_is_a_collapse():
     outcomes = []
     for seed in range(60):

@@ -17,8 +17,8 @@ from tests.conftest import ROOT, extrapolating
 from tests.released import surface
 from tests.samples import write
 
-PAGES = ["README", "tutorial", "choosing", "intervals", "forensic", "plots", "errors", "outputs"]
-PAGES += ["report", "spline"]
+PAGES = ["README", "choosing", "intervals", "forensic", "plots", "errors", "outputs", "spline"]
+PAGES += [pytest.param(page, marks=pytest.mark.long) for page in ("tutorial", "report")]
 EXAMPLES = [f"examples/{user}" for user in ("speakers", "spoofing", "biometrics")]
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -43,6 +43,7 @@ def test_the_commands_give_what_python_gives(cli):
     assert result["simulated"]
 
 
+@pytest.mark.long
 def test_the_demo_shows_the_papers_pattern(cli):
     result = cli("demo", "--trials", "1M", "--out", "kept", "--json").json
     cost = {row["rule"]: row["c_primary"] for row in result["rules"]}

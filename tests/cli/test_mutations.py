@@ -318,16 +318,19 @@ def odd_option(name, rng):
 
 
 @pytest.mark.parametrize("name", READ_TABLES)
+@pytest.mark.sampled
 def test_a_table_saved_in_another_way_gives_the_clean_figures(name, cli):
     assert run_cases(cli, name, harmless_table) == 1
 
 
 @pytest.mark.parametrize("name", READ_TABLES)
+@pytest.mark.sampled
 def test_a_damaged_table_is_read_plainly_or_warned_of_or_refused(name, cli):
     assert_a_fair_share(run_cases(cli, name, damaged_table), name)
 
 
 @pytest.mark.parametrize("name", READ_MODELS)
+@pytest.mark.sampled
 def test_a_changed_model_file_is_read_plainly_or_warned_of_or_refused(name, cli):
     Path("s").write_bytes(WHOLE.encoded())
     recipes = ["", "--rule pav", "--by sex --fallback", "--rule brier --elub"]
@@ -345,6 +348,7 @@ def test_a_changed_model_file_is_read_plainly_or_warned_of_or_refused(name, cli)
 
 
 @pytest.mark.parametrize("name", PARSERS)
+@pytest.mark.sampled
 def test_an_odd_option_gives_a_right_answer_or_is_refused(name, cli):
     share = run_cases(cli, name, odd_option)
     assert share > 0 or COMMANDS[name].cases * TIMES < 40  # most of the values are nonsense

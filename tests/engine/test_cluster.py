@@ -50,6 +50,7 @@ def dev(monkeypatch):
     return fastpsr.load("dev")
 
 
+@pytest.mark.long
 def test_every_executor_gives_the_same_answers(client, dev):
     one = dev.system(0)
 
@@ -136,6 +137,7 @@ def test_compressed_files_travel_and_scores_in_memory_do_not(client):
         fastpsr.fit(scores, executor=4)
 
 
+@pytest.mark.long
 def test_a_worker_killed_during_a_fit_changes_nothing(client, dev):
     expected, victims = fastpsr.fit(dev, "brier"), list(client.run(os.getpid).values())[:1]
 

@@ -77,6 +77,7 @@ STORAGE = {
 @pytest.mark.parametrize("storage", STORAGE)
 @pytest.mark.parametrize("systems", [1, 2])
 @pytest.mark.parametrize("user_block", [0, 512])
+@pytest.mark.sampled
 def test_hdf5_layout_changes_no_bit(storage, systems, user_block, tmp_path, monkeypatch):
     monkeypatch.setattr(columns, "BLOCK_VALUES", 1900)
     s, labels = trials(systems=systems, n=5000)
@@ -111,6 +112,7 @@ def test_memmaps_views_and_open_datasets(tmp_path, small_blocks):
             assert answers(Scores.from_labels(view, labels)) == expected
 
 
+@pytest.mark.long
 def test_nothing_as_long_as_the_data_is_allocated(monkeypatch):
     monkeypatch.setattr(columns, "BLOCK_VALUES", 1 << 15)
     monkeypatch.setattr(histogram, "MOST_COLLECTED", 1 << 17)

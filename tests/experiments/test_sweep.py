@@ -40,6 +40,7 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 @pytest.mark.parametrize("by", [None, "sex"])
 @extrapolating
+@pytest.mark.sampled
 def test_each_cell_is_what_fit_and_evaluate_give(case, by, monkeypatch):
     monkeypatch.setattr(summary, "SAMPLE_SIZE", 2000)
     dev, (test, s, labels, weights, sex) = made(0, **CASES[case])[0], made(1, **CASES[case])

@@ -38,6 +38,7 @@ def some_of(rng, ids):
 
 
 @pytest.mark.parametrize("seed", range(40))
+@pytest.mark.sampled
 def test_matrices_are_joined_as_a_dict_would_join_them(seed, recwarn):
     rng = np.random.default_rng(seed)
     ids = [f"a{i:02}" for i in range(14)], [f"b{i:02}" for i in range(23)]

@@ -49,6 +49,7 @@ def opened(monkeypatch):
         ("matrix.h5", {"key": "key.h5"}),
     ],
 )
+@pytest.mark.sampled
 def test_descriptors_return_with_no_collection(given, options, opened):
     write("table.csv", TABLE), write("scores", "{e} {t} {s}", shuffled=True)
     write("part0.csv", TABLE, ROWS[:100]), write("part1.csv", TABLE, ROWS[100:])

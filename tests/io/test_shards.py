@@ -70,6 +70,7 @@ def leaves(document):
         "cross-validate {} --folds 4 -o out.h5",
     ],
 )
+@pytest.mark.sampled
 def test_every_command_takes_shards(words, stores, cli):
     fastpsr.AffineModel([0.9], 0.1).save("a.json")
     fastpsr.AffineModel([1.2], 0.0).save("b.json")
@@ -173,6 +174,7 @@ def test_a_third_class_in_another_shard_is_refused():
         fastpsr.load("?.npz")
 
 
+@pytest.mark.long
 def test_hundreds_of_shards_need_few_open_files():
     Path("many").mkdir()
     for i, rows in enumerate(np.array_split(np.arange(360), 300)):

@@ -149,6 +149,7 @@ def start(*arguments, **options):
         "fit s --key k -o out",
     ],
 )
+@pytest.mark.sampled
 def test_a_full_disk_leaves_the_earlier_output(arguments):
     write("s", KALDI), write("k", KEY), DOUBLE.save("m"), Path("out").write_text("earlier")
     process = start(
@@ -172,6 +173,7 @@ def test_a_full_disk_leaves_the_earlier_output(arguments):
         ("apply m big.h5 -o out --format text", signal.SIGTERM),
     ],
 )
+@pytest.mark.sampled
 def test_a_kill_leaves_the_earlier_output(arguments, how):
     DOUBLE.save("m"), Path("out").write_text("earlier")
     if "big" in arguments:

@@ -35,6 +35,7 @@ def finish(process):
     return err
 
 
+@pytest.mark.long
 def test_two_first_runs_at_once_and_then_a_damaged_cache(here):
     np.save("s.npy", RAW)
     notes = [finish(run) for run in [start(here / "cache"), start(here / "cache")]]

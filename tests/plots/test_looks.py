@@ -37,6 +37,7 @@ def pixels(ax):
 
 @pytest.mark.parametrize("count", [1, 13])
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.sampled
 def test_in_one_column_the_curves_differ_and_the_legend_hides_none(kind, count, many):
     ax = getattr(plots, kind)(*many[:count], width=3.5, title="A long title " * 6)
     looks = {

@@ -209,6 +209,7 @@ def test_systems_share_an_axes_and_their_names_stay_text(kind, tmp_path):
         ([np.inf, 0, 1e30], [-np.inf, 1]),
     ],
 )
+@pytest.mark.sampled
 def test_degenerate_scores_still_draw(kind, tar, non, tmp_path):
     plots.save(getattr(plots, kind)(Scores(tar, non)), tmp_path / "p.pdf")
     assert (tmp_path / "p.pdf").read_bytes().startswith(b"%PDF")

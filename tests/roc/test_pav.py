@@ -30,6 +30,7 @@ SHAPES = {
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("budget", ["ample", "small", "small, compiled"])
+@pytest.mark.sampled
 def test_pav_and_its_metrics_match_brute_force(shape, seed, budget, request, monkeypatch):
     if budget != "ample":
         request.getfixturevalue("small_budget")

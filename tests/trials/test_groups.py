@@ -32,6 +32,7 @@ def in_shards(rng, llrs, labels, weights, named):
 
 
 @pytest.mark.parametrize("seed", range(16))
+@pytest.mark.sampled
 def test_each_group_is_evaluated_as_if_alone(seed):
     rng = np.random.default_rng(seed)
     n, values = 1500, [2, 4, 9, 40][seed % 4]

@@ -78,6 +78,7 @@ COMMANDS = [
 
 
 @pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.sampled
 def test_every_command_warns_alike_of_swapped_files(command, cli):
     for name, scores in (("dev_a", A), ("dev_b", B), ("eval_a", A), ("eval_b", B)):
         table(name, score=scores)
