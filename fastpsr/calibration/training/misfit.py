@@ -10,7 +10,6 @@ from scipy.optimize import isotonic_regression
 from scipy.special import betaln
 
 from fastpsr._types import Floats
-from fastpsr.calibration.affine import AffineModel
 from fastpsr.calibration.training.fitter import Fitter
 from fastpsr.calibration.training.solution import Solution
 from fastpsr.calibration.training.summary import masses_at
@@ -28,9 +27,14 @@ def misfit_notes(fitter: Fitter, found: Solution) -> list[str]:
     rule, tau, summary = found.rule, found.tau, fitter.summary
     if not (rule and fitter.used.any()):
         return []
-    line = AffineModel(found.model.weights[fitter.used], found.model.offset)
-    llrs, (non, tar) = masses_at([c._replace(scores=line._llrs(c.scores)) for c in summary.classes])
-    # SciPy's PAV, since a first fit would have to compile ours.
+    # NumPy's sums and SciPy's PAV, since a first fit would have to compile ours.
+    weights, offset = found.model.weights[fitter.used], found.model.offset
+    with np.errstate(over="ignore", invalid="ignore"):
+        classes = [
+            side._replace(scores=np.einsum("ij,j", side.scores, weights) + offset)
+            for side in summary.classes
+        ]
+    llrs, (non, tar) = masses_at(classes)
     starts = isotonic_regression(tar / (non + tar), weights=non + tar).blocks[:-1]
     hull = Roc(np.add.reduceat(non, starts), np.add.reduceat(tar, starts))
     cost = expected_cost(rule, tau, llrs, tar, non)
