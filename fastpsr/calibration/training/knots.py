@@ -5,14 +5,11 @@ smooth where PAV's LLR jumps, and goes on where only one class is left. It depen
 order alone, so it finds the range that matters in any unit and however they saturate.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from fastpsr._types import Floats, Ints
-from fastpsr.calibration.training.summary import masses_at
-from fastpsr.engine.tables import Block
 
 _STEP = 1.25  # between knots, in that log ratio
 _MOST_PIECES = 20
@@ -39,10 +36,9 @@ class Pieces(NamedTuple):
         return np.asarray((np.clip(scores, knots[:-1], knots[1:]) - knots[:-1]) / np.diff(knots))
 
 
-def pieces_for(classes: Sequence[Block], trials: Floats, spread: float) -> Pieces:
-    """`classes` are weighted points of two or more scores, which stand for so many `trials`."""
-    scores, shares = masses_at(classes)
-    non, tar = shares * trials[:, None]
+def pieces_for(scores: Floats, trials: Floats, spread: float) -> Pieces:
+    """`scores` are two or more, rising. `trials` has a row of each class's numbers at them."""
+    non, tar = trials
     misses = np.cumsum(tar) - tar / 2
     false_alarms = np.cumsum(non[::-1])[::-1] - non / 2
     places = np.log(misses + 0.5) - np.log(false_alarms + 0.5)

@@ -102,12 +102,14 @@ def find_curve(summary: Summary) -> SplineModel:
         raise FitError(
             "all the scores are equal, so no map of them can rise. Check the score column."
         )
-    _, (non, tar) = masses_at(summary.classes)
+    scores, shares = masses_at(summary.classes)
+    non, tar = shares
     if tar @ (np.cumsum(non) - non / 2) <= 0.5:  # the AUC, which no outlier can sway
         raise _not_rising()
     if summary.separable:  # which the affine fit will report
         return _spline(np.array([low, high]), np.array([-1.0, 1.0]))
-    pieces = pieces_for(summary.classes, summary.effective_counts, 1 / summary.frame.gain[0])
+    trials = shares * summary.effective_counts[:, None]
+    pieces = pieces_for(scores, trials, 1 / summary.frame.gain[0])
     knots, (llrs, is_straight) = pieces.knots, likeliest_llrs(pieces)
     if not is_straight:
         knots, llrs = _with_modest_ends(knots, llrs, summary.effective_counts)
