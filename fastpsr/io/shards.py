@@ -33,7 +33,7 @@ def expand(source: Any) -> list[Any]:
     parts = list(source) if isinstance(source, list | tuple) else [source]
     if not parts:
         raise InputError("the list of shards is empty. Give it the files.")
-    files = [file for part in parts for file in _files(part)]
+    files = [file for part in parts for file in files_of(part)]
     seen: dict[object, Any] = {}
     for file in files if len(files) > 1 else ():
         if not isinstance(file, str | os.PathLike) or file == "-":
@@ -43,7 +43,7 @@ def expand(source: Any) -> list[Any]:
         seen[same] = file
     is_partitioned = any(isinstance(file, PartitionFile) for file in files)
     if len(files) > len(parts) and not is_partitioned:  # the user has not named each
-        _note_odd_names([split_path(file)[0] for file in files])
+        note_odd_names([split_path(file)[0] for file in files])
     return files
 
 
@@ -55,7 +55,7 @@ def identity(file: Any) -> object:
     return os.path.realpath(path), array.lstrip("/")
 
 
-def _note_odd_names(names: list[str]) -> None:
+def note_odd_names(names: list[str]) -> None:
     """A job that failed leaves a gap, and a stray file breaks the pattern."""
     patterns = [re.sub("[0-9]+", "0", name) for name in names]
     usual, count = Counter(patterns).most_common(1)[0]
@@ -70,14 +70,14 @@ def _note_odd_names(names: list[str]) -> None:
             warn(f"the shards' numbers skip {listed(map(str, gaps), 5)}. Did a job fail?")
 
 
-def _files(part: Any) -> list[Any]:
+def files_of(part: Any) -> list[Any]:
     if not isinstance(part, str | os.PathLike):
         return [part]
     path = os.fspath(part)
     check_name(path)
     head, colon, array = path.rpartition(":")
     if head and not Path(path).exists() and (Path(head).is_dir() or glob.has_magic(head)):
-        return [f"{file}{colon}{array}" for file in _files(head)]
+        return [f"{file}{colon}{array}" for file in files_of(head)]
     if Path(path).is_dir():
         return _in_folder(Path(path))
     if Path(split_path(path)[0]).exists() or not glob.has_magic(path):

@@ -28,14 +28,14 @@ def is_parquet(request: Request) -> bool:
 
 def open_parquet(request: Request) -> list[Sheet]:
     file = request.file
-    with _converting(file.name):
+    with converting(file.name):
         coded = _dictionary_columns(file)
     sheet = FrameSheet(file.name, "Parquet", partial(_parquet_reader, file, list(coded)), coded)
     return [table_or_column(request, sheet)]
 
 
 def open_frame(frame: Any) -> list[Sheet]:
-    with _converting("the table"):
+    with converting("the table"):
         table = pa.table(frame)
     return [FrameSheet("the table", "data frame", partial(table.to_reader, BATCH_ROWS), {})]
 
@@ -52,7 +52,7 @@ class FrameSheet(Sheet):
     def __init__(
         self, name: str, form: str, reader: Callable[[], Any], types: Mapping[str, pa.DataType]
     ) -> None:
-        with _converting(name), reader() as batches:
+        with converting(name), reader() as batches:
             self._all_names = distinct_names(batches.schema.names)
             is_plain = dict(zip(self._all_names, _are_plain(batches), strict=True))
             self.recorded = from_record((batches.schema.metadata or {}).get(RECORD.encode()), name)
@@ -73,7 +73,7 @@ class FrameSheet(Sheet):
                 yield Batch(len(batch), partial(self._column, raw), locate, raw.__getitem__)
                 start += len(batch)
 
-        with _converting(self.name), self._reader() as batches:
+        with converting(self.name), self._reader() as batches:
             yield from self.executor.stream(work, numbered(batches))
 
     def _column(self, raw: dict[str, pa.Array], name: str) -> pa.Array:
@@ -108,7 +108,7 @@ def _are_plain(batches: pa.RecordBatchReader) -> list[bool]:
 
 
 @contextmanager
-def _parquet_file(file: File, **options: Any) -> Iterator[Any]:
+def parquet_file(file: File, **options: Any) -> Iterator[Any]:
     """By the bytes of its name, since Arrow takes a name as text only if it is UTF-8."""
     from pyarrow.parquet import ParquetFile
 
@@ -118,13 +118,13 @@ def _parquet_file(file: File, **options: Any) -> Iterator[Any]:
 
 def pandas_index(file: File) -> list[object]:
     """The columns of a Parquet file that were a data frame's index."""
-    with _parquet_file(file) as parquet:
+    with parquet_file(file) as parquet:
         return list((parquet.schema_arrow.pandas_metadata or {}).get("index_columns", ()))
 
 
 def _dictionary_columns(file: File) -> dict[str, pa.DataType]:
     """The columns of texts that take so few bytes that the file must hold them as codes."""
-    with _parquet_file(file) as parquet:
+    with parquet_file(file) as parquet:
         schema, metadata = parquet.schema_arrow, parquet.metadata
     if not metadata.num_row_groups or distinct_names(schema.names) != schema.names:
         return {}
@@ -141,13 +141,13 @@ def _dictionary_columns(file: File) -> dict[str, pa.DataType]:
 @contextmanager
 def _parquet_reader(file: File, coded: list[str]) -> Iterator[pa.RecordBatchReader]:
     options = {"buffer_size": 1 << 20, "pre_buffer": False, "read_dictionary": coded}
-    with _parquet_file(file, **options) as parquet:
+    with parquet_file(file, **options) as parquet:
         batches = parquet.iter_batches(BATCH_ROWS, use_threads=False)
         yield pa.RecordBatchReader.from_batches(parquet.schema_arrow, batches)
 
 
 @contextmanager
-def _converting(name: str) -> Iterator[None]:
+def converting(name: str) -> Iterator[None]:
     try:
         yield
     except (pa.ArrowException, UnicodeDecodeError) as error:

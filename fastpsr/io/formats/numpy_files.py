@@ -56,18 +56,18 @@ def open_npz(request: Request) -> list[Sheet]:
 
     def unpack(member: str, _: bool) -> Column:
         with tempfile.TemporaryFile() as copy:
-            with _archive(file) as archive, archive.open(member) as part:
+            with open_archive(file) as archive, archive.open(member) as part:
                 shutil.copyfileobj(part, copy, 1 << 20)
             copy.seek(0)
             return InMemory(_map_npy(copy, f"{file.name}:{member}"))
 
     entries = {}
-    with _archive(file) as archive:
+    with open_archive(file) as archive:
         key, _, record = archive.comment.partition(b" ")
         for member in archive.namelist():
             if member.endswith(".npy"):
                 with archive.open(member) as part:
-                    shape, _, dtype = _header(part)
+                    shape, _, dtype = npy_header(part)
                 name = member.removesuffix(".npy")
                 entries[name] = Entry(shape, dtype.kind, cache(partial(unpack, member)))
     if not entries:
@@ -115,7 +115,7 @@ def write_npy(stream: IO[bytes], shape: tuple[int, ...], parts: Iterable[Floats]
 
 
 @contextmanager
-def _archive(file: File) -> Iterator[zipfile.ZipFile]:
+def open_archive(file: File) -> Iterator[zipfile.ZipFile]:
     try:
         with file.open() as stream, zipfile.ZipFile(stream) as archive:
             yield archive
@@ -125,7 +125,7 @@ def _archive(file: File) -> Iterator[zipfile.ZipFile]:
         raise damaged(file.name, error) from None
 
 
-def _header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[np.generic]]:
+def npy_header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[np.generic]]:
     npy = np.lib.format
     old = npy.read_magic(stream) == (1, 0)
     return (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(stream)
@@ -133,7 +133,7 @@ def _header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[np.gener
 
 def _map_npy(stream: IO[bytes], name: str) -> Array:
     try:
-        shape, fortran, dtype = _header(stream)
+        shape, fortran, dtype = npy_header(stream)
         if not dtype.hasobject:
             if not np.prod(shape):
                 return np.empty(shape, dtype)

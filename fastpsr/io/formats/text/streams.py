@@ -94,7 +94,7 @@ class TextStream:
     def __init__(self, name: str, origin: File | Spool, encoding: str | None) -> None:
         self.name = name
         self._origin = origin
-        with self._open() as (stream, _):
+        with self.open() as (stream, _):
             self.start = start = stream.read(4096)
         for magic, what in _NOT_TEXT.items():
             if start.startswith(magic):
@@ -188,7 +188,7 @@ class TextStream:
 
     def _bytes(self) -> Iterator[bytes]:
         size = self._origin.shape[0] if isinstance(self._origin, Spool) else self._origin.size
-        with self._open() as (stream, raw):
+        with self.open() as (stream, raw):
             stream.read(len(self.mark))
             while data := _lines(stream):
                 if isinstance(self._origin, File):
@@ -201,7 +201,7 @@ class TextStream:
                 yield data
 
     @contextmanager
-    def _open(self) -> Iterator[tuple[Any, Any]]:
+    def open(self) -> Iterator[tuple[Any, Any]]:
         origin = self._origin
         with _Captured(origin) if isinstance(origin, Spool) else origin.open() as raw:
             stream: Any = io.BufferedReader(raw)
