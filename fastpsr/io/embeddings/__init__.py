@@ -1,0 +1,1 @@
+"""Embeddings: `sources` reads them from any file or array as `vectors`."""
