@@ -61,7 +61,7 @@ def _of_table(name: str, schema: pa.Schema, rows: int, scan: Scan, wanted: str) 
         raise InputError(f"two columns of {name} have the same name. Rename one.")
     types = {each.name: getattr(each.type, "storage_type", each.type) for each in schema}
     of_lists = _column_of_lists(name, types, wanted)
-    titles = [of_lists] if of_lists else _numbered_columns(name, types)
+    titles = _numbered_columns(name, types) if of_lists is None else [of_lists]
     beside = {title: kind for title, kind in types.items() if title not in titles}
     ids, columns = _ids_and_columns(name, beside, scan, schema.pandas_metadata or {})
     named = partial(called, name, ids)
@@ -69,7 +69,7 @@ def _of_table(name: str, schema: pa.Schema, rows: int, scan: Scan, wanted: str) 
     def parts() -> Iterator[tuple[int, Array]]:
         start = 0
         for batch in filter(len, scan(titles)):
-            if of_lists:
+            if of_lists is not None:
                 yield from _of_lists(batch.column(0), start, named)
             else:
                 yield start, np.column_stack([_numbers(batch.column(title)) for title in titles])
@@ -134,7 +134,14 @@ def _numbered_columns(name: str, types: dict[str, pa.DataType]) -> list[str]:
             )
         if not _is_number(types[title]):
             raise InputError(f"column {title!r} of {name} is not numbers. Convert it to floats.")
-    return [title for _, title in found[0]]
+    titles = [title for _, title in found[0]]
+    whole = [title for title in titles if pa.types.is_integer(types[title])]
+    if 0 < len(whole) < len(titles):
+        raise InputError(
+            f"among the numbered columns of {name}, only {listed(whole, 3)} holds integers, so it "
+            "may be an id or a label. If so, give it a name. If not, convert it to floats."
+        )
+    return titles
 
 
 def _ids_and_columns(

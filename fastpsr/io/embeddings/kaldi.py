@@ -24,7 +24,7 @@ _BINARY_START = re.compile(_ID + rb"\0B(?:[A-Z]{2}|\x04)")
 _BINARY_ENTRY = re.compile(_ID + _HEADER, re.DOTALL)
 _TEXT_ENTRY = re.compile(r"\s*(?:(\S+)\s+)?\[(.*)")
 
-_TYPES = {b"F": np.dtype("<f4"), b"D": np.dtype("<f8")}
+_TYPES: dict[bytes, np.dtype[np.floating]] = {b"F": np.dtype("<f4"), b"D": np.dtype("<f8")}
 _HEADER_BYTES = 15  # that of a matrix, which is the longer
 _LOOK_AHEAD = 1 << 12  # enough for any id and header
 _READ_BYTES = 1 << 20

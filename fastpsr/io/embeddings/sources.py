@@ -116,11 +116,11 @@ def _joined(name: str, files: list[str], root: Path, *, are_named: bool) -> Vect
 
     values = stacked(parts(), called)
     first, ids = shards[0], None
-    if first.ids is not None:
+    if first.ids is not None and not _share_an_array_name(shards):
         ids = [id_ for shard in shards for id_ in shard.ids or ()]
     elif _each_has_one_vector(files, np.diff(edges)):
         ids = [_id_of(file, root) for file in files]
-    if not are_named and (first.ids or not ids):  # recordings' names follow no pattern
+    if not are_named and len(values) > len(files):  # recordings' names follow no pattern
         note_odd_names([split_path(file)[0] for file in files])
     if ids and (rows := first_repeat(ids)):
         raise InputError(
@@ -145,6 +145,13 @@ def _check_alike(first: Vectors, other: Vectors) -> None:
             f"the shards disagree: {first.name} has {contents(first)}, and {other.name} has "
             f"{contents(other)}. Give shards that were written alike."
         )
+
+
+def _share_an_array_name(shards: list[Vectors]) -> bool:
+    """Whether each file's one vector has the same name, such as 'embedding', which is no id."""
+    first = shards[0]
+    is_one_array = first.form in ("NumPy archive", "HDF5") and len(first.ids or ()) == 1
+    return is_one_array and len(shards) > 1 and all(shard.ids == first.ids for shard in shards)
 
 
 def _each_has_one_vector(files: list[str], sizes: Array) -> bool:
