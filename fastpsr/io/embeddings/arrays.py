@@ -175,7 +175,7 @@ def _each_by_id(arrays: _Arrays) -> Vectors:
     ids = list(arrays.shapes)
     named = partial(called, arrays.name, ids)
     vectors = (as_vector(arrays.read(id_), named(row)) for row, id_ in enumerate(ids))
-    return Vectors(arrays.name, arrays.form, stacked(enumerate(vectors), named), ids)
+    return Vectors(arrays.name, arrays.form, stacked(enumerate(vectors), named, len(ids)), ids)
 
 
 def _with_lists(arrays: _Arrays, matrix: str) -> Vectors:

@@ -20,6 +20,7 @@ _MODEL = re.compile(r"(model|enroll?(ment)?)(s|_?ids?)?")
 _SPEAKER = re.compile(r"(speaker|spk|subject)(s|_?ids?)?")
 _ID = re.compile(r"(segment|seg|utt|utterance|file|filename)(s|_?ids?)?")
 _BARE_ID = re.compile(r"ids?")
+_TITLE_LINES = 5  # how far down a header is looked for
 
 Entry = tuple[str, str, list[str]]  # where it stands, a model, and some of the model's ids
 
@@ -89,10 +90,12 @@ def _entries(stream: TextStream) -> Iterator[Entry]:
     ]
     if not lines:
         return
-    first = lines[0][1]
-    delimiter = next((each for each in "\t,;" if each in first), " ")
-    header = _cells(first, delimiter)
+    delimiter = _delimiter(lines[0][1])
+    header = _cells(lines[0][1], delimiter)
     if not (places := _columns(header, stream.name)):
+        for where, line in lines[1:_TITLE_LINES]:
+            if _columns(_cells(line, _delimiter(line)), stream.name):
+                raise InputError(f"{where} is a header. Remove the lines above it.")
         for where, line in lines:
             model, *ids = (word.strip('"') for word in re.split(r"[\s,]+", line.strip()))
             yield where, model, list(filter(None, ids))
@@ -110,10 +113,17 @@ def _entries(stream: TextStream) -> Iterator[Entry]:
         yield where, cells[model], [id_.strip() for cell in ids for id_ in cell.split(",")]
 
 
+def _delimiter(header: str) -> str:
+    return next((each for each in "\t,;" if each in header), " ")
+
+
 def _cells(line: str, delimiter: str) -> list[str]:
     if delimiter == " ":
         line = " ".join(line.split())
-    row = next(csv.reader([line.replace("\r", "")], delimiter=delimiter, skipinitialspace=True))
+    if '"' in line:
+        row = next(csv.reader([line.replace("\r", "")], delimiter=delimiter, skipinitialspace=True))
+    else:  # the csv module limits a field's length, and a model may have thousands of ids
+        row = line.split(delimiter)
     cells = [cell.strip() for cell in row]
     while cells and not cells[-1]:
         cells.pop()

@@ -53,7 +53,7 @@ def _read(request: Request, name: str, in_scp: bool) -> Vectors:
 def _read_kaldi(file: File, in_scp: bool) -> Vectors:
     raw = TextStream(file.name, file, "latin-1")  # in which any bytes are text
     if kaldi.is_binary(raw.start):
-        return kaldi.read_binary(raw)
+        return kaldi.read_binary(raw, file.size)
     try:
         text = TextStream(file.name, file, None)
     except InputError:

@@ -75,7 +75,7 @@ def _of_table(name: str, schema: pa.Schema, rows: int, scan: Scan, wanted: str) 
                 yield start, np.column_stack([_numbers(batch.column(title)) for title in titles])
             start += len(batch)
 
-    return Vectors(name, "data frame", stacked(parts(), named), ids, columns)
+    return Vectors(name, "data frame", stacked(parts(), named, rows), ids, columns)
 
 
 def _is_number(kind: pa.DataType) -> bool:

@@ -30,6 +30,7 @@ _LOOK_AHEAD = 1 << 12  # enough for any id and header
 _READ_BYTES = 1 << 20
 _MOST_VALUES = 1 << 24  # a greater length is damage, and would take gigabytes to find out
 
+Parts = Iterator[tuple[int, Array]]  # vectors, with the row of the first
 Named = Callable[[], str]  # a vector's name, which is worked out only for an error
 
 
@@ -41,15 +42,19 @@ def is_text(first_line: str) -> bool:
     return bool(_TEXT_ENTRY.match(first_line))
 
 
-def read_binary(source: TextStream) -> Vectors:
+def read_binary(source: TextStream, file_size: int) -> Vectors:
     ids: list[str] = []
+    expected = 0
+    if first := _BINARY_ENTRY.match(source.start):
+        length = int.from_bytes(first[4], "little")
+        expected = file_size // (length * _TYPES[first[2]].itemsize + 1)
     with source.open() as (stream, _):
-        return _archive(source.name, ids, _binary_entries(stream, source.name, ids))
+        return _archive(source.name, ids, _binary_entries(stream, source.name, ids), expected)
 
 
 def read_text(source: TextStream) -> Vectors:
     ids: list[str] = []
-    return _archive(source.name, ids, _text_entries(source, ids))
+    return _archive(source.name, ids, enumerate(_text_entries(source, ids)))
 
 
 def vector_at(stream: IO[bytes], offset: int, named: Named) -> Array | None:
@@ -72,9 +77,9 @@ def vector_at(stream: IO[bytes], offset: int, named: Named) -> Array | None:
     return _text_vector(next(lines).partition("[")[2], lines, named)
 
 
-def _archive(name: str, ids: list[str], entries: Iterator[Array]) -> Vectors:
+def _archive(name: str, ids: list[str], entries: Parts, expected: int = 0) -> Vectors:
     """`ids` is filled as the entries are read."""
-    values = stacked(enumerate(entries), partial(called, name, ids))
+    values = stacked(entries, partial(called, name, ids), expected)
     if ids == [""]:
         return Vectors(name, "Kaldi vector", values, paths=(name,))
     return Vectors(name, "Kaldi archive", values, ids, paths=(name,))
@@ -84,7 +89,7 @@ def _last(name: str, ids: list[str]) -> str:
     return name if ids == [""] else called(name, ids, len(ids) - 1)
 
 
-def _binary_entries(stream: IO[bytes], name: str, ids: list[str]) -> Iterator[Array]:
+def _binary_entries(stream: IO[bytes], name: str, ids: list[str]) -> Parts:
     named = partial(_last, name, ids)
     data, at = b"", 0
     while True:
@@ -99,8 +104,16 @@ def _binary_entries(stream: IO[bytes], name: str, ids: list[str]) -> Iterator[Ar
             data, at = data[at:] + stream.read(size + _READ_BYTES), 0
             if size > len(data):
                 raise _cut_short(named())
-        yield np.frombuffer(data, dtype, size // dtype.itemsize, at)
+        run = [data[at : at + size]]
         at += size
+        # The entries that follow with the same header need no checks, and are taken as one block.
+        same = re.escape(header.string[header.start(2) : header.end()])
+        alike = re.compile(rb"([^\s\0]+) \0B%b(.{%d})" % (same, size), re.DOTALL)
+        while entry := alike.match(data, at):
+            ids.append(to_text(entry[1]))
+            run.append(entry[2])
+            at = entry.end()
+        yield len(ids) - len(run), np.frombuffer(b"".join(run), dtype).reshape(len(run), -1)
 
     if entry := re.match(_ID + rb"(?=\0B)", data[at:]):
         ids.append(to_text(entry[1] or b""))

@@ -54,7 +54,7 @@ def read_scp(source: TextStream, read_file: Callable[[str], Vectors]) -> Vectors
             if within := sorted(entry for entry in entries if entry[0] != _WHOLE_FILE):
                 yield from _at_offsets(path, within, named)
 
-    values = stacked(vectors(), named)
+    values = stacked(vectors(), named, len(ids))
     return Vectors(source.name, "Kaldi scp", values, ids, paths=(source.name, *places))
 
 

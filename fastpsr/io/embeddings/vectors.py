@@ -123,23 +123,26 @@ def _check_numbers(array: Array, name: str) -> None:
         raise InputError(f"{name} must hold real numbers, not {what}. Give the embeddings.")
 
 
-def stacked(parts: Iterable[tuple[int, Array]], called: Callable[[int], str]) -> Array:
+def stacked(
+    parts: Iterable[tuple[int, Array]], called: Callable[[int], str], expected: int = 0
+) -> Array:
     """One matrix of single vectors or blocks of them, each given with the row where it starts.
 
-    The matrix grows in place, so that the vectors are never in memory twice.
+    It starts with room for the `expected` rows. Beyond those it grows, in place if the system can.
     """
     values: Array = np.empty((0, 0), np.float32)
     first = rows = 0
     for row, part in parts:
         if not rows:
-            values, first = np.empty((0, part.shape[-1]), np.float32), row
+            values, first = np.empty((expected, part.shape[-1]), float_type(part.dtype)), row
         if part.shape[-1] != values.shape[1]:
             raise InputError(
                 f"{called(row)} has {counted(part.shape[-1], 'value')}, and {called(first)} has "
                 f"{values.shape[1]:,}. Give vectors that one extractor made."
             )
-        if part.itemsize > values.itemsize:
-            values = values.astype(float_type(part.dtype), copy=False)
+        if part.itemsize > values.itemsize and part.dtype.kind == "f":
+            with np.errstate(invalid="ignore"):  # rows that are not yet filled hold any bits
+                values = values.astype(np.float64, copy=False)
         stop = row + (len(part) if part.ndim == 2 else 1)
         if stop > len(values):
             values.resize((max(stop, rows + rows // 8), values.shape[1]), refcheck=False)

@@ -49,6 +49,7 @@ def test_a_mapping():
         ("modelid segmentid side\nm a b c\n", "line 2 of e has 4 fields"),
         ("model-id phrase-id file-id1\nm 1 a\n", "one column of models and one of ids"),
         ("modelid,segmentid\n", "no model in e"),
+        ("My list\n\nmodelid,segmentid\nm,a\n", "line 3 of e is a header"),
         ("", "no model in e"),
         ({"m": ["a", "a"]}, "model 'm' has 'a' for the second time"),
         ({"m": []}, "model 'm' lacks an id"),

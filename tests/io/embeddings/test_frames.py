@@ -100,7 +100,7 @@ def test_a_column_is_chosen_by_name(here):
         ({"v": [LISTS] * 5}, "vector 'u3' of .* has 5 rows.*frames"),
         ({"v": LISTS, "utt": IDS}, "each of 'id', 'utt' could be the ids"),
         ({"v": LISTS, "id": [*IDS[:4], None]}, "id of row 4 is empty"),
-        ({"e0": X[:, 0], "e1": [1, 2, 3, None, 5]}, "vector 'u10' of .* NaN"),
+        ({"e0": X[:, 0], "e1": [1.0, 2, 3, None, 5]}, "vector 'u10' of .* NaN"),
         ({"e0": X[:, 0], "e1": X[:, 1], "e2": IDS}, "column 'e2' of .* is not numbers"),
         (dict.fromkeys(["e0", "e1", "e3"], X[:, 0]), "'e3' where number 2 should be"),
         (dict.fromkeys(["e0", "e1", "f1", "f2"], X[:, 0]), "each of 'e0', 'f1' on could be"),

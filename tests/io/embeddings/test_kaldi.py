@@ -74,6 +74,7 @@ def test_no_cut_inside_an_entry_goes_unnoticed(encode):
         (b"b \0B\4\1\0\0\0\4\7\0\0\0", "'b' of x.ark holds integers"),
         (b"b \0BFV \4\xff\xff\xff\xff", "'b' of x.ark is damaged"),
         (binary([1, 2]), "the id of row 1 is empty"),
+        (b"b " + binary([]), "'b' of x.ark has 0 values"),
         (bytes(40), "damaged or cut short after vector 'a'"),
     ],
 )
