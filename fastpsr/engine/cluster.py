@@ -16,6 +16,7 @@ T = TypeVar("T")
 Client = Any  # a distributed.Client, or None
 
 _PATIENCE = 60  # seconds to wait for a first worker
+_MOST_INLINE = 1 << 19  # bytes of an array that goes with each task
 
 
 def checked(client: Client) -> Client:
@@ -54,15 +55,16 @@ def run(client: Client, task: Callable[[Any], T], items: Sequence[Any]) -> Itera
     from distributed import KilledWorker
     from distributed.client import CancelledError, ClosedClientError
 
-    # PlainModel pickle sends functions by name, so that a worker uses its own compiled kernels.
+    # Plain pickle sends functions by name, so that a worker uses its own compiled kernels.
     packed = zlib.compress(pickle.dumps(task), 1)
     pending: deque[Any] = deque()
+    sent: dict[int, tuple[Any, Any]] = {}
     try:
         ahead = 4 * _threads(client)
         for item in items:
             if len(pending) == ahead:
                 yield pending.popleft().result()
-            work = __version__, packed, pickle.dumps(item)
+            work = __version__, packed, *_pickled(item, client, sent)
             pending.append(client.submit(_fastpsr_task, *work, pure=False))
         while pending:
             yield pending.popleft().result()
@@ -71,6 +73,22 @@ def run(client: Client, task: Callable[[Any], T], items: Sequence[Any]) -> Itera
             f"the cluster did not finish a pass: {error} Check that its scheduler is up, and that "
             "its workers have fastpsr and 400 MiB each."
         ) from error
+
+
+def _pickled(item: Any, client: Client, sent: dict[int, tuple[Any, Any]]) -> list[Any]:
+    """The item, and then its large arrays, such as embeddings, which are `sent` once in a pass."""
+    large = []
+
+    def is_small(buffer: pickle.PickleBuffer) -> bool:
+        view = memoryview(buffer)
+        if view.nbytes <= _MOST_INLINE:
+            return True
+        if id(array := view.obj) not in sent:  # which keeps it, so that its id stays its own
+            sent[id(array)] = array, client.scatter(array, broadcast=True, hash=False)
+        large.append(sent[id(array)][1])
+        return False
+
+    return [pickle.dumps(item, 5, buffer_callback=is_small), *large]
 
 
 def _threads(client: Client) -> int:
@@ -86,14 +104,14 @@ def _threads(client: Client) -> int:
     return max(int(threads), 1)
 
 
-def _fastpsr_task(version: str, task: bytes, item: bytes) -> Any:
+def _fastpsr_task(version: str, task: bytes, item: bytes, *large: Any) -> Any:
     if version != __version__:
         raise ClusterError(
             f"a worker on {platform.node()} has fastpsr {__version__}, and the client {version}. "
             "Install the same release on both."
         )
     try:
-        return pickle.loads(zlib.decompress(task))(pickle.loads(item))
+        return pickle.loads(zlib.decompress(task))(pickle.loads(item, buffers=large))
     except InputError as error:
         raise InputError(
             f"on the worker at {platform.node()}, {error} Every worker must see the same file "
