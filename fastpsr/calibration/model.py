@@ -32,6 +32,7 @@ from fastpsr.trials.matching import Trained
 from fastpsr.trials.meaning import Meaning, named_by_columns
 from fastpsr.trials.provenance import BASE_10
 from fastpsr.trials.scores import as_fields
+from fastpsr.trials.scoring import Scoring
 
 FORMAT, VERSION = "fastpsr-model", 2
 
@@ -107,6 +108,9 @@ class Training:
         Whether any system's scores were known to be a model's LLRs.
     headers : tuple of str
         The name of the column that each system was read from, or an empty text.
+    scorings : tuple
+        How each system's scores were made from embeddings, or None: their `dimensions`, `centre`,
+        `cohort` and `top`. Empty if that was not recorded.
 
     Examples
     --------
@@ -137,6 +141,7 @@ class Training:
     score_types: tuple[ScoreType | None, ...] = ()
     calibrated: bool = False
     headers: tuple[str, ...] = ()
+    scorings: tuple[Scoring | None, ...] = ()
 
     @property
     def prior(self) -> float:
@@ -372,9 +377,12 @@ class Model(Calibration, Record):
             units = _IN_BASE_10 * count
         is_named, calibrated = (record.named, record.calibrated) if record else (False, False)
         headers = record.headers if record and len(record.headers) == count else ("",) * count
+        unknown = (None,) * count
+        scorings = record.scorings if record else ()
+        each = zip(names, units or unknown, headers, scorings or unknown, strict=True)
         return [
-            Trained(name, is_named, unit, self.reverse, calibrated, header, is_recorded)
-            for name, unit, header in zip(names, units or (None,) * count, headers, strict=True)
+            Trained(name, is_named, unit, self.reverse, calibrated, header, scoring, is_recorded)
+            for name, unit, header, scoring in each
         ]
 
     @property

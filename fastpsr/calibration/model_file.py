@@ -29,6 +29,7 @@ from fastpsr.rules.prior import prior_log_odds
 from fastpsr.support.checks import check_version, number, whole
 from fastpsr.support.pipes import PathLike
 from fastpsr.trials.conversion import Conversion, ScoreType
+from fastpsr.trials.scoring import Scoring
 
 _MOST_BOUND = 700  # so that the LR is a float
 
@@ -128,6 +129,7 @@ def _training(entries: dict[str, Any]) -> Training:
         **dict.fromkeys(("warnings", "systems", "headers", "steps"), partial(_listed, _text)),
         **dict.fromkeys(("score_low", "score_high"), partial(_listed, number)),
         "score_types": partial(_listed, _unit),
+        "scorings": partial(_listed, lambda entries, _: Scoring.from_entries(entries)),
     }
     needed = [each.name for each in fields(Training) if each.default is MISSING]
     record = {
@@ -153,8 +155,9 @@ def _check_lengths(model: Model) -> None:
         raise InputError(
             f"score_low and score_high must give the range of {counted(inputs, 'input')}."
         )
-    if len(record.score_types) not in (0, model.n_systems):
-        raise InputError("score_types must have an entry for each system.")
+    for name in ("score_types", "scorings"):
+        if len(getattr(record, name)) not in (0, model.n_systems):
+            raise InputError(f"{name} must have an entry for each system.")
 
 
 def _listed(read: Callable[[Any, str], Any], values: Any, name: str) -> tuple[Any, ...]:

@@ -28,6 +28,7 @@ def model(model: Model) -> list[Part]:
     if record.score_low:
         ends = zip(record.score_low, record.score_high, strict=True)
         rows.append(["Trained on", ", ".join(f"{low:.6g} to {high:.6g}" for low, high in ends)])
+    rows += [["Scores", str(scoring)] for scoring in record.scorings if scoring]
     if model.elub:
         rows.append(["ELUB", bounds_in_words(model.elub)])
     if record.steps:

@@ -13,7 +13,9 @@ from fastpsr.errors import InputError, warn
 from fastpsr.io.names import NO_LLR, POSTERIORS, matching, unit_named
 from fastpsr.io.sheets import Sheet
 from fastpsr.support.checks import probability
+from fastpsr.support.documents import entries_of
 from fastpsr.trials.meaning import TITLES, Evidence, Meaning
+from fastpsr.trials.scoring import Scoring
 
 # The key under which a file's metadata has a record of the columns that fastpsr wrote.
 RECORD = "fastpsr"
@@ -70,7 +72,7 @@ def to_record(columns: Mapping[str, Sequence[Meaning]]) -> str:
     """What some columns hold, as JSON for a file's metadata."""
 
     def entries(meaning: Meaning) -> dict[str, Any]:
-        return vars(meaning) | {"evidence": meaning.evidence.name.lower()}
+        return entries_of(meaning) | {"evidence": meaning.evidence.name.lower()}
 
     return json.dumps({name: list(map(entries, systems)) for name, systems in columns.items()})
 
@@ -80,10 +82,11 @@ def from_record(record: str | bytes | None, file: str) -> dict[str, tuple[Meanin
 
     def meaning(entries: dict[str, Any]) -> Meaning:
         entries = entries | {"evidence": Evidence[entries["evidence"].upper()]}
-        blanks = {name: blank for name, blank in vars(Meaning()).items() if name != "prior"}
+        blanks = {name: blank for name, blank in vars(Meaning()).items() if blank is not None}
         known = {name: type(blank)(entries[name]) for name, blank in blanks.items()}
         if entries.get("prior") is not None:
             known["prior"] = probability(entries["prior"], "the prior")
+        known["scoring"] = Scoring.from_entries(entries.get("scoring"))
         if known["score_type"] not in TITLES:
             raise ValueError(f"unknown unit {known['score_type']!r}")
         return Meaning(**known)

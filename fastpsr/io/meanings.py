@@ -73,14 +73,17 @@ def _by_header(systems: int, column: str) -> tuple[Meaning, ...]:
 
 def _agreed(parts: Sequence[Meaning], files: Sequence[str]) -> Meaning:
     """A column's name in one part holds for the parts that say nothing. All else must be equal."""
-    best = max(parts, key=lambda each: each.evidence)
+    best = max(parts, key=lambda each: (each.evidence, bool(each.scoring)))
     for part, file in zip(parts, files, strict=True):
         says_nothing = not part.evidence and best.evidence is Evidence.HEADER
         has_same_unit = says_nothing or (part.score_type, part.prior) == (
             best.score_type,
             best.prior,
         )
-        if not has_same_unit or (part.reverse, part.calibrated) != (best.reverse, best.calibrated):
+        are_alike = (part.reverse, part.calibrated) == (best.reverse, best.calibrated)
+        if part.scoring and best.scoring:
+            are_alike &= not best.scoring.differences(part.scoring)
+        if not (has_same_unit and are_alike):
             raise InputError(
                 f"the parts of this set disagree: {files[parts.index(best)]} holds "
                 f"{_what(best)}, and {file} {_what(part)}. Give files that were written alike."
@@ -90,6 +93,8 @@ def _agreed(parts: Sequence[Meaning], files: Sequence[str]) -> Meaning:
 
 def _what(meaning: Meaning) -> str:
     words = IN_WORDS[meaning.score_type] if meaning.evidence else "plain scores"
+    if meaning.scoring:
+        words = str(meaning.scoring)
     if meaning.prior:
         words += f" at prior {meaning.prior:g}"
     if meaning.calibrated:

@@ -13,6 +13,7 @@ from fastpsr.engine.executor import Executor
 from fastpsr.engine.fields import FEW_VALUES, TooManyValues
 from fastpsr.engine.reductions import sum_of
 from fastpsr.engine.tables import Block, Source
+from fastpsr.support.documents import as_document
 from fastpsr.support.threads import takes_threads
 from fastpsr.trials.conditions import census
 from fastpsr.trials.meaning import Meaning
@@ -43,8 +44,9 @@ def describe(
     dict
         "n_trials" is their number. "n_tar", "n_non", "n_systems", "weighted" and "simulated" are
         those of `scores`, and "read" is its `description`. "systems" lists each system's "name",
-        "score_type" (None if unknown), "reverse" and "calibrated"; and for its "tar" and "non" the
-        "min", unweighted "mean" and "max" of the finite scores, with "n_nan" and "n_infinite".
+        "score_type" (None if unknown), "reverse", "calibrated" and "scoring" (how it was made from
+        embeddings); and for its "tar" and "non" the "min", unweighted "mean" and "max" of the
+        finite scores, with "n_nan" and "n_infinite".
         "ids" names the columns that identify a trial. "conditions" has the number of trials with
         each value of every other column, or None for a measure or for too many values.
 
@@ -98,6 +100,7 @@ def _what_it_is(meaning: Meaning) -> dict[str, Any]:
         "score_type": meaning.score_type if meaning.evidence else None,
         "reverse": meaning.reverse,
         "calibrated": meaning.calibrated,
+        "scoring": as_document(meaning.scoring),
     }
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from fastpsr.errors import InputError, counted, listed, option
 from fastpsr.trials.conversion import ScoreType
 from fastpsr.trials.meaning import IN_WORDS, TITLES, Evidence, Meaning
+from fastpsr.trials.scoring import Scoring, check_scoring
 
 _BY_NAME = "Give them in the same order, or name the systems with --name, here and in the fit"
 _PLAIN_HEADER = "(?i)sc|scores?|llrs?|array|tar|non|[0-9]*"  # which tell no system from another
@@ -22,6 +23,7 @@ class Trained(NamedTuple):
     reverse: bool
     calibrated: bool
     header: str
+    scoring: Scoring | None
     is_recorded: bool = True  # or else the unit is unsure, as of an old or a hand-made model
 
     @classmethod
@@ -34,6 +36,7 @@ class Trained(NamedTuple):
             meaning.reverse,
             meaning.calibrated,
             meaning.header,
+            meaning.scoring,
         )
 
 
@@ -47,7 +50,9 @@ def match_systems(
         places = list(range(len(given)))
         notes = check_positions(trained, given)
     for old, place in zip(trained, places, strict=True):
-        notes += _check_unit(old, given[place])
+        new = given[place]
+        notes += _check_unit(old, new)
+        notes += check_scoring(old.scoring, new.scoring, can_tell=bool(old.name and new.name))
     return places, list(dict.fromkeys(notes))
 
 

@@ -11,6 +11,7 @@ from typing import Self
 
 from fastpsr.errors import InputError, listed, option
 from fastpsr.trials.conversion import Conversion, ScoreType
+from fastpsr.trials.scoring import Scoring
 
 IN_WORDS = {
     "llr": "natural-log LLRs",
@@ -45,6 +46,7 @@ class Meaning:
     calibrated: bool = False  # they are a model's output
     made_by: str = ""  # that model's fingerprint, if there was just one
     prior: float | None = None  # that of the posteriors that `apply` wrote
+    scoring: Scoring | None = None  # how they were made from embeddings
 
     def declared(self, score_type: ScoreType | None, reverse: bool) -> Self:
         """The same with the user's word, which may add to a record but not contradict it."""

@@ -155,6 +155,7 @@ class Trainer:
             named=all(each.is_named for each in systems),
             score_types=tuple(each.score_type for each in systems),
             headers=tuple(each.header for each in systems),
+            scorings=tuple(each.scoring for each in systems),
             calibrated=any(each.calibrated for each in systems),
         )
         model = found.model

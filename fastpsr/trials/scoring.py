@@ -1,0 +1,113 @@
+"""How scores were made from embeddings. A model is held to that, as it is to their unit."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastpsr._types import Array
+from fastpsr.errors import InputError, listed
+from fastpsr.support.checks import number, whole
+
+_ROUNDING = 1e-5  # of a checksum, beside the vectors' length: a file of text keeps no more
+
+
+class Signature(NamedTuple):
+    """What tells a cohort or a mean from another, whatever its file's format and order."""
+
+    name: str
+    size: int  # the number of vectors
+    checksums: tuple[float, ...]  # their mean length, and three projections of their mean
+
+    @classmethod
+    def of(cls, name: str, vectors: Array) -> "Signature":
+        lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.float64))
+        waves = np.cos(np.outer([1, 2, 3], np.arange(vectors.shape[1])))
+        projections = waves @ vectors.mean(axis=0, dtype=np.float64)
+        return cls(name, len(vectors), (float(lengths.mean()), *projections.tolist()))
+
+    @classmethod
+    def from_entries(cls, entries: Mapping[str, Any]) -> "Signature":
+        length, a, b, c = (number(each, "a checksum") for each in entries["checksums"])
+        return cls(str(entries["name"]), whole(entries["size"], "a size", 1), (length, a, b, c))
+
+    def matches(self, other: "Signature") -> bool:
+        gap = np.abs(np.subtract(self.checksums, other.checksums)).max()
+        return self.size == other.size and bool(gap <= _ROUNDING * self.checksums[0])
+
+
+class Scoring(NamedTuple):
+    """Cosines: perhaps of centred vectors, and perhaps normalised by a cohort.
+
+    Attributes
+    ----------
+    dimensions : int
+        The number of values in a vector.
+    centre, cohort : Signature or None
+        The `name`, `size` and `checksums` of the mean that was taken off, and of the cohort.
+    top : int or None
+        How many of each vector's cosines with the cohort were used. None for all.
+    """
+
+    dimensions: int
+    centre: Signature | None = None
+    cohort: Signature | None = None
+    top: int | None = None
+
+    @classmethod
+    def from_entries(cls, entries: Mapping[str, Any] | None) -> "Scoring | None":
+        """From a model file or a store."""
+        if entries is None:
+            return None
+        centre, cohort = (
+            None if entries[name] is None else Signature.from_entries(entries[name])
+            for name in ("centre", "cohort")
+        )
+        top = None if entries["top"] is None else whole(entries["top"], "top", 2)
+        return cls(whole(entries["dimensions"], "dimensions", 1), centre, cohort, top)
+
+    def differences(self, other: "Scoring") -> list[str]:
+        """What would have to change for the other's scores to be like these."""
+        alike = {
+            "the vectors": self.dimensions == other.dimensions,
+            "--centre": _match(self.centre, other.centre),
+            "--cohort": _match(self.cohort, other.cohort),
+            "--cohort-top": self.top == other.top,
+        }
+        return [name for name, is_alike in alike.items() if not is_alike]
+
+    def __str__(self) -> str:
+        words = f"cosines in {self.dimensions:,} dimensions"
+        if self.centre:
+            words += f", centred on {listed([self.centre.name])}"
+        if self.cohort:
+            share = f"AS-norm on the top {self.top:,} of" if self.top else "S-norm on"
+            words += f", with {share} the {self.cohort.size:,} of {listed([self.cohort.name])}"
+        return words
+
+
+def check_scoring(trained: Scoring | None, given: Scoring | None, *, can_tell: bool) -> list[str]:
+    """Refuse scores that were made in another way. If only one side says how, warn.
+
+    That needs both to have come from files, or from embeddings: an array `can_tell` nothing.
+    """
+    if trained and given and (differences := trained.differences(given)):
+        raise InputError(
+            f"the model was trained on {trained}, and these scores are {given}. They differ in "
+            f"{' and '.join(differences)}. Make them as in training, or fit a model to these."
+        )
+    if can_tell and trained and not given:
+        return [
+            f"the model was trained on {trained}, and nothing says how these scores were made. "
+            "The LLRs are right only if they were made alike."
+        ]
+    if can_tell and given and not trained:
+        return [
+            f"these scores are {given}, and nothing says how the training scores were made. "
+            "The LLRs are right only if they were made alike."
+        ]
+    return []
+
+
+def _match(one: Signature | None, other: Signature | None) -> bool:
+    return one.matches(other) if one and other else one is other
