@@ -247,7 +247,7 @@ def rewrite_bare_matrix(trials: Trials, path: PathLike) -> None:
         )
     note_no_record(trials.meaning, path)
     shape = sheet.matrices.shape
-    parts = (llrs for llrs, _ in rows_of_llrs(trials.tables[0], shape[1], np.nan))
+    parts = (llrs for llrs, _ in rows_of_llrs(trials.tables[0], sheet, np.nan))
     with opened(trials, path) as stream:
         if not isinstance(sheet, TextMatrix):
             numpy_files.write_npy(stream, shape, parts)

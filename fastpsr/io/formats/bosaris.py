@@ -182,7 +182,7 @@ def write_matrix(trials: Trials, path: PathLike) -> None:
         if isinstance(sheet, MatrixSheet) and sheet.has_every_cell:
             table = trials.tables[0]
             for name, side, kind in (("scores", 0, np.float64), ("score_mask", 1, np.int8)):
-                parts = rows_of_llrs(table, shape[1], fill)
+                parts = rows_of_llrs(table, sheet, fill)
                 writer.write(name, (np.asarray(part[side], kind) for part in parts), shape[0])
         else:
             _scatter(trials, writer, (rows, columns), fill)

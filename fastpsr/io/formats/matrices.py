@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 
 from fastpsr._types import Array, Floats, Ints, Mask
-from fastpsr.engine.codes import Along
 from fastpsr.engine.columns import Column, Constant, as_floats, ranges
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.files import File
 from fastpsr.engine.matrices import Cells
+from fastpsr.engine.pairs import Pairs
 from fastpsr.engine.tables import Table
 from fastpsr.io import arrow
 from fastpsr.io.sheets import Batch, Roles, Sheet
@@ -40,6 +40,7 @@ class MatrixSheet(Sheet):
     def __init__(self, file: File | None, name: str, form: str, matrices: Matrices) -> None:
         self.file = file
         self.matrices = matrices
+        self.pairs = Pairs(matrices.shape)  # the cells that a scan goes through
         self.has_every_cell = False  # a scan gives all the cells, and not only the trials
         scores = ("score",) if matrices.scores else ()
         label = ("label",) if matrices.labels else ()
@@ -54,12 +55,16 @@ class MatrixSheet(Sheet):
 
     def scan(self, work: Callable[[Batch], T]) -> Iterator[T]:
         ids = [arrow.from_texts(side) for side in self.ids]
-        edges = ranges(Along(np.empty(0), self.matrices.shape, 0))
+        edges = ranges(Constant(False, (self.pairs.size,)))
         return self.executor.map(lambda cells: work(self._batch(ids, *cells)), edges)
 
     def scan_every_cell(self) -> None:
         """A table that is read in place has a row for each cell, and scans must keep in step."""
         self.has_every_cell = True
+
+    def with_every_cell(self, table: Table) -> Table:
+        """A table that follows such a scan, with a row for each cell of the matrix."""
+        return table
 
     def label_by_speakers(self) -> None:
         """Without labels of its own, a trial is a target if its two speakers are the same."""
@@ -78,7 +83,8 @@ class MatrixSheet(Sheet):
         def column(name: str) -> pa.Array:
             if name in IDS:
                 axis = IDS.index(name)
-                places = np.divmod(start + chosen, held.shape[1])[axis].astype(np.int32)
+                numbers = self.pairs.along(np.arange(held.shape[axis], dtype=np.int32), axis)
+                places = numbers.read(start, stop).take(chosen)
                 return pa.DictionaryArray.from_arrays(arrow.from_numpy(places), ids[axis])
             matrix = held.scores if name == "score" else held.labels
             assert matrix
@@ -88,7 +94,7 @@ class MatrixSheet(Sheet):
             return arrow.from_numpy(as_floats(values) if name == "score" else values)
 
         def locate(row: int) -> str:
-            return self.at_cell(*divmod(start + int(chosen[row]), held.shape[1]))
+            return self.at_cell(*self.pairs.cell(start + int(chosen[row])))
 
         return Batch(len(chosen), column, locate)
 
@@ -104,8 +110,9 @@ class Side:
         return np.array([self._places.get(text, -1) for text in wanted], np.int64)
 
 
-def rows_of_llrs(table: Table, across: int, fill: float) -> Iterator[tuple[Floats, Mask]]:
-    """A table of every cell as a matrix, some rows at a time, beside which cells are trials."""
+def rows_of_llrs(table: Table, sheet: MatrixSheet, fill: float) -> Iterator[tuple[Floats, Mask]]:
+    """The sheet's table as a matrix, some rows at a time, beside which cells are trials."""
+    table, across = sheet.with_every_cell(table), sheet.matrices.shape[1]
 
     def read(edges: tuple[int, int]) -> tuple[Floats, Mask]:
         start, stop = (edge * across for edge in edges)
