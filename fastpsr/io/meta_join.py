@@ -22,11 +22,10 @@ from fastpsr.engine.tables import Table
 from fastpsr.errors import InputError, counted, listed
 from fastpsr.io import arrow, numerals
 from fastpsr.io.id_patterns import IdPattern, pattern_advice
-from fastpsr.io.metadata import Attribute, are_numbers
+from fastpsr.io.metadata import PREFIXES, Attribute, are_numbers, split_side
 from fastpsr.io.sheets import are_measures
 from fastpsr.trials import conditions, speakers
 
-_PREFIXES = "enrol_", "test_"
 SPEAKER = "speaker"
 
 Keys = dict[str, Coded]  # a side's "ids" and its "speakers", or whichever of them it has
@@ -43,7 +42,7 @@ class Link(NamedTuple):
 
     @property
     def name(self) -> str:
-        return self.prefix + _split(self.attribute.name)[1]
+        return self.prefix + self.attribute.stem
 
     @property
     def marked(self) -> Column:
@@ -57,11 +56,12 @@ class MetaJoin:
 
     attributes: Sequence[Attribute] = ()
     links: list[Link] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
     def giving(self, columns: Sequence[str]) -> list[Attribute]:
         """The attributes from which those columns would come."""
-        stems = {_split(name.casefold())[1] for name in columns}
-        return [each for each in self.attributes if _split(each.name)[1] in stems]
+        stems = {split_side(name.casefold())[1] for name in columns}
+        return [each for each in self.attributes if each.stem in stems]
 
     def added(
         self, table: Table, attributes: Sequence[Attribute], pattern: IdPattern | None
@@ -70,13 +70,19 @@ class MetaJoin:
         sides = _sides(table) if attributes else {}
         new: dict[str, Field] = {}
         for attribute in attributes:
+            if attribute.beside_vectors and find_name([*table.fields, *new], attribute.name):
+                self.notes.append(
+                    f"the trials have their own {attribute.stem!r}, so that of {attribute.files} "
+                    "was not used."
+                )
+                continue
             spelt = _spelt_as(attribute, sides, pattern, table.origin.label_file)
             for link in _links(table, attribute, spelt):
                 _check_free(link.name, attribute, [*table.fields, *new])
                 new[link.name] = _looked_up(link)
                 self.links.append(link)
-                stem = _split(attribute.name)[1]
-                if all(pair := [new.get(prefix + stem) for prefix in _PREFIXES]):
+                stem = attribute.stem
+                if all(pair := [new.get(prefix + stem) for prefix in PREFIXES]):
                     for name, both in _of_both(stem, *(each.coded for each in pair if each)):
                         _check_free(name, attribute, [*table.fields, *new])
                         new[name] = both
@@ -90,9 +96,9 @@ class MetaJoin:
         """Each file with the columns that were taken from it."""
         taken: dict[str, dict[str, list[str]]] = {}
         for link in self.links:
-            for sheet in link.attribute.sheets:
-                ways = taken.setdefault(f"{sheet.name} ({sheet.form})", {})
-                ways.setdefault(link.by, []).append(link.name)
+            files = [f"{sheet.name} ({sheet.form})" for sheet in link.attribute.sheets]
+            for file in files or [link.attribute.files]:
+                taken.setdefault(file, {}).setdefault(link.by, []).append(link.name)
         return "; ".join(
             f"{file}: " + ", ".join(f"{listed(names, 30)} by {by}" for by, names in ways.items())
             for file, ways in taken.items()
@@ -117,32 +123,33 @@ def check_rows(tables: Sequence[Table], joins: Sequence[MetaJoin]) -> None:
         disputed = [key for key in counts if key in attribute.disputed]
         marks = [(t, [each.marked for u, each in alike if u is t]) for t in tables]
         trials = counted(sum(find_marked(t, _any_of(own))[0] for t, own in marks if own), "trial")
-        stem, noun = _split(attribute.name)[1], link.by.removesuffix("s")
+        stem, noun = attribute.stem, link.by.removesuffix("s")
         apart = f"name the column enrol_{stem} or test_{stem}"
         if lacking:
             also = f" If a table is for one side only, {apart}." if link.prefix else ""
             raise InputError(
-                f"--meta: {attribute.files} has no row for {counted(len(lacking), noun)}, in "
+                f"{attribute.subject} has no row for {counted(len(lacking), noun)}, in "
                 f"{trials}: {listed(lacking, 5)}. Add rows with their {stem}, or leave those "
                 f"trials out.{also}"
             )
         two = attribute.values[disputed[0]], attribute.disputed[disputed[0]]
         also = f" If the two sides use the same ids for different things, {apart}."
         raise InputError(
-            f"--meta: {attribute.files} has more than one {stem} for "
+            f"{attribute.subject} has more than one {stem} for "
             f"{counted(len(disputed), noun)}, in {trials}: {listed(disputed[:1])} has "
             f"{listed(two)}. Keep one row for each.{also if len(attribute.sheets) > 1 else ''}"
         )
 
 
+def in_halves(ids: list[Coded]) -> list[Coded]:
+    """One id like 'enrol*test' as two. Any others stay as they are."""
+    if len(ids) != 1 or not all("*" in value for value in ids[0].values):
+        return ids
+    return [ids[0].recoded(value.split("*")[half] for value in ids[0].values) for half in (0, -1)]
+
+
 def _any_of(masks: list[Column]) -> Column:
     return reduce(lambda one, other: Computed(np.logical_or, (one, other)), masks)
-
-
-def _split(name: str) -> tuple[str, str]:
-    """The side that a name is for, if any, and the rest of it."""
-    prefix = next((prefix for prefix in _PREFIXES if name.startswith(prefix)), "")
-    return prefix, name.removeprefix(prefix)
 
 
 def _speakers(table: Table) -> list[Coded]:
@@ -152,11 +159,7 @@ def _speakers(table: Table) -> list[Coded]:
 
 def _sides(table: Table) -> dict[str, Keys]:
     """What each prefix of a column's name can be looked up by."""
-    ids = [table.fields[name].coded for name in table.ids[:2] if name.casefold() != "side"]
-    if len(ids) == 1 and all("*" in value for value in ids[0].values):  # 'enrol*test'
-        ids = [
-            ids[0].recoded(value.split("*")[half] for value in ids[0].values) for half in (0, -1)
-        ]
+    ids = in_halves([table.fields[n].coded for n in table.ids[:2] if n.casefold() != "side"])
     people = _speakers(table)
     if len(ids) == 1 and people and _agree(table, *people):
         people = people[:1]
@@ -164,7 +167,7 @@ def _sides(table: Table) -> dict[str, Keys]:
         people = [table.fields[name].coded]
     sides: dict[str, Keys] = {}
     for by, codings in (("ids", ids), ("speakers", people)):
-        for prefix, coded in zip(_PREFIXES if len(codings) > 1 else [""], codings, strict=False):
+        for prefix, coded in zip(PREFIXES if len(codings) > 1 else [""], codings, strict=False):
             sides.setdefault(prefix, {})[by] = coded
     if not sides:
         raise InputError(
@@ -205,11 +208,11 @@ def _agree(table: Table, *pair: Coded) -> bool:
 
 def _links(table: Table, attribute: Attribute, sides: dict[str, Keys]) -> list[Link]:
     """One for each side that has any row. A table may be for the enrolments or the tests alone."""
-    own, known = _split(attribute.name)[0], attribute.values
+    own, known = attribute.side, attribute.values
     sides = {prefix: keys for prefix, keys in sides.items() if own in ("", prefix)}
     if not sides:
         raise InputError(
-            f"--meta: {attribute.files} has {attribute.name!r}, but the trials have one id and no "
+            f"{attribute.subject} has {attribute.name!r}, but the trials have one id and no "
             f"two sides. Take {own!r} off its name."
         )
     links = []
@@ -249,7 +252,7 @@ def _settled(table: Table, attribute: Attribute, found: Keys) -> str:
 def _check_free(name: str, attribute: Attribute, taken: list[str]) -> None:
     if name in {"score", *map(str.casefold, taken)}:
         raise InputError(
-            f"--meta: {attribute.files} would give the trials a column {name!r}, and they have "
+            f"{attribute.subject} would give the trials a column {name!r}, and they have "
             f"one already. Rename {attribute.name!r} there, or leave it out. A store keeps "
             "the columns that it was imported with."
         )

@@ -21,7 +21,9 @@ from fastpsr.io.formats.text.streams import Piece, TextStream
 from fastpsr.io.options import ReadOptions, inputs_in
 from fastpsr.io.roles import holds_row_numbers
 from fastpsr.io.sheets import Sheet
+from fastpsr.support.pipes import PathLike
 
+PREFIXES = "enrol_", "test_"
 _LINES = 100  # that show a text file's dialect
 _NAMED = "give it as --meta NAME=FILE (in Python, meta={NAME: FILE})"
 
@@ -48,10 +50,25 @@ class Attribute:
     disputed: dict[str, str] = field(default_factory=dict)  # a second value, of those that have one
     sheets: list[Sheet] = field(default_factory=list)
     rows_are: set[str | None] = field(default_factory=set)  # what each table says that its rows are
+    beside_vectors: str = ""  # in place of sheets: where embeddings got it from
 
     @property
     def files(self) -> str:
-        return " and ".join(dict.fromkeys(sheet.name for sheet in self.sheets))
+        return self.beside_vectors or " and ".join(dict.fromkeys(s.name for s in self.sheets))
+
+    @property
+    def subject(self) -> str:
+        """How a message about it begins."""
+        return self.beside_vectors or f"--meta: {self.files}"
+
+    @property
+    def side(self) -> str:
+        """The prefix of the one side that it is for, if any."""
+        return split_side(self.name)[0]
+
+    @property
+    def stem(self) -> str:
+        return split_side(self.name)[1]
 
     def add(self, sheet: Sheet, rows_are: str | None, ids: list[str], values: list[str]) -> None:
         self.sheets.append(sheet)
@@ -60,6 +77,12 @@ class Attribute:
             if self.values.setdefault(id_, value) != value:
                 self.disputed[id_] = value
         self.values.pop("", None)  # a row without an id is not that of a trial without one
+
+
+def split_side(name: str) -> tuple[str, str]:
+    """The side that a name is for, if any, and the rest of it."""
+    prefix = next((prefix for prefix in PREFIXES if name.startswith(prefix)), "")
+    return prefix, name.removeprefix(prefix)
 
 
 def meta_files(meta: Any) -> list[MetaFile]:
@@ -105,6 +128,12 @@ def read_attributes(files: list[MetaFile], options: ReadOptions) -> list[Attribu
             attribute = attributes.setdefault(name, Attribute(name))
             attribute.add(sheet, rows_are, columns[first], values)
     return list(attributes.values())
+
+
+def read_columns(path: PathLike, options: ReadOptions) -> list[list[str]]:
+    """Those of a small table that needs no header, as text."""
+    sheet = _open(MetaFile(path, "value"), options)
+    return list(_columns(sheet, _index(sheet, path)).values())
 
 
 def are_numbers(values: list[str]) -> bool:
