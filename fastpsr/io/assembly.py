@@ -12,10 +12,12 @@ from fastpsr.engine.counts import find_marked
 from fastpsr.engine.fields import Field
 from fastpsr.engine.matrices import Cells
 from fastpsr.engine.tables import Origin, Table
-from fastpsr.errors import InputError, counted, listed
+from fastpsr.errors import InputError, NoLabels, counted, listed
 from fastpsr.io.alignment import Aligned, Contents, examples, repeats_note, shared_ids
 from fastpsr.io.conditions import check_subset, ids_for_options, with_conditions
 from fastpsr.io.decisions import note_decisions
+from fastpsr.io.embeddings.parts import embedding_parts
+from fastpsr.io.embeddings.sheet import EmbeddingSheet
 from fastpsr.io.formats.matrices import MatrixSheet
 from fastpsr.io.id_patterns import IdPattern
 from fastpsr.io.joins import in_same_order
@@ -60,18 +62,19 @@ def assemble(
     """
     is_key_last = not assignments[-1].roles.scores
     key_first = [assignments[-1], *assignments[:-1]] if is_key_last else assignments
-    matrices = [each.sheet for each in key_first if isinstance(each.sheet, MatrixSheet)]
+    embedded = [each for each in assignments if isinstance(each.sheet, EmbeddingSheet)]
+    files = [each for each in key_first if each not in embedded]
+    matrices = [each.sheet for each in files if isinstance(each.sheet, MatrixSheet)]
     lists = read_lists(options)
     for matrix in matrices:
         lend_ids(lists, matrix)
-    contents = None if can_align_in_place(key_first) else _read(key_first, options)
+    contents = None if can_align_in_place(files) else _read(files, options, bool(embedded))
 
     def join(order: list[Assignment], options: ReadOptions, *, check: bool) -> _Joined:
-        if contents:
-            own = [contents[each.sheet] for each in order]
-            parts = [_list_part(Aligned.of(own[0], each)) for each in own]
-        else:
-            parts = matrix_parts(order, options)
+        parts = _file_parts([each for each in order if each in files], contents, options)
+        if embedded:
+            parts += embedding_parts(embedded, parts, options)
+            parts.sort(key=lambda part: [each.sheet for each in order].index(part.assignment.sheet))
         plain = with_speakers(_table(parts), lists, matrices) if lists else _table(parts)
         lent = ids_for_options(plain, parts, options)
         table = replace(plain, fields={**plain.fields, **lent})
@@ -99,7 +102,17 @@ def assemble(
 
     keys = [part for part in parts if part.labels]
     has_labels = sheet.is_target is not None
-    if _is_labelled_by_speakers(base.assignment):
+    if embedded and not keys:
+        has_labels = all(side in table.fields for side in SIDES)
+        if has_labels:
+            table = with_labels(table, same_speaker(table))
+        elif labelled:
+            raise NoLabels(
+                f"nothing says which trials of {table.origin.name} are targets. Give each vector's "
+                "speaker with --speakers FILE or --speaker-pattern (in Python, speakers=), or a "
+                "key with labels."
+            )
+    elif _is_labelled_by_speakers(base.assignment):
         table, has_labels = with_labels(table, same_speaker(table)), True
     elif keys:
         try:
@@ -119,7 +132,19 @@ def assemble(
     return Assembly(table, line, has_labels, by_row, checked, key_ids)
 
 
-def _read(assignments: list[Assignment], options: ReadOptions) -> dict[Sheet, Contents]:
+def _file_parts(
+    assignments: list[Assignment], contents: dict[Sheet, Contents] | None, options: ReadOptions
+) -> list[Part]:
+    """Those of lists, from their contents; or else of matrices."""
+    if contents:
+        own = [contents[each.sheet] for each in assignments]
+        return [_list_part(Aligned.of(own[0], each)) for each in own]
+    return matrix_parts(assignments, options) if assignments else []
+
+
+def _read(
+    assignments: list[Assignment], options: ReadOptions, has_embeddings: bool
+) -> dict[Sheet, Contents]:
     """Scan each sheet as a list."""
     if options.get("mask") is not None or _is_labelled_by_speakers(assignments[0]):
         raise InputError(
@@ -128,6 +153,7 @@ def _read(assignments: list[Assignment], options: ReadOptions) -> dict[Sheet, Co
         )
     meta, pattern = options.get("meta"), IdPattern.of(options)
     needs_ids = options.get("speaker_pattern") is not None or bool(meta and meta.attributes)
+    needs_ids |= has_embeddings
     ids = shared_ids(assignments)
     first = assignments[0]
     is_unjoined = bool(first.sheet.lengths and first.roles.ids) and first.ids_are_certain
@@ -138,7 +164,7 @@ def _read(assignments: list[Assignment], options: ReadOptions) -> dict[Sheet, Co
     glue = _check_ids([(each.sheet, columns) for each, columns in pairs if columns])
     contents = []
     for assignment, columns in pairs:
-        certain = assignment.roles.ids if assignment.ids_are_certain else ()
+        certain = assignment.roles.ids if assignment.ids_are_certain or has_embeddings else ()
         roles = assignment.roles._replace(ids=columns or certain)
         contents.append(
             Contents.read(

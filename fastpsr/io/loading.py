@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
@@ -12,12 +12,14 @@ from fastpsr.errors import InputError, counted, listed, warn
 from fastpsr.io import names, shards
 from fastpsr.io.alignment import SHARDS
 from fastpsr.io.assembly import assemble
+from fastpsr.io.embeddings.keywords import as_options
+from fastpsr.io.embeddings.systems import read_embeddings
 from fastpsr.io.formats import checksums
 from fastpsr.io.formats.base import Trials
 from fastpsr.io.formats.registry import split_path
 from fastpsr.io.look_up import with_look_up
 from fastpsr.io.meanings import meanings_of
-from fastpsr.io.meta_join import MetaJoin, check_rows
+from fastpsr.io.meta_join import SPEAKER, MetaJoin, check_rows
 from fastpsr.io.metadata import meta_files, read_attributes
 from fastpsr.io.options import ReadOptions, check_options, inputs_in, names_in
 from fastpsr.io.pairing import assignments_of, sheets_of
@@ -83,6 +85,13 @@ def load(*systems: Any, **options: Unpack[ReadOptions]) -> Scores:
         a key, the labels follow from the speakers.
     mask : {"upper", "off-diagonal"}, optional
         For one set against itself, the cells that are trials.
+    embeddings : path, array_like, mapping, data frame or list of them, optional
+        Vectors whose cosines are a system's scores, after any `systems`. A list has one for each
+        system. See `Scores.from_embeddings`, whose `speakers` and `ids` are then keywords here.
+    test_embeddings, centre, cohort : optional
+        Its `test`, `centre` and `cohort`. A list has one for each system of `embeddings`.
+    enrolments, top : optional
+        As it has them.
     names : str or list of str, optional
         A name for each system, by which a model finds it. By default, its column or its file.
     score_type : {"llr", "log10", "lr", "probability"}, optional
@@ -120,7 +129,19 @@ def load(*systems: Any, **options: Unpack[ReadOptions]) -> Scores:
 
 def load_for(wanted: Sequence[str], systems: Sequence[Any], options: ReadOptions) -> Scores:
     """The same, where some models were trained on the systems that are `wanted`."""
-    trials = gather(systems, options, labelled=True, wanted=wanted)
+    return scores_of(gather(systems, options, labelled=True, wanted=wanted))
+
+
+def load_embeddings(given: Mapping[str, Any]) -> Scores:
+    """The work of `Scores.from_embeddings`, from its arguments."""
+    conditions = dict(given["conditions"] if given["conditions"] is not None else {})
+    if given["speakers"] is not None:
+        conditions[SPEAKER] = given["speakers"]
+    return scores_of(gather([], as_options(given), labelled=True, conditions=conditions))
+
+
+def scores_of(trials: Trials) -> Scores:
+    """Labelled trials, weighted by any column of weights that fastpsr wrote."""
     scores = Scores._of(trials.tables, trials.provenance)
     if names.WEIGHTS in scores.conditions and not scores.weighted:
         scores = scores.weight_by(names.WEIGHTS)
@@ -136,10 +157,12 @@ def gather(
     labelled: bool,
     wanted: Sequence[str] = (),
     key_first: bool = False,
+    conditions: Mapping[str, Any] = {},
 ) -> Trials:
     """Without `labelled`, labels are optional and rows follow the first system, or `key_first`.
 
     A table that has columns with all the `wanted` names gives those, unless the user chose others.
+    `conditions` are of each vector, where there are embeddings.
     """
     check_options(options)
     named = [*systems, *inputs_in(options.get("tar")), *inputs_in(options.get("non"))]
@@ -161,7 +184,11 @@ def gather(
         raise InputError("standard input ('-') can stand for only one file.")
     key = files.pop() if options.get("key") is not None else None
     sharded = any(len(f) > 1 for f in files)
-    opened = sheets_of(files, len(systems), key, options, labelled)
+    embedded, attributes, options = read_embeddings(
+        options, conditions, read_attributes(meta, options), has_scores=bool(systems)
+    )
+    opened = sheets_of(files, len(systems), key, options, labelled, embedded)
+    key_first |= bool(key and embedded and not (systems or labelled))  # nothing else has an order
     has_chosen = names_in(options.get("score")) or options.get("names")
     if not has_chosen and _has_columns(opened[0][0], wanted):
         options = options | {"score": list(wanted)}
@@ -175,7 +202,6 @@ def gather(
             f"--score and --label choose among columns, and {groups[0][0].sheet.name} has its "
             "scores and labels fixed by its format. Leave them out."
         )
-    attributes = read_attributes(meta, options)
     joins = [MetaJoin(attributes) for _ in groups]
     assemblies = [
         assemble(group, options | {"meta": join}, labelled, whole=len(groups) == 1)
@@ -198,7 +224,8 @@ def gather(
         _note_if_numbered(groups[0])
     sheets = [assignment.sheet for group in groups for assignment in group]
     if attributes:
-        lines.append(joins[0].describe())
+        lines += filter(None, [joins[0].describe()])
+        groups[0][0].sheet.notes += joins[0].notes
         sheets += [sheet for attribute in attributes for sheet in attribute.sheets]
     paths += [path for sheet in sheets for path in sheet.linked]
     stored = [sheet.stored for sheet in sheets]

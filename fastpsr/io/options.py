@@ -28,7 +28,7 @@ class ReadOptions(TypedDict, total=False):
     non: Any
     score: Columns
     label: Columns
-    ids: Columns
+    ids: Any
     key_ids: Columns
     id_pattern: str | None
     target: Columns
@@ -38,12 +38,18 @@ class ReadOptions(TypedDict, total=False):
     decimal: Literal["point", "comma"] | None
     encoding: str | None
     meta: Any
-    speakers: Columns
+    speakers: Any
     speaker_pattern: str | None
     matrix: bool
     row_speakers: Any
     column_speakers: Any
     mask: Literal["upper", "off-diagonal"] | None
+    embeddings: Any
+    test_embeddings: Any
+    enrolments: Any
+    centre: Any
+    cohort: Any
+    top: int | None
     names: str | Sequence[str] | None
     score_type: ScoreType | None
     reverse: bool
@@ -122,7 +128,7 @@ def names_in(columns: Columns) -> tuple[str, ...]:
 
 
 def inputs_in(files: Any) -> list[Any]:
-    """What `tar` or `non` gives for each system."""
+    """What an option such as `tar` gives for each system."""
     if files is None:
         return []
     return list(files) if isinstance(files, list | tuple) else [files]

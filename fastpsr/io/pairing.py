@@ -1,6 +1,7 @@
 """Which files belong together, as the systems, the classes or the key of each table."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import zip_longest
 from typing import Any
@@ -23,10 +24,12 @@ def sheets_of(
     key: list[Any] | None,
     options: ReadOptions,
     labelled: bool,
+    embedded: Sequence[Sheet] = (),
 ) -> list[tuple[list[Sheet], Sheet | None]]:
     """For each table to be made, a sheet for each system, and the key's.
 
-    `files` has the shards of each system, or else of each --tar and then of each --non.
+    `files` has the shards of each system, or else of each --tar and then of each --non. The
+    `embedded` systems come last in every table.
     """
     n_tar, n_non = len(inputs_in(options.get("tar"))), len(inputs_in(options.get("non")))
     if n_tar or n_non:
@@ -41,15 +44,15 @@ def sheets_of(
             raise InputError("--tar and --non name the same file. Give one for each class.")
         pairs = zip(tars, nons, strict=True)
         opened = [_whole(tar, options, True) + _whole(non, options, False) for tar, non in pairs]
-    elif not 1 <= systems <= MOST_SYSTEMS:
-        way = f". {SHARDS}" if systems else ", or --tar and --non"
+    elif not 1 <= systems + len(embedded) <= MOST_SYSTEMS:
+        way = f". {SHARDS}" if systems else ", or --tar and --non, or --embeddings"
         raise InputError(f"give from 1 to {MOST_SYSTEMS} files of scores{way}.")
     else:
         alone = key is not None or not labelled or systems > 1
         opened = [_open(each, options, alone) for each in files]
     keys = _whole(key, options | {"score": None}, None) if key else []
     split = [sheets[0] for sheets in opened if sheets[0].is_target is not None]
-    if split and (len(split) < len(opened) or keys):
+    if split and (len(split) < len(opened) or keys or embedded):
         raise InputError(
             f"{split[0].name} holds one class, with no trial ids or order, so it cannot be "
             "joined to a key or to a file of both classes."
@@ -61,8 +64,8 @@ def sheets_of(
             f"{each}. Import each shard with its own key, and give the stores."
         )
     _note_unlike_numbers([each for each in (*files[:systems], key) if each and len(each) > 1])
-    rows = map(list, zip(*opened, strict=True))
-    return list(zip_longest(rows, keys))
+    rows = zip(*opened, strict=True) if opened else [()] * max(len(keys), 1)
+    return list(zip_longest(([*row, *embedded] for row in rows), keys))
 
 
 def _identities(inputs: list[list[Any]]) -> set[object]:

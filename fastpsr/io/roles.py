@@ -42,6 +42,9 @@ class Assignment:
     takes_options: bool = True
 
     def describe(self) -> str:
+        if self.sheet.summary:
+            return self.sheet.summary
+
         def show(columns: tuple[str, ...], between: str = ", ") -> str:
             if self.sheet.named:
                 return between.join(map(repr, columns))

@@ -71,6 +71,8 @@ class Sheet(ABC):
     lengths: Sequence[int] = ()  # the rows of each shard, once several have been scanned as one
     has_arrays = False  # its columns are read in place, and are not parsed
     can_chain = False  # it is parsed, so its shards are scanned as one sheet
+    has_layout = True  # it is a file of trials, which an output can be laid out like
+    summary = ""  # how it was read, where that is not a matter of columns
     is_ndx = False  # a matrix that only lists trials
     stored = Provenance()  # what a store says of its trials
     recorded: Mapping[str, tuple[Meaning, ...]] = {}  # the columns of scores that fastpsr wrote

@@ -8,6 +8,7 @@ from fastpsr.engine.tables import Table
 from fastpsr.errors import InputError, counted, option
 from fastpsr.io.alignment import SHARDS
 from fastpsr.io.coding import MOST_IDS
+from fastpsr.io.embeddings.sheet import EmbeddingSheet
 from fastpsr.io.formats.matrices import MatrixSheet
 from fastpsr.io.id_patterns import pattern_advice
 from fastpsr.io.options import ReadOptions
@@ -30,13 +31,16 @@ def check_matched(table: Table, parts: list[Part], options: ReadOptions, *, whol
         table = table.filtered(part.present)
         if count:
             fault = f"{counted(count, 'trial')} of {base.name} with no score in {other.name}"
-            is_allowed = options.get("allow_missing")
-            if part.extra == part.trials and (whole or not is_allowed):
+            examples, is_allowed = first.examples, options.get("allow_missing")
+            if isinstance(other, EmbeddingSheet):
+                fault = f"{counted(count, 'trial')} of {base.name} with an id that has no vector"
+                examples = part.examples
+            elif part.extra == part.trials and (whole or not is_allowed):
                 way = _no_id_matches(first, part, options)
-                raise InputError(f"found {fault}: {first.examples(rows)}. {way}.")
+                raise InputError(f"found {fault}: {examples(rows)}. {way}.")
             if not is_allowed:
                 raise InputError(
-                    f"found {fault}: {first.examples(rows)}. To go on without them, use "
+                    f"found {fault}: {examples(rows)}. To go on without them, use "
                     f"{option('allow_missing')}."
                 )
             base.notes.append(f"left out {fault}.")

@@ -58,16 +58,22 @@ def trials_of(scores: Scores) -> Trials:
     return Trials(list(source_of(scores)), [], provenance_of(scores), labelled=True)
 
 
-def save_trials(trials: Trials, path: PathLike) -> None:
-    """The same for trials that may have no labels."""
+def save_trials(trials: Trials, path: PathLike, format: str | None = None) -> None:
+    """The same for trials that may have no labels, and that know the sheets they follow."""
+    if format not in (None, *registry.WRITERS):
+        raise InputError(f"--format must be one of {', '.join(registry.WRITERS)}, not {format!r}.")
     registry.check_ending(path)
-    format = registry.format_named(path)
-    if format == "store" or format not in registry.WRITERS:
+    format = format or registry.format_named(path)
+    is_npy = format == "matrix" and any(each.scoring for each in trials.provenance.systems)
+    if not is_npy and (format == "store" or format not in registry.WRITERS):
         write_store(trials, path)
         return
     check_output(path, trials.provenance.paths)
     if width(trials.tables[0].scores) > 1:
         raise InputError(f"several systems are saved only as a store. End {path} in .h5.")
+    if is_npy or format == "bosaris":
+        (registry.write_all_pairs if is_npy else registry.WRITERS["bosaris"])(trials, path)
+        return
     if format == "text" and any(each.reverse for each in trials.provenance.systems):
         warn(f"{path} has no place to say that lower scores mean target. Read it with --reverse.")
     with tempfile.TemporaryDirectory(prefix="fastpsr-") as folder:
@@ -154,6 +160,13 @@ def apply(
         a key, the labels follow from the speakers.
     mask : {"upper", "off-diagonal"}, optional
         For one set against itself, the cells that are trials.
+    embeddings : path, array_like, mapping, data frame or list of them, optional
+        Vectors whose cosines are a system's scores, after any `systems`. A list has one for each
+        system. See `Scores.from_embeddings`, whose `speakers` and `ids` are then keywords here.
+    test_embeddings, centre, cohort : optional
+        Its `test`, `centre` and `cohort`. A list has one for each system of `embeddings`.
+    enrolments, top : optional
+        As it has them.
     names : str or list of str, optional
         A name for each system, by which a model finds it. By default, its column or its file.
     score_type : {"llr", "log10", "lr", "probability"}, optional
@@ -217,14 +230,14 @@ def apply(
     if prior:
         tables = with_posteriors(tables, prior)
         provenance = replace(provenance, systems=(provenance.systems[0].of_posteriors(prior),))
-    write = registry.write_in_key_order if key_first else registry.write
+    write = registry.write_in_key_order if trials.scored else registry.write
     return {
         "output": os.fspath(output),
         "format": write(replace(trials, tables=tables, provenance=provenance), output, format),
         **counts._asdict(),
         "log10": log10,
         "posterior": prior,
-        "order": "key" if key_first else "scores",
+        "order": "key" if trials.scored else "scores",
         "read": trials.provenance.description,
     }
 

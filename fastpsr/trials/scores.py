@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -34,7 +34,8 @@ class Scores:
     """The scores of target and non-target trials. Higher means target.
 
     Arrays, memmaps and h5py datasets are read where they are, a block at a time, and are never
-    modified. `from_labels` takes a label for each row, and `fastpsr.load` reads files.
+    modified. `from_labels` takes a label for each row, `from_embeddings` makes the scores, and
+    `fastpsr.load` reads files.
 
     Parameters
     ----------
@@ -183,6 +184,83 @@ class Scores:
         <Scores: 1 target, 2 non-targets, 1 system>
         """
         return cls._of([matrix_table(scores, labels, speakers, mask)], Provenance())
+
+    @classmethod
+    def from_embeddings(
+        cls,
+        x: Any,
+        test: Any = None,
+        *,
+        speakers: Any = None,
+        ids: Any = None,
+        trials: Any = None,
+        enrolments: Any = None,
+        centre: Any = None,
+        cohort: Any = None,
+        top: int | None = None,
+        conditions: Mapping[str, Any] | None = None,
+    ) -> "Scores":
+        """The cosines of some vectors, which are made afresh in each pass and never stored.
+
+        Parameters
+        ----------
+        x : array_like, mapping, data frame or path
+            The vectors: an array or a tensor of shape (n, dimensions), a mapping from ids, or a
+            Kaldi ark or scp, .npy, .npz, HDF5 or Parquet file. Alone, they give each pair once.
+        test : optional
+            A second set, in any of those forms. Each of `x` is then scored against each of these.
+        speakers : array_like, mapping or path, optional
+            Each vector's speaker, in order or by id, as in Kaldi's utt2spk; for two sets in order,
+            a pair. A trial is a target if its two speakers are the same.
+        ids : array_like or path, optional
+            Each vector's id; for two sets, a pair. By default a file's own, or the rows' numbers.
+        trials : sequence, data frame or path, optional
+            The only trials to score: rows of (enrolment id, test id), perhaps with a label that
+            then stands in place of the speakers' own.
+        enrolments : mapping or path, optional
+            The ids in `x` of each model, as in Kaldi's spk2utt. A model is the mean of those
+            vectors. Without `test` or `trials`, the tests are the vectors that enrol no model.
+        centre : optional
+            A vector to take from every other first, or a set of vectors whose mean is.
+        cohort : optional
+            Impostors' vectors, for S-norm: the score is ½·((s - μe)/σe + (s - μt)/σt), where μ and
+            σ are the mean and deviation of a side's cosines with the cohort.
+        top : int, optional
+            Use only each side's `top` highest of those cosines, for adaptive S-norm.
+        conditions : mapping of str to array_like, optional
+            More of each vector, in the forms of `speakers`. X gives the trials `enrol_X`, `test_X`
+            and `same_X`, and for numbers `min_X` and `max_X`.
+
+        Returns
+        -------
+        Scores
+            The trials, row after row or in the order of `trials`. Each vector's `length`, and its
+            `cohort_mean` μ, are conditions too, as in `min_length`.
+
+        Raises
+        ------
+        InputError
+            If a vector is zero or not finite, an id is repeated or missing, the dimensions differ,
+            or a class is empty.
+
+        Examples
+        --------
+        >>> x, who = [[3.0, 4.0], [4.0, 3.0], [0.0, -1.0]], ["ann", "ann", "bob"]
+        >>> scores = Scores.from_embeddings(x, speakers=who)
+        >>> scores
+        <Scores: 1 target, 2 non-targets, 1 system>
+        >>> scores.arrays()[0].round(6).tolist()
+        [0.96, -0.8, -0.6]
+        >>> rooms = {"room": ["a", "b", "b"]}
+        >>> Scores.from_embeddings(x, speakers=who, conditions=rooms).where(same_room=0)
+        <Scores: 1 target, 1 non-target, 1 system>
+        """
+        # This is `load` by another name, and so the one call from here to a folder above.
+        from fastpsr.io.loading import load_embeddings
+
+        vectors = {"x": x, "test": test, "centre": centre, "cohort": cohort, "top": top}
+        known = {"speakers": speakers, "ids": ids, "conditions": conditions}
+        return load_embeddings(vectors | known | {"trials": trials, "enrolments": enrolments})
 
     @property
     def description(self) -> str:

@@ -13,9 +13,10 @@ from distributed import Client, LocalCluster
 
 import fastpsr
 from fastpsr import InputError, Scores
-from fastpsr.engine import columns
+from fastpsr.engine import cluster, columns
 from fastpsr.support import progress
 from tests.conftest import misfitting, speaker_trials
+from tests.io.embeddings.scoring import voices
 from tests.io.test_matrices import bosaris
 
 pytestmark = [
@@ -29,8 +30,8 @@ pytestmark = [
 def client():
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
     with (
-        LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
-        Client(cluster, set_as_default=False) as client,
+        LocalCluster(n_workers=2, threads_per_worker=1, **options) as local,
+        Client(local, set_as_default=False) as client,
     ):
         yield client
 
@@ -152,3 +153,12 @@ def test_a_worker_killed_during_a_fit_changes_nothing(client, dev):
         progress.listener.reset(token)
     assert not victims
     client.wait_for_workers(2)
+
+
+@misfitting
+def test_embeddings_are_scored_on_the_workers(client, monkeypatch):
+    monkeypatch.setattr(columns, "BLOCK_VALUES", 4000)
+    monkeypatch.setattr(cluster, "_MOST_INLINE", 1000)
+    x, _, who = voices(n=200)
+    scores = Scores.from_embeddings(x, speakers=who, cohort=voices(1)[0], top=9)
+    assert fastpsr.fit(scores, executor=client) == fastpsr.fit(scores)

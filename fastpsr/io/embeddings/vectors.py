@@ -1,7 +1,7 @@
 """A set of embeddings, and the checks that hold whatever it was read from."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from fastpsr._types import Array
 from fastpsr.errors import InputError, counted, listed
+from fastpsr.trials.matrices import numbered
 
 SAVE_THEM = "numpy.savez(path, ids=ids, vectors=vectors)"
 POOL_THEM = "If those are frames of features, first make one embedding of each recording"
@@ -22,7 +23,8 @@ class Vectors:
     form: str  # the kind of source, such as "Kaldi archive"
     values: Array  # float32 or float64, in C order. They are ours, and may be changed in place
     ids: list[str] | None = None
-    columns: Mapping[str, list[str]] = field(default_factory=dict)  # other values of each vector
+    # Other values of each vector. None is for one that a list by id leaves out.
+    columns: Mapping[str, Sequence[str | None]] = field(default_factory=dict)
     paths: tuple[str, ...] = ()  # every file that was read
 
     def called(self, row: int) -> str:
@@ -48,6 +50,11 @@ class Vectors:
 
 def called(name: str, ids: list[str] | None, row: int) -> str:
     return f"vector {listed([ids[row]])} of {name}" if ids and ids[row] else f"row {row} of {name}"
+
+
+def ids_of(vectors: Vectors) -> list[str]:
+    """Without ids of their own, they are numbered from 0."""
+    return vectors.ids or numbered(len(vectors.values))
 
 
 def first_repeat(ids: list[str]) -> tuple[int, int] | None:

@@ -147,11 +147,23 @@ def write_in_key_order(trials: Trials, path: PathLike, choice: str | None) -> st
         key_order.write_nist(trials, path)
     elif choice == "same":
         key_order.write_in_layout(trials, path)
+    elif choice in ("bosaris", "matrix") and not trials.scored.sheet.has_layout:
+        (write_matrix if choice == "bosaris" else write_all_pairs)(trials, path)
     elif choice in ("text", "parquet", "store"):
         WRITERS[choice](key_order.as_table(trials), path)
     else:
         raise InputError(f"--order key is not for the {choice} format. {_CHOOSE}.")
     return choice
+
+
+def write_all_pairs(trials: Trials, path: PathLike) -> None:
+    """The scores of embeddings as an .npy matrix, whose rows and columns are in their order."""
+    if not trials.bases or trials.bases[0].sheet.has_layout:
+        raise InputError(
+            "an .npy matrix has no ids, so `import` and `apply` write one only for all the pairs "
+            f"of --embeddings. {_CHOOSE}, or use --format bosaris."
+        )
+    rewrite_bare_matrix(trials, path)
 
 
 def format_named(path: PathLike) -> str | None:
@@ -164,7 +176,7 @@ def _by_name(sheet: Sheet, path: PathLike) -> str:
     """The input's own layout, unless the output's name promises another."""
     ending = _ending(path)
     promised = format_named(path)
-    if not promised and not FORMATS[sheet.format].rewrite:
+    if not promised and not (sheet.has_layout and FORMATS[sheet.format].rewrite):
         return "text"
     if promised == sheet.format == "json":
         return "same"

@@ -1,0 +1,184 @@
+"""What embeddings give to a table: a score for each trial, and its vectors' quality measures."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+
+from fastpsr._types import Array, Floats, Ints
+from fastpsr.engine.codes import Coded, code_type
+from fastpsr.engine.columns import Column, Computed
+from fastpsr.engine.cosines import cosines
+from fastpsr.engine.fields import Field, check_few, find_name
+from fastpsr.errors import InputError, counted, listed
+from fastpsr.io.embeddings.sheet import EmbeddingSheet
+from fastpsr.io.embeddings.sides import Side
+from fastpsr.io.embeddings.vectors import ids_of
+from fastpsr.io.formats import matrices
+from fastpsr.io.id_patterns import IdPattern, joined_on, pattern_advice
+from fastpsr.io.meta_join import in_halves
+from fastpsr.io.options import ReadOptions
+from fastpsr.io.parts import Part
+from fastpsr.io.roles import Assignment
+from fastpsr.trials.matrices import IDS
+
+
+def _first(enrol: Array, test: Array) -> Array:
+    return enrol
+
+
+def _second(enrol: Array, test: Array) -> Array:
+    return test
+
+
+_OF_TWO_SIDES: dict[str, Callable[[Array, Array], Array]] = {
+    "enrol": _first,
+    "test": _second,
+    "min": np.minimum,
+    "max": np.maximum,
+}
+
+
+def embedding_parts(
+    assignments: Sequence[Assignment], others: Sequence[Part], options: ReadOptions
+) -> list[Part]:
+    """They score the trials of the `others` or, if there are none, all the first one's pairs."""
+    sheets = [each.sheet for each in assignments if isinstance(each.sheet, EmbeddingSheet)]
+    if others:
+        file, trials = _ids_of_trials(others)
+    else:
+        file, trials = sheets[0].name, _all_pairs(sheets[0])
+    parts = []
+    for assignment, sheet in zip(assignments, sheets, strict=True):
+        part = _part(assignment, sheet, trials, file, IdPattern.of(options))
+        if not (others or part.present):
+            part = part._replace(extra=max(sheet.pairs.size - sheets[0].pairs.size, 0))
+        parts.append(part)
+    if not others:
+        parts[0] = parts[0]._replace(fields=parts[0].ids | parts[0].fields)
+    taken = [name for part in others for name in part.fields]
+    taken += [f"test_{each.stem}" for each in options["meta"].attributes]
+    return [_giving_way(part, taken) for part in parts]
+
+
+def _all_pairs(sheet: EmbeddingSheet) -> list[Coded]:
+    sheet.scan_every_cell()
+    return [
+        Coded(sheet.pairs.along(np.arange(len(ids), dtype=code_type(len(ids))), axis), ids)
+        for axis, ids in enumerate(sheet.ids)
+    ]
+
+
+def _ids_of_trials(parts: Sequence[Part]) -> tuple[str, list[Coded]]:
+    """The first file that has ids, and its enrolment and test ids."""
+    part = next((each for each in parts if each.ids), parts[0])
+    file, ids = part.assignment.sheet.name, [field.coded for field in part.ids.values()]
+    if len(ids) == 3 and len(ids[2].values) == 1:  # NIST's side, where it tells nothing apart
+        ids.pop()
+    if len(ids := in_halves(ids)) != 2:
+        raise InputError(
+            f"embeddings need a trial's two ids, of its enrolment and its test, and {file} has "
+            f"{listed(part.ids) or 'none'}. Name the two columns with "
+            f"{'--ids' if part.scores else '--key-ids'}."
+        )
+    return file, ids
+
+
+def _part(
+    assignment: Assignment,
+    sheet: EmbeddingSheet,
+    trials: list[Coded],
+    file: str,
+    pattern: IdPattern | None,
+) -> Part:
+    pairs = list(zip(sheet.sides, trials, strict=True))
+    places = [_places(side, ids, file, pattern) for side, ids in pairs]
+    found = list(zip(trials, places, strict=True))
+    numbers = [ids.lookup(own.clip(0).astype(np.uint32)) for ids, own in found]
+    present = None
+    if any(own.min() < 0 for own in places):
+        present = Computed(np.logical_and, tuple(ids.lookup(own >= 0) for ids, own in found))
+
+    def ids_at(row: int) -> list[str]:
+        return [ids.values[ids.codes.read(row, row + 1)[0]] for ids in trials]
+
+    def lacking(rows: list[int]) -> str:
+        absent = [
+            f"{side.vectors.name} has no {listed([ids.values[code]])}"
+            for row in rows
+            for (side, ids), own in zip(pairs, places, strict=True)
+            if own[code := ids.codes.read(row, row + 1)[0]] < 0
+        ]
+        return "; ".join(dict.fromkeys(absent))
+
+    fields: dict[str, Field] = {}
+    enrol, test = (side.measures for side in sheet.sides)
+    for name in enrol:
+        values = [enrol[name].take(places[0]), test[name].take(places[1])]
+        for prefix, choose in _OF_TWO_SIDES.items():
+            title = f"{prefix}_{name}{sheet.suffix}"
+            fields[title] = _measure(title, choose, trials, values)
+    return Part(
+        assignment,
+        sheet.pairs.size,
+        scores=cosines(sheet.sides[0].unit, sheet.sides[1].unit, *numbers),
+        labels=None,
+        weights=None,
+        fields=fields,
+        ids={name: Field(partial(_itself, ids)) for name, ids in zip(IDS, trials, strict=True)},
+        present=present,
+        extra=0,
+        by_id=True,
+        locate=lambda row: " against ".join(listed([id_]) for id_ in ids_at(row)),
+        examples=lacking,
+    )
+
+
+def _itself(coded: Coded, most: int) -> Coded:
+    return coded
+
+
+def _places(side: Side, wanted: Coded, file: str, pattern: IdPattern | None) -> Ints:
+    """The number of each wanted id's vector, or -1."""
+    name, own = side.vectors.name, ids_of(side.vectors)
+    known = matrices.Side(joined_on(pattern, own, name))
+    places = known.positions(joined_on(pattern, wanted.values, file))
+    if places.max() < 0:
+        way = pattern_advice([wanted.values], [own]) or "Give the vectors of these trials"
+        if not side.vectors.ids:
+            way = "Its rows are numbered from 0, unless you list their ids with --ids"
+        raise InputError(
+            f"{name} has none of the {counted(len(places), 'id')} that {file} asks of it, such "
+            f"as {listed(wanted.values[:2])}. It has {listed(own[:2])}. {way}."
+        )
+    return places
+
+
+def _measure(
+    name: str, choose: Callable[[Array, Array], Array], trials: list[Coded], values: list[Floats]
+) -> Field:
+    """One side's value or the other's, as `choose` says. `values` has one for each id of a side."""
+
+    def chosen(tables: Sequence[Array]) -> Column:
+        return Computed(choose, tuple(map(Coded.lookup, trials, tables)))
+
+    def coded(most: int) -> Coded:
+        distinct = np.union1d(*values)
+        check_few(name, len(distinct), most)
+        ranks = [distinct.searchsorted(own).astype(code_type(len(distinct))) for own in values]
+        return Coded(chosen(ranks), list(map(repr, distinct.tolist())))
+
+    return Field(coded, lambda: chosen(values), is_measure=lambda: True, is_numeric=True)
+
+
+def _giving_way(part: Part, taken: list[str]) -> Part:
+    """A column of the user's own keeps its name."""
+    stems = {name: name.partition("_")[2] for name in part.fields}
+    clashes = sorted({stem for name, stem in stems.items() if stem and find_name(taken, name)})
+    if clashes:
+        sheet = part.assignment.sheet
+        sheet.notes.append(
+            f"the trials have their own {listed(clashes)}, so that is not taken from the vectors "
+            f"of {sheet.name}."
+        )
+    return part._replace(fields={n: f for n, f in part.fields.items() if stems[n] not in clashes})

@@ -1,0 +1,51 @@
+"""One system's embeddings among the other sheets: a matrix whose cells are made on demand."""
+
+from dataclasses import replace
+
+from fastpsr.engine.columns import Constant
+from fastpsr.engine.pairs import Pairs, Unfolded
+from fastpsr.engine.tables import Table
+from fastpsr.io.embeddings.sides import Side
+from fastpsr.io.formats.matrices import Matrices, MatrixSheet
+from fastpsr.io.sheets import Roles
+from fastpsr.trials.matrices import IDS
+from fastpsr.trials.meaning import Meaning
+from fastpsr.trials.scoring import Scoring
+from fastpsr.trials.speakers import SIDES
+
+
+class EmbeddingSheet(MatrixSheet):
+    """It scores the trials of any other sheet. Alone, its trials are all the pairs of `ids`."""
+
+    format = "matrix"
+    has_arrays = True
+    has_layout = False
+    suffix = ""  # of its quality measures' names, where several systems have such
+
+    def __init__(
+        self,
+        name: str,
+        sides: tuple[Side, Side],
+        scoring: Scoring,
+        ids: list[list[str]],
+        *,
+        is_one_set: bool,
+    ) -> None:
+        shape = len(ids[0]), len(ids[1])
+        super().__init__(None, name, "embeddings", Matrices(shape, ids))
+        self.sides = sides
+        self.pairs = Pairs(shape, is_upper=is_one_set)
+        self.names = [*IDS, "score"]
+        self.roles = Roles(("score",), SIDES, IDS)
+        self.recorded = {"score": (Meaning(scoring=scoring),)}
+        self.is_ndx = False
+
+    def suits(self, ending: str) -> bool:
+        return ending == ".npy"
+
+    def with_every_cell(self, table: Table) -> Table:
+        if not self.pairs.is_upper:
+            return table
+        side, keep = self.matrices.shape[0], table.keep or Constant(True, table.scores.shape)
+        cells = Unfolded(table.scores, side)
+        return replace(Table(table.origin, cells, False), keep=Unfolded(keep, side))
