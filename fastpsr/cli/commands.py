@@ -22,12 +22,13 @@ from fastpsr.cli.one_trial import OneTrial
 from fastpsr.cli.options import Output, argument, flag, text
 from fastpsr.cli.parsing import count
 from fastpsr.cli.plot import Plot
-from fastpsr.cli.reading import Inputs, Reading
+from fastpsr.cli.reading import Inputs
 from fastpsr.cli.report import Page, document_of, to_report
 from fastpsr.cli.rows import EachSystem
 from fastpsr.cli.table import TableInputs
 from fastpsr.cli.table_output import TableOutput
 from fastpsr.cli.terminal import Result, say
+from fastpsr.cli.two_sets import TwoSets
 from fastpsr.cli.worst import Listing
 from fastpsr.engine.cluster import Client
 from fastpsr.errors import InputError
@@ -62,14 +63,25 @@ def simulate(
 
 
 @command(
-    "import scores.txt --key trials.txt -o dev.h5", "import a.txt b.txt --key key.tsv -o both.h5"
+    "import scores.txt --key trials.txt -o dev.h5",
+    "import a.txt b.txt --key key.tsv -o both.h5",
+    "import --embeddings xvector.scp --key trials.txt -o cosines.tsv",
 )
-def import_(inputs: WeightedInputs, output: Output) -> Result:
+def import_(
+    inputs: WeightedInputs,
+    output: Output,
+    format: Annotated[
+        str | None,
+        text(
+            "FORMAT", "store, text, parquet or bosaris. Default: by the output's name, else store."
+        ),
+    ] = None,
+) -> Result:
     """Read, join and check files once, into a store that other commands open at once."""
     from fastpsr.io.writing import save_trials
 
     trials = any_trials(inputs.files, inputs.weighting)
-    save_trials(trials, output)
+    save_trials(trials, output, format)
     return _written(trials, output)
 
 
@@ -94,6 +106,7 @@ def info(
     "fit dev.h5 -o model.json",
     "fit scores.txt --key trials.txt --rule brier --prior 0.01 -o model.json",
     "fit a.txt b.txt --key key.tsv --by gender -o fusion.json",
+    "fit --embeddings xvector.scp --speakers utt2spk --cohort cohort.ark -o model.json",
 )
 def fit(
     inputs: WeightedInputs,
@@ -198,15 +211,10 @@ def errors(
     "sweep dev.h5 eval.h5 --rule log --rule 3,1 --tau -8:0:1 --prior 0.05 --csv cells.csv",
 )
 def sweep(
-    dev: Annotated[str, argument("DEV", "Scores to train on.")],
-    test: Annotated[str, argument("TEST", "Scores to measure on.")],
-    reading: Reading,
-    weighting: options.Weighting,
+    sets: TwoSets,
     training: options.Training,
     points: options.Points,
     *,
-    dev_key: Annotated[str | None, text("FILE", "The labels of DEV.")] = None,
-    test_key: Annotated[str | None, text("FILE", "The labels of TEST.")] = None,
     grid: options.Grid,
     csv: Annotated[str | None, text("FILE", "Write the cells as CSV; '-' prints them.")] = None,
     executor: Client = None,
@@ -218,11 +226,9 @@ def sweep(
     if csv == "-" and as_json:
         raise InputError("--csv - and --json would both print. Give --csv a file.")
     if csv and csv != "-":
-        check_output(csv, filter(None, [dev, test, dev_key, test_key, *points.under.files]))
+        check_output(csv, [*sets.files, *points.under.files])
     keywords = grid.options | points.options | vars(training)
-    reading = reading.under(points.under)
-    dev_scores = weighting(reading.read(dev, key=dev_key))
-    test_scores = weighting(reading.read(test, key=test_key))
+    dev_scores, test_scores = sets.load(points.under)
     result = fastpsr.sweep(dev_scores, test_scores, executor=executor, **keywords)
     if csv == "-":
         return Result(result.to_dict(), display.experiments.sweep_csv(result).splitlines())

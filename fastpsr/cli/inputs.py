@@ -36,11 +36,15 @@ class WeightedInputs:
 
 def any_trials(files: Inputs, weighting: Weighting) -> "Trials":
     """For the commands that can do without labels. A pipe cannot be read a second time."""
-    from fastpsr.io.loading import gather
-    from fastpsr.io.writing import trials_of
+    from fastpsr.io.loading import gather, scores_of
+    from fastpsr.trials.scores import provenance_of, source_of
 
     try:
-        return trials_of(weighting(files.load()))
+        trials = gather(files.systems, files.options, labelled=True)
+        scores = scores_of(trials)
+        say("read", scores.description)
+        scores = weighting(scores)
+        return replace(trials, tables=list(source_of(scores)), provenance=provenance_of(scores))
     except NoLabels:
         has_pipe = any(name == "-" or Path(name).is_fifo() for name in files.files)
         if has_pipe or files.label or weighting != Weighting():

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 _FILES = "Files"
 _MATRICES = "Matrices"
+_VECTORS = "Embeddings, in place of INPUT or beside it"
 _COLUMNS = "Columns, where a file is ambiguous"
 
 
@@ -64,6 +65,31 @@ class Reading:
     speaker_pattern: Annotated[
         str | None, text("REGEX", "Finds the speaker in each id: '^[^/]+' for VoxCeleb.", _FILES)
     ] = None
+    embeddings: Annotated[
+        list[str] | None,
+        text(
+            "FILE",
+            "Score these vectors by their cosines: each pair once, or --key's trials. Kaldi ark or "
+            "scp, .npy, .npz, HDF5 or Parquet. --speakers and --ids then take a FILE, such as "
+            "utt2spk. One for each system.",
+            _VECTORS,
+        ),
+    ] = None
+    test_embeddings: Annotated[
+        list[str] | None, text("FILE", "A second set, to score the first against.", _VECTORS)
+    ] = None
+    enrolments: Annotated[
+        str | None, text("FILE", "Each model and its ids, as in spk2utt.", _VECTORS)
+    ] = None
+    centre: Annotated[
+        list[str] | None, text("FILE", "Take off this vector, or these vectors' mean.", _VECTORS)
+    ] = None
+    cohort: Annotated[
+        list[str] | None, text("FILE", "Impostors' vectors, for S-norm.", _VECTORS)
+    ] = None
+    cohort_top: Annotated[
+        int | None, text("N", "Use each side's N nearest: AS-norm. Try 300.", _VECTORS)
+    ] = None
     matrix: Annotated[
         bool,
         flag("--matrix", "The files are .npy or text matrices of (models, segments).", _MATRICES),
@@ -91,8 +117,15 @@ class Reading:
     @property
     def options(self) -> "ReadOptions":
         given = {k: v for k, v in vars(self).items() if k not in ("inputs", "shards")}
-        given["names"] = given.pop("name")
+        given["names"], given["top"] = given.pop("name"), given.pop("cohort_top")
         return cast("ReadOptions", given | {"where": clauses(self.where or [])})
+
+    @property
+    def vector_files(self) -> list[str]:
+        """Those that embeddings are scored from."""
+        vectors = [self.embeddings, self.test_embeddings, self.centre, self.cohort]
+        named = [*(name for names in vectors for name in names or ()), self.enrolments]
+        return [name for name in named if name]
 
     def under(self, protocol: Protocol) -> Self:
         """The same, for files that have the classes of a protocol."""
@@ -141,7 +174,7 @@ class Inputs(Reading):
         """All that is read, which no output may replace."""
         from fastpsr.io.metadata import meta_files
 
-        return [*self.files, *(each.source for each in meta_files(self.meta))]
+        return [*self.files, *self.vector_files, *(each.source for each in meta_files(self.meta))]
 
     @property
     def systems(self) -> list[Any]:

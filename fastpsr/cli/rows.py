@@ -76,6 +76,7 @@ def _system_names(files: Inputs, scores: "fastpsr.Scores") -> list[str]:
     from fastpsr.trials.scores import meanings_in
 
     typed = [] if files.shards else files.inputs or files.tar or []
+    typed = [*typed, *(files.embeddings or ())]
     return [
         short_names(typed)[i]
         if len(typed) == scores.n_systems and not system.is_named

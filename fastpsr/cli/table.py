@@ -78,7 +78,7 @@ class TableInputs:
         keys: list[str | None] = [*self.key] if self.key else [None]
         names = [name.strip() for given in self.set or () for name in given.split(",")]
         files = replace(self.inputs.files, key=None)
-        scores = [*files.files, *filter(None, keys)]
+        scores = [*files.files, *files.vector_files, *filter(None, keys)]
         has_blank = any(_SET in path for path in scores)
         if has_blank and not names:
             raise InputError(f"{_SET} in a file's name stands for each --set. Add --set dev,eval.")
@@ -109,6 +109,15 @@ class TableInputs:
             return replace(options, **changes)
 
         paths = "inputs", "key", "tar", "non", "meta", "row_speakers", "column_speakers"
-        files = filled(replace(self.inputs.files, key=key), *paths)
+        vectors = (
+            "embeddings",
+            "test_embeddings",
+            "enrolments",
+            "centre",
+            "cohort",
+            "speakers",
+            "ids",
+        )
+        files = filled(replace(self.inputs.files, key=key), *paths, *vectors)
         under = filled(self.points.under, "asv", "asv_key")
         return replace(self.inputs, files=files), replace(self.points, under=under)

@@ -98,7 +98,7 @@ def check_the_usage():
     """Typer and Rich."""
     assert "Examples:" in run("evaluate --help")
     assert "Missing option" in run("fit llrs.h5", code=2)
-    assert "Missing argument" in run("sweep llrs.h5", code=2)
+    assert "Missing argument" in run("simulate --trials 9", code=2)
     assert "given twice" in run("evaluate llrs.h5 --by a --by b", code=2)
 
 

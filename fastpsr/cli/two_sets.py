@@ -1,0 +1,68 @@
+"""The two sets that `sweep` reads: one to train on, and one to measure on."""
+
+import os
+from dataclasses import dataclass, replace
+from typing import Annotated, Any
+
+from typer import Argument
+
+import fastpsr
+from fastpsr.cli.options import Protocol, Weighting, text
+from fastpsr.cli.reading import Reading
+from fastpsr.errors import InputError
+
+
+@dataclass(kw_only=True)
+class TwoSets:
+    """Both are read with the same options, apart from their keys and their embeddings."""
+
+    dev: Annotated[str | None, Argument(metavar="DEV", help="Scores to train on.")] = None
+    test: Annotated[
+        str | None,
+        Argument(
+            metavar="TEST",
+            help="Scores to measure on. In place of both, give --embeddings for each, or once with "
+            "two keys.",
+        ),
+    ] = None
+    reading: Reading
+    weighting: Weighting
+    dev_key: Annotated[str | None, text("FILE", "The labels of DEV.")] = None
+    test_key: Annotated[str | None, text("FILE", "The labels of TEST.")] = None
+
+    def __post_init__(self) -> None:
+        embeddings = len(self.reading.embeddings or ())
+        has_scores = self.dev is not None and self.test is not None
+        has_vectors = embeddings == 2 or (embeddings == 1 and self.dev_key and self.test_key)
+        if embeddings > 2 or not (has_scores or (has_vectors and self.dev is None)):
+            raise InputError(
+                "sweep needs two sets. Give DEV and TEST; or --embeddings twice, for each in that "
+                "order; or --embeddings once, with --dev-key and --test-key."
+            )
+
+    @property
+    def files(self) -> list[str]:
+        named = [self.dev, self.test, self.dev_key, self.test_key]
+        return [*filter(None, named), *self.reading.vector_files]
+
+    def load(self, protocol: Protocol) -> "list[fastpsr.Scores]":
+        sets = []
+        for half, (path, key) in enumerate([(self.dev, self.dev_key), (self.test, self.test_key)]):
+            reading = self._reading_of(half).under(protocol)
+            sets.append(self.weighting(reading.read(*([] if path is None else [path]), key=key)))
+        return sets
+
+    def _reading_of(self, half: int) -> Reading:
+        """An option that names twice the files that one set takes has DEV's, and then TEST's."""
+        reading = self.reading
+        own: dict[str, Any] = {}
+        for name in ("embeddings", "test_embeddings", "centre", "cohort"):
+            if len(files := getattr(reading, name) or ()) == 2:
+                own[name] = [files[half]]
+        if "embeddings" in own and self.dev is None:
+            sides = 2 if reading.test_embeddings else 1
+            for name, each in (("speakers", sides), ("ids", sides), ("enrolments", 1)):
+                files = (getattr(reading, name) or "").split(",")
+                if len(files) == 2 * each and all(map(os.path.lexists, files)):
+                    own[name] = ",".join(files[half * each :][:each])
+        return replace(reading, **own)

@@ -1,0 +1,198 @@
+"""Embeddings on the command line."""
+
+import gzip
+import json
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import fastpsr
+from tests.io.embeddings.scoring import matrix, voices, write_ark, write_lines
+
+X, IDS, WHO = voices(n=80, speakers=12)
+TEST, TEST_IDS, TEST_WHO = voices(1, 37, speakers=12)
+COHORT, COHORT_IDS, _ = voices(2, 45)
+UPPER = np.triu_indices(len(X), 1)
+SAME = np.equal.outer(WHO, WHO)
+ENROL, PROBE = UPPER[0][::-5], UPPER[1][::-5]
+ONE_SET = "--embeddings", "x.ark", "--speakers", "utt2spk"
+AS_NORM = "--cohort", "cohort.ark", "--cohort-top", 7
+
+
+@pytest.fixture(autouse=True)
+def files(here):
+    write_ark("x.ark", IDS, X)
+    write_ark("test.ark", TEST_IDS, TEST)
+    write_ark("cohort.ark", COHORT_IDS, COHORT)
+    write_lines("utt2spk", (IDS + TEST_IDS)[::-1], (WHO + TEST_WHO)[::-1])
+    write_lines("key", SAME[ENROL, PROBE] * 1, np.array(IDS)[ENROL], np.array(IDS)[PROBE])
+    fastpsr.AffineModel([2.0], -1.0).save("line.json")
+
+
+def test_the_reference_values_are_met_from_the_kaldi_archive(cli, shared):
+    expected = json.loads((shared / "reference/embedding_values.json").read_text())
+    archive = gzip.decompress((shared / "real/vbx/ES2005a.ark.gz").read_bytes())
+    speakers = shared / "real/vbx/ES2005a.utt2spk.gz"
+    ids = [line.split()[0] for line in gzip.decompress(speakers.read_bytes()).splitlines()]
+    Path("all.ark").write_bytes(archive)
+    for first, name in enumerate(("enrol", "cohort", "test")):
+        places = [f"all.ark:{archive.index(id_ + b' ') + len(id_) + 1}" for id_ in ids[first::3]]
+        write_lines(f"{name}.scp", map(bytes.decode, ids[first::3]), places)
+    sets = "--embeddings", "enrol.scp", "--test-embeddings", "test.scp", "--speakers", speakers
+    centre, cohort = ("--centre", "cohort.scp"), ("--cohort", "cohort.scp")
+    for name, recipe in {
+        "cosine_raw": (),
+        "cosine_centred": centre,
+        "wespeaker_snorm": (*centre, *cohort),
+        "wespeaker_asnorm_50": (*centre, *cohort, "--cohort-top", 50),
+    }.items():
+        assert cli("import", *sets, *recipe, "-o", "s.tsv", "--json").json["n_tar"] == 12731
+        table = pd.read_csv("s.tsv", sep="\t")
+        trials = table[["enrol", "test"]].to_numpy()[[0, -1]].tolist()
+        assert trials == [expected["first_trial"], expected["last_trial"]]
+        scores = table.iloc[:, -1].to_numpy()
+        result = cli("evaluate", *sets, *recipe, "--prior", 0.01, "--json").json
+        found = {"first": scores[0], "last": scores[-1], "mean": scores.mean()}
+        found |= {
+            "eer": result["eer_interpolated"],
+            "min_dcf_001": result["operating_points"][0]["min_dcf"],
+        }
+        assert found == pytest.approx(expected[name], abs=1e-5), name
+
+
+def test_all_pairs_are_written_as_a_list_a_matrix_and_a_store(cli, small_blocks):
+    scores = matrix(X, cohort=COHORT, top=7)
+    for command, expected in (("import",), scores), (("apply", "line.json"), 2 * scores - 1):
+        for output in ("o.csv", "o.npy", "o.h5"):
+            assert cli(*command, *ONE_SET, *AS_NORM, "-o", output).code == 0
+        assert cli(*command, *ONE_SET, *AS_NORM, "-o", "m.h5", "--format", "bosaris").code == 0
+        assert pd.read_csv("o.csv")["test"].tolist() == [IDS[j] for j in UPPER[1]]
+        for output in ("o.csv", "o.h5"):
+            values, labels = fastpsr.load(output).arrays()
+            assert_allclose(values, expected[UPPER], atol=1e-4)
+            assert_array_equal(labels, SAME[UPPER])
+        is_trial = np.triu(np.ones_like(SAME), 1)
+        assert_allclose(np.load("o.npy"), np.where(is_trial, expected, np.nan), atol=1e-4)
+        with h5py.File("m.h5") as file:
+            assert file["ID/row_ids"].asstr()[:].tolist() == IDS
+            assert_array_equal(file["score_mask"], is_trial)
+            assert_allclose(file["scores"][:][UPPER], expected[UPPER], atol=1e-4)
+
+
+def test_llrs_need_no_labels_and_follow_the_list(cli):
+    write_lines("pairs", np.array(IDS)[ENROL], np.array(IDS)[PROBE])
+    printed = cli("apply", "line.json", "--embeddings", "x.ark", "--key", "pairs", "-o", "out")
+    assert printed.code == 0, printed.err
+    table = pd.read_csv("out", sep="\t")
+    assert table["enrol"].tolist() == [IDS[i] for i in ENROL]
+    assert_allclose(table["llr"], 2 * matrix(X)[ENROL, PROBE] - 1, atol=1e-5)
+    two = "--embeddings", "x.ark", "--test-embeddings", "test.ark"
+    assert cli("apply", "line.json", *two, "-o", "out").code == 0
+    assert_allclose(pd.read_csv("out", sep="\t")["llr"], 2 * matrix(X, TEST).ravel() - 1, atol=1e-5)
+
+
+def test_a_key_may_be_a_matrix_in_any_order():
+    rows, columns = np.arange(80)[::-3], np.arange(37)[::-1]
+    signs = np.where(np.equal.outer(WHO, TEST_WHO), 1, -1)[rows][:, columns]
+    signs[::2, ::3] = 0
+    with h5py.File("key.h5", "w") as file:
+        file["ID/row_ids"] = np.array(IDS, "S")[rows]
+        file["ID/column_ids"] = np.array(TEST_IDS, "S")[columns]
+        file["trial_mask"] = signs.astype(np.int8)
+    values, labels = fastpsr.load(
+        embeddings="x.ark", test_embeddings="test.ark", key="key.h5"
+    ).arrays()
+    assert_allclose(values, matrix(X, TEST)[rows][:, columns][signs != 0], atol=1e-6)
+    assert_array_equal(labels, signs[signs != 0] > 0)
+
+
+def test_embeddings_are_fused_with_a_file_of_scores(cli):
+    other = np.random.default_rng(0).normal(SAME[ENROL, PROBE] * 2.0)
+    write_lines(
+        "plda", *(each[::-1] for each in (np.array(IDS)[ENROL], np.array(IDS)[PROBE], other))
+    )
+    both = np.c_[other, matrix(X)[ENROL, PROBE]]
+    expected = fastpsr.fit(fastpsr.Scores.from_labels(both, SAME[ENROL, PROBE]))
+    inputs = "plda", "--embeddings", "x.ark"
+    model = cli("fit", *inputs, "--key", "key", "-o", "m.json", "--json").json
+    assert_allclose(model["weights"], expected.weights, rtol=1e-5)
+    for key in ((), ("--key", "key")):
+        assert cli("apply", "m.json", *inputs, *key, "-o", "llrs").code == 0
+        assert_allclose(np.loadtxt("llrs", usecols=2)[::-1], expected.apply(both), atol=1e-4)
+
+
+def test_each_way_to_give_speakers_is_the_same(cli):
+    np.save("x.npy", X)
+    np.save("who.npy", np.array(WHO))
+    write_lines("in_order", IDS, WHO)
+    write_lines("ids", IDS)
+    pd.DataFrame({"id": IDS, "speaker": WHO, "vector": list(X)}).to_parquet("x.parquet")
+    results = [
+        cli("evaluate", "--embeddings", *way, "--json").json["eer"]
+        for way in [
+            ("x.ark", "--speakers", "utt2spk"),
+            ("x.ark", "--meta", "speaker=utt2spk"),
+            ("x.ark", "--speaker-pattern", "^[^/]+"),
+            ("x.npy", "--speakers", "who.npy"),
+            ("x.npy", "--speakers", "in_order"),
+            ("x.npy", "--speakers", "utt2spk", "--ids", "ids"),
+            ("x.parquet",),
+        ]
+    ]
+    assert len(set(results)) == 1
+
+
+def test_ids_without_a_vector_or_a_speaker_can_be_left_out(cli):
+    write_ark("some.ark", IDS[1:], X[1:])
+    write_lines("some", IDS[1:], WHO[1:])
+    for inputs, left in [
+        (("--embeddings", "some.ark", "--key", "key"), np.count_nonzero(ENROL)),
+        (("--embeddings", "x.ark", "--speakers", "some"), 79 * 78 // 2),
+    ]:
+        refused = cli("info", *inputs)
+        assert refused.code == 2
+        assert repr(IDS[0]) in refused.err
+        assert cli("info", *inputs, "--allow-missing", "--json").json["n_trials"] == left
+
+
+def test_ids_that_are_spelt_otherwise_get_a_pattern(cli):
+    write_ark("wav.ark", [f"{id_}.wav" for id_ in IDS], X)
+    inputs = "evaluate", "--embeddings", "wav.ark", "--key", "key", "--json"
+    pattern = " ".join(cli(*inputs).err.split()).split("--id-pattern '")[1].split("'")[0]
+    plain = cli("evaluate", "--embeddings", "x.ark", "--key", "key", "--json").json
+    assert cli(*inputs, "--id-pattern", pattern).json == plain
+
+
+def test_scores_from_a_plain_file_are_warned_of(cli):
+    assert cli("fit", *ONE_SET, "-o", "m.json").code == 0
+    assert cli("import", *ONE_SET, "-o", "s.tsv").code == 0
+    assert "nothing says how" in cli("evaluate", "s.tsv", "--model", "m.json").err
+    assert cli("evaluate", *ONE_SET, *AS_NORM, "--model", "m.json").code == 2
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ("errors", "--top", 3),
+        ("select", "--rule", "log", "--tau", 0, "--shape", "affine", "--folds", 4, "--prior", 0.5),
+        ("cross-validate", "--folds", 3, "-o", "llrs.h5"),
+        ("table",),
+        ("compare", "--embeddings", "other.ark", "--bootstrap", 40),
+        ("sweep", "--embeddings", "test.ark", "--rule", "log", "--tau", 0, "--prior", 0.5),
+    ],
+    ids=lambda command: command[0],
+)
+def test_the_other_commands_take_embeddings(cli, command):
+    write_ark("other.ark", IDS, X[:, :8])
+    assert cli(command[0], *ONE_SET, *command[1:], "--json").json
+
+
+@pytest.mark.parametrize("name", ["x.ark", "utt2spk", "cohort.ark"])
+def test_no_output_replaces_an_input(cli, name):
+    before = Path(name).read_bytes()
+    assert cli("fit", *ONE_SET, *AS_NORM, "-o", name).code == 2
+    assert Path(name).read_bytes() == before
