@@ -1,5 +1,6 @@
 """Remake the simulated samples in this folder: python data/make.py"""
 
+import struct
 import tempfile
 from pathlib import Path
 
@@ -72,7 +73,28 @@ def faces():
     write("subjects.csv", ["subject,group", *people])
 
 
+def embeddings():
+    """Short recordings are noisier, and every vector has an offset that tells nothing."""
+    rng = np.random.default_rng(4)
+    offset = rng.normal(0, 0.6, 32)
+    speakers, durations = [], []
+    for name, people, each in (("dev", 40, 6), ("eval", 40, 6), ("cohort", 200, 1)):
+        with (HERE / f"{name}_vectors.ark").open("wb") as archive:
+            for person, voice in enumerate(rng.normal(size=(people, 32))):
+                for number, seconds in enumerate(np.exp(rng.uniform(0.7, 3.4, each))):
+                    vector = offset + voice + rng.normal(0, np.sqrt(0.3 + 3 / seconds), 32)
+                    speaker = f"{name[0]}{person:03}"
+                    archive.write(f"{speaker}-{number} \0BFV \4".encode())
+                    archive.write(struct.pack("<i32f", 32, *vector))
+                    if name != "cohort":
+                        speakers.append(f"{speaker}-{number} {speaker}")
+                        durations.append(f"{speaker}-{number} {seconds:.2f}")
+    write("utt2spk", speakers)
+    write("utt2dur", durations)
+
+
 speakers("dev", 0)
 speakers("eval", 1)
 spoofing()
 faces()
+embeddings()
