@@ -135,7 +135,9 @@ def _reader(source: Files | Path | int) -> Any:
     return partial(fastpsr.Scores, *_arrays(source))
 
 
-def _arrays(source: Path | int) -> tuple[np.ndarray, np.ndarray]:
+def _arrays(source: Path | int | tuple) -> tuple[np.ndarray, np.ndarray]:
+    if isinstance(source, tuple):
+        return source
     if isinstance(source, int):
         rng = np.random.default_rng(0)
         return rng.normal(2, 2, source // 100), rng.normal(-2, 2, source - source // 100)
