@@ -9,12 +9,12 @@ import numpy as np
 from fastpsr.errors import InputError, counted, listed, option
 from fastpsr.io.embeddings import per_vector
 from fastpsr.io.embeddings.attributes import attributes_of
-from fastpsr.io.embeddings.enrolments import read_enrolments
+from fastpsr.io.embeddings.readers.enrolments import read_enrolments
 from fastpsr.io.embeddings.models import Enrolments
 from fastpsr.io.embeddings.per_vector import Listing
 from fastpsr.io.embeddings.sheet import EmbeddingSheet
 from fastpsr.io.embeddings.sides import check_not_zero, sides_of
-from fastpsr.io.embeddings.sources import read_vectors
+from fastpsr.io.embeddings.readers.sources import read_vectors
 from fastpsr.io.embeddings.vectors import Vectors, ids_of
 from fastpsr.io.id_patterns import IdPattern
 from fastpsr.io.meta_join import SPEAKER

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fastpsr import InputError
-from fastpsr.io.embeddings.enrolments import read_enrolments
+from fastpsr.io.embeddings.readers.enrolments import read_enrolments
 
 EXPECTED = [("m2", ["c", "a"]), ("m1", ["a"])]
 

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from fastpsr.io.embeddings import frames
+from fastpsr.io.embeddings.readers import frames
 from tests.io.embeddings.writers import IDS, X, check, refused
 
 LISTS = X.tolist()

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from fastpsr.io.embeddings import kaldi
+from fastpsr.io.embeddings.readers import kaldi
 from tests.io.embeddings.writers import IDS, X, binary, check, read, refused, text, write_ark
 
 pytestmark = pytest.mark.usefixtures("here")

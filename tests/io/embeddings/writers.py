@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from fastpsr import InputError
-from fastpsr.io.embeddings.sources import read_vectors
+from fastpsr.io.embeddings.readers.sources import read_vectors
 
 X = np.random.default_rng(0).normal(size=(5, 4)).astype(np.float32)
 IDS = ["u3", "u1", "é2", "u10", "u0"]

@@ -10,7 +10,7 @@ from fastpsr._types import Array
 from fastpsr.engine.arrays import as_array, without_tensors
 from fastpsr.engine.fields import to_text
 from fastpsr.errors import InputError
-from fastpsr.io.embeddings.frames import read_frame
+from fastpsr.io.embeddings.readers.frames import read_frame
 from fastpsr.io.embeddings.vectors import Vectors, as_matrix, as_vector, called, stacked
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from fastpsr._types import Array
 from fastpsr.engine.fields import to_text
 from fastpsr.errors import InputError, listed
-from fastpsr.io.embeddings.lines import lines_of
+from fastpsr.io.embeddings.readers.lines import lines_of
 from fastpsr.io.embeddings.vectors import POOL_THEM, Vectors, called, not_one_vector, stacked
 from fastpsr.io.formats.text.streams import LONGEST_LINE, TextStream
 

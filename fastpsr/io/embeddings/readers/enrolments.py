@@ -11,7 +11,7 @@ from fastpsr.engine.arrays import without_tensors
 from fastpsr.engine.fields import to_text
 from fastpsr.engine.files import File, check_name
 from fastpsr.errors import InputError, counted, listed
-from fastpsr.io.embeddings.lines import lines_of
+from fastpsr.io.embeddings.readers.lines import lines_of
 from fastpsr.io.formats.text.streams import TextStream
 from fastpsr.io.names import matching
 

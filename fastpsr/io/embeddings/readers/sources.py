@@ -16,9 +16,9 @@ import numpy as np
 from fastpsr._types import Array
 from fastpsr.engine.files import check_name
 from fastpsr.errors import InputError, counted, listed
-from fastpsr.io.embeddings.files import read_file
-from fastpsr.io.embeddings.memory import read_memory
-from fastpsr.io.embeddings.scp import is_command
+from fastpsr.io.embeddings.readers.files import read_file
+from fastpsr.io.embeddings.readers.memory import read_memory
+from fastpsr.io.embeddings.readers.scp import is_command
 from fastpsr.io.embeddings.vectors import POOL_THEM, Vectors, checked, first_repeat, stacked
 from fastpsr.io.formats.registry import split_path
 from fastpsr.io.shards import expand, files_of, note_odd_names

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from fastpsr.engine.files import File
 from fastpsr.errors import InputError, listed
-from fastpsr.io.embeddings import arrays, frames, kaldi, scp
-from fastpsr.io.embeddings.lines import lines_of
+from fastpsr.io.embeddings.readers import arrays, frames, kaldi, scp
+from fastpsr.io.embeddings.readers.lines import lines_of
 from fastpsr.io.embeddings.vectors import SAVE_THEM, Vectors, checked
 from fastpsr.io.formats import hdf5
 from fastpsr.io.formats.base import Request

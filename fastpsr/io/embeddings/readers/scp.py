@@ -8,8 +8,8 @@ from pathlib import Path
 from fastpsr._types import Array
 from fastpsr.engine.files import File, check_name
 from fastpsr.errors import InputError, listed
-from fastpsr.io.embeddings import kaldi
-from fastpsr.io.embeddings.lines import lines_of
+from fastpsr.io.embeddings.readers import kaldi
+from fastpsr.io.embeddings.readers.lines import lines_of
 from fastpsr.io.embeddings.vectors import Vectors, as_vector, called, stacked
 from fastpsr.io.formats.text.streams import TextStream
 

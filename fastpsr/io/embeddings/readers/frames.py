@@ -13,7 +13,7 @@ from fastpsr._types import Array
 from fastpsr.engine.fields import to_text
 from fastpsr.errors import InputError, listed
 from fastpsr.io import arrow
-from fastpsr.io.embeddings.columns import ID, ids_and_columns
+from fastpsr.io.embeddings.readers.columns import ID, ids_and_columns
 from fastpsr.io.embeddings.vectors import POOL_THEM, Vectors, called, stacked
 from fastpsr.io.formats.base import Request
 from fastpsr.io.formats.frames import converting, parquet_file

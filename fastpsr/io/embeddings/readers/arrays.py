@@ -12,7 +12,7 @@ import numpy as np
 from fastpsr._types import Array
 from fastpsr.engine.fields import to_text
 from fastpsr.errors import InputError, counted, listed
-from fastpsr.io.embeddings.columns import ID, ids_and_columns
+from fastpsr.io.embeddings.readers.columns import ID, ids_and_columns
 from fastpsr.io.embeddings.vectors import (
     POOL_THEM,
     SAVE_THEM,
