@@ -85,7 +85,10 @@ def test_load_and_apply_keep_their_keywords():
 def test_commands_keep_their_arguments_and_flags(released):
     today = surface.commands()
     for name, old in released["commands"].items():
-        assert today[name]["arguments"] == old["arguments"], name
+        arguments = old["arguments"]
+        if name == "sweep":  # --embeddings can stand in their place
+            arguments = [each.replace("True", "False") for each in arguments]
+        assert today[name]["arguments"] == arguments, name
         expected = old["flags"].copy()
         if "--score-type" in expected:  # left out, it is still "llr" unless a file says otherwise
             expected["--score-type"] = "value, by default None"
