@@ -116,7 +116,7 @@ def rows_of_llrs(table: Table, sheet: MatrixSheet, fill: float) -> Iterator[tupl
 
     def read(edges: tuple[int, int]) -> tuple[Floats, Mask]:
         start, stop = (edge * across for edge in edges)
-        llrs, keep = table.scores.read(start, stop), table.kept(start, stop)
+        llrs, keep = np.asarray(table.scores.read(start, stop), float), table.kept(start, stop)
         keep = np.ones(len(llrs), bool) if keep is None else keep
         return np.where(keep, llrs, fill).reshape(-1, across), keep.reshape(-1, across)
 
