@@ -36,7 +36,7 @@ class Enrolments:
                 f"{listed(absent, 3)}. {way}."
             )
         rows = [[row_of[id_] for id_ in ids] for ids in wanted.values()]
-        means = np.empty((len(rows), vectors.values.shape[1]), vectors.values.dtype)
+        means = np.empty((len(rows), vectors.values.shape[1]))
         for mean, chosen in zip(means, rows, strict=True):
             mean[:] = vectors.values[chosen].mean(axis=0, dtype=np.float64)
         columns = {

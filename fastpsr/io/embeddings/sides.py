@@ -14,7 +14,8 @@ from fastpsr.errors import InputError, counted, listed
 from fastpsr.io.embeddings.vectors import Vectors
 from fastpsr.trials.scoring import Scoring, Signature
 
-_AT_ONCE = 1 << 16  # values that are widened to float64
+MOST_WIDENED = 1 << 21  # values, such as 8,192 vectors of 256
+_AT_ONCE = 1 << 16  # values that are centred together
 _LENGTHS = 1e-150, 1e150  # whose squares are normal floats
 _LEAST_DEVIATION = 1e-6  # any less is the rounding of equal cosines
 
@@ -34,8 +35,19 @@ class Side(NamedTuple):
         return {"length": self.lengths, "cohort_mean": self.unit.cohort_means}
 
 
+def precision_for(sets: list[Vectors]) -> type[np.floating]:
+    """Float32 is twice as fast, but it can swap two close scores, which shows in a small set."""
+    is_small = sum(each.values.size for each in sets) <= MOST_WIDENED
+    has_doubles = any(each.values.dtype == np.float64 for each in sets)
+    return np.float64 if is_small or has_doubles else np.float32
+
+
 def sides_of(
-    sets: list[Vectors], centre: Vectors | None, cohort: Vectors | None, top: int | None
+    sets: list[Vectors],
+    centre: Vectors | None,
+    cohort: Vectors | None,
+    top: int | None,
+    kind: type[np.floating],
 ) -> tuple[list[Side], Scoring]:
     """A side for each set, whose values are overwritten; and the record of how."""
     scored = [*sets, *filter(None, [cohort])]
@@ -47,21 +59,11 @@ def sides_of(
         cohort=Signature.of(cohort.name, cohort.values) if cohort else None,
         top=_checked_top(cohort, top),
     )
-    kind = np.result_type(*(each.values for each in sets))
     sides = [_of_length_one(each, mean, kind) for each in scored]
     if cohort:
         impostors = sides.pop().unit.values
         sides = [_normalised(side, impostors, scoring) for side in sides]
     return sides, scoring
-
-
-def check_not_zero(vectors: Vectors) -> None:
-    """Before a mean or a centring can hide it: an extractor that fails often writes zeros."""
-    for row in np.flatnonzero(~vectors.values.any(axis=1))[:1].tolist():
-        raise InputError(
-            f"{vectors.called(row)} is all zeros, so it has no cosine. Extract it again, or "
-            "leave it out."
-        )
 
 
 def _check_dimensions(sets: list[Vectors]) -> None:
@@ -92,7 +94,7 @@ def _checked_top(cohort: Vectors | None, top: int | None) -> int | None:
     return None if top == size else top
 
 
-def _of_length_one(vectors: Vectors, mean: Floats | None, kind: np.dtype[np.floating]) -> Side:
+def _of_length_one(vectors: Vectors, mean: Floats | None, kind: type[np.floating]) -> Side:
     raw = vectors.values
     unit = raw if raw.dtype == kind else np.empty(raw.shape, kind)
     lengths = np.empty(len(raw))

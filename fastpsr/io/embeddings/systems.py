@@ -9,13 +9,13 @@ import numpy as np
 from fastpsr.errors import InputError, counted, listed, option
 from fastpsr.io.embeddings import per_vector
 from fastpsr.io.embeddings.attributes import attributes_of
-from fastpsr.io.embeddings.readers.enrolments import read_enrolments
 from fastpsr.io.embeddings.models import Enrolments
 from fastpsr.io.embeddings.per_vector import Listing
-from fastpsr.io.embeddings.sheet import EmbeddingSheet
-from fastpsr.io.embeddings.sides import check_not_zero, sides_of
+from fastpsr.io.embeddings.readers.enrolments import read_enrolments
 from fastpsr.io.embeddings.readers.sources import read_vectors
-from fastpsr.io.embeddings.vectors import Vectors, ids_of
+from fastpsr.io.embeddings.sheet import EmbeddingSheet
+from fastpsr.io.embeddings.sides import precision_for, sides_of
+from fastpsr.io.embeddings.vectors import Vectors, check_finite, check_not_zero, ids_of
 from fastpsr.io.id_patterns import IdPattern
 from fastpsr.io.meta_join import SPEAKER
 from fastpsr.io.metadata import Attribute
@@ -171,8 +171,10 @@ def _sheet(
         sets = per_vector.with_ids(sets, known.ids)
     for name, given in known.columns.items():
         sets = per_vector.with_column(sets, name, given, IdPattern.of(options))
-    for vectors in filter(None, [*sets, cohort]):
-        check_not_zero(vectors)
+    for vectors in filter(None, [*sets, centre, cohort]):
+        check_finite(vectors)
+        if vectors is not centre or len(vectors.values) > 1:  # a mean may be zero
+            check_not_zero(vectors)
     described = " and ".join(map(_in_words, sets))
     notes = _cohort_note(sets, cohort)
 
@@ -190,7 +192,7 @@ def _sheet(
         ids, more = _with_speakers(scored, ids, options)
         notes += more
 
-    sides, scoring = sides_of(scored, centre, cohort, options.get("top"))
+    sides, scoring = sides_of(scored, centre, cohort, options.get("top"), precision_for(sets))
     sheet = EmbeddingSheet(
         sets[0].name, (sides[0], sides[-1]), scoring, ids, is_one_set=len(scored) == 1
     )

@@ -66,7 +66,7 @@ def first_repeat(ids: list[str]) -> tuple[int, int] | None:
 
 
 def checked(vectors: Vectors) -> Vectors:
-    """Refuse what no cosine can be made of. Zeros pass, since a mean may be zero."""
+    """Refuse a set whose shape or ids are wrong. Its values wait until it may have got ids."""
     values = vectors.values
     if not values.size:
         raise InputError(f"{vectors.name} has no vectors. Check the step that made it.")
@@ -75,8 +75,11 @@ def checked(vectors: Vectors) -> Vectors:
             f"{vectors.called(0)} has only one value, so it is no embedding. Give a row of values "
             "for each vector."
         )
-    if vectors.ids is not None:
-        vectors = vectors.with_ids(vectors.ids, vectors.name)
+    return vectors if vectors.ids is None else vectors.with_ids(vectors.ids, vectors.name)
+
+
+def check_finite(vectors: Vectors) -> None:
+    values = vectors.values
     if not (math.isfinite(values.min()) and math.isfinite(values.max())):  # which make no copy
         rows = np.flatnonzero(~np.isfinite(values).all(axis=1))
         others = f", as do {counted(len(rows) - 1, 'other')}" if len(rows) > 2 else ""
@@ -84,7 +87,15 @@ def checked(vectors: Vectors) -> Vectors:
             f"{vectors.called(int(rows[0]))} has a value that is NaN, infinite or missing{others}. "
             "Extract it again, or leave it out."
         )
-    return vectors
+
+
+def check_not_zero(vectors: Vectors) -> None:
+    """Before a mean or a centring can hide it: an extractor that fails often writes zeros."""
+    for row in np.flatnonzero(~vectors.values.any(axis=1))[:1].tolist():
+        raise InputError(
+            f"{vectors.called(row)} is all zeros, so it has no cosine. Extract it again, or "
+            "leave it out."
+        )
 
 
 def float_type(dtype: np.dtype[Any]) -> type[np.floating]:

@@ -1,6 +1,6 @@
 """Embeddings for tests, and their scores by the definitions, in plain NumPy."""
 
-import struct
+from pathlib import Path
 
 import numpy as np
 
@@ -33,15 +33,6 @@ def matrix(x, test=None, centre=None, cohort=None, top=None):
     return ((s - me[:, None]) / se[:, None] + (s - mt) / st) / 2
 
 
-def write_ark(path, ids, vectors):
-    with open(path, "wb") as file:  # noqa: PTH123
-        for id_, vector in zip(ids, vectors, strict=True):
-            file.write(id_.encode() + b" \0BFV \x04" + struct.pack("<i", len(vector)))
-            file.write(np.asarray(vector, "<f4").tobytes())
-    return path
-
-
 def write_lines(path, *columns):
-    with open(path, "w") as file:  # noqa: PTH123
-        file.writelines(" ".join(map(str, row)) + "\n" for row in zip(*columns, strict=True))
-    return path
+    rows = (" ".join(map(str, row)) + "\n" for row in zip(*columns, strict=True))
+    Path(path).write_text("".join(rows))

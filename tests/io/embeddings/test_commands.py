@@ -11,7 +11,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastpsr
-from tests.io.embeddings.scoring import matrix, voices, write_ark, write_lines
+from fastpsr.engine import columns
+from fastpsr.io.embeddings import sides
+from tests.io.embeddings.scoring import matrix, voices, write_lines
+from tests.io.embeddings.writers import write_ark
 
 X, IDS, WHO = voices(n=80, speakers=12)
 TEST, TEST_IDS, TEST_WHO = voices(1, 37, speakers=12)
@@ -64,7 +67,9 @@ def test_the_reference_values_are_met_from_the_kaldi_archive(cli, shared):
         assert found == pytest.approx(expected[name], abs=1e-5), name
 
 
-def test_all_pairs_are_written_as_a_list_a_matrix_and_a_store(cli, small_blocks):
+def test_all_pairs_are_written_as_a_list_a_matrix_and_a_store(cli, monkeypatch):
+    monkeypatch.setattr(sides, "MOST_WIDENED", 0)  # which makes the scores float32
+    monkeypatch.setattr(columns, "BLOCK_VALUES", 999)
     scores = matrix(X, cohort=COHORT, top=7)
     for command, expected in (("import",), scores), (("apply", "line.json"), 2 * scores - 1):
         for output in ("o.csv", "o.npy", "o.h5"):
@@ -96,17 +101,17 @@ def test_llrs_need_no_labels_and_follow_the_list(cli):
 
 
 def test_a_key_may_be_a_matrix_in_any_order():
-    rows, columns = np.arange(80)[::-3], np.arange(37)[::-1]
-    signs = np.where(np.equal.outer(WHO, TEST_WHO), 1, -1)[rows][:, columns]
+    rows, across = np.arange(80)[::-3], np.arange(37)[::-1]
+    signs = np.where(np.equal.outer(WHO, TEST_WHO), 1, -1)[rows][:, across]
     signs[::2, ::3] = 0
     with h5py.File("key.h5", "w") as file:
         file["ID/row_ids"] = np.array(IDS, "S")[rows]
-        file["ID/column_ids"] = np.array(TEST_IDS, "S")[columns]
+        file["ID/column_ids"] = np.array(TEST_IDS, "S")[across]
         file["trial_mask"] = signs.astype(np.int8)
     values, labels = fastpsr.load(
         embeddings="x.ark", test_embeddings="test.ark", key="key.h5"
     ).arrays()
-    assert_allclose(values, matrix(X, TEST)[rows][:, columns][signs != 0], atol=1e-6)
+    assert_allclose(values, matrix(X, TEST)[rows][:, across][signs != 0], atol=1e-6)
     assert_array_equal(labels, signs[signs != 0] > 0)
 
 

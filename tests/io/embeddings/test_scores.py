@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import fastpsr
 from fastpsr import FastpsrWarning, InputError, Scores
 from fastpsr.engine import columns
+from fastpsr.io.embeddings import sides
 from tests.conftest import miscalibrated, misfitting, uncalibrated
 from tests.io.embeddings.scoring import cohort_moments, matrix, voices
 
@@ -19,14 +20,13 @@ SAME = np.equal.outer(WHO, WHO)
 RECIPES = [
     {},
     {"centre": COHORT},
-    {"centre": TEST[0], "cohort": COHORT},
+    {"centre": np.ones(12), "cohort": COHORT},
     {"centre": COHORT, "cohort": COHORT, "top": 7},
 ]
 pytestmark = [uncalibrated, misfitting, miscalibrated]
 
 
-def check(scores, expected, labels, tolerance=1e-5):
-    """Float32 rounds a cosine by about 1e-7, which S-norm divides by a deviation."""
+def check(scores, expected, labels, tolerance=1e-12):
     values, is_target = scores.arrays()
     assert_allclose(values, expected, rtol=tolerance, atol=tolerance)
     assert_array_equal(is_target, labels)
@@ -46,11 +46,16 @@ def test_one_set_two_sets_and_a_list(recipe, small_blocks):
     check(listed, cross[i, j], same[i, j])
 
 
-def test_doubles_are_scored_as_doubles_and_the_input_is_untouched():
-    x = voices(dtype=np.float64)[0]
-    before = x.copy()
-    scores = Scores.from_embeddings(x, speakers=WHO, **RECIPES[3])
-    check(scores, matrix(x, **RECIPES[3])[UPPER], SAME[UPPER], 1e-12)
+@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float64, 1e-12), (np.float32, 1e-5)])
+def test_a_large_set_keeps_its_precision_and_is_untouched(dtype, tolerance, monkeypatch):
+    """Float32 rounds a cosine by about 1e-7, which S-norm divides by a deviation."""
+    monkeypatch.setattr(sides, "MOST_WIDENED", 100)
+    x = voices(dtype=dtype)[0]
+    before, expected = x.copy(), matrix(x, **RECIPES[3])[UPPER]
+    for trials in (None, np.transpose(UPPER)):
+        scores = Scores.from_embeddings(x, speakers=WHO, trials=trials, **RECIPES[3])
+        check(scores, expected, SAME[UPPER], tolerance)
+        assert scores.arrays()[0].dtype == dtype
     assert_array_equal(x, before)
 
 
@@ -58,6 +63,7 @@ def test_doubles_are_scored_as_doubles_and_the_input_is_untouched():
 def test_a_score_has_the_same_bits_however_the_trials_are_cut(n, dimensions, monkeypatch):
     x = np.random.default_rng(n).normal(size=(n, dimensions)).astype(np.float32)
     who, cohort = np.arange(n) % 2, x[::-1] + 1
+    monkeypatch.setattr(sides, "MOST_WIDENED", 100)
     found = []
     for size in (1 << 20, 1000, 61):
         monkeypatch.setattr(columns, "BLOCK_VALUES", size)
@@ -69,9 +75,9 @@ def test_a_score_has_the_same_bits_however_the_trials_are_cut(n, dimensions, mon
 
 def test_every_result_is_that_of_the_stored_scores(small_blocks):
     scores = Scores.from_embeddings(X, speakers=WHO, conditions={"room": np.arange(60) % 4})
-    sides = tuple(np.array(WHO)[each] for each in UPPER)
+    people = tuple(np.array(WHO)[each] for each in UPPER)
     rooms = {"test_room": UPPER[1] % 4}
-    stored = Scores.from_labels(*scores.arrays(), speakers=sides, conditions=rooms)
+    stored = Scores.from_labels(*scores.arrays(), speakers=people, conditions=rooms)
     model = fastpsr.fit(scores, threads=1)
     assert model == fastpsr.fit(scores, threads=3)
     assert_array_equal(model.weights, fastpsr.fit(stored).weights)
@@ -101,7 +107,7 @@ def test_pairs_are_left_out_by_their_conditions():
 
 def test_a_model_is_the_mean_of_its_raw_vectors():
     rows = {s: [i for i, own in enumerate(WHO) if own == s][:3] for s in sorted(set(WHO))}
-    models = np.array([X[own].mean(0) for own in rows.values()])
+    models = np.array([X[own].mean(0, dtype=float) for own in rows.values()])
     rest = np.setdiff1d(np.arange(60), sum(rows.values(), []))  # noqa: RUF017
     enrolments = {f"m{s}": [IDS[i] for i in own] for s, own in rows.items()}
     scores = Scores.from_embeddings(X, ids=IDS, speakers=WHO, enrolments=enrolments, **RECIPES[3])

@@ -8,6 +8,7 @@ import pytest
 
 from fastpsr import InputError
 from fastpsr.io.embeddings.readers.sources import read_vectors
+from fastpsr.io.embeddings.vectors import check_finite
 
 X = np.random.default_rng(0).normal(size=(5, 4)).astype(np.float32)
 IDS = ["u3", "u1", "é2", "u10", "u0"]
@@ -37,7 +38,9 @@ def write_ark(path, ids=IDS, vectors=X, encode=binary):
 
 
 def read(source):
-    return read_vectors(source, "the set")
+    vectors = read_vectors(source, "the set")
+    check_finite(vectors)
+    return vectors
 
 
 def check(source, values=X, ids=IDS, columns=None):
