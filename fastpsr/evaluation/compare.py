@@ -231,19 +231,15 @@ def compare(
         notes = dropped_note(dropped)
 
     points = shown_points(bool(protocol), priors, cost_miss, cost_fa)
+    are_chosen = priors is not None
+    fixed = fixed_points(at_fa, at_miss, thresholds)
     resampling = Resampling(bootstrap, seed, confidence, PAIRED_DETAIL)
     runner = Executor("comparing", executor)
     sides = []
     for part, model in systems:
         llrs = Llrs.to_measure(part, model, score_type, reverse)
         evaluator = Evaluator(
-            part,
-            llrs,
-            points,
-            runner,
-            resampling=resampling,
-            fixed=fixed_points(at_fa, at_miss, thresholds),
-            are_chosen=priors is not None,
+            part, llrs, points, runner, resampling=resampling, fixed=fixed, are_chosen=are_chosen
         )
         own = planner.plan(llrs.raw, provenance_of(scores).filtered_by)
         sides.append(evaluator.resampled(evaluator.run(own), own))

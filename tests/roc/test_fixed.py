@@ -116,7 +116,7 @@ def test_fixed_points_have_intervals_and_differences():
     llrs, labels, speakers = speaker_trials(n=4000, speakers=40, systems=2)
     llrs[:, 1] += np.random.default_rng(1).normal(0, 3, len(llrs))
     scores = Scores.from_labels(llrs, labels, speakers=speakers)
-    result = fastpsr.compare(scores, at_fa=0.1, thresholds=0, bootstrap=100)
+    result = fastpsr.compare(scores, at_fa=iter([0.1]), thresholds=0, bootstrap=100)
     at_rate, at_threshold = result.first.fixed_points
     assert list(at_rate.intervals) == ["p_miss"]
     assert at_rate.intervals["p_miss"][0] < at_rate.p_miss < at_rate.intervals["p_miss"][1]
