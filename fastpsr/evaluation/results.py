@@ -438,7 +438,7 @@ class Evaluation(Record):
         if self.bootstrap:
             low, high = self.intervals["cllr"]
             level = self.bootstrap.confidence
-            lines[1] += f"  ({level:.0%}: {low:.4f} to {high:.4f}; see .intervals)"
+            lines[1] += f"  ({100 * level:g}%: {low:.4f} to {high:.4f}; see .intervals)"
         if self.groups:
             lines.append(f"  and {len(self.groups):,} more in .groups")
         return "\n".join(lines)

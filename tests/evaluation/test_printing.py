@@ -9,7 +9,7 @@ import fastpsr
 from fastpsr import Scores
 from fastpsr.display.measurements import star
 from fastpsr.evaluation.results import measurements_of
-from tests.conftest import trials
+from tests.conftest import speaker_trials, trials
 from tests.trials.test_meaning import table
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -67,3 +67,9 @@ def test_a_minimum_is_starred_by_its_own_errors():
     assert stars(([8, 9], [20, 900]), ([8, 9], [900, 20])) == (["*"] * 2, ["*"] * 3)
     # The Bayes thresholds make 40 misses or more, and the best one makes none.
     assert stars(([-5, 9], [40, 90]), ([-9, 5], [900, 40])) == ([""] * 2, ["*"] * 3)
+
+
+def test_a_result_prints_the_level_of_its_interval_unrounded():
+    llrs, labels, speakers = speaker_trials(speakers=40)
+    scores = Scores.from_labels(llrs, labels, speakers=speakers)
+    assert "(97.5%: " in repr(fastpsr.evaluate(scores, bootstrap=400, confidence=0.975))
