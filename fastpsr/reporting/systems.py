@@ -51,7 +51,7 @@ def reported(
 ) -> Reported:
     """The last four are those that the row was made with."""
     result = row.result
-    llrs = Llrs.to_measure(scores, model, maker.score_type, maker.reverse, result.n_dropped > 0)
+    llrs = Llrs.to_measure(scores, model, maker.score_type, maker.reverse, maker.drop_invalid)
     executor = Executor("finding the curves", maker.client)
     # The point that a t-DCF derives from the ASV scores is nobody's choice.
     is_derived = bool(result.tandem and result.tandem.threshold is not None)

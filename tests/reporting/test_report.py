@@ -15,6 +15,7 @@ from fastpsr.reporting.wording import Wording
 from tests import oracle
 from tests.conftest import ROOT, speaker_trials, trials
 from tests.plots.test_plots import KINDS
+from tests.protocols import test_files
 from tests.samples import write
 
 
@@ -220,3 +221,12 @@ def test_rewording_leaves_flags_files_and_quotations():
 def test_bad_options_are_refused(keywords, named, here):
     with pytest.raises(InputError, match=named):
         fastpsr.report(**{"scores": Scores([1, 2], [0, 1]), "path": "r.html"} | keywords)
+
+
+def test_a_nan_among_the_trials_that_are_scored_apart_can_be_dropped(here, drawn):
+    llrs, columns = test_files.S.copy(), test_files.COLUMNS
+    llrs[np.argmax(test_files.LABELS & (columns["data_source"] == "vast"))] = np.nan
+    scores = Scores.from_labels(llrs, test_files.LABELS, conditions=columns)
+    result = fastpsr.report(scores, "r.html", protocol="sre18-cts", drop_invalid=True)
+    assert (result.n_dropped, result.groups["vast"].result.n_dropped) == (0, 1)
+    assert "DET curves by data_source" in prose()
