@@ -347,3 +347,10 @@ def test_the_official_sasv_figures(part, system, official, shared, cli):
     )
     result = cli("evaluate", *words, "--protocol", "own.toml", "--json").json
     assert result["min_a_dcf"] == pytest.approx(expected["min_adcf_package_default"], abs=1e-9)
+
+
+def test_a_sweep_warns_of_how_numeric_labels_were_read(cli):
+    (path,) = sasv_inputs("numbers")
+    outcome = cli("sweep", path, path, "--protocol", "asvspoof5-sasv", "--rule", "log", "--tau", 0)
+    assert outcome.code == 0
+    assert "in TEST, the labels of these scores are numbers" in outcome.err

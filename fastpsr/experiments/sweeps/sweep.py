@@ -149,6 +149,7 @@ def sweep(
         )
     trained = list(map(Trained.of, meanings_in(trainer.scores)))
     places, notes = match_systems(trained, declare(meanings_in(test), score_type, reverse))
+    notes += [f"in TEST, {note}" for note in plan.notes]
     test = test._with(plan.source)._with_systems(places)
     systems = dev.n_systems + len(measures)
     inputs = Converted(source_of(test), trainer.conversion, measures, drop_invalid)
