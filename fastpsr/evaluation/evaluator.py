@@ -102,7 +102,7 @@ class Evaluator:
         averaged = asked.own if "mean_dcf" in metrics else ()
         in_tandem = [operating_point(plan.tandem)] if plan.tandem and "min_t_dcf" in metrics else []
         eer_threshold = ranking.threshold(equal_error_place(ranking.roc))
-        ties = tie_note(ranking, cut_at)
+        of_protocol = (*plan.notes, *tie_note(ranking, cut_at))
         result = Evaluation._of(
             metrics,
             n_tar=n_tar,
@@ -124,13 +124,13 @@ class Evaluator:
             decomposition=Decomposition(
                 rule.name, rule.alpha, rule.beta, tau, value, least, max(value - least, 0.0)
             ),
-            warnings=(*dropped_note(dropped), *doubts(llrs, ranking), *plan.notes, *ties),
+            warnings=(*dropped_note(dropped), *doubts(llrs, ranking), *of_protocol),
             looks_uncalibrated=looks_uncalibrated(llrs, ranking),
             passes=executor.passes,
             protocol=plan.protocol,
             tandem=plan.tandem,
         )
-        return _with_clips(result, llrs, plan.notes, executor) if llrs.bounds else result
+        return _with_clips(result, llrs, of_protocol, executor) if llrs.bounds else result
 
     def resampled(self, result: Evaluation, plan: Plan) -> tuple[Evaluation, Replicates]:
         """The result of `run` with its intervals, and the replicates behind them."""

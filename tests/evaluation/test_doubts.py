@@ -53,6 +53,9 @@ def test_a_tie_that_an_official_scorer_would_cut_is_noted():
         fastpsr.evaluate(tied, protocol="voxsrc")
     assert fastpsr.evaluate(apart, protocol="voxsrc").warnings == ()
     assert fastpsr.evaluate(tied).warnings == ()
+    wide = fastpsr.AffineModel([1.0], 0.0, elub=fastpsr.Bounds(-10.0, 10.0))
+    with pytest.warns(FastpsrWarning, match="cuts ties.* up to 0.5,"):
+        fastpsr.evaluate(tied, wide, protocol="voxsrc", elub=True)
 
 
 @uncalibrated
