@@ -19,13 +19,14 @@ from .errors import (
     OutputError as OutputError,
     SeparationError as SeparationError,
 )
+from .evaluation.clipping import elub as elub
 from .evaluation.compare import (
     Comparison as Comparison,
     Differences as Differences,
     compare as compare,
 )
 from .evaluation.curves import Curves as Curves, curves as curves
-from .evaluation.evaluate import elub as elub, evaluate as evaluate
+from .evaluation.evaluate import evaluate as evaluate
 from .evaluation.results import (
     Bootstrap as Bootstrap,
     Decomposition as Decomposition,

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import entr, expit, ndtri
 
 from fastpsr._types import Floats, Ints
-from fastpsr.calibration.llrs import Llrs, bounds_of
+from fastpsr.calibration.llrs import Llrs
 from fastpsr.calibration.model import Model
 from fastpsr.calibration.training.summary import as_points
 from fastpsr.engine.cluster import Client
@@ -16,6 +16,7 @@ from fastpsr.engine.executor import Executor
 from fastpsr.engine.tables import in_memory
 from fastpsr.errors import warn
 from fastpsr.evaluation.bars import Bars, bar_edges
+from fastpsr.evaluation.clipping import bounds_for
 from fastpsr.evaluation.doubts import doubts, looks_uncalibrated
 from fastpsr.evaluation.planning import planner_for
 from fastpsr.protocols.points import chosen_points
@@ -23,7 +24,7 @@ from fastpsr.roc.bins import Bins
 from fastpsr.roc.curve import Roc
 from fastpsr.roc.dcf import Application, best_point
 from fastpsr.roc.eer import equal_error_rate
-from fastpsr.roc.elub import Bounds, find_bounds
+from fastpsr.roc.elub import Bounds
 from fastpsr.roc.histogram import Histogram
 from fastpsr.roc.pav import Pav, Ranking, rank
 from fastpsr.roc.thresholds import FEW_ERRORS, errors_at
@@ -187,7 +188,7 @@ def curves(
     notes = dropped_note(scores.n_tar + scores.n_non - counted) + doubts(llrs, ranking)
     notes += planned.notes
     if elub:  # after the doubts, since clipping would hide what is wrong with the LLRs
-        bounds = elub if isinstance(elub, Bounds) else _bounds(llrs, model, passes)
+        bounds = elub if isinstance(elub, Bounds) else bounds_for(llrs, passes)
         summary, ranking = find_curves(replace(llrs, bounds=bounds), points, passes)
         notes += bounds.notes()
     if math.isinf(ranking.roc.log_cost):
@@ -238,11 +239,6 @@ def find_curves(
         _raw=_name_if_raw(llrs, ranking),
     )
     return summary, ranking
-
-
-def _bounds(llrs: Llrs, model: Model | None, executor: Executor) -> Bounds:
-    with llrs.watching() as source:
-        return bounds_of(model) if model else find_bounds(source, executor)
 
 
 def _name_if_raw(llrs: Llrs, ranking: Ranking) -> str:

@@ -1,17 +1,17 @@
-"""`evaluate` and `elub`: how good a set of LLRs is, and how far its data supports them."""
+"""`evaluate`: how good a set of LLRs is, as a whole and in groups."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from fastpsr.calibration.llrs import Llrs, bounds_of
+from fastpsr.calibration.llrs import Llrs
 from fastpsr.calibration.model import Model
 from fastpsr.engine.cluster import Client
-from fastpsr.engine.counts import count_trials
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.fields import find_name
 from fastpsr.engine.tables import Source
 from fastpsr.errors import InputError, listed, option, warn
 from fastpsr.evaluation.bootstrap.replicates import Replicates, Resampling
+from fastpsr.evaluation.clipping import bounds_for
 from fastpsr.evaluation.doubts import scale_note
 from fastpsr.evaluation.evaluator import Evaluator
 from fastpsr.evaluation.grouping import grouped
@@ -19,7 +19,6 @@ from fastpsr.evaluation.planning import planner_for
 from fastpsr.evaluation.results import Evaluation, Group
 from fastpsr.protocols.plans import Plan, Planner
 from fastpsr.protocols.points import shown_points
-from fastpsr.roc.elub import Bounds, find_bounds
 from fastpsr.roc.fixed import Values, fixed_points
 from fastpsr.rules.family import Rule, as_rule
 from fastpsr.rules.objective import Objective
@@ -29,7 +28,6 @@ from fastpsr.support.threads import takes_threads
 from fastpsr.trials import conditions
 from fastpsr.trials.conditions import Names
 from fastpsr.trials.conversion import ScoreType
-from fastpsr.trials.converted import dropped_note
 from fastpsr.trials.scores import Scores, provenance_of
 
 _ATTACK = "attack"  # by which a t-DCF is given without asking
@@ -184,9 +182,7 @@ def measure(
     llrs = evaluator.llrs
     plan = planner.plan(llrs.raw, provenance_of(evaluator.scores).filtered_by)
     if elub:
-        with replace(llrs, raw=plan.source).watching() as source:
-            model = llrs.model
-            bounds = bounds_of(model) if model else find_bounds(source, evaluator.executor)
+        bounds = bounds_for(replace(llrs, raw=plan.source), evaluator.executor)
         evaluator = replace(evaluator, llrs=replace(llrs, bounds=bounds))
 
     result = evaluator.run(plan)
@@ -236,61 +232,3 @@ def _group_notes(
             f"the ASV system accepts no spoof of {listed(harmless)}, so there is no t-DCF there."
         )
     return notes
-
-
-@takes_threads
-def elub(
-    scores: Scores,
-    model: Model | None = None,
-    *,
-    score_type: ScoreType = "llr",
-    reverse: bool = False,
-    drop_invalid: bool = False,
-    threads: int | None = None,
-    executor: Client = None,
-) -> Bounds:
-    """The empirical lower and upper bounds (ELUB) of some LLRs.
-
-    Beyond a bound, deciding by these LLRs would be worse than ignoring them, if one more trial
-    of each class had been wholly misleading.
-
-    Parameters
-    ----------
-    scores : Scores
-        The labelled trials.
-    model : Model, optional
-        Makes LLRs of the scores, which it converts as it did in training. Without one, the scores
-        of the single system are taken as LLRs.
-    score_type : {"llr", "log10", "lr", "probability"}, default "llr"
-        What the scores are: "llr" is a natural log or any raw score. Others are converted first.
-    reverse : bool, default False
-        Whether lower scores mean target.
-    drop_invalid : bool, default False
-        Leave out the trials whose score is NaN, with a warning, in place of an error.
-    threads : int, optional
-        The most threads to use. By default, one for each core that the process may use.
-    executor : distributed.Client, optional
-        A Dask cluster on which to run the passes over the scores.
-
-    Returns
-    -------
-    Bounds
-        (low, high) as natural-log LLRs, with low ≤ 0 ≤ high.
-
-    Raises
-    ------
-    InputError
-        If a score cannot be used, or the model does not suit the scores.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> np.exp(elub(Scores([20.0] * 9, [-20.0] * 99))).round(6).tolist()
-    [0.10101, 90.0]
-    """
-    llrs = Llrs.to_measure(scores, model, score_type, reverse, drop_invalid)
-    with llrs.watching() as source:
-        bounds = find_bounds(source, Executor("bounding", executor))
-    dropped = scores.n_tar + scores.n_non - sum(count_trials(source))
-    warn(*dropped_note(dropped), *llrs.notes, *llrs.fallback_note())
-    return bounds
