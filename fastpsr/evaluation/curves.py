@@ -14,7 +14,7 @@ from fastpsr.calibration.training.summary import as_points
 from fastpsr.engine.cluster import Client
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.tables import in_memory
-from fastpsr.errors import warn
+from fastpsr.errors import InputError, warn
 from fastpsr.evaluation.bars import Bars, bar_edges
 from fastpsr.evaluation.clipping import bounds_for
 from fastpsr.evaluation.doubts import doubts, looks_uncalibrated
@@ -177,6 +177,8 @@ def curves(
     >>> curves(Scores([0.5, 2.0], [-1.0, 1.0]), label="baseline")
     <Curves 'baseline'>
     """
+    if isinstance(elub, tuple | list) and not isinstance(elub, Bounds):
+        raise InputError(f"elub must be True, False or a fastpsr.Bounds, not {elub!r}.")
     llrs = Llrs.to_measure(scores, model, score_type, reverse, drop_invalid)
     planned = planner_for(protocol, p_known, asv).plan(llrs.raw)
     scores = scores._with(planned.source)

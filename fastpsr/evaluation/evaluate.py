@@ -179,6 +179,11 @@ def measure(
     to_pair: bool = False,
 ) -> tuple[Evaluation, dict[str | None, Replicates]]:
     """The whole result, and any replicates: the set's under None and, `to_pair`, each group's."""
+    if isinstance(elub, tuple | list):
+        raise InputError(
+            "elub must be True or False. To clip to bounds of your own, give a model that has "
+            "them, such as AffineModel([1], 0, elub=bounds), and elub=True."
+        )
     llrs = evaluator.llrs
     plan = planner.plan(llrs.raw, provenance_of(evaluator.scores).filtered_by)
     if elub:

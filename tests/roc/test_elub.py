@@ -109,3 +109,12 @@ def test_each_condition_has_its_own_range(cli):
     Path("new.csv").write_text("score,g\n0.5,0\n100.5,0\n100.5,1\n")
     outcome = cli("apply", "m.json", "new.csv", "-o", "llrs.csv", "--json")
     assert (outcome.json["n_outside"], "outside the range" in outcome.err) == (1, True)
+
+
+def test_bounds_that_would_be_ignored_are_refused_with_a_way_that_works():
+    scores, bounds = Scores([-1, 2, 4], [-2, 1]), fastpsr.Bounds(-1.5, 1.5)
+    for call, given in (fastpsr.evaluate, bounds), (fastpsr.curves, tuple(bounds)):
+        with pytest.raises(fastpsr.InputError, match="elub must be True"):
+            call(scores, elub=given)
+    result = fastpsr.evaluate(scores, fastpsr.AffineModel([1], 0, elub=bounds), elub=True)
+    assert (result.elub, result.n_clipped) == (bounds, 3)
