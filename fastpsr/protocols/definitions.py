@@ -82,8 +82,10 @@ def read_protocol(protocol: PathLike) -> Definition:
     is_named = protocol in NAMED
     path = _FOLDER / f"{protocol}.toml" if is_named else Path(protocol)
     with reading(protocol), path.open("rb") as stream:
-        content = stream.read(_MOST_BYTES)
+        content = stream.read(_MOST_BYTES + 1)
     try:
+        if len(content) > _MOST_BYTES:
+            raise InputError("it is over 1 MB long. Check that this is the right file.")
         entries = tomllib.loads(content.decode("utf-8-sig"))
         if not is_named:
             _check_keys(entries)

@@ -153,3 +153,9 @@ def test_the_cost_of_a_protocol_with_one_point_is_printed_once_as_a_dcf(cli):
     compared, evaluated = cli("compare", "two.h5", *options), cli("evaluate", "one.h5", *options)
     assert "Cprimary" not in compared.out + evaluated.out
     assert (compared.out.count("DCF(0.05)"), evaluated.out.count("DCF(0.05)")) == (2, 3)
+
+
+def test_the_end_of_a_long_file_is_not_ignored():
+    Path("own.toml").write_text(f"priors = [0.1]\n{'#' * 2**20}\ncost_fa = 10")
+    with pytest.raises(InputError, match="over 1 MB"):
+        read_protocol("own.toml")
