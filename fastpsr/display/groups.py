@@ -1,5 +1,6 @@
 """The table of an evaluation's groups."""
 
+from fastpsr.display.marks import FEW_MARK, group_title
 from fastpsr.display.measurements import formatted, headlines, held, primary_priors, star, title
 from fastpsr.display.parts import FEW, Part, TextTable, percent, starred
 from fastpsr.errors import listed
@@ -24,25 +25,25 @@ def _table(result: Evaluation, columns: list[Measurement]) -> list[Part]:
     notes = []
     without_intervals = []
     pooled = Group(result.n_tar, result.n_non, "ok", result)
-    for value, group in [*result.groups.items(), ("(pooled)", pooled)]:
-        own = group.result
+    for value, group in [*result.groups.items(), (None, pooled)]:
+        own, heading = group.result, group_title(value)
         counts = f"{group.n_tar:,}", f"{group.n_non:,}"
         if not own:
-            rows.append([value, *counts, *["-"] * len(columns)])
-            notes.append(f"{value}: {group.status}")
+            rows.append([heading, *counts, *["-"] * len(columns)])
+            notes.append(f"{heading}: {group.status}")
             continue
         if own.primary_priors != result.primary_priors and not result.tandem:
-            notes.append(f"{value}: its Cprimary is at {primary_priors(own)}")
+            notes.append(f"{heading}: its Cprimary is at {primary_priors(own)}")
         places = [same_in(own, result, measurement) for measurement in columns]
-        rows.append([value, *counts, *(_cell(own, place) for place in places)])
+        rows.append([heading, *counts, *(_cell(own, place) for place in places)])
         if own.intervals:
             for end, word in enumerate(("  from", "  to")):
                 rows.append([word, "", "", *(_cell(own, place, end) for place in places)])
-        elif result.bootstrap:
+        elif result.bootstrap and value is not None:
             without_intervals.append(value)
     if without_intervals:
         notes.append(f"Too few speakers for intervals: {listed(without_intervals)}")
-    if any(cell.endswith("*") for row in rows[1:] for cell in row[3:]):
+    if any(cell.endswith(FEW_MARK) for row in rows[1:] for cell in row[3:]):
         notes.append(FEW)
     return ["", TextTable(rows), *notes]
 
@@ -55,9 +56,9 @@ def _at_pooled_threshold(result: Evaluation, number: int) -> list[Part]:
     rows = [[",".join(result.by), "Pmiss", "Pfa", "misses", "false alarms", ""]]
     results = {value: group.result for value, group in result.groups.items() if group.result}
     points = [(value, own.at_pooled_thresholds[number]) for value, own in results.items()]
-    for value, at in [*points, ("(pooled)", whole)]:
+    for value, at in [*points, (None, whole)]:
         errors = percent(at.p_miss), percent(at.p_fa), f"{at.misses:,}", f"{at.false_alarms:,}"
-        rows.append([value, *errors, "*" if at.few_errors else ""])
+        rows.append([group_title(value), *errors, FEW_MARK if at.few_errors else ""])
     heading = f"At the pooled threshold for {held(whole)}, which is {whole.threshold:.8g}:"
     return ["", heading, *starred(rows)[1:]]
 

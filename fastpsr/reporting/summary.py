@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 
+from fastpsr.display.marks import group_title
 from fastpsr.display.measurements import unweighted
 from fastpsr.errors import counted
 from fastpsr.evaluation.results import Evaluation
@@ -110,7 +111,7 @@ def _groups(systems: list[Reported]) -> list[str]:
     def span(result: Evaluation) -> str:
         ranked = sorted(eers(result).items(), key=lambda item: item[1])
         (best, low), (worst, high) = ranked[0], ranked[-1]
-        return f"from {rate(low)} ({best}) to {rate(high)} ({worst})"
+        return f"from {rate(low)} ({group_title(best)}) to {rate(high)} ({group_title(worst)})"
 
     divided = [each for each in systems if len(eers(each.result)) > 1]
     if not divided:

@@ -73,3 +73,9 @@ def test_a_result_prints_the_level_of_its_interval_unrounded():
     llrs, labels, speakers = speaker_trials(speakers=40)
     scores = Scores.from_labels(llrs, labels, speakers=speakers)
     assert "(97.5%: " in repr(fastpsr.evaluate(scores, bootstrap=400, confidence=0.975))
+
+
+def test_no_group_passes_for_the_pooled_trials(cli):
+    path = table("s.csv", score=LLRS, g=np.resize(["f", "(pooled)"], 400))
+    rows = group_table(cli("evaluate", path, "--by", "g"))
+    assert sorted(row[0] for row in rows[1:4]) == ["'(pooled)'", "(pooled)", "f"]
