@@ -7,6 +7,7 @@ import numpy as np
 from fastpsr._types import Array, Floats
 from fastpsr.calibration.model import PlainModel
 from fastpsr.engine.columns import as_floats
+from fastpsr.errors import listed
 from fastpsr.kernels import rows
 from fastpsr.kernels.jit import read_only
 from fastpsr.support.checks import number
@@ -58,11 +59,20 @@ class AffineModel(PlainModel):
         return llrs
 
     def _in_words(self) -> str:
-        names = ["score"]
-        if self.n_systems > 1:
-            names = [f"score{i + 1}" for i in range(self.n_systems)]
+        names = self._score_names()
         if self._conversion:
             names = [f"converted {name}" for name in names]
         inputs = zip(self.weights, [*names, *self.quality], strict=True)
-        terms = [f"{weight:.8g} * {name}" for weight, name in inputs]
-        return " + ".join([*terms, f"{self.offset:.8g}"]).replace("+ -", "- ")
+        words, *terms = [f"{weight:.8g} * {name}" for weight, name in inputs]
+        for term in [*terms, f"{self.offset:.8g}"]:
+            words += f" - {term[1:]}" if term.startswith("-") else f" + {term}"
+        return words
+
+    def _score_names(self) -> list[str]:
+        """By their systems' names, if those tell them apart."""
+        if self.n_systems == 1:
+            return ["score"]
+        systems = [each.name for each in self._trained_on]
+        if all(systems) and len(set(systems)) == len(systems):
+            return [f"score of {listed([name])}" for name in systems]
+        return [f"score{i + 1}" for i in range(self.n_systems)]

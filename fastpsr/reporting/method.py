@@ -95,10 +95,10 @@ def _formula(model: Model, words: Wording) -> str:
         scaled = replace(
             model, weights=model.weights / words.unit, offset=model.offset / words.unit
         )
-        return f"{words.log} LR = {scaled._in_words().replace('*', '×')}"
+        return f"{words.log} LR = {scaled._in_words().replace(' * ', ' × ')}"
     if isinstance(model, SplineModel):
         curve = replace(model, llrs=model.llrs / words.unit)._in_words()
-        return f"{words.log} LR is {curve.replace('*', '×')}"
+        return f"{words.log} LR is {curve.replace(' * ', ' × ')}"
     if isinstance(model, PavModel):
         return f"{words.log} LR runs {replace(model, llrs=model.llrs / words.unit)._in_words()}"
     return "as in the model's file"

@@ -79,3 +79,11 @@ def test_no_group_passes_for_the_pooled_trials(cli):
     path = table("s.csv", score=LLRS, g=np.resize(["f", "(pooled)"], 400))
     rows = group_table(cli("evaluate", path, "--by", "g"))
     assert sorted(row[0] for row in rows[1:4]) == ["'(pooled)'", "(pooled)", "f"]
+
+
+def test_a_fusions_formula_names_its_systems(cli):
+    other = np.random.default_rng(1).normal(-1.0 * LABELS)
+    path = table("s.csv", **{"a+ -b": LLRS, "c": other})
+    outcome = cli("fit", path, "--score", "a+ -b,c", "-o", "m.json")
+    first, second = fastpsr.load_model("m.json").weights
+    assert f"{first:.8g} * score of 'a+ -b' - {-second:.8g} * score of 'c'" in outcome.out
