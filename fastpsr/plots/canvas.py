@@ -118,8 +118,8 @@ class Canvas:
         """Set the limits: those that the user gave, and these for the rest."""
         self.ax.set(xlim=_merged(self.xlim, x, "--xlim"), ylim=_merged(self.ylim, y, "--ylim"))
 
-    def finish(self) -> Axes:
-        """Add the title and the legend."""
+    def finish(self, clearance: float = 2) -> Axes:
+        """Add the title, and the legend so many points away from the curves."""
         ax, figure = self.ax, self.ax.figure
         restyle(ax)
         is_limited = any(end is not None for end in self.xlim + self.ylim)
@@ -129,11 +129,11 @@ class Canvas:
         if self.title:
             write(ax.title, self.title, ax.bbox.width)
         if not isinstance(figure, _OwnFigure):
-            add_legend(ax, can_grow=False)
+            add_legend(ax, clearance, can_grow=False)
             return ax
         height = figure.plot_height + ax.title.get_window_extent().height / figure.dpi
         figure.set_figheight(height)
-        if below := add_legend(ax, can_grow=True):
+        if below := add_legend(ax, clearance, can_grow=True):
             figure.set_figheight(height + below + 0.05)
         return ax
 

@@ -31,8 +31,11 @@ class _Contents(NamedTuple):
     entries: list[tuple[Line2D, str]]
 
 
-def add_legend(ax: Axes, *, can_grow: bool) -> float:
-    """Put it where the plot is empty or, failing that, below. Returns the inches it takes there."""
+def add_legend(ax: Axes, clearance: float, *, can_grow: bool) -> float:
+    """Put it where the plot is empty or, failing that, below. Returns the inches it takes there.
+
+    Inside the plot, it keeps `clearance` points away from every curve.
+    """
     contents = _contents(ax)
     figure = ax.figure.figure
     if old := ax.get_legend():
@@ -47,7 +50,7 @@ def add_legend(ax: Axes, *, can_grow: bool) -> float:
         without_guides = [line for line in every if line.number >= 0]
         for lines, place in product((every, without_guides), _PLACES):
             legend.set_loc(place)
-            box = legend.get_window_extent().padded(2 * figure.dpi / 72)
+            box = legend.get_window_extent().padded(clearance * figure.dpi / 72)
             if not any(line.touches(box) for line in lines):
                 return 0.0
     if layout:  # without one, nothing would make room below

@@ -150,7 +150,7 @@ def roc(
     lowest = min(np.interp(left, *line.points[::-1].T) for line in mains)
     span = max(1 - lowest, 0.01)
     canvas.view((left, 1), (max(1 - 1.05 * span, -0.02), 1 + 0.02 * span))
-    return canvas.finish()
+    return canvas.finish(clearance=10)  # one of two corners nearly always has that much room
 
 
 def _mark_operating_points(canvas: Canvas, each: Curves) -> None:

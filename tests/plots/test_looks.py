@@ -169,3 +169,13 @@ def test_the_values_of_by_share_the_bounds_of_all_the_trials(cli, here):
     assert np.c_[points.min(), points.max()] == pytest.approx(
         np.tile(fastpsr.elub(Scores.from_labels(s, labels)), (2, 1))
     )
+
+
+@uncalibrated
+def test_the_legend_of_a_roc_keeps_well_away_from_the_curve():
+    rng = np.random.default_rng(0)
+    for shift in (2, 2.1, 2.2):
+        ax = plots.roc(Scores(rng.normal(shift, 1, 2000), rng.normal(-shift, 1, 20000)), width=3.5)
+        pixels(ax)
+        near = ax.get_legend().get_window_extent().padded(9 * ax.figure.dpi / 72)
+        assert not near.count_contains(ax.transData.transform(mains_on(ax)[0].get_xydata()))
