@@ -8,6 +8,9 @@ from fastpsr.experiments.sweeps.results import Sweep, SweepCell
 from fastpsr.rules.family import rule_entries
 from fastpsr.support.documents import to_csv
 
+BEST = "> The best. It was chosen on these trials, so its cost is optimistic."
+SPLINES = "Each calibration is a spline"
+
 
 def sweep(result: Sweep) -> list[Part]:
     cells = {(cell.tau, cell.rule): cell for cell in result.cells}
@@ -27,19 +30,24 @@ def sweep(result: Sweep) -> list[Part]:
     lines: list[Part] = [f"Mean actual DCF ({points}) on {trials(result)}"]
     lines += protocol_line(result.protocol)
     if result.shape == "spline":
-        lines.append("Each calibration is a spline")
+        lines.append(SPLINES)
     if result.by:
         lines.append(f"Calibrated by {','.join(result.by)}")
     lines += ["", TextTable(rows, left=0)]
-    by_pav = result.pav.c_primary if result.pav else None
-    references = {"PAV calibrator": by_pav, "Test minimum": result.min_c_primary}
-    if rows := [[name, cost(value, 4)] for name, value in references.items() if value is not None]:
+    if rows := [[name, cost(value, 4)] for name, value in references(result).items()]:
         lines += ["", TextTable(rows, header=False)]
     if best:
-        lines += ["", "> The best. It was chosen on these trials, so its cost is optimistic."]
+        lines += ["", BEST]
     if any(cell.few_errors for cell in result.cells):
         lines.append(FEW)
     return lines
+
+
+def references(result: Sweep) -> dict[str, float]:
+    """The costs that a sweep's cells are set against, as far as it has them."""
+    by_pav = result.pav.c_primary if result.pav else None
+    found = {"PAV calibrator": by_pav, "Test minimum": result.min_c_primary}
+    return {name: value for name, value in found.items() if value is not None}
 
 
 def sweep_csv(result: Sweep) -> str:
@@ -58,7 +66,7 @@ def sweep_csv(result: Sweep) -> str:
     if result.pav:
         rows.append({"rule": "pav", "status": result.pav.status, "c_primary": result.pav.c_primary})
     rows.append({"rule": "minimum", "c_primary": result.min_c_primary})
-    names = max(map(list, rows), key=len)
+    names = max(map(list, rows), key=len)  # a cell that has a fit has every column
     return to_csv([names, *([row.get(name) for name in names] for row in rows)])
 
 

@@ -1,5 +1,6 @@
 """The table of a sweep, with τ in the report's base."""
 
+from fastpsr.display.experiments import BEST, SPLINES, references
 from fastpsr.display.marks import FEW_MARK
 from fastpsr.display.parts import points_in_words
 from fastpsr.experiments.sweeps.results import Sweep, SweepCell
@@ -36,13 +37,13 @@ def _cell(cell: SweepCell, result: Sweep) -> Cell:
 
 
 def _notes(result: Sweep) -> list[str]:
-    by_pav = result.pav.c_primary if result.pav else None
-    references = {"PAV calibrator": by_pav, "Test minimum": result.min_c_primary}
-    notes = [f"{name}: {cost(value)}." for name, value in references.items() if value is not None]
+    notes = [f"{name}: {cost(value)}." for name, value in references(result).items()]
     if result.protocol:
         notes.append(f"The protocol is {result.protocol.name}: {result.protocol.statement}.")
+    if result.shape == "spline":
+        notes.append(f"{SPLINES}.")
     if result.by:
         notes.append(f"Calibrated by {joined(result.by)}.")
     if result.best:
-        notes.append("> The best. It was chosen on these trials, so its cost is optimistic.")
+        notes.append(BEST)
     return notes

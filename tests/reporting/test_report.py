@@ -2,6 +2,7 @@ import base64
 import csv
 import math
 import re
+from dataclasses import replace
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -184,6 +185,9 @@ def test_a_sweep_has_its_table_in_the_reports_base(here, drawn):
     sweep = fastpsr.sweep(scores, scores, rules=["log"], taus=[-math.log(10)], priors=[0.3])
     fastpsr.report(scores, "r.html", sweep=sweep)
     assert f"(log10) log -1 > {sweep.best.c_primary:.4f} PAV calibrator" in prose()
+    assert "spline" not in prose()
+    fastpsr.report(scores, "r.html", sweep=replace(sweep, shape="spline"))
+    assert "Each calibration is a spline." in prose()
 
 
 def test_systems_stand_beside_their_fusion_as_in_a_table(cli, drawn):
