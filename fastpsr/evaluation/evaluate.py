@@ -1,6 +1,6 @@
 """`evaluate`: how good a set of LLRs is, as a whole and in groups."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from fastpsr.calibration.llrs import Llrs
@@ -8,16 +8,15 @@ from fastpsr.calibration.model import Model
 from fastpsr.engine.cluster import Client
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.fields import find_name
-from fastpsr.engine.tables import Source
 from fastpsr.errors import InputError, listed, option, warn
 from fastpsr.evaluation.bootstrap.replicates import Replicates, Resampling
 from fastpsr.evaluation.clipping import bounds_for
 from fastpsr.evaluation.doubts import scale_note
 from fastpsr.evaluation.evaluator import Evaluator
-from fastpsr.evaluation.grouping import grouped
+from fastpsr.evaluation.grouping import planned_groups
 from fastpsr.evaluation.planning import planner_for
 from fastpsr.evaluation.results import Evaluation, Group
-from fastpsr.protocols.plans import Plan, Planner
+from fastpsr.protocols.plans import Planner
 from fastpsr.protocols.points import shown_points
 from fastpsr.roc.fixed import Values, fixed_points
 from fastpsr.rules.family import Rule, as_rule
@@ -178,7 +177,10 @@ def measure(
     elub: bool,
     to_pair: bool = False,
 ) -> tuple[Evaluation, dict[str | None, Replicates]]:
-    """The whole result, and any replicates: the set's under None and, `to_pair`, each group's."""
+    """All of `evaluate` but its checks on the options, for a table's rows too.
+
+    Returns the result, and any replicates: the set's under None and, if `to_pair`, each group's.
+    """
     if isinstance(elub, tuple | list):
         raise InputError(
             "elub must be True or False. To clip to bounds of your own, give a model that has "
@@ -197,19 +199,14 @@ def measure(
     names, attacks = conditions.as_names(by), conditions.as_names(against)
     if against is None and not names and planner.asv and planner.asv.has(_ATTACK):
         attacks = (_ATTACK,) if find_name(evaluator.scores.conditions, _ATTACK) else ()
-    groups: Iterable[tuple[str, Source]] = ()
-    plan_group: Callable[[Source], Plan] = planner.for_group
-    if names or attacks:
-        in_place = bool(evaluator.executor.client)
-        groups = grouped(llrs.raw, names, attacks, planner.in_every_group, in_place=in_place)
-    elif plan.apart:
-        name, value, part = plan.apart
-        names, groups, plan_group = (name,), [(value, part.source)], lambda _: part
+    in_place = bool(evaluator.executor.client)
     parts = {}
-    for value, tables in groups:
-        parts[value], own = evaluator.group(tables, plan_group, result)
+    for group in planned_groups(llrs.raw, planner, plan, names, attacks, in_place=in_place):
+        parts[group.value], own = evaluator.group(group.source, group.plan, result)
         if own and to_pair:
-            replicates[value] = own
+            replicates[group.value] = own
+    if plan.apart and not (names or attacks):
+        names = (plan.apart.column,)
     notes = (
         *result.warnings,
         *scale_note(llrs, result.fixed_points),

@@ -31,7 +31,6 @@ from fastpsr.roc.tandem import operating_point
 from fastpsr.roc.thresholds import FEW_ERRORS, errors_at
 from fastpsr.rules.family import LOG
 from fastpsr.rules.objective import Objective
-from fastpsr.trials import weighting
 from fastpsr.trials.converted import dropped_note
 from fastpsr.trials.scores import Scores
 
@@ -53,17 +52,18 @@ class Evaluator:
     are_chosen: bool = False  # those points are the user's, and not the default ones
 
     def group(
-        self, source: Source, plan: Callable[[Source], Plan], whole: Evaluation
+        self, source: Source, plan: Callable[[], Plan], whole: Evaluation
     ) -> tuple[Group, Replicates | None]:
-        """A group's weights are made anew. What it lacks does not stop the others."""
+        """One group's result, and any replicates. What it lacks does not stop the others."""
         n_non, n_tar = count_trials(source)
         if not (n_non and n_tar):
             return Group(n_tar, n_non, "no non-targets" if n_tar else "no targets", None), None
+        # The whole set's thresholds go in as further fixed points, and are taken out again below.
         pooled = tuple(Fixed("threshold", at.threshold) for at in whole.fixed_points)
         own = replace(self, llrs=replace(self.llrs, notes=()), fixed=self.fixed + pooled)
         result = replicates = None
         try:
-            planned = plan(weighting.rebalance(source))
+            planned = plan()
             result = own.run(planned)
             if self.resampling:
                 result, replicates = own.resampled(result, planned)

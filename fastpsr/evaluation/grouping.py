@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,10 +12,39 @@ from fastpsr.engine.codes import Coded, code_type
 from fastpsr.engine.columns import Column, Computed
 from fastpsr.engine.fields import Field
 from fastpsr.engine.tables import Source, Table
+from fastpsr.protocols.plans import Plan, Planner
 from fastpsr.trials.conditions import groups, partitions
+from fastpsr.trials.weighting import rebalance
 
 _COMMON = ""  # in place of a value, for the trials that every group has
 _MARK = "="  # before each true value, so that none is empty
+
+
+class PlannedGroup(NamedTuple):
+    value: str
+    source: Source  # its trials, before the protocol chooses among them
+    plan: Callable[[], Plan]  # raises MissingTrials if it lacks some that the protocol needs
+
+
+def planned_groups(
+    source: Source,
+    planner: Planner,
+    whole: Plan,
+    by: Sequence[str],
+    against: Sequence[str],
+    *,
+    in_place: bool,
+) -> Iterator[PlannedGroup]:
+    """Those that were asked for, each weighted anew; or else any that the protocol scores apart."""
+
+    def plan(tables: Source) -> Plan:
+        return planner.for_group(rebalance(tables))
+
+    if by or against:
+        for value, own in grouped(source, by, against, planner.in_every_group, in_place=in_place):
+            yield PlannedGroup(value, own, partial(plan, own))
+    elif apart := whole.apart:
+        yield PlannedGroup(apart.value, apart.plan.source, lambda: apart.plan)
 
 
 def grouped(
@@ -28,10 +58,12 @@ def grouped(
     """Each value of `by`, of `against`, or of both with a comma between, and its trials."""
     if not against:
         yield from groups(source, by, in_place=in_place)
-        return
-    for outer, tables in groups(source, by, in_place=in_place) if by else [("", source)]:
-        for value, own in _against(tables, against, common, in_place):
-            yield f"{outer},{value}" if by else value, own
+    elif not by:
+        yield from _against(source, against, common, in_place)
+    else:
+        for outer, tables in groups(source, by, in_place=in_place):
+            for value, own in _against(tables, against, common, in_place):
+                yield f"{outer},{value}", own
 
 
 def _against(

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Self
+from typing import NamedTuple, Self
 
 from fastpsr.engine.columns import Column
 from fastpsr.engine.counts import count_trials
@@ -64,12 +64,20 @@ class Plan:
     source: Source
     primary: tuple[Application, ...] = SRE12
     protocol: Protocol | None = None
-    apart: "tuple[str, str, Plan] | None" = None  # a condition, its value, and how those are scored
+    apart: "ScoredApart | None" = None
     views: Mapping[View, Source] = field(default_factory=dict)  # what some metrics take instead
     tandem: Tandem | None = None
     requested: tuple[str, ...] = ()  # the keys of further metrics
     cuts_ties: bool = False
     notes: tuple[str, ...] = ()
+
+
+class ScoredApart(NamedTuple):
+    """The trials with one value of a condition, which are in no pooled figure."""
+
+    column: str
+    value: str
+    plan: Plan
 
 
 @dataclass(frozen=True)
@@ -135,7 +143,7 @@ class Planner:
                 own = Plan(others, (point,), Protocol(rules.name, _in_words([point])))
                 if not any(count_trials(source)):
                     return own
-                apart = column, value, own
+                apart = ScoredApart(column, value, own)
         source = _kept(_kept(source, rules.where), rules.where_non_target, non_targets=True)
         tandem = rules.asv
         if self.asv and rules.t_dcf:
@@ -158,7 +166,7 @@ class Planner:
             *_filters_in_words(rules),
         ]
         if apart:
-            parts.append(f"{apart[1]} rows are scored apart, and are in no pooled figure")
+            parts.append(f"{apart.value} rows are scored apart, and are in no pooled figure")
         parts.append(rules.note)
         if tandem and not points:
             points = (operating_point(tandem),)

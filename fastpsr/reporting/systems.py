@@ -1,7 +1,7 @@
 """What a report needs of each system, beyond its row of a table."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from fastpsr.calibration.llrs import Llrs
@@ -10,13 +10,12 @@ from fastpsr.engine.executor import Executor
 from fastpsr.engine.tables import Source
 from fastpsr.evaluation.curves import Curves, find_curves
 from fastpsr.evaluation.evaluator import CLLR
-from fastpsr.evaluation.grouping import grouped
+from fastpsr.evaluation.grouping import planned_groups
 from fastpsr.evaluation.results import Evaluation
 from fastpsr.experiments.rows import RowMaker, TabulationRow
 from fastpsr.protocols.plans import Planner
 from fastpsr.roc.dcf import Application
 from fastpsr.trials.scores import Scores
-from fastpsr.trials.weighting import rebalance
 
 MOST_GROUPS = 42  # that are drawn. The tables have them all
 
@@ -62,19 +61,22 @@ def reported(
         points = [Application(at.prior, at.cost_miss, at.cost_fa) for at in shown]
         return find_curves(replace(llrs, raw=source, bounds=result.elub), points, executor)[0]
 
-    planned = planner.plan(llrs.raw).source
-    curves = curves_of(planned, result)
+    plan = planner.plan(llrs.raw)
+    curves = curves_of(plan.source, result)
     group_curves = {}
-    if sum(bool(group.result) for group in result.groups.values()) <= MOST_GROUPS:
-        for value, source, own in _groups(llrs.raw, planner, result, maker):
-            group_curves[value] = replace(curves_of(source, own), _raw=curves._raw)
+    if 0 < sum(bool(group.result) for group in result.groups.values()) <= MOST_GROUPS:
+        by, against, in_place = maker.by, result.against, bool(maker.client)
+        for group in planned_groups(llrs.raw, planner, plan, by, against, in_place=in_place):
+            if own := result.groups[group.value].result:
+                found = curves_of(group.plan().source, own)
+                group_curves[group.value] = replace(found, _raw=curves._raw)
     unclipped = None
     if result.elub:
-        with replace(llrs, raw=planned).watching() as source:
+        with replace(llrs, raw=plan.source).watching() as source:
             unclipped = CLLR.over(source, executor).value / math.log(2)
     n_outside = 0
     if model and not maker.client:  # counting would read the scores here
-        n_outside = replace(llrs, raw=planned).count(Executor()).n_outside
+        n_outside = replace(llrs, raw=plan.source).count(Executor()).n_outside
     return Reported(
         row.system, scores, model, result, has_points, curves, group_curves, unclipped, n_outside
     )
@@ -83,25 +85,6 @@ def reported(
 def eer_key(result: Evaluation) -> str:
     """A protocol's own, or else the one that the DET plot marks."""
     return next(k for k in ("sasv_eer", "asvspoof_eer", "eer_interpolated") if k in result.metrics)
-
-
-def _groups(
-    source: Source, planner: Planner, result: Evaluation, maker: RowMaker
-) -> Iterator[tuple[str, Source, Evaluation]]:
-    """Each group that has a result, with its trials as `evaluate` weighed them."""
-    if not result.groups:
-        return
-    apart = planner.plan(source).apart
-    if apart and not (maker.by or result.against):
-        _, value, plan = apart
-        if own := result.groups[value].result:
-            yield value, plan.source, own
-        return
-    in_place = bool(maker.client)
-    groups = grouped(source, maker.by, result.against, planner.in_every_group, in_place=in_place)
-    for value, tables in groups:
-        if own := result.groups[value].result:
-            yield value, planner.for_group(rebalance(tables)).source, own
 
 
 def fullest(systems: list[Reported]) -> Evaluation:
