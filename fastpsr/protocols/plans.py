@@ -111,11 +111,12 @@ class Planner:
 
     def plan(self, source: Source, filtered_by: Sequence[str] = ()) -> Plan:
         """For a whole set, which may have been filtered by some columns already."""
-        if not (rules := self.definition):
+        if not (definition := self.definition):
             return Plan(source)
-        clauses = (*rules.where, *rules.where_non_target)
-        for clause in clauses if rules.path else ():
-            _check_occurs(source, clause, rules.name)
+        clauses = (*definition.where, *definition.where_non_target)
+        if definition.path:  # a user's, which may have a misspelling
+            for clause in clauses:
+                _check_occurs(source, clause, definition.name)
         plan = self.for_group(source)
         names = [*filtered_by, *(clause.name for clause in clauses)]
         return replace(plan, notes=plan.notes + self.narrowing_note(names, source, "the"))
@@ -132,29 +133,33 @@ class Planner:
 
     def for_group(self, source: Source) -> Plan:
         """For a part of one, in which the protocol's values need not all occur."""
-        if not (rules := self.definition):
+        if not (definition := self.definition):
             return Plan(source)
         apart = None
-        if rules.apart and all(find_name(table.fields, rules.apart.column) for table in source):
-            column, value, point = rules.apart
+        if definition.apart and all(
+            find_name(table.fields, definition.apart.column) for table in source
+        ):
+            column, value, point = definition.apart
             others = _kept(source, [Clause(column, "=", [value])])
             source = _kept(source, [Clause(column, "!=", [value])])
             if any(count_trials(others)):
-                own = Plan(others, (point,), Protocol(rules.name, _in_words([point])))
+                own = Plan(others, (point,), Protocol(definition.name, _in_words([point])))
                 if not any(count_trials(source)):
                     return own
                 apart = ScoredApart(column, value, own)
-        source = _kept(_kept(source, rules.where), rules.where_non_target, non_targets=True)
-        tandem = rules.asv
-        if self.asv and rules.t_dcf:
-            tandem = self.asv.tandem(rules.t_dcf, source)
+        source = _kept(
+            _kept(source, definition.where), definition.where_non_target, non_targets=True
+        )
+        tandem = definition.asv
+        if self.asv and definition.t_dcf:
+            tandem = self.asv.tandem(definition.t_dcf, source)
         kinds = Kinds("", ())
-        if rules.has_spoofs or {"nontarget", "spoof"} & set(rules.views):
+        if definition.has_spoofs or {"nontarget", "spoof"} & set(definition.views):
             kinds = read_kinds(source, "these scores")
-        weighted, weights = _weighted(source, rules)
-        points, notes = rules.points, kinds.notes
+        weighted, weights = _weighted(source, definition)
+        points, notes = definition.points, kinds.notes
         if tandem:
-            notes += _track_2_note(source, rules.name)
+            notes += _track_2_note(source, definition.name)
         if tandem and not tandem.c2:
             points = points or (ALONE,)
             notes += ("the ASV system accepts none of these spoofs, so there is no t-DCF.",)
@@ -163,22 +168,22 @@ class Planner:
             _tandem_in_words(tandem),
             kinds.words and f"the labels give {kinds.words}",
             weights,
-            *_filters_in_words(rules),
+            *_filters_in_words(definition),
         ]
         if apart:
             parts.append(f"{apart.value} rows are scored apart, and are in no pooled figure")
-        parts.append(rules.note)
+        parts.append(definition.note)
         if tandem and not points:
             points = (operating_point(tandem),)
         return Plan(
             weighted,
             points,
-            Protocol(rules.name, "; ".join(filter(None, parts))),
+            Protocol(definition.name, "; ".join(filter(None, parts))),
             apart,
-            _views(source, rules.views),
+            _views(source, definition.views),
             tandem,
-            rules.metrics,
-            rules.cuts_ties,
+            definition.metrics,
+            definition.cuts_ties,
             notes,
         )
 
@@ -230,20 +235,20 @@ def _check_occurs(source: Source, clause: Clause, protocol: str) -> None:
                 raise InputError(f"for the protocol {protocol}, {error}") from None
 
 
-def _weighted(source: Source, rules: Definition) -> tuple[Source, str]:
-    if rules.equalize:
-        words = f"equalised over {', '.join(rules.equalize)}"
-        return weighting.equalize(source, rules.equalize), words
-    if rules.shares:
-        words = ", ".join(f"{label} {share:.4g}" for label, share in rules.shares.items())
-        kind = kind_of if rules.has_spoofs else spelling
-        return _shared_out(source, rules.shares, kind), f"shares of Pfa: {words}"
-    if rules.p_known is None:
+def _weighted(source: Source, definition: Definition) -> tuple[Source, str]:
+    if definition.equalize:
+        words = f"equalised over {', '.join(definition.equalize)}"
+        return weighting.equalize(source, definition.equalize), words
+    if definition.shares:
+        words = ", ".join(f"{label} {share:.4g}" for label, share in definition.shares.items())
+        kind = kind_of if definition.has_spoofs else spelling
+        return _shared_out(source, definition.shares, kind), f"shares of Pfa: {words}"
+    if definition.p_known is None:
         return source, ""
     if _KNOWN not in map(_known_or_not, _non_target_masses(source)):
         return source, "no non-target is labelled known, so Pknown is 0"
-    shares = {_KNOWN: rules.p_known, _UNKNOWN: 1 - rules.p_known}
-    return _shared_out(source, shares, _known_or_not), f"Pknown {rules.p_known:g}"
+    shares = {_KNOWN: definition.p_known, _UNKNOWN: 1 - definition.p_known}
+    return _shared_out(source, shares, _known_or_not), f"Pknown {definition.p_known:g}"
 
 
 def _known_or_not(label: str) -> str:
@@ -312,9 +317,9 @@ def _tandem_in_words(tandem: Tandem | None) -> str:
     return f"t-DCF in its {tandem.form} form ({OWN_COSTS}), with ASV {place} ({rates})"
 
 
-def _filters_in_words(rules: Definition) -> list[str]:
-    words = [f"only trials with {clause}" for clause in rules.where]
-    return words + [f"only non-targets with {clause}" for clause in rules.where_non_target]
+def _filters_in_words(definition: Definition) -> list[str]:
+    words = [f"only trials with {clause}" for clause in definition.where]
+    return words + [f"only non-targets with {clause}" for clause in definition.where_non_target]
 
 
 def _track_2_note(source: Source, name: str) -> tuple[str, ...]:
