@@ -136,10 +136,9 @@ class Planner:
         if not (definition := self.definition):
             return Plan(source)
         apart = None
-        if definition.apart and all(
-            find_name(table.fields, definition.apart.column) for table in source
-        ):
-            column, value, point = definition.apart
+        wanted = definition.apart
+        if wanted and all(find_name(table.fields, wanted.column) for table in source):
+            column, value, point = wanted
             others = _kept(source, [Clause(column, "=", [value])])
             source = _kept(source, [Clause(column, "!=", [value])])
             if any(count_trials(others)):
@@ -147,9 +146,8 @@ class Planner:
                 if not any(count_trials(source)):
                     return own
                 apart = ScoredApart(column, value, own)
-        source = _kept(
-            _kept(source, definition.where), definition.where_non_target, non_targets=True
-        )
+        source = _kept(source, definition.where)
+        source = _kept(source, definition.where_non_target, non_targets=True)
         tandem = definition.asv
         if self.asv and definition.t_dcf:
             tandem = self.asv.tandem(definition.t_dcf, source)
@@ -163,28 +161,19 @@ class Planner:
         if tandem and not tandem.c2:
             points = points or (ALONE,)
             notes += ("the ASV system accepts none of these spoofs, so there is no t-DCF.",)
-        parts = [
-            _in_words(points),
-            _tandem_in_words(tandem),
-            kinds.words and f"the labels give {kinds.words}",
-            weights,
-            *_filters_in_words(definition),
-        ]
-        if apart:
-            parts.append(f"{apart.value} rows are scored apart, and are in no pooled figure")
-        parts.append(definition.note)
-        if tandem and not points:
+        statement = _statement(definition, points, tandem, kinds, weights, apart)
+        if tandem and not points:  # after the statement, as nobody chose this point
             points = (operating_point(tandem),)
         return Plan(
-            weighted,
-            points,
-            Protocol(definition.name, "; ".join(filter(None, parts))),
-            apart,
-            _views(source, definition.views),
-            tandem,
-            definition.metrics,
-            definition.cuts_ties,
-            notes,
+            source=weighted,
+            primary=points,
+            protocol=Protocol(definition.name, statement),
+            apart=apart,
+            views=_views(source, definition.views),
+            tandem=tandem,
+            requested=definition.metrics,
+            cuts_ties=definition.cuts_ties,
+            notes=notes,
         )
 
     @property
@@ -210,7 +199,8 @@ def _kept(source: Source, clauses: Sequence[Clause], *, non_targets: bool = Fals
 
     for clause in clauses:
         tests = [passed(table, clause) for table in source]
-        tests = list(map(or_target, source, tests)) if non_targets else tests
+        if non_targets:
+            tests = list(map(or_target, source, tests))
         source = list(map(Table.filtered, source, tests))
     filters.check_numbers(source, clauses)
     return weighting.rebalance(source) if clauses else source
@@ -226,7 +216,9 @@ def _spellings(table: Table, clause: Clause) -> set[str]:
 
 def _check_occurs(source: Source, clause: Clause, protocol: str) -> None:
     """A value that no trial has is likely to be misspelt."""
-    for value in clause.values if clause.operator in ("=", "!=") else ():
+    if clause.operator not in ("=", "!="):
+        return
+    for value in clause.values:
         one = clause._replace(values=[value])
         if not any(_spellings(table, one) for table in source):
             try:
@@ -236,6 +228,7 @@ def _check_occurs(source: Source, clause: Clause, protocol: str) -> None:
 
 
 def _weighted(source: Source, definition: Definition) -> tuple[Source, str]:
+    """The trials under the protocol's weights, and those weights in words."""
     if definition.equalize:
         words = f"equalised over {', '.join(definition.equalize)}"
         return weighting.equalize(source, definition.equalize), words
@@ -286,7 +279,9 @@ def _shared_out(source: Source, shares: Mapping[str, float], kind: Callable[[str
 
     def weights(label: str) -> tuple[float, float]:
         non, tar = totals.get(label, (0, 0))
-        return shares[kind(label)] * non / masses[kind(label)] if non else 0, tar
+        if non:
+            non = shares[kind(label)] * non / masses[kind(label)]
+        return non, tar
 
     tables = weighting.reweight(source, [table.field("label").coded for table in source], weights)
     again = partial(_shared_out, shares=shares, kind=kind)
@@ -300,10 +295,31 @@ def _views(source: Source, wanted: Sequence[View]) -> dict[View, Source]:
     }
 
 
+def _statement(
+    definition: Definition,
+    points: Sequence[Application],
+    tandem: Tandem | None,
+    kinds: Kinds,
+    weights: str,
+    apart: ScoredApart | None,
+) -> str:
+    """In words, all that a plan does."""
+    parts = [_in_words(points), _tandem_in_words(tandem)]
+    if kinds.words:
+        parts.append(f"the labels give {kinds.words}")
+    parts.append(weights)
+    parts += [f"only trials with {clause}" for clause in definition.where]
+    parts += [f"only non-targets with {clause}" for clause in definition.where_non_target]
+    if apart:
+        parts.append(f"{apart.value} rows are scored apart, and are in no pooled figure")
+    return "; ".join(filter(None, [*parts, definition.note]))
+
+
 def _in_words(points: Sequence[Application]) -> str:
     if not points:
         return ""
-    priors, (first, *_) = " and ".join(f"{at.prior:g}" for at in points), points
+    priors = " and ".join(f"{at.prior:g}" for at in points)
+    first = points[0]  # all have the same costs
     if first.cost_miss == first.cost_fa == 1:
         return f"Ptar {priors}, unit costs"
     return f"Ptar {priors}, Cmiss {first.cost_miss:g}, Cfa {first.cost_fa:g}"
@@ -315,11 +331,6 @@ def _tandem_in_words(tandem: Tandem | None) -> str:
     rates = f"Pmiss {tandem.p_miss:.2%}, Pfa {tandem.p_fa:.2%}, spoofs {tandem.p_fa_spoof:.2%}"
     place = "fixed" if tandem.threshold is None else f"at {tandem.threshold:.7g}"
     return f"t-DCF in its {tandem.form} form ({OWN_COSTS}), with ASV {place} ({rates})"
-
-
-def _filters_in_words(definition: Definition) -> list[str]:
-    words = [f"only trials with {clause}" for clause in definition.where]
-    return words + [f"only non-targets with {clause}" for clause in definition.where_non_target]
 
 
 def _track_2_note(source: Source, name: str) -> tuple[str, ...]:

@@ -37,7 +37,7 @@ def chosen_points(planned: Plan, priors: Priors, *costs: float) -> tuple[Applica
 
 def mean_log_odds(points: Sequence[Application]) -> float:
     """The τ that stands for some points together."""
-    return 0.0 - fmean(at.threshold for at in points)
+    return 0.0 - fmean(at.threshold for at in points)  # which, unlike a negation, never gives -0
 
 
 def _applications(
