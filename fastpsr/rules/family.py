@@ -25,7 +25,7 @@ from fastpsr.support.checks import number
 
 NAMED = {"log": (1, 1), "brier": (2, 2), "asymmetric": (2, 1), "boosting": (0.5, 0.5)}
 
-_LARGEST_SHAPE = 1e4  # past this, float64 no longer holds the costs to ten digits
+_LARGEST_PARAMETER = 1e4  # past this, float64 no longer holds the costs to ten digits
 
 _CLOSED_FORMS: dict[tuple[float, float], costs.Form] = {
     (1, 1): costs.Log(),
@@ -72,17 +72,17 @@ class Rule:
     def __post_init__(self) -> None:
         for name in ("alpha", "beta"):
             value = number(getattr(self, name), f"the rule's {name} (--rule ALPHA,BETA)")
-            if not 0 < value <= _LARGEST_SHAPE:
+            if not 0 < value <= _LARGEST_PARAMETER:
                 raise InputError(
                     f"the rule's {name} (--rule ALPHA,BETA) must be above 0 and at most "
-                    f"{_LARGEST_SHAPE:,g}, not {value:g}."
+                    f"{_LARGEST_PARAMETER:,g}, not {value:g}."
                 )
             object.__setattr__(self, name, value)
 
     @property
     def name(self) -> str:
         """The paper's name for the rule, or else 'ALPHA,BETA'. Either is accepted as a rule."""
-        names = (name for name, shape in NAMED.items() if shape == (self.alpha, self.beta))
+        names = (name for name, pair in NAMED.items() if pair == (self.alpha, self.beta))
         return next(names, f"{self.alpha:.15g},{self.beta:.15g}")
 
     @property
@@ -246,11 +246,15 @@ def as_grid(
     rules: Iterable[Rule | str] | Rule, taus: Iterable[float] | float
 ) -> list[tuple[Rule, float]]:
     """Each rule with each tau, once."""
-    shapes = [as_rule(rule) for rule in ([rules] if isinstance(rules, str | Rule) else rules)]
-    log_odds = [prior_log_odds(tau=tau) for tau in (taus if isinstance(taus, Iterable) else [taus])]
-    if not (shapes and log_odds):
+    if isinstance(rules, str | Rule):
+        rules = [rules]
+    if not isinstance(taus, Iterable):
+        taus = [taus]
+    checked = [as_rule(rule) for rule in rules]
+    log_odds = [prior_log_odds(tau=tau) for tau in taus]
+    if not (checked and log_odds):
         raise InputError("give at least one rule and one tau.")
-    return list(dict.fromkeys((rule, tau) for rule in shapes for tau in log_odds))
+    return list(dict.fromkeys((rule, tau) for rule in checked for tau in log_odds))
 
 
 def expected_cost(rule: Rule, tau: float, llr: ArrayLike, tar: ArrayLike, non: ArrayLike) -> float:
@@ -265,26 +269,28 @@ def expected_cost(rule: Rule, tau: float, llr: ArrayLike, tar: ArrayLike, non: A
 
 
 def _weighted_cost(rule: Rule, target: bool, x: Floats, weights: Floats) -> float:
-    shape = form(rule, target)
-    if isinstance(shape, costs.Tabulated):
+    cost = form(rule, target)
+    if isinstance(cost, costs.Tabulated):
         return float(np.sum(weights * _terms(rule, target, x)[0]))
     # The objective's own kernel, so that a fit compiles no other.
     x, weights = (read_only(np.asarray(values, np.float64)) for values in (x, weights))
-    line, sums = (0.0, 1.0, -1.0 if target else 1.0, 0.0), np.zeros((4, 2))
-    add_weighted(shape, x, weights, line, make_scratch(1).reshape(-1), sums)
+    line = 0.0, 1.0, -1.0 if target else 1.0, 0.0  # centre, gain, slope and offset
+    sums = np.zeros((4, 2))
+    add_weighted(cost, x, weights, line, make_scratch(1).reshape(-1), sums)
     return float(sums[0, 0])
 
 
 def form(rule: Rule, target: bool) -> costs.Form:
     """What the kernels need to compute one class's cost. Targets take negated log odds."""
-    shape = (rule.beta, rule.alpha) if target else (rule.alpha, rule.beta)
-    return _CLOSED_FORMS[shape] if shape in _CLOSED_FORMS else _table(*shape)
+    pair = (rule.beta, rule.alpha) if target else (rule.alpha, rule.beta)
+    return _CLOSED_FORMS[pair] if pair in _CLOSED_FORMS else _table(*pair)
 
 
 _table = lru_cache(maxsize=64)(tabulate)
 
 
 def _terms(rule: Rule, target: bool, x: ArrayLike) -> tuple[Floats, Floats]:
+    """One class's cost at x, and the size of its slope."""
     x = np.asarray(without_tensors(x), np.float64)
     terms = np.empty((4, x.size))
     costs.cost_terms(form(rule, target), x.ravel() * (-1.0 if target else 1.0), terms)

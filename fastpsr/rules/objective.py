@@ -93,7 +93,7 @@ class Objective:
     def _add(self, total: Floats, block: Block) -> Floats:
         """Each class's total is laid out as `add_cost_sums` says, with its weight at [0, 1]."""
         sums = total[int(block.target)]
-        shape = form(self.rule, block.target)
+        cost = form(self.rule, block.target)
         scores = block.flat
         theta = self.theta.copy()
         theta[-1] += self.tau
@@ -101,8 +101,8 @@ class Objective:
             theta = -theta
         scratch = make_scratch(len(theta) - 1)
         weights = block.weights
-        if len(theta) > 2 or isinstance(shape, Tabulated):
-            add_cost_sums(shape, scores, weights, *self.frame, theta, self.order, scratch, sums)
+        if len(theta) > 2 or isinstance(cost, Tabulated):
+            add_cost_sums(cost, scores, weights, *self.frame, theta, self.order, scratch, sums)
             sums[0, 1] += block.mass
             return total
         scratch = scratch.reshape(-1)
@@ -112,16 +112,16 @@ class Objective:
             if is_cllr and len(scores) > _FEW:
                 sums[0, :2] += weigh_log_costs(scores, weights, slope, offset, scratch)
             else:
-                sums[0, 1] += add_weighted(shape, scores, weights, line, scratch, sums)
+                sums[0, 1] += add_weighted(cost, scores, weights, line, scratch, sums)
             return total
         sums[0, 1] += len(scores)
         for start in range(0, len(scores), STRETCH):
             stretch = scores[start : start + STRETCH]
             if is_cllr:
                 sums[0, 0] += sum_log_costs(stretch, slope, offset, scratch)
-            elif len(scores) <= _FEW or not add_stretch(shape, stretch, line, scratch, sums):
+            elif len(scores) <= _FEW or not add_stretch(cost, stretch, line, scratch, sums):
                 wide = read_only(stretch.astype(np.float64, copy=False))
-                add_weighted(shape, wide, read_only(np.ones(len(wide))), line, scratch, sums)
+                add_weighted(cost, wide, read_only(np.ones(len(wide))), line, scratch, sums)
         return total
 
     def _finish(self, sums: Floats) -> Derivatives:
