@@ -19,7 +19,7 @@ from fastpsr.engine.executor import Executor
 from fastpsr.engine.reductions import Reduction
 from fastpsr.engine.tables import Block, Source
 from fastpsr.errors import InputError, counted, warn
-from fastpsr.kernels.costs import Tabulated
+from fastpsr.kernels.costs import Form, Tabulated
 from fastpsr.kernels.jit import read_only
 from fastpsr.kernels.sums import (
     STRETCH,
@@ -94,26 +94,32 @@ class Objective:
         """Each class's total is laid out as `add_cost_sums` says, with its weight at [0, 1]."""
         sums = total[int(block.target)]
         cost = form(self.rule, block.target)
-        scores = block.flat
         theta = self.theta.copy()
         theta[-1] += self.tau
         if block.target:  # whose cost is a non-target's at the opposite log odds
             theta = -theta
-        scratch = make_scratch(len(theta) - 1)
-        weights = block.weights
         if len(theta) > 2 or isinstance(cost, Tabulated):
-            add_cost_sums(cost, scores, weights, *self.frame, theta, self.order, scratch, sums)
+            scores, scratch = block.flat, make_scratch(len(theta) - 1)
+            add_cost_sums(
+                cost, scores, block.weights, *self.frame, theta, self.order, scratch, sums
+            )
             sums[0, 1] += block.mass
-            return total
-        scratch = scratch.reshape(-1)
-        line = centre, gain, slope, offset = tuple(np.concatenate([*self.frame, theta]).tolist())
+        else:
+            self._add_one_system(sums, block, cost, theta)
+        return total
+
+    def _add_one_system(self, sums: Floats, block: Block, cost: Form, theta: Floats) -> None:
+        """One system under a closed form has quicker kernels, and Cllr the quickest."""
+        scores, weights, scratch = block.flat, block.weights, make_scratch(1).reshape(-1)
+        line = tuple(np.concatenate([*self.frame, theta]).tolist())
+        centre, gain, slope, offset = line
         is_cllr = self.rule == LOG and self.order == 0 and (centre, gain) == (0, 1)
         if len(weights):
             if is_cllr and len(scores) > _FEW:
                 sums[0, :2] += weigh_log_costs(scores, weights, slope, offset, scratch)
             else:
                 sums[0, 1] += add_weighted(cost, scores, weights, line, scratch, sums)
-            return total
+            return
         sums[0, 1] += len(scores)
         for start in range(0, len(scores), STRETCH):
             stretch = scores[start : start + STRETCH]
@@ -122,7 +128,6 @@ class Objective:
             elif len(scores) <= _FEW or not add_stretch(cost, stretch, line, scratch, sums):
                 wide = read_only(stretch.astype(np.float64, copy=False))
                 add_weighted(cost, wide, read_only(np.ones(len(wide))), line, scratch, sums)
-        return total
 
     def _finish(self, sums: Floats) -> Derivatives:
         """Equation 3: each class's mean, weighted by its prior."""
