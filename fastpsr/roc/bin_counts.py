@@ -83,11 +83,12 @@ def of_parts(
     index: Finder, parents: Ints, size: int, weighted: bool
 ) -> Reduction[Block, BinCounts]:
     """The same for parents that are whole root bins, in half the time and without the extremes."""
+    # `places` is laid out as kernels.count_parts says.
     first, shifts = np.divmod(parents[:, FIRST_CHILD_AND_SHIFT], 64)
     ignored = np.minimum(shifts - (52 - index.bits - PART_BITS), PART_BITS)
     places = np.full(len(index.held), size << 4 | PART_BITS, np.uint32)  # one more takes the rest
     places[index.held > 0] = first << 4 | ignored
-    widest = parents.copy()
+    widest = parents.copy()  # with their bounds in place of their extremes
     widest[:, [LEAST, GREATEST]] = parents[:, [GREATEST, LEAST]]
 
     def without_the_rest(found: BinCounts) -> BinCounts:

@@ -43,7 +43,8 @@ def closest_cut(roc: Roc) -> Cut:
     alarms = _steps_around(p_miss[i + 1], p_fa[i], p_fa[i + 1], n_non)
     cuts = [(miss, p_fa[i]) for miss in misses] + [(p_miss[i + 1], alarm) for alarm in alarms]
     miss, alarm = min(cuts, key=lambda rates: abs(rates[0] - rates[1]))
-    return Cut(float(miss), float(alarm), i - 1 if (miss, alarm) == (p_miss[i], p_fa[i]) else i)
+    is_before_the_bin = (miss, alarm) == (p_miss[i], p_fa[i])
+    return Cut(float(miss), float(alarm), i - 1 if is_before_the_bin else i)
 
 
 def asvspoof_eer(roc: Roc) -> float:
@@ -57,9 +58,7 @@ def _steps_around(goal: float, start: float, end: float, steps: float) -> list[f
     if start == end:
         return [start]
     share = min(max((goal - start) / (end - start), 0), 1)
-    shares = (
-        [share]
-        if math.isinf(steps)
-        else [f(share * steps) / steps for f in (math.floor, math.ceil)]
-    )
+    shares = [share]
+    if math.isfinite(steps):
+        shares = [math.floor(share * steps) / steps, math.ceil(share * steps) / steps]
     return [start + each * (end - start) for each in shares]

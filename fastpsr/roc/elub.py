@@ -48,7 +48,9 @@ class Bounds(NamedTuple):
 def find_bounds(source: Source, executor: Executor) -> Bounds:
     """Split the bins that could hide a bound, until none is left."""
     histogram = Histogram(source, executor)
-    return _search(histogram.refined(histogram.survey(), lambda bins: _search(bins)[1]))[0]
+    bins = histogram.refined(histogram.survey(), too_coarse=lambda bins: _search(bins)[1])
+    bounds, _ = _search(bins)
+    return bounds
 
 
 def _search(bins: Bins) -> tuple[Bounds, Mask]:
@@ -62,11 +64,19 @@ def _search(bins: Bins) -> tuple[Bounds, Mask]:
 def _upper(
     low: Floats, high: Floats, non: Floats, tar: Floats, n_non: float, n_tar: float
 ) -> tuple[float, Mask]:
-    """The upper bound, and the bins whose inside could change it."""
+    """The upper bound, and the bins whose inside could change it.
+
+    The cost exceeds 1 where t > ln(hits / false alarms). That limit is exact in each gap between
+    two bins, so the bound lies in the first gap that reaches past its limit. Inside a bin the
+    limit is at least that of the hits above the bin and the false alarms from it up, so only a
+    bin that reaches past this can hide an earlier bound.
+    """
     p_miss, p_fa = Roc(non, tar).rates
-    hits, false_alarms = (1 - p_miss) * n_tar / (n_tar + 1), (p_fa * n_non + 1) / (n_non + 1)
+    hits = (1 - p_miss) * n_tar / (n_tar + 1)
+    false_alarms = (p_fa * n_non + 1) / (n_non + 1)
     with np.errstate(divide="ignore"):
-        between, inside = np.log(hits / false_alarms), np.log(hits[1:] / false_alarms[:-1])
+        between = np.log(hits / false_alarms)
+        inside = np.log(hits[1:] / false_alarms[:-1])
     # Gap i lies below bin i. In the last one, above every LLR, there are no hits.
     gap = int(np.argmax(np.maximum(between, 0) < np.r_[low, np.inf]))
     doubtful = (np.maximum(inside, 0) < high) & (low < high) & (np.arange(len(low)) < gap)

@@ -40,7 +40,10 @@ class Fixed(NamedTuple):
 
     def crossing(self, roc: Roc) -> int:
         """For a rate, the bin inside which the curve passes it."""
-        return min(max(self.place(roc) - (self.asked == "p_fa"), 0), len(roc.tar) - 1)
+        place = self.place(roc)
+        if self.asked == "p_fa":  # the rate is passed in the last bin to reject
+            place -= 1
+        return min(max(place, 0), len(roc.tar) - 1)
 
     def rates(self, roc: Roc) -> tuple[float, float]:
         """(Pmiss, Pfa)."""

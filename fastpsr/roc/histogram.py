@@ -69,7 +69,7 @@ class Histogram:
     def refined(
         self, bins: Bins, too_coarse: Callable[[Bins], Mask], parts: float = np.inf
     ) -> Bins:
-        """Split the bins that are too coarse, until none is or each of those is a tie."""
+        """Split each bin that is too coarse into `parts` at most, until none is left but ties."""
         while (chosen := too_coarse(bins) & bins.divisible).any():
             bins = self.split(bins, chosen, parts)
         return bins
@@ -99,6 +99,7 @@ class Histogram:
             sizes = bins.sizes[wanted]
             size = sizes.sum()
             is_few = size * (2 if self._weighted else 1) <= 3 * MOST_COLLECTED
+            # Bins that are big but fit the budget are copied out, so later passes read only those.
             if is_few and size > max(MOST_SORTED, 64 * len(sizes)):
                 if not self._is_set_aside:
                     self.source = self._set_aside(bins, wanted)
@@ -108,6 +109,7 @@ class Histogram:
                 return self.split(bins, wanted)
         if (batch := wanted & (loads <= MOST_COLLECTED)).any():
             return self._collect(bins, batch, batch & singly)
+        # The first wanted bin is too big to collect even alone.
         return self.split(bins, np.arange(len(bins)) == wanted.argmax())
 
     def split(self, bins: Bins, chosen: Mask, parts: Floats | float = np.inf) -> Bins:

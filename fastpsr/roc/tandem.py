@@ -71,8 +71,7 @@ def operating_point(tandem: Tandem) -> Application:
     return Application(tandem.c1 / (tandem.c1 + tandem.c2))
 
 
-def min_t_dcf(roc: Roc, tandem: Tandem | None) -> float:
-    assert tandem
+def min_t_dcf(roc: Roc, tandem: Tandem) -> float:
     least = best_point(operating_point(tandem), *roc.hull.rates).dcf
     if tandem.form == "2019":
         return least
