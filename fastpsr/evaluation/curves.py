@@ -184,14 +184,14 @@ def curves(
     scores = scores._with(planned.source)
     llrs = replace(llrs, raw=source_of(scores))
     points = chosen_points(planned, priors, cost_miss, cost_fa)
-    passes = Executor("finding the curves", executor)
-    summary, ranking = find_curves(llrs, points, passes)
-    counted = int(ranking.pav.n_tar.sum() + ranking.pav.n_non.sum())
-    notes = dropped_note(scores.n_tar + scores.n_non - counted) + doubts(llrs, ranking)
-    notes += planned.notes
+    runner = Executor("finding the curves", executor)
+    summary, ranking = find_curves(llrs, points, runner)
+    kept = int(ranking.pav.n_tar.sum() + ranking.pav.n_non.sum())
+    notes = dropped_note(scores.n_tar + scores.n_non - kept)
+    notes += [*doubts(llrs, ranking), *planned.notes]
     if elub:  # after the doubts, since clipping would hide what is wrong with the LLRs
-        bounds = elub if isinstance(elub, Bounds) else bounds_for(llrs, passes)
-        summary, ranking = find_curves(replace(llrs, bounds=bounds), points, passes)
+        bounds = elub if isinstance(elub, Bounds) else bounds_for(llrs, runner)
+        summary, ranking = find_curves(replace(llrs, bounds=bounds), points, runner)
         notes += bounds.notes()
     if math.isinf(ranking.roc.log_cost):
         notes.append(
@@ -207,7 +207,7 @@ def find_curves(
     llrs: Llrs, points: Sequence[Application], executor: Executor
 ) -> tuple[Curves, Ranking]:
     """The passes behind `curves`."""
-    spectrum = [Application(prior) for prior in expit(_LOG_ODDS).tolist()]
+    every_prior = [Application(prior) for prior in expit(_LOG_ODDS).tolist()]
     with llrs.watching() as source:
         ranking = rank(source, executor, "close")
         histogram = Histogram(source, executor, 11)
@@ -217,16 +217,16 @@ def find_curves(
         edges, bulk = bar_edges(bins)
         thresholds = np.r_[-_LOG_ODDS, [at.threshold for at in points], edges]
         rates = executor.reduce(source, errors_at(thresholds)).rates
-    at_priors, at_points, at_edges = np.split(rates, [len(spectrum), -len(edges)], axis=1)
+    at_priors, at_points, at_edges = np.split(rates, [len(every_prior), -len(edges)], axis=1)
 
     p_miss, p_fa = Roc(*bins.masses).rates
     with np.errstate(over="ignore"):
         lows = np.r_[bins.low, np.nextafter(bins.high[-1], np.inf)]
         tar_density, non_density = np.diff(at_edges) / np.diff(edges)
-    best = [best_point(at, *ranking.roc.hull.rates)[:3] for at in spectrum]
+    best = [best_point(at, *ranking.roc.hull.rates)[:3] for at in every_prior]
     ece = _cross_entropy(bins, means, ranking.pav)
-    log_cost = ece[1, len(_ECE_LOG_ODDS) // 2] * math.log(2)
-    ranking = ranking._replace(roc=replace(ranking.roc, log_cost=log_cost))
+    log_cost = ece[1, len(_ECE_LOG_ODDS) // 2] * math.log(2)  # at even odds, it is Cllr
+    ranking = ranking.with_log_cost(log_cost)
     summary = Curves(
         label="",
         _pav=ranking.pav,
@@ -234,7 +234,7 @@ def find_curves(
         _eer=equal_error_rate(ranking.roc),
         _thirty=_least_reliable_rates(bins, p_miss, p_fa),
         _points=dict(zip(points, at_points.T.tolist(), strict=True)),
-        _bayes=np.c_[_LOG_ODDS, list(map(Application.dcf, spectrum, *at_priors)), best].T,
+        _bayes=np.c_[_LOG_ODDS, list(map(Application.dcf, every_prior, *at_priors)), best].T,
         _ece=ece,
         _bars=Bars(edges, tar_density, -non_density, bulk),
         _bounds=llrs.bounds,
@@ -259,6 +259,7 @@ def _thinned(p_miss: Floats, p_fa: Floats) -> Ints:
 
 
 def _least_reliable_rates(bins: Bins, p_miss: Floats, p_fa: Floats) -> Floats:
+    """The least Pmiss, and the least Pfa, that rest on enough errors. NaN where none does."""
     non, tar = bins.counts
     enough = (
         p_miss[1:][np.cumsum(tar) >= FEW_ERRORS],

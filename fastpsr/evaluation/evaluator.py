@@ -251,10 +251,9 @@ def _with_clips(
     with replace(llrs, bounds=None).watching() as source:
         errors = executor.reduce(source, errors_at(edges))
         log_cost = CLLR.over(source, executor).value
-        ranking = rank(source, executor, "close")
+        ranking = rank(source, executor, "close").with_log_cost(log_cost)
     (non_from_low, non_above), (tar_below, tar_up_to_high) = errors.counts
     within = (non_from_low - non_above) + (tar_up_to_high - tar_below)
-    ranking = ranking._replace(roc=replace(ranking.roc, log_cost=log_cost))
     return replace(
         result,
         elub=bounds,

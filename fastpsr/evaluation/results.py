@@ -387,7 +387,7 @@ class Evaluation(Record):
     _further: InitVar[Mapping[str, float] | None] = None  # metrics with no field above
 
     def __post_init__(self, _further: Mapping[str, float] | None) -> None:
-        vars(self)["_further"] = _further or {}
+        vars(self)["_further"] = _further or {}  # under this name, `replace` carries it over
 
     @classmethod
     def _of(cls, metrics: Mapping[str, float], **rest: Any) -> Self:

@@ -30,7 +30,8 @@ def sides_of(scores: Scores, sides: Sequence[Side]) -> list[System]:
         if isinstance(side, int | Integral | str):
             side = (side, None)
         if isinstance(side, tuple) and len(side) == 2:
-            chosen[number], side = place_of(scores, side[0]), side[1]
+            system, side = side
+            chosen[number] = place_of(scores, system)
         if side is not None:
             check_model(side)
         models.append(side)
@@ -47,6 +48,7 @@ def places_for(scores: Scores, models: Sequence[Model | None]) -> list[list[int]
     places = [by_name(model._trained_on, given) if model else None for model in models]
     singles = [i for i, model in enumerate(models) if not model or model.n_systems == 1]
     files = [replace(each, is_named=bool(each.name)) for each in given]
+    # As many one-system sides as there are systems pair up in order, unless names settle them all.
     if len(singles) == len(given) > 1 and not all(places[i] for i in singles):
         trained = [model._trained_on[0] for model in models if model and model.n_systems == 1]
         if len(trained) == len(given):

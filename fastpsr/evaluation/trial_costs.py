@@ -61,7 +61,7 @@ class TrialCosts:
 
     def run(self, executor: Executor) -> list[ClassCosts]:
         """The non-targets' totals, and the targets'."""
-        size = 48 * len(self.speakers.names) + 1
+        size = 48 * len(self.speakers.names) + 1  # bytes: three floats a speaker, for each class
         at_once = min(max(_BYTES_AT_ONCE // size, 1), 2 * executor.threads)
         numbers = {id(table): number for number, table in enumerate(self.source)}
 
@@ -124,8 +124,11 @@ class TrialCosts:
 def _add_speakers(sums: Floats, sides: list[Array], wrong: Mask, cost: Floats) -> None:
     """A speaker on both sides of a trial has it once."""
     for number, codes in enumerate(sides):
-        once = np.where(codes != sides[0], 1.0, 0.0) if number else np.ones(len(codes))
+        once, own = np.ones(len(codes)), cost
+        if number:
+            once = np.where(codes != sides[0], 1.0, 0.0)
+            own = np.where(once, cost, 0.0)  # a product would make NaN of an infinite cost
         places = codes.astype(np.intp)
         np.add.at(sums[0], places, once)
         np.add.at(sums[1], places[wrong], once[wrong])
-        np.add.at(sums[2], places, np.where(once, cost, 0.0) if number else cost)
+        np.add.at(sums[2], places, own)

@@ -132,7 +132,9 @@ def worst(
     classes = TrialCosts(source, rule, tau, threshold, top, speakers).run(Executor("listing"))
 
     is_cllr = rule == LOG and tau == 0
-    priors = class_priors(tau) / math.log(2) if is_cllr else class_priors(tau)
+    priors = class_priors(tau)
+    if is_cllr:  # which is in bits
+        priors = priors / math.log(2)
     parts = [_scaled(each, share) for each, share in zip(classes, priors.tolist(), strict=True)]
     non, tar = parts
     total = non.cost + tar.cost
@@ -184,10 +186,12 @@ def _speakers_of(source: Source) -> tuple[str | None, Speakers, list[str]]:
 def _enrolment_id(table: Table) -> str:
     """The id that is named as one, or else the first of several, unless that is the test's."""
     ids = [name for name in table.ids if name in table.fields]
-    enrolment, test, _ = (names.matching(pattern, ids) for pattern in names.IDS)
     if len(ids) < 2:
         return ""
-    return enrolment[0] if enrolment else "" if ids[0] in test else ids[0]
+    enrolment, test, _ = (names.matching(pattern, ids) for pattern in names.IDS)
+    if enrolment:
+        return enrolment[0]
+    return "" if ids[0] in test else ids[0]
 
 
 def _scaled(costs: ClassCosts, prior: float) -> ClassCosts:

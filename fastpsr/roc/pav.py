@@ -137,6 +137,10 @@ class Ranking(NamedTuple):
         """The lowest score that is accepted along with that bin, which must be at a crossing."""
         return float(self.bins.low[place]) + 0.0 if place < len(self.bins) else math.inf
 
+    def with_log_cost(self, log_cost: float) -> "Ranking":
+        """With what Cllr needs, which the order alone does not give."""
+        return self._replace(roc=replace(self.roc, log_cost=log_cost))
+
     def errors(self, place: int) -> tuple[int, int]:
         """The numbers of (false alarms, misses) there."""
         non, tar = self.bins.counts
