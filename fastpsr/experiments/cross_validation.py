@@ -10,7 +10,7 @@ from fastpsr._types import Array, Ints
 from fastpsr.calibration.affine import AffineModel
 from fastpsr.calibration.conditional import groups_of, llrs_by_code
 from fastpsr.calibration.llrs import Llrs
-from fastpsr.calibration.model import PlainModel
+from fastpsr.calibration.model import PlainModel, Training
 from fastpsr.calibration.training.fitter import Fitter
 from fastpsr.calibration.training.trainer import Shape, Trainer, group_name, record_of, rule_or_pav
 from fastpsr.engine.columns import Computed
@@ -128,6 +128,7 @@ def cross_validate(
     speakers = roster(trainer.inputs.source, "if they are not, these LLRs look too good")
     count = speakers.size if folds is None else whole(folds, "--folds", 3)
     dealt = Folds.dealt(speakers.size, count, whole(seed, "--seed", 0))
+    # Each trial belongs to the pair of its two speakers' folds, and each such pair gets a fit.
     columns = [Computed(dealt.pairs, (t.speakers,)) for t in speakers.source if t.speakers]
     source = [replace(table, speakers=None) for table in speakers.source]
     parts = groups_of(whole_set, source)
@@ -169,13 +170,9 @@ def cross_validate(
             )
         tables.append(replace(table, scores=Computed(own_llrs, (table.scores, column))))
     unit = "speakers" if speakers.names else "trial"
-    unit = unit if dealt.count == speakers.size else f"{unit}, in {dealt.count} folds"
-    name = f"rule {record.rule.name} at tau {record.tau:.3g}" if record.rule else "PAV"
-    if shape == "spline":
-        name = f"a spline under {name}"
-    if names:
-        name += f" for each {','.join(names)}"
-    step = f"LLRs cross-validated by {name}, each without its own {unit}"
+    if dealt.count != speakers.size:
+        unit += f", in {dealt.count} folds"
+    step = _in_words(record, shape, names, unit)
     notes = (*speakers.notes, *record.warnings)
     old = provenance_of(scores)
     warn(*notes)
@@ -185,6 +182,16 @@ def cross_validate(
         warnings=old.warnings + notes,
     )
     return Scores._of(Llrs(tables, log10=log10).source, provenance)
+
+
+def _in_words(record: Training, shape: Shape, by: tuple[str, ...], unit: str) -> str:
+    """Stores keep these words, and a report's summary reads `unit` back from them."""
+    method = f"rule {record.rule.name} at tau {record.tau:.3g}" if record.rule else "PAV"
+    if shape == "spline":
+        method = f"a spline under {method}"
+    if by:
+        method += f" for each {','.join(by)}"
+    return f"LLRs cross-validated by {method}, each without its own {unit}"
 
 
 def _fitter_of_parts(

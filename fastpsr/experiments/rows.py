@@ -197,13 +197,13 @@ class RowMaker:
                 result = replace(result, n_dropped=dropped, warnings=(note, *result.warnings))
             found[name] = result, replicates
         rows = []
-        for name, own in found.items():
+        for name, (result, replicates) in found.items():
             gaps: dict[str | None, Comparison] = {}
-            if self.baseline not in (None, name):
+            if self.baseline is not None and name != self.baseline:
                 with _naming(name, test_set):
-                    gaps = _paired(*found[self.baseline or ""], *own)
+                    gaps = _paired(*found[self.baseline], result, replicates)
             groups = {value: each for value, each in gaps.items() if value is not None}
-            rows.append(TabulationRow(name, test_set, own[0], gaps.get(None), groups))
+            rows.append(TabulationRow(name, test_set, result, gaps.get(None), groups))
         return rows
 
     def _measure(

@@ -75,11 +75,15 @@ def _errors_of(
 
 
 def _first_flip(llrs: Callable[[Array], Floats], thresholds: Floats, falls: bool) -> Floats:
-    """The least score that is accepted (or if the map falls, rejected); NaN if there is none."""
+    """The least score that is accepted (or if the map falls, rejected); NaN if there is none.
+
+    It bisects the scores' integer keys, so it ends on the very float. The key after infinity's is
+    a NaN's.
+    """
     low, high = (np.full(len(thresholds), key) for key in to_keys(np.array([-np.inf, np.inf])))
     high += 1
     while (open_ := low < high).any():
-        middle = (low >> 1) + (high >> 1) + (low & high & 1)
+        middle = (low >> 1) + (high >> 1) + (low & high & 1)  # their sum would overflow
         flipped = (llrs(from_keys(middle)) >= thresholds) != falls
         low = np.where(open_ & ~flipped, middle + 1, low)
         high = np.where(open_ & flipped, middle, high)

@@ -7,6 +7,7 @@ from fastpsr.calibration.affine import AffineModel
 from fastpsr.calibration.conditional import ConditionalModel
 from fastpsr.calibration.model import Model, parameters_of
 from fastpsr.calibration.spline import SplineModel
+from fastpsr.errors import counted
 from fastpsr.protocols.plans import Protocol
 from fastpsr.roc.dcf import Application
 from fastpsr.roc.thresholds import FEW_ERRORS
@@ -145,7 +146,7 @@ class Sweep(Record):
         return min(fitted, key=lambda cell: cell.c_primary or 0.0, default=None)
 
     def __repr__(self) -> str:
-        text = f"Sweep of {len(self.cells)} cells"
+        text = f"Sweep of {counted(len(self.cells), 'cell')}"
         if (best := self.best) and best.rule:
             text += f": best {best.c_primary:.4f}, by {best.rule.name} at tau {best.tau:g}"
         return f"<{text} (simulated)>" if self.simulated else f"<{text}>"

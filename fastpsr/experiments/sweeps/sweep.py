@@ -173,21 +173,23 @@ def sweep(
         titles = input_titles(meanings_in(test), measures)
         notes += far_outside(inputs.source, TrainingRange.of_all(ranges), titles)
 
-    whole = {key: models for key, models in fitted.items() if key not in cells}
-    silent = dict.fromkeys(tests, AffineModel(np.zeros(systems), 0.0))  # to check TEST by
+    # A cell has a cost only if every group has a fit. The others are in `cells` already.
+    complete = {key: models for key, models in fitted.items() if key not in cells}
+    # If none has, TEST is still checked and counted, through a model whose LLRs are all 0.
+    flat = dict.fromkeys(tests, AffineModel(np.zeros(systems), 0.0))
     with inputs.watching():
-        errors = count_errors(tests, list(whole.values()) or [silent], points, runner)
+        errors = count_errors(tests, list(complete.values()) or [flat], points, runner)
     shared = trainer.shared_by_models()
-    for key, own in zip(whole, errors, strict=False):
+    for key, own in zip(complete, errors, strict=False):
         cost = float(np.mean(list(map(Application.dcf, points, *own.rates))))
         false_alarms, misses = map(tuple, own.counts.astype(int).tolist())
-        model = ConditionalModel(names, whole[key], **shared) if names else whole[key][""]
+        model = ConditionalModel(names, complete[key], **shared) if names else complete[key][""]
         cells[key] = SweepCell(*key, "ok", model, cost, misses, false_alarms)
 
     least = None
-    if whole:
+    if complete:
         if systems > 1:  # which have no order until they are fused
-            best = whole[min(whole, key=lambda key: cells[key].c_primary or 0.0)]
+            best = complete[min(complete, key=lambda key: cells[key].c_primary or 0.0)]
             tests = {value: Llrs(part, model=best[value]).source for value, part in tests.items()}
         least = mean_min_dcf(tests.values(), errors[0].weight[:, 0], points, runner)
 
@@ -211,9 +213,9 @@ def sweep(
 
 
 def _groups(source: Source, by: tuple[str, ...], executor: Executor) -> dict[str, Source]:
-    return (
-        dict(conditions.groups(source, by, in_place=bool(executor.client))) if by else {"": source}
-    )
+    if not by:
+        return {"": source}
+    return dict(conditions.groups(source, by, in_place=bool(executor.client)))
 
 
 def _matched(
