@@ -5,7 +5,16 @@ from typing import NamedTuple
 
 from fastpsr.display.evaluations import is_clear
 from fastpsr.display.groups import same_in
-from fastpsr.display.measurements import NO_T_DCF, headlines, held, in_full, lacks_t_dcf, name, star
+from fastpsr.display.measurements import (
+    NO_T_DCF,
+    has_own_rule,
+    headlines,
+    held,
+    in_full,
+    lacks_t_dcf,
+    name,
+    star,
+)
 from fastpsr.errors import InputError, listed
 from fastpsr.evaluation.compare import Comparison, differences_at
 from fastpsr.evaluation.results import Evaluation, FixedPoint, holder_of, measurements_of, value_of
@@ -62,13 +71,12 @@ class SystemResult(NamedTuple):
 
     def values(self, keys: Sequence[str], *, with_thresholds: bool = False) -> Values:
         """Those of the keys, or else the usual ones. What only the whole set has is missing."""
-        whole = self.row.result
         others = self._at_pooled_thresholds() | self._thresholds() | self._decomposition()
         if keys:
             every = self._measured(self._every_measurement()) | self._reached() | others
             return {head: every[head] for key in keys for head in every if head.key == key}
         usual = [*POOLED_KEYS, *(THRESHOLD_KEYS if with_thresholds else ())]
-        if (whole.decomposition.rule, whole.decomposition.tau) != ("log", 0):
+        if has_own_rule(self.row.result):
             usual.append("decomposition")
         values = self._measured(self._headlines())
         return values | {head: value for head, value in others.items() if head.key in usual}

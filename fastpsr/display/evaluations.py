@@ -7,6 +7,7 @@ from fastpsr.display.measurements import (
     each_once,
     formatted,
     has_one_point,
+    has_own_rule,
     held,
     label,
     name,
@@ -112,8 +113,8 @@ def _metrics(result: Evaluation) -> list[Part]:
             others.append(
                 ["  its threshold", _threshold(result.eer_threshold, result.raw_eer_threshold)]
             )
-    losses = result.decomposition
-    if (losses.rule, losses.tau) != ("log", 0):
+    if has_own_rule(result):
+        losses = result.decomposition
         text = f"Rule {losses.rule}, tau {losses.tau:g}"
         pairs.append([text, f"{losses.value:.6g}", f"{losses.discrimination:.6g}"])
         pairs.append(["  calibration loss", f"{losses.calibration:.6g}"])

@@ -1,5 +1,8 @@
 """How one figure of an evaluation is named and written, and which of them a table shows."""
 
+from collections.abc import Iterable
+
+from fastpsr.display.marks import FEW_MARK
 from fastpsr.display.parts import cost, percent
 from fastpsr.evaluation.results import Evaluation, FixedPoint, holder_of, measurements_of
 from fastpsr.protocols.points import DEFAULT_PRIORS
@@ -12,14 +15,21 @@ NO_T_DCF = "no t-DCF, as the speaker system accepts none of the spoofs"
 
 def shown(result: Evaluation) -> list[Measurement]:
     """All its figures, but for a Cprimary in whose place the user has asked for another cost."""
-    has_other = result.min_a_dcf is not None or (
-        result.mean_dcf is not None and not result.protocol
-    )
-    if result.tandem and result.tandem.threshold is not None:
-        has_other = True
-    return [
-        each for each in measurements_of(result) if not (has_other and each.metric.key in PRIMARY)
-    ]
+    found = measurements_of(result)
+    has_own_mean = result.mean_dcf is not None and not result.protocol
+    if has_own_mean or result.min_a_dcf is not None or has_derived_point(result):
+        return [each for each in found if each.metric.key not in PRIMARY]
+    return found
+
+
+def has_derived_point(result: Evaluation) -> bool:
+    """Whether its t-DCF rests on ASV scores, whose operating point is nobody's choice."""
+    return result.tandem is not None and result.tandem.threshold is not None
+
+
+def has_own_rule(result: Evaluation) -> bool:
+    """Whether its decomposition is of something other than Cllr."""
+    return (result.decomposition.rule, result.decomposition.tau) != ("log", 0)
 
 
 def has_one_point(result: Evaluation) -> bool:
@@ -28,6 +38,7 @@ def has_one_point(result: Evaluation) -> bool:
 
 
 def each_once(result: Evaluation) -> list[Measurement]:
+    """Those that are `shown`, but for a Cprimary that only repeats its one point's DCF."""
     repeated = PRIMARY if has_one_point(result) else ()
     return [each for each in shown(result) if each.metric.key not in repeated]
 
@@ -41,10 +52,11 @@ def headlines(result: Evaluation) -> list[Measurement]:
     asked = [(at.prior, at.cost_miss, at.cost_fa) for at in result.operating_points]
     is_default = not result.protocol and asked in ([], [(p, 1, 1) for p in DEFAULT_PRIORS])
     keys = {each.metric.key for each in shown(result)}
-    # Those of a protocol's points that its Cprimary or its other cost stands for.
-    covered = len(result.primary_priors) if result.protocol else len(asked) * is_default
-    if result.protocol and covered == 1 and "c_primary" in keys:
-        covered = 0
+    covered = 0  # how many of the first points get no column, as Cprimary or the like stands in
+    if is_default:
+        covered = len(asked)
+    elif result.protocol and not (has_one_point(result) and "c_primary" in keys):
+        covered = len(result.primary_priors)
 
     def is_headline(measurement: Measurement) -> bool:
         key = measurement.metric.key
@@ -56,7 +68,10 @@ def headlines(result: Evaluation) -> list[Measurement]:
             return False
         return key != "auc" and not key.startswith("misleading")
 
-    found = list(filter(is_headline, shown(result)))
+    return eers_first(filter(is_headline, shown(result)))
+
+
+def eers_first(found: Iterable[Measurement]) -> list[Measurement]:
     return sorted(found, key=lambda each: "eer" not in each.metric.key)
 
 
@@ -119,7 +134,7 @@ def signed(metric: Metric, value: float | None) -> str:
 def star(result: Evaluation, measurement: Measurement) -> str:
     """An interval cannot show errors that did not occur."""
     flag = measurement.metric.few_errors
-    return "*" if flag and getattr(holder_of(result, measurement), flag) else ""
+    return FEW_MARK if flag and getattr(holder_of(result, measurement), flag) else ""
 
 
 def primary_priors(result: Evaluation) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from fastpsr.display.groups import same_in
 from fastpsr.display.marks import FEW_MARK, RAW_MARK
-from fastpsr.display.measurements import PRIMARY, each_once, star
+from fastpsr.display.measurements import PRIMARY, each_once, eers_first, has_own_rule, star
 from fastpsr.evaluation.results import Evaluation, FixedPoint
 from fastpsr.reporting.cells import (
     ERRORS,
@@ -54,8 +54,8 @@ def _metrics(some: Sequence[Reported], systems: list[Reported], words: Wording) 
             rows[-1][0] = "Cllr, clipped"
             unclipped = [Cell(cost(x.unclipped_cllr or 0), _raw_mark(x)) for x in some]
             rows.append(["Cllr, not clipped", *unclipped])
-    losses = first.decomposition
-    if (losses.rule, losses.tau) != ("log", 0):
+    if has_own_rule(first):
+        losses = first.decomposition
         text = f"Rule {losses.rule} at prior {words.log} odds {words.in_base(losses.tau)}"
         parts = [(each.result.decomposition, _raw_mark(each)) for each in some]
         rows.append([text, *(Cell(cost(own.value), mark) for own, mark in parts)])
@@ -68,7 +68,7 @@ def _metrics(some: Sequence[Reported], systems: list[Reported], words: Wording) 
 
 def _worth_a_row(systems: list[Reported]) -> list[Measurement]:
     """Of the costs at priors that nobody asked for, only a Cprimary that has enough errors."""
-    found = sorted(each_once(fullest(systems)), key=lambda each: "eer" not in each.metric.key)
+    found = eers_first(each_once(fullest(systems)))
     if all(each.is_raw for each in systems):
         found = [each for each in found if not each.metric.key.startswith("misleading")]
     if systems[0].has_points:

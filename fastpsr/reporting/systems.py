@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from fastpsr.calibration.llrs import Llrs
 from fastpsr.calibration.model import Model
+from fastpsr.display.measurements import has_derived_point
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.tables import Source
 from fastpsr.evaluation.curves import Curves, find_curves
@@ -52,9 +53,7 @@ def reported(
     result = row.result
     llrs = Llrs.to_measure(scores, model, maker.score_type, maker.reverse, maker.drop_invalid)
     executor = Executor("finding the curves", maker.client)
-    # The point that a t-DCF derives from the ASV scores is nobody's choice.
-    is_derived = bool(result.tandem and result.tandem.threshold is not None)
-    has_points = maker.has_own_points or (bool(result.protocol) and not is_derived)
+    has_points = maker.has_own_points or (bool(result.protocol) and not has_derived_point(result))
 
     def curves_of(source: Source, own: Evaluation) -> Curves:
         shown = own.operating_points if has_points else ()
