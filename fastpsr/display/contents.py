@@ -5,7 +5,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from fastpsr.calibration.conditional import ConditionalModel
-from fastpsr.calibration.model import Model, PlainModel
+from fastpsr.calibration.model import Model, PlainModel, Training
 from fastpsr.display.parts import Part, TextTable, bounds_in_words, trials
 from fastpsr.errors import counted, listed
 from fastpsr.trials.meaning import IN_WORDS
@@ -14,11 +14,7 @@ _CLASSES = {"tar": "target", "non": "non-target", "all": "all"}
 
 
 def model(model: Model) -> list[Part]:
-    models: Mapping[str, Model] = {"LLR": model}
-    if isinstance(model, ConditionalModel):
-        models = {f"{','.join(model.by)} = {value}": each for value, each in model.models.items()}
-        if model.fallback:
-            models = {**models, "Any other value": model.fallback}
+    models = titled_parts(model, "LLR")
     rows = [
         [name, each._in_words()] for name, each in models.items() if isinstance(each, PlainModel)
     ]
@@ -26,22 +22,38 @@ def model(model: Model) -> list[Part]:
         return [TextTable(rows, left=2, header=False)]
     rows.append(["Objective", f"{record.objective:.8g}"])
     if record.score_low:
-        ends = zip(record.score_low, record.score_high, strict=True)
-        rows.append(["Trained on", ", ".join(f"{low:.6g} to {high:.6g}" for low, high in ends)])
+        rows.append(["Trained on", ranges_in_words(record)])
     if model.elub:
         rows.append(["ELUB", bounds_in_words(model.elub)])
     if record.steps:
         rows.append(["Trials", " ".join(record.steps)])
     if record.regularize:
         rows.append(["Regularised", f"{record.regularize:g}"])
-    rows.append(["Passes", str(record.passes)])
+    passes = str(record.passes)
     records = [each.training for each in models.values() if each.training]
     if steps := [each.convergence.step for each in records if each.convergence]:
-        rows[-1][1] += f"; a further step would change a parameter by {max(steps):.0e}"
+        passes += f"; a further step would change a parameter by {max(steps):.0e}"
+    rows.append(["Passes", passes])
     method = "the PAV calibrator"
     if record.rule:
         method = f"rule {record.rule.name} at prior {record.prior:.4g}"
     return [f"Fitted {method} to {trials(record)}", "", TextTable(rows, left=2, header=False), ""]
+
+
+def titled_parts(model: Model, title: str) -> dict[str, Model]:
+    """A conditional model's calibrations by their values, or any other model under `title`."""
+    if not isinstance(model, ConditionalModel):
+        return {title: model}
+    by = ",".join(model.by)
+    parts: dict[str, Model] = {f"{by} = {value}": each for value, each in model.models.items()}
+    if model.fallback:
+        parts["Any other value"] = model.fallback
+    return parts
+
+
+def ranges_in_words(record: Training) -> str:
+    ends = zip(record.score_low, record.score_high, strict=True)
+    return ", ".join(f"{low:.6g} to {high:.6g}" for low, high in ends)
 
 
 def size(found: Mapping[str, Any]) -> str:

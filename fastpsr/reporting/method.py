@@ -1,14 +1,13 @@
 """How the LLRs and the report came about."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 
 from fastpsr._version import __version__
 from fastpsr.calibration.affine import AffineModel
-from fastpsr.calibration.conditional import ConditionalModel
 from fastpsr.calibration.model import Model
 from fastpsr.calibration.pav import PavModel
 from fastpsr.calibration.spline import SplineModel
+from fastpsr.display.contents import ranges_in_words, titled_parts
 from fastpsr.errors import counted
 from fastpsr.reporting.markup import Element, Subheading, Terms, Verbatim
 from fastpsr.reporting.systems import Reported
@@ -54,11 +53,7 @@ def record(systems: list[Reported], command: str | None) -> list[Element]:
 
 
 def _model(model: Model, n_outside: int, words: Wording) -> list[Element]:
-    parts: Mapping[str, Model] = {"Formula": model}
-    if isinstance(model, ConditionalModel):
-        parts = {f"{','.join(model.by)} = {value}": each for value, each in model.models.items()}
-        if model.fallback:
-            parts = {**parts, "Any other value": model.fallback}
+    parts = titled_parts(model, "Formula")
     entries = [(name, _formula(each, words)) for name, each in parts.items()]
     text = "The LLRs come from a calibration that was given, with no record of its training."
     notes = []
@@ -71,9 +66,7 @@ def _model(model: Model, n_outside: int, words: Wording) -> list[Element]:
             trials += " (simulated)"
         text = f"The LLRs come from a calibration that was fitted by {how} to {trials}."
         if training.score_low:
-            ends = zip(training.score_low, training.score_high, strict=True)
-            spans = ", ".join(f"{low:.6g} to {high:.6g}" for low, high in ends)
-            entries.append(("Trained on", f"inputs from {spans}"))
+            entries.append(("Trained on", f"inputs from {ranges_in_words(training)}"))
         if training.steps:
             entries.append(("Training trials", " ".join(training.steps)))
         if training.regularize:
