@@ -17,7 +17,14 @@ from fastpsr.display.measurements import (
 )
 from fastpsr.errors import InputError, listed
 from fastpsr.evaluation.compare import Comparison, differences_at
-from fastpsr.evaluation.results import Evaluation, FixedPoint, holder_of, measurements_of, value_of
+from fastpsr.evaluation.results import (
+    Evaluation,
+    FixedPoint,
+    OperatingPoint,
+    holder_of,
+    measurements_of,
+    value_of,
+)
 from fastpsr.experiments.rows import TabulationRow
 from fastpsr.roc.fixed import Fixed
 from fastpsr.roc.metrics import AT_EACH_FIXED, AT_EACH_POINT, METRICS, Measurement
@@ -99,6 +106,7 @@ class SystemResult(NamedTuple):
                 yield whole, each
 
     def _measured(self, places: Iterator[tuple[Evaluation, Measurement]]) -> Values:
+        """Each comes with the result that has it. Another's gives a heading, but no value."""
         return {
             _heading(result, each): self._value(result, each) if result is self.result else None
             for result, each in places
@@ -206,28 +214,27 @@ def check_measured(keys: Sequence[str], result: Evaluation) -> None:
 
 def _heading(result: Evaluation, measurement: Measurement) -> Heading:
     metric, at = measurement.metric, holder_of(result, measurement)
+    best = max if metric.higher_is_better else min
+    # Any system can bring one error rate to 0 by raising the other, so neither alone has a best.
+    if isinstance(at, FixedPoint):
+        column, text = f"{metric.key}@{_point(at)}", f"{metric.label} (%) at {held(at)}"
+        is_lone_rate = at.asked == "threshold" and metric.key != "hter"
+        return Heading(metric.key, column, text, metric.is_rate, None if is_lone_rate else best)
+
     column = metric.key
     text = name(result, measurement).replace("convex hull", "hull")
-    # Any system can bring one error rate to 0 by raising the other.
-    is_lone_rate = bool(metric.thresholds)
-    if isinstance(at, FixedPoint):
-        column += f"@{_point(at)}"
-        is_lone_rate = at.asked == "threshold" and metric.key != "hter"
-    elif not isinstance(at, Evaluation):
+    if isinstance(at, OperatingPoint):
         column += f"@{in_full(at.prior)}"
         if (at.cost_miss, at.cost_fa) != (1, 1):
             column += f":{in_full(at.cost_miss)}:{in_full(at.cost_fa)}"
             text = f"{metric.label}({at.prior:g}, {at.cost_miss:g}, {at.cost_fa:g})"
     elif metric.key == "min_t_dcf" and result.tandem:
         column += f"@{result.tandem.form}"
-    if isinstance(at, FixedPoint):
-        text = f"{metric.label} (%) at {held(at)}"
-    elif metric.minimum_of:
+    if metric.minimum_of:
         text = f"min {text}"
     elif metric.is_rate:
         text += " (%)"
-    best = max if metric.higher_is_better else min
-    return Heading(metric.key, column, text, metric.is_rate, None if is_lone_rate else best)
+    return Heading(metric.key, column, text, metric.is_rate, None if metric.thresholds else best)
 
 
 def _point(at: FixedPoint) -> str:

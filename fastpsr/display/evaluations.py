@@ -48,8 +48,9 @@ def evaluation(result: Evaluation) -> list[Part]:
         lines += _intervals(result, result.bootstrap)
     if result.groups:
         lines += groups(result)
-    note = [FEW] if FEW in lines else []
-    return [line for line in lines if line != FEW] + note
+    if FEW in lines:  # the tables share one footnote, at the end
+        lines = [*(line for line in lines if line != FEW), FEW]
+    return lines
 
 
 def comparison(result: Comparison, names: Sequence[str]) -> list[Part]:
@@ -99,7 +100,9 @@ def _metrics(result: Evaluation) -> list[Part]:
             priors = primary_priors(result)
             text = f"DCF({priors})" if has_one_point(result) else f"{text} ({priors})"
         if metric.key == "mean_dcf":
-            own = result.operating_points[len(result.primary_priors) if result.protocol else 0 :]
+            own = result.operating_points
+            if result.protocol:  # whose points come first
+                own = own[len(result.primary_priors) :]
             text += f" ({', '.join(f'{at.prior:g}' for at in own)})"
         if metric.key == "auc" and result.auc_bound > 0:
             value += f" ± {result.auc_bound:.1e}"
@@ -133,7 +136,9 @@ def _operating_points(result: Evaluation) -> list[Part]:
             ("actual", at.threshold, at.raw_threshold, actual),
             ("minimum", at.min_threshold, at.raw_min_threshold, least),
         ):
-            places = [f"{threshold:.5g}", _raw(raw, 5)][: len(heads)]
+            places = [f"{threshold:.5g}"]
+            if has_raw:
+                places.append(_raw(raw, 5))
             found = cost(dcf, 7), f"{misses:,}", f"{alarms:,}"
             rows.append([word, *given, *places, *found, "*" if few else ""])
     return starred(rows)
@@ -145,7 +150,9 @@ def _fixed_points(result: Evaluation) -> list[Part]:
     heads = ["threshold", "as a score"] if has_raw else ["threshold"]
     rows = [["at", *heads, "Pmiss", "Pfa", "HTER", "misses", "false alarms", ""]]
     for at in result.fixed_points:
-        places = [repr(at.threshold), _raw(at.raw_threshold)][: len(heads)]
+        places = [repr(at.threshold)]
+        if has_raw:
+            places.append(_raw(at.raw_threshold))
         rates = map(percent, (at.p_miss, at.p_fa, at.hter))
         counts = f"{at.misses:,}", f"{at.false_alarms:,}"
         rows.append([held(at), *places, *rates, *counts, "*" if at.few_errors else ""])

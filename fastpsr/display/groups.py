@@ -12,7 +12,8 @@ def groups(result: Evaluation) -> list[Part]:
     """The fixed points have tables of their own, so that none is too wide."""
     parts = _table(result, [each for each in headlines(result) if not each.is_fixed])
     if fixed := [each for each in headlines(result) if each.is_fixed]:
-        parts += [part for part in _table(result, fixed) if part not in parts[2:]]
+        notes = parts[2:]  # which follow a blank line and the table, and are not said twice
+        parts += [part for part in _table(result, fixed) if part not in notes]
     for number in range(len(result.fixed_points)):
         parts += _at_pooled_threshold(result, number)
     return parts
@@ -75,10 +76,10 @@ def _cell(result: Evaluation, measurement: Measurement, end: int | None = None) 
     """A figure with any star, or one end of its interval."""
     if not is_measured(result, measurement):
         return "- "
-    metric, value = measurement.metric, value_of(result, measurement)
+    metric = measurement.metric
+    value, mark = value_of(result, measurement), star(result, measurement)
     if end is not None:
-        value = holder_of(result, measurement).intervals[metric.key][end]
-    text = formatted(metric, value, 4)
-    if metric.few_errors:
-        text += (star(result, measurement) if end is None else "") or " "
-    return text
+        value, mark = holder_of(result, measurement).intervals[metric.key][end], ""
+    if metric.few_errors:  # so that the digits line up, with a star or without
+        mark = mark.ljust(1)
+    return formatted(metric, value, 4) + mark

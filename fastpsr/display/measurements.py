@@ -4,7 +4,13 @@ from collections.abc import Iterable
 
 from fastpsr.display.marks import FEW_MARK
 from fastpsr.display.parts import cost, percent
-from fastpsr.evaluation.results import Evaluation, FixedPoint, holder_of, measurements_of
+from fastpsr.evaluation.results import (
+    Evaluation,
+    FixedPoint,
+    OperatingPoint,
+    holder_of,
+    measurements_of,
+)
 from fastpsr.protocols.points import DEFAULT_PRIORS
 from fastpsr.roc.metrics import Measurement, Metric
 
@@ -94,7 +100,7 @@ def name(result: Evaluation, measurement: Measurement) -> str:
     metric, holder = measurement.metric, holder_of(result, measurement)
     if isinstance(holder, FixedPoint):
         return f"{metric.label} at {held(holder)}"
-    if not isinstance(holder, Evaluation):
+    if isinstance(holder, OperatingPoint):
         return f"{metric.label}({holder.prior:g})"
     if metric.key == "min_t_dcf" and result.tandem:
         return f"{metric.label} ({result.tandem.form} form)"

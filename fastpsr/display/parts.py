@@ -10,6 +10,7 @@ from fastpsr.errors import counted
 if TYPE_CHECKING:
     from fastpsr.calibration.model import Training
     from fastpsr.evaluation.results import Evaluation
+    from fastpsr.evaluation.worst_results import Worst
     from fastpsr.experiments.sweeps.results import Sweep
     from fastpsr.protocols.plans import Protocol
     from fastpsr.roc.dcf import Application
@@ -30,7 +31,9 @@ Part = str | TextTable
 FEW = "* Under 30 misses or false alarms: too few to trust this figure."
 
 
-def trials(of: "Scores | Training | Evaluation | Sweep | SimpleNamespace", systems: int = 1) -> str:
+def trials(
+    of: "Scores | Training | Evaluation | Sweep | Worst | SimpleNamespace", systems: int = 1
+) -> str:
     """The size of the set behind a result, and whether it is simulated or weighted."""
     text = f"{counted(of.n_tar, 'target')} and {counted(of.n_non, 'non-target')}"
     if systems > 1:

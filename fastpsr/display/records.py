@@ -18,6 +18,7 @@ def records(rows: Sequence[TabulationRow], keys: Sequence[str]) -> list[dict[str
         for head, value in entry.values(keys, with_thresholds=True).items():
             own |= _fields(head.name, value) if value else {head.name: None}
         figures.append(own)
+    # The fullest record sets the order, so that each figure's interval and flag stand beside it.
     names = dict.fromkeys(name for own in sorted(figures, key=len, reverse=True) for name in own)
     return [
         _identity(entry, has_groups) | {name: own.get(name) for name in names} | _flags(entry)
@@ -35,8 +36,8 @@ def _identity(entry: SystemResult, has_groups: bool) -> dict[str, Any]:
         record["group"] = entry.group if group else POOLED
         record["pooled"] = group is None
         record["status"] = group.status if group else "ok"
-    counted = group or row.result
-    return record | {"n_tar": counted.n_tar, "n_non": counted.n_non}
+    own = group or row.result
+    return record | {"n_tar": own.n_tar, "n_non": own.n_non}
 
 
 def _fields(name: str, value: Value) -> dict[str, Any]:

@@ -32,6 +32,7 @@ _LATEX_MARKS = {FEW_MARK: "*", CLEAR_MARK: r"\dagger", RAW_MARK: r"\ddagger"}
 
 
 def terminal(table: PrintedTable) -> list[Part]:
+    """In bands, one under another. Each has the systems' names and as many panels as fit."""
     labels = [f"  {label}" if is_detail else label for label, is_detail in table.lines]
     stub = ["system", *labels]
     bands: list[list[_Titled]] = []
@@ -69,8 +70,10 @@ def _band(stub: list[str], panels: list[_Titled]) -> list[Part]:
     """Some panels side by side, each under a rule with its title."""
     titles, columns = " " * _width([stub]), [stub]
     for title, (first, *rest) in panels:
-        while (rule := _width([first, *rest]) - _width([[title]])) < 0:
+        rule = _width([first, *rest]) - _width([[title]])
+        while rule < 0:  # a long title widens its panel
             first = [" " + text for text in first]
+            rule += 1
         titles += title + " ".ljust(rule, "-")[:rule] + " " * _GAP
         columns += [first, *rest]
     body = TextTable([list(row) for row in zip(*columns, strict=True)])
@@ -88,7 +91,7 @@ def markdown(table: PrintedTable) -> str:
     heads = [f"{p.title}: {text}" if p.title else text for p in table.panels for text in p.headings]
     corner = "System"
     if len(table.panels) == 1 and table.panels[0].title:  # which is then said only once
-        corner, heads, _ = table.panels[0]
+        corner, heads = table.panels[0].title, table.panels[0].headings
     rows = [[_markdown(text) for text in (corner, *heads)]]
     for number, (label, is_detail) in enumerate(table.lines):
         stub = f"*{_markdown(label).strip()}*" if is_detail else _markdown(label)

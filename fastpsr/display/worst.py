@@ -1,7 +1,6 @@
 """The costliest trials and speakers, as tables and as CSV."""
 
 from dataclasses import astuple, fields
-from types import SimpleNamespace
 
 from fastpsr.display.parts import Part, TextTable, cost, protocol_line, trials
 from fastpsr.errors import counted
@@ -16,7 +15,7 @@ def tables(worst: Worst) -> list[Part]:
     if worst.measure == "cllr":
         what = "Cllr"
     parts: list[Part] = [
-        f"{what}: {cost(worst.total)}, of {trials(SimpleNamespace(**vars(worst)))}",
+        f"{what}: {cost(worst.total)}, of {trials(worst)}",
         *protocol_line(worst.protocol),
         f"At LLR {worst.threshold:.4g}: misses {worst.misses:,}, false alarms "
         f"{worst.false_alarms:,}",
