@@ -62,46 +62,46 @@ def _errors(systems: list[Reported], words: Wording) -> list[str]:
         "With the threshold set so that both kinds of trial are misjudged equally often, the "
         f"share that is misjudged ({_eer_name(systems)}) is {_each(systems, systems, eer)}."
     ]
-    first = systems[0].result
-    for number, at in enumerate(first.fixed_points):
-
-        def misses(result: Evaluation, number: int = number) -> str:
-            return rate(result.fixed_points[number].p_miss)
-
-        def false_alarms(result: Evaluation, number: int = number) -> str:
-            return rate(result.fixed_points[number].p_fa)
-
-        rejected = f"of {words.tar} trials rejected is {_each(systems, systems, misses)}"
-        accepted = f"of {words.non} trials accepted is {_each(systems, systems, false_alarms)}"
-        limit = f"at most {100 * at.value:.6g}\u202f%"
-        if at.asked == "p_fa":
-            text = f"If {limit} of {words.non} trials may be accepted, the share {rejected}."
-        elif at.asked == "p_miss":
-            text = f"If {limit} of {words.tar} trials may be rejected, the share {accepted}."
-        else:
-            place = threshold_asked(at.value, systems, words)
-            text = f"If trials are accepted at {place}, the share {rejected}; that {accepted}."
-        sentences.append(text)
-        if any(each.result.fixed_points[number].few_errors for each in systems):
-            sentences.append("There are few errors at that threshold, so that is a rough guide.")
-    for key, name, flag in (
-        ("min_t_dcf", "t-DCF", "min_t_dcf_few_errors"),
-        ("min_a_dcf", "a-DCF", "min_primary_few_errors"),
-    ):
-        if having := [each for each in systems if key in each.result.metrics]:
-
-            def least(result: Evaluation, key: str = key) -> str:
-                return cost(result.metrics[key])
-
-            sentences.append(
-                f"The least cost of errors under spoofing (the minimum {name}, where 0 is "
-                f"perfect) is {_each(having, systems, least)}."
-            )
-            if any(getattr(each.result, flag) for each in having):
-                sentences.append("It rests on few errors, so that is a rough guide.")
+    for number in range(len(systems[0].result.fixed_points)):
+        sentences += _at_fixed_point(systems, number, words)
+    sentences += _under_spoofing(systems, "min_t_dcf", "t-DCF", "min_t_dcf_few_errors")
+    sentences += _under_spoofing(systems, "min_a_dcf", "a-DCF", "min_primary_few_errors")
     if len(systems) > 1:
         sentences.append("No difference between the systems was tested for significance.")
     return sentences
+
+
+def _at_fixed_point(systems: list[Reported], number: int, words: Wording) -> list[str]:
+    at = systems[0].result.fixed_points[number]
+    p_miss = _each(systems, systems, lambda result: rate(result.fixed_points[number].p_miss))
+    p_fa = _each(systems, systems, lambda result: rate(result.fixed_points[number].p_fa))
+    rejected = f"of {words.tar} trials rejected is {p_miss}"
+    accepted = f"of {words.non} trials accepted is {p_fa}"
+    limit = f"at most {100 * at.value:.6g}\u202f%"
+    if at.asked == "p_fa":
+        text = f"If {limit} of {words.non} trials may be accepted, the share {rejected}."
+    elif at.asked == "p_miss":
+        text = f"If {limit} of {words.tar} trials may be rejected, the share {accepted}."
+    else:
+        place = threshold_asked(at.value, systems, words)
+        text = f"If trials are accepted at {place}, the share {rejected}; that {accepted}."
+    if any(each.result.fixed_points[number].few_errors for each in systems):
+        return [text, "There are few errors at that threshold, so that is a rough guide."]
+    return [text]
+
+
+def _under_spoofing(systems: list[Reported], key: str, name: str, few_errors: str) -> list[str]:
+    having = [each for each in systems if key in each.result.metrics]
+    if not having:
+        return []
+    least = _each(having, systems, lambda result: cost(result.metrics[key]))
+    text = (
+        f"The least cost of errors under spoofing (the minimum {name}, where 0 is perfect) is "
+        f"{least}."
+    )
+    if any(getattr(each.result, few_errors) for each in having):
+        return [text, "It rests on few errors, so that is a rough guide."]
+    return [text]
 
 
 def _groups(systems: list[Reported]) -> list[str]:
@@ -121,19 +121,18 @@ def _groups(systems: list[Reported]) -> list[str]:
 
 
 def _ratios(systems: list[Reported], words: Wording) -> list[str]:
+    def cllr(result: Evaluation) -> str:
+        return cost(result.cllr) + _interval(result, "cllr", cost)
+
     sentences = []
     if calibrated := [each for each in systems if not each.is_raw]:
-
-        def each(text: Callable[[Evaluation], str]) -> str:
-            return _each(calibrated, systems, text)
-
+        tar = _each(calibrated, systems, lambda result: rate(result.misleading_tar))
+        non = _each(calibrated, systems, lambda result: rate(result.misleading_non))
         sentences += [
             "A likelihood ratio (LR) states how strongly the evidence favours one answer over "
             f"the other. The share of {words.tar} trials whose LR pointed the wrong way is "
-            f"{each(lambda result: rate(result.misleading_tar))}; that of {words.non} trials is "
-            f"{each(lambda result: rate(result.misleading_non))}.",
-            "The overall cost of the LRs (Cllr) is "
-            f"{each(lambda result: cost(result.cllr) + _interval(result, 'cllr', cost))}, on a "
+            f"{tar}; that of {words.non} trials is {non}.",
+            f"The overall cost of the LRs (Cllr) is {_each(calibrated, systems, cllr)}, on a "
             "scale where 0 is perfect and 1 is the cost of giving no evidence at all.",
         ]
     if raw := [each for each in systems if each.is_raw]:
