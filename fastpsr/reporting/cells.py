@@ -1,6 +1,8 @@
 """What a report's tables share: a figure with its marks, its name, and the footnotes."""
 
+import math
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import TypeVar
 
 from fastpsr.display.marks import FEW_MARK, RAW_MARK
@@ -27,9 +29,10 @@ _FOOTNOTES = {
 
 def evenly(items: Sequence[T], most: int) -> Iterator[Sequence[T]]:
     """As few runs as have at most so many items each, and of about the same length."""
-    runs = -(-len(items) // most)
-    for number in range(runs):
-        yield items[-(-number * len(items) // runs) : -(-(number + 1) * len(items) // runs)]
+    runs = math.ceil(len(items) / most)
+    ends = [math.ceil(number * len(items) / runs) for number in range(1, runs + 1)]
+    for start, stop in pairwise([0, *ends]):
+        yield items[start:stop]
 
 
 def threshold_asked(value: float, systems: list[Reported], words: Wording) -> str:

@@ -78,8 +78,9 @@ def _by_group(
     systems = [column.system for column in columns]
     first, sizes = systems[0].result, _sizes(systems[0].result)
     has_sizes = is_first and all(_sizes(each.result) == sizes for each in systems)
-    heads = [sentence(f"{name} trials") for name in (words.tar, words.non) if has_sizes]
-    heads += [column.head for column in columns]
+    heads = [column.head for column in columns]
+    if has_sizes:
+        heads = [sentence(f"{words.tar} trials"), sentence(f"{words.non} trials"), *heads]
     rows: list[Cells] = [[", ".join(first.by), *map(Cell, heads)]]
     for value in [*_values(systems), None]:
         row: Cells = [group_title(value)]
@@ -89,7 +90,9 @@ def _by_group(
             own = _result_of(system.result, value)
             row.append(cell_of(system, own, same_in(own, first, measurement)) if own else Cell("-"))
         rows.append(row)
-    notes = [note for each in systems if is_first for note in _notes(each.result, words)]
+    notes = []
+    if is_first:
+        notes = [note for each in systems for note in _notes(each.result, words)]
     return with_footnotes(caption, rows, notes)
 
 

@@ -167,13 +167,16 @@ def _sections(
     notes = [sentence(words.reworded(note)) for note in notes]
     if any(each.is_raw and each.has_llrs for each in systems):  # their range is in natural logs
         notes = [note.replace("as LLRs they run", "as natural logs they run") for note in notes]
+    of_sweep = []
+    if sweep:
+        of_sweep = sweep_tables(sweep, words) + figures.sweep(sweep, words)
     sections: dict[str, list[Element]] = {
         "Summary": [*summary(systems, words, len(notes))],
         "Warnings": [Warnings(notes)] if notes else [],
         "Results": results.tables(systems, words),
         "Plots": figures.overall(systems, words),
         "Groups": groups.tables(systems, words) + figures.groups(systems, words),
-        "Rules compared": sweep_tables(sweep, words) + figures.sweep(sweep, words) if sweep else [],
+        "Rules compared": of_sweep,
         "Method": method.method(systems, words),
     }
     so_far = [element for elements in sections.values() for element in elements]
