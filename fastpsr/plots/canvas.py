@@ -46,7 +46,7 @@ class Scale(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Frame:
+class PlotOptions:
     """The keywords that every plot takes."""
 
     ax: Axes | None
@@ -65,12 +65,12 @@ class _OwnFigure(Figure):
 class Canvas:
     """An Axes of named lines. `main` starts a system, and `line` and `marks` add to it."""
 
-    def __init__(self, frame: Frame, x: Scale, y: Scale, *, square: bool = False):
-        self.xlim, self.ylim = x.checked(frame.xlim, "--xlim"), y.checked(frame.ylim, "--ylim")
-        self.title = text_of(frame.title, "title")
-        if frame.ax is not None and frame.width is not None:
+    def __init__(self, options: PlotOptions, x: Scale, y: Scale, *, square: bool = False):
+        self.xlim, self.ylim = x.checked(options.xlim, "--xlim"), y.checked(options.ylim, "--ylim")
+        self.title = text_of(options.title, "title")
+        if options.ax is not None and options.width is not None:
             raise InputError("width is for a new figure. Leave it out, or leave out ax.")
-        self.ax = _new_axes(frame.width, square) if frame.ax is None else frame.ax
+        self.ax = _new_axes(options.width, square) if options.ax is None else options.ax
         self.unit = x.unit
         if any(line.unit != x.unit for line in mains_on(self.ax)):
             raise InputError("the curves on that Axes are in another base. Give all the same base.")

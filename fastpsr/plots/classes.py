@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from fastpsr.evaluation.curves import Curves
-from fastpsr.plots.canvas import Canvas, Frame, Scale, as_curves, text_of
+from fastpsr.plots.canvas import Canvas, PlotOptions, Scale, as_curves, text_of
 from fastpsr.plots.lines import curves_on, lines_on
 from fastpsr.plots.scales import FAR, OUT_OF_SIGHT, Base, Limits, label_in_per_cent, log_base
 from fastpsr.trials.scores import Scores
@@ -67,7 +67,7 @@ def tippett(
         kinds = f"{kinds[0]}, below x", f"{kinds[1]}, at least x"
         y_label = "Cumulative share of trials (%)"
     axes = Scale(f"Log-likelihood ratio x ({name})", unit=unit), Scale(y_label, per_cent=True)
-    canvas = Canvas(Frame(ax, title, xlim, ylim, width), *axes)
+    canvas = Canvas(PlotOptions(ax, title, xlim, ylim, width), *axes)
     for each in all_curves:
         shares = each.p_miss if crossing else 1 - each.p_miss, each.p_fa
         finite = np.isfinite(each.thresholds)
@@ -142,7 +142,7 @@ def distributions(
     raw = {each._raw for each in together} if base == "e" else {""}
     x_label = f"Score, or LLR ({name})" if len(raw) > 1 else raw.pop() or f"LLR ({name})"
     axes = Scale(x_label, unit=unit), Scale("Probability density", above_0=log_density)
-    canvas = Canvas(Frame(ax, title, xlim, ylim, width), *axes)
+    canvas = Canvas(PlotOptions(ax, title, xlim, ylim, width), *axes)
     for each in all_curves:
         x = each._bars.edges.repeat(2) / unit
         ys = [np.pad(bars.repeat(2), 1) * unit for bars in (each._bars.tar, each._bars.non)]

@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from fastpsr.evaluation.curves import Curves
-from fastpsr.plots.canvas import Canvas, Frame, Scale, as_curves
+from fastpsr.plots.canvas import Canvas, PlotOptions, Scale, as_curves
 from fastpsr.plots.lines import lines_on
 from fastpsr.plots.scales import Base, Limits, log_base
 from fastpsr.trials.scores import Scores
@@ -54,7 +54,7 @@ def bayes(
     """
     all_curves, (name, unit) = as_curves(systems), log_base(base)
     axes = Scale(f"Prior log odds ({name})", unit=unit), Scale("Normalised Bayes error rate")
-    canvas = Canvas(Frame(ax, title, xlim, ylim, width), *axes)
+    canvas = Canvas(PlotOptions(ax, title, xlim, ylim, width), *axes)
     for each in all_curves:
         log_odds, actual, least, p_miss, p_fa = each._bayes
         x = log_odds / unit
@@ -110,7 +110,7 @@ def ece(
     """
     all_curves, (name, unit) = as_curves(systems), log_base(base)
     axes = Scale(f"Prior log odds ({name})", unit=unit), Scale("Empirical cross-entropy (bits)")
-    canvas = Canvas(Frame(ax, title, xlim, ylim, width), *axes)
+    canvas = Canvas(PlotOptions(ax, title, xlim, ylim, width), *axes)
     for each in all_curves:
         log_odds, actual, least, neutral = each._ece
         x = log_odds / unit

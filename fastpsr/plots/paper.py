@@ -11,7 +11,7 @@ from matplotlib.ticker import LogLocator, NullLocator
 from fastpsr.errors import InputError
 from fastpsr.evaluation.curves import Curves
 from fastpsr.experiments.sweeps.results import Sweep
-from fastpsr.plots.canvas import Canvas, Frame, Scale, as_curves
+from fastpsr.plots.canvas import Canvas, PlotOptions, Scale, as_curves
 from fastpsr.plots.lines import SYMBOLS
 from fastpsr.plots.scales import FAR, Base, Limits, log_base
 from fastpsr.rules.family import NAMED, Rule, as_grid
@@ -66,7 +66,7 @@ def omega(
     log_odds = list(dict.fromkeys(tau for _, tau in grid))
     name, unit = log_base(base)
     axes = Scale(f"LLR threshold t ({name})", unit=unit), Scale("Weight Ω(t) (per unit of t)")
-    canvas = Canvas(Frame(ax, title, xlim, ylim, width), *axes)
+    canvas = Canvas(PlotOptions(ax, title, xlim, ylim, width), *axes)
     t = np.linspace(-max([0, *log_odds]) - 8, -min([0, *log_odds]) + 8, 401)
     x, (first, *others) = t / unit, log_odds
     for rule in dict.fromkeys(rule for rule, _ in grid):
@@ -139,7 +139,7 @@ def sweep(
             "that is not a sweep. Plot the output of `fastpsr sweep --json`."
         ) from None
     axes = Scale("Prior log odds τ in training"), Scale(y_label)
-    canvas = Canvas(Frame(ax, title, xlim, ylim, width), *axes)
+    canvas = Canvas(PlotOptions(ax, title, xlim, ylim, width), *axes)
     for (rule, points), marker in zip(lines.items(), cycle(SYMBOLS)):
         x, y = np.transpose(sorted(points))
         if np.isnan(y).all():
@@ -203,7 +203,7 @@ def pav(
     """
     all_curves, (name, unit) = as_curves(systems), log_base(base)
     axes = Scale(f"LLR ({name})", unit=unit), Scale(f"PAV reference LLR ({name})")
-    canvas = Canvas(Frame(ax, title, xlim, ylim, width), *axes, square=True)
+    canvas = Canvas(PlotOptions(ax, title, xlim, ylim, width), *axes, square=True)
     thresholds: set[float] = set()
     ends = [-1.0, 1.0]
     for each in all_curves:

@@ -6,7 +6,7 @@ from scipy.special import ndtr, ndtri
 
 from fastpsr._types import Floats
 from fastpsr.evaluation.curves import Curves
-from fastpsr.plots.canvas import Canvas, Frame, Scale, as_curves
+from fastpsr.plots.canvas import Canvas, PlotOptions, Scale, as_curves
 from fastpsr.plots.lines import (
     FEW_SYSTEMS,
     OFF_SCALE,
@@ -72,7 +72,7 @@ def det(
     all_curves = as_curves(systems)
     x = Scale("False-alarm rate (%)", above_0=True, below_100=True, per_cent=True)
     canvas = Canvas(
-        Frame(ax, title, xlim, ylim, width), x, x._replace(label="Miss rate (%)"), square=True
+        PlotOptions(ax, title, xlim, ylim, width), x, x._replace(label="Miss rate (%)"), square=True
     )
     for each in all_curves:
         line = canvas.main(each.label, "DET", *_bent(each.p_fa, each.p_miss))
@@ -133,7 +133,7 @@ def roc(
     all_curves = as_curves(systems)
     x = Scale("False-alarm rate (%)", above_0=True, per_cent=True)
     y = Scale("True-accept rate (%)", per_cent=True)
-    canvas = Canvas(Frame(ax, title, xlim, ylim, width), x, y)
+    canvas = Canvas(PlotOptions(ax, title, xlim, ylim, width), x, y)
     for each in all_curves:
         p_fa, p_miss = _bent(each.p_fa, each.p_miss)
         canvas.main(each.label, "ROC", p_fa, 1 - p_miss).source = each
