@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -22,27 +22,12 @@ from fastpsr.plots.lines import (
     mains_on,
     restyle,
 )
-from fastpsr.plots.scales import Limits, checked_limits
+from fastpsr.plots.scales import Limits, Scale
 from fastpsr.support.checks import number
 from fastpsr.support.documents import plain
 from fastpsr.trials.scores import Scores
 
 _NARROW = 4.5  # inches: below this a plot is for one column of a page, and has 8-point type
-
-
-class Scale(NamedTuple):
-    """An axis: its label, its unit, and which limits it can have."""
-
-    label: str
-    above_0: bool = False
-    below_100: bool = False
-    per_cent: bool = False
-    unit: float = 1.0  # of an axis of logarithms, in natural logs
-
-    def checked(self, limits: Limits | None, flag: str) -> Limits:
-        return checked_limits(
-            limits, flag, per_cent=self.per_cent, above_0=self.above_0, below_100=self.below_100
-        )
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from fastpsr.evaluation.curves import Curves
-from fastpsr.plots.canvas import Canvas, PlotOptions, Scale, as_curves
+from fastpsr.plots.canvas import Canvas, PlotOptions, as_curves
 from fastpsr.plots.lines import lines_on
-from fastpsr.plots.scales import Base, Limits, log_base
+from fastpsr.plots.scales import Base, Limits, Scale, log_base
 from fastpsr.trials.scores import Scores
 
 

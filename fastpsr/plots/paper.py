@@ -11,9 +11,9 @@ from matplotlib.ticker import LogLocator, NullLocator
 from fastpsr.errors import InputError
 from fastpsr.evaluation.curves import Curves
 from fastpsr.experiments.sweeps.results import Sweep
-from fastpsr.plots.canvas import Canvas, PlotOptions, Scale, as_curves
+from fastpsr.plots.canvas import Canvas, PlotOptions, as_curves
 from fastpsr.plots.lines import SYMBOLS
-from fastpsr.plots.scales import FAR, Base, Limits, log_base
+from fastpsr.plots.scales import FAR, Base, Limits, Scale, log_base
 from fastpsr.rules.family import NAMED, Rule, as_grid
 from fastpsr.trials.scores import Scores
 

@@ -35,32 +35,40 @@ def log_base(base: Base) -> LogBase:
     raise InputError(f"--base must be 'e' or 10, not {base!r}.")
 
 
-def checked_limits(
-    limits: Any, flag: str, *, per_cent: bool, above_0: bool, below_100: bool
-) -> Limits:
-    """Limits as they are printed on an axis, in the units of its data: rates become fractions."""
-    try:
-        low, high = (None, None) if limits is None else limits
-    except (TypeError, ValueError):
-        raise InputError(f"{flag} takes a low and a high limit, not {limits!r}.") from None
+class Scale(NamedTuple):
+    """An axis: its label, its unit, and which limits it can have."""
 
-    def checked(value: object) -> float:
+    label: str
+    above_0: bool = False
+    below_100: bool = False
+    per_cent: bool = False
+    unit: float = 1.0  # of an axis of logarithms, in natural logs
+
+    def checked(self, limits: Any, flag: str) -> Limits:
+        """Limits as the axis prints them, in the units of its data: rates become fractions."""
+        try:
+            low, high = (None, None) if limits is None else limits
+        except (TypeError, ValueError):
+            raise InputError(f"{flag} takes a low and a high limit, not {limits!r}.") from None
+        ends = self._checked_end(low, flag), self._checked_end(high, flag)
+        if low is not None and high is not None and low >= high:
+            raise InputError(f"{flag} must run from low to high, not from {low:g} to {high:g}.")
+        return ends
+
+    def _checked_end(self, value: object, flag: str) -> float | None:
+        if value is None:
+            return None
         end = number(value, f"each end of {flag}")
         if abs(end) > FAR:
             raise InputError(f"{flag} must lie within ±1e15, not at {end:g}.")
-        if per_cent and not 0 <= end <= 100:
+        if self.per_cent and not 0 <= end <= 100:
             raise InputError(f"{flag} is in per cent, so it runs from 0 to 100, not to {end:g}.")
-        if (above_0 and end <= 0) or (below_100 and end == 100):
+        if (self.above_0 and end <= 0) or (self.below_100 and end == 100):
             instead = 99.9 if end == 100 else 0.01
             raise InputError(
                 f"{flag} cannot reach {end:g} on this scale. Give a limit such as {instead}."
             )
-        return end / 100 if per_cent else end
-
-    ends = (None if low is None else checked(low), None if high is None else checked(high))
-    if low is not None and high is not None and low >= high:
-        raise InputError(f"{flag} must run from low to high, not from {low:g} to {high:g}.")
-    return ends
+        return end / 100 if self.per_cent else end
 
 
 def label_in_per_cent(axis: Axis) -> None:

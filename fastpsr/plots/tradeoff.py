@@ -6,7 +6,7 @@ from scipy.special import ndtr, ndtri
 
 from fastpsr._types import Floats
 from fastpsr.evaluation.curves import Curves
-from fastpsr.plots.canvas import Canvas, PlotOptions, Scale, as_curves
+from fastpsr.plots.canvas import Canvas, PlotOptions, as_curves
 from fastpsr.plots.lines import (
     FEW_SYSTEMS,
     OFF_SCALE,
@@ -16,7 +16,7 @@ from fastpsr.plots.lines import (
     lines_on,
     mains_on,
 )
-from fastpsr.plots.scales import Limits, label_in_per_cent, tick_at_round_rates
+from fastpsr.plots.scales import Limits, Scale, label_in_per_cent, tick_at_round_rates
 from fastpsr.roc.dcf import best_point
 from fastpsr.trials.scores import Scores
 
