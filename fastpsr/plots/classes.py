@@ -73,7 +73,8 @@ def tippett(
         finite = np.isfinite(each.thresholds)
         x, ys = each.thresholds[finite] / unit, [share[finite] for share in shares]
         lines = canvas.pair(each.label, kinds, x, ys, drawstyle="steps-pre")
-        lines[0].source, lines[1].is_second_class = each, True
+        lines[0].source = each
+        lines[1].is_second_class = True
         for line, share in zip(lines, shares, strict=True):  # on to both edges, wherever they are
             reach = np.clip(np.r_[-np.inf, each.thresholds, np.inf], -OUT_OF_SIGHT, OUT_OF_SIGHT)
             line.set_data(reach / unit, np.pad(share, 1, mode="edge"))
@@ -139,15 +140,18 @@ def distributions(
     all_curves, (name, unit) = as_curves(systems), log_base(base)
     kinds = _class_names(target_name, non_target_name)
     together = all_curves + (curves_on(ax) if ax else [])
-    raw = {each._raw for each in together} if base == "e" else {""}
-    x_label = f"Score, or LLR ({name})" if len(raw) > 1 else raw.pop() or f"LLR ({name})"
+    x_label = f"LLR ({name})"
+    raw_names = {each._raw for each in together}
+    if base == "e" and any(raw_names):  # only then does the axis show raw scores as they are
+        x_label = raw_names.pop() if len(raw_names) == 1 else f"Score, or {x_label}"
     axes = Scale(x_label, unit=unit), Scale("Probability density", above_0=log_density)
     canvas = Canvas(PlotOptions(ax, title, xlim, ylim, width), *axes)
     for each in all_curves:
         x = each._bars.edges.repeat(2) / unit
         ys = [np.pad(bars.repeat(2), 1) * unit for bars in (each._bars.tar, each._bars.non)]
         lines = canvas.pair(each.label, kinds, x, ys)
-        lines[0].source, lines[1].is_second_class = each, True
+        lines[0].source = each
+        lines[1].is_second_class = True
         for line, y in zip(lines, ys, strict=True):
             line.shading = canvas.ax.fill_between(x, y, alpha=0.15, linewidth=0)
 

@@ -88,12 +88,15 @@ def _contents(ax: Axes) -> _Contents:
     for line in {(line.kind, line.is_main): line for line in shown}.values():
         sample = Line2D([], [])
         sample.update_from(line)
-        if several and line.number >= 0:
+        text = _remarked(line.kind, line)
+        if several and line.number >= 0:  # it stands for that line of every system
+            text = line.kind
             sample.set_color(GREY)
             if line.is_paired:
                 sample.set_marker("")
-        text = line.kind if several and line.number >= 0 else _remarked(line.kind, line)
-        entries.append((sample, mains[0].remark if text == "EER" and not several else text))
+        elif line.kind == "EER":  # a lone system's value goes beside the mark
+            text = mains[0].remark
+        entries.append((sample, text))
     return _Contents(heading, entries)
 
 

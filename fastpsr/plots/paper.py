@@ -211,7 +211,8 @@ def pav(
         x = np.c_[blocks.low, blocks.high].ravel()
         y = blocks.llr.repeat(2)
         shown = np.flatnonzero(np.isfinite(x) & np.isfinite(y))
-        shown = shown[:: len(shown) // 4000 * 2 + 1]
+        stride = len(shown) // 4000 * 2 + 1  # odd, so that low and high ends still alternate
+        shown = shown[::stride]
         canvas.main(each.label, "PAV reference", x[shown] / unit, y[shown] / unit)
         thresholds |= {point.threshold for point in each._points}
         ends += [*y[shown[:1]], *y[shown[-1:]], *thresholds]

@@ -88,7 +88,9 @@ def det(
     tick_at_round_rates(canvas.ax.yaxis)
     limits = _det_limits(canvas)
     canvas.view(limits, limits)
-    _show_marks(canvas, len(mains_on(canvas.ax)) <= FEW_SYSTEMS if marks is None else marks)
+    if marks is None:
+        marks = len(mains_on(canvas.ax)) <= FEW_SYSTEMS
+    _show_marks(canvas, marks)
     return canvas.finish()
 
 
@@ -147,6 +149,7 @@ def roc(
     for line in lines_on(canvas.ax):
         line.set_visible(line.is_main or len(mains) <= FEW_SYSTEMS)
     left = canvas.xlim[0] or min(0.1, *(_least(each.p_fa) for each in curves_on(canvas.ax)))
+    # The y axis reaches down to where the lowest curve meets the left edge.
     lowest = min(np.interp(left, *line.points[::-1].T) for line in mains)
     span = max(1 - lowest, 0.01)
     canvas.view((left, 1), (max(1 - 1.05 * span, -0.02), 1 + 0.02 * span))
@@ -181,6 +184,7 @@ def _det_limits(canvas: Canvas) -> tuple[float, float]:
     """For both axes alike, so that equal errors lie on the diagonal."""
     lines = lines_on(canvas.ax)
     curves = [line.points for line in lines if line.is_main]
+    # Each curve ends where one rate reaches 0. The other rate there should be in view.
     ends = [points[points[:, axis] == 0, 1 - axis].min() for points in curves for axis in (0, 1)]
     ends += [line.points.max(initial=0) for line in lines if line.kind == "minimum DCF"]
     worst_eer = max(line.points.max() for line in lines if line.kind == "EER")
