@@ -1,7 +1,9 @@
 """Results as lines and tables for a person to read, in the terminal or in a report.
 
-`parts` has what they are made of. `evaluations`, `experiments` and `contents` show the results.
-Those three are imported at their first use, since `--help` should not wait for NumPy.
+`parts` has what they are made of, and `measurements` names and writes one figure. `evaluations`
+(with `groups`), `experiments`, `worst` and `contents` show the commands' results. For `table`,
+`entries` picks the figures, `records` makes data of them, and `tables` lays them out for `typeset`.
+Each is imported at its first use, since `--help` should not wait for NumPy.
 """
 
 import lazy_loader

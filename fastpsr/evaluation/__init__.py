@@ -1,5 +1,6 @@
-"""How good a set of LLRs is: `evaluate`, `compare`, and the `curves` behind the plots.
+"""How good a set of LLRs is: `evaluate`, `compare`, `worst`, and the `curves` behind the plots.
 
 The `evaluator` takes the metrics of `roc/` at the operating points of the `protocols`, and puts
-them in `results`. `bootstrap/` adds intervals.
+them in `results`. `bootstrap/` adds intervals, `grouping` divides the trials, `clipping` bounds the
+LLRs, and `doubts` warns of scores that are none. `systems` and `pairing` set systems side by side.
 """
