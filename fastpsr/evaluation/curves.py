@@ -8,14 +8,15 @@ import numpy as np
 from scipy.special import entr, expit, ndtri
 
 from fastpsr._types import Floats, Ints
-from fastpsr.calibration.llrs import Llrs, bounds_of
+from fastpsr.calibration.llrs import Llrs
 from fastpsr.calibration.model import Model
 from fastpsr.calibration.training.summary import as_points
 from fastpsr.engine.cluster import Client
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.tables import in_memory
-from fastpsr.errors import warn
+from fastpsr.errors import InputError, warn
 from fastpsr.evaluation.bars import Bars, bar_edges
+from fastpsr.evaluation.clipping import bounds_for
 from fastpsr.evaluation.doubts import doubts, looks_uncalibrated
 from fastpsr.evaluation.planning import planner_for
 from fastpsr.protocols.points import chosen_points
@@ -23,7 +24,7 @@ from fastpsr.roc.bins import Bins
 from fastpsr.roc.curve import Roc
 from fastpsr.roc.dcf import Application, best_point
 from fastpsr.roc.eer import equal_error_rate
-from fastpsr.roc.elub import Bounds, find_bounds
+from fastpsr.roc.elub import Bounds
 from fastpsr.roc.histogram import Histogram
 from fastpsr.roc.pav import Pav, Ranking, rank
 from fastpsr.roc.thresholds import FEW_ERRORS, errors_at
@@ -176,19 +177,21 @@ def curves(
     >>> curves(Scores([0.5, 2.0], [-1.0, 1.0]), label="baseline")
     <Curves 'baseline'>
     """
+    if isinstance(elub, tuple | list) and not isinstance(elub, Bounds):
+        raise InputError(f"elub must be True, False or a fastpsr.Bounds, not {elub!r}.")
     llrs = Llrs.to_measure(scores, model, score_type, reverse, drop_invalid)
     planned = planner_for(protocol, p_known, asv).plan(llrs.raw)
     scores = scores._with(planned.source)
     llrs = replace(llrs, raw=source_of(scores))
     points = chosen_points(planned, priors, cost_miss, cost_fa)
-    passes = Executor("finding the curves", executor)
-    summary, ranking = find_curves(llrs, points, passes)
-    counted = int(ranking.pav.n_tar.sum() + ranking.pav.n_non.sum())
-    notes = dropped_note(scores.n_tar + scores.n_non - counted) + doubts(llrs, ranking)
-    notes += planned.notes
+    runner = Executor("finding the curves", executor)
+    summary, ranking = find_curves(llrs, points, runner)
+    kept = int(ranking.pav.n_tar.sum() + ranking.pav.n_non.sum())
+    notes = dropped_note(scores.n_tar + scores.n_non - kept)
+    notes += [*doubts(llrs, ranking), *planned.notes]
     if elub:  # after the doubts, since clipping would hide what is wrong with the LLRs
-        bounds = elub if isinstance(elub, Bounds) else _bounds(llrs, model, passes)
-        summary, ranking = find_curves(replace(llrs, bounds=bounds), points, passes)
+        bounds = elub if isinstance(elub, Bounds) else bounds_for(llrs, runner)
+        summary, ranking = find_curves(replace(llrs, bounds=bounds), points, runner)
         notes += bounds.notes()
     if math.isinf(ranking.roc.log_cost):
         notes.append(
@@ -204,7 +207,7 @@ def find_curves(
     llrs: Llrs, points: Sequence[Application], executor: Executor
 ) -> tuple[Curves, Ranking]:
     """The passes behind `curves`."""
-    spectrum = [Application(prior) for prior in expit(_LOG_ODDS).tolist()]
+    every_prior = [Application(prior) for prior in expit(_LOG_ODDS).tolist()]
     with llrs.watching() as source:
         ranking = rank(source, executor, "close")
         histogram = Histogram(source, executor, 11)
@@ -214,16 +217,16 @@ def find_curves(
         edges, bulk = bar_edges(bins)
         thresholds = np.r_[-_LOG_ODDS, [at.threshold for at in points], edges]
         rates = executor.reduce(source, errors_at(thresholds)).rates
-    at_priors, at_points, at_edges = np.split(rates, [len(spectrum), -len(edges)], axis=1)
+    at_priors, at_points, at_edges = np.split(rates, [len(every_prior), -len(edges)], axis=1)
 
     p_miss, p_fa = Roc(*bins.masses).rates
     with np.errstate(over="ignore"):
         lows = np.r_[bins.low, np.nextafter(bins.high[-1], np.inf)]
         tar_density, non_density = np.diff(at_edges) / np.diff(edges)
-    best = [best_point(at, *ranking.roc.hull.rates)[:3] for at in spectrum]
+    best = [best_point(at, *ranking.roc.hull.rates)[:3] for at in every_prior]
     ece = _cross_entropy(bins, means, ranking.pav)
-    log_cost = ece[1, len(_ECE_LOG_ODDS) // 2] * math.log(2)
-    ranking = ranking._replace(roc=replace(ranking.roc, log_cost=log_cost))
+    log_cost = ece[1, len(_ECE_LOG_ODDS) // 2] * math.log(2)  # at even odds, it is Cllr
+    ranking = ranking.with_log_cost(log_cost)
     summary = Curves(
         label="",
         _pav=ranking.pav,
@@ -231,18 +234,13 @@ def find_curves(
         _eer=equal_error_rate(ranking.roc),
         _thirty=_least_reliable_rates(bins, p_miss, p_fa),
         _points=dict(zip(points, at_points.T.tolist(), strict=True)),
-        _bayes=np.c_[_LOG_ODDS, list(map(Application.dcf, spectrum, *at_priors)), best].T,
+        _bayes=np.c_[_LOG_ODDS, list(map(Application.dcf, every_prior, *at_priors)), best].T,
         _ece=ece,
         _bars=Bars(edges, tar_density, -non_density, bulk),
         _bounds=llrs.bounds,
         _raw=_name_if_raw(llrs, ranking),
     )
     return summary, ranking
-
-
-def _bounds(llrs: Llrs, model: Model | None, executor: Executor) -> Bounds:
-    with llrs.watching() as source:
-        return bounds_of(model) if model else find_bounds(source, executor)
 
 
 def _name_if_raw(llrs: Llrs, ranking: Ranking) -> str:
@@ -261,6 +259,7 @@ def _thinned(p_miss: Floats, p_fa: Floats) -> Ints:
 
 
 def _least_reliable_rates(bins: Bins, p_miss: Floats, p_fa: Floats) -> Floats:
+    """The least Pmiss, and the least Pfa, that rest on enough errors. NaN where none does."""
     non, tar = bins.counts
     enough = (
         p_miss[1:][np.cumsum(tar) >= FEW_ERRORS],

@@ -31,7 +31,6 @@ from fastpsr.roc.tandem import operating_point
 from fastpsr.roc.thresholds import FEW_ERRORS, errors_at
 from fastpsr.rules.family import LOG
 from fastpsr.rules.objective import Objective
-from fastpsr.trials import weighting
 from fastpsr.trials.converted import dropped_note
 from fastpsr.trials.scores import Scores
 
@@ -53,17 +52,18 @@ class Evaluator:
     are_chosen: bool = False  # those points are the user's, and not the default ones
 
     def group(
-        self, source: Source, plan: Callable[[Source], Plan], whole: Evaluation
+        self, source: Source, plan: Callable[[], Plan], whole: Evaluation
     ) -> tuple[Group, Replicates | None]:
-        """A group's weights are made anew. What it lacks does not stop the others."""
+        """One group's result, and any replicates. What it lacks does not stop the others."""
         n_non, n_tar = count_trials(source)
         if not (n_non and n_tar):
             return Group(n_tar, n_non, "no non-targets" if n_tar else "no targets", None), None
+        # The whole set's thresholds go in as further fixed points, and are taken out again below.
         pooled = tuple(Fixed("threshold", at.threshold) for at in whole.fixed_points)
         own = replace(self, llrs=replace(self.llrs, notes=()), fixed=self.fixed + pooled)
         result = replicates = None
         try:
-            planned = plan(weighting.rebalance(source))
+            planned = plan()
             result = own.run(planned)
             if self.resampling:
                 result, replicates = own.resampled(result, planned)
@@ -102,7 +102,7 @@ class Evaluator:
         averaged = asked.own if "mean_dcf" in metrics else ()
         in_tandem = [operating_point(plan.tandem)] if plan.tandem and "min_t_dcf" in metrics else []
         eer_threshold = ranking.threshold(equal_error_place(ranking.roc))
-        ties = tie_note(ranking, cut_at)
+        of_protocol = (*plan.notes, *tie_note(ranking, cut_at))
         result = Evaluation._of(
             metrics,
             n_tar=n_tar,
@@ -124,13 +124,13 @@ class Evaluator:
             decomposition=Decomposition(
                 rule.name, rule.alpha, rule.beta, tau, value, least, max(value - least, 0.0)
             ),
-            warnings=(*dropped_note(dropped), *doubts(llrs, ranking), *plan.notes, *ties),
+            warnings=(*dropped_note(dropped), *doubts(llrs, ranking), *of_protocol),
             looks_uncalibrated=looks_uncalibrated(llrs, ranking),
             passes=executor.passes,
             protocol=plan.protocol,
             tandem=plan.tandem,
         )
-        return _with_clips(result, llrs, plan.notes, executor) if llrs.bounds else result
+        return _with_clips(result, llrs, of_protocol, executor) if llrs.bounds else result
 
     def resampled(self, result: Evaluation, plan: Plan) -> tuple[Evaluation, Replicates]:
         """The result of `run` with its intervals, and the replicates behind them."""
@@ -251,10 +251,9 @@ def _with_clips(
     with replace(llrs, bounds=None).watching() as source:
         errors = executor.reduce(source, errors_at(edges))
         log_cost = CLLR.over(source, executor).value
-        ranking = rank(source, executor, "close")
+        ranking = rank(source, executor, "close").with_log_cost(log_cost)
     (non_from_low, non_above), (tar_below, tar_up_to_high) = errors.counts
     within = (non_from_low - non_above) + (tar_up_to_high - tar_below)
-    ranking = ranking._replace(roc=replace(ranking.roc, log_cost=log_cost))
     return replace(
         result,
         elub=bounds,

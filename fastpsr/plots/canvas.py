@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -22,7 +22,7 @@ from fastpsr.plots.lines import (
     mains_on,
     restyle,
 )
-from fastpsr.plots.scales import Limits, checked_limits
+from fastpsr.plots.scales import Limits, Scale
 from fastpsr.support.checks import number
 from fastpsr.support.documents import plain
 from fastpsr.trials.scores import Scores
@@ -30,23 +30,8 @@ from fastpsr.trials.scores import Scores
 _NARROW = 4.5  # inches: below this a plot is for one column of a page, and has 8-point type
 
 
-class Scale(NamedTuple):
-    """An axis: its label, its unit, and which limits it can have."""
-
-    label: str
-    above_0: bool = False
-    below_100: bool = False
-    per_cent: bool = False
-    unit: float = 1.0  # of an axis of logarithms, in natural logs
-
-    def checked(self, limits: Limits | None, flag: str) -> Limits:
-        return checked_limits(
-            limits, flag, per_cent=self.per_cent, above_0=self.above_0, below_100=self.below_100
-        )
-
-
 @dataclass(frozen=True)
-class Frame:
+class PlotOptions:
     """The keywords that every plot takes."""
 
     ax: Axes | None
@@ -65,12 +50,12 @@ class _OwnFigure(Figure):
 class Canvas:
     """An Axes of named lines. `main` starts a system, and `line` and `marks` add to it."""
 
-    def __init__(self, frame: Frame, x: Scale, y: Scale, *, square: bool = False):
-        self.xlim, self.ylim = x.checked(frame.xlim, "--xlim"), y.checked(frame.ylim, "--ylim")
-        self.title = text_of(frame.title, "title")
-        if frame.ax is not None and frame.width is not None:
+    def __init__(self, options: PlotOptions, x: Scale, y: Scale, *, square: bool = False):
+        self.xlim, self.ylim = x.checked(options.xlim, "--xlim"), y.checked(options.ylim, "--ylim")
+        self.title = text_of(options.title, "title")
+        if options.ax is not None and options.width is not None:
             raise InputError("width is for a new figure. Leave it out, or leave out ax.")
-        self.ax = _new_axes(frame.width, square) if frame.ax is None else frame.ax
+        self.ax = _new_axes(options.width, square) if options.ax is None else options.ax
         self.unit = x.unit
         if any(line.unit != x.unit for line in mains_on(self.ax)):
             raise InputError("the curves on that Axes are in another base. Give all the same base.")
@@ -118,8 +103,8 @@ class Canvas:
         """Set the limits: those that the user gave, and these for the rest."""
         self.ax.set(xlim=_merged(self.xlim, x, "--xlim"), ylim=_merged(self.ylim, y, "--ylim"))
 
-    def finish(self) -> Axes:
-        """Add the title and the legend."""
+    def finish(self, clearance: float = 2) -> Axes:
+        """Add the title, and the legend so many points away from the curves."""
         ax, figure = self.ax, self.ax.figure
         restyle(ax)
         is_limited = any(end is not None for end in self.xlim + self.ylim)
@@ -129,11 +114,11 @@ class Canvas:
         if self.title:
             write(ax.title, self.title, ax.bbox.width)
         if not isinstance(figure, _OwnFigure):
-            add_legend(ax, can_grow=False)
+            add_legend(ax, clearance, can_grow=False)
             return ax
         height = figure.plot_height + ax.title.get_window_extent().height / figure.dpi
         figure.set_figheight(height)
-        if below := add_legend(ax, can_grow=True):
+        if below := add_legend(ax, clearance, can_grow=True):
             figure.set_figheight(height + below + 0.05)
         return ax
 

@@ -6,7 +6,7 @@ from scipy.special import ndtr, ndtri
 
 from fastpsr._types import Floats
 from fastpsr.evaluation.curves import Curves
-from fastpsr.plots.canvas import Canvas, Frame, Scale, as_curves
+from fastpsr.plots.canvas import Canvas, PlotOptions, as_curves
 from fastpsr.plots.lines import (
     FEW_SYSTEMS,
     OFF_SCALE,
@@ -16,7 +16,7 @@ from fastpsr.plots.lines import (
     lines_on,
     mains_on,
 )
-from fastpsr.plots.scales import Limits, label_in_per_cent, tick_at_round_rates
+from fastpsr.plots.scales import Limits, Scale, label_in_per_cent, tick_at_round_rates
 from fastpsr.roc.dcf import best_point
 from fastpsr.trials.scores import Scores
 
@@ -72,7 +72,7 @@ def det(
     all_curves = as_curves(systems)
     x = Scale("False-alarm rate (%)", above_0=True, below_100=True, per_cent=True)
     canvas = Canvas(
-        Frame(ax, title, xlim, ylim, width), x, x._replace(label="Miss rate (%)"), square=True
+        PlotOptions(ax, title, xlim, ylim, width), x, x._replace(label="Miss rate (%)"), square=True
     )
     for each in all_curves:
         line = canvas.main(each.label, "DET", *_bent(each.p_fa, each.p_miss))
@@ -88,7 +88,9 @@ def det(
     tick_at_round_rates(canvas.ax.yaxis)
     limits = _det_limits(canvas)
     canvas.view(limits, limits)
-    _show_marks(canvas, len(mains_on(canvas.ax)) <= FEW_SYSTEMS if marks is None else marks)
+    if marks is None:
+        marks = len(mains_on(canvas.ax)) <= FEW_SYSTEMS
+    _show_marks(canvas, marks)
     return canvas.finish()
 
 
@@ -133,7 +135,7 @@ def roc(
     all_curves = as_curves(systems)
     x = Scale("False-alarm rate (%)", above_0=True, per_cent=True)
     y = Scale("True-accept rate (%)", per_cent=True)
-    canvas = Canvas(Frame(ax, title, xlim, ylim, width), x, y)
+    canvas = Canvas(PlotOptions(ax, title, xlim, ylim, width), x, y)
     for each in all_curves:
         p_fa, p_miss = _bent(each.p_fa, each.p_miss)
         canvas.main(each.label, "ROC", p_fa, 1 - p_miss).source = each
@@ -147,10 +149,11 @@ def roc(
     for line in lines_on(canvas.ax):
         line.set_visible(line.is_main or len(mains) <= FEW_SYSTEMS)
     left = canvas.xlim[0] or min(0.1, *(_least(each.p_fa) for each in curves_on(canvas.ax)))
+    # The y axis reaches down to where the lowest curve meets the left edge.
     lowest = min(np.interp(left, *line.points[::-1].T) for line in mains)
     span = max(1 - lowest, 0.01)
     canvas.view((left, 1), (max(1 - 1.05 * span, -0.02), 1 + 0.02 * span))
-    return canvas.finish()
+    return canvas.finish(clearance=10)  # one of two corners nearly always has that much room
 
 
 def _mark_operating_points(canvas: Canvas, each: Curves) -> None:
@@ -181,6 +184,7 @@ def _det_limits(canvas: Canvas) -> tuple[float, float]:
     """For both axes alike, so that equal errors lie on the diagonal."""
     lines = lines_on(canvas.ax)
     curves = [line.points for line in lines if line.is_main]
+    # Each curve ends where one rate reaches 0. The other rate there should be in view.
     ends = [points[points[:, axis] == 0, 1 - axis].min() for points in curves for axis in (0, 1)]
     ends += [line.points.max(initial=0) for line in lines if line.kind == "minimum DCF"]
     worst_eer = max(line.points.max() for line in lines if line.kind == "EER")

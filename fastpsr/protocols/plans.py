@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Self
+from typing import NamedTuple, Self
 
 from fastpsr.engine.columns import Column
 from fastpsr.engine.counts import count_trials
@@ -64,12 +64,20 @@ class Plan:
     source: Source
     primary: tuple[Application, ...] = SRE12
     protocol: Protocol | None = None
-    apart: "tuple[str, str, Plan] | None" = None  # a condition, its value, and how those are scored
+    apart: "ScoredApart | None" = None
     views: Mapping[View, Source] = field(default_factory=dict)  # what some metrics take instead
     tandem: Tandem | None = None
     requested: tuple[str, ...] = ()  # the keys of further metrics
     cuts_ties: bool = False
     notes: tuple[str, ...] = ()
+
+
+class ScoredApart(NamedTuple):
+    """The trials with one value of a condition, which are in no pooled figure."""
+
+    column: str
+    value: str
+    plan: Plan
 
 
 @dataclass(frozen=True)
@@ -103,11 +111,12 @@ class Planner:
 
     def plan(self, source: Source, filtered_by: Sequence[str] = ()) -> Plan:
         """For a whole set, which may have been filtered by some columns already."""
-        if not (rules := self.definition):
+        if not (definition := self.definition):
             return Plan(source)
-        clauses = (*rules.where, *rules.where_non_target)
-        for clause in clauses if rules.path else ():
-            _check_occurs(source, clause, rules.name)
+        clauses = (*definition.where, *definition.where_non_target)
+        if definition.path:  # a user's, which may have a misspelling
+            for clause in clauses:
+                _check_occurs(source, clause, definition.name)
         plan = self.for_group(source)
         names = [*filtered_by, *(clause.name for clause in clauses)]
         return replace(plan, notes=plan.notes + self.narrowing_note(names, source, "the"))
@@ -124,54 +133,47 @@ class Planner:
 
     def for_group(self, source: Source) -> Plan:
         """For a part of one, in which the protocol's values need not all occur."""
-        if not (rules := self.definition):
+        if not (definition := self.definition):
             return Plan(source)
         apart = None
-        if rules.apart and all(find_name(table.fields, rules.apart.column) for table in source):
-            column, value, point = rules.apart
+        wanted = definition.apart
+        if wanted and all(find_name(table.fields, wanted.column) for table in source):
+            column, value, point = wanted
             others = _kept(source, [Clause(column, "=", [value])])
             source = _kept(source, [Clause(column, "!=", [value])])
             if any(count_trials(others)):
-                own = Plan(others, (point,), Protocol(rules.name, _in_words([point])))
+                own = Plan(others, (point,), Protocol(definition.name, _in_words([point])))
                 if not any(count_trials(source)):
                     return own
-                apart = column, value, own
-        source = _kept(_kept(source, rules.where), rules.where_non_target, non_targets=True)
-        tandem = rules.asv
-        if self.asv and rules.t_dcf:
-            tandem = self.asv.tandem(rules.t_dcf, source)
+                apart = ScoredApart(column, value, own)
+        source = _kept(source, definition.where)
+        source = _kept(source, definition.where_non_target, non_targets=True)
+        tandem = definition.asv
+        if self.asv and definition.t_dcf:
+            tandem = self.asv.tandem(definition.t_dcf, source)
         kinds = Kinds("", ())
-        if rules.has_spoofs or {"nontarget", "spoof"} & set(rules.views):
+        if definition.has_spoofs or {"nontarget", "spoof"} & set(definition.views):
             kinds = read_kinds(source, "these scores")
-        weighted, weights = _weighted(source, rules)
-        points, notes = rules.points, kinds.notes
+        weighted, weights = _weighted(source, definition)
+        points, notes = definition.points, kinds.notes
         if tandem:
-            notes += _track_2_note(source, rules.name)
+            notes += _track_2_note(source, definition.name)
         if tandem and not tandem.c2:
             points = points or (ALONE,)
             notes += ("the ASV system accepts none of these spoofs, so there is no t-DCF.",)
-        parts = [
-            _in_words(points),
-            _tandem_in_words(tandem),
-            kinds.words and f"the labels give {kinds.words}",
-            weights,
-            *_filters_in_words(rules),
-        ]
-        if apart:
-            parts.append(f"{apart[1]} rows are scored apart, and are in no pooled figure")
-        parts.append(rules.note)
-        if tandem and not points:
+        statement = _statement(definition, points, tandem, kinds, weights, apart)
+        if tandem and not points:  # after the statement, as nobody chose this point
             points = (operating_point(tandem),)
         return Plan(
-            weighted,
-            points,
-            Protocol(rules.name, "; ".join(filter(None, parts))),
-            apart,
-            _views(source, rules.views),
-            tandem,
-            rules.metrics,
-            rules.cuts_ties,
-            notes,
+            source=weighted,
+            primary=points,
+            protocol=Protocol(definition.name, statement),
+            apart=apart,
+            views=_views(source, definition.views),
+            tandem=tandem,
+            requested=definition.metrics,
+            cuts_ties=definition.cuts_ties,
+            notes=notes,
         )
 
     @property
@@ -197,7 +199,8 @@ def _kept(source: Source, clauses: Sequence[Clause], *, non_targets: bool = Fals
 
     for clause in clauses:
         tests = [passed(table, clause) for table in source]
-        tests = list(map(or_target, source, tests)) if non_targets else tests
+        if non_targets:
+            tests = list(map(or_target, source, tests))
         source = list(map(Table.filtered, source, tests))
     filters.check_numbers(source, clauses)
     return weighting.rebalance(source) if clauses else source
@@ -213,7 +216,9 @@ def _spellings(table: Table, clause: Clause) -> set[str]:
 
 def _check_occurs(source: Source, clause: Clause, protocol: str) -> None:
     """A value that no trial has is likely to be misspelt."""
-    for value in clause.values if clause.operator in ("=", "!=") else ():
+    if clause.operator not in ("=", "!="):
+        return
+    for value in clause.values:
         one = clause._replace(values=[value])
         if not any(_spellings(table, one) for table in source):
             try:
@@ -222,20 +227,21 @@ def _check_occurs(source: Source, clause: Clause, protocol: str) -> None:
                 raise InputError(f"for the protocol {protocol}, {error}") from None
 
 
-def _weighted(source: Source, rules: Definition) -> tuple[Source, str]:
-    if rules.equalize:
-        words = f"equalised over {', '.join(rules.equalize)}"
-        return weighting.equalize(source, rules.equalize), words
-    if rules.shares:
-        words = ", ".join(f"{label} {share:.4g}" for label, share in rules.shares.items())
-        kind = kind_of if rules.has_spoofs else spelling
-        return _shared_out(source, rules.shares, kind), f"shares of Pfa: {words}"
-    if rules.p_known is None:
+def _weighted(source: Source, definition: Definition) -> tuple[Source, str]:
+    """The trials under the protocol's weights, and those weights in words."""
+    if definition.equalize:
+        words = f"equalised over {', '.join(definition.equalize)}"
+        return weighting.equalize(source, definition.equalize), words
+    if definition.shares:
+        words = ", ".join(f"{label} {share:.4g}" for label, share in definition.shares.items())
+        kind = kind_of if definition.has_spoofs else spelling
+        return _shared_out(source, definition.shares, kind), f"shares of Pfa: {words}"
+    if definition.p_known is None:
         return source, ""
     if _KNOWN not in map(_known_or_not, _non_target_masses(source)):
         return source, "no non-target is labelled known, so Pknown is 0"
-    shares = {_KNOWN: rules.p_known, _UNKNOWN: 1 - rules.p_known}
-    return _shared_out(source, shares, _known_or_not), f"Pknown {rules.p_known:g}"
+    shares = {_KNOWN: definition.p_known, _UNKNOWN: 1 - definition.p_known}
+    return _shared_out(source, shares, _known_or_not), f"Pknown {definition.p_known:g}"
 
 
 def _known_or_not(label: str) -> str:
@@ -273,7 +279,9 @@ def _shared_out(source: Source, shares: Mapping[str, float], kind: Callable[[str
 
     def weights(label: str) -> tuple[float, float]:
         non, tar = totals.get(label, (0, 0))
-        return shares[kind(label)] * non / masses[kind(label)] if non else 0, tar
+        if non:
+            non = shares[kind(label)] * non / masses[kind(label)]
+        return non, tar
 
     tables = weighting.reweight(source, [table.field("label").coded for table in source], weights)
     again = partial(_shared_out, shares=shares, kind=kind)
@@ -287,10 +295,31 @@ def _views(source: Source, wanted: Sequence[View]) -> dict[View, Source]:
     }
 
 
+def _statement(
+    definition: Definition,
+    points: Sequence[Application],
+    tandem: Tandem | None,
+    kinds: Kinds,
+    weights: str,
+    apart: ScoredApart | None,
+) -> str:
+    """In words, all that a plan does."""
+    parts = [_in_words(points), _tandem_in_words(tandem)]
+    if kinds.words:
+        parts.append(f"the labels give {kinds.words}")
+    parts.append(weights)
+    parts += [f"only trials with {clause}" for clause in definition.where]
+    parts += [f"only non-targets with {clause}" for clause in definition.where_non_target]
+    if apart:
+        parts.append(f"{apart.value} rows are scored apart, and are in no pooled figure")
+    return "; ".join(filter(None, [*parts, definition.note]))
+
+
 def _in_words(points: Sequence[Application]) -> str:
     if not points:
         return ""
-    priors, (first, *_) = " and ".join(f"{at.prior:g}" for at in points), points
+    priors = " and ".join(f"{at.prior:g}" for at in points)
+    first = points[0]  # all have the same costs
     if first.cost_miss == first.cost_fa == 1:
         return f"Ptar {priors}, unit costs"
     return f"Ptar {priors}, Cmiss {first.cost_miss:g}, Cfa {first.cost_fa:g}"
@@ -302,11 +331,6 @@ def _tandem_in_words(tandem: Tandem | None) -> str:
     rates = f"Pmiss {tandem.p_miss:.2%}, Pfa {tandem.p_fa:.2%}, spoofs {tandem.p_fa_spoof:.2%}"
     place = "fixed" if tandem.threshold is None else f"at {tandem.threshold:.7g}"
     return f"t-DCF in its {tandem.form} form ({OWN_COSTS}), with ASV {place} ({rates})"
-
-
-def _filters_in_words(rules: Definition) -> list[str]:
-    words = [f"only trials with {clause}" for clause in rules.where]
-    return words + [f"only non-targets with {clause}" for clause in rules.where_non_target]
 
 
 def _track_2_note(source: Source, name: str) -> tuple[str, ...]:

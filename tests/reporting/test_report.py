@@ -2,6 +2,7 @@ import base64
 import csv
 import math
 import re
+from dataclasses import replace
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from fastpsr.reporting.wording import Wording
 from tests import oracle
 from tests.conftest import ROOT, speaker_trials, trials
 from tests.plots.test_plots import KINDS
+from tests.protocols import test_files
 from tests.samples import write
 
 
@@ -183,6 +185,9 @@ def test_a_sweep_has_its_table_in_the_reports_base(here, drawn):
     sweep = fastpsr.sweep(scores, scores, rules=["log"], taus=[-math.log(10)], priors=[0.3])
     fastpsr.report(scores, "r.html", sweep=sweep)
     assert f"(log10) log -1 > {sweep.best.c_primary:.4f} PAV calibrator" in prose()
+    assert "spline" not in prose()
+    fastpsr.report(scores, "r.html", sweep=replace(sweep, shape="spline"))
+    assert "Each calibration is a spline." in prose()
 
 
 def test_systems_stand_beside_their_fusion_as_in_a_table(cli, drawn):
@@ -220,3 +225,12 @@ def test_rewording_leaves_flags_files_and_quotations():
 def test_bad_options_are_refused(keywords, named, here):
     with pytest.raises(InputError, match=named):
         fastpsr.report(**{"scores": Scores([1, 2], [0, 1]), "path": "r.html"} | keywords)
+
+
+def test_a_nan_among_the_trials_that_are_scored_apart_can_be_dropped(here, drawn):
+    llrs, columns = test_files.S.copy(), test_files.COLUMNS
+    llrs[np.argmax(test_files.LABELS & (columns["data_source"] == "vast"))] = np.nan
+    scores = Scores.from_labels(llrs, test_files.LABELS, conditions=columns)
+    result = fastpsr.report(scores, "r.html", protocol="sre18-cts", drop_invalid=True)
+    assert (result.n_dropped, result.groups["vast"].result.n_dropped) == (0, 1)
+    assert "DET curves by data_source" in prose()
