@@ -1,8 +1,10 @@
 """The command line: parse, call, print.
 
-Every command is a function in `commands`, in the order of `--help`, and `app.command` does what
-they share. `plot` and `demo` hold the work behind those two. Shared options are in `options`,
-`reading` and `inputs`, the syntax of their values in `parsing`, and all printing in `terminal`.
+Every command is a function in `commands`, and `app.command` does what they share. Shared options
+are in `options`, `reading` and `inputs`, the syntax of their values in `parsing`, the layout of
+`--help` in `help`, and all printing in `terminal`. `rows` names the systems that a command shows.
+Each other file holds one command's own options and work.
+
 None of these imports NumPy until a command runs, so that `--help` is quick.
 """
 

@@ -10,6 +10,7 @@ from typing import Annotated, Any, TypeVar
 import typer
 
 import fastpsr
+from fastpsr.cli.help import Command, Program
 from fastpsr.cli.options import Json, Output, OutputOrPipe, Scheduler, Threads
 from fastpsr.cli.reading import Inputs
 from fastpsr.cli.terminal import Result, emit, show, show_aside, working
@@ -18,13 +19,14 @@ from fastpsr.support.atomic import check_output
 from fastpsr.support.pipes import check_pipe, is_pipe
 from fastpsr.support.threads import thread_limit
 
-Command = TypeVar("Command", bound=Callable[..., Result])
+Function = TypeVar("Function", bound=Callable[..., Result])
 
 _OTHER_INPUTS = "model", "protocol", "asv", "asv_key"
 
 app = typer.Typer(
+    cls=Program,
     help="Calibrate a detector's scores into log-likelihood ratios, and measure how good they are.",
-    epilog="Start with: fastpsr demo",
+    epilog="Start with `fastpsr demo`. For options and examples, add --help to a command.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -32,8 +34,8 @@ app = typer.Typer(
 )
 
 
-def command(*examples: str) -> Callable[[Command], Command]:
-    """Make a function into the command that its `examples` begin with.
+def command(panel: str, *examples: str) -> Callable[[Function], Function]:
+    """Make a function into the command that its `examples` begin with, listed under `panel`.
 
     Its docstring is the help and its parameters are the options. A dataclass stands for all its
     fields. A parameter `executor` stands for `--scheduler`, and receives that cluster's client.
@@ -44,7 +46,7 @@ def command(*examples: str) -> Callable[[Command], Command]:
     standard error, and has its `Result` printed.
     """
 
-    def register(function: Command) -> Command:
+    def register(function: Function) -> Function:
         declared = signature(function).parameters
         output = declared.get("output")
         options = _options_of(function) | _options_of(_common)
@@ -65,7 +67,8 @@ def command(*examples: str) -> Callable[[Command], Command]:
         run.__signature__ = Signature(list(options.values()))  # type: ignore[attr-defined]
         run.__annotations__ = {name: option.annotation for name, option in options.items()}
         epilog = "\n\n".join(["Examples:", *(f"fastpsr {line}" for line in examples)])
-        app.command(examples[0].split()[0], help=function.__doc__, epilog=epilog)(run)
+        name, about = examples[0].split()[0], function.__doc__
+        app.command(name, cls=Command, help=about, epilog=epilog, rich_help_panel=panel)(run)
         return function
 
     return register

@@ -1,4 +1,4 @@
-"""Every command, in the order of `--help`: its options, its call into Python, and its result."""
+"""Every command: its options, its call into Python, and its result."""
 
 import shlex
 import sys
@@ -37,18 +37,23 @@ from fastpsr.support.atomic import check_output, replacing
 if TYPE_CHECKING:
     from fastpsr.io.formats.base import Trials
 
+_TRY, _PREPARE, _CALIBRATE, _MEASURE, _PRESENT = "Try", "Prepare", "Calibrate", "Measure", "Present"
 
-@command("demo", "demo --trials 120M")
+
+@command(_TRY, "demo", "demo --trials 120M")
 def demo(
     trials: options.Trials = "2M",
     out: Annotated[str | None, text("DIR", "Keep the scores, models and report here.")] = None,
     seed: options.Seed = 0,
 ) -> Result:
-    """Fit the paper's four rules to simulated scores, and compare them on held-out ones."""
+    """Compare the paper's four rules on simulated scores.
+
+    Each is fitted to one set, and measured on another.
+    """
     return compare_rules(count(trials), out, seed)
 
 
-@command("simulate dev.h5 --trials 120M", "simulate two.h5 --trials 1M --systems 2")
+@command(_TRY, "simulate dev.h5 --trials 120M", "simulate two.h5 --trials 1M --systems 2")
 def simulate(
     output: Annotated[str, argument("OUT.h5", "The store to write.")],
     trials: options.Trials,
@@ -63,6 +68,7 @@ def simulate(
 
 
 @command(
+    _PREPARE,
     "import scores.txt --key trials.txt -o dev.h5",
     "import a.txt b.txt --key key.tsv -o both.h5",
     "import --embeddings xvector.scp --key trials.txt -o cosines.tsv",
@@ -77,7 +83,10 @@ def import_(
         ),
     ] = None,
 ) -> Result:
-    """Read, join and check files once, into a store that other commands open at once."""
+    """Read, join and check files once, into a store.
+
+    Other commands then open the store at once.
+    """
     from fastpsr.io.writing import save_trials
 
     trials = any_trials(inputs.files, inputs.weighting)
@@ -85,7 +94,7 @@ def import_(
     return _written(trials, output)
 
 
-@command("info dev.h5", "info scores.txt --key trials.txt", "info shards/ --verify")
+@command(_PREPARE, "info dev.h5", "info scores.txt --key trials.txt", "info shards/ --verify")
 def info(
     files: Inputs,
     verify: Annotated[bool, flag("--verify", "Check stores against their checksums.")] = False,
@@ -103,6 +112,7 @@ def info(
 
 
 @command(
+    _CALIBRATE,
     "fit dev.h5 -o model.json",
     "fit scores.txt --key trials.txt --rule brier --prior 0.01 -o model.json",
     "fit a.txt b.txt --key key.tsv --by gender -o fusion.json",
@@ -130,6 +140,7 @@ def fit(
 
 
 @command(
+    _CALIBRATE,
     "apply model.json scores.txt -o llrs.txt",
     "apply model.json eval.h5 -o llrs.parquet",
     "apply model.json scores.txt --key trials.tsv --format nist -o submission.tsv",
@@ -143,9 +154,9 @@ def apply(
     writing: options.Writing,
     trial: OneTrial,
 ) -> Result:
-    """Write LLRs for scores, in the input's own layout, or print one score's LR.
+    """Write LLRs for scores, or print one score's LR.
 
-    No labels are needed.
+    The LLRs keep the input's own layout. No labels are needed.
     """
     trial.check(files, output, writing)
     calibration = fastpsr.load_model(model)
@@ -162,6 +173,7 @@ def apply(
 
 
 @command(
+    _MEASURE,
     "evaluate eval.h5 --model model.json",
     "evaluate scores.txt --key trials.txt --prior 0.05 --by gender",
     "evaluate scores.txt --key veri_test.txt --speaker-pattern '^[^/]+' --bootstrap 1000",
@@ -176,7 +188,7 @@ def evaluate(
     model: options.ModelFile = None,
     executor: Client = None,
 ) -> Result:
-    """Measure LLRs: Cllr, EER, DCF and Cprimary, each beside its minimum."""
+    """Measure Cllr, EER, DCF and Cprimary, with their minima."""
     keywords = points.options | fixed.options | vars(measures)
     calibration = load_model(model)
     result = fastpsr.evaluate(
@@ -186,6 +198,7 @@ def evaluate(
 
 
 @command(
+    _MEASURE,
     "errors scores.txt --key trials.txt --model model.json --speaker-pattern '^[^/]+'",
     "errors llrs.h5 --prior 0.01 --top 100 --csv worst.csv",
 )
@@ -206,6 +219,7 @@ def errors(
 
 
 @command(
+    _CALIBRATE,
     "sweep dev.h5 eval.h5",
     "sweep dev.txt eval.txt --dev-key dev_key.txt --test-key eval_key.txt --by gender",
     "sweep dev.h5 eval.h5 --rule log --rule 3,1 --tau -8:0:1 --prior 0.05 --csv cells.csv",
@@ -220,7 +234,10 @@ def sweep(
     executor: Client = None,
     as_json: options.Json = False,
 ) -> Result:
-    """Train under a grid of rules and priors, and compare the costs on other scores."""
+    """Train under a grid of rules and priors, and compare them.
+
+    It trains on DEV, and measures the costs on TEST.
+    """
     from fastpsr.trials.scores import provenance_of
 
     if csv == "-" and as_json:
@@ -240,6 +257,7 @@ def sweep(
 
 
 @command(
+    _PRESENT,
     "plot det a.txt b.txt --key trials.txt -o det.pdf",
     "plot det scores.txt --key trials.txt --meta gender=utt2gender --by test_gender -o det.pdf",
     "plot roc faces.csv --xlim 0.001,10 --ylim 90,100 --width 3.5 -o roc.pdf",
@@ -249,7 +267,9 @@ def sweep(
     "plot sweep sweep.json -o sweep.pdf",
 )
 def plot(asked: Plot, executor: Client = None) -> Result:
-    """Draw a plot as PNG, SVG or PDF, with a curve for each input, model or value of --by.
+    """Draw a DET, Tippett or other plot as PNG, SVG or PDF.
+
+    It has a curve for each input, model or value of --by.
 
     'sweep' takes what sweep --json printed. 'omega' takes no input, only --rule and --tau.
     """
@@ -261,6 +281,7 @@ def plot(asked: Plot, executor: Client = None) -> Result:
 
 
 @command(
+    _PRESENT,
     "report eval.h5 --model model.json -o report.html",
     "report scores.txt --key key.tsv --by gender --protocol voxsrc -o report.html",
     "report a.txt b.txt --key key.tsv --title 'Two systems' --base e -o report.html",
@@ -279,7 +300,10 @@ def report(
     each_system: EachSystem = False,
     executor: Client = None,
 ) -> Result:
-    """Write a summary, tables and plots of one or several systems as one HTML file."""
+    """Write a summary, tables and plots as one HTML file.
+
+    It shows one system, or several.
+    """
     keywords = points.options | fixed.options | vars(measures) | page.options
     keywords["command"] = shlex.join(["fastpsr", *sys.argv[1:]])
     inputs = inputs.under(points.under)
@@ -289,6 +313,7 @@ def report(
 
 
 @command(
+    _CALIBRATE,
     "select dev.h5 --prior 0.01 -o model.json",
     "select dev.txt --key trials.txt --speaker-pattern '^[^/]+' --protocol voxsrc -o m.json",
 )
@@ -304,7 +329,10 @@ def select(
     elub: options.StoreElub = False,
     executor: Client = None,
 ) -> Result:
-    """Choose the calibration for your operating points by cross-validation, and say why."""
+    """Choose the calibration for your operating points.
+
+    It chooses by cross-validation, and says why.
+    """
     keywords: dict[str, Any] = grid.options | points.options | vars(validation) | {"shape": shape}
     result = fastpsr.select(
         inputs.under(points.under).load(), folds=folds, elub=elub, executor=executor, **keywords
@@ -317,6 +345,7 @@ def select(
 
 
 @command(
+    _MEASURE,
     "compare a.txt b.txt --key key.tsv --speakers enrol_id,test_id",
     "compare eval.h5 --model log.json --model brier.json --prior 0.01",
     "compare a.txt b.txt --key key.tsv --baseline a.txt --model fusion.json",
@@ -335,7 +364,10 @@ def compare(
     confidence: options.Confidence = 0.95,
     executor: Client = None,
 ) -> Result:
-    """Measure two systems or models on the same trials, with an interval for each difference."""
+    """Compare two systems or models on the same trials.
+
+    Each difference has an interval.
+    """
     keywords = points.options | fixed.options
     keywords["drop_invalid"] = drop_invalid
     keywords |= {"bootstrap": bootstrap, "seed": seed, "confidence": confidence}
@@ -351,6 +383,7 @@ def compare(
 
 
 @command(
+    _PRESENT,
     "table a.txt b.txt c.txt --key trials.txt --metrics eer,min_dcf --prior 0.05",
     "table a.txt b.txt --key key.tsv --model fusion.json --bootstrap 1000 -o results.tex",
     "table a.txt b.txt --key vox1_o.txt --key vox1_e.txt --key vox1_h.txt --set O,E,H",
@@ -369,7 +402,10 @@ def table(
     executor: Client = None,
     as_json: options.Json = False,
 ) -> Result:
-    """Measure several systems, models and fusions as one table, for a terminal or a paper."""
+    """Measure several systems, models and fusions as one table.
+
+    It is printed, or written as CSV, Markdown or LaTeX.
+    """
     if as_json and written.prints_a_format:
         raise InputError("--format and --json would both print. Add -o FILE.")
     written.check(inputs.protected)
@@ -382,6 +418,7 @@ def table(
 
 
 @command(
+    _CALIBRATE,
     "cross-validate pairs.csv --speakers suspect,trace -o llrs.h5",
     "cross-validate pairs.csv --speakers suspect,trace --log10 -o llrs.csv",
 )
@@ -395,7 +432,10 @@ def cross_validate(
     validation: options.CrossValidation,
     log10: options.Log10 = False,
 ) -> Result:
-    """Write each trial's LLR from a fit that leaves out its speakers, as a store or a table."""
+    """Write each trial's LLR from a fit without its speakers.
+
+    The output is a store or a table.
+    """
     keywords: dict[str, Any] = vars(objective) | vars(validation) | {"shape": shape}
     llrs = fastpsr.cross_validate(inputs.load(), folds=folds, log10=log10, **keywords)
     fastpsr.save(llrs, output)

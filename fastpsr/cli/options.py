@@ -15,6 +15,7 @@ from fastpsr.cli.parsing import placed, taus
 from fastpsr.cli.terminal import say
 from fastpsr.errors import InputError
 
+GENERAL = "General"
 SCORES = "Scores and weights"
 _POINTS = "Operating points"
 
@@ -31,8 +32,8 @@ def flag(name: str, help: str, panel: str | None = None) -> Any:
     return Option(name, help=help, rich_help_panel=panel)
 
 
-Json = Annotated[bool, flag("--json", "Print one JSON document.")]
-Threads = Annotated[int | None, text("N", "Threads to use. Default: all cores.")]
+Json = Annotated[bool, flag("--json", "Print one JSON document.", GENERAL)]
+Threads = Annotated[int | None, text("N", "Threads to use. Default: all cores.", GENERAL)]
 Output = Annotated[str, Option("--output", "-o", metavar="FILE", help="The file to write.")]
 OutputOrPipe = Annotated[
     str, Option("--output", "-o", metavar="FILE", help="The file to write; '-' prints it.")
@@ -40,7 +41,8 @@ OutputOrPipe = Annotated[
 Trials = Annotated[str, Option(metavar="N", help="The number of trials, such as 500k or 120M.")]
 Seed = Annotated[int, Option(metavar="S", help="The same seed gives the same result.")]
 Scheduler = Annotated[
-    str | None, text("ADDRESS", "Run the passes on this Dask cluster, whose workers see the files.")
+    str | None,
+    text("ADDRESS", "Run the passes on this Dask cluster, whose workers see the files.", GENERAL),
 ]
 Log10 = Annotated[bool, flag("--log10", "Write base-10 LLRs.")]
 By = Annotated[str | None, text("COLS", "Train a calibration for each value.")]

@@ -140,6 +140,17 @@ def test_help_has_examples_and_the_common_flags(command, cli):
     text = re.sub(r"\x1b\[[0-9;]*m", "", cli(command, "--help").out)
     for expected in ("Examples:", f"fastpsr {command}", "--threads", "--json"):
         assert expected in text
+    assert not re.search("<(bool|str|list)|]\\.\\.\\.", text)
+
+
+def test_help_has_the_usual_options_first(cli):
+    text = re.sub(r"\x1b\[[0-9;]*m", "", cli("fit", "--help").out)
+    assert "fastpsr fit [INPUT...] [OPTIONS]" in text
+    listed = re.findall(r"(?m)^\W[ *]{1,4}(--[a-z-]+)", text)
+    usual = "output rule protocol key meta weight embeddings score matrix threads help"
+    places = [listed.index(f"--{name}") for name in usual.split()]
+    assert places[0] == 0
+    assert places == sorted(places)
 
 
 def test_help_imports_nothing_heavy():
