@@ -58,7 +58,7 @@ class Plot:
         self._refuse_unused()
         self.picture.check(self.kind)
         picture_format(self.output)
-        read = [*self.inputs.files.protected, *(self.model or ())]
+        read = [*self.inputs.files.protected, *(self.model or ()), *self.points.under.files]
         self._targets = {check_output(path, read) for path in (self.output, self.csv) if path}
         if self.csv and len(self._targets) == 1:
             raise InputError("-o and --csv name the same file.")

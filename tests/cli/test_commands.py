@@ -153,6 +153,13 @@ def test_help_has_the_usual_options_first(cli):
     assert places == sorted(places)
 
 
+@pytest.mark.parametrize("flag", ["--protocol", "--asv", "--asv-key"])
+def test_the_points_of_a_plot_never_replace_a_protocols_file(flag, cli):
+    Path("own.csv").write_text("precious")
+    outcome = cli("plot", "det", "scores", flag, "own.csv", "-o", "det.svg", "--csv", "own.csv")
+    assert "would replace the input own.csv" in outcome.err
+
+
 def test_help_imports_nothing_heavy():
     code = "import sys, fastpsr.cli.commands; "
     code += "print({'numpy', 'numba', 'h5py'} & set(sys.modules))"
