@@ -108,6 +108,7 @@ class Llrs(Converted):
     log10: bool = False
     systems: tuple[Meaning, ...] = ()  # of the raw scores
     notes: tuple[str, ...] = ()  # the checks' warnings
+    is_far_outside: bool = False  # whether those tell of the training range
 
     @classmethod
     def to_measure(
@@ -157,11 +158,18 @@ class Llrs(Converted):
         places, notes = match_systems(model._trained_on, given)
         systems = tuple(given[place] for place in places)
         raw = [table.with_systems(places) for table in source]
+        far = []
         if model._range:
             inputs = Converted(raw, model._conversion, model.quality).source
-            notes += far_outside(inputs, model._range, input_titles(systems, model.quality))
+            far = far_outside(inputs, model._range, input_titles(systems, model.quality))
         return cls(
-            raw, model._conversion, model.quality, model=model, systems=systems, notes=tuple(notes)
+            raw,
+            model._conversion,
+            model.quality,
+            model=model,
+            systems=systems,
+            notes=(*notes, *far),
+            is_far_outside=bool(far),
         )
 
     def raw_scores_at(self, thresholds: Sequence[float]) -> list[float | None]:
@@ -197,7 +205,10 @@ class Llrs(Converted):
         counts = self.count(executor)
         if counts.n_nan and not keep_nan:
             self.check()
-        warn(*self.notes, *counts.notes())
+        untold = counts
+        if self.is_far_outside and counts.n_trials == 1:  # a count would add nothing
+            untold = counts._replace(n_outside=0)
+        warn(*self.notes, *untold.notes())
         return counts
 
     def _computed(self, table: Table) -> Table:

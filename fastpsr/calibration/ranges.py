@@ -37,12 +37,19 @@ def far_outside(source: Source, trained: TrainingRange, inputs: Sequence[str]) -
         outside = np.count_nonzero((values < low) | (values > high))
         far = np.count_nonzero((values < low - reach) | (values > high + reach))
         is_many = outside >= 10 + len(values) * (0.1 + 20 / max(trained.trials, 1))
-        if is_many or (reach and trained.trials >= 30 and far > 0.01 * len(values)):
+        is_far = reach > 0 and trained.trials >= 30 and far > 0.01 * len(values)
+        if is_many or is_far:
+            beyond = f"outside the range that the model was trained on, {low:.4g} to {high:.4g}"
+            if len(values) == 1:
+                found = f"one of {name}, {values[0]:.4g}, lies far {beyond}"
+            else:
+                found = (
+                    f"about {outside / len(values):.0%} of {name} lie {beyond}: they run from "
+                    f"{values.min():.4g} to {values.max():.4g}"
+                )
             notes.append(
-                f"about {outside / len(values):.0%} of {name} lie outside the range that the model "
-                f"was trained on, {low:.4g} to {high:.4g}: they run from {values.min():.4g} to "
-                f"{values.max():.4g}. Check that these are its systems, in its order and unit, "
-                "and are not LLRs already."
+                f"{found}. Check that these are its systems, in its order and unit, and are not "
+                "LLRs already."
             )
     return notes
 

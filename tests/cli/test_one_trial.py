@@ -58,6 +58,14 @@ def test_a_score_beyond_the_training_data_warns_and_can_be_bounded(cli):
     assert (found["llr"], found["outside"], found["clipped"]) == (model.elub.high, True, True)
 
 
+def test_a_score_far_beyond_the_training_data_warns_once(cli):
+    fastpsr.fit(Scores.from_labels(*trials())).save("m")
+    outcome = cli("apply", "m", "--value", 1000, "--json")
+    assert outcome.err.count("warning") == 1
+    assert "one of the scores, 1000, lies far outside the range" in outcome.err
+    assert outcome.json["outside"]
+
+
 @pytest.mark.parametrize(
     ("words", "named"),
     [
