@@ -50,6 +50,10 @@ Quality = Annotated[str | None, text("COLS", "Numeric columns to fuse with the s
 Regularize = Annotated[float, text("LAMBDA", "Keep the weights finite; try 1e-4. Default: off.")]
 Shape = Annotated[str, text("SHAPE", "affine (the default), or spline: a rising map that bends.")]
 StoreElub = Annotated[bool, flag("--elub", "Store empirical bounds on the LR in the model.")]
+ClipToElub = Annotated[
+    bool, flag("--elub", "Clip the LLRs to the model's bounds or, without one, their own.")
+]
+Tau = Annotated[float | None, text("T", "The prior's log odds, in place of --prior.")]
 Confidence = Annotated[float, text("P", "The intervals' level. Default: 0.95.")]
 DropInvalid = Annotated[
     bool, flag("--drop-invalid", "Leave out NaN scores, and in a fit infinite ones.", SCORES)
@@ -97,7 +101,7 @@ class Objective:
         str, text("RULE", "log (the default), brier, asymmetric, boosting, ALPHA,BETA or pav.")
     ] = "log"
     prior: Annotated[float | None, text("P", "The target prior to train for. Default: 0.5.")] = None
-    tau: Annotated[float | None, text("T", "The prior's log odds, in place of --prior.")] = None
+    tau: Tau = None
 
 
 @dataclass
@@ -219,9 +223,7 @@ class Measures:
     bootstrap: Annotated[int, text("N", "Add intervals, from N replicates; try 1000.")] = 0
     seed: Seed = 0
     confidence: Confidence = 0.95
-    elub: Annotated[
-        bool, flag("--elub", "Clip the LLRs to the model's bounds or, without one, their own.")
-    ] = False
+    elub: ClipToElub = False
     drop_invalid: DropInvalid = False
 
 

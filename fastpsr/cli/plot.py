@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import fastpsr
 from fastpsr.cli import options
 from fastpsr.cli.inputs import WeightedInputs
-from fastpsr.cli.options import argument, flag, text
+from fastpsr.cli.options import argument, text
 from fastpsr.cli.picture import Picture
 from fastpsr.cli.rows import EachSystem, shown_systems
 from fastpsr.cli.terminal import say
@@ -39,9 +39,7 @@ class Plot:
     each_system: EachSystem = False
     by: Annotated[str | None, text("COLS", "Draw a curve for each value.")] = None
     against: options.Against = None
-    elub: Annotated[
-        bool, flag("--elub", "Clip the LLRs to the model's bounds or, without one, their own.")
-    ] = False
+    elub: options.ClipToElub = False
     name: Annotated[
         list[str] | None, text("TEXT", "Each curve's name in the legend. Repeatable.")
     ] = None

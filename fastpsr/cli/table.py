@@ -35,10 +35,9 @@ class TableInputs:
     @property
     def protected(self) -> list[str]:
         """All the files that the options name."""
-        paths: list[str | None] = [*(self.model or ())]
+        paths = [*(self.model or ())]
         for inputs, points in self._sets().values():
-            paths += [*inputs.files.protected, points.under.protocol]
-            paths += [points.under.asv, points.under.asv_key]
+            paths += [*inputs.files.protected, *points.under.files]
         return [path for path in paths if path]
 
     def load(self) -> tuple[dict[str, Any], dict[str, Any], list[str]]:

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import fastpsr
 from fastpsr import display
-from fastpsr.cli.options import DropInvalid, flag, text
+from fastpsr.cli.options import ClipToElub, DropInvalid, Tau, text
 from fastpsr.cli.terminal import Result
 from fastpsr.errors import InputError
 from fastpsr.support.atomic import check_output, replacing
@@ -24,10 +24,8 @@ class Listing:
     prior: Annotated[
         float | None, text("P", "The target prior of the cost and the threshold. Default: 0.5.")
     ] = None
-    tau: Annotated[float | None, text("T", "The prior's log odds, in place of --prior.")] = None
-    elub: Annotated[
-        bool, flag("--elub", "Clip the LLRs to the model's bounds or, without one, their own.")
-    ] = False
+    tau: Tau = None
+    elub: ClipToElub = False
     drop_invalid: DropInvalid = False
     csv: Annotated[str | None, text("FILE", "Write the trials as CSV; '-' prints them.")] = None
     speakers_csv: Annotated[str | None, text("FILE", "The same for the speakers.")] = None
