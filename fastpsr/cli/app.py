@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import is_dataclass
 from functools import cache
 from inspect import Parameter, Signature, signature
-from itertools import chain, takewhile
+from itertools import takewhile
 from typing import Annotated, Any, TypeVar
 
 import typer
@@ -79,9 +79,10 @@ def _check_output(output: Parameter, given: dict[str, Any]) -> bool:
     path = given["output"]
     if output.annotation not in (Output, OutputOrPipe) or path == output.default:
         return False
-    files = Inputs(**_arguments_for(Inputs, given)).protected
-    others = [each if isinstance(each, list) else [each] for each in map(given.get, _OTHER_INPUTS)]
-    inputs = filter(None, chain(files, *others))
+    named: list[Any] = Inputs(**_arguments_for(Inputs, given)).protected
+    for value in map(given.get, _OTHER_INPUTS):
+        named += value if isinstance(value, list) else [value]
+    inputs = [name for name in named if name]
     if output.annotation is Output or not is_pipe(path):
         check_output(path, inputs)
         return False
@@ -134,8 +135,10 @@ def refuse_repeats(arguments: list[str]) -> None:
     flags = ["--output" if flag == "-o" else flag for flag in flags]
     if len(set(flags)) == len(flags):
         return
-    commands = program().commands
-    for parameter in commands[arguments[0]].params if arguments[0] in commands else ():
+    parser = program().commands.get(arguments[0])
+    if parser is None:  # which Typer will report
+        return
+    for parameter in parser.params:
         if not parameter.multiple and sum(map(flags.count, parameter.opts)) > 1:
             raise InputError(
                 f"{parameter.opts[0]} is given twice. Give it once; several columns go in one "

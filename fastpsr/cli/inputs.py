@@ -69,9 +69,11 @@ def named_systems(
     from fastpsr.evaluation.systems import sides_of
 
     models = [load_model(path) for path in paths]
-    names = inputs.files.name if len(inputs.files.name or ()) == len(paths) else None
-    scores = (inputs.unnamed() if names else inputs).load(*models)
-    renamed = as_models_know(scores, names or [], models)
+    names: list[str] = []
+    if inputs.files.name and len(inputs.files.name) == len(paths):
+        names, inputs = inputs.files.name, inputs.unnamed()
+    scores = inputs.load(*models)
+    renamed = as_models_know(scores, names, models)
     scores = renamed or scores
     sides = sides_of(scores, models or [None] * scores.n_systems)
     labels = [label_of(part, number) for number, (part, _) in enumerate(sides, 1)]
@@ -80,7 +82,7 @@ def named_systems(
         labels = names
     elif paths and not (renamed and is_one_each):
         labels = [
-            f"{label} by {path}" if part.n_systems == 1 < scores.n_systems else path
+            f"{label} by {path}" if part.n_systems == 1 and scores.n_systems > 1 else path
             for label, path, (part, _) in zip(labels, paths, sides, strict=True)
         ]
     return scores, [(label, *side) for label, side in zip(labels, sides, strict=True)]

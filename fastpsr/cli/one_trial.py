@@ -116,11 +116,11 @@ def _check_range(model: "fastpsr.Model", score: float) -> None:
 def _in_words(document: dict[str, Any], lr: Decimal, model: "fastpsr.Model") -> list[Part]:
     rows = []
     if model.n_systems > 1:  # to show which system each number was taken for
-        pairs = enumerate(zip(model._trained_on, document["scores"], strict=True), 1)
-        rows += [[each.name or f"system {i}", f"{score:g}"] for i, (each, score) in pairs]
-    is_plain = 1e-300 < document["lr"] < 1e300
+        for place, system in enumerate(model._trained_on):
+            rows.append([system.name or f"system {place + 1}", f"{document['scores'][place]:g}"])
+    fits_a_float = 1e-300 < document["lr"] < 1e300
     rows += [
-        ["LR", f"{document['lr'] if is_plain else lr:.6g}"],
+        ["LR", f"{document['lr'] if fits_a_float else lr:.6g}"],
         ["log10 LR", f"{document['log10_lr']:.6g}"],
         ["ln LR", f"{document['llr']:.6g}"],
     ]

@@ -118,7 +118,8 @@ class Grid:
 
     @property
     def options(self) -> dict[str, Any]:
-        values = [tau for text in self.tau or () for item in text.split(",") for tau in taus(item)]
+        items = [item for each in self.tau or () for item in each.split(",")]
+        values = [tau for item in items for tau in taus(item)]
         return {name: given for name, given in (("rules", self.rule), ("taus", values)) if given}
 
 

@@ -30,7 +30,8 @@ def clauses(texts: list[str]) -> dict[str, dict[str, list[str]]]:
     where: dict[str, dict[str, list[str]]] = {}
     for text in texts:
         found = re.fullmatch(r"(?s)([^=]*?)([!<>]?=)(.*)", text)
-        if not (found := found or re.fullmatch(r"([^<>]*)([<>])([^<>]*)", text)):
+        found = found or re.fullmatch(r"([^<>]*)([<>])([^<>]*)", text)
+        if not found:
             raise InputError(
                 f"--where takes NAME=A,B, NAME!=A,B or a comparison such as 'NAME<5', not "
                 f"{text!r}. Put quotes around < and >, and give a range as two clauses."

@@ -80,25 +80,27 @@ class Plot:
         keywords["drop_invalid"] = self.drop_invalid
         curves = []
         for label, system, model in systems:
-            trace = partial(fastpsr.curves, model=model, executor=executor, **keywords)
+            curves_of = partial(fastpsr.curves, model=model, executor=executor, **keywords)
             if self.elub:
                 # As in `evaluate`, the values of --by share the bounds of all the trials.
-                whole = trace(scores=system, label=label, elub=True)
+                whole = curves_of(scores=system, label=label, elub=True)
                 assert whole._bounds
                 say("note", f"clipped {label} to the ELUB: {bounds_in_words(whole._bounds)}")
-                trace = partial(trace, elub=whole._bounds)
+                curves_of = partial(curves_of, elub=whole._bounds)
             if self.by or self.against:
                 named = f"{label}: " if len(systems) > 1 or self.name else ""
-                curves += self._by_value(system, named, trace, in_place=bool(executor))
+                curves += self._by_value(system, named, curves_of, in_place=bool(executor))
+            elif self.elub:
+                curves.append(whole)
             else:
-                curves.append(whole if self.elub else trace(scores=system, label=label))
+                curves.append(curves_of(scores=system, label=label))
         return plot(*curves)
 
     def _by_value(
         self,
         scores: "fastpsr.Scores",
         prefix: str,
-        trace: "Callable[..., fastpsr.Curves]",
+        curves_of: "Callable[..., fastpsr.Curves]",
         *,
         in_place: bool,
     ) -> "list[fastpsr.Curves]":
@@ -120,7 +122,7 @@ class Plot:
         curves, notes = [], []
         for value, tables in grouped(source, by, against, common, in_place=in_place):
             try:
-                curves.append(trace(scores._with(tables), label=f"{prefix}{title} = {value}"))
+                curves.append(curves_of(scores._with(tables), label=f"{prefix}{title} = {value}"))
             except MissingTrials as error:
                 notes.append(f"{title} = {value!r} has no curve: {error}")
         if not curves:
@@ -133,9 +135,14 @@ class Plot:
 
     def _refuse_unused(self) -> None:
         given = _given(self) - {"kind", "output", "csv", "threads"} - _given(self.picture)
-        own = {"omega": {"rule", "tau"}, "sweep": {"inputs"}}
-        allowed = own.get(self.kind, given - own["omega"])
-        for name in sorted(given - allowed):
+        if self.kind == "omega":
+            unused = given - {"rule", "tau"}
+        elif self.kind == "sweep":
+            unused = given - {"inputs"}
+        else:
+            unused = given & {"rule", "tau"}
+        if unused:
+            name = min(unused)
             what = "scores" if name == "inputs" else "--" + name.replace("_", "-")
             raise InputError(f"`plot {self.kind}` takes no {what}. Leave that out.")
 

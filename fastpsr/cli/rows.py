@@ -34,7 +34,11 @@ def shown_systems(
 def table_rows(
     files: Inputs, scores: "fastpsr.Scores", models: "list[fastpsr.Model]", paths: Sequence[str]
 ) -> "dict[str, System]":
-    """Each system, through its own models if it has any, and then each fusion."""
+    """Each system, through its own models if it has any, and then each fusion.
+
+    --name may be given for each row, for each system and then each fusion, or for the systems
+    alone. Their number tells which.
+    """
     from fastpsr.evaluation.systems import places_for, systems_at
 
     count, names = scores.n_systems, files.name or []
@@ -58,7 +62,7 @@ def table_rows(
     if len(names) == len(wanted) and not (renamed and count > 1):
         labels = names
     elif len(names) == count + len(fusions):
-        labels += names[count:] or [path for _, _, path in fusions]
+        labels += names[count:]
     elif len(names) in (0, count):
         labels += [path for _, _, path in fusions]
     else:
@@ -77,12 +81,13 @@ def _system_names(files: Inputs, scores: "fastpsr.Scores") -> list[str]:
 
     typed = [] if files.shards else files.inputs or files.tar or []
     typed = [*typed, *(files.embeddings or ())]
-    return [
-        short_names(typed)[i]
-        if len(typed) == scores.n_systems and not system.is_named
-        else label_of(scores.system(i), i + 1)
-        for i, system in enumerate(meanings_in(scores))
-    ]
+    names = []
+    for i, system in enumerate(meanings_in(scores)):
+        if len(typed) == scores.n_systems and not system.is_named:
+            names.append(short_names(typed)[i])
+        else:
+            names.append(label_of(scores.system(i), i + 1))
+    return names
 
 
 def short_names(paths: Sequence[str]) -> list[str]:

@@ -46,8 +46,9 @@ class TableInputs:
 
         sets = self._sets()
         models = [fastpsr.load_model(path) for path in self.model or ()]
-        systems = dict[str, Any]()
-        paths, orders = list[str](), set[tuple[str, ...]]()
+        systems: dict[str, Any] = {}
+        paths: list[str] = []
+        orders: set[tuple[str, ...]] = set()  # of the systems' names, in each test set
         for name, (inputs, points) in sets.items():
             with warnings.catch_warnings():
                 if len(sets) > 1 and inputs.files.inputs == self.inputs.files.inputs:
@@ -62,7 +63,8 @@ class TableInputs:
                     systems[label] = system
                 else:
                     systems.setdefault(label, {})[name] = system
-        if self.inputs.files.name and len(orders) > 1 and len({*map(frozenset, orders)}) == 1:
+        are_shuffled = len(orders) > 1 and len({frozenset(order) for order in orders}) == 1
+        if self.inputs.files.name and are_shuffled:
             raise InputError(
                 "the test sets have their systems in different orders, so --name would mix them "
                 "up. Leave it out."
@@ -74,17 +76,18 @@ class TableInputs:
         return systems, keywords, paths
 
     def _sets(self) -> dict[str | None, tuple[WeightedInputs, Points]]:
+        """Each test set's options, by its name. A lone set has no name."""
         keys: list[str | None] = [*self.key] if self.key else [None]
         names = [name.strip() for given in self.set or () for name in given.split(",")]
         files = replace(self.inputs.files, key=None)
         scores = [*files.files, *files.vector_files, *filter(None, keys)]
-        has_blank = any(_SET in path for path in scores)
-        if has_blank and not names:
+        has_placeholder = any(_SET in path for path in scores)
+        if has_placeholder and not names:
             raise InputError(f"{_SET} in a file's name stands for each --set. Add --set dev,eval.")
         if len(keys) == 1 and not names:
             return {None: self._set(_SET, keys[0])}
         names = names or short_names([key or "" for key in keys])
-        if len(keys) == 1 and (has_blank or len(names) == 1):
+        if len(keys) == 1 and (has_placeholder or len(names) == 1):
             keys *= len(names)
         if len(keys) != len(names):
             raise InputError(
@@ -98,6 +101,8 @@ class TableInputs:
         return {name: self._set(name, key) for name, key in zip(names, keys, strict=True)}
 
     def _set(self, name: str, key: str | None) -> tuple[WeightedInputs, Points]:
+        """The options with this key, and with `name` for each {set} in a file's name."""
+
         def filled(options: Any, *fields: str) -> Any:
             changes = {}
             for field in fields:
@@ -108,15 +113,7 @@ class TableInputs:
             return replace(options, **changes)
 
         paths = "inputs", "key", "tar", "non", "meta", "row_speakers", "column_speakers"
-        vectors = (
-            "embeddings",
-            "test_embeddings",
-            "enrolments",
-            "centre",
-            "cohort",
-            "speakers",
-            "ids",
-        )
-        files = filled(replace(self.inputs.files, key=key), *paths, *vectors)
+        vectors = "embeddings", "test_embeddings", "enrolments", "centre", "cohort"
+        files = filled(replace(self.inputs.files, key=key), *paths, *vectors, "speakers", "ids")
         under = filled(self.points.under, "asv", "asv_key")
         return replace(self.inputs, files=files), replace(self.points, under=under)
