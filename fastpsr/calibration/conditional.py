@@ -53,12 +53,10 @@ class ConditionalModel(Model):
     fallback: PlainModel | None = None
 
     def __post_init__(self) -> None:
-        inputs = {(m.n_systems, m._conversion, m.quality) for m in self._parts}
-        if (
-            not (self.by and self.models)
-            or {shape[1:] for shape in inputs} != {(self._conversion, self.quality)}
-            or len(inputs) > 1
-        ):
+        inputs = {(part._conversion, part.quality) for part in self._parts}
+        widths = {part.n_systems for part in self._parts}
+        are_alike = inputs == {(self._conversion, self.quality)} and len(widths) == 1
+        if not (self.by and self.models and are_alike):
             raise InputError(
                 "a conditional model needs a condition, and models that take the same inputs."
             )

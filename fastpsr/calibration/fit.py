@@ -131,12 +131,13 @@ def fit(
     asked = Conversion(score_type, reverse, clip)
     runner = Executor("fitting", executor)
     trainer = Trainer.of(scores, regularize, asked, quality, drop_invalid, runner, shape)
-    method = rule_or_pav(rule), prior_log_odds(prior, tau)
-    trainer = replace(trainer.for_rule(method[0]), tells_misfit=not regularize)
+    chosen_rule = rule_or_pav(rule)  # None for PAV
+    tau = prior_log_odds(prior, tau)
+    trainer = replace(trainer.for_rule(chosen_rule), tells_misfit=not regularize)
     names = as_names(by)
     if fallback and not names:
         raise InputError("--fallback is for a fit with --by. Add that, or leave it out.")
-    model = trainer.train_by(*method, names, fallback=fallback)
+    model = trainer.train_by(chosen_rule, tau, names, fallback=fallback)
     if elub:
         model = trainer.bounded(model)
     warn(*record_of(model).warnings)

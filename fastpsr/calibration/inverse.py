@@ -17,6 +17,9 @@ def raw_thresholds(
 
     It searches the floats themselves, so a decision on raw scores is the very same as one on their
     LLRs, which a formula's rounding would not ensure. It is None where no score reaches.
+
+    The floats are numbered in order by their keys. Each round cuts the range between a key that
+    fails and one that reaches into equal parts, and keeps the part where that changes.
     """
     ends = np.array(domain)
     is_rising = np.less_equal(*llrs_of(ends))

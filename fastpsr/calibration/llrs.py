@@ -175,7 +175,8 @@ class Llrs(Converted):
     def raw_scores_at(self, thresholds: Sequence[float]) -> list[float | None]:
         """Each threshold on the scale of the raw scores, if those differ and have one order."""
         line = self.model._line() if self.model else np.asarray
-        if not line or not (self.model or self.conversion):
+        are_llrs_already = not (self.model or self.conversion)
+        if line is None or are_llrs_already:
             return [None] * len(thresholds)
 
         def llrs_of(scores: Floats) -> Floats:
@@ -220,6 +221,7 @@ class Llrs(Converted):
         return table.mapped(_to_base_10) if self.log10 else table
 
     def _count(self, outside: Column, total: Array, rows: Rows) -> Array:
+        """Add to the first four of the `Counts`, in their order."""
         llrs = rows.counted(rows.table.scores)
         beyond = rows.counted(outside) > 0
         total[:3] += len(llrs), np.count_nonzero(np.isnan(llrs)), np.count_nonzero(beyond)

@@ -367,6 +367,7 @@ class Model(Calibration, Record):
 
     @property
     def _trained_on(self) -> list[Trained]:
+        """From the record. An older file or a model built by hand lacks some of it, or all."""
         record, count = self.training, self.n_systems
         names = record.systems if record and len(record.systems) == count else ("",) * count
         units = record.score_types if record else ()
@@ -398,7 +399,7 @@ class Model(Calibration, Record):
         own = {name: entries.pop(name) for name in parameters_of(type(self))}
         record = entries.pop("training")
         document = {"kind": self.kind, "weights": None, "offset": None} | own | entries
-        document["elub"] = self.elub and as_document(Bounds(*self.elub))
+        document["elub"] = as_document(Bounds(*self.elub)) if self.elub else None
         if self.training:
             named = rule_entries(self.training.rule) | {"prior": self.training.prior}
             del record["rule"]

@@ -137,10 +137,11 @@ def _training(entries: dict[str, Any]) -> Training:
         for name, read in readers.items()
         if name in entries or name in needed
     }
-    prior_log_odds(tau=record["tau"])
+    prior_log_odds(tau=record["tau"])  # to refuse one that is out of range
     rule = None if entries["rule"] == "pav" else Rule(entries["alpha"], entries["beta"])
-    if convergence := entries["convergence"] or None:
-        convergence = Convergence(*(float(convergence[each.name]) for each in fields(Convergence)))
+    convergence = None
+    if stored := entries["convergence"]:
+        convergence = Convergence(*(float(stored[each.name]) for each in fields(Convergence)))
     return Training(rule=rule, convergence=convergence, **record)
 
 

@@ -1,5 +1,6 @@
 """New scores that lie far outside a model's training range, as those of another system do."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -31,7 +32,8 @@ def far_outside(source: Source, trained: TrainingRange, inputs: Sequence[str]) -
     Of scores like the n training scores, about 2 / n fall outside by chance.
     """
     notes = []
-    for name, values, low, high in zip(inputs, _sample(source).T, *trained[:2], strict=True):
+    samples = _sample(source).T
+    for name, values, low, high in zip(inputs, samples, trained.low, trained.high, strict=True):
         values = values[np.isfinite(values)]
         reach = high - low
         outside = np.count_nonzero((values < low) | (values > high))
@@ -57,13 +59,14 @@ def far_outside(source: Source, trained: TrainingRange, inputs: Sequence[str]) -
 def _sample(source: Source) -> Floats:
     """Of shape (trials, inputs). Each run is filtered, so a rare condition has a small sample."""
     inputs = width(source[0].scores)
-    tables = source[:: -(-len(source) // _RUNS)]
+    tables = source[:: math.ceil(len(source) / _RUNS)]
     total = sum(table.scores.shape[0] for table in tables)
-    size = min(-(-total // _RUNS), max(_RUN_VALUES // inputs, 1))
+    stride = max(math.ceil(total / _RUNS), 1)
+    size = min(stride, max(_RUN_VALUES // inputs, 1))
     parts = [np.empty((0, inputs))]
     for table in tables:
         rows = table.scores.shape[0]
-        for start in range(0, rows, max(-(-total // _RUNS), 1)):
+        for start in range(0, rows, stride):
             run = Rows(table, start, min(start + size, rows))
             parts.append(run.counted(table.scores).reshape(-1, inputs))
     return np.concatenate(parts, dtype=np.float64)
