@@ -30,7 +30,9 @@ def as_names(names: Names | None) -> tuple[str, ...]:
 def partitions(table: Table, names: Sequence[str]) -> Coded:
     """Each trial's combination of values, with commas between them and "\\," for their own."""
     coded = table.field(names[0]).coded
-    coded = _escaped(coded) if len(names) > 1 else coded
+    if len(names) > 1:
+        coded = _escaped(coded)
+    # Each further name pairs the codes so far with its own. Only the pairs that occur get a code.
     for name in names[1:]:
         other = _escaped(table.field(name).coded)
         size = len(other.values)
@@ -73,7 +75,8 @@ def groups(
     counts = census(source, codings)
     dealt = None
     if len(counts) > _MOST_FILTERED and not in_place:
-        place, narrow = {value: i for i, value in enumerate(counts)}, code_type(len(counts))
+        place = {value: i for i, value in enumerate(counts)}
+        narrow = code_type(len(counts))
         numbers = [c.lookup(np.array([place.get(v, 0) for v in c.values], narrow)) for c in codings]
         dealt = Dealt(source, numbers, np.sum(list(counts.values()), axis=1).astype(np.int64))
     for number, (value, (n_non, n_tar)) in enumerate(counts.items()):
@@ -98,6 +101,7 @@ def _escaped(coded: Coded) -> Coded:
 
 
 def _paired(size: int, every: int, first: Array, second: Array) -> Array:
+    """first * size + second, in the narrowest type that holds `every` pair."""
     pairs = first.astype(code_type(every + 1) if every < 1 << 31 else np.int64)
     pairs *= size
     pairs += second.astype(pairs.dtype, copy=False)
@@ -106,5 +110,5 @@ def _paired(size: int, every: int, first: Array, second: Array) -> Array:
 
 def natural(text: str) -> list[tuple[int, str]]:
     """A sort key that puts 'a2' before 'a10'."""
-    parts = re.split(r"([0-9]+)", text)
-    return [(len(part.lstrip("0")) * (i % 2), part) for i, part in enumerate(parts)]
+    parts = re.split(r"([0-9]+)", text)  # those at odd places are numbers, and go by their length
+    return [(len(part.lstrip("0")) if i % 2 else 0, part) for i, part in enumerate(parts)]

@@ -27,6 +27,8 @@ class UnusableScore(Exception):
 
 @dataclass(frozen=True)
 class Converted:
+    """Some tables of raw scores, and how they become the `source` that the kernels read."""
+
     raw: Source
     conversion: Conversion = Conversion()  # noqa: RUF009  # it is frozen
     quality: tuple[str, ...] = ()  # conditions to put beside the scores, as further systems
@@ -103,5 +105,5 @@ def _unusable(finite: bool, scores: Array) -> Mask:
 
 
 def _usable(finite: bool, scores: Array) -> Mask:
-    usable = np.isfinite(scores) if finite else scores == scores
+    usable = np.isfinite(scores) if finite else scores == scores  # all but NaN
     return np.asarray(usable if usable.ndim == 1 else usable.all(axis=1))

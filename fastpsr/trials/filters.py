@@ -41,7 +41,9 @@ class Clause(NamedTuple):
         if self.operator == "!=" and _is_continuous(field):
             return Computed(partial(_differs, list(map(to_number, self.values))), (field.numbers,))
         named = set(same_values(self.values, field.coded.values))
-        return matching(table, self.name, lambda value: (value in named) == (self.operator == "="))
+        if self.operator == "=":
+            return matching(table, self.name, lambda value: value in named)
+        return matching(table, self.name, lambda value: value not in named)
 
 
 def clauses_of(wanted: Mapping[str, object]) -> list[Clause]:
@@ -86,7 +88,8 @@ def check_values(source: Source, clauses: Iterable[Clause]) -> None:
 
 def check_numbers(source: Source, clauses: Iterable[Clause]) -> None:
     """Refuse a trial that is still there for want of a number to compare."""
-    for name, clause in {each.name: each for each in clauses if each.operator in _FAILS}.items():
+    comparisons = {each.name: each for each in clauses if each.operator in _FAILS}
+    for name, clause in comparisons.items():
         marks = [find_marked(t, Computed(np.isnan, (numbers_of(t, name),))) for t in source]
         for table, (_, rows) in zip(source, marks, strict=True):
             if rows:
@@ -120,8 +123,10 @@ def same_value(value: str, known: Iterable[str]) -> str | None:
 def same_values(values: Collection[str], known: Iterable[str]) -> list[str | None]:
     """`same_value` of each."""
     exact = set(known)
-    alike: dict[str, str | None] = {}
-    for each in () if exact.issuperset(values) else exact:
+    if exact.issuperset(values):
+        return list(values)
+    alike: dict[str, str | None] = {}  # None where two known values have one bare spelling
+    for each in exact:
         bare = _bare(each)
         alike[bare] = None if bare in alike else each
 
@@ -134,6 +139,7 @@ def same_values(values: Collection[str], known: Iterable[str]) -> list[str | Non
 
 
 def _bare(text: str) -> str:
+    """The text with 1.0 as 1, and with true and false in lower case."""
     return re.sub(
         r"(?<=[0-9])\.0+(?=,|$)|\b(true|false)\b", lambda m: (m[1] or "").lower(), text, flags=re.I
     )

@@ -53,7 +53,7 @@ class Vocabulary:
 
     targets: tuple[str, ...] = TARGET_WORDS
     non_targets: tuple[str, ...] = NON_TARGET_WORDS
-    declared: bool = False
+    declared: bool = False  # the user named the non-targets, so all of those are one class
 
     @classmethod
     def of(cls, targets: Iterable[str], non_targets: Iterable[str]) -> Self:
@@ -88,20 +88,21 @@ class Vocabulary:
         return self._finish(table, coded.lookup(word in self.targets for word in words), seen)
 
     def _finish(self, table: Table, is_target: Column, seen: Counter[str]) -> Table:
-        tally = ", ".join(f"{word!r} ({n:,})" for word, n in seen.items())
-        self.check_two(seen, table.origin.label_file, tally)
+        in_words = ", ".join(f"{word!r} ({n:,})" for word, n in seen.items())
+        self.check_two(seen, table.origin.label_file, in_words)
         n_tar = sum(n for word, n in seen.items() if word in self.targets)
         table = replace(table, is_target=is_target, labels_seen=tuple(sorted(seen)))
         return table.remember(seen.total() - n_tar, n_tar)
 
-    def check_two(self, seen: Collection[str], where: str, tally: str) -> None:
+    def check_two(self, seen: Collection[str], where: str, in_words: str) -> None:
+        """Refuse labels of more than two classes. `in_words` lists them for the message."""
         others = {word for word in seen if word in self.non_targets}
         spoofs = others & set(SPOOF_WORDS)
         # -1 beside 0, or spoof beside nontarget, is a third class and not a second spelling.
         if not self.declared and ((spoofs and others - spoofs) or {"0", "-1"} <= others):
             two = "true,false" if set(seen) - spoofs == {"true", "false"} else "A,B"
             raise InputError(
-                f"the labels in {where} make more than two classes: {tally}. "
+                f"the labels in {where} make more than two classes: {in_words}. "
                 f"Choose two with --where label={two}, or say which is which with {_HOW}. For the "
                 "a-DCF and the SASV EERs of all three, use --protocol asvspoof5-sasv."
             )

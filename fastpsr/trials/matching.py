@@ -88,9 +88,11 @@ def check_positions(trained: Sequence[Trained], given: Sequence[Meaning]) -> lis
         return [f"{both}, which looks like another order. {_BY_NAME}."]
     if are_named and (old_parts != new_parts or len(old) == 1):
         return [f"{both}, {_IN_THEIR_PLACE}."]
-    (first, *others), column = trained, given[0].header
+    # One system may still be told from another by the name of the column that it was read from.
+    first, column = trained[0], given[0].header
     is_known = column.casefold() in (first.name.casefold(), first.header.casefold())
-    if first.is_named and not (others or is_known or re.fullmatch(_PLAIN_HEADER, column)):
+    is_other = not (is_known or re.fullmatch(_PLAIN_HEADER, column))
+    if len(trained) == 1 and first.is_named and is_other:
         both = f"the training scores were {listed(old)}, and these are {listed([column])}"
         return [f"{both}, {_IN_THEIR_PLACE}."]
     return []
@@ -104,6 +106,7 @@ def _telling_parts(names: Sequence[str]) -> list[list[str]]:
 
 
 def _check_unit(trained: Trained, given: Meaning) -> list[str]:
+    """Refuse a direction or a unit that is surely not that of training; if it is unsure, warn."""
     if given.reverse and not trained.reverse:
         raise InputError(
             "lower scores mean target here (--reverse), and in the training scores they did not. "

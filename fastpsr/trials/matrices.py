@@ -64,15 +64,16 @@ def matrix_table(
     _check_same_order(own, others)
     origin = Origin("the scores", lambda cell: f"cell {divmod(int(cell), across)} of the scores")
     table = Table(origin, Cells(matrix), False, fields=fields, ids=IDS)
+    has_own_ids = numbered(rows) not in ids
     if isinstance(mask, str):
         table = table.filtered(named_mask(mask, shape))
-        if numbered(rows) not in ids or set(ids[0]) == set(ids[1]):
+        if has_own_ids or set(ids[0]) == set(ids[1]):
             check_one_set(mask, "ids", *ids)
         if speakers is not None:
             check_one_set(mask, "speakers", *people)
     elif mask is not None:
         table = table.filtered(Computed(_as_mask, (cells(mask, "mask"),)))
-    warn(*self_trials_note(matrix, table, None if numbered(rows) in ids else ids))
+    warn(*self_trials_note(matrix, table, ids if has_own_ids else None))
     return with_labels(table, same_speaker(table) if labels is None else cells(labels, "labels"))
 
 
@@ -153,10 +154,13 @@ def self_trials_note(matrix: Column, table: Table, ids: list[list[str]] | None) 
     size = min(_CORNER, *matrix.shape)
     if matrix.shape[0] != matrix.shape[1] or size < 4:
         return []
-    corner, keep = as_floats(matrix.read(0, size)[:, :size]), table.kept(0, 1)
+    corner = as_floats(matrix.read(0, size)[:, :size])
     with np.errstate(all="ignore"):
         is_symmetric = np.allclose(corner, corner.T, atol=1e-4 * corner.std()) and corner.std() > 0
-    if not (is_symmetric or (ids and ids[0] == ids[1])) or (keep is not None and not keep[0]):
+    is_one_set = is_symmetric or (ids and ids[0] == ids[1])
+    keep = table.kept(0, 1)
+    diagonal_counts = keep is None or keep[0]
+    if not (is_one_set and diagonal_counts):
         return []
     return [
         "the matrix looks like one set against itself, and its diagonal counts as trials. To leave "

@@ -50,7 +50,7 @@ class Meaning:
 
     def declared(self, score_type: ScoreType | None, reverse: bool) -> Self:
         """The same with the user's word, which may add to a record but not contradict it."""
-        Conversion(score_type or "llr", reverse)
+        Conversion(score_type or "llr", reverse)  # which refuses bad values
         meaning = replace(self, reverse=self.reverse or reverse)
         if score_type is None:
             return meaning

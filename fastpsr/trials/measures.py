@@ -20,7 +20,8 @@ def numbers_of(table: Table, name: str) -> Column:
     lacking = Computed(np.isnan, (field.numbers,))
     if not find_marked(table, lacking)[0]:
         return field.numbers
-    for row, text in (_scanned if field.texts else _coded)(table, field, lacking):
+    find_texts = _scanned if field.texts else _coded
+    for row, text in find_texts(table, field, lacking):
         if "," in text:
             way = "Remove any thousands separators, and keep to one decimal mark"
         else:

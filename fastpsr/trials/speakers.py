@@ -46,7 +46,8 @@ def roster(source: Source, without: str) -> Roster:
     names = sorted({name for side in codings for name in census(source, side)}, key=natural)
     check_named(names)
     code = {name: i for i, name in enumerate(names)}
-    tables, odd = [], np.zeros(2, int)
+    tables = []
+    odd = np.zeros(2, int)  # the (non-targets, targets) whose speakers belie their label
     for table, *sides in zip(source, *codings, strict=True):
         codes = [
             each.lookup(np.array([code.get(v, 0) for v in each.values], np.int32)) for each in sides
@@ -121,7 +122,9 @@ def pattern_note(source: Source) -> list[str]:
 
 def _pattern_of(table: Table) -> re.Pattern[str] | None:
     field = table.fields.get(SIDES[0])
-    return field.read_coded.pattern if field and isinstance(field.read_coded, _Extraction) else None
+    if field and isinstance(field.read_coded, _Extraction):
+        return field.read_coded.pattern
+    return None
 
 
 def _is_split(is_target: Array, enrol: Array, test: Array) -> Array:
@@ -145,7 +148,7 @@ class _Extraction:
     table: Table  # the trials that must have a speaker
     ids: Field
     pattern: re.Pattern[str]
-    half: int | None
+    half: int | None  # which side of an id like 'enrol*test'; None for the whole id
     encode: Encode
 
     def __call__(self, most: int) -> Coded:
@@ -215,6 +218,7 @@ def _trials_as_speakers(source: Source) -> tuple[Source, int]:
 
 
 def _rank(kept: Array, first: int, rows: Array) -> Array:
+    """Each row's place among those that are `kept`, counted on from `first`."""
     return np.asarray(first + np.minimum(np.searchsorted(kept, rows), max(len(kept) - 1, 0)))
 
 

@@ -42,6 +42,7 @@ def reweight(
 
 
 def _factor(factors: Floats, codes: Array, is_target: Array) -> Floats:
+    """factors[codes, is_target], by one look-up at 2 * code + is_target, which is quicker."""
     places = codes.astype(code_type(factors.size))
     places += places
     places += is_target
