@@ -81,7 +81,8 @@ class Computed:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return (self.inputs[0].shape[0], self.systems)[: 1 + (self.systems > 1)]
+        rows = self.inputs[0].shape[0]
+        return (rows, self.systems) if self.systems > 1 else (rows,)
 
     def read(self, start: int, stop: int) -> Array:
         return self.function(*(column.read(start, stop) for column in self.inputs))
@@ -141,8 +142,12 @@ def systems_of(column: Column, chosen: Sequence[int]) -> Column:
     if not (isinstance(column, Computed) and column.function is _stack):
         return _Picked((column,), tuple(chosen))
     places = [(part, i) for part in column.inputs for i in range(width(part))]
-    runs = [list(run) for _, run in groupby((places[i] for i in chosen), lambda at: id(at[0]))]
-    return side_by_side([systems_of(run[0][0], [i for _, i in run]) for run in runs])
+    picked = []
+    # Neighbours that come from one part are picked together, so that it is read once for them.
+    for _, run in groupby((places[i] for i in chosen), lambda place: id(place[0])):
+        parts, within = zip(*run, strict=True)
+        picked.append(systems_of(parts[0], within))
+    return side_by_side(picked)
 
 
 @dataclass(frozen=True)

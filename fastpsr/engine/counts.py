@@ -22,7 +22,8 @@ def count_trials(source: Source) -> tuple[int, int]:
     """The numbers of non-targets and targets that count."""
     n_non = n_tar = 0
     for table in source:
-        non, tar = table.known_counts or Executor().reduce_rows([table], sum_of(_classes)) or (0, 0)
+        counts = table.known_counts or Executor().reduce_rows([table], sum_of(_classes))
+        non, tar = counts or (0, 0)  # a table may have no rows
         table.remember(non, tar)
         n_non, n_tar = n_non + non, n_tar + tar
     return n_non, n_tar
@@ -32,7 +33,8 @@ def count_values(table: Table, coded: Coded, *, weighted: bool = False) -> Float
     """For each value, the number or weight of the (non-targets, targets) that count and have it."""
     add = partial(_add_values, coded.codes, table.weights if weighted else None)
     start = partial(np.zeros, (len(coded.values), 2))
-    at_once = min(max(_BYTES_AT_ONCE // (16 * len(coded.values) + 1), 2), 2 * allowed_threads())
+    total_bytes = 16 * len(coded.values) + 1  # two floats for each value, and never 0
+    at_once = min(max(_BYTES_AT_ONCE // total_bytes, 2), 2 * allowed_threads())
     reduction = Reduction[Rows, Floats](add, start, span=8, at_once=at_once)
     return Executor().reduce_rows([table], reduction)
 

@@ -37,6 +37,7 @@ class Dealt:
         self._offsets = piece_starts(sizes)
         systems = width(source[0].scores)
         full = max(columns.BLOCK_VALUES // (4 * systems), sizes.sum() // _MOST_PILES, 1)
+        # A pile begins at each large group, and after every `full` trials of the small ones.
         begins = (np.diff(self._offsets // full, prepend=-1) > 0) | (sizes > full)
         self._firsts = np.r_[np.flatnonzero(begins), len(sizes)]  # each pile's first group
         self._pile_of = (np.cumsum(begins) - 1).astype(code_type(len(self._firsts)))
@@ -109,6 +110,7 @@ class Dealt:
         return spools
 
     def _pieces(self, spool: Spool, pile: int, start: int, stop: int) -> Array:
+        """A range of a pile's rows, gathered from each block's piece of it."""
         ends = np.cumsum(self._lengths[:, pile])
         begins = ends - self._lengths[:, pile]
         lows, highs = np.maximum(begins, start), np.minimum(ends, stop)
@@ -125,6 +127,7 @@ class Dealt:
         return look_up(self._pieces(spool, pile, 0, len(order)), order)
 
     def _dealt_field(self, name: str) -> Callable[[Callable[[Spool], Column]], Field]:
+        """A function that makes a group's field, given how to take its rows of a spool."""
         fields = [table.fields[name] for table in self._source]
 
         @cache
@@ -143,6 +146,7 @@ class Dealt:
         )
 
     def _locate(self, group: int, in_key: bool, row: int) -> str:
+        """Where a group's row came from. Only a message asks, so the row numbers are dealt then."""
         firsts = list(accumulate((t.scores.shape[0] for t in self._source), initial=0))
         numbers = [RowNumbers(firsts[i], t.scores.shape[:1]) for i, t in enumerate(self._source)]
         (number,) = self.read(self._deal(numbers)[0], group, row, row + 1)

@@ -111,6 +111,7 @@ def _runs(source: Source, span: int) -> list[list[Rows]]:
     span *= min(max(math.isqrt(blocks // 64), 1), 64)
     count = min(2 * math.ceil(blocks / (2 * span)), blocks)
     runs: list[list[Rows]] = [[] for _ in range(count)]
+    # The runs share the values equally, and a part goes to the run that holds its middle.
     for part, start, end in zip(parts, [0, *ends], ends, strict=False):
         runs[(start + end) * count // (2 * ends[-1])].append(part)
     return [run for run in runs if run]

@@ -62,7 +62,7 @@ class Field:
     read_coded: Callable[[int], Coded]  # it may give up beyond that many values
     read_numbers: Callable[[], Column] | None = None
     texts: tuple[TextScan, str] | None = None  # however many differ: a scan, and our name in it
-    is_measure: Callable[[], bool] = bool  # it holds real numbers, not categories
+    is_measure: Callable[[], bool] = bool  # it holds real numbers, not categories; by default not
     is_numeric: bool = False  # it is kept as numbers, so none of it can be text
     _coded: list[Coded] = field(default_factory=list, init=False, repr=False)
 
@@ -72,10 +72,10 @@ class Field:
         kind = column.read(0, min(1, column.shape[0])).dtype.kind
         return cls(
             partial(_encode, name, column),
-            (lambda: column) if kind in "fiub" else None,
-            (lambda _: ([values.ravel()] for _, values in pieces(column)), name),
-            lambda: kind == "f",
-            kind in "fiub",
+            read_numbers=(lambda: column) if kind in "fiub" else None,
+            texts=(lambda _: ([values.ravel()] for _, values in pieces(column)), name),
+            is_measure=lambda: kind == "f",
+            is_numeric=kind in "fiub",
         )
 
     @property
@@ -101,18 +101,21 @@ def in_one_coding(codings: Sequence[Coded]) -> tuple[list[Column], list[str]]:
     values = list(dict.fromkeys(value for coded in codings for value in coded.values))
     if all(coded.values == values for coded in codings):
         return [coded.codes for coded in codings], values
-    place, narrow = {value: i for i, value in enumerate(values)}, code_type(len(values))
+    place = {value: i for i, value in enumerate(values)}
     # A table with no value has no trial that counts, but its rows are still read.
-    return [
-        c.lookup(np.array([place[v] for v in c.values] or [0], narrow)) for c in codings
-    ], values
+    places = [[place[value] for value in coded.values] or [0] for coded in codings]
+    narrow = code_type(len(values))
+    pairs = zip(codings, places, strict=True)
+    return [coded.lookup(np.array(own, narrow)) for coded, own in pairs], values
 
 
 def find_name(names: Iterable[str], wanted: str) -> str | None:
     """The name itself or, failing that, the one name that differs from it only in case."""
     names = list(names)
+    if wanted in names:
+        return wanted
     alike = [name for name in names if name.casefold() == wanted.strip().casefold()]
-    return wanted if wanted in names else alike[0] if len(alike) == 1 else None
+    return alike[0] if len(alike) == 1 else None
 
 
 def field_named(fields: Mapping[str, Field], name: str, where: str) -> Field:

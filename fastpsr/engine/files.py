@@ -73,8 +73,11 @@ class File:
             return map_bytes(stream.fileno(), offset, size)
 
     def _check(self, status: os.stat_result) -> None:
-        first = self.host != platform.node()  # another machine has its own numbers for files
-        if _state(status)[first:] != self.state[first:]:
+        now, before = _state(status), self.state
+        is_same = now == before
+        if self.host != platform.node():  # another machine has its own inodes
+            is_same = now[1:] == before[1:]
+        if not is_same:
             raise InputError(
                 f"{self.name} changed after it was opened. Let whatever is writing it finish, "
                 "then read it again."

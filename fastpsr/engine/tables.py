@@ -107,9 +107,11 @@ class Table:
         if isinstance(self.is_target, bool) and not (self.keep or self.weights):
             rows = self.scores.shape[0]
             return (0, rows) if self.is_target else (rows, 0)
-        *columns, counts = self._counted or [None]
+        if not self._counted:
+            return None
+        *columns, counts = self._counted
         own = self.is_target, self.keep, self.weights
-        return counts if counts and all(map(operator.is_, columns, own)) else None
+        return counts if all(map(operator.is_, columns, own)) else None
 
     @property
     def counts_every_row(self) -> bool:
@@ -117,6 +119,7 @@ class Table:
         return sum(self.known_counts or ()) == self.scores.shape[0]
 
     def remember(self, n_non: int, n_tar: int) -> Self:
+        """Note the counts in place, with the columns that they hold for."""
         self._counted[:] = self.is_target, self.keep, self.weights, (n_non, n_tar)
         return self
 
@@ -264,7 +267,7 @@ def _all_bits(rows: int) -> Array:
 
 def _split(values: Array, classes: Array, counts: list[int]) -> list[Array]:
     """Each class's rows, from the bits that mark them and their number."""
-    if len(values) in (0, *counts):
+    if len(values) in (0, *counts):  # an absent column, or one class has every row
         return [values[:count] for count in counts]
     if len(values) < WORTH_COMPILING:
         masks = np.unpackbits(classes.view(np.uint8), 1, len(values), "little").view(bool)
