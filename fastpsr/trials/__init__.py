@@ -1,6 +1,8 @@
 """Labelled trials, and all that is known of them before any calibration.
 
-`scores` has the class `Scores`. `meaning` says what its scores are, and `converted` brings them to
-natural logs and checks them. `labels`, `conditions`, `speakers` and `folds` sort the trials,
-`filters` choose some, and `weighting` weights them.
+`scores` has the class `Scores`, `matrices` makes its trials of a matrix, and `describe` says what
+it holds. `meaning`, `scoring` and `provenance` say what its scores are, and `matching` holds them
+to a model's. `converted` brings them to natural logs by a `conversion`, and checks them. `labels`,
+`conditions`, `speakers` and `folds` sort the trials, `measures` reads a condition as numbers,
+`filters` choose some trials, and `weighting` weights them.
 """
