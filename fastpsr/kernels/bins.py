@@ -70,6 +70,7 @@ def root_bins(scores: Array, bits: int, out: Array) -> bool:
 
 @inline(BARE)
 def _add_up(tile: Array, weights: Floats, bins: Array, counts: Array, masses: Floats) -> None:
+    """Count each row in its bin, and add any weight: eight rows at a time, and then the rest."""
     for i in range(0, len(tile) & -8, 8):
         prefetch(tile, i + _AHEAD)
         for j in range(8):

@@ -143,6 +143,10 @@ CLOSED = {
 
 
 def _fill_tabulated(form: Tabulated, n: int, x: Floats, terms: Floats) -> None:
+    """The cost from the table, and the slope, q^α p^(β - 1) / B(α, β), from its formula.
+
+    Until the last loops, the rows of `terms` hold working values and not what their names say.
+    """
     alpha, fall, low, high = form.alpha, form.beta - 1.0, form.low, form.high
     cost, slope, curvature, e, pieces = terms[0], terms[1], terms[2], terms[3], form.pieces
     density, last, beyond = len(pieces) / (high - low), len(pieces) - 1.0, False

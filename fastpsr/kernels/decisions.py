@@ -56,6 +56,7 @@ def _weigh_errors(tile: Array, weights: Floats, edge: float, target: bool) -> fl
 
 @kernel(REORDERED)
 def _compare(scores: Array, weights: Floats, edges: Array, target: bool, errors: Floats) -> bool:
+    """Fill `errors` by comparing every score with each edge. Returns whether any is NaN."""
     has_nan = False
     for start in range(0, len(scores), _TILE):
         tile, given, whole = scores[start : start + _TILE], weights[start : start + _TILE], 0.0

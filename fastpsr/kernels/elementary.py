@@ -74,5 +74,6 @@ def atanh_rest(z: float) -> float:
 
 @inline()
 def log1p(e: float) -> float:
+    """ln(1 + e), for e in [0, 1] only."""
     z = log1p_argument(e)
     return (2.0 * z + (math.log(2) if e > _HALVED else 0.0)) + atanh_rest(z)

@@ -8,7 +8,11 @@ from fastpsr.kernels.jit import kernel
 
 @kernel()
 def pool(non: Floats, tar: Floats) -> Ints:
-    """The first bin of each PAV block. The blocks' odds of a target rise strictly."""
+    """The first bin of each PAV block. The blocks' odds of a target rise strictly.
+
+    The PAV blocks so far are a stack. Each bin swallows those on top whose odds are no lower than
+    its own. The odds are compared by cross-multiplying, since a weight may be 0.
+    """
     starts, sums, top = np.empty(len(non), np.int64), np.empty((len(non), 2)), 0
     for i in range(len(non)):
         start, n, t = i, non[i], tar[i]

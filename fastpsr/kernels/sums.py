@@ -59,6 +59,7 @@ def _add_dots(n: int, values: Floats, z: Floats, first: int, sums: Floats) -> No
 def _log_odds(
     n: int, scores: Array, centre: Floats, gain: Floats, theta: Floats, x: Floats, z: Floats
 ) -> None:
+    """Write n trials' standardised scores to the rows of z, and their log odds to x."""
     k = len(centre)
     for j in range(k):
         row, middle, scale, coefficient, offset = z[j], centre[j], gain[j], theta[j], theta[k]
