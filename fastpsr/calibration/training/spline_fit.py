@@ -10,12 +10,13 @@ So where the trials show no bend, the spline is the affine map. Where they show 
 the rules agree, as the paper's discussion expects.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from fastpsr._types import Floats
+from fastpsr._types import Array, Floats
 from fastpsr.calibration.affine import AffineModel
 from fastpsr.calibration.spline import SplineModel
 from fastpsr.calibration.training.bends import likeliest_llrs
@@ -24,17 +25,18 @@ from fastpsr.calibration.training.grid import Grid, solve_grid
 from fastpsr.calibration.training.knots import needed_knots, pieces_for
 from fastpsr.calibration.training.solution import Solution
 from fastpsr.calibration.training.summary import Summary, masses_at, sample, summarise
-from fastpsr.engine.columns import width
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.tables import Source
 from fastpsr.errors import FitError, InputError, option
 from fastpsr.rules.family import Rule
 
+Fuse = Callable[[Array], Floats]
+
 _MOST_SORTED = 1 << 19  # trials: the curve of so few does not depend on a histogram's edges
 
 
 class SplineFitter:
-    """As `Fitter` is for affine maps: a score set, to which any rule can then be fitted."""
+    """As `Fitter` is for affine maps: one system's scores, to which any rule can then be fitted."""
 
     def __init__(
         self,
@@ -42,57 +44,83 @@ class SplineFitter:
         executor: Executor,
         counts: tuple[int, int],
         regularize: float,
-        names: Sequence[str] = (),
         summary: Summary | None = None,
     ):
-        self._source, self._options = source, (executor, counts, regularize)
-        self._fuser = None
-        if width(source[0].scores) > 1:
-            self._fuser = Fitter(source, executor, counts, regularize, names)
-            return
         if not summary and sum(counts) <= _MOST_SORTED:
             every = sample(source, executor, counts, _MOST_SORTED)
             summary = Summary.of_points(every.classes, every.counts, every.effective_counts)
         summary = summary or summarise(source, executor, counts)
         self._extent = np.array([summary.low, summary.high])
         self._curve = find_curve(summary)
-        self._curved = [table.mapped(self._curve._llrs) for table in source]
+        curved = [table.mapped(self._curve._llrs) for table in source]
+        self._fitter = partial(Fitter, curved, executor, counts, regularize)
         self._summary = summary.mapped(self._curve._llrs)
 
     def solve(self, rule: Rule, tau: float) -> Solution:
         """Fit, or raise a FitError that says why there is no answer."""
-        if not self._fuser:
-            fitter = Fitter(self._curved, *self._options, summary=self._summary)
-            return self._as_spline(fitter.solve(rule, tau))
-        return self._after_fusion(self._fuser.solve(rule, tau))
+        return self._as_spline(self._fitter(summary=self._summary).solve(rule, tau))
 
     def solve_grid(self, grid: Grid) -> list[Solution | FitError]:
         """For each (rule, tau), what `solve` would return or raise."""
-        results: list[Solution | FitError] = []
-        finish = self._after_fusion if self._fuser else self._as_spline
-        for found in solve_grid(self._fuser or Fitter(self._curved, *self._options), grid):
-            try:
-                results.append(found if isinstance(found, FitError) else finish(found))
-            except FitError as error:
-                results.append(error)
-        return results
+        return _finished(solve_grid(self._fitter(), grid), self._as_spline)
 
     def _as_spline(self, line: Solution) -> Solution:
         model = _rescaled(self._curve, line.model.weights[0], line.model.offset)
         return line._replace(model=model, extent=self._extent)
 
-    def _after_fusion(self, fusion: Solution) -> Solution:
+
+class FusedSplineFitter:
+    """The same for several inputs. Each rule fuses them its own way, and so has its own curve."""
+
+    def __init__(
+        self,
+        source: Source,
+        executor: Executor,
+        counts: tuple[int, int],
+        regularize: float,
+        names: Sequence[str],
+    ):
+        self._source, self._options = source, (executor, counts, regularize)
+        self._fuser = Fitter(source, executor, counts, regularize, names)
+
+    def solve(self, rule: Rule, tau: float) -> Solution:
+        return self._as_spline(self._fuser.solve(rule, tau))
+
+    def solve_grid(self, grid: Grid) -> list[Solution | FitError]:
+        return _finished(solve_grid(self._fuser, grid), self._as_spline)
+
+    def _as_spline(self, fusion: Solution) -> Solution:
         assert fusion.rule
-        weights = fusion.model.weights
-        fused = [table.mapped(AffineModel(weights, 0.0)._llrs) for table in self._source]
-        found = SplineFitter(fused, *self._options).solve(fusion.rule, fusion.tau)
-        assert isinstance(found.model, SplineModel)
+        found = after_fusion(fusion.model.weights, self._of_fused, fusion.rule, fusion.tau)
         return found._replace(
-            model=replace(found.model, fusion=weights),
             extent=fusion.extent,
             notes=list(dict.fromkeys([*fusion.notes, *found.notes])),
             near_collapse=fusion.near_collapse or found.near_collapse,
         )
+
+    def _of_fused(self, fuse: Fuse) -> SplineFitter:
+        return SplineFitter([table.mapped(fuse) for table in self._source], *self._options)
+
+
+def after_fusion(
+    weights: Floats, fitter_for: Callable[[Fuse], SplineFitter], rule: Rule, tau: float
+) -> Solution:
+    """The spline of a weighted sum. `fitter_for` gets the function that makes that sum."""
+    found = fitter_for(AffineModel(weights, 0.0)._llrs).solve(rule, tau)
+    assert isinstance(found.model, SplineModel)
+    return found._replace(model=replace(found.model, fusion=weights))
+
+
+def _finished(
+    lines: list[Solution | FitError], finish: Callable[[Solution], Solution]
+) -> list[Solution | FitError]:
+    results: list[Solution | FitError] = []
+    for line in lines:
+        try:
+            results.append(line if isinstance(line, FitError) else finish(line))
+        except FitError as error:
+            results.append(error)
+    return results
 
 
 def find_curve(summary: Summary) -> SplineModel:

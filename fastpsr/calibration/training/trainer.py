@@ -16,7 +16,7 @@ from fastpsr.calibration.training.misfit import misfit_notes
 from fastpsr.calibration.training.notes import input_names, of_groups
 from fastpsr.calibration.training.pav_fit import solve_pav
 from fastpsr.calibration.training.solution import Solution
-from fastpsr.calibration.training.spline_fit import SplineFitter, reaching
+from fastpsr.calibration.training.spline_fit import FusedSplineFitter, SplineFitter, reaching
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.tables import Source
 from fastpsr.errors import FastpsrError, InputError, MissingTrials, listed, option, warn
@@ -100,11 +100,16 @@ class Trainer:
         conversion = replace(self.conversion, clip=_BEYOND_ANY_LOG)
         return replace(self, conversion=conversion, has_ends=True)
 
-    def fitter(self, source: Source, executor: Executor) -> Fitter | SplineFitter:
+    def fitter(
+        self, source: Source, executor: Executor
+    ) -> Fitter | SplineFitter | FusedSplineFitter:
         counts = self.scores.n_non, self.scores.n_tar
         names = input_names(self.scores.n_systems, self.quality)
-        kind = SplineFitter if self.shape == "spline" else Fitter
-        return kind(source, executor, counts, self.regularize, names)
+        if self.shape == "affine":
+            return Fitter(source, executor, counts, self.regularize, names)
+        if len(names) > 1:
+            return FusedSplineFitter(source, executor, counts, self.regularize, names)
+        return SplineFitter(source, executor, counts, self.regularize)
 
     def train(self, rule: Rule | None, tau: float) -> PlainModel:
         """The model of this shape for a rule, or with None the PAV calibrator."""

@@ -1,16 +1,15 @@
 """Each candidate's model for each pair of folds, fitted to the summaries of the other folds."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from fastpsr.calibration.affine import AffineModel
 from fastpsr.calibration.model import PlainModel
-from fastpsr.calibration.spline import SplineModel
 from fastpsr.calibration.training.fitter import Fitter
-from fastpsr.calibration.training.spline_fit import SplineFitter
+from fastpsr.calibration.training.solution import Solution
+from fastpsr.calibration.training.spline_fit import Fuse, SplineFitter, after_fusion
 from fastpsr.calibration.training.summary import Summary, normalised
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.tables import Block, in_memory
@@ -60,16 +59,17 @@ class FoldFitter:
             models.append(AffineModel(*fitter.frame.affine(outcome.point.theta)))
         return models
 
-    def _splines(self, rule: Rule, tau: float) -> list[SplineModel]:
+    def _splines(self, rule: Rule, tau: float) -> list[PlainModel]:
         if len(self._fitter.used) == 1:
-            return [_solved(fitter, rule, tau) for fitter in self._spline_fitters]
-        models = []
-        for number, line in enumerate(self._lines(rule, tau)):
-            fused = AffineModel(line.weights, 0.0)._llrs
-            classes = [c._replace(scores=fused(c.scores)[:, None]) for c in self._sets[number]]
-            spline = _solved(self._spline_fitter(number, classes), rule, tau)
-            models.append(replace(spline, fusion=line.weights))
-        return models
+            return [_sound(fitter.solve(rule, tau)) for fitter in self._spline_fitters]
+        return [
+            _sound(after_fusion(line.weights, partial(self._of_fused, number), rule, tau))
+            for number, line in enumerate(self._lines(rule, tau))
+        ]
+
+    def _of_fused(self, number: int, fuse: Fuse) -> SplineFitter:
+        classes = [side._replace(scores=fuse(side.scores)[:, None]) for side in self._sets[number]]
+        return self._spline_fitter(number, classes)
 
     @cached_property
     def _spline_fitters(self) -> list[SplineFitter]:
@@ -84,9 +84,7 @@ class FoldFitter:
         return SplineFitter(summary.source, *options, summary=summary)
 
 
-def _solved(fitter: SplineFitter, rule: Rule, tau: float) -> SplineModel:
-    found = fitter.solve(rule, tau)
+def _sound(found: Solution) -> PlainModel:
     if found.near_collapse:
         raise CollapseError
-    assert isinstance(found.model, SplineModel)
     return found.model

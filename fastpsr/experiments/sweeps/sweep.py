@@ -10,11 +10,11 @@ from fastpsr.calibration.conditional import ConditionalModel
 from fastpsr.calibration.llrs import Llrs, input_titles
 from fastpsr.calibration.model import PlainModel
 from fastpsr.calibration.ranges import TrainingRange, far_outside
+from fastpsr.calibration.training.fitter import Fitter
 from fastpsr.calibration.training.grid import Grid, solve_grid
 from fastpsr.calibration.training.notes import of_groups
 from fastpsr.calibration.training.pav_fit import solve_pav
 from fastpsr.calibration.training.solution import Solution
-from fastpsr.calibration.training.spline_fit import SplineFitter
 from fastpsr.calibration.training.trainer import Shape, Trainer, record_of
 from fastpsr.engine.cluster import Client
 from fastpsr.engine.columns import width
@@ -239,10 +239,10 @@ def _train(trainer: Trainer, grid: Grid) -> Iterator[tuple[Key, PlainModel | Fit
     with trainer.inputs.watching() as source:
         try:
             fitter = trainer.fitter(source, executor)
-            if isinstance(fitter, SplineFitter):
-                solutions = fitter.solve_grid(grid)
-            else:
+            if isinstance(fitter, Fitter):
                 solutions = solve_grid(fitter, grid)
+            else:
+                solutions = fitter.solve_grid(grid)
             results = dict(zip(grid, solutions, strict=True))
         except SeparationError as error:
             results = dict.fromkeys(grid, error)
