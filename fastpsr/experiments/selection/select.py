@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 
@@ -164,7 +165,13 @@ def select(
     trainer = trainer.for_rule(LOG)
     names = as_names(by)
     base = replace(trainer, shape="affine").train_by(*grid[0], names)
-    bends = _shows_a_bend(trainer, halfway(grid), names)
+    refit = cache(partial(_refit, trainer, grid[0][1], names))
+    try:
+        bends = _bends(refit("spline", LOG, halfway(grid)))
+    except FitError:
+        if shape == "spline":  # then that is the fallback, which must have a fit
+            raise
+        bends = False
     critical = None
 
     with trainer.inputs.watching() as source:
@@ -183,7 +190,8 @@ def select(
     preferred = in_order_of_preference(candidates, candidates[place], critical, shape)
     for chosen in [*preferred, candidates[0]]:
         try:
-            model = base if chosen is candidates[0] else _refit(trainer, chosen, grid[0][1], names)
+            is_base = chosen is candidates[0]
+            model = base if is_base else refit(chosen.shape, chosen.rule, chosen.tau)
             break
         except FitError as error:
             failed = Candidate(chosen.rule, chosen.tau, error.status, shape=chosen.shape)
@@ -211,14 +219,8 @@ def select(
     )
 
 
-def _shows_a_bend(trainer: Trainer, tau: float, by: tuple[str, ...]) -> bool:
-    """Whether the spline differs from a line. One that was asked for must have a fit."""
-    try:
-        model = replace(trainer, shape="spline").train_by(LOG, tau, by)
-    except FitError:
-        if trainer.shape == "spline":
-            raise
-        return False
+def _bends(model: Model) -> bool:
+    """Whether a spline, or that of any group, differs from a line."""
     parts = model.models.values() if isinstance(model, ConditionalModel) else [model]
     return any(isinstance(part, SplineModel) and len(part.knots) > 2 for part in parts)
 
@@ -262,8 +264,15 @@ def _measure(
     return found.critical_value
 
 
-def _refit(trainer: Trainer, each: Candidate, tau: float, by: tuple[str, ...]) -> Model:
-    """On all the trials. `tau` is for PAV, which has none of its own."""
-    if each.tau is None:
-        return replace(trainer, regularize=0.0).train_by(None, tau, by)
-    return replace(trainer, shape=each.shape or "affine").train_by(each.rule, each.tau, by)
+def _refit(
+    trainer: Trainer,
+    operating: float,
+    by: tuple[str, ...],
+    shape: Shape | None,
+    rule: Rule | None,
+    tau: float | None,
+) -> Model:
+    """A candidate's fit to all the trials. PAV has no τ, and takes the `operating` log odds."""
+    if shape is None or tau is None:
+        return replace(trainer, regularize=0.0).train_by(None, operating, by)
+    return replace(trainer, shape=shape).train_by(rule, tau, by)
