@@ -127,6 +127,19 @@ def test_a_spline_is_chosen_for_probabilities_of_0_and_1():
     assert np.abs(result.model.apply([0.0, 1.0])).max() < np.log(2000)
 
 
+def test_a_spline_that_wins_unasked_takes_a_later_0_or_1_as_that_of_fit_does():
+    raw, labels = skewed(n=10_000).arrays()
+    chances = 1 / (1 + np.exp(-np.clip(raw / 40, -30, 30)))
+    scores = Scores.from_labels(chances, labels, speakers=speaker_trials(0, 100, 10_000)[2])
+    grid = {"rules": ["log"], "taus": [-2], "folds": 4}
+    model = fastpsr.select(scores, priors=[0.05], score_type="probability", **grid).model
+    assert model == fastpsr.fit(
+        scores, tau=model.training.tau, shape="spline", score_type="probability"
+    )
+    with pytest.warns(fastpsr.FastpsrWarning, match="outside the range"):
+        assert np.abs(model.apply([0.0, 1.0])).max() < 20
+
+
 def test_scores_that_fall_get_a_line_as_no_spline_can_follow_them():
     llrs, labels, speakers = speaker_trials(0, 40, 1500)
     scores = Scores.from_labels(-llrs, labels, speakers=speakers)

@@ -275,4 +275,4 @@ def _refit(
     """A candidate's fit to all the trials. PAV has no τ, and takes the `operating` log odds."""
     if shape is None or tau is None:
         return replace(trainer, regularize=0.0).train_by(None, operating, by)
-    return replace(trainer, shape=shape).train_by(rule, tau, by)
+    return replace(trainer, shape=shape).for_rule(rule).train_by(rule, tau, by)
