@@ -241,6 +241,22 @@ def test_a_poor_affine_fit_names_the_spline():
     assert said == pytest.approx(100 * loss, abs=2)
 
 
+@pytest.mark.parametrize(
+    ("spoil", "other"),
+    [
+        (lambda raw: np.c_[raw, raw], "its weight is 0"),
+        (np.negative, "slope is negative"),
+        (lambda raw: np.r_[-1e9, raw[1:-1], 1e9], "hold the slope near 0"),
+    ],
+)
+def test_beside_another_warning_the_spline_is_named_once(spoil, other, recwarn):
+    llrs, labels = gaussian()
+    labels[[0, -1]] = True, False
+    notes = fastpsr.fit(Scores.from_labels(spoil(np.exp(llrs / 2)), labels)).training.warnings
+    assert other in notes[0]
+    assert sum("--shape spline" in note for note in notes) == 1
+
+
 @pytest.mark.parametrize("n", [150, 600, 5000])
 @pytest.mark.parametrize(("rule", "prior"), [("log", 0.5), ("log", 0.001), ("boosting", 0.5)])
 def test_what_pav_gains_by_luck_is_no_reason_to_warn(n, rule, prior, recwarn):

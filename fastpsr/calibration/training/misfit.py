@@ -20,12 +20,13 @@ from fastpsr.rules.prior import class_priors
 
 _LARGE = 0.2  # of the objective
 _LUCK = 2.0
+_REMEDY = option("shape", "spline")
 
 
 def misfit_notes(fitter: Fitter, found: Solution) -> list[str]:
-    """A warning that names the spline, if the loss is large."""
+    """A warning that names the spline, if the loss is large and no other warning has named it."""
     rule, tau, summary = found.rule, found.tau, fitter.summary
-    if not (rule and fitter.used.any()):
+    if not (rule and fitter.used.any()) or any(_REMEDY in note for note in found.notes):
         return []
     # NumPy's sums and SciPy's PAV, since a first fit would have to compile ours.
     weights, offset = found.model.weights[fitter.used], found.model.offset
@@ -46,8 +47,7 @@ def misfit_notes(fitter: Fitter, found: Solution) -> list[str]:
         return []
     return [
         f"a straight line fits these scores poorly: {1 - least / cost:.0%} of its cost on the "
-        "training trials is calibration loss. For a map that bends, use "
-        f"{option('shape', 'spline')}."
+        f"training trials is calibration loss. For a map that bends, use {_REMEDY}."
     ]
 
 

@@ -129,8 +129,8 @@ class Trainer:
                 return solve_pav(source, executor, tau), executor.passes
             fitter = self.fitter(source, executor)
             found = fitter.solve(rule, tau)
-        if self.tells_misfit and isinstance(fitter, Fitter) and not found.notes:
-            found = found._replace(notes=misfit_notes(fitter, found))
+        if self.tells_misfit and isinstance(fitter, Fitter):
+            found = found._replace(notes=[*found.notes, *misfit_notes(fitter, found)])
         return found, executor.passes
 
     def finish(self, found: Solution, passes: int) -> PlainModel:
