@@ -224,8 +224,19 @@ def test_what_has_no_spline_says_why(scores, options, error, cause):
         fastpsr.fit(scores, **{"shape": "spline"} | options)
 
 
-def test_separable_classes_get_the_regularised_line():
-    scores = Scores([2.0, 3, 5], [0.0, 1])
+def test_probabilities_of_1_do_not_flatten_the_regularised_map_of_separable_classes():
+    rng = np.random.default_rng(0)
+    tar = np.r_[np.ones(900), special.expit(rng.uniform(5, 16, 100))]
+    non = special.expit(rng.uniform(-25, -5, 1000))
+    model = fastpsr.fit(Scores(tar, non), shape="spline", score_type="probability", regularize=1e-4)
+    assert model.apply(non).max() < 0 < model.apply(tar).min()
+    assert oracle.objective(model.apply(np.r_[tar, non]), np.arange(2000) < 1000) < 0.01
+
+
+@pytest.mark.parametrize(
+    "scores", [Scores([2.0, 3, 5], [0.0, 1]), Scores([40.0, 41], np.linspace(0, 1, 99))]
+)
+def test_separable_classes_get_the_regularised_line(scores):
     line, model = (fastpsr.fit(scores, shape=s, regularize=1e-3) for s in ("affine", "spline"))
     assert_allclose(model.apply([0, 2, 5]), line.apply([0, 2, 5]), atol=1e-5)
 

@@ -49,7 +49,8 @@ def pieces_for(scores: Floats, trials: Floats, spread: float) -> Pieces:
     if len(scores) > 3:  # where the ends are heavy ties, as 0 and 1 can be, this spread is less
         edge = max(len(scores) // 8, 1)
         spread = min(spread, 2 * float(half_steps[edge:-edge].sum()))
-    gaps = np.flatnonzero(half_steps > _GAP / 2 * spread)
+    parts_the_classes = (np.cumsum(tar)[:-1] == 0) & (np.cumsum(non[::-1])[-2::-1] == 0)
+    gaps = np.flatnonzero((half_steps > _GAP / 2 * spread) & ~parts_the_classes)
     gaps = gaps[np.argsort(places[gaps] ** 2)[:2]]  # a long tail has many: these end the bulk
     chosen = np.unique(np.r_[0, inner, gaps, gaps + 1, len(scores) - 1])
     half_widths = np.diff(scores[chosen] / 2)

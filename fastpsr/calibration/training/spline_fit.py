@@ -15,6 +15,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from scipy.special import softmax
 
 from fastpsr._types import Array, Floats
 from fastpsr.calibration.affine import AffineModel
@@ -134,13 +135,15 @@ def find_curve(summary: Summary) -> SplineModel:
     non, tar = shares
     if tar @ (np.cumsum(non) - non / 2) <= 0.5:  # the AUC, which no outlier can sway
         raise _not_rising()
-    if summary.separable:  # which the affine fit will report
-        return _spline(np.array([low, high]), np.array([-1.0, 1.0]))
     trials = shares * summary.effective_counts[:, None]
     pieces = pieces_for(scores, trials, 1 / summary.frame.gain[0])
-    knots, (llrs, is_straight) = pieces.knots, likeliest_llrs(pieces)
-    if not is_straight:
-        knots, llrs = _with_modest_ends(knots, llrs, summary.effective_counts)
+    knots = pieces.knots
+    if summary.separable:  # no map is likeliest, so it is a line but for any gaps before outliers
+        llrs = 100 * np.r_[0, np.cumsum(softmax(pieces.log_widths))]
+    else:
+        llrs, is_straight = likeliest_llrs(pieces)
+        if not is_straight:
+            knots, llrs = _with_modest_ends(knots, llrs, summary.effective_counts)
     kept = needed_knots(knots, llrs)
     return _spline(knots[kept], llrs[kept])
 
