@@ -11,6 +11,8 @@ from scipy import optimize, special
 import fastpsr
 from fastpsr import Scores, SplineModel
 from fastpsr.calibration.training import spline_fit
+from fastpsr.calibration.training.bends import likeliest_llrs
+from fastpsr.calibration.training.knots import pieces_for
 from fastpsr.estimator import Calibrator
 from tests import oracle
 from tests.conftest import extrapolating, misfitting, speaker_trials, uncalibrated
@@ -171,6 +173,24 @@ def test_a_bent_map_claims_little_more_than_its_trials_can_show(seed):
     model = spline(raw, (raw > 0) ^ (rng.random(500) < 0.05))
     assert len(model.knots) > 2
     assert np.abs(model.apply(raw)).max() < np.log(500) + 1
+
+
+@pytest.mark.filterwarnings("ignore:.*barely overlap")
+@pytest.mark.parametrize("seed", [10, 37, 47, 58])
+def test_a_handful_of_overlapping_trials_make_no_step(seed):
+    """The scores are true LLRs, whose few errors happen to line up."""
+    labels = np.arange(500) < 50
+    llrs = np.random.default_rng(seed).normal(np.where(labels, 8, -8), 4)
+    assert_allclose(spline(llrs, labels).apply([-3.0, 0, 3]), [-3, 0, 3], atol=3.2)
+
+
+def test_a_score_that_only_targets_have_counts_about_half_a_non_target():
+    """Which is what Firth's correction comes to where each score has an LLR of its own."""
+    non, tar = trials = np.array([[9000.0, 500, 500, 0], [10, 480, 520, 9000]])
+    pieces = pieces_for(np.arange(4.0), trials, 3.0)
+    llrs, _ = likeliest_llrs(pieces)
+    counted = np.log((tar + 0.5) / (non + 0.5) * non.sum() / tar.sum())
+    assert_allclose(llrs[[0, -1]], counted[[0, -1]], atol=0.5)
 
 
 def test_weights_count_whatever_their_scale():

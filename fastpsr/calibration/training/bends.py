@@ -10,12 +10,15 @@ A *bend* is the change of that log from one piece to the next.
    the user trains for.
 3. The *evidence* for a freedom is the likelihood averaged over its prior, here by Laplace's
    approximation. It charges a free map for the fits that it could have made, and did not need.
-   The freedom with the most evidence wins.
+   A few trials can line up into a step by luck, so the freedom has a prior too, an exponential
+   one. The freedom with the most evidence, counting that, wins.
 4. Scores with very long tails are too far from a straight line for any such bends. So if a map
    that is straight in the knots' places has more evidence still, the bends start from that one.
+5. Where one class runs out, the likeliest map is too steep. Firth's correction of that bias adds
+   to each point a part of a trial of each class, by how much the fit leans on that point.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -26,6 +29,7 @@ from fastpsr._types import Floats
 from fastpsr.calibration.training.knots import Pieces
 
 _FREEDOMS = 0.02 * 1.6 ** np.arange(13)  # the spread of a bend, for each unit of place
+_MEAN_FREEDOM = 1.0  # under its prior
 _ALIKE = 3.0  # how far apart in place two bends are still alike
 _OWN = 0.2  # the share of a bend's variance that its neighbours do not have
 _DOUBT = 2.0  # in nats: the evidence that it takes to bend at all
@@ -43,13 +47,15 @@ class _Fit(NamedTuple):
 
 def likeliest_llrs(pieces: Pieces) -> tuple[Floats, bool]:
     """The LLR at each knot, and whether they lie on one straight line."""
-    best = straight = _Ladder(pieces).lowest()
+    *_, is_target, trials = pieces
+    tau = float(np.log(trials @ is_target) - np.log(trials @ (1 - is_target)))
+    best = straight = _Ladder(pieces, tau).lowest()
     if len(pieces.knots) > 2:
         best = _climbed(straight, _DOUBT)
-        by_order = _Ladder(pieces._replace(log_widths=np.log(np.diff(pieces.places) + _TINY)))
+        by_order = _Ladder(pieces._replace(log_widths=np.log(np.diff(pieces.places) + _TINY)), tau)
         if (other := by_order.lowest()).evidence > best.evidence + _DOUBT:
             best = _climbed(other, 0.0)
-    ladder, freedom, parameters, _ = best
+    ladder, freedom, parameters, _ = _less_biased(best) if best.freedom else best
     rises = np.exp(ladder.log_rises(freedom, parameters))
     is_straight = ladder is straight.ladder and not (freedom or pieces.has_gaps)
     return parameters[0] + np.r_[0, np.cumsum(rises)] - rises @ ladder.anchor, is_straight
@@ -69,17 +75,30 @@ def _climbed(lowest: _Fit, doubt: float) -> _Fit:
     return best
 
 
+def _less_biased(fit: _Fit) -> _Fit:
+    """One round of Firth's correction: each class gains half of each point's leverage."""
+    ladder, freedom, parameters, _ = fit
+    pieces, halves = ladder.pieces, ladder.leverages(freedom, parameters) / 2
+    padded = pieces._replace(
+        scores=np.tile(pieces.scores, 2),
+        is_target=np.r_[pieces.is_target, 1 - pieces.is_target],
+        trials=np.r_[pieces.trials + halves, halves],
+    )
+    return replace(ladder, pieces=padded).fit(freedom, parameters)
+
+
 @dataclass(frozen=True)
 class _Ladder:
     """The parameters are an LLR, a log slope, and standard normals that make up the bends."""
 
     pieces: Pieces
+    tau: float  # the log odds of a target among the trials
 
     @cached_property
     def anchor(self) -> Floats:
         """The ramps of the knot whose LLR is a parameter: one amid the trials of both classes."""
         places = self.pieces.places
-        return np.asarray(np.arange(len(places) - 1) < np.abs(places - self._tau).argmin(), float)
+        return np.asarray(np.arange(len(places) - 1) < np.abs(places - self.tau).argmin(), float)
 
     def lowest(self) -> _Fit:
         """The fit with no freedom, from a map that rises no more than the places do."""
@@ -109,12 +128,14 @@ class _Ladder:
             else:
                 break
             parameters, cost = parameters + step, lower
-        return _Fit(self, freedom, parameters, -cost - np.linalg.slogdet(curvature)[1] / 2)
+        evidence = -cost - np.linalg.slogdet(curvature)[1] / 2 - freedom / _MEAN_FREEDOM
+        return _Fit(self, freedom, parameters, evidence)
 
-    @cached_property
-    def _tau(self) -> float:
-        *_, is_target, trials = self.pieces
-        return float(np.log(trials @ is_target) - np.log(trials @ (1 - is_target)))
+    def leverages(self, freedom: float, parameters: Floats) -> Floats:
+        """How many of the fit's degrees of freedom each point takes up."""
+        _, moves, variances = self._linearised(freedom, parameters)
+        _, curvature = self._derivatives(freedom, parameters)
+        return np.asarray(variances * (moves * np.linalg.solve(curvature, moves.T).T).sum(axis=1))
 
     @cached_property
     def _ramps(self) -> Floats:
@@ -132,7 +153,7 @@ class _Ladder:
         return np.asarray(modes - modes[min(int(self.anchor.sum()), len(inner))])
 
     def _log_odds(self, parameters: Floats, rises: Floats) -> Floats:
-        return np.asarray(parameters[0] + self._tau + self._ramps @ rises)
+        return np.asarray(parameters[0] + self.tau + self._ramps @ rises)
 
     def _cost(self, freedom: float, parameters: Floats) -> float:
         """Minus the log of the likelihood times the prior."""
@@ -141,14 +162,18 @@ class _Ladder:
         misfit = trials @ np.logaddexp(0, (1 - 2 * is_target) * log_odds)
         return float(misfit + parameters[2:] @ parameters[2:] / 2)
 
-    def _derivatives(self, freedom: float, parameters: Floats) -> tuple[Floats, Floats]:
-        *_, is_target, trials = self.pieces
+    def _linearised(self, freedom: float, parameters: Floats) -> tuple[Floats, Floats, Floats]:
+        """Each point's log odds, their gradient, and the variance of its number of targets."""
         rises = np.exp(self.log_rises(freedom, parameters))
         log_odds = self._log_odds(parameters, rises)
         risen = self._ramps * rises
         moves = np.c_[np.ones(len(risen)), risen.sum(axis=1), freedom * risen @ self._modes]
+        return log_odds, moves, self.pieces.trials * expit(log_odds) * expit(-log_odds)
+
+    def _derivatives(self, freedom: float, parameters: Floats) -> tuple[Floats, Floats]:
+        *_, is_target, trials = self.pieces
+        log_odds, moves, variances = self._linearised(freedom, parameters)
         prior = np.r_[1e-9, 1e-9, np.ones(len(parameters) - 2)]  # the first two are free
         gradient = moves.T @ (trials * (expit(log_odds) - is_target))
         gradient[2:] += parameters[2:]
-        variances = trials * expit(log_odds) * expit(-log_odds)
         return gradient, moves.T * variances @ moves + np.diag(prior)
