@@ -11,6 +11,8 @@ from scipy import optimize, special
 import fastpsr
 from fastpsr import Scores, SplineModel
 from fastpsr.calibration.training import spline_fit
+from fastpsr.calibration.training.bends import likeliest_llrs
+from fastpsr.calibration.training.knots import pieces_for
 from fastpsr.estimator import Calibrator
 from tests import oracle
 from tests.conftest import extrapolating, misfitting, speaker_trials, uncalibrated
@@ -173,6 +175,24 @@ def test_a_bent_map_claims_little_more_than_its_trials_can_show(seed):
     assert np.abs(model.apply(raw)).max() < np.log(500) + 1
 
 
+@pytest.mark.filterwarnings("ignore:.*barely overlap")
+@pytest.mark.parametrize("seed", [10, 37, 47, 58])
+def test_a_handful_of_overlapping_trials_make_no_step(seed):
+    """The scores are true LLRs, whose few errors happen to line up."""
+    labels = np.arange(500) < 50
+    llrs = np.random.default_rng(seed).normal(np.where(labels, 8, -8), 4)
+    assert_allclose(spline(llrs, labels).apply([-3.0, 0, 3]), [-3, 0, 3], atol=3.2)
+
+
+def test_a_score_that_only_targets_have_counts_about_half_a_non_target():
+    """Which is what Firth's correction comes to where each score has an LLR of its own."""
+    non, tar = trials = np.array([[9000.0, 500, 500, 0], [10, 480, 520, 9000]])
+    pieces = pieces_for(np.arange(4.0), trials, 3.0)
+    llrs, _ = likeliest_llrs(pieces)
+    counted = np.log((tar + 0.5) / (non + 0.5) * non.sum() / tar.sum())
+    assert_allclose(llrs[[0, -1]], counted[[0, -1]], atol=0.5)
+
+
 def test_weights_count_whatever_their_scale():
     raw, labels = saturating()
     weights = np.where(labels & (raw > 0), 3.0, 1.0)
@@ -224,8 +244,19 @@ def test_what_has_no_spline_says_why(scores, options, error, cause):
         fastpsr.fit(scores, **{"shape": "spline"} | options)
 
 
-def test_separable_classes_get_the_regularised_line():
-    scores = Scores([2.0, 3, 5], [0.0, 1])
+def test_probabilities_of_1_do_not_flatten_the_regularised_map_of_separable_classes():
+    rng = np.random.default_rng(0)
+    tar = np.r_[np.ones(900), special.expit(rng.uniform(5, 16, 100))]
+    non = special.expit(rng.uniform(-25, -5, 1000))
+    model = fastpsr.fit(Scores(tar, non), shape="spline", score_type="probability", regularize=1e-4)
+    assert model.apply(non).max() < 0 < model.apply(tar).min()
+    assert oracle.objective(model.apply(np.r_[tar, non]), np.arange(2000) < 1000) < 0.01
+
+
+@pytest.mark.parametrize(
+    "scores", [Scores([2.0, 3, 5], [0.0, 1]), Scores([40.0, 41], np.linspace(0, 1, 99))]
+)
+def test_separable_classes_get_the_regularised_line(scores):
     line, model = (fastpsr.fit(scores, shape=s, regularize=1e-3) for s in ("affine", "spline"))
     assert_allclose(model.apply([0, 2, 5]), line.apply([0, 2, 5]), atol=1e-5)
 
@@ -239,6 +270,22 @@ def test_a_poor_affine_fit_names_the_spline():
     loss = 1 - oracle.objective(llrs, labels) / cost
     said = int(str(caught[0].message).split("%")[0].split()[-1])
     assert said == pytest.approx(100 * loss, abs=2)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "other"),
+    [
+        (lambda raw: np.c_[raw, raw], "its weight is 0"),
+        (np.negative, "slope is negative"),
+        (lambda raw: np.r_[-1e9, raw[1:-1], 1e9], "hold the slope near 0"),
+    ],
+)
+def test_beside_another_warning_the_spline_is_named_once(spoil, other, recwarn):
+    llrs, labels = gaussian()
+    labels[[0, -1]] = True, False
+    notes = fastpsr.fit(Scores.from_labels(spoil(np.exp(llrs / 2)), labels)).training.warnings
+    assert other in notes[0]
+    assert sum("--shape spline" in note for note in notes) == 1
 
 
 @pytest.mark.parametrize("n", [150, 600, 5000])
