@@ -112,7 +112,8 @@ def assign(sheet: Sheet, need: Need, options: ReadOptions, *, labels: bool = Tru
             f"column {listed(roles.scores)} of {sheet.name} was taken as the score, and not "
             f"{listed(later)}. To confirm or change that, use --score."
         )
-    if "quality1" in titles.values() and not (roles.label or given.scores):
+    has_quality = bool(assignment.layout) and "quality1" in titles.values()
+    if has_quality and not (roles.label or given.scores):
         sheet.notes.append(
             f"column {roles.scores[0]} of {sheet.name} was taken as the score, and the numbers "
             "after it as quality measures. To confirm or change that, use --score."

@@ -248,3 +248,10 @@ def test_a_fusion_with_no_header_says_where_its_llrs_are(cli):
     write("s", "{e} {t} {s} {word} {q}")
     assert "use --score 6" in cli("apply", "m", "s", "--score", "3,5", "-o", "o").err
     assert contents(load("o", score=6)) == expected(2 * SCORES)
+
+
+def test_a_column_named_quality1_is_a_condition_like_any_other():
+    Path("s").write_text("model,segment,score,quality1\na,x,1.25,0.5\na,y,-2.25,1.5\n")
+    Path("k").write_text("model,segment,quality1\na,x,0.5\na,y,1.5\n")
+    fastpsr.apply(DOUBLE, "s", key="k", output="out")  # any warning is an error
+    assert pd.read_csv("out")["score"].tolist() == [2.5, -4.5]
