@@ -102,3 +102,11 @@ def test_a_group_without_a_class_does_not_list_the_labels_of_the_others():
     with pytest.raises(InputError, match="no non-targets") as refused:
         scores.where(g="b")
     assert "'0'" not in str(refused.value)
+
+
+def test_two_empty_ids_are_not_a_target():
+    Path("s").write_text("one,two,score\na,a,1.5\na,b,-1.5\n,,0.5\n,b,0.25\n")
+    with pytest.raises(InputError, match="'' at line 4 of s"):
+        load("s", label=["one", "two"])
+    known = load("s", label=["one", "two"], where={"label": ["true", "false"]})
+    assert [each.tolist() for each in known.arrays()] == [[1.5, -1.5, 0.25], [True, False, False]]
