@@ -255,3 +255,11 @@ def test_a_column_named_quality1_is_a_condition_like_any_other():
     Path("k").write_text("model,segment,quality1\na,x,0.5\na,y,1.5\n")
     fastpsr.apply(DOUBLE, "s", key="k", output="out")  # any warning is an error
     assert pd.read_csv("out")["score"].tolist() == [2.5, -4.5]
+
+
+def test_the_fields_tar_and_non_do_not_become_an_array_of_one_class():
+    np.save("s.npy", np.array([(1.0, -1.0), (2.0, -3.0)], [("tar", "f8"), ("non", "f8")]))
+    with pytest.raises(InputError, match="one for each class"):
+        fastpsr.apply(DOUBLE, "s.npy", output="out.npy")
+    fastpsr.apply(DOUBLE, "s.npy", output="out.h5")
+    assert contents(load("out.h5")) == [(False, -6), (False, -2), (True, 2), (True, 4)]

@@ -77,10 +77,15 @@ def open_npz(request: Request) -> list[Sheet]:
 
 
 def rewrite_npy(trials: Trials, path: PathLike) -> None:
-    llrs = llr_arrays(trials).llrs
+    llrs, *others = llr_arrays(trials).llrs.values()
+    if others:  # the fields tar and non of a structured array
+        raise InputError(
+            "an .npy file of LLRs is one array, and the input has one for each class. Write a "
+            "store or a table: end the output's name in .h5 or .csv."
+        )
     note_no_record(trials.meaning, path)
     with opened(trials, path) as stream:
-        _write_npy(stream, next(iter(llrs.values())))
+        _write_npy(stream, llrs)
 
 
 def rewrite_npz(trials: Trials, path: PathLike) -> None:
