@@ -263,3 +263,14 @@ def test_the_fields_tar_and_non_do_not_become_an_array_of_one_class():
         fastpsr.apply(DOUBLE, "s.npy", output="out.npy")
     fastpsr.apply(DOUBLE, "s.npy", output="out.h5")
     assert contents(load("out.h5")) == [(False, -6), (False, -2), (True, 2), (True, 4)]
+
+
+@pytest.mark.parametrize(
+    ("source", "output", "gap"),
+    [("s", "a.csv.tsv", "\t"), ("s", "a.tsv.csv", ","), ("all.csv/s", "a.csv", ",")],
+)
+def test_only_the_last_ending_of_a_name_promises_a_delimiter(source, output, gap):
+    Path("all.csv").mkdir()
+    Path(source).write_text("a x 1.25\n")
+    fastpsr.apply(DOUBLE, source, output=output)
+    assert Path(output).read_text().splitlines()[-1].split(gap) == ["a", "x", "2.5"]

@@ -26,6 +26,7 @@ from fastpsr.io.formats.arrays import ArraySheet
 from fastpsr.io.formats.base import Request, Trials, opened
 from fastpsr.io.formats.matrices import Matrices, MatrixSheet, rows_of_llrs
 from fastpsr.io.formats.text.cells import is_value
+from fastpsr.io.formats.text.dialects import DELIMITERS_BY_ENDING
 from fastpsr.io.formats.text.matrix_top import find_top
 from fastpsr.io.formats.text.sheet import open_stream
 from fastpsr.io.formats.text.streams import TextStream
@@ -143,9 +144,9 @@ class TextMatrix(MatrixSheet):
             self.notes.append(f"line {numbers} of {self.name} was taken as a title.")
 
     def suits(self, ending: str) -> bool:
-        return ending != ".npy" and self.delimiter == {".csv": ",", ".tsv": "\t"}.get(
-            ending, self.delimiter
-        )
+        if ending in DELIMITERS_BY_ENDING:
+            return self.delimiter == DELIMITERS_BY_ENDING[ending]
+        return ending != ".npy"
 
     def _header(self, has_ids: bool | None) -> tuple[list[str], int]:
         """The first line's cells if they are ids, and the number of the matrix's columns."""

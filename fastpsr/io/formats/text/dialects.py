@@ -1,7 +1,9 @@
 """How a text file is laid out on the page: its delimiter, and what stands above its rows."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
+from pathlib import Path
 
 from fastpsr.errors import InputError, listed
 from fastpsr.io.formats.text.cells import MOST_ABOVE, cells_of, first_lines, is_value
@@ -9,8 +11,10 @@ from fastpsr.io.formats.text.delimiters import excel_delimiter, find_delimiter, 
 from fastpsr.io.formats.text.headers import Top
 from fastpsr.io.formats.text.streams import Piece
 from fastpsr.io.options import ReadOptions, columns_asked_for, vocabulary_of
+from fastpsr.support.pipes import PathLike
 
 MOST_COLUMNS = 1024
+DELIMITERS_BY_ENDING = {".csv": ",", ".tsv": "\t"}
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,12 @@ class Dialect:
     def form(self) -> str:
         kinds = {"": "text", "\t": "TSV", ",": "CSV"}
         return kinds.get(self.delimiter, f"{self.delimiter!r}-separated text")
+
+
+def delimiter_named(path: PathLike) -> str | None:
+    """What a file's name promises, by the last .csv or .tsv in it, as in 'scores.csv.gz'."""
+    endings = re.findall(r"\.[ct]sv", Path(path).name.lower())
+    return DELIMITERS_BY_ENDING[endings[-1]] if endings else None
 
 
 def sniff(name: str, piece: Piece, options: ReadOptions, *, alone: bool, is_key: bool) -> Dialect:

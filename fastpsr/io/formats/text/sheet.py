@@ -17,7 +17,7 @@ from fastpsr.io.formats.class_columns import table_or_column
 from fastpsr.io.formats.text.breaks import line_that_hides_rows, whole_rows
 from fastpsr.io.formats.text.cells import is_value
 from fastpsr.io.formats.text.comments import could_hide_a_row
-from fastpsr.io.formats.text.dialects import Dialect, sniff
+from fastpsr.io.formats.text.dialects import DELIMITERS_BY_ENDING, Dialect, delimiter_named, sniff
 from fastpsr.io.formats.text.single_row import as_lines, row_delimiter
 from fastpsr.io.formats.text.streams import Piece, TextStream
 from fastpsr.io.formats.text.tokens import FIELDS, FILLED, FIRST, LINE, Tokens
@@ -124,9 +124,9 @@ class TextSheet(Sheet):
         return numerals.uses_comma(self.sample(name), self.dialect.delimiter == ";", self.name)
 
     def suits(self, ending: str) -> bool:
-        if ending not in (".csv", ".tsv"):
-            return True
-        return self.form == ending[1:].upper() or ending in self.name.lower()
+        """A .csv with semicolons, as some spreadsheets save it, suits another .csv."""
+        promised = DELIMITERS_BY_ENDING.get(ending)
+        return promised is None or promised in (self.dialect.delimiter, delimiter_named(self.name))
 
     def cut(self, piece: Piece) -> Cut:
         """Tokenise a piece, and check that each row is whole."""

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +13,7 @@ from fastpsr.errors import InputError
 from fastpsr.io import arrow, numerals
 from fastpsr.io.formats.base import Cursor, Trials, opened
 from fastpsr.io.formats.records import record_batches
+from fastpsr.io.formats.text.dialects import delimiter_named
 from fastpsr.io.formats.text.sheet import Cut, TextSheet
 from fastpsr.io.formats.text.tokens import LINE
 from fastpsr.io.marks import new_title, note_no_record, title_for
@@ -100,8 +100,7 @@ def _header(line: bytes, sheet: TextSheet, scores: Sequence[str], meaning: Meani
 
 def write_text(trials: Trials, path: PathLike) -> None:
     """A table with a header: comma-separated if the name ends in .csv, else tab-separated."""
-    gap = "," if ".csv" in Path(path).name.lower() else "\t"
-    write_records(trials, path, record_batches(trials), gap)
+    write_records(trials, path, record_batches(trials), delimiter_named(path) or "\t")
 
 
 def write_records(
