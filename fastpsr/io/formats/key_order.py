@@ -9,7 +9,7 @@ from dataclasses import replace
 import pyarrow as pa
 
 from fastpsr.errors import InputError, counted, listed
-from fastpsr.io import names
+from fastpsr.io import arrow, names, numerals
 from fastpsr.io.formats.base import Trials
 from fastpsr.io.formats.records import record_batches
 from fastpsr.io.formats.text.sheet import TextSheet
@@ -92,8 +92,15 @@ def write_in_layout(trials: Trials, path: PathLike) -> None:
     note_no_record(trials.meaning, path)
     records = _ids_and_llrs(trials, [base.roles.ids[: len(ids)] for base in trials.bases])
     places = [ids.index(name) if name in ids else len(ids) for name in sheet.names]
-    lines = (record.select(places) for record in records)
-    write_records(trials, path, lines, sheet.dialect.delimiter or " ", header=False)
+    comma = sheet.writes_comma(trials.scored.roles.scores[0])
+
+    def laid_out(record: pa.RecordBatch) -> pa.RecordBatch:
+        *columns, llrs = record.columns
+        columns.append(numerals.write(arrow.to_numpy(llrs), comma))
+        return pa.RecordBatch.from_arrays([columns[at] for at in places], sheet.names)
+
+    gap = sheet.dialect.delimiter or " "
+    write_records(trials, path, map(laid_out, records), gap, header=False)
 
 
 def _ids_and_llrs(trials: Trials, ids: Sequence[Sequence[str]]) -> Iterator[pa.RecordBatch]:

@@ -123,6 +123,10 @@ class TextSheet(Sheet):
             return self._decimal == "comma"
         return numerals.uses_comma(self.sample(name), self.dialect.delimiter == ";", self.name)
 
+    def writes_comma(self, name: str) -> bool:
+        """Whether the LLRs of a column get a decimal comma. Between commas it would need quotes."""
+        return self.decimal_comma(name) and self.dialect.delimiter != ","
+
     def suits(self, ending: str) -> bool:
         """A .csv with semicolons, as some spreadsheets save it, suits another .csv."""
         promised = DELIMITERS_BY_ENDING.get(ending)

@@ -32,7 +32,7 @@ def rewrite_text(trials: Trials, path: PathLike) -> None:
     sheet = trials.own_sheet(TextSheet)
     cursor = Cursor(trials.tables[0])
     scores = trials.bases[0].roles.scores
-    comma = sheet.decimal_comma(scores[0]) and sheet.dialect.delimiter != ","
+    comma = sheet.writes_comma(scores[0])
     gap = sheet.dialect.delimiter or " "
     if not sheet.named:
         note_no_record(trials.meaning, path)
