@@ -124,6 +124,8 @@ class Chain(Sheet):
         self._files = [(file, File.at(file)) for file in files]
         if first.format == "parquet":  # text has no record, and is slower to open
             self.recorded = record_of_shards(self._open(file)[0] for file in files)
+        if first.format == "json":  # whose lists and objects are of one type in every shard
+            self.carried = first.carried
 
     @property
     def first_shard(self) -> Sheet:
@@ -141,6 +143,7 @@ class Chain(Sheet):
                 raise _unlike(self._first.name, _columns(self), file.name, _columns(sheet))
             if not (self.named or self._is_checked):
                 check_column_order(self._first, sheet, self._options)
+            self.carried = tuple(name for name in self.carried if name in sheet.carried)
             lengths.append(0)
             for rows, result in sheet.scan(lambda batch: (batch.rows, work(batch))):
                 lengths[-1] += rows

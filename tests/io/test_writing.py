@@ -281,3 +281,13 @@ def test_a_layout_keeps_its_decimal_comma_in_the_order_of_the_key():
     Path("k").write_text("a y nontarget\na x target\n")
     fastpsr.apply(DOUBLE, "s", key="k", order="key", output="out")
     assert Path("out").read_text() == "a;y;-4,5\na;x;2,5\n"
+
+
+def test_shards_of_json_lines_keep_the_lists_that_all_have():
+    Path("1").write_text('{"id": "a", "score": 1.25, "tags": [1], "own": [0]}\n')
+    Path("2").write_text('{"id": "b", "score": 2.25, "tags": [2]}\n')
+    fastpsr.apply(DOUBLE, ["1", "2"], output="out.jsonl")
+    assert Path("out.jsonl").read_text().splitlines() == [
+        '{"id": "a", "score": 2.5, "tags": [1]}',
+        '{"id": "b", "score": 4.5, "tags": [2]}',
+    ]
