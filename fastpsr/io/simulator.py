@@ -64,7 +64,8 @@ def simulate(
     """
     trials = whole(trials, "--trials", 2)
     seed = whole(seed, "--seed", 0)
-    if whole(systems, "--systems", 1) > MOST_SYSTEMS:
+    systems = whole(systems, "--systems", 1)
+    if systems > MOST_SYSTEMS:
         raise InputError(f"--systems must be at most {MOST_SYSTEMS}, not {systems}.")
     n_tar = round(trials * probability(target_fraction, "--target-fraction"))
     n_tar = min(max(n_tar, 1), trials - 1)

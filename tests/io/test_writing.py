@@ -291,3 +291,9 @@ def test_shards_of_json_lines_keep_the_lists_that_all_have():
         '{"id": "a", "score": 2.5, "tags": [1]}',
         '{"id": "b", "score": 4.5, "tags": [2]}',
     ]
+
+
+def test_the_simulator_takes_a_narrow_integer():
+    fastpsr.simulate("a.h5", 100, systems=np.int8(2))
+    fastpsr.simulate("b.h5", 100, systems=2)
+    assert contents(load("a.h5")) == contents(load("b.h5"))
