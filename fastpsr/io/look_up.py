@@ -5,7 +5,6 @@ from functools import partial
 
 from fastpsr._types import Array
 from fastpsr.engine.tables import Table
-from fastpsr.io import arrow
 from fastpsr.io.formats.matrices import MatrixSheet
 from fastpsr.io.roles import Assignment
 
@@ -19,20 +18,7 @@ def with_look_up(table: Table, assignments: list[Assignment]) -> Table:
 
 
 def _look_up(assignment: Assignment, rows: Array) -> list[tuple[str, dict[str, str]]]:
-    """`rows` rise. A batch's ids are decoded only if it has one of them."""
-    found: list[tuple[str, dict[str, str]]] = []
-    start = 0
-    for batch in assignment.sheet.scan(lambda batch: batch):
-        own = rows[len(found) : rows.searchsorted(start + batch.rows)] - start
-        start += batch.rows
-        if not len(own):
-            continue
-        ids = {
-            assignment.titles[name]: arrow.as_text(batch.column(name).take(arrow.from_numpy(own)))
-            for name in assignment.roles.ids
-        }
-        for i, row in enumerate(own.tolist()):
-            found.append((batch.locate(row), {name: ids[name][i].as_py() for name in ids}))
-        if len(found) == len(rows):
-            break
-    return found
+    ids = assignment.roles.ids
+    titles = [assignment.titles[name] for name in ids]
+    found = assignment.sheet.rows(rows, ids)
+    return [(place, dict(zip(titles, values, strict=True))) for place, values in found]

@@ -140,16 +140,22 @@ class Sheet(ABC):
         """Where a batch's row is, in a file that has no lines."""
         return f"index {start + row} of {self.name}"
 
-    def rows(self, wanted: Sequence[int], names: Sequence[str]) -> list[tuple[str, list[str]]]:
+    def rows(
+        self, wanted: Sequence[int] | Array, names: Sequence[str]
+    ) -> list[tuple[str, list[str]]]:
         """For each of some rising rows, where it is and what it holds. This scans the sheet."""
+        rows = np.asarray(wanted, np.int64)
         found: list[tuple[str, list[str]]] = []
         start = 0
         for batch in self.scan(lambda batch: batch):
-            for row in (row - start for row in wanted if 0 <= row - start < batch.rows):
-                cells = [arrow.as_text(batch.column(name)[row : row + 1]) for name in names]
-                found.append((batch.locate(row), [cell[0].as_py() for cell in cells]))
+            own = rows[len(found) : rows.searchsorted(start + batch.rows)] - start
             start += batch.rows
-            if len(found) == len(wanted):
+            if len(own):  # or else its columns need not be decoded
+                chosen = arrow.from_numpy(own)
+                columns = [arrow.as_text(batch.column(name).take(chosen)) for name in names]
+                for i, row in enumerate(own.tolist()):
+                    found.append((batch.locate(row), [column[i].as_py() for column in columns]))
+            if len(found) == len(rows):
                 break
         return found
 

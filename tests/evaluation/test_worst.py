@@ -10,6 +10,7 @@ import fastpsr
 from fastpsr import AffineModel, Scores
 from fastpsr.engine import fields
 from fastpsr.evaluation import trial_costs
+from fastpsr.io.sheets import Sheet
 from tests.conftest import speaker_trials, uncalibrated
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -108,8 +109,10 @@ def test_ids_and_places_come_from_one_scan_of_the_key(cli, monkeypatch):
     rows = kaldi_files()
     order = np.argsort(-terms(LLRS, LABELS))
     scores = fastpsr.load("scores", key="key")
-    monkeypatch.setattr("fastpsr.io.sheets.Sheet.rows", pytest.fail)
+    scans, look_up = [], Sheet.rows
+    monkeypatch.setattr(Sheet, "rows", lambda *given: scans.append(1) or look_up(*given))
     result = fastpsr.worst(scores, top=30)
+    assert len(scans) == 1
     assert [(" ".join(each.ids.values()), each.place) for each in result.trials] == [
         (rows[i], f"line {i + 1} of key") for i in order[:30]
     ]
