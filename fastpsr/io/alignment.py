@@ -57,7 +57,7 @@ class Contents:
         commas = {name: sheet.decimal_comma(name) for name in roles.scores if not placed}
 
         is_worded = bool(label and not placed_labels)
-        joined: list[tuple[str, ...]] = [ids] if glued else [(name,) for name in ids]
+        joined = _grouped(ids, glued)
         sheet.ids_of_trials = roles.ids if assignment.ids_are_certain else ids
         spare = [(name,) for name in sheet.ids_of_trials if needs_ids and sheet.can_chain]
         coders = {names: TextCoder() for names in (*joined, *spare)}
@@ -99,11 +99,15 @@ class Contents:
         """With the pattern's part of each id to join on. The sheet keeps its ids as written."""
         if not self.prints:
             return self
-        ids = self.assignment.roles.ids
-        joined = [ids] if pattern.glued else [(name,) for name in ids]
+        joined = _grouped(self.assignment.roles.ids, pattern.glued)
         columns = zip(joined, self.prints.ids, strict=True)
         parts = tuple(_parts_of(self.sheet, names, texts, pattern) for names, texts in columns)
         return replace(self, prints=joins.TrialIds(parts))
+
+
+def _grouped(ids: tuple[str, ...], glued: bool) -> list[tuple[str, ...]]:
+    """The columns that make each id of a join: one each, or all of them glued into one."""
+    return [ids] if glued else [(name,) for name in ids]
 
 
 def _parts_of(sheet: Sheet, names: tuple[str, ...], ids: Texts, pattern: IdPattern) -> Texts:

@@ -60,6 +60,11 @@ HEADERS = {
 _SOURCE = "bonafide|spoof|A[0-9]{2}|[A-C]{2}"
 
 
+def are_sides(values: Sequence[str]) -> bool:
+    """Whether a column names the two channels of a call, as NIST's lists do."""
+    return {value.lower() for value in values} <= {"a", "b"}
+
+
 class Look(NamedTuple):
     """What most of a column's sample is. A stray value is left for the reader to report."""
 
@@ -109,7 +114,7 @@ class Look(NamedTuple):
         if word == "asv_source":
             return all(re.fullmatch(_SOURCE, value) for value in self.values)
         if word == "*side":
-            return {value.lower() for value in self.values} <= {"a", "b"}
+            return are_sides(self.values)
         is_labels = self.words and self.labels != {"attack"}  # bob.bio's id for any attack
         return not self.fractional and not (is_labels and word[0] in "*=")
 

@@ -14,6 +14,7 @@ from fastpsr.io.formats.base import Trials
 from fastpsr.io.formats.records import record_batches
 from fastpsr.io.formats.text.sheet import TextSheet
 from fastpsr.io.formats.text.writers import write_records
+from fastpsr.io.layouts import are_sides
 from fastpsr.io.marks import note_no_record
 from fastpsr.io.roles import Assignment
 from fastpsr.support.pipes import PathLike
@@ -55,7 +56,7 @@ def _nist_ids(base: Assignment, joined: tuple[str, ...]) -> list[str]:
         ids = [name_of[title] for title in (*model, *segment, *side)]
     else:
         ids = [name for name in base.titles if name in used]
-    is_sided = len(ids) == 3 and (side or _are_sides(base.sheet.sample(ids[2])))
+    is_sided = len(ids) == 3 and (side or are_sides(base.sheet.sample(ids[2])))
     if not (len(ids) == 2 or is_sided) or not used <= set(ids):
         columns = [name for name in base.titles if name in used]
         found = f"{counted(len(columns), 'column')} ({listed(columns)})" if columns else "no column"
@@ -65,10 +66,6 @@ def _nist_ids(base: Assignment, joined: tuple[str, ...]) -> list[str]:
             "--format text --order key."
         )
     return ids
-
-
-def _are_sides(values: list[str]) -> bool:
-    return {value.lower() for value in values} <= {"a", "b"}
 
 
 def can_keep_layout(trials: Trials) -> bool:

@@ -1,6 +1,7 @@
 """The first lines of a file as cells, from which its dialect is worked out."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
@@ -17,6 +18,11 @@ _OPEN_QUOTE = re.compile(rb'(^|[,;|\t]) *"([^"]|"")*$')
 def is_value(cell: str) -> bool:
     """A score or a label, which is what a row has and a title does not."""
     return is_number(cell) or cell.lower() in _WORDS
+
+
+def usual_width(rows: list[list[str]]) -> tuple[int, int]:
+    """The commonest width, and how many rows have it. Titles come first, so they lose a tie."""
+    return Counter(map(len, reversed(rows))).most_common(1)[0]
 
 
 def cells_of(line: bytes, delimiter: str) -> list[str]:

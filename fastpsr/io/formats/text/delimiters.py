@@ -1,11 +1,10 @@
 """What stands between the fields of a text file. An empty delimiter is any run of blanks."""
 
 import re
-from collections import Counter
 
 from fastpsr.errors import InputError
 from fastpsr.io import names
-from fastpsr.io.formats.text.cells import MOST_ABOVE, cells_of, is_value
+from fastpsr.io.formats.text.cells import MOST_ABOVE, cells_of, is_value, usual_width
 from fastpsr.io.numerals import DECIMAL, is_number
 from fastpsr.io.options import ReadOptions, can_delimit, delimiter_of
 
@@ -55,7 +54,7 @@ def _regularity(lines: list[bytes], delimiter: str) -> tuple[int, int]:
     body = [row for row in rows if any(map(is_value, row))]
     if not body:
         return 0, 0
-    width, count = Counter(map(len, reversed(body))).most_common(1)[0]
+    width, count = usual_width(body)
     return (count, width) if width > 1 else (0, 0)
 
 

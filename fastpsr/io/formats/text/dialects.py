@@ -1,12 +1,11 @@
 """How a text file is laid out on the page: its delimiter, and what stands above its rows."""
 
 import re
-from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
 from fastpsr.errors import InputError, listed
-from fastpsr.io.formats.text.cells import MOST_ABOVE, cells_of, first_lines, is_value
+from fastpsr.io.formats.text.cells import MOST_ABOVE, cells_of, first_lines, is_value, usual_width
 from fastpsr.io.formats.text.delimiters import excel_delimiter, find_delimiter, slipped_tabs
 from fastpsr.io.formats.text.headers import Top
 from fastpsr.io.formats.text.streams import Piece
@@ -100,7 +99,7 @@ def sniff(name: str, piece: Piece, options: ReadOptions, *, alone: bool, is_key:
 def _width(rows: list[list[str]]) -> int:
     """The usual number of fields in a row, without columns at the end that are always empty."""
     body = [row for row in rows if any(map(is_value, row))] or rows
-    width = Counter(map(len, reversed(body))).most_common(1)[0][0]
+    width, _ = usual_width(body)
     while width > 1 and not any(row[width - 1] for row in rows if len(row) >= width):
         width -= 1
     return width
