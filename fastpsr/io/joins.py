@@ -81,7 +81,6 @@ class Matched:
 
     values: Column | None  # those that were carried, with 0 where there is none
     present: Column | None  # None if it has them all
-    missing: int  # rows of the base that the other file lacks
     extra: int  # rows of the other file that the base lacks
     rows: Callable[[], Column]  # its own row, or -1. Only messages need them
 
@@ -152,7 +151,6 @@ def _match_in_grid(base: TrialIds, other: TrialIds, carried: Column | None) -> M
     return Matched(
         values,
         grid.take(0, present) if found < base.shape[0] else None,
-        base.shape[0] - found,
         other.shape[0] - found,
         cache(lambda: _match_in_buckets(base, other, None).rows()),
     )
@@ -182,7 +180,6 @@ def _match_in_buckets(base: Column, other: Column, carried: Column | None) -> Ma
     return Matched(
         values if carried else None,
         Computed(_found, (rows,)) if found < base.shape[0] else None,
-        base.shape[0] - found,
         other.shape[0] - found,
         lambda: rows,
     )
