@@ -23,7 +23,7 @@ from fastpsr.io.sheets import Batch, Sheet, encode
 
 SHARDS = "If the files are parts of one set, add --shards (in Python, give load a list)"
 
-_Parts = dict[tuple[str, ...], Fingerprinted]  # by the name of an id, or those of ids to glue
+_BatchIds = dict[tuple[str, ...], Fingerprinted]  # by the name of an id, or those of ids to glue
 
 
 @dataclass(frozen=True)
@@ -56,23 +56,23 @@ class Contents:
         placed_labels = sheet.labels_in_place(label[0]) if len(label) == 1 else None
         commas = {name: sheet.decimal_comma(name) for name in roles.scores if not placed}
 
-        is_worded = bool(label and not placed_labels)
+        scans_labels = bool(label and not placed_labels)
         joined = _grouped(ids, glued)
         sheet.ids_of_trials = roles.ids if assignment.ids_are_certain else ids
         spare = [(name,) for name in sheet.ids_of_trials if needs_ids and sheet.can_chain]
         coders = {names: TextCoder() for names in (*joined, *spare)}
         spool, words = Spool(), TextCoder()
 
-        def work(batch: Batch) -> tuple[int, list[Array], Fingerprinted | None, _Parts]:
+        def work(batch: Batch) -> tuple[int, list[Array], Fingerprinted | None, _BatchIds]:
             return (
                 batch.rows,
                 [batch.numbers(name, comma, strict=True) for name, comma in commas.items()],
-                _labels(sheet, batch, label) if is_worded else None,
+                _labels(sheet, batch, label) if scans_labels else None,
                 {names: _ids(batch, names) for names in list(coders)},
             )
 
         rows = 0
-        if commas or ids or is_worded or not (placed or placed_labels):
+        if commas or ids or scans_labels or not (placed or placed_labels):
             for count, scores, labels, parts in sheet.scan(work):
                 rows += count
                 if scores:
@@ -91,7 +91,9 @@ class Contents:
             assignment,
             rows,
             side_by_side(placed) if placed else spool if commas else None,
-            Field(partial(words.finish().coded, ",".join(label))) if is_worded else placed_labels,
+            Field(partial(words.finish().coded, ",".join(label)))
+            if scans_labels
+            else placed_labels,
             joins.TrialIds(tuple(texts[names] for names in joined)) if ids else None,
         )
 
@@ -145,7 +147,7 @@ def _glued(batch: Batch, names: tuple[str, ...]) -> pa.Array:
 
 
 def _code_ids(
-    coders: dict[tuple[str, ...], TextCoder], parts: _Parts, joined: list[tuple[str, ...]]
+    coders: dict[tuple[str, ...], TextCoder], parts: _BatchIds, joined: list[tuple[str, ...]]
 ) -> None:
     """Of a column with too many ids, a join keeps the fingerprints, and nothing else is kept."""
     for names, coder in list(coders.items()):

@@ -26,7 +26,7 @@ _AT_ONCE = 8
 _MANY_CELLS = 1 << 22
 
 
-class Grid(NamedTuple):
+class IdGrid(NamedTuple):
     """For each of some files, every trial's cell."""
 
     cells: list[Column]

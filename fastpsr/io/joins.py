@@ -34,7 +34,7 @@ from fastpsr.engine.columns import Column, Computed
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.spool import Spool, piece_starts
 from fastpsr.io.coding import Texts
-from fastpsr.io.grids import Grid
+from fastpsr.io.grids import IdGrid
 from fastpsr.kernels import records as kernels
 from fastpsr.kernels.jit import read_only
 from fastpsr.kernels.records import B_AND_ROW, ROW_MASK, VALUES
@@ -101,7 +101,7 @@ def _same_texts(ours: Texts, theirs: Texts) -> bool:
 
 def check_distinct(prints: Column) -> None:
     """Raise Repeats if there are any."""
-    if isinstance(prints, TrialIds) and (grid := Grid.of([prints.ids], 0)) and grid.fill(0):
+    if isinstance(prints, TrialIds) and (grid := IdGrid.of([prints.ids], 0)) and grid.fill(0):
         return
     executor = Executor("checking ids")
     dealt = _deal(prints, None, _bucket_count(prints), executor)
@@ -138,7 +138,7 @@ def match(base: TrialIds, other: TrialIds, carried: Column | None) -> Matched:
 
 def _match_in_grid(base: TrialIds, other: TrialIds, carried: Column | None) -> Matched | None:
     """None if there is no room, or if there are repeats."""
-    grid = Grid.of([base.ids, other.ids], carried.read(0, 1).nbytes if carried else 0)
+    grid = IdGrid.of([base.ids, other.ids], carried.read(0, 1).nbytes if carried else 0)
     if not (grid and (theirs := grid.fill(1, carried))):
         return None
     present, placed = theirs

@@ -145,7 +145,7 @@ def test_missing_and_repeated_trials_are_counted_and_named(shape, form, path):
 
 
 def test_each_path_is_the_one_that_runs(path, monkeypatch):
-    monkeypatch.setattr(*((joins, "_deal") if path == "grid" else (grids.Grid, "fill")), None)
+    monkeypatch.setattr(*((joins, "_deal") if path == "grid" else (grids.IdGrid, "fill")), None)
     _, scores, key = lists("dense", 0)
     assert len(rows_of(joined("text", scores, key[::-1]))) == 400
 

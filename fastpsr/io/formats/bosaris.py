@@ -94,7 +94,7 @@ def _matrices(file: File, ids: list[list[str]], found: Mapping[str, Column]) -> 
         key, is_signed = computed(_signed, found["target_mask"], found["nontarget_mask"]), True
     scores, trials, scored = found.get("scores"), None, None
     if key:
-        has_zeros, has_negatives, has_others = _survey(key)
+        has_zeros, has_negatives, has_others = _mask_facts(key)
         if has_others:
             raise InputError(
                 f"{file.name}: its masks mark a cell as both classes, or with a value other than "
@@ -102,7 +102,7 @@ def _matrices(file: File, ids: list[list[str]], found: Mapping[str, Column]) -> 
             )
         is_signed |= has_negatives
         trials = computed(_is_set, key) if has_zeros else None
-    if "score_mask" in found and _survey(found["score_mask"])[0]:
+    if "score_mask" in found and _mask_facts(found["score_mask"])[0]:
         scored = computed(_is_set, found["score_mask"])
     if key and is_signed:
         if scores and scored:  # a trial of the key that has no score must not vanish
@@ -113,7 +113,7 @@ def _matrices(file: File, ids: list[list[str]], found: Mapping[str, Column]) -> 
     return Matrices(shape, ids, scores, trials=trials or scored)
 
 
-def _survey(mask: Column) -> list[bool]:
+def _mask_facts(mask: Column) -> list[bool]:
     """Whether any cell is 0, any is negative, and any is other than 1, 0, -1 and -2."""
 
     def look(rows: Rows) -> Array:

@@ -21,14 +21,14 @@ _PIECE = 8 << 20
 _WORD = np.dtype("<u8")
 
 
-class Ledger:
+class Checksums:
     """Sums a file's large writes as they pass, so that only the rest has to be read back."""
 
     def __init__(self) -> None:
         self._sums: dict[int, tuple[int, int]] = {}
         self._end = 0
 
-    def note(self, start: int, data: memoryview) -> None:
+    def add(self, start: int, data: memoryview) -> None:
         stop = start + len(data)
         if start < self._end:
             self._sums = {a: s for a, s in self._sums.items() if a >= stop or a + s[0] <= start}
@@ -37,8 +37,8 @@ class Ledger:
             self._sums[start + at] = len(piece), zlib.crc32(piece)
             self._end = max(self._end, stop)
 
-    def close(self, stream: Any) -> None:
-        """Append the trailer."""
+    def write_trailer(self, stream: Any) -> None:
+        """The gaps between the large writes are read back and summed now."""
         end = stream.seek(0, os.SEEK_END)
         at = 0
         rows = []

@@ -14,7 +14,7 @@ import numpy as np
 from fastpsr._types import Array
 from fastpsr.engine.columns import Column
 from fastpsr.engine.files import File, write_behind
-from fastpsr.io.formats.checksums import Ledger
+from fastpsr.io.formats.checksums import Checksums
 from fastpsr.io.marks import RECORD
 from fastpsr.io.sheets import Entry
 from fastpsr.support.atomic import replacing
@@ -101,9 +101,9 @@ def _open(file: File, path: str, scores: bool) -> Column:
 class _Sink:
     """A file that HDF5 never sees fail. HDF5 cannot close a file after a failed write."""
 
-    def __init__(self, stream: Any, ledger: Ledger | None) -> None:
+    def __init__(self, stream: Any, checksums: Checksums | None) -> None:
         self._stream = stream
-        self.ledger = ledger
+        self.checksums = checksums
         self.failure: BaseException | None = None
 
     def __getattr__(self, name: str) -> Any:
@@ -112,8 +112,8 @@ class _Sink:
     def write(self, data: Any) -> None:
         view = memoryview(data).cast("B")
         start = self._stream.tell()
-        if self.ledger:
-            self.ledger.note(start, view)
+        if self.checksums:
+            self.checksums.add(start, view)
         while len(view) and not self.failure:
             view = view[self._attempt(self._stream.write, view) or 0 :]
         write_behind(self._stream.fileno(), start, max(self._stream.tell() - start, 1))
@@ -217,12 +217,12 @@ def creating(
     import h5py
 
     with replacing(path, inputs, size) as draft, draft.open("rb+", buffering=0) as stream:
-        sink = _Sink(stream, Ledger() if checksums else None)
+        sink = _Sink(stream, Checksums() if checksums else None)
         try:
             with h5py.File(sink, "w", alignment_threshold=64, alignment_interval=64) as file:
                 yield Writer(file, sink)
         finally:
             if sink.failure:
                 raise sink.failure
-        if sink.ledger:
-            sink.ledger.close(stream)
+        if sink.checksums:
+            sink.checksums.write_trailer(stream)

@@ -133,7 +133,7 @@ class StoreSheet(ArraySheet):
 
     def scan(self, work: Callable[[Batch], T]) -> Iterator[T]:
         texts = {
-            path: _Texts(self.in_place(path), self.name)
+            path: _TextReader(self.in_place(path), self.name)
             for kind, path in self._columns.values()
             if kind == "text"
         }
@@ -166,7 +166,7 @@ class StoreSheet(ArraySheet):
         if path not in self._known_values:
             column = self.in_place(f"{path}_values")
             count = int(np.count_nonzero(column.read(0, column.shape[0]) == 0))
-            self._known_values[path] = _Texts(column, self.name).take(count)()
+            self._known_values[path] = _TextReader(column, self.name).take(count)()
         return self._known_values[path]
 
 
@@ -174,7 +174,7 @@ def _widened(values: Array) -> Array:
     return np.asarray(values, np.float64)
 
 
-class _Texts:
+class _TextReader:
     """Reads texts that each end in a zero byte, from the start."""
 
     def __init__(self, column: Column, name: str) -> None:

@@ -34,7 +34,7 @@ def first_lines(text: bytes, first_line: int) -> tuple[dict[int, bytes], dict[in
     """Those that are not empty, and apart from them the comments, by their numbers."""
     lines = {}
     comments = {}
-    for number, line in _records(text.split(b"\n", 100 * LINES)[:-1], first_line):
+    for number, line in _joined_in_quotes(text.split(b"\n", 100 * LINES)[:-1], first_line):
         if _is_comment(line):
             comments[number] = line.strip().lstrip(b"#")
         elif line.strip(b" \t\r,;"):
@@ -48,7 +48,7 @@ def _is_comment(line: bytes) -> bool:
     return bool(re.match(rb"\s*#([\s#]|$)", line))
 
 
-def _records(lines: list[bytes], first_line: int) -> Iterator[tuple[int, bytes]]:
+def _joined_in_quotes(lines: list[bytes], first_line: int) -> Iterator[tuple[int, bytes]]:
     """Each line with its number. One that ends within quotes takes in those up to their end."""
     at = 0
     while at < len(lines):

@@ -31,8 +31,8 @@ def row_delimiter(stream: TextStream, options: ReadOptions, is_key: bool) -> str
         if len(cells) < 2 or not values or not all(map(is_value if is_key else is_number, values)):
             continue
         is_class = bool(inputs_in(options.get("tar")))
-        are_measures = 2 * sum(map(is_whole, cells)) < len(cells)
-        return mark if is_key or is_class or are_measures or len(cells) > _MOST_FIELDS else None
+        are_fractional = 2 * sum(map(is_whole, cells)) < len(cells)
+        return mark if is_key or is_class or are_fractional or len(cells) > _MOST_FIELDS else None
     return None
 
 
