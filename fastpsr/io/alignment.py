@@ -34,7 +34,7 @@ class Contents:
     rows: int
     scores: Column | None
     labels: Field | Column | None
-    prints: joins.TrialIds | None  # where there are ids to join on
+    prints: joins.TrialIds | None  # the fingerprints of the ids to join on, if there are any
 
     @property
     def sheet(self) -> Sheet:
@@ -52,15 +52,17 @@ class Contents:
         sheet = assignment.sheet
         roles = assignment.roles
         label = roles.label if sheet.is_target is None else ()
+        # Scores and labels are read in place where the format allows, and else scanned to scratch.
         placed = [column for name in roles.scores if (column := sheet.in_place(name, scores=True))]
         placed_labels = sheet.labels_in_place(label[0]) if len(label) == 1 else None
-        commas = {name: sheet.decimal_comma(name) for name in roles.scores if not placed}
-
+        commas = {} if placed else {name: sheet.decimal_comma(name) for name in roles.scores}
         scans_labels = bool(label and not placed_labels)
+
         joined = _grouped(ids, glued)
         sheet.ids_of_trials = roles.ids if assignment.ids_are_certain else ids
-        spare = [(name,) for name in sheet.ids_of_trials if needs_ids and sheet.can_chain]
-        coders = {names: TextCoder() for names in (*joined, *spare)}
+        coders = {names: TextCoder() for names in joined}
+        if needs_ids and sheet.can_chain:
+            coders |= {(name,): TextCoder() for name in sheet.ids_of_trials}
         spool, words = Spool(), TextCoder()
 
         def work(batch: Batch) -> tuple[int, list[Array], Fingerprinted | None, _BatchIds]:
@@ -86,16 +88,20 @@ class Contents:
         if not rows and sheet.is_target is None:
             raise InputError(f"{sheet.name} holds no trials.")
         texts = {names: coder.finish() for names, coder in coders.items()}
-        sheet.coded |= {n[0]: each for n, each in texts.items() if len(n) == 1 and each.codes}
-        return cls(
-            assignment,
-            rows,
-            side_by_side(placed) if placed else spool if commas else None,
-            Field(partial(words.finish().coded, ",".join(label)))
-            if scans_labels
-            else placed_labels,
-            joins.TrialIds(tuple(texts[names] for names in joined)) if ids else None,
-        )
+        for (name, *glued_to), each in texts.items():
+            if each.codes and not glued_to:
+                sheet.coded[name] = each
+
+        all_scores: Column | None = None
+        if placed:
+            all_scores = side_by_side(placed)
+        elif commas:
+            all_scores = spool
+        all_labels: Field | Column | None = placed_labels
+        if scans_labels:
+            all_labels = Field(partial(words.finish().coded, ",".join(label)))
+        prints = joins.TrialIds(tuple(texts[names] for names in joined)) if ids else None
+        return cls(assignment, rows, all_scores, all_labels, prints)
 
     def matched_by(self, pattern: IdPattern) -> Self:
         """With the pattern's part of each id to join on. The sheet keeps its ids as written."""
@@ -168,17 +174,15 @@ def shared_ids(assignments: list[Assignment]) -> list[tuple[str, ...]]:
     if all(each.ids_are_certain for each in having) or not all(each.sheet.named for each in having):
         return ids
     # Among columns with names of the users' own, those that all the files have are the ids.
-    offers = [{name.casefold(): name for name in columns} for columns in ids]
-    common = [
-        name
-        for name in next(filter(None, offers))
-        if all(name in offer for offer in offers if offer)
-    ]
-    if common and all(
-        len(each.roles.ids) == len(common) for each in having if each.ids_are_certain
-    ):
-        return [tuple(offer[name] for name in common if offer) for offer in offers]
-    return ids
+    spellings = [{name.casefold(): name for name in columns} for columns in ids]
+    first, *others = filter(None, spellings)
+    common = [name for name in first if all(name in other for other in others)]
+    drops_a_known_id = any(
+        each.ids_are_certain and len(each.roles.ids) != len(common) for each in having
+    )
+    if not common or drops_a_known_id:
+        return ids
+    return [tuple(spelt[name] for name in common) if spelt else () for spelt in spellings]
 
 
 @dataclass(frozen=True)
@@ -194,20 +198,7 @@ class Aligned:
         if other is base:
             return cls(base, other, None)
         if not (base.prints and other.prints):
-            if base.rows != other.rows:
-                shards = f" {SHARDS}." if base.scores and other.scores else ""
-                raise InputError(
-                    f"{base.sheet.name} has {counted(base.rows, 'trial')} and "
-                    f"{other.sheet.name} has {other.rows:,}. Without ids in both, rows "
-                    "pair by position: give the same trials, or name the ids with --ids and "
-                    f"--key-ids.{shards}"
-                )
-            ours, theirs = base.sheet.lengths, other.sheet.lengths
-            if len(ours) == len(theirs) and ours != theirs:
-                raise InputError(
-                    f"the shards of {base.sheet.name} and of {other.sheet.name} "
-                    "differ in length. Without ids, rows pair by position: give the same trials."
-                )
+            _check_lengths(base, other)
             return cls(base, other, None)
         scores = other.scores and Computed(as_floats, (other.scores,), width(other.scores))
         try:
@@ -256,6 +247,23 @@ class Aligned:
         moved = joins.match(self.base.prints, self.other.prints, column).values
         assert moved
         return moved
+
+
+def _check_lengths(base: Contents, other: Contents) -> None:
+    """Rows that pair by position must be equally many, in all and in each shard."""
+    if base.rows != other.rows:
+        shards = f" {SHARDS}." if base.scores and other.scores else ""
+        raise InputError(
+            f"{base.sheet.name} has {counted(base.rows, 'trial')} and {other.sheet.name} has "
+            f"{other.rows:,}. Without ids in both, rows pair by position: give the same trials, "
+            f"or name the ids with --ids and --key-ids.{shards}"
+        )
+    ours, theirs = base.sheet.lengths, other.sheet.lengths
+    if len(ours) == len(theirs) and ours != theirs:
+        raise InputError(
+            f"the shards of {base.sheet.name} and of {other.sheet.name} differ in length. Without "
+            "ids, rows pair by position: give the same trials."
+        )
 
 
 def repeats_note(shards: Contents) -> list[str]:

@@ -56,8 +56,9 @@ def _distinct(array: pa.Array) -> tuple[Spans, Array | None]:
     if not pa.types.is_dictionary(array.type):
         return Spans.of(array), None
     texts, indices = arrow.as_text(array.dictionary), array.indices
-    if indices.null_count:
-        indices = indices.cast(pa.int64()).fill_null(arrow.from_numpy(np.array([len(texts)]))[0])
+    if indices.null_count:  # which become one more entry, the empty text
+        last = arrow.from_numpy(np.array([len(texts)]))[0]
+        indices = indices.cast(pa.int64()).fill_null(last)
         texts = pa.concat_arrays([texts, arrow.from_texts([""])])
     which = arrow.to_numpy(indices).astype(np.intp, copy=False)
     used = np.zeros(len(texts), bool)
@@ -83,18 +84,20 @@ class Numbering:
         numbers, new = np.empty((2, len(prints)), np.uint32)
         before, done = self.count, 0
         while True:
-            table = self._slots, self._prints, self.count
+            unfilled = new[self.count - before :]
             done, self.count = records.number(
-                read_only(prints), done, *table, numbers, new[self.count - before :]
+                read_only(prints), done, self._slots, self._prints, self.count, numbers, unfilled
             )
             if done == len(prints):
                 return numbers, new[: self.count - before]
-            known, self.count = self.prints, 0
+            # The table is full. Adding what it held to a larger one gives the same numbers.
+            known = self.prints
+            self.count = 0
             self._make_room(2 * len(known))
             self.add(known)
 
     def _make_room(self, room: int) -> None:
-        room = 1 << (room - 1).bit_length()
+        room = 1 << (room - 1).bit_length()  # up to a power of two
         self._prints = np.empty((room, 2), np.uint64)
         self._slots = np.zeros(_SLOTS_EACH * room, np.uint32)
 
@@ -150,7 +153,9 @@ class TextCoder:
     def forget_values(self) -> None:
         """From now on, keep only each row's fingerprint, which takes no memory."""
         assert self._numbering
-        known, self._prints, self._numbering = self._numbering.prints, Spool(), None
+        known = self._numbering.prints
+        self._numbering = None
+        self._prints = Spool()
         for _, codes in pieces(self._codes):
             for part in np.array_split(codes, 8):  # a fingerprint is many times a code's size
                 self._prints.append(known.take(part, axis=0))

@@ -40,9 +40,11 @@ class IdGrid(NamedTuple):
             sizes = [each.prints.shape[0] if each.codes else math.inf for each in ids]
             if math.prod(sizes) > most:
                 return None
+        # Each file has codes of its own, so the ids of a side are numbered afresh across the files.
+        # A code's offset is that number times the side's place value, and offsets sum to a cell.
         size = 1
         offsets: list[list[Ints]] = [[] for _ in files]
-        for side in reversed(list(zip(*files, strict=True))):
+        for side in reversed(list(zip(*files, strict=True))):  # from the lowest digit
             numbering = Numbering(max(each.prints.shape[0] for each in side))
             for own, each in zip(offsets, side, strict=True):
                 numbers, _ = numbering.add(each.prints.read(0, each.prints.shape[0]))

@@ -66,7 +66,9 @@ class IdPattern:
 
     def _search(self, text: str) -> str:
         found = self.regex.search(text)
-        return (found and found[min(self.regex.groups, 1)]) or ""
+        if not found:
+            return ""
+        return found[1 if self.regex.groups else 0] or ""  # an optional group may be None
 
 
 def joined_on(pattern: IdPattern | None, ids: list[str], file: str) -> list[str]:

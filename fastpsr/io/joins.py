@@ -101,7 +101,8 @@ def _same_texts(ours: Texts, theirs: Texts) -> bool:
 
 def check_distinct(prints: Column) -> None:
     """Raise Repeats if there are any."""
-    if isinstance(prints, TrialIds) and (grid := IdGrid.of([prints.ids], 0)) and grid.fill(0):
+    grid = IdGrid.of([prints.ids], value_bytes=0) if isinstance(prints, TrialIds) else None
+    if grid and grid.fill(0):  # a grid can rule repeats out, but only buckets find their rows
         return
     executor = Executor("checking ids")
     dealt = _deal(prints, None, _bucket_count(prints), executor)
@@ -115,13 +116,15 @@ def find_merged(before: Column, after: Column) -> list[int]:
     dealt = _deal(after, Computed(_as_number, (before,)), _bucket_count(after), executor)
 
     def find(bucket: int) -> list[int]:
+        """Sorting makes neighbours of equal fingerprints. Each carries its old one as a value."""
         records = dealt.bucket(bucket)
         records = records[np.argsort(records[:, 0])]
         changes = records[1:] ^ records[:-1]
         is_same = (changes[:, 0] == 0) & (changes[:, B_AND_ROW] & ~ROW_MASK == 0)
-        for at in np.flatnonzero(is_same & (changes[:, VALUES] != 0)):
-            return sorted((records[at : at + 2, B_AND_ROW] & ROW_MASK).tolist())
-        return []
+        merged = np.flatnonzero(is_same & (changes[:, VALUES] != 0))
+        if not len(merged):
+            return []
+        return sorted((records[merged[0] : merged[0] + 2, B_AND_ROW] & ROW_MASK).tolist())
 
     return min(filter(None, executor.map(find, dealt.buckets, at_once=_AT_ONCE)), default=[])
 
@@ -138,7 +141,8 @@ def match(base: TrialIds, other: TrialIds, carried: Column | None) -> Matched:
 
 def _match_in_grid(base: TrialIds, other: TrialIds, carried: Column | None) -> Matched | None:
     """None if there is no room, or if there are repeats."""
-    grid = IdGrid.of([base.ids, other.ids], carried.read(0, 1).nbytes if carried else 0)
+    value_bytes = carried.read(0, 1).nbytes if carried else 0
+    grid = IdGrid.of([base.ids, other.ids], value_bytes)  # so the base is file 0, and the other 1
     if not (grid and (theirs := grid.fill(1, carried))):
         return None
     present, placed = theirs
@@ -203,14 +207,16 @@ class _Buckets(NamedTuple):
     def bucket(self, number: int) -> Array:
         sizes = self.sizes[:, number]
         # Only repeats can overfill a bucket, and a part of it is enough to show them.
-        sizes = sizes * (np.cumsum(sizes) - sizes < 4 * BUCKET_ROWS + 1000)
+        rows_before = np.cumsum(sizes) - sizes
+        sizes = np.where(rows_before < 4 * BUCKET_ROWS + 1000, sizes, 0)
         return self.records.gather(self.starts[:, number], sizes)
 
 
 def _bucket_count(*files: Column) -> int:
     """Small buckets join fastest, but each is read in as many pieces as there are batches."""
     rows = max(file.shape[0] for file in files)
-    return -(-rows // (BUCKET_ROWS * (1 if rows < 256 * BUCKET_ROWS else 2)))
+    each = BUCKET_ROWS if rows < 256 * BUCKET_ROWS else 2 * BUCKET_ROWS
+    return -(-rows // each)
 
 
 def _batches(prints: Column) -> list[tuple[int, int]]:
@@ -242,7 +248,7 @@ def _deal(prints: Column, carried: Column | None, buckets: int, executor: Execut
 def _gather(
     answers: Spool, sizes: Ints, base: Column, carried: Column | None, executor: Executor
 ) -> tuple[Spool, Spool, int]:
-    """Back into the base's order: each batch's answers are a slice of every bucket's."""
+    """Each base row's partner, the values carried from it, and how many rows have one."""
     starts = piece_starts(sizes.T).T
     edges = _batches(base)
     like = carried.read(0, 1) if carried else np.empty((1, 0))

@@ -34,10 +34,11 @@ def can_align_in_place(assignments: list[Assignment]) -> bool:
 
 
 def matrix_parts(assignments: list[Assignment], options: ReadOptions) -> list[Part]:
+    """A part for each matrix. The first has the table's ids, and its `present` any --mask."""
     sheets = [each.sheet for each in assignments if isinstance(each.sheet, MatrixSheet)]
     base = sheets[0]
     base.scan_every_cell()
-    shape, own = base.matrices.shape, base.matrices.trials
+    shape = base.matrices.shape
     named = [sheet for sheet in sheets if sheet.matrices.ids]
     written = named[0].ids if named else base.ids
     pattern = IdPattern.of(options) if len(named) > 1 else None
@@ -50,7 +51,7 @@ def matrix_parts(assignments: list[Assignment], options: ReadOptions) -> list[Pa
             "sort those alike."
         )
     fields = {name: along(written[axis], shape, axis) for axis, name in enumerate(IDS)}
-    trials = own and Cells(own)
+    trials: Column | None = Cells(base.matrices.trials) if base.matrices.trials else None
     parts = [
         _part(each, sheet, base, trials, joined)
         for each, sheet in zip(assignments, sheets, strict=True)
@@ -75,7 +76,10 @@ def _part(
     wanted: Column | None,
     joined: dict[MatrixSheet, list[list[str]]],
 ) -> Part:
-    """`joined` has what the join sees of the ids of each sheet that has any."""
+    """A sheet's matrices, with their rows and columns in the base's order.
+
+    `wanted` marks the base's trials. `joined` has what the join sees of each sheet's ids, if any.
+    """
     held, shape = sheet.matrices, base.matrices.shape
     by_id = bool(held.ids and base.matrices.ids)
     if by_id:
@@ -107,7 +111,8 @@ def _part(
 
     def ids_along(axis: int) -> Field:
         own = sheet.ids[axis]
-        return along([own[max(place, 0)] for place in (rows, across)[axis].tolist()], shape, axis)
+        places = (rows, across)[axis].clip(0)  # an id that it lacks is not `present` anyway
+        return along([own[place] for place in places.tolist()], shape, axis)
 
     def locate(cell: int) -> str:
         return sheet.at_cell(rows[cell // shape[1]], across[cell % shape[1]])
