@@ -15,12 +15,15 @@ from fastpsr.trials import conditions, filters, speakers
 
 
 def with_conditions(table: Table, parts: list[Part], options: ReadOptions, *, whole: bool) -> Table:
-    """A shard is not `whole`: it need not have every value that `where` asks for."""
+    """The table with its speakers and the columns of --meta, and then filtered by --where.
+
+    A shard is not `whole`: it need not have every value that `where` asks for.
+    """
     base, ids = parts[0].assignment, IdPattern.of(options)
     meta: MetaJoin = options.get("meta") or MetaJoin()
     columns = [_title(base, table, name) for name in names_in(options.get("speakers"))]
     pattern = options.get("speaker_pattern")
-    waiting = [name for name in columns if not find_name(table.fields, name)]
+    waiting = [name for name in columns if not find_name(table.fields, name)]  # for --meta
     if not waiting and (columns or pattern is not None):
         table = speakers.named(table, columns, pattern, encode)
     own = list(table.fields.values())

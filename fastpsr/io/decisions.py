@@ -46,5 +46,7 @@ def _is_separable(table: Table) -> bool:
     # Each class against the other, since a distance is lower for a target.
     apart = highest < lowest[::-1]
     if counts.min() >= _MANY:
-        apart |= (highest == lowest[::-1]) & (lowest < highest).all(axis=0)
-    return bool((apart & (lowest <= highest).all(axis=0)).any())
+        both_vary = (lowest < highest).all(axis=0)
+        apart |= (highest == lowest[::-1]) & both_vary
+    both_have_scores = (lowest <= highest).all(axis=0)  # and not only NaN
+    return bool((apart & both_have_scores).any())

@@ -49,7 +49,8 @@ LAYOUTS = {
     "label": "one label a line",
 }
 
-# Headers whose names alone would not settle the roles: ASVspoof 5's track 2.
+# Headers whose names alone would not settle the roles, with their score, label and ids. These are
+# of ASVspoof 5's track 2.
 HEADERS = {
     "spk filename cm_score asv_score sasv_score": ("sasv_score", "", "spk filename"),
     "spk filename sasv_score": ("sasv_score", "", "spk filename"),
@@ -78,24 +79,25 @@ class Look(NamedTuple):
 
     @classmethod
     def of(cls, values: Sequence[str], vocabulary: Vocabulary) -> Self:
-        known = {*vocabulary.targets, *vocabulary.non_targets, *Vocabulary().non_targets}
-        known |= set(Vocabulary().targets)
-        kinds = {value: (is_number(value), spelling(value)) for value in set(values)}
-        numbers = [value for value in values if kinds[value][0]]
-        labels = [value for value in values if kinds[value][1] in known]
+        usual = Vocabulary()
+        known = {*vocabulary.targets, *vocabulary.non_targets, *usual.targets, *usual.non_targets}
+        spelt = {value: spelling(value) for value in set(values)}
+        numerals = set(filter(is_number, spelt))
+        strays = {value for value in spelt if spelt[value] not in known}
+
+        numbers = [value for value in values if value in numerals]
         gaps = sum(value.lower() in MISSING for value in values)
-        numeric = 2 * (len(numbers) + gaps) >= len(values) and bool(numbers or gaps)
-        fractional = numeric and not all(map(is_whole, numbers))
-        strays = {value for value in values if kinds[value][1] not in known}
-        mostly = 2 * len(labels) >= len(values) > 0 and len(strays) <= 2
+        numeric = 2 * (len(numbers) + gaps) >= len(values) > 0
+        labels = [value for value in values if value not in strays]
+        mostly_labels = 2 * len(labels) >= len(values) > 0 and len(strays) <= 2
         return cls(
             values,
-            numeric,
-            fractional,
-            mostly and not all(kinds[value][0] for value in labels),
-            mostly and all(kinds[value][0] for value in labels),
-            frozenset(kinds[value][1] for value in labels),
-            not strays,
+            numeric=numeric,
+            fractional=numeric and not all(map(is_whole, numbers)),
+            words=mostly_labels and not numerals.issuperset(labels),
+            binary=mostly_labels and numerals.issuperset(labels),
+            labels=frozenset(spelt[value] for value in labels),
+            pure=not strays,
         )
 
     @property
@@ -107,10 +109,13 @@ class Look(NamedTuple):
         return self.is_label and self.labels <= {*BONA_FIDE_WORDS, *SPOOF_WORDS}
 
     def suits(self, word: str) -> bool:
+        """Whether the column could be what a word of a layout says."""
         if word in ("score", "quality"):
             return self.numeric and not self.words
-        if word in ("label", "cm_label"):
-            return self.is_label if word == "label" else self.is_cm_label
+        if word == "label":
+            return self.is_label
+        if word == "cm_label":
+            return self.is_cm_label
         if word == "asv_source":
             return all(re.fullmatch(_SOURCE, value) for value in self.values)
         if word == "*side":
@@ -144,17 +149,17 @@ def matches(looks: Sequence[Look]) -> list[Match]:
         if equal and (by_word["*probe"].is_label or len(set(by_word["*probe"].values)) == 2):
             continue  # more likely labels, in words of the user's own
         if equal and not any(map(str.__eq__, *(look.values for look in equal))):
-            continue
+            continue  # no trial would be a target
         if "*trial" in words and by_word["*trial"].binary:
-            continue
+            continue  # more likely labels than ids
         if "quality" in words and score and not label and not score.fractional:
-            continue
+            continue  # whole numbers before other numbers are more likely ids
         doubts = (
-            bool(score and score.binary and score.pure),
-            bool(label and not label.pure),
-            bool(equal),
-            "quality" in words and not label,
-            bool(label and "label" in words and label.is_cm_label),
+            bool(score and score.binary and score.pure),  # the scores could be labels
+            bool(label and not label.pure),  # some labels are unknown
+            bool(equal),  # ids may be equal by chance
+            "quality" in words and not label,  # a quality measure could be the label
+            bool(label and "label" in words and label.is_cm_label),  # a countermeasure's labels
         )
         found.append(Match(title, _names(words), _roles(words), doubts))
     return found

@@ -29,8 +29,8 @@ def meanings_of(
     groups: Sequence[Sequence[Assignment]], options: ReadOptions
 ) -> tuple[Meaning, ...]:
     """Each system's, on which all the groups of files (the classes or the shards) must agree."""
-    declared = options.get("score_type"), options.get("reverse", False)
-    found = [[each.declared(*declared) for each in _in_files(group, options)] for group in groups]
+    unit, reverse = options.get("score_type"), options.get("reverse", False)
+    found = [[each.declared(unit, reverse) for each in _in_files(g, options)] for g in groups]
     files = [group[-1].sheet.name for group in groups]
     systems = [_agreed(each, files) for each in zip(*found, strict=False)]
     if given := _names_given(options, len(systems)):
@@ -76,14 +76,11 @@ def _agreed(parts: Sequence[Meaning], files: Sequence[str]) -> Meaning:
     best = max(parts, key=lambda each: (each.evidence, bool(each.scoring)))
     for part, file in zip(parts, files, strict=True):
         says_nothing = not part.evidence and best.evidence is Evidence.HEADER
-        has_same_unit = says_nothing or (part.score_type, part.prior) == (
-            best.score_type,
-            best.prior,
-        )
+        has_same_unit = (part.score_type, part.prior) == (best.score_type, best.prior)
         are_alike = (part.reverse, part.calibrated) == (best.reverse, best.calibrated)
         if part.scoring and best.scoring:
             are_alike &= not best.scoring.differences(part.scoring)
-        if not (has_same_unit and are_alike):
+        if not ((says_nothing or has_same_unit) and are_alike):
             raise InputError(
                 f"the parts of this set disagree: {files[parts.index(best)]} holds "
                 f"{_what(best)}, and {file} {_what(part)}. Give files that were written alike."

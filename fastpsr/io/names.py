@@ -43,9 +43,9 @@ ATTACK_TYPE = re.compile(r"(probe_)?attack_type")  # unless this is filled
 
 
 def canonical(name: str) -> str:
-    return re.sub(
-        r"[-\s.]+", "_", re.sub(r" \([0-9]+\)$", "", name).strip().lower().replace("₁₀", "10")
-    )
+    """A name as the patterns here spell it: 'Target type (2)' is 'target_type'."""
+    unnumbered = re.sub(r" \([0-9]+\)$", "", name)
+    return re.sub(r"[-\s.]+", "_", unnumbered.strip().lower().replace("₁₀", "10"))
 
 
 def matching(pattern: re.Pattern[str], names: list[str]) -> tuple[str, ...]:

@@ -8,12 +8,7 @@ from fastpsr.engine.fields import find_name
 from fastpsr.errors import InputError, NoLabels, listed
 from fastpsr.io import names
 from fastpsr.io.layouts import HEADERS, Look, matches
-from fastpsr.io.options import (
-    Columns,
-    ReadOptions,
-    names_in,
-    vocabulary_of,
-)
+from fastpsr.io.options import Columns, ReadOptions, names_in, vocabulary_of
 from fastpsr.io.sheets import Roles, Sheet
 
 MATRIX = "For a matrix of models and segments, add --matrix"
@@ -36,10 +31,10 @@ class Assignment:
 
     sheet: Sheet
     roles: Roles
-    titles: dict[str, str]
-    layout: str = ""
-    ids_are_certain: bool = True
-    takes_options: bool = True
+    titles: dict[str, str]  # by the sheet's own names, which may be only numbers
+    layout: str = ""  # what a known layout is called, such as "Kaldi"
+    ids_are_certain: bool = True  # or else they are just the columns that could be ids
+    takes_options: bool = True  # --score and --label apply, as the format does not fix those
 
     def describe(self) -> str:
         if self.sheet.summary:
@@ -66,29 +61,31 @@ class Assignment:
 
 
 def assign(sheet: Sheet, need: Need, options: ReadOptions, *, labels: bool = True) -> Assignment:
-    """Read the roles from the format, the options, the header or the layout, in that order."""
+    """Read the roles from the format, the options, the header or the layout, in that order.
+
+    Without `labels`, a key need have none, and may give only conditions.
+    """
     is_key = need is Need.KEY
     ids = options.get("key_ids") if is_key else options.get("ids")
     # With several files, an option for the others does not bind one whose format is fixed.
-    free = sheet.roles is None and not (sheet.has_arrays and len(sheet.names) == 1)
+    takes_options = sheet.roles is None and not (sheet.has_arrays and len(sheet.names) == 1)
     # A store may lack ids and still have columns that can serve as them.
-    takes_ids = free or bool(sheet.roles and not sheet.roles.ids)
+    takes_ids = takes_options or bool(sheet.roles and not sheet.roles.ids)
+    takes_score = takes_options and not is_key
+    takes_label = takes_options and (is_key or options.get("key") is None)
     given = Roles(
-        columns_named(sheet, options.get("score"), "--score") if free and not is_key else (),
-        columns_named(sheet, options.get("label"), "--label")
-        if free and (is_key or options.get("key") is None)
-        else (),
+        columns_named(sheet, options.get("score"), "--score") if takes_score else (),
+        columns_named(sheet, options.get("label"), "--label") if takes_label else (),
         columns_named(sheet, ids, "--key-ids" if is_key else "--ids") if takes_ids else (),
     )
     if len(given.label) > 2:
         raise InputError("--label takes one column, or two that are equal in a target trial.")
     if sheet.roles:
         assignment = Assignment(sheet, sheet.roles, {name: name for name in sheet.names})
-    elif not free:
-        only = (sheet.names[0],)
-        assignment = Assignment(
-            sheet, Roles(label=only) if is_key else Roles(only), {only[0]: only[0]}
-        )
+    elif not takes_options:
+        (only,) = sheet.names
+        roles = Roles(label=(only,)) if is_key else Roles(scores=(only,))
+        assignment = Assignment(sheet, roles, {only: only})
     else:
         looks = {name: Look.of(sheet.sample(name), vocabulary_of(options)) for name in sheet.names}
         found = None if sheet.named else _by_layout(sheet, looks, need, given)
@@ -118,7 +115,7 @@ def assign(sheet: Sheet, need: Need, options: ReadOptions, *, labels: bool = Tru
             f"column {roles.scores[0]} of {sheet.name} was taken as the score, and the numbers "
             "after it as quality measures. To confirm or change that, use --score."
         )
-    return Assignment(sheet, roles, titles, assignment.layout, certain, free)
+    return Assignment(sheet, roles, titles, assignment.layout, certain, takes_options)
 
 
 def columns_named(sheet: Sheet, wanted: Columns, flag: str) -> tuple[str, ...]:
@@ -132,10 +129,8 @@ def columns_named(sheet: Sheet, wanted: Columns, flag: str) -> tuple[str, ...]:
             raise InputError(
                 f"{flag}: {sheet.name} has no column {name!r}. It has {listed(sheet.names)}.{way}"
             )
-        if (
-            any(re.fullmatch(re.escape(match) + r" \([0-9]+\)", other) for other in sheet.names)
-            and not name.isdecimal()
-        ):
+        repeat = re.compile(re.escape(match) + r" \([0-9]+\)")  # as `distinct_names` calls one
+        if not name.isdecimal() and any(map(repeat.fullmatch, sheet.names)):
             raise InputError(
                 f"{flag}: {sheet.name} has two columns {name!r}. Give the number of one."
             )
@@ -152,6 +147,8 @@ def _with_known_header(sheet: Sheet, given: Roles) -> Roles:
 
 
 def _by_layout(sheet: Sheet, looks: dict[str, Look], need: Need, given: Roles) -> Assignment | None:
+    """The least doubtful of the layouts that suit the columns, the need and the user's choices."""
+
     def serves(roles: Roles) -> bool:
         agrees = all(not hint or hint == role for hint, role in zip(given, roles, strict=True))
         if need is Need.KEY:
@@ -180,7 +177,8 @@ def _by_layout(sheet: Sheet, looks: dict[str, Look], need: Need, given: Roles) -
 def _by_columns(sheet: Sheet, looks: dict[str, Look], need: Need, given: Roles) -> Assignment:
     """By names where they are known, and otherwise by the only column that could have a role."""
     index = [name for name in sheet.names if sheet.named and names.is_index(name)]
-    free = [name for name in sheet.names if name not in (*index, *sum(given, ()))]
+    taken = (*index, *given.scores, *given.label, *given.ids)
+    free = [name for name in sheet.names if name not in taken]
     known = free if sheet.named else []
 
     ids = given.ids or names.ids_among(known)
@@ -188,15 +186,15 @@ def _by_columns(sheet: Sheet, looks: dict[str, Look], need: Need, given: Roles) 
     label = given.label or _label_column(sheet, looks, need, free)
     scores: tuple[str, ...] = ()
     if need is not Need.KEY:
-        scores = given.scores or _score_column(
-            sheet, looks, need, [n for n in free if n not in label]
-        )
+        free = [name for name in free if name not in label]
+        scores = given.scores or _score_column(sheet, looks, need, free)
     return Assignment(sheet, Roles(scores, label, ids), {name: name for name in sheet.names})
 
 
 def _label_column(
     sheet: Sheet, looks: dict[str, Look], need: Need, free: list[str]
 ) -> tuple[str, ...]:
+    """By a usual name, or else by its values. Several are an error only where labels are needed."""
     known = free if sheet.named else []
     subjects = tuple(name for name in known if names.canonical(name) in names.SUBJECTS)
     alike = [name for name in free if looks[name].is_label]
@@ -218,6 +216,7 @@ def _label_column(
 def _score_column(
     sheet: Sheet, looks: dict[str, Look], need: Need, free: list[str]
 ) -> tuple[str, ...]:
+    """By a usual name, or else the one column of numbers. A class's list may end in its score."""
     known = free if sheet.named else []
     numeric = [name for name in free if looks[name].numeric]
     fractional = [name for name in numeric if looks[name].fractional]
@@ -270,7 +269,8 @@ def _check(sheet: Sheet, roles: Roles, need: Need, labels: bool) -> None:
     fault = f"found no labels in {sheet.name}, which has {_contents(sheet)}."
     if need is not Need.KEY:
         fault += " Give a key with --key, or a file for each class with --tar and --non."
-        fault += f" {MATRIX}." if len(sheet.names) == 1 else ""
+        if len(sheet.names) == 1:
+            fault += f" {MATRIX}."
     raise NoLabels(
         f"{fault} Name a column of labels with --label (or two of ids that match in a target), "
         "and their words with --target and --non-target."
@@ -285,10 +285,12 @@ def _contents(sheet: Sheet) -> str:
 
 def _ambiguous(sheet: Sheet, flag: str, columns: list[str]) -> InputError:
     columns = list(dict.fromkeys(columns))
-    can_fuse = flag == "--score" and sheet.named
-    fuse = f", or fuse them with --score {','.join(columns)}" if can_fuse else ""
-    if can_fuse and len(columns) > _MOST_FUSED:
+    if flag != "--score" or not sheet.named:
+        fuse = ""
+    elif len(columns) > _MOST_FUSED:
         fuse = f", or several to fuse them. {MATRIX}"
+    else:
+        fuse = f", or fuse them with --score {','.join(columns)}"
     return InputError(
         f"the {flag[2:]} in {sheet.name} could be any of the columns {listed(columns)}; it has "
         f"{_contents(sheet)}. Choose one with {flag} (in Python, load's {flag[2:]}=){fuse}."

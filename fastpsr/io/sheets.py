@@ -82,7 +82,7 @@ class Sheet(ABC):
 
     def __init__(self, name: str, form: str, names: Sequence[str]) -> None:
         self.name = name
-        self.form = form
+        self.form = form  # what messages call its kind, such as "CSV"
         self.names = list(names)
         self.notes: list[str] = []
         self.coded: dict[str, Texts] = {}  # the columns that a scan has coded already
@@ -119,7 +119,8 @@ class Sheet(ABC):
         try:
             return self.in_place(name, scores=self.roles is None)
         except Hole as hole:
-            self.notes.append(f"{hole.args[0].partition('. ')[0]}, which was read as non-targets.")
+            fault, _, _advice = str(hole).partition(". ")
+            self.notes.append(f"{fault}, which was read as non-targets.")
             return self.in_place(name)
 
     def sample(self, name: str) -> list[str]:
@@ -209,5 +210,8 @@ def distinct_names(names: Sequence[str]) -> list[str]:
     """Names with a number in place of an empty one, and after a repeated one."""
     result: list[str] = []
     for number, name in enumerate(names, 1):
-        result.append(f"{name} ({number})" if name in result else name or str(number))
+        if name in result:
+            result.append(f"{name} ({number})")
+        else:
+            result.append(name or str(number))
     return result
