@@ -34,8 +34,10 @@ def expand(source: Any) -> list[Any]:
     if not parts:
         raise InputError("the list of shards is empty. Give it the files.")
     files = [file for part in parts for file in files_of(part)]
+    if len(files) == 1:
+        return files
     seen: dict[object, Any] = {}
-    for file in files if len(files) > 1 else ():
+    for file in files:
         if not isinstance(file, str | os.PathLike) or file == "-":
             raise InputError("a list stands for shards, which are files. Give arrays to Scores.")
         if (same := identity(file)) in seen:
@@ -64,13 +66,16 @@ def note_odd_names(names: list[str]) -> None:
         warn(f"among the shards, {listed(odd, 3)} is named unlike the rest, and was read too.")
     places = zip(*(re.findall("[0-9]+", name) for name in names if name not in odd), strict=True)
     varying = [sorted(map(int, place)) for place in places if len(set(place)) > 1]
-    if len(varying) == 1 and varying[0][-1] - varying[0][0] < 2 * count:
-        gaps = sorted(set(range(varying[0][0], varying[0][-1])) - set(varying[0]))
-        if gaps:
-            warn(f"the shards' numbers skip {listed(map(str, gaps), 5)}. Did a job fail?")
+    if len(varying) != 1:
+        return
+    numbers = varying[0]
+    is_a_count = numbers[-1] - numbers[0] < 2 * count  # and not dates or seeds, which lie far apart
+    if is_a_count and (gaps := sorted(set(range(numbers[0], numbers[-1])) - set(numbers))):
+        warn(f"the shards' numbers skip {listed(map(str, gaps), 5)}. Did a job fail?")
 
 
 def files_of(part: Any) -> list[Any]:
+    """Those of a folder or a glob, each with any `:NAME` that followed it. All else is itself."""
     if not isinstance(part, str | os.PathLike):
         return [part]
     path = os.fspath(part)
@@ -90,6 +95,7 @@ def files_of(part: Any) -> list[Any]:
 
 
 def _in_folder(folder: Path) -> list[str]:
+    """Its stores, or else all its files, or else those of its partitions."""
     with reading(folder):
         paths = sorted(folder.iterdir(), key=lambda path: natural(path.name))
     if drafts := [path.name for path in paths if re.fullmatch(DRAFT, path.name)]:
@@ -163,14 +169,14 @@ def check_alike(sheets: Sequence[Sheet], tables: Sequence[Table], options: ReadO
 
     def facts(sheet: Sheet, table: Table) -> list[str]:
         steps = tuple(step for step in sheet.stored.steps if step.action is not Action.WHERE)
-        options = replace(sheet.stored, steps=steps).recorded_steps
+        flags = replace(sheet.stored, steps=steps).recorded_steps
         names = listed(each.name for each in sheet.stored.systems)
         return [
             counted(width(table.scores), "system"),
             f"the systems {names}" if width(table.scores) > 1 else "",
             f"the columns {listed(sorted(set(table.fields) - {'label'}), 30) or 'none'}",
             "weights" if table.weights else "no weights",
-            f"been stored with {listed(options) or 'no option'}",
+            f"been stored with {listed(flags) or 'no option'}",
         ]
 
     first = facts(sheets[0], tables[0])
