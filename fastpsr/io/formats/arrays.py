@@ -45,9 +45,8 @@ class ArraySheet(Sheet):
         for name in (*roles.scores, *roles.label, *roles.ids):
             shape, kind, *_ = self.entries[name]
             check_array(f"{self.name}: {name}", shape, kind if name in roles.scores else None)
-            if shape[0] != self.entries[main].shape[0] or (
-                shape[1:] > (1,) and name not in roles.scores
-            ):
+            is_too_wide = shape[1:] > (1,) and name not in roles.scores
+            if is_too_wide or shape[0] != self.entries[main].shape[0]:
                 raise InputError(
                     f"{self.name}: {main} has shape {self.entries[main].shape} and {name} {shape}. "
                     f"There must be one row of each for every trial. {MATRIX}."
@@ -136,6 +135,7 @@ class Rewritten(NamedTuple):
 
 
 def llr_arrays(trials: Trials) -> Rewritten:
+    """LLRs replace the array that they come from. Those of several arrays are added beside them."""
     sheet = trials.own_sheet(ArraySheet)
     if any(table.keep for table in trials.tables):
         raise InputError(
@@ -150,7 +150,8 @@ def llr_arrays(trials: Trials) -> Rewritten:
             replaced.add(name)
         if fused or title_for(trials.meaning, own, (), must_tell=False) != own:
             prefix = "" if fused else folder + slash
-            prefix += {True: "tar_", False: "non_", None: ""}[base.sheet.is_target]
+            if base.sheet.is_target is not None:
+                prefix += "tar_" if base.sheet.is_target else "non_"
             taken = [each for each in (*sheet.entries, *llrs) if each.startswith(prefix)]
             name = prefix + new_title(trials.meaning, [each[len(prefix) :] for each in taken])
         llrs[name] = table.scores

@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 
 from fastpsr._types import Array
 from fastpsr.engine.arrays import check_array
+from fastpsr.engine.codes import Coded
 from fastpsr.engine.columns import Computed, Constant, ranges
 from fastpsr.engine.fields import FEW_VALUES, Coder
 from fastpsr.engine.spool import Spool
@@ -82,14 +83,14 @@ def from_array(sheets: list[Sheet], is_key: bool) -> Sheet:
             f"--matrix needs one array of shape (models, segments), and {sheet.name} has "
             f"{listed(f'{name} {shape}' for name, shape in shapes.items())}. Name it as FILE:NAME."
         )
-    (rows, across), name = shapes[found[0]], found[0]
+    (name,) = found
+    rows, across = shapes[name]
     check_array(sheet.name, (rows, across), None if is_key else sheet.entries[name].kind)
     column = sheet.in_place(name, scores=not is_key)
-    held = (
-        Matrices((rows, across), None, labels=column)
-        if is_key
-        else Matrices((rows, across), None, column)
-    )
+    if is_key:
+        held = Matrices((rows, across), ids=None, labels=column)
+    else:
+        held = Matrices((rows, across), ids=None, scores=column)
     matrix = ArrayMatrix(sheet.file, sheet.name, f"{sheet.form} matrix", held)
     matrix.linked = sheet.linked
     return matrix
@@ -122,17 +123,7 @@ class TextMatrix(MatrixSheet):
             raise InputError(f"{self.name} holds no trials.")
         held = Matrices((rows, across), [row_ids, header[-across:]] if header else None)
         if is_key:
-            coded, labels = coder.finish(), Spool()
-            for top_row, bottom in ranges(Constant(False, held.shape)):
-                labels.append(
-                    coded.codes.read(top_row * across, bottom * across).reshape(-1, across)
-                )
-            trials = (
-                Computed(partial(np.not_equal, coded.values.index("")), (labels,), across)
-                if "" in coded.values
-                else None
-            )
-            held = replace(held, labels=labels, words=coded.values, trials=trials)
+            held = _with_labels(held, coder.finish())
         else:
             held = replace(held, scores=scores)
             if not header and has_ids is None:
@@ -188,22 +179,40 @@ class TextMatrix(MatrixSheet):
 
     def _rows(self, header: list[str], across: int) -> Iterator[tuple[list[str], pa.Array, Array]]:
         """For each piece: the rows' ids, their other cells end to end, and their lines."""
-        edge, skip = (1, 1) if header else (0, 0)
+        edge = 1 if header else 0  # the fields before a row's cells
+        has_header_left = bool(header)
         for tokens, first_line in self._tokens():
-            rows = tokens.rows[skip:]
-            skip = 0 if len(tokens.rows) else skip
+            rows = tokens.rows
+            if has_header_left and len(rows):
+                rows = rows[1:]
+                has_header_left = False
             lines = first_line + rows[:, LINE]
-            for row in np.flatnonzero(rows[:, FIELDS] != edge + across)[:1]:
+            if (ragged := rows[:, FIELDS] != edge + across).any():
+                row = ragged.argmax()
                 raise InputError(
                     f"line {lines[row]} of {self.name} has {counted(rows[row, FIELDS], 'field')} "
                     f"where the matrix has {edge + across:,}. Mend it, or leave out --matrix."
                 )
             if len(rows):
                 cells = _texts(tokens, (rows[:, FIRST, None] + edge + np.arange(across)).ravel())
-                yield _texts(tokens, rows[:, FIRST]).to_pylist() if header else [], cells, lines
+                ids = _texts(tokens, rows[:, FIRST]).to_pylist() if header else []
+                yield ids, cells, lines
 
     def _where(self, lines: Array, across: int, has_ids: bool, cell: int) -> str:
-        return f"line {lines[cell // across]}, field {cell % across + 1 + has_ids} of {self.name}"
+        row, column = divmod(cell, across)
+        first_field = 2 if has_ids else 1
+        return f"line {lines[row]}, field {first_field + column} of {self.name}"
+
+
+def _with_labels(held: Matrices, coded: Coded) -> Matrices:
+    """From the words of a key's cells, end to end. An empty one is no trial."""
+    across, labels = held.shape[1], Spool()
+    for top, bottom in ranges(Constant(False, held.shape)):
+        labels.append(coded.codes.read(top * across, bottom * across).reshape(-1, across))
+    trials = None
+    if "" in coded.values:
+        trials = Computed(partial(np.not_equal, coded.values.index("")), (labels,), across)
+    return replace(held, labels=labels, words=coded.values, trials=trials)
 
 
 def _check_no_ids(name: str, corner: Array) -> None:
@@ -254,11 +263,14 @@ def rewrite_bare_matrix(trials: Trials, path: PathLike) -> None:
             numpy_files.write_npy(stream, shape, parts)
             return
         gap, ids = sheet.delimiter or " ", iter(sheet.ids[0])
-        stream.write(_lines([sheet.header] if sheet.header else [], gap))
+        if sheet.header:
+            stream.write(_lines([sheet.header], gap))
         for llrs in parts:
             texts = numerals.write(llrs.ravel(), bool(sheet.comma) and gap != ",").to_pylist()
             rows = [texts[at : at + shape[1]] for at in range(0, len(texts), shape[1])]
-            stream.write(_lines([[next(ids), *row] for row in rows] if sheet.header else rows, gap))
+            if sheet.header:
+                rows = [[next(ids), *row] for row in rows]
+            stream.write(_lines(rows, gap))
 
 
 def _lines(rows: list[list[str]], gap: str) -> bytes:

@@ -83,16 +83,23 @@ class BosarisSheet(MatrixSheet):
 
 
 def _matrices(file: File, ids: list[list[str]], found: Mapping[str, Column]) -> Matrices:
-    """A mask that marks every cell is read here once, and in no later pass."""
+    """The scores, labels and trials that a file's masks give.
+
+    A signed mask is a key, with the values of `_LABELS`. One of ones and zeros only marks trials.
+    A mask that marks every cell is read here once, and in no later pass.
+    """
     shape = len(ids[0]), len(ids[1])
 
     def computed(function: Callable[..., Array], *inputs: Column) -> Column:
         return Computed(function, inputs, shape[1])
 
-    key, is_signed = found.get("trial_mask") or found.get("mask"), False
+    key = found.get("trial_mask") or found.get("mask")
+    is_signed = False
     if not key and {"target_mask", "nontarget_mask"} <= set(found):
-        key, is_signed = computed(_signed, found["target_mask"], found["nontarget_mask"]), True
-    scores, trials, scored = found.get("scores"), None, None
+        key = computed(_signed, found["target_mask"], found["nontarget_mask"])
+        is_signed = True
+    scores = found.get("scores")
+    trials = scored = None
     if key:
         has_zeros, has_negatives, has_others = _mask_facts(key)
         if has_others:
@@ -102,8 +109,9 @@ def _matrices(file: File, ids: list[list[str]], found: Mapping[str, Column]) -> 
             )
         is_signed |= has_negatives
         trials = computed(_is_set, key) if has_zeros else None
-    if "score_mask" in found and _mask_facts(found["score_mask"])[0]:
-        scored = computed(_is_set, found["score_mask"])
+    if score_mask := found.get("score_mask"):
+        has_zeros, _, _ = _mask_facts(score_mask)
+        scored = computed(_is_set, score_mask) if has_zeros else None
     if key and is_signed:
         if scores and scored:  # a trial of the key that has no score must not vanish
             scores = computed(_or_nan, scores, scored)
@@ -128,6 +136,7 @@ def _mask_facts(mask: Column) -> list[bool]:
 
 
 def _signed(is_target: Array, is_non_target: Array) -> Array:
+    """1 for a target and -1 for a non-target. A cell that is both gets 2, which is refused."""
     tar, non = is_target != 0, is_non_target != 0
     return np.asarray(tar.view(np.int8) - non.view(np.int8) + 2 * (tar & non).view(np.int8))
 
@@ -194,7 +203,7 @@ def write_matrix(trials: Trials, path: PathLike) -> None:
 def _scatter(
     trials: Trials, writer: hdf5.Writer, ids: tuple[list[str], list[str]], fill: float
 ) -> None:
-    """Put each trial of a list in its cell."""
+    """Put each trial of a list in its cell. The mask, as it fills, shows any repeat."""
     base, cursor = trials.bases[0], Cursor(trials.tables[0])
     shape = len(ids[0]), len(ids[1])
     rows, columns = map(Side, ids)
@@ -204,7 +213,8 @@ def _scatter(
         llrs, keep = cursor.take(len(enrol))
         (models, model), (segments, segment) = encode(enrol), encode(test)
         cells = rows.positions(models)[model] * shape[1] + columns.positions(segments)[segment]
-        cells, llrs = (cells, llrs) if keep is None else (cells[keep], llrs[keep])
+        if keep is not None:
+            cells, llrs = cells[keep], llrs[keep]
         order = np.argsort(cells)
         cells, llrs = cells[order], llrs[order]
         twice = mask.swap(cells, np.ones(len(cells), np.int8)).astype(bool)

@@ -19,23 +19,30 @@ from fastpsr.support.pipes import PathLike
 MARK = b"fastpsr checksums 1\n"
 _PIECE = 8 << 20
 _WORD = np.dtype("<u8")
+_ROW_BYTES = 3 * _WORD.itemsize
 
 
 class Checksums:
     """Sums a file's large writes as they pass, so that only the rest has to be read back."""
 
     def __init__(self) -> None:
-        self._sums: dict[int, tuple[int, int]] = {}
+        self._sums: dict[int, tuple[int, int]] = {}  # the size and CRC of a piece, by its start
         self._end = 0
 
     def add(self, start: int, data: memoryview) -> None:
         stop = start + len(data)
-        if start < self._end:
-            self._sums = {a: s for a, s in self._sums.items() if a >= stop or a + s[0] <= start}
-        for at in range(0, len(data) if len(data) >= _PIECE // 16 else 0, _PIECE):
+        if start < self._end:  # the sums of what this writes over no longer hold
+            self._sums = {
+                at: (size, crc)
+                for at, (size, crc) in self._sums.items()
+                if at >= stop or at + size <= start
+            }
+        if len(data) < _PIECE // 16:
+            return
+        for at in range(0, len(data), _PIECE):
             piece = data[at : at + _PIECE]
             self._sums[start + at] = len(piece), zlib.crc32(piece)
-            self._end = max(self._end, stop)
+        self._end = max(self._end, stop)
 
     def write_trailer(self, stream: Any) -> None:
         """The gaps between the large writes are read back and summed now."""
@@ -48,10 +55,10 @@ class Checksums:
                 rows.append((first, length, zlib.crc32(_read(stream, first, length))))
             rows.append((start, size, crc))
             at = start + size
-        table = np.array(rows[:-1], _WORD).tobytes()
-        rest = memoryview(
-            table + np.array([len(rows) - 1, zlib.crc32(table)], _WORD).tobytes() + MARK
-        )
+        rows.pop()  # the empty piece at the end, which only closed the last gap
+        table = np.array(rows, _WORD).tobytes()
+        totals = np.array([len(rows), zlib.crc32(table)], _WORD).tobytes()
+        rest = memoryview(table + totals + MARK)
         stream.seek(end)
         while rest:
             rest = rest[stream.write(rest) :]
@@ -60,7 +67,7 @@ class Checksums:
 def check(path: PathLike) -> None:
     """Raise unless every byte of the file is as it was written."""
     file = File.at(path)
-    tail = 16 + len(MARK)
+    tail = 2 * _WORD.itemsize + len(MARK)
     with file.open() as stream:
         last = _read(stream, max(file.size - tail, 0), tail)
         if len(last) < tail or not last.endswith(MARK):
@@ -70,8 +77,8 @@ def check(path: PathLike) -> None:
                 "is changed. `fastpsr import` writes a store with new ones."
             )
         count, crc = np.frombuffer(last, _WORD, 2).tolist()
-        end = file.size - tail - 24 * count
-        table = _read(stream, end, 24 * count) if end > 0 else b""
+        end = file.size - tail - _ROW_BYTES * count
+        table = _read(stream, end, _ROW_BYTES * count) if end > 0 else b""
     if not table or zlib.crc32(table) != crc:
         raise _damaged(file, "its list of checksums is wrong")
     rows = np.frombuffer(table, _WORD).reshape(-1, 3).tolist()

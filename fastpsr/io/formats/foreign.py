@@ -34,8 +34,8 @@ def refuse(request: Request) -> list[Sheet]:
 def _kinds(request: Request) -> list[str]:
     with request.file.open() as stream:
         start = stream.read(8)
-    return [what for signature, what in _BY_START.items() if re.match(signature, start)] + [
-        what
-        for name, what in _BY_MEMBER.items()
-        if any(re.fullmatch(name, member) for member in request.zip_members)
-    ]
+    kinds = [what for signature, what in _BY_START.items() if re.match(signature, start)]
+    for name, what in _BY_MEMBER.items():
+        if any(re.fullmatch(name, member) for member in request.zip_members):
+            kinds.append(what)
+    return kinds

@@ -40,7 +40,11 @@ class Catalogue(NamedTuple):
 
 def is_hdf5(file: File) -> bool:
     with file.open() as stream:
-        return any(stream.seek(at) >= 0 and stream.read(8) == _SIGNATURE for at in _OFFSETS)
+        for offset in _OFFSETS:
+            stream.seek(offset)
+            if stream.read(len(_SIGNATURE)) == _SIGNATURE:
+                return True
+    return False
 
 
 def flushed(file: File) -> File:
@@ -115,7 +119,8 @@ class _Sink:
         if self.checksums:
             self.checksums.add(start, view)
         while len(view) and not self.failure:
-            view = view[self._attempt(self._stream.write, view) or 0 :]
+            written = self._attempt(self._stream.write, view) or 0
+            view = view[written:]
         write_behind(self._stream.fileno(), start, max(self._stream.tell() - start, 1))
 
     def truncate(self, size: int) -> None:

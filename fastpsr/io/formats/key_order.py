@@ -51,14 +51,14 @@ def _nist_ids(base: Assignment, joined: tuple[str, ...]) -> list[str]:
     """The list's columns of the model, the segment and any side: by name, or else in its order."""
     name_of = {title: name for name, title in base.titles.items()}
     used = {name_of[title] for title in joined} or set(base.roles.ids)
+    columns = [name for name in base.titles if name in used]
     model, segment, side = (names.matching(each, list(name_of))[:1] for each in names.IDS)
     if model and segment:
         ids = [name_of[title] for title in (*model, *segment, *side)]
     else:
-        ids = [name for name in base.titles if name in used]
+        ids = columns
     is_sided = len(ids) == 3 and (side or are_sides(base.sheet.sample(ids[2])))
     if not (len(ids) == 2 or is_sided) or not used <= set(ids):
-        columns = [name for name in base.titles if name in used]
         found = f"{counted(len(columns), 'column')} ({listed(columns)})" if columns else "no column"
         raise InputError(
             "--format nist names a trial by a model, a segment and perhaps a side, and "

@@ -76,6 +76,7 @@ def open_matlab(request: Request) -> list[Sheet]:
             "objects cannot be read: convert them with table2struct(t, 'ToScalar', true), cellstr "
             "or struct, or use writetable."
         )
+    # A struct that is named, or that is all the file holds, stands for its fields.
     structs = {name.partition("/")[0] for name in variables}
     struct = wanted or (structs.pop() if len(structs) == 1 else "")
     if fields := _fields_of(struct, variables):
@@ -83,8 +84,9 @@ def open_matlab(request: Request) -> list[Sheet]:
     request = replace(request, array=wanted)
 
     is_chosen = wanted or names_in(request.options.get("score"))
-    if not is_chosen and {_BOSARIS.row_ids, _BOSARIS.column_ids} <= set(variables):
-        entries = {name: variables[name].by_trial for name in _BOSARIS[1:]}
+    ids = _BOSARIS.row_ids, _BOSARIS.column_ids
+    if not is_chosen and set(ids) <= set(variables):
+        entries = {name: variables[name].by_trial for name in ids}
         for name, known_as in _BOSARIS_MATRICES.items():
             if name in variables:
                 entries[known_as] = variables[name].shown

@@ -40,9 +40,10 @@ def open_npy(request: Request) -> list[Sheet]:
         column: Column = InMemory(view)
         if view.size and isinstance(array, np.memmap):
             where = file, view.shape, view.dtype, array.offset + inner
-            column = (
-                Contiguous(*where) if view.flags.c_contiguous else Strided(*where, view.strides)
-            )
+            if view.flags.c_contiguous:
+                column = Contiguous(*where)
+            else:
+                column = Strided(*where, view.strides)
         return Entry(view.shape, view.dtype.kind, lambda _: column)
 
     fields: Mapping[str, Any] = array.dtype.fields or {}
@@ -131,9 +132,10 @@ def open_archive(file: File) -> Iterator[zipfile.ZipFile]:
 
 
 def npy_header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[np.generic]]:
-    npy = np.lib.format
-    old = npy.read_magic(stream) == (1, 0)
-    return (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(stream)
+    """The shape, whether the order is Fortran's, and the dtype."""
+    if np.lib.format.read_magic(stream) == (1, 0):
+        return np.lib.format.read_array_header_1_0(stream)
+    return np.lib.format.read_array_header_2_0(stream)
 
 
 def _map_npy(stream: IO[bytes], name: str) -> Array:

@@ -57,9 +57,9 @@ def open_store(request: Request) -> list[Sheet]:
     file = request.file
     entries, attributes = request.catalogue
     version = attributes.get("version")
-    check_version(
-        file.name, "store", version.item() if isinstance(version, np.generic) else version, VERSION
-    )
+    if isinstance(version, np.generic):
+        version = version.item()
+    check_version(file.name, "store", version, VERSION)
     try:
         steps, systems = (
             tuple(map(str, json.loads(attributes[name]))) for name in ("steps", "systems")
@@ -104,7 +104,8 @@ class StoreSheet(ArraySheet):
         own = {f"/{name}" if name in self._columns else name: name for name in ("scores", *labels)}
         # Labels that `apply` could not use, as of three classes, are kept as they were written.
         words = ("label",) if "label" in self._columns else ()
-        self.roles = Roles(tuple(own)[:1], tuple(own)[1:] or words, self._ids)
+        score, *label = own
+        self.roles = Roles((score,), tuple(label) or words, self._ids)
         self.names = [*own, *self._columns]
         self._columns |= {name: ("numbers", path) for name, path in own.items()}
         self.entries |= {name: entries[path] for name, path in own.items()}
@@ -184,7 +185,7 @@ class _TextReader:
 
     def take(self, count: int) -> Callable[[], pa.Array]:
         """Move past `count` texts. They are copied out only if the result is called."""
-        size = 16 * count + 1
+        size = 16 * count + 1  # a guess, which grows until it holds them all
         left = self._column.shape[0] - self._at
         while True:
             data = self._column.read(self._at, self._at + min(size, left))
@@ -200,9 +201,8 @@ class _TextReader:
 
         def strings() -> pa.Array:
             used = data[: stops[-1]]
-            return arrow.from_bytes(
-                used[used != 0], np.r_[0, stops - np.arange(count)].astype(np.int32)
-            )
+            ends = stops - np.arange(count)  # once the zeros before each are gone
+            return arrow.from_bytes(used[used != 0], np.r_[0, ends].astype(np.int32))
 
         return strings
 
@@ -276,6 +276,8 @@ def write_store(trials: Trials, path: PathLike) -> None:
 def _kept(
     source: Source, columns: list[Column], executor: Executor, convert: Callable[[Array], Array]
 ) -> Iterator[Array]:
+    """A column of each table, in pieces, for the trials that count."""
+
     def read(item: tuple[Table, Column, int, int]) -> Array:
         table, column, start, stop = item
         values = convert(column.read(start, stop))
@@ -335,10 +337,12 @@ def _most_values(field: Field, rows: int) -> int:
 
 
 def _kept_texts(table: Table, names: list[str]) -> Iterator[tuple[str, Array]]:
+    """Columns of text as they are stored, in pieces. Those of one file share a scan."""
     scans: dict[TextScan, dict[str, str]] = {}
     for name in names:
-        scan, own_name = table.fields[name].texts or (None, "")
-        assert scan
+        origin = table.fields[name].texts
+        assert origin
+        scan, own_name = origin
         scans.setdefault(scan, {})[name] = own_name
     for scan, own_names in scans.items():
         start = 0
@@ -354,6 +358,7 @@ def _kept_texts(table: Table, names: list[str]) -> Iterator[tuple[str, Array]]:
 
 
 def _terminated(texts: pa.Array) -> Array:
+    """Their bytes, with a zero after each."""
     data, ends = arrow.to_bytes(texts)
     size = ends[-1] - ends[0]
     out = np.empty(size + len(texts) + SPARE, np.uint8)

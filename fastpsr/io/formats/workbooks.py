@@ -130,7 +130,10 @@ def _rows(file: File, sheet: Any) -> Generator[list[str], None, None]:
             if results is None and any(cell.data_type == "f" for cell in row):
                 book = stack.enter_context(_workbook(file, results=True))
                 results = islice(book[sheet.title].rows, number, None)
-            yield list(map(_result, row, next(results)) if results else map(_text, row))
+            if results is None:
+                yield list(map(_text, row))
+            else:
+                yield list(map(_result, row, next(results)))
 
 
 def _result(cell: Any, saved: Any) -> str:
@@ -151,7 +154,8 @@ def _text(cell: Any) -> str:
         return repr(value)
     if isinstance(value, int | float):
         shown = cell.number_format
-        return str(int(value)).zfill(0 if shown.strip("0") else len(shown))
+        is_padded = set(shown) == {"0"}  # a format such as 0000
+        return str(int(value)).zfill(len(shown) if is_padded else 0)
     return _quoted(_BREAKS.sub(" ", str(value)).strip())
 
 
