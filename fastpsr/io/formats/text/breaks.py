@@ -37,8 +37,10 @@ def whole_rows(pieces: Iterable[Piece], delimiter: str) -> Iterator[Piece]:
 def _open_line(text: bytes, delimiter: str) -> int:
     """The line, from 0, of a row whose quote is not closed, or else -1."""
     last = text.rfind(b'"')
+    if not delimiter or last < 0:
+        return -1
     # The last quote of an open field starts it or is doubled. That rules out most text at once.
-    if not delimiter or last < 0 or (last and text[last - 1] not in f'{delimiter}\n\t "'.encode()):
+    if last > 0 and text[last - 1] not in f'{delimiter}\n\t "'.encode():
         return -1
     return Tokens.of(text, delimiter).stray_quote
 

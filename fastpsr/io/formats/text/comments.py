@@ -15,6 +15,7 @@ def could_hide_a_row(text: bytes, delimiter: str, width: int, row: list[str]) ->
     # A comment's quotes need not be in pairs, and a stray one would stop the tokeniser.
     gaps = delimiter.encode() or b" \t"
     comments = re.sub(rb'"([^"\n]*)"?', lambda match: match[1].translate(None, gaps), comments)
+    # The '#' may stand before a row, or be its first field.
     without_marks = re.sub(rb"(?m)^#+[ \t]*", b"", comments)
     marks_as_fields = re.sub(rb"(?m)^#", b"x", comments)
     tokens = Tokens.of(without_marks + marks_as_fields, delimiter)

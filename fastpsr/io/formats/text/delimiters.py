@@ -59,14 +59,19 @@ def _regularity(lines: list[bytes], delimiter: str) -> tuple[int, int]:
 
 
 def _guess(name: str, lines: list[bytes], decimal: str | None, alone: bool) -> str:
+    """The delimiter under which the most lines are rows of one width, but for three cases.
+
+    Lines like '3,25' may be single numbers. A mark with blanks beside it beats those blanks. So do
+    tabs that part a header with a known name, as its other names may hold blanks.
+    """
     texts = [line.decode().strip() for line in lines]
     numbers = [text for text in texts if is_number(text)]
     above = texts[: texts.index(numbers[0])] if numbers else []
     if len(numbers) + len(above) == len(texts) and any("," in text for text in numbers):
         # Each row is like '3,25': one number, or two.
-        if decimal or above:
-            return "," if decimal == "point" or (above and "," in above[-1]) else ""
-        if not all("," in text for text in numbers):
+        if decimal == "point" or (above and "," in above[-1]):
+            return ","
+        if decimal or above or not all("," in text for text in numbers):
             return ""
         if alone:
             raise InputError(
@@ -75,18 +80,24 @@ def _guess(name: str, lines: list[bytes], decimal: str | None, alone: bool) -> s
         return ","
     found = {mark: _regularity(lines, mark) for mark in ("", "\t", ";", ",", "|")}
     if not any(count for count, _ in found.values()):  # perhaps a key of conditions alone
-        widths = {mark: {len(cells_of(line, mark)) for line in lines} for mark in "\t;,|"}
-        return next((mark for mark, seen in widths.items() if len(seen) == 1 < min(seen)), "")
+        for mark in "\t;,|":
+            widths = {len(cells_of(line, mark)) for line in lines}
+            if len(widths) == 1 and min(widths) > 1:
+                return mark
+        return ""
     by_blanks = [cell for line in lines[-3:] for cell in cells_of(line, "")]
     for mark in ";,|":
         if found[mark][0] and any(mark in (cell[:1], cell[-1:]) for cell in by_blanks):
             return mark  # with blanks beside it
-    if found["\t"][0] + len(slipped_tabs(lines)) >= found[""][0] and any(
-        names.is_known(cell)
-        for line in lines[:MOST_ABOVE]
-        if len(row := cells_of(line, "\t")) == found["\t"][1]
-        for cell in row
-        if not is_value(cell)
-    ):
+    count, width = found["\t"]
+    are_tabs_as_good = count + len(slipped_tabs(lines)) >= found[""][0]
+    if are_tabs_as_good and _has_known_name(lines, width):
         return "\t"
     return max(found, key=lambda mark: found[mark][0])
+
+
+def _has_known_name(lines: list[bytes], width: int) -> bool:
+    """Whether a line at the top has that many cells between tabs, and one is a column's name."""
+    rows = (cells_of(line, "\t") for line in lines[:MOST_ABOVE])
+    cells = (cell for row in rows if len(row) == width for cell in row)
+    return any(names.is_known(cell) and not is_value(cell) for cell in cells)

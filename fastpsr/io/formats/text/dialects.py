@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 from fastpsr.errors import InputError, listed
@@ -53,11 +54,13 @@ def sniff(name: str, piece: Piece, options: ReadOptions, *, alone: bool, is_key:
         )
     words = vocabulary_of(options)
     top = Top(rows, width, columns_asked_for(options), frozenset(words.targets + words.non_targets))
+
+    # Which lines stand above the rows: those that seem to, unless --header or --no-header differs.
     above = top.lines_above() or _pandas_header(top, delimiter)
     stated = _stated_header(top, above, options.get("header"), is_key)
     comment = _comment_above(comments, min(set(rows) - set(above), default=0), delimiter, width)
     if stated is False:
-        above = above[: next((i for i, n in enumerate(above) if len(rows[n]) >= width), None)]
+        above = list(takewhile(lambda number: len(rows[number]) < width, above))
     elif stated and not (above and top.fits(above[-1])):
         first = _first_full_line(name, top)
         if not (comment and top.has_measure(first)):
@@ -67,6 +70,7 @@ def sniff(name: str, piece: Piece, options: ReadOptions, *, alone: bool, is_key:
         raise InputError(f"{name} holds no trials: no line has a score or a label.")
     start = min(set(rows) - set(above))
 
+    # The last of those may be the header, or else a comment may. Any others are titles.
     header = None
     header_line = 0
     notes = []
@@ -88,12 +92,17 @@ def sniff(name: str, piece: Piece, options: ReadOptions, *, alone: bool, is_key:
         if len(header) == width - 1:  # R leaves out the name of its row names
             header = ["", *header]
         header = [header[0].lstrip("#"), *header[1:]][:width]
-        slips = slipped_tabs(list(lines.values()))
-        sound = [n for n in rows if n >= start and lines[n] not in slips]
-        has_tabs = all(cells_of(lines[n], "\t") == rows[n] for n in sound)
-        if not delimiter and has_tabs and width > 1 and options.get("delimiter") is None:
+        may_be_tabs = not delimiter and width > 1 and options.get("delimiter") is None
+        if may_be_tabs and _blanks_are_tabs(lines, rows, start):
             delimiter = "\t"  # so that later values may hold blanks
     return Dialect(delimiter, width, header, header_line, start, notes)
+
+
+def _blanks_are_tabs(lines: dict[int, bytes], rows: dict[int, list[str]], start: int) -> bool:
+    """Whether tabs alone give the same rows from `start` on, but for a few doubled by a slip."""
+    slips = slipped_tabs(list(lines.values()))
+    sound = [number for number in rows if number >= start and lines[number] not in slips]
+    return all(cells_of(lines[number], "\t") == rows[number] for number in sound)
 
 
 def _width(rows: list[list[str]]) -> int:
@@ -110,7 +119,8 @@ def _stated_header(top: Top, above: list[int], header: bool | None, is_key: bool
     if not is_key or header is None:
         return header
     if above and top.fits(above[-1]):
-        return header or (None if any(map(top.is_name, top.rows[above[-1]])) else False)
+        has_names = any(map(top.is_name, top.rows[above[-1]]))
+        return None if has_names and not header else header
     first = next((number for number in top.rows if number not in above), None)
     if first is None or not header or top.counts_columns(first):
         return header

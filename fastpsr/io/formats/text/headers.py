@@ -54,6 +54,7 @@ class Top:
         )
 
     def has_measure(self, number: int) -> bool:
+        """Whether a line has a number that is not whole, and so is no id or name."""
         return any(is_number(cell) and not is_whole(cell) for cell in self.rows[number])
 
     def lines_above(self) -> list[int]:
@@ -102,6 +103,7 @@ class Top:
         return not any(map(is_number, row)) and any(map(is_number, below))
 
     def _has_familiar_names(self, number: int) -> bool:
+        """Whether a line has a header's shape, no number, and a name that no row below has."""
         row = self.rows[number]
         evidence = [cell for cell in row if names.is_known(cell) and not is_value(cell)]
         evidence += [cell for cell in row if cell.casefold() in self.asked_for]
@@ -115,6 +117,7 @@ class Top:
         )
 
     def resembles_row(self, number: int) -> bool:
+        """Whether a line could be a faulty row, which must be reported and not skipped."""
         cells = [cell for cell in self.rows[number] if cell]
         recurs = any(self._recurs(number, cell) for cell in cells)
         if len(cells) < self.width:

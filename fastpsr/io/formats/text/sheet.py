@@ -76,12 +76,12 @@ class Cut(NamedTuple):
 
     def cells(self, position: int) -> Spans:
         """A column's fields, in which any quote is still doubled."""
-        data, spans, rows = self.tokens[:3]
-        if self.tokens.is_plain:
-            spans, step = spans[position:], spans.size // len(rows)
+        tokens = self.tokens
+        if tokens.is_plain:  # the column's spans are evenly spaced, and need no copy
+            spans, step = tokens.spans[position:], tokens.spans.size // len(tokens.rows)
         else:
             spans, step = self.spans(position), 2
-        return Spans(data, read_only(spans.reshape(-1)), step, len(rows))
+        return Spans(tokens.data, read_only(spans.reshape(-1)), step, len(tokens.rows))
 
 
 class TextSheet(Sheet):
@@ -144,7 +144,8 @@ class TextSheet(Sheet):
             self._note_rows_in_comments(cut)
         if plain:
             return cut
-        if delimiter and len(tokens.rows) + tokens.comments < piece.lines - skip and b'"' in text:
+        has_spare_lines = len(tokens.rows) + tokens.comments < piece.lines - skip
+        if delimiter and has_spare_lines and b'"' in text:  # so a quote may hold a line break
             self._check_breaks(cut)
         if b"#" in piece.data:
             cut = self._without_comments(cut)
@@ -186,7 +187,9 @@ class TextSheet(Sheet):
         return next((p for p in self.pieces() if p.first_line + p.lines > start), self._first)
 
     def _batch(self, cut: Cut) -> Batch:
-        has_quotes = not cut.tokens.is_plain and b'"' in (data := cut.piece.data) and b'""' in data
+        data = cut.piece.data
+        # One byte is found much faster than two, and most text has no quote at all.
+        has_quotes = not cut.tokens.is_plain and b'"' in data and b'""' in data
 
         def cells(name: str) -> Spans:
             return cut.cells(self.names.index(name))

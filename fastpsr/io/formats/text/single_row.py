@@ -24,11 +24,14 @@ def row_delimiter(stream: TextStream, options: ReadOptions, is_key: bool) -> str
     if is_number(start):  # which leaves '3,25' to --decimal
         return None
     stated = delimiter_of(options)
-    for mark in ("\t", ";", ",", " ") if stated is None else (stated or " ",):
+    marks = ["\t", ";", ",", " "] if stated is None else [stated or " "]
+    is_entry = is_value if is_key else is_number
+    for mark in marks:
         cells = [cell.strip() for cell in start.split(mark) if cell.strip()]
-        cells = cells[:-1] if len(start) >= _SAMPLE_BYTES else cells  # the last may be cut short
+        if len(start) >= _SAMPLE_BYTES:  # the last may be cut short
+            cells = cells[:-1]
         values = [cell for cell in cells if cell.lower() not in MISSING]
-        if len(cells) < 2 or not values or not all(map(is_value if is_key else is_number, values)):
+        if len(cells) < 2 or not values or not all(map(is_entry, values)):
             continue
         is_class = bool(inputs_in(options.get("tar")))
         are_fractional = 2 * sum(map(is_whole, cells)) < len(cells)
@@ -59,7 +62,8 @@ def as_lines(stream: TextStream, delimiter: str) -> Iterator[Piece]:
     rest = b""
     field = 1
     for data in stream.parts():
-        data = rest + data if field > 1 or rest else data.lstrip()
+        has_begun = field > 1 or rest
+        data = rest + data if has_begun else data.lstrip()
         if mark == b" ":
             data = re.sub(rb" +", b" ", data)
         # The last value is held back, along with whatever ends the line.

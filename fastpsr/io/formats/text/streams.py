@@ -54,6 +54,7 @@ class Piece(NamedTuple):
     ending: bytes = b""  # what the file has in place of that
 
     def restore(self, lines: bytes | memoryview) -> bytes | memoryview:
+        """New lines for this piece, in the file's own encoding and line ends."""
         if not self.completed and (self.encoding, self.newline) == ("utf-8", b"\n"):
             return lines
         data = bytes(lines)
@@ -105,7 +106,7 @@ class TextStream:
             encoding = identify_sig_or_bom(start)[0] or _detect(name, start, _WIDE)
         self._encoding = _codec(encoding, start) if encoding else None
         mark = "\ufeff".encode(self._encoding or "utf-8", "ignore")
-        self.mark = mark if start.startswith(mark) else b""
+        self.mark = mark if start.startswith(mark) else b""  # the file's byte-order mark, if any
 
     @classmethod
     def capture(cls, path: str, encoding: str | None) -> Self:
@@ -202,6 +203,7 @@ class TextStream:
 
     @contextmanager
     def open(self) -> Iterator[tuple[Any, Any]]:
+        """The bytes, unpacked if they are gzipped, and the raw stream that shows the progress."""
         origin = self._origin
         with _Captured(origin) if isinstance(origin, Spool) else origin.open() as raw:
             stream: Any = io.BufferedReader(raw)

@@ -7,12 +7,15 @@ import numpy as np
 from fastpsr._types import Array
 from fastpsr.kernels import plain, text as kernels
 
+# A row's line from 0, its first span, its count of fields, and that less empty ones at its end.
+LINE, FIRST, FIELDS, FILLED = range(4)
+
 
 class Tokens(NamedTuple):
     """The kernel's findings. `rows` has the columns LINE, FIRST, FIELDS and FILLED."""
 
     data: Array
-    spans: Array
+    spans: Array  # each field's start and stop in `data`
     rows: Array
     comments: int
     stray_quote: int  # the line of its row, where the scan stopped, or -1
@@ -52,6 +55,3 @@ class Tokens(NamedTuple):
         _, first, fields, _ = self.rows[row].tolist()
         spans = self.spans[first : first + fields].tolist()
         return [self.data[a:b].tobytes().decode().replace('""', '"') for a, b in spans]
-
-
-LINE, FIRST, FIELDS, FILLED = range(4)

@@ -41,9 +41,11 @@ def rewrite_text(trials: Trials, path: PathLike) -> None:
             _log.info(f"{path} keeps the raw scores. To read its LLRs, use --score {last}.")
 
     def rewrite(item: tuple[Cut, Floats, Mask | None]) -> bytes | memoryview:
+        """Put a new text in one span of each row, and copy the bytes between the spans."""
         cut, llrs, keep = item
         data = cut.tokens.data
-        texts = (numerals.write_many if cut.piece.is_large else numerals.write)(llrs, comma)
+        write = numerals.write_many if cut.piece.is_large else numerals.write
+        texts = write(llrs, comma)
         above = cut.above
         spans = cut.spans(sheet.names.index(scores[0]))
         lines = above.split(b"\n")
@@ -51,11 +53,12 @@ def rewrite_text(trials: Trials, path: PathLike) -> None:
         if 0 <= at < len(lines) - 1:
             lines[at] = _header(lines[at], sheet, scores, trials.meaning)
             above = b"\n".join(lines)
-        if len(scores) > 1:
+        if len(scores) > 1:  # an empty span after the last field gets a delimiter and the LLR
             ends = cut.spans(len(sheet.names) - 1)[:, 1]
-            spans = np.c_[ends, ends] + (data[ends] == ord('"'))[:, None]
+            ends[data[ends] == ord('"')] += 1
+            spans = np.c_[ends, ends]
             texts = pc.binary_replace_slice(texts, 0, 0, gap)
-        if keep is not None:
+        if keep is not None:  # the span of a trial that is left out is its lines, and gets nothing
             starts = cut.tokens.line_starts()
             firsts, lasts = cut.tokens.rows[~keep, LINE], cut.tokens.last_lines()[~keep]
             spans[~keep] = np.c_[starts[firsts], starts[lasts + 1]]
