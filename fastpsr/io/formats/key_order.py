@@ -53,10 +53,8 @@ def _nist_ids(base: Assignment, joined: tuple[str, ...]) -> list[str]:
     used = {name_of[title] for title in joined} or set(base.roles.ids)
     columns = [name for name in base.titles if name in used]
     model, segment, side = (names.matching(each, list(name_of))[:1] for each in names.IDS)
-    if model and segment:
-        ids = [name_of[title] for title in (*model, *segment, *side)]
-    else:
-        ids = columns
+    by_name = [name_of[title] for title in (*model, *segment, *side)]
+    ids = by_name if model and segment else columns
     is_sided = len(ids) == 3 and (side or are_sides(base.sheet.sample(ids[2])))
     if not (len(ids) == 2 or is_sided) or not used <= set(ids):
         found = f"{counted(len(columns), 'column')} ({listed(columns)})" if columns else "no column"
