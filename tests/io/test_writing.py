@@ -277,10 +277,10 @@ def test_only_the_last_ending_of_a_name_promises_a_delimiter(source, output, gap
 
 
 def test_a_layout_keeps_its_decimal_comma_in_the_order_of_the_key():
-    Path("s").write_text("a;x;1,25\na;y;-2,25\n")
-    Path("k").write_text("a y nontarget\na x target\n")
+    Path("s").write_text("a;x;1,25\na;z;-2,25\n")
+    Path("k").write_text("a z nontarget\na x target\n")
     fastpsr.apply(DOUBLE, "s", key="k", order="key", output="out")
-    assert Path("out").read_text() == "a;y;-4,5\na;x;2,5\n"
+    assert Path("out").read_text() == "a;z;-4,5\na;x;2,5\n"
 
 
 def test_shards_of_json_lines_keep_the_lists_that_all_have():
