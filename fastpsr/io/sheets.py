@@ -82,7 +82,7 @@ class Sheet(ABC):
 
     def __init__(self, name: str, form: str, names: Sequence[str]) -> None:
         self.name = name
-        self.form = form
+        self.form = form  # what messages call its kind, such as "CSV"
         self.names = list(names)
         self.notes: list[str] = []
         self.coded: dict[str, Texts] = {}  # the columns that a scan has coded already
@@ -119,7 +119,8 @@ class Sheet(ABC):
         try:
             return self.in_place(name, scores=self.roles is None)
         except Hole as hole:
-            self.notes.append(f"{hole.args[0].partition('. ')[0]}, which was read as non-targets.")
+            fault, _, _advice = str(hole).partition(". ")
+            self.notes.append(f"{fault}, which was read as non-targets.")
             return self.in_place(name)
 
     def sample(self, name: str) -> list[str]:
@@ -140,16 +141,22 @@ class Sheet(ABC):
         """Where a batch's row is, in a file that has no lines."""
         return f"index {start + row} of {self.name}"
 
-    def rows(self, wanted: Sequence[int], names: Sequence[str]) -> list[tuple[str, list[str]]]:
+    def rows(
+        self, wanted: Sequence[int] | Array, names: Sequence[str]
+    ) -> list[tuple[str, list[str]]]:
         """For each of some rising rows, where it is and what it holds. This scans the sheet."""
+        rows = np.asarray(wanted, np.int64)
         found: list[tuple[str, list[str]]] = []
         start = 0
         for batch in self.scan(lambda batch: batch):
-            for row in (row - start for row in wanted if 0 <= row - start < batch.rows):
-                cells = [arrow.as_text(batch.column(name)[row : row + 1]) for name in names]
-                found.append((batch.locate(row), [cell[0].as_py() for cell in cells]))
+            own = rows[len(found) : rows.searchsorted(start + batch.rows)] - start
             start += batch.rows
-            if len(found) == len(wanted):
+            if len(own):  # or else its columns need not be decoded
+                chosen = arrow.from_numpy(own)
+                columns = [arrow.as_text(batch.column(name).take(chosen)) for name in names]
+                for i, row in enumerate(own.tolist()):
+                    found.append((batch.locate(row), [column[i].as_py() for column in columns]))
+            if len(found) == len(rows):
                 break
         return found
 
@@ -203,5 +210,8 @@ def distinct_names(names: Sequence[str]) -> list[str]:
     """Names with a number in place of an empty one, and after a repeated one."""
     result: list[str] = []
     for number, name in enumerate(names, 1):
-        result.append(f"{name} ({number})" if name in result else name or str(number))
+        if name in result:
+            result.append(f"{name} ({number})")
+        else:
+            result.append(name or str(number))
     return result

@@ -248,3 +248,52 @@ def test_a_fusion_with_no_header_says_where_its_llrs_are(cli):
     write("s", "{e} {t} {s} {word} {q}")
     assert "use --score 6" in cli("apply", "m", "s", "--score", "3,5", "-o", "o").err
     assert contents(load("o", score=6)) == expected(2 * SCORES)
+
+
+def test_a_column_named_quality1_is_a_condition_like_any_other():
+    Path("s").write_text("model,segment,score,quality1\na,x,1.25,0.5\na,y,-2.25,1.5\n")
+    Path("k").write_text("model,segment,quality1\na,x,0.5\na,y,1.5\n")
+    fastpsr.apply(DOUBLE, "s", key="k", output="out")  # any warning is an error
+    assert pd.read_csv("out")["score"].tolist() == [2.5, -4.5]
+
+
+def test_the_fields_tar_and_non_do_not_become_an_array_of_one_class():
+    np.save("s.npy", np.array([(1.0, -1.0), (2.0, -3.0)], [("tar", "f8"), ("non", "f8")]))
+    with pytest.raises(InputError, match="one for each class"):
+        fastpsr.apply(DOUBLE, "s.npy", output="out.npy")
+    fastpsr.apply(DOUBLE, "s.npy", output="out.h5")
+    assert contents(load("out.h5")) == [(False, -6), (False, -2), (True, 2), (True, 4)]
+
+
+@pytest.mark.parametrize(
+    ("source", "output", "gap"),
+    [("s", "a.csv.tsv", "\t"), ("s", "a.tsv.csv", ","), ("all.csv/s", "a.csv", ",")],
+)
+def test_only_the_last_ending_of_a_name_promises_a_delimiter(source, output, gap):
+    Path("all.csv").mkdir()
+    Path(source).write_text("a x 1.25\n")
+    fastpsr.apply(DOUBLE, source, output=output)
+    assert Path(output).read_text().splitlines()[-1].split(gap) == ["a", "x", "2.5"]
+
+
+def test_a_layout_keeps_its_decimal_comma_in_the_order_of_the_key():
+    Path("s").write_text("a;x;1,25\na;z;-2,25\n")
+    Path("k").write_text("a z nontarget\na x target\n")
+    fastpsr.apply(DOUBLE, "s", key="k", order="key", output="out")
+    assert Path("out").read_text() == "a;z;-4,5\na;x;2,5\n"
+
+
+def test_shards_of_json_lines_keep_the_lists_that_all_have():
+    Path("1").write_text('{"id": "a", "score": 1.25, "tags": [1], "own": [0]}\n')
+    Path("2").write_text('{"id": "b", "score": 2.25, "tags": [2]}\n')
+    fastpsr.apply(DOUBLE, ["1", "2"], output="out.jsonl")
+    assert Path("out.jsonl").read_text().splitlines() == [
+        '{"id": "a", "score": 2.5, "tags": [1]}',
+        '{"id": "b", "score": 4.5, "tags": [2]}',
+    ]
+
+
+def test_the_simulator_takes_a_narrow_integer():
+    fastpsr.simulate("a.h5", 100, systems=np.int8(2))
+    fastpsr.simulate("b.h5", 100, systems=2)
+    assert contents(load("a.h5")) == contents(load("b.h5"))

@@ -9,11 +9,12 @@ from dataclasses import replace
 import pyarrow as pa
 
 from fastpsr.errors import InputError, counted, listed
-from fastpsr.io import names
+from fastpsr.io import arrow, names, numerals
 from fastpsr.io.formats.base import Trials
 from fastpsr.io.formats.records import record_batches
 from fastpsr.io.formats.text.sheet import TextSheet
 from fastpsr.io.formats.text.writers import write_records
+from fastpsr.io.layouts import are_sides
 from fastpsr.io.marks import note_no_record
 from fastpsr.io.roles import Assignment
 from fastpsr.support.pipes import PathLike
@@ -50,14 +51,12 @@ def _nist_ids(base: Assignment, joined: tuple[str, ...]) -> list[str]:
     """The list's columns of the model, the segment and any side: by name, or else in its order."""
     name_of = {title: name for name, title in base.titles.items()}
     used = {name_of[title] for title in joined} or set(base.roles.ids)
+    columns = [name for name in base.titles if name in used]
     model, segment, side = (names.matching(each, list(name_of))[:1] for each in names.IDS)
-    if model and segment:
-        ids = [name_of[title] for title in (*model, *segment, *side)]
-    else:
-        ids = [name for name in base.titles if name in used]
-    is_sided = len(ids) == 3 and (side or _are_sides(base.sheet.sample(ids[2])))
+    by_name = [name_of[title] for title in (*model, *segment, *side)]
+    ids = by_name if model and segment else columns
+    is_sided = len(ids) == 3 and (side or are_sides(base.sheet.sample(ids[2])))
     if not (len(ids) == 2 or is_sided) or not used <= set(ids):
-        columns = [name for name in base.titles if name in used]
         found = f"{counted(len(columns), 'column')} ({listed(columns)})" if columns else "no column"
         raise InputError(
             "--format nist names a trial by a model, a segment and perhaps a side, and "
@@ -65,10 +64,6 @@ def _nist_ids(base: Assignment, joined: tuple[str, ...]) -> list[str]:
             "--format text --order key."
         )
     return ids
-
-
-def _are_sides(values: list[str]) -> bool:
-    return {value.lower() for value in values} <= {"a", "b"}
 
 
 def can_keep_layout(trials: Trials) -> bool:
@@ -92,8 +87,15 @@ def write_in_layout(trials: Trials, path: PathLike) -> None:
     note_no_record(trials.meaning, path)
     records = _ids_and_llrs(trials, [base.roles.ids[: len(ids)] for base in trials.bases])
     places = [ids.index(name) if name in ids else len(ids) for name in sheet.names]
-    lines = (record.select(places) for record in records)
-    write_records(trials, path, lines, sheet.dialect.delimiter or " ", header=False)
+    comma = sheet.writes_comma(trials.scored.roles.scores[0])
+
+    def laid_out(record: pa.RecordBatch) -> pa.RecordBatch:
+        *columns, llrs = record.columns
+        columns.append(numerals.write(arrow.to_numpy(llrs), comma))
+        return pa.RecordBatch.from_arrays([columns[at] for at in places], sheet.names)
+
+    gap = sheet.dialect.delimiter or " "
+    write_records(trials, path, map(laid_out, records), gap, header=False)
 
 
 def _ids_and_llrs(trials: Trials, ids: Sequence[Sequence[str]]) -> Iterator[pa.RecordBatch]:

@@ -40,9 +40,10 @@ def open_npy(request: Request) -> list[Sheet]:
         column: Column = InMemory(view)
         if view.size and isinstance(array, np.memmap):
             where = file, view.shape, view.dtype, array.offset + inner
-            column = (
-                Contiguous(*where) if view.flags.c_contiguous else Strided(*where, view.strides)
-            )
+            if view.flags.c_contiguous:
+                column = Contiguous(*where)
+            else:
+                column = Strided(*where, view.strides)
         return Entry(view.shape, view.dtype.kind, lambda _: column)
 
     fields: Mapping[str, Any] = array.dtype.fields or {}
@@ -77,10 +78,15 @@ def open_npz(request: Request) -> list[Sheet]:
 
 
 def rewrite_npy(trials: Trials, path: PathLike) -> None:
-    llrs = llr_arrays(trials).llrs
+    llrs, *others = llr_arrays(trials).llrs.values()
+    if others:  # the fields tar and non of a structured array
+        raise InputError(
+            "an .npy file of LLRs is one array, and the input has one for each class. Write a "
+            "store or a table: end the output's name in .h5 or .csv."
+        )
     note_no_record(trials.meaning, path)
     with opened(trials, path) as stream:
-        _write_npy(stream, next(iter(llrs.values())))
+        _write_npy(stream, llrs)
 
 
 def rewrite_npz(trials: Trials, path: PathLike) -> None:
@@ -126,9 +132,10 @@ def open_archive(file: File) -> Iterator[zipfile.ZipFile]:
 
 
 def npy_header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[np.generic]]:
-    npy = np.lib.format
-    old = npy.read_magic(stream) == (1, 0)
-    return (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(stream)
+    """The shape, whether the order is Fortran's, and the dtype."""
+    if np.lib.format.read_magic(stream) == (1, 0):
+        return np.lib.format.read_array_header_1_0(stream)
+    return np.lib.format.read_array_header_2_0(stream)
 
 
 def _map_npy(stream: IO[bytes], name: str) -> Array:

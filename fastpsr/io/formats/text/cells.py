@@ -1,6 +1,7 @@
 """The first lines of a file as cells, from which its dialect is worked out."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
@@ -19,6 +20,11 @@ def is_value(cell: str) -> bool:
     return is_number(cell) or cell.lower() in _WORDS
 
 
+def usual_width(rows: list[list[str]]) -> tuple[int, int]:
+    """The commonest width, and how many rows have it. Titles come first, so they lose a tie."""
+    return Counter(map(len, reversed(rows))).most_common(1)[0]
+
+
 def cells_of(line: bytes, delimiter: str) -> list[str]:
     tokens = Tokens.of(line + b"\n", delimiter)
     return tokens.cells(0) if len(tokens.rows) else []
@@ -28,7 +34,7 @@ def first_lines(text: bytes, first_line: int) -> tuple[dict[int, bytes], dict[in
     """Those that are not empty, and apart from them the comments, by their numbers."""
     lines = {}
     comments = {}
-    for number, line in _records(text.split(b"\n", 100 * LINES)[:-1], first_line):
+    for number, line in _joined_in_quotes(text.split(b"\n", 100 * LINES)[:-1], first_line):
         if _is_comment(line):
             comments[number] = line.strip().lstrip(b"#")
         elif line.strip(b" \t\r,;"):
@@ -42,7 +48,7 @@ def _is_comment(line: bytes) -> bool:
     return bool(re.match(rb"\s*#([\s#]|$)", line))
 
 
-def _records(lines: list[bytes], first_line: int) -> Iterator[tuple[int, bytes]]:
+def _joined_in_quotes(lines: list[bytes], first_line: int) -> Iterator[tuple[int, bytes]]:
     """Each line with its number. One that ends within quotes takes in those up to their end."""
     at = 0
     while at < len(lines):

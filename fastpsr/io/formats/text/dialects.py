@@ -1,16 +1,20 @@
 """How a text file is laid out on the page: its delimiter, and what stands above its rows."""
 
-from collections import Counter
+import re
 from dataclasses import dataclass
+from itertools import takewhile
+from pathlib import Path
 
 from fastpsr.errors import InputError, listed
-from fastpsr.io.formats.text.cells import MOST_ABOVE, cells_of, first_lines, is_value
+from fastpsr.io.formats.text.cells import MOST_ABOVE, cells_of, first_lines, is_value, usual_width
 from fastpsr.io.formats.text.delimiters import excel_delimiter, find_delimiter, slipped_tabs
 from fastpsr.io.formats.text.headers import Top
 from fastpsr.io.formats.text.streams import Piece
 from fastpsr.io.options import ReadOptions, columns_asked_for, vocabulary_of
+from fastpsr.support.pipes import PathLike
 
 MOST_COLUMNS = 1024
+DELIMITERS_BY_ENDING = {".csv": ",", ".tsv": "\t"}
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,12 @@ class Dialect:
     def form(self) -> str:
         kinds = {"": "text", "\t": "TSV", ",": "CSV"}
         return kinds.get(self.delimiter, f"{self.delimiter!r}-separated text")
+
+
+def delimiter_named(path: PathLike) -> str | None:
+    """What a file's name promises, by the last .csv or .tsv in it, as in 'scores.csv.gz'."""
+    endings = re.findall(r"\.[ct]sv", Path(path).name.lower())
+    return DELIMITERS_BY_ENDING[endings[-1]] if endings else None
 
 
 def sniff(name: str, piece: Piece, options: ReadOptions, *, alone: bool, is_key: bool) -> Dialect:
@@ -44,11 +54,13 @@ def sniff(name: str, piece: Piece, options: ReadOptions, *, alone: bool, is_key:
         )
     words = vocabulary_of(options)
     top = Top(rows, width, columns_asked_for(options), frozenset(words.targets + words.non_targets))
+
+    # Which lines stand above the rows: those that seem to, unless --header or --no-header differs.
     above = top.lines_above() or _pandas_header(top, delimiter)
     stated = _stated_header(top, above, options.get("header"), is_key)
     comment = _comment_above(comments, min(set(rows) - set(above), default=0), delimiter, width)
     if stated is False:
-        above = above[: next((i for i, n in enumerate(above) if len(rows[n]) >= width), None)]
+        above = list(takewhile(lambda number: len(rows[number]) < width, above))
     elif stated and not (above and top.fits(above[-1])):
         first = _first_full_line(name, top)
         if not (comment and top.has_measure(first)):
@@ -58,6 +70,7 @@ def sniff(name: str, piece: Piece, options: ReadOptions, *, alone: bool, is_key:
         raise InputError(f"{name} holds no trials: no line has a score or a label.")
     start = min(set(rows) - set(above))
 
+    # The last of those may be the header, or else a comment may. Any others are titles.
     header = None
     header_line = 0
     notes = []
@@ -79,18 +92,23 @@ def sniff(name: str, piece: Piece, options: ReadOptions, *, alone: bool, is_key:
         if len(header) == width - 1:  # R leaves out the name of its row names
             header = ["", *header]
         header = [header[0].lstrip("#"), *header[1:]][:width]
-        slips = slipped_tabs(list(lines.values()))
-        sound = [n for n in rows if n >= start and lines[n] not in slips]
-        has_tabs = all(cells_of(lines[n], "\t") == rows[n] for n in sound)
-        if not delimiter and has_tabs and width > 1 and options.get("delimiter") is None:
+        may_be_tabs = not delimiter and width > 1 and options.get("delimiter") is None
+        if may_be_tabs and _blanks_are_tabs(lines, rows, start):
             delimiter = "\t"  # so that later values may hold blanks
     return Dialect(delimiter, width, header, header_line, start, notes)
+
+
+def _blanks_are_tabs(lines: dict[int, bytes], rows: dict[int, list[str]], start: int) -> bool:
+    """Whether tabs alone give the same rows from `start` on, but for a few doubled by a slip."""
+    slips = slipped_tabs(list(lines.values()))
+    sound = [number for number in rows if number >= start and lines[number] not in slips]
+    return all(cells_of(lines[number], "\t") == rows[number] for number in sound)
 
 
 def _width(rows: list[list[str]]) -> int:
     """The usual number of fields in a row, without columns at the end that are always empty."""
     body = [row for row in rows if any(map(is_value, row))] or rows
-    width = Counter(map(len, reversed(body))).most_common(1)[0][0]
+    width, _ = usual_width(body)
     while width > 1 and not any(row[width - 1] for row in rows if len(row) >= width):
         width -= 1
     return width
@@ -101,7 +119,8 @@ def _stated_header(top: Top, above: list[int], header: bool | None, is_key: bool
     if not is_key or header is None:
         return header
     if above and top.fits(above[-1]):
-        return header or (None if any(map(top.is_name, top.rows[above[-1]])) else False)
+        has_names = any(map(top.is_name, top.rows[above[-1]]))
+        return None if has_names and not header else header
     first = next((number for number in top.rows if number not in above), None)
     if first is None or not header or top.counts_columns(first):
         return header

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +13,7 @@ from fastpsr.errors import InputError
 from fastpsr.io import arrow, numerals
 from fastpsr.io.formats.base import Cursor, Trials, opened
 from fastpsr.io.formats.records import record_batches
+from fastpsr.io.formats.text.dialects import delimiter_named
 from fastpsr.io.formats.text.sheet import Cut, TextSheet
 from fastpsr.io.formats.text.tokens import LINE
 from fastpsr.io.marks import new_title, note_no_record, title_for
@@ -32,7 +32,7 @@ def rewrite_text(trials: Trials, path: PathLike) -> None:
     sheet = trials.own_sheet(TextSheet)
     cursor = Cursor(trials.tables[0])
     scores = trials.bases[0].roles.scores
-    comma = sheet.decimal_comma(scores[0]) and sheet.dialect.delimiter != ","
+    comma = sheet.writes_comma(scores[0])
     gap = sheet.dialect.delimiter or " "
     if not sheet.named:
         note_no_record(trials.meaning, path)
@@ -41,9 +41,11 @@ def rewrite_text(trials: Trials, path: PathLike) -> None:
             _log.info(f"{path} keeps the raw scores. To read its LLRs, use --score {last}.")
 
     def rewrite(item: tuple[Cut, Floats, Mask | None]) -> bytes | memoryview:
+        """Put a new text in one span of each row, and copy the bytes between the spans."""
         cut, llrs, keep = item
         data = cut.tokens.data
-        texts = (numerals.write_many if cut.piece.is_large else numerals.write)(llrs, comma)
+        write = numerals.write_many if cut.piece.is_large else numerals.write
+        texts = write(llrs, comma)
         above = cut.above
         spans = cut.spans(sheet.names.index(scores[0]))
         lines = above.split(b"\n")
@@ -51,11 +53,12 @@ def rewrite_text(trials: Trials, path: PathLike) -> None:
         if 0 <= at < len(lines) - 1:
             lines[at] = _header(lines[at], sheet, scores, trials.meaning)
             above = b"\n".join(lines)
-        if len(scores) > 1:
+        if len(scores) > 1:  # an empty span after the last field gets a delimiter and the LLR
             ends = cut.spans(len(sheet.names) - 1)[:, 1]
-            spans = np.c_[ends, ends] + (data[ends] == ord('"'))[:, None]
+            ends[data[ends] == ord('"')] += 1
+            spans = np.c_[ends, ends]
             texts = pc.binary_replace_slice(texts, 0, 0, gap)
-        if keep is not None:
+        if keep is not None:  # the span of a trial that is left out is its lines, and gets nothing
             starts = cut.tokens.line_starts()
             firsts, lasts = cut.tokens.rows[~keep, LINE], cut.tokens.last_lines()[~keep]
             spans[~keep] = np.c_[starts[firsts], starts[lasts + 1]]
@@ -100,8 +103,7 @@ def _header(line: bytes, sheet: TextSheet, scores: Sequence[str], meaning: Meani
 
 def write_text(trials: Trials, path: PathLike) -> None:
     """A table with a header: comma-separated if the name ends in .csv, else tab-separated."""
-    gap = "," if ".csv" in Path(path).name.lower() else "\t"
-    write_records(trials, path, record_batches(trials), gap)
+    write_records(trials, path, record_batches(trials), delimiter_named(path) or "\t")
 
 
 def write_records(
