@@ -22,8 +22,9 @@ from fastpsr.kernels.jit import BARE, REORDERED, inline, kernel
 
 PANEL_BYTES = 128  # across
 MOST_TILE_ROWS = 12
-# As many as have room for their sums in the processor's registers. It changes only the speed.
-_TILE_ROWS = MOST_TILE_ROWS if "+avx512f" in get_host_cpu_features() else 3
+# A tile's sums must fit in the processor's registers, so with narrower ones it has fewer rows and
+# is done in strips. That changes only the speed.
+_TILE_ROWS, _STRIPS = (MOST_TILE_ROWS, 1) if "+avx512f" in get_host_cpu_features() else (6, 2)
 
 _INDEX, _WORD = ir.IntType(64), ir.IntType(32)
 
@@ -35,7 +36,8 @@ def _multiply(_: Any, rows: Any, panel: Any, ahead: Any, tile: Any) -> Any:
             for kind, value in zip(signature.args, arguments, strict=True)
         )
         bits = rows.dtype.bitwidth
-        lanes = 8 * PANEL_BYTES // bits
+        across = 8 * PANEL_BYTES // bits
+        lanes = across // _STRIPS
         vector = ir.VectorType(context.get_value_type(rows.dtype), lanes)
         multiply_add = cgutils.get_or_insert_function(
             builder.module, ir.FunctionType(vector, [vector] * 3), f"llvm.fmuladd.v{lanes}f{bits}"
@@ -46,11 +48,12 @@ def _multiply(_: Any, rows: Any, panel: Any, ahead: Any, tile: Any) -> Any:
             ir.FunctionType(ir.VoidType(), [later.data.type, _WORD, _WORD, _WORD]),
         )
 
-        def cell(array: Any, row: Any, across: Any) -> Any:
-            return builder.gep(array.data, [builder.mul(row, across)])
+        def cell(array: Any, row: Any, width: Any) -> Any:
+            return builder.gep(array.data, [builder.mul(row, width)])
 
-        def line(array: Any, row: Any) -> Any:
-            return builder.bitcast(cell(array, row, _INDEX(lanes)), vector.as_pointer())
+        def part(array: Any, row: Any, strip: int) -> Any:
+            start = builder.bitcast(cell(array, row, _INDEX(across)), vector.as_pointer())
+            return builder.gep(start, [_INDEX(strip)])
 
         def repeated(value: Any) -> Any:
             first = builder.insert_element(vector(None), value, _WORD(0))
@@ -58,17 +61,18 @@ def _multiply(_: Any, rows: Any, panel: Any, ahead: Any, tile: Any) -> Any:
 
         dimensions = builder.extract_value(left.shape, 1)
         starts = [cell(left, _INDEX(i), dimensions) for i in range(_TILE_ROWS)]
-        sums = [cgutils.alloca_once_value(builder, vector(None)) for _ in starts]
-        with cgutils.for_range(builder, dimensions) as loop:
-            wanted_soon = cell(later, loop.index, _INDEX(lanes // 4))
-            builder.call(fetch, [wanted_soon, _WORD(0), _WORD(2), _WORD(1)])
-            columns = builder.load(line(right, loop.index), align=1)
-            for start, total in zip(starts, sums, strict=True):
-                value = repeated(builder.load(builder.gep(start, [loop.index])))
-                more = builder.call(multiply_add, [value, columns, builder.load(total)])
-                builder.store(more, total)
-        for i, total in enumerate(sums):
-            builder.store(builder.load(total), line(out, _INDEX(i)), align=1)
+        for strip in range(_STRIPS):
+            sums = [cgutils.alloca_once_value(builder, vector(None)) for _ in starts]
+            with cgutils.for_range(builder, dimensions) as loop:
+                wanted_soon = cell(later, loop.index, _INDEX(across // 4))
+                builder.call(fetch, [wanted_soon, _WORD(0), _WORD(2), _WORD(1)])
+                columns = builder.load(part(right, loop.index, strip), align=1)
+                for start, total in zip(starts, sums, strict=True):
+                    value = repeated(builder.load(builder.gep(start, [loop.index])))
+                    more = builder.call(multiply_add, [value, columns, builder.load(total)])
+                    builder.store(more, total)
+            for i, total in enumerate(sums):
+                builder.store(builder.load(total), part(out, _INDEX(i), strip), align=1)
         return context.get_dummy_value()
 
     return types.void(rows, panel, ahead, tile), generate
@@ -95,10 +99,11 @@ def of_all_pairs(
     tile: Array,
     out: Array,
 ) -> None:
-    """out[place + j] = rows[i] · column j, for first <= j < last, if spans[i] has those three.
+    """Multiply each row by its own range of the columns.
 
-    The norms are each side's (means, gains) for S-norm, or are empty. `rows` needs
-    MOST_TILE_ROWS to spare, and `tile` is room for that many.
+    spans[i] is (first, last, place): for each j from first to just before last, out[place + j]
+    becomes rows[i] · column j. The norms are each side's (means, gains) for S-norm, or are empty.
+    `rows` needs MOST_TILE_ROWS to spare, and `tile` is room for that many.
     """
     lanes = PANEL_BYTES // out.itemsize
     for number in range(len(panels)):
@@ -114,6 +119,7 @@ def of_all_pairs(
                     prefetch(out, spans[i, 2] + left + lanes - 1)
             if not is_wanted:
                 continue
+            # A panel's first four tiles each fetch a quarter of the next panel.
             ahead = following[min(top // _TILE_ROWS, 3) * len(following) // 4 :]
             _multiply_tile(rows[top:], panels[number], ahead, tile)
             for i in range(top, bottom):
