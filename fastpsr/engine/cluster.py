@@ -3,6 +3,7 @@
 import pickle
 import platform
 import sys
+import warnings
 import zlib
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -84,11 +85,22 @@ def _pickled(item: Any, client: Client, sent: dict[int, tuple[Any, Any]]) -> lis
         if view.nbytes <= _MOST_INLINE:
             return True
         if id(array := view.obj) not in sent:  # which keeps it, so that its id stays its own
-            sent[id(array)] = array, client.scatter(array, broadcast=True, hash=False)
+            sent[id(array)] = array, _hand_over(client, array)
         large.append(sent[id(array)][1])
         return False
 
     return [pickle.dumps(item, 5, buffer_callback=is_small), *large]
+
+
+def _hand_over(client: Client, array: Any) -> Any:
+    """As a task's result, which Dask can make again if a worker dies. Scattered data it cannot."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        return client.submit(_fastpsr_array, array, pure=False)
+
+
+def _fastpsr_array(array: Any) -> Any:
+    return array
 
 
 def _threads(client: Client) -> int:
