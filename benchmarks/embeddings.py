@@ -104,7 +104,8 @@ def rows(folder: Path, vectors: int, *, with_peers: bool) -> Iterator[Row]:
     make_files(folder, vectors)
     race(*(timed(ours, *job, repeats=1)._replace(warm=False) for job in jobs.values()))  # compiles
     *found, product = race(*(timed(ours, *job, repeats=7) for job in jobs.values()), bare)
-    for title, result in zip(jobs, found, strict=True):
+    small = dict(zip(jobs, found, strict=True))
+    for title, result in small.items():
         yield Row(title, result, product, is_cost=True)
     for (title, job), result in zip(jobs.items(), found, strict=True) if with_peers else ():
         name = "NumPy and " + ("scikit-learn lbfgs" if job[0] == "Fit" else "llreval")
@@ -115,6 +116,8 @@ def rows(folder: Path, vectors: int, *, with_peers: bool) -> Iterator[Row]:
     for title in list(jobs)[2:]:
         once = timed(ours, *jobs[title], repeats=1)._replace(warm=False)
         both = race(once, bare._replace(repeats=1))
+        # The speakers are other draws of the same kind, so the answers are only near.
+        np.testing.assert_allclose(both[0].answer[0], small[title].answer[0], rtol=0.1)
         yield Row(f"{title}, {many:,} vectors: {many * (many - 1) // 2:,} trials", *both, True)
 
 
