@@ -14,6 +14,8 @@ from fastpsr.cli.terminal import say
 if TYPE_CHECKING:
     from fastpsr.io.options import ReadOptions
 
+FOR_EACH_SYSTEM = "embeddings", "test_embeddings", "centre", "cohort"  # options that list vectors
+
 _FILES = "Files"
 _MATRICES = "Matrices"
 _VECTORS = "Embeddings, in place of INPUT or beside it"
@@ -117,13 +119,13 @@ class Reading:
     @property
     def options(self) -> "ReadOptions":
         given = {k: v for k, v in vars(self).items() if k not in ("inputs", "shards")}
-        given["names"], given["top"] = given.pop("name"), given.pop("cohort_top")
+        given["names"] = given.pop("name")
         return cast("ReadOptions", given | {"where": clauses(self.where or [])})
 
     @property
     def vector_files(self) -> list[str]:
         """Those that embeddings are scored from."""
-        vectors = [self.embeddings, self.test_embeddings, self.centre, self.cohort]
+        vectors = [getattr(self, name) for name in FOR_EACH_SYSTEM]
         named = [*(name for names in vectors for name in names or ()), self.enrolments]
         return [name for name in named if name]
 

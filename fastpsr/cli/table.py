@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import fastpsr
 from fastpsr.cli.inputs import WeightedInputs
 from fastpsr.cli.options import Points, text
+from fastpsr.cli.reading import FOR_EACH_SYSTEM
 from fastpsr.cli.rows import short_names, table_rows
 from fastpsr.errors import FastpsrWarning, InputError, counted, listed
 
@@ -109,15 +110,7 @@ class TableInputs:
             return replace(options, **changes)
 
         paths = "inputs", "key", "tar", "non", "meta", "row_speakers", "column_speakers"
-        vectors = (
-            "embeddings",
-            "test_embeddings",
-            "enrolments",
-            "centre",
-            "cohort",
-            "speakers",
-            "ids",
-        )
+        vectors = *FOR_EACH_SYSTEM, "enrolments", "speakers", "ids"
         files = filled(replace(self.inputs.files, key=key), *paths, *vectors)
         under = filled(self.points.under, "asv", "asv_key")
         return replace(self.inputs, files=files), replace(self.points, under=under)

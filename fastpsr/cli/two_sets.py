@@ -8,7 +8,7 @@ from typer import Argument
 
 import fastpsr
 from fastpsr.cli.options import Protocol, Weighting, text
-from fastpsr.cli.reading import Reading
+from fastpsr.cli.reading import FOR_EACH_SYSTEM, Reading
 from fastpsr.errors import InputError
 
 
@@ -56,7 +56,7 @@ class TwoSets:
         """An option that names twice the files that one set takes has DEV's, and then TEST's."""
         reading = self.reading
         own: dict[str, Any] = {}
-        for name in ("embeddings", "test_embeddings", "centre", "cohort"):
+        for name in FOR_EACH_SYSTEM:
             if len(files := getattr(reading, name) or ()) == 2:
                 own[name] = [files[half]]
         if "embeddings" in own and self.dev is None:
@@ -65,4 +65,10 @@ class TwoSets:
                 files = (getattr(reading, name) or "").split(",")
                 if len(files) == 2 * each and all(map(os.path.lexists, files)):
                     own[name] = ",".join(files[half * each :][:each])
+            if reading.ids and "ids" not in own:
+                raise InputError("--ids needs a file for DEV and one for TEST: dev.ids,test.ids.")
+            if "speakers" not in own and os.path.isfile(reading.speakers or ""):  # noqa: PTH113
+                # One list for both sets must go by id, as a table does, and never by position.
+                own["speakers"] = None
+                own["meta"] = [*(reading.meta or ()), f"speaker={reading.speakers}"]
         return replace(reading, **own)

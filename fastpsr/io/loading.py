@@ -12,8 +12,8 @@ from fastpsr.errors import InputError, counted, listed, warn
 from fastpsr.io import names, shards
 from fastpsr.io.alignment import SHARDS
 from fastpsr.io.assembly import assemble
-from fastpsr.io.embeddings.keywords import as_options
 from fastpsr.io.embeddings.systems import read_embeddings
+from fastpsr.io.embeddings.trial_rows import as_key
 from fastpsr.io.formats import checksums
 from fastpsr.io.formats.base import Trials
 from fastpsr.io.formats.registry import split_path
@@ -56,6 +56,7 @@ def load(*systems: Any, **options: Unpack[ReadOptions]) -> Scores:
         The label column, in the key if there is one. Two mean that equal values are a target.
     ids, key_ids : str, int or list of them, optional
         The id columns of the scores and of the key, in matching order. "" pairs rows by position.
+        With `embeddings` and no `systems`, `ids` has each vector's.
     id_pattern : str, optional
         A regular expression that finds, in each id, the part on which files are joined.
     target, non_target : str, int or list of them, optional
@@ -74,7 +75,7 @@ def load(*systems: Any, **options: Unpack[ReadOptions]) -> Scores:
         conditions `enrol_X`, `test_X` and `same_X`, and for numbers `min_X` and `max_X`; or plain
         X, where a trial has one id.
     speakers : str, int or list of them, optional
-        The columns of the enrolment and the test speaker.
+        The columns of the enrolment and the test speaker; or with `embeddings`, each vector's.
     speaker_pattern : str, optional
         A regular expression that finds the speaker in those columns or, without them, in the ids.
     matrix : bool, default False
@@ -87,11 +88,11 @@ def load(*systems: Any, **options: Unpack[ReadOptions]) -> Scores:
         For one set against itself, the cells that are trials.
     embeddings : path, array_like, mapping, data frame or list of them, optional
         Vectors whose cosines are a system's scores, after any `systems`. A list has one for each
-        system. See `Scores.from_embeddings`, whose `speakers` and `ids` are then keywords here.
+        system. See `Scores.from_embeddings`.
     test_embeddings, centre, cohort : optional
         Its `test`, `centre` and `cohort`. A list has one for each system of `embeddings`.
-    enrolments, top : optional
-        As it has them.
+    enrolments, cohort_top : optional
+        Its `enrolments` and `top`.
     names : str or list of str, optional
         A name for each system, by which a model finds it. By default, its column or its file.
     score_type : {"llr", "log10", "lr", "probability"}, optional
@@ -132,12 +133,13 @@ def load_for(wanted: Sequence[str], systems: Sequence[Any], options: ReadOptions
     return scores_of(gather(systems, options, labelled=True, wanted=wanted))
 
 
-def load_embeddings(given: Mapping[str, Any]) -> Scores:
-    """The work of `Scores.from_embeddings`, from its arguments."""
-    conditions = dict(given["conditions"] if given["conditions"] is not None else {})
-    if given["speakers"] is not None:
-        conditions[SPEAKER] = given["speakers"]
-    return scores_of(gather([], as_options(given), labelled=True, conditions=conditions))
+def load_embeddings(conditions: Mapping[str, Any], **options: Unpack[ReadOptions]) -> Scores:
+    """For `Scores.from_embeddings`, whose key may be rows, and whose speakers are never columns."""
+    conditions = dict(conditions)
+    if (speakers := options.pop("speakers")) is not None:
+        conditions[SPEAKER] = speakers
+    options["key"] = as_key(options["key"])
+    return scores_of(gather([], options, labelled=True, conditions=conditions))
 
 
 def scores_of(trials: Trials) -> Scores:

@@ -49,7 +49,7 @@ class ReadOptions(TypedDict, total=False):
     enrolments: Any
     centre: Any
     cohort: Any
-    top: int | None
+    cohort_top: int | None
     names: str | Sequence[str] | None
     score_type: ScoreType | None
     reverse: bool

@@ -131,6 +131,7 @@ def apply(
         The label column, in the key if there is one. Two mean that equal values are a target.
     ids, key_ids : str, int or list of them, optional
         The id columns of the scores and of the key, in matching order. "" pairs rows by position.
+        With `embeddings` and no `systems`, `ids` has each vector's.
     id_pattern : str, optional
         A regular expression that finds, in each id, the part on which files are joined.
     target, non_target : str, int or list of them, optional
@@ -149,7 +150,7 @@ def apply(
         conditions `enrol_X`, `test_X` and `same_X`, and for numbers `min_X` and `max_X`; or plain
         X, where a trial has one id.
     speakers : str, int or list of them, optional
-        The columns of the enrolment and the test speaker.
+        The columns of the enrolment and the test speaker; or with `embeddings`, each vector's.
     speaker_pattern : str, optional
         A regular expression that finds the speaker in those columns or, without them, in the ids.
     matrix : bool, default False
@@ -162,11 +163,11 @@ def apply(
         For one set against itself, the cells that are trials.
     embeddings : path, array_like, mapping, data frame or list of them, optional
         Vectors whose cosines are a system's scores, after any `systems`. A list has one for each
-        system. See `Scores.from_embeddings`, whose `speakers` and `ids` are then keywords here.
+        system. See `Scores.from_embeddings`.
     test_embeddings, centre, cohort : optional
         Its `test`, `centre` and `cohort`. A list has one for each system of `embeddings`.
-    enrolments, top : optional
-        As it has them.
+    enrolments, cohort_top : optional
+        Its `enrolments` and `top`.
     names : str or list of str, optional
         A name for each system, by which a model finds it. By default, its column or its file.
     score_type : {"llr", "log10", "lr", "probability"}, optional

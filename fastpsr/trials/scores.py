@@ -199,6 +199,7 @@ class Scores:
         cohort: Any = None,
         top: int | None = None,
         conditions: Mapping[str, Any] | None = None,
+        allow_missing: bool = False,
     ) -> "Scores":
         """The cosines of some vectors, which are made afresh in each pass and never stored.
 
@@ -213,7 +214,7 @@ class Scores:
             Each vector's speaker, in order or by id, as in Kaldi's utt2spk; for two sets in order,
             a pair. A trial is a target if its two speakers are the same.
         ids : array_like or path, optional
-            Each vector's id; for two sets, a pair. By default a file's own, or the rows' numbers.
+            The ids of vectors that have none; for two sets, a pair. By default the rows' numbers.
         trials : sequence, data frame or path, optional
             The only trials to score: rows of (enrolment id, test id), perhaps with a label that
             then stands in place of the speakers' own.
@@ -230,6 +231,9 @@ class Scores:
         conditions : mapping of str to array_like, optional
             More of each vector, in the forms of `speakers`. X gives the trials `enrol_X`, `test_X`
             and `same_X`, and for numbers `min_X` and `max_X`.
+        allow_missing : bool, default False
+            Leave out, with a warning, the `trials` of an id that has no vector or, among all
+            pairs, the vectors that `speakers` lacks.
 
         Returns
         -------
@@ -258,9 +262,19 @@ class Scores:
         # This is `load` by another name, and so the one call from here to a folder above.
         from fastpsr.io.loading import load_embeddings
 
-        vectors = {"x": x, "test": test, "centre": centre, "cohort": cohort, "top": top}
-        known = {"speakers": speakers, "ids": ids, "conditions": conditions}
-        return load_embeddings(vectors | known | {"trials": trials, "enrolments": enrolments})
+        return load_embeddings(
+            conditions if conditions is not None else {},
+            embeddings=[x],
+            test_embeddings=[test],
+            speakers=speakers,
+            ids=ids,
+            key=trials,
+            enrolments=enrolments,
+            centre=[centre],
+            cohort=[cohort],
+            cohort_top=top,
+            allow_missing=allow_missing,
+        )
 
     @property
     def description(self) -> str:

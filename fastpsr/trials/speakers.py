@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -82,10 +82,7 @@ def named(table: Table, columns: Sequence[str], pattern: str | None, encode: Enc
         )
     fields = [table.field(name) for name in columns]
     if pattern is not None:
-        try:
-            compiled = re.compile(pattern)
-        except (re.error, TypeError) as error:
-            raise InputError(f"--speaker-pattern is no regular expression: {error}.") from None
+        compiled = compiled_pattern(pattern)
         # An id like 'enrol*test' holds both sides.
         halves = [None, None] if len(fields) > 1 else [0, -1]
         fields = [
@@ -93,6 +90,19 @@ def named(table: Table, columns: Sequence[str], pattern: str | None, encode: Enc
             for field, half in zip((fields[0], fields[-1]), halves, strict=True)
         ]
     return replace(table, fields={**table.fields, SIDES[0]: fields[0], SIDES[1]: fields[-1]})
+
+
+def compiled_pattern(pattern: Any) -> re.Pattern[str]:
+    try:
+        return re.compile(pattern)
+    except (re.error, TypeError) as error:
+        raise InputError(f"--speaker-pattern is no regular expression: {error}.") from None
+
+
+def speakers_in(ids: Iterable[str], pattern: re.Pattern[str]) -> list[str]:
+    """The speaker in each, or an empty text."""
+    group = min(pattern.groups, 1)
+    return [(found and found[group]) or "" for found in map(pattern.search, ids)]
 
 
 def pattern_note(source: Source) -> list[str]:
@@ -180,11 +190,9 @@ class _Extraction:
         return coder.finish()
 
     def _match(self, texts: Iterable[str]) -> list[str]:
-        """The speaker in each, or an empty text."""
         if self.half is not None:
             texts = (text.split("*")[self.half] for text in texts)
-        group = min(self.pattern.groups, 1)
-        return [(found and found[group]) or "" for found in map(self.pattern.search, texts)]
+        return speakers_in(texts, self.pattern)
 
     def _no_match(self, text: str) -> InputError:
         return InputError(

@@ -1,28 +1,65 @@
-"""The vectors' own speakers and conditions, in the form in which `--meta` joins them to trials."""
+"""Values of vectors and of models, in the form in which `--meta` joins them to trials."""
 
-from collections.abc import Mapping
+from dataclasses import replace
 
+from fastpsr.io.embeddings.models import Enrolments
+from fastpsr.io.embeddings.options import Known
 from fastpsr.io.embeddings.sheet import EmbeddingSheet
-from fastpsr.io.embeddings.vectors import ids_of
-from fastpsr.io.metadata import Attribute
+from fastpsr.io.embeddings.vectors import Vectors, ids_of
+from fastpsr.io.metadata import PREFIXES, Attribute
 
 
-def attributes_of(sheet: EmbeddingSheet, sources: Mapping[str, str]) -> list[Attribute]:
-    """Each side has its own, since the two may use one id for different recordings.
-
-    `sources` says where any came from that the vectors' file did not hold.
-    """
+def attributes_of(sheet: EmbeddingSheet, known: Known) -> list[Attribute]:
+    """Each side has its own, since the two may use one id for different recordings."""
     attributes = []
-    for prefix, side in zip(("enrol_", "test_"), sheet.sides, strict=True):
+    for prefix, side in zip(PREFIXES, sheet.sides, strict=True):
         vectors = side.vectors
         for name, values in vectors.columns.items():
             pairs = zip(ids_of(vectors), values, strict=True)
+            source = " and ".join(each.name for each in known.columns.get(name, ()))
             attributes.append(
                 Attribute(
                     prefix + name,
                     {id_: value for id_, value in pairs if value is not None},
                     rows_are={"ids"},
-                    beside_vectors=sources.get(name, vectors.name),
+                    beside_vectors=source or vectors.name,
                 )
             )
     return attributes
+
+
+def with_models(
+    attribute: Attribute, enrolments: Enrolments, sets: list[Vectors]
+) -> list[Attribute]:
+    """A column of --meta that has rows for the enrolments, as one for the models and the tests.
+
+    A model's own row comes first, unless that is the row of a vector with the same name.
+    """
+    find = enrolments.pattern.find if enrolments.pattern else str
+    rows = {find(id_): id_ for id_ in attribute.values}
+    own = {model: [rows.get(find(id_)) for id_ in ids] for model, ids in enrolments.ids.items()}
+    if attribute.side == PREFIXES[1] or not any(map(any, own.values())):
+        return [attribute]
+    values = [[attribute.values[id_] if id_ else None for id_ in ids] for ids in own.values()]
+    found = enrolments.agreed(attribute.stem, values)
+    vectors = {find(id_) for each in sets for id_ in ids_of(each)}
+    disputed = {}
+    for model, ids in own.items():
+        if find(model) in rows and find(model) not in vectors:
+            ids = [rows[find(model)]]
+            found[model] = attribute.values[rows[find(model)]]
+        for id_ in ids:
+            if id_ in attribute.disputed:
+                disputed[model] = attribute.disputed[id_]
+
+    split = []
+    if found:
+        name = PREFIXES[0] + attribute.stem
+        split.append(
+            replace(attribute, name=name, values=found, disputed=disputed, rows_are={"ids"})
+        )
+    enrolled = {id_ for ids in own.values() for id_ in ids}
+    tests = {rows.get(find(id_)) for id_ in ids_of(sets[-1])} - {None}
+    if not attribute.side and tests - (enrolled if len(sets) == 1 else set()):
+        split.append(replace(attribute, name=PREFIXES[1] + attribute.stem))
+    return split

@@ -9,7 +9,6 @@ from fastpsr.errors import InputError, counted, listed
 from fastpsr.io.embeddings.vectors import Vectors, ids_of
 from fastpsr.io.id_patterns import IdPattern, joined_on, pattern_advice
 from fastpsr.io.meta_join import SPEAKER
-from fastpsr.io.metadata import Attribute
 
 
 @dataclass(frozen=True)
@@ -28,7 +27,7 @@ class Enrolments:
         """The models, with any condition on which their enrolments agree; and the ids used."""
         own = ids_of(vectors)
         row_of = {id_: i for i, id_ in enumerate(joined_on(self.pattern, own, vectors.name))}
-        wanted = self._joined()
+        wanted = {m: joined_on(self.pattern, ids, self.name) for m, ids in self.ids.items()}
         if absent := [id_ for ids in wanted.values() for id_ in ids if id_ not in row_of]:
             way = pattern_advice([absent], [own]) or "Add them, or take them off the list"
             raise InputError(
@@ -39,29 +38,14 @@ class Enrolments:
         means = np.empty((len(rows), vectors.values.shape[1]))
         for mean, chosen in zip(means, rows, strict=True):
             mean[:] = vectors.values[chosen].mean(axis=0, dtype=np.float64)
-        columns = {
-            name: self._agreed(name, [[values[row] for row in chosen] for chosen in rows])
-            for name, values in vectors.columns.items()
-        }
-        known = {name: values for name, values in columns.items() if any(values)}
-        models = Vectors(self.name, "models", means, list(wanted), known)
+        models = Vectors(self.name, "models", means, list(wanted))
+        for name, values in vectors.columns.items():
+            if found := self.agreed(name, [[values[row] for row in chosen] for chosen in rows]):
+                models = models.with_column(name, list(map(found.get, wanted)))
         return models, {own[row] for chosen in rows for row in chosen}
 
-    def extend(self, attribute: Attribute) -> None:
-        """Give the models that a table lacks the value of their enrolments, if those agree."""
-        known = attribute.values
-        if self.pattern:
-            known = {self.pattern.find(id_): value for id_, value in known.items()}
-        each = [[known.get(id_) for id_ in ids] for ids in self._joined().values()]
-        for model, value in zip(self.ids, self._agreed(attribute.stem, each), strict=False):
-            if value is not None:
-                attribute.values.setdefault(model, value)
-
-    def _joined(self) -> dict[str, list[str]]:
-        return {model: joined_on(self.pattern, ids, self.name) for model, ids in self.ids.items()}
-
-    def _agreed(self, name: str, values: Sequence[list[str | None]]) -> list[str | None]:
-        """Each model's one value; or none at all if any has several, as of a duration."""
+    def agreed(self, name: str, values: Sequence[list[str | None]]) -> dict[str, str]:
+        """Each model's value, from its enrolments'. If any has several, as of a duration, none."""
         distinct = [list(dict.fromkeys(v for v in own if v is not None)) for own in values]
         for model, own in zip(self.ids, distinct, strict=True):
             if len(own) > 1 and name == SPEAKER:
@@ -70,5 +54,5 @@ class Enrolments:
                     f"{listed(own, 3)}. Give each model one speaker."
                 )
         if any(len(own) > 1 for own in distinct):
-            return []
-        return [next(iter(own), None) for own in distinct]
+            return {}
+        return {model: own[0] for model, own in zip(self.ids, distinct, strict=True) if own}

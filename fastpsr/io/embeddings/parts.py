@@ -1,18 +1,19 @@
-"""What embeddings give to a table: a score for each trial, and its vectors' quality measures."""
+"""What embeddings give to a table: a score for each trial, found by the trial's ids."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 
-from fastpsr._types import Array, Floats, Ints
+from fastpsr._types import Ints
 from fastpsr.engine.codes import Coded, code_type
-from fastpsr.engine.columns import Column, Computed
+from fastpsr.engine.columns import Computed
 from fastpsr.engine.cosines import cosines
-from fastpsr.engine.fields import Field, check_few, find_name
+from fastpsr.engine.fields import Field
 from fastpsr.errors import InputError, counted, listed
+from fastpsr.io.embeddings.measures import measures_of
 from fastpsr.io.embeddings.sheet import EmbeddingSheet
-from fastpsr.io.embeddings.sides import Side
+from fastpsr.io.embeddings.sides import ScoredSet
 from fastpsr.io.embeddings.vectors import ids_of
 from fastpsr.io.formats import matrices
 from fastpsr.io.id_patterns import IdPattern, joined_on, pattern_advice
@@ -21,22 +22,6 @@ from fastpsr.io.options import ReadOptions
 from fastpsr.io.parts import Part
 from fastpsr.io.roles import Assignment
 from fastpsr.trials.matrices import IDS
-
-
-def _first(enrol: Array, test: Array) -> Array:
-    return enrol
-
-
-def _second(enrol: Array, test: Array) -> Array:
-    return test
-
-
-_OF_TWO_SIDES: dict[str, Callable[[Array, Array], Array]] = {
-    "enrol": _first,
-    "test": _second,
-    "min": np.minimum,
-    "max": np.maximum,
-}
 
 
 def embedding_parts(
@@ -48,17 +33,17 @@ def embedding_parts(
         file, trials = _ids_of_trials(others)
     else:
         file, trials = sheets[0].name, _all_pairs(sheets[0])
+    taken = [name for part in others for name in part.fields]
+    taken += [f"test_{each.stem}" for each in options["meta"].attributes]
     parts = []
     for assignment, sheet in zip(assignments, sheets, strict=True):
-        part = _part(assignment, sheet, trials, file, IdPattern.of(options))
+        part = _part(assignment, sheet, trials, file, IdPattern.of(options), taken)
         if not (others or part.present):
             part = part._replace(extra=max(sheet.pairs.size - sheets[0].pairs.size, 0))
         parts.append(part)
     if not others:
         parts[0] = parts[0]._replace(fields=parts[0].ids | parts[0].fields)
-    taken = [name for part in others for name in part.fields]
-    taken += [f"test_{each.stem}" for each in options["meta"].attributes]
-    return [_giving_way(part, taken) for part in parts]
+    return parts
 
 
 def _all_pairs(sheet: EmbeddingSheet) -> list[Coded]:
@@ -90,6 +75,7 @@ def _part(
     trials: list[Coded],
     file: str,
     pattern: IdPattern | None,
+    taken: list[str],
 ) -> Part:
     pairs = list(zip(sheet.sides, trials, strict=True))
     places = [_places(side, ids, file, pattern) for side, ids in pairs]
@@ -111,20 +97,13 @@ def _part(
         ]
         return "; ".join(dict.fromkeys(absent))
 
-    fields: dict[str, Field] = {}
-    enrol, test = (side.measures for side in sheet.sides)
-    for name in enrol:
-        values = [enrol[name].take(places[0]), test[name].take(places[1])]
-        for prefix, choose in _OF_TWO_SIDES.items():
-            title = f"{prefix}_{name}{sheet.suffix}"
-            fields[title] = _measure(title, choose, trials, values)
     return Part(
         assignment,
         sheet.pairs.size,
         scores=cosines(sheet.sides[0].unit, sheet.sides[1].unit, *numbers),
         labels=None,
         weights=None,
-        fields=fields,
+        fields=measures_of(sheet, trials, places, taken),
         ids={name: Field(partial(_itself, ids)) for name, ids in zip(IDS, trials, strict=True)},
         present=present,
         extra=0,
@@ -138,7 +117,7 @@ def _itself(coded: Coded, most: int) -> Coded:
     return coded
 
 
-def _places(side: Side, wanted: Coded, file: str, pattern: IdPattern | None) -> Ints:
+def _places(side: ScoredSet, wanted: Coded, file: str, pattern: IdPattern | None) -> Ints:
     """The number of each wanted id's vector, or -1."""
     name, own = side.vectors.name, ids_of(side.vectors)
     known = matrices.Side(joined_on(pattern, own, name))
@@ -146,39 +125,9 @@ def _places(side: Side, wanted: Coded, file: str, pattern: IdPattern | None) -> 
     if places.max() < 0:
         way = pattern_advice([wanted.values], [own]) or "Give the vectors of these trials"
         if not side.vectors.ids:
-            way = "Its rows are numbered from 0, unless you list their ids with --ids"
+            way = "Its rows are numbered from 0, unless --ids or --speakers lists their ids"
         raise InputError(
             f"{name} has none of the {counted(len(places), 'id')} that {file} asks of it, such "
             f"as {listed(wanted.values[:2])}. It has {listed(own[:2])}. {way}."
         )
     return places
-
-
-def _measure(
-    name: str, choose: Callable[[Array, Array], Array], trials: list[Coded], values: list[Floats]
-) -> Field:
-    """One side's value or the other's, as `choose` says. `values` has one for each id of a side."""
-
-    def chosen(tables: Sequence[Array]) -> Column:
-        return Computed(choose, tuple(map(Coded.lookup, trials, tables)))
-
-    def coded(most: int) -> Coded:
-        distinct = np.union1d(*values)
-        check_few(name, len(distinct), most)
-        ranks = [distinct.searchsorted(own).astype(code_type(len(distinct))) for own in values]
-        return Coded(chosen(ranks), list(map(repr, distinct.tolist())))
-
-    return Field(coded, lambda: chosen(values), is_measure=lambda: True, is_numeric=True)
-
-
-def _giving_way(part: Part, taken: list[str]) -> Part:
-    """A column of the user's own keeps its name."""
-    stems = {name: name.partition("_")[2] for name in part.fields}
-    clashes = sorted({stem for name, stem in stems.items() if stem and find_name(taken, name)})
-    if clashes:
-        sheet = part.assignment.sheet
-        sheet.notes.append(
-            f"the trials have their own {listed(clashes)}, so that is not taken from the vectors "
-            f"of {sheet.name}."
-        )
-    return part._replace(fields={n: f for n, f in part.fields.items() if stems[n] not in clashes})

@@ -5,13 +5,13 @@ of those has one for each set.
 """
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from fastpsr.engine.arrays import as_array
 from fastpsr.engine.fields import to_text
-from fastpsr.errors import InputError, counted, listed
+from fastpsr.errors import InputError, counted, listed, option
 from fastpsr.io.embeddings.vectors import Vectors, ids_of
 from fastpsr.io.id_patterns import IdPattern, pattern_advice
 from fastpsr.io.metadata import read_columns
@@ -26,6 +26,7 @@ class Listing(NamedTuple):
     ids: list[str] | None = None
     path: str | None = None
     is_in_order: bool = True  # its ids may be taken for those of rows that have none
+    numbers: list[str] | None = None  # a pandas index of whole numbers, which may or may not be ids
 
 
 def listings(given: Any, name: str, options: ReadOptions) -> list[Listing]:
@@ -39,12 +40,29 @@ def listings(given: Any, name: str, options: ReadOptions) -> list[Listing]:
     return [_listing(part, name, options) for part in parts]
 
 
-def with_ids(sets: list[Vectors], given: list[Listing]) -> list[Vectors]:
-    """Ids that are given take the place of a file's own."""
-    return [
-        vectors.with_ids(listing.ids or listing.values, listing.name)
-        for vectors, listing in _one_each(sets, given)
+def with_ids(
+    systems: list[list[Vectors]], ids: list[Listing], others: Iterable[list[Listing]]
+) -> list[list[Vectors]]:
+    """Each system's sets. One that has no ids takes those given, or those of another listing."""
+    for side, sets in enumerate(zip(*systems, strict=True)):
+        if ids:
+            _check_needed(sets, _one_each(systems[0], ids)[side][1])
+    lists = [ids, *(own for own in others if len(own) == len(systems[0]))]
+    systems = [
+        [
+            _with_ids(each, [own[side] for own in lists if own], bool(ids))
+            for side, each in enumerate(sets)
+        ]
+        for sets in systems
     ]
+    for one, *rest in zip(*systems, strict=True):
+        for other in rest:
+            if not (one.ids or other.ids) and len(one.values) != len(other.values):
+                raise InputError(
+                    f"{one.name} has {counted(len(one.values), 'vector')} and {other.name} has "
+                    f"{len(other.values):,}. Without ids, give each system the same recordings."
+                )
+    return systems
 
 
 def with_column(
@@ -53,13 +71,39 @@ def with_column(
     """The sets with one more value for each vector: None, where a list by id has no line for it."""
     if len(given) == 1 and given[0].ids and all(each.ids for each in sets):
         given = given * len(sets)
-    result = []
-    for vectors, listing in _one_each(sets, given):
-        if listing.ids and not vectors.ids and listing.is_in_order:
-            vectors = vectors.with_ids(listing.ids, listing.name)
-        values = _by_id(vectors, listing, pattern) if listing.ids else _by_row(vectors, listing)
-        result.append(replace(vectors, columns={**vectors.columns, name: values}))
-    return result
+    return [
+        each.with_column(name, _by_id(each, own, pattern) if own.ids else _by_row(each, own))
+        for each, own in _one_each(sets, given)
+    ]
+
+
+def _check_needed(sets: Sequence[Vectors], listing: Listing) -> None:
+    """A list in another order must not rename vectors that have ids."""
+    if all(each.ids for each in sets) and sets[0].ids != (listing.ids or listing.values):
+        raise InputError(
+            f"{sets[0].name} has ids of its own, and {listing.name} has others or another order. "
+            "Leave out --ids. To score only some vectors, give a key, or list their speakers and "
+            f"use {option('allow_missing')}."
+        )
+
+
+def _with_ids(vectors: Vectors, lists: list[Listing], first_has_ids: bool) -> Vectors:
+    if vectors.ids:
+        return vectors
+    if first_has_ids:
+        return vectors.with_ids(lists[0].ids or lists[0].values, lists[0].name)
+    numbers = set(ids_of(vectors))
+    for listing in lists:
+        if (
+            listing.ids
+            and listing.is_in_order
+            and not (listing.path and set(listing.ids) <= numbers)
+        ):
+            named = vectors.with_ids(listing.ids, listing.name)
+            return replace(
+                named, form=f"{vectors.form}, taken to be in the order of {listing.name}"
+            )
+    return vectors
 
 
 def _is_listing(given: Any) -> bool:
@@ -78,7 +122,8 @@ def _listing(given: Any, name: str, options: ReadOptions) -> Listing:
                 "id and its value. For a table with a header, use --meta."
             )
         return Listing(path, columns[-1], columns[0] if len(columns) == 2 else None, path)
-    is_indexed = hasattr(given, "reset_index") and given.index.dtype.kind not in "iu"  # pandas
+    is_series = hasattr(given, "reset_index")  # pandas
+    is_indexed = is_series and given.index.dtype.kind not in "iu"
     if isinstance(given, Mapping) or is_indexed:
         pairs = [(to_text(id_), to_text(value)) for id_, value in given.items()]
         ids = [id_ for id_, _ in pairs]
@@ -86,7 +131,8 @@ def _listing(given: Any, name: str, options: ReadOptions) -> Listing:
     values = as_array(given, name, numeric=False)
     if values.ndim != 1:
         raise InputError(f"{name} must have one value for each vector, not shape {values.shape}.")
-    return Listing(name, list(map(to_text, values.tolist())))
+    index = list(map(to_text, given.index)) if is_series else None
+    return Listing(name, list(map(to_text, values.tolist())), numbers=index)
 
 
 def _one_each(sets: list[Vectors], given: list[Listing]) -> list[tuple[Vectors, Listing]]:
@@ -101,6 +147,12 @@ def _one_each(sets: list[Vectors], given: list[Listing]) -> list[tuple[Vectors, 
 
 
 def _by_row(vectors: Vectors, listing: Listing) -> list[str | None]:
+    ids, index = vectors.ids, listing.numbers
+    if ids and index and ids != index and set(ids) <= set(index):
+        raise InputError(
+            f"the index of {listing.name} has the ids of {vectors.name} in another order. Give its "
+            "to_dict() to go by those, or its to_numpy() to go by position."
+        )
     if len(listing.values) != len(vectors.values):
         raise InputError(
             f"{listing.name} has {counted(len(listing.values), 'value')} and {vectors.name} has "

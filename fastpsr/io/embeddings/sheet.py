@@ -5,7 +5,9 @@ from dataclasses import replace
 from fastpsr.engine.columns import Constant
 from fastpsr.engine.pairs import Pairs, Unfolded
 from fastpsr.engine.tables import Table
-from fastpsr.io.embeddings.sides import Side
+from fastpsr.errors import InputError
+from fastpsr.io.embeddings.sides import ScoredSet
+from fastpsr.io.embeddings.vectors import ids_of
 from fastpsr.io.formats.matrices import Matrices, MatrixSheet
 from fastpsr.io.sheets import Roles
 from fastpsr.trials.matrices import IDS
@@ -25,7 +27,7 @@ class EmbeddingSheet(MatrixSheet):
     def __init__(
         self,
         name: str,
-        sides: tuple[Side, Side],
+        sides: tuple[ScoredSet, ScoredSet],
         scoring: Scoring,
         ids: list[list[str]],
         *,
@@ -42,6 +44,13 @@ class EmbeddingSheet(MatrixSheet):
 
     def suits(self, ending: str) -> bool:
         return ending == ".npy"
+
+    def check_needs_no_ids(self) -> None:
+        if self.ids != [ids_of(side.vectors) for side in self.sides]:
+            raise InputError(
+                f"only some vectors of {self.name} are scored, and an .npy matrix has no ids to "
+                "say which. Use --format bosaris, or end the output's name in .tsv or .h5."
+            )
 
     def with_every_cell(self, table: Table) -> Table:
         if not self.pairs.is_upper:

@@ -20,7 +20,7 @@ _LENGTHS = 1e-150, 1e150  # whose squares are normal floats
 _LEAST_DEVIATION = 1e-6  # any less is the rounding of equal cosines
 
 
-class Side(NamedTuple):
+class ScoredSet(NamedTuple):
     """The enrolments or the tests."""
 
     vectors: Vectors  # for their ids and conditions: their values have become `unit`'s
@@ -48,7 +48,7 @@ def sides_of(
     cohort: Vectors | None,
     top: int | None,
     kind: type[np.floating],
-) -> tuple[list[Side], Scoring]:
+) -> tuple[list[ScoredSet], Scoring]:
     """A side for each set, whose values are overwritten; and the record of how."""
     scored = [*sets, *filter(None, [cohort])]
     _check_dimensions([*scored, *filter(None, [centre])])
@@ -94,7 +94,7 @@ def _checked_top(cohort: Vectors | None, top: int | None) -> int | None:
     return None if top == size else top
 
 
-def _of_length_one(vectors: Vectors, mean: Floats | None, kind: type[np.floating]) -> Side:
+def _of_length_one(vectors: Vectors, mean: Floats | None, kind: type[np.floating]) -> ScoredSet:
     raw = vectors.values
     unit = raw if raw.dtype == kind else np.empty(raw.shape, kind)
     lengths = np.empty(len(raw))
@@ -105,20 +105,21 @@ def _of_length_one(vectors: Vectors, mean: Floats | None, kind: type[np.floating
         if mean is not None:
             part -= mean
         lengths[rows] = own = np.sqrt(np.einsum("ij,ij->i", part, part))
-        for row in np.flatnonzero((own < _LENGTHS[0]) | (own > _LENGTHS[1]))[:1].tolist():
+        if (is_bad := (own < _LENGTHS[0]) | (own > _LENGTHS[1])).any():
+            row = int(is_bad.argmax())
             centred = "" if mean is None else " once it is centred"
             raise InputError(
                 f"{vectors.called(start + row)} has length {own[row]:g}{centred}, so it has no "
                 "cosine. Leave it out."
             )
         np.divide(part, own[:, None], out=unit[rows], casting="same_kind")
-    return Side(replace(vectors, values=unit), UnitVectors(unit), lengths)
+    return ScoredSet(replace(vectors, values=unit), UnitVectors(unit), lengths)
 
 
-def _normalised(side: Side, cohort: Array, scoring: Scoring) -> Side:
+def _normalised(side: ScoredSet, cohort: Array, scoring: Scoring) -> ScoredSet:
     unit = against_cohort(side.unit.values, cohort, scoring.top)
     assert unit.cohort_deviations is not None and scoring.cohort
-    for row in np.flatnonzero(unit.cohort_deviations < _LEAST_DEVIATION)[:1].tolist():
+    if unit.cohort_deviations[row := int(unit.cohort_deviations.argmin())] < _LEAST_DEVIATION:
         raise InputError(
             f"{side.vectors.called(row)} has equal cosines with its nearest vectors of "
             f"{listed([scoring.cohort.name])}, so its scores cannot be normalised. Take the "

@@ -47,6 +47,9 @@ class Vectors:
             )
         return replace(self, ids=list(ids))
 
+    def with_column(self, name: str, values: Sequence[str | None]) -> "Vectors":
+        return replace(self, columns={**self.columns, name: values})
+
 
 def called(name: str, ids: list[str] | None, row: int) -> str:
     return f"vector {listed([ids[row]])} of {name}" if ids and ids[row] else f"row {row} of {name}"
@@ -91,10 +94,10 @@ def check_finite(vectors: Vectors) -> None:
 
 def check_not_zero(vectors: Vectors) -> None:
     """Before a mean or a centring can hide it: an extractor that fails often writes zeros."""
-    for row in np.flatnonzero(~vectors.values.any(axis=1))[:1].tolist():
+    if (is_zero := ~vectors.values.any(axis=1)).any():
         raise InputError(
-            f"{vectors.called(row)} is all zeros, so it has no cosine. Extract it again, or "
-            "leave it out."
+            f"{vectors.called(int(is_zero.argmax()))} is all zeros, so it has no cosine. Extract "
+            "it again, or leave it out."
         )
 
 

@@ -245,6 +245,7 @@ def rewrite_bare_matrix(trials: Trials, path: PathLike) -> None:
             f"{sheet.name} cannot be written as a matrix, as it is joined to a list of trials or "
             "has an id twice. Leave out --key, or choose another --format."
         )
+    sheet.check_needs_no_ids()
     note_no_record(trials.meaning, path)
     shape = sheet.matrices.shape
     parts = (llrs for llrs, _ in rows_of_llrs(trials.tables[0], sheet, np.nan))

@@ -62,6 +62,9 @@ class MatrixSheet(Sheet):
         """A table that is read in place has a row for each cell, and scans must keep in step."""
         self.has_every_cell = True
 
+    def check_needs_no_ids(self) -> None:
+        """Refuse to be written as a bare array, if its rows would not be those of the input."""
+
     def with_every_cell(self, table: Table) -> Table:
         """A table that follows such a scan, with a row for each cell of the matrix."""
         return table

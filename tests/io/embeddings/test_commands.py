@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 from pathlib import Path
 
 import h5py
@@ -136,19 +137,27 @@ def test_each_way_to_give_speakers_is_the_same(cli):
     write_lines("in_order", IDS, WHO)
     write_lines("ids", IDS)
     pd.DataFrame({"id": IDS, "speaker": WHO, "vector": list(X)}).to_parquet("x.parquet")
-    results = [
-        cli("evaluate", "--embeddings", *way, "--json").json["eer"]
-        for way in [
-            ("x.ark", "--speakers", "utt2spk"),
-            ("x.ark", "--meta", "speaker=utt2spk"),
-            ("x.ark", "--speaker-pattern", "^[^/]+"),
-            ("x.npy", "--speakers", "who.npy"),
-            ("x.npy", "--speakers", "in_order"),
-            ("x.npy", "--speakers", "utt2spk", "--ids", "ids"),
-            ("x.parquet",),
-        ]
-    ]
-    assert len(set(results)) == 1
+    for way in [
+        ("x.ark", "--speakers", "utt2spk"),
+        ("x.ark", "--meta", "speaker=utt2spk"),
+        ("x.ark", "--speaker-pattern", "^[^/]+"),
+        ("x.npy", "--speakers", "who.npy"),
+        ("x.npy", "--speakers", "in_order"),
+        ("x.npy", "--speakers", "utt2spk", "--ids", "ids"),
+        ("x.parquet",),
+    ]:
+        assert cli("import", "--embeddings", *way, "-o", "s.h5").code == 0
+        assert_array_equal(fastpsr.load("s.h5").arrays()[1], SAME[UPPER])
+
+
+def test_no_list_serves_for_other_rows_than_its_own(cli):
+    np.save("x.npy", X)
+    write_lines("in_order", IDS, WHO)
+    write_lines("some", IDS[1:], WHO[1:])
+    twice = "--embeddings", "x.npy", "--embeddings", "x.npy"
+    assert "no row of in_order" in cli("sweep", *twice, "--speakers", "in_order").err
+    some = "--embeddings", "x.ark", "--speakers", "some", "--allow-missing"
+    assert "no ids to say which" in cli("import", *some, "-o", "m.npy").err
 
 
 def test_ids_without_a_vector_or_a_speaker_can_be_left_out(cli):
@@ -180,20 +189,32 @@ def test_scores_from_a_plain_file_are_warned_of(cli):
 
 
 @pytest.mark.parametrize(
-    "command",
+    ("command", "key"),
     [
-        ("errors", "--top", 3),
-        ("select", "--rule", "log", "--tau", 0, "--shape", "affine", "--folds", 4, "--prior", 0.5),
-        ("cross-validate", "--folds", 3, "-o", "llrs.h5"),
-        ("table",),
-        ("compare", "--embeddings", "other.ark", "--bootstrap", 40),
-        ("sweep", "--embeddings", "test.ark", "--rule", "log", "--tau", 0, "--prior", 0.5),
+        ("errors --top 3", "speakers"),
+        ("select --rule log --tau 0 --shape affine --folds 4 --prior 0.5", "candidates"),
+        ("compare --bootstrap 40", "differences"),
+        ("sweep --rule log --tau 0 --prior 0.5", "min_c_primary"),
     ],
-    ids=lambda command: command[0],
 )
-def test_the_other_commands_take_embeddings(cli, command):
+def test_the_other_commands_give_what_they_give_for_stored_scores(cli, command, key):
     write_ark("other.ark", IDS, X[:, :8])
-    assert cli(command[0], *ONE_SET, *command[1:], "--json").json
+    systems = {"x": X, "other": X[:, :8]} if command.startswith(("compare", "sweep")) else {"x": X}
+    people = tuple(np.array(WHO)[side] for side in UPPER)
+    for name, vectors in systems.items():
+        stored = fastpsr.Scores.from_labels(matrix(vectors)[UPPER], SAME[UPPER], speakers=people)
+        fastpsr.save(stored, f"{name}.h5")
+    if command.startswith("sweep"):  # whose two sets are of one system
+        write_ark("other.ark", IDS, np.pad(X[:, :8], ((0, 0), (0, 4))))
+    embeddings = [word for name in systems for word in ("--embeddings", f"{name}.ark")]
+    ours = cli(*command.split(), *embeddings, "--speakers", "utt2spk", "--json").json[key]
+    stores = [f"{name}.h5" for name in systems]
+    theirs = cli(*command.split(), *stores, "--ids", "", "--json").json[key]
+    ours, theirs = (
+        re.findall(r"-?\d+\.\d+(?:e-\d+)?", json.dumps(each)) for each in (ours, theirs)
+    )
+    assert ours
+    assert_allclose(np.array(ours, float), np.array(theirs, float), rtol=1e-6, atol=1e-9)
 
 
 @pytest.mark.parametrize("name", ["x.ark", "utt2spk", "cohort.ark"])

@@ -1,5 +1,6 @@
 """`Scores.from_embeddings`, against the definitions."""
 
+import numba
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,8 +10,9 @@ import fastpsr
 from fastpsr import FastpsrWarning, InputError, Scores
 from fastpsr.engine import columns
 from fastpsr.io.embeddings import sides
+from fastpsr.kernels import products
 from tests.conftest import miscalibrated, misfitting, uncalibrated
-from tests.io.embeddings.scoring import cohort_moments, matrix, voices
+from tests.io.embeddings.scoring import cohort_moments, matrix, voices, write_lines
 
 X, IDS, WHO = voices()
 TEST, TEST_IDS, TEST_WHO = voices(1, 37)
@@ -149,6 +151,39 @@ def test_systems_are_fused_by_id():
     assert {"min_length_a", "min_length_b"} <= set(scores.conditions)
 
 
+def test_a_bare_array_is_fused_with_a_set_in_another_order():
+    other = voices(7, dimensions=20)[0]
+    shuffled = dict(zip(IDS[::-1], other[::-1], strict=True))
+    enrolments = {s: [IDS[WHO.index(s)]] for s in sorted(set(WHO))}
+    given = {"embeddings": [X, shuffled], "ids": IDS, "speakers": WHO}
+    check(fastpsr.load(**given), np.c_[matrix(X)[UPPER], matrix(other)[UPPER]], SAME[UPPER])
+    assert fastpsr.load(**given, enrolments=enrolments).n_tar == 60 - 6
+
+
+def test_a_models_speaker_is_that_of_its_enrolments_whatever_its_name(here):
+    rows = [WHO.index(s) for s in sorted(set(WHO))]
+    rest = np.setdiff1d(np.arange(60), rows)
+    names = [IDS[row] for row in np.roll(rows, 1)]  # each is called after another speaker's vector
+    write_lines("utt2spk", IDS, WHO)
+    enrolments = {name: [IDS[row]] for name, row in zip(names, rows, strict=True)}
+    for way in ({"speaker_pattern": "^[^/]+"}, {"meta": {"speaker": "utt2spk"}}):
+        scores = fastpsr.load(embeddings=X, ids=IDS, enrolments=enrolments, **way)
+        check(scores, matrix(X[rows], X[rest]).ravel(), SAME[rows][:, rest].ravel())
+
+
+def test_a_list_of_row_numbers_is_joined_by_them(here):
+    write_lines("speakers", range(60)[::-1], WHO[::-1])
+    check(Scores.from_embeddings(X, speakers="speakers"), matrix(X)[UPPER], SAME[UPPER])
+
+
+def test_the_tile_of_narrower_registers_gives_the_same_bits(monkeypatch):
+    usual = Scores.from_embeddings(X, speakers=WHO).arrays()[0]
+    monkeypatch.setattr(products, "_TILE_ROWS", 6)
+    monkeypatch.setattr(products, "_STRIPS", 2)
+    monkeypatch.setattr(products, "of_all_pairs", numba.njit(products.of_all_pairs.py_func))
+    assert_array_equal(Scores.from_embeddings(X, speakers=WHO).arrays()[0], usual)
+
+
 def changed(row, value):
     x = X.copy()
     x[row] = value
@@ -173,6 +208,11 @@ def changed(row, value):
         ({"speakers": WHO[1:]}, "59 values .* 60 vectors"),
         ({"speakers": [None, *WHO[1:]]}, "no speaker"),
         ({"speakers": dict(zip(IDS[1:], WHO[1:], strict=True))}, f"no speaker: '{IDS[0]}'"),
+        ({"x": dict(zip(IDS[::-1], X, strict=True))}, "has ids of its own"),
+        (
+            {"x": dict(enumerate(X)), "ids": None, "speakers": pd.Series(WHO).iloc[::-1]},
+            "in another order",
+        ),
         ({"test": TEST, "ids": None}, "1 list .* for 2 sets"),
         ({"enrolments": {"m": [IDS[0], "lost"]}}, "no vector for 1 id .* 'lost'"),
         ({"enrolments": {"m": IDS[:9]}}, "model 'm' .* has enrolments of the speakers"),
@@ -183,7 +223,12 @@ def test_what_cannot_be_scored_is_refused(arguments, message):
         Scores.from_embeddings(**{"x": X, "ids": IDS, "speakers": WHO} | arguments)
 
 
-def test_a_set_against_itself_is_warned_of():
+def test_doubtful_sets_are_warned_of(monkeypatch):
+    with pytest.warns(FastpsrWarning, match="its own nearest impostor"):
+        Scores.from_embeddings(X, speakers=WHO, cohort=X)
+    monkeypatch.setattr(sides, "MOST_WIDENED", 0)
+    with pytest.warns(FastpsrWarning, match="rounding can move its scores"):
+        Scores.from_embeddings(X + 100, speakers=WHO, cohort=COHORT + 100)
     with pytest.warns(FastpsrWarning, match="trial against itself"):
         Scores.from_embeddings(X, X, speakers=(WHO, WHO))
 

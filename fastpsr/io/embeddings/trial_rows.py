@@ -1,7 +1,6 @@
-"""`Scores.from_embeddings`, in the keywords of `load`."""
+"""A list of trials in memory, as a key."""
 
 import os
-from collections.abc import Mapping
 from typing import Any
 
 import pyarrow as pa
@@ -10,32 +9,13 @@ from fastpsr.engine.arrays import without_tensors
 from fastpsr.engine.fields import to_text
 from fastpsr.errors import InputError
 from fastpsr.io import arrow
-from fastpsr.io.options import ReadOptions
 
 _COLUMNS = "enrol", "test", "label"
 
 
-def as_options(given: Mapping[str, Any]) -> ReadOptions:
-    """A list is one for each system there, so each set of vectors is put in one."""
-
-    def one(name: str) -> list[Any]:
-        return [] if given[name] is None else [given[name]]
-
-    return {
-        "embeddings": [given["x"]],
-        "test_embeddings": one("test"),
-        "centre": one("centre"),
-        "cohort": one("cohort"),
-        "top": given["top"],
-        "ids": given["ids"],
-        "enrolments": given["enrolments"],
-        "key": None if given["trials"] is None else _as_key(given["trials"]),
-    }
-
-
-def _as_key(trials: Any) -> Any:
+def as_key(trials: Any) -> Any:
     """A file or a frame as it is, and rows as a frame."""
-    if isinstance(trials, str | os.PathLike) or hasattr(trials, "__arrow_c_stream__"):
+    if isinstance(trials, str | os.PathLike | None) or hasattr(trials, "__arrow_c_stream__"):
         return trials
     trials = without_tensors(trials)
     rows = trials.tolist() if hasattr(trials, "tolist") else trials
