@@ -146,3 +146,12 @@ def test_a_typed_command_is_not_run():
 def test_a_file_whose_name_starts_like_a_prefix():
     write_ark("ark:x")
     assert read("ark:x").ids == IDS
+
+
+def test_an_scp_may_rename_its_vectors_but_not_be_older_than_its_archive():
+    lines = write_ark("x.ark", list("abcde"))
+    Path("x.scp").write_text("".join("new-" + line for line in lines))
+    check("x.scp", X, [f"new-{id_}" for id_ in "abcde"])
+    Path("x.scp").write_text("".join(lines))
+    write_ark("x.ark", list("abdce"))
+    refused("x.scp", "'c' of x.scp .* where 'd' does. The archive has changed")

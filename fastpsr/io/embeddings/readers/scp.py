@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import IO
 
 from fastpsr._types import Array
 from fastpsr.engine.files import File, check_name
@@ -15,6 +16,7 @@ from fastpsr.io.formats.text.streams import TextStream
 
 _LINE = re.compile(r"\s*(\S+)\s+(.+?)(?::([0-9]{1,18}))?")
 _WHOLE_FILE = -1  # in place of an offset
+_LONGEST_KEY = 1024  # bytes
 
 
 def is_scp(first_line: str) -> bool:
@@ -52,7 +54,7 @@ def read_scp(source: TextStream, read_file: Callable[[str], Vectors]) -> Vectors
             for row in (row for offset, row in entries if offset == _WHOLE_FILE):
                 yield row, _whole_file(read_file, path, named(row))
             if within := sorted(entry for entry in entries if entry[0] != _WHOLE_FILE):
-                yield from _at_offsets(path, within, named)
+                yield from _at_offsets(path, within, named, ids)
 
     values = stacked(vectors(), named, len(ids))
     return Vectors(source.name, "Kaldi scp", values, ids, paths=(source.name, *places))
@@ -90,18 +92,33 @@ def _whole_file(read_file: Callable[[str], Vectors], path: str, name: str) -> Ar
 
 
 def _at_offsets(
-    path: str, entries: list[tuple[int, int]], named: Callable[[int], str]
+    path: str, entries: list[tuple[int, int]], named: Callable[[int], str], ids: list[str]
 ) -> Iterator[tuple[int, Array]]:
     """In the order of the offsets, so that the archive is read once from start to end."""
 
     def within(row: int) -> str:
         return f"{named(row)} (in {path})"
 
+    own_ids = {ids[row] for _, row in entries}
     with TextStream(path, File.at(path), "latin-1").open() as (stream, _):
         for offset, row in entries:
+            # An scp may rename its vectors, but it does not swap their names.
+            if (key := _key_before(stream, offset)) != ids[row] and key in own_ids:
+                raise InputError(
+                    f"{named(row)} should start at byte {offset} of {path}, where {listed([key])} "
+                    "does. The archive has changed: write both files again, or give the archive."
+                )
             if (vector := kaldi.vector_at(stream, offset, partial(within, row))) is None:
                 raise InputError(
                     f"{named(row)} should start at byte {offset} of {path}, and no vector does. "
                     "The archive is cut short, or has changed: write both files again."
                 )
             yield row, vector
+
+
+def _key_before(stream: IO[bytes], offset: int) -> str:
+    """The archive's own id for the vector at an offset, if that follows the one just read."""
+    between = offset - stream.tell()
+    return (
+        stream.read(between).decode(errors="replace").strip() if 0 < between < _LONGEST_KEY else ""
+    )
