@@ -17,6 +17,7 @@ from fastpsr.trials.scoring import Scoring, Signature
 MOST_WIDENED = 1 << 21  # values, such as 8,192 vectors of 256
 _AT_ONCE = 1 << 16  # values that are centred together
 _LENGTHS = 1e-150, 1e150  # whose squares are normal floats
+_ROUNDING = 1e-3  # the most by which lengths differ that were made equal, even in float16
 _LEAST_DEVIATION = 1e-6  # any less is the rounding of equal cosines
 
 
@@ -113,6 +114,8 @@ def _of_length_one(vectors: Vectors, mean: Floats | None, kind: type[np.floating
                 "cosine. Leave it out."
             )
         np.divide(part, own[:, None], out=unit[rows], casting="same_kind")
+    if np.ptp(lengths) < _ROUNDING * lengths.max():  # or a fit would take that noise for quality
+        lengths[:] = float(f"{lengths.mean():.2e}")
     return ScoredSet(replace(vectors, values=unit), UnitVectors(unit), lengths)
 
 

@@ -12,7 +12,7 @@ from fastpsr.engine import columns
 from fastpsr.io.embeddings import sides
 from fastpsr.kernels import products
 from tests.conftest import miscalibrated, misfitting, uncalibrated
-from tests.io.embeddings.scoring import cohort_moments, matrix, voices, write_lines
+from tests.io.embeddings.scoring import cohort_moments, matrix, unit, voices, write_lines
 
 X, IDS, WHO = voices()
 TEST, TEST_IDS, TEST_WHO = voices(1, 37)
@@ -257,3 +257,10 @@ def test_a_model_refuses_scores_that_were_made_in_another_way(tmp_path):
     fastpsr.save(made(top=8), tmp_path / "scores.h5")
     with pytest.raises(InputError, match=r"top 7 of .* top 8 of"):
         fastpsr.evaluate(fastpsr.load(tmp_path / "scores.h5"), model)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32])
+def test_the_rounding_of_unit_lengths_is_no_quality(dtype):
+    scores = Scores.from_embeddings(unit(X).astype(dtype), speakers=WHO)
+    with pytest.warns(FastpsrWarning, match="min_length"):
+        assert fastpsr.fit(scores, quality="min_length").weights[1] == 0
