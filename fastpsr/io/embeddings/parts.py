@@ -31,6 +31,7 @@ def embedding_parts(
     sheets = [each.sheet for each in assignments if isinstance(each.sheet, EmbeddingSheet)]
     if others:
         file, trials = _ids_of_trials(others)
+        _check_shapes(others, sheets[0])
     else:
         file, trials = sheets[0].name, _all_pairs(sheets[0])
     taken = [name for part in others for name in part.fields]
@@ -67,6 +68,19 @@ def _ids_of_trials(parts: Sequence[Part]) -> tuple[str, list[Coded]]:
             f"{'--ids' if part.scores else '--key-ids'}."
         )
     return file, ids
+
+
+def _check_shapes(parts: Sequence[Part], sheet: EmbeddingSheet) -> None:
+    """A matrix without ids is paired with the vectors by position, so it must fit them all."""
+    shape = tuple(len(side.lengths) for side in sheet.sides)
+    for other in (part.assignment.sheet for part in parts):
+        if not isinstance(other, matrices.MatrixSheet) or other.matrices.ids:
+            continue
+        if other.matrices.shape != shape:
+            raise InputError(
+                f"{other.name} has shape {other.matrices.shape}, and the pairs of {sheet.name} have "
+                f"{shape}. Give a row for each enrolment and a column for each test."
+            )
 
 
 def _part(

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from fastpsr.errors import InputError, counted, listed, option
 from fastpsr.io.embeddings import notes, per_vector
-from fastpsr.io.embeddings.attributes import attributes_of, with_models
+from fastpsr.io.embeddings.attributes import attributes_of, check_sides_apart, with_models
 from fastpsr.io.embeddings.options import VECTORS, Known, check_options, sources_of, take_known
 from fastpsr.io.embeddings.readers.sources import read_vectors
 from fastpsr.io.embeddings.sheet import EmbeddingSheet
@@ -51,6 +51,8 @@ def read_embeddings(
         names = inputs_in(options.get("names"))[-len(sheets) :] or range(1, len(sheets) + 1)
         for sheet, name in zip(sheets, names, strict=False):
             sheet.suffix = f"_{name}"
+    for attribute in meta:
+        check_sides_apart(attribute, systems[0].sets)
     if known.enrolments:
         meta = [
             new for each in meta for new in with_models(each, known.enrolments, systems[0].sets)

@@ -222,3 +222,15 @@ def test_no_output_replaces_an_input(cli, name):
     before = Path(name).read_bytes()
     assert cli("fit", *ONE_SET, *AS_NORM, "-o", name).code == 2
     assert Path(name).read_bytes() == before
+
+
+def test_row_numbers_stand_only_for_the_rows_of_one_array(cli):
+    np.save("x.npy", X)
+    np.save("test.npy", TEST)
+    np.save("key.npy", np.equal.outer(WHO, TEST_WHO))
+    np.save("part.npy", np.equal.outer(WHO, TEST_WHO)[1:])
+    write_lines("durations", range(80), np.arange(80) + 1.5)
+    bare = "info", "--embeddings", "x.npy", "--test-embeddings", "test.npy", "--matrix", "--key"
+    assert "(79, 37), and the pairs of x.npy have (80, 37)" in cli(*bare, "part.npy").err
+    assert "or test_duration" in cli(*bare, "key.npy", "--meta", "duration=durations").err
+    assert cli(*bare, "key.npy", "--meta", "enrol_duration=durations").code == 0
