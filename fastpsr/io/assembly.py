@@ -16,6 +16,7 @@ from fastpsr.errors import InputError, NoLabels, counted, listed
 from fastpsr.io.alignment import Aligned, Contents, examples, repeats_note, shared_ids
 from fastpsr.io.conditions import check_subset, ids_for_options, with_conditions
 from fastpsr.io.decisions import note_decisions
+from fastpsr.io.embeddings import key_checks
 from fastpsr.io.embeddings.parts import embedding_parts
 from fastpsr.io.embeddings.sheet import EmbeddingSheet
 from fastpsr.io.formats.matrices import MatrixSheet
@@ -100,36 +101,52 @@ def assemble(
     if _is_labelled_by_speakers(base.assignment) and isinstance(base.scores, Cells):
         sheet.notes += self_trials_note(base.scores.matrix, table, matrices[0].matrices.ids)
 
-    keys = [part for part in parts if part.labels]
-    has_labels = sheet.is_target is not None
-    if embedded and not keys:
-        has_labels = all(side in table.fields for side in SIDES)
-        if has_labels:
-            table = with_labels(table, same_speaker(table))
-        elif labelled:
-            raise NoLabels(
-                f"nothing says which trials of {table.origin.name} are targets. Give each vector's "
-                "speaker with --speakers FILE or --speaker-pattern (in Python, speakers=), or a "
-                "key with labels."
-            )
-    elif _is_labelled_by_speakers(base.assignment):
-        table, has_labels = with_labels(table, same_speaker(table)), True
-    elif keys:
-        try:
-            tables = [vocabulary_of(options).label(table, _labels(part, table)) for part in keys]
-        except InputError as error:
-            if labelled:
-                raise
-            sheet.notes.append(f"the labels were not used: {error}")
-        else:  # labels that disagree show rows that do not belong together, whatever the command
-            table, has_labels = _agreed(tables, keys), True
-            note_decisions(table, keys[0])
+    table, has_labels = _with_labels(table, parts, options, are_needed=labelled)
+    vectors = [part for part in parts if part.assignment in embedded]
+    if vectors and files:
+        sheet.notes += key_checks.of_own_enrolments(table, vectors[0], IdPattern.of(options))
+        if has_labels and options.get("speaker_pattern") is None:  # which has its own warning
+            sheet.notes += key_checks.of_speakers(table)
 
     line = "; ".join(part.assignment.describe() for part in parts)
-    by_row = len(parts) > 1 and not all(part.by_id for part in parts)
+    by_row = len(files) > 1 and not all(part.by_id for part in parts)
     if len(parts) > 1:
         line += "; paired by row" if by_row else "; joined by id"
     return Assembly(table, line, has_labels, by_row, checked, key_ids)
+
+
+def _with_labels(
+    table: Table, parts: list[Part], options: ReadOptions, *, are_needed: bool
+) -> tuple[Table, bool]:
+    """The table with the labels of its files or its speakers, and whether it has any."""
+    base = parts[0].assignment
+    keys = [part for part in parts if part.labels]
+    has_embeddings = any(isinstance(part.assignment.sheet, EmbeddingSheet) for part in parts)
+    if has_embeddings and not keys:
+        if all(side in table.fields for side in SIDES):
+            return with_labels(table, same_speaker(table)), True
+        if are_needed:
+            raise NoLabels(
+                f"nothing says which trials of {table.origin.name} are targets. Give each vector's "
+                "speaker with --speakers FILE, FILE:ARRAY or --speaker-pattern (in Python, "
+                "speakers=), or a key with labels."
+            )
+        return table, False
+    if _is_labelled_by_speakers(base):
+        return with_labels(table, same_speaker(table)), True
+    if not keys:
+        return table, base.sheet.is_target is not None
+    try:
+        tables = [vocabulary_of(options).label(table, _labels(part, table)) for part in keys]
+    except InputError as error:
+        if are_needed:
+            raise
+        base.sheet.notes.append(f"the labels were not used: {error}")
+        return table, base.sheet.is_target is not None
+    # Labels that disagree show rows that do not belong together, whatever the command.
+    table = _agreed(tables, keys)
+    note_decisions(table, keys[0])
+    return table, True
 
 
 def _file_parts(

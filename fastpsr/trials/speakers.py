@@ -108,26 +108,31 @@ def speakers_in(ids: Iterable[str], pattern: re.Pattern[str]) -> list[str]:
 
 def pattern_note(source: Source) -> list[str]:
     """A pattern that gives a target trial two speakers has most likely found something else."""
-    count, example = 0, ""
-    for table in source:
-        if not (pattern := _pattern_of(table)):
-            continue
-        try:
-            sides, names = in_one_coding([table.fields[side].coded for side in SIDES])
-        except InputError:  # it is raised again by whatever needs the speakers
-            return []
-        found, rows = find_marked(table, Computed(_is_split, (table.target_column, *sides)))
-        count += found
-        if found and not example:
-            enrol, test = (names[side.read(rows[0], rows[0] + 1)[0]] for side in sides)
-            example = f"{listed([enrol])} and {listed([test])}"
-    if not (count and pattern):
+    tables = [table for table in source if _pattern_of(table)]
+    count, example = split_targets(tables)
+    if not (count and (pattern := _pattern_of(tables[0]))):
         return []
     return [
         f"--speaker-pattern {pattern.pattern!r} gives {counted(count, 'target trial')} a different "
         f"speaker on each side, such as {example}. Mend the pattern: if one person has two names, "
         "their trials pass for more independent than they are."
     ]
+
+
+def split_targets(source: Source) -> tuple[int, str]:
+    """How many target trials have a different speaker on each side, and the first such two."""
+    count, example = 0, ""
+    for table in source:
+        try:
+            sides, names = in_one_coding([table.fields[side].coded for side in SIDES])
+        except InputError:  # it is raised again by whatever needs the speakers
+            return 0, ""
+        found, rows = find_marked(table, Computed(_is_split, (table.target_column, *sides)))
+        count += found
+        if found and not example:
+            enrol, test = (names[side.read(rows[0], rows[0] + 1)[0]] for side in sides)
+            example = f"{listed([enrol])} and {listed([test])}"
+    return count, example
 
 
 def _pattern_of(table: Table) -> re.Pattern[str] | None:

@@ -1,5 +1,6 @@
 """One system's embeddings among the other sheets: a matrix whose cells are made on demand."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from fastpsr.engine.columns import Constant
@@ -23,6 +24,7 @@ class EmbeddingSheet(MatrixSheet):
     has_arrays = True
     has_layout = False
     suffix = ""  # of its quality measures' names, where several systems have such
+    enrolled: Mapping[str, Sequence[str]] = {}  # each model's ids, where a test could be among them
 
     def __init__(
         self,

@@ -106,6 +106,8 @@ def _sheet(
     if are_alone and not sheet.pairs.size:
         way = "Give the tests with --test-embeddings" if known.enrolments else "Give more"
         raise InputError(f"{sets[0].name} has too few vectors to make a trial. {way}.")
+    if not are_alone and (len(sets) == 1 or all(each.ids for each in sets)):
+        sheet.enrolled = known.enrolments.ids if known.enrolments else {i: [i] for i in ids[0]}
     sheet.summary = " and ".join(map(_in_words, sets))
     if known.enrolments:
         sheet.summary += f", as {counted(len(ids[0]), 'model')}"

@@ -234,3 +234,22 @@ def test_row_numbers_stand_only_for_the_rows_of_one_array(cli):
     assert "(79, 37), and the pairs of x.npy have (80, 37)" in cli(*bare, "part.npy").err
     assert "or test_duration" in cli(*bare, "key.npy", "--meta", "duration=durations").err
     assert cli(*bare, "key.npy", "--meta", "enrol_duration=durations").code == 0
+
+
+def test_a_doubtful_key_is_warned_of(cli):
+    def err(*options):
+        return cli("info", *ONE_SET, *options).err
+
+    assert "warning" not in err("--key", "key")
+    assert "joined by id" in err("--key", "key")
+    write_lines("key", [1, 1, 1, 0], IDS[:4], [IDS[0], IDS[1], IDS[0], IDS[2]])
+    assert f"in 2 trials, such as '{IDS[0]}' against '{IDS[0]}'" in err("--key", "key")
+    assert f"1 target trial with a different speaker on each side, such as '{WHO[2]}'" in err(
+        "--key", "key"
+    )
+    own = [id_ for id_, speaker in zip(IDS, WHO, strict=True) if speaker == WHO[0]]
+    write_lines("spk2utt", ["model"] * 2, own[:2])
+    write_lines("list", ["model"] * 79, IDS[1:])
+    assert f"in 1 trial, such as 'model' against '{own[1]}'" in err(
+        "--key", "list", "--enrolments", "spk2utt"
+    )
