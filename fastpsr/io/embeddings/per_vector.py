@@ -14,6 +14,7 @@ from fastpsr.engine.fields import to_text
 from fastpsr.errors import InputError, counted, listed, option
 from fastpsr.io.embeddings.vectors import Vectors, ids_of
 from fastpsr.io.id_patterns import IdPattern, pattern_advice
+from fastpsr.io.meta_join import SPEAKER
 from fastpsr.io.metadata import read_columns
 from fastpsr.io.options import ReadOptions
 
@@ -72,7 +73,7 @@ def with_column(
     if len(given) == 1 and given[0].ids and all(each.ids for each in sets):
         given = given * len(sets)
     return [
-        each.with_column(name, _by_id(each, own, pattern) if own.ids else _by_row(each, own))
+        each.with_column(name, _by_id(each, name, own, pattern) if own.ids else _by_row(each, own))
         for each, own in _one_each(sets, given)
     ]
 
@@ -162,7 +163,9 @@ def _by_row(vectors: Vectors, listing: Listing) -> list[str | None]:
     return list(listing.values)
 
 
-def _by_id(vectors: Vectors, listing: Listing, pattern: IdPattern | None) -> list[str | None]:
+def _by_id(
+    vectors: Vectors, name: str, listing: Listing, pattern: IdPattern | None
+) -> list[str | None]:
     assert listing.ids
     own, theirs = ids_of(vectors), listing.ids
     if pattern:
@@ -172,10 +175,15 @@ def _by_id(vectors: Vectors, listing: Listing, pattern: IdPattern | None) -> lis
         if known.setdefault(id_, value) != value:
             both = listed([known[id_], value])
             raise InputError(f"{listing.name} gives {listed([id_])} both {both}. Remove one.")
-    if known.keys().isdisjoint(own):
-        way = pattern_advice([own], [theirs]) or "Each line must begin with a vector's id"
-        raise InputError(
-            f"no id of {listing.name} is that of a vector: it has {listed(theirs[:2])}, and "
-            f"{vectors.name} has {listed(own[:2])}. {way}."
-        )
-    return list(map(known.get, own))
+    if not known.keys().isdisjoint(own):
+        return list(map(known.get, own))
+    if name == SPEAKER and vectors.ids and not set(listing.values).isdisjoint(vectors.ids):
+        return list(vectors.ids)  # a vector for each speaker, as in Kaldi's spk_xvector.ark
+    speakers = vectors.columns.get(SPEAKER, ())
+    if name != SPEAKER and not known.keys().isdisjoint(speakers):
+        return [known.get(speaker or "") for speaker in speakers]
+    way = pattern_advice([own], [theirs]) or "Each entry must begin with a vector's id"
+    raise InputError(
+        f"no id of {listing.name} is that of a vector: it has {listed(theirs[:2])}, and "
+        f"{vectors.name} has {listed(own[:2])}. {way}."
+    )

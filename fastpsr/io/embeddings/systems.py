@@ -70,8 +70,8 @@ def _described(systems: list[_System], known: Known, pattern: IdPattern | None) 
     """Each system gets any ids that it lacks. The first alone carries the conditions."""
     every = per_vector.with_ids([each.sets for each in systems], known.ids, known.columns.values())
     first, *others = every
-    for name, given in known.columns.items():
-        first = per_vector.with_column(first, name, given, pattern)
+    for name in sorted(known.columns, key=lambda name: name != SPEAKER):  # others may go by it
+        first = per_vector.with_column(first, name, known.columns[name], pattern)
     if known.speaker_pattern:
         found = [speakers_in(ids_of(each), known.speaker_pattern) for each in first]
         first = [

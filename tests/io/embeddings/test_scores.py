@@ -264,3 +264,14 @@ def test_the_rounding_of_unit_lengths_is_no_quality(dtype):
     scores = Scores.from_embeddings(unit(X).astype(dtype), speakers=WHO)
     with pytest.warns(FastpsrWarning, match="min_length"):
         assert fastpsr.fit(scores, quality="min_length").weights[1] == 0
+
+
+def test_vectors_and_conditions_may_be_those_of_speakers():
+    people = sorted(set(WHO))
+    means = {s: X[np.array(WHO) == s].mean(0) for s in people}
+    tests = dict(zip(TEST_IDS, TEST, strict=True))
+    utt2spk = dict(zip(TEST_IDS, TEST_WHO, strict=True))
+    genders = dict(zip(people, "ffmmmm", strict=True))
+    scores = Scores.from_embeddings(means, tests, speakers=utt2spk, conditions={"gender": genders})
+    expected, same = matrix(list(means.values()), TEST), np.equal.outer(people, TEST_WHO)
+    check(scores.where(enrol_gender="f"), expected[:2].ravel(), same[:2].ravel())
