@@ -187,6 +187,9 @@ class Inputs(Reading):
         options = super().options
         if self.shards and self.tar and self.non:
             options |= {"tar": [self.tar], "non": [self.non]}
+        if self.shards and not self.inputs:
+            vectors = {name: [files] for name in FOR_EACH_SYSTEM if (files := getattr(self, name))}
+            options |= cast("ReadOptions", vectors)
         return options
 
     def load(self, *models: "fastpsr.Model | None") -> "fastpsr.Scores":

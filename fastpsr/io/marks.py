@@ -46,7 +46,9 @@ def title_for(meaning: Meaning, old: str, others: Iterable[str], *, must_tell: b
 def new_title(meaning: Meaning, taken: Iterable[str]) -> str:
     """A name for a new column of scores, which tells their unit."""
     stem, used = TITLES[meaning.score_type], {name.casefold() for name in taken}
-    if meaning.prior:
+    if meaning.scoring:  # raw cosines
+        stem = "score"
+    elif meaning.prior:
         stem = POSTERIORS + np.format_float_positional(meaning.prior)
     titles = chain([stem], (f"{stem}_{number}" for number in count(2)))
     return next(title for title in titles if title not in used)

@@ -6,8 +6,9 @@ from dataclasses import replace
 from itertools import zip_longest
 from typing import Any
 
-from fastpsr.errors import InputError, listed, warn
+from fastpsr.errors import InputError, NoLabels, listed, warn
 from fastpsr.io.alignment import SHARDS
+from fastpsr.io.embeddings.sheet import EmbeddingSheet
 from fastpsr.io.formats.matrices import MatrixSheet
 from fastpsr.io.formats.registry import split_path
 from fastpsr.io.options import ReadOptions, inputs_in, names_speakers, wants_matrices
@@ -15,6 +16,7 @@ from fastpsr.io.partitions import PartitionFile, open_shard
 from fastpsr.io.roles import Assignment, Need, assign
 from fastpsr.io.shards import Chain, identity
 from fastpsr.io.sheets import Sheet
+from fastpsr.trials.matrices import IDS
 from fastpsr.trials.scores import MOST_SYSTEMS
 
 
@@ -120,6 +122,8 @@ def assignments_of(
         assignments = [assign(sheet, Need.SCORES, options) for sheet in sheets]
         key = assign(key_sheet, Need.KEY, options, labels=False)
         key = replace(key, roles=key.roles._replace(scores=()))
+        if isinstance(sheets[-1], EmbeddingSheet) and key.roles.ids == ("1", "2"):
+            key = replace(key, titles=key.titles | dict(zip(key.roles.ids, IDS, strict=True)))
         if key.roles.label:
             assignments = [
                 replace(each, roles=each.roles._replace(label=())) for each in assignments
@@ -129,6 +133,11 @@ def assignments_of(
         return [key, *assignments] if labelled else [*assignments, key]
     if labelled and isinstance(sheets[0], MatrixSheet) and names_speakers(options):
         sheets[0].label_by_speakers()
-    first = assign(sheets[0], Need.LABELLED_SCORES if labelled else Need.SCORES, options)
+    try:
+        first = assign(sheets[0], Need.LABELLED_SCORES if labelled else Need.SCORES, options)
+    except NoLabels:
+        if not isinstance(sheets[-1], EmbeddingSheet):  # whose speakers may give the labels
+            raise
+        first = assign(sheets[0], Need.SCORES, options)
     others = options | {"label": None}
     return [first, *(assign(sheet, Need.SCORES, others) for sheet in sheets[1:])]

@@ -253,3 +253,23 @@ def test_a_doubtful_key_is_warned_of(cli):
     assert f"in 1 trial, such as 'model' against '{own[1]}'" in err(
         "--key", "list", "--enrolments", "spk2utt"
     )
+
+
+def test_speakers_label_a_file_of_scores_beside_the_embeddings(cli):
+    write_lines("scores", np.array(IDS)[ENROL], np.array(IDS)[PROBE], ENROL + 0.5)
+    assert cli("import", "scores", *ONE_SET, "-o", "s.h5").code == 0
+    scores, labels = fastpsr.load("scores", embeddings="x.ark", speakers="utt2spk").arrays()
+    assert_allclose(scores, np.c_[ENROL + 0.5, matrix(X)[ENROL, PROBE]])
+    assert_array_equal(labels, SAME[ENROL, PROBE])
+
+
+def test_embeddings_may_be_named_as_shards(cli):
+    found = cli("info", *ONE_SET, "--embeddings", "test.ark", "--shards", "--json").json
+    assert found["n_tar"] + found["n_non"] == 117 * 116 // 2
+
+
+def test_a_list_of_cosines_has_a_header_that_says_so(cli):
+    write_lines("list", np.array(IDS)[ENROL], np.array(IDS)[PROBE])
+    assert cli("import", "--embeddings", "x.ark", "--key", "list", "-o", "s.csv").code == 0
+    assert_allclose(pd.read_csv("s.csv").score, matrix(X)[ENROL, PROBE])
+    assert list(pd.read_csv("s.csv"))[:2] == ["enrol", "test"]
