@@ -122,7 +122,9 @@ def field_named(fields: Mapping[str, Field], name: str, where: str) -> Field:
     """A field by name, or an error that lists the names."""
     if (found := find_name(fields, name)) is None:
         others = f"There is {listed(fields)}" if fields else "Give a key or a file that has it"
-        if name.startswith(("enrol_", "test_", "same_", "min_", "max_")):
+        if "_cohort_mean" in name:
+            others += ". Such a column comes with --embeddings and --cohort"
+        elif name.startswith(("enrol_", "test_", "same_", "min_", "max_")):
             others += ". Such a column can come from --meta"
         raise InputError(f"there is no column {name!r} in {where}. {others}.")
     return fields[found]

@@ -11,7 +11,7 @@ from fastpsr.io.layouts import HEADERS, Look, matches
 from fastpsr.io.options import Columns, ReadOptions, names_in, vocabulary_of
 from fastpsr.io.sheets import Roles, Sheet
 
-MATRIX = "For a matrix of models and segments, add --matrix"
+MATRIX = "For a matrix of models and segments, add --matrix, and for vectors use --embeddings"
 _HEADER = "If its first line names the columns, add --header"
 _MOST_FUSED = 8  # of the columns that a message offers to fuse
 

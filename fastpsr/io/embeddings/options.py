@@ -18,8 +18,8 @@ from fastpsr.trials.speakers import compiled_pattern
 
 # The options that are given once for each system, and what a message calls their arrays.
 VECTORS = {
-    "embeddings": "the embeddings",
-    "test_embeddings": "the test embeddings",
+    "embeddings": "the set of embeddings",
+    "test_embeddings": "the test set",
     "centre": "the centre",
     "cohort": "the cohort",
 }
@@ -49,9 +49,8 @@ def sources_of(options: Mapping[str, Any]) -> list[dict[str, Any]]:
             raise InputError(f"{flag} goes with --embeddings. Give those, or leave it out.")
         if len(given) not in (0, count):
             raise InputError(
-                f"--embeddings is given {counted(count, 'time')} and {flag} "
-                f"{counted(len(given), 'time')}. Give it once for each system, in their order, as "
-                "each extractor has its own."
+                f"found {len(given)} of {flag} for {counted(count, 'system')} of --embeddings. "
+                "Give one for each, in their order, as each extractor has its own."
             )
         for system, source in zip(systems, given, strict=False):
             if source is not None or name == "embeddings":

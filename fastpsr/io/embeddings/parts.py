@@ -11,6 +11,7 @@ from fastpsr.engine.columns import Computed
 from fastpsr.engine.cosines import cosines
 from fastpsr.engine.fields import Field
 from fastpsr.errors import InputError, counted, listed
+from fastpsr.io import names
 from fastpsr.io.embeddings.measures import measures_of
 from fastpsr.io.embeddings.sheet import EmbeddingSheet
 from fastpsr.io.embeddings.sides import ScoredSet
@@ -22,6 +23,11 @@ from fastpsr.io.options import ReadOptions
 from fastpsr.io.parts import Part
 from fastpsr.io.roles import Assignment
 from fastpsr.trials.matrices import IDS
+
+_WHERE_ELSE = (
+    "If those are models, list their vectors with --enrolments",
+    "If the tests are in another file, give it with --test-embeddings",
+)
 
 
 def embedding_parts(
@@ -61,11 +67,16 @@ def _ids_of_trials(parts: Sequence[Part]) -> tuple[str, list[Coded]]:
     file, ids = part.assignment.sheet.name, [field.coded for field in part.ids.values()]
     if len(ids) == 3 and len(ids[2].values) == 1:  # NIST's side, where it tells nothing apart
         ids.pop()
+    if len(ids) == 3 and names.matching(names.IDS[2], list(part.ids)):
+        raise InputError(
+            f"{file} has trials on both sides of a call, and each side needs a vector of its own. "
+            "Join each segment's id and side into the id of that vector, in one column."
+        )
     if len(ids := in_halves(ids)) != 2:
         raise InputError(
             f"embeddings need a trial's two ids, of its enrolment and its test, and {file} has "
             f"{listed(part.ids) or 'none'}. Name the two columns with "
-            f"{'--ids' if part.scores else '--key-ids'}."
+            f"{'--ids' if part.scores else '--key-ids'}, or leave out the others."
         )
     return file, ids
 
@@ -92,7 +103,10 @@ def _part(
     taken: list[str],
 ) -> Part:
     pairs = list(zip(sheet.sides, trials, strict=True))
-    places = [_places(side, ids, file, pattern) for side, ids in pairs]
+    places = [
+        _places(side, ids, file, pattern, way)
+        for (side, ids), way in zip(pairs, _WHERE_ELSE, strict=True)
+    ]
     found = list(zip(trials, places, strict=True))
     numbers = [ids.lookup(own.clip(0).astype(np.uint32)) for ids, own in found]
     present = None
@@ -109,6 +123,8 @@ def _part(
             for (side, ids), own in zip(pairs, places, strict=True)
             if own[code := ids.codes.read(row, row + 1)[0]] < 0
         ]
+        if rows == [0] and len(absent) == 2:
+            absent.append("if that first row names the columns, add --header")
         return "; ".join(dict.fromkeys(absent))
 
     return Part(
@@ -131,13 +147,13 @@ def _itself(coded: Coded, most: int) -> Coded:
     return coded
 
 
-def _places(side: ScoredSet, wanted: Coded, file: str, pattern: IdPattern | None) -> Ints:
-    """The number of each wanted id's vector, or -1."""
+def _places(side: ScoredSet, wanted: Coded, file: str, pattern: IdPattern | None, way: str) -> Ints:
+    """The number of each wanted id's vector, or -1. `way` is the advice if none has one."""
     name, own = side.vectors.name, ids_of(side.vectors)
     known = matrices.Side(joined_on(pattern, own, name))
     places = known.positions(joined_on(pattern, wanted.values, file))
     if places.max() < 0:
-        way = pattern_advice([wanted.values], [own]) or "Give the vectors of these trials"
+        way = pattern_advice([wanted.values], [own]) or way
         if not side.vectors.ids:
             way = "Its rows are numbered from 0, unless --ids or --speakers lists their ids"
         raise InputError(

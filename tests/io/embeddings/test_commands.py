@@ -273,3 +273,25 @@ def test_a_list_of_cosines_has_a_header_that_says_so(cli):
     assert cli("import", "--embeddings", "x.ark", "--key", "list", "-o", "s.csv").code == 0
     assert_allclose(pd.read_csv("s.csv").score, matrix(X)[ENROL, PROBE])
     assert list(pd.read_csv("s.csv"))[:2] == ["enrol", "test"]
+
+
+@pytest.mark.parametrize(
+    ("words", "advice"),
+    [
+        ("x.ark", "with --embeddings"),
+        ("x.scp", "with --embeddings"),
+        ("x.npy", "use --embeddings"),
+        ("--embeddings test.ark --key two_sets", "with --enrolments"),
+        ("--embeddings x.ark --key two_sets", "with --test-embeddings"),
+        ("--embeddings x.ark --key headed", "add --header"),
+        ("--embeddings x.ark --key sides", "each side needs a vector of its own"),
+        ("--embeddings x.ark --key key --quality min_cohort_mean", "and --cohort"),
+    ],
+)
+def test_a_missing_option_is_named(cli, words, advice):
+    np.save("x.npy", X)
+    Path("x.scp").write_text("".join(write_ark("x.ark", IDS, X)))
+    write_lines("two_sets", IDS[:2], TEST_IDS[:2], ["target", "nontarget"])
+    write_lines("headed", ["left", *IDS[:5]], ["right", *IDS[5:10]])
+    write_lines("sides", ["modelid", *IDS[:2]], ["segmentid", *IDS[2:4]], ["side", "a", "b"])
+    assert advice in cli("fit", *words.split(), "-o", "model.json").err

@@ -67,7 +67,10 @@ def sniff(name: str, piece: Piece, options: ReadOptions, *, alone: bool, is_key:
             above = [number for number in rows if number <= first]
     has_values = any(top.is_value(cell) for row in rows.values() for cell in row)
     if len(above) == len(rows) or not (has_values or is_key):
-        raise InputError(f"{name} holds no trials: no line has a score or a label.")
+        raise InputError(
+            f"{name} holds no trials: no line has a score or a label. Give a list of trials with "
+            "--key, and a Kaldi scp with --embeddings."
+        )
     start = min(set(rows) - set(above))
 
     # The last of those may be the header, or else a comment may. Any others are titles.

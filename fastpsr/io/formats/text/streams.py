@@ -240,7 +240,8 @@ def _detect(name: str, sample: bytes, candidates: list[str]) -> str:
     if not match or (candidates is _WIDE and not re.search("[\r\n]", str(match))):
         raise InputError(
             f"{name} is not text, JSON Lines, HDF5, Parquet, or a NumPy, MATLAB or Excel file, or "
-            f"it is damaged. If it is text, name its encoding with {_ENCODING}."
+            f"it is damaged. If it is text, name its encoding with {_ENCODING}. Give a Kaldi "
+            "archive with --embeddings."
         )
     return match.encoding
 
