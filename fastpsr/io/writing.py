@@ -65,6 +65,8 @@ def save_trials(trials: Trials, path: PathLike, format: str | None = None) -> No
     registry.check_ending(path)
     format = format or registry.format_named(path)
     is_npy = format == "matrix" and any(each.scoring for each in trials.provenance.systems)
+    if not is_npy and format not in (None, *registry.WRITERS):
+        warn(f"{path} gets a store, which is HDF5. To avoid confusion, end its name in .h5.")
     if not is_npy and (format == "store" or format not in registry.WRITERS):
         write_store(trials, path)
         return

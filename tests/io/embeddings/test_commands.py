@@ -295,3 +295,7 @@ def test_a_missing_option_is_named(cli, words, advice):
     write_lines("headed", ["left", *IDS[:5]], ["right", *IDS[5:10]])
     write_lines("sides", ["modelid", *IDS[:2]], ["segmentid", *IDS[2:4]], ["side", "a", "b"])
     assert advice in cli("fit", *words.split(), "-o", "model.json").err
+
+
+def test_a_store_under_the_name_of_an_array_is_warned_of(cli):
+    assert "gets a store, which is HDF5" in cli("import", *ONE_SET, "-o", "s.npz").err
