@@ -243,7 +243,7 @@ def sweep(
     if csv == "-" and as_json:
         raise InputError("--csv - and --json would both print. Give --csv a file.")
     if csv and csv != "-":
-        check_output(csv, [*sets.files, *points.under.files])
+        check_output(csv, [*sets.protected, *points.under.files])
     keywords = grid.options | points.options | vars(training)
     dev_scores, test_scores = sets.load(points.under)
     result = fastpsr.sweep(dev_scores, test_scores, executor=executor, **keywords)

@@ -129,6 +129,13 @@ class Reading:
         named = [*(name for names in vectors for name in names or ()), self.enrolments]
         return [name for name in named if name]
 
+    @property
+    def protected(self) -> list[str]:
+        """All that is read, which no output may replace."""
+        from fastpsr.io.metadata import meta_files
+
+        return [*self.vector_files, *(each.source for each in meta_files(self.meta))]
+
     def under(self, protocol: Protocol) -> Self:
         """The same, for files that have the classes of a protocol."""
         return replace(self, non_target=self.non_target or ",".join(protocol.non_targets) or None)
@@ -173,10 +180,7 @@ class Inputs(Reading):
 
     @property
     def protected(self) -> list[str]:
-        """All that is read, which no output may replace."""
-        from fastpsr.io.metadata import meta_files
-
-        return [*self.files, *self.vector_files, *(each.source for each in meta_files(self.meta))]
+        return [*self.files, *super().protected]
 
     @property
     def systems(self) -> list[Any]:

@@ -41,9 +41,9 @@ class TwoSets:
             )
 
     @property
-    def files(self) -> list[str]:
+    def protected(self) -> list[str]:
         named = [self.dev, self.test, self.dev_key, self.test_key]
-        return [*filter(None, named), *self.reading.vector_files]
+        return [*filter(None, named), *self.reading.protected]
 
     def load(self, protocol: Protocol) -> "list[fastpsr.Scores]":
         sets = []
