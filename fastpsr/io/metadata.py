@@ -29,8 +29,8 @@ _NAMED = "give it as --meta NAME=FILE (in Python, meta={NAME: FILE})"
 
 # What a first column's header, or the name of one of Kaldi's files, says that the rows are.
 _ROWS = {
-    "speakers": re.compile(r"(speaker|spk|subject)(_?ids?|2.*)?"),
-    "ids": re.compile(r"(utt|utterance|seg|segment|reco|recording|file|filename)(_?ids?|2.*)?"),
+    "speakers": re.compile(rf"({names.SPEAKER_WORDS})(_?ids?|2.*)?"),
+    "ids": re.compile(rf"({names.RECORDING_WORDS}|reco|recording|file|filename)(_?ids?|2.*)?"),
 }
 
 

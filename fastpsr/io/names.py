@@ -38,6 +38,10 @@ IDS = (
 )
 TRIAL_ID = re.compile(r"(trial|file)(_?ids?)?|ids?")
 
+# What the header of a small table calls people and recordings, less any ending such as "_id".
+SPEAKER_WORDS = "speaker|spkr?|subject"
+RECORDING_WORDS = "utt|utterance|seg|segment"
+
 SUBJECTS = ("bio_ref_subject_id", "probe_subject_id")  # bob.bio: equal ones mean target
 ATTACK_TYPE = re.compile(r"(probe_)?attack_type")  # unless this is filled
 

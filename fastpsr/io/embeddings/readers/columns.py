@@ -4,12 +4,12 @@ import re
 from collections.abc import Mapping, Sequence
 
 from fastpsr.errors import InputError, listed
-from fastpsr.io.names import canonical, matching
+from fastpsr.io.names import RECORDING_WORDS, SPEAKER_WORDS, canonical, matching
 from fastpsr.io.sheets import distinct_names
 
-ID = re.compile(r"ids?|keys?|(utt|utterance|seg|segment)(s|_?(id|name|key)s?)?")
+ID = re.compile(rf"ids?|keys?|({RECORDING_WORDS})(s|_?(id|name|key)s?)?")
 _LIKE_ID = re.compile(r"names?|paths?|(file|wav|model)(s|_?(id|name|path)s?)?")
-_SPEAKER = re.compile(r"(speaker|spkr?|subject)(s|_?(id|name|label)s?)?")
+_SPEAKER = re.compile(rf"({SPEAKER_WORDS})(s|_?(id|name|label)s?)?")
 
 
 def ids_and_columns(

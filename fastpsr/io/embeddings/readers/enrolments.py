@@ -13,12 +13,12 @@ from fastpsr.engine.files import File, check_name
 from fastpsr.errors import InputError, counted, listed
 from fastpsr.io.embeddings.readers.lines import lines_of
 from fastpsr.io.formats.text.streams import TextStream
-from fastpsr.io.names import matching
+from fastpsr.io.names import RECORDING_WORDS, SPEAKER_WORDS, matching
 
 # What a header calls the models and the ids. A speaker is the model only if nothing else is.
 _MODEL = re.compile(r"(model|enroll?(ment)?)(s|_?ids?)?")
-_SPEAKER = re.compile(r"(speaker|spk|subject)(s|_?ids?)?")
-_ID = re.compile(r"(segment|seg|utt|utterance|file|filename)(s|_?ids?)?")
+_SPEAKER = re.compile(rf"({SPEAKER_WORDS})(s|_?ids?)?")
+_ID = re.compile(rf"({RECORDING_WORDS}|file|filename)(s|_?ids?)?")
 _BARE_ID = re.compile(r"ids?")
 _TITLE_LINES = 5  # how far down a header is looked for
 
