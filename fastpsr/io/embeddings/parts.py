@@ -89,8 +89,8 @@ def _check_shapes(parts: Sequence[Part], sheet: EmbeddingSheet) -> None:
             continue
         if other.matrices.shape != shape:
             raise InputError(
-                f"{other.name} has shape {other.matrices.shape}, and the pairs of {sheet.name} have "
-                f"{shape}. Give a row for each enrolment and a column for each test."
+                f"{other.name} has shape {other.matrices.shape}, and the pairs of {sheet.name} "
+                f"have {shape}. Give a row for each enrolment and a column for each test."
             )
 
 
