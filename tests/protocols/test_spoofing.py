@@ -349,6 +349,32 @@ def test_the_official_sasv_figures(part, system, official, shared, cli):
     assert result["min_a_dcf"] == pytest.approx(expected["min_adcf_package_default"], abs=1e-9)
 
 
+def test_a_selection_warns_of_how_numeric_labels_were_read(cli):
+    (path,) = sasv_inputs("numbers")
+    outcome = cli("select", path, "--protocol", "asvspoof5-sasv", "--rule", "log", "--json")
+    assert outcome.err.count("the labels of these scores are numbers") == 1
+    assert "the labels of these scores are numbers" in " ".join(outcome.json["warnings"])
+
+
+@pytest.mark.parametrize(
+    "run",
+    [
+        lambda cm, **under: fastpsr.select(cm, rules=["log"], **under),
+        lambda cm, **under: fastpsr.sweep(cm, cm, rules=["log"], taus=[0], **under),
+        lambda cm, **under: fastpsr.compare(cm, (None, fastpsr.fit(cm)), bootstrap=20, **under),
+    ],
+    ids=["select", "sweep", "compare"],
+)
+def test_an_experiment_warns_of_a_filter_that_the_asv_scores_cannot_follow(run):
+    tandem_files()
+    write("bare", CLASSES, ASV)
+    cm = fastpsr.load("cm").where(attack=["A01", "-"])
+    with pytest.warns(fastpsr.FastpsrWarning) as issued:
+        result = run(cm, protocol="asvspoof2021", asv="bare")
+    assert "narrowed by 'attack'" in " ".join(str(each.message) for each in issued)
+    assert "narrowed by 'attack'" in " ".join(result.warnings)
+
+
 def test_a_sweep_warns_of_how_numeric_labels_were_read(cli):
     (path,) = sasv_inputs("numbers")
     outcome = cli("sweep", path, path, "--protocol", "asvspoof5-sasv", "--rule", "log", "--tau", 0)

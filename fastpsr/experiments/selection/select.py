@@ -36,7 +36,7 @@ from fastpsr.trials.conditions import Names, as_names
 from fastpsr.trials.conversion import Conversion, ScoreType
 from fastpsr.trials.folds import Folds
 from fastpsr.trials.provenance import Action, Step
-from fastpsr.trials.scores import Scores, source_of
+from fastpsr.trials.scores import Scores, provenance_of, source_of
 from fastpsr.trials.speakers import FEW_SPEAKERS, roster
 from fastpsr.trials.weighting import rebalance
 
@@ -152,7 +152,7 @@ def select(
     >>> select(dev, priors=[0.05]).explanation[0]
     'Chose the log rule at tau -1.47, the fallback where the evidence is thin.'
     """
-    plan = planner_for(protocol, p_known, asv).plan(source_of(dev))
+    plan = planner_for(protocol, p_known, asv).plan(source_of(dev), provenance_of(dev).filtered_by)
     points = chosen_points(plan, priors, cost_miss, cost_fa)
     if whole(folds, "--folds", _LEAST_FOLDS) > _MOST_FOLDS:
         raise InputError(f"--folds must be at most {_MOST_FOLDS}, not {folds}.")
@@ -197,7 +197,7 @@ def select(
             failed = Candidate(chosen.rule, chosen.tau, error.status, shape=chosen.shape)
             candidates[candidates.index(chosen)] = failed
     model = trainer.bounded(model) if elub else model
-    notes = [*speakers.notes, *record_of(model).warnings]
+    notes = [*plan.notes, *speakers.notes, *record_of(model).warnings]
     if speakers.names and speakers.size < FEW_SPEAKERS:
         notes.append(f"costs from only {speakers.size} speakers are rough.")
     if (chosen.c_primary or 0) >= 1:

@@ -35,7 +35,7 @@ from fastpsr.trials.conversion import Conversion, ScoreType
 from fastpsr.trials.converted import Converted, dropped_note
 from fastpsr.trials.matching import Trained, match_systems
 from fastpsr.trials.meaning import declare
-from fastpsr.trials.scores import Scores, meanings_in, source_of
+from fastpsr.trials.scores import Scores, meanings_in, provenance_of, source_of
 
 DEFAULT_TAUS = tuple(step / 2 for step in range(-20, 1))
 
@@ -135,7 +135,8 @@ def sweep(
     """
     grid = as_grid(rules, taus)
     names = conditions.as_names(by)
-    plan = planner_for(protocol, p_known, asv).plan(source_of(test))
+    planner = planner_for(protocol, p_known, asv)
+    plan = planner.plan(source_of(test), provenance_of(test).filtered_by)
     points = chosen_points(plan, priors, cost_miss, cost_fa)
     asked = Conversion(score_type, reverse, clip)
     measures = conditions.as_names(quality)
