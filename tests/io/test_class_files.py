@@ -97,3 +97,15 @@ def test_columns_that_are_refused():
         load(tar="f:same", non="f:different")
     with pytest.raises(InputError, match="--score"):
         load(write("s", "utt,a\n{u},{s}") + ":a", key=write("k", "{u} {word}"))
+
+
+@pytest.mark.parametrize("non", ["non.csv", "non.npz"])
+def test_each_class_may_have_its_columns_in_an_order_of_its_own(non):
+    Path("tar.csv").write_text("enrol,score,test\n1,0.5,2\n")
+    Path("non.csv").write_text("score,test,enrol\n-3.5,4,3\n")
+    np.savez("non.npz", score=[-3.5], test=[4], enrol=[3])
+    double = fastpsr.AffineModel([2], 0)
+    fastpsr.apply(double, tar="tar.csv", non=non, output="out.csv", format="text")
+    lines = Path("out.csv").read_text().splitlines()
+    assert lines[0] == "enrol,score,test,label"
+    assert sorted(lines[1:]) == ["1,1,2,target", "3,-7,4,nontarget"]

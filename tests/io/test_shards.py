@@ -364,3 +364,23 @@ def test_parquet_shards_in_two_units_are_refused(pattern, cli):
     parquet_llrs(pattern.format(1), slice(600, None), "--log10", cli=cli)
     with pytest.raises(InputError, match=f"disagree: .* and {pattern.format(1)}"):
         fastpsr.load("set")
+
+
+@pytest.mark.parametrize(
+    ("output", "read"), [("out.csv", pd.read_csv), ("out.parquet", pd.read_parquet)]
+)
+def test_shards_with_their_arrays_in_other_orders_are_written_in_one(output, read):
+    arrays = {"scores": [0.5, 1.5], "labels": [0, 1], "age": [30, 40], "room": [7, 8]}
+    np.savez("0.npz", **arrays)
+    np.savez("1.npz", **dict(reversed(arrays.items())))
+    fastpsr.apply(fastpsr.AffineModel([2], 0), "*.npz", output=output)
+    expected = {"labels": [0, 1], "age": [30, 40], "room": [7, 8], "llr": [1, 3]}
+    assert read(output).to_dict("list") == {name: 2 * rows for name, rows in expected.items()}
+
+
+def test_a_column_that_changes_type_between_shards_is_refused_for_parquet():
+    np.savez("0.npz", scores=[0.5, 1.5], labels=[0, 1], age=[30, 40])
+    np.savez("1.npz", scores=[0.5, 1.5], labels=[0, 1], age=[30.5, 40])
+    with pytest.raises(InputError, match=r"'age' holds int64 in one input and double"):
+        fastpsr.apply(fastpsr.AffineModel([2], 0), "*.npz", output="out.parquet")
+    assert not Path("out.parquet").exists()

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import pyarrow as pa
 
 from fastpsr.engine.files import File
-from fastpsr.errors import InputError
+from fastpsr.errors import InputError, listed
 from fastpsr.io.formats.base import Request, Trials, opened
 from fastpsr.io.formats.class_columns import table_or_column
 from fastpsr.io.formats.records import record_batches
@@ -165,4 +165,20 @@ def write_parquet(trials: Trials, path: PathLike) -> None:
     with opened(trials, path) as stream, ParquetWriter(stream, first.schema) as writer:
         writer.write(first)
         for record in records:
-            writer.write(record.cast(first.schema))
+            writer.write(_in_types_of(first.schema, record))
+
+
+def _in_types_of(schema: pa.Schema, record: pa.RecordBatch) -> pa.RecordBatch:
+    """A Parquet file has one type for each column, which its first rows have fixed."""
+    columns = []
+    for field in schema:
+        column = record.column(field.name)
+        try:
+            columns.append(column.cast(field.type))
+        except pa.ArrowException:
+            raise InputError(
+                f"the column {listed([field.name])} holds {field.type} in one input and "
+                f"{column.type} in another, and Parquet has one type for each column. Give inputs "
+                "that were written alike, or use --format text."
+            ) from None
+    return pa.RecordBatch.from_arrays(columns, schema=schema)

@@ -14,19 +14,28 @@ from fastpsr.io.sheets import Batch
 
 
 def record_batches(trials: Trials, *, carry: bool = False) -> Iterator[pa.RecordBatch]:
-    """The first input's columns, with the LLR for its score, or else as one more."""
-    for base, table in zip(trials.bases, trials.tables, strict=True):
-        llr_title, names = _titles(trials, base)
-        if carry:  # the writer's format can hold them
+    """The first input's columns, with the LLR for its score, or else as one more.
+
+    An output has one header, so every table's columns take the titles and the order of the first's.
+    `carry` says that the writer's format can also hold a sheet's `carried` columns.
+    """
+    llr_title, order = _titles(trials, trials.bases[0])
+    own_names = [_titles(trials, base)[1] for base in trials.bases]
+    copied = [t for t in order if t != llr_title and all(t in own for own in own_names)]
+    titles = [title for title in order if title == llr_title or title in copied]
+    for base, table, own in zip(trials.bases, trials.tables, own_names, strict=True):
+        names = {title: own[title] for title in copied}
+        if carry:
             names |= {name: name for name in base.sheet.carried if name != llr_title}
-        known = base.sheet.recorded
-        kept = {title: known[name] for title, name in names.items() if name in known}
-        metadata = {RECORD: to_record(kept | {llr_title: (trials.meaning,)})}
+        recorded = base.sheet.recorded
+        meanings = {title: recorded[name] for title, name in names.items() if name in recorded}
+        metadata = {RECORD: to_record(meanings | {llr_title: (trials.meaning,)})}
         start = 0
-        for rows, columns in base.sheet.scan(partial(_columns, names)):
+        for rows, copies in base.sheet.scan(partial(_columns, names)):
             if not rows:
                 continue
             stop = start + rows
+            columns = dict.fromkeys(titles) | copies
             columns[llr_title] = arrow.from_numpy(table.scores.read(start, stop))
             if base.sheet.is_target is not None:
                 label = arrow.from_texts(["target" if base.sheet.is_target else "nontarget"])
