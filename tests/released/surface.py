@@ -21,6 +21,9 @@ DATA = Path(__file__).parents[2] / "data"
 
 DEV = "data/dev_scores.txt --key data/dev_key.txt"
 TEST = "data/eval_scores.txt --key data/eval_key.txt"
+VECTORS = "--embeddings data/dev_vectors.ark --speakers data/utt2spk"
+COHORT = "--centre data/cohort_vectors.ark --cohort data/cohort_vectors.ark --cohort-top 50"
+TANDEM = "--protocol asvspoof2019 --asv data/asv.txt --against attack"
 MEASURES = "--model affine.json --by gender --bootstrap 50 --elub --protocol voxsrc"
 
 # In order: some read what earlier ones wrote. Between them they fill every optional key.
@@ -40,6 +43,15 @@ RUNS = [
     "select dev.h5 --rule brier --tau 0 --protocol voxsrc -o selected.json",
     "cross-validate dev.h5 --folds 3 -o validated.h5",
     "plot det dev.h5 --model affine.json -o det.png --csv det.csv",
+    "fit dev.h5 --shape spline -o spline.json",
+    "apply spline.json --value 2 --posterior 0.01",
+    f"evaluate {TEST} --model spline.json --at-fa 0.01 --at-miss 0.1 --threshold 0 --bootstrap 50",
+    f"evaluate data/cm_a.txt {TANDEM}",
+    "evaluate data/asv.txt --protocol asvspoof5-sasv",
+    f"errors {TEST} --model affine.json --top 3",
+    f"table data/cm_a.txt data/cm_b.txt {TANDEM} --bootstrap 50",
+    f"fit {VECTORS} {COHORT} --quality min_length -o cosine.json",
+    f"info {VECTORS} {COHORT}",
 ]
 
 

@@ -103,7 +103,9 @@ def test_commands_keep_their_arguments_and_flags(released):
         assert [flag for flag, kind in added.items() if kind.startswith("required")] == [], name
 
 
-def test_json_keeps_its_keys_and_their_types(released, cli):
+def test_json_keeps_its_keys_and_their_types(cli):
     today = surface.json_keys(lambda *words: cli(*words).json)
-    lost = {line: sorted(set(keys) - set(today[line])) for line, keys in released["json"].items()}
-    assert {line: keys for line, keys in lost.items() if keys} == {}
+    for path in RELEASES:
+        released = json.loads(path.read_text())["json"]
+        lost = {line: sorted(set(keys) - set(today[line])) for line, keys in released.items()}
+        assert {line: keys for line, keys in lost.items() if keys} == {}, path.stem
