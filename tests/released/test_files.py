@@ -93,3 +93,20 @@ def test_a_model_of_format_version_2_still_opens():
     """It clips the log odds of probabilities to ±2."""
     model = fastpsr.load_model(FORMATS / "clipped_v2.json")
     assert_allclose(model.apply([0, 0.5, 1]), [-np.log(3), 0, np.log(3)], atol=1e-7)
+
+
+def embedded(**changes):
+    """Twelve vectors of three speakers, S-normalised by five others."""
+    x = np.sin(np.arange(17 * 4).reshape(17, 4) ** 2) + np.eye(4)[np.arange(17) % 3]
+    options = {"centre": x[12:], "cohort": x[12:], "top": 3} | changes
+    return fastpsr.Scores.from_embeddings(x[:12], speakers=np.arange(12) % 3, **options)
+
+
+def test_files_made_from_embeddings_still_know_their_cohort():
+    """So the checksums of a centre and a cohort can never be taken in another way."""
+    model, store = fastpsr.load_model(FORMATS / "cosine_v1.json"), FORMATS / "cosine_v2.h5"
+    for scores in embedded(), fastpsr.load(store):
+        assert fastpsr.evaluate(scores, model).n_tar == 18
+    assert fastpsr.evaluate(embedded(), fastpsr.fit(fastpsr.load(store))).n_non == 48
+    with pytest.raises(InputError, match="cohort"):
+        fastpsr.evaluate(embedded(cohort=np.eye(4) + np.arange(4)), model)
