@@ -10,7 +10,6 @@ from scipy import stats
 import fastpsr
 from fastpsr import InputError, Scores
 from fastpsr.evaluation.bootstrap import binning, intervals
-from fastpsr.evaluation.bootstrap.ranks import ranks
 from fastpsr.roc.metrics import METRICS, Measurement, Questions
 from tests import oracle
 from tests.conftest import miscalibrated, speaker_trials
@@ -47,7 +46,7 @@ def replicates(llrs, labels, speakers, count, seed, weights=1.0):
     return {key: np.reshape([row[key] for row in rows], (2, count)) for key in rows[0]}
 
 
-def percentiles(rows, size, confidence, minimum=None):
+def percentiles(rows, size, confidence):
     values, (total, pairs) = rows[0], rows.var(axis=1)
     if not total:
         return values[:2]
@@ -56,10 +55,6 @@ def percentiles(rows, size, confidence, minimum=None):
     a, plain = np.clip(stats.skew(values) / 6, -0.1, 0.1), np.array([-z, z])
     bca = a + (a + plain) / (1 - a * (a + plain))
     tails = stats.norm.sf(np.maximum(abs(bca), z))
-    if minimum is not None:
-        g, h = (minimum - rows.mean(axis=1)).clip(0)
-        end = stats.norm.ppf(tails[0], scale=values.std()) + max(g, 2 * (g - h))
-        tails[0] = min(stats.norm.cdf(end, scale=values.std()), 0.5)
     low, high = np.maximum((tails * (len(values) + 1)).round().astype(int), 1)
     return np.sort(values)[[low - 1, -high]]
 
@@ -81,20 +76,9 @@ def test_intervals_are_those_of_explicit_replicates(digits, weighted):
         low, high = percentiles(values, 12, 0.7)
         if key.startswith("min_") or key == "eer":
             value = getattr(result.operating_points[0] if key == "min_dcf" else result, key)
-            low, _ = percentiles(values, 12, 0.7, value)
             high = min(high + 2 * max(value - values[0].mean(), 0), 1)
         assert_allclose(every(result)[key], [low, high], rtol=1e-10, err_msg=key)
     assert (result.bootstrap.n_speakers, result.bootstrap.widening) == (12, {})
-
-
-@pytest.mark.parametrize(
-    ("minimum", "of_pairs", "moved"),
-    [(9.5, 9.5, 0), (10.25, 10.5, 0.5), (10.5, 10.375, 0.75), (10.5, 10, 0.5), (15, 15, 1.96)],
-)
-def test_a_minimum_raises_its_low_end_by_the_optimism_of_its_replicates(minimum, of_pairs, moved):
-    values = stats.norm.ppf(np.arange(1, 10_000) / 10_000, loc=10)
-    low, high = ranks(values, np.full(9, float(of_pairs)), 1.96, minimum)
-    assert values[[low - 1, -high]] == pytest.approx([8.04 + moved, 11.96], abs=0.005)
 
 
 @pytest.mark.filterwarnings("ignore::fastpsr.FastpsrWarning")

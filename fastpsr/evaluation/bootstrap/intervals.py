@@ -77,9 +77,10 @@ def find_intervals(replicates: Replicates, minima: Mapping[Measurement, float]) 
     widening = dict[str, float]()
     coarse = []
     for measurement, ends in replicates.ends.items():
-        minimum = minima.get(measurement)
-        places = ranks(_middle(ends), _middle(replicates.of_pairs[measurement]), deviate, minimum)
-        low, high, slack = _interval(ends, places, minimum, measurement.metric.ceiling)
+        places = ranks(_middle(ends), _middle(replicates.of_pairs[measurement]), deviate)
+        low, high, slack = _interval(
+            ends, places, minima.get(measurement), measurement.metric.ceiling
+        )
         intervals[measurement] = low, high
         key = measurement.metric.key
         if slack > 0:
@@ -121,7 +122,7 @@ def _interval(
     """From the least values to the greatest, and the most by which an end may be too far out.
 
     A `minimum` found on a sample lies below the truth, and its replicates lie below it by about
-    as much again, so the upper end makes up for both. The lower end's place already has.
+    as much again, so the upper end makes up for both.
     """
     ordered = np.sort(ends, axis=1)
     (low, low_at_most), (high_at_least, high) = ordered[:, places[0] - 1], ordered[:, -places[1]]

@@ -28,13 +28,8 @@ def tail_beyond(deviate: float) -> float:
     return float(scipy.special.ndtr(-deviate))
 
 
-def ranks(
-    of_speakers: Floats, of_pairs: Floats, deviate: float, minimum: float | None
-) -> tuple[int, int]:
-    """The low end's place from the bottom and the high end's from the top, counted from 1.
-
-    `minimum` is the figure's own value, if it is an optimistic one.
-    """
+def ranks(of_speakers: Floats, of_pairs: Floats, deviate: float) -> tuple[int, int]:
+    """The low end's place from the bottom and the high end's from the top, counted from 1."""
     reaches = [deviate, deviate]
     if np.isfinite(of_speakers).all() and (spread := np.ptp(of_speakers)):
         centred = (of_speakers - np.median(of_speakers)) / spread  # whose cubes cannot overflow
@@ -44,9 +39,6 @@ def ranks(
             deviate *= _narrowing(float(np.var(of_pairs / spread)) / variance)
         skewness = float(np.mean(centred**3)) / variance**1.5
         reaches = [_stretched(deviate, -skewness), _stretched(deviate, skewness)]
-        if minimum is not None:
-            inwards = _optimism(minimum, of_speakers, of_pairs) / spread / math.sqrt(variance)
-            reaches[0] = max(reaches[0] - inwards, 0)
     low, high = (max(round(tail_beyond(each) * (len(of_speakers) + 1)), 1) for each in reaches)
     return low, high
 
@@ -59,18 +51,6 @@ def _narrowing(share: float) -> float:
     variance, though its estimate can be, and even below 0.
     """
     return math.sqrt(min(max(1 - 2 * share, share), 1))
-
-
-def _optimism(minimum: float, of_speakers: Floats, of_pairs: Floats) -> float:
-    """A cautious estimate of how far a minimum's replicates lie below the truth.
-
-    Noise makes a minimum too low. The gap from the replicates up to the figure is seen, and the
-    one from there up to the truth is like it, but without the pairs' noise that came in twice too
-    often. The high end needs a generous estimate instead, and takes the whole gap twice.
-    """
-    gap = max(minimum - float(of_speakers.mean()), 0)
-    gap_of_pairs = max(minimum - float(of_pairs.mean()), 0) if len(of_pairs) else 0
-    return gap + max(gap - 2 * gap_of_pairs, 0)
 
 
 def _stretched(deviate: float, skewness: float) -> float:
