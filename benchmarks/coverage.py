@@ -1,6 +1,6 @@
 """How often 95 % intervals hold the truth. With the default runs, this writes into docs/.
 
-python -m benchmarks.coverage [--runs 400]
+python -m benchmarks.coverage [--runs 2000]
 """
 
 import argparse
@@ -15,7 +15,7 @@ from scipy import integrate, stats
 from benchmarks.harness import markdown, publish
 from benchmarks.speakers import draw, on_all_cores
 
-RUNS, REPLICATES, PRIOR = 400, 400, 0.05
+RUNS, REPLICATES, PRIOR = 2000, 400, 0.05
 RUNS_BY_TRIALS, REPLICATES_BY_TRIALS = 100, 120  # enough to show how far those fall short
 KEYS = "cllr", "eer", "act_dcf", "min_cllr", "min_dcf"
 MEAN = 6.0  # of the targets' LLRs. With twice that for variance, they are calibrated
