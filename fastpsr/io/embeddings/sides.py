@@ -115,7 +115,8 @@ def _of_length_one(vectors: Vectors, mean: Floats | None, kind: type[np.floating
             )
         np.divide(part, own[:, None], out=unit[rows], casting="same_kind")
     if np.ptp(lengths) < _ROUNDING * lengths.max():  # or a fit would take that noise for quality
-        lengths[:] = float(f"{lengths.mean():.2e}")
+        rounded = float(f"{lengths.mean():.2e}")
+        lengths[:] = rounded if lengths.min() <= rounded <= lengths.max() else lengths.mean()
     return ScoredSet(replace(vectors, values=unit), UnitVectors(unit), lengths)
 
 

@@ -275,3 +275,8 @@ def test_vectors_and_conditions_may_be_those_of_speakers():
     scores = Scores.from_embeddings(means, tests, speakers=utt2spk, conditions={"gender": genders})
     expected, same = matrix(list(means.values()), TEST), np.equal.outer(people, TEST_WHO)
     check(scores.where(enrol_gender="f"), expected[:2].ravel(), same[:2].ravel())
+
+
+def test_a_lone_enrolment_has_the_length_that_it_has_among_others(here):
+    fastpsr.save(Scores.from_embeddings(X[:1], TEST, speakers=(WHO[:1], TEST_WHO)), "s.csv")
+    assert_allclose(pd.read_csv("s.csv").enrol_length, np.linalg.norm(X[0].astype(float)))
