@@ -155,3 +155,19 @@ def test_an_scp_may_rename_its_vectors_but_not_be_older_than_its_archive():
     Path("x.scp").write_text("".join(lines))
     write_ark("x.ark", list("abdce"))
     refused("x.scp", "'c' of x.scp .* where 'd' does. The archive has changed")
+
+
+def test_an_scp_may_not_be_older_than_the_split_of_its_archives():
+    lines = write_ark("1.ark", "ab", X[:2]) + write_ark("2.ark", "cd", X[2:4])
+    Path("x.scp").write_text("".join(lines))
+    write_ark("1.ark", "cd", X[2:4])
+    write_ark("2.ark", "ab", X[:2])
+    refused("x.scp", "'a' of x.scp .* where 'c' does. The archive has changed")
+
+
+def test_an_scp_may_give_a_vector_a_second_name_or_number_on_through_its_archives():
+    lines = write_ark("1.ark", "01", X[:2]) + write_ark("2.ark", "01", X[2:4])
+    places = [lines[row].split()[1] for row in (0, 0, 1, 2, 3)]
+    ids = ["model", "0", "1", "2", "3"]
+    Path("x.scp").write_text("".join(map("{} {}\n".format, ids, places)))
+    check("x.scp", X[[0, 0, 1, 2, 3]], ids)

@@ -36,6 +36,7 @@ def read_scp(source: TextStream, read_file: Callable[[str], Vectors]) -> Vectors
     """`read_file` reads a file that an entry names with no offset."""
     ids: list[str] = []
     places: dict[str, list[tuple[int, int]]] = {}  # the offsets in each file, with their rows
+    keys: dict[int, str] = {}  # the archives' own ids, for the rows where they can be told
     named = partial(called, source.name, ids)
     for number, line in lines_of(source):
         if not (entry := _LINE.fullmatch(line)):
@@ -54,9 +55,12 @@ def read_scp(source: TextStream, read_file: Callable[[str], Vectors]) -> Vectors
             for row in (row for offset, row in entries if offset == _WHOLE_FILE):
                 yield row, _whole_file(read_file, path, named(row))
             if within := sorted(entry for entry in entries if entry[0] != _WHOLE_FILE):
-                yield from _at_offsets(path, within, named, ids)
+                for row, key, vector in _at_offsets(path, within, named):
+                    keys[row] = key
+                    yield row, vector
 
     values = stacked(vectors(), named, len(ids))
+    _check_keys(places, keys, ids, named)
     return Vectors(source.name, "Kaldi scp", values, ids, paths=(source.name, *places))
 
 
@@ -92,28 +96,42 @@ def _whole_file(read_file: Callable[[str], Vectors], path: str, name: str) -> Ar
 
 
 def _at_offsets(
-    path: str, entries: list[tuple[int, int]], named: Callable[[int], str], ids: list[str]
-) -> Iterator[tuple[int, Array]]:
-    """In the order of the offsets, so that the archive is read once from start to end."""
+    path: str, entries: list[tuple[int, int]], named: Callable[[int], str]
+) -> Iterator[tuple[int, str, Array]]:
+    """Rows, keys and vectors. They go by offset, so that the archive is read only once."""
 
     def within(row: int) -> str:
         return f"{named(row)} (in {path})"
 
-    own_ids = {ids[row] for _, row in entries}
+    key, last = "", None
     with TextStream(path, File.at(path), "latin-1").open() as (stream, _):
         for offset, row in entries:
-            # An scp may rename its vectors, but it does not swap their names.
-            if (key := _key_before(stream, offset)) != ids[row] and key in own_ids:
-                raise InputError(
-                    f"{named(row)} should start at byte {offset} of {path}, where {listed([key])} "
-                    "does. The archive has changed: write both files again, or give the archive."
-                )
+            if offset != last:
+                key, last = _key_before(stream, offset), offset
             if (vector := kaldi.vector_at(stream, offset, partial(within, row))) is None:
                 raise InputError(
                     f"{named(row)} should start at byte {offset} of {path}, and no vector does. "
                     "The archive is cut short, or has changed: write both files again."
                 )
-            yield row, vector
+            yield row, key, vector
+
+
+def _check_keys(
+    places: dict[str, list[tuple[int, int]]],
+    keys: dict[int, str],
+    ids: list[str],
+    named: Callable[[int], str],
+) -> None:
+    """An scp may rename its vectors, but it does not swap their names."""
+    unconfirmed = {id_ for row, id_ in enumerate(ids) if keys.get(row) != id_}
+    for path, entries in places.items():
+        for offset, row in entries:
+            if keys.get(row) in unconfirmed:
+                raise InputError(
+                    f"{named(row)} should start at byte {offset} of {path}, where "
+                    f"{listed([keys[row]])} does. The archive has changed: write both files again, "
+                    "or give the archive."
+                )
 
 
 def _key_before(stream: IO[bytes], offset: int) -> str:
