@@ -9,6 +9,7 @@ from fastpsr.errors import InputError, counted
 from fastpsr.io.embeddings.models import Enrolments
 from fastpsr.io.embeddings.per_vector import Listing, listings
 from fastpsr.io.embeddings.readers.enrolments import read_enrolments
+from fastpsr.io.formats.registry import split_path
 from fastpsr.io.id_patterns import IdPattern
 from fastpsr.io.meta_join import SPEAKER
 from fastpsr.io.options import ReadOptions, inputs_in, wants_matrices
@@ -116,7 +117,7 @@ def _lists_speakers(given: Any, *, are_alone: bool) -> bool:
 
 def _names_a_column(name: Any) -> bool:
     if isinstance(name, str):
-        return os.sep not in name and not os.path.isfile(name)  # noqa: PTH113
+        return os.sep not in name and not os.path.isfile(split_path(name)[0])  # noqa: PTH113
     return isinstance(name, int)
 
 

@@ -13,6 +13,7 @@ from fastpsr.engine.arrays import as_array
 from fastpsr.engine.fields import to_text
 from fastpsr.errors import InputError, counted, listed, option
 from fastpsr.io.embeddings.vectors import Vectors, ids_of
+from fastpsr.io.formats.registry import split_path
 from fastpsr.io.id_patterns import IdPattern, pattern_advice
 from fastpsr.io.meta_join import SPEAKER
 from fastpsr.io.metadata import read_columns
@@ -110,7 +111,7 @@ def _with_ids(vectors: Vectors, lists: list[Listing], first_has_ids: bool) -> Ve
 def _is_listing(given: Any) -> bool:
     """As against one vector's value."""
     if isinstance(given, str | os.PathLike):
-        return os.path.lexists(given)
+        return os.path.lexists(split_path(given)[0])
     return isinstance(given, list | tuple | Mapping) or bool(getattr(given, "shape", ()))
 
 

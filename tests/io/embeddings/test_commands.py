@@ -299,3 +299,13 @@ def test_a_missing_option_is_named(cli, words, advice):
 
 def test_a_store_under_the_name_of_an_array_is_warned_of(cli):
     assert "gets a store, which is HDF5" in cli("import", *ONE_SET, "-o", "s.npz").err
+
+
+def test_an_array_of_a_file_gives_speakers_wherever_a_file_does():
+    np.savez("d.npz", x=X, y=WHO, test=TEST, test_y=TEST_WHO)
+    write_lines("ids", IDS)
+    write_lines("list", np.array(IDS)[ENROL], np.array(IDS)[PROBE])
+    listed = fastpsr.load(embeddings=X, ids="ids", speakers="d.npz:y", key="list")
+    assert_array_equal(listed.arrays()[1], SAME[ENROL, PROBE])
+    two = fastpsr.Scores.from_embeddings(X, TEST, speakers=("d.npz:y", "d.npz:test_y"))
+    assert_array_equal(two.arrays()[1], np.equal.outer(WHO, TEST_WHO).ravel())
