@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from fastpsr.engine.arrays import as_array
 from fastpsr.engine.fields import to_text
 from fastpsr.errors import InputError, counted, listed, option
+from fastpsr.io.embeddings.readers.columns import under_header
 from fastpsr.io.embeddings.vectors import Vectors, ids_of
 from fastpsr.io.formats.registry import split_path
 from fastpsr.io.id_patterns import IdPattern, pattern_advice
@@ -117,11 +118,11 @@ def _is_listing(given: Any) -> bool:
 
 def _listing(given: Any, name: str, options: ReadOptions) -> Listing:
     if isinstance(given, str | os.PathLike):
-        columns, path = read_columns(given, options), os.fspath(given)
+        columns, path = _without_header(read_columns(given, options), name), os.fspath(given)
         if len(columns) > 2:
             raise InputError(
                 f"{given} has {len(columns)} columns, where each line should have a value, or an "
-                "id and its value. For a table with a header, use --meta."
+                "id and its value. Or head the columns 'id' and 'speaker', or use --meta."
             )
         return Listing(path, columns[-1], columns[0] if len(columns) == 2 else None, path)
     is_series = hasattr(given, "reset_index")  # pandas
@@ -135,6 +136,18 @@ def _listing(given: Any, name: str, options: ReadOptions) -> Listing:
         raise InputError(f"{name} must have one value for each vector, not shape {values.shape}.")
     index = list(map(to_text, given.index)) if is_series else None
     return Listing(name, list(map(to_text, values.tolist())), numbers=index)
+
+
+def _without_header(columns: list[list[str]], name: str) -> list[list[str]]:
+    """Only the wanted columns, if the first row names those. Otherwise all, as they are."""
+    ids, speakers = under_header(columns)
+    if name == SPEAKER and speakers and ids:
+        return [ids, speakers]
+    if name == SPEAKER and speakers and len(columns) == 1:
+        return [speakers]
+    if name == "ids" and ids:
+        return [ids]
+    return columns
 
 
 def _one_each(sets: list[Vectors], given: list[Listing]) -> list[tuple[Vectors, Listing]]:
@@ -175,7 +188,9 @@ def _by_id(
     for id_, value in zip(theirs, listing.values, strict=True):
         if known.setdefault(id_, value) != value:
             both = listed([known[id_], value])
-            raise InputError(f"{listing.name} gives {listed([id_])} both {both}. Remove one.")
+            is_reversed = id_ not in own and value in ids_of(vectors)
+            way = "Put the vectors' ids in the first column" if is_reversed else "Remove one"
+            raise InputError(f"{listing.name} gives {listed([id_])} both {both}. {way}.")
     if not known.keys().isdisjoint(own):
         return list(map(known.get, own))
     if name == SPEAKER and vectors.ids and not set(listing.values).isdisjoint(vectors.ids):

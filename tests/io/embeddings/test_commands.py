@@ -309,3 +309,24 @@ def test_an_array_of_a_file_gives_speakers_wherever_a_file_does():
     assert_array_equal(listed.arrays()[1], SAME[ENROL, PROBE])
     two = fastpsr.Scores.from_embeddings(X, TEST, speakers=("d.npz:y", "d.npz:test_y"))
     assert_array_equal(two.arrays()[1], np.equal.outer(WHO, TEST_WHO).ravel())
+
+
+@pytest.mark.parametrize("titles", [["utt", "speaker"], ["Speaker ID", "age", "file"]])
+def test_a_table_of_speakers_may_have_a_header(titles):
+    np.save("x.npy", X)
+    values = {"utt": IDS, "file": IDS, "speaker": WHO, "Speaker ID": WHO, "age": range(80)}
+    table = pd.DataFrame(values)
+    table[titles].to_csv("table.csv", index=False)
+    table[["speaker"]].to_csv("who.csv", index=False)
+    for options in [
+        {"embeddings": "x.ark", "speakers": "table.csv"},
+        {"embeddings": "x.npy", "speakers": "table.csv"},
+        {"embeddings": "x.npy", "speakers": "who.csv"},
+        {"embeddings": "x.npy", "speakers": "utt2spk", "ids": "table.csv"},
+    ]:
+        assert_array_equal(fastpsr.load(**options).arrays()[1], SAME[UPPER])
+
+
+def test_a_list_that_has_the_speakers_first_is_told_so(cli):
+    write_lines("utt2spk", WHO, IDS)
+    assert "ids in the first column" in cli("info", *ONE_SET).err

@@ -12,6 +12,17 @@ _LIKE_ID = re.compile(r"names?|paths?|(file|wav|model)(s|_?(id|name|path)s?)?")
 _SPEAKER = re.compile(rf"({SPEAKER_WORDS})(s|_?(id|name|label)s?)?")
 
 
+def under_header(columns: list[list[str]]) -> tuple[list[str] | None, list[str] | None]:
+    """The ids and the speakers of a table whose first row names them, without that row."""
+    header = [column[0] for column in columns if column]
+
+    def below(titles: tuple[str, ...]) -> list[str] | None:
+        return columns[header.index(titles[0])][1:] if len(titles) == 1 else None
+
+    ids = matching(ID, header) or matching(_LIKE_ID, header)
+    return below(ids), below(matching(_SPEAKER, header))
+
+
 def ids_and_columns(
     name: str, columns: Mapping[str, list[str]], texts: Sequence[str], index: Sequence[str] = ()
 ) -> tuple[list[str] | None, dict[str, list[str]]]:
