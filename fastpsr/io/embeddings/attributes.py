@@ -52,7 +52,8 @@ def with_models(
     find = enrolments.pattern.find if enrolments.pattern else str
     rows = {find(id_): id_ for id_ in attribute.values}
     own = {model: [rows.get(find(id_)) for id_ in ids] for model, ids in enrolments.ids.items()}
-    if attribute.side == PREFIXES[1] or not any(map(any, own.values())):
+    is_by_speaker = attribute.rows_are == {"speakers"}  # whose numbers may also be vectors' ids
+    if attribute.side == PREFIXES[1] or is_by_speaker or not any(map(any, own.values())):
         return [attribute]
     values = [[attribute.values[id_] if id_ else None for id_ in ids] for ids in own.values()]
     found = enrolments.agreed(attribute.stem, values)
@@ -75,5 +76,7 @@ def with_models(
     enrolled = {id_ for ids in own.values() for id_ in ids}
     tests = {rows.get(find(id_)) for id_ in ids_of(sets[-1])} - {None}
     if not attribute.side and tests - (enrolled if len(sets) == 1 else set()):
-        split.append(replace(attribute, name=PREFIXES[1] + attribute.stem))
+        models = set(map(find, own)) - vectors  # whose rows would pass for their speakers'
+        rest = {id_: value for id_, value in attribute.values.items() if find(id_) not in models}
+        split.append(replace(attribute, name=PREFIXES[1] + attribute.stem, values=rest))
     return split

@@ -330,3 +330,27 @@ def test_a_table_of_speakers_may_have_a_header(titles):
 def test_a_list_that_has_the_speakers_first_is_told_so(cli):
     write_lines("utt2spk", WHO, IDS)
     assert "ids in the first column" in cli("info", *ONE_SET).err
+
+
+def test_models_that_are_named_as_their_speakers_may_have_rows_of_their_own(cli):
+    write_lines("enrolments", WHO[:30], IDS[:30])
+    models = list(dict.fromkeys(WHO[:30]))
+    write_lines("utt2dur", IDS, np.arange(80) + 0.5)
+    write_lines("totals", models, np.arange(len(models)) + 100.5)
+    meta = "--meta", "duration=utt2dur", "--meta", "duration=totals"
+    assert cli("import", *ONE_SET, "--enrolments", "enrolments", *meta, "-o", "s.csv").code == 0
+    table = pd.read_csv("s.csv")
+    assert_array_equal(table.enrol_duration, table.enrol.map(models.index) + 100.5)
+    assert_array_equal(table.test_duration, table.test.map(IDS.index) + 0.5)
+
+
+def test_a_table_of_numbered_speakers_is_not_read_by_the_ids_of_enrolments(cli):
+    np.save("x.npy", X[:6])
+    write_lines("who", [1, 0, 1, 0, 1, 0])
+    write_lines("enrolments", ["a", "b"], [0, 1])
+    write_lines("spk2gender", [0, 1], "fm")
+    inputs = "--embeddings", "x.npy", "--speakers", "who", "--enrolments", "enrolments"
+    assert cli("import", *inputs, "--meta", "gender=spk2gender", "-o", "s.csv").code == 0
+    table = pd.read_csv("s.csv")
+    assert table.enrol_gender.tolist() == list("mmmmffff")
+    assert table.test_gender.tolist() == list("mfmfmfmf")
