@@ -5,8 +5,10 @@ from dataclasses import replace
 from fastpsr.errors import InputError
 from fastpsr.io.embeddings.models import Enrolments
 from fastpsr.io.embeddings.options import Known
+from fastpsr.io.embeddings.per_vector import check_not_speakers
 from fastpsr.io.embeddings.sheet import EmbeddingSheet
 from fastpsr.io.embeddings.vectors import Vectors, ids_of
+from fastpsr.io.meta_join import SPEAKER
 from fastpsr.io.metadata import PREFIXES, Attribute
 
 
@@ -40,6 +42,19 @@ def check_sides_apart(attribute: Attribute, sets: list[Vectors]) -> None:
             f"Name the column enrol_{attribute.stem} or test_{attribute.stem}, or give --ids. If "
             "its rows are speakers, head its first column 'speaker'."
         )
+
+
+def with_own_speakers(attribute: Attribute, sets: list[Vectors]) -> Attribute:
+    """A column of speakers in --meta, with rows for any set that has a vector for each speaker."""
+    if attribute.name != SPEAKER:
+        return attribute
+    rows = attribute.values
+    check_not_speakers(sets, rows, attribute.files)
+    people = set(rows.values())
+    for ids in (each.ids for each in sets):
+        if ids and rows.keys().isdisjoint(ids) and not people.isdisjoint(ids):
+            rows = rows | {id_: id_ for id_ in ids}
+    return replace(attribute, values=rows)
 
 
 def with_models(

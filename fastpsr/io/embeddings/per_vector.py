@@ -7,6 +7,7 @@ of those has one for each set.
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import permutations
 from typing import Any, NamedTuple
 
 from fastpsr.engine.arrays import as_array
@@ -72,12 +73,29 @@ def with_column(
     sets: list[Vectors], name: str, given: list[Listing], pattern: IdPattern | None
 ) -> list[Vectors]:
     """The sets with one more value for each vector: None, where a list by id has no line for it."""
-    if len(given) == 1 and given[0].ids and all(each.ids for each in sets):
+    if len(given) == 1 and (ids := given[0].ids) and all(each.ids for each in sets):
+        if name == SPEAKER:
+            check_not_speakers(sets, dict(zip(ids, given[0].values, strict=True)), given[0].name)
         given = given * len(sets)
     return [
         each.with_column(name, _by_id(each, name, own, pattern) if own.ids else _by_row(each, own))
         for each, own in _one_each(sets, given)
     ]
+
+
+def check_not_speakers(sets: list[Vectors], speakers: Mapping[str, str], source: str) -> None:
+    """Where both are numbered, a speaker's vector must not get the line of the other set's."""
+    people = set(speakers.values())
+    for vectors, other in permutations(sets, 2):
+        if not (vectors.ids and people.issuperset(vectors.ids)):
+            continue
+        theirs = set(ids_of(other))
+        if both := [id_ for id_ in vectors.ids if id_ in theirs and speakers.get(id_, id_) != id_]:
+            raise InputError(
+                f"the ids of {vectors.name} could be speakers or recordings: {source} has "
+                f"{listed(both[:1])} as each. Give each set its own list: --speakers "
+                "enrol.txt,test.txt."
+            )
 
 
 def _check_needed(sets: Sequence[Vectors], listing: Listing) -> None:

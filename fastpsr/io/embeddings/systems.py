@@ -6,7 +6,12 @@ from typing import Any, NamedTuple
 
 from fastpsr.errors import InputError, counted, listed, option
 from fastpsr.io.embeddings import notes, per_vector
-from fastpsr.io.embeddings.attributes import attributes_of, check_sides_apart, with_models
+from fastpsr.io.embeddings.attributes import (
+    attributes_of,
+    check_sides_apart,
+    with_models,
+    with_own_speakers,
+)
 from fastpsr.io.embeddings.options import VECTORS, Known, check_options, sources_of, take_known
 from fastpsr.io.embeddings.readers.sources import read_vectors
 from fastpsr.io.embeddings.sheet import EmbeddingSheet
@@ -53,6 +58,7 @@ def read_embeddings(
             sheet.suffix = f"_{name}"
     for attribute in meta:
         check_sides_apart(attribute, systems[0].sets)
+    meta = [with_own_speakers(each, systems[0].sets) for each in meta]
     if known.enrolments:
         meta = [
             new for each in meta for new in with_models(each, known.enrolments, systems[0].sets)

@@ -354,3 +354,16 @@ def test_a_table_of_numbered_speakers_is_not_read_by_the_ids_of_enrolments(cli):
     table = pd.read_csv("s.csv")
     assert table.enrol_gender.tolist() == list("mmmmffff")
     assert table.test_gender.tolist() == list("mfmfmfmf")
+
+
+@pytest.mark.parametrize("speakers", [{"speakers": "utt2spk"}, {"meta": "speaker=utt2spk"}])
+def test_a_vector_for_each_speaker_needs_no_line_unless_its_id_is_a_recordings(speakers):
+    people = sorted(set(WHO))
+    write_ark("people.ark", people, COHORT[: len(people)])
+    options = {"embeddings": "people.ark", "test_embeddings": "x.ark", **speakers}
+    assert_array_equal(fastpsr.load(**options).arrays()[1], np.equal.outer(people, WHO).ravel())
+    write_ark("people.ark", range(2), COHORT[:2])
+    write_ark("x.ark", range(4), X[:4])
+    write_lines("utt2spk", range(4), [0, 0, 1, 1])
+    with pytest.raises(fastpsr.InputError, match="speakers or recordings: utt2spk has '1' as each"):
+        fastpsr.load(**options)
