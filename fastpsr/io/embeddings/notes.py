@@ -5,8 +5,10 @@ import numpy as np
 from fastpsr.errors import counted, listed
 from fastpsr.io.embeddings.sides import ScoredSet
 from fastpsr.io.embeddings.vectors import Vectors
+from fastpsr.io.id_patterns import IdPattern
 
 _SMALL_DEVIATION = 1e-3  # by which float32's rounding of a cosine grows to 1e-4 or more
+_SAME_VECTOR = 0.01  # of its length: a second extraction differs by less, even in float16
 
 
 def of_self_trials(enrol: Vectors, test: Vectors, used: list[str] | None) -> list[str]:
@@ -40,6 +42,19 @@ def of_rounding(sides: list[ScoredSet]) -> list[str]:
                 f"{1e-6 / least:.0e}. Centre the vectors, or give them as float64."
             ]
     return []
+
+
+def share_recordings(one: Vectors, other: Vectors, pattern: IdPattern | None) -> bool:
+    """Whether an id has one vector in both sets. It may name a person in each, or be a counter."""
+    if not (one.ids and other.ids) or one.values.shape[1] != other.values.shape[1]:
+        return False
+    find = pattern.find if pattern else str
+    theirs = {find(id_): row for row, id_ in enumerate(other.ids)}
+    return any(
+        np.linalg.norm(vector - other.values[row]) < _SAME_VECTOR * np.linalg.norm(vector)
+        for id_, vector in zip(one.ids, one.values, strict=True)
+        if (row := theirs.get(find(id_))) is not None
+    )
 
 
 def _overlap(one: Vectors, other: Vectors, used: list[str] | None) -> str:

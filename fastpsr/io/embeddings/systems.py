@@ -104,6 +104,9 @@ def _sheet(
             warnings += notes.of_self_trials(sets[0], sets[1], enrolled)
         ids, left_out = _with_speakers(scored, ids, options)
         warnings += left_out
+    may_test_enrolled = not are_alone and (
+        len(sets) == 1 or notes.share_recordings(sets[0], sets[1], IdPattern.of(options))
+    )
 
     top = options.get("cohort_top")
     sides, scoring = sides_of(scored, centre, cohort, top, precision_for(sets))
@@ -112,7 +115,7 @@ def _sheet(
     if are_alone and not sheet.pairs.size:
         way = "Give the tests with --test-embeddings" if known.enrolments else "Give more"
         raise InputError(f"{sets[0].name} has too few vectors to make a trial. {way}.")
-    if not are_alone and (len(sets) == 1 or all(each.ids for each in sets)):
+    if may_test_enrolled:
         sheet.enrolled = known.enrolments.ids if known.enrolments else {i: [i] for i in ids[0]}
     sheet.summary = " and ".join(map(_in_words, sets))
     if known.enrolments:

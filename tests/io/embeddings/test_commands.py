@@ -367,3 +367,12 @@ def test_a_vector_for_each_speaker_needs_no_line_unless_its_id_is_a_recordings(s
     write_lines("utt2spk", range(4), [0, 0, 1, 1])
     with pytest.raises(fastpsr.InputError, match="speakers or recordings: utt2spk has '1' as each"):
         fastpsr.load(**options)
+
+
+def test_two_sets_may_use_one_id_for_different_recordings(cli):
+    write_lines("key", [1, 1, 0], IDS[:3], [IDS[0], IDS[1], IDS[0]])
+    inputs = "info", "--embeddings", "x.ark", "--test-embeddings", "probes.ark", "--key", "key"
+    write_ark("probes.ark", IDS[:3], TEST[:3])
+    assert "warning" not in cli(*inputs).err
+    write_ark("probes.ark", IDS[:3], X[:3].astype(np.float16))
+    assert "in 2 trials" in cli(*inputs).err
