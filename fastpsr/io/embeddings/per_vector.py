@@ -190,7 +190,7 @@ def _by_row(vectors: Vectors, listing: Listing) -> list[str | None]:
         raise InputError(
             f"{listing.name} has {counted(len(listing.values), 'value')} and {vectors.name} has "
             f"{counted(len(vectors.values), 'vector')}. Give one for each, in order, with no "
-            "header."
+            "title above them."
         )
     return list(listing.values)
 

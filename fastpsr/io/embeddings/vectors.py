@@ -36,7 +36,8 @@ class Vectors:
         if len(ids) != len(self.values):
             raise InputError(
                 f"{source} has {counted(len(ids), 'id')}, and {self.name} has "
-                f"{counted(len(self.values), 'vector')}. Give one id for each, in order."
+                f"{counted(len(self.values), 'vector')}. Give one id for each, in order, with no "
+                "title above them."
             )
         if "" in ids:
             raise InputError(f"the id of row {ids.index('')} is empty in {source}. Give it one.")

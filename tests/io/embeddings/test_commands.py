@@ -376,3 +376,9 @@ def test_two_sets_may_use_one_id_for_different_recordings(cli):
     assert "warning" not in cli(*inputs).err
     write_ark("probes.ark", IDS[:3], X[:3].astype(np.float16))
     assert "in 2 trials" in cli(*inputs).err
+
+
+def test_a_title_above_the_speakers_of_an_array_is_named(cli):
+    np.save("x.npy", X)
+    write_lines("table", ["Export", "utt", *IDS], ["2024", "speaker", *WHO])
+    assert "no title above" in cli("info", "--embeddings", "x.npy", "--speakers", "table").err
