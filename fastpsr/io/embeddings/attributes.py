@@ -5,8 +5,10 @@ from dataclasses import replace
 from fastpsr.errors import InputError
 from fastpsr.io.embeddings.models import Enrolments
 from fastpsr.io.embeddings.options import Known
+from fastpsr.io.embeddings.per_vector import check_not_speakers
 from fastpsr.io.embeddings.sheet import EmbeddingSheet
 from fastpsr.io.embeddings.vectors import Vectors, ids_of
+from fastpsr.io.meta_join import SPEAKER
 from fastpsr.io.metadata import PREFIXES, Attribute
 
 
@@ -42,6 +44,19 @@ def check_sides_apart(attribute: Attribute, sets: list[Vectors]) -> None:
         )
 
 
+def with_own_speakers(attribute: Attribute, sets: list[Vectors]) -> Attribute:
+    """A column of speakers in --meta, with rows for any set that has a vector for each speaker."""
+    if attribute.name != SPEAKER:
+        return attribute
+    rows = attribute.values
+    check_not_speakers(sets, rows, attribute.files)
+    people = set(rows.values())
+    for ids in (each.ids for each in sets):
+        if ids and rows.keys().isdisjoint(ids) and not people.isdisjoint(ids):
+            rows = rows | {id_: id_ for id_ in ids}
+    return replace(attribute, values=rows)
+
+
 def with_models(
     attribute: Attribute, enrolments: Enrolments, sets: list[Vectors]
 ) -> list[Attribute]:
@@ -52,7 +67,8 @@ def with_models(
     find = enrolments.pattern.find if enrolments.pattern else str
     rows = {find(id_): id_ for id_ in attribute.values}
     own = {model: [rows.get(find(id_)) for id_ in ids] for model, ids in enrolments.ids.items()}
-    if attribute.side == PREFIXES[1] or not any(map(any, own.values())):
+    is_by_speaker = attribute.rows_are == {"speakers"}  # whose numbers may also be vectors' ids
+    if attribute.side == PREFIXES[1] or is_by_speaker or not any(map(any, own.values())):
         return [attribute]
     values = [[attribute.values[id_] if id_ else None for id_ in ids] for ids in own.values()]
     found = enrolments.agreed(attribute.stem, values)
@@ -75,5 +91,7 @@ def with_models(
     enrolled = {id_ for ids in own.values() for id_ in ids}
     tests = {rows.get(find(id_)) for id_ in ids_of(sets[-1])} - {None}
     if not attribute.side and tests - (enrolled if len(sets) == 1 else set()):
-        split.append(replace(attribute, name=PREFIXES[1] + attribute.stem))
+        models = set(map(find, own)) - vectors  # whose rows would pass for their speakers'
+        rest = {id_: value for id_, value in attribute.values.items() if find(id_) not in models}
+        split.append(replace(attribute, name=PREFIXES[1] + attribute.stem, values=rest))
     return split

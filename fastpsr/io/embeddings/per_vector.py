@@ -7,12 +7,15 @@ of those has one for each set.
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import permutations
 from typing import Any, NamedTuple
 
 from fastpsr.engine.arrays import as_array
 from fastpsr.engine.fields import to_text
 from fastpsr.errors import InputError, counted, listed, option
+from fastpsr.io.embeddings.readers.columns import under_header
 from fastpsr.io.embeddings.vectors import Vectors, ids_of
+from fastpsr.io.formats.registry import split_path
 from fastpsr.io.id_patterns import IdPattern, pattern_advice
 from fastpsr.io.meta_join import SPEAKER
 from fastpsr.io.metadata import read_columns
@@ -70,12 +73,29 @@ def with_column(
     sets: list[Vectors], name: str, given: list[Listing], pattern: IdPattern | None
 ) -> list[Vectors]:
     """The sets with one more value for each vector: None, where a list by id has no line for it."""
-    if len(given) == 1 and given[0].ids and all(each.ids for each in sets):
+    if len(given) == 1 and (ids := given[0].ids) and all(each.ids for each in sets):
+        if name == SPEAKER:
+            check_not_speakers(sets, dict(zip(ids, given[0].values, strict=True)), given[0].name)
         given = given * len(sets)
     return [
         each.with_column(name, _by_id(each, name, own, pattern) if own.ids else _by_row(each, own))
         for each, own in _one_each(sets, given)
     ]
+
+
+def check_not_speakers(sets: list[Vectors], speakers: Mapping[str, str], source: str) -> None:
+    """Where both are numbered, a speaker's vector must not get the line of the other set's."""
+    people = set(speakers.values())
+    for vectors, other in permutations(sets, 2):
+        if not (vectors.ids and people.issuperset(vectors.ids)):
+            continue
+        theirs = set(ids_of(other))
+        if both := [id_ for id_ in vectors.ids if id_ in theirs and speakers.get(id_, id_) != id_]:
+            raise InputError(
+                f"the ids of {vectors.name} could be speakers or recordings: {source} has "
+                f"{listed(both[:1])} as each. Give each set its own list: --speakers "
+                "enrol.txt,test.txt."
+            )
 
 
 def _check_needed(sets: Sequence[Vectors], listing: Listing) -> None:
@@ -110,17 +130,17 @@ def _with_ids(vectors: Vectors, lists: list[Listing], first_has_ids: bool) -> Ve
 def _is_listing(given: Any) -> bool:
     """As against one vector's value."""
     if isinstance(given, str | os.PathLike):
-        return os.path.lexists(given)
+        return os.path.lexists(split_path(given)[0])
     return isinstance(given, list | tuple | Mapping) or bool(getattr(given, "shape", ()))
 
 
 def _listing(given: Any, name: str, options: ReadOptions) -> Listing:
     if isinstance(given, str | os.PathLike):
-        columns, path = read_columns(given, options), os.fspath(given)
+        columns, path = _without_header(read_columns(given, options), name), os.fspath(given)
         if len(columns) > 2:
             raise InputError(
                 f"{given} has {len(columns)} columns, where each line should have a value, or an "
-                "id and its value. For a table with a header, use --meta."
+                "id and its value. Or head the columns 'id' and 'speaker', or use --meta."
             )
         return Listing(path, columns[-1], columns[0] if len(columns) == 2 else None, path)
     is_series = hasattr(given, "reset_index")  # pandas
@@ -134,6 +154,18 @@ def _listing(given: Any, name: str, options: ReadOptions) -> Listing:
         raise InputError(f"{name} must have one value for each vector, not shape {values.shape}.")
     index = list(map(to_text, given.index)) if is_series else None
     return Listing(name, list(map(to_text, values.tolist())), numbers=index)
+
+
+def _without_header(columns: list[list[str]], name: str) -> list[list[str]]:
+    """Only the wanted columns, if the first row names those. Otherwise all, as they are."""
+    ids, speakers = under_header(columns)
+    if name == SPEAKER and speakers and ids:
+        return [ids, speakers]
+    if name == SPEAKER and speakers and len(columns) == 1:
+        return [speakers]
+    if name == "ids" and ids:
+        return [ids]
+    return columns
 
 
 def _one_each(sets: list[Vectors], given: list[Listing]) -> list[tuple[Vectors, Listing]]:
@@ -158,7 +190,7 @@ def _by_row(vectors: Vectors, listing: Listing) -> list[str | None]:
         raise InputError(
             f"{listing.name} has {counted(len(listing.values), 'value')} and {vectors.name} has "
             f"{counted(len(vectors.values), 'vector')}. Give one for each, in order, with no "
-            "header."
+            "title above them."
         )
     return list(listing.values)
 
@@ -174,7 +206,9 @@ def _by_id(
     for id_, value in zip(theirs, listing.values, strict=True):
         if known.setdefault(id_, value) != value:
             both = listed([known[id_], value])
-            raise InputError(f"{listing.name} gives {listed([id_])} both {both}. Remove one.")
+            is_reversed = id_ not in own and value in ids_of(vectors)
+            way = "Put the vectors' ids in the first column" if is_reversed else "Remove one"
+            raise InputError(f"{listing.name} gives {listed([id_])} both {both}. {way}.")
     if not known.keys().isdisjoint(own):
         return list(map(known.get, own))
     if name == SPEAKER and vectors.ids and not set(listing.values).isdisjoint(vectors.ids):

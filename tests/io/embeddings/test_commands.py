@@ -299,3 +299,86 @@ def test_a_missing_option_is_named(cli, words, advice):
 
 def test_a_store_under_the_name_of_an_array_is_warned_of(cli):
     assert "gets a store, which is HDF5" in cli("import", *ONE_SET, "-o", "s.npz").err
+
+
+def test_an_array_of_a_file_gives_speakers_wherever_a_file_does():
+    np.savez("d.npz", x=X, y=WHO, test=TEST, test_y=TEST_WHO)
+    write_lines("ids", IDS)
+    write_lines("list", np.array(IDS)[ENROL], np.array(IDS)[PROBE])
+    listed = fastpsr.load(embeddings=X, ids="ids", speakers="d.npz:y", key="list")
+    assert_array_equal(listed.arrays()[1], SAME[ENROL, PROBE])
+    two = fastpsr.Scores.from_embeddings(X, TEST, speakers=("d.npz:y", "d.npz:test_y"))
+    assert_array_equal(two.arrays()[1], np.equal.outer(WHO, TEST_WHO).ravel())
+
+
+@pytest.mark.parametrize("titles", [["utt", "speaker"], ["Speaker ID", "age", "file"]])
+def test_a_table_of_speakers_may_have_a_header(titles):
+    np.save("x.npy", X)
+    values = {"utt": IDS, "file": IDS, "speaker": WHO, "Speaker ID": WHO, "age": range(80)}
+    table = pd.DataFrame(values)
+    table[titles].to_csv("table.csv", index=False)
+    table[["speaker"]].to_csv("who.csv", index=False)
+    for options in [
+        {"embeddings": "x.ark", "speakers": "table.csv"},
+        {"embeddings": "x.npy", "speakers": "table.csv"},
+        {"embeddings": "x.npy", "speakers": "who.csv"},
+        {"embeddings": "x.npy", "speakers": "utt2spk", "ids": "table.csv"},
+    ]:
+        assert_array_equal(fastpsr.load(**options).arrays()[1], SAME[UPPER])
+
+
+def test_a_list_that_has_the_speakers_first_is_told_so(cli):
+    write_lines("utt2spk", WHO, IDS)
+    assert "ids in the first column" in cli("info", *ONE_SET).err
+
+
+def test_models_that_are_named_as_their_speakers_may_have_rows_of_their_own(cli):
+    write_lines("enrolments", WHO[:30], IDS[:30])
+    models = list(dict.fromkeys(WHO[:30]))
+    write_lines("utt2dur", IDS, np.arange(80) + 0.5)
+    write_lines("totals", models, np.arange(len(models)) + 100.5)
+    meta = "--meta", "duration=utt2dur", "--meta", "duration=totals"
+    assert cli("import", *ONE_SET, "--enrolments", "enrolments", *meta, "-o", "s.csv").code == 0
+    table = pd.read_csv("s.csv")
+    assert_array_equal(table.enrol_duration, table.enrol.map(models.index) + 100.5)
+    assert_array_equal(table.test_duration, table.test.map(IDS.index) + 0.5)
+
+
+def test_a_table_of_numbered_speakers_is_not_read_by_the_ids_of_enrolments(cli):
+    np.save("x.npy", X[:6])
+    write_lines("who", [1, 0, 1, 0, 1, 0])
+    write_lines("enrolments", ["a", "b"], [0, 1])
+    write_lines("spk2gender", [0, 1], "fm")
+    inputs = "--embeddings", "x.npy", "--speakers", "who", "--enrolments", "enrolments"
+    assert cli("import", *inputs, "--meta", "gender=spk2gender", "-o", "s.csv").code == 0
+    table = pd.read_csv("s.csv")
+    assert table.enrol_gender.tolist() == list("mmmmffff")
+    assert table.test_gender.tolist() == list("mfmfmfmf")
+
+
+@pytest.mark.parametrize("speakers", [{"speakers": "utt2spk"}, {"meta": "speaker=utt2spk"}])
+def test_a_vector_for_each_speaker_needs_no_line_unless_its_id_is_a_recordings(speakers):
+    people = sorted(set(WHO))
+    write_ark("people.ark", people, COHORT[: len(people)])
+    options = {"embeddings": "people.ark", "test_embeddings": "x.ark", **speakers}
+    assert_array_equal(fastpsr.load(**options).arrays()[1], np.equal.outer(people, WHO).ravel())
+    write_ark("people.ark", range(2), COHORT[:2])
+    write_ark("x.ark", range(4), X[:4])
+    write_lines("utt2spk", range(4), [0, 0, 1, 1])
+    with pytest.raises(fastpsr.InputError, match="speakers or recordings: utt2spk has '1' as each"):
+        fastpsr.load(**options)
+
+
+def test_two_sets_may_use_one_id_for_different_recordings(cli):
+    write_lines("key", [1, 1, 0], IDS[:3], [IDS[0], IDS[1], IDS[0]])
+    inputs = "info", "--embeddings", "x.ark", "--test-embeddings", "probes.ark", "--key", "key"
+    write_ark("probes.ark", IDS[:3], TEST[:3])
+    assert "warning" not in cli(*inputs).err
+    write_ark("probes.ark", IDS[:3], X[:3].astype(np.float16))
+    assert "in 2 trials" in cli(*inputs).err
+
+
+def test_a_title_above_the_speakers_of_an_array_is_named(cli):
+    np.save("x.npy", X)
+    write_lines("table", ["Export", "utt", *IDS], ["2024", "speaker", *WHO])
+    assert "no title above" in cli("info", "--embeddings", "x.npy", "--speakers", "table").err
