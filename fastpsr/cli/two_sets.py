@@ -63,12 +63,19 @@ class TwoSets:
             sides = 2 if reading.test_embeddings else 1
             for name, each in (("speakers", sides), ("ids", sides), ("enrolments", 1)):
                 files = (getattr(reading, name) or "").split(",")
-                if len(files) == 2 * each and all(map(os.path.lexists, files)):
+                if len(files) == 2 * each and all(map(_is_file, files)):
                     own[name] = ",".join(files[half * each :][:each])
             if reading.ids and "ids" not in own:
                 raise InputError("--ids needs a file for DEV and one for TEST: dev.ids,test.ids.")
-            if "speakers" not in own and os.path.isfile(reading.speakers or ""):  # noqa: PTH113
+            if "speakers" not in own and _is_file(reading.speakers or ""):
                 # One list for both sets must go by id, as a table does, and never by position.
                 own["speakers"] = None
                 own["meta"] = [*(reading.meta or ()), f"speaker={reading.speakers}"]
         return replace(reading, **own)
+
+
+def _is_file(name: str) -> bool:
+    """Or an array of one, as FILE:NAME; as against a column."""
+    from fastpsr.io.formats.registry import split_path
+
+    return os.path.lexists(split_path(name)[0])

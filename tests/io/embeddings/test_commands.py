@@ -382,3 +382,13 @@ def test_a_title_above_the_speakers_of_an_array_is_named(cli):
     np.save("x.npy", X)
     write_lines("table", ["Export", "utt", *IDS], ["2024", "speaker", *WHO])
     assert "no title above" in cli("info", "--embeddings", "x.npy", "--speakers", "table").err
+
+
+def test_a_sweep_takes_each_sets_speakers_from_an_array_of_its_own(cli):
+    np.savez("d.npz", x=X, y=WHO)
+    np.savez("e.npz", x=X[::-1], y=WHO[::-1])
+    sweep = "sweep", "--embeddings", "d.npz:x", "--embeddings", "e.npz:x", "--rule", "log"
+    found = cli(*sweep, "--tau", 0, "--speakers", "d.npz:y,e.npz:y", "--json").json
+    expected = fastpsr.evaluate(fastpsr.Scores.from_embeddings(X, speakers=WHO))
+    assert found["min_c_primary"] == pytest.approx(expected.min_c_primary)
+    assert cli(*sweep, "--speakers", "d.npz:y").code == 2
