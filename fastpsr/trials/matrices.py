@@ -1,6 +1,6 @@
 """Trials as the cells of a matrix: their ids, their speakers and labels, and which cells count."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any, Literal, get_args
@@ -12,7 +12,7 @@ from fastpsr._types import Array, Mask
 from fastpsr.engine.arrays import as_array, as_column
 from fastpsr.engine.codes import Along, Coded, code_type
 from fastpsr.engine.columns import Column, Computed, as_floats
-from fastpsr.engine.fields import Field, in_one_coding, to_text
+from fastpsr.engine.fields import Field, in_one_coding, is_missing, to_text
 from fastpsr.engine.matrices import Cells, OffDiagonal
 from fastpsr.engine.tables import Origin, Table
 from fastpsr.errors import InputError, counted, listed, option, warn
@@ -138,10 +138,20 @@ def same_speaker(table: Table) -> Column:
     codings = [table.fields[side].coded for side in SIDES]
     for coded in codings:
         try:
-            check_named(coded.values)
+            _check_known(coded.values)
         except InputError:  # which matters only in trials that count
-            check_named(census([table], [coded]))
+            _check_known(census([table], [coded]))
     return Computed(np.equal, tuple(in_one_coding(codings)[0]))
+
+
+def _check_known(speakers: Collection[str]) -> None:
+    """Two unknown speakers would make a target."""
+    check_named(speakers)
+    if unknown := [name for name in speakers if is_missing(name)]:
+        raise InputError(
+            f"some trials seem to have no speaker ({listed(unknown)}). Name one, or leave them "
+            "out. If that is someone's name, give them another."
+        )
 
 
 def self_trials_note(matrix: Column, table: Table, ids: list[list[str]] | None) -> list[str]:

@@ -13,7 +13,14 @@ from fastpsr._types import Array
 from fastpsr.engine.codes import Coded
 from fastpsr.engine.columns import Column, Computed, RowNumbers, side_by_side
 from fastpsr.engine.counts import count_trials, count_values, distinct, find_marked
-from fastpsr.engine.fields import MOST_VALUES, Coder, Field, TooManyValues, in_one_coding
+from fastpsr.engine.fields import (
+    MOST_VALUES,
+    Coder,
+    Field,
+    TooManyValues,
+    in_one_coding,
+    is_missing,
+)
 from fastpsr.engine.tables import Source, Table
 from fastpsr.errors import InputError, counted, listed
 from fastpsr.trials.conditions import census, natural
@@ -63,7 +70,13 @@ def roster(source: Source, without: str) -> Roster:
         f"{counted(odd[1], 'target trial')} with a different speaker on each side. If one person "
         "has two names, their trials pass for more independent than they are.",
     ]
-    return Roster(tables, len(names), names, list(compress(notes, odd)))
+    notes = list(compress(notes, odd))
+    if unknown := [name for name in names if is_missing(name)]:
+        notes.append(
+            f"{listed(unknown[:1])} is taken for one speaker's name. If it means that the speaker "
+            "is not known, name them or leave out those trials."
+        )
+    return Roster(tables, len(names), names, notes)
 
 
 def check_named(speakers: Iterable[str]) -> None:

@@ -399,3 +399,14 @@ def test_the_commands_show_intervals(cli):
     assert found == fastpsr.compare(both, bootstrap=50).to_dict()
     assert "paired" in cli("compare", "two.h5", "--bootstrap", 50).out
     assert "nothing to compare" in cli("compare", "one.h5").err
+
+
+@pytest.mark.filterwarnings("ignore:intervals from only")
+def test_a_speaker_that_may_be_a_missing_value_is_warned_of():
+    rng = np.random.default_rng(0)
+    names = np.repeat([*"abcdefgh", "NA"], 20)
+    labels = np.arange(180) % 2 == 0
+    scores = Scores.from_labels(rng.normal(2 * labels - 1, 1.5), labels, speakers=(names, names))
+    with pytest.warns(fastpsr.FastpsrWarning) as issued:
+        fastpsr.evaluate(scores, bootstrap=20)
+    assert any("'NA' is taken for one speaker" in str(each.message) for each in issued)

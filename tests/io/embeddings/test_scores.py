@@ -207,6 +207,7 @@ def changed(row, value):
         ({"speakers": None}, "nothing says which trials"),
         ({"speakers": WHO[1:]}, "59 values .* 60 vectors"),
         ({"speakers": [None, *WHO[1:]]}, "no speaker"),
+        ({"speakers": ["N/A", "N/A", *WHO[2:]]}, r"no speaker \('N/A'\)"),
         ({"speakers": dict(zip(IDS[1:], WHO[1:], strict=True))}, f"no speaker: '{IDS[0]}'"),
         ({"x": dict(zip(IDS[::-1], X, strict=True))}, "has ids of its own"),
         (
