@@ -16,7 +16,7 @@ from fastpsr.support.threads import takes_threads
 from fastpsr.trials.conditions import Names, as_names
 from fastpsr.trials.conversion import Conversion, ScoreType
 from fastpsr.trials.provenance import Action, Step
-from fastpsr.trials.scores import Scores, source_of
+from fastpsr.trials.scores import Scores, provenance_of, source_of
 
 
 @takes_threads
@@ -122,7 +122,8 @@ def fit(
     >>> np.exp(model.apply([0, 1])).round(6).tolist()
     [0.333333, 3.0]
     """
-    plan = Planner.of(protocol, p_known, asv).plan(source_of(scores))
+    planner = Planner.of(protocol, p_known, asv)
+    plan = planner.plan(source_of(scores), provenance_of(scores).filtered_by)
     if plan.protocol:
         scores = scores._with(plan.source, Step(Action.PROTOCOL, plan.protocol.name))
         if prior is None and tau is None:

@@ -34,7 +34,7 @@ from fastpsr.support.pipes import PathLike
 from fastpsr.support.threads import takes_threads
 from fastpsr.trials.conversion import ScoreType
 from fastpsr.trials.converted import dropped_note
-from fastpsr.trials.scores import Scores, source_of
+from fastpsr.trials.scores import Scores, provenance_of, source_of
 
 _LOG_ODDS = np.arange(-240, 121) / 20  # of the prior, for the Bayes error
 _ECE_LOG_ODDS = math.log(10) * np.arange(-40, 41) / 10
@@ -180,7 +180,8 @@ def curves(
     if isinstance(elub, tuple | list) and not isinstance(elub, Bounds):
         raise InputError(f"elub must be True, False or a fastpsr.Bounds, not {elub!r}.")
     llrs = Llrs.to_measure(scores, model, score_type, reverse, drop_invalid)
-    planned = planner_for(protocol, p_known, asv).plan(llrs.raw)
+    planner = planner_for(protocol, p_known, asv)
+    planned = planner.plan(llrs.raw, provenance_of(scores).filtered_by)
     scores = scores._with(planned.source)
     llrs = replace(llrs, raw=source_of(scores))
     points = chosen_points(planned, priors, cost_miss, cost_fa)

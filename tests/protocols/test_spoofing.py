@@ -380,3 +380,12 @@ def test_a_sweep_warns_of_how_numeric_labels_were_read(cli):
     outcome = cli("sweep", path, path, "--protocol", "asvspoof5-sasv", "--rule", "log", "--tau", 0)
     assert outcome.code == 0
     assert "in TEST, the labels of these scores are numbers" in outcome.err
+
+
+@pytest.mark.parametrize("run", [fastpsr.fit, fastpsr.curves])
+def test_what_takes_its_prior_from_the_asv_scores_warns_of_such_a_filter_too(run):
+    tandem_files()
+    write("bare", CLASSES, ASV)
+    with pytest.warns(fastpsr.FastpsrWarning) as issued:
+        run(fastpsr.load("cm").where(attack=["A01", "-"]), protocol="asvspoof2021", asv="bare")
+    assert "narrowed by 'attack'" in " ".join(str(each.message) for each in issued)
