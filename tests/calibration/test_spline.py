@@ -253,6 +253,15 @@ def test_probabilities_of_1_do_not_flatten_the_regularised_map_of_separable_clas
     assert oracle.objective(model.apply(np.r_[tar, non]), np.arange(2000) < 1000) < 0.01
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_class_that_is_all_0_or_all_1_has_its_threshold_near_the_other(sign):
+    spread, tied = special.expit(sign * np.linspace(1, 5, 100)), np.full(100, (1 - sign) / 2)
+    scores = Scores(spread, tied) if sign > 0 else Scores(tied, spread)
+    model = fastpsr.fit(scores, shape="spline", score_type="probability", regularize=1e-4)
+    assert (sign * model.apply(spread)).min() > 2
+    assert (sign * model.apply([special.expit(-14 * sign), tied[0]])).max() < -2
+
+
 @pytest.mark.parametrize(
     "scores", [Scores([2.0, 3, 5], [0.0, 1]), Scores([40.0, 41], np.linspace(0, 1, 99))]
 )

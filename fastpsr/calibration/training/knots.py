@@ -46,9 +46,7 @@ def pieces_for(scores: Floats, trials: Floats, spread: float) -> Pieces:
     count = np.clip(np.ceil((places[-1] - places[0]) / _STEP), 1, _MOST_PIECES)
     inner = np.searchsorted(places, np.linspace(places[0], places[-1], int(count) + 1)[1:-1])
     half_steps = np.diff(scores / 2)
-    if len(scores) > 3:  # where the ends are heavy ties, as 0 and 1 can be, this spread is less
-        edge = max(len(scores) // 8, 1)
-        spread = min(spread, 2 * float(half_steps[edge:-edge].sum()))
+    spread = _without_the_ends(scores, spread)
     parts_the_classes = (np.cumsum(tar)[:-1] == 0) & (np.cumsum(non[::-1])[-2::-1] == 0)
     gaps = np.flatnonzero((half_steps > _GAP / 2 * spread) & ~parts_the_classes)
     gaps = gaps[np.argsort(places[gaps] ** 2)[:2]]  # a long tail has many: these end the bulk
@@ -65,6 +63,24 @@ def pieces_for(scores: Floats, trials: Floats, spread: float) -> Pieces:
     return Pieces(scores[chosen], np.log(half_widths), bool(len(gaps)), places[chosen], *points)
 
 
+def beside_a_tied_class(scores: Floats, trials: Floats, spread: float) -> tuple[Floats, Floats]:
+    """The scores and trials of separable classes, with a stand-in for one that is all a far tie.
+
+    Such a score, as a probability of 0 or a floor of -999, does not say where between the classes
+    the map should rise. The stand-in lies near the other class, so that it rises there.
+    """
+    reach = _GAP * _without_the_ends(scores, spread)
+    non, tar = trials
+    if len(scores) <= 3:
+        return scores, trials
+    if non[0] > 1 and not non[1:].any() and scores[1] / 2 - scores[0] / 2 > reach:
+        return np.insert(scores, 1, scores[1] - reach), np.insert(trials, 1, trials[:, 0], axis=1)
+    if tar[-1] > 1 and not tar[:-1].any() and scores[-1] / 2 - scores[-2] / 2 > reach:
+        stand_in = scores[-2] + reach
+        return np.insert(scores, -1, stand_in), np.insert(trials, -1, trials[:, -1], axis=1)
+    return scores, trials
+
+
 def needed_knots(knots: Floats, llrs: Floats) -> Ints:
     """The knots without which some LLR would change by more than a negligible amount."""
     kept = np.array([0, len(knots) - 1])
@@ -76,6 +92,14 @@ def needed_knots(knots: Floats, llrs: Floats) -> Ints:
         if errors.max() <= _NEGLIGIBLE:
             return kept
         kept = np.union1d(kept, errors.argmax())
+
+
+def _without_the_ends(scores: Floats, spread: float) -> float:
+    """The spread, or less where the ends are heavy ties, as 0 and 1 can be."""
+    if len(scores) <= 3:
+        return spread
+    edge = max(len(scores) // 8, 1)
+    return min(spread, 2 * float(np.diff(scores / 2)[edge:-edge].sum()))
 
 
 def _pooled(scores: Floats, trials: Floats, starts: Ints) -> Floats:

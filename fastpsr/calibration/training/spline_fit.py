@@ -23,7 +23,7 @@ from fastpsr.calibration.spline import SplineModel
 from fastpsr.calibration.training.bends import likeliest_llrs
 from fastpsr.calibration.training.fitter import Fitter
 from fastpsr.calibration.training.grid import Grid, solve_grid
-from fastpsr.calibration.training.knots import needed_knots, pieces_for
+from fastpsr.calibration.training.knots import beside_a_tied_class, needed_knots, pieces_for
 from fastpsr.calibration.training.solution import Solution
 from fastpsr.calibration.training.summary import Summary, masses_at, sample, summarise
 from fastpsr.engine.executor import Executor
@@ -136,7 +136,10 @@ def find_curve(summary: Summary) -> SplineModel:
     if tar @ (np.cumsum(non) - non / 2) <= 0.5:  # the AUC, which no outlier can sway
         raise _not_rising()
     trials = shares * summary.effective_counts[:, None]
-    pieces = pieces_for(scores, trials, 1 / summary.frame.gain[0])
+    spread = 1 / summary.frame.gain[0]
+    if summary.separable:
+        scores, trials = beside_a_tied_class(scores, trials, spread)
+    pieces = pieces_for(scores, trials, spread)
     knots = pieces.knots
     if summary.separable:  # no map is likeliest, so it is a line but for any gaps before outliers
         llrs = 100 * np.r_[0, np.cumsum(softmax(pieces.log_widths))]
