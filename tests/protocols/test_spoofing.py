@@ -387,5 +387,6 @@ def test_what_takes_its_prior_from_the_asv_scores_warns_of_such_a_filter_too(run
     tandem_files()
     write("bare", CLASSES, ASV)
     with pytest.warns(fastpsr.FastpsrWarning) as issued:
-        run(fastpsr.load("cm").where(attack=["A01", "-"]), protocol="asvspoof2021", asv="bare")
+        asv = fastpsr.load("bare", non_target=["nontarget", "spoof"])
+        run(fastpsr.load("cm").where(attack=["A01", "-"]), protocol="asvspoof2021", asv=asv)
     assert "narrowed by 'attack'" in " ".join(str(each.message) for each in issued)

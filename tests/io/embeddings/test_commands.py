@@ -389,6 +389,7 @@ def test_a_sweep_takes_each_sets_speakers_from_an_array_of_its_own(cli):
     np.savez("e.npz", x=X[::-1], y=WHO[::-1])
     sweep = "sweep", "--embeddings", "d.npz:x", "--embeddings", "e.npz:x", "--rule", "log"
     found = cli(*sweep, "--tau", 0, "--speakers", "d.npz:y,e.npz:y", "--json").json
-    expected = fastpsr.evaluate(fastpsr.Scores.from_embeddings(X, speakers=WHO))
+    scores = fastpsr.Scores.from_embeddings(X, speakers=WHO)
+    expected = fastpsr.evaluate(scores, fastpsr.fit(scores))
     assert found["min_c_primary"] == pytest.approx(expected.min_c_primary)
     assert cli(*sweep, "--speakers", "d.npz:y").code == 2
