@@ -3,8 +3,10 @@ import io
 import json
 import math
 import sys
+from functools import partial
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import fastpsr
@@ -131,3 +133,14 @@ def test_apply_writes_what_the_name_promises():
     assert gzip.decompress(Path("o.csv.gz").read_bytes()).startswith(b"id,score,label\n")
     with pytest.raises(InputError, match="only as LLRs of JSON Lines"):
         fastpsr.apply(DOUBLE, write("s", "{e} {t} {s}"), output="text.jsonl.gz")
+
+
+@pytest.mark.parametrize("output", ["out.jsonl", "out.parquet"])
+@pytest.mark.parametrize("classes", [("a", "b"), ("b", "a")])
+@pytest.mark.parametrize("rest", [{}, {"extra": "text"}])
+def test_apply_keeps_only_the_lists_that_both_classes_have(output, classes, rest):
+    save("a", [{"score": 1.5, "both": [1], "extra": [2]}])
+    save("b", [{"score": 0.5, "both": [1], **rest}])
+    fastpsr.apply(DOUBLE, tar=classes[0], non=classes[1], output=output)
+    read = pd.read_parquet if output.endswith("parquet") else partial(pd.read_json, lines=True)
+    assert list(read(output)) == ["score", "both", "label"]

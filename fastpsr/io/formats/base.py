@@ -97,6 +97,12 @@ class Trials:
         """That of the one system that any format but a store is given to write."""
         return self.provenance.systems[0]
 
+    @property
+    def carried(self) -> list[str]:
+        """The columns of lists, structs or bytes that every sheet has."""
+        first, *others = (base.sheet.carried for base in self.bases)
+        return [name for name in first if all(name in other for other in others)]
+
     def own_sheet(self, kind: type[S]) -> S:
         """The first sheet, for a writer of its layout. Any others must be of the same file."""
         first, *others = (base.sheet for base in self.bases)

@@ -139,7 +139,7 @@ def _as_column(values: list[Any], kinds: set[type]) -> pa.Array:
 
 def rewrite_json(trials: Trials, path: PathLike) -> None:
     """JSON has no NaN, so that is null. Infinity is written as Python writes it."""
-    carried = trials.bases[0].sheet.carried
+    carried = trials.carried
 
     def line(row: dict[str, Any]) -> str:
         row |= {key: json.loads(row[key]) for key in carried if isinstance(row[key], str)}

@@ -17,7 +17,7 @@ def record_batches(trials: Trials, *, carry: bool = False) -> Iterator[pa.Record
     """The first input's columns, with the LLR for its score, or else as one more.
 
     An output has one header, so every table's columns take the titles and the order of the first's.
-    `carry` says that the writer's format can also hold a sheet's `carried` columns.
+    `carry` says that the writer's format can also hold the `carried` columns.
     """
     llr_title, order = _titles(trials, trials.bases[0])
     own_names = [_titles(trials, base)[1] for base in trials.bases]
@@ -26,7 +26,7 @@ def record_batches(trials: Trials, *, carry: bool = False) -> Iterator[pa.Record
     for base, table, own in zip(trials.bases, trials.tables, own_names, strict=True):
         names = {title: own[title] for title in copied}
         if carry:
-            names |= {name: name for name in base.sheet.carried if name != llr_title}
+            names |= {name: name for name in trials.carried if name != llr_title}
         recorded = base.sheet.recorded
         meanings = {title: recorded[name] for title, name in names.items() if name in recorded}
         metadata = {RECORD: to_record(meanings | {llr_title: (trials.meaning,)})}
