@@ -1,6 +1,6 @@
 """The spline calibration: a strictly rising map that can be right at every threshold."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -86,5 +86,7 @@ class SplineModel(PlainModel):
         low, high = self.llrs[[0, -1]]
         words = f"a spline from {low:.4g} to {high:.4g} through {len(self.knots)} knots"
         if self._fused:
-            words += f", of {self._fused._in_words().removesuffix(' + 0')}"
+            # With the record and the conversion, from which it names its inputs.
+            fused = replace(self._fused, training=self.training, **vars(self._conversion))
+            words += f", of {fused._in_words().removesuffix(' + 0')}"
         return words

@@ -352,3 +352,14 @@ def test_every_command_takes_a_spline_for_each_group(cli):
     assert {part["kind"] for part in chosen["model"]["models"].values()} == {"spline"}
     assert cli("cross-validate", "dev.h5", *options, "--folds", 3, "-o", "cv.h5").code == 0
     assert "a spline under" in fastpsr.load("cv.h5").description
+
+
+def test_after_a_fusion_it_prints_its_inputs_as_the_fusion_would(cli):
+    rng = np.random.default_rng(0)
+    labels = rng.integers(2, size=2000)
+    first, second = special.expit(2 * labels - 1 + rng.normal(size=(2, 2000)))
+    pd.DataFrame({"ecapa": first, "resnet": second, "label": labels}).to_csv("a.csv", index=False)
+    flags = "--score", "ecapa,resnet", "--score-type", "probability"
+    out = cli("fit", "a.csv", *flags, "--shape", "spline", "-o", "m.json").out
+    assert "* converted score of 'ecapa' + " in out
+    assert "* converted score of 'resnet'" in out
