@@ -182,6 +182,39 @@ class Trainer:
         """A model for each value of some conditions or, with none, one for all the trials."""
         if not by:
             return self.train(rule, tau)
+        models, solutions, lacking = self._train_groups(rule, tau, by, fallback)
+        pooled = self.train(rule, tau) if fallback else None
+        model = ConditionalModel(by, models, pooled, **self.shared_by_models())
+
+        records = [record_of(part) for part in models.values()]
+        passes = sum(record.passes for record in records)
+        notes = of_groups(by, {value: record_of(part).warnings for value, part in models.items()})
+        if pooled:
+            records = [record_of(pooled)]  # which counts the trials that no other has
+            passes += records[0].passes
+            notes += [f"for the pooled calibration, {note}" for note in records[0].warnings]
+        if lacking:
+            notes.append(
+                f"a class is lacking for {','.join(by)} = {listed(lacking)}, where the pooled "
+                "calibration will serve."
+            )
+
+        # Trials that are equalised afresh in each group weigh otherwise in the whole set.
+        is_sum = not (lacking or self.inputs.raw[0].balance)
+        objective = _pooled_objective(solutions) if is_sum else None
+        if objective is None:
+            llrs = Llrs(self.inputs.source, model=model).source
+            objective = Objective.of_llrs(rule or LOG, tau).over(llrs, self.executor.fresh()).value
+            passes += 1
+        training = replace(
+            _merged(records), objective=objective, passes=passes, warnings=tuple(notes)
+        )
+        return replace(model, training=training)
+
+    def _train_groups(
+        self, rule: Rule | None, tau: float, by: tuple[str, ...], fallback: bool
+    ) -> tuple[dict[str, PlainModel], list[Solution], list[str]]:
+        """Each value's model, their bare solutions, and the values left to the fallback."""
         models, solutions, lacking = {}, [], []
         for value, source in groups(self.inputs.raw, by, in_place=bool(self.executor.client)):
             try:
@@ -199,40 +232,9 @@ class Trainer:
                 raise type(error)(f"{group_name(by, value)}, {error}") from None
             models[value] = trainer.finish(found, passes)
             solutions.append(found)
-        notes = of_groups(by, {value: record_of(part).warnings for value, part in models.items()})
         if not models:
             raise MissingTrials(f"no value of {','.join(by)} has both classes. Leave out --by.")
-        records = [record_of(part) for part in models.values()]
-        passes = sum(record.passes for record in records)
-
-        pooled = self.train(rule, tau) if fallback else None
-        model = ConditionalModel(by, models, pooled, **self.shared_by_models())
-        if pooled:
-            records = [record_of(pooled)]  # which counts the trials that no other has
-            passes += records[0].passes
-            notes += [f"for the pooled calibration, {note}" for note in records[0].warnings]
-        if lacking:
-            notes.append(
-                f"a class is lacking for {','.join(by)} = {listed(lacking)}, where the pooled "
-                "calibration will serve."
-            )
-        # Trials that are equalised afresh in each group weigh otherwise in the whole set.
-        is_sum = not (lacking or self.inputs.raw[0].balance)
-        if (objective := _pooled_objective(solutions) if is_sum else None) is None:
-            llrs = Llrs(self.inputs.source, model=model).source
-            objective = Objective.of_llrs(rule or LOG, tau).over(llrs, self.executor.fresh()).value
-            passes += 1
-        totals: dict[str, Any] = {
-            name: sum(getattr(record, name) for record in records)
-            for name in ("n_tar", "n_non", "n_dropped")
-        }
-        totals["passes"] = passes
-        totals["score_low"] = tuple(np.min([each.score_low for each in records], 0).tolist())
-        totals["score_high"] = tuple(np.max([each.score_high for each in records], 0).tolist())
-        training = replace(
-            records[0], **totals, objective=objective, convergence=None, warnings=tuple(notes)
-        )
-        return replace(model, training=training)
+        return models, solutions, lacking
 
     def bounded(self, model: Model) -> Model:
         """The model with the ELUB of the LLRs that it makes of its training scores."""
@@ -246,6 +248,19 @@ class Trainer:
 
 def group_name(by: tuple[str, ...], value: str) -> str:
     return f"for {','.join(by)} = {value!r}"
+
+
+def _merged(records: list[Training]) -> Training:
+    """The first record, with the counts and the range of scores of them all."""
+    return replace(
+        records[0],
+        n_tar=sum(each.n_tar for each in records),
+        n_non=sum(each.n_non for each in records),
+        n_dropped=sum(each.n_dropped for each in records),
+        score_low=tuple(np.min([each.score_low for each in records], axis=0).tolist()),
+        score_high=tuple(np.max([each.score_high for each in records], axis=0).tolist()),
+        convergence=None,
+    )
 
 
 def _pooled_objective(groups: list[Solution]) -> float | None:
