@@ -38,7 +38,14 @@ from fastpsr.rules.objective import Frame
 
 SUGGESTED = 1e-4
 _REGULARIZE = option("regularize", SUGGESTED)
-_FAR = 1e6  # in spreads: a score this far out is an outlier by any standard
+# The signs that outliers hold a slope near 0. They decide only a warning.
+_LONG_TAIL = 20  # spreads: far beyond any Gaussian's farthest score
+_FAR_IN_FUSION = 1e3  # spreads
+_FAR = 1e6  # spreads: a score this far out is an outlier by any standard
+_USEFUL_SLOPE = 0.2  # log odds for each spread: a weaker system has little to lose
+_FLAT_SLOPE = 1e-3  # log odds for each spread: the bulk of the scores all get one LLR
+_HELD_SHARE = 0.02  # of the guess's slope, which is of the right order
+_PINNED_LLR = 20  # the most that a pinned system's farthest score adds to the log odds
 # Penalties for a summary, in units of one trial's weight. Without any, the descent would chase a
 # separable one's slope for thousands of steps.
 _RESTRAINT = 1e-2  # where it is known to be separable: log odds of 10 in a spread cost half a trial
@@ -193,13 +200,21 @@ class Fitter:
         )
 
     def _held_by_outliers(self, theta: Floats) -> Mask:
-        slopes, reach = theta[:-1], self._reach[:-1]
-        if len(slopes) == 1 and reach[0] > 20 and abs(self._guess[0]) > 0.2:
-            return np.asarray(slopes / self._guess[0] < 0.02)
-        # In a fusion, a useful system whose weight is only as large as its farthest score allows.
-        is_useful = np.abs(self._guess[:-1]) * len(slopes) > 0.2
-        is_pinned = is_useful & (reach > 1e3) & (np.abs(slopes) < 20 / reach)
-        return np.asarray(is_pinned | (reach > _FAR) & (np.abs(slopes) < 1e-3))
+        """The systems whose slope a few far scores hold near 0.
+
+        An unbounded rule pays for a trial on the wrong side in proportion to its distance, so one
+        outlier can outweigh all the rest. The guess clips the scores, and so shows the slope that
+        the rest would have. Slopes are in log odds for each spread, and `reach` is in spreads.
+        """
+        slopes, guess, reach = theta[:-1], self._guess[:-1], self._reach[:-1]
+        is_useful = np.abs(guess) * len(slopes) > _USEFUL_SLOPE  # the guess shares out the slope
+        if len(slopes) == 1 and is_useful[0] and reach[0] > _LONG_TAIL:
+            return np.asarray(slopes / guess < _HELD_SHARE)
+        # A fusion may rightly ignore a useful system, so there the sign is a weight that is only
+        # as large as its farthest score allows.
+        is_pinned = is_useful & (reach > _FAR_IN_FUSION) & (np.abs(slopes) < _PINNED_LLR / reach)
+        is_flattened = (reach > _FAR) & (np.abs(slopes) < _FLAT_SLOPE)
+        return np.asarray(is_pinned | is_flattened)
 
     def _is_separable(self) -> bool:
         summary = self.summary
