@@ -26,10 +26,10 @@ from fastpsr.calibration.training.degeneracy import count_separable, independent
 from fastpsr.calibration.training.descent import Outcome, Point
 from fastpsr.calibration.training.hard_trials import with_hard_trials
 from fastpsr.calibration.training.notes import input_names
+from fastpsr.calibration.training.overlap import rests_on_few_trials
 from fastpsr.calibration.training.problem import Problem
 from fastpsr.calibration.training.solution import Solution
 from fastpsr.calibration.training.summary import Summary, check_slopes, exact_spreads, summarise
-from fastpsr.calibration.training.support import rests_on_few_trials
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.tables import Source
 from fastpsr.errors import CollapseError, FitError, SeparationError, option
