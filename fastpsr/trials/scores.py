@@ -563,7 +563,9 @@ def _weigh(table: Table, weights: Column) -> Table:
         values = values.astype(np.float64, copy=False)
         return np.asarray(~((values == 0) | ((values >= least) & (values <= most))))
 
-    for row in find_marked(table, Computed(is_bad, (weights,)))[1]:
+    count, rows = find_marked(table, Computed(is_bad, (weights,)))
+    if count:
+        row = rows[0]
         raise InputError(
             f"the weight at {table.origin.label(row)} is {float(weights.read(row, row + 1)[0]):g}. "
             f"A weight must be 0, or a number from {least:g} to {most:g}."

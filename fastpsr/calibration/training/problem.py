@@ -36,6 +36,11 @@ class Problem:
         """The objective of LLRs that are all 0."""
         return expected_cost(self.rule, self.tau, 0.0, 1.0, 1.0)
 
+    @property
+    def _bend(self) -> float:
+        """How many times faster than the log rule's the costs' curvature can change."""
+        return max(self.rule.alpha, self.rule.beta, 1.0)
+
     def __call__(self, theta: Floats, order: int = 2) -> Derivatives:
         work = Objective(self.rule, self.tau, self.frame, theta, order)
         reduction = work.reduction
@@ -58,24 +63,24 @@ class Problem:
         A descent ends at its latest pass or a short step from it. The quadratic is then off by
         about the cube of the change in the log odds, which must be below rounding, or this is None.
         """
-        for work, sums in self._latest:
-            move = theta - work.theta
-            if max(self.rule.alpha, self.rule.beta, 1.0) * np.abs(move) @ self.reach > _SHORT:
-                return None
-            masses, parts = sums[:, 0, 1], []
-            for own in np.eye(2):
-                alone = sums * own[:, None, None]
-                alone[:, 0, 1] = masses
-                value, gradient, hessian = work.reduction.finish(alone)
-                parts.append(value + move @ (gradient + hessian @ move / 2))
-            return np.array([masses, parts])
-        return None
+        if not self._latest:
+            return None
+        work, sums = self._latest[0]
+        move = theta - work.theta
+        if self._bend * np.abs(move) @ self.reach > _SHORT:
+            return None
+        masses, parts = sums[:, 0, 1], []
+        for own in np.eye(2):  # one class's sums, with the other's zeroed but for its weight
+            alone = sums * own[:, None, None]
+            alone[:, 0, 1] = masses
+            value, gradient, hessian = work.reduction.finish(alone)
+            parts.append(value + move @ (gradient + hessian @ move / 2))
+        return np.array([masses, parts])
 
     def descend(self, start: Floats, patience: int | None = None) -> Outcome:
         # A convex problem is known by now to have a minimum, however flat the way there.
         patience = patience or (800 if self.rule.is_convex else 30)
-        bend = max(self.rule.alpha, self.rule.beta, 1.0)
-        return Descent(self, self.reach, patience, bend).run(start)
+        return Descent(self, self.reach, patience, self._bend).run(start)
 
     def stiffened(self, more: float) -> "Problem":
         """The same with more penalty on every slope."""
