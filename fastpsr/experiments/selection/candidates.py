@@ -7,21 +7,30 @@ from fastpsr.calibration.training.trainer import Shape
 from fastpsr.experiments.selection.results import Candidate
 from fastpsr.rules.family import LOG, NAMED, Rule, as_grid, as_rule
 
+_SAME_TAU = 1e-9  # the operating log odds are a mean of logs, which a typed τ misses by rounding
+
 
 def grid_for(tau: float, rules: Iterable[Rule | str] | None, taus: Iterable[float] | None) -> Grid:
     """The rules and their priors. The first is the log rule at `tau`, the operating log odds."""
     if rules is None:  # the asymmetric rule should lean towards the rarer error
         rules = [Rule(1, 2) if name == "asymmetric" and tau > 0 else name for name in NAMED]
-    grid = as_grid(rules, [tau, tau - 2, tau + 2, 0.0] if taus is None else taus)
-    boosting = as_rule("boosting")  # whose fit is the same at every tau
-    grid = [(r, 0.0 if r == boosting else tau if abs(t - tau) < 1e-9 else t) for r, t in grid]
-    midway = [(LOG, tau / 2)] if taus is None else []
-    return list(dict.fromkeys([(LOG, tau), *midway, *grid]))
+    grid: Grid = [(LOG, tau)]
+    if taus is None:
+        grid.append((LOG, tau / 2))
+        taus = [tau, tau - 2, tau + 2, 0.0]
+    for rule, own in as_grid(rules, taus):
+        if rule == as_rule("boosting"):  # whose fit is the same at every tau
+            own = 0.0
+        elif abs(own - tau) < _SAME_TAU:
+            own = tau
+        grid.append((rule, own))
+    return list(dict.fromkeys(grid))
 
 
 def halfway(grid: Grid) -> float:
     """The log rule's τ that is nearest to half the operating log odds."""
-    return min((tau for rule, tau in grid if rule == LOG), key=lambda t: abs(t - grid[0][1] / 2))
+    _, operating = grid[0]
+    return min((tau for rule, tau in grid if rule == LOG), key=lambda t: abs(t - operating / 2))
 
 
 def fallback_for(grid: Grid, shape: Shape | None, *, bends: bool) -> Candidate:
@@ -32,21 +41,26 @@ def fallback_for(grid: Grid, shape: Shape | None, *, bends: bool) -> Candidate:
     """
     if shape == "spline":
         return Candidate(LOG, halfway(grid), "untried", shape="spline")
-    return Candidate(LOG, grid[0][1] if bends else halfway(grid), "untried")
+    _, operating = grid[0]
+    return Candidate(LOG, operating if bends else halfway(grid), "untried")
 
 
-def candidates_for(grid: Grid, shape: Shape | None, *, bends: bool, alone: bool) -> list[Candidate]:
-    """By default, maps that are not lines are tried only for one system `alone`."""
-    lines, splines = grid, grid[:0]
+def candidates_for(
+    grid: Grid, shape: Shape | None, *, bends: bool, one_system: bool
+) -> list[Candidate]:
+    """The first is always the log rule's line. Unasked, only one system gets splines and PAV."""
+    tries_curves = one_system and shape is None
+    lines: Grid = grid
+    splines: Grid = []
     if shape == "spline":
         lines, splines = grid[:1], grid
-    elif bends and alone and not shape:  # so free a map leaves the rules little to differ about
+    elif tries_curves and bends:  # so free a map leaves the rules little to differ about
         splines = list(dict.fromkeys([grid[0], (LOG, halfway(grid))]))
-    return [
-        *(Candidate(*pair, "untried") for pair in lines),
-        *(Candidate(*pair, "untried", shape="spline") for pair in splines),
-        *([Candidate(None, None, "untried", shape=None)] if alone and not shape else []),
-    ]
+    candidates = [Candidate(rule, tau, "untried") for rule, tau in lines]
+    candidates += [Candidate(rule, tau, "untried", shape="spline") for rule, tau in splines]
+    if tries_curves:
+        candidates.append(Candidate(None, None, "untried", shape=None))  # PAV
+    return candidates
 
 
 def in_order_of_preference(
@@ -58,10 +72,12 @@ def in_order_of_preference(
     """Those that clearly gain, the cheapest first, and last the one to take if none does."""
     if critical is None:
         return [fallback]
-    winners = [each for each in candidates if each._gain_in_errors > critical]
+    winners = [each for each in candidates if each._z_score > critical]
     winners.sort(key=lambda each: each.c_primary or 0.0)
-    if shape != "spline" and (fallback.status != "ok" or fallback._gain_in_errors < -critical):
+    is_ruled_out = fallback.status != "ok" or fallback._z_score < -critical
+    if is_ruled_out and shape != "spline":  # the first is a line, so it cannot stand for a spline
         return [*winners, candidates[0]]
+    # A winner has beaten the first candidate. It must also do better than the fallback.
     needed = fallback.gain or 0.0
     if fallback in winners:  # then a lead within the noise of its own gain is not enough
         needed += fallback.standard_error or 0.0

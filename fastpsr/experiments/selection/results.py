@@ -54,7 +54,8 @@ class Candidate(Record):
     shape: Shape | None = "affine"
 
     @property
-    def _gain_in_errors(self) -> float:
+    def _z_score(self) -> float:
+        """The gain in standard errors, or 0 if it has none."""
         return (self.gain or 0.0) / (self.standard_error or math.inf)
 
     def __str__(self) -> str:
@@ -144,9 +145,8 @@ def explain(
 ) -> list[str]:
     """The choice in a few lines."""
     base, *others = candidates
-    lines = [f"Chose {chosen}."]
-    if chosen is fallback:
-        lines = [f"Chose {chosen}, the fallback where the evidence is thin."]
+    why = ", the fallback where the evidence is thin" if chosen is fallback else ""
+    lines = [f"Chose {chosen}{why}."]
     if critical is None:
         return [*lines, "There are too few speakers, errors or distinct scores to try others."]
     measured = [each for each in others if each.status == "ok"]
@@ -155,18 +155,18 @@ def explain(
         return f"{whose} costs {each.c_primary:.4g}, against {base.c_primary:.4g} for {base}."
 
     shown = max(measured, key=lambda each: each.gain or 0.0, default=base)
-    if chosen._gain_in_errors > critical:
+    if chosen._z_score > critical:
         shown = chosen
     if chosen is not base and chosen.status == "ok":
         lines.append(against_base("On held-out trials it", chosen))
     elif fallback is not base and fallback.status == "ok":
         lines.append(against_base(f"On held-out trials the fallback, {fallback},", fallback))
-    if shown._gain_in_errors <= 0:
+    if shown._z_score <= 0:
         lines.append(f"None costs less than {base}, at {base.c_primary:.4g}.")
     else:
         whose = "That gain" if shown is chosen else f"The largest gain, that of {shown},"
         lines.append(
-            f"{whose} is {shown._gain_in_errors:.1f} standard errors, and luck alone can give "
+            f"{whose} is {shown._z_score:.1f} standard errors, and luck alone can give "
             f"{critical:.1f} to the best of {len(measured)}."
         )
     if lost := len(others) - len(measured):

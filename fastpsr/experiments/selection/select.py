@@ -181,8 +181,8 @@ def select(
         trained_on = [rebalance(part.source) if names else part.source for part in parts]
         fitters = [Fitter(own, runner, count_trials(own), trainer.regularize) for own in trained_on]
         can_measure = dealt.count >= _LEAST_FOLDS and all(fitter.used.any() for fitter in fitters)
-        alone = can_measure and len(fitters[0].used) == 1
-        candidates = candidates_for(grid, shape, bends=bends, alone=alone)
+        one_system = can_measure and len(fitters[0].used) == 1
+        candidates = candidates_for(grid, shape, bends=bends, one_system=one_system)
         place = candidates.index(fallback_for(grid, shape, bends=bends))
         if can_measure:
             critical = _measure(candidates, parts, fitters, dealt, points, trainer.regularize)
