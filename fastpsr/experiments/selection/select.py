@@ -1,6 +1,6 @@
 """`select`: fit every candidate to every fold, test their gains, and refit the winner."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cache, partial
 
@@ -158,21 +158,21 @@ def select(
         raise InputError(f"--folds must be at most {_MOST_FOLDS}, not {folds}.")
     if plan.protocol:
         dev = dev._with(plan.source, Step(Action.PROTOCOL, plan.protocol.name))
-    grid = grid_for(mean_log_odds(points), rules, taus)
+    operating = mean_log_odds(points)
+    grid = grid_for(operating, rules, taus)
     runner = Executor("selecting", executor)
     asked = Conversion(score_type, reverse, clip)
     trainer = Trainer.of(dev, regularize, asked, quality, drop_invalid, runner, shape or "affine")
     trainer = trainer.for_rule(LOG)
     names = as_names(by)
-    base = replace(trainer, shape="affine").train_by(*grid[0], names)
-    refit = cache(partial(_refit, trainer, grid[0][1], names))
+    base = replace(trainer, shape="affine").train_by(LOG, operating, names)
+    refit = cache(partial(_refit, trainer, operating, names))
     try:
         bends = _bends(refit("spline", LOG, halfway(grid)))
     except FitError:
         if shape == "spline":  # then that is the fallback, which must have a fit
             raise
         bends = False
-    critical = None
 
     with trainer.inputs.watching() as source:
         speakers = roster(source, "if they are not, luck may pass for a gain")
@@ -184,19 +184,14 @@ def select(
         one_system = can_measure and len(fitters[0].used) == 1
         candidates = candidates_for(grid, shape, bends=bends, one_system=one_system)
         place = candidates.index(fallback_for(grid, shape, bends=bends))
+        critical = None
         if can_measure:
             critical = _measure(candidates, parts, fitters, dealt, points, trainer.regularize)
 
     preferred = in_order_of_preference(candidates, candidates[place], critical, shape)
-    for chosen in [*preferred, candidates[0]]:
-        try:
-            is_base = chosen is candidates[0]
-            model = base if is_base else refit(chosen.shape, chosen.rule, chosen.tau)
-            break
-        except FitError as error:
-            failed = Candidate(chosen.rule, chosen.tau, error.status, shape=chosen.shape)
-            candidates[candidates.index(chosen)] = failed
-    model = trainer.bounded(model) if elub else model
+    chosen, model = _first_with_a_fit(preferred, candidates, base, refit)
+    if elub:
+        model = trainer.bounded(model)
     notes = [*plan.notes, *speakers.notes, *record_of(model).warnings]
     if speakers.names and speakers.size < FEW_SPEAKERS:
         notes.append(f"costs from only {speakers.size} speakers are rough.")
@@ -234,23 +229,18 @@ def _measure(
     regularize: float,
 ) -> float | None:
     """Give the candidates their costs or their faults. Returns the critical value, if any."""
-    fits: list[tuple[list[int], dict[int, Sequence[PlainModel]]]] = []
+    fits = []
     for part, fitter in zip(parts, fitters, strict=True):
         try:
-            own = FoldFitter(fitter, part.model, folds, regularize)
+            fold_fitter = FoldFitter(fitter, part.model, folds, regularize)
         except MissingTrials:
             return None
-        models = {}
-        for i, each in enumerate(candidates):
-            try:
-                if each.status == "untried":
-                    models[i] = own.models(each)
-            except FitError as error:
-                candidates[i] = replace(each, status=error.status)
-                if not i:
-                    return None
-        fits.append((own.pairs, models))
-    fitted = list(fits[-1][1])
+        models = _fit_folds(fold_fitter, candidates)
+        if not models:
+            return None
+        fits.append((fold_fitter.pairs, models))
+
+    fitted = [i for i, each in enumerate(candidates) if each.status == "untried"]
     held_out = []
     for part, fitter, (pairs, models) in zip(parts, fitters, fits, strict=True):
         used = np.flatnonzero(fitter.used).tolist()
@@ -259,9 +249,46 @@ def _measure(
     found = significance.measure(held_out, fitters[0].executor, folds, points)
     costs = found.costs.tolist()
     for i, cost, noise in zip(fitted, costs, found.standard_errors.tolist(), strict=True):
-        figures = {"c_primary": cost, "gain": costs[0] - cost, "standard_error": noise}
-        candidates[i] = replace(candidates[i], status="ok", **figures)
+        candidates[i] = replace(
+            candidates[i], status="ok", c_primary=cost, gain=costs[0] - cost, standard_error=noise
+        )
     return found.critical_value
+
+
+def _fit_folds(fitter: FoldFitter, candidates: list[Candidate]) -> dict[int, Sequence[PlainModel]]:
+    """One group's models, by each candidate's place. One with no fit gets its fault as its status.
+
+    If that is the first, there is nothing to measure a gain from, and no models are given.
+    """
+    models = {}
+    for place, candidate in enumerate(candidates):
+        if candidate.status != "untried":  # it failed in an earlier group
+            continue
+        try:
+            models[place] = fitter.models(candidate)
+        except FitError as error:
+            candidates[place] = replace(candidate, status=error.status)
+            if place == 0:
+                break
+    return models
+
+
+def _first_with_a_fit(
+    preferred: list[Candidate],
+    candidates: list[Candidate],
+    base: Model,
+    refit: Callable[[Shape | None, Rule | None, float | None], Model],
+) -> tuple[Candidate, Model]:
+    """A fit to all the trials can fail where the folds' did not. The first's, `base`, is known."""
+    for each in preferred:
+        if each is candidates[0]:
+            break
+        try:
+            return each, refit(each.shape, each.rule, each.tau)
+        except FitError as error:
+            failed = Candidate(each.rule, each.tau, error.status, shape=each.shape)
+            candidates[candidates.index(each)] = failed
+    return candidates[0], base
 
 
 def _refit(
