@@ -27,6 +27,7 @@ from fastpsr.roc.thresholds import is_error
 from fastpsr.trials.folds import Folds
 
 RISK = 0.05  # of leaving the first candidate when none is better
+_DRAWS = 10_000  # which give the critical value to about 0.02
 
 FoldModels = Mapping[int, Sequence[PlainModel]]  # for each pair of folds, each candidate's model
 
@@ -38,12 +39,17 @@ class HeldOutCosts(NamedTuple):
 
 
 class _Sums(NamedTuple):
-    """Each starts with the class."""
+    """What the pass adds up. The first axis of each is the class."""
 
     errors: Floats  # (candidate, point): the weight of the errors
     charges: Floats  # (candidate, speaker): the priced weight of the errors that they are in
     shares: Floats  # (speaker): the weight of the trials that they are in
     moments: Floats  # the sum of the weights, and of their squares
+
+    @property
+    def mass(self) -> Floats:
+        """Each class's weight, shaped to divide the errors and the charges."""
+        return self.moments[:, :1, None]
 
 
 def measure(
@@ -54,29 +60,47 @@ def measure(
 ) -> HeldOutCosts:
     """One pass over every trial of each group, which has models of its own."""
     thresholds = np.array([at.threshold for at in points])
+    # By class and point: what a false-alarm rate or a miss rate of 1 adds to the mean DCF.
     prices = np.array([[at.dcf(0.0, 1.0), at.dcf(1.0, 0.0)] for at in points]).T / len(points)
-    count = len(next(iter(groups[0][1].values())))
-    size = len(folds.of_speaker)
-    start = partial(_zeros, (2, count, len(points)), (2, count, size), (2, size), (2, 2))
+    _, first_models = groups[0]
+    candidates = len(next(iter(first_models.values())))
+    start = partial(_zeros, candidates, len(points), len(folds.of_speaker))
     total = start()
     for source, models in groups:
         add = partial(_score, folds, models, thresholds, prices)
         total = _Sums._make(added(total, executor.reduce(source, Reduction(add, start))))
 
-    mass = total.moments[:, :1, None]
-    costs = total.errors * prices[:, None] / mass
+    costs = total.errors * prices[:, None] / total.mass  # by class, candidate and point
     gains = costs[:, :1] - costs
-    charges = (total.charges[:, :1] - total.charges) / mass
-    # What each speaker adds to each gain, beyond their share of it.
-    influence = (charges - gains.sum(2, keepdims=True) * total.shares[:, None] / mass).sum(axis=0)
+    covariance = _covariance(total, gains)
+    variances = np.maximum(covariance.diagonal(), _variance_of_unseen_errors(total, gains, prices))
+    return HeldOutCosts(costs.sum(axis=(0, 2)), np.sqrt(variances), _critical_value(covariance))
+
+
+def _covariance(total: _Sums, gains: Floats) -> Floats:
+    """That of the candidates' gains, clustered by speaker.
+
+    A speaker's influence is what their trials add to a gain, beyond their share of it. The
+    covariance is the sum of the influences' products, with Bessel's correction.
+    """
+    added_by = (total.charges[:, :1] - total.charges) / total.mass
+    share_of = gains.sum(axis=2, keepdims=True) * total.shares[:, None] / total.mass
+    influence = (added_by - share_of).sum(axis=0)  # by candidate and speaker
     speakers = influence.shape[1]
-    covariance = np.einsum("is,js", influence, influence) * speakers / (speakers - 1)
-    # A threshold can move past many cheap errors and, by luck, none of the dear ones. If the gain
-    # were nothing, those would have made up for it, and this is their variance.
-    dear = (prices * (total.moments[:, 1:] / total.moments[:, :1] ** 2))[::-1]
-    unseen = (np.maximum(gains, 0) * dear[:, None]).sum(axis=(0, 2))
-    standard_errors = np.sqrt(np.maximum(covariance.diagonal(), unseen))
-    return HeldOutCosts(costs.sum(axis=(0, 2)), standard_errors, _critical_value(covariance))
+    return np.asarray(np.einsum("is,js", influence, influence) * speakers / (speakers - 1))
+
+
+def _variance_of_unseen_errors(total: _Sums, gains: Floats, prices: Floats) -> Floats:
+    """A floor under each gain's variance.
+
+    A threshold can move past many cheap errors and, by luck, none of the dear ones. If the gain
+    were nothing, errors of the other class would have made up for it. Their number is Poisson, so
+    the variance of their cost is that gain times the price of one.
+    """
+    weights, squares = total.moments[:, :1], total.moments[:, 1:]
+    price_of_one = prices * (squares / weights**2)  # the price over the effective number of trials
+    of_other_class = price_of_one[::-1]
+    return np.asarray((np.maximum(gains, 0) * of_other_class[:, None]).sum(axis=(0, 2)))
 
 
 def _critical_value(covariance: Floats) -> float:
@@ -84,37 +108,48 @@ def _critical_value(covariance: Floats) -> float:
     differs = covariance.diagonal() > 0
     spreads = np.sqrt(covariance.diagonal()[differs])
     correlation = covariance[differs][:, differs] / np.outer(spreads, spreads)
+    # Candidates that decide alike make it singular, so its root is by eigenvalues, not Cholesky.
     sizes, axes = np.linalg.eigh(correlation if differs.any() else np.ones((1, 1)))
-    normals = np.random.default_rng(0).standard_normal((10_000, len(sizes)))
+    normals = np.random.default_rng(0).standard_normal((_DRAWS, len(sizes)))
     largest = np.einsum("nk,ik->ni", normals, axes * np.sqrt(np.abs(sizes))).max(axis=1)
     return float(np.quantile(largest, 1 - RISK))
 
 
-def _zeros(*shapes: tuple[int, ...]) -> _Sums:
-    return _Sums(*map(np.zeros, shapes))
+def _zeros(candidates: int, points: int, speakers: int) -> _Sums:
+    return _Sums(
+        errors=np.zeros((2, candidates, points)),
+        charges=np.zeros((2, candidates, speakers)),
+        shares=np.zeros((2, speakers)),
+        moments=np.zeros((2, 2)),
+    )
 
 
 def _score(
     folds: Folds, models: FoldModels, thresholds: Floats, prices: Floats, sums: _Sums, block: Block
 ) -> _Sums:
+    """Add a block's errors under each candidate, with each trial scored by its own folds' model."""
     size = len(folds.of_speaker)
 
     def by_speaker(rows: Ints | slice, values: Floats) -> Array:
+        """Each speaker's sum over their trials. One who is on both sides has it once."""
         enrol, test = block.speakers[rows].T
-        return np.bincount(enrol, values, size) + np.bincount(test, values * (enrol != test), size)
+        of_test = np.where(enrol == test, 0.0, values)
+        return np.bincount(enrol, values, size) + np.bincount(test, of_test, size)
 
     side = int(block.target)
-    pairs = folds.pairs(block.speakers).astype(np.uint16)
+    pairs = folds.pairs(block.speakers).astype(np.uint16)  # which sorts by radix
     weights = block.weights if len(block.weights) else np.ones(len(pairs))
     sums.shares[side] += by_speaker(slice(None), weights)
     sums.moments[side] += weights.sum(), np.square(weights).sum()
     order = np.argsort(pairs, kind="stable")
     parts = np.split(block.scores.take(order, axis=0), np.cumsum(np.bincount(pairs))[:-1])
-    easiest = thresholds.max() if block.target else thresholds.min()
+    # A trial that is right at the strictest threshold is right at all, and most are.
+    strictest = thresholds.max() if block.target else thresholds.min()
     for i in range(sums.errors.shape[1]):
         llrs = np.concatenate([models[p][i]._llrs(x) for p, x in enumerate(parts) if len(x)])
-        rows = np.flatnonzero(is_error(llrs, easiest, block.target))
-        wrong = is_error(llrs[rows], thresholds[:, None], block.target) * weights[order[rows]]
+        rows = np.flatnonzero(is_error(llrs, strictest, block.target))
+        is_wrong = is_error(llrs[rows], thresholds[:, None], block.target)  # by point and trial
+        wrong = np.where(is_wrong, weights[order[rows]], 0.0)
         sums.errors[side, i] += wrong.sum(axis=1)
         sums.charges[side, i] += by_speaker(order[rows], np.einsum("p,pn", prices[side], wrong))
     return sums
