@@ -32,7 +32,8 @@ class FoldFitter:
         self._summaries = summaries = summarise_folds(fitter, folds, fusion)
         self.pairs: list[int] = summaries.pairs.tolist()
         self._masks = [folds.apart(pair, summaries.pairs) for pair in self.pairs]
-        sets = [summaries.points(mask) for mask in [np.ones(len(self.pairs), bool), *self._masks]]
+        every_pair = np.ones(len(self.pairs), bool)
+        sets = [summaries.points(mask) for mask in [every_pair, *self._masks]]
         masses = np.array([[side.mass for side in classes] for classes in sets])
         self._shares = masses / masses[0]
         self._sets = [list(map(normalised, classes)) for classes in sets]
@@ -43,9 +44,12 @@ class FoldFitter:
         if rule is None:
             assert isinstance(self._summaries, FoldHistograms)
             return [self._summaries.pav(mask) for mask in self._masks]
-        return (self._splines if candidate.shape == "spline" else self._lines)(rule, tau)[1:]
+        fit = self._splines if candidate.shape == "spline" else self._lines
+        _, *of_pairs = fit(rule, tau)
+        return of_pairs
 
     def _lines(self, rule: Rule, tau: float) -> list[AffineModel]:
+        """The whole group's line must be clear of collapse, and the others start from it."""
         fitter, models = self._fitter, []
         start = fitter.warm_start(rule, tau)
         for classes in self._sets:
@@ -61,9 +65,11 @@ class FoldFitter:
 
     def _splines(self, rule: Rule, tau: float) -> list[PlainModel]:
         if len(self._fitter.used) == 1:
-            return [_sound(fitter.solve(rule, tau)) for fitter in self._spline_fitters]
+            return [_unless_collapsing(fitter.solve(rule, tau)) for fitter in self._spline_fitters]
         return [
-            _sound(after_fusion(line.weights, partial(self._of_fused, number), rule, tau))
+            _unless_collapsing(
+                after_fusion(line.weights, partial(self._of_fused, number), rule, tau)
+            )
             for number, line in enumerate(self._lines(rule, tau))
         ]
 
@@ -80,11 +86,13 @@ class FoldFitter:
         whole, shares = self._fitter.summary, self._shares[number]
         counts = np.ceil(whole.counts * shares).astype(np.int64)
         summary = Summary.of_points(classes, counts, whole.effective_counts * shares)
-        options = Executor(threads=1), tuple(counts.tolist()), self._regularize
-        return SplineFitter(summary.source, *options, summary=summary)
+        n_non, n_tar = counts.tolist()
+        return SplineFitter(
+            summary.source, Executor(threads=1), (n_non, n_tar), self._regularize, summary=summary
+        )
 
 
-def _sound(found: Solution) -> PlainModel:
+def _unless_collapsing(found: Solution) -> PlainModel:
     if found.near_collapse:
         raise CollapseError
     return found.model

@@ -17,8 +17,9 @@ from fastpsr.calibration.pav import PavModel
 from fastpsr.calibration.training.fitter import Fitter
 from fastpsr.calibration.training.pav_fit import calibrator
 from fastpsr.calibration.training.summary import as_points, joined
+from fastpsr.engine.executor import Executor
 from fastpsr.engine.reductions import Reduction, sum_of
-from fastpsr.engine.tables import Block
+from fastpsr.engine.tables import Block, Source
 from fastpsr.roc.bins import Bins
 from fastpsr.roc.curve import Roc
 from fastpsr.roc.histogram import Histogram
@@ -27,6 +28,7 @@ from fastpsr.trials.folds import Folds
 from fastpsr.trials.scores import check_both_classes
 
 _STEP = 0.02  # a bin's width, in the log odds of a class's share below it
+_TINY = 1e-300  # keeps those log odds finite beyond a class's last score
 _PER_BIN = 48  # trials of each class from each bin, for a fusion
 
 
@@ -44,7 +46,8 @@ class FoldHistograms:
         return _checked(as_points(means, masses))
 
     def pav(self, chosen: Mask) -> PavModel:
-        sums = self.sums[chosen].sum(axis=0)[:, :2].swapaxes(0, 1).reshape(4, -1)
+        counts, masses, _ = self.sums[chosen].sum(axis=0).swapaxes(0, 1)
+        sums = np.concatenate([counts, masses])
         held = sums.any(axis=0)
         low, high = self.bins.low[held], self.bins.high[held]
         bins = Bins.of(low, high, sums[:, held], self.bins.tight[held])
@@ -68,25 +71,30 @@ def summarise_folds(
 ) -> FoldHistograms | FoldSamples:
     """`fusion` takes the systems that the fitter uses."""
     source, executor = fitter.source, fitter.executor
-    one_system = fusion.n_systems == 1
-    axis = source if one_system else Llrs(source, model=fusion).source
-    bins = Histogram([replace(t, speakers=None) for t in axis], executor, 11).detailed()
-    below, above = np.cumsum(bins.shares, axis=1), np.cumsum(np.flip(bins.shares, 1), 1)[:, ::-1]
-    levels = np.floor((np.log(below + 1e-300) - np.log(above + 1e-300)) / _STEP)
-    bins = bins.pooled(np.flatnonzero(np.r_[True, np.diff(levels).any(axis=0)]))
-    if one_system:
+    if fusion.n_systems == 1:
+        bins = _tail_bins(source, executor)
         start = partial(np.zeros, (folds.count**2, 2, 3, len(bins)))
-        sums: Floats = executor.reduce(
-            source, Reduction(partial(_bin, folds, bins.low), start, span=8)
-        )
-        pairs = np.flatnonzero(sums[:, :, 0].any(axis=(1, 2)))
+        add = partial(_bin, folds, bins.low)
+        sums: Floats = executor.reduce(source, Reduction(add, start, span=8))
+        pairs = np.flatnonzero(sums[:, :, 0].any(axis=(1, 2)))  # those that have trials
         return FoldHistograms(bins, pairs, sums[pairs])
+    bins = _tail_bins(Llrs(source, model=fusion).source, executor)
     chances = _PER_BIN / np.maximum(bins.counts, _PER_BIN)
-    drawn = executor.reduce(
-        source, sum_of(partial(_draw, folds, fusion, bins.low, chances), span=1)
-    )
-    pairs = np.flatnonzero(np.triu(np.ones((folds.count,) * 2)))
+    draw = partial(_draw, folds, fusion, bins.low, chances)
+    drawn = executor.reduce(source, sum_of(draw, span=1))
+    pairs = np.flatnonzero(np.triu(np.ones((folds.count, folds.count))))  # all that there can be
     return FoldSamples(pairs, [joined(drawn, target) for target in (False, True)])
+
+
+def _tail_bins(source: Source, executor: Executor) -> Bins:
+    """A new bin starts wherever the log odds of either class's share below it take a step."""
+    tables = [replace(table, speakers=None) for table in source]
+    bins = Histogram(tables, executor, bits=11).detailed()
+    below = np.cumsum(bins.shares, axis=1)
+    above = np.cumsum(np.flip(bins.shares, axis=1), axis=1)[:, ::-1]
+    levels = np.floor((np.log(below + _TINY) - np.log(above + _TINY)) / _STEP)
+    is_start = np.r_[True, np.diff(levels).any(axis=0)]
+    return bins.pooled(np.flatnonzero(is_start))
 
 
 def _checked(classes: list[Block]) -> list[Block]:
@@ -102,7 +110,7 @@ def _bin(folds: Folds, low: Floats, sums: Floats, block: Block) -> Floats:
     excess = block.flat - low[bins]
     if weights is not None:
         excess = excess * weights
-    for i, each in enumerate((None, weights, excess)):
+    for i, each in enumerate((None, weights, excess)):  # with None, bincount counts
         found = np.bincount(places, each, len(sums) * len(low))
         sums[:, int(block.target), i] += found.reshape(len(sums), -1)
     return sums
@@ -111,8 +119,10 @@ def _bin(folds: Folds, low: Floats, sums: Floats, block: Block) -> Floats:
 def _draw(
     folds: Folds, fusion: AffineModel, low: Floats, chances: Floats, block: Block
 ) -> list[Block]:
+    """A sample of a block. Each trial that is drawn weighs as much as all that it stands for."""
     bins = np.searchsorted(low, fusion._llrs(block.scores), "right") - 1
     chance = chances[int(block.target), bins]
-    rows = np.flatnonzero(np.random.default_rng(int(bins.sum())).random(len(bins)) < chance)
+    rng = np.random.default_rng(int(bins.sum()))  # so that no order of the blocks changes a draw
+    rows = np.flatnonzero(rng.random(len(bins)) < chance)
     weights = (block.weights[rows] if len(block.weights) else 1.0) / chance[rows]
     return [Block(block.target, block.scores[rows], weights, folds.pairs(block.speakers[rows]))]
