@@ -28,7 +28,7 @@ from fastpsr.trials.conversion import Conversion, ScoreType
 from fastpsr.trials.folds import Folds
 from fastpsr.trials.provenance import Action, Step
 from fastpsr.trials.scores import Scores, meanings_in, provenance_of
-from fastpsr.trials.speakers import roster
+from fastpsr.trials.speakers import Roster, roster
 from fastpsr.trials.weighting import rebalance
 
 _MOST_FITS = 50_000
@@ -134,12 +134,8 @@ def cross_validate(
     parts = groups_of(whole_set, source)
     pairs = [np.unique(np.concatenate(list(map(distinct, part.source, columns)))) for part in parts]
     fits = sum(map(len, pairs))
-    work = fits * (_SPLINE_WORK if shape == "spline" else 1)
-    if folds is None and work > min(_MOST_FITS, _MOST_WORK / sum(count_trials(source))):
-        raise InputError(
-            f"that would take {fits:,} fits or more. Leave out folds of speakers in place "
-            f"of single ones, with {option('folds', 10)}."
-        )
+    if folds is None:
+        _check_affordable(fits, shape, sum(count_trials(source)))
 
     models = []
     for part, own in zip(parts, pairs, strict=True):
@@ -149,11 +145,8 @@ def cross_validate(
             try:
                 models.append(train(list(map(Table.filtered, part.source, keeps))))
             except (FitError, MissingTrials) as error:
-                left = np.flatnonzero(np.isin(dealt.of_speaker, divmod(pair, dealt.count)))
-                who = "some trials"
-                if speakers.names:
-                    who = listed((speakers.names[i] for i in left), 4)
                 group = f"{group_name(names, part.value)} and " if names else ""
+                who = _left_out(speakers, dealt, pair)
                 raise type(error)(f"{group}without {who}, {error}") from None
             progress.report("cross-validating", len(models) / fits)
 
@@ -162,13 +155,13 @@ def cross_validate(
     keys = np.concatenate([first + own for first, own in zip(firsts.values(), pairs, strict=True)])
     own_llrs = partial(_own_llrs, keys, llrs_by_code(models))
     tables = []
-    for table, column in zip(source, columns, strict=True):
+    for table, key in zip(source, columns, strict=True):
         if names:
             coded = partitions(table, names)
-            column = Computed(
-                np.add, (column, coded.lookup(firsts.get(v, 0) for v in coded.values))
-            )
-        tables.append(replace(table, scores=Computed(own_llrs, (table.scores, column))))
+            first_of_group = coded.lookup(firsts.get(value, 0) for value in coded.values)
+            key = Computed(np.add, (key, first_of_group))
+        tables.append(replace(table, scores=Computed(own_llrs, (table.scores, key))))
+
     unit = "speakers" if speakers.names else "trial"
     if dealt.count != speakers.size:
         unit += f", in {dealt.count} folds"
@@ -182,6 +175,23 @@ def cross_validate(
         warnings=old.warnings + notes,
     )
     return Scores._of(Llrs(tables, log10=log10).source, provenance)
+
+
+def _check_affordable(fits: int, shape: Shape, trials: int) -> None:
+    work = fits * (_SPLINE_WORK if shape == "spline" else 1)
+    if work > min(_MOST_FITS, _MOST_WORK / trials):
+        raise InputError(
+            f"that would take {fits:,} fits or more. Leave out folds of speakers in place "
+            f"of single ones, with {option('folds', 10)}."
+        )
+
+
+def _left_out(speakers: Roster, folds: Folds, pair: int) -> str:
+    """Who is in a pair of folds, for a message."""
+    if not speakers.names:
+        return "some trials"
+    numbers = np.flatnonzero(np.isin(folds.of_speaker, divmod(pair, folds.count)))
+    return listed((speakers.names[i] for i in numbers), 4)
 
 
 def _in_words(record: Training, shape: Shape, by: tuple[str, ...], unit: str) -> str:
@@ -204,8 +214,9 @@ def _fitter_of_parts(
     def afresh(part: Source) -> PlainModel:
         return bare.on(part).train(rule, tau)
 
-    is_line = isinstance(model, AffineModel) and model.weights.all()
-    if not (rule and rule.is_convex and is_line) or trainer.regularize:
+    # A part has its own redundant systems, and its own spreads by which to scale a penalty.
+    is_full_line = isinstance(model, AffineModel) and model.weights.all()
+    if not (rule and rule.is_convex and is_full_line) or trainer.regularize:
         return afresh
     # There is one minimum, and it is near the whole set's: a few Newton steps find it.
     fitter = Fitter(rebalance(source), trainer.executor, count_trials(source), 0.0)
