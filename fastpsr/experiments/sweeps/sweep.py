@@ -155,27 +155,17 @@ def sweep(
     systems = dev.n_systems + len(measures)
     inputs = Converted(source_of(test), trainer.conversion, measures, drop_invalid)
     tests = _matched(_groups(inputs.source, names, runner), devs, names)
+    devs = {value: devs[value] for value in tests}
 
-    fitted: dict[Key, dict[str, PlainModel]] = defaultdict(dict)
-    cells: dict[Key, SweepCell] = {}
-    warned: dict[str, list[str]] = defaultdict(list)
-    for value in tests:
-        for key, found in _train(trainer.on(devs[value]), grid):
-            if isinstance(found, FitError):
-                cells[key] = SweepCell(*key, found.status)
-                if names:
-                    warned[value].append(f"some cells have no fit: {found.status}.")
-            else:
-                fitted[key][value] = found
-                warned[value] += record_of(found).warnings
-    notes += [f"in DEV, {note}" for note in of_groups(names, warned)]
-
+    fitted, faults, of_dev = _train_groups(trainer, devs, grid, names)
+    notes += [f"in DEV, {note}" for note in of_dev]
     if ranges := [m._range for models in fitted.values() for m in models.values() if m._range]:
         titles = input_titles(meanings_in(test), measures)
         notes += far_outside(inputs.source, TrainingRange.of_all(ranges), titles)
 
-    # A cell has a cost only if every group has a fit. The others are in `cells` already.
-    complete = {key: models for key, models in fitted.items() if key not in cells}
+    # A cell has a cost only if every group has a fit.
+    cells = {key: SweepCell(*key, status) for key, status in faults.items()}
+    complete = {key: models for key, models in fitted.items() if key not in faults}
     # If none has, TEST is still checked and counted, through a model whose LLRs are all 0.
     flat = dict.fromkeys(tests, AffineModel(np.zeros(systems), 0.0))
     with inputs.watching():
@@ -234,6 +224,25 @@ def _matched(
     if not matched:
         raise InputError("there are no trials with a usable score in TEST.")
     return matched
+
+
+def _train_groups(
+    trainer: Trainer, groups: dict[str, Source], grid: Grid, by: tuple[str, ...]
+) -> tuple[dict[Key, dict[str, PlainModel]], dict[Key, str], list[str]]:
+    """Each cell's models by group, the status of each that some group has no fit for, and notes."""
+    fitted: dict[Key, dict[str, PlainModel]] = defaultdict(dict)
+    faults: dict[Key, str] = {}
+    warned: dict[str, list[str]] = defaultdict(list)
+    for value, source in groups.items():
+        for key, found in _train(trainer.on(source), grid):
+            if isinstance(found, FitError):
+                faults[key] = found.status
+                if by:
+                    warned[value].append(f"some cells have no fit: {found.status}.")
+            else:
+                fitted[key][value] = found
+                warned[value] += record_of(found).warnings
+    return fitted, faults, of_groups(by, warned)
 
 
 def _train(trainer: Trainer, grid: Grid) -> Iterator[tuple[Key, PlainModel | FitError]]:
