@@ -20,6 +20,8 @@ from fastpsr.roc.bins import Bins
 from fastpsr.roc.histogram import Histogram
 
 MOST_BINS = 2048
+_FIRST_STEP = 0.01  # on the scale of `_places`: a fiftieth of a standard error
+_GROWTH = 1.5  # of the step, each time that it leaves too many bins
 
 
 class Binning(NamedTuple):
@@ -37,50 +39,66 @@ class Binning(NamedTuple):
 
 
 def find_bins(source: Source, executor: Executor, thresholds: Floats, detail: int) -> Binning:
-    """Bins that have an edge at each threshold."""
+    """Bins that have an edge at each threshold.
+
+    The histogram's own bins are split until none that has both classes spans a step of both, and
+    are then pooled into runs. A step of 0 allows no mixing at all.
+    """
     step = 0.0
 
     def runs(bins: Bins) -> Ints:
-        """The step only grows, as splitting only makes more runs."""
+        """Widen the step until the runs are few enough. Splitting only makes more of them."""
         nonlocal step
         places = _places(bins)
         while len(starts := _starts(bins, places, step)) > detail * MOST_BINS:
-            step = max(1.5 * step, 0.01)
+            step = max(_GROWTH * step, _FIRST_STEP)
         return starts
 
     def too_coarse(bins: Bins) -> Mask:
-        runs(bins)
+        runs(bins)  # for the step that these bins need
         return np.asarray(bins.mixed & (np.diff(_places(bins)).min(axis=0) >= step))
 
     histogram = Histogram(source, executor)
     bins = histogram.refined(histogram.survey(), too_coarse)
     starts = runs(bins)
-    alone = starts[np.diff(np.r_[starts, len(bins)]) == 1]
     edges = np.union1d(bins.low[starts], thresholds)
-    return Binning(edges, np.r_[False, np.isin(edges, bins.low[alone[~bins.divisible[alone]]])])
+    singles = starts[np.diff(np.r_[starts, len(bins)]) == 1]
+    ties = singles[~bins.divisible[singles]]
+    return Binning(edges, np.r_[False, np.isin(edges, bins.low[ties])])
 
 
 def _apart(lower: Floats, upper: Floats, unordered: Mask) -> tuple[Floats, Floats]:
     """Two classes' weights, with the first class below the second in each unordered bin."""
-    rows = np.zeros((2, len(lower), 2))
-    rows[0, :, 0] = lower
-    rows[1, :, 0] = upper * ~unordered
-    rows[1, :, 1] = upper * unordered
-    return rows[0].ravel(), rows[1].ravel()
+    halves = np.zeros((2, len(lower), 2))  # by class, bin, and its lower or upper half
+    halves[0, :, 0] = lower
+    halves[1, :, 0] = np.where(unordered, 0.0, upper)
+    halves[1, :, 1] = np.where(unordered, upper, 0.0)
+    return halves[0].ravel(), halves[1].ravel()
 
 
 def _places(bins: Bins) -> Floats:
-    """Each class's share below each bin, on the scale where its standard error is always ½."""
+    """Each class's share below each bin, on the scale where its standard error is always ½.
+
+    That is the arcsine transform of a proportion p of n trials, √n · arcsin √p.
+    """
     below = np.c_[np.zeros(2), np.cumsum(bins.shares, axis=1)].clip(0, 1)
-    return np.asarray(np.sum(bins.counts, axis=1)[:, None] ** 0.5 * np.arcsin(below**0.5))
+    trials = np.sum(bins.counts, axis=1)[:, None]
+    return np.asarray(np.sqrt(trials) * np.arcsin(np.sqrt(below)))
 
 
 def _starts(bins: Bins, places: Floats, step: float) -> Ints:
-    """The first bins of runs in which only one class takes any step."""
-    non, tar = np.diff(np.floor(places / step)) > 0 if step else np.array(bins.counts) > 0
+    """The first bins of runs in which only one class takes any step.
+
+    A class takes one in a bin if its place passes a multiple of `step` there or, with a step of 0,
+    if it has a trial there. A bin in which both do is a run of its own.
+    """
+    if step:
+        non, tar = np.diff(np.floor(places / step)) > 0
+    else:
+        non, tar = np.array(bins.counts) > 0
     moves = np.flatnonzero(non | tar)
-    kinds = non[moves] + 2 * tar[moves]
-    both = moves[kinds == 3]
-    turns = moves[:-1][kinds[1:] != kinds[:-1]]
+    this, following = moves[:-1], moves[1:]
+    turns = this[(non[this] != non[following]) | (tar[this] != tar[following])]
+    both = np.flatnonzero(non & tar)
     starts = np.unique(np.r_[0, both, both + 1, turns + 1])
     return starts[starts < len(bins)]

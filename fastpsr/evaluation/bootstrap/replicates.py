@@ -28,6 +28,7 @@ MOST_REPLICATES = 100_000  # minutes of work, and far past any gain in an interv
 _AT_ONCE = 1024  # replicates in one pass: with 2,048 bins, a class's sums take 16 MiB
 _MOST_DRAWN = 1 << 25  # bytes: one for each speaker in each of those replicates
 _LEAST_SPEAKERS = 5
+_LEAST_USABLE = 0.9  # the share of replicates that must have both classes
 _ENOUGH_OF_PAIRS = 200  # replicates. They give only a variance, which takes fewer than a percentile
 
 # For each class: a row for each bin and a last one of its costs, with a column for each replicate.
@@ -86,14 +87,14 @@ class Resampling:
             for start in range(0, count, at_once):
                 some = min(at_once, count - start)
                 for non, tar in _draw(scheme, rng, some, speakers, binning, executor):
-                    if non[:-1].any() and tar[:-1].any():
+                    if non[:-1].any() and tar[:-1].any():  # it has both classes
                         rocs = _rocs(binning, thresholds, non, tar)
                         values = [[questions.answer(each, roc) for each in asked] for roc in rocs]
                         rows.append(np.sort(values, axis=0)[[0, -1]])
             return np.reshape(rows, (-1, 2, len(asked)))
 
         rows = measured(_SPEAKERS, self.count)
-        if len(rows) < 0.9 * self.count:
+        if len(rows) < _LEAST_USABLE * self.count:
             raise MissingTrials(
                 f"so few {unit}s hold one of the classes that {self.count - len(rows):,} of "
                 f"{self.count:,} replicates lack it, which gives no interval. Add more."
@@ -172,7 +173,7 @@ def _rocs(binning: Binning, thresholds: list[float], non: Floats, tar: Floats) -
 def _weigh(edges: Floats, draws: Array, base: int, sides: Sides, block: Block) -> Sides:
     if block.target not in sides:
         sides[block.target] = np.zeros((len(edges) + 2, draws.shape[1]))
-    narrow = np.min_scalar_type(len(edges) | 256)  # 16 bits at least, which sort by radix
+    narrow = np.promote_types(np.min_scalar_type(len(edges)), np.uint16)  # to sort by radix
     bins = np.searchsorted(edges, block.flat, "right").astype(narrow)
     costs = (LOG.cost_tar if block.target else LOG.cost_non)(block.flat)
     order = np.argsort(bins, kind="stable")
