@@ -44,7 +44,7 @@ def from_bytes(data: Array, ends: Array) -> pa.Array:
 def to_bytes(texts: pa.Array) -> tuple[Array, Array]:
     """The bytes of strings, and the edges between them."""
     _, ends, data = texts.buffers()
-    edges = np.frombuffer(ends, np.int32, len(texts) + 1, 4 * texts.offset)
+    edges = np.frombuffer(ends, np.int32, len(texts) + 1, 4 * texts.offset)  # in bytes
     return read_only(np.frombuffer(data or b"", np.uint8)), read_only(edges)
 
 

@@ -38,8 +38,9 @@ def title_for(meaning: Meaning, old: str, others: Iterable[str], *, must_tell: b
     if stated:
         misleads = stated != unit or prior_named(old) != meaning.prior
     else:
-        misleads = unit != "llr" and (must_tell or "llr" in old.casefold())
-        misleads |= meaning.calibrated and bool(matching(NO_LLR, [old]))
+        hides_unit = unit != "llr" and (must_tell or "llr" in old.casefold())
+        denies_llr = meaning.calibrated and bool(matching(NO_LLR, [old]))
+        misleads = hides_unit or denies_llr
     return new_title(meaning, set(others) - {old}) if misleads else old
 
 
@@ -84,6 +85,7 @@ def from_record(record: str | bytes | None, file: str) -> dict[str, tuple[Meanin
 
     def meaning(entries: dict[str, Any]) -> Meaning:
         entries = entries | {"evidence": Evidence[entries["evidence"].upper()]}
+        # Each field whose default is not None is required, and takes that default's type.
         blanks = {name: blank for name, blank in vars(Meaning()).items() if blank is not None}
         known = {name: type(blank)(entries[name]) for name, blank in blanks.items()}
         if entries.get("prior") is not None:

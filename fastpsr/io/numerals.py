@@ -61,7 +61,7 @@ def parse(array: pa.Array | Spans, comma: bool, fail: Callable[[int], str] | Non
         floats = array if array.type == pa.float32() else array.cast(pa.float64(), safe=False)
         return arrow.to_numpy(floats.fill_null(math.nan) if floats.null_count else floats)
     texts = arrow.as_text(array)
-    try:
+    try:  # Arrow's parser first. It takes only the usual spellings, and names no row
         if not comma:
             return arrow.to_numpy(texts.cast(pa.float64()))
         if not pc.any(pc.match_substring(texts, ".")).as_py():
@@ -107,5 +107,5 @@ def write_many(values: Array, comma: bool) -> pa.Array:
     texts = arrow.from_bytes(data, ends)
     if not others:
         return texts
-    empty = np.diff(ends) == 0
+    empty = np.diff(ends) == 0  # where the kernel has left a number to Arrow
     return pc.replace_with_mask(texts, arrow.from_numpy(empty), write(values[empty], comma))

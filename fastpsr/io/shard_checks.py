@@ -42,18 +42,20 @@ def _kinds(sheet: Sheet, name: str, options: ReadOptions) -> set[str]:
 
 def note_repeats(groups: Sequence[Sequence[Assignment]]) -> None:
     """For shards that are read in place, which each have a table and a group of sheets."""
-    having = [
-        next((each for each in group if each.roles.scores and _has_ids(each)), None)
-        or next(filter(_has_ids, group), None)
-        for group in groups
-    ]
     alike: dict[tuple[bool | None, tuple[str, ...]], list[Sheet]] = {}
-    for each in filter(None, having):
+    for each in filter(None, map(_with_ids, groups)):
         alike.setdefault((each.sheet.is_target, each.roles.ids), []).append(each.sheet)
     for (_, ids), sheets in alike.items():
         if len(sheets) > 1 and not any(_is_split_by(name, sheets) for name in ids):
             assignment = Assignment(_InTurn(sheets, ids), Roles(ids=ids), {})
             sheets[0].notes += repeats_note(Contents.read(assignment, ids, glued=False))
+
+
+def _with_ids(group: Sequence[Assignment]) -> Assignment | None:
+    """The sheet to take a shard's ids from: one of scores if that has them, or else a key."""
+    having = list(filter(_has_ids, group))
+    scored = [each for each in having if each.roles.scores]
+    return next(iter(scored or having), None)
 
 
 def _has_ids(assignment: Assignment) -> bool:

@@ -24,14 +24,14 @@ def check_matched(table: Table, parts: list[Part], options: ReadOptions, *, whol
     """Refuse, or note, the table's trials that a part lacks. Note the scores that it leaves out."""
     first = parts[0]
     base = first.assignment.sheet
+    is_allowed = options.get("allow_missing")
     for part in parts[1:]:
         other = part.assignment.sheet
-        absent = part.present and Computed(np.logical_not, (part.present,))
-        count, rows = find_marked(table, absent) if absent else (0, [])
+        count, rows = _absent(table, part)
         table = table.filtered(part.present)
         if count:
             fault = f"{counted(count, 'trial')} of {base.name} with no score in {other.name}"
-            examples, is_allowed = first.examples, options.get("allow_missing")
+            examples = first.examples
             if isinstance(other, EmbeddingSheet):
                 fault = f"{counted(count, 'trial')} of {base.name} with an id that has no vector"
                 examples = part.examples
@@ -47,6 +47,13 @@ def check_matched(table: Table, parts: list[Part], options: ReadOptions, *, whol
         if part.extra:
             extra = counted(part.extra, "score")
             other.notes.append(f"left out {extra} of {other.name} that {base.name} does not name.")
+
+
+def _absent(table: Table, part: Part) -> tuple[int, list[int]]:
+    """How many of the table's trials the part lacks, and the first few of their rows."""
+    if not part.present:  # it has them all
+        return 0, []
+    return find_marked(table, Computed(np.logical_not, (part.present,)))
 
 
 def _no_id_matches(first: Part, part: Part, options: ReadOptions) -> str:

@@ -77,6 +77,7 @@ def _top(batch: Batch, rows: int, name: str) -> pa.Array:
 
 def _end(name: str, batch: Batch) -> tuple[int, int, set[str]]:
     """A batch's rows, how many reach to its last value, and the texts of the rest."""
+    # Only what follows the last plain number need be read as text, which is slower.
     numbers = np.flatnonzero(~np.isnan(batch.numbers(name, False, strict=False)))
     start = int(numbers[-1]) + 1 if len(numbers) else 0
     rest: list[str] = arrow.as_text(batch.column(name)[start:]).to_pylist()

@@ -19,6 +19,7 @@ from fastpsr.support.pipes import PathLike
 
 T = TypeVar("T")
 BATCH_ROWS = 1 << 17
+_LENGTH_BYTES = 4  # Parquet puts these before each text that it holds in full
 _TEXTS = pa.string(), pa.large_string(), pa.string_view()
 
 
@@ -132,7 +133,8 @@ def _dictionary_columns(file: File) -> dict[str, pa.DataType]:
     compact = {
         chunk.path_in_schema
         for chunk in map(group.column, range(group.num_columns))
-        if chunk.has_dictionary_page and chunk.total_uncompressed_size < 4 * chunk.num_values
+        if chunk.has_dictionary_page
+        and chunk.total_uncompressed_size < _LENGTH_BYTES * chunk.num_values
     }
     texts = pa.string(), pa.large_string()
     return {each.name: each.type for each in schema if each.name in compact and each.type in texts}

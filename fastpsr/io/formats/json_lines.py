@@ -30,6 +30,7 @@ ENDINGS = ".jsonl", ".ndjson", ".json", ".jsonl.gz", ".ndjson.gz", ".json.gz"
 
 _MOST_KEYS = 1024
 _START_BYTES = 4096
+_GZIP = 16 + zlib.MAX_WBITS  # how zlib is told to expect that header
 _START = re.compile(
     rb"""\s* (?: (?:\#|//|```) [^\r\n]* [\r\n] \s*+ )*+  # any remarks, and then
     ( \{ \s* "  # an object,
@@ -46,8 +47,8 @@ def is_json(request: Request) -> bool:
     """Any JSON, so that what is not JSON Lines is refused as what it is."""
     with request.file.open() as stream:
         start = stream.read(_START_BYTES)
-    with suppress(zlib.error):
-        start = zlib.decompressobj(16 + zlib.MAX_WBITS).decompress(start, _START_BYTES)  # gzip
+    with suppress(zlib.error):  # if it is not gzip
+        start = zlib.decompressobj(_GZIP).decompress(start, _START_BYTES)
     return starts_as_json(start)
 
 
