@@ -14,7 +14,7 @@ def grid_for(tau: float, rules: Iterable[Rule | str] | None, taus: Iterable[floa
     """The rules and their priors. The first is the log rule at `tau`, the operating log odds."""
     if rules is None:  # the asymmetric rule should lean towards the rarer error
         rules = [Rule(1, 2) if name == "asymmetric" and tau > 0 else name for name in NAMED]
-    grid: Grid = [(LOG, tau)]
+    grid = [(LOG, tau)]
     if taus is None:
         grid.append((LOG, tau / 2))
         taus = [tau, tau - 2, tau + 2, 0.0]
