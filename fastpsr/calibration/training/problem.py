@@ -38,7 +38,7 @@ class Problem:
 
     @property
     def _bend(self) -> float:
-        """How many times faster than the log rule's the costs' curvature can change."""
+        """How fast the log of a trial's curvature can change with its log odds."""
         return max(self.rule.alpha, self.rule.beta, 1.0)
 
     def __call__(self, theta: Floats, order: int = 2) -> Derivatives:
