@@ -144,3 +144,10 @@ def test_apply_keeps_only_the_lists_that_both_classes_have(output, classes, rest
     fastpsr.apply(DOUBLE, tar=classes[0], non=classes[1], output=output)
     read = pd.read_parquet if output.endswith("parquet") else partial(pd.read_json, lines=True)
     assert list(read(output)) == ["score", "both", "label"]
+
+
+def test_a_files_class_takes_the_place_of_a_list_named_label():
+    tar, non = (save(name, [{"score": 1.5, "label": [name]}]) for name in "ab")
+    fastpsr.apply(DOUBLE, tar=tar, non=non, output="out.jsonl")
+    written = [{"score": 3.0, "label": label} for label in ("target", "nontarget")]
+    assert Path("out.jsonl").read_text() == lines(written)

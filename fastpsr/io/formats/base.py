@@ -101,7 +101,10 @@ class Trials:
     def carried(self) -> list[str]:
         """The columns of lists, structs or bytes that every sheet has."""
         first, *others = (base.sheet.carried for base in self.bases)
-        return [name for name in first if all(name in other for other in others)]
+        shared = [name for name in first if all(name in other for other in others)]
+        if self.bases[0].sheet.is_target is None:
+            return shared
+        return [name for name in shared if name != "label"]  # each file's class is written there
 
     def own_sheet(self, kind: type[S]) -> S:
         """The first sheet, for a writer of its layout. Any others must be of the same file."""
