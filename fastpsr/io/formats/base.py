@@ -97,6 +97,15 @@ class Trials:
         """That of the one system that any format but a store is given to write."""
         return self.provenance.systems[0]
 
+    @property
+    def carried(self) -> list[str]:
+        """The columns of lists, structs or bytes that every sheet has."""
+        first, *others = (base.sheet.carried for base in self.bases)
+        shared = [name for name in first if all(name in other for other in others)]
+        if self.bases[0].sheet.is_target is None:
+            return shared
+        return [name for name in shared if name != "label"]  # each file's class is written there
+
     def own_sheet(self, kind: type[S]) -> S:
         """The first sheet, for a writer of its layout. Any others must be of the same file."""
         first, *others = (base.sheet for base in self.bases)
