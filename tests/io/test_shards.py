@@ -384,3 +384,24 @@ def test_a_column_that_changes_type_between_shards_is_refused_for_parquet():
     with pytest.raises(InputError, match=r"'age' holds int64 in one input and double"):
         fastpsr.apply(fastpsr.AffineModel([2], 0), "*.npz", output="out.parquet")
     assert not Path("out.parquet").exists()
+
+
+@pytest.mark.parametrize(
+    ("first", "later", "written"),
+    [
+        ([True, False], [1, -1], None),
+        ([7, 8], ["007", "07"], None),
+        (np.float32([1, 2]), [1e300, 16777217.0], None),
+        ([1.5, 2.5], [3, 4], [1.5, 2.5, 3, 4]),
+        ([1.5, 2.5], np.float32([3, np.nan]), [1.5, 2.5, 3, np.nan]),
+    ],
+)
+def test_parquet_takes_another_type_only_if_no_value_changes(first, later, written):
+    for name, column in enumerate([first, later]):
+        np.savez(f"{name}.npz", scores=[0.5, 1.5], labels=[0, 1], more=column)
+    if written:
+        fastpsr.apply(fastpsr.AffineModel([2], 0), "*.npz", output="out.parquet")
+        np.testing.assert_array_equal(pd.read_parquet("out.parquet")["more"], written)
+    else:
+        with pytest.raises(InputError, match="Parquet has one type"):
+            fastpsr.apply(fastpsr.AffineModel([2], 0), "*.npz", output="out.parquet")

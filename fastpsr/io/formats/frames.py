@@ -175,12 +175,25 @@ def _in_types_of(schema: pa.Schema, record: pa.RecordBatch) -> pa.RecordBatch:
     columns = []
     for field in schema:
         column = record.column(field.name)
-        try:
-            columns.append(column.cast(field.type))
-        except pa.ArrowException:
+        if (converted := _without_loss(column, field.type)) is None:
             raise InputError(
                 f"the column {listed([field.name])} holds {field.type} in one input and "
                 f"{column.type} in another, and Parquet has one type for each column. Give inputs "
                 "that were written alike, or use --format text."
-            ) from None
+            )
+        columns.append(converted)
     return pa.RecordBatch.from_arrays(columns, schema=schema)
+
+
+def _without_loss(column: pa.Array, kind: pa.DataType) -> pa.Array | None:
+    """The column in another type, if no value changes. Arrow alone would take -1 for true."""
+    if column.type == kind:
+        return column
+    try:
+        converted = column.cast(kind)
+        is_widened = pa.types.is_floating(column.type) and kind == pa.float64()  # NaN and all
+        if is_widened or column.null_count == len(column):
+            return converted
+        return converted if converted.cast(column.type).equals(column) else None
+    except pa.ArrowException:
+        return None
