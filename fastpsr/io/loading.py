@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from fastpsr.engine.fields import find_name
+from fastpsr.engine.tables import Table
 from fastpsr.errors import InputError, counted, listed, warn
 from fastpsr.io import names, shards
 from fastpsr.io.alignment import SHARDS
@@ -214,6 +215,7 @@ def gather(
     checked = [each.checked for each in assemblies]
     clauses = filters.clauses_of(options.get("where") or {})
     check_rows(checked, joins)
+    _check_weights(groups, tables)
     groups[0][0].sheet.notes += pattern_note([each.table for each in assemblies if each.has_labels])
     filters.check_numbers(checked, clauses)
     if sharded:
@@ -246,6 +248,19 @@ def gather(
     scored = groups[0][1] if key_first else None
     bases, key_ids = [group[0] for group in groups], [each.key_ids for each in assemblies]
     return Trials(tables, bases, provenance, has_labels, sharded, scored, key_ids)
+
+
+def _check_weights(groups: list[list[Assignment]], tables: list[Table]) -> None:
+    """A column that only some files have is no condition, so its weights would be ignored."""
+    files = {
+        names.WEIGHTS in table.fields: group[0].sheet.name
+        for group, table in zip(groups, tables, strict=True)
+    }
+    if len(files) > 1:
+        raise InputError(
+            f"{files[True]} has the column {names.WEIGHTS!r}, and {files[False]} does not. Give it "
+            "to both, with ones where trials are not weighted, or to neither."
+        )
 
 
 @takes_threads

@@ -109,3 +109,10 @@ def test_each_class_may_have_its_columns_in_an_order_of_its_own(non):
     lines = Path("out.csv").read_text().splitlines()
     assert lines[0] == "enrol,score,test,label"
     assert sorted(lines[1:]) == ["1,1,2,target", "3,-7,4,nontarget"]
+
+
+def test_weights_of_one_class_alone_are_not_ignored():
+    Path("tar.csv").write_text("score,trial_weight\n1.5,9\n-1,1\n")
+    Path("non.csv").write_text("score\n-1.5\n0.5\n")
+    with pytest.raises(InputError, match=r"tar.csv has the column 'trial_weight', and non.csv"):
+        fastpsr.load(tar="tar.csv", non="non.csv")
