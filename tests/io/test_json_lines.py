@@ -138,6 +138,7 @@ def test_apply_writes_what_the_name_promises():
 @pytest.mark.parametrize("output", ["out.jsonl", "out.parquet"])
 @pytest.mark.parametrize("classes", [("a", "b"), ("b", "a")])
 @pytest.mark.parametrize("rest", [{}, {"extra": "text"}])
+@pytest.mark.filterwarnings("ignore:left out the columns")
 def test_apply_keeps_only_the_lists_that_both_classes_have(output, classes, rest):
     save("a", [{"score": 1.5, "both": [1], "extra": [2]}])
     save("b", [{"score": 0.5, "both": [1], **rest}])

@@ -405,3 +405,10 @@ def test_parquet_takes_another_type_only_if_no_value_changes(first, later, writt
     else:
         with pytest.raises(InputError, match="Parquet has one type"):
             fastpsr.apply(fastpsr.AffineModel([2], 0), "*.npz", output="out.parquet")
+
+
+def test_columns_that_are_left_out_of_an_output_are_named():
+    np.savez("0.npz", scores=[0.5, 1.5], labels=[0, 1])
+    np.savez("1.npz", score=[0.5, 1.5], label=[0, 1])
+    with pytest.warns(fastpsr.FastpsrWarning, match="not every input has: 'label', 'labels'[.]"):
+        fastpsr.apply(fastpsr.AffineModel([2], 0), "*.npz", output="out.csv")

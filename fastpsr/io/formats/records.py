@@ -5,6 +5,7 @@ from functools import partial
 
 import pyarrow as pa
 
+from fastpsr.errors import listed, warn
 from fastpsr.io import arrow
 from fastpsr.io.formats.base import Trials
 from fastpsr.io.marks import RECORD, new_title, title_for, to_record
@@ -23,6 +24,7 @@ def record_batches(trials: Trials, *, carry: bool = False) -> Iterator[pa.Record
     own_names = [_titles(trials, base)[1] for base in trials.bases]
     copied = [t for t in order if t != llr_title and all(t in own for own in own_names)]
     titles = [title for title in order if title == llr_title or title in copied]
+    _warn_of_lost(trials)
     for base, table, own in zip(trials.bases, trials.tables, own_names, strict=True):
         names = {title: own[title] for title in copied}
         if carry:
@@ -51,10 +53,26 @@ def record_batches(trials: Trials, *, carry: bool = False) -> Iterator[pa.Record
             start = stop
 
 
+def _shared_titles(trials: Trials) -> set[str]:
+    return set.intersection(*(set(base.titles.values()) for base in trials.bases))
+
+
+def _warn_of_lost(trials: Trials) -> None:
+    shared = _shared_titles(trials)
+    lost = {
+        title
+        for base in trials.bases
+        for name, title in base.titles.items()
+        if title not in shared and name not in base.roles.scores
+    }
+    if lost:
+        warn(f"left out the columns that not every input has: {listed(sorted(lost))}.")
+
+
 def _titles(trials: Trials, base: Assignment) -> tuple[str, dict[str, str]]:
     """The title of the LLRs, and each title to write with the sheet's own name for it."""
     scores, label, _ = base.roles
-    shared = set.intersection(*(set(each.titles.values()) for each in trials.bases))
+    shared = _shared_titles(trials)
     names = {title: name for name, title in base.titles.items() if title in shared}
     if base.sheet.has_arrays:  # whose scores may be a matrix
         names = {title: name for title, name in names.items() if name not in scores}
