@@ -22,7 +22,7 @@ class TwoSets:
         Argument(
             metavar="TEST",
             help="Scores to measure on. In place of both, give --embeddings for each, or once with "
-            "two keys.",
+            "two keys. --speakers and --ids then take a file for each: dev.txt,test.txt.",
         ),
     ] = None
     reading: Reading
@@ -67,11 +67,22 @@ class TwoSets:
                     own[name] = ",".join(files[half * each :][:each])
             if reading.ids and "ids" not in own:
                 raise InputError("--ids needs a file for DEV and one for TEST: dev.ids,test.ids.")
+            if half == 0:
+                self._check_shared(has_own_speakers="speakers" in own)
             if "speakers" not in own and _is_file(reading.speakers or ""):
                 # One list for both sets must go by id, as a table does, and never by position.
                 own["speakers"] = None
                 own["meta"] = [*(reading.meta or ()), f"speaker={reading.speakers}"]
         return replace(reading, **own)
+
+    def _check_shared(self, *, has_own_speakers: bool) -> None:
+        from fastpsr.io.embeddings.two_sets import check_shared_speakers, check_shared_tables
+
+        reading = self.reading
+        paths = reading.embeddings or []
+        if reading.speakers and not has_own_speakers and _is_file(reading.speakers):
+            check_shared_speakers(paths, reading.speakers, reading.options)
+        check_shared_tables(paths, reading.options)
 
 
 def _is_file(name: str) -> bool:

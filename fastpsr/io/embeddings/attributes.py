@@ -31,12 +31,16 @@ def attributes_of(sheet: EmbeddingSheet, known: Known) -> list[Attribute]:
     return attributes
 
 
+def is_by_row(attribute: Attribute) -> bool:
+    """Whether a table would fit a set of vectors that has only its rows' numbers for ids."""
+    return attribute.rows_are != {"speakers"} and "0" in attribute.values
+
+
 def check_sides_apart(attribute: Attribute, sets: list[Vectors]) -> None:
     """Two sets without ids both number their rows from 0, and one table cannot be for both."""
     if len(sets) == 1 or any(each.ids for each in sets):
         return
-    is_by_row = attribute.rows_are != {"speakers"} and "0" in attribute.values
-    if is_by_row and not attribute.side:
+    if is_by_row(attribute) and not attribute.side:
         raise InputError(
             f"{attribute.subject} has the row 0, and so do both {sets[0].name} and {sets[1].name}. "
             f"Name the column enrol_{attribute.stem} or test_{attribute.stem}, or give --ids. If "

@@ -155,7 +155,7 @@ def test_no_list_serves_for_other_rows_than_its_own(cli):
     write_lines("in_order", IDS, WHO)
     write_lines("some", IDS[1:], WHO[1:])
     twice = "--embeddings", "x.npy", "--embeddings", "x.npy"
-    assert "no row of in_order" in cli("sweep", *twice, "--speakers", "in_order").err
+    assert "one for TEST" in cli("sweep", *twice, "--speakers", "in_order").err
     some = "--embeddings", "x.ark", "--speakers", "some", "--allow-missing"
     assert "no ids to say which" in cli("import", *some, "-o", "m.npy").err
 
@@ -392,4 +392,8 @@ def test_a_sweep_takes_each_sets_speakers_from_an_array_of_its_own(cli):
     scores = fastpsr.Scores.from_embeddings(X, speakers=WHO)
     expected = fastpsr.evaluate(scores, fastpsr.fit(scores))
     assert found["min_c_primary"] == pytest.approx(expected.min_c_primary)
-    assert cli(*sweep, "--speakers", "d.npz:y").code == 2
+    write_lines("by_row", range(len(X)), WHO)
+    for one in "d.npz:y", "by_row":
+        assert "one for TEST" in cli(*sweep, "--speakers", one).err
+    by_row = "--speakers", "d.npz:y,e.npz:y", "--meta", "room=by_row"
+    assert "has the row 0" in cli(*sweep, *by_row).err
