@@ -12,7 +12,7 @@ from fastpsr import InputError, Scores
 from fastpsr.evaluation.bootstrap import binning, intervals
 from fastpsr.roc.metrics import METRICS, Measurement, Questions
 from tests import oracle
-from tests.conftest import miscalibrated, speaker_trials
+from tests.conftest import ROOT, miscalibrated, speaker_trials
 
 pytestmark = pytest.mark.filterwarnings("ignore:(intervals from only|where a DCF rests)")
 PRIOR = 0.2
@@ -410,3 +410,14 @@ def test_a_speaker_that_may_be_a_missing_value_is_warned_of():
     with pytest.warns(fastpsr.FastpsrWarning) as issued:
         fastpsr.evaluate(scores, bootstrap=20)
     assert any("'NA' is taken for one speaker" in str(each.message) for each in issued)
+
+
+@pytest.mark.filterwarnings("ignore::fastpsr.FastpsrWarning")
+def test_models_that_keep_the_order_differ_by_exactly_0_in_the_eer():
+    data = ROOT / "data"
+    dev, test = (
+        fastpsr.load(data / f"{name}_scores.txt", key=data / f"{name}_key.txt")
+        for name in ("dev", "eval")
+    )
+    result = fastpsr.compare(test, (fastpsr.fit(dev), fastpsr.fit(dev, "brier")))
+    assert result.intervals["eer_interpolated"] == (0, 0)

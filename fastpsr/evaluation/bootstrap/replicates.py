@@ -28,6 +28,7 @@ MOST_REPLICATES = 100_000  # minutes of work, and far past any gain in an interv
 _AT_ONCE = 1024  # replicates in one pass: with 2,048 bins, a class's sums take 16 MiB
 _MOST_DRAWN = 1 << 25  # bytes: one for each speaker in each of those replicates
 _LEAST_SPEAKERS = 5
+_ROUNDING = 1e-13  # of a figure
 _LEAST_USABLE = 0.9  # the share of replicates that must have both classes
 _ENOUGH_OF_PAIRS = 200  # replicates. They give only a variance, which takes fewer than a percentile
 
@@ -136,6 +137,8 @@ def _gaps(first: Floats, second: Floats) -> Floats:
     """The least and the greatest difference. Between two infinite costs it could be anything."""
     with np.errstate(invalid="ignore"):
         gaps = second - first[::-1]
+    # Otherwise rounding alone could put an interval's end just to one side of 0.
+    gaps[np.isfinite(gaps) & (np.abs(gaps) <= _ROUNDING * np.abs(second))] = 0
     return np.where(np.isnan(gaps), [[-np.inf], [np.inf]], gaps)
 
 
