@@ -90,9 +90,10 @@ class Counts(NamedTuple):
     def notes(self) -> list[str]:
         notes = []
         if self.n_outside:
+            which = f"{counted(self.n_outside, 'trial')} of {self.n_trials:,}"
             notes.append(
-                f"{counted(self.n_outside, 'trial')} of {self.n_trials:,} had a score outside the "
-                "range that the model was trained on, where an LLR rests on no data."
+                f"{which if self.n_trials > 1 else 'the trial'} had a score outside the range "
+                "that the model was trained on, where an LLR rests on no data."
             )
         if self.n_clipped:
             notes.append(f"clipped {counted(self.n_clipped, 'LLR')} to the model's bounds.")

@@ -169,7 +169,8 @@ def apply(
     what = "base-10 LLRs" if writing.log10 else "LLRs"
     if writing.posterior:
         what = f"posteriors at prior {writing.posterior:g}"
-    return Result(done, [f"Wrote {done['n_trials']:,} {what} to {output} ({done['format']})"])
+    layout = "in the input's layout" if done["format"] == "same" else done["format"]
+    return Result(done, [f"Wrote {done['n_trials']:,} {what} to {output} ({layout})"])
 
 
 @command(
