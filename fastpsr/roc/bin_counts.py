@@ -23,6 +23,7 @@ from fastpsr.kernels.bins import (
 )
 from fastpsr.kernels.jit import read_only
 from fastpsr.roc.bins import to_keys
+from fastpsr.support.memory import counters
 from fastpsr.support.threads import allowed_threads
 from fastpsr.trials.converted import UnusableScore
 
@@ -154,7 +155,7 @@ def _add(
     count: Callable[[Block, _Counters], None], size: int, weights: int, run: _Counters, block: Block
 ) -> _Counters:
     if block.target not in run.counts:
-        run.counts[block.target] = np.zeros(size, np.uint32)
+        run.counts[block.target] = counters(size)
         run.masses[block.target] = np.zeros(weights)
     count(block, run)
     return run

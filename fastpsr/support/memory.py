@@ -1,10 +1,23 @@
-"""Handing freed memory back to the system."""
+"""Memory that goes back to the system once it is freed."""
 
 import ctypes
+import mmap
 import sys
+
+import numpy as np
+from numpy.typing import NDArray
+
+_MANY_COUNTERS = 1 << 20
 
 
 def release_freed() -> None:
     """glibc keeps what threads have freed, where a large new array cannot use it."""
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(ctypes.c_size_t(0))
+
+
+def counters(size: int) -> NDArray[np.uint32]:
+    """Zeros. Many get pages of their own, which cost nothing until written, or once freed."""
+    if size < _MANY_COUNTERS:
+        return np.zeros(size, np.uint32)
+    return np.frombuffer(mmap.mmap(-1, 4 * size, access=mmap.ACCESS_COPY), np.uint32)
