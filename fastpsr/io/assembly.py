@@ -216,6 +216,7 @@ def _table(parts: list[Part]) -> Table:
     ids = tuple(base.titles[name] for name in base.roles.ids)
     scored = [part for part in parts if part.scores]
     keys = (Origin(part.assignment.sheet.name, part.locate) for part in parts if part.labels)
+    locators = [part.locate for part in scored]  # a whole part would keep its sheet in memory
     fields: dict[str, Field] = {}
     for part in parts:
         fields |= {name: field for name, field in part.fields.items() if name not in fields}
@@ -224,7 +225,7 @@ def _table(parts: list[Part]) -> Table:
     return Table(
         Origin(
             " and ".join(part.assignment.sheet.name for part in scored),
-            lambda row: " and ".join(part.locate(row) for part in scored),
+            lambda row: " and ".join(locate(row) for locate in locators),
             next(keys, None),
         ),
         side_by_side([part.scores for part in scored if part.scores]),
