@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -34,8 +35,9 @@ def cosines(enrol: UnitVectors, test: UnitVectors, rows: Column, columns: Column
     """The score of each trial, from two columns of the numbers of its vectors."""
     if pairs := Pairs.behind(rows, columns):
         assert isinstance(rows, Along) and isinstance(columns, Along)
-        panels = _panels(test.values, columns.table)
-        return _AllPairs(pairs, enrol, rows.table, panels, test.norms(columns.table))
+        across = _Side.of(test, columns.table)
+        is_one_set = enrol is test and np.array_equal(rows.table, columns.table)
+        return _AllPairs(pairs, across if is_one_set else _Side.of(enrol, rows.table), across)
     sides = as_input(enrol.values), as_input(test.values)
     norms = enrol.norms(slice(None)), test.norms(slice(None))
     return Computed(partial(_of_some_pairs, *sides, *norms), (rows, columns))
@@ -59,15 +61,28 @@ def against_cohort(vectors: Array, cohort: Array, top: int | None) -> UnitVector
     return UnitVectors(vectors, *np.concatenate(list(parts), axis=1))
 
 
+class _Side(NamedTuple):
+    """The vectors along one side of a matrix of pairs. One set is held once, for both sides."""
+
+    panels: Array  # (panels, dimensions, vectors in each)
+    norms: Array
+
+    @classmethod
+    def of(cls, vectors: UnitVectors, chosen: Ints) -> Self:
+        return cls(_panels(vectors.values, chosen), vectors.norms(chosen))
+
+    def vectors(self, numbers: Ints) -> Array:
+        panel, lane = np.divmod(numbers, self.panels.shape[2])
+        return np.ascontiguousarray(self.panels[panel, :, lane])
+
+
 @dataclass(frozen=True)
 class _AllPairs:
     """It holds vectors and no rows, so a cluster's workers can be sent it."""
 
     pairs: Pairs
-    enrol: UnitVectors
-    rows: Ints  # which of those vectors each row of the matrix has
-    panels: Array  # the columns' vectors
-    column_norms: Array
+    down: _Side
+    across: _Side
     inputs = ()
 
     @property
@@ -76,12 +91,13 @@ class _AllPairs:
 
     def read(self, start: int, stop: int) -> Array:
         touched, spans = self.pairs.spans(start, stop)
-        chosen = self.rows[touched]
-        rows = self.enrol.values.take(np.pad(chosen, (0, MOST_TILE_ROWS)), axis=0)
-        tile = np.empty((MOST_TILE_ROWS, self.panels.shape[2]), rows.dtype)
+        panels = as_input(self.across.panels)
+        numbers = np.arange(touched.start, touched.stop)
+        rows = self.down.vectors(np.pad(numbers, (0, MOST_TILE_ROWS)))
+        tile = np.empty((MOST_TILE_ROWS, panels.shape[2]), rows.dtype)
         out = np.empty(stop - start, rows.dtype)
-        norms = self.enrol.norms(chosen), as_input(self.column_norms)
-        products.of_all_pairs(rows, as_input(self.panels), spans, *norms, tile, out)
+        norms = as_input(self.down.norms[:, touched].copy()), as_input(self.across.norms)
+        products.of_all_pairs(rows, panels, spans, *norms, tile, out)
         return out
 
 
