@@ -112,6 +112,7 @@ def test_calibrated_gaussians_are_left_alone(rule):
 
 @pytest.mark.parametrize("systems", [1, 3])
 @pytest.mark.parametrize("rule", RULES)
+@pytest.mark.sampled
 def test_a_last_step_that_no_pass_confirms_lands_on_the_minimum(rule, systems):
     s, labels = trials(n=400_000, systems=systems)
     scores = Scores.from_labels(s, labels)

@@ -75,6 +75,7 @@ def test_every_executor_gives_the_same_answers(client, dev):
     assert answers(threads=3) == answers(executor=client)
 
 
+@pytest.mark.long
 def test_matrices_and_many_groups_are_read_in_place_by_workers(client, dev):
     rng = np.random.default_rng(0)
     key = rng.choice(np.array([1, -1, -1, 0], "i1"), (60, 80))

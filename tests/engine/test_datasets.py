@@ -61,6 +61,7 @@ def values(shape, dtype="f4"):
 @pytest.mark.parametrize(
     ("shape", "chunks"), [((20_000,), (4099,)), ((150, 200), (67, 63)), ((128, 128), (64, 64))]
 )
+@pytest.mark.sampled
 def test_every_order_of_filters(filters, dtype, shape, chunks):
     write(values(shape, dtype), chunks, filters)
     column = opened()

@@ -128,6 +128,7 @@ def only_cllr(monkeypatch):
 @pytest.mark.usefixtures("only_cllr")
 @pytest.mark.filterwarnings("ignore::fastpsr.FastpsrWarning")
 @pytest.mark.parametrize("design", ["plain", "strong", "repeated", "apart", "one", "paired"])
+@pytest.mark.sampled
 def test_the_width_is_that_of_the_clustered_variance(design):
     """Without the correction, all but "strong" and "one" would be about 1.7 times as wide."""
     rng, labels, size = np.random.default_rng(0), np.arange(2000) < 400, 200
@@ -361,6 +362,7 @@ def test_targets_with_two_speakers_are_noted():
         ),
     ],
 )
+@pytest.mark.sampled
 def test_speakers_come_from_columns_or_ids_and_stay_in_a_store(head, line, options, cli):
     llrs, labels, speakers = speaker_trials()
     rows = [

@@ -61,6 +61,7 @@ def test_a_large_set_is_sent_to_folds():
     assert 0 < np.abs(llrs - fastpsr.fit(scores).apply(raw)).mean() < 0.1
 
 
+@pytest.mark.long
 def test_from_a_table_of_pairs_to_a_report(cli):
     raw, labels, (a, b) = speaker_trials(speakers=8)
     pd.DataFrame({"a": a, "b": b, "score": raw}).to_csv("pairs.csv", index=False)

@@ -29,6 +29,7 @@ def refitted(scores, candidate, tau=None):
     ("systems", "weighted", "shape"),
     [(1, False, None), (1, True, None), (2, True, None), (1, True, "spline"), (2, False, "spline")],
 )
+@pytest.mark.sampled
 def test_costs_are_those_of_fits_that_never_heard_a_trials_speakers(systems, weighted, shape):
     raw, labels, (enrol, test) = speaker_trials(1, 30, 1500, systems)
     raw = np.exp(raw / 3) if shape else raw
@@ -51,6 +52,7 @@ def test_costs_are_those_of_fits_that_never_heard_a_trials_speakers(systems, wei
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.sampled
 def test_where_a_line_is_right_the_fallback_is_one_halfway_to_the_prior(seed):
     _, labels, speakers = speaker_trials(seed, 60, 4000)
     llrs = np.random.default_rng(seed + 10).normal(np.where(labels, 2, -2), 2)
@@ -66,6 +68,7 @@ def test_where_a_line_is_right_the_fallback_is_one_halfway_to_the_prior(seed):
 @pytest.mark.parametrize("systems", [1, 2])
 @miscalibrated
 @misfitting
+@pytest.mark.sampled
 def test_another_rule_wins_where_the_scores_are_far_from_affine(systems):
     dev, fresh = skewed(0, systems=systems), skewed(1, 200_000, systems)
     result = fastpsr.select(dev, priors=[0.02])

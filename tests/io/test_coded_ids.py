@@ -103,6 +103,7 @@ def lists(shape, seed):
 
 
 @every_pair
+@pytest.mark.sampled
 def test_a_join_and_its_store_have_the_trials_that_a_dict_gives(shape, form, path):
     for shuffled, missing, extra in ((False, 0, 0), (True, 0, 0), (True, 31, 17)):
         rng, scores, key = lists(shape, (form, path, shuffled, missing))
@@ -127,6 +128,7 @@ def test_a_join_and_its_store_have_the_trials_that_a_dict_gives(shape, form, pat
 
 
 @every_pair
+@pytest.mark.sampled
 def test_missing_and_repeated_trials_are_counted_and_named(shape, form, path):
     rng, scores, key = lists(shape, form)
     rng.shuffle(key)

@@ -43,6 +43,7 @@ def advised(*files, **options):
         ("/vox/{e}/a/1.wav /vox/{t}/a/1.wav", "{e}/a/1 {t}/a/1"),
     ],
 )
+@pytest.mark.sampled
 def test_the_error_names_a_pattern_that_mends_it(scores, key):
     write("s", scores + " {s}"), write("k", key + " {word}", shuffled=True)
     check("s", key="k", id_pattern=advised("s", key="k"))

@@ -108,6 +108,7 @@ SAVED = {
 
 @pytest.mark.parametrize("form", SAVED)
 @pytest.mark.parametrize("header", ["", "enrol test score label\n"])
+@pytest.mark.sampled
 def test_saved_forms_read_alike_and_are_written_back_alike(form, header):
     template = header + "é{e} {t} {s} {word}"
     Path("s").write_bytes(SAVED[form](text(template)))

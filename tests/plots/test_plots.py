@@ -177,6 +177,7 @@ def test_omega_and_sweep():
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.sampled
 def test_systems_share_an_axes_and_their_names_stay_text(kind, tmp_path):
     settings, ax = dict(matplotlib.rcParams.copy()), Figure().add_subplot()
     for seed, label in enumerate([HOSTILE, "_second"]):

@@ -65,6 +65,7 @@ def eer(llrs, rows=slice(None)):
         "--meta speakers.csv --speaker-pattern ^[^/]+ --where enrol_age=old --equalize sex",
     ],
 )
+@pytest.mark.sampled
 def test_a_row_is_what_evaluate_gives(run, options):
     ages = "".join(f"s{i},{'old' if i % 3 else 'young'}\n" for i in range(30))
     Path("speakers.csv").write_text("speaker,age\n" + ages)

@@ -43,6 +43,7 @@ def by_brute_force(llrs, labels):
     return np.interp(-0.1, -p_fa, p_miss)
 
 
+@pytest.mark.long
 def test_a_new_metric_is_exact_and_shows_everywhere(new_metric, cli, here):
     llrs, labels, speakers = speaker_trials(n=3001, speakers=25, systems=2)
     llrs[:, 1] += np.random.default_rng(1).normal(0, 3, len(llrs))

@@ -84,6 +84,7 @@ def test_a_bad_score_in_a_dealt_group_is_named_by_its_own_row():
         fastpsr.fit(scores, by="group", regularize=0.1)
 
 
+@pytest.mark.long
 def test_more_values_than_sixteen_bits_hold(monkeypatch):
     monkeypatch.setattr(columns, "BLOCK_VALUES", 1 << 15)
     identity = np.random.default_rng(0).permutation(140_000) // 2

@@ -61,6 +61,7 @@ ROUTES = [
 
 @pytest.mark.parametrize("unit", UNITS)
 @pytest.mark.parametrize(("layout", "output", "format"), ROUTES)
+@pytest.mark.sampled
 def test_llrs_in_any_format_have_the_cllr_of_the_model(unit, layout, output, format, cli):
     rng = np.random.default_rng([len(unit), ROUTES.index((layout, output, format))])
     header = UNITS[unit][0]
