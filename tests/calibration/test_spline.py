@@ -333,6 +333,7 @@ def test_the_estimator_takes_a_shape():
 
 
 @pytest.mark.usefixtures("here")
+@pytest.mark.long
 def test_every_command_takes_a_spline_for_each_group(cli):
     raw, labels = saturating(n=6000)
     groups = np.resize(["f", "m"], len(raw))

@@ -166,6 +166,7 @@ def test_help_imports_nothing_heavy():
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
+@pytest.mark.long
 def test_a_progress_bar_appears_only_on_a_terminal():
     code = "from fastpsr.cli import main, terminal; terminal._PATIENCE = 0; main()"
     command = [sys.executable, "-c", code, "simulate", "s.h5", "--trials", "2M"]

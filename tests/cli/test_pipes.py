@@ -127,6 +127,7 @@ def test_bad_scores_are_found_before_a_byte_is_sent(log, cli):
 
 
 @pytest.mark.parametrize("format", ["same", "parquet"])
+@pytest.mark.sampled
 def test_a_reader_that_stops_early_is_no_error_to_report(format):
     np.save("s.npy", np.random.default_rng(0).normal(size=300_000))
     done = shell(f"fastpsr apply m s.npy -o - --format {format} | head -c 4")

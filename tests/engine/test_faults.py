@@ -30,6 +30,7 @@ def answers(rule):
 
 @pytest.mark.usefixtures("small_blocks")
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.long
 def test_calls_from_several_threads_and_after_a_fork():
     fastpsr.save(Scores.from_labels(RAW, LABELS), "s.h5")
     rules = ["log", "brier", "1.5,1.1", "pav"]

@@ -142,6 +142,7 @@ def test_every_chunk_index_of_the_latest_format(maxshape, compression):
 
 
 @pytest.mark.parametrize("name", ["Zstd", "Blosc"])
+@pytest.mark.sampled
 def test_a_filter_that_needs_a_plugin(name):
     plugin = getattr(pytest.importorskip("hdf5plugin"), name)
     with h5py.File("s.h5", "w") as file:

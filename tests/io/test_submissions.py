@@ -147,6 +147,7 @@ def test_what_cannot_be_written_is_refused(words, named, cli):
 
 
 @pytest.mark.parametrize("words", ["--format nist", "--order key --posterior 0.2 --format text"])
+@pytest.mark.sampled
 def test_standard_output_gets_the_bytes_of_the_file(words, cli):
     line = "apply", "m", "kaldi", "--key", "list.tsv", *words.split(), "-o"
     assert cli(*line, "out").code == 0

@@ -30,6 +30,7 @@ def costly_loops(function, *arguments):
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (2, 2), (2, 1), (1, 2), (0.5, 0.5), (1.3, 2.7)])
+@pytest.mark.sampled
 def test_every_costly_loop_of_a_rule_is_vectorised(shape):
     arguments = form(Rule(*shape), False), np.zeros(8), np.empty((4, 8))
     assert set(costly_loops(costs.cost_terms.py_func, *arguments)) == {True}
