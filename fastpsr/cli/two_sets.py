@@ -46,9 +46,11 @@ class TwoSets:
         return [*filter(None, named), *self.reading.protected]
 
     def load(self, protocol: Protocol) -> "list[fastpsr.Scores]":
+        dev, test = (self._reading_of(half).under(protocol) for half in range(2))
+        if self.dev is None and len(self.reading.embeddings or ()) == 2:
+            self._check_shared(dev, test)
         sets = []
-        for half, (path, key) in enumerate([(self.dev, self.dev_key), (self.test, self.test_key)]):
-            reading = self._reading_of(half).under(protocol)
+        for reading, path, key in (dev, self.dev, self.dev_key), (test, self.test, self.test_key):
             sets.append(self.weighting(reading.read(*([] if path is None else [path]), key=key)))
         return sets
 
@@ -67,22 +69,19 @@ class TwoSets:
                     own[name] = ",".join(files[half * each :][:each])
             if reading.ids and "ids" not in own:
                 raise InputError("--ids needs a file for DEV and one for TEST: dev.ids,test.ids.")
-            if half == 0:
-                self._check_shared(has_own_speakers="speakers" in own)
-            if "speakers" not in own and _is_file(reading.speakers or ""):
-                # One list for both sets must go by id, as a table does, and never by position.
-                own["speakers"] = None
-                own["meta"] = [*(reading.meta or ()), f"speaker={reading.speakers}"]
         return replace(reading, **own)
 
-    def _check_shared(self, *, has_own_speakers: bool) -> None:
+    def _check_shared(self, dev: Reading, test: Reading) -> None:
+        """Lists and tables that both sets of embeddings are to use."""
         from fastpsr.io.embeddings.two_sets import check_shared_speakers, check_shared_tables
 
-        reading = self.reading
-        paths = reading.embeddings or []
-        if reading.speakers and not has_own_speakers and _is_file(reading.speakers):
-            check_shared_speakers(paths, reading.speakers, reading.options)
-        check_shared_tables(paths, reading.options)
+        halves = dev.options, test.options
+        speakers = self.reading.speakers or ""
+        are_files = _is_file(speakers) or all(map(_is_file, speakers.split(",")))
+        if are_files and dev.speakers == speakers:
+            check_shared_speakers(halves)
+        if self.reading.meta:
+            check_shared_tables(halves)
 
 
 def _is_file(name: str) -> bool:

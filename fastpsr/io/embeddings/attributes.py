@@ -31,18 +31,22 @@ def attributes_of(sheet: EmbeddingSheet, known: Known) -> list[Attribute]:
     return attributes
 
 
-def is_by_row(attribute: Attribute) -> bool:
-    """Whether a table would fit a set of vectors that has only its rows' numbers for ids."""
-    return attribute.rows_are != {"speakers"} and "0" in attribute.values
+def row_of_both(attribute: Attribute, one: Vectors, other: Vectors) -> str | None:
+    """A table's row that fits both sets, only because one has its rows' numbers for ids."""
+    if (one.ids and other.ids) or attribute.rows_are == {"speakers"}:
+        return None
+    both = set(ids_of(one)).intersection(ids_of(other))
+    return next((id_ for id_ in attribute.values if id_ in both), None)
 
 
 def check_sides_apart(attribute: Attribute, sets: list[Vectors]) -> None:
-    """Two sets without ids both number their rows from 0, and one table cannot be for both."""
-    if len(sets) == 1 or any(each.ids for each in sets):
+    """A set without ids numbers its rows from 0, and those must not pass for the other set's."""
+    if len(sets) == 1 or attribute.side:
         return
-    if is_by_row(attribute) and not attribute.side:
+    one, other = sets
+    if row := row_of_both(attribute, one, other):
         raise InputError(
-            f"{attribute.subject} has the row 0, and so do both {sets[0].name} and {sets[1].name}. "
+            f"{attribute.subject} has the row {row}, and so do both {one.name} and {other.name}. "
             f"Name the column enrol_{attribute.stem} or test_{attribute.stem}, or give --ids. If "
             "its rows are speakers, head its first column 'speaker'."
         )

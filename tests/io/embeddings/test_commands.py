@@ -397,3 +397,53 @@ def test_a_sweep_takes_each_sets_speakers_from_an_array_of_its_own(cli):
         assert "one for TEST" in cli(*sweep, "--speakers", one).err
     by_row = "--speakers", "d.npz:y,e.npz:y", "--meta", "room=by_row"
     assert "has the row 0" in cli(*sweep, *by_row).err
+
+
+SWEEP = "sweep", "--rule", "log", "--tau", 0, "--json"
+
+
+@pytest.fixture
+def bare():
+    """Two arrays without ids, one of them also with its rows' numbers stored, and rooms by row."""
+    np.save("x.npy", X)
+    np.save("test.npy", TEST)
+    np.savez("numbered.npz", ids=np.arange(len(X)).astype(str), vectors=X)
+    write_lines("who", WHO)
+    write_lines("test_who", TEST_WHO)
+    write_lines("rooms", range(1, 80), np.resize(["a", "b"], 79))
+
+
+@pytest.mark.usefixtures("bare")
+@pytest.mark.parametrize("first", ["x.npy", "numbered.npz"])
+@pytest.mark.parametrize("words", ["sweep --embeddings", "info --test-embeddings"])
+def test_a_table_by_row_serves_only_one_set(cli, first, words):
+    options = "--embeddings", first, "--speakers", "who,test_who", "--meta", "room=rooms"
+    command, flag = words.split()
+    refused = cli(command, *options, flag, "test.npy")
+    assert f"has the row 1, and so do both {first} and test.npy" in " ".join(refused.err.split())
+
+
+@pytest.mark.usefixtures("bare")
+def test_a_sweeps_test_embeddings_share_nothing_by_row(cli):
+    sets = "--embeddings x.ark --embeddings test.ark --test-embeddings x.npy --test-embeddings"
+    sweep = *SWEEP, *sets.split(), "test.npy", "--speakers"
+    by_row = "who,who,test_who,test_who", "--meta", "test_room=rooms"
+    assert "has the row 1" in cli(*sweep, *by_row).err
+    for shared in "utt2spk", "who,who":
+        assert "one for TEST" in cli(*sweep, shared).err
+
+
+@pytest.mark.usefixtures("bare")
+def test_a_sweeps_sets_share_lists_and_tables_by_id(cli):
+    def result(dev, test, *options):
+        return cli(*SWEEP, "--embeddings", dev, "--embeddings", test, *options).json["cells"]
+
+    expected = result("x.npy", "test.npy", "--speakers", "who,test_who")
+    ids, who = IDS + TEST_IDS, WHO + TEST_WHO
+    write_lines("headed", ["speaker", *who], ["room", *"a" * len(ids)], ["utt", *ids])
+    assert result("x.ark", "test.ark", "--speakers", "headed") == expected
+    write_lines("first", range(80), WHO)
+    write_lines("later", range(80, 117), TEST_WHO)
+    write_lines("all_rooms", range(117), "a" * 117)
+    options = "--speakers", "first,later", "--meta", "room=all_rooms", "--where", "same_room=1"
+    assert result("x.npy", "test.npy", *options) == expected
