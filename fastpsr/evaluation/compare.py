@@ -10,7 +10,7 @@ from fastpsr.engine.cluster import Client
 from fastpsr.engine.executor import Executor
 from fastpsr.errors import InputError, warn
 from fastpsr.evaluation.bootstrap.intervals import find_intervals, of_point
-from fastpsr.evaluation.bootstrap.replicates import Replicates, Resampling
+from fastpsr.evaluation.bootstrap.replicates import Replicates, Resampling, difference
 from fastpsr.evaluation.evaluator import Evaluator
 from fastpsr.evaluation.pairing import usable_by_all
 from fastpsr.evaluation.planning import planner_for
@@ -259,7 +259,7 @@ def paired(first: Evaluation, a: Replicates, second: Evaluation, b: Replicates) 
     differences = dict[Measurement, float | None]()
     shown = measurements_of(first)  # a group's replicates also have the pooled thresholds
     for measurement in (each for each in a.ends if each in shown):
-        value = value_of(second, measurement) - value_of(first, measurement)
+        value = float(difference(value_of(first, measurement), value_of(second, measurement)))
         differences[measurement] = None if math.isnan(value) else value
     found = find_intervals(a.gaps_to(b, differences), {})
 

@@ -423,3 +423,13 @@ def test_models_that_keep_the_order_differ_by_exactly_0_in_the_eer():
     )
     result = fastpsr.compare(test, (fastpsr.fit(dev), fastpsr.fit(dev, "brier")))
     assert result.intervals["eer_interpolated"] == (0, 0)
+
+
+@pytest.mark.filterwarnings("ignore::fastpsr.FastpsrWarning")
+def test_rounding_puts_no_difference_outside_its_interval():
+    llrs, labels, speakers = speaker_trials()
+    weights = np.random.default_rng(0).random(len(llrs))
+    both = Scores.from_labels(np.c_[llrs, 2 * llrs + 0.3], labels, weights, speakers=speakers)
+    result = fastpsr.compare(both, bootstrap=20)
+    for name in "eer", "eer_interpolated", "min_cllr":
+        assert result.differences[name] == 0

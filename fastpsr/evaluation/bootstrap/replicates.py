@@ -133,12 +133,16 @@ class Replicates:
         return replace(self, ends=ends, of_pairs=of_pairs)
 
 
+def difference(first: Floats | float, second: Floats | float) -> Floats:
+    """The second less the first, or 0 where only rounding tells them apart."""
+    with np.errstate(invalid="ignore"):
+        gap = np.subtract(second, first)
+    return np.where(np.isfinite(gap) & (np.abs(gap) <= _ROUNDING * np.abs(second)), 0.0, gap)
+
+
 def _gaps(first: Floats, second: Floats) -> Floats:
     """The least and the greatest difference. Between two infinite costs it could be anything."""
-    with np.errstate(invalid="ignore"):
-        gaps = second - first[::-1]
-    # Otherwise rounding alone could put an interval's end just to one side of 0.
-    gaps[np.isfinite(gaps) & (np.abs(gaps) <= _ROUNDING * np.abs(second))] = 0
+    gaps = difference(first[::-1], second)
     return np.where(np.isnan(gaps), [[-np.inf], [np.inf]], gaps)
 
 
