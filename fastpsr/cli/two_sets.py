@@ -47,12 +47,23 @@ class TwoSets:
 
     def load(self, protocol: Protocol) -> "list[fastpsr.Scores]":
         dev, test = (self._reading_of(half).under(protocol) for half in range(2))
-        if self.dev is None and len(self.reading.embeddings or ()) == 2:
+        if self._has_vectors_for_each:
             self._check_shared(dev, test)
         sets = []
         for reading, path, key in (dev, self.dev, self.dev_key), (test, self.test, self.test_key):
             sets.append(self.weighting(reading.read(*([] if path is None else [path]), key=key)))
         return sets
+
+    @property
+    def _has_vectors_for_each(self) -> bool:
+        sides = self.reading.embeddings, self.reading.test_embeddings
+        return any(len(files or ()) == 2 for files in sides)
+
+    @property
+    def _file_for_each(self) -> str:
+        if self.reading.test_embeddings:
+            return "two files for DEV and two for TEST: dev_enrol,dev_test,test_enrol,test_test"
+        return "a file for DEV and one for TEST: dev.txt,test.txt"
 
     def _reading_of(self, half: int) -> Reading:
         """An option that names twice the files that one set takes has DEV's, and then TEST's."""
@@ -61,27 +72,29 @@ class TwoSets:
         for name in FOR_EACH_SYSTEM:
             if len(files := getattr(reading, name) or ()) == 2:
                 own[name] = [files[half]]
-        if "embeddings" in own and self.dev is None:
+        if self._has_vectors_for_each:
             sides = 2 if reading.test_embeddings else 1
             for name, each in (("speakers", sides), ("ids", sides), ("enrolments", 1)):
                 files = (getattr(reading, name) or "").split(",")
                 if len(files) == 2 * each and all(map(_is_file, files)):
                     own[name] = ",".join(files[half * each :][:each])
-            if reading.ids and "ids" not in own:
-                raise InputError("--ids needs a file for DEV and one for TEST: dev.ids,test.ids.")
+            if reading.ids and "ids" not in own and self.dev is None:
+                raise InputError(f"--ids needs {self._file_for_each}.")
         return replace(reading, **own)
 
     def _check_shared(self, dev: Reading, test: Reading) -> None:
         """Lists and tables that both sets of embeddings are to use."""
         from fastpsr.io.embeddings.two_sets import check_shared_speakers, check_shared_tables
 
-        halves = dev.options, test.options
+        halves = [dev.options, test.options]
+        if self.dev is not None:  # --ids then names the columns of DEV and TEST
+            halves = [options | {"ids": None} for options in halves]
         speakers = self.reading.speakers or ""
         are_files = _is_file(speakers) or all(map(_is_file, speakers.split(",")))
         if are_files and dev.speakers == speakers:
-            check_shared_speakers(halves)
+            check_shared_speakers(halves, self._file_for_each)
         if self.reading.meta:
-            check_shared_tables(halves)
+            check_shared_tables(halves, self._file_for_each)
 
 
 def _is_file(name: str) -> bool:

@@ -8,6 +8,7 @@ from fastpsr.io.embeddings.options import Known
 from fastpsr.io.embeddings.per_vector import check_not_speakers
 from fastpsr.io.embeddings.sheet import EmbeddingSheet
 from fastpsr.io.embeddings.vectors import Vectors, ids_of
+from fastpsr.io.id_patterns import IdPattern
 from fastpsr.io.meta_join import SPEAKER
 from fastpsr.io.metadata import PREFIXES, Attribute
 
@@ -31,20 +32,23 @@ def attributes_of(sheet: EmbeddingSheet, known: Known) -> list[Attribute]:
     return attributes
 
 
-def row_of_both(attribute: Attribute, one: Vectors, other: Vectors) -> str | None:
+def row_of_both(
+    attribute: Attribute, one: Vectors, other: Vectors, pattern: IdPattern | None
+) -> str | None:
     """A table's row that fits both sets, only because one has its rows' numbers for ids."""
     if (one.ids and other.ids) or attribute.rows_are == {"speakers"}:
         return None
-    both = set(ids_of(one)).intersection(ids_of(other))
-    return next((id_ for id_ in attribute.values if id_ in both), None)
+    find = pattern.find if pattern else str
+    both = set(map(find, ids_of(one))).intersection(map(find, ids_of(other)))
+    return next((find(id_) for id_ in attribute.values if find(id_) in both), None)
 
 
-def check_sides_apart(attribute: Attribute, sets: list[Vectors]) -> None:
+def check_sides_apart(attribute: Attribute, sets: list[Vectors], pattern: IdPattern | None) -> None:
     """A set without ids numbers its rows from 0, and those must not pass for the other set's."""
     if len(sets) == 1 or attribute.side:
         return
     one, other = sets
-    if row := row_of_both(attribute, one, other):
+    if row := row_of_both(attribute, one, other, pattern):
         raise InputError(
             f"{attribute.subject} has the row {row}, and so do both {one.name} and {other.name}. "
             f"Name the column enrol_{attribute.stem} or test_{attribute.stem}, or give --ids. If "

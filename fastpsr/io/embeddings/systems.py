@@ -57,7 +57,7 @@ def read_embeddings(
         for sheet, name in zip(sheets, names, strict=False):
             sheet.suffix = f"_{name}"
     for attribute in meta:
-        check_sides_apart(attribute, systems[0].sets)
+        check_sides_apart(attribute, systems[0].sets, IdPattern.of(options))
     meta = [with_own_speakers(each, systems[0].sets) for each in meta]
     if known.enrolments:
         meta = [

@@ -1,7 +1,8 @@
 """One list or table for two sets that are read apart, as a sweep's are. It must go by id."""
 
 from collections.abc import Sequence
-from itertools import product
+from itertools import cycle, product
+from pathlib import Path
 
 from fastpsr.errors import InputError
 from fastpsr.io.embeddings.attributes import row_of_both
@@ -9,33 +10,40 @@ from fastpsr.io.embeddings.options import sources_of, take_known
 from fastpsr.io.embeddings.per_vector import listings, with_ids
 from fastpsr.io.embeddings.readers.sources import read_vectors
 from fastpsr.io.embeddings.vectors import Vectors
+from fastpsr.io.id_patterns import IdPattern
 from fastpsr.io.meta_join import SPEAKER
 from fastpsr.io.metadata import PREFIXES, meta_files, read_attributes
 from fastpsr.io.options import ReadOptions
 
 
-def check_shared_speakers(halves: Sequence[ReadOptions]) -> None:
-    """`halves` has the options of each set."""
+def check_shared_speakers(halves: Sequence[ReadOptions], way: str) -> None:
+    """`halves` has the options of each set, and `way` says how to give each its own files."""
     speakers = halves[0]["speakers"]
-    go_by_id = all(each.ids for each in listings(speakers, SPEAKER, halves[0]))
-    sets = (each for options in halves for each in _sets(options | {"speakers": None}))
-    if not (go_by_id and all(each.ids for each in sets)):
-        raise InputError(
-            f"{speakers} can give the speakers of both sets only by their ids. Give a list for "
-            "DEV and one for TEST: --speakers dev.txt,test.txt."
-        )
+    given = listings(speakers, SPEAKER, halves[0])
+    dev, test = (_sets(options | {"speakers": None}) for options in halves)
+    for listing, one, other in zip(cycle(given), dev, test):
+        if _differ(one, other) and not (listing.ids and one.ids and other.ids):
+            raise InputError(
+                f"{listing.name} can give the speakers of both {one.name} and {other.name} only "
+                f"by their ids. Give --speakers {way}."
+            )
 
 
-def check_shared_tables(halves: Sequence[ReadOptions]) -> None:
+def check_shared_tables(halves: Sequence[ReadOptions], way: str) -> None:
     dev, test = map(_sets, halves)
+    pattern = IdPattern.of(halves[0])
     for attribute in read_attributes(meta_files(halves[0].get("meta")), halves[0]):
         for one, other in product(_on_side(attribute.side, dev), _on_side(attribute.side, test)):
-            if one.name != other.name and (row := row_of_both(attribute, one, other)):
+            if _differ(one, other) and (row := row_of_both(attribute, one, other, pattern)):
                 raise InputError(
                     f"{attribute.subject} has the row {row}, and so do both {one.name} and "
-                    f"{other.name}. Give each set its ids, with --ids dev.ids,test.ids. If the "
+                    f"{other.name}. Save the vectors with ids, or give --ids {way}. If the "
                     "table's rows are speakers, head its first column 'speaker'."
                 )
+
+
+def _differ(one: Vectors, other: Vectors) -> bool:
+    return Path(one.name).resolve() != Path(other.name).resolve()
 
 
 def _sets(options: ReadOptions) -> list[Vectors]:

@@ -154,7 +154,8 @@ def test_no_list_serves_for_other_rows_than_its_own(cli):
     np.save("x.npy", X)
     write_lines("in_order", IDS, WHO)
     write_lines("some", IDS[1:], WHO[1:])
-    twice = "--embeddings", "x.npy", "--embeddings", "x.npy"
+    np.save("other.npy", X[::-1])
+    twice = "--embeddings", "x.npy", "--embeddings", "other.npy"
     assert "one for TEST" in cli("sweep", *twice, "--speakers", "in_order").err
     some = "--embeddings", "x.ark", "--speakers", "some", "--allow-missing"
     assert "no ids to say which" in cli("import", *some, "-o", "m.npy").err
@@ -424,13 +425,46 @@ def test_a_table_by_row_serves_only_one_set(cli, first, words):
 
 
 @pytest.mark.usefixtures("bare")
-def test_a_sweeps_test_embeddings_share_nothing_by_row(cli):
-    sets = "--embeddings x.ark --embeddings test.ark --test-embeddings x.npy --test-embeddings"
-    sweep = *SWEEP, *sets.split(), "test.npy", "--speakers"
-    by_row = "who,who,test_who,test_who", "--meta", "test_room=rooms"
+def test_a_pattern_lets_no_table_by_row_serve_two_sets(cli):
+    write_lines("wavs", [f"{row}.wav" for row in range(80)], "ab" * 40)
+    options = "--speakers", "who,test_who", "--meta", "room=wavs", "--id-pattern", "^[^.]+"
+    for command, flag in ("sweep", "--embeddings"), ("info", "--test-embeddings"):
+        refused = cli(command, "--embeddings", "x.npy", flag, "test.npy", *options)
+        assert "has the row 0" in refused.err
+
+
+@pytest.mark.usefixtures("bare")
+@pytest.mark.parametrize("second", ["--embeddings test.ark", "--dev-key key --test-key key"])
+def test_a_sweeps_test_embeddings_share_nothing_by_row(cli, second):
+    sets = f"--embeddings x.ark {second} --test-embeddings x.npy --test-embeddings test.npy"
+    sweep = *SWEEP, *sets.split(), "--speakers"
+    by_row = "utt2spk,who,utt2spk,test_who", "--meta", "test_room=rooms"
     assert "has the row 1" in cli(*sweep, *by_row).err
-    for shared in "utt2spk", "who,who":
-        assert "one for TEST" in cli(*sweep, shared).err
+    for shared in "utt2spk", "utt2spk,who":
+        assert "two files for DEV" in cli(*sweep, shared).err
+
+
+@pytest.mark.usefixtures("bare")
+def test_one_array_in_both_sets_of_a_sweep_needs_one_list(cli):
+    write_ark("other.ark", TEST_IDS, TEST[::-1] + TEST)
+    tests = "--test-embeddings", "test.ark", "--test-embeddings", "other.ark"
+    sweep = *SWEEP, "--embeddings", "x.npy", "--embeddings", "./x.npy", *tests, "--speakers"
+    short, full = (cli(*sweep, ",".join(["who,utt2spk"] * n)).json["cells"] for n in (1, 2))
+    assert short == full
+
+
+@pytest.mark.usefixtures("bare")
+def test_beside_files_of_scores_each_set_of_a_sweep_has_its_own_speakers(cli):
+    rng = np.random.default_rng(0)
+    for name, who in ("dev", WHO), ("test", TEST_WHO):
+        pairs = np.triu_indices(len(who), 1)
+        table = pd.DataFrame({"enrol": pairs[0], "test": pairs[1]})
+        table.assign(score=rng.normal(size=len(table))).to_csv(f"{name}.csv", index=False)
+        table.assign(label=np.equal.outer(who, who)[pairs] * 1).to_csv(f"{name}.key", index=False)
+    sweep = *SWEEP, "dev.csv", "test.csv", "--embeddings", "x.npy", "--embeddings", "test.npy"
+    assert "one for TEST" in cli(*sweep, "--speakers", "who").err
+    expected = cli(*sweep, "--dev-key", "dev.key", "--test-key", "test.key").json["cells"]
+    assert cli(*sweep, "--speakers", "who,test_who").json["cells"] == expected
 
 
 @pytest.mark.usefixtures("bare")
