@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from itertools import cycle, product
-from pathlib import Path
 
 from fastpsr.errors import InputError
 from fastpsr.io.embeddings.attributes import row_of_both
@@ -14,6 +13,7 @@ from fastpsr.io.id_patterns import IdPattern
 from fastpsr.io.meta_join import SPEAKER
 from fastpsr.io.metadata import PREFIXES, meta_files, read_attributes
 from fastpsr.io.options import ReadOptions
+from fastpsr.io.shards import identity
 
 
 def check_shared_speakers(halves: Sequence[ReadOptions], way: str) -> None:
@@ -43,7 +43,7 @@ def check_shared_tables(halves: Sequence[ReadOptions], way: str) -> None:
 
 
 def _differ(one: Vectors, other: Vectors) -> bool:
-    return Path(one.name).resolve() != Path(other.name).resolve()
+    return identity(one.name) != identity(other.name)
 
 
 def _sets(options: ReadOptions) -> list[Vectors]:
