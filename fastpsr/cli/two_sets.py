@@ -84,17 +84,16 @@ class TwoSets:
 
     def _check_shared(self, dev: Reading, test: Reading) -> None:
         """Lists and tables that both sets of embeddings are to use."""
-        from fastpsr.io.embeddings.two_sets import check_shared_speakers, check_shared_tables
+        from fastpsr.io.embeddings.two_sets import check_shared
 
         halves = [dev.options, test.options]
         if self.dev is not None:  # --ids then names the columns of DEV and TEST
             halves = [options | {"ids": None} for options in halves]
         speakers = self.reading.speakers or ""
         are_files = _is_file(speakers) or all(map(_is_file, speakers.split(",")))
-        if are_files and dev.speakers == speakers:
-            check_shared_speakers(halves, self._file_for_each)
-        if self.reading.meta:
-            check_shared_tables(halves, self._file_for_each)
+        shares_speakers = are_files and dev.speakers == speakers
+        if shares_speakers or self.reading.meta:
+            check_shared(halves, self._file_for_each, shares_speakers=shares_speakers)
 
 
 def _is_file(name: str) -> bool:

@@ -16,11 +16,22 @@ from fastpsr.io.options import ReadOptions
 from fastpsr.io.shards import identity
 
 
-def check_shared_speakers(halves: Sequence[ReadOptions], way: str) -> None:
+def check_shared(halves: Sequence[ReadOptions], way: str, *, shares_speakers: bool) -> None:
     """`halves` has the options of each set, and `way` says how to give each its own files."""
-    speakers = halves[0]["speakers"]
-    given = listings(speakers, SPEAKER, halves[0])
-    dev, test = (_sets(options | {"speakers": None}) for options in halves)
+    sets = list(map(_read, halves))
+    if shares_speakers:
+        without = (options | {"speakers": None} for options in halves)
+        dev, test = map(_with_ids, sets, without)
+        _check_speakers(dev, test, halves[0], way)
+    if halves[0].get("meta"):
+        dev, test = map(_with_ids, sets, halves)
+        _check_tables(dev, test, halves[0], way)
+
+
+def _check_speakers(
+    dev: list[Vectors], test: list[Vectors], options: ReadOptions, way: str
+) -> None:
+    given = listings(options["speakers"], SPEAKER, options)
     for listing, one, other in zip(cycle(given), dev, test):
         if _differ(one, other) and not (listing.ids and one.ids and other.ids):
             raise InputError(
@@ -29,10 +40,9 @@ def check_shared_speakers(halves: Sequence[ReadOptions], way: str) -> None:
             )
 
 
-def check_shared_tables(halves: Sequence[ReadOptions], way: str) -> None:
-    dev, test = map(_sets, halves)
-    pattern = IdPattern.of(halves[0])
-    for attribute in read_attributes(meta_files(halves[0].get("meta")), halves[0]):
+def _check_tables(dev: list[Vectors], test: list[Vectors], options: ReadOptions, way: str) -> None:
+    pattern = IdPattern.of(options)
+    for attribute in read_attributes(meta_files(options.get("meta")), options):
         for one, other in product(_on_side(attribute.side, dev), _on_side(attribute.side, test)):
             if _differ(one, other) and (row := row_of_both(attribute, one, other, pattern)):
                 raise InputError(
@@ -46,12 +56,16 @@ def _differ(one: Vectors, other: Vectors) -> bool:
     return identity(one.name) != identity(other.name)
 
 
-def _sets(options: ReadOptions) -> list[Vectors]:
-    """The embeddings and any test embeddings, with the ids that they will be scored under."""
-    known, _ = take_known(options, {}, has_scores=False, are_alone=False)
+def _read(options: ReadOptions) -> list[Vectors]:
+    """The embeddings and any test embeddings."""
     [sources] = sources_of(options)
     paths = [sources[name] for name in ("embeddings", "test_embeddings") if name in sources]
-    sets = [read_vectors(path, path) for path in paths]
+    return [read_vectors(path, path) for path in paths]
+
+
+def _with_ids(sets: list[Vectors], options: ReadOptions) -> list[Vectors]:
+    """With the ids that they will be scored under."""
+    known, _ = take_known(options, {}, has_scores=False, are_alone=False)
     return with_ids([sets], known.ids, known.columns.values())[0]
 
 
