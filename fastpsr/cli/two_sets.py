@@ -74,11 +74,14 @@ class TwoSets:
                 own[name] = [files[half]]
         if self._has_vectors_for_each:
             sides = 2 if reading.test_embeddings else 1
-            for name, each in (("speakers", sides), ("ids", sides), ("enrolments", 1)):
+            files_per_set = {"speakers": sides, "enrolments": 1}
+            if self.dev is None:  # or else --ids names the columns of DEV and TEST
+                files_per_set["ids"] = sides
+            for name, each in files_per_set.items():
                 files = (getattr(reading, name) or "").split(",")
                 if len(files) == 2 * each and all(map(_is_file, files)):
                     own[name] = ",".join(files[half * each :][:each])
-            if reading.ids and "ids" not in own and self.dev is None:
+            if reading.ids and "ids" in files_per_set and "ids" not in own:
                 raise InputError(f"--ids needs {self._file_for_each}.")
         return replace(reading, **own)
 

@@ -465,6 +465,10 @@ def test_beside_files_of_scores_each_set_of_a_sweep_has_its_own_speakers(cli):
     assert "one for TEST" in cli(*sweep, "--speakers", "who").err
     expected = cli(*sweep, "--dev-key", "dev.key", "--test-key", "test.key").json["cells"]
     assert cli(*sweep, "--speakers", "who,test_who").json["cells"] == expected
+    for column in "enrol", "test":  # --ids names columns here, whatever else has their names
+        Path(column).mkdir()
+    named = "--speakers", "who,test_who", "--ids", "enrol,test"
+    assert cli(*sweep, *named).json["cells"] == expected
 
 
 @pytest.mark.usefixtures("bare")
