@@ -12,6 +12,7 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: .venv/installed
 	$(BIN)/fastpsr demo
 
+# The quick part of the tests. `test-long` is exactly the rest, and .ci/run runs both.
 test: .venv/installed-dev
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup -m "not long"
 
