@@ -209,6 +209,23 @@ def test_a_collapse_is_an_error_that_the_regulariser_mends(rule):
     assert 0 < fit(scores, rule, tau=-9, regularize=1e-4).weights[0] < 100
 
 
+def loss_from_doubling(s, labels, rule, tau):
+    """The share of its gain that the oracle's own fit loses when its log odds are doubled.
+
+    A step loses nothing. docs/methods.md calls a fit collapsed if it loses under 0.1 %.
+    """
+
+    def cost(theta, rule):
+        llrs = theta[0] * s + theta[1]
+        return oracle.objective(llrs, labels, rule, tau) / oracle.objective(
+            0 * s, labels, rule, tau
+        )
+
+    start = minimize(cost, [1, 0], args=("log",)).x
+    end = minimize(cost, start, args=(rule,), options={"gtol": 1e-9})
+    return (cost(2 * end.x + [0, tau], rule) - end.fun) / (1 - end.fun)
+
+
 @pytest.mark.parametrize("seed", range(40))
 def test_on_small_sets_a_fit_is_a_true_minimum_or_a_named_failure(seed):
     rng = np.random.default_rng(seed)
@@ -220,7 +237,9 @@ def test_on_small_sets_a_fit_is_a_true_minimum_or_a_named_failure(seed):
         assert s[labels].min() >= s[~labels].max()
     except fastpsr.CollapseError:
         assert rule in ("brier", "asymmetric")
+        assert loss_from_doubling(s, labels, rule, tau) < 1e-3
     else:
+        assert loss_from_doubling(s, labels, rule, tau) >= 1e-3
         nearby = theta * np.r_[[[1, 1]], 1 + 1e-3 * rng.normal(size=(50, 2)), [[1.01, 1.01]]]
         assert np.argmin([oracle.objective(a * s + b, labels, rule, tau) for a, b in nearby]) == 0
 
