@@ -94,12 +94,17 @@ def read_rows(data, table):
     """Each row by the table's names, or None unless all are whole. A row has a digit."""
     lines = [line for line in data.decode("latin-1").split("\n") if line.strip()]
     lines = dropwhile(lambda line: not re.search("[0-9]", line), lines[table.has_header :])
-    rows = [line.split(table.gap.strip(" ") or None) for line in lines]
+    rows = [line.split(table.gap.strip(" ") or None) for line in lines if line[0] != "#"]
     width = len(table.names)
     rows = [row if any(row[width:]) else row[:width] for row in rows]  # delimiters may trail
     if any(len(row) != width for row in rows):
         return None
     return [dict(zip(table.names, map(str.strip, row), strict=True)) for row in rows]
+
+
+def hides_a_trial(data):
+    """Whether damage has made a comment of a row."""
+    return re.search(rb"(?m)^#.*[0-9]", data) is not None
 
 
 def read_scores(rows):

@@ -1,7 +1,8 @@
 """Every command, on mutated tables, model files and options, gives a right answer or exits 2.
 
 A harmless change must give the clean figures. After damage, an answer must be the oracle's for a
-plain reading of the files, or come with a warning that the clean files do not get.
+plain reading of the files, and files with no plain reading must be refused. A warning excuses
+nothing. Refusing everything fails too, since every command must read a share of its cases.
 
 FASTPSR_MUTATIONS=30 runs thirty times the cases. A failure names its seed, and the folder of that
 name in the test's own folder has its files.
@@ -37,6 +38,8 @@ pytestmark = pytest.mark.usefixtures("here")
 
 TIMES = int(os.environ.get("FASTPSR_MUTATIONS", "1"))
 PATIENCE = 120  # seconds, after which a case is taken to have hung
+MOST_DRAWN = 100
+FAIR_SHARE = 0.15  # of damaged files. About four in ten are still whole and plain
 PROGRAM = program()
 PARSERS = PROGRAM.commands
 ROWS = [
@@ -81,8 +84,16 @@ def check_counts(found, scores, labels):
 
 
 def check_info(found, scores, labels):
-    check_counts(found, scores, labels)
-    for name, side in (("tar", labels), ("non", ~labels)):
+    if found["n_tar"] is None:  # which is right only if damage took the label out of a header
+        names = re.findall(rb"\w+", Path("s").read_bytes().splitlines()[0])
+        assert b"score" in names
+        assert b"label" not in names
+        assert found["n_trials"] == len(scores)
+        sides = {"all": np.ones(len(scores), bool)}
+    else:
+        check_counts(found, scores, labels)
+        sides = {"tar": labels, "non": ~labels}
+    for name, side in sides.items():
         if len(finite := scores[side & np.isfinite(scores)]):
             facts = [found["systems"][0][name][fact] for fact in ("min", "mean", "max")]
             assert facts == close([finite.min(), finite.mean(), finite.max()])
@@ -119,6 +130,13 @@ def check_evaluation(found, llrs, labels):
     expected = oracle.Ranking(llrs, labels).metrics()
     expected["cllr"] = oracle.objective(llrs, labels) / math.log(2)
     assert {name: float(found[name]) for name in expected} == close(expected)
+
+
+def check_errors(found, llrs, labels):
+    check_counts(found, llrs, labels)
+    accepted = llrs >= -found["tau"]
+    assert found["misses"] == (labels & ~accepted).sum()
+    assert found["false_alarms"] == (~labels & accepted).sum()
 
 
 def check_comparison(found, llrs, labels):
@@ -168,7 +186,7 @@ COMMANDS = {
     "fit": Command("s --output out", check_fit, 30),
     "apply": Command("m s --output out.parquet", check_llrs, 40),
     "evaluate": Command("s --model m", check_evaluation, 60),
-    "errors": Command("s --model m", check_counts, 10),
+    "errors": Command("s --model m", check_errors, 10),
     "compare": Command("s --model m --model clean --bootstrap 100", check_comparison, 10),
     "table": Command("s --model m", check_table, 10),
     "sweep": Command("s s --rule log --tau 0", check_sweep, 10),
@@ -190,6 +208,7 @@ class Case(NamedTuple):
     labels: np.ndarray | None
     harmless: bool = False
     option: tuple[str, ...] = ()
+    must_warn: bool = False
 
 
 def words_for(name, case):
@@ -239,24 +258,25 @@ def judge(name, case, outcome, usual_warnings):
     warned = warnings_in(outcome) - usual_warnings
     if case.harmless:
         assert not warned
-    if case.scores is None or (case.labels is None and name != "apply"):
-        assert warned, "it has no plain reading, and was read without a warning"
-        return
-    try:
-        with np.errstate(all="ignore"):
-            COMMANDS[name].check(found, case.scores, case.labels)
-    except AssertionError:
-        if not warned:
-            raise
+    if case.must_warn:
+        assert warned, "a trial was left out without a warning"
+    has_plain_reading = case.scores is not None and (case.labels is not None or name == "apply")
+    assert has_plain_reading, "it has no plain reading, and was not refused"
+    with np.errstate(all="ignore"):
+        COMMANDS[name].check(found, case.scores, case.labels)
 
 
-def run_cases(cli, name, make_case, *, clean=({},)):
-    """Judge the seeded cases, and return the share of them that were read."""
+def run_cases(cli, name, make_case, *, share, telling=20, clean=({},)):
+    """Judge the seeded cases. At least one must be read, and at least `share` of them.
+
+    Fewer than `telling` cases can all deserve a refusal. A command with so few gets more until
+    it has read enough, up to MOST_DRAWN.
+    """
     outcomes = [run_in("clean", cli, name, Case(files, None, None)) for files in clean]
     assert [outcome.code for outcome in outcomes] == [0] * len(clean), outcomes
     usual_warnings = set().union(*map(warnings_in, outcomes))
     failures, read, count = [], 0, COMMANDS[name].cases * TIMES
-    for number in range(count):
+    for number in range(count if count >= telling else MOST_DRAWN):
         seed = f"{name}-{make_case.__name__}-{number}"
         case = make_case(name, random.Random(seed))
         try:
@@ -271,14 +291,13 @@ def run_cases(cli, name, make_case, *, clean=({},)):
         else:
             read += outcome.code == 0
             shutil.rmtree(seed)
+        drawn = number + 1
+        has_read_enough = read >= max(1, share * drawn)
+        if drawn >= count and (has_read_enough or failures):
+            break
     if failures:
         pytest.fail("\n".join([f"in {Path.cwd()}:", *failures]), pytrace=False)
-    return read / count
-
-
-def assert_a_fair_share(share, name):
-    """Refusing everything would pass the rest. A handful of cases can all deserve it, though."""
-    assert share >= 0.15 or COMMANDS[name].cases * TIMES < 20
+    assert has_read_enough, f"{name} read only {read} of {drawn} cases"
 
 
 def as_seen(name, scores):
@@ -296,11 +315,13 @@ def damaged_table(name, rng):
     victim = rng.choice(list(layout))
     files[victim] = mutations.damaged_table(layout[victim], rng)
     rows = mutations.read_rows(files["s"], layout["s"])
-    if name == "apply":
-        return Case(files, as_seen(name, mutations.read_scores(rows)), None)
-    if "k" in layout:
+    read = ["s"] if name == "apply" else layout
+    if "k" in read:
         rows = mutations.joined(rows, mutations.read_rows(files["k"], layout["k"]))
-    return Case(files, as_seen(name, mutations.read_scores(rows)), mutations.read_labels(rows))
+    scores = as_seen(name, mutations.read_scores(rows))
+    labels = None if name == "apply" else mutations.read_labels(rows)
+    hides_a_trial = any(mutations.hides_a_trial(files[file]) for file in read)
+    return Case(files, scores, labels, must_warn=hides_a_trial)
 
 
 def odd_option(name, rng):
@@ -320,18 +341,18 @@ def odd_option(name, rng):
 @pytest.mark.parametrize("name", READ_TABLES)
 @pytest.mark.sampled
 def test_a_table_saved_in_another_way_gives_the_clean_figures(name, cli):
-    assert run_cases(cli, name, harmless_table) == 1
+    run_cases(cli, name, harmless_table, share=1)
 
 
 @pytest.mark.parametrize("name", READ_TABLES)
 @pytest.mark.sampled
-def test_a_damaged_table_is_read_plainly_or_warned_of_or_refused(name, cli):
-    assert_a_fair_share(run_cases(cli, name, damaged_table), name)
+def test_a_damaged_table_is_read_plainly_or_refused(name, cli):
+    run_cases(cli, name, damaged_table, share=FAIR_SHARE)
 
 
 @pytest.mark.parametrize("name", READ_MODELS)
 @pytest.mark.sampled
-def test_a_changed_model_file_is_read_plainly_or_warned_of_or_refused(name, cli):
+def test_a_changed_model_file_is_read_plainly_or_refused(name, cli):
     Path("s").write_bytes(WHOLE.encoded())
     recipes = ["", "--rule pav", "--by sex --fallback", "--rule brier --elub"]
     recipes = recipes[: COMMANDS[name].cases * TIMES]  # each costs a clean run of the command
@@ -344,11 +365,10 @@ def test_a_changed_model_file_is_read_plainly_or_warned_of_or_refused(name, cli)
         return Case({"m": data}, mutations.read_llrs(data, ROWS), LABELS, harmless)
 
     clean = [{"m": json.dumps(model).encode()} for model in models]
-    assert_a_fair_share(run_cases(cli, name, changed_model, clean=clean), name)
+    run_cases(cli, name, changed_model, share=FAIR_SHARE, clean=clean)
 
 
 @pytest.mark.parametrize("name", PARSERS)
 @pytest.mark.sampled
 def test_an_odd_option_gives_a_right_answer_or_is_refused(name, cli):
-    share = run_cases(cli, name, odd_option)
-    assert share > 0 or COMMANDS[name].cases * TIMES < 40  # most of the values are nonsense
+    run_cases(cli, name, odd_option, share=0, telling=40)  # most of the values are nonsense
