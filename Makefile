@@ -31,7 +31,8 @@ test-torch: .venv/installed-dev $(TORCH)/installed
 
 # The halves of test-torch, which take a core each.
 torch-pytest:
-	$(BIN)/python -m pytest tests/pytorch tests/engine/test_tensors.py fastpsr/torch
+	$(BIN)/python -m pytest tests/pytorch tests/engine/test_tensors.py fastpsr/torch \
+		tests/released/test_examples.py::test_the_torch_example
 
 torch-mypy:
 	$(BIN)/mypy fastpsr/torch/*.py

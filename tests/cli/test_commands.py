@@ -13,8 +13,9 @@ import pytest
 from scipy import stats
 
 import fastpsr
+from fastpsr.cli import commands as _commands  # noqa: F401  # they join the app
+from fastpsr.cli.app import program
 from tests.conftest import ROOT, extrapolating
-from tests.released import surface
 from tests.samples import write
 
 PAGES = ["README", "choosing", "intervals", "forensic", "plots", "errors", "outputs", "spline"]
@@ -135,7 +136,7 @@ def test_users_text_cannot_drive_the_terminal(cli):
         assert "\x1b" not in outcome.out + outcome.err
 
 
-@pytest.mark.parametrize("command", [name for name in surface.commands() if name])
+@pytest.mark.parametrize("command", program().commands)
 def test_help_has_examples_and_the_common_flags(command, cli):
     text = re.sub(r"\x1b\[[0-9;]*m", "", cli(command, "--help").out)
     for expected in ("Examples:", f"fastpsr {command}", "--threads", "--json"):

@@ -1,6 +1,7 @@
 """The files in tests/formats were written by a release, and must never be rewritten."""
 
 import json
+import zlib
 
 import numpy as np
 import pytest
@@ -11,6 +12,25 @@ from fastpsr import InputError
 from tests.conftest import ROOT
 
 FORMATS = ROOT / "tests/formats"
+
+
+def test_no_stored_file_is_lost_changed_or_added_unnoticed():
+    """A new file needs its checksum here, and a test below of what it holds."""
+    assert {path.name: f"{zlib.crc32(path.read_bytes()):08x}" for path in FORMATS.iterdir()} == {
+        "affine_v1.json": "324731c9",
+        "base10_v1.h5": "da27cb89",
+        "bounded_v1.json": "eaea18a0",
+        "clipped_v2.json": "cf5484ce",
+        "conditional_v1.json": "32a20e46",
+        "cosine_v1.json": "5f41b4e2",
+        "cosine_v2.h5": "6c0d7a12",
+        "pav_v1.json": "064f2fc4",
+        "simulated_v1.h5": "77964d23",
+        "spline_v1.json": "a6932207",
+        "store_v1.h5": "20f0ed8b",
+        "store_v2.h5": "f1109799",
+        "sweep.json": "4f0c6da5",
+    }
 
 
 def test_files_of_format_version_1_still_open():
