@@ -15,7 +15,11 @@ from fastpsr.trials.labels import BONA_FIDE_WORDS, SPOOF_WORDS, Vocabulary, spel
 #   =name            one of two ids that are equal in a target trial
 #   asv_source       bonafide or an attack's code, such as A07; it is called attack
 #   quality...       any number of further numbers
+#   score...         a score, if one was appended to the rows of a key
 #   other words      conditions
+_LA = "codec transmission"
+_PA = "asv_room asv_mic asv_distance attacker_room attacker_mic replay_device attacker_distance"
+ASV_KEY = "ASV key of 2021"
 LAYOUTS = {
     "*enrol *test score quality...": "Kaldi",
     "*enrol *test label": "Kaldi key",
@@ -32,14 +36,14 @@ LAYOUTS = {
     "speaker *utterance environment attack cm_label score": "ASVspoof 2019",
     "speaker *utterance environment attack cm_label": "ASVspoof 2019 key",
     "*utterance score": "ASVspoof 2021",
-    "speaker *utterance codec transmission attack cm_label trim subset": "ASVspoof 2021 LA key",
-    "speaker *utterance asv_room asv_mic asv_distance attacker_room attacker_mic replay_device "
-    "attacker_distance cm_label trim subset": "ASVspoof 2021 PA key",
+    f"speaker *utterance {_LA} attack cm_label trim subset score...": "ASVspoof 2021 LA key",
+    f"speaker *utterance {_PA} cm_label trim subset score...": "ASVspoof 2021 PA key",
     "speaker *utterance codec source attack cm_label trim subset vocoder task team gender_pair "
-    "language": "ASVspoof 2021 DF key",
+    "language score...": "ASVspoof 2021 DF key",
     "asv_source label score": "ASVspoof 2019 ASV",
     "*speaker *utterance asv_source label": "SASV key",
-    "*speaker *utterance codec transmission asv_source label trim subset": "ASV key of 2021",
+    f"*speaker *utterance {_LA} asv_source label trim subset score...": ASV_KEY,
+    f"*speaker *utterance {_PA} label trim subset score...": ASV_KEY,
     "speaker *utterance gender codec codec_quality codec_seed attack_tag attack cm_label "
     "spare": "ASVspoof 5 key",
     "label score": "bob.measure",
@@ -55,9 +59,11 @@ HEADERS = {
     "spk filename cm_score asv_score sasv_score": ("sasv_score", "", "spk filename"),
     "spk filename sasv_score": ("sasv_score", "", "spk filename"),
     "spk filename cm_score": ("cm_score", "", "spk filename"),
+    "spk filename asv_score": ("asv_score", "", "spk filename"),
     "spk filename cm_label asv_label": ("", "asv_label", "spk filename"),
 }
 
+_COMMON_WORDS = {"yes", "no", "h1", "h2"}
 _SOURCE = "bonafide|spoof|A[0-9]{2}|[A-C]{2}"
 
 
@@ -76,6 +82,7 @@ class Look(NamedTuple):
     binary: bool  # labels that are numbers
     labels: frozenset[str]
     pure: bool  # every value is a label
+    could_be_flag: bool  # its labels are words that other columns hold too, such as yes and no
 
     @classmethod
     def of(cls, values: Sequence[str], vocabulary: Vocabulary) -> Self:
@@ -90,14 +97,16 @@ class Look(NamedTuple):
         numeric = 2 * (len(numbers) + gaps) >= len(values) > 0
         labels = [value for value in values if value not in strays]
         mostly_labels = 2 * len(labels) >= len(values) > 0 and len(strays) <= 2
+        seen = frozenset(spelt[value] for value in labels)
         return cls(
             values,
             numeric=numeric,
             fractional=numeric and not all(map(is_whole, numbers)),
             words=mostly_labels and not numerals.issuperset(labels),
             binary=mostly_labels and numerals.issuperset(labels),
-            labels=frozenset(spelt[value] for value in labels),
+            labels=seen,
             pure=not strays,
+            could_be_flag=seen <= _COMMON_WORDS and seen.isdisjoint(vocabulary.named_targets),
         )
 
     @property
@@ -118,10 +127,22 @@ class Look(NamedTuple):
             return self.is_cm_label
         if word == "asv_source":
             return all(re.fullmatch(_SOURCE, value) for value in self.values)
+        if word == "trim":
+            return any("trim" in value or value == "only_speech" for value in self.values)
         if word == "*side":
             return are_sides(self.values)
         is_labels = self.words and self.labels != {"attack"}  # bob.bio's id for any attack
         return not self.fractional and not (is_labels and word[0] in "*=")
+
+
+def without_flags(looks: dict[str, Look]) -> dict[str, Look]:
+    """A column of yes and no is not the labels if any other column could be."""
+    if not any(look.is_label and not look.could_be_flag for look in looks.values()):
+        return looks
+    return {
+        name: look._replace(words=False) if look.could_be_flag else look
+        for name, look in looks.items()
+    }
 
 
 class Match(NamedTuple):
@@ -140,6 +161,8 @@ def matches(looks: Sequence[Look]) -> list[Match]:
         words = layout.split()
         if words[-1] == "quality...":
             words[-1:] = ["quality"] * (len(looks) - len(words) + 1)
+        if words[-1] == "score...":
+            words[-1:] = ["score"] if len(looks) == len(words) else []
         if len(words) != len(looks) or not all(map(Look.suits, looks, words)):
             continue
         by_word = dict(zip(words, looks, strict=True))

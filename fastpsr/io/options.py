@@ -33,6 +33,7 @@ class ReadOptions(TypedDict, total=False):
     id_pattern: str | None
     target: Columns
     non_target: Columns
+    spoof: Columns
     header: bool | None
     delimiter: str | None
     decimal: Literal["point", "comma"] | None
@@ -116,7 +117,8 @@ def _lists_speakers(options: ReadOptions) -> bool:
 
 
 def vocabulary_of(options: ReadOptions) -> Vocabulary:
-    return Vocabulary.of(names_in(options.get("target")), names_in(options.get("non_target")))
+    words = options.get("target"), options.get("non_target"), options.get("spoof")
+    return Vocabulary.of(*map(names_in, words))
 
 
 def names_in(columns: Columns) -> tuple[str, ...]:

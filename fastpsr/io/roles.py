@@ -7,7 +7,7 @@ from enum import Enum, auto
 from fastpsr.engine.fields import find_name
 from fastpsr.errors import InputError, NoLabels, listed
 from fastpsr.io import names
-from fastpsr.io.layouts import HEADERS, Look, matches
+from fastpsr.io.layouts import ASV_KEY, HEADERS, Look, matches, without_flags
 from fastpsr.io.options import Columns, ReadOptions, names_in, vocabulary_of
 from fastpsr.io.sheets import Roles, Sheet
 
@@ -88,8 +88,10 @@ def assign(sheet: Sheet, need: Need, options: ReadOptions, *, labels: bool = Tru
         assignment = Assignment(sheet, roles, {only: only})
     else:
         looks = {name: Look.of(sheet.sample(name), vocabulary_of(options)) for name in sheet.names}
-        found = None if sheet.named else _by_layout(sheet, looks, need, given)
-        assignment = found or _by_columns(sheet, looks, need, _with_known_header(sheet, given))
+        looks, system = without_flags(looks), _system_of_tandem(options)
+        found = None if sheet.named else _by_layout(sheet, looks, need, given, system)
+        given_or_known = _with_known_header(sheet, given, "" if is_key else system)
+        assignment = found or _by_columns(sheet, looks, need, given_or_known)
     roles = assignment.roles
     if ids is not None and (takes_ids or not names_in(ids)):
         roles = roles._replace(ids=given.ids)
@@ -138,15 +140,28 @@ def columns_named(sheet: Sheet, wanted: Columns, flag: str) -> tuple[str, ...]:
     return tuple(found)
 
 
-def _with_known_header(sheet: Sheet, given: Roles) -> Roles:
+def _system_of_tandem(options: ReadOptions) -> str:
+    """Either "asv" or "cm", if the system's name or the label's says which of the two is wanted."""
+    if names_in(options.get("names")) == ("asv",):
+        return "asv"
+    return (
+        "cm" if list(map(names.canonical, names_in(options.get("label")))) == ["cm_label"] else ""
+    )
+
+
+def _with_known_header(sheet: Sheet, given: Roles, system: str) -> Roles:
     """The user's choices, and for any other role that of a header that is known as a whole."""
     spelt = {names.canonical(name): name for name in sheet.names}
-    known = HEADERS.get(" ".join(spelt), ("", "", ""))
-    usual = (tuple(spelt[word] for word in words.split()) for words in known)
+    score, label, ids = HEADERS.get(" ".join(spelt), ("", "", ""))
+    if system and f"{system}_score" in spelt:
+        score = f"{system}_score"
+    usual = (tuple(spelt[word] for word in words.split()) for words in (score, label, ids))
     return Roles(*(own or other for own, other in zip(given, usual, strict=True)))
 
 
-def _by_layout(sheet: Sheet, looks: dict[str, Look], need: Need, given: Roles) -> Assignment | None:
+def _by_layout(
+    sheet: Sheet, looks: dict[str, Look], need: Need, given: Roles, system: str
+) -> Assignment | None:
     """The least doubtful of the layouts that suit the columns, the need and the user's choices."""
 
     def serves(roles: Roles) -> bool:
@@ -160,6 +175,8 @@ def _by_layout(sheet: Sheet, looks: dict[str, Look], need: Need, given: Roles) -
     found = [match for match in matches(list(looks.values())) if serves(match.roles)]
     if need is Need.KEY:  # a column of ids could pass for whole-numbered scores
         found = [match for match in found if not match.roles.scores] or found
+    if system == "asv":  # its key looks like a countermeasure's if the first rows are all spoofs
+        found = [match for match in found if match.title == ASV_KEY] or found
     if not found:
         return None
     least = min(match.doubts for match in found)
@@ -204,8 +221,13 @@ def _label_column(
         return subjects
     elif found := names.matching(names.LIKE_LABEL, known):
         found = tuple(dict.fromkeys([*found, *alike]))
-    elif sheet.named:  # a 0 or a TRUE under an unknown name could be any flag
-        found = tuple(n for n in alike if looks[n].labels - {"0", "1", "-1", "true", "false"})
+    elif sheet.named:  # a 0, a TRUE or a yes under an unknown name could be any flag
+        flags = {"0", "1", "-1", "true", "false"}
+        found = tuple(
+            name
+            for name in alike
+            if looks[name].labels - flags - ({"yes", "no"} if looks[name].could_be_flag else set())
+        )
     elif len(sheet.names) > 1 or need is Need.KEY:
         found = tuple(name for name in alike if looks[name].pure) or tuple(alike)
     if len(found) > 1 and need in (Need.KEY, Need.LABELLED_SCORES):

@@ -136,7 +136,7 @@ def apply(
         With `embeddings` and no `systems`, `ids` has each vector's.
     id_pattern : str, optional
         A regular expression that finds, in each id, the part on which files are joined.
-    target, non_target : str, int or list of them, optional
+    target, non_target, spoof : str, int or list of them, optional
         The labels of each class, where they are not the usual words.
     header : bool, optional
         Whether the first row of each table of scores, and of the key, names its columns.

@@ -4,12 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
 
 from fastpsr._types import Array, Mask
-from fastpsr.engine.codes import Coded
+from fastpsr.engine.codes import Coded, code_type
 from fastpsr.engine.columns import Column, Computed
 from fastpsr.engine.counts import count_values, find_marked
 from fastpsr.engine.executor import Executor
@@ -29,15 +30,18 @@ BONA_FIDE_WORDS = _spelt("bona_fide real")
 SPOOF_WORDS = _spelt("spoof spoofed fake deepfake forgery forged attack")
 TARGET_WORDS = (
     *_spelt("1 target tgt tar true genuine known_target mated same ss same_source same_speaker"),
+    *_spelt("yes h1"),
     *BONA_FIDE_WORDS,
 )
 NON_TARGET_WORDS = (
     *_spelt("0 -1 non_target non false imp impostor imposter known_nontarget unknown_nontarget"),
-    *_spelt("non_mated different ds different_source different_speaker"),
+    *_spelt("non_mated different ds different_source different_speaker no h2"),
     *SPOOF_WORDS,
 )
 
-_HOW = "--target and --non-target (in Python, load's target= and non_target=)"
+HOW_TO_DECLARE = (
+    "--target, --non-target and --spoof (in Python, load's target=, non_target= and spoof=)"
+)
 
 
 def spelling(label: object) -> str:
@@ -54,17 +58,29 @@ class Vocabulary:
     targets: tuple[str, ...] = TARGET_WORDS
     non_targets: tuple[str, ...] = NON_TARGET_WORDS
     declared: bool = False  # the user named the non-targets, so all of those are one class
+    named_targets: tuple[str, ...] = ()  # the targets, if the user named them
+    spoofs: tuple[str, ...] = ()  # those of the non-targets that are spoofs, if the user named any
 
     @classmethod
-    def of(cls, targets: Iterable[str], non_targets: Iterable[str]) -> Self:
+    def of(cls, targets: Iterable[str], non_targets: Iterable[str], spoofs: Iterable[str]) -> Self:
         """The user's words for a class, or else the usual ones that the user has not taken."""
-        tar, non = tuple(map(spelling, targets)), tuple(map(spelling, non_targets))
-        if both := set(tar) & set(non):
-            raise InputError(f"{min(both)!r} is given to both --target and --non-target.")
+        tar, non, spoof = (tuple(map(spelling, words)) for words in (targets, non_targets, spoofs))
+        for flag, words in ("--non-target", non), ("--spoof", spoof):
+            if both := set(tar) & set(words):
+                raise InputError(f"{min(both)!r} is given to both --target and {flag}.")
+
+        def words_of(named: tuple[str, ...], usual: tuple[str, ...]) -> tuple[str, ...]:
+            free = tuple(word for word in usual if word not in tar + non + spoof)
+            if named and spoof:  # these describe --asv too, so one file may have the usual words
+                return named + tuple(word for word in free if word[0].isalpha())
+            return named or free
+
         return cls(
-            tar or tuple(word for word in TARGET_WORDS if word not in non),
-            non or tuple(word for word in NON_TARGET_WORDS if word not in tar),
+            words_of(tar, TARGET_WORDS),
+            words_of(non, NON_TARGET_WORDS) + spoof,
             declared=bool(non),
+            named_targets=tar,
+            spoofs=words_of(spoof, SPOOF_WORDS) if spoof else (),
         )
 
     def label(self, table: Table, labels: Field | Column) -> Table:
@@ -92,18 +108,40 @@ class Vocabulary:
         self.check_two(seen, table.origin.label_file, in_words)
         n_tar = sum(n for word, n in seen.items() if word in self.targets)
         table = replace(table, is_target=is_target, labels_seen=tuple(sorted(seen)))
+        if self.spoofs and "label" in table.fields:
+            renamed = Field(partial(self._in_usual_words, table.fields["label"]))
+            table = replace(table, fields={**table.fields, "label": renamed})
         return table.remember(seen.total() - n_tar, n_tar)
+
+    def _in_usual_words(self, labels: Field, most: int) -> Coded:
+        """Labels that need no declaration, so that protocols and stores keep the three classes."""
+        coded = labels.coded_up_to(most)
+        words = [self._usual_word(label) for label in coded.values]
+        places = {word: place for place, word in enumerate(dict.fromkeys(words))}
+        codes = np.array([places[word] for word in words], code_type(len(places)))
+        return Coded(coded.lookup(codes), list(places))
+
+    def _usual_word(self, label: str) -> str:
+        word = spelling(label)
+        for name, own, usual in (
+            ("spoof", self.spoofs, SPOOF_WORDS),
+            ("target", self.targets, TARGET_WORDS),
+            ("nontarget", self.non_targets, NON_TARGET_WORDS),
+        ):
+            if word in own:
+                return label if word in usual and word[0].isalpha() else name
+        return label
 
     def check_two(self, seen: Collection[str], where: str, in_words: str) -> None:
         """Refuse labels of more than two classes. `in_words` lists them for the message."""
-        others = {word for word in seen if word in self.non_targets}
+        others = {word for word in seen if word in self.non_targets and word not in self.spoofs}
         spoofs = others & set(SPOOF_WORDS)
         # -1 beside 0, or spoof beside nontarget, is a third class and not a second spelling.
         if not self.declared and ((spoofs and others - spoofs) or {"0", "-1"} <= others):
             two = "true,false" if set(seen) - spoofs == {"true", "false"} else "A,B"
             raise InputError(
-                f"the labels in {where} make more than two classes: {in_words}. "
-                f"Choose two with --where label={two}, or say which is which with {_HOW}. For the "
+                f"the labels in {where} make more than two classes: {in_words}. Choose two with "
+                f"--where label={two}, or say which is which with {HOW_TO_DECLARE}. For the "
                 "a-DCF and the SASV EERs of all three, use --protocol asvspoof5-sasv."
             )
 
@@ -111,7 +149,8 @@ class Vocabulary:
         return InputError(
             f"unknown label {coded.values[code]!r} at {where}. A target is "
             f"{_once_each(self.targets)}; a non-target is {_once_each(self.non_targets)}. "
-            f"Name other labels with {_HOW}, or leave their trials out with --where label=A,B."
+            f"Say what each label means with {HOW_TO_DECLARE}, or leave some trials out with "
+            "--where label=A,B."
         )
 
 

@@ -20,6 +20,7 @@ pytestmark = pytest.mark.usefixtures("here", "small_blocks")
         ("mated", "non-mated"),
         ("Mated", "NonMated"),
         ("SS", "DS"),
+        ("H1", "H2"),
         ("same_source", "different_source"),
     ],
 )
@@ -27,6 +28,39 @@ pytestmark = pytest.mark.usefixtures("here", "small_blocks")
 def test_known_words(target, non_target, template):
     rows = [row | {"w": target if row["bit"] else non_target} for row in ROWS]
     check(write("s", template, rows))
+
+
+@pytest.mark.parametrize("template", ["{u} {s} {w}", "{s} {w}", "utt,score,label\n{u},{s},{w}"])
+def test_yes_and_no(template):
+    check(write("s", template, [row | {"w": "Yes" if row["bit"] else "No"} for row in ROWS]))
+
+
+@pytest.mark.parametrize("flags", [("yes", "no"), ("H1", "H2")])
+@pytest.mark.parametrize(
+    "template",
+    [
+        "{u} {f} {s} {w}",
+        "e {u} {s} {f} {bit}",
+        "e {u} {f} {s} {bit}",
+        "utt,score,other,kind\n{u},{s},{f},{w}",
+        "utt,score,other,true_label\n{u},{s},{f},{bit}",
+    ],
+)
+def test_a_flag_beside_the_labels_is_a_condition(template, flags):
+    rows = [
+        row | {"w": "mated" if row["bit"] else "nonmated", "f": flags[i % 3 == 0]}
+        for i, row in enumerate(ROWS)
+    ]
+    check(write("s", template, rows))
+
+
+def test_yes_and_no_under_an_unfamiliar_name_must_be_asked_for():
+    rows = [row | {"w": "yes" if row["bit"] else "no"} for row in ROWS]
+    path = write("s", "utt,score,noisy\n{u},{s},{w}", rows)
+    with pytest.raises(InputError, match="found no labels"):
+        load(path)
+    check(path, label="noisy")
+    check(path, target="yes")
 
 
 def test_forgeries_beside_impostors_are_a_third_class():

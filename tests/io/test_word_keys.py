@@ -37,7 +37,7 @@ def test_an_unlabelled_trial_list(count, gap, spell):
 
 
 @pytest.mark.parametrize("count", [4, 60])
-@pytest.mark.parametrize("words", [("yes", "no"), ("client", "impostor")])
+@pytest.mark.parametrize("words", [("oui", "nein"), ("client", "impostor")])
 def test_the_users_own_words(count, words):
     lines("s", count, lambda i: f"{name(i)} x{name(i)} {i % 7}.5")
     lines("k", count, lambda i: f"{name(i)} x{name(i)} {words[i >= count // 2]}")
