@@ -17,6 +17,7 @@ from fastpsr.errors import InputError
 
 GENERAL = "General"
 SCORES = "Scores and weights"
+COLUMNS = "Columns, where a file is ambiguous"
 _POINTS = "Operating points"
 
 
@@ -123,6 +124,11 @@ class Grid:
         return {name: given for name, given in (("rules", self.rule), ("taus", values)) if given}
 
 
+Target = Annotated[str | None, text("WORDS", "The labels of targets.", COLUMNS)]
+NonTarget = Annotated[str | None, text("WORDS", "The labels of non-targets.", COLUMNS)]
+Spoof = Annotated[str | None, text("WORDS", "The labels of spoofs, a third class.", COLUMNS)]
+
+
 @dataclass
 class Protocol:
     """A protocol, and what it may need."""
@@ -139,6 +145,10 @@ class Protocol:
     p_known: Annotated[float | None, text("P", "Pknown, for sre12. Default: 0.5.", _POINTS)] = None
     asv: Annotated[str | None, text("FILE", "The speaker scores, for a t-DCF.", _POINTS)] = None
     asv_key: Annotated[str | None, text("FILE", "Their labels, if they have none.", _POINTS)] = None
+    # The same flags as for the input, since they also describe the labels of --asv.
+    target: Target = None
+    non_target: NonTarget = None
+    spoof: Spoof = None
 
     @cached_property
     def options(self) -> dict[str, Any]:
@@ -146,7 +156,8 @@ class Protocol:
 
         if self.asv_key and not self.asv:
             raise InputError("--asv-key goes with --asv. Give both.")
-        asv = load_asv(self.asv, self.asv_key) if self.asv else None
+        words = (self.target, self.non_target, self.spoof) if self.spoof else ()
+        asv = load_asv(self.asv, self.asv_key, *words) if self.asv else None
         if asv:
             say("read", asv.description)
         return {"protocol": self.protocol, "p_known": self.p_known, "asv": asv}
@@ -160,10 +171,10 @@ class Protocol:
     def non_targets(self) -> tuple[str, ...]:
         """The labels that it keeps apart, and that are otherwise refused as a third class."""
         from fastpsr.protocols.definitions import read_protocol
-        from fastpsr.protocols.spoofs import BOTH_KINDS
+        from fastpsr.trials.labels import NON_TARGET_WORDS
 
         shares = read_protocol(self.protocol).shares if self.protocol else {}
-        return (*BOTH_KINDS, *shares) if shares else ()
+        return (*NON_TARGET_WORDS, *shares) if shares else ()
 
 
 @dataclass

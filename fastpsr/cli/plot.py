@@ -108,6 +108,7 @@ class Plot:
         from fastpsr.evaluation.grouping import grouped
         from fastpsr.protocols.plans import Planner
         from fastpsr.trials.conditions import as_names, census, partitions
+        from fastpsr.trials.provenance import Action, Step
         from fastpsr.trials.scores import source_of
 
         source, by, against = source_of(scores), as_names(self.by), as_names(self.against)
@@ -119,10 +120,12 @@ class Plot:
                 "with --where."
             )
         common = Planner.of(**self.points.under.options).in_every_group
+        steps = [Step(Action.WHERE, name) for name in by + against]  # which narrow --asv too
         curves, notes = [], []
         for value, tables in grouped(source, by, against, common, in_place=in_place):
             try:
-                curves.append(curves_of(scores._with(tables), label=f"{prefix}{title} = {value}"))
+                group = scores._with(tables, *steps)
+                curves.append(curves_of(group, label=f"{prefix}{title} = {value}"))
             except MissingTrials as error:
                 notes.append(f"{title} = {value!r} has no curve: {error}")
         if not curves:

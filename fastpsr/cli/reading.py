@@ -7,7 +7,17 @@ from typing import TYPE_CHECKING, Annotated, Any, Self, cast
 from typer import Argument
 
 import fastpsr
-from fastpsr.cli.options import SCORES, Protocol, Threads, flag, text
+from fastpsr.cli.options import (
+    COLUMNS as _COLUMNS,
+    SCORES,
+    NonTarget,
+    Protocol,
+    Spoof,
+    Target,
+    Threads,
+    flag,
+    text,
+)
 from fastpsr.cli.parsing import clauses
 from fastpsr.cli.terminal import say
 
@@ -19,7 +29,6 @@ FOR_EACH_SYSTEM = "embeddings", "test_embeddings", "centre", "cohort"  # options
 _FILES = "Files"
 _MATRICES = "Matrices"
 _VECTORS = "Embeddings, in place of INPUT or beside it"
-_COLUMNS = "Columns, where a file is ambiguous"
 
 
 @dataclass
@@ -49,8 +58,9 @@ class Reading:
     id_pattern: Annotated[
         str | None, text("REGEX", "Finds the part of each id on which to join.", _COLUMNS)
     ] = None
-    target: Annotated[str | None, text("WORDS", "The labels of targets.", _COLUMNS)] = None
-    non_target: Annotated[str | None, text("WORDS", "The labels of non-targets.", _COLUMNS)] = None
+    target: Target = None
+    non_target: NonTarget = None
+    spoof: Spoof = None
     header: Annotated[
         bool | None, flag("--header/--no-header", "Whether a table's first row is names.", _COLUMNS)
     ] = None

@@ -211,7 +211,6 @@ def measure(
         *result.warnings,
         *scale_note(llrs, result.fixed_points),
         *_group_notes(parts, names, attacks),
-        *planner.narrowing_note(names + attacks, llrs.raw, "each group's"),
     )
     result = replace(result, by=names + attacks, against=attacks, groups=parts, warnings=notes)
     return result, replicates

@@ -38,7 +38,7 @@ def planned_groups(
     """Those that were asked for, each weighted anew; or else any that the protocol scores apart."""
 
     def plan(tables: Source) -> Plan:
-        return planner.for_group(rebalance(tables))
+        return planner.for_group(rebalance(tables), (*whole.chosen_by, *by, *against))
 
     if by or against:
         for value, own in grouped(source, by, against, planner.in_every_group, in_place=in_place):

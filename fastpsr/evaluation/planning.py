@@ -3,9 +3,10 @@
 from typing import Any
 
 from fastpsr.io.loading import load
+from fastpsr.io.options import Columns
 from fastpsr.protocols.plans import Planner
-from fastpsr.protocols.spoofs import BOTH_KINDS
 from fastpsr.support.pipes import PathLike
+from fastpsr.trials.labels import SPOOF_WORDS
 from fastpsr.trials.scores import Scores
 
 
@@ -17,6 +18,14 @@ def planner_for(
     return Planner.of(protocol, p_known, asv)
 
 
-def load_asv(scores: Any, key: Any = None) -> Scores:
+def load_asv(
+    scores: Any,
+    key: Any = None,
+    target: Columns = None,
+    non_target: Columns = None,
+    spoof: Columns = None,
+) -> Scores:
     """A speaker system's scores, with their targets, non-targets and spoofs."""
-    return load(scores, key=key, non_target=BOTH_KINDS)
+    spoof = spoof or SPOOF_WORDS
+    # The name also chooses the column asv-score, in a file that has several scores.
+    return load(scores, key=key, names="asv", target=target, non_target=non_target, spoof=spoof)

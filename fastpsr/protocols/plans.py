@@ -1,7 +1,6 @@
 """What a protocol makes of a set of trials, or of one group of them."""
 
 import os
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -15,8 +14,8 @@ from fastpsr.errors import InputError, MissingTrials, listed, option
 from fastpsr.protocols.definitions import Definition, read_protocol, share_of_known
 from fastpsr.protocols.spoofs import (
     Asv,
-    Kinds,
     against_kind,
+    check_countermeasure,
     kind_of,
     of_kind,
     or_target,
@@ -29,7 +28,7 @@ from fastpsr.roc.tandem import ALONE, OWN_COSTS, Tandem, operating_point
 from fastpsr.support.pipes import PathLike
 from fastpsr.trials import conditions, filters, weighting
 from fastpsr.trials.filters import Clause
-from fastpsr.trials.labels import spelling
+from fastpsr.trials.labels import HOW_TO_DECLARE, spelling
 from fastpsr.trials.scores import Scores
 
 _KNOWN, _UNKNOWN = "known_nontarget", "unknown_nontarget"
@@ -70,6 +69,7 @@ class Plan:
     requested: tuple[str, ...] = ()  # the keys of further metrics
     cuts_ties: bool = False
     notes: tuple[str, ...] = ()
+    chosen_by: tuple[str, ...] = ()  # the columns that were filtered or grouped on
 
 
 class ScoredApart(NamedTuple):
@@ -86,6 +86,7 @@ class Planner:
 
     definition: Definition | None = None
     asv: Asv | None = None
+    needs_known: bool = False  # the user gave the known non-targets a share
 
     @classmethod
     def of(
@@ -104,10 +105,8 @@ class Planner:
                 f"{option('asv', 'FILE')}. For ASVspoof's EER alone, use --protocol asvspoof5."
             )
         if isinstance(asv, str | os.PathLike):  # from `fit`, which is beneath the readers
-            raise InputError(
-                "asv must be loaded here, as by load(path, non_target=['nontarget', 'spoof'])."
-            )
-        return cls(found, None if asv is None else Asv.of(asv))
+            raise InputError("asv must be loaded here, as by load(path, spoof='spoof').")
+        return cls(found, None if asv is None else Asv.of(asv), needs_known=bool(p_known))
 
     def plan(self, source: Source, filtered_by: Sequence[str] = ()) -> Plan:
         """For a whole set, which may have been filtered by some columns already."""
@@ -117,21 +116,11 @@ class Planner:
         if definition.path:  # a user's, which may have a misspelling
             for clause in clauses:
                 _check_occurs(source, clause, definition.name)
-        plan = self.for_group(source)
-        names = [*filtered_by, *(clause.name for clause in clauses)]
-        return replace(plan, notes=plan.notes + self.narrowing_note(names, source, "the"))
+        if definition.t_dcf:
+            check_countermeasure(source, definition.name)
+        return self.for_group(source, (*filtered_by, *(clause.name for clause in clauses)))
 
-    def narrowing_note(self, names: Sequence[str], source: Source, whose: str) -> tuple[str, ...]:
-        """For columns that choose among a countermeasure's trials, but not the ASV system's."""
-        if not self.asv or not (ignored := self.asv.ignored(names, source)):
-            return ()
-        return (
-            f"the ASV scores cannot be narrowed by {listed(ignored)}, so {whose} t-DCF takes that "
-            "system's rates over all its values. That needs a column of the same name in both "
-            "files, which is no id, speaker or measure.",
-        )
-
-    def for_group(self, source: Source) -> Plan:
+    def for_group(self, source: Source, chosen_by: tuple[str, ...]) -> Plan:
         """For a part of one, in which the protocol's values need not all occur."""
         if not (definition := self.definition):
             return Plan(source)
@@ -150,14 +139,13 @@ class Planner:
         source = _kept(source, definition.where_non_target, non_targets=True)
         tandem = definition.asv
         if self.asv and definition.t_dcf:
-            tandem = self.asv.tandem(definition.t_dcf, source)
-        kinds = Kinds("", ())
+            tandem = self.asv.tandem(definition.t_dcf, source, chosen_by)
+        kinds = ""
         if definition.has_spoofs or {"nontarget", "spoof"} & set(definition.views):
             kinds = read_kinds(source, "these scores")
-        weighted, weights = _weighted(source, definition)
-        points, notes = definition.points, kinds.notes
-        if tandem:
-            notes += _track_2_note(source, definition.name)
+        weighted, weights = _weighted(source, definition, self.needs_known)
+        points = definition.points
+        notes: tuple[str, ...] = ()
         if tandem and not tandem.c2:
             points = points or (ALONE,)
             notes += ("the ASV system accepts none of these spoofs, so there is no t-DCF.",)
@@ -174,6 +162,7 @@ class Planner:
             requested=definition.metrics,
             cuts_ties=definition.cuts_ties,
             notes=notes,
+            chosen_by=chosen_by,
         )
 
     @property
@@ -227,7 +216,7 @@ def _check_occurs(source: Source, clause: Clause, protocol: str) -> None:
                 raise InputError(f"for the protocol {protocol}, {error}") from None
 
 
-def _weighted(source: Source, definition: Definition) -> tuple[Source, str]:
+def _weighted(source: Source, definition: Definition, needs_known: bool) -> tuple[Source, str]:
     """The trials under the protocol's weights, and those weights in words."""
     if definition.equalize:
         words = f"equalised over {', '.join(definition.equalize)}"
@@ -239,6 +228,12 @@ def _weighted(source: Source, definition: Definition) -> tuple[Source, str]:
     if definition.p_known is None:
         return source, ""
     if _KNOWN not in map(_known_or_not, _non_target_masses(source)):
+        if needs_known:
+            raise MissingTrials(
+                f"--p-known {definition.p_known:g} is the share of the non-targets labelled "
+                f"{_KNOWN}, and no trial has that label. Give a key that has it, or leave "
+                "--p-known out to count every non-target as unknown."
+            )
         return source, "no non-target is labelled known, so Pknown is 0"
     shares = {_KNOWN: definition.p_known, _UNKNOWN: 1 - definition.p_known}
     return _shared_out(source, shares, _known_or_not), f"Pknown {definition.p_known:g}"
@@ -274,7 +269,7 @@ def _shared_out(source: Source, shares: Mapping[str, float], kind: Callable[[str
         if share and not masses[name]:
             raise MissingTrials(
                 f"there are no {listed([name])} trials, and the protocol gives them {share:.4g} of "
-                "the false alarms' weight."
+                f"the false alarms' weight. If they have another label, use {HOW_TO_DECLARE}."
             )
 
     def weights(label: str) -> tuple[float, float]:
@@ -299,14 +294,14 @@ def _statement(
     definition: Definition,
     points: Sequence[Application],
     tandem: Tandem | None,
-    kinds: Kinds,
+    kinds: str,
     weights: str,
     apart: ScoredApart | None,
 ) -> str:
     """In words, all that a plan does."""
     parts = [_in_words(points), _tandem_in_words(tandem)]
-    if kinds.words:
-        parts.append(f"the labels give {kinds.words}")
+    if kinds:
+        parts.append(f"the labels give {kinds}")
     parts.append(weights)
     parts += [f"only trials with {clause}" for clause in definition.where]
     parts += [f"only non-targets with {clause}" for clause in definition.where_non_target]
@@ -331,14 +326,3 @@ def _tandem_in_words(tandem: Tandem | None) -> str:
     rates = f"Pmiss {tandem.p_miss:.2%}, Pfa {tandem.p_fa:.2%}, spoofs {tandem.p_fa_spoof:.2%}"
     place = "fixed" if tandem.threshold is None else f"at {tandem.threshold:.7g}"
     return f"t-DCF in its {tandem.form} form ({OWN_COSTS}), with ASV {place} ({rates})"
-
-
-def _track_2_note(source: Source, name: str) -> tuple[str, ...]:
-    """Track 2's key has the labels of speakers too."""
-    has_column = any(re.fullmatch("(?i)s?asv[-_]label", each) for each in source[0].fields)
-    if not has_column and not {"target", "spoof"} <= set(map(spelling, source[0].labels_seen)):
-        return ()
-    return (
-        f"this looks like a key of ASVspoof 5's track 2, and {name} is for a countermeasure: bona "
-        "fide against spoof. For track 2's a-DCF, use --protocol asvspoof5-sasv.",
-    )

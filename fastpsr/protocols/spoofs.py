@@ -1,9 +1,7 @@
 """Sets with three classes, and the speaker (ASV) system that stands behind a countermeasure."""
 
-import math
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +9,7 @@ from fastpsr._types import Array, Mask
 from fastpsr.engine.columns import Column, Computed
 from fastpsr.engine.counts import count_trials
 from fastpsr.engine.executor import Executor
-from fastpsr.engine.fields import find_name, to_number
+from fastpsr.engine.fields import find_name, is_missing
 from fastpsr.engine.tables import Source, Table
 from fastpsr.errors import InputError, MissingTrials, counted, listed, warn
 from fastpsr.roc.eer import closest_cut
@@ -21,53 +19,61 @@ from fastpsr.roc.thresholds import errors_at
 from fastpsr.trials import filters
 from fastpsr.trials.conditions import census
 from fastpsr.trials.converted import Converted
-from fastpsr.trials.labels import NON_TARGET_WORDS, SPOOF_WORDS, spelling
+from fastpsr.trials.labels import HOW_TO_DECLARE, NON_TARGET_WORDS, SPOOF_WORDS, spelling
 from fastpsr.trials.meaning import conversion_for
 from fastpsr.trials.scores import Scores, check_one_system, meanings_in, source_of
 from fastpsr.trials.speakers import SIDES
 from fastpsr.trials.weighting import rebalance
 
-# As numbers, ASVspoof labels a target 1, a non-target 2 and a spoof 0.
-_SPOOFS = (*SPOOF_WORDS, "0")
-BOTH_KINDS = (*NON_TARGET_WORDS, "2")  # all that is no target, among three classes
+_SUBSET = "subset"  # of ASVspoof 2021, whose keys hold three evaluations
 
 
 def kind_of(label: str) -> str:
     """Of a trial that is no target: "spoof" or "nontarget"."""
-    return "spoof" if spelling(label) in _SPOOFS else "nontarget"
+    return "spoof" if spelling(label) in SPOOF_WORDS else "nontarget"
 
 
-class Kinds(NamedTuple):
-    """How the labels of a set with three classes were read."""
+def _non_target_counts(source: Source) -> dict[str, int]:
+    """How many trials have each label that is not a target's."""
+    if not all("label" in table.fields for table in source):
+        return {}
+    totals = census(source, [table.field("label").coded for table in source])
+    return {label: int(n_non) for label, (n_non, _) in totals.items() if n_non}
 
-    words: str
-    notes: tuple[str, ...]
 
-
-def read_kinds(source: Source, where: str) -> Kinds:
-    """Refuse a label that is not known as a non-target's or a spoof's."""
-    counts = {}
-    if all("label" in table.fields for table in source):
-        totals = census(source, [table.field("label").coded for table in source])
-        counts = {label: int(n_non) for label, (n_non, _) in totals.items() if n_non}
-    if unknown := [label for label in counts if spelling(label) not in BOTH_KINDS]:
+def read_kinds(source: Source, where: str) -> str:
+    """The non-targets and the spoofs, in words. A label that could be either is refused."""
+    counts = _non_target_counts(source)
+    if unknown := [label for label in counts if spelling(label) not in NON_TARGET_WORDS]:
         raise InputError(
-            f"in {where}, the label {listed(unknown)} could mean a non-target or a spoof. Write "
-            "nontarget or spoof for it, or leave its trials out."
+            f"in {where}, the label {listed(unknown)} could mean a non-target or a spoof. Say "
+            f"which is which with {HOW_TO_DECLARE}."
         )
     parts = []
     for kind, noun in (("nontarget", "non-target"), ("spoof", "spoof")):
         own = {label: count for label, count in counts.items() if kind_of(label) == kind}
         if own:
             parts.append(f"{counted(sum(own.values()), noun)} ({listed(own)})")
-    words = " and ".join(parts)
-    if all(math.isnan(to_number(spelling(label))) for label in counts):
-        return Kinds(words, ())
-    note = (
-        f"the labels of {where} are numbers, which were read as in ASVspoof: {words}. If yours "
-        "mean otherwise, write them as target, nontarget and spoof."
-    )
-    return Kinds(words, (note,))
+    return " and ".join(parts)
+
+
+def check_countermeasure(source: Source, protocol: str) -> None:
+    """A t-DCF needs a countermeasure's scores, of bona fide trials against spoofs."""
+    fields = source[0].fields
+    if {"cm-score", "asv-score"} <= set(fields) and fields["cm-score"].is_measure():
+        raise InputError(
+            f"{protocol} is for a countermeasure, but the column cm-score of "
+            f"{source[0].origin.name} was not read as the score. Add --score cm-score."
+        )
+    if "label" not in fields or fields["label"].is_numeric:  # only words tell spoofs apart
+        return
+    labels = [label for label in _non_target_counts(source) if spelling(label) in NON_TARGET_WORDS]
+    if len(set(map(kind_of, labels))) > 1:
+        raise InputError(
+            f"{protocol} is for a countermeasure, and these trials have non-targets beside their "
+            "spoofs. Those are bona fide, so give their label to --target too. For the a-DCF of "
+            "all three classes, use --protocol asvspoof5-sasv."
+        )
 
 
 def of_kind(table: Table, kind: str) -> Column:
@@ -87,7 +93,7 @@ def against_kind(source: Source, kind: str, where: str) -> Source:
     if not count_trials(tables)[0]:
         raise MissingTrials(
             f"there is no trial labelled {kind} in {where}, which must have targets, non-targets "
-            "and spoofs."
+            f"and spoofs. Say which labels those have with {HOW_TO_DECLARE}."
         )
     return rebalance(tables)
 
@@ -104,22 +110,19 @@ class Asv:
         check_one_system(scores, "--asv")
         conversion, notes = conversion_for(meanings_in(scores), to_fit=True)
         against_kind(source, "nontarget", "the ASV scores")  # before any doubt about its labels
-        warn(*notes, *read_kinds(source, "the ASV scores").notes)
+        read_kinds(source, "the ASV scores")
+        warn(*notes)
         return cls(Converted(source, conversion, way_out="Remove such trials from the ASV scores"))
 
     def has(self, name: str) -> bool:
         return all(find_name(table.fields, name) for table in self.converted.raw)
 
-    def ignored(self, names: Iterable[str], countermeasure: Source) -> list[str]:
-        """Those of the countermeasure's columns by which these trials are not narrowed."""
-        shared = [*self._shared(countermeasure), "label"]
-        return [name for name in dict.fromkeys(names) if not find_name(shared, name)]
-
-    def tandem(self, form: Form, countermeasure: Source) -> Tandem:
-        """Its threshold and rates, on the attacks, codecs and the like that those trials have."""
+    def tandem(self, form: Form, countermeasure: Source, chosen_by: Sequence[str]) -> Tandem:
+        """Its threshold and rates, on the trials that are like those in the columns `chosen_by`."""
+        names = self._narrowing_columns(countermeasure, chosen_by)
         executor = Executor("measuring the ASV system")
         with self.converted.watching() as source:
-            for name in self._shared(countermeasure):
+            for name in names:
                 source = _alike(source, countermeasure, name)
             speakers = against_kind(source, "nontarget", "the ASV scores")
             ranking = rank(speakers, executor)
@@ -131,15 +134,31 @@ class Asv:
             p_fa_spoof = float(executor.reduce(spoofs, errors).rates[1, 0])
         return Tandem._of(form, float(threshold), p_miss, p_fa, p_fa_spoof)
 
-    def _shared(self, countermeasure: Source) -> list[str]:
-        """The conditions that both sets have, other than those that name a trial or its class."""
-        first = countermeasure[0]
-        apart = {*first.ids, *self.converted.raw[0].ids, *SIDES, "label", "speaker"}
-        return [
-            name
-            for name, field in first.fields.items()
-            if name not in apart and self.has(name) and not field.is_measure()
-        ]
+    def _narrowing_columns(self, countermeasure: Source, chosen_by: Sequence[str]) -> list[str]:
+        """The columns that chose the countermeasure's trials. Each must narrow these trials too."""
+        first, own = countermeasure[0], self.converted.raw
+        names = [find_name(first.fields, name) or name for name in chosen_by]
+        if self.has(_SUBSET):
+            if subset := find_name(first.fields, _SUBSET):
+                names.append(subset)
+            elif len(subsets := census(own, [table.field(_SUBSET).coded for table in own])) > 1:
+                raise InputError(
+                    f"the ASV scores hold the subsets {listed(subsets)}, and the countermeasure's "
+                    "trials have no column that says which is theirs. Give their key with --key, "
+                    "and choose one, as with --where subset=eval."
+                )
+        names = [name for name in dict.fromkeys(names) if name != "label"]
+        ids = {*first.ids, *own[0].ids, *SIDES, "speaker"}
+        for name in names:
+            is_shared = self.has(name) and name in first.fields and name not in ids
+            if not is_shared or first.field(name).is_measure():
+                raise InputError(
+                    f"the ASV scores cannot be narrowed by {name!r}, as the countermeasure's "
+                    "trials were, so the t-DCF would be wrong. Both files need that column, and it "
+                    "cannot be an id, a speaker or a measure. Give an ASV key that has it with "
+                    "--asv-key, or for ASVspoof's EER alone use --protocol asvspoof5 without --asv."
+                )
+        return names
 
 
 def _alike(asv: Source, countermeasure: Source, name: str) -> Source:
@@ -148,23 +167,29 @@ def _alike(asv: Source, countermeasure: Source, name: str) -> Source:
     Files differ in what they call the attack of a bona fide trial, so that may match nothing.
     """
     theirs = census(countermeasure, [table.field(name).coded for table in countermeasure])
-    spoofed = {value for value, (n_non, _) in theirs.items() if n_non}
-    bona_fide = {value for value, (_, n_tar) in theirs.items() if n_tar}
-    ours = census(asv, [table.field(name).coded for table in asv])
-    if absent := sorted(spoofed - set(ours)):
+    spoofed = {_plain(value) for value, (n_non, _) in theirs.items() if n_non}
+    bona_fide = {_plain(value) for value, (_, n_tar) in theirs.items() if n_tar}
+    ours = set(map(_plain, census(asv, [table.field(name).coded for table in asv])))
+    if absent := sorted(spoofed - ours):
         raise InputError(
             f"the ASV scores have no trial with {name} = {listed(absent)}. Give those of the same "
             "set as the countermeasure's."
         )
-    if not bona_fide & set(ours):
-        bona_fide = set(ours)
+    if not bona_fide & ours:
+        bona_fide = ours
 
     def kept(table: Table) -> Column:
         is_spoof = filters.matching(table, "label", lambda text: kind_of(text) == "spoof")
-        among = [filters.matching(table, name, each.__contains__) for each in (spoofed, bona_fide)]
-        return Computed(_choose, (is_spoof, *among))
+        if_spoof = filters.matching(table, name, lambda value: _plain(value) in spoofed)
+        otherwise = filters.matching(table, name, lambda value: _plain(value) in bona_fide)
+        return Computed(_choose, (is_spoof, if_spoof, otherwise))
 
     return [table.filtered(kept(table)) for table in asv]
+
+
+def _plain(value: str) -> str:
+    """For no transmission, ASVspoof 2021's CM key has '-' and its ASV key 'none'."""
+    return "-" if is_missing(value) else value
 
 
 def _choose(is_spoof: Array, if_spoof: Array, otherwise: Array) -> Mask:

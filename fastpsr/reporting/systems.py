@@ -16,7 +16,7 @@ from fastpsr.evaluation.results import Evaluation
 from fastpsr.experiments.rows import RowMaker, TabulationRow
 from fastpsr.protocols.plans import Planner
 from fastpsr.roc.dcf import Application
-from fastpsr.trials.scores import Scores
+from fastpsr.trials.scores import Scores, provenance_of
 
 MOST_GROUPS = 42  # that are drawn. The tables have them all
 
@@ -60,7 +60,7 @@ def reported(
         points = [Application(at.prior, at.cost_miss, at.cost_fa) for at in shown]
         return find_curves(replace(llrs, raw=source, bounds=result.elub), points, executor)[0]
 
-    plan = planner.plan(llrs.raw)
+    plan = planner.plan(llrs.raw, provenance_of(scores).filtered_by)
     curves = curves_of(plan.source, result)
     group_curves = {}
     if 0 < sum(bool(group.result) for group in result.groups.values()) <= MOST_GROUPS:

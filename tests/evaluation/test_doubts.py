@@ -34,18 +34,6 @@ def test_true_llrs_do_not_warn(size):
         assert fastpsr.evaluate(Scores(tar, non)).warnings == ()
 
 
-def test_a_track_2_key_is_told_its_protocol(cli):
-    asv = np.where(LABELS, np.resize(["target", "nontarget"], 400), "spoof")
-    rows = zip(range(400), LLRS, np.where(LABELS, "bonafide", "spoof"), asv, strict=True)
-    rows = [(f"s\tu{i}", *rest) for i, *rest in rows]
-    Path("key").write_text(
-        "spk\tfilename\tcm-label\tasv-label\n" + "".join(f"{r[0]}\t{r[2]}\t{r[3]}\n" for r in rows)
-    )
-    Path("s").write_text("spk\tfilename\tcm-score\n" + "".join(f"{r[0]}\t{r[1]}\n" for r in rows))
-    outcome = cli("evaluate", "s", "--key", "key", "--label", "cm-label", "--protocol", "asvspoof5")
-    assert "asvspoof5-sasv" in outcome.err
-
-
 def test_a_tie_that_an_official_scorer_would_cut_is_noted():
     """Cut with the non-targets below, the tie at 4 would cost nothing. Whole, it costs a half."""
     tied, apart = Scores([4, 9], [4, -9, -9, -9]), Scores([4, 9], [3, -9, -9, -9])

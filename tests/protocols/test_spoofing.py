@@ -51,18 +51,18 @@ def tandem_files():
     write("asv", SOURCES, CLASSES, ASV)
 
 
-def t_dcf(form, attacks):
+def t_dcf(form, attacks, asv_rows=True, cm_rows=True):
     """From its definition."""
-    tar, non = ASV[CLASSES == "target"], ASV[CLASSES == "nontarget"]
+    tar, non = ASV[(CLASSES == "target") & asv_rows], ASV[(CLASSES == "nontarget") & asv_rows]
     both = np.r_[tar, non]
     order = np.argsort(both, kind="stable")
     misses = np.cumsum(order < len(tar)) / len(tar)
     alarms = 1 - np.cumsum(order >= len(tar)) / len(non)
     threshold = both[order][np.argmin(abs(misses - alarms))]
     c0 = 0.9405 * np.mean(tar < threshold) + 0.095 * np.mean(non >= threshold)
-    c1, c2 = 0.9405 - c0, 0.5 * np.mean(ASV[np.isin(SOURCES, attacks)] >= threshold)
-    spoofs = CM[np.isin(CM_ATTACKS, attacks)]
-    least = min(c1 * np.mean(CM[BONA_FIDE] < t) + c2 * np.mean(spoofs >= t) for t in [*CM, np.inf])
+    c1, c2 = 0.9405 - c0, 0.5 * np.mean(ASV[np.isin(SOURCES, attacks) & asv_rows] >= threshold)
+    real, spoofs = CM[BONA_FIDE & cm_rows], CM[np.isin(CM_ATTACKS, attacks) & cm_rows]
+    least = min(c1 * np.mean(real < t) + c2 * np.mean(spoofs >= t) for t in [*CM, np.inf])
     return least / min(c1, c2) if form == "2019" else (c0 + least) / (c0 + min(c1, c2))
 
 
@@ -91,12 +91,13 @@ def test_the_t_dcf_pooled_and_by_attack(form, cli):
         "--protocol own.toml",
     ],
 )
-def test_a_choice_of_trials_that_the_asv_scores_cannot_follow_is_warned_of(words, cli):
+def test_a_choice_of_trials_that_the_asv_scores_cannot_follow_is_refused(words, cli):
     tandem_files()
     write("bare", CLASSES, ASV)
     Path("own.toml").write_text("t_dcf = 2021\nwhere_non_target.attack = 'A01'")
-    assert "narrowed by 'attack'" in cli("evaluate", "cm", *words.split(), "--asv", "bare").err
-    assert "narrowed" not in cli("evaluate", "cm", *words.split(), "--asv", "asv").err
+    outcome = cli("evaluate", "cm", *words.split(), "--asv", "bare")
+    assert (outcome.code, "narrowed by 'attack'" in outcome.err) == (2, True)
+    assert cli("evaluate", "cm", *words.split(), "--asv", "asv").code == 0
 
 
 def test_an_attack_that_never_fools_the_asv_system_lacks_only_its_t_dcf(cli):
@@ -187,7 +188,8 @@ def sasv_inputs(layout):
         return ["scores", "--key", write("key", speakers, files, *rest)]
     if layout == "numbers":
         numbers = [{"target": 1.0, "nontarget": 2.0, "spoof": 0.0}[each] for each in CLASSES]
-        return [write("s", ASV, numbers, gap=",", header="asv_score,sasv_label\n")]
+        path = write("s", ASV, numbers, gap=",", header="asv_score,sasv_label\n")
+        return [path, "--non-target", "2", "--spoof", "0"]
     header = "spk\tfilename\tcm-score\tasv-score\tsasv-score\n"
     write("scores", speakers, files, dashes, dashes, ASV, gap="\t", header=header)
     words = np.where(CLASSES == "spoof", "spoof", "bonafide")
@@ -216,20 +218,165 @@ def test_among_three_classes_an_attack_is_set_against_both_others(cli):
             assert group["intervals"][key][0] < value < group["intervals"][key][1]
 
 
-def test_the_output_says_how_three_labels_were_read_and_warns_of_numbers(cli):
+def test_the_output_says_how_three_labels_were_read(cli):
     non, spoofs = np.sum(CLASSES == "nontarget"), np.sum(CLASSES == "spoof")
     words = "--protocol", "asvspoof5-sasv"
     outcome = cli("evaluate", *sasv_inputs("2019"), *words)
     assert f"{non} non-targets ('nontarget') and {spoofs} spoofs ('spoof')" in outcome.out
-    assert "are numbers" not in outcome.err
     assert "EER, interpolated, weighted" in outcome.out
+
+
+def declared(labels):
+    """A file of three classes with those labels, and the options that say which is which."""
+    words = dict(zip(["target", "nontarget", "spoof"], labels, strict=True))
+    header = "attack cm_score asv_score label\n"
+    write("three", SOURCES, CM, ASV, map(words.get, CLASSES), header=header)
+    return "--target", labels[0], "--non-target", labels[1], "--spoof", labels[2]
+
+
+THREE = "three", "--score", "asv_score"
+SASV = "--protocol", "asvspoof5-sasv"
+
+
+@pytest.mark.parametrize("labels", [(1, 0, 2), (1, 2, 0), (1, -1, 0)])
+def test_three_numbers_are_refused_until_they_are_declared(labels, cli):
     tandem_files()
-    (path,) = sasv_inputs("numbers")
-    for outcome in (
-        cli("evaluate", path, *words),
-        cli("evaluate", "cm", "--protocol", "asvspoof2019", "--asv", path),
+    declared(labels)
+    for words in (
+        THREE,
+        (*THREE, *SASV),
+        (*THREE, *SASV, f"--non-target={labels[1]},{labels[2]}"),
+        ("cm", "--protocol", "asvspoof2019", "--asv", "three"),
     ):
-        assert re.search(rf"{non} non-targets \('2.*{spoofs} spoofs \('0", outcome.err), outcome.err
+        outcome = cli("evaluate", *words)
+        assert (outcome.code, "--spoof" in outcome.err) == (2, True), outcome.err
+
+
+@pytest.mark.parametrize("labels", [(1, 0, 2), (1, 2, 0), (0, 1, 2), ("me", "other", "replay")])
+def test_declared_spoofs_are_spoofs_everywhere(labels, cli):
+    tandem_files()
+    words = declared(labels)
+    for name in ("s.h5", "s.csv"):
+        assert cli("import", *THREE, *words, "-o", name).code == 0
+    for inputs in ((*THREE, *words), ["s.h5"], ["s.csv", "--score", "llr"]):
+        result = cli("evaluate", *inputs, *SASV, "--against", "attack", "--json").json
+        for found, rows in (
+            (result, CLASSES == "spoof"),
+            (result["groups"]["A02"], SOURCES == "A02"),
+        ):
+            expected = sasv(ASV[rows])
+            assert {key: found[key] for key in expected} == pytest.approx(expected)
+    for asv in (("three", *words), ["s.h5"]):
+        result = cli("evaluate", "cm", "--protocol", "asvspoof2021", "--asv", *asv, "--json").json
+        assert result["min_t_dcf"] == pytest.approx(t_dcf("2021", ATTACKS))
+
+
+def test_spoofs_are_declared_in_python_too():
+    declared((1, 0, 2))
+    result = fastpsr.evaluate(fastpsr.load("three", score=3, spoof=2), protocol="asvspoof5-sasv")
+    assert result.min_a_dcf == pytest.approx(sasv(ASV[CLASSES == "spoof"])["min_a_dcf"])
+    with pytest.raises(InputError, match="both --target and --spoof"):
+        fastpsr.load("three", target=1, spoof=1)
+
+
+def test_a_countermeasures_protocol_does_not_pool_non_targets_with_spoofs(cli):
+    words = *THREE, "--protocol", "asvspoof5"
+    outcome = cli("evaluate", *words, *declared((1, 0, 2)))
+    assert (outcome.code, "asvspoof5-sasv" in outcome.err) == (2, True)
+    result = cli("evaluate", *words, "--target", "1,0", "--spoof", 2, "--json").json
+    assert result["n_non"] == np.sum(CLASSES == "spoof")
+
+
+def test_each_role_takes_its_own_column_of_a_track_2_file(cli):
+    tandem_files()
+    sasv_inputs("track 2")
+    ids = np.resize(["s1", "s2"], 1500), [f"u{i // 2}" for i in range(1500)]
+    own = CM + 3 * (CLASSES != "spoof")
+    write("five", *ids, own, ASV, ASV + own, header="spk filename cm-score asv-score sasv-score\n")
+    write("one", *ids, ASV, header="spk filename asv-score\n")
+    for path in ("five", "one"):
+        words = "cm", "--protocol", "asvspoof2021", "--asv", path, "--asv-key", "key", "--json"
+        assert cli("evaluate", *words).json["min_t_dcf"] == pytest.approx(t_dcf("2021", ATTACKS))
+    words = "five", "--key", "key", "--protocol", "asvspoof5", "--label"
+    expected = oracle.Ranking(own, CLASSES != "spoof").metrics()["eer"]
+    assert cli("evaluate", *words, "cm-label", "--json").json["eer"] == pytest.approx(expected)
+    outcome = cli("evaluate", *words, 3)
+    assert (outcome.code, "--score cm-score" in outcome.err) == (2, True)
+
+
+SUBSETS = np.resize(["eval", "progress", "eval", "hidden", "eval"], 1500)
+IS_EVAL = SUBSETS == "eval"
+IS_PLAIN = np.resize([True, False, False], 1500)  # with codec none, or in room R1
+
+
+def keys_of_2021(track):
+    """The CM's and the ASV system's scores and keys, and each key with its scores appended."""
+    speakers, dashes, trim = ["LA_0001"] * 1500, ["-"] * 1500, ["notrim"] * 1500
+    for name, scores, labels, attacks, no_transmission in (
+        ("cm", CM, np.where(BONA_FIDE, "bonafide", "spoof"), CM_ATTACKS, "-"),
+        ("asv", ASV, CLASSES, SOURCES, "none"),
+    ):
+        if track == "PA":
+            replay = [np.where(labels == "spoof", word, "-") for word in ("r1", "m1", "s4", "c4")]
+            distance = np.where(labels == "spoof", "d1", "D1")
+            middle = [np.where(IS_PLAIN, "R1", "R2"), ["M3"] * 1500, distance, *replay]
+        else:
+            transmission = np.where(IS_PLAIN, no_transmission, "ita_tx")
+            middle = [np.where(IS_PLAIN, "none", "alaw"), transmission, attacks]
+        columns = [speakers, IDS, *middle, labels, trim, SUBSETS]
+        if track == "DF":
+            columns += [np.where(labels == "spoof", "unknown", "bonafide"), *[dashes] * 4]
+        spoofs_first = np.argsort(labels != "spoof")
+        write(f"{name}_key", *(np.array(column)[spoofs_first] for column in columns))
+        write(f"{name}_rows", *columns, scores)
+        write(name, *([speakers] if name == "asv" else []), IDS, scores)
+
+
+@pytest.mark.parametrize("track", ["LA", "PA", "DF"])
+@pytest.mark.parametrize("inputs", ["cm --key cm_key", "cm_rows", "cm --key cm_rows"])
+def test_a_countermeasure_of_2021_is_measured_on_one_subset(track, inputs, cli):
+    keys_of_2021(track)
+    result = cli("evaluate", *inputs.split(), "--where", "subset=eval", "--json").json
+    expected = oracle.Ranking(CM[IS_EVAL], BONA_FIDE[IS_EVAL]).metrics()
+    assert result["eer"] == pytest.approx(expected["eer"])
+    outcome = cli("evaluate", *inputs.split())
+    assert (outcome.code, "subset=eval" in outcome.err) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("track", "column", "value"),
+    [("LA", "codec", "none"), ("LA", "transmission", "-"), ("PA", "asv_room", "R1")],
+)
+@pytest.mark.parametrize("asv", ["asv --asv-key asv_key", "asv_rows"])
+def test_the_t_dcf_from_the_keys_of_2021(track, column, value, asv, cli):
+    keys_of_2021(track)
+    words = f"evaluate cm --key cm_key --protocol asvspoof2021 --where subset=eval --asv {asv}"
+    result = cli(*words.split(), "--by", column, "--json").json
+    assert result["min_t_dcf"] == pytest.approx(t_dcf("2021", ATTACKS, IS_EVAL, IS_EVAL))
+    chosen = cli(*words.split(), "--where", f"{column}={value}", "--json").json
+    rows = IS_EVAL & IS_PLAIN
+    for each in (result["groups"][value], chosen):
+        assert each["min_t_dcf"] == pytest.approx(t_dcf("2021", ATTACKS, rows, rows))
+
+
+def test_only_a_filter_a_group_or_the_subset_narrows_the_asv_trials(cli):
+    keys_of_2021("LA")
+    rows = IS_EVAL & IS_PLAIN
+    Path("part").write_text("\n".join(np.array(Path("cm_rows").read_text().splitlines())[rows]))
+    words = "--protocol", "asvspoof2021", "--asv", "asv_rows"
+    result = cli("evaluate", "part", *words, "--json").json
+    assert result["min_t_dcf"] == pytest.approx(t_dcf("2021", ATTACKS, IS_EVAL, rows))
+    tandem_files()
+    outcome = cli("evaluate", "cm", *words)
+    assert (outcome.code, "subset=eval" in outcome.err) == (2, True)
+
+
+def test_a_plot_of_groups_is_refused_where_the_asv_scores_cannot_follow(cli):
+    tandem_files()
+    write("bare", CLASSES, ASV)
+    words = "plot", "det", "cm", "--against", "attack", "-o", "p.svg"
+    words += "--protocol", "asvspoof2021", "--asv"
+    assert (cli(*words, "bare").code, cli(*words, "asv").code) == (2, 0)
 
 
 def test_a_label_of_neither_kind_is_refused():
@@ -334,6 +481,7 @@ def test_the_official_t_dcf(system, form, official, shared, cli):
 @pytest.mark.parametrize("system", ["asv", "cm"])
 def test_the_official_sasv_figures(part, system, official, shared, cli):
     words = [shared / "real/sasv2022/dev_scores_label.csv.gz", "--score", f"{system}_score"]
+    words += ["--non-target", "2", "--spoof", "0"] if part == "dev" else []
     if part == "eval":
         words[0] = shared / "real/sasv2022/eval_scores.csv.gz"
         words += ["--key", shared / "real/asvspoof2019/asv_eval.txt.gz"]
@@ -349,44 +497,19 @@ def test_the_official_sasv_figures(part, system, official, shared, cli):
     assert result["min_a_dcf"] == pytest.approx(expected["min_adcf_package_default"], abs=1e-9)
 
 
-def test_a_selection_warns_of_how_numeric_labels_were_read(cli):
-    (path,) = sasv_inputs("numbers")
-    outcome = cli("select", path, "--protocol", "asvspoof5-sasv", "--rule", "log", "--json")
-    assert outcome.err.count("the labels of these scores are numbers") == 1
-    assert "the labels of these scores are numbers" in " ".join(outcome.json["warnings"])
-
-
 @pytest.mark.parametrize(
     "run",
     [
         lambda cm, **under: fastpsr.select(cm, rules=["log"], **under),
         lambda cm, **under: fastpsr.sweep(cm, cm, rules=["log"], taus=[0], **under),
         lambda cm, **under: fastpsr.compare(cm, (None, fastpsr.fit(cm)), bootstrap=20, **under),
+        fastpsr.fit,
+        fastpsr.curves,
     ],
-    ids=["select", "sweep", "compare"],
+    ids=["select", "sweep", "compare", "fit", "curves"],
 )
-def test_an_experiment_warns_of_a_filter_that_the_asv_scores_cannot_follow(run):
+def test_every_function_refuses_a_filter_that_the_asv_scores_cannot_follow(run):
     tandem_files()
-    write("bare", CLASSES, ASV)
-    cm = fastpsr.load("cm").where(attack=["A01", "-"])
-    with pytest.warns(fastpsr.FastpsrWarning) as issued:
-        result = run(cm, protocol="asvspoof2021", asv="bare")
-    assert "narrowed by 'attack'" in " ".join(str(each.message) for each in issued)
-    assert "narrowed by 'attack'" in " ".join(result.warnings)
-
-
-def test_a_sweep_warns_of_how_numeric_labels_were_read(cli):
-    (path,) = sasv_inputs("numbers")
-    outcome = cli("sweep", path, path, "--protocol", "asvspoof5-sasv", "--rule", "log", "--tau", 0)
-    assert outcome.code == 0
-    assert "in TEST, the labels of these scores are numbers" in outcome.err
-
-
-@pytest.mark.parametrize("run", [fastpsr.fit, fastpsr.curves])
-def test_what_takes_its_prior_from_the_asv_scores_warns_of_such_a_filter_too(run):
-    tandem_files()
-    write("bare", CLASSES, ASV)
-    with pytest.warns(fastpsr.FastpsrWarning) as issued:
-        asv = fastpsr.load("bare", non_target=["nontarget", "spoof"])
+    asv = fastpsr.load(write("bare", CLASSES, ASV), spoof="spoof")
+    with pytest.raises(InputError, match="narrowed by 'attack'"):
         run(fastpsr.load("cm").where(attack=["A01", "-"]), protocol="asvspoof2021", asv=asv)
-    assert "narrowed by 'attack'" in " ".join(str(each.message) for each in issued)

@@ -100,6 +100,15 @@ def test_bad_conditions_are_named(scores, call, message):
         call(scores)
 
 
+def test_a_share_for_known_non_targets_needs_some():
+    scores = Scores.from_labels(S, np.where(LABELS, "target", "nontarget"))
+    with pytest.raises(InputError, match=r"--p-known 0\.9 .* known_nontarget"):
+        evaluate(scores, protocol="sre12", p_known=0.9)
+    for p_known in (None, 0):
+        result = evaluate(scores, protocol="sre12", p_known=p_known)
+        assert result.c_primary == evaluate(scores).c_primary
+
+
 @pytest.mark.parametrize("p_known", [None, 0, 0.3])
 def test_sre12(p_known):
     s, known = 2 * S, SEX == "f"
