@@ -13,6 +13,7 @@ from tests.samples import LABELS, ROWS, SCORES, check, contents, expected, write
 pytestmark = pytest.mark.usefixtures("here", "small_blocks")
 DOUBLE = fastpsr.AffineModel([2], 0)
 HEADER = ["model", "test", "score", "label"]
+NO_RESULT = rb"</f><v ?/>|</f><v></v>"
 TRIALS = [[row["e"], row["t"], float(row["s"]), row["word"]] for row in ROWS]
 
 
@@ -99,7 +100,68 @@ def test_a_formula_gives_its_saved_result_and_without_one_is_an_error():
     rows = [HEADER, *TRIALS[:-1], [*TRIALS[-1][:2], "=1+1", TRIALS[-1][3]]]
     with pytest.raises(InputError, match=r"formula with no result.*line 241 of s\.xlsx"):
         load(workbook("s.xlsx", s=rows))
-    check(edit("s.xlsx", rb"</f><v ?/>|</f><v></v>", f"</f><v>{SCORES[-1]}</v>".encode()))
+    check(edit("s.xlsx", NO_RESULT, f"</f><v>{SCORES[-1]}</v>".encode()))
+
+
+@pytest.mark.parametrize("header", [[["lr", "score", "label"]], [["x", "y", "label"]], []])
+def test_the_zeros_that_xlsxwriter_saves_for_formulas_are_no_results(header):
+    rows = [[1.5 + i, f"=LN(A{i + 1 + len(header)})", LABELS[i].item()] for i in range(50)]
+    edit(workbook("s.xlsx", s=header + rows), NO_RESULT, b"</f><v>0</v>")
+    with pytest.raises(InputError, match=r"formula with no result.*recalculate and save"):
+        load("s.xlsx")
+    assert contents(load("s.xlsx", score=1)) == sorted((row[2], row[0]) for row in rows)
+
+
+def test_a_zero_that_a_spreadsheet_worked_out_is_a_score():
+    workbook("s.xlsx", s=[["score", "label"], ["=LN(1)", 0], [2.5, 1]])
+    edit(edit("s.xlsx", NO_RESULT, b"</f><v>0</v>"), b'fullCalcOnLoad="1"', b"")
+    assert contents(load("s.xlsx")) == [(False, 0), (True, 2.5)]
+
+
+@pytest.mark.parametrize("header", [[["same", "different"]], []])
+@pytest.mark.parametrize(
+    "total", ["=SUM(A1:A4)", "=ROUND(AVERAGE($A$2:$A$4),2)", "=SUBTOTAL(109,Table1[same])"]
+)
+def test_a_total_under_a_class_is_no_trial(header, total):
+    rows = [*header, [1.5, 0.1], [2.5, 0.2], [3.5, 0.3], [None, 0.4], [total, 0.5]]
+    edit(workbook("b.xlsx", s=rows), NO_RESULT, b"</f><v>7.5</v>")
+    with pytest.raises(InputError, match=rf"sums up its own column.*line {len(rows)} of b\.xlsx"):
+        load(tar="b.xlsx:1", non="b.xlsx:2")
+
+
+@pytest.mark.parametrize("formula", ["=A2-AVERAGE(A2:A3)", "=MAX(B$1:B1)+1", "=SUM(raw!B2:B3)"])
+def test_other_formulas_over_ranges_are_scores(formula):
+    workbook("s.xlsx", s=[["raw", "score", "label"], [1, formula, 1], [2, 0.5, 0]])
+    edit("s.xlsx", NO_RESULT, b"</f><v>7.5</v>")
+    assert contents(load("s.xlsx")) == [(False, 0.5), (True, 7.5)]
+
+
+@pytest.mark.filterwarnings("ignore:.*taken as a title")
+def test_a_merged_range_has_its_value_in_every_cell():
+    rows = [[*row, "fm"[i // 200], "x", "y"] for i, row in enumerate(TRIALS)]
+    titles = [["Validation"], [*HEADER, "gender", "room", "site"]]
+    book = openpyxl.load_workbook(workbook("s.xlsx", s=titles + rows))
+    for cells in ("A1:G1", "E3:E202", "E203:E300", "F3:G12"):
+        book["s"].merge_cells(cells)
+    book.save("s.xlsx")
+    scores = check("s.xlsx")
+    assert contents(scores.where(gender="f")) == expected(SCORES[:200], LABELS[:200])
+    assert contents(scores.where(site="x")) == expected(SCORES[:10], LABELS[:10])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "limit"),
+    [
+        (b"marker", lambda: b"x" * 100_000, "a cell of more than 32,767 characters"),
+        (b"marker", lambda: b"x" * 3_000_000, "a cell of more than 32,767 characters"),
+        (b"<t>marker</t>", lambda: b"<r><t>x</t></r>" * 200_000, "a cell of more than 32,767"),
+        (b'<row r="242"', lambda: b'<row r="2000000000"', "a row beyond number 1,048,576"),
+        (b'<row r="242"><c r="A', lambda: b'<row r="9000"><c r="XFD', "than 50,000,000 cells"),
+    ],
+)
+def test_a_workbook_beyond_the_limits_is_refused(old, new, limit):
+    with pytest.raises(InputError, match=f"{limit}.*save the trials as CSV"):
+        load(edit(workbook("s.xlsx", s=[HEADER, *TRIALS, ["marker"]]), old, new()))
 
 
 def test_an_error_cell_is_not_an_empty_row():
