@@ -4,6 +4,7 @@ import json
 import math
 import sys
 from functools import partial
+from operator import itemgetter
 from pathlib import Path
 
 import pandas as pd
@@ -11,6 +12,7 @@ import pytest
 
 import fastpsr
 from fastpsr import InputError, load
+from fastpsr.io.formats import json_lines
 from tests.samples import LABELS, ROWS, SCORES, check, contents, expected, write
 
 pytestmark = pytest.mark.usefixtures("here", "small_blocks")
@@ -80,7 +82,10 @@ def test_as_scores_key_meta_and_shards():
     [
         (json.dumps(TRIALS), "is a JSON array, and not JSON Lines"),
         (json.dumps(SCORES.tolist(), indent=1), "is a JSON array"),
-        (json.dumps({"score": [1.5], "label": [1]}), "only lists and objects"),
+        (json.dumps({"score": [1.5, 0.5], "label": [1, 0]}), "only lists and objects"),
+        (json.dumps({"genuine": [1.5, 2.5], "impostor": [0, 1]}), "only lists and objects"),
+        ('{"a": 0.9, "b": 0.1, "a": 0.5}', "has the key 'a' twice"),
+        (lines({f"u{i}": 0.5} for i in range(30_000)), "more than 1,024 different keys"),
         (lines(TRIALS) + '\n{"id": 1, "sco\n', "cannot read line 242 of s.json"),
         (lines(TRIALS) + '{"id": 1, "score": "high"}\n', "'high' at line 241 of s.json"),
         (lines(TRIALS) + "null\n", "cannot read line 241 of s.json"),
@@ -92,6 +97,9 @@ def test_as_scores_key_meta_and_shards():
         "objects",
         "numbers",
         "columns",
+        "classes",
+        "repeated id",
+        "many keys",
         "cut short",
         "word",
         "null",
@@ -152,3 +160,42 @@ def test_a_files_class_takes_the_place_of_a_list_named_label():
     fastpsr.apply(DOUBLE, tar=tar, non=non, output="out.jsonl")
     written = [{"score": 3.0, "label": label} for label in ("target", "nontarget")]
     assert Path("out.jsonl").read_text() == lines(written)
+
+
+def by_id(name, value, rows=ROWS, **options):
+    Path(name).write_text(json.dumps({f"u{row['i']}": value(row) for row in rows}, **options))
+    return name
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.parametrize("score", [float, str, lambda text: [float(text)]])
+def test_one_object_is_a_table_by_id(score, indent):
+    by_id("s.json", lambda row: score(row["s"]), indent=indent)
+    check("s.json", key=write("k", "u{i} {word}", shuffled=True))
+    for label in ("word", "bit"):
+        check("s.json", key=by_id("k.json", itemgetter(label), ROWS[::-1]))
+    scores = load("s.json", key="k.json", meta=by_id("m.json", itemgetter("sex")))
+    assert contents(scores.where(value="f")) == expected(SCORES[::2], LABELS[::2])
+
+
+def test_an_id_may_have_a_list_or_an_object():
+    check(by_id("s.json", lambda row: [float(row["s"]), row["word"]]))
+    check(by_id("s.json", lambda row: {"score": float(row["s"]), "label": row["bit"]}))
+
+
+def test_one_object_may_have_more_ids_than_a_line_has_keys(monkeypatch):
+    Path("s.json").write_text(json.dumps({i: i / 4 for i in range(30_000)}))
+    fastpsr.apply(DOUBLE, "s.json", output="o.jsonl")
+    assert Path("o.jsonl").read_text() == lines(
+        {"id": str(i), "score": i / 2} for i in range(30_000)
+    )
+    monkeypatch.setattr(json_lines, "_LARGEST_OBJECT", 100_000)
+    with pytest.raises(InputError, match=r"which is the limit. Save it as CSV or as JSON Lines"):
+        load("s.json")
+
+
+def test_a_list_of_one_number_is_that_number():
+    trials = [{"id": each["id"], "value": [each["score"]]} for each in TRIALS]
+    check(save("s.jsonl", trials), key=write("k.csv", "id,label\n{i},{word}"))
+    fastpsr.apply(DOUBLE, "s.jsonl", output="o.jsonl")
+    assert Path("o.jsonl").read_text() == lines(t | {"value": [2 * t["value"][0]]} for t in trials)

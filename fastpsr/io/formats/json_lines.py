@@ -1,5 +1,7 @@
 """JSON Lines: an object for each trial, whose keys are the columns.
 
+A file that is one object, such as {"a": 0.9, "b": 0.1}, is a table whose keys are ids.
+
 The parser is Python's. Arrow's is faster, but its newer versions refuse the NaN and Infinity that
 Python writes, and its older ones crash on a line that is `null`.
 """
@@ -8,27 +10,35 @@ import json
 import math
 import re
 import zlib
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from itertools import chain
+from functools import partial
+from itertools import islice
 from typing import Any, TypeVar
 
 import pyarrow as pa
 
 from fastpsr.engine.fields import to_text
 from fastpsr.errors import InputError
-from fastpsr.io import arrow
+from fastpsr.io import arrow, names
 from fastpsr.io.formats.base import Request, Trials, opened
 from fastpsr.io.formats.class_columns import table_or_column
 from fastpsr.io.formats.records import record_batches
+from fastpsr.io.formats.text.cells import is_value
 from fastpsr.io.formats.text.streams import Piece, TextStream
+from fastpsr.io.numerals import is_number
 from fastpsr.io.sheets import Batch, Sheet
 from fastpsr.support.pipes import PathLike
 
 T = TypeVar("T")
+Objects = dict[Any, dict[str, Any]]  # by their lines' numbers, or by their ids
 ENDINGS = ".jsonl", ".ndjson", ".json", ".jsonl.gz", ".ndjson.gz", ".json.gz"
 
 _MOST_KEYS = 1024
+_LARGEST_OBJECT = 16 << 20  # bytes of a file that is one object, which is parsed whole
+_ROWS_AT_ONCE = 1 << 13
+_NEXT_OBJECT = re.compile(rb"\}[ \t]*+[\r\n]\s*+[{#]")
 _START_BYTES = 4096
 _GZIP = 16 + zlib.MAX_WBITS  # how zlib is told to expect that header
 _START = re.compile(
@@ -59,7 +69,7 @@ def starts_as_json(start: bytes) -> bool:
 def open_json(request: Request) -> list[Sheet]:
     file = request.file
     stream = TextStream(file.name, file, request.options.get("encoding"))
-    return [table_or_column(request, JsonSheet(stream))]
+    return [table_or_column(request, JsonSheet(stream, is_key=request.is_key))]
 
 
 class JsonSheet(Sheet):
@@ -67,41 +77,72 @@ class JsonSheet(Sheet):
 
     can_chain = True
 
-    def __init__(self, stream: TextStream) -> None:
+    def __init__(self, stream: TextStream, *, is_key: bool = False) -> None:
         self.name, self._stream = stream.name, stream
         if stream.start.translate(None, _NOT_ASCII).lstrip().startswith(b"["):
             raise InputError(
                 f"{self.name} is a JSON array, and not JSON Lines. {_FORM}. `jq -c '.[]'` makes "
                 "that of an array of objects. In pandas, use to_json(orient='records', lines=True)."
             )
+        self._by_id = _by_id(stream)
+        # The name of the column, where each id has a single value.
+        first = _unwrapped(next(iter(self._by_id.values()))) if self._by_id else None
+        is_word = isinstance(first, str | bool) and not is_number(str(first))
+        self._title = "label" if is_key else "value" if is_word else "score"
         kinds: dict[str, set[type]] = {}
-        for piece in stream.pieces():
-            objects = self._objects(piece).values()
-            for key in dict.fromkeys(chain.from_iterable(objects)):
-                kinds.setdefault(key, set()).update(_kinds([each.get(key) for each in objects]))
-            if len(kinds) > _MOST_KEYS:
-                raise InputError(f"{self.name} has more than {_MOST_KEYS:,} keys. {_FORM}.")
+        listed = set()
+        for objects in self._parts():
+            columns = defaultdict(list)
+            for each in objects.values():
+                for key, value in each.items():
+                    columns[key].append(value)
+            if len(kinds.keys() | columns.keys()) > _MOST_KEYS:
+                raise InputError(
+                    f"{self.name} has more than {_MOST_KEYS:,} different keys, which is the limit, "
+                    f"since each key is a column. {_FORM}."
+                )
+            for key, values in columns.items():
+                if list in (found := _kinds(values)):
+                    listed.add(key)
+                    found = _kinds(list(map(_unwrapped, values)))
+                kinds.setdefault(key, set()).update(found)
+        for key in listed:  # whole numbers under an unfamiliar name are rather a list, as of tags
+            if float not in kinds[key] and not _is_title(key):
+                kinds[key].add(list)
         flat = [key for key in kinds if not kinds[key] & {list, dict}]
         if not flat:
             raise InputError(f"{self.name} is JSON that holds only lists and objects. {_FORM}.")
-        super().__init__(self.name, "JSON Lines", flat)
+        super().__init__(self.name, "JSON" if self._by_id else "JSON Lines", flat)
         self.carried = tuple(key for key in kinds if key not in flat)
+        self.wrapped = listed.intersection(flat)  # the columns whose numbers are written as [0.9]
         self._kinds = kinds
 
     def scan(self, work: Callable[[Batch], T]) -> Iterator[T]:
         """On one thread, since the parser holds Python's lock."""
-        return (work(self._batch(piece)) for piece in self._stream.pieces())
+        return (work(self._batch(objects)) for objects in self._parts())
 
-    def _batch(self, piece: Piece) -> Batch:
-        objects = self._objects(piece)
-
+    def _batch(self, objects: Objects) -> Batch:
         def column(name: str) -> pa.Array:
-            return _as_column([each.get(name) for each in objects.values()], self._kinds[name])
+            values = [each.get(name) for each in objects.values()]
+            if name in self.wrapped:
+                values = list(map(_unwrapped, values))
+            return _as_column(values, self._kinds[name])
 
-        return Batch(len(objects), column, lambda row: f"line {list(objects)[row]} of {self.name}")
+        def locate(row: int) -> str:
+            return f"{'id' if self._by_id else 'line'} {list(objects)[row]!r} of {self.name}"
 
-    def _objects(self, piece: Piece) -> dict[int, dict[str, Any]]:
-        """By their lines' numbers. As in text, a line may be empty or a comment."""
+        return Batch(len(objects), column, locate)
+
+    def _parts(self) -> Iterator[Objects]:
+        if not self._by_id:
+            yield from map(self._objects, self._stream.pieces())
+            return
+        items = iter(self._by_id.items())
+        while part := list(islice(items, _ROWS_AT_ONCE)):
+            yield {key: {"id": key} | _as_row(value, self._title) for key, value in part}
+
+    def _objects(self, piece: Piece) -> Objects:
+        """As in text, a line may be empty or a comment."""
         objects = {}
         for number, line in enumerate(piece.data.decode().split("\n"), piece.first_line):
             if line.strip()[:1] in ("", "#"):
@@ -116,6 +157,65 @@ class JsonSheet(Sheet):
                     f"cannot read line {number} of {self.name} as JSON Lines ({fault}). {_FORM}."
                 ) from None
         return objects
+
+
+def _by_id(stream: TextStream) -> dict[str, Any] | None:
+    """The whole file, if it is one object in which no key is the name of a column or a class."""
+    text = bytearray()
+    for data in stream.parts():
+        if _NEXT_OBJECT.search(data):
+            return None
+        text += data
+        if len(text) > _LARGEST_OBJECT:
+            raise InputError(
+                f"{stream.name} has a JSON object of more than {_LARGEST_OBJECT >> 20} MiB, which "
+                f"is the limit. Save it as CSV or as JSON Lines. {_FORM}."
+            )
+    repeated: list[str] = []
+    try:
+        whole = json.loads(text.decode(), object_pairs_hook=partial(_as_object, repeated))
+    except (ValueError, RecursionError):
+        return None  # the reader of lines will say where the fault is
+    if not isinstance(whole, dict):
+        return None
+    if len(whole) <= _MOST_KEYS and any(map(_is_title, whole)):
+        return None
+    if repeated:
+        raise InputError(f"{stream.name} has the key {repeated[0]!r} twice. Keep only one of them.")
+    if any(type(value) is list and len(value) > _MOST_KEYS for value in whole.values()):
+        raise InputError(
+            f"{stream.name} has a list of more than {_MOST_KEYS:,} values for one id, which is the "
+            f"limit. Save it as CSV or as JSON Lines. {_FORM}."
+        )
+    return whole
+
+
+def _as_object(repeated: list[str], pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Python's parser would keep the last value of a repeated key, and so lose a trial."""
+    if len(result := dict(pairs)) < len(pairs):
+        repeated.append(Counter(key for key, _ in pairs).most_common(1)[0][0])
+    return result
+
+
+def _is_title(key: str) -> bool:
+    """Such as "score", "value" or "impostor"."""
+    is_class = bool(key) and is_value(key) and not is_number(key)
+    return is_class or key == "value" or names.is_known(key)
+
+
+def _as_row(value: Any, title: str) -> dict[str, Any]:
+    """An id's value as columns. `title` is the name for a single value."""
+    if isinstance(value, dict):
+        return value
+    if isinstance(value, list) and len(value) != 1:
+        return {f"value_{number}": each for number, each in enumerate(value, 1)}
+    return {title: value[0] if isinstance(value, list) else value}
+
+
+def _unwrapped(value: Any) -> Any:
+    """A list of one number is that number, as a model with one output gives it."""
+    is_single = type(value) is list and len(value) == 1 and type(value[0]) in (int, float)
+    return value[0] if is_single else value
 
 
 def _kinds(values: list[Any]) -> set[type]:
@@ -140,11 +240,13 @@ def _as_column(values: list[Any], kinds: set[type]) -> pa.Array:
 
 def rewrite_json(trials: Trials, path: PathLike) -> None:
     """JSON has no NaN, so that is null. Infinity is written as Python writes it."""
-    carried = trials.carried
+    carried, sheet = trials.carried, trials.bases[0].sheet.first_shard
+    wrapped = sheet.wrapped if isinstance(sheet, JsonSheet) else set()
 
     def line(row: dict[str, Any]) -> str:
         row |= {key: json.loads(row[key]) for key in carried if isinstance(row[key], str)}
         known = {k: None if isinstance(v, float) and math.isnan(v) else v for k, v in row.items()}
+        known |= {key: [known[key]] for key in wrapped if type(known.get(key)) in (int, float)}
         return json.dumps(known, ensure_ascii=False) + "\n"
 
     with opened(trials, path) as stream:
