@@ -1,12 +1,21 @@
 """Files that are not read, each known well enough to say what to do with it."""
 
+import bz2
+import gzip
+import lzma
 import re
+import zlib
+from contextlib import suppress
+from typing import Any
 
 from fastpsr.errors import InputError
 from fastpsr.io.formats.base import Request
 from fastpsr.io.sheets import Sheet
 
-ENDINGS = ".xls", ".xlsb", ".ods", ".pkl", ".pickle", ".pt", ".pth", ".feather", ".arrow"
+ENDINGS = (
+    *(".xls", ".xlsb", ".ods", ".pkl", ".pickle", ".pt", ".pth", ".feather", ".arrow"),
+    *(".rda", ".rdata", ".rds"),
+)
 
 _AS_XLSX = "Save it as .xlsx or CSV"
 _AS_NUMPY = "which is not read, since loading one can run code. Save it with numpy.savez, or as CSV"
@@ -16,6 +25,12 @@ _BY_START = {
     rb"\x80[\x02-\x05]": f"a pickle, {_AS_NUMPY}",
     rb"ARROW1\0\0": "a Feather file. Save it as Parquet",
 }
+_R_START = rb"RD[ABX][23]\r?\n|[BX]\n(\0\0\0[\2\3]|[\2\3]\0\0\0)|A\r?\n[23]\r?\n[0-9]{6}\r?\n"
+_R_DATA = (
+    "R data. In R, open it with load() or, for an .rds file, readRDS(), and save the table with "
+    'write.csv(x, "scores.csv", row.names = FALSE)'
+)
+_UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZ": bz2.open, b"\xfd7": lzma.open}
 _BY_MEMBER = {
     r"content\.xml": f"an OpenDocument file. {_AS_XLSX}",
     r"xl/workbook\.bin": f"a binary workbook. {_AS_XLSX}",
@@ -33,8 +48,14 @@ def refuse(request: Request) -> list[Sheet]:
 
 def _kinds(request: Request) -> list[str]:
     with request.file.open() as stream:
-        start = stream.read(8)
+        start = unpacked = stream.read(16)
+        if unpack := _UNPACKERS.get(start[:2]):  # R compresses its files with any of these
+            stream.seek(0)
+            with suppress(OSError, EOFError, zlib.error, lzma.LZMAError), unpack(stream) as inner:
+                unpacked = inner.read(16)
     kinds = [what for signature, what in _BY_START.items() if re.match(signature, start)]
+    if re.match(_R_START, unpacked):
+        kinds.append(_R_DATA)
     for name, what in _BY_MEMBER.items():
         if any(re.fullmatch(name, member) for member in request.zip_members):
             kinds.append(what)
