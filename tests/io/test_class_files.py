@@ -1,5 +1,6 @@
 """The scores of a class as a single row, or as one column of a table."""
 
+import gzip
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 
 import fastpsr
 from fastpsr import FastpsrWarning, InputError, load
+from fastpsr.io.formats.text import single_row, streams
 from tests.samples import LABELS, SCORES, check, contents, write
 
 pytestmark = pytest.mark.usefixtures("here", "small_blocks")
@@ -31,11 +33,20 @@ def test_a_single_row(gap, end):
     assert Path("out").read_bytes() == Path(wanted).read_bytes()
 
 
-def test_a_row_has_no_limit_to_its_length(monkeypatch):
+def test_a_row_may_be_longer_than_any_other_line(monkeypatch):
     monkeypatch.setattr("fastpsr.io.formats.text.streams.LONGEST_LINE", 100)
     values = np.arange(3000) / 8
     scores = load(tar=row("t", values), non=row("n", [-1, -2, -3], " "))
     assert scores.arrays()[0].tolist() == [*values, -1, -2, -3]
+
+
+@pytest.mark.parametrize("unit", [b"0.5,", b"x", b" "])
+def test_a_single_row_beyond_the_limit_is_refused(unit, monkeypatch):
+    monkeypatch.setattr(single_row, "LONGEST_ROW", 1 << 20)
+    monkeypatch.setattr(streams, "LONGEST_LINE", 1 << 16)
+    Path("tar.gz").write_bytes(gzip.compress(unit * (2 << 20) + b"\n"))
+    with pytest.raises(InputError, match=r"longer than 1 MiB.*one trial on each line"):
+        load(tar="tar.gz", non=row("non", NON))
 
 
 def test_a_row_with_decimal_commas_or_a_gap():

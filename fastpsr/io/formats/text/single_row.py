@@ -3,11 +3,13 @@
 import re
 from collections.abc import Iterator
 
+from fastpsr.errors import InputError
 from fastpsr.io.formats.text.cells import is_value
 from fastpsr.io.formats.text.streams import LONGEST_LINE, Piece, TextStream
 from fastpsr.io.numerals import MISSING, is_number, is_whole
 from fastpsr.io.options import ReadOptions, delimiter_of, inputs_in, names_in
 
+LONGEST_ROW = 256 << 20  # bytes, which is some 25 million scores
 _MOST_FIELDS = 8  # of a lone trial that has nothing but numbers
 _SAMPLE_BYTES = 4096
 
@@ -43,11 +45,19 @@ def _only_line(stream: TextStream) -> str:
     """Its start, or nothing if the file has more lines."""
     start = b""
     has_ended = False
+    size = 0  # of the line that has not ended yet
     for data in stream.parts():
+        has_break = b"\n" in data or b"\r" in data  # which is much quicker than a pattern
+        size = 0 if has_break else size + len(data)
+        if size > LONGEST_ROW:
+            raise InputError(
+                f"{stream.name} has a line longer than {LONGEST_ROW >> 20} MiB, which is the limit "
+                "for a single row of scores. Save it with one trial on each line."
+            )
         line = data if start else data.lstrip()
         if has_ended and line.strip():
             return ""
-        if end := re.search(rb"[\r\n]", line):
+        if has_break and (end := re.search(rb"[\r\n]", line)):
             if re.compile(rb"\S").search(line, end.end()):
                 return ""
             line, has_ended = line[: end.start()], True
