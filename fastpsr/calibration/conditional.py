@@ -105,10 +105,6 @@ class ConditionalModel(Model):
         counts = census(source, codings) if None in own.values() else {}
         return {value: int(pair.sum()) for value, pair in counts.items() if own[value] is None}
 
-    @property
-    def _version(self) -> int:
-        return max(part._version for part in self._parts)
-
     def _map(self) -> dict[str, Any]:
         parts = {value: model._map() for value, model in self.models.items()}
         return {"by": self.by, "models": parts, "fallback": self.fallback and self.fallback._map()}

@@ -313,7 +313,7 @@ class Model(Calibration, Record):
         """
         header = {
             "format": FORMAT,
-            "version": self._version,
+            "version": VERSION,
             "written_by": f"fastpsr {__version__}",
         }
         return header | self._entries()
@@ -346,11 +346,6 @@ class Model(Calibration, Record):
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Model) and self.to_dict() == other.to_dict()
-
-    @property
-    def _version(self) -> int:
-        """The lowest whose readers would apply this model rightly."""
-        return 2 if self.clip else 1
 
     @property
     def _conversion(self) -> Conversion:

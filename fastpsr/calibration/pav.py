@@ -51,10 +51,6 @@ class PavModel(PlainModel):
         """How many scores it takes for each trial: always 1."""
         return 1
 
-    @property
-    def _version(self) -> int:
-        return 1  # it is level beyond its knots, so a reader that ignores `clip` loses nothing
-
     def _llrs(self, scores: Array) -> Floats:
         scores = scores.reshape(-1)
         llrs = np.interp(scores, self.knots, self.llrs)

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import NamedTuple, Self
 
-from fastpsr.trials.meaning import Evidence, Meaning
+from fastpsr.trials.meaning import Meaning
 
-BASE_10 = "--log10"  # in a file's list of steps, it says that the LLRs are in base 10
+BASE_10 = "--log10"  # among the steps of an older file, it says that the LLRs are in base 10
 
 
 class Action(StrEnum):
@@ -51,12 +51,7 @@ class Provenance:
     @property
     def recorded_steps(self) -> tuple[str, ...]:
         """The steps as a store or a model file keeps them."""
-        texts = tuple(map(str, self.steps))
-        in_base_10 = any(
-            each.score_type == "log10" and each.evidence is not Evidence.DECLARED
-            for each in self.systems
-        )
-        return (*texts, BASE_10) if in_base_10 else texts
+        return tuple(map(str, self.steps))
 
     @property
     def filtered_by(self) -> list[str]:

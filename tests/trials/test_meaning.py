@@ -205,7 +205,7 @@ def test_pav_takes_probabilities_of_0_and_1():
     with warnings.catch_warnings(action="error"):
         llrs = model.apply(TARGETS + NON_TARGETS)
     assert llrs == pytest.approx(by_order.apply(TARGETS + NON_TARGETS))
-    assert model.to_dict()["version"] == 1
+    assert model.to_dict()["version"] == 2
 
 
 def test_other_rules_offer_to_clip_them():
@@ -219,7 +219,7 @@ def test_other_rules_offer_to_clip_them():
         inside = Scores(*np.clip([TARGETS, NON_TARGETS], 1 - edge, edge))
         expected = fastpsr.fit(inside, score_type="probability").apply([edge, 0.6, 1 - edge])
     assert fastpsr.load_model("m").apply([1, 0.6, 0]) == pytest.approx(expected)
-    assert json.loads(Path("m").read_text())["version"] == 2  # the first release would not clip
+    assert json.loads(Path("m").read_text())["version"] == 2
 
 
 def test_unlabelled_scores_can_be_shown_and_imported(cli):

@@ -61,16 +61,15 @@ def open_store(request: Request) -> list[Sheet]:
         version = version.item()
     check_version(file.name, "store", version, VERSION)
     try:
-        steps, systems = (
-            tuple(map(str, json.loads(attributes[name]))) for name in ("steps", "systems")
-        )
+        steps = tuple(map(str, json.loads(attributes["steps"])))
+        meanings = request.hdf5_record.get("scores", ())
+        systems = () if meanings else tuple(map(str, json.loads(attributes.get("systems", "[]"))))
         if "tar" in entries:
             sheets = by_class(file, _FORM, entries)
         else:
             sheets = [StoreSheet(file, entries, json.loads(attributes["columns"]))]
     except (KeyError, TypeError, json.JSONDecodeError) as error:
         raise InputError(f"{file.name} is a damaged store ({error}). Write it again.") from None
-    meanings = request.hdf5_record.get("scores")
     if not meanings:  # the first release kept only the names, and whether the base was 10
         unit = Meaning(score_type="log10", evidence=Evidence.RECORD)
         blank = unit if BASE_10 in steps else Meaning()
@@ -212,11 +211,9 @@ def stamp(
 ) -> None:
     """Mark a file as a store. This comes last, after its data."""
     is_by_class = "tar" in writer.file
-    version = 1 if is_by_class else VERSION  # which is all that its layout needs
-    writer.file.attrs.update(format=FORMAT, version=version, simulated=provenance.simulated)
+    writer.file.attrs.update(format=FORMAT, version=VERSION, simulated=provenance.simulated)
     arrays = ["scores", "tar", "non"] if is_by_class else ["scores"]  # FILE:NAME reads one alone
     writer.file.attrs[RECORD] = to_record(dict.fromkeys(arrays, provenance.systems))
-    writer.file.attrs["systems"] = json.dumps([each.name for each in provenance.systems])
     writer.file.attrs["steps"] = json.dumps(provenance.recorded_steps)
     writer.file.attrs["columns"] = json.dumps(list(columns))
 
