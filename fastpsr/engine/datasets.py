@@ -205,6 +205,8 @@ def as_column(dataset: h5py.Dataset, file: File, *, zeros_are_suspect: bool = Fa
     if not dataset.chunks:
         return Decoded(file, shape, dataset.name, dtype, 0, _parts(dataset))
     column = _by_address(dataset, file, title)
+    if not column and file.trailer:  # h5py will read these chunks, so no map will check them
+        _verify_chunks(dataset, file)
     column = column or Decoded(file, shape, dataset.name, dtype, dataset.chunks[0])
     if isinstance(column, Filtered | Decoded):
         weakref.finalize(column, bands.forget, column.key)
@@ -219,6 +221,13 @@ def as_transposed(dataset: h5py.Dataset, file: File) -> Column:
     column = Transposed(file, shape, dataset.name, dataset.dtype, height, _parts(dataset))
     weakref.finalize(column, bands.forget, column.key)
     return column
+
+
+def _verify_chunks(dataset: h5py.Dataset, file: File) -> None:
+    if hasattr(dataset.id, "chunk_iter"):
+        dataset.id.chunk_iter(lambda chunk: file.verify(chunk.byte_offset, chunk.size))
+    else:
+        file.verify(0, file.size)
 
 
 def _parts(dataset: h5py.Dataset) -> tuple[File, ...]:

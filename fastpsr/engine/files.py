@@ -1,4 +1,9 @@
-"""A file that is read many times, and must be the same file each time."""
+"""A file that is read many times, and must be the same file each time.
+
+A store ends in a trailer of checksums: rows of (offset, size, CRC-32) that cover every byte before
+them, then the number of rows, the CRC-32 of those rows, and a mark. Every number is a little-endian
+uint64. Each piece of such a file is checked the first time that a process maps any of its bytes.
+"""
 
 import mmap
 import os
@@ -6,14 +11,19 @@ import platform
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
-from typing import Any, BinaryIO, Self
+from typing import Any, BinaryIO, NamedTuple, Self
 
 import numpy as np
+from zlib_ng.zlib_ng import crc32  # several times as fast as zlib's
 
-from fastpsr._types import Array, Ints
+from fastpsr._types import Array, Ints, Mask
 from fastpsr.engine.columns import width
 from fastpsr.errors import InputError
+
+TRAILER_MARK = b"fastpsr checksums 1\n"
+TRAILER_WORD = np.dtype("<u8")
 
 
 class Hole(InputError):
@@ -37,6 +47,15 @@ def check_name(path: str) -> None:
         Path(path).exists()
 
 
+class Trailer(NamedTuple):
+    """The pieces of a file, in order, with their checksums."""
+
+    starts: Ints
+    stops: Ints
+    crcs: Ints
+    checked: Mask  # by this process
+
+
 @dataclass(frozen=True)
 class File:
     """A path and the state in which it was first seen. It holds no handle, so it pickles."""
@@ -45,6 +64,7 @@ class File:
     path: Path
     state: tuple[int, int, int]  # inode, size and time of last change
     host: str = field(default_factory=platform.node)
+    key: bytes = field(default_factory=lambda: os.urandom(16), compare=False)  # of its trailer
 
     @classmethod
     def at(cls, path: str | os.PathLike[str]) -> Self:
@@ -70,7 +90,30 @@ class File:
 
     def map(self, offset: int, size: int) -> Array:
         with self.open() as stream:
-            return map_bytes(stream.fileno(), offset, size)
+            data = map_bytes(stream.fileno(), offset, size)
+        self.verify(offset, size, data)
+        return data
+
+    @property
+    def trailer(self) -> Trailer | None:
+        return _trailer(self, self.key)
+
+    def verify(self, offset: int, size: int, mapped: Array | None = None) -> None:
+        """Check the pieces that hold these bytes, if the file has checksums."""
+        if not (trailer := self.trailer):
+            return
+        starts, stops, crcs, checked = trailer
+        first = stops.searchsorted(offset, "right")
+        for piece in first + np.flatnonzero(~checked[first : starts.searchsorted(offset + size)]):
+            start, stop = int(starts[piece]), int(stops[piece])
+            if mapped is not None and offset <= start and stop <= offset + size:
+                data = mapped[start - offset : stop - offset]  # so that it is paged in only once
+            else:
+                with self.open() as stream:
+                    data = map_bytes(stream.fileno(), start, stop - start)
+            if crc32(data.data) != crcs[piece]:
+                raise _damaged(self, f"a byte from {start:,} to {stop - 1:,} has changed")
+            checked[piece] = True
 
     def _check(self, status: os.stat_result) -> None:
         now, before = _state(status), self.state
@@ -82,6 +125,31 @@ class File:
                 f"{self.name} changed after it was opened. Let whatever is writing it finish, "
                 "then read it again."
             )
+
+
+@lru_cache(maxsize=1 << 14)
+def _trailer(file: File, key: bytes) -> Trailer | None:
+    """Kept by the process, since a cluster's worker gets a new copy of the File with each task."""
+    word = TRAILER_WORD.itemsize
+    tail = 2 * word + len(TRAILER_MARK)
+    with file.open() as stream:
+        stream.seek(max(file.size - tail, 0))
+        last = stream.read(tail)
+        if len(last) < tail or not last.endswith(TRAILER_MARK):
+            return None
+        count, crc = np.frombuffer(last, TRAILER_WORD, 2).tolist()
+        end = file.size - tail - 3 * word * count
+        table = map_bytes(stream.fileno(), end, 3 * word * count) if count and end > 0 else None
+    if table is None or crc32(table.data) != crc:
+        raise _damaged(file, "its list of checksums is wrong")
+    starts, sizes, crcs = table.view(TRAILER_WORD).reshape(-1, 3).T.astype(np.int64, order="C")
+    if starts[-1] + sizes[-1] != end:
+        raise _damaged(file, "it has gained or lost bytes")
+    return Trailer(starts, starts + sizes, crcs, np.zeros(count, bool))
+
+
+def _damaged(file: File, evidence: str) -> InputError:
+    return InputError(f"{file.name} is damaged: {evidence}. Copy or write it again.")
 
 
 @dataclass(frozen=True)
@@ -104,6 +172,9 @@ class Contiguous:
         """Several ranges of rows, end to end. A map of each would cost more than the copy."""
         out = np.empty((sizes.sum(), *self.shape[1:]), self.dtype)
         row, rest = out.strides[0], out.reshape(-1).view(np.uint8).data
+        if len(starts):
+            low, high = int(starts.min()), int((starts + sizes).max())
+            self.file.verify(self.offset + low * row, (high - low) * row)
         with self.file.open() as stream:
             for start, size in zip(starts.tolist(), (sizes * row).tolist(), strict=True):
                 stream.seek(self.offset + start * row)

@@ -163,3 +163,12 @@ def test_embeddings_are_scored_on_the_workers(client, monkeypatch):
     x, _, who = voices(n=200)
     scores = Scores.from_embeddings(x, speakers=who, cohort=voices(1)[0], top=9)
     assert fastpsr.fit(scores, executor=client) == fastpsr.fit(scores)
+
+
+def test_a_worker_refuses_a_store_whose_scores_have_changed(client):
+    fastpsr.simulate("s.h5", 3_000_000)
+    with Path("s.h5").open("rb+") as stream:
+        stream.seek(7_000_000)
+        stream.write(bytes(4096))
+    with pytest.raises(InputError, match=r"on the worker.*s\.h5 is damaged"):
+        fastpsr.describe(fastpsr.load("s.h5"), executor=client)

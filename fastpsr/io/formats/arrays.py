@@ -173,7 +173,7 @@ def rewrite_hdf5(
 ) -> None:
     llrs, replaced, record = llr_arrays(trials)
     size = sum(8 * column.shape[0] for column in llrs.values())
-    with hdf5.creating(path, trials.provenance.paths, size) as writer:
+    with hdf5.creating(path, trials.provenance.paths, size, checksums=bool(stamp)) as writer:
         for name, column in llrs.items():
             writer.write(name, (values for _, values in pieces(column)), column.shape[0])
         writer.copy_the_rest(trials.own_sheet(ArraySheet).file, replaced)

@@ -1,25 +1,21 @@
 """Checksums of every byte of a store, in a trailer after its HDF5.
 
-The trailer is rows of (offset, size, CRC-32), then the number of rows, the CRC-32 of those rows,
-and a mark. Every number is a little-endian uint64. HDF5 reads a file that has a trailer, but
-cuts it off on closing one that was opened for writing.
+`engine/files.py` sets out the trailer and reads it. HDF5 reads a file that has a trailer, but cuts
+it off on closing one that was opened for writing.
 """
 
 import os
-import zlib
 from typing import Any
 
 import numpy as np
+from zlib_ng.zlib_ng import crc32
 
 from fastpsr.engine.executor import Executor
-from fastpsr.engine.files import File
+from fastpsr.engine.files import TRAILER_MARK, TRAILER_WORD, File
 from fastpsr.errors import InputError
 from fastpsr.support.pipes import PathLike
 
-MARK = b"fastpsr checksums 1\n"
 _PIECE = 8 << 20
-_WORD = np.dtype("<u8")
-_ROW_BYTES = 3 * _WORD.itemsize
 
 
 class Checksums:
@@ -41,7 +37,7 @@ class Checksums:
             return
         for at in range(0, len(data), _PIECE):
             piece = data[at : at + _PIECE]
-            self._sums[start + at] = len(piece), zlib.crc32(piece)
+            self._sums[start + at] = len(piece), crc32(piece)
         self._end = max(self._end, stop)
 
     def write_trailer(self, stream: Any) -> None:
@@ -52,13 +48,14 @@ class Checksums:
         for start, (size, crc) in [*sorted(self._sums.items()), (end, (0, 0))]:
             for first in range(at, start, _PIECE):
                 length = min(_PIECE, start - first)
-                rows.append((first, length, zlib.crc32(_read(stream, first, length))))
+                stream.seek(first)
+                rows.append((first, length, crc32(stream.read(length))))
             rows.append((start, size, crc))
             at = start + size
         rows.pop()  # the empty piece at the end, which only closed the last gap
-        table = np.array(rows, _WORD).tobytes()
-        totals = np.array([len(rows), zlib.crc32(table)], _WORD).tobytes()
-        rest = memoryview(table + totals + MARK)
+        table = np.array(rows, TRAILER_WORD).tobytes()
+        totals = np.array([len(rows), crc32(table)], TRAILER_WORD).tobytes()
+        rest = memoryview(table + totals + TRAILER_MARK)
         stream.seek(end)
         while rest:
             rest = rest[stream.write(rest) :]
@@ -67,37 +64,11 @@ class Checksums:
 def check(path: PathLike) -> None:
     """Raise unless every byte of the file is as it was written."""
     file = File.at(path)
-    tail = 2 * _WORD.itemsize + len(MARK)
-    with file.open() as stream:
-        last = _read(stream, max(file.size - tail, 0), tail)
-        if len(last) < tail or not last.endswith(MARK):
-            raise InputError(
-                f"{file.name} has no checksums: it is not a store, or it was cut short, or it was "
-                "opened for writing, as with h5py's 'r+' or 'a', which drops them even if nothing "
-                "is changed. `fastpsr import` writes a store with new ones."
-            )
-        count, crc = np.frombuffer(last, _WORD, 2).tolist()
-        end = file.size - tail - _ROW_BYTES * count
-        table = _read(stream, end, _ROW_BYTES * count) if end > 0 else b""
-    if not table or zlib.crc32(table) != crc:
-        raise _damaged(file, "its list of checksums is wrong")
-    rows = np.frombuffer(table, _WORD).reshape(-1, 3).tolist()
-    if sum(rows[-1][:2]) != end:
-        raise _damaged(file, "it has gained or lost bytes")
-
-    def check_part(row: list[int]) -> None:
-        start, size, crc = row
-        with file.open() as stream:
-            if zlib.crc32(_read(stream, start, size)) != crc:
-                raise _damaged(file, f"a byte from {start:,} to {start + size - 1:,} has changed")
-
-    list(Executor(f"verifying {file.name}").map(check_part, rows))
-
-
-def _read(stream: Any, start: int, size: int) -> bytes:
-    stream.seek(start)
-    return bytes(stream.read(size))
-
-
-def _damaged(file: File, evidence: str) -> InputError:
-    return InputError(f"{file.name} is damaged: {evidence}. Copy or write it again.")
+    if not (trailer := file.trailer):
+        raise InputError(
+            f"{file.name} has no checksums: it is not a store, or it was cut short, or it was "
+            "opened for writing, as with h5py's 'r+' or 'a', which drops them even if nothing "
+            "is changed. `fastpsr import` writes a store with new ones."
+        )
+    starts = trailer.starts.tolist()
+    list(Executor(f"verifying {file.name}").map(lambda start: file.verify(start, 1), starts))
