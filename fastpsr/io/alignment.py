@@ -234,11 +234,11 @@ class Aligned:
             return field
 
         def coded(most: int) -> Coded:
-            codes, values = field.coded_up_to(most)
+            codes, values = field.read_coded(most)
             return Coded(self._move(codes), values)
 
         def numbers() -> Column:
-            return self._move(field.numbers)
+            return self._move(replace(field).numbers)  # a copy, so that only the result is kept
 
         return replace(field, read_coded=coded, read_numbers=numbers, texts=None)
 

@@ -1,7 +1,9 @@
 """A sheet is any file seen as named columns, which can be scanned in batches, again and again."""
 
 from abc import ABC, abstractmethod
+from array import array
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -23,6 +25,7 @@ from fastpsr.trials.provenance import Provenance
 
 T = TypeVar("T")
 SAMPLE_ROWS = 400
+_MOST_LONE_SCANS = 4  # for one column each, which together cost about as much as a copy of them all
 
 
 class Batch(NamedTuple):
@@ -86,6 +89,9 @@ class Sheet(ABC):
         self.names = list(names)
         self.notes: list[str] = []
         self.coded: dict[str, Texts] = {}  # the columns that a scan has coded already
+        self._samples: dict[str, pa.Array] = {}
+        self._lone_scans = 0
+        self._copy: _ColumnCopy | None = None
 
     @property
     def executor(self) -> Executor:
@@ -124,12 +130,16 @@ class Sheet(ABC):
             return self.in_place(name)
 
     def sample(self, name: str) -> list[str]:
-        """Some of a column's first values."""
-        for texts in self.scan(lambda batch: batch.column(name)[: 50 * SAMPLE_ROWS]):
-            if len(texts):
-                some = np.arange(0, len(texts), -(-len(texts) // SAMPLE_ROWS))
-                return list(arrow.as_text(texts).take(arrow.from_numpy(some)).to_pylist())
-        return []
+        """Some of a column's first values. One scan takes those of all the columns."""
+        if name not in self._samples:
+            names = list(dict.fromkeys([name, *self.names]))
+            first = next((batch for batch in self.scan(lambda batch: batch) if batch.rows), None)
+            if not first:
+                return []
+            rows = min(first.rows, 50 * SAMPLE_ROWS)
+            some = arrow.from_numpy(np.arange(0, rows, -(-rows // SAMPLE_ROWS)))
+            self._samples |= {each: first.column(each).take(some) for each in names}
+        return list(arrow.as_text(self._samples[name]).to_pylist())
 
     def decimal_comma(self, name: str) -> bool:
         return False
@@ -167,31 +177,81 @@ class Sheet(ABC):
         """A column that is read if and when it is asked for."""
 
         def coded(most: int) -> Coded:
-            if name not in self.coded:
-                self._code(name, most)
-            return self.coded[name].coded(name, most)
+            texts = self.coded.get(name) or self._code(name, most)
+            return texts.coded(name, most)
 
         def numbers() -> Column:
             spool = Spool()
             comma = self.decimal_comma(name)
-            for values in self.scan(lambda batch: batch.numbers(name, comma, strict=False)):
+            for values in self._scan_for(
+                name, lambda batch: batch.numbers(name, comma, strict=False)
+            ):
                 spool.append(values)
             return spool
 
         return Field(coded, numbers, (self.texts, name), lambda: are_measures(self.sample(name)))
 
-    def _code(self, name: str, most: int) -> None:
+    def _code(self, name: str, most: int) -> Texts:
         """Code a column and, if it is an id, any other id that has no more than `most` values."""
         names = self.ids_of_trials if name in self.ids_of_trials else (name,)
         coders = {each: TextCoder() for each in names if each not in self.coded}
-        for parts in self.scan(lambda batch: {n: batch.fingerprinted(n) for n in list(coders)}):
+        scan = self.scan if name in self.ids_of_trials else partial(self._scan_for, name)
+        for parts in scan(lambda batch: {n: batch.fingerprinted(n) for n in list(coders)}):
             for each, coder in list(coders.items()):
                 coder.add(parts[each])
                 if each == name:
                     check_few(name, coder.count, most)
                 elif coder.count > most:
                     del coders[each]
+        if name not in self.ids_of_trials:  # its field keeps it, for as long as it is wanted
+            return coders[name].finish()
         self.coded |= {each: coder.finish() for each, coder in coders.items()}
+        return self.coded[name]
+
+    def _scan_for(self, name: str, work: Callable[[Batch], T]) -> Iterator[T]:
+        """A scan that needs one column. Where many are asked for in turn, they come from a copy."""
+        self._lone_scans += 1
+        is_wide = len(self.names) > 4 * _MOST_LONE_SCANS and not self.has_arrays
+        if not (is_wide and self._lone_scans > _MOST_LONE_SCANS and name in self.names):
+            return self.scan(work)
+        self._copy = self._copy or _ColumnCopy(self)
+        return map(work, self._copy.batches(name, self.locate))
+
+
+class _ColumnCopy:
+    """A sheet in one scratch file, from which a column can be read without the others."""
+
+    def __init__(self, sheet: Sheet) -> None:
+        self._names = list(sheet.names)
+        self._spool = Spool()
+        self._edges = array("q", [0])  # of each batch's columns in turn
+        self._types: list[pa.DataType] = []
+        known: dict[pa.DataType, pa.DataType] = {}  # so that each type is held once
+        for columns in sheet.scan(lambda batch: [_packed(batch.column(n)) for n in self._names]):
+            self._spool.append(np.frombuffer(b"".join(data for _, data in columns), np.uint8))
+            for kind, data in columns:
+                self._types.append(known.setdefault(kind, kind))
+                self._edges.append(self._edges[-1] + len(data))
+
+    def batches(self, name: str, locate: Callable[[int], str]) -> Iterator[Batch]:
+        first = 0
+        for at in range(self._names.index(name), len(self._types), len(self._names)):
+            data = np.empty(self._edges[at + 1] - self._edges[at], np.uint8)
+            self._spool.read_into(self._edges[at], data)
+            schema = pa.schema([(name, self._types[at])])
+            record = pa.ipc.read_record_batch(pa.py_buffer(data), schema)
+            yield Batch(len(record), record.column, partial(_located, locate, first))
+            first += len(record)
+
+
+def _packed(column: pa.Array) -> tuple[pa.DataType, pa.Buffer]:
+    if pa.types.is_dictionary(column.type):
+        column = column.dictionary_decode()
+    return column.type, pa.record_batch([column], [""]).serialize()
+
+
+def _located(locate: Callable[[int], str], first: int, row: int) -> str:
+    return locate(first + row)
 
 
 def are_measures(texts: Sequence[str]) -> bool:
@@ -200,9 +260,9 @@ def are_measures(texts: Sequence[str]) -> bool:
     return all(map(numerals.is_number, present)) and not all(map(numerals.is_whole, present))
 
 
-def encode(array: pa.Array) -> tuple[list[str], Array]:
+def encode(column: pa.Array) -> tuple[list[str], Array]:
     """A batch's distinct texts, and each row's position among them."""
-    encoded = pc.dictionary_encode(arrow.as_text(array))
+    encoded = pc.dictionary_encode(arrow.as_text(column))
     return encoded.dictionary.to_pylist(), arrow.to_numpy(encoded.indices)
 
 

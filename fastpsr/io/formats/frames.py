@@ -19,6 +19,7 @@ from fastpsr.support.pipes import PathLike
 
 T = TypeVar("T")
 BATCH_ROWS = 1 << 17
+_BATCH_CELLS = 1 << 21  # so that a batch of a wide file is no larger
 _LENGTH_BYTES = 4  # Parquet puts these before each text that it holds in full
 _TEXTS = pa.string(), pa.large_string(), pa.string_view()
 
@@ -142,9 +143,10 @@ def _dictionary_columns(file: File) -> dict[str, pa.DataType]:
 
 @contextmanager
 def _parquet_reader(file: File, coded: list[str]) -> Iterator[pa.RecordBatchReader]:
-    options = {"buffer_size": 1 << 20, "pre_buffer": False, "read_dictionary": coded}
+    options = {"buffer_size": 1 << 16, "pre_buffer": False, "read_dictionary": coded}
     with parquet_file(file, **options) as parquet:
-        batches = parquet.iter_batches(BATCH_ROWS, use_threads=False)
+        rows = min(BATCH_ROWS, _BATCH_CELLS // max(parquet.metadata.num_columns, 1) + 1)
+        batches = parquet.iter_batches(rows, use_threads=False)
         yield pa.RecordBatchReader.from_batches(parquet.schema_arrow, batches)
 
 

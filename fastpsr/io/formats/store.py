@@ -248,10 +248,11 @@ def write_store(trials: Trials, path: PathLike) -> None:
         texts = {}
         for number, name in enumerate(_shared_fields(source)):
             at = f"columns/{number}"
-            fields = [table.fields[name] for table in source]
+            # Copies, since a field keeps what it has read, and there may be hundreds of columns.
+            fields = [replace(table.fields[name]) for table in source]
             is_id = name in source[0].ids
             is_measure = not is_id and all(field.is_measure() for field in fields)
-            codes, values = _coded(source, name) or ([], [])
+            codes, values = _coded(source, fields) or ([], [])
             # Codes keep the spelling, as of 1.10 beside 1.1, but not the meaning of a comma.
             if is_measure and (not codes or any("," in value for value in values)):
                 kind = "numbers"
@@ -259,7 +260,8 @@ def write_store(trials: Trials, path: PathLike) -> None:
             elif codes:
                 kind = "codes"
                 write(at, codes, code_type(len(values)))
-                writer.append(f"{at}_values", _terminated(arrow.from_texts(values)))
+                data = _terminated(arrow.from_texts(values))
+                writer.write(f"{at}_values", [data], len(data))
             else:
                 kind = "text"
                 texts[name] = at
@@ -303,9 +305,8 @@ def _exact_type(source: Source, columns: list[Column], executor: Executor) -> ty
     return np.float32 if all(map(np.all, _kept(source, columns, executor, fits))) else np.float64
 
 
-def _coded(source: Source, name: str) -> tuple[list[Column], list[str]] | None:
+def _coded(source: Source, fields: list[Field]) -> tuple[list[Column], list[str]] | None:
     """Each table's codes and their values, or None if the column is better kept otherwise."""
-    fields = [table.fields[name] for table in source]
     try:
         codings = [
             field.coded_up_to(_most_values(field, table.scores.shape[0]))
