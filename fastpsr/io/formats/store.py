@@ -61,16 +61,15 @@ def open_store(request: Request) -> list[Sheet]:
         version = version.item()
     check_version(file.name, "store", version, VERSION)
     try:
-        steps, systems = (
-            tuple(map(str, json.loads(attributes[name]))) for name in ("steps", "systems")
-        )
+        steps = tuple(map(str, json.loads(attributes["steps"])))
+        meanings = request.hdf5_record.get("scores", ())
+        systems = () if meanings else tuple(map(str, json.loads(attributes.get("systems", "[]"))))
         if "tar" in entries:
             sheets = by_class(file, _FORM, entries)
         else:
             sheets = [StoreSheet(file, entries, json.loads(attributes["columns"]))]
     except (KeyError, TypeError, json.JSONDecodeError) as error:
         raise InputError(f"{file.name} is a damaged store ({error}). Write it again.") from None
-    meanings = request.hdf5_record.get("scores")
     if not meanings:  # the first release kept only the names, and whether the base was 10
         unit = Meaning(score_type="log10", evidence=Evidence.RECORD)
         blank = unit if BASE_10 in steps else Meaning()
@@ -212,11 +211,9 @@ def stamp(
 ) -> None:
     """Mark a file as a store. This comes last, after its data."""
     is_by_class = "tar" in writer.file
-    version = 1 if is_by_class else VERSION  # which is all that its layout needs
-    writer.file.attrs.update(format=FORMAT, version=version, simulated=provenance.simulated)
+    writer.file.attrs.update(format=FORMAT, version=VERSION, simulated=provenance.simulated)
     arrays = ["scores", "tar", "non"] if is_by_class else ["scores"]  # FILE:NAME reads one alone
     writer.file.attrs[RECORD] = to_record(dict.fromkeys(arrays, provenance.systems))
-    writer.file.attrs["systems"] = json.dumps([each.name for each in provenance.systems])
     writer.file.attrs["steps"] = json.dumps(provenance.recorded_steps)
     writer.file.attrs["columns"] = json.dumps(list(columns))
 
@@ -251,10 +248,11 @@ def write_store(trials: Trials, path: PathLike) -> None:
         texts = {}
         for number, name in enumerate(_shared_fields(source)):
             at = f"columns/{number}"
-            fields = [table.fields[name] for table in source]
+            # Copies, since a field keeps what it has read, and there may be hundreds of columns.
+            fields = [replace(table.fields[name]) for table in source]
             is_id = name in source[0].ids
             is_measure = not is_id and all(field.is_measure() for field in fields)
-            codes, values = _coded(source, name) or ([], [])
+            codes, values = _coded(source, fields) or ([], [])
             # Codes keep the spelling, as of 1.10 beside 1.1, but not the meaning of a comma.
             if is_measure and (not codes or any("," in value for value in values)):
                 kind = "numbers"
@@ -262,7 +260,8 @@ def write_store(trials: Trials, path: PathLike) -> None:
             elif codes:
                 kind = "codes"
                 write(at, codes, code_type(len(values)))
-                writer.append(f"{at}_values", _terminated(arrow.from_texts(values)))
+                data = _terminated(arrow.from_texts(values))
+                writer.write(f"{at}_values", [data], len(data))
             else:
                 kind = "text"
                 texts[name] = at
@@ -306,9 +305,8 @@ def _exact_type(source: Source, columns: list[Column], executor: Executor) -> ty
     return np.float32 if all(map(np.all, _kept(source, columns, executor, fits))) else np.float64
 
 
-def _coded(source: Source, name: str) -> tuple[list[Column], list[str]] | None:
+def _coded(source: Source, fields: list[Field]) -> tuple[list[Column], list[str]] | None:
     """Each table's codes and their values, or None if the column is better kept otherwise."""
-    fields = [table.fields[name] for table in source]
     try:
         codings = [
             field.coded_up_to(_most_values(field, table.scores.shape[0]))
