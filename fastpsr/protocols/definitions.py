@@ -1,19 +1,18 @@
 """What a protocol's file says, checked. docs/protocols.md sets out its keys."""
 
 import os
-import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
-from fastpsr.engine.files import reading
 from fastpsr.errors import InputError, listed
 from fastpsr.roc.dcf import Application
 from fastpsr.roc.metrics import METRICS, View
 from fastpsr.roc.tandem import Form, Tandem
 from fastpsr.support.checks import number, positive, probability
 from fastpsr.support.pipes import PathLike
+from fastpsr.support.toml_files import read_toml
 from fastpsr.trials.conditions import as_names, natural
 from fastpsr.trials.filters import Clause, clauses_of
 from fastpsr.trials.labels import spelling
@@ -21,7 +20,6 @@ from fastpsr.trials.labels import spelling
 _FOLDER = Path(__file__).with_name("named")
 NAMED = sorted((path.stem for path in _FOLDER.glob("*.toml")), key=natural)
 
-_MOST_BYTES = 1 << 20
 _KINDS: dict[str, type | tuple[type, ...]] = {
     **dict.fromkeys(("name", "note"), str),
     **dict.fromkeys(("cost_miss", "cost_fa"), (int, float)),
@@ -81,12 +79,8 @@ def read_protocol(protocol: PathLike) -> Definition:
         )
     is_named = protocol in NAMED
     path = _FOLDER / f"{protocol}.toml" if is_named else Path(protocol)
-    with reading(protocol), path.open("rb") as stream:
-        content = stream.read(_MOST_BYTES + 1)
+    entries = read_toml(path)
     try:
-        if len(content) > _MOST_BYTES:
-            raise InputError("it is over 1 MB long. Check that this is the right file.")
-        entries = tomllib.loads(content.decode("utf-8-sig"))
         if not is_named:
             _check_keys(entries)
         found = _defined({"name": path.stem} | entries, None if is_named else os.fspath(path))
