@@ -2,8 +2,8 @@
 
 Every command is a function in `commands`, and `app.command` does what they share. Shared options
 are in `options`, `reading` and `inputs`, the syntax of their values in `parsing`, the layout of
-`--help` in `help`, and all printing in `terminal`. `rows` names the systems that a command shows.
-Each other file holds one command's own options and work.
+`--help` in `help`, the reading of `--config` in `config`, and all printing in `terminal`. `rows`
+names the systems that a command shows. Each other file holds one command's own options and work.
 
 None of these imports NumPy until a command runs, so that `--help` is quick.
 """
@@ -33,12 +33,21 @@ def main() -> None:
         # On Windows, Typer would expand even a quoted glob, and so make shards into a fusion.
         program()(prog_name="fastpsr", windows_expand_args=False)
     except FastpsrError as error:
-        from fastpsr.cli.terminal import say
-
-        say("error", str(error))
-        sys.exit(2)
+        _fail(str(error))
+    except MemoryError as error:
+        _fail(
+            f"there is not enough memory{f' ({error})' if str(error) else ''}. Check that no "
+            "input is damaged. If none is, free some memory or use fewer --threads."
+        )
     except KeyboardInterrupt:
         sys.exit(130)
+
+
+def _fail(message: str) -> None:
+    from fastpsr.cli.terminal import say
+
+    say("error", message)
+    sys.exit(2)
 
 
 def _clean_up_on_signals() -> None:

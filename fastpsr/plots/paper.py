@@ -134,7 +134,7 @@ def sweep(
         references = (document["pav"] or {}).get("c_primary"), document["min_c_primary"]
         by_pav, least = (None if cost is None else float(cost) for cost in references)
         y_label = _cost_label(document)
-    except (LookupError, TypeError, ValueError, AttributeError):
+    except (LookupError, TypeError, ValueError, AttributeError, OverflowError):
         raise InputError(
             "that is not a sweep. Plot the output of `fastpsr sweep --json`."
         ) from None

@@ -109,7 +109,7 @@ def named(table: Table, columns: Sequence[str], pattern: str | None, encode: Enc
 def compiled_pattern(pattern: Any) -> re.Pattern[str]:
     try:
         return re.compile(pattern)
-    except (re.error, TypeError) as error:
+    except (re.error, TypeError, OverflowError, RecursionError) as error:
         raise InputError(f"--speaker-pattern is no regular expression: {error}.") from None
 
 
