@@ -19,6 +19,7 @@ from fastpsr.engine.arrays import without_tensors
 from fastpsr.errors import CollapseError, InputError, SeparationError, warn
 from fastpsr.rules.family import Rule
 from fastpsr.rules.prior import prior_log_odds
+from fastpsr.support.checks import check_same_index
 from fastpsr.trials.scores import Scores
 
 __all__ = ["Calibrator"]
@@ -102,6 +103,7 @@ class Calibrator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         >>> Calibrator().fit(X, y).model_.weights.round(4).tolist()
         [2.1972]
         """
+        check_same_index({"X": X, "y": y, "sample_weight": sample_weight})
         X, y, sample_weight = map(without_tensors, (X, y, sample_weight))
         X, y = validate_data(self, X, y, dtype=[np.float64, np.float32])
         check_classification_targets(y)
@@ -220,6 +222,29 @@ class Calibrator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """
         accepted = self.decision_function(X) >= 0
         return np.asarray(self.classes_[accepted.astype(int)])
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Find the accuracy of `predict`, as any scikit-learn classifier does.
+
+        Parameters
+        ----------
+        X, y, sample_weight : array-like
+            The scores, the labels and any weights, as for `fit`.
+
+        Returns
+        -------
+        float
+            The share of the trials whose class is predicted.
+
+        Examples
+        --------
+        >>> X = [[1], [1], [1], [0], [1], [0], [0], [0]]
+        >>> y = [1, 1, 1, 1, 0, 0, 0, 0]
+        >>> Calibrator().fit(X, y).score(X, y)
+        0.75
+        """
+        check_same_index({"X": X, "y": y, "sample_weight": sample_weight})
+        return float(super().score(X, y, sample_weight))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

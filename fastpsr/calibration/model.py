@@ -24,7 +24,7 @@ from fastpsr.roc.elub import Bounds
 from fastpsr.rules.family import Rule, rule_entries
 from fastpsr.rules.prior import class_priors
 from fastpsr.support.atomic import replacing
-from fastpsr.support.checks import number
+from fastpsr.support.checks import check_same_index, number
 from fastpsr.support.documents import Record, as_document, entries_of, to_json
 from fastpsr.support.pipes import PathLike
 from fastpsr.trials.conversion import Conversion, ScoreType
@@ -266,6 +266,7 @@ class Model(Calibration, Record):
         """
         scores = without_tensors(scores)
         named = dict(conditions if conditions is not None else {})
+        check_same_index({"the scores": scores} | named)
         prior = checked_prior(posterior, log10=log10)
         is_single = np.isscalar(scores) or getattr(scores, "shape", None) == ()
         if is_single:

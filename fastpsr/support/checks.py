@@ -1,7 +1,10 @@
-"""Checks on the plain numbers that users pass as options."""
+"""Checks on what users pass as arguments."""
 
 import math
+from collections.abc import Mapping
+from itertools import pairwise
 from numbers import Integral, Real
+from typing import Any
 
 from fastpsr._version import __version__
 from fastpsr.errors import InputError
@@ -39,6 +42,18 @@ def whole(value: object, name: str, least: int) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{name} must be a whole number, {least} or more, not {value!r}.")
     return int(value)
+
+
+def check_same_index(named: Mapping[str, Any]) -> None:
+    """Refuse pandas objects that are to be paired by position, if their indexes differ."""
+    indexes = [(name, each.index) for name, each in named.items() if hasattr(each, "iloc")]
+    for (first, one), (second, other) in pairwise(indexes):
+        if len(one) == len(other) and not one.equals(other):  # the caller checks the lengths
+            raise InputError(
+                f"{first} and {second} have different pandas indexes, so their rows may not "
+                "belong together. Put one in the other's order, as with b.loc[a.index]. If they "
+                "are in the same order already, pass b.to_numpy()."
+            )
 
 
 def check_version(path: object, what: str, found: object, known: int) -> None:

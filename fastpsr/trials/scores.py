@@ -15,7 +15,7 @@ from fastpsr.engine.counts import count_trials, find_marked
 from fastpsr.engine.fields import Field
 from fastpsr.engine.tables import Origin, Source, Table
 from fastpsr.errors import InputError, MissingTrials, counted, listed, option
-from fastpsr.support.checks import whole
+from fastpsr.support.checks import check_same_index, whole
 from fastpsr.trials.conditions import as_names
 from fastpsr.trials.filters import clauses_of, where
 from fastpsr.trials.labels import Vocabulary
@@ -118,8 +118,8 @@ class Scores:
         Raises
         ------
         InputError
-            If the lengths differ, a label is unknown, a class is empty, or a weight is neither 0
-            nor from 1e-100 to 1e100.
+            If the lengths or the indexes of pandas objects differ, a label is unknown, a class is
+            empty, or a weight is neither 0 nor from 1e-100 to 1e100.
 
         Examples
         --------
@@ -132,6 +132,7 @@ class Scores:
             if len(speakers) != 2:
                 raise InputError("speakers must be a pair: (enrolment speakers, test speakers).")
             named |= dict(zip(SIDES, speakers, strict=True))
+        check_same_index({"the scores": s, "the labels": labels, "the weights": weights} | named)
         column = one_each(as_column(labels, "labels", numeric=False), scores, "labels")
         fields = {"label": Field.of("label", column)} | as_fields(named, scores)
         table = Table(Origin("the scores"), scores, False, fields=fields)
@@ -262,8 +263,12 @@ class Scores:
         # This is `load` by another name, and so the one call from here to a folder above.
         from fastpsr.io.loading import load_embeddings
 
+        named = dict(conditions if conditions is not None else {})
+        _check_vector_indexes(
+            [x] if test is None else [x, test], {"speakers": speakers, "ids": ids} | named
+        )
         return load_embeddings(
-            conditions if conditions is not None else {},
+            named,
             embeddings=[x],
             test_embeddings=[test],
             speakers=speakers,
@@ -554,6 +559,17 @@ def check_both_classes(n_non: float, n_tar: float, context: str, way_out: str = 
         raise MissingTrials(
             f"there are no {' and no '.join(missing)}{context}. Both classes are needed.{way_out}"
         )
+
+
+def _check_vector_indexes(sets: list[Any], named: Mapping[str, Any]) -> None:
+    """Series with an index of whole numbers go by position. Any other index is joined as ids."""
+    for side, vectors in enumerate(sets):
+        own = {"the vectors": vectors}
+        for name, given in named.items():
+            is_pair = isinstance(given, list | tuple) and len(given) == len(sets)
+            own[name] = given[side] if is_pair else given
+        pandas = {name: each for name, each in own.items() if hasattr(each, "iloc")}
+        check_same_index({k: v for k, v in pandas.items() if v.index.dtype.kind in "iu"})
 
 
 def _weigh(table: Table, weights: Column) -> Table:
