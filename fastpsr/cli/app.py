@@ -10,7 +10,8 @@ from typing import Annotated, Any, TypeVar
 import typer
 
 import fastpsr
-from fastpsr.cli.help import Command, Program
+from fastpsr.cli.config import Config, ConfigurableCommand
+from fastpsr.cli.help import Program
 from fastpsr.cli.options import Json, Output, OutputOrPipe, Scheduler, Threads
 from fastpsr.cli.reading import Inputs
 from fastpsr.cli.terminal import Result, emit, show, show_aside, working
@@ -42,8 +43,8 @@ def command(panel: str, *examples: str) -> Callable[[Function], Function]:
     An `Output` is checked against the `Inputs` and the `model` before any work is done. So is an
     `OutputOrPipe`, and where that is a pipe the `Result` is printed on standard error.
 
-    Every command gains `--threads` and `--json`, runs with notes, warnings and progress on
-    standard error, and has its `Result` printed.
+    Every command gains `--config`, `--threads` and `--json`, runs with notes, warnings and
+    progress on standard error, and has its `Result` printed.
     """
 
     def register(function: Function) -> Function:
@@ -68,7 +69,9 @@ def command(panel: str, *examples: str) -> Callable[[Function], Function]:
         run.__annotations__ = {name: option.annotation for name, option in options.items()}
         epilog = "\n\n".join(["Examples:", *(f"fastpsr {line}" for line in examples)])
         name, about = examples[0].split()[0], function.__doc__
-        app.command(name, cls=Command, help=about, epilog=epilog, rich_help_panel=panel)(run)
+        app.command(
+            name, cls=ConfigurableCommand, help=about, epilog=epilog, rich_help_panel=panel
+        )(run)
         return function
 
     return register
@@ -92,7 +95,7 @@ def _check_output(output: Parameter, given: dict[str, Any]) -> bool:
     return True
 
 
-def _common(threads: Threads = None, as_json: Json = False) -> None:
+def _common(config: Config = None, threads: Threads = None, as_json: Json = False) -> None:
     """The options of every command."""
 
 
@@ -132,10 +135,7 @@ def refuse_repeats(arguments: list[str]) -> None:
     """Typer would keep only the last of '--by a --by b', without a word."""
     words = takewhile(lambda word: word != "--", arguments)
     flags = [word.partition("=")[0] for word in words if word.startswith("-")]
-    flags = ["--output" if flag == "-o" else flag for flag in flags]
-    if len(set(flags)) == len(flags):
-        return
-    parser = program().commands.get(arguments[0])
+    parser = program().commands.get(arguments[0]) if arguments else None
     if parser is None:  # which Typer will report
         return
     for parameter in parser.params:

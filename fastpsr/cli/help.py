@@ -36,6 +36,8 @@ def _laid_out(command: Any, ctx: Any) -> Any:
             each.display_type_rich = lambda ctx: None  # Typer has no option to hide <list[str]>
         elif each.is_flag:
             each.metavar = ""
+        elif all(flag.startswith("--") for flag in each.opts):
+            each.opts = each.opts[:1]  # and not its other spellings
         if "--help" in each.opts and isinstance(command, Command):
             each.rich_help_panel = GENERAL
     shown = copy(command)

@@ -130,7 +130,7 @@ class Protocol:
     protocol: Annotated[
         str | None,
         text(
-            "NAME",
+            "NAME|FILE.toml",
             "sre12, sre18-cts, sre19-cts, voxsrc, asvspoof2019, asvspoof2021, asvspoof5, "
             "asvspoof5-sasv, or FILE.toml.",
             _POINTS,

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated, Any, Self, cast
 
-from typer import Argument
+from typer import Argument, Option
 
 import fastpsr
 from fastpsr.cli.options import SCORES, Protocol, Threads, flag, text
@@ -22,6 +22,10 @@ _VECTORS = "Embeddings, in place of INPUT or beside it"
 _COLUMNS = "Columns, where a file is ambiguous"
 
 
+def _vector_file(*spellings: str, help: str) -> Any:
+    return Option(*spellings, metavar="FILE", help=help, rich_help_panel=_VECTORS)
+
+
 @dataclass
 class Reading:
     """How to read files."""
@@ -31,7 +35,8 @@ class Reading:
         text(
             "[NAME=]FILE",
             "A table by id or speaker; NAME= for Kaldi's, as in duration=utt2dur. Its X gives "
-            "enrol_X, test_X, same_X, min_X and max_X. Repeatable.",
+            "enrol_X, test_X, same_X, min_X and max_X; in --by and --where, X means both sides. "
+            "Repeatable.",
             _FILES,
         ),
     ] = None
@@ -44,7 +49,7 @@ class Reading:
     ] = False
     score: Annotated[str | None, text("COLS", "The scores, by name or number.", _COLUMNS)] = None
     label: Annotated[str | None, text("COL", "The labels, in the key if any.", _COLUMNS)] = None
-    ids: Annotated[str | None, text("COLS", "The ids in INPUT; '' for none.", _COLUMNS)] = None
+    ids: Annotated[str | None, text("COLS|FILE", "The ids in INPUT; '' for none.", _COLUMNS)] = None
     key_ids: Annotated[str | None, text("COLS", "The ids in the key.", _COLUMNS)] = None
     id_pattern: Annotated[
         str | None, text("REGEX", "Finds the part of each id on which to join.", _COLUMNS)
@@ -62,7 +67,8 @@ class Reading:
         str | None, text("NAME", "That of text files, such as cp1252. Default: detected.", _FILES)
     ] = None
     speakers: Annotated[
-        str | None, text("COLS", "The enrolment and the test speaker, in the key if any.", _FILES)
+        str | None,
+        text("COLS|FILE", "The enrolment and the test speaker, in the key if any.", _FILES),
     ] = None
     speaker_pattern: Annotated[
         str | None, text("REGEX", "Finds the speaker in each id: '^[^/]+' for VoxCeleb.", _FILES)
@@ -81,10 +87,14 @@ class Reading:
         list[str] | None, text("FILE", "A second set, to score the first against.", _VECTORS)
     ] = None
     enrolments: Annotated[
-        str | None, text("FILE", "Each model and its ids, as in spk2utt.", _VECTORS)
+        str | None,
+        _vector_file(
+            "--enrolments", "--enrollments", help="Each model and its ids, as in spk2utt."
+        ),
     ] = None
     centre: Annotated[
-        list[str] | None, text("FILE", "Take off this vector, or these vectors' mean.", _VECTORS)
+        list[str] | None,
+        _vector_file("--centre", "--center", help="Take off this vector, or these vectors' mean."),
     ] = None
     cohort: Annotated[
         list[str] | None, text("FILE", "Impostors' vectors, for S-norm.", _VECTORS)

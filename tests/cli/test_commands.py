@@ -18,7 +18,7 @@ from tests.released import surface
 from tests.samples import write
 
 PAGES = ["README", "choosing", "intervals", "forensic", "plots", "errors", "outputs", "spline"]
-PAGES += ["embeddings"]
+PAGES += ["embeddings", "config"]
 PAGES += [pytest.param(page, marks=pytest.mark.long) for page in ("tutorial", "report")]
 EXAMPLES = [f"examples/{user}" for user in ("speakers", "spoofing", "biometrics")]
 
