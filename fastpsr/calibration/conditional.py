@@ -14,7 +14,7 @@ from fastpsr.engine.codes import code_type, look_up, sort_codes
 from fastpsr.engine.columns import Column, Computed, as_floats
 from fastpsr.engine.tables import Source, Table
 from fastpsr.errors import InputError, counted, listed, option
-from fastpsr.trials.conditions import census, groups, partitions
+from fastpsr.trials.conditions import census, combinations, groups, key_for, refuse_mixed
 from fastpsr.trials.filters import same_values
 
 
@@ -84,9 +84,11 @@ class ConditionalModel(Model):
 
     def _inputs_of(self, table: Table) -> tuple[Column, Column]:
         """The scores, and each trial's place in `_parts`: just beyond them, if it has no part."""
-        coded = partitions(table, self.by)
-        own = same_values(coded.values, self.models)
+        coded = combinations(table, self.by)
+        own = self._as_known(coded.values, table)
         if None in own and not self.fallback and (unseen := self._unseen([table])):
+            way = f"Fit it with {option('fallback')}"
+            refuse_mixed([table], self.by, "and the model has no calibration for those", way)
             raise InputError(
                 f"the model has no calibration for {','.join(self.by)} = {listed(unseen)} "
                 f"({counted(sum(unseen.values()), 'trial')}); it knows {listed(self.models)}. "
@@ -97,11 +99,15 @@ class ConditionalModel(Model):
         places = [place.get(value, len(place)) for value in own]
         return table.scores, coded.lookup(np.array(places, code_type(len(place) + 1)))
 
+    def _as_known(self, values: list[str], table: Table) -> list[str | None]:
+        """Some of a table's values as the model spells them, or None for any that it lacks."""
+        return same_values(values, self.models, key_for(table, self.by))
+
     def _unseen(self, source: Source) -> dict[str, int]:
         """The values that have no model of their own, and how many trials that count have each."""
-        codings = [partitions(table, self.by) for table in source]
+        codings = [combinations(table, self.by) for table in source]
         values = list({value for coded in codings for value in coded.values})
-        own = dict(zip(values, same_values(values, self.models), strict=True))
+        own = dict(zip(values, self._as_known(values, source[0]), strict=True))
         counts = census(source, codings) if None in own.values() else {}
         return {value: int(pair.sum()) for value, pair in counts.items() if own[value] is None}
 
@@ -135,8 +141,10 @@ def groups_of(model: Model, source: Source) -> list[Part]:
     if isinstance(model, PlainModel):
         return [Part("", model, source)]
     assert isinstance(model, ConditionalModel)
+    key = key_for(source[0], model.by)
+    models = {key(value): own for value, own in model.models.items()}
     found = groups(source, model.by, in_place=True)
-    return [Part(value, model.models[value], tables) for value, tables in found]
+    return [Part(value, models[key(value)], tables) for value, tables in found]
 
 
 def llrs_by_code(models: Sequence[PlainModel]) -> Callable[[Array, Array], Floats]:

@@ -76,6 +76,7 @@ def fit(
         not depend on the scores' units. Try 1e-4.
     by : str or sequence of str, optional
         Conditions, such as gender. Each combination of their values gets its own calibration.
+        For a column of each side, such as those of `meta`, both sides must have the value.
     fallback : bool, default False
         With `by`, fit all the trials together too. That pooled calibration serves a value that
         lacks a class here or is new later, with a warning, in place of an error.

@@ -105,14 +105,14 @@ class Plot:
         in_place: bool,
     ) -> "list[fastpsr.Curves]":
         """The curves of each value that has both classes."""
-        from fastpsr.evaluation.grouping import grouped
+        from fastpsr.evaluation.grouping import count_ungrouped, grouped
         from fastpsr.protocols.plans import Planner
-        from fastpsr.trials.conditions import as_names, census, partitions
+        from fastpsr.trials.conditions import MIXED, as_names, census, mixed_in_words, partitions
         from fastpsr.trials.scores import source_of
 
         source, by, against = source_of(scores), as_names(self.by), as_names(self.against)
         title = ",".join(by + against)
-        values = len(census(source, [partitions(table, by + against) for table in source]))
+        values = len(census(source, partitions(source, by + against)).keys() - {MIXED})
         if values > _MOST_VALUES:
             raise InputError(
                 f"{title} has {values:,} values, and a plot can show {_MOST_VALUES}. Choose some "
@@ -125,6 +125,8 @@ class Plot:
                 curves.append(curves_of(scores._with(tables), label=f"{prefix}{title} = {value}"))
             except MissingTrials as error:
                 notes.append(f"{title} = {value!r} has no curve: {error}")
+        if mixed := count_ungrouped(source, by, against, common):
+            notes.append(f"{mixed_in_words(mixed, source, by + against)}, which are in no curve.")
         if not curves:
             raise InputError(
                 f"no value of {title} has a curve. For one, {notes[0]} To set each value's "
@@ -163,7 +165,7 @@ def _sweep_document(files: list[str]) -> Any:
     try:
         (path,) = files
         return json.loads(sys.stdin.read() if path == "-" else Path(path).read_bytes())
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, RecursionError) as error:
         raise InputError(
             f"`plot sweep` takes one file, which holds what `sweep --json` printed ({error})."
         ) from None

@@ -13,7 +13,7 @@ from fastpsr.evaluation.bootstrap.replicates import Replicates, Resampling
 from fastpsr.evaluation.clipping import bounds_for
 from fastpsr.evaluation.doubts import scale_note
 from fastpsr.evaluation.evaluator import Evaluator
-from fastpsr.evaluation.grouping import planned_groups
+from fastpsr.evaluation.grouping import count_ungrouped, planned_groups
 from fastpsr.evaluation.planning import planner_for
 from fastpsr.evaluation.results import Evaluation, Group
 from fastpsr.protocols.plans import Planner
@@ -89,6 +89,7 @@ def evaluate(
         The prior log odds of that objective.
     by : str or sequence of str, optional
         Conditions. Each combination of their values gets a result of its own, in `groups`.
+        For a column of each side, such as those of `meta`, both sides must have the value.
     against : str or sequence of str, optional
         Conditions, such as an attack, of the non-targets alone. Each value's non-targets are set
         against all the targets, in `groups`.
@@ -205,6 +206,12 @@ def measure(
         parts[group.value], own = evaluator.group(group.source, group.plan, result)
         if own and to_pair:
             replicates[group.value] = own
+    if names or attacks:
+        pooled = replace(llrs, raw=plan.source).source
+        if mixed := count_ungrouped(pooled, names, attacks, planner.in_every_group):
+            differ = conditions.mixed_in_words(mixed, pooled, names + attacks)
+            note = f"{differ}, which count in the pooled figures and in no group."
+            result = replace(result, n_mixed=mixed, warnings=(*result.warnings, note))
     if plan.apart and not (names or attacks):
         names = (plan.apart.column,)
     notes = (

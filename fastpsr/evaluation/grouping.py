@@ -1,19 +1,23 @@
 """The groups of an evaluation: by some conditions, and of each attack against all the targets."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from fastpsr._types import Array
-from fastpsr.engine.codes import Coded, code_type
 from fastpsr.engine.columns import Column, Computed
-from fastpsr.engine.fields import Field
 from fastpsr.engine.tables import Source, Table
 from fastpsr.protocols.plans import Plan, Planner
-from fastpsr.trials.conditions import groups, partitions
+from fastpsr.trials.conditions import (
+    MIXED,
+    count_mixed,
+    groups,
+    overridden,
+    partitions,
+    split,
+    unmixed,
+)
 from fastpsr.trials.weighting import rebalance
 
 _COMMON = ""  # in place of a value, for the trials that every group has
@@ -66,30 +70,28 @@ def grouped(
                 yield f"{outer},{value}", own
 
 
+def count_ungrouped(
+    source: Source, by: Sequence[str], against: Sequence[str], common: Callable[[Table], Column]
+) -> int:
+    """How many trials are in none of those groups, because their two sides differ."""
+    count = count_mixed(source, by)
+    if against:
+        rest = [t.filtered(Computed(np.logical_not, (common(t),))) for t in unmixed(source, by)]
+        count += count_mixed(rest, against)
+    return count
+
+
 def _against(
     source: Source, names: Sequence[str], common: Callable[[Table], Column], in_place: bool
 ) -> Iterator[tuple[str, Source]]:
     """The common trials are dealt out once, as a group of their own that joins each other."""
-    column = ",".join(names) + _MARK
-    tables = []
-    for table in source:
-        coded = partitions(table, names)
-        values = [*(_MARK + value for value in coded.values), _COMMON]
-        codes = Computed(partial(_or_last, len(coded.values)), (coded.codes, common(table)))
-        own = Field(partial(_as_it_is, Coded(codes, values)))
-        tables.append(replace(table, fields={**table.fields, column: own}))
+    codings = []
+    for table, coded in zip(source, partitions(source, names), strict=True):
+        values = [value if value == MIXED else _MARK + value for value in coded.values]
+        codings.append(overridden(coded._replace(values=values), common(table), _COMMON))
     shared: Source = ()
-    for value, own_tables in groups(tables, [column], in_place=in_place):
+    for value, own_tables in split(source, codings, in_place=in_place):
         if value == _COMMON:  # which sorts first
             shared = own_tables
         else:
             yield value.removeprefix(_MARK), [*shared, *own_tables]
-
-
-def _or_last(last: int, codes: Array, is_common: Array) -> Array:
-    kind = code_type(last + 1)
-    return np.where(is_common, np.array(last, kind), codes.astype(kind, copy=False))
-
-
-def _as_it_is(coded: Coded, most: int) -> Coded:
-    return coded

@@ -11,6 +11,7 @@ from fastpsr.engine.fields import TooManyValues, find_name, in_one_coding
 from fastpsr.engine.tables import Table
 from fastpsr.errors import listed
 from fastpsr.evaluation.systems import System
+from fastpsr.trials.conditions import columns_of
 from fastpsr.trials.conversion import ScoreType
 from fastpsr.trials.scores import Scores, source_of
 from fastpsr.trials.speakers import SIDES
@@ -59,7 +60,7 @@ def _columns_to_match(
     """Systems that were loaded together share their columns, which then need no reading."""
     if one.is_target is not other.is_target:
         yield "their labels", (one.target_column, other.target_column)
-    names = [(name, name) for name in (*SIDES, *conditions)]
+    names = [(each, each) for name in (*SIDES, *conditions) for each in columns_of(one, name)]
     if len(one.ids) == len(other.ids):
         names += zip(one.ids, other.ids, strict=True)
     for ours, theirs in names:

@@ -327,6 +327,8 @@ class Evaluation(Record):
     sasv_eer, sv_eer, spf_eer : float or None
         There too, the interpolated EER of the targets against both other classes, against the
         non-targets, and against the spoofs.
+    n_mixed : int
+        How many of the trials are in no group, because their two sides differ in a column of `by`.
 
     Examples
     --------
@@ -384,6 +386,7 @@ class Evaluation(Record):
     sasv_eer: float | None = None
     sv_eer: float | None = None
     spf_eer: float | None = None
+    n_mixed: int = 0
     _further: InitVar[Mapping[str, float] | None] = None  # metrics with no field above
 
     def __post_init__(self, _further: Mapping[str, float] | None) -> None:

@@ -23,11 +23,11 @@ from fastpsr.rules.prior import prior_log_odds
 from fastpsr.support import progress
 from fastpsr.support.checks import whole
 from fastpsr.support.threads import takes_threads
-from fastpsr.trials.conditions import Names, as_names, partitions
+from fastpsr.trials.conditions import Names, as_names, partitions, refuse_mixed
 from fastpsr.trials.conversion import Conversion, ScoreType
 from fastpsr.trials.folds import Folds
 from fastpsr.trials.provenance import Action, Step
-from fastpsr.trials.scores import Scores, meanings_in, provenance_of
+from fastpsr.trials.scores import Scores, meanings_in, provenance_of, source_of
 from fastpsr.trials.speakers import Roster, roster
 from fastpsr.trials.weighting import rebalance
 
@@ -123,6 +123,7 @@ def cross_validate(
     trainer = Trainer.of(scores, regularize, asked, quality, drop_invalid, Executor(), shape)
     trainer = trainer.for_rule(rule_or_pav(rule))
     names = as_names(by)
+    refuse_mixed(source_of(scores), names, "so no group's calibration would give those an LLR")
     whole_set = trainer.train_by(rule_or_pav(rule), prior_log_odds(prior, tau), names)
     record = record_of(whole_set)
     speakers = roster(trainer.inputs.source, "if they are not, these LLRs look too good")
@@ -155,9 +156,9 @@ def cross_validate(
     keys = np.concatenate([first + own for first, own in zip(firsts.values(), pairs, strict=True)])
     own_llrs = partial(_own_llrs, keys, llrs_by_code(models))
     tables = []
-    for table, key in zip(source, columns, strict=True):
-        if names:
-            coded = partitions(table, names)
+    codings = partitions(source, names) if names else [None] * len(source)
+    for table, key, coded in zip(source, columns, codings, strict=True):
+        if coded:
             first_of_group = coded.lookup(firsts.get(value, 0) for value in coded.values)
             key = Computed(np.add, (key, first_of_group))
         tables.append(replace(table, scores=Computed(own_llrs, (table.scores, key))))

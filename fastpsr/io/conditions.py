@@ -41,7 +41,8 @@ def with_conditions(table: Table, parts: list[Part], options: ReadOptions, *, wh
     if whole:
         filters.check_values([table], clauses)
     for clause in clauses:
-        passed, field = clause.passed(table), table.field(clause.name)
+        passed = clause.passed(table)
+        field = table.field(conditions.columns_of(table, clause.name)[0])
         # A trial that a file lacks has no value there, and is reported later.
         for part in parts[1:]:
             if part.present and field in part.fields.values():

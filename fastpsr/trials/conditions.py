@@ -1,7 +1,12 @@
-"""Counting and grouping trials by their conditions."""
+"""Counting and grouping trials by their conditions.
+
+Two rules hold wherever a condition is named. Spellings with the same `value_key` are one value. And
+if the trials have `enrol_X` and `test_X` but no `X`, then `X` is the value that both sides have.
+"""
 
 import re
-from collections.abc import Iterator, Sequence
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -11,14 +16,20 @@ from fastpsr._types import Array, Floats
 from fastpsr.engine import fields
 from fastpsr.engine.codes import Coded, Lookup, code_type
 from fastpsr.engine.columns import Column, Computed, side_by_side
-from fastpsr.engine.counts import count_values, distinct
+from fastpsr.engine.counts import count_trials, count_values, distinct
 from fastpsr.engine.dealing import Dealt
-from fastpsr.engine.fields import check_few
+from fastpsr.engine.fields import check_few, find_name
 from fastpsr.engine.tables import Source, Table
+from fastpsr.errors import InputError, counted
 from fastpsr.trials.measures import numbers_of
 
 Names = str | Sequence[str]
+Key = Callable[[str], str]
+
+MIXED = "\0mixed"  # in place of the value of a trial whose two sides differ. It is in no group.
 _MOST_FILTERED = 3  # groups that each read the whole set; more of them are dealt out first
+_SPEAKER_OR_ID = re.compile(r"(?i)(.*[\W_])?(speaker|spkr?|subject|id)(_?id)?")
+_DIGIT = re.compile(r"\d")
 
 
 def as_names(names: Names | None) -> tuple[str, ...]:
@@ -27,28 +38,93 @@ def as_names(names: Names | None) -> tuple[str, ...]:
     return tuple(str(name).strip() for name in parts)
 
 
-def partitions(table: Table, names: Sequence[str]) -> Coded:
-    """Each trial's combination of values, with commas between them and "\\," for their own."""
-    coded = table.field(names[0]).coded
-    if len(names) > 1:
-        coded = _escaped(coded)
-    # Each further name pairs the codes so far with its own. Only the pairs that occur get a code.
-    for name in names[1:]:
-        other = _escaped(table.field(name).coded)
-        size = len(other.values)
-        every = size * len(coded.values)
-        pairs = Computed(partial(_paired, size, every), (coded.codes, other.codes))
-        found = distinct(replace(table, keep=None, weights=None), pairs, fields.MOST_VALUES)
-        check_few(",".join(names), len(found), fields.MOST_VALUES)
-        halves = zip(*np.divmod(found, size), strict=True)
-        values = [f"{coded.values[a]},{other.values[b]}" for a, b in halves]
-        codes: Column = Computed(found.searchsorted, (pairs,))
-        if every <= fields.MOST_VALUES:  # a table with an entry for every pair is much quicker
-            places = np.zeros(every, code_type(len(found)))
-            places[found] = np.arange(len(found))
-            codes = Lookup(places, pairs)
-        coded = Coded(codes, values)
-    return coded
+def value_key(value: str) -> str:
+    """What two spellings of one value share: neither case nor the encoding of accents matters.
+
+    A value with a digit is a code, and keeps its case: ASVspoof has both `d1` and `D1`.
+    """
+    text = unicodedata.normalize("NFC", value)
+    return text if _DIGIT.search(text) else text.casefold()
+
+
+def key_for(table: Table, names: Sequence[str]) -> Key:
+    """How the values of some columns are compared. Ids and speakers must match exactly."""
+    keys: list[Key] = [str if _holds_ids(table, name) else value_key for name in names]
+
+    def of_each_part(value: str) -> str:
+        parts = re.findall(r"(?s)((?:\\.|[^,])*),", value + ",")
+        return ",".join(key(part) for key, part in zip(keys, parts, strict=False))
+
+    return keys[0] if len(keys) == 1 else of_each_part
+
+
+def columns_of(table: Table, name: str) -> list[str]:
+    """The columns that a name stands for: itself, or one for each side."""
+    sides = [find_name(table.fields, prefix + name) or "" for prefix in ("enrol_", "test_")]
+    return sides if all(sides) and not find_name(table.fields, name) else [name]
+
+
+def partitions(source: Source, names: Sequence[str]) -> list[Coded]:
+    """Each table's `combinations`, with every value in its commonest spelling."""
+    columns = [spelt_alike(source, name, [_values(t, name) for t in source]) for name in names]
+    return [_combined(table, names, own) for table, *own in zip(source, *columns, strict=True)]
+
+
+def combinations(table: Table, names: Sequence[str]) -> Coded:
+    """Each trial's values as they are written, with commas between them and "\\," for their own."""
+    return _combined(table, names, [_values(table, name) for name in names])
+
+
+def spelt_alike(source: Source, name: str, codings: list[Coded]) -> list[Coded]:
+    """One column of each table, with every value spelt as the most trials spell it."""
+    values = {value for coded in codings for value in coded.values}
+    key = key_for(source[0], [name])
+    if len(set(map(key, values))) == len(values):
+        return codings
+    trials = {value: pair.sum() for value, pair in census(source, codings).items()}
+    usual = {key(v): v for v in sorted(values, key=lambda v: (trials.get(v, 0), v))}
+    return [coded.recoded(usual[key(value)] for value in coded.values) for coded in codings]
+
+
+def unmixed(source: Source, names: Sequence[str]) -> Source:
+    """Without the trials whose two sides differ in one of those columns."""
+    return [
+        table.filtered(_is_unmixed(combinations(table, own)))
+        if (own := _two_sided(table, names))
+        else table
+        for table in source
+    ]
+
+
+def count_mixed(source: Source, names: Sequence[str]) -> int:
+    """How many trials `unmixed` leaves out."""
+    if not any(_two_sided(table, names) for table in source):
+        return 0
+    return sum(count_trials(source)) - sum(count_trials(unmixed(source, names)))
+
+
+def mixed_in_words(count: int, source: Source, names: Sequence[str]) -> str:
+    """The start of a sentence about them."""
+    columns = dict.fromkeys(name for table in source for name in _two_sided(table, names))
+    return f"the two sides differ in {' or '.join(columns)} in {counted(count, 'trial')}"
+
+
+def refuse_mixed(source: Source, names: Sequence[str], why: str, way: str = "") -> None:
+    """For a job that needs every trial to be in a group. `way` is the caller's own remedy."""
+    if count := count_mixed(source, names):
+        table = next(table for table in source if _two_sided(table, names))
+        each_side = ",".join(column for name in names for column in columns_of(table, name))
+        way = way or f"Name {each_side} instead, which gives each pair of values a group"
+        same = [find_name(table.fields, f"same_{name}") for name in _two_sided(table, names)]
+        if all(same):
+            way += ", or leave those trials out with " + " ".join(f"--where {n}=1" for n in same)
+        raise InputError(f"{mixed_in_words(count, source, names)}, {why}. {way}.")
+
+
+def overridden(coded: Coded, where: Column, value: str) -> Coded:
+    """The column, with that value in the trials that are marked."""
+    codes = Computed(partial(_or_last, len(coded.values)), (coded.codes, where))
+    return Coded(codes, [*coded.values, value])
 
 
 def census(
@@ -71,8 +147,16 @@ def groups(
 
     `in_place` leaves the trials in their files, where a cluster's workers can read them.
     """
-    codings = [partitions(table, names) for table in source]
+    return split(source, partitions(source, names), in_place=in_place)
+
+
+def split(
+    source: Source, codings: Sequence[Coded], *, in_place: bool
+) -> Iterator[tuple[str, Source]]:
+    """The same, given each table's column of values."""
     counts = census(source, codings)
+    if counts.pop(MIXED, None) is not None:
+        source = list(map(Table.filtered, source, map(_is_unmixed, codings)))
     dealt = None
     if len(counts) > _MOST_FILTERED and not in_place:
         place = {value: i for i, value in enumerate(counts)}
@@ -94,6 +178,57 @@ def with_quality(table: Table, names: Sequence[str]) -> Table:
     """The table with numeric fields as further systems."""
     measures = [numbers_of(table, name) for name in names]
     return replace(table, scores=side_by_side([table.scores, *measures]))
+
+
+def _holds_ids(table: Table, name: str) -> bool:
+    """Whether a column is called like ids or speakers, or is another name for the trials' own."""
+    field = table.field(columns_of(table, name)[0])
+    known = map(table.fields.get, (*table.ids, "enrol_speaker", "test_speaker"))
+    return field in known or bool(_SPEAKER_OR_ID.fullmatch(name))
+
+
+def _two_sided(table: Table, names: Sequence[str]) -> list[str]:
+    return [name for name in names if len(columns_of(table, name)) == 2]
+
+
+def _is_unmixed(coded: Coded) -> Column:
+    return coded.lookup(value != MIXED for value in coded.values)
+
+
+def _values(table: Table, name: str) -> Coded:
+    """One column; or the value that both sides have, and MIXED where they differ."""
+    sides = [table.field(column).coded for column in columns_of(table, name)]
+    if len(sides) == 1:
+        return sides[0]
+    key = key_for(table, [name])
+    keys, _ = fields.in_one_coding([side.recoded(map(key, side.values)) for side in sides])
+    return overridden(sides[0], Computed(np.not_equal, tuple(keys)), MIXED)
+
+
+def _combined(table: Table, names: Sequence[str], columns: Sequence[Coded]) -> Coded:
+    coded, *others = map(_escaped, columns) if len(columns) > 1 else columns
+    # Each further name pairs the codes so far with its own. Only the pairs that occur get a code.
+    for other in others:
+        size = len(other.values)
+        every = size * len(coded.values)
+        pairs = Computed(partial(_paired, size, every), (coded.codes, other.codes))
+        found = distinct(replace(table, keep=None, weights=None), pairs, fields.MOST_VALUES)
+        check_few(",".join(names), len(found), fields.MOST_VALUES)
+        places = zip(*np.divmod(found, size), strict=True)
+        halves = ((coded.values[a], other.values[b]) for a, b in places)
+        values = [MIXED if MIXED in pair else ",".join(pair) for pair in halves]
+        codes: Column = Computed(found.searchsorted, (pairs,))
+        if every <= fields.MOST_VALUES:  # a table with an entry for every pair is much quicker
+            lookup = np.zeros(every, code_type(len(found)))
+            lookup[found] = np.arange(len(found))
+            codes = Lookup(lookup, pairs)
+        coded = Coded(codes, values)
+    return coded
+
+
+def _or_last(last: int, codes: Array, is_marked: Array) -> Array:
+    kind = code_type(last + 1)
+    return np.where(is_marked, np.array(last, kind), codes.astype(kind, copy=False))
 
 
 def _escaped(coded: Coded) -> Coded:

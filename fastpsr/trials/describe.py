@@ -15,7 +15,7 @@ from fastpsr.engine.reductions import sum_of
 from fastpsr.engine.tables import Block, Source
 from fastpsr.support.documents import as_document
 from fastpsr.support.threads import takes_threads
-from fastpsr.trials.conditions import census
+from fastpsr.trials.conditions import census, spelt_alike
 from fastpsr.trials.meaning import Meaning
 from fastpsr.trials.provenance import Provenance
 from fastpsr.trials.scores import Scores, provenance_of, source_of
@@ -139,9 +139,10 @@ def _values(source: Source, name: str) -> dict[str, int] | None:
     if source[0].fields[name].is_measure():
         return None
     try:
-        counts = census(source, [table.fields[name].coded_up_to(FEW_VALUES) for table in source])
+        codings = [table.fields[name].coded_up_to(FEW_VALUES) for table in source]
     except TooManyValues:
         return None
+    counts = census(source, spelt_alike(source, name, codings))
     if len(counts) > FEW_VALUES:
         return None
     return {value: int(pair.sum()) for value, pair in counts.items()}

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
-from functools import partial
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from fastpsr.engine.counts import find_marked
 from fastpsr.engine.fields import FEW_VALUES, Field, TooManyValues, to_number, to_text
 from fastpsr.engine.tables import Source, Table
 from fastpsr.errors import InputError, counted, listed
-from fastpsr.trials.conditions import natural
+from fastpsr.trials.conditions import Key, columns_of, key_for, natural
 from fastpsr.trials.measures import numbers_of
 
 # Each comparison by the test that fails it. A NaN fails none, and so stays to be reported.
@@ -33,17 +33,24 @@ class Clause(NamedTuple):
         return f"{self.name}{self.operator}{','.join(self.values)}"
 
     def passed(self, table: Table) -> Column:
-        """Which trials pass. Under a comparison, so do those that have no number."""
-        field = table.field(self.name)
+        """Which trials pass. Under a comparison, so do those that have no number.
+
+        If the name is that of a column of each side, both sides must pass.
+        """
+        sides = tuple(self._passed_in(table, name) for name in columns_of(table, self.name))
+        return Computed(np.logical_and, sides) if len(sides) == 2 else sides[0]
+
+    def _passed_in(self, table: Table, name: str) -> Column:
+        field = table.field(name)
         if self.operator in _FAILS:
             test = partial(_within, _FAILS[self.operator], to_number(self.values[0]))
             return Computed(test, (field.numbers,))
         if self.operator == "!=" and _is_continuous(field):
             return Computed(partial(_differs, list(map(to_number, self.values))), (field.numbers,))
-        named = set(same_values(self.values, field.coded.values))
-        if self.operator == "=":
-            return matching(table, self.name, lambda value: value in named)
-        return matching(table, self.name, lambda value: value not in named)
+        key = key_for(table, [name])
+        keys = list(map(key, field.coded.values))
+        named = set(same_values(list(map(key, self.values)), keys))
+        return field.coded.lookup((each in named) == (self.operator == "=") for each in keys)
 
 
 def clauses_of(wanted: Mapping[str, object]) -> list[Clause]:
@@ -74,11 +81,12 @@ def where(source: Source, wanted: Mapping[str, object]) -> Source:
 def check_values(source: Source, clauses: Iterable[Clause]) -> None:
     """Refuse a value that does not occur, which is likely to be misspelt."""
     for name, operator, values in clauses:
-        fields = [table.field(name) for table in source]
+        fields = [table.field(column) for table in source for column in columns_of(table, name)]
         if operator in _FAILS or (operator == "!=" and any(map(_is_continuous, fields))):
             continue
         present = {value for field in fields for value in field.coded.values}
-        found = zip(values, same_values(values, present), strict=True)
+        key = key_for(source[0], [name])
+        found = zip(values, same_values(list(map(key, values)), map(key, present)), strict=True)
         if absent := [value for value, known in found if known is None]:
             raise InputError(
                 f"no trial has {name} = {min(absent)!r}. "
@@ -90,7 +98,8 @@ def check_numbers(source: Source, clauses: Iterable[Clause]) -> None:
     """Refuse a trial that is still there for want of a number to compare."""
     comparisons = {each.name: each for each in clauses if each.operator in _FAILS}
     for name, clause in comparisons.items():
-        marks = [find_marked(t, Computed(np.isnan, (numbers_of(t, name),))) for t in source]
+        sides = [tuple(numbers_of(t, each) for each in columns_of(t, name)) for t in source]
+        marks = list(map(find_marked, source, (Computed(_any_nan, own) for own in sides)))
         for table, (_, rows) in zip(source, marks, strict=True):
             if rows:
                 raise InputError(
@@ -115,23 +124,18 @@ def choices(choice: object) -> list[str]:
     return [to_text(choice)]
 
 
-def same_value(value: str, known: Iterable[str]) -> str | None:
-    """The value as `known` has it. Formats differ in writing 1 or 1.0, and true, True or 1."""
-    return same_values([value], known)[0]
-
-
-def same_values(values: Collection[str], known: Iterable[str]) -> list[str | None]:
-    """`same_value` of each."""
+def same_values(values: Collection[str], known: Iterable[str], key: Key = str) -> list[str | None]:
+    """Each value as `known` has it. Formats differ in writing 1 or 1.0, and true, True or 1."""
     exact = set(known)
     if exact.issuperset(values):
         return list(values)
     alike: dict[str, str | None] = {}  # None where two known values have one bare spelling
     for each in exact:
-        bare = _bare(each)
+        bare = _bare(key(each))
         alike[bare] = None if bare in alike else each
 
     def spelt(value: str) -> str | None:
-        bare = _bare(value)
+        bare = _bare(key(value))
         digits = ",".join({"true": "1", "false": "0"}.get(part, part) for part in bare.split(","))
         return alike.get(bare if bare in alike else digits)
 
@@ -163,6 +167,10 @@ def _is_continuous(field: Field) -> bool:
         return len(field.coded_up_to(FEW_VALUES).values) > FEW_VALUES
     except TooManyValues:
         return True
+
+
+def _any_nan(*sides: Array) -> Mask:
+    return np.asarray(reduce(np.logical_or, map(np.isnan, sides)))
 
 
 def _within(fails: np.ufunc, bound: float, numbers: Array) -> Mask:

@@ -10,12 +10,13 @@ from fastpsr._types import Array, Floats
 from fastpsr.engine.codes import Coded, code_type, look_up
 from fastpsr.engine.columns import Computed
 from fastpsr.engine.tables import Source
-from fastpsr.trials.conditions import census, partitions
+from fastpsr.trials.conditions import census, partitions, refuse_mixed
 
 
 def equalize(source: Source, names: Sequence[str]) -> Source:
     """Weights under which each partition that has a class holds an equal share of it."""
-    tables = reweight(source, [partitions(table, names) for table in source], lambda _: (1, 1))
+    refuse_mixed(source, names, "so those have no partition to be weighted in")
+    tables = reweight(source, partitions(source, names), lambda _: (1, 1))
     return [replace(table, balance=partial(equalize, names=names)) for table in tables]
 
 

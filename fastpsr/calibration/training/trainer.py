@@ -24,12 +24,21 @@ from fastpsr.roc.elub import find_bounds
 from fastpsr.rules.family import LOG, Rule, as_rule
 from fastpsr.rules.objective import Objective
 from fastpsr.support.checks import number
-from fastpsr.trials.conditions import Names, as_names, groups
+from fastpsr.trials.conditions import (
+    Names,
+    as_names,
+    count_mixed,
+    groups,
+    mixed_in_words,
+    refuse_mixed,
+    unmixed,
+)
 from fastpsr.trials.conversion import Conversion
 from fastpsr.trials.converted import Converted, dropped_note
 from fastpsr.trials.matching import Trained
 from fastpsr.trials.meaning import conversion_for, declare
 from fastpsr.trials.scores import Scores, check_one_system, meanings_in, provenance_of, source_of
+from fastpsr.trials.weighting import rebalance
 
 Shape = Literal["affine", "spline"]
 
@@ -199,11 +208,17 @@ class Trainer:
                 "calibration will serve."
             )
 
+        if mixed := count_mixed(self.inputs.source, by):
+            fate = "will get the pooled calibration"
+            if not fallback:
+                fate = f"were left out. To calibrate such trials too, add {option('fallback')}"
+            notes.append(f"{mixed_in_words(mixed, self.inputs.source, by)}, which {fate}.")
+
         # Trials that are equalised afresh in each group weigh otherwise in the whole set.
-        is_sum = not (lacking or self.inputs.raw[0].balance)
+        is_sum = not (lacking or (mixed and fallback) or self.inputs.raw[0].balance)
         objective = _pooled_objective(solutions) if is_sum else None
         if objective is None:
-            llrs = Llrs(self.inputs.source, model=model).source
+            llrs = self._llrs(model)
             objective = Objective.of_llrs(rule or LOG, tau).over(llrs, self.executor.fresh()).value
             passes += 1
         training = replace(
@@ -232,15 +247,28 @@ class Trainer:
                 raise type(error)(f"{group_name(by, value)}, {error}") from None
             models[value] = trainer.finish(found, passes)
             solutions.append(found)
+        if not (models or lacking):
+            refuse_mixed(self.inputs.raw, by, "so there is no group to train on")
         if not models:
             raise MissingTrials(f"no value of {','.join(by)} has both classes. Leave out --by.")
         return models, solutions, lacking
+
+    def _llrs(self, model: Model) -> Source:
+        """Those of the trials that the model was trained on."""
+        source = self.inputs.source
+        if (
+            isinstance(model, ConditionalModel)
+            and not model.fallback
+            and count_mixed(source, model.by)
+        ):
+            source = rebalance(unmixed(source, model.by))
+        return Llrs(source, model=model).source
 
     def bounded(self, model: Model) -> Model:
         """The model with the ELUB of the LLRs that it makes of its training scores."""
         executor = self.executor.fresh()
         record = record_of(model)
-        bounds = find_bounds(Llrs(self.inputs.source, model=model).source, executor)
+        bounds = find_bounds(self._llrs(model), executor)
         passes = record.passes + executor.passes
         notes = (*record.warnings, *bounds.notes())
         return replace(model, elub=bounds, training=replace(record, passes=passes, warnings=notes))

@@ -32,7 +32,7 @@ from fastpsr.rules.family import LOG, Rule
 from fastpsr.support.checks import whole
 from fastpsr.support.pipes import PathLike
 from fastpsr.support.threads import takes_threads
-from fastpsr.trials.conditions import Names, as_names
+from fastpsr.trials.conditions import Names, as_names, refuse_mixed
 from fastpsr.trials.conversion import Conversion, ScoreType
 from fastpsr.trials.folds import Folds
 from fastpsr.trials.provenance import Action, Step
@@ -165,6 +165,7 @@ def select(
     trainer = Trainer.of(dev, regularize, asked, quality, drop_invalid, runner, shape or "affine")
     trainer = trainer.for_rule(LOG)
     names = as_names(by)
+    refuse_mixed(source_of(dev), names, "so no group's calibration would give those an LLR")
     base = replace(trainer, shape="affine").train_by(LOG, operating, names)
     refit = cache(partial(_refit, trainer, operating, names))
     try:

@@ -206,6 +206,7 @@ def sweep(
 def _groups(source: Source, by: tuple[str, ...], executor: Executor) -> dict[str, Source]:
     if not by:
         return {"": source}
+    conditions.refuse_mixed(source, by, "so no group's calibration would give those an LLR")
     return dict(conditions.groups(source, by, in_place=bool(executor.client)))
 
 
@@ -215,7 +216,8 @@ def _matched(
     """TEST's groups under DEV's spellings of their values."""
     matched: dict[str, Source] = {}
     for value, tables in tests.items():
-        if (known := filters.same_value(value, devs)) is None:
+        (known,) = filters.same_values([value], devs, conditions.key_for(tables[0], by))
+        if known is None:
             raise InputError(
                 f"TEST has trials with {','.join(by)} = {value!r}, and DEV has none. "
                 "Leave them out with --where."
