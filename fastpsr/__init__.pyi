@@ -47,9 +47,6 @@ from .experiments.selection.results import Candidate as Candidate, Selection as 
 from .experiments.selection.select import select as select
 from .experiments.sweeps.results import Sweep as Sweep, SweepCell as SweepCell
 from .experiments.sweeps.sweep import sweep as sweep
-from .io.loading import load as load, verify as verify
-from .io.simulator import simulate as simulate
-from .io.writing import apply as apply, save as save
 from .protocols.plans import Protocol as Protocol
 from .reporting.report import report as report
 from .reporting.tabulation import Tabulation as Tabulation, table as table
@@ -59,5 +56,8 @@ from .roc.pav import Pav as Pav, pav as pav
 from .roc.tandem import Tandem as Tandem
 from .rules.family import Rule as Rule
 from .rules.objective import objective as objective
-from .trials.describe import describe as describe
-from .trials.scores import Scores as Scores
+from .scores.describe import describe as describe
+from .scores.load import load as load, verify as verify
+from .scores.scores import Scores as Scores
+from .writing.apply import apply as apply, save as save
+from .writing.simulator import simulate as simulate

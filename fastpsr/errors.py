@@ -164,3 +164,7 @@ def listed(texts: Iterable[str], most: int = 12) -> str:
     more = f" and {len(texts) - most:,} more" if len(texts) > most else ""
     shown = [text if len(text) <= 100 else text[:99] + "…" for text in texts[:most]]
     return ", ".join(map(repr, shown)) + more
+
+
+def damaged(name: str, cause: object) -> InputError:
+    return InputError(f"{name} is damaged or cut short ({cause}). Copy or write it again.")

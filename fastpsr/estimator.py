@@ -19,8 +19,8 @@ from fastpsr.engine.arrays import without_tensors
 from fastpsr.errors import CollapseError, InputError, SeparationError, warn
 from fastpsr.rules.family import Rule
 from fastpsr.rules.prior import prior_log_odds
+from fastpsr.scores.scores import Scores
 from fastpsr.support.checks import check_same_index
-from fastpsr.trials.scores import Scores
 
 __all__ = ["Calibrator"]
 

@@ -13,9 +13,9 @@ import pytest
 
 from fastpsr.cli import main
 from fastpsr.engine import columns, spool
-from fastpsr.io import joins
-from fastpsr.io.formats.text import streams
+from fastpsr.loading import joins
 from fastpsr.roc import histogram
+from fastpsr.sheets.text import streams
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"

@@ -10,7 +10,6 @@ from tests.conftest import ROOT
 PACKAGE = ROOT / "fastpsr"
 PAGE = (ROOT / "docs/architecture.md").read_text()
 FOLDERS = re.findall(r"^\| `(\w+)/` \|", PAGE, re.MULTILINE)
-UPWARD = "fastpsr.trials.scores", "fastpsr.io.loading"  # for `Scores.from_embeddings` alone
 STACK = ["estimator", *FOLDERS, "errors"]
 
 
@@ -32,7 +31,7 @@ def imported_by(module):
             for alias in node.names:
                 inner = f"{node.module}.{alias.name}"
                 found.add(inner if inner in MODULES else node.module)
-    return {other for other in found & set(MODULES) if (module, other) != UPWARD}
+    return found & set(MODULES)
 
 
 def depth(module):

@@ -99,7 +99,7 @@ class ConditionalModel(Model):
         places = [place.get(value, len(place)) for value in own]
         return table.scores, coded.lookup(np.array(places, code_type(len(place) + 1)))
 
-    def _as_known(self, values: list[str], table: Table) -> list[str | None]:
+    def _as_known(self, values: Sequence[str], table: Table) -> list[str | None]:
         """Some of a table's values as the model spells them, or None for any that it lacks."""
         return same_values(values, self.models, key_for(table, self.by))
 

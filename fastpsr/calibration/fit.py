@@ -11,12 +11,12 @@ from fastpsr.protocols.plans import Planner
 from fastpsr.protocols.points import mean_log_odds
 from fastpsr.rules.family import Rule
 from fastpsr.rules.prior import prior_log_odds
+from fastpsr.scores.scores import Scores, provenance_of, source_of
 from fastpsr.support.pipes import PathLike
 from fastpsr.support.threads import takes_threads
 from fastpsr.trials.conditions import Names, as_names
 from fastpsr.trials.conversion import Conversion, ScoreType
 from fastpsr.trials.provenance import Action, Step
-from fastpsr.trials.scores import Scores, provenance_of, source_of
 
 
 @takes_threads

@@ -23,11 +23,11 @@ from fastpsr.engine.reductions import Reduction
 from fastpsr.engine.tables import Rows, Source, Table
 from fastpsr.errors import InputError, counted, listed, option, warn
 from fastpsr.roc.elub import Bounds
+from fastpsr.scores.scores import Scores, check_one_system, meanings_in, source_of
 from fastpsr.trials.conversion import Conversion, ScoreType
 from fastpsr.trials.converted import Converted
 from fastpsr.trials.matching import Trained, match_systems
 from fastpsr.trials.meaning import Meaning, conversion_for, declare
-from fastpsr.trials.scores import Scores, check_one_system, meanings_in, source_of
 
 
 class Calibration(ABC):

@@ -23,6 +23,7 @@ from fastpsr.kernels.jit import read_only
 from fastpsr.roc.elub import Bounds
 from fastpsr.rules.family import Rule, rule_entries
 from fastpsr.rules.prior import class_priors
+from fastpsr.scores.scores import as_fields
 from fastpsr.support.atomic import replacing
 from fastpsr.support.checks import check_same_index, number
 from fastpsr.support.documents import Record, as_document, entries_of, to_json
@@ -31,7 +32,6 @@ from fastpsr.trials.conversion import Conversion, ScoreType
 from fastpsr.trials.matching import Trained
 from fastpsr.trials.meaning import Meaning, named_by_columns
 from fastpsr.trials.provenance import BASE_10
-from fastpsr.trials.scores import as_fields
 from fastpsr.trials.scoring import Scoring
 
 FORMAT, VERSION = "fastpsr-model", 2

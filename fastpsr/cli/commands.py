@@ -35,7 +35,7 @@ from fastpsr.errors import InputError
 from fastpsr.support.atomic import check_output, replacing
 
 if TYPE_CHECKING:
-    from fastpsr.io.formats.base import Trials
+    from fastpsr.loading.gather import Trials
 
 _TRY, _PREPARE, _CALIBRATE, _MEASURE, _PRESENT = "Try", "Prepare", "Calibrate", "Measure", "Present"
 
@@ -87,7 +87,7 @@ def import_(
 
     Other commands then open the store at once.
     """
-    from fastpsr.io.writing import save_trials
+    from fastpsr.writing.apply import save_trials
 
     trials = any_trials(inputs.files, inputs.weighting)
     save_trials(trials, output, format)
@@ -101,7 +101,7 @@ def info(
     executor: Client = None,
 ) -> Result:
     """Show how scores are read and what they hold."""
-    from fastpsr.trials.describe import describe_trials
+    from fastpsr.scores.describe import describe_trials
 
     verified = fastpsr.verify(*files.files) if verify else []
     trials = any_trials(files, options.Weighting())
@@ -239,7 +239,7 @@ def sweep(
 
     It trains on DEV, and measures the costs on TEST.
     """
-    from fastpsr.trials.scores import provenance_of
+    from fastpsr.scores.scores import provenance_of
 
     if csv == "-" and as_json:
         raise InputError("--csv - and --json would both print. Give --csv a file.")
@@ -444,8 +444,8 @@ def cross_validate(
 
 
 def _written(written: "fastpsr.Scores | Trials", output: str) -> Result:
-    from fastpsr.io.writing import trials_of
-    from fastpsr.trials.describe import size_of
+    from fastpsr.scores.describe import size_of
+    from fastpsr.writing.apply import trials_of
 
     trials = trials_of(written) if isinstance(written, fastpsr.Scores) else written
     size = size_of(trials.tables, trials.provenance, labelled=trials.labelled)

@@ -14,7 +14,7 @@ from fastpsr.errors import InputError, NoLabels
 
 if TYPE_CHECKING:
     from fastpsr.evaluation.systems import Side
-    from fastpsr.io.formats.base import Trials
+    from fastpsr.loading.gather import Trials
 
 
 @dataclass
@@ -36,11 +36,14 @@ class WeightedInputs:
 
 def any_trials(files: Inputs, weighting: Weighting) -> "Trials":
     """For the commands that can do without labels. A pipe cannot be read a second time."""
-    from fastpsr.io.loading import gather, scores_of
-    from fastpsr.trials.scores import provenance_of, source_of
+    from fastpsr.loading.gather import gather
+    from fastpsr.loading.options import Options
+    from fastpsr.scores.load import scores_of
+    from fastpsr.scores.scores import provenance_of, source_of
 
+    options = Options.parse(files.systems, files.options)
     try:
-        trials = gather(files.systems, files.options, labelled=True)
+        trials = gather(options, labelled=True)
         scores = scores_of(trials)
         say("read", scores.description)
         scores = weighting(scores)
@@ -49,7 +52,7 @@ def any_trials(files: Inputs, weighting: Weighting) -> "Trials":
         has_pipe = any(name == "-" or Path(name).is_fifo() for name in files.files)
         if has_pipe or files.label or weighting != Weighting():
             raise
-    trials = gather(files.systems, files.options, labelled=False)
+    trials = gather(options, labelled=False)
     say("read", trials.provenance.description)
     return trials
 
@@ -94,7 +97,7 @@ def as_models_know(
     """The scores with those names for their systems; or None, if the names are only labels."""
     from fastpsr.calibration.llrs import systems_wanted
     from fastpsr.evaluation.systems import with_meanings
-    from fastpsr.trials.scores import meanings_in
+    from fastpsr.scores.scores import meanings_in
 
     systems = meanings_in(scores)
     given = {name.casefold() for name in names}
@@ -112,7 +115,7 @@ def as_models_know(
 
 def label_of(scores: "fastpsr.Scores", number: int) -> str:
     """What to call the first system of some scores. A file of one class would be a poor name."""
-    from fastpsr.trials.scores import meanings_in, source_of
+    from fastpsr.scores.scores import meanings_in, source_of
 
     system = meanings_in(scores)[0]
     by_class = isinstance(source_of(scores)[0].is_target, bool)

@@ -152,7 +152,7 @@ class Protocol:
 
     @cached_property
     def options(self) -> dict[str, Any]:
-        from fastpsr.evaluation.planning import load_asv
+        from fastpsr.scores.load import load_asv
 
         if self.asv_key and not self.asv:
             raise InputError("--asv-key goes with --asv. Give both.")

@@ -63,7 +63,7 @@ class Plot:
 
     def draw(self, executor: Client) -> "Axes":
         from fastpsr.display.parts import bounds_in_words
-        from fastpsr.trials.scores import provenance_of
+        from fastpsr.scores.scores import provenance_of
 
         plot: Callable[..., Axes] = partial(
             getattr(fastpsr.plots, self.kind), **self.picture.options
@@ -107,9 +107,9 @@ class Plot:
         """The curves of each value that has both classes."""
         from fastpsr.evaluation.grouping import count_ungrouped, grouped
         from fastpsr.protocols.plans import Planner
+        from fastpsr.scores.scores import source_of
         from fastpsr.trials.conditions import MIXED, as_names, census, mixed_in_words, partitions
         from fastpsr.trials.provenance import Action, Step
-        from fastpsr.trials.scores import source_of
 
         source, by, against = source_of(scores), as_names(self.by), as_names(self.against)
         title = ",".join(by + against)

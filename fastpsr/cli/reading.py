@@ -22,7 +22,7 @@ from fastpsr.cli.parsing import clauses
 from fastpsr.cli.terminal import say
 
 if TYPE_CHECKING:
-    from fastpsr.io.options import ReadOptions
+    from fastpsr.loading.keywords import ReadOptions
 
 FOR_EACH_SYSTEM = "embeddings", "test_embeddings", "centre", "cohort"  # options that list vectors
 
@@ -56,9 +56,17 @@ class Reading:
     allow_missing: Annotated[
         bool, flag("--allow-missing", "Leave out the key's trials that have no score.", _FILES)
     ] = False
-    score: Annotated[str | None, text("COLS", "The scores, by name or number.", _COLUMNS)] = None
+    targets_only: Annotated[
+        bool, flag("--targets-only", "The key lists the targets; all else is non-target.", _FILES)
+    ] = False
+    score: Annotated[
+        str | None, text("COLS", "The scores, by name or number; B-A for a difference.", _COLUMNS)
+    ] = None
     label: Annotated[str | None, text("COL", "The labels, in the key if any.", _COLUMNS)] = None
-    ids: Annotated[str | None, text("COLS|FILE", "The ids in INPUT; '' for none.", _COLUMNS)] = None
+    ids: Annotated[
+        str | None,
+        text("COLS|FILE", "The ids in INPUT, or a list of each row's; '' for none.", _COLUMNS),
+    ] = None
     key_ids: Annotated[str | None, text("COLS", "The ids in the key.", _COLUMNS)] = None
     id_pattern: Annotated[
         str | None, text("REGEX", "Finds the part of each id on which to join.", _COLUMNS)
@@ -78,7 +86,7 @@ class Reading:
     ] = None
     speakers: Annotated[
         str | None,
-        text("COLS|FILE", "The enrolment and the test speaker, in the key if any.", _FILES),
+        text("COLS|FILE", "The columns of the two speakers, or a list such as utt2spk.", _FILES),
     ] = None
     speaker_pattern: Annotated[
         str | None, text("REGEX", "Finds the speaker in each id: '^[^/]+' for VoxCeleb.", _FILES)
@@ -88,19 +96,24 @@ class Reading:
         text(
             "FILE",
             "Score these vectors by their cosines: each pair once, or --key's trials. Kaldi ark or "
-            "scp, .npy, .npz, HDF5 or Parquet. --speakers and --ids then take a FILE, such as "
-            "utt2spk. One for each system.",
+            "scp, or any array or table. One for each system.",
             _VECTORS,
         ),
     ] = None
     test_embeddings: Annotated[
         list[str] | None, text("FILE", "A second set, to score the first against.", _VECTORS)
     ] = None
+    paired: Annotated[
+        bool, flag("--paired", "Score only row k of one set against row k of the other.", _VECTORS)
+    ] = False
     enrolments: Annotated[
         str | None,
         _vector_file(
             "--enrolments", "--enrollments", help="Each model and its ids, as in spk2utt."
         ),
+    ] = None
+    tests: Annotated[
+        str | None, text("models|vectors", "What test ids name, with --enrolments.", _VECTORS)
     ] = None
     centre: Annotated[
         list[str] | None,
@@ -114,7 +127,7 @@ class Reading:
     ] = None
     matrix: Annotated[
         bool,
-        flag("--matrix", "The files are .npy or text matrices of (models, segments).", _MATRICES),
+        flag("--matrix", "The files are matrices of (models, segments).", _MATRICES),
     ] = False
     row_speakers: Annotated[
         str | None, text("FILE", "A line for each row: 'speaker' or 'id speaker'.", _MATRICES)
@@ -123,7 +136,8 @@ class Reading:
         None
     )
     mask: Annotated[
-        str | None, text("CELLS", "For one set against itself: upper or off-diagonal.", _MATRICES)
+        str | None,
+        text("CELLS", "For one set against itself: upper, off-diagonal or all.", _MATRICES),
     ] = None
     name: Annotated[
         list[str] | None,
@@ -152,7 +166,7 @@ class Reading:
     @property
     def protected(self) -> list[str]:
         """All that is read, which no output may replace."""
-        from fastpsr.io.metadata import meta_files
+        from fastpsr.loading.options import meta_files
 
         return [*self.vector_files, *(each.source for each in meta_files(self.meta))]
 
@@ -163,7 +177,7 @@ class Reading:
     def read(
         self, *systems: Any, key: str | None = None, wanted: Sequence[str] = ()
     ) -> "fastpsr.Scores":
-        from fastpsr.io.loading import load_for
+        from fastpsr.scores.load import load_for
 
         scores = load_for(wanted, systems, self.options | {"key": key})
         say("read", scores.description)
@@ -192,6 +206,9 @@ class Inputs(Reading):
         None
     )
     non: Annotated[list[str] | None, text("FILE", "Non-target scores, with --tar.", _FILES)] = None
+    histogram: Annotated[
+        bool, flag("--histogram", "Line k of --non counts the non-targets that scored k.", _FILES)
+    ] = False
 
     @property
     def files(self) -> list[str]:

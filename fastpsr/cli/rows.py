@@ -77,7 +77,7 @@ def table_rows(
 
 def _system_names(files: Inputs, scores: "fastpsr.Scores") -> list[str]:
     """A file's name as it was typed is the same for every test set."""
-    from fastpsr.trials.scores import meanings_in
+    from fastpsr.scores.scores import meanings_in
 
     typed = [] if files.shards else files.inputs or files.tar or []
     typed = [*typed, *(files.embeddings or ())]

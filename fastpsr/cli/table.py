@@ -43,7 +43,7 @@ class TableInputs:
 
     def load(self) -> tuple[dict[str, Any], dict[str, Any], list[str]]:
         """The first argument of `table`, its keywords for the points, and the files read."""
-        from fastpsr.trials.scores import meanings_in, provenance_of
+        from fastpsr.scores.scores import meanings_in, provenance_of
 
         sets = self._sets()
         models = [fastpsr.load_model(path) for path in self.model or ()]

@@ -47,11 +47,10 @@ class TwoSets:
 
     def load(self, protocol: Protocol) -> "list[fastpsr.Scores]":
         dev, test = (self._reading_of(half).under(protocol) for half in range(2))
-        if self._has_vectors_for_each:
-            self._check_shared(dev, test)
         sets = []
         for reading, path, key in (dev, self.dev, self.dev_key), (test, self.test, self.test_key):
             sets.append(self.weighting(reading.read(*([] if path is None else [path]), key=key)))
+        self._check_shared(sets, dev.speakers, test.speakers)
         return sets
 
     @property
@@ -85,22 +84,29 @@ class TwoSets:
                 raise InputError(f"--ids needs {self._file_for_each}.")
         return replace(reading, **own)
 
-    def _check_shared(self, dev: Reading, test: Reading) -> None:
-        """Lists and tables that both sets of embeddings are to use."""
-        from fastpsr.io.embeddings.two_sets import check_shared
+    def _check_shared(self, sets: "list[fastpsr.Scores]", *speakers: str | None) -> None:
+        """A list that goes by the rows of one array cannot also serve another."""
+        from fastpsr.formats.shards import identity
+        from fastpsr.scores.scores import provenance_of
 
-        halves = [dev.options, test.options]
-        if self.dev is not None:  # --ids then names the columns of DEV and TEST
-            halves = [options | {"ids": None} for options in halves]
-        speakers = self.reading.speakers or ""
-        are_files = _is_file(speakers) or all(map(_is_file, speakers.split(",")))
-        shares_speakers = are_files and dev.speakers == speakers
-        if shares_speakers or self.reading.meta:
-            check_shared(halves, self._file_for_each, shares_speakers=shares_speakers)
+        is_split = speakers[0] != self.reading.speakers
+        own = {name for each in speakers if is_split for name in (each or "").split(",")}
+        dev, test = (provenance_of(each).by_row for each in sets)
+        for table in {name for name, _ in dev} & {name for name, _ in test} - own:
+            arrays = [
+                {rows and identity(rows) for name, rows in s if name == table} for s in (dev, test)
+            ]
+            if arrays[0] != arrays[1]:
+                raise InputError(
+                    f"{table} has no ids but the rows' numbers, so it cannot serve both DEV and "
+                    f"TEST. Save the vectors with ids, or give --speakers or --ids "
+                    f"{self._file_for_each}. If its rows are speakers, head its first column "
+                    "'speaker'."
+                )
 
 
 def _is_file(name: str) -> bool:
     """Or an array of one, as FILE:NAME; as against a column."""
-    from fastpsr.io.formats.registry import split_path
+    from fastpsr.formats.opening import split_path
 
     return os.path.lexists(split_path(name)[0])

@@ -47,7 +47,7 @@ class Listing:
 
     def result(self, worst: "fastpsr.Worst", scores: "fastpsr.Scores") -> Result:
         """Write the files. A CSV that is printed takes the place of the tables."""
-        from fastpsr.trials.scores import provenance_of
+        from fastpsr.scores.scores import provenance_of
 
         if self.speakers_csv and not worst.speakers_by:
             raise InputError(f"--speakers-csv has nothing to list. {display.worst.NO_SPEAKERS}")

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from fastpsr.protocols.plans import Protocol
     from fastpsr.roc.dcf import Application
     from fastpsr.roc.elub import Bounds
-    from fastpsr.trials.scores import Scores
+    from fastpsr.scores.scores import Scores
 
 
 class TextTable(NamedTuple):

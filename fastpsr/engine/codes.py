@@ -5,7 +5,7 @@ id is kept once, in a small table, and a trial gets it by a look-up. In a matrix
 row and the column, and are not stored at all.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -24,7 +24,10 @@ class Coded(NamedTuple):
     """A column of positions in a list of distinct texts."""
 
     codes: Column
-    values: list[str]
+    values: Sequence[str]
+
+    def at(self, row: int) -> str:
+        return self.values[int(self.codes.read(row, row + 1)[0])]
 
     def lookup(self, table: Iterable[object]) -> Column:
         """The column with each value replaced by its entry in `table`."""

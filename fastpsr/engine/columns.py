@@ -124,6 +124,23 @@ def is_portable(column: Column) -> bool:
     return isinstance(column, Constant | RowNumbers) or hasattr(column, "file")
 
 
+def both(*masks: Column | None) -> Column | None:
+    """The rows that every mask marks. None stands for no mask, here and in the result."""
+    return _combined(np.logical_and, masks)
+
+
+def either(*masks: Column | None) -> Column | None:
+    """The rows that any mask marks."""
+    return _combined(np.logical_or, masks)
+
+
+def _combined(how: np.ufunc, masks: Sequence[Column | None]) -> Column | None:
+    result = None
+    for mask in filter(None, masks):
+        result = Computed(how, (result, mask)) if result else mask
+    return result
+
+
 def side_by_side(columns: list[Column]) -> Column:
     """Several systems' columns as one."""
     if len(columns) == 1:

@@ -9,7 +9,7 @@ from fastpsr.engine.codes import WORTH_COMPILING, Coded, as_input, damaged_codes
 from fastpsr.engine.columns import Column
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.reductions import Reduction, sum_of
-from fastpsr.engine.tables import Rows, Source, Table
+from fastpsr.engine.tables import Origin, Rows, Source, Table
 from fastpsr.kernels.codes import count_codes
 from fastpsr.support.threads import allowed_threads
 
@@ -43,6 +43,11 @@ def find_marked(table: Table, mask: Column) -> tuple[int, list[int]]:
     """How many of the trials that count the mask marks, and the first few of their rows."""
     count, rows = Executor().reduce_rows([table], sum_of(partial(_marked, mask))) or (0, [])
     return count, rows[:_EXAMPLES]
+
+
+def count_marked(mask: Column | None, rows: int) -> int:
+    """How many rows a mask marks. Without one, all of that many."""
+    return sum(count_trials([Table(Origin("a mask"), mask, False, keep=mask)])) if mask else rows
 
 
 def distinct(table: Table, numbers: Column, most: float = np.inf) -> Ints:

@@ -18,6 +18,7 @@ from fastpsr.engine.spool import Spool
 from fastpsr.errors import InputError, listed
 
 MOST_VALUES = 1 << 21  # of a column that the user names as a condition or as speakers
+MOST_IDS_HELD = 1 << 26  # of a column of ids, which are held without Python's objects
 FEW_VALUES = 65_535  # of one that is only listed or copied, and could have a new value in each row
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "-nan", "+nan", "null", "none", "<na>"})
@@ -64,6 +65,8 @@ class Field:
     texts: tuple[TextScan, str] | None = None  # however many differ: a scan, and our name in it
     is_measure: Callable[[], bool] = bool  # it holds real numbers, not categories; by default not
     is_numeric: bool = False  # it is kept as numbers, so none of it can be text
+    locate: Callable[[int], str] | None = None  # where a row's value is, if in another file
+    inputs: Mapping[str, "Field"] = field(default_factory=dict)  # those that it is worked out from
     _coded: list[Coded] = field(default_factory=list, init=False, repr=False)
 
     @classmethod

@@ -7,10 +7,10 @@ from fastpsr.engine.counts import count_trials
 from fastpsr.engine.executor import Executor
 from fastpsr.errors import warn
 from fastpsr.roc.elub import Bounds, find_bounds
+from fastpsr.scores.scores import Scores
 from fastpsr.support.threads import takes_threads
 from fastpsr.trials.conversion import ScoreType
 from fastpsr.trials.converted import dropped_note
-from fastpsr.trials.scores import Scores
 
 
 @takes_threads

@@ -20,12 +20,12 @@ from fastpsr.protocols.points import shown_points
 from fastpsr.roc.fixed import Values, fixed_points
 from fastpsr.roc.metrics import Measurement
 from fastpsr.roc.thresholds import FEW_ERRORS
+from fastpsr.scores.scores import Scores, meanings_in, provenance_of
 from fastpsr.support.documents import Record, entries_of
 from fastpsr.support.pipes import PathLike
 from fastpsr.support.threads import takes_threads
 from fastpsr.trials.conversion import ScoreType
 from fastpsr.trials.converted import dropped_note
-from fastpsr.trials.scores import Scores, meanings_in, provenance_of
 
 PAIRED_DETAIL = 4  # a difference is far smaller than the metrics' own spread, so takes finer bins
 

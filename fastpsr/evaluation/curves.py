@@ -30,11 +30,11 @@ from fastpsr.roc.pav import Pav, Ranking, rank
 from fastpsr.roc.thresholds import FEW_ERRORS, errors_at
 from fastpsr.rules.family import LOG
 from fastpsr.rules.objective import Objective
+from fastpsr.scores.scores import Scores, provenance_of, source_of
 from fastpsr.support.pipes import PathLike
 from fastpsr.support.threads import takes_threads
 from fastpsr.trials.conversion import ScoreType
 from fastpsr.trials.converted import dropped_note
-from fastpsr.trials.scores import Scores, provenance_of, source_of
 
 _LOG_ODDS = np.arange(-240, 121) / 20  # of the prior, for the Bayes error
 _ECE_LOG_ODDS = math.log(10) * np.arange(-40, 41) / 10

@@ -22,12 +22,12 @@ from fastpsr.roc.fixed import Values, fixed_points
 from fastpsr.rules.family import Rule, as_rule
 from fastpsr.rules.objective import Objective
 from fastpsr.rules.prior import prior_log_odds
+from fastpsr.scores.scores import Scores, provenance_of
 from fastpsr.support.pipes import PathLike
 from fastpsr.support.threads import takes_threads
 from fastpsr.trials import conditions
 from fastpsr.trials.conditions import Names
 from fastpsr.trials.conversion import ScoreType
-from fastpsr.trials.scores import Scores, provenance_of
 
 _ATTACK = "attack"  # by which a t-DCF is given without asking
 

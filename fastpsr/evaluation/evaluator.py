@@ -31,8 +31,8 @@ from fastpsr.roc.tandem import operating_point
 from fastpsr.roc.thresholds import FEW_ERRORS, errors_at
 from fastpsr.rules.family import LOG
 from fastpsr.rules.objective import Objective
+from fastpsr.scores.scores import Scores
 from fastpsr.trials.converted import dropped_note
-from fastpsr.trials.scores import Scores
 
 CLLR = Objective.of_llrs(LOG, 0.0)
 

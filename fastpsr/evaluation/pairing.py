@@ -11,9 +11,9 @@ from fastpsr.engine.fields import TooManyValues, find_name, in_one_coding
 from fastpsr.engine.tables import Table
 from fastpsr.errors import listed
 from fastpsr.evaluation.systems import System
+from fastpsr.scores.scores import Scores, source_of
 from fastpsr.trials.conditions import columns_of
 from fastpsr.trials.conversion import ScoreType
-from fastpsr.trials.scores import Scores, source_of
 from fastpsr.trials.speakers import SIDES
 
 

@@ -8,9 +8,9 @@ from typing import NamedTuple
 from fastpsr.calibration.llrs import check_model
 from fastpsr.calibration.model import Model
 from fastpsr.errors import InputError, counted, listed, warn
+from fastpsr.scores.scores import Scores, meanings_in, provenance_of, source_of
 from fastpsr.trials.matching import Trained, by_name, check_positions
 from fastpsr.trials.meaning import Evidence, Meaning
-from fastpsr.trials.scores import Scores, meanings_in, provenance_of, source_of
 
 Side = Model | int | str | tuple[int | str, Model | None] | None
 

@@ -19,16 +19,16 @@ from fastpsr.evaluation.evaluate import evaluate
 from fastpsr.evaluation.planning import planner_for
 from fastpsr.evaluation.trial_costs import ClassCosts, Speakers, TrialCosts, costliest
 from fastpsr.evaluation.worst_results import Worst, WorstSpeaker, WorstTrial
-from fastpsr.io import names
 from fastpsr.roc.dcf import Application
 from fastpsr.rules.family import LOG, Rule, as_rule
 from fastpsr.rules.prior import class_priors, prior_log_odds
+from fastpsr.scores.scores import Scores, source_of
+from fastpsr.sheets import names
 from fastpsr.support.checks import whole
 from fastpsr.support.pipes import PathLike
 from fastpsr.support.threads import takes_threads
 from fastpsr.trials.conditions import natural
 from fastpsr.trials.conversion import ScoreType
-from fastpsr.trials.scores import Scores, source_of
 from fastpsr.trials.speakers import HOW, SIDES, check_named
 
 MOST_LISTED = 100_000

@@ -20,6 +20,7 @@ from fastpsr.engine.tables import Source, Table
 from fastpsr.errors import FitError, InputError, MissingTrials, listed, option, warn
 from fastpsr.rules.family import Rule
 from fastpsr.rules.prior import prior_log_odds
+from fastpsr.scores.scores import Scores, meanings_in, provenance_of, source_of
 from fastpsr.support import progress
 from fastpsr.support.checks import whole
 from fastpsr.support.threads import takes_threads
@@ -27,7 +28,6 @@ from fastpsr.trials.conditions import Names, as_names, partitions, refuse_mixed
 from fastpsr.trials.conversion import Conversion, ScoreType
 from fastpsr.trials.folds import Folds
 from fastpsr.trials.provenance import Action, Step
-from fastpsr.trials.scores import Scores, meanings_in, provenance_of, source_of
 from fastpsr.trials.speakers import Roster, roster
 from fastpsr.trials.weighting import rebalance
 

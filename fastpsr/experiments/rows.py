@@ -23,10 +23,10 @@ from fastpsr.roc.fixed import Values, fixed_points
 from fastpsr.rules.family import Rule, as_rule
 from fastpsr.rules.objective import Objective
 from fastpsr.rules.prior import prior_log_odds
+from fastpsr.scores.scores import Scores, source_of
 from fastpsr.support.documents import Record
 from fastpsr.trials.conditions import Names, as_names
 from fastpsr.trials.conversion import ScoreType
-from fastpsr.trials.scores import Scores, source_of
 
 Sets = dict[str | None, dict[str, System]]  # None is the only set, where it has no name
 

@@ -23,9 +23,9 @@ from fastpsr.plots.lines import (
     restyle,
 )
 from fastpsr.plots.scales import Limits, Scale
+from fastpsr.scores.scores import Scores
 from fastpsr.support.checks import number
 from fastpsr.support.documents import plain
-from fastpsr.trials.scores import Scores
 
 _NARROW = 4.5  # inches: below this a plot is for one column of a page, and has 8-point type
 

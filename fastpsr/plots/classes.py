@@ -7,7 +7,7 @@ from fastpsr.evaluation.curves import Curves
 from fastpsr.plots.canvas import Canvas, PlotOptions, as_curves, text_of
 from fastpsr.plots.lines import curves_on, lines_on
 from fastpsr.plots.scales import FAR, OUT_OF_SIGHT, Base, Limits, Scale, label_in_per_cent, log_base
-from fastpsr.trials.scores import Scores
+from fastpsr.scores.scores import Scores
 
 
 def tippett(

@@ -7,7 +7,7 @@ from fastpsr.evaluation.curves import Curves
 from fastpsr.plots.canvas import Canvas, PlotOptions, as_curves
 from fastpsr.plots.lines import lines_on
 from fastpsr.plots.scales import Base, Limits, Scale, log_base
-from fastpsr.trials.scores import Scores
+from fastpsr.scores.scores import Scores
 
 
 def bayes(

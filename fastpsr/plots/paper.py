@@ -15,7 +15,7 @@ from fastpsr.plots.canvas import Canvas, PlotOptions, as_curves
 from fastpsr.plots.lines import SYMBOLS
 from fastpsr.plots.scales import FAR, Base, Limits, Scale, log_base
 from fastpsr.rules.family import NAMED, Rule, as_grid
-from fastpsr.trials.scores import Scores
+from fastpsr.scores.scores import Scores
 
 
 def omega(

@@ -18,7 +18,7 @@ from fastpsr.plots.lines import (
 )
 from fastpsr.plots.scales import Limits, Scale, label_in_per_cent, tick_at_round_rates
 from fastpsr.roc.dcf import best_point
-from fastpsr.trials.scores import Scores
+from fastpsr.scores.scores import Scores
 
 _MARGIN = 0.4  # in normal deviates, beyond the ends of a DET curve
 

@@ -25,11 +25,11 @@ from fastpsr.roc.cprimary import SRE12
 from fastpsr.roc.dcf import Application
 from fastpsr.roc.metrics import View
 from fastpsr.roc.tandem import ALONE, OWN_COSTS, Tandem, operating_point
+from fastpsr.scores.scores import Scores
 from fastpsr.support.pipes import PathLike
 from fastpsr.trials import conditions, filters, weighting
 from fastpsr.trials.filters import Clause
 from fastpsr.trials.labels import HOW_TO_DECLARE, spelling
-from fastpsr.trials.scores import Scores
 
 _KNOWN, _UNKNOWN = "known_nontarget", "unknown_nontarget"
 

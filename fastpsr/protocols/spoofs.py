@@ -16,12 +16,12 @@ from fastpsr.roc.eer import closest_cut
 from fastpsr.roc.pav import rank
 from fastpsr.roc.tandem import Form, Tandem
 from fastpsr.roc.thresholds import errors_at
+from fastpsr.scores.scores import Scores, check_one_system, meanings_in, source_of
 from fastpsr.trials import filters
 from fastpsr.trials.conditions import census
 from fastpsr.trials.converted import Converted
 from fastpsr.trials.labels import HOW_TO_DECLARE, NON_TARGET_WORDS, SPOOF_WORDS, spelling
 from fastpsr.trials.meaning import conversion_for
-from fastpsr.trials.scores import Scores, check_one_system, meanings_in, source_of
 from fastpsr.trials.speakers import SIDES
 from fastpsr.trials.weighting import rebalance
 

@@ -12,7 +12,7 @@ from fastpsr.errors import counted
 from fastpsr.reporting.markup import Element, Subheading, Terms, Verbatim
 from fastpsr.reporting.systems import Reported
 from fastpsr.reporting.wording import Wording, sentence
-from fastpsr.trials.scores import provenance_of
+from fastpsr.scores.scores import provenance_of
 
 
 def method(systems: list[Reported], words: Wording) -> list[Element]:

@@ -10,7 +10,6 @@ from typing import Any, overload
 
 from fastpsr.calibration.model import Model
 from fastpsr.errors import FastpsrWarning, InputError, listed, warn
-from fastpsr.evaluation.planning import load_asv
 from fastpsr.evaluation.results import Evaluation
 from fastpsr.evaluation.systems import System
 from fastpsr.experiments.rows import RowMaker, said_once, sets_in, warnings_of
@@ -25,10 +24,11 @@ from fastpsr.reporting.sweep import tables as sweep_tables
 from fastpsr.reporting.systems import Reported, reported
 from fastpsr.reporting.tabulation import Measured, Tabulation
 from fastpsr.reporting.wording import NON_TARGETS, TARGETS, Wording, sentence
+from fastpsr.scores.load import load_asv
+from fastpsr.scores.scores import Scores, provenance_of
 from fastpsr.support.atomic import check_output, replacing
 from fastpsr.support.pipes import PathLike
 from fastpsr.support.threads import takes_threads
-from fastpsr.trials.scores import Scores, provenance_of
 
 Named = Mapping[str, Measured]
 

@@ -24,7 +24,7 @@ from fastpsr.reporting.markup import CaptionedTable, Cell, Element
 from fastpsr.reporting.systems import Reported, fullest
 from fastpsr.reporting.wording import Wording, cost, sentence
 from fastpsr.roc.metrics import Measurement
-from fastpsr.trials.scores import meanings_in
+from fastpsr.scores.scores import meanings_in
 
 
 def tables(systems: list[Reported], words: Wording) -> list[Element]:

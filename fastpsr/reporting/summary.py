@@ -10,8 +10,8 @@ from fastpsr.evaluation.results import Evaluation
 from fastpsr.reporting.cells import threshold_asked
 from fastpsr.reporting.systems import Reported, eer_key
 from fastpsr.reporting.wording import Wording, cost, joined, rate, sentence
+from fastpsr.scores.scores import provenance_of
 from fastpsr.trials.provenance import Action
-from fastpsr.trials.scores import provenance_of
 
 _CROSS_VALIDATED = re.compile(r"LLRs cross-validated .* its own (speakers|trial)(, in \d+ folds)?")
 _EER_NAMES = {

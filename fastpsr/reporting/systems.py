@@ -16,7 +16,7 @@ from fastpsr.evaluation.results import Evaluation
 from fastpsr.experiments.rows import RowMaker, TabulationRow
 from fastpsr.protocols.plans import Planner
 from fastpsr.roc.dcf import Application
-from fastpsr.trials.scores import Scores, provenance_of
+from fastpsr.scores.scores import Scores, provenance_of
 
 MOST_GROUPS = 42  # that are drawn. The tables have them all
 

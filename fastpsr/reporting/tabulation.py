@@ -14,13 +14,13 @@ from fastpsr.evaluation.planning import planner_for
 from fastpsr.experiments.rows import RowMaker, TabulationRow, sets_in, warnings_of
 from fastpsr.roc.fixed import Values
 from fastpsr.rules.family import Rule
+from fastpsr.scores.scores import Scores
 from fastpsr.support.checks import whole
 from fastpsr.support.documents import to_csv
 from fastpsr.support.pipes import PathLike
 from fastpsr.support.threads import takes_threads
 from fastpsr.trials.conditions import Names, as_names
 from fastpsr.trials.conversion import ScoreType
-from fastpsr.trials.scores import Scores
 
 Measured = Scores | tuple[Scores, Model | None]
 Asv = Scores | PathLike

@@ -30,8 +30,8 @@ from fastpsr.kernels import bins as kernels
 from fastpsr.kernels.bins import GREATEST, HIGH, LEAST, LOW, OCTAVES, PART_BITS, SMALLEST, Finder
 from fastpsr.roc import bin_counts
 from fastpsr.roc.bins import Bins, from_keys, to_keys
+from fastpsr.scores.scores import check_both_classes
 from fastpsr.trials.converted import UnusableScore
-from fastpsr.trials.scores import check_both_classes
 
 # The memory budget: how many scores one pass may collect, and how many bins it may make.
 MOST_COLLECTED = 1 << 22

@@ -27,11 +27,11 @@ from fastpsr.roc.eer import equal_error_bin
 from fastpsr.roc.histogram import Histogram
 from fastpsr.rules.family import Rule, as_rule
 from fastpsr.rules.prior import prior_log_odds
+from fastpsr.scores.scores import Scores, check_one_system, meanings_in, source_of
 from fastpsr.support.threads import takes_threads
 from fastpsr.trials.conversion import ScoreType
 from fastpsr.trials.converted import Converted, dropped_note
 from fastpsr.trials.meaning import conversion_for, declare
-from fastpsr.trials.scores import Scores, check_one_system, meanings_in, source_of
 
 # The share of all (target, non-target) pairs that a bin may leave unordered.
 _MOST_PAIRS = 2.0**-18

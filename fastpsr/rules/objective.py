@@ -32,11 +32,11 @@ from fastpsr.kernels.sums import (
 )
 from fastpsr.rules.family import LOG, Rule, as_rule, form
 from fastpsr.rules.prior import class_priors, prior_log_odds
+from fastpsr.scores.scores import Scores, meanings_in, source_of
 from fastpsr.support.checks import number
 from fastpsr.support.threads import takes_threads
 from fastpsr.trials.converted import Converted
 from fastpsr.trials.meaning import conversion_for
-from fastpsr.trials.scores import Scores, meanings_in, source_of
 
 # A fit has compiled the weighted kernel for its summary. Up to this many trials, that one serves
 # for the rest too: a faster one would not repay its compilation.

@@ -83,6 +83,12 @@ class Vocabulary:
             spoofs=words_of(spoof, SPOOF_WORDS) if spoof else (),
         )
 
+    @property
+    def is_own(self) -> bool:
+        """Whether the user named a class's words. A protocol only pools the usual non-targets."""
+        is_pooled = set(NON_TARGET_WORDS) <= set(self.non_targets)
+        return bool(self.named_targets or (self.declared and not is_pooled)) and not self.spoofs
+
     def label(self, table: Table, labels: Field | Column) -> Table:
         """The table with its classes. Every trial that counts must have a known label."""
         if not isinstance(labels, Field):

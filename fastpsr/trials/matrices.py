@@ -11,16 +11,17 @@ from numpy.typing import ArrayLike
 from fastpsr._types import Array, Mask
 from fastpsr.engine.arrays import as_array, as_column
 from fastpsr.engine.codes import Along, Coded, code_type
-from fastpsr.engine.columns import Column, Computed, as_floats
+from fastpsr.engine.columns import Column, Computed, as_floats, width
+from fastpsr.engine.counts import count_trials, find_marked
 from fastpsr.engine.fields import Field, in_one_coding, is_missing, to_text
 from fastpsr.engine.matrices import Cells, OffDiagonal
 from fastpsr.engine.tables import Origin, Table
-from fastpsr.errors import InputError, counted, listed, option, warn
+from fastpsr.errors import InputError, counted, listed, option
 from fastpsr.trials.conditions import census
 from fastpsr.trials.labels import Vocabulary
 from fastpsr.trials.speakers import SIDES, check_named
 
-MaskName = Literal["upper", "off-diagonal"]
+MaskName = Literal["upper", "off-diagonal", "all"]
 
 Ids = dict[int, list[str]]  # along each axis
 
@@ -66,15 +67,17 @@ def matrix_table(
     table = Table(origin, Cells(matrix), False, fields=fields, ids=IDS)
     has_own_ids = numbered(rows) not in ids
     if isinstance(mask, str):
-        table = table.filtered(named_mask(mask, shape))
-        if has_own_ids or set(ids[0]) == set(ids[1]):
-            check_one_set(mask, "ids", *ids)
-        if speakers is not None:
+        is_named = has_own_ids or set(ids[0]) == set(ids[1])
+        table = table.filtered(named_mask(mask, shape, ids if is_named else None))
+        if speakers is not None and mask == "upper":
             check_one_set(mask, "speakers", *people)
     elif mask is not None:
         table = table.filtered(Computed(_as_mask, (cells(mask, "mask"),)))
-    warn(*self_trials_note(matrix, table, ids if has_own_ids else None))
-    return with_labels(table, same_speaker(table) if labels is None else cells(labels, "labels"))
+    table = with_labels(table, same_speaker(table) if labels is None else cells(labels, "labels"))
+    if mask is None:
+        codings = [fields[name].coded for name in IDS]
+        check_no_self_trials(table, matrix, codings, by_ids=has_own_ids and labels is None)
+    return table
 
 
 def _ids_of(values: Any) -> Ids:
@@ -113,15 +116,24 @@ def along(texts: Sequence[str], shape: tuple[int, int], axis: int) -> Field:
     return Field(lambda _: Coded(Along(numbers, shape, axis), list(texts)).recoded(texts))
 
 
-def named_mask(name: str, shape: tuple[int, int]) -> Column:
-    """The cells that count when one set is scored against itself."""
+def named_mask(
+    name: str, shape: tuple[int, int], ids: Sequence[Sequence[str]] | None
+) -> Column | None:
+    """The cells that count when one set is scored against itself. `ids` are those of each side."""
     if name not in get_args(MaskName):
-        raise InputError(f"--mask must be {' or '.join(get_args(MaskName))}, not {name!r}.")
+        raise InputError(f"--mask must be upper, off-diagonal or all, not {name!r}.")
+    if name == "all":
+        return None
+    if name == "off-diagonal" and ids and not set(ids[0]).isdisjoint(ids[1]):
+        sides = [along(ids[axis], shape, axis).coded for axis in (0, 1)]
+        return Computed(np.not_equal, tuple(in_one_coding(sides)[0]))
     if shape[0] != shape[1]:
         raise InputError(
             f"--mask {name} is for one set against itself, and the matrix has shape {shape}. "
             "Leave it out."
         )
+    if ids:
+        check_one_set(name, "ids", *ids)
     return Cells(OffDiagonal(shape[0], both_sides=name == "off-diagonal"))
 
 
@@ -154,28 +166,40 @@ def _check_known(speakers: Collection[str]) -> None:
         )
 
 
-def self_trials_note(matrix: Column, table: Table, ids: list[list[str]] | None) -> list[str]:
-    """The diagonal of one set against itself holds no real trial. Symmetry is a sign of that."""
-    if ids and ids[0] != ids[1] and (shared := sorted(set(ids[0]) & set(ids[1]))):
-        return [
-            f"both sides of the matrix have {counted(len(shared), 'id')}: {listed(shared, 3)}. If "
-            "each is one recording, its trial against itself counts as a target."
-        ]
+def check_no_self_trials(table: Table, matrix: Column, ids: list[Coded], *, by_ids: bool) -> None:
+    """Refuse trials of a recording against itself, which are targets that no system can miss.
+
+    They show in a symmetric or triangular matrix. `by_ids` says that an id on both sides shows them
+    too, unless all the targets are such, in which case the ids are the people's.
+    """
+    if (
+        _is_one_set(matrix)
+        and find_marked(table, Computed(np.equal, (ids[0].codes, ids[1].codes)))[0]
+    ):
+        fault = "the matrix looks like one set against itself, and its diagonal counts as trials"
+        way = f"To leave out that and the mirrored half, use {option('mask', 'upper')}"
+    elif by_ids and (shared := sorted(set(ids[0].values) & set(ids[1].values))):
+        count, _ = find_marked(table, Computed(np.equal, tuple(in_one_coding(ids)[0])))
+        if not 0 < count < count_trials([table])[1]:
+            return
+        fault = f"both sides of the matrix have {counted(len(shared), 'id')}: {listed(shared, 3)}"
+        way = f"To leave out each one's trial against itself, use {option('mask', 'off-diagonal')}"
+    else:
+        return
+    raise InputError(f"{fault}. {way}. If the two sides are different recordings, use --mask all.")
+
+
+def _is_one_set(matrix: Column) -> bool:
     size = min(_CORNER, *matrix.shape)
-    if matrix.shape[0] != matrix.shape[1] or size < 4:
-        return []
+    if matrix.shape[0] != width(matrix) or size < 3:
+        return False
     corner = as_floats(matrix.read(0, size)[:, :size])
+    cells = np.triu_indices(size, 1)
+    above, below = corner[cells], corner.T[cells]
     with np.errstate(all="ignore"):
-        is_symmetric = np.allclose(corner, corner.T, atol=1e-4 * corner.std()) and corner.std() > 0
-    is_one_set = is_symmetric or (ids and ids[0] == ids[1])
-    keep = table.kept(0, 1)
-    diagonal_counts = keep is None or keep[0]
-    if not (is_one_set and diagonal_counts):
-        return []
-    return [
-        "the matrix looks like one set against itself, and its diagonal counts as trials. To leave "
-        f"out that and the mirrored half, use {option('mask', 'upper')}."
-    ]
+        spreads = [np.nan_to_num(half).std() for half in (above, below)]
+        is_symmetric = np.allclose(above, below, atol=1e-4 * spreads[0])
+    return bool(max(spreads) > 0 and (is_symmetric or (size > 3 and min(spreads) == 0)))
 
 
 def _as_mask(values: Array) -> Mask:

@@ -13,6 +13,10 @@ from fastpsr.errors import InputError, listed, option
 from fastpsr.trials.conversion import Conversion, ScoreType
 from fastpsr.trials.scoring import Scoring
 
+MOST_SYSTEMS = 256
+
+EVERY_CELL = "If every cell of --tar and --non is a score, as in users by attempts, add --matrix"
+
 IN_WORDS = {
     "llr": "natural-log LLRs",
     "log10": "base-10 LLRs",
@@ -50,7 +54,7 @@ class Meaning:
 
     def declared(self, score_type: ScoreType | None, reverse: bool) -> Self:
         """The same with the user's word, which may add to a record but not contradict it."""
-        Conversion(score_type or "llr", reverse)  # which refuses bad values
+        Conversion("llr" if score_type is None else score_type, reverse)  # which refuses bad values
         meaning = replace(self, reverse=self.reverse or reverse)
         if score_type is None:
             return meaning
@@ -150,3 +154,31 @@ def conversion_for(
                 "the LLRs that `apply` writes."
             )
     return first.conversion, list(dict.fromkeys(notes))
+
+
+def agreed(parts: Sequence[Meaning], files: Sequence[str]) -> Meaning:
+    """A column's name in one part holds for the parts that say nothing. All else must be equal."""
+    best = max(parts, key=lambda each: (each.evidence, bool(each.scoring)))
+    for part, file in zip(parts, files, strict=True):
+        says_nothing = not part.evidence and best.evidence is Evidence.HEADER
+        has_same_unit = (part.score_type, part.prior) == (best.score_type, best.prior)
+        are_alike = (part.reverse, part.calibrated) == (best.reverse, best.calibrated)
+        if part.scoring and best.scoring:
+            are_alike &= not best.scoring.differences(part.scoring)
+        if not ((says_nothing or has_same_unit) and are_alike):
+            raise InputError(
+                f"the parts of this set disagree: {files[parts.index(best)]} holds "
+                f"{_what(best)}, and {file} {_what(part)}. Give files that were written alike."
+            )
+    return replace(best, name=parts[0].name, is_named=parts[0].is_named)
+
+
+def _what(meaning: Meaning) -> str:
+    words = IN_WORDS[meaning.score_type] if meaning.evidence else "plain scores"
+    if meaning.scoring:
+        words = str(meaning.scoring)
+    if meaning.prior:
+        words += f" at prior {meaning.prior:g}"
+    if meaning.calibrated:
+        words += " from a model"
+    return f"{words}, reversed" if meaning.reverse else words

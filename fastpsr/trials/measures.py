@@ -20,6 +20,8 @@ def numbers_of(table: Table, name: str) -> Column:
     lacking = Computed(np.isnan, (field.numbers,))
     if not find_marked(table, lacking)[0]:
         return field.numbers
+    for side in field.inputs:
+        numbers_of(table, side)
     find_texts = _scanned if field.texts else _coded
     for row, text in find_texts(table, field, lacking):
         if "," in text:
@@ -29,7 +31,7 @@ def numbers_of(table: Table, name: str) -> Column:
             way = f"Name another column, mend it, or leave it out with --where {clause}"
         raise InputError(
             f"column {name!r} is needed as numbers, and has the text {listed([text])} at "
-            f"{table.origin.label(row)}. {way}."
+            f"{(field.locate or table.origin.label)(row)}. {way}."
         )
     return field.numbers
 

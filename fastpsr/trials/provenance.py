@@ -47,6 +47,7 @@ class Provenance:
     description: str = ""  # how the files were read
     paths: tuple[str, ...] = ()  # the files, which no output may replace
     warnings: tuple[str, ...] = ()
+    by_row: tuple[tuple[str, str], ...] = ()  # each table of ids, and any array whose rows it took
 
     @property
     def recorded_steps(self) -> tuple[str, ...]:

@@ -1,7 +1,7 @@
 """Who speaks on the two sides of each trial. Trials that share a speaker are not independent."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
@@ -31,7 +31,7 @@ FEW_SPEAKERS = 20
 _MOST_GROUPS = 65_521  # of trials, in place of speakers; a prime, so as to follow no trial list
 _NOBODY = ("", "nan", "None", "<NA>")
 
-Encode = Callable[[object], tuple[list[str], Array]]  # a batch's distinct texts, and which is where
+Pattern = re.Pattern[str]
 
 
 class Roster(NamedTuple):
@@ -86,7 +86,7 @@ def check_named(speakers: Iterable[str]) -> None:
         )
 
 
-def named(table: Table, columns: Sequence[str], pattern: str | None, encode: Encode) -> Table:
+def named(table: Table, columns: Sequence[str], pattern: Pattern | None) -> Table:
     """The table with speakers: some columns or else its ids, or a pattern's match in them."""
     columns = columns or table.ids[:2]
     if not 1 <= len(columns) <= 2:
@@ -96,24 +96,23 @@ def named(table: Table, columns: Sequence[str], pattern: str | None, encode: Enc
         )
     fields = [table.field(name) for name in columns]
     if pattern is not None:
-        compiled = compiled_pattern(pattern)
         # An id like 'enrol*test' holds both sides.
         halves = [None, None] if len(fields) > 1 else [0, -1]
         fields = [
-            Field(_Extraction(table, field, compiled, half, encode))
+            Field(_Extraction(table, field, pattern, half))
             for field, half in zip((fields[0], fields[-1]), halves, strict=True)
         ]
     return replace(table, fields={**table.fields, SIDES[0]: fields[0], SIDES[1]: fields[-1]})
 
 
-def compiled_pattern(pattern: Any) -> re.Pattern[str]:
+def compiled_pattern(pattern: Any) -> Pattern:
     try:
         return re.compile(pattern)
     except (re.error, TypeError, OverflowError, RecursionError) as error:
         raise InputError(f"--speaker-pattern is no regular expression: {error}.") from None
 
 
-def speakers_in(ids: Iterable[str], pattern: re.Pattern[str]) -> list[str]:
+def speakers_in(ids: Iterable[str], pattern: Pattern) -> list[str]:
     """The speaker in each, or an empty text."""
     group = min(pattern.groups, 1)
     return [(found and found[group]) or "" for found in map(pattern.search, ids)]
@@ -148,7 +147,7 @@ def split_targets(source: Source) -> tuple[int, str]:
     return count, example
 
 
-def _pattern_of(table: Table) -> re.Pattern[str] | None:
+def _pattern_of(table: Table) -> Pattern | None:
     field = table.fields.get(SIDES[0])
     if field and isinstance(field.read_coded, _Extraction):
         return field.read_coded.pattern
@@ -175,9 +174,8 @@ class _Extraction:
 
     table: Table  # the trials that must have a speaker
     ids: Field
-    pattern: re.Pattern[str]
+    pattern: Pattern
     half: int | None  # which side of an id like 'enrol*test'; None for the whole id
-    encode: Encode
 
     def __call__(self, most: int) -> Coded:
         try:
@@ -195,11 +193,13 @@ class _Extraction:
 
     def _batch_by_batch(self, most: int) -> Coded:
         """For ids that are too many to hold."""
+        from fastpsr.engine import arrow
+
         assert self.ids.texts
         (scan, name), coder = self.ids.texts, Coder("--speaker-pattern's matches", most)
         start = 0
         for (part,) in scan([name]):
-            texts, which = self.encode(part)
+            texts, which = arrow.encode(part)
             speakers = self._match(texts)
             if "" in speakers:
                 keep = self.table.kept(start, start + len(which))

@@ -13,7 +13,7 @@ import pytest
 import fastpsr
 from fastpsr import InputError, Scores
 from fastpsr.engine.executor import Executor
-from fastpsr.io.formats import checksums
+from fastpsr.formats import checksums
 from fastpsr.support import progress
 from tests import samples
 from tests.conftest import trials

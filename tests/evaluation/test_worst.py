@@ -10,7 +10,7 @@ import fastpsr
 from fastpsr import AffineModel, Scores
 from fastpsr.engine import fields
 from fastpsr.evaluation import trial_costs
-from fastpsr.io.sheets import Sheet
+from fastpsr.sheets.sheet import Sheet
 from tests.conftest import speaker_trials, uncalibrated
 
 pytestmark = pytest.mark.usefixtures("here")

@@ -9,8 +9,8 @@ import pytest
 import fastpsr
 from fastpsr import InputError, load
 from fastpsr.engine import files
-from fastpsr.io.formats import checksums
-from fastpsr.trials.scores import source_of
+from fastpsr.formats import checksums
+from fastpsr.scores.scores import source_of
 from tests.conftest import trials, uncalibrated
 
 pytestmark = [pytest.mark.usefixtures("here"), uncalibrated]

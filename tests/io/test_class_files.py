@@ -9,7 +9,7 @@ import pytest
 
 import fastpsr
 from fastpsr import FastpsrWarning, InputError, load
-from fastpsr.io.formats.text import single_row, streams
+from fastpsr.sheets.text import single_row, streams
 from tests.samples import LABELS, SCORES, check, contents, write
 
 pytestmark = pytest.mark.usefixtures("here", "small_blocks")
@@ -34,7 +34,7 @@ def test_a_single_row(gap, end):
 
 
 def test_a_row_may_be_longer_than_any_other_line(monkeypatch):
-    monkeypatch.setattr("fastpsr.io.formats.text.streams.LONGEST_LINE", 100)
+    monkeypatch.setattr("fastpsr.sheets.text.streams.LONGEST_LINE", 100)
     values = np.arange(3000) / 8
     scores = load(tar=row("t", values), non=row("n", [-1, -2, -3], " "))
     assert scores.arrays()[0].tolist() == [*values, -1, -2, -3]

@@ -14,9 +14,10 @@ from pyarrow.parquet import write_table
 
 import fastpsr
 from fastpsr import InputError, load
-from fastpsr.io import alignment, coding, grids, joins
-from fastpsr.io.formats import frames, store
-from fastpsr.io.formats.text.sheet import TextSheet
+from fastpsr.formats import store
+from fastpsr.loading import grids, joins
+from fastpsr.sheets import coding, frames
+from fastpsr.sheets.text.sheet import TextSheet
 from fastpsr.trials import speakers
 
 pytestmark = [
@@ -44,7 +45,7 @@ def path(request, monkeypatch):
     if request.param != "grid":
         monkeypatch.setattr(grids, "MOST_BYTES", 0)
     if request.param == "uncoded":
-        monkeypatch.setattr(alignment, "MOST_IDS", 18)
+        monkeypatch.setattr("fastpsr.loading.lists.MOST_IDS", 18)
         monkeypatch.setattr(coding, "FEW_VALUES", 18)
         monkeypatch.setattr(speakers, "MOST_VALUES", 600)
     return request.param

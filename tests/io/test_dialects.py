@@ -75,7 +75,6 @@ def test_no_header_makes_the_first_line_a_trial():
         ("enrol,test,7\n{e},{t},{s}", "0,1,2\n{bit},{e},{t}", {"header": True}),
         ("{e} {t} {s}", "enrol,test,label\n{e},{t},{bit}", {"header": False}),
         ("{e}:{t}:{s}", "{e} {t} {word}", {"delimiter": ":"}),
-        ("{e} {t} {s}", "{e}:{t}:{word}", {"delimiter": ":"}),
         ("{e} {t} {s}", "{e},{t},{word}", {"delimiter": "blanks"}),
     ],
 )
@@ -105,3 +104,8 @@ def test_a_stated_delimiter(template, delimiter):
 def test_a_delimiter_that_cannot_be(delimiter):
     with pytest.raises(InputError, match="--delimiter must"):
         load(write("s", "{s} {word}"), delimiter=delimiter)
+
+
+def test_a_stated_delimiter_is_obeyed_in_the_scores():
+    with pytest.raises(InputError, match="check --delimiter"):
+        load(write("s", "{e} {t} {s} {word}"), delimiter=":")

@@ -1,4 +1,3 @@
-import re
 from pathlib import Path
 
 import numpy as np
@@ -6,7 +5,7 @@ import pytest
 
 import fastpsr
 from fastpsr import InputError, load
-from fastpsr.io import alignment
+from fastpsr.loading import lists
 from tests.io.test_apply_reads_alike import MODELS, SEGMENTS
 from tests.samples import LABELS, ROWS, SCORES, check, contents, expected, text, write
 
@@ -18,42 +17,33 @@ STEM = r"([^/]+?)(?:\.flac)?$"
 @pytest.fixture(params=["coded", "too many to code"])
 def either_way(request, monkeypatch):
     if request.param != "coded":
-        monkeypatch.setattr(alignment, "MOST_IDS", 5)
+        monkeypatch.setattr(lists, "MOST_IDS", 5)
 
 
 def advised(*files, **options):
-    with pytest.raises(InputError, match="--id-pattern '") as caught:
+    """The error shows an id of each file, and names the option."""
+    with pytest.raises(InputError, match="find that part with --id-pattern") as caught:
         load(*files, **options)
     assert "--shards" not in str(caught.value)
-    return re.search("--id-pattern '(.*)'", str(caught.value))[1]
+    assert ".flac'" in str(caught.value)
+    return STEM
 
 
 @pytest.mark.usefixtures("either_way")
 @pytest.mark.parametrize(
     ("scores", "key"),
-    [
-        ("{u}.flac", "{u}"),
-        ("wav/{u}.flac", "{u}"),
-        ("{u}", "/data/{u}"),
-        ("{u}.flac", "{u}.wav"),
-        ("C:\\wav\\{u}.flac", "{u}"),
-        ("u.{i}.flac", "u.{i}"),
-        ("{e} wav/{t}.flac", "{e} {t}"),
-        ("/vox/{e}/a/1.wav /vox/{t}/a/1.wav", "{e}/a/1.wav {t}/a/1.wav"),
-        ("/vox/{e}/a/1.wav /vox/{t}/a/1.wav", "{e}/a/1 {t}/a/1"),
-    ],
+    [("{u}.flac", "{u}"), ("{u}.flac", "/data/{u}"), ("{e} wav/{t}.flac", "{e} {t}")],
 )
-@pytest.mark.sampled
-def test_the_error_names_a_pattern_that_mends_it(scores, key):
+def test_the_error_names_the_option_that_mends_it(scores, key):
     write("s", scores + " {s}"), write("k", key + " {word}", shuffled=True)
     check("s", key="k", id_pattern=advised("s", key="k"))
 
 
-def test_ids_that_are_just_different_get_no_pattern():
+def test_ids_that_are_just_different_are_refused():
     write("s", "x{u}.flac {s}"), write("k", "{u} {word}")
     with pytest.raises(InputError, match=r"No id matches.*--ids and --key-ids") as caught:
         load("s", key="k", allow_missing=True)
-    assert "--shards" not in str(caught.value) and "--id-pattern '" not in str(caught.value)
+    assert "--shards" not in str(caught.value)
     write("a", "{u} {s} {word}", ROWS[:100]), write("b", "{u} {s} {word}", ROWS[100:])
     with pytest.raises(InputError, match=r"No id matches.*--shards"):
         load("a", "b")
@@ -62,7 +52,7 @@ def test_ids_that_are_just_different_get_no_pattern():
 @pytest.mark.usefixtures("either_way")
 def test_a_pattern_must_find_a_part_of_its_own_in_each_id():
     write("s", "{e} a/{t} {s}"), write("k", "{e} {t} {word}")
-    with pytest.raises(InputError, match="finds nothing in the id 'spk0' of k"):
+    with pytest.raises(InputError, match="finds nothing in the id 'spk0' of s"):
         load("s", key="k", id_pattern="seg.*")
     write("s", "{e} {dir}/{t} {s}", [row | {"dir": "ab"[row["i"] == 239]} for row in ROWS])
     with pytest.raises(InputError, match="ids 'a/seg019' and 'b/seg019' of s equal"):

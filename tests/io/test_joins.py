@@ -6,7 +6,7 @@ import pytest
 
 import fastpsr
 from fastpsr import FastpsrWarning, InputError, load
-from fastpsr.io import grids, joins
+from fastpsr.loading import grids, joins
 from tests.samples import LABELS, ROWS, SCORES, check, contents, expected, write
 
 pytestmark = pytest.mark.usefixtures("here", "small_blocks")

@@ -12,7 +12,7 @@ import pytest
 
 import fastpsr
 from fastpsr import InputError, load
-from fastpsr.io.formats import json_lines
+from fastpsr.formats import json_lines
 from tests.samples import LABELS, ROWS, SCORES, check, contents, expected, write
 
 pytestmark = pytest.mark.usefixtures("here", "small_blocks")

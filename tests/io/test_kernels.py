@@ -7,10 +7,10 @@ import pyarrow as pa
 import pytest
 
 from fastpsr import InputError
-from fastpsr.io import numerals
-from fastpsr.io.coding import Fingerprinted, TextCoder
-from fastpsr.io.formats.text.tokens import Tokens
-from fastpsr.io.spans import Spans
+from fastpsr.sheets import numerals
+from fastpsr.sheets.coding import Fingerprinted, TextCoder
+from fastpsr.sheets.spans import Spans
+from fastpsr.sheets.text.tokens import Tokens
 
 
 def cells(texts):

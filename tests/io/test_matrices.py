@@ -154,8 +154,9 @@ def test_from_matrix(square):
         (Scores.from_matrix(np.asfortranarray(matrix), 2 * same - 1, mask=1 * UPPER), UPPER),
     ):
         assert_holds(scores, matrix, speakers, cells)
-    with pytest.warns(FastpsrWarning, match="one set against itself.*mask='upper'"):
-        assert_holds(Scores.from_matrix(matrix, speakers=pair), matrix, speakers, EVERY)
+    with pytest.raises(InputError, match=r"one set against itself.*mask='upper'"):
+        Scores.from_matrix(matrix, speakers=pair)
+    assert_holds(Scores.from_matrix(matrix, speakers=pair, mask="all"), matrix, speakers, EVERY)
     some = Scores.from_matrix(matrix[:8, 8:], speakers=(speakers[:8], speakers[8:]))
     assert some.n_tar == same[:8, 8:].sum()
     row = int(same[:8, 8:].any(axis=1).argmax())
@@ -171,7 +172,7 @@ def test_from_matrix(square):
         ({"speakers": ([1, 2, 3], [1, 2])}, "each of the 2 rows"),
         ({"speakers": ([1, np.nan], [1, 2, np.nan])}, "no speaker"),
         ({"labels": np.eye(2, 3), "mask": "upper"}, "against itself"),
-        ({"labels": np.eye(2, 3), "mask": "lower"}, "upper or off-diagonal"),
+        ({"labels": np.eye(2, 3), "mask": "lower"}, "upper, off-diagonal or all"),
         ({"labels": np.eye(2, 3), "mask": -np.ones((2, 3))}, "True and False"),
     ],
 )
@@ -187,11 +188,16 @@ def test_an_npy_matrix_with_a_key_or_speakers(square, cli):
     np.savetxt("who", speakers, "s%d")
     Path("utt2spk").write_text("".join(f"{name} {name[:2]}\n" for name in ids))
     Path("spk2utt").write_text("".join(f"{name[:2]} {name}\n" for name in ids))
-    assert_holds(load("s.npy", key="k.npy", matrix=True), matrix, speakers, EVERY)
+    assert_holds(load("s.npy", key="k.npy", mask="all"), matrix, speakers, EVERY)
     assert_holds(load("s.npy", key="k.npy", mask="upper"), matrix, speakers, UPPER)
     assert_holds(load("s.npy", row_speakers="who", mask="upper"), matrix, speakers, UPPER)
-    with pytest.warns(FastpsrWarning, match="against itself"):
-        both = load("s.npy", row_speakers="who", column_speakers="utt2spk")
+    for labels in (
+        {"key": "k.npy", "matrix": True},
+        {"row_speakers": "who", "column_speakers": "who"},
+    ):
+        with pytest.raises(InputError, match=r"against itself.*--mask upper"):
+            load("s.npy", **labels)
+    both = load("s.npy", row_speakers="who", column_speakers="utt2spk", mask="all")
     assert_holds(both, matrix, speakers, EVERY)
 
     assert cli("fit", "s.npy", "--row-speakers", "who", "--mask", "upper", "-o", "m").code == 0
@@ -200,7 +206,7 @@ def test_an_npy_matrix_with_a_key_or_speakers(square, cli):
     for words, message in (
         ("--row-speakers who", "--column-speakers together"),
         ("--row-speakers who --mask upper -o who", "would replace the input"),
-        ("--row-speakers spk2utt --mask upper", "the first is no id"),
+        ("--row-speakers spk2utt --mask upper", "is repeated in spk2utt"),
     ):
         outcome = cli("import", "s.npy", *words.split(), *([] if "-o" in words else ["-o", "x.h5"]))
         assert (outcome.code, message in outcome.err) == (2, True), outcome
@@ -249,14 +255,14 @@ def test_a_text_matrix_without_ids(square):
     speakers, matrix, _ = square
     np.savetxt("s", matrix, delimiter=",")
     np.savetxt("k", speakers[:, None] == speakers, "%d")
-    assert_holds(load("s", key="k", matrix=True), matrix, speakers, EVERY)
+    assert_holds(load("s", key="k", mask="all"), matrix, speakers, EVERY)
 
 
 @pytest.mark.parametrize(
     ("content", "message"),
     [
         (",x,y\na,1.5,2.5\nb,0.5\n", "line 3 of s has 2 fields"),
-        (",x,y\na,1.5,2.5\nb,0.5,oops\n", "'oops' at line 3, field 3 of s"),
+        (",x,y\na,1.5,2.5\nb,0.5,oops\n", "'oops' at line 3 of s, in column 'y'"),
         (",x,y\n", "holds no trials"),
         (",x,z\na,1.5,2.5\nb,0.5,1.0\n", "2 trials of k with no score in s"),
         ("1.5,2.5,0.1\n0.5,1.0,0.2\n", "transposed"),
@@ -307,14 +313,14 @@ def test_one_set_against_itself_is_told_from_two(square):
     frame.to_csv("s")
     np.savetxt("who", speakers, "s%d")
     np.savetxt("others", speakers[::-1] + 1, "s%d")
-    with pytest.warns(FastpsrWarning, match="against itself"):
+    with pytest.raises(InputError, match="against itself"):
         load("s", row_speakers="who", column_speakers="who")
-    with pytest.warns(FastpsrWarning, match="against itself"):
+    with pytest.raises(InputError, match="against itself"):
         Scores.from_matrix(frame, speakers=(speakers, speakers))
     with pytest.raises(InputError, match="rows have other speakers"):
         load("s", row_speakers="who", column_speakers="others", mask="upper")
     same = pd.DataFrame(speakers[:, None] == speakers, ids, ids)
-    with pytest.warns(FastpsrWarning, match=f"both sides of the matrix have {len(ids)} ids"):
+    with pytest.raises(InputError, match=f"both sides of the matrix have {len(ids)} ids"):
         Scores.from_matrix(frame.iloc[:, ::-1], speakers=(speakers, speakers[::-1]))
     with pytest.raises(InputError, match="the scores and the labels have other ids"):
         Scores.from_matrix(pd.DataFrame(matrix), pd.DataFrame(same.to_numpy()).iloc[::-1])

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastpsr
 from fastpsr import InputError, OutputError, Scores, load
-from fastpsr.trials.scores import source_of
+from fastpsr.scores.scores import source_of
 
 pytestmark = [pytest.mark.usefixtures("files"), pytest.mark.filterwarnings("ignore:.*outside the")]
 
@@ -139,7 +139,7 @@ def test_titles_decimal_commas_and_blanks_that_only_look_alike():
 
 
 def test_shards_and_more_values_than_a_store_has_codes_for(monkeypatch):
-    for module in ("io.meta_join", "io.formats.store"):
+    for module in ("loading.side_conditions", "writing.store", "engine.arrow"):
         monkeypatch.setattr(f"fastpsr.{module}.FEW_VALUES", 5)
     for name, rows in (("0.h5", T[:300]), ("1.h5", T[300:])):
         fastpsr.save(load(rows[["enrol", "test", "score", "label"]]), name)
@@ -234,7 +234,7 @@ def test_apply_and_the_command_line(cli):
     how = "--by", "enrol_gender", "--quality", "min_dur", "--where", "max_dur>=2", "--json"
     model = cli("fit", "scores", "--key", "key", *meta, *how, "-o", "model").json
     assert model["steps"] == ["--where max_dur>=2"]
-    assert "utt2dur (text): 'enrol_dur'" in cli("apply", "model", "scores", *meta, "-o", "out").err
+    assert "utt2dur: 'enrol_dur'" in cli("apply", "model", "scores", *meta, "-o", "out").err
     rows = T.sort_values("score")
     parts = [model["models"][gender] for gender in rows.enrol_gender]
     inputs = zip(parts, rows.score, rows.min_dur, strict=True)

@@ -224,19 +224,19 @@ def test_shards_keep_their_precision_and_may_order_their_columns_freely():
     assert_array_equal(fastpsr.load("*.parquet").arrays()[0], np.r_[narrow, RAW[600:]])
 
 
-def test_the_slips_of_array_jobs_are_noted(cli):
+def test_the_slips_of_array_jobs_are_refused(cli):
     Path("out/more").mkdir(parents=True)
     for i, name in enumerate(["0", "1", "3"]):
         samples.write(f"out/{name}.txt", "{e} {t} {s} {word}", samples.ROWS[i::3])
-    shutil.copy("out/0.txt", "out/again.txt")
-    notes = cli("info", "out").err
-    for words in (
-        "skip '2'",
-        "'out/again.txt' is named unlike",
-        "80 trials more than once",
-        "'more'",
-    ):
-        assert words in notes
+    assert "skip '2'" in cli("info", "out").err
+    assert cli("info", "--shards", "out/0.txt", "out/1.txt", "out/3.txt").code == 0
+    Path("out/3.txt").rename("out/2.txt")
+    for name, words in ("again.txt", "two shards have the same"), ("0.txt.bak", "a copy of out/0"):
+        shutil.copy("out/0.txt", f"out/{name}")
+        refused = cli("info", "out")
+        assert (refused.code, words in refused.err) == (2, True)
+        Path("out", name).unlink()
+    assert "were not read: 'more'" in cli("info", "out").err
     fastpsr.AffineModel([2.0], 0.0).save("m.json")
     assert "one more shard" in cli("apply", "m.json", "out", "-o", "out/llrs.txt").err
 
@@ -260,7 +260,7 @@ def test_one_array_of_each_shard_and_a_key_without_labels():
 
 
 @pytest.mark.parametrize("ids", ["{e} {t}", "{u}"])
-def test_a_trial_in_two_stores_is_noted(ids):
+def test_a_trial_in_two_stores_is_refused(ids):
     def store(name, rows):
         fastpsr.save(fastpsr.load(samples.write("t", ids + " {s} {word}", rows)), name)
 
@@ -268,7 +268,7 @@ def test_a_trial_in_two_stores_is_noted(ids):
     store("1.h5", [row for row in samples.ROWS if row["i"] % 5])
     samples.check("*.h5")
     store("2.h5", samples.ROWS[10:13])
-    with pytest.warns(fastpsr.FastpsrWarning, match=r"3 trials more than once.*index 0 of 2\.h5"):
+    with pytest.raises(InputError, match=r"the same trial.* of [01]\.h5; .* of 2\.h5"):
         fastpsr.load("*.h5")
 
 

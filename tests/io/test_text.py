@@ -11,7 +11,7 @@ import pytest
 import fastpsr
 from fastpsr import FastpsrWarning, InputError, load
 from fastpsr.cli.reading import Inputs
-from fastpsr.io.options import ReadOptions
+from fastpsr.loading.keywords import ReadOptions
 from tests.samples import LABELS, ROWS, SCORES, check, contents, expected, text, write
 
 pytestmark = pytest.mark.usefixtures("here", "small_blocks")

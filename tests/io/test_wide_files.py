@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import fastpsr
-from fastpsr.io.formats.frames import FrameSheet
-from fastpsr.io.formats.text.sheet import TextSheet
+from fastpsr.sheets.frames import FrameSheet
+from fastpsr.sheets.text.sheet import TextSheet
 from tests.samples import LABELS, SCORES, check
 
 pytestmark = pytest.mark.usefixtures("here", "small_blocks")

@@ -13,7 +13,7 @@ import pytest
 
 import fastpsr
 from fastpsr import FastpsrWarning, InputError, OutputError, load
-from fastpsr.io import coding
+from fastpsr.sheets import coding
 from tests.samples import LABELS, ROWS, SCORES, check, contents, expected, text, write
 
 pytestmark = pytest.mark.usefixtures("here", "small_blocks")

@@ -16,8 +16,8 @@ from fastpsr.errors import FitError
 from fastpsr.roc.bins import Bins
 from fastpsr.roc.histogram import Histogram
 from fastpsr.rules.objective import Frame
+from fastpsr.scores.scores import check_both_classes
 from fastpsr.trials.converted import UnusableScore
-from fastpsr.trials.scores import check_both_classes
 
 SAMPLE_SIZE = 1 << 17  # of each class, for a fusion
 _WIDEST = 10  # systems: a sample of more has fewer trials, and takes the same memory

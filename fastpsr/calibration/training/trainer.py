@@ -23,6 +23,7 @@ from fastpsr.errors import FastpsrError, InputError, MissingTrials, listed, opti
 from fastpsr.roc.elub import find_bounds
 from fastpsr.rules.family import LOG, Rule, as_rule
 from fastpsr.rules.objective import Objective
+from fastpsr.scores.scores import Scores, check_one_system, meanings_in, provenance_of, source_of
 from fastpsr.support.checks import number
 from fastpsr.trials.conditions import (
     Names,
@@ -37,7 +38,6 @@ from fastpsr.trials.conversion import Conversion
 from fastpsr.trials.converted import Converted, dropped_note
 from fastpsr.trials.matching import Trained
 from fastpsr.trials.meaning import conversion_for, declare
-from fastpsr.trials.scores import Scores, check_one_system, meanings_in, provenance_of, source_of
 from fastpsr.trials.weighting import rebalance
 
 Shape = Literal["affine", "spline"]

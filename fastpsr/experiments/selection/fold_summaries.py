@@ -24,8 +24,8 @@ from fastpsr.roc.bins import Bins
 from fastpsr.roc.curve import Roc
 from fastpsr.roc.histogram import Histogram
 from fastpsr.roc.pav import as_pav
+from fastpsr.scores.scores import check_both_classes
 from fastpsr.trials.folds import Folds
-from fastpsr.trials.scores import check_both_classes
 
 _STEP = 0.02  # a bin's width, in the log odds of a class's share below it
 _TINY = 1e-300  # keeps those log odds finite beyond a class's last score

@@ -29,6 +29,7 @@ from fastpsr.experiments.selection.results import Candidate, Selection, explain
 from fastpsr.protocols.points import chosen_points, mean_log_odds
 from fastpsr.roc.dcf import Application
 from fastpsr.rules.family import LOG, Rule
+from fastpsr.scores.scores import Scores, provenance_of, source_of
 from fastpsr.support.checks import whole
 from fastpsr.support.pipes import PathLike
 from fastpsr.support.threads import takes_threads
@@ -36,7 +37,6 @@ from fastpsr.trials.conditions import Names, as_names, refuse_mixed
 from fastpsr.trials.conversion import Conversion, ScoreType
 from fastpsr.trials.folds import Folds
 from fastpsr.trials.provenance import Action, Step
-from fastpsr.trials.scores import Scores, provenance_of, source_of
 from fastpsr.trials.speakers import FEW_SPEAKERS, roster
 from fastpsr.trials.weighting import rebalance
 

@@ -17,7 +17,7 @@ from fastpsr.roc.bins import from_keys, to_keys
 from fastpsr.roc.dcf import Application, best_point
 from fastpsr.roc.pav import rank
 from fastpsr.roc.thresholds import Errors, errors_at
-from fastpsr.trials.scores import check_both_classes
+from fastpsr.scores.scores import check_both_classes
 
 
 def count_errors(

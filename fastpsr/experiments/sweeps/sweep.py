@@ -27,6 +27,7 @@ from fastpsr.experiments.sweeps.results import Sweep, SweepCell
 from fastpsr.protocols.points import chosen_points
 from fastpsr.roc.dcf import Application
 from fastpsr.rules.family import LOG, NAMED, Rule, as_grid
+from fastpsr.scores.scores import Scores, meanings_in, provenance_of, source_of
 from fastpsr.support.pipes import PathLike
 from fastpsr.support.threads import takes_threads
 from fastpsr.trials import conditions, filters
@@ -35,7 +36,6 @@ from fastpsr.trials.conversion import Conversion, ScoreType
 from fastpsr.trials.converted import Converted, dropped_note
 from fastpsr.trials.matching import Trained, match_systems
 from fastpsr.trials.meaning import declare
-from fastpsr.trials.scores import Scores, meanings_in, provenance_of, source_of
 
 DEFAULT_TAUS = tuple(step / 2 for step in range(-20, 1))
 

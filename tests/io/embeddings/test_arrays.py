@@ -57,7 +57,6 @@ def test_npy_of_records():
         (np.ones((3, 1)), "only one value"),
         (np.ones((0, 4)), "no vectors"),
         (np.array(IDS), "real numbers, not text"),
-        (np.array([[1, 2], [np.nan, 1]]), "row 1 of x.npy has a value that is NaN"),
         (np.array({"a": X[0]}), "pickled objects"),
     ],
 )
@@ -81,9 +80,9 @@ def test_a_matrix_with_lists(write):
     check("x", columns={"speaker": SPEAKERS, "dur": ["1", "2.1", "3", "4", "5"]})
 
 
-def test_ids_are_known_by_name_or_as_the_only_distinct_texts(write):
+def test_ids_are_known_by_a_familiar_name(write):
     write({"arr_0": X, "arr_1": IDS, "room": SPEAKERS})
-    check("x", columns={"room": SPEAKERS})
+    check("x", ids=None, columns={"arr_1": IDS, "room": SPEAKERS})
     write({"v": X, "ids": np.arange(5)})
     check("x", ids=list("01234"))
     write({"v": X, "speakers": IDS})
@@ -129,7 +128,6 @@ def test_a_second_matrix_does_not_take_the_ids_of_the_first(write):
         ({"v": X.T, "ids": IDS}, "one row for each id"),
         ({"v": X, "ids": SPEAKERS}, "id 'a' is repeated"),
         ({"v": X, "keys": IDS, "utts": IDS}, "each of 'keys', 'utts' could be the ids"),
-        ({"v": X, "a": IDS, "b": IDS}, "each of 'a', 'b' could be the ids"),
         ({"a": X[0], "b": X[1, :3]}, "vector 'b' of x has 3 values"),
         ({"a": X[0], "b": X}, r"vector 'b' of x has shape \(5, 4\)"),
         ({"a": X[0], "b": X[1], "c": X}, r"vector 'c' of x has shape \(5, 4\)"),

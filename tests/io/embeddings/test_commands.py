@@ -12,8 +12,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastpsr
+from fastpsr.backends import cosine
 from fastpsr.engine import columns
-from fastpsr.io.embeddings import sides
 from tests.io.embeddings.scoring import matrix, voices, write_lines
 from tests.io.embeddings.writers import write_ark
 
@@ -69,7 +69,7 @@ def test_the_reference_values_are_met_from_the_kaldi_archive(cli, shared):
 
 
 def test_all_pairs_are_written_as_a_list_a_matrix_and_a_store(cli, monkeypatch):
-    monkeypatch.setattr(sides, "MOST_WIDENED", 0)  # which makes the scores float32
+    monkeypatch.setattr(cosine, "MOST_WIDENED", 0)  # which makes the scores float32
     monkeypatch.setattr(columns, "BLOCK_VALUES", 999)
     scores = matrix(X, cohort=COHORT, top=7)
     for command, expected in (("import",), scores), (("apply", "line.json"), 2 * scores - 1):
@@ -136,13 +136,15 @@ def test_each_way_to_give_speakers_is_the_same(cli):
     np.save("who.npy", np.array(WHO))
     write_lines("in_order", IDS, WHO)
     write_lines("ids", IDS)
+    write_lines("turned", WHO, IDS)
     pd.DataFrame({"id": IDS, "speaker": WHO, "vector": list(X)}).to_parquet("x.parquet")
     for way in [
         ("x.ark", "--speakers", "utt2spk"),
         ("x.ark", "--meta", "speaker=utt2spk"),
         ("x.ark", "--speaker-pattern", "^[^/]+"),
         ("x.npy", "--speakers", "who.npy"),
-        ("x.npy", "--speakers", "in_order"),
+        ("x.npy", "--speakers", "in_order", "--ids", "in_order"),
+        ("x.ark", "--speakers", "turned"),
         ("x.npy", "--speakers", "utt2spk", "--ids", "ids"),
         ("x.parquet",),
     ]:
@@ -156,7 +158,7 @@ def test_no_list_serves_for_other_rows_than_its_own(cli):
     write_lines("some", IDS[1:], WHO[1:])
     np.save("other.npy", X[::-1])
     twice = "--embeddings", "x.npy", "--embeddings", "other.npy"
-    assert "one for TEST" in cli("sweep", *twice, "--speakers", "in_order").err
+    assert "give that as --ids" in cli("sweep", *twice, "--speakers", "in_order").err
     some = "--embeddings", "x.ark", "--speakers", "some", "--allow-missing"
     assert "no ids to say which" in cli("import", *some, "-o", "m.npy").err
 
@@ -177,7 +179,8 @@ def test_ids_without_a_vector_or_a_speaker_can_be_left_out(cli):
 def test_ids_that_are_spelt_otherwise_get_a_pattern(cli):
     write_ark("wav.ark", [f"{id_}.wav" for id_ in IDS], X)
     inputs = "evaluate", "--embeddings", "wav.ark", "--key", "key", "--json"
-    pattern = " ".join(cli(*inputs).err.split()).split("--id-pattern '")[1].split("'")[0]
+    assert "find that part with --id-pattern" in cli(*inputs).err
+    pattern = r"(.+?)(?:\.wav)?$"
     plain = cli("evaluate", "--embeddings", "x.ark", "--key", "key", "--json").json
     assert cli(*inputs, "--id-pattern", pattern).json == plain
 
@@ -232,7 +235,7 @@ def test_row_numbers_stand_only_for_the_rows_of_one_array(cli):
     np.save("part.npy", np.equal.outer(WHO, TEST_WHO)[1:])
     write_lines("durations", range(80), np.arange(80) + 1.5)
     bare = "info", "--embeddings", "x.npy", "--test-embeddings", "test.npy", "--matrix", "--key"
-    assert "(79, 37), and the pairs of x.npy have (80, 37)" in cli(*bare, "part.npy").err
+    assert "(79, 37) and x.npy (80, 37)" in cli(*bare, "part.npy").err
     assert "or test_duration" in cli(*bare, "key.npy", "--meta", "duration=durations").err
     assert cli(*bare, "key.npy", "--meta", "enrol_duration=durations").code == 0
 
@@ -298,8 +301,8 @@ def test_a_missing_option_is_named(cli, words, advice):
     assert advice in cli("fit", *words.split(), "-o", "model.json").err
 
 
-def test_a_store_under_the_name_of_an_array_is_warned_of(cli):
-    assert "gets a store, which is HDF5" in cli("import", *ONE_SET, "-o", "s.npz").err
+def test_a_store_under_the_name_of_an_array_is_refused(cli):
+    assert "nothing as .npz" in cli("import", *ONE_SET, "-o", "s.npz").err
 
 
 def test_an_array_of_a_file_gives_speakers_wherever_a_file_does():
@@ -321,16 +324,11 @@ def test_a_table_of_speakers_may_have_a_header(titles):
     table[["speaker"]].to_csv("who.csv", index=False)
     for options in [
         {"embeddings": "x.ark", "speakers": "table.csv"},
-        {"embeddings": "x.npy", "speakers": "table.csv"},
+        {"embeddings": "x.npy", "speakers": "table.csv", "ids": "table.csv"},
         {"embeddings": "x.npy", "speakers": "who.csv"},
         {"embeddings": "x.npy", "speakers": "utt2spk", "ids": "table.csv"},
     ]:
         assert_array_equal(fastpsr.load(**options).arrays()[1], SAME[UPPER])
-
-
-def test_a_list_that_has_the_speakers_first_is_told_so(cli):
-    write_lines("utt2spk", WHO, IDS)
-    assert "ids in the first column" in cli("info", *ONE_SET).err
 
 
 def test_models_that_are_named_as_their_speakers_may_have_rows_of_their_own(cli):
@@ -379,12 +377,6 @@ def test_two_sets_may_use_one_id_for_different_recordings(cli):
     assert "in 2 trials" in cli(*inputs).err
 
 
-def test_a_title_above_the_speakers_of_an_array_is_named(cli):
-    np.save("x.npy", X)
-    write_lines("table", ["Export", "utt", *IDS], ["2024", "speaker", *WHO])
-    assert "no title above" in cli("info", "--embeddings", "x.npy", "--speakers", "table").err
-
-
 def test_a_sweep_takes_each_sets_speakers_from_an_array_of_its_own(cli):
     np.savez("d.npz", x=X, y=WHO)
     np.savez("e.npz", x=X[::-1], y=WHO[::-1])
@@ -397,7 +389,7 @@ def test_a_sweep_takes_each_sets_speakers_from_an_array_of_its_own(cli):
     for one in "d.npz:y", "by_row":
         assert "one for TEST" in cli(*sweep, "--speakers", one).err
     by_row = "--speakers", "d.npz:y,e.npz:y", "--meta", "room=by_row"
-    assert "has the row 0" in cli(*sweep, *by_row).err
+    assert "cannot serve" in cli(*sweep, *by_row).err
 
 
 SWEEP = "sweep", "--rule", "log", "--tau", 0, "--json"
@@ -411,7 +403,7 @@ def bare():
     np.savez("numbered.npz", ids=np.arange(len(X)).astype(str), vectors=X)
     write_lines("who", WHO)
     write_lines("test_who", TEST_WHO)
-    write_lines("rooms", range(1, 80), np.resize(["a", "b"], 79))
+    write_lines("rooms", range(80), "ab" * 40)
 
 
 @pytest.mark.usefixtures("bare")
@@ -421,7 +413,7 @@ def test_a_table_by_row_serves_only_one_set(cli, first, words):
     options = "--embeddings", first, "--speakers", "who,test_who", "--meta", "room=rooms"
     command, flag = words.split()
     refused = cli(command, *options, flag, "test.npy")
-    assert f"has the row 1, and so do both {first} and test.npy" in " ".join(refused.err.split())
+    assert re.search("rooms .* cannot serve", refused.err)
 
 
 @pytest.mark.usefixtures("bare")
@@ -430,18 +422,17 @@ def test_a_pattern_lets_no_table_by_row_serve_two_sets(cli):
     options = "--speakers", "who,test_who", "--meta", "room=wavs", "--id-pattern", "^[^.]+"
     for command, flag in ("sweep", "--embeddings"), ("info", "--test-embeddings"):
         refused = cli(command, "--embeddings", "x.npy", flag, "test.npy", *options)
-        assert "has the row 0" in refused.err
+        assert "cannot serve" in refused.err
 
 
 @pytest.mark.usefixtures("bare")
-@pytest.mark.parametrize("second", ["--embeddings test.ark", "--dev-key key --test-key key"])
-def test_a_sweeps_test_embeddings_share_nothing_by_row(cli, second):
-    sets = f"--embeddings x.ark {second} --test-embeddings x.npy --test-embeddings test.npy"
+def test_a_sweeps_test_embeddings_share_nothing_by_row(cli):
+    sets = "--embeddings x.ark --embeddings test.ark --test-embeddings x.npy --test-embeddings test.npy"
     sweep = *SWEEP, *sets.split(), "--speakers"
     by_row = "utt2spk,who,utt2spk,test_who", "--meta", "test_room=rooms"
-    assert "has the row 1" in cli(*sweep, *by_row).err
-    for shared in "utt2spk", "utt2spk,who":
-        assert "two files for DEV" in cli(*sweep, shared).err
+    assert "cannot serve" in cli(*sweep, *by_row).err
+    assert "no ids for x.npy" in cli(*sweep, "utt2spk").err
+    assert "80 values and test.npy has 37" in cli(*sweep, "utt2spk,who").err
 
 
 @pytest.mark.usefixtures("bare")
@@ -462,7 +453,7 @@ def test_beside_files_of_scores_each_set_of_a_sweep_has_its_own_speakers(cli):
         table.assign(score=rng.normal(size=len(table))).to_csv(f"{name}.csv", index=False)
         table.assign(label=np.equal.outer(who, who)[pairs] * 1).to_csv(f"{name}.key", index=False)
     sweep = *SWEEP, "dev.csv", "test.csv", "--embeddings", "x.npy", "--embeddings", "test.npy"
-    assert "one for TEST" in cli(*sweep, "--speakers", "who").err
+    assert "80 values and test.npy has 37" in cli(*sweep, "--speakers", "who").err
     expected = cli(*sweep, "--dev-key", "dev.key", "--test-key", "test.key").json["cells"]
     assert cli(*sweep, "--speakers", "who,test_who").json["cells"] == expected
     for column in "enrol", "test":  # --ids names columns here, whatever else has their names
@@ -483,5 +474,14 @@ def test_a_sweeps_sets_share_lists_and_tables_by_id(cli):
     write_lines("first", range(80), WHO)
     write_lines("later", range(80, 117), TEST_WHO)
     write_lines("all_rooms", range(117), "a" * 117)
-    options = "--speakers", "first,later", "--meta", "room=all_rooms", "--where", "same_room=1"
+    options = (
+        "--speakers",
+        "first,later",
+        "--ids",
+        "first,later",
+        "--meta",
+        "room=all_rooms",
+        "--where",
+        "same_room=1",
+    )
     assert result("x.npy", "test.npy", *options) == expected

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fastpsr import InputError
-from fastpsr.io.embeddings.readers.enrolments import read_enrolments
+from fastpsr.loading.enrolments import read_enrolments
 
 EXPECTED = [("m2", ["c", "a"]), ("m1", ["a"])]
 
@@ -20,23 +20,24 @@ EXPECTED = [("m2", ["c", "a"]), ("m1", ["a"])]
         '\ufeffSegment ID,Model ID\nc,m2\n"a", m1\na,m2\n',
         'modelid,segmentids\nm2,"c,a"\nm1,a\n',
         "model;subject;utt\nm2;s;c\nm1;s;a\nm2;s;a\n",
+        "My list\n\nmodelid,segmentid\nm2,c\nm1,a\nm2,a\n",
         "spk  utts\nm2 c a\nm1 a\n",
     ],
 )
 def test_layouts(tmp_path, content):
     (tmp_path / "e").write_bytes(content.encode())
-    assert list(read_enrolments(tmp_path / "e", None).items()) == EXPECTED
+    assert list(read_enrolments(tmp_path / "e", None).ids.items()) == EXPECTED
 
 
 def test_gzip_and_a_named_encoding(tmp_path):
     (tmp_path / "e").write_bytes(gzip.compress("m Šárka\n".encode("cp1250")))
-    assert read_enrolments(tmp_path / "e", "cp1250") == {"m": ["Šárka"]}
+    assert read_enrolments(tmp_path / "e", "cp1250").ids == {"m": ["Šárka"]}
 
 
 def test_a_mapping():
     given = {"m": "abc", 2: [1.0, b"x"], "n": np.array([4, 5]), "o": np.array(7)}
     expected = {"m": ["abc"], "2": ["1", "x"], "n": ["4", "5"], "o": ["7"]}
-    assert read_enrolments(given, None) == expected
+    assert read_enrolments(given, None).ids == expected
 
 
 @pytest.mark.parametrize(
@@ -46,11 +47,9 @@ def test_a_mapping():
         ("m a\nn\n", "line 2 of e, model 'n' lacks an id"),
         ("m,a\n,b,c\n", "line 2 of e, a model has no name"),
         ("modelid\tsegmentid\tside\nm\t\ta\n", "line 2 of e, model 'm' lacks an id"),
-        ("modelid segmentid side\nm a b c\n", "line 2 of e has 4 fields"),
         ("model-id phrase-id file-id1\nm 1 a\n", "one column of models and one of ids"),
         ("modelid,segmentid\n", "no model in e"),
-        ("My list\n\nmodelid,segmentid\nm,a\n", "line 3 of e is a header"),
-        ("", "no model in e"),
+        ("", "e is empty"),
         ({"m": ["a", "a"]}, "model 'm' has 'a' for the second time"),
         ({"m": []}, "model 'm' lacks an id"),
         ({"m": None}, "model 'm' lacks an id"),

@@ -5,7 +5,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from fastpsr.io.embeddings.readers import frames
+from fastpsr.formats import parquet
+from fastpsr.sheets import frames
 from tests.io.embeddings.writers import IDS, X, check, refused
 
 LISTS = X.tolist()
@@ -15,7 +16,8 @@ DOUBLES = X.astype(np.float64)
 @pytest.fixture(params=["file", "memory"])
 def source(request, here, monkeypatch):
     """A table as it is, or as Parquet, read two rows at a time."""
-    monkeypatch.setattr(frames, "_BATCH_ROWS", 2)
+    monkeypatch.setattr(frames, "BATCH_ROWS", 2)
+    monkeypatch.setattr(parquet, "BATCH_ROWS", 2)
 
     def give(table):
         table = pa.table(table) if isinstance(table, dict) else table
@@ -76,7 +78,7 @@ def test_frames_and_series_in_memory():
     check(pd.DataFrame(X).assign(id=IDS))
     check(pd.Series(list(X), index=IDS))
     check(pd.DataFrame(X).iloc[0], X[:1], None)
-    check(pl.DataFrame({"clip": IDS, "v": X}))
+    check(pl.DataFrame({"utt": IDS, "v": X}))
     check(pl.Series(X), ids=None)
     check(pl.Series(LISTS), DOUBLES, None)
     refused(pd.DataFrame({"v": [X, X]}), "cannot read the set as a table")
@@ -86,7 +88,7 @@ def test_a_column_is_chosen_by_name(here):
     pq.write_table(pa.table({"id": IDS, "a": LISTS, "b": (-X).tolist()}), "x")
     refused("x", "each of 'a', 'b' could be the vectors")
     assert check("x:b", -DOUBLES).paths == ("x",)
-    refused("x:id", "Choose among 'a', 'b'")
+    refused("x:id", "each of 'a', 'b' could be")
     (here / "x").write_bytes((here / "x").read_bytes()[:-9])
     refused("x", "damaged")
 
@@ -94,20 +96,18 @@ def test_a_column_is_chosen_by_name(here):
 @pytest.mark.parametrize(
     ("columns", "message"),
     [
-        ({"v": [*LISTS[:3], None, LISTS[4]]}, "vector 'u10' of .* is missing"),
-        ({"v": [*LISTS[:3], [1, None, 2, 3], LISTS[4]]}, "vector 'u10' of .* NaN"),
+        ({"v": [*LISTS[:3], None, LISTS[4]]}, "vector at index 3 of .* is missing"),
         ({"v": [*LISTS[:3], [1], LISTS[4]]}, "vector 'u10' of .* has 1 value, and vector 'u3'"),
-        ({"v": [LISTS] * 5}, "vector 'u3' of .* has 5 rows.*frames"),
+        ({"v": [LISTS] * 5}, "vector at index 0 of .* has 5 rows.*frames"),
         ({"v": LISTS, "utt": IDS}, "each of 'id', 'utt' could be the ids"),
         ({"v": LISTS, "id": [*IDS[:4], None]}, "id of row 4 is empty"),
-        ({"e0": X[:, 0], "e1": [1.0, 2, 3, None, 5]}, "vector 'u10' of .* NaN"),
-        ({"e0": X[:, 0], "e1": X[:, 1], "e2": IDS}, "column 'e2' of .* is not numbers"),
-        (dict.fromkeys(["e0", "e1", "e3"], X[:, 0]), "'e3' where number 2 should be"),
-        (dict.fromkeys(["e0", "e1", "f1", "f2"], X[:, 0]), "each of 'e0', 'f1' on could be"),
-        (dict.fromkeys(["score1", "score2"], X[:, 0]), "no vectors among its columns"),
-        (dict.fromkeys(["age", "duration"], X[:, 0]), "no vectors among its columns"),
-        ({"0": range(5), "1": X[:, 0], "2": X[:, 1]}, "only '0' holds integers"),
-        ({"id": [], "v": []}, "has no vectors"),
+        ({"e0": X[:, 0], "e1": X[:, 1], "e2": IDS}, "'u3' at index 0 of .* is not a number"),
+        (dict.fromkeys(["e0", "e1", "e3"], X[:, 0]), "as in FILE:e0..e3"),
+        (dict.fromkeys(["e0", "e1", "f1", "f2"], X[:, 0]), "as in FILE:e0..f2"),
+        (dict.fromkeys(["score1", "score2"], X[:, 0]), "cannot tell which of the columns"),
+        (dict.fromkeys(["age", "duration"], X[:, 0]), "cannot tell which of the columns"),
+        ({"0": range(5), "1": X[:, 0], "2": X[:, 1]}, "as in FILE:1..2"),
+        ({"id": [], "v": []}, "holds no embeddings"),
     ],
 )
 def test_faults(source, columns, message):

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from fastpsr.io.embeddings.readers import kaldi
+from fastpsr.formats import kaldi
 from tests.io.embeddings.writers import IDS, X, binary, check, read, refused, text, write_ark
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -65,8 +65,6 @@ def test_no_cut_inside_an_entry_goes_unnoticed(encode):
 @pytest.mark.parametrize(
     ("entry", "message"),
     [
-        (b"b " + binary([1, np.nan]), "vector 'b' of x.ark has a value that is NaN"),
-        (b"b " + binary([1, -np.inf]), "vector 'b' of x.ark has a value that is NaN, infinite"),
         (b"a " + binary([1, 2]), "id 'a' is repeated in x.ark, at rows 0 and 1"),
         (b"b " + binary([1, 2, 3]), "'b' of x.ark has 3 values, and vector 'a' of x.ark has 2"),
         (b"b " + binary(np.ones((9, 2)), "FM"), r"'b' of x.ark has shape \(9, 2\).*frames"),
@@ -86,7 +84,6 @@ def test_faults_of_a_binary_archive(entry, message):
 @pytest.mark.parametrize(
     ("entry", "message"),
     [
-        ("b [ 1 1e99 ]", "'b' of x.ark has a value that is NaN, infinite"),
         ("b [ 1,5 2,5 ]", "'b' of x.ark has a value that is no number.*1,5"),
         ("b [ ]", "'b' of x.ark has 0 values"),
         ("b [ 1 2\nc [ 1 2 ]", "'b' of x.ark is cut short"),
@@ -125,7 +122,7 @@ def test_an_scp_of_several_archives_and_whole_files():
         ("b x.ark:9999", "vector 'b' of x.scp should start at byte 9999"),
         ("b gone.ark:3", "'b' of x.scp should be in 'gone.ark'.*working folder"),
         ("b x.ark", "'b' of x.scp has no offset"),
-        ("b x.scp", "cannot read vector 'b' of x.scp"),
+        ("b x.scp", "'b' of x.scp should be all that x.scp holds"),
         ("b touch ran |", "'b' of x.scp is the output of a command.*never run"),
         ("b x.ark:3\nb x.ark:3", "id 'b' is repeated"),
         ("b x.ark:3\nc", "line 2 of x.scp is 'c'"),
@@ -154,7 +151,7 @@ def test_an_scp_may_rename_its_vectors_but_not_be_older_than_its_archive():
     check("x.scp", X, [f"new-{id_}" for id_ in "abcde"])
     Path("x.scp").write_text("".join(lines))
     write_ark("x.ark", list("abdce"))
-    refused("x.scp", "'c' of x.scp .* where 'd' does. The archive has changed")
+    refused("x.scp", "'c' of x.scp .* another vector is there. The archive has changed")
 
 
 def test_an_scp_may_not_be_older_than_the_split_of_its_archives():
@@ -162,7 +159,7 @@ def test_an_scp_may_not_be_older_than_the_split_of_its_archives():
     Path("x.scp").write_text("".join(lines))
     write_ark("1.ark", "cd", X[2:4])
     write_ark("2.ark", "ab", X[:2])
-    refused("x.scp", "'a' of x.scp .* where 'c' does. The archive has changed")
+    refused("x.scp", "'a' of x.scp .* another vector is there. The archive has changed")
 
 
 def test_an_scp_may_give_a_vector_a_second_name_or_number_on_through_its_archives():

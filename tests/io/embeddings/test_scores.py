@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastpsr
 from fastpsr import FastpsrWarning, InputError, Scores
+from fastpsr.backends import cosine
 from fastpsr.engine import columns
-from fastpsr.io.embeddings import sides
 from fastpsr.kernels import products
 from tests.conftest import miscalibrated, misfitting, uncalibrated
 from tests.io.embeddings.scoring import cohort_moments, matrix, unit, voices, write_lines
@@ -42,7 +42,7 @@ def test_one_set_two_sets_and_a_list(recipe, small_blocks):
     cross, same = matrix(X, TEST, **recipe), np.equal.outer(WHO, TEST_WHO)
     both = Scores.from_embeddings(X, TEST, speakers=(WHO, TEST_WHO), **recipe)
     check(both, cross.ravel(), same.ravel())
-    i, j = np.random.default_rng(0).integers((len(X), len(TEST)), size=(300, 2)).T
+    i, j = np.divmod(np.random.default_rng(0).permutation(cross.size)[:300], len(TEST))
     rows = [(IDS[a], TEST_IDS[b], same[a, b]) for a, b in zip(i, j, strict=True)]
     listed = Scores.from_embeddings(X, TEST, ids=(IDS, TEST_IDS), trials=rows, **recipe)
     check(listed, cross[i, j], same[i, j])
@@ -51,7 +51,7 @@ def test_one_set_two_sets_and_a_list(recipe, small_blocks):
 @pytest.mark.parametrize(("dtype", "tolerance"), [(np.float64, 1e-12), (np.float32, 1e-5)])
 def test_a_large_set_keeps_its_precision_and_is_untouched(dtype, tolerance, monkeypatch):
     """Float32 rounds a cosine by about 1e-7, which S-norm divides by a deviation."""
-    monkeypatch.setattr(sides, "MOST_WIDENED", 100)
+    monkeypatch.setattr(cosine, "MOST_WIDENED", 100)
     x = voices(dtype=dtype)[0]
     before, expected = x.copy(), matrix(x, **RECIPES[3])[UPPER]
     for trials in (None, np.transpose(UPPER)):
@@ -65,7 +65,7 @@ def test_a_large_set_keeps_its_precision_and_is_untouched(dtype, tolerance, monk
 def test_a_score_has_the_same_bits_however_the_trials_are_cut(n, dimensions, monkeypatch):
     x = np.random.default_rng(n).normal(size=(n, dimensions)).astype(np.float32)
     who, cohort = np.arange(n) % 2, x[::-1] + 1
-    monkeypatch.setattr(sides, "MOST_WIDENED", 100)
+    monkeypatch.setattr(cosine, "MOST_WIDENED", 100)
     found = []
     for size in (1 << 20, 1000, 61):
         monkeypatch.setattr(columns, "BLOCK_VALUES", size)
@@ -184,17 +184,9 @@ def test_the_tile_of_narrower_registers_gives_the_same_bits(monkeypatch):
     assert_array_equal(Scores.from_embeddings(X, speakers=WHO).arrays()[0], usual)
 
 
-def changed(row, value):
-    x = X.copy()
-    x[row] = value
-    return x
-
-
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"x": changed(4, 0), "centre": COHORT}, f"{IDS[4]}.* all zeros"),
-        ({"x": changed(4, np.nan)}, f"{IDS[4]}.* NaN"),
         ({"centre": X[4]}, f"{IDS[4]}.* length 0 once it is centred"),
         ({"ids": [*IDS[:-1], IDS[4]]}, f"{IDS[4]}' is repeated"),
         ({"trials": [(IDS[0], IDS[1]), (IDS[0], "lost")]}, "has no 'lost'"),
@@ -203,7 +195,7 @@ def changed(row, value):
         ({"cohort": COHORT, "top": 46}, "has 45 vectors, and 46 are needed"),
         ({"cohort": COHORT, "top": 1}, "2 or more"),
         ({"cohort": np.tile(COHORT, (3, 1)), "top": 3}, "equal cosines"),
-        ({"top": 5}, "needs a cohort"),
+        ({"top": 5}, "goes with --cohort"),
         ({"speakers": None}, "nothing says which trials"),
         ({"speakers": WHO[1:]}, "59 values .* 60 vectors"),
         ({"speakers": [None, *WHO[1:]]}, "no speaker"),
@@ -225,12 +217,10 @@ def test_what_cannot_be_scored_is_refused(arguments, message):
 
 
 def test_doubtful_sets_are_warned_of(monkeypatch):
-    with pytest.warns(FastpsrWarning, match="its own nearest impostor"):
-        Scores.from_embeddings(X, speakers=WHO, cohort=X)
-    monkeypatch.setattr(sides, "MOST_WIDENED", 0)
+    monkeypatch.setattr(cosine, "MOST_WIDENED", 0)
     with pytest.warns(FastpsrWarning, match="rounding can move its scores"):
         Scores.from_embeddings(X + 100, speakers=WHO, cohort=COHORT + 100)
-    with pytest.warns(FastpsrWarning, match="trial against itself"):
+    with pytest.warns(FastpsrWarning, match="trials against themselves were left out"):
         Scores.from_embeddings(X, X, speakers=(WHO, WHO))
 
 

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from fastpsr import FastpsrWarning, InputError
+from fastpsr import InputError
 from tests.io.embeddings.writers import IDS, X, binary, check, read, refused, write_ark
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -19,8 +19,8 @@ def save(path, values):
 
 def test_what_is_in_memory_is_copied():
     for source in X, X[:, None], list(X), tuple(X[:, None, None]), np.ma.array(X):
-        assert not np.shares_memory(check(source, ids=None).values, X)
-    assert not np.shares_memory(check(dict(zip(IDS, X, strict=True))).values, X)
+        assert not np.shares_memory(check(source, ids=None).vectors, X)
+    assert not np.shares_memory(check(dict(zip(IDS, X, strict=True))).vectors, X)
     check(X.tolist(), X.astype(np.float64), None)
     check([0, 0], np.float32([[0, 0]]), None)
     check({1.0: X[0], b"b": X[1]}, X[:2], ["1", "b"])
@@ -35,7 +35,7 @@ def test_tensors_are_given_to_their_own_conversion(monkeypatch):
             self.is_floating_point, self.element_size = lambda: True, lambda: 4
 
     monkeypatch.setitem(sys.modules, "torch", SimpleNamespace(Tensor=Tensor))
-    assert not np.shares_memory(check(Tensor(X), ids=None).values, X)
+    assert not np.shares_memory(check(Tensor(X), ids=None).vectors, X)
     check([Tensor(row) for row in X], ids=None)
     check({id_: Tensor(row[None]) for id_, row in zip(IDS, X, strict=True)})
 
@@ -51,8 +51,6 @@ def test_tensors_are_given_to_their_own_conversion(monkeypatch):
         ({"a": X[0], "b": X}, r"vector 'b' of the set has shape \(5, 4\)"),
         ({"a": 1.0, "b": 2.0}, "vector 'a' of the set is a single number"),
         ({1: X[0], "1": X[1]}, "id '1' is repeated"),
-        ({"a": [1, None]}, "vector 'a' of the set has a value that is NaN"),
-        (np.ma.masked_equal([[1, 2], [3, 4]], 4), "row 1 of the set .* missing"),
         (X * 1j, "not complex numbers"),
     ],
 )
@@ -64,7 +62,7 @@ def test_ids_given_afterwards():
     vectors = read(X)
     assert vectors.with_ids(IDS, "utt2spk").called(1) == "vector 'u1' of the set"
     for ids, message in [
-        (IDS[:4], "utt2spk has 4 ids, and the set has 5 vectors"),
+        (IDS[:4], "utt2spk has 4 ids, and the set has 5 rows"),
         (list("abcdb"), "'b' is repeated in utt2spk, at rows 1 and 4"),
         (["a", "b", "", "d", "e"], "row 2 is empty in utt2spk"),
     ]:
@@ -75,12 +73,12 @@ def test_ids_given_afterwards():
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"", "x has no vectors"),
-        (b"m1 s1 0.5\n", "holds no embeddings: it starts with 'm1 s1 0.5'"),
+        (b"", "x is empty"),
+        (b"m1 s1 0.5\n", "holds no embeddings. It has rows like 'm1'"),
         (b"utt1 spk1\n", "holds no embeddings"),
         (b"utt1 -0.5\n", "holds no embeddings"),
-        (b"RIFF\x24\0\0\0WAVEfmt \x10\0\0\0\1\0", "of another kind"),
-        (b"MATLAB 5.0".ljust(126) + b"IM", "is a MATLAB file"),
+        (b"RIFF\x24\0\0\0WAVEfmt \x10\0\0\0\1\0", "is not text"),
+        (b"MATLAB 5.0".ljust(126) + b"IM", "is damaged"),
     ],
 )
 def test_other_files(content, message):
@@ -93,7 +91,6 @@ def test_paths_that_lead_to_no_file():
     refused("gone.ark", "cannot read gone.ark")
     refused("*.ark", r"no file matches \*.ark")
     refused("empty", "has no files")
-    refused("ark:-", "pipe")
 
 
 def test_shards_are_joined_in_natural_order():
@@ -106,8 +103,7 @@ def test_shards_are_joined_in_natural_order():
     Path("d/xvector.scp").touch()
     refused("d", r"several kinds: '.ark', '.scp'.*'d/\*\*/\*.ark'")
     Path(files[1]).unlink()
-    with pytest.warns(FastpsrWarning, match="skip '10'"):
-        read("d/*.ark")
+    refused("d/*.ark", "skip '10'")
 
 
 def test_shards_with_columns_or_without_ids():

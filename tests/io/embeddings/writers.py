@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from fastpsr import InputError
-from fastpsr.io.embeddings.readers.sources import read_vectors
-from fastpsr.io.embeddings.vectors import check_finite
+from fastpsr.loading.vectors import read_vectors
+from fastpsr.sheets.hints import Hints
 
 X = np.random.default_rng(0).normal(size=(5, 4)).astype(np.float32)
 IDS = ["u3", "u1", "é2", "u10", "u0"]
@@ -38,19 +38,19 @@ def write_ark(path, ids=IDS, vectors=X, encode=binary):
 
 
 def read(source):
-    vectors = read_vectors(source, "the set")
-    check_finite(vectors)
-    return vectors
+    return read_vectors(source, "the set", Hints())
 
 
 def check(source, values=X, ids=IDS, columns=None):
     vectors = read(source)
-    np.testing.assert_array_equal(vectors.values, values, strict=True)
-    assert type(vectors.values) is np.ndarray
-    assert vectors.values.flags.c_contiguous
-    assert vectors.values.flags.writeable
-    assert vectors.ids == ids
-    assert vectors.columns == (columns or {})
+    np.testing.assert_array_equal(vectors.vectors, values, strict=True)
+    assert type(vectors.vectors) is np.ndarray
+    assert vectors.vectors.flags.c_contiguous
+    assert vectors.vectors.flags.writeable
+    assert (vectors.ids if vectors.has_ids else None) == ids
+    assert {name: own.values.to_pylist() for name, own in vectors.columns.items()} == (
+        columns or {}
+    )
     return vectors
 
 

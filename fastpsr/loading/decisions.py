@@ -1,0 +1,55 @@
+"""A system's own decisions, which a file of scores may hold where labels are expected."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fastpsr.engine.columns import ranges, width
+from fastpsr.engine.tables import Rows, Table
+from fastpsr.loading.trial_files import TrialFile
+from fastpsr.sheets.arrays import ArraySheet
+
+_MANY = 100  # trials in each class, among which rounding may leave both at the threshold
+
+
+def decisions_note(table: Table, file: TrialFile) -> list[str]:
+    """Warn of a column of labels, beside the scores, that a threshold on a score would give.
+
+    Matrices, named arrays, stores and equal ids are labels by design, and so is a key.
+    """
+    sheet, roles = file.sheet, file.roles
+    is_table = sheet and file.layout != "matrix" and not isinstance(sheet, ArraySheet)
+    if not (sheet and is_table and roles.scores and len(roles.label) == 1):
+        return []
+    # A part of the trials may well be free of errors, so all of them are looked at.
+    if not _is_separable(replace(table, keep=None, weights=None, _counted=[])):
+        return []
+    column = repr(roles.label[0]) if sheet.named else roles.label[0]
+    return [
+        f"the labels in column {column} of {sheet.name} are just a threshold on the score, so "
+        "they may be the system's own decisions. If so, give the true labels with --key."
+    ]
+
+
+def _is_separable(table: Table) -> bool:
+    """Whether any system has no error at some threshold. Most tables fail in their first block."""
+    counts = np.zeros(2, np.int64)
+    lowest = np.full((2, width(table.scores)), np.inf)  # for non-targets and for targets
+    highest = -lowest
+    for start, stop in ranges(table.scores):
+        for block in Rows(table, start, stop).blocks():
+            at = int(block.target)
+            counts[at] += len(block.scores)
+            lowest[at] = np.fmin(lowest[at], np.fmin.reduce(block.scores))
+            highest[at] = np.fmax(highest[at], np.fmax.reduce(block.scores))
+        if not (highest <= lowest[::-1]).any():
+            return False
+    if counts.min() < 2:  # any two trials can be told apart
+        return False
+    # Each class against the other, since a distance is lower for a target.
+    apart = highest < lowest[::-1]
+    if counts.min() >= _MANY:
+        both_vary = (lowest < highest).all(axis=0)
+        apart |= (highest == lowest[::-1]) & both_vary
+    both_have_scores = (lowest <= highest).all(axis=0)  # and not only NaN
+    return bool((apart & both_have_scores).any())

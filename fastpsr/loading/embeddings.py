@@ -1,0 +1,262 @@
+"""Each system of embeddings as a TrialFile: two sides with vectors, scored by a back end.
+
+It can score the trials of any other file. Alone, its trials are all the pairs of its two sides.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fastpsr._types import Ints
+from fastpsr.backends.base import Backend
+from fastpsr.backends.cosine import Cosine
+from fastpsr.engine import arrow
+from fastpsr.engine.codes import code_type
+from fastpsr.engine.columns import Computed, InMemory
+from fastpsr.errors import InputError, counted, listed, option
+from fastpsr.loading import overlaps, side_tables
+from fastpsr.loading.align import among, pair_in_words
+from fastpsr.loading.enrolments import Enrolments, read_enrolments
+from fastpsr.loading.options import EmbeddingOptions, Options, VectorFiles, names_a_column
+from fastpsr.loading.side_tables import SideTable
+from fastpsr.loading.trial_files import Axes, TrialFile, id_fields
+from fastpsr.loading.vectors import read_vectors
+from fastpsr.sheets.hints import Hints
+from fastpsr.trials.id_patterns import IdPattern
+from fastpsr.trials.meaning import Meaning
+from fastpsr.trials.sides import SPEAKER, Attribute, Side
+from fastpsr.trials.speakers import Pattern, speakers_in
+
+
+def read_embeddings(
+    options: Options, speakers: Sequence[SideTable], tested: Sequence[str] | None
+) -> list[TrialFile]:
+    """`tested` has the test ids of any other file's trials. The first system has the conditions."""
+    given, pattern = options.embeddings, options.id_pattern
+    assert given
+    hints = options.hints
+    if options.systems or options.key is not None:  # of which --header and --delimiter speak
+        hints = Hints(decimal=hints.decimal, encoding=hints.encoding)
+    column = options.speakers.columns[0] if len(options.speakers.columns) == 1 else ""
+    systems = _with_ids([_read(each, given, hints, column) for each in given.systems], given, hints)
+    enrolments = None
+    if given.enrolments is not None:
+        enrolments = read_enrolments(given.enrolments, hints.encoding)
+    by_pattern = None if speakers or column else options.speakers.pattern
+
+    files = []
+    for sources, sets in zip(given.systems, systems, strict=True):
+        centre = _checked(sources.centre, "the centre", hints)
+        cohort = _checked(sources.cohort, "the cohort", hints)
+        paths = [path for side in (*sets, centre, cohort) if side for path in side.paths]
+        sides = plain = side_tables.with_speakers(sets, speakers, pattern)
+        if by_pattern and (enrolments or cohort):  # which need the speakers before there are trials
+            sides = _with_pattern(sides, by_pattern)
+        if enrolments:
+            sides = plain = _with_models(sides, enrolments, given.tests, tested, pattern)
+            paths += enrolments.paths
+        if cohort:
+            cohort = overlaps.with_shared_speakers(cohort, sides, speakers, pattern)
+        axes = None if given.paired else _axes(plain, tested, options.allow_missing)
+        backend = Cosine(centre, cohort, given.top)
+        file = _scored(sides, backend, axes, pattern, has_list=tested is not None)
+        files.append(replace(file, paths=tuple(paths), sides=tuple(map(_without_vectors, plain))))
+    return files
+
+
+def _read(files: VectorFiles, given: EmbeddingOptions, hints: Hints, speakers: str) -> list[Side]:
+    """The enrolments and the tests, which are the same side if there is one set."""
+    columns = [each if names_a_column(each) else "" for each in given.ids] or [""]
+    read = partial(read_vectors, hints=hints, speakers=speakers)
+    enrol = _marked(read(files.embeddings, "the set of embeddings", ids=columns[0]))
+    if files.test_embeddings is None:
+        return [enrol, enrol]
+    return [enrol, _marked(read(files.test_embeddings, "the test set", ids=columns[-1]))]
+
+
+def _marked(side: Side) -> Side:
+    """An extractor that fails writes NaN or zeros. Such a vector is made NaN, as are its scores."""
+    values = side.vectors
+    assert values is not None
+    lowest, highest = values.min(axis=1), values.max(axis=1)
+    is_invalid = ~(np.isfinite(lowest) & np.isfinite(highest)) | ((lowest == 0) & (highest == 0))
+    values[is_invalid] = np.nan
+    return replace(side, invalid=frozenset(np.flatnonzero(is_invalid).tolist()))
+
+
+def _checked(source: Any, name: str, hints: Hints) -> Side | None:
+    """A centre or a cohort, on which every score depends. A mean may be zero."""
+    if source is None:
+        return None
+    side = replace(read_vectors(source, name, hints), columns={})
+    assert side.vectors is not None
+    if (len(side) > 1 or side.vectors.any()) and (invalid := _marked(side).invalid):
+        raise InputError(
+            f"{side.called(min(invalid))} is all zeros, or has a NaN or an infinity. Extract it "
+            "again, or leave it out."
+        )
+    return side
+
+
+def _with_ids(systems: list[list[Side]], given: EmbeddingOptions, hints: Hints) -> list[list[Side]]:
+    """A list of ids is for the systems that have none. If all have, it must agree with them."""
+    lists = [each for each in given.ids if not names_a_column(each)]
+    count = 1 if systems[0][0] is systems[0][1] else 2
+    if lists and len(lists) != count:
+        way = "Give a pair, as in enrol.txt,test.txt" if count > 1 else "Give one"
+        raise InputError(
+            f"--ids has {counted(len(lists), 'list')} for {counted(count, 'set')} of vectors. {way}."
+        )
+    for at, source in enumerate(lists):
+        bare = [sets for sets in systems if not sets[at].has_ids]
+        for sets in bare or systems[:1]:
+            sets[at] = side_tables.with_listed_ids(sets[at], source, hints)
+            sets[1] = sets[1] if count > 1 else sets[0]
+    for first, *others in zip(*systems, strict=True):
+        if given.ids and not lists and not first.has_ids:
+            raise InputError(
+                f"--ids: {listed(map(str, given.ids))} is neither a file nor a column of "
+                f"{first.name}, which has {listed(first.columns) or 'no other columns'}."
+            )
+        for other in others:
+            is_bare = not (first.has_ids or other.has_ids)
+            if (is_bare and len(first) != len(other)) or (given.paired and first.ids != other.ids):
+                raise InputError(
+                    f"{first.name} has {counted(len(first), 'vector')} and {other.name} has "
+                    f"{len(other):,}, which pair by position. Give each system the same "
+                    "recordings, in the same order."
+                )
+    return systems
+
+
+def _with_pattern(sides: list[Side], pattern: Pattern) -> list[Side]:
+    def named(side: Side) -> Side:
+        speakers = speakers_in(side.ids, pattern)
+        rows = np.where(np.array(speakers) == "", -1, np.arange(len(side)))
+        found = arrow.taken(arrow.from_texts(speakers), rows)
+        return side.with_columns({SPEAKER: Attribute(found, "--speaker-pattern")})
+
+    distinct = {side: named(side) for side in set(sides)}  # one set against itself stays one side
+    return [distinct[side] for side in sides]
+
+
+def _with_models(
+    sets: list[Side],
+    enrolments: Enrolments,
+    tests: str | None,
+    tested: Sequence[str] | None,
+    pattern: IdPattern | None,
+) -> list[Side]:
+    """The models and the tests. With one set, a key may name a model on either side."""
+    models = enrolments.models_of(sets[0], pattern)
+    if tests == "models":
+        return [models, models]
+    if tests == "vectors" or tested is None or sets[0] is not sets[1]:
+        return [models, sets[1]]
+    places = [side.positions(tested, "the key", pattern) for side in (models, sets[1])]
+    if (places[0] < 0).all():
+        return [models, sets[1]]
+    assert models.members
+    _, rows, starts = models.members
+    is_itself = (np.diff(starts, append=len(rows)) == 1)[places[0]]
+    is_itself &= rows[starts][places[0]] == places[1]
+    if (is_both := (places[0] >= 0) & (places[1] >= 0) & ~is_itself).any():
+        raise InputError(
+            f"the test id {listed([tested[int(is_both.argmax())]])} is both a model of "
+            f"{enrolments.name} and a vector of {sets[1].name}. Say which is meant, with --tests "
+            "models or --tests vectors (in Python, tests=)."
+        )
+    lone = [sets[1].ids[row] for row in places[1][(places[0] < 0) & (places[1] >= 0)].tolist()]
+    both = enrolments._replace(ids={**enrolments.ids, **{id_: [id_] for id_ in lone}})
+    return [models, both.models_of(sets[0], pattern) if lone else models]
+
+
+def _axes(sides: list[Side], tested: Sequence[str] | None, allow_missing: bool) -> Axes:
+    """The ids whose pairs are the trials, unless another file lists those."""
+    axes = Axes.whole(sides)._replace(is_upper=sides[0] is sides[1])
+    if tested is not None:
+        return axes
+    chosen = list(axes.chosen)
+    if sides[0].members and sides[0].members.side is sides[1]:
+        chosen[1] = np.setdiff1d(chosen[1], sides[0].members.rows)
+    lacking: dict[str, None] = {}
+    for at, side in enumerate(sides):
+        if speakers := side.attributes().get(SPEAKER):
+            is_known = speakers.is_known[chosen[at]]
+            lacking |= dict.fromkeys(side.ids[row] for row in chosen[at][~is_known].tolist())
+            chosen[at] = chosen[at][is_known]
+    fault = f"{counted(len(lacking), 'vector')} with no speaker: {listed(lacking, 3)}"
+    if lacking and not allow_missing:
+        raise InputError(
+            f"found {fault}. Give their speakers or, to go on without them, use "
+            f"{option('allow_missing')}."
+        )
+    axes = axes._replace(chosen=tuple(chosen), notes=[f"left out {fault}."] * bool(lacking))
+    if not axes.pairs.size:
+        way = "Give the tests with --test-embeddings" if sides[0].members else "Give more"
+        raise InputError(f"{sides[0].recordings.name} has too few vectors to make a trial. {way}.")
+    return axes
+
+
+def _scored(
+    sides: list[Side],
+    backend: Backend,
+    axes: Axes | None,
+    pattern: IdPattern | None,
+    *,
+    has_list: bool,
+) -> TrialFile:
+    """Without `axes`, row k of one side meets row k of the other."""
+    own_pairs = overlaps.own_pairs(sides, pattern)  # before the back end changes the vectors
+    scorer, measures, scoring, notes = backend(sides[0], sides[1])
+    codes = axes.codes if axes else [InMemory(_rows_to_pair(sides))] * 2
+    sets = dict.fromkeys(side.recordings for side in sides)
+    words = " and ".join(f"{s.name} ({s.form}, {counted(len(s), 'vector')})" for s in sets)
+    if sides[0].members:
+        words += f", as {counted(len(sides[0]), 'model')}"
+    ids = id_fields(sides, codes)
+    file = TrialFile(
+        sides[0].recordings.name,
+        f"{words}: {scoring}" + ("" if has_list else ", all pairs" if axes else ", row by row"),
+        codes[0].shape[0],
+        partial(pair_in_words, list(map(_without_vectors, sides)), codes),
+        scores=None if has_list and axes else scorer(*codes),
+        meanings=(Meaning(scoring=scoring),),
+        ids=ids,
+        pairs=axes.pairs if axes else None,
+        scorer=scorer if axes else None,
+        measures=measures,
+        own_pairs=own_pairs,
+        layout="embeddings",
+        titles={name: name for name in ids},
+        notes=[*notes, *(axes.notes if axes else ())],
+    )
+    if has_list or not axes or axes.is_upper or not len(own_pairs[0]):
+        return file
+    if not (np.isin(own_pairs[0], axes.chosen[0]) & np.isin(own_pairs[1], axes.chosen[1])).any():
+        return file
+    file.notes.append(
+        f"both sides have some of the same recordings, such as {sides[1].called(own_pairs[1][0])}. "
+        "Their trials against themselves were left out."
+    )
+    enrol, test = (each.coded for each in ids.values())
+    is_own = among(enrol, test, own_pairs)
+    return replace(file, present=Computed(np.logical_not, (is_own,)))
+
+
+def _rows_to_pair(sides: list[Side]) -> Ints:
+    if len(sides[0]) != len(sides[1]):
+        raise InputError(
+            f"--paired sets row k of one set against row k of the other, but {sides[0].name} has "
+            f"{counted(len(sides[0]), 'vector')} and {sides[1].name} has {len(sides[1]):,}."
+        )
+    return np.arange(len(sides[0]), dtype=code_type(len(sides[0])))
+
+
+def _without_vectors(side: Side) -> Side:
+    """The back end holds what it needs of them."""
+    members = side.members and side.members._replace(side=_without_vectors(side.members.side))
+    return replace(side, vectors=None, members=members)

@@ -1,0 +1,217 @@
+"""`gather`: the files that the options name, as tables of trials with their provenance."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from fastpsr.engine.fields import MOST_IDS_HELD, find_name
+from fastpsr.engine.tables import Table
+from fastpsr.errors import InputError, counted, listed, warn
+from fastpsr.formats.opening import split_path
+from fastpsr.loading import meanings, shard_checks, side_tables, unmatched
+from fastpsr.loading.align import in_halves
+from fastpsr.loading.assembly import Assembly, assemble
+from fastpsr.loading.embeddings import read_embeddings
+from fastpsr.loading.groups import read_group
+from fastpsr.loading.inputs import SHARDS, Group, open_inputs
+from fastpsr.loading.options import Options
+from fastpsr.loading.side_conditions import check_rows
+from fastpsr.loading.side_tables import SideTable
+from fastpsr.loading.trial_files import TrialFile
+from fastpsr.sheets.names import shape_of
+from fastpsr.sheets.text.sheet import TextSheet
+from fastpsr.trials import filters
+from fastpsr.trials.provenance import Action, Provenance, Step
+from fastpsr.trials.sides import SPEAKER
+from fastpsr.trials.speakers import pattern_note
+
+
+@dataclass(frozen=True)
+class Trials:
+    """Tables, with the file whose rows each one follows."""
+
+    tables: list[Table]
+    bases: list[TrialFile]
+    provenance: Provenance
+    labelled: bool
+    sharded: bool = False
+    scored: TrialFile | None = None  # the first system's file, where the bases are the key's
+
+
+def gather(
+    options: Options,
+    *,
+    labelled: bool,
+    wanted: Sequence[str] = (),
+    key_first: bool = False,
+    per_vector: Mapping[str, Any] = {},
+) -> Trials:
+    """Without `labelled`, labels are optional and rows follow the first system, or `key_first`.
+
+    A table that has columns with all the `wanted` names gives those, unless the user chose others.
+    `per_vector` has more conditions of embeddings.
+    """
+    groups, paths, shards = open_inputs(options, labelled=labelled)
+    if not (options.columns.scores or options.declared.names) and _has_columns(groups[0], wanted):
+        options = replace(options, columns=options.columns._replace(scores=tuple(wanted)))
+    lists = options.matrices.speakers if options.matrices else ()
+    tables = side_tables.open_values(lists, SPEAKER, "--row-speakers", options.hints)
+    read = [
+        read_group(each, options, tables, labelled=labelled, is_shard=shards > 1) for each in groups
+    ]
+    tables += [side_tables.open_meta(file, options.hints) for file in options.meta]
+    for name, given in per_vector.items():
+        tables += side_tables.open_values(given, name, name, options.hints)
+    sheets = [table.sheet for table in tables]
+    embedded: list[TrialFile] = []
+    if options.embeddings:
+        speakers, tables = _of_speakers(tables, options)
+        sheets += [table.sheet for table in speakers]
+        embedded = read_embeddings(options, speakers, _test_ids(read, options))
+
+    has_key = options.key is not None
+    key_first = has_key and (key_first or labelled or not options.systems)
+    key_first &= not options.targets_only
+    assemblies, systems = [], []
+    for files in read:
+        key = files[-1] if has_key else None
+        systems.append([*(each for each in files if each is not key), *embedded])
+        order = (
+            systems[-1] if not key else [key, *systems[-1]] if key_first else [*systems[-1], key]
+        )
+        whole = len(groups) == 1
+        assemblies.append(assemble(order, key, tables, options, labelled=labelled, whole=whole))
+    found = [each.table for each in assemblies]
+    files = [*(file for own in read for file in own), *embedded]
+    _check_all_used(files, options, labelled=labelled)
+    systems_meant = meanings.of_the_set(
+        [meanings.named_after_files([(f.first_file, f.meanings) for f in own]) for own in systems],
+        [own[-1].name for own in systems],
+        options.declared,
+    )
+    check_rows([(each.table, each.links) for each in assemblies])
+    shard_checks.check_weights([own[0] for own in systems], found)
+    filters.check_numbers(found, options.where)
+    if shards > 1:
+        shard_checks.check(systems, read, found, options.columns.vocabulary)
+        filters.check_values(found, options.where)
+
+    notes = [note for each in assemblies for note in each.notes]
+    notes += (
+        []
+        if options.any_subsets
+        else unmatched.check_subsets(found, options.where, labelled=labelled)
+    )
+    notes += pattern_note([each.table for each in assemblies if each.has_labels])
+    if shards == 1 and len(options.systems) > 1 and assemblies[0].paired_by_row:
+        notes += _if_numbered(systems[0])
+    sheets += [*(file.sheet for file in files if file.sheet), *assemblies[0].sheets]
+    paths += [
+        *(p for sheet in sheets for p in sheet.paths),
+        *(p for file in files for p in file.paths),
+    ]
+    stored = [sheet.stored for sheet in sheets]
+    steps = dict.fromkeys(step for each in stored for step in each.steps)
+    provenance = Provenance(
+        systems_meant,
+        steps=(*steps, *(Step(Action.WHERE, str(clause)) for clause in options.where)),
+        simulated=any(each.simulated for each in stored),
+        description=_description(assemblies, shards),
+        paths=_absolute(paths),
+        warnings=tuple(dict.fromkeys([*(n for sheet in sheets for n in sheet.notes), *notes])),
+        by_row=tuple((e.attribute.source, e.attribute.rows_of) for e in assemblies[0].links),
+    )
+    warn(*provenance.warnings)
+    return Trials(
+        [each.without_lent_names for each in assemblies],
+        [each.base for each in assemblies],
+        provenance,
+        all(each.has_labels for each in assemblies),
+        shards > 1,
+        systems[0][0] if key_first else None,
+    )
+
+
+def _has_columns(group: Group, wanted: Sequence[str]) -> bool:
+    if len(group.systems) != 1 or not wanted:
+        return False
+    (sheet,) = group.systems
+    has_choice = sheet.named and not sheet.roles and len(sheet.names) > 1
+    return has_choice and all(find_name(sheet.names, name) for name in wanted)
+
+
+def _of_speakers(
+    tables: list[SideTable], options: Options
+) -> tuple[list[SideTable], list[SideTable]]:
+    """The tables of the vectors' speakers, which the scoring may need; and the others."""
+    parts = [table.split([SPEAKER]) for table in tables]
+    lists = side_tables.open_values(options.speakers.files, SPEAKER, "--speakers", options.hints)
+    return [*lists, *(own for own, _ in parts if own.columns)], [rest for _, rest in parts]
+
+
+def _test_ids(read: list[list[TrialFile]], options: Options) -> Sequence[str] | None:
+    """Those that files ask of the embeddings. Only models need them, and None means no file does."""
+    assert options.embeddings
+    if not options.systems and (options.key is None or options.targets_only):
+        return None
+    found: dict[str, None] = {}
+    for files in read if options.embeddings.enrolments is not None else ():
+        ids = [each.coded_up_to(MOST_IDS_HELD) for each in files[-1].ids.values()]
+        found |= dict.fromkeys(in_halves(ids)[-1].values if ids else ())
+    return list(found)
+
+
+def _check_all_used(files: list[TrialFile], options: Options, *, labelled: bool) -> None:
+    """Refuse an option that had nothing to act on, as it was most likely meant for another file."""
+    if (options.columns.scores or options.key_columns.label) and not any(
+        f.has_choices for f in files
+    ):
+        raise InputError(
+            f"--score and --label choose among columns, and {files[0].name} has its scores and "
+            "labels fixed by its format. Leave them out."
+        )
+    if labelled and options.columns.vocabulary.is_own and not any(file.labels for file in files):
+        raise InputError(
+            "--target and --non-target say what the words in a column of labels mean, and no such "
+            "column was read. Leave them out, or give the labels with --key."
+        )
+    is_text = (file.sheet and isinstance(file.sheet.first_shard, TextSheet) for file in files)
+    is_stated = options.hints.header is not None or options.hints.delimiter is not None
+    if is_stated and not (any(is_text) or options.embeddings or options.tar):
+        raise InputError(
+            f"--header and --delimiter are for text, and {files[0].name} is not. Leave them out."
+        )
+    has_lists = options.meta or options.speakers.files or options.matrices or options.embeddings
+    if (
+        options.id_pattern
+        and not has_lists
+        and len(options.systems) + (options.key is not None) < 2
+    ):
+        raise InputError(
+            "--id-pattern finds the part of each id on which files are joined, and there is only "
+            "one file. Leave it out."
+        )
+
+
+def _if_numbered(systems: list[TrialFile]) -> list[str]:
+    """A shell turns an unquoted glob of shards into what looks like several systems."""
+    names = [each.name for each in systems]
+    if len(set(map(shape_of, names))) > 1:
+        return []
+    return [f"{listed(names, 3)} were taken as {len(names)} systems on the same trials. {SHARDS}."]
+
+
+def _description(assemblies: list[Assembly], shards: int) -> str:
+    lines = [each.description for each in assemblies]
+    if shards > 1 and len(lines) > 2:
+        lines = [f"{counted(shards, 'shard')} of one set, the first {lines[0]}"]
+    return "; ".join([*lines, *assemblies[0].meta])
+
+
+def _absolute(files: list[Any]) -> tuple[str, ...]:
+    paths = (split_path(file)[0] for file in files if isinstance(file, str | os.PathLike))
+    return tuple(
+        dict.fromkeys("/dev/stdin" if p == "-" else str(Path(p).absolute()) for p in paths)
+    )

@@ -1,0 +1,182 @@
+"""Which trials are targets: by a column of labels, by a list of the targets, or by the speakers."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fastpsr._types import Ints
+from fastpsr.engine.arrays import one_each
+from fastpsr.engine.columns import Column, Computed
+from fastpsr.engine.counts import count_marked, find_marked
+from fastpsr.engine.fields import MOST_IDS_HELD, Field, in_one_coding
+from fastpsr.engine.matrices import Cells
+from fastpsr.engine.tables import Table
+from fastpsr.errors import InputError, NoLabels, counted, option
+from fastpsr.loading.align import Aligned, among, in_halves
+from fastpsr.loading.decisions import decisions_note
+from fastpsr.loading.options import Options
+from fastpsr.loading.trial_files import TrialFile
+from fastpsr.trials.id_patterns import ADVICE
+from fastpsr.trials.labels import Vocabulary
+from fastpsr.trials.matrices import IDS, check_no_self_trials, same_speaker, with_labels
+from fastpsr.trials.sides import Side
+from fastpsr.trials.speakers import SIDES, split_targets
+
+
+class Labelled(NamedTuple):
+    table: Table
+    found: bool
+    notes: Sequence[str] = ()
+
+
+def labelled(
+    table: Table,
+    parts: Sequence[Aligned],
+    key: TrialFile | None,
+    options: Options,
+    *,
+    are_needed: bool,
+) -> Labelled:
+    """The table with its labels, if it has any."""
+    files = [part.file for part in parts]
+    having = [file for file in files if file.labels]
+    by_speakers = False
+    if key and options.targets_only:
+        found = Labelled(with_labels(table, _listed_targets(table, key, options)), True)
+    elif having:
+        found = _from_files(table, having, options.columns.vocabulary, are_needed=are_needed)
+    elif files[0].is_target is not None:
+        found = Labelled(table, True)
+    elif files[0].layout == "matrix" and options.key_columns.label == IDS:
+        sides = tuple(in_one_coding([table.fields[name].coded for name in IDS])[0])
+        found = Labelled(with_labels(table, Computed(np.equal, sides)), True)
+    elif any(file.sides for file in files) and all(side in table.fields for side in SIDES):
+        found, by_speakers = Labelled(with_labels(table, same_speaker(table)), True), True
+    elif are_needed:
+        raise _no_labels(files, key)
+    else:
+        found = Labelled(table, False)
+
+    notes = list(found.notes)
+    for part in parts:
+        if are_needed and files[0].pairs and not (options.matrices and options.matrices.mask):
+            _check_matrix(found.table, part, by_speakers=by_speakers)
+        if part.file.own_pairs and part is not parts[0] and not files[0].scorer:
+            notes += _own_enrolments_note(found.table, part.file)
+    if having and found.found and options.embeddings and not options.speakers.pattern:
+        notes += _split_targets_note(found.table)
+    return found._replace(notes=notes)
+
+
+def _from_files(
+    table: Table, files: list[TrialFile], vocabulary: Vocabulary, *, are_needed: bool
+) -> Labelled:
+    try:
+        first, *others = (vocabulary.label(table, _labels(file, table)) for file in files)
+    except InputError as error:
+        if are_needed:
+            raise
+        return Labelled(
+            table, files[0].is_target is not None, [f"the labels were not used: {error}"]
+        )
+    # Labels that disagree show rows that do not belong together, whatever the command.
+    for other, file in zip(others, files[1:], strict=True):
+        differs = Computed(np.not_equal, (first.target_column, other.target_column))
+        count, rows = find_marked(first.with_systems([0]), differs)  # in blocks of more rows
+        if count:
+            raise InputError(
+                f"the labels of {counted(count, 'trial')} differ between the files, first at "
+                f"{files[0].locate(rows[0])} and {file.locate(rows[0])}. Give files of the same "
+                "trials, or the right labels with --key."
+            )
+    return Labelled(first, True, decisions_note(first, files[0]))
+
+
+def _labels(file: TrialFile, table: Table) -> Field | Column:
+    assert file.labels
+    if isinstance(file.labels, Field):
+        return file.labels
+    return one_each(file.labels, table.scores, "labels")
+
+
+def _listed_targets(table: Table, key: TrialFile, options: Options) -> Column:
+    """Which trials the key names. Where each pair of one set is scored once, either order will do."""
+    ours = in_halves([table.fields[name].coded_up_to(MOST_IDS_HELD) for name in table.ids])
+    theirs = in_halves([each.coded_up_to(MOST_IDS_HELD) for each in key.ids.values()])
+    if key.labels or key.pairs or len(ours) != 2 or len(theirs) != 2:
+        raise InputError(
+            "--targets-only takes a key that lists the two ids of each target trial, with no "
+            "labels, and scores that have two ids too."
+        )
+
+    def codes(side: int, column: int) -> Ints:
+        known = Side(table.origin.name, ours[side].values)
+        places = known.positions(theirs[column].values, key.name, options.id_pattern)
+        return places.take(theirs[column].codes.read(0, key.rows))
+
+    pairs = np.array([codes(0, 0), codes(1, 1)])
+    is_upper = options.matrices.mask == "upper" if options.matrices else not options.systems
+    if is_upper and list(ours[0].values) == list(ours[1].values):
+        pairs.sort(axis=0)
+    pairs = np.unique(pairs[:, (is_known := pairs.min(axis=0) >= 0)], axis=1)
+    is_target = among(ours[0], ours[1], (pairs[0], pairs[1]))
+    lacking = int((~is_known).sum()) + pairs.shape[1] - count_marked(is_target, 0)
+    if lacking > 0 and not options.allow_missing:
+        raise InputError(
+            f"found {counted(lacking, 'trial')} of {key.name} with no score in {table.origin.name}. "
+            f"It has {key.examples([int(is_known.argmin())])}. {ADVICE}. To go on without them, "
+            f"use {option('allow_missing')}."
+        )
+    return is_target
+
+
+def _no_labels(files: Sequence[TrialFile], key: TrialFile | None) -> InputError:
+    if key and key.layout == "matrix":
+        return InputError(
+            f"{key.name} is an Ndx, not a key: it lists trials but marks none as a non-target. "
+            "Give the Key file."
+        )
+    if any(file.layout == "embeddings" for file in files):
+        return NoLabels(
+            f"nothing says which trials of {files[-1].name} are targets. Give each vector's "
+            "speaker with --speakers FILE, --speakers COLUMN or --speaker-pattern (in Python, "
+            "speakers=), or a key with labels. For a key of targets alone, add --targets-only."
+        )
+    return NoLabels(
+        f"found no labels for the matrix {files[0].name}. Give a key with --key, or each side's "
+        "speakers with --row-speakers and --column-speakers. If a trial is a target where its row "
+        "and its column have the same id, add --label enrol,test."
+    )
+
+
+def _check_matrix(table: Table, part: Aligned, *, by_speakers: bool) -> None:
+    if part.own.layout == "matrix" and part.own.sides and isinstance(part.own.scores, Cells):
+        ids = [each.coded for each in part.file.ids.values()]
+        has_ids = part.own.sides[0].has_ids and by_speakers
+        check_no_self_trials(table, part.own.scores.matrix, ids, by_ids=has_ids)
+
+
+def _own_enrolments_note(table: Table, file: TrialFile) -> list[str]:
+    """Of listed trials whose test vector is their enrolment, or is in their model."""
+    assert file.own_pairs
+    if not len(file.own_pairs[0]):
+        return []
+    enrol, test = (each.coded for each in file.ids.values())
+    count, rows = find_marked(table, among(enrol, test, file.own_pairs))
+    if not count:
+        return []
+    return [
+        f"in {counted(count, 'trial')}, such as {file.locate(rows[0])}, the test vector is one of "
+        "those enrolled. That flatters the system: take such trials off the list."
+    ]
+
+
+def _split_targets_note(table: Table) -> list[str]:
+    count, example = split_targets([table]) if all(s in table.fields for s in SIDES) else (0, "")
+    if not count:
+        return []
+    return [
+        f"the key has {counted(count, 'target trial')} with a different speaker on each side, such "
+        f"as {example}. Its labels were used. Check that it and the speakers are of these vectors."
+    ]

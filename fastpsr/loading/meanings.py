@@ -1,0 +1,65 @@
+"""What files and options say of each system's scores."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from fastpsr.errors import InputError, counted, listed
+from fastpsr.loading.options import Declared
+from fastpsr.loading.roles import Assignment
+from fastpsr.sheets import names
+from fastpsr.trials.meaning import Evidence, Meaning, agreed
+
+
+def meanings_in(assignment: Assignment) -> tuple[Meaning, ...]:
+    """Each system's. It is called after its column where that was a choice among several."""
+    sheet, columns = assignment.sheet, assignment.roles.scores
+    if assignment.is_difference or assignment.systems:
+        return (Meaning(),) * (1 if assignment.is_difference else len(assignment.systems))
+    found: list[Meaning] = []
+    for column in columns:
+        own = sheet.recorded.get(column, ())
+        if len(own) != sheet.systems_in(column):
+            own = (_by_header(column),) * sheet.systems_in(column)
+        if len(own) == 1 and (len(columns) > 1 or (assignment.is_chosen and sheet.named)):
+            own = (replace(own[0], name=column, is_named=sheet.named),)
+        elif len(own) == 1 and not own[0].is_named:
+            own = (replace(own[0], name=""),)
+        found += own
+    return tuple(found)
+
+
+def _by_header(column: str) -> Meaning:
+    if unit := names.unit_named(column):
+        prior = names.prior_named(column)
+        return Meaning(score_type=unit, evidence=Evidence.HEADER, header=column, prior=prior)
+    return Meaning(header=column)
+
+
+def named_after_files(files: Sequence[tuple[str, tuple[Meaning, ...]]]) -> list[Meaning]:
+    """The systems of some files. One that is its file's only system, and has no name, gets that."""
+    paths = [Path(name).absolute() for name, _ in files]
+    # As little of the path as tells the files apart, so that a moved set keeps its names.
+    depth = next((n for n in range(1, 9) if len({p.parts[-n:] for p in paths}) == len(paths)), 1)
+    found: list[Meaning] = []
+    for path, (_, own) in zip(paths, files, strict=True):
+        is_nameless = len(own) == 1 and not own[0].name
+        found += [replace(own[0], name="/".join(path.parts[-depth:]))] if is_nameless else own
+    return found
+
+
+def of_the_set(
+    tables: Sequence[Sequence[Meaning]], files: Sequence[str], declared: Declared
+) -> tuple[Meaning, ...]:
+    """Each system's, on which all the tables (the classes or the shards) must agree."""
+    found = [[each.declared(declared.score_type, declared.reverse) for each in t] for t in tables]
+    systems = [agreed(each, files) for each in zip(*found, strict=False)]
+    if not declared.names:
+        return tuple(systems)
+    if len(declared.names) != len(systems):
+        raise InputError(
+            f"--name has {listed(declared.names)} for {counted(len(systems), 'system')}. Give it "
+            "once for each system, in their order."
+        )
+    pairs = zip(systems, declared.names, strict=True)
+    return tuple(replace(each, name=name, is_named=True) for each, name in pairs)
