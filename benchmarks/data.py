@@ -44,12 +44,6 @@ def write_bosaris(path: Path, ids: list, **matrices: np.ndarray) -> None:
         file.update(matrices)
 
 
-def make_plain(folder: Path, trials: int) -> Job:
-    import fastpsr
-
-    return lambda: fastpsr.simulate(folder / "main.h5", trials)
-
-
 def make_arrays(folder: Path, trials: int) -> Job:
     """The plain file `main.h5`, and the same scores as matrices, as stores and compressed."""
     import h5py

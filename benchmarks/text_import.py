@@ -13,7 +13,6 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.harness import Job, machine, markdown, measure, publish
-from fastpsr.cli.parsing import count
 
 MOST_FOR_PANDAS = 30_000_000  # it needs about 270 MiB for each million trials
 _MODELS = 5000
@@ -84,6 +83,8 @@ def with_pandas(folder: Path) -> Job:
 
 
 def main() -> None:
+    from fastpsr.cli.parsing import count
+
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", nargs="+", type=count, default=[12_000_000, 120_000_000])
     parser.add_argument("--folder", help="where to put the data: 200 bytes a trial, deleted after")

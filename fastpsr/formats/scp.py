@@ -117,7 +117,7 @@ def _at_offsets(
 ) -> Iterator[tuple[int, Array]]:
     """Rows and their vectors. They go by offset, so that the archive is read only once.
 
-    A vector's key stands just before its offset. Any row whose id is not that is noted as `renamed`.
+    A vector's key stands just before its offset. A row with another id is noted as `renamed`.
     """
 
     def within(row: int) -> str:

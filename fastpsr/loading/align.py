@@ -49,7 +49,7 @@ class Aligned(NamedTuple):
 
 
 def align(files: Sequence[TrialFile], pattern: IdPattern | None, *, by_row: bool) -> list[Aligned]:
-    """Each file in the order of the first. `by_row` is the user's word that rows pair by position."""
+    """Each file in the order of the first. `by_row` means the user said to pair by position."""
     stored = [each for each in files if not each.scorer]
     if not all(each.pairs and each.sides for each in stored) and len(stored) > 1:
         listed_files = {each: as_list(each, pattern) for each in stored if each.pairs}

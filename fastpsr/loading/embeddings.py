@@ -108,7 +108,8 @@ def _with_ids(systems: list[list[Side]], given: EmbeddingOptions, hints: Hints) 
     if lists and len(lists) != count:
         way = "Give a pair, as in enrol.txt,test.txt" if count > 1 else "Give one"
         raise InputError(
-            f"--ids has {counted(len(lists), 'list')} for {counted(count, 'set')} of vectors. {way}."
+            f"--ids has {counted(len(lists), 'list')} for {counted(count, 'set')} of vectors. "
+            f"{way}."
         )
     for at, source in enumerate(lists):
         bare = [sets for sets in systems if not sets[at].has_ids]

@@ -152,7 +152,7 @@ def _of_speakers(
 
 
 def _test_ids(read: list[list[TrialFile]], options: Options) -> Sequence[str] | None:
-    """Those that files ask of the embeddings. Only models need them, and None means no file does."""
+    """Those that files ask of the embeddings, or None if none does. Only models need them."""
     assert options.embeddings
     if not options.systems and (options.key is None or options.targets_only):
         return None

@@ -134,7 +134,7 @@ def _ids_to_join(lists: list[Assignment], *, has_sides: bool, is_shard: bool) ->
 
 
 def _shared_by_name(lists: list[Assignment]) -> list[tuple[str, ...]] | None:
-    """The id columns that all have, where their names are the users' own or their numbers differ."""
+    """The id columns that all share, if the names are the users' own or the counts differ."""
     are_settled = all(each.ids_are_certain for each in lists)
     are_alike = len({len(each.roles.ids) for each in lists}) == 1
     if (are_settled and are_alike) or len(lists) < 2 or not all(each.sheet.named for each in lists):

@@ -101,7 +101,7 @@ def _labels(file: TrialFile, table: Table) -> Field | Column:
 
 
 def _listed_targets(table: Table, key: TrialFile, options: Options) -> Column:
-    """Which trials the key names. Where each pair of one set is scored once, either order will do."""
+    """Which trials the key names. If each pair of one set is scored once, either order will do."""
     ours = in_halves([table.fields[name].coded_up_to(MOST_IDS_HELD) for name in table.ids])
     theirs = in_halves([each.coded_up_to(MOST_IDS_HELD) for each in key.ids.values()])
     if key.labels or key.pairs or len(ours) != 2 or len(theirs) != 2:
@@ -124,8 +124,9 @@ def _listed_targets(table: Table, key: TrialFile, options: Options) -> Column:
     lacking = int((~is_known).sum()) + pairs.shape[1] - count_marked(is_target, 0)
     if lacking > 0 and not options.allow_missing:
         raise InputError(
-            f"found {counted(lacking, 'trial')} of {key.name} with no score in {table.origin.name}. "
-            f"It has {key.examples([int(is_known.argmin())])}. {ADVICE}. To go on without them, "
+            f"found {counted(lacking, 'trial')} of {key.name} with no score in "
+            f"{table.origin.name}. It has {key.examples([int(is_known.argmin())])}. {ADVICE}. "
+            "To go on without them, "
             f"use {option('allow_missing')}."
         )
     return is_target

@@ -70,7 +70,7 @@ class Columns(NamedTuple):
 
 
 class Speakers(NamedTuple):
-    """One value of `speakers` may be both columns and files, until the trials' columns are known."""
+    """A value of `speakers` may be columns or files, until the trials' columns are known."""
 
     columns: tuple[str, ...]
     files: tuple[Any, ...]  # one for both sides, or one for each

@@ -341,7 +341,8 @@ def _ambiguous(sheet: Sheet, flag: str, columns: list[str]) -> InputError:
     else:
         fuse = f", or fuse them with --score {','.join(columns)}"
         if len(columns) == 2:
-            fuse += f". For two classes' logits, give their difference: --score {'-'.join(columns[::-1])}"
+            difference = "-".join(columns[::-1])
+            fuse += f". For two classes' logits, give their difference: --score {difference}"
     return InputError(
         f"the {flag[2:]} in {sheet.name} could be any of the columns {listed(columns)}; it has "
         f"{sheet.contents()}. Choose one with {flag} (in Python, load's {flag[2:]}=){fuse}."

@@ -309,7 +309,7 @@ def _in_runs(table: SideTable, rows: int) -> Iterator[list[pa.Array]]:
 
 
 def _tidied(sheet: Sheet, column: str, values: pa.Array) -> pa.Array:
-    """Without stray blanks. Numbers get a decimal point, so that they read the same from a store."""
+    """Without stray blanks. Numbers get a decimal point, to read the same from a store."""
     values = pc.utf8_trim_whitespace(pc.replace_substring(values, "\N{NO-BREAK SPACE}", " "))
     commas, points = (
         values.filter(pc.match_substring_regex(values, rf"^[-+]?[0-9]*[{mark}][0-9]*([eE].*)?$"))
@@ -398,7 +398,8 @@ def _check_not_speakers(side: Side, other: Side, source: str) -> None:
     if both := [id_ for id_, speaker in pairs if id_ in theirs and speaker not in (id_, None)]:
         raise InputError(
             f"the ids of {side.name} could be speakers or recordings: {source} has "
-            f"{listed(both[:1])} as each. Give each set its own list: --speakers enrol.txt,test.txt."
+            f"{listed(both[:1])} as each. Give each set its own list: --speakers "
+            "enrol.txt,test.txt."
         )
 
 

@@ -66,8 +66,8 @@ def save_trials(trials: Trials, path: PathLike, format: str | None = None) -> No
     is_npy = format == "matrix" and any(each.scoring for each in trials.provenance.systems)
     if not (is_npy or format in outputs.WRITERS):
         raise InputError(
-            f"only all the pairs of --embeddings are saved as .npy, and nothing as .npz. End {path} "
-            "in .h5, .csv, .tsv or .parquet."
+            f"only all the pairs of --embeddings are saved as .npy, and nothing as .npz. "
+            f"End {path} in .h5, .csv, .tsv or .parquet."
         )
     if format != "store" and width(trials.tables[0].scores) > 1:
         raise InputError(f"several systems are saved only as a store. End {path} in .h5.")

@@ -86,8 +86,8 @@ def write_in_layout(trials: Trials, path: PathLike) -> None:
     sheet, ids = trials.scored.sheet and trials.scored.sheet.first_shard, trials.scored.roles.ids
     if not (isinstance(sheet, TextSheet) and can_keep_layout(trials)):
         raise InputError(
-            f"{trials.scored.name} cannot keep its layout in the key's order: only text with ids, a score "
-            "and no header can. Use --format text or --format parquet."
+            f"{trials.scored.name} cannot keep its layout in the key's order: only text with ids, "
+            "a score and no header can. Use --format text or --format parquet."
         )
     note_no_record(meaning_of(trials), path)
     records = _ids_and_llrs(trials, [base.roles.ids[: len(ids)] for base in trials.bases])

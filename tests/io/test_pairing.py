@@ -341,7 +341,7 @@ def test_a_matrix_whose_equal_ids_are_the_targets(cli):
 
 def test_the_matrices_of_bssr1(shared):
     path = shared / "real/bssr1/face-C.csv.gz"
-    lines = [line.split(",")[1:-1] for line in gzip.decompress(path.read_bytes()).decode().split()]
+    lines = [line.split(",")[1:] for line in gzip.decompress(path.read_bytes()).decode().split()]
     expected = np.array(lines[1:], float)
     check(load(path, matrix=True, label="enrol,test"), expected.ravel(), np.eye(517).ravel())
 

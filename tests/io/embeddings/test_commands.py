@@ -427,7 +427,8 @@ def test_a_pattern_lets_no_table_by_row_serve_two_sets(cli):
 
 @pytest.mark.usefixtures("bare")
 def test_a_sweeps_test_embeddings_share_nothing_by_row(cli):
-    sets = "--embeddings x.ark --embeddings test.ark --test-embeddings x.npy --test-embeddings test.npy"
+    sets = "--embeddings x.ark --embeddings test.ark"
+    sets += " --test-embeddings x.npy --test-embeddings test.npy"
     sweep = *SWEEP, *sets.split(), "--speakers"
     by_row = "utt2spk,who,utt2spk,test_who", "--meta", "test_room=rooms"
     assert "cannot serve" in cli(*sweep, *by_row).err
