@@ -104,7 +104,7 @@ def main() -> None:
             partial(data.make_others, folder, trials),
             partial(data.make_text, folder, trials // 10),
         ):
-            measure(step, repeats=1, warm=False)
+            measure(in_tree, other, step, repeats=1, warm=False)  # a later commit reads its stores
         embeddings.make_files(folder, round((2 * trials) ** 0.5))
         trees = {"this checkout": DOCS.parent, options.commit: other}
         table("", compared(folder, trees, options.only), full=False)

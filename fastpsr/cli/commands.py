@@ -13,10 +13,8 @@ from fastpsr.cli.app import command
 from fastpsr.cli.demo import compare_rules
 from fastpsr.cli.inputs import (
     WeightedInputs,
-    against_baseline,
     any_trials,
     load_model,
-    named_systems,
 )
 from fastpsr.cli.one_trial import OneTrial
 from fastpsr.cli.options import Output, argument, flag, text
@@ -24,7 +22,7 @@ from fastpsr.cli.parsing import count
 from fastpsr.cli.plot import Plot
 from fastpsr.cli.reading import Inputs
 from fastpsr.cli.report import Page, document_of, to_report
-from fastpsr.cli.rows import EachSystem
+from fastpsr.cli.rows import EachSystem, against_baseline, shown_systems
 from fastpsr.cli.table import TableInputs
 from fastpsr.cli.table_output import TableOutput
 from fastpsr.cli.terminal import Result, say
@@ -376,9 +374,9 @@ def compare(
     if baseline is not None:
         scores, names, pair = against_baseline(inputs, model or [], baseline)
     else:
-        scores, sides = named_systems(inputs, model or [])
-        names = [name for name, _, _ in sides]
-        pair = [own for _, _, own in sides] if model else [None, None]
+        scores, sides = shown_systems(inputs, model or [])
+        names = [name for name, _ in sides]
+        pair = [system.model for _, system in sides] if model else [None, None]
     result = fastpsr.compare(scores, pair, executor=executor, **keywords)
     return Result(result.to_dict(), display.evaluations.comparison(result, names))
 

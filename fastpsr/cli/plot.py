@@ -79,7 +79,7 @@ class Plot:
         keywords = self.points.options
         keywords["drop_invalid"] = self.drop_invalid
         curves = []
-        for label, system, model in systems:
+        for label, (system, model) in systems:
             curves_of = partial(fastpsr.curves, model=model, executor=executor, **keywords)
             if self.elub:
                 # As in `evaluate`, the values of --by share the bounds of all the trials.

@@ -48,13 +48,13 @@ def to_report(
         return inputs.load(model), model
     _, systems = shown_systems(inputs, paths, each_system=each_system)
     if len(systems) == 1:
-        return systems[0][1:]
-    names = [name for name, _, _ in systems]
+        return systems[0][1]
+    names = [name for name, _ in systems]
     if repeated := {name for name in names if names.count(name) > 1}:
         raise InputError(
             f"two systems are called {listed(sorted(repeated))}. Give each its own --name."
         )
-    return {name: (own, model) for name, own, model in systems}, None
+    return dict(systems), None
 
 
 def document_of(result: "fastpsr.Evaluation | fastpsr.Tabulation") -> dict[str, Any]:

@@ -1,96 +1,156 @@
-"""Which systems, models and fusions a table, a plot or a report shows, and under which names."""
+"""Which systems, models and fusions a command shows, and under which names."""
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import fastpsr
-from fastpsr.cli.inputs import WeightedInputs, as_models_know, label_of, named_systems
+from fastpsr.cli.inputs import WeightedInputs
 from fastpsr.cli.options import flag
 from fastpsr.cli.reading import Inputs
 from fastpsr.errors import InputError, counted, listed
 
 if TYPE_CHECKING:
-    from fastpsr.evaluation.systems import System
+    from fastpsr.evaluation.systems import Side, System
 
 EachSystem = Annotated[
     bool, flag("--each-system", "Show every system, and then any fusion, as `table` does.")
 ]
 
 
+class _Row(NamedTuple):
+    places: list[int]  # its systems among the scores'
+    model: "fastpsr.Model | None" = None
+    path: str = ""  # of the model
+
+
 def shown_systems(
-    inputs: WeightedInputs, paths: list[str], *, each_system: bool
-) -> tuple["fastpsr.Scores", list[tuple[str, "fastpsr.Scores", "fastpsr.Model | None"]]]:
-    """The scores; and a name, scores and a model for each curve of a plot or a report."""
-    if not each_system:
-        return named_systems(inputs, paths)
-    models = [fastpsr.load_model(path) for path in paths]
-    scores = inputs.unnamed().load(*models)
-    rows = table_rows(inputs.files, scores, models, paths)
-    return scores, [(name, *system) for name, system in rows.items()]
+    inputs: WeightedInputs, paths: Sequence[str], *, each_system: bool = False
+) -> "tuple[fastpsr.Scores, list[tuple[str, System]]]":
+    """The scores, with any names that the models know them by; and their `named_rows`."""
+    models = list(map(fastpsr.load_model, paths))
+    # Names that can only be the systems' are given to `load`, where they also choose columns.
+    may_be_labels = each_system or len(inputs.files.name or ()) == len(paths)
+    scores = (inputs.unnamed() if may_be_labels else inputs).load(*models)
+    rows = named_rows(inputs.files, scores, models, paths, each_system=each_system)
+    return _as_models_know(scores, inputs.files.name or (), models) or scores, rows
 
 
-def table_rows(
-    files: Inputs, scores: "fastpsr.Scores", models: "list[fastpsr.Model]", paths: Sequence[str]
-) -> "dict[str, System]":
-    """Each system, through its own models if it has any, and then each fusion.
+def named_rows(
+    files: Inputs,
+    scores: "fastpsr.Scores",
+    models: "Sequence[fastpsr.Model]",
+    paths: Sequence[str],
+    *,
+    each_system: bool,
+) -> "list[tuple[str, System]]":
+    """A row for each model or, if there is none, for each system.
 
-    --name may be given for each row, for each system and then each fusion, or for the systems
-    alone. Their number tells which.
+    With `each_system`, every system has a row, through its own models if it has any, and the
+    fusions follow. --name may be given for each row, for the systems alone, or for each system and
+    then each fusion. Their number tells which.
     """
     from fastpsr.evaluation.systems import places_for, systems_at
 
     count, names = scores.n_systems, files.name or []
-    renamed = as_models_know(scores, names[:count], models)
+    renamed = _as_models_know(scores, names[:count], models)
     scores = renamed or scores
-    called = _system_names(files, scores)
+    rows = list(map(_Row, places_for(scores, models), models, paths))
+    fusions = [row for row in rows if len(row.places) > 1]
+    if each_system or not models:
+        own = ([row for row in rows if row.places == [at]] or [_Row([at])] for at in range(count))
+        rows = [*(row for each in own for row in each), *fusions]
+
+    called = _system_names(scores, files if each_system else None)
     if len(names) >= count and not renamed:
         called = names[:count]
-    found = list(zip(places_for(scores, models), models, paths, strict=True))
-    wanted: list[tuple[list[int], fastpsr.Model | None]] = []
-    labels = []
-    for place, name in enumerate(called):
-        own = [(model, path) for places, model, path in found if places == [place]]
-        wanted += [([place], model) for model, _ in own] or [([place], None)]
-        if len(own) < 2:
-            labels.append(name)
-        else:
-            labels += [f"{name} by {path}" if count > 1 else path for _, path in own]
-    fusions = [each for each in found if len(each[0]) > 1]
-    wanted += [(places, model) for places, model, _ in fusions]
-    if len(names) == len(wanted) and not (renamed and count > 1):
+    labels = [_label(row, rows, called, by_system=each_system or bool(renamed)) for row in rows]
+    if len(names) == len(rows) and not (renamed and count > 1):
         labels = names
-    elif len(names) == count + len(fusions):
-        labels += names[count:]
-    elif len(names) in (0, count):
-        labels += [path for _, _, path in fusions]
-    else:
+    elif each_system and len(names) == count + len(fusions):
+        labels[len(rows) - len(fusions) :] = names[count:]
+    elif len(names) not in (0, count):
         raise InputError(
             f"--name has {listed(names)} for {counted(count, 'system')} in "
-            f"{counted(len(wanted), 'row')}. Give one for each system, then each fusion."
+            f"{counted(len(rows), 'row')}. Give one for each system, then each fusion."
         )
-    if twice := [label for label, times in Counter(labels).items() if times > 1]:
+    if each_system and (twice := [label for label, n in Counter(labels).items() if n > 1]):
         raise InputError(f"two rows are called {listed(twice)}. Give each a --name of its own.")
-    return dict(zip(labels, systems_at(scores, wanted), strict=True))
+    systems = systems_at(scores, [(row.places, row.model) for row in rows])
+    return list(zip(labels, systems, strict=True))
 
 
-def _system_names(files: Inputs, scores: "fastpsr.Scores") -> list[str]:
-    """A file's name as it was typed is the same for every test set."""
+def _label(row: _Row, rows: Sequence[_Row], systems: Sequence[str], *, by_system: bool) -> str:
+    """`by_system` lets a system's only model go by the system's name."""
+    if len(row.places) > 1:
+        return row.path
+    name = systems[row.places[0]]
+    if not row.model or (by_system and sum(each.places == row.places for each in rows) == 1):
+        return name
+    return f"{name} by {row.path}" if len(systems) > 1 else row.path
+
+
+def _as_models_know(
+    scores: "fastpsr.Scores", names: Sequence[str], models: "Sequence[fastpsr.Model]"
+) -> "fastpsr.Scores | None":
+    """The scores with those names for their systems; or None, if the names are only labels."""
+    from fastpsr.calibration.llrs import systems_wanted
+    from fastpsr.evaluation.systems import with_meanings
     from fastpsr.scores.scores import meanings_in
 
-    typed = [] if files.shards else files.inputs or files.tar or []
-    typed = [*typed, *(files.embeddings or ())]
-    names = []
-    for i, system in enumerate(meanings_in(scores)):
-        if len(typed) == scores.n_systems and not system.is_named:
-            names.append(short_names(typed)[i])
-        else:
-            names.append(label_of(scores.system(i), i + 1))
-    return names
+    systems = meanings_in(scores)
+    given = {name.casefold() for name in names}
+    wanted = {name.casefold() for name in systems_wanted(models)}
+    known = {each.name.casefold() for each in systems if each.is_named}
+    if not (len(names) == len(given) == len(systems) and given & wanted):
+        return None
+    if given == known:
+        return scores
+    if wanted <= known:
+        return None
+    pairs = zip(systems, names, strict=True)
+    return with_meanings(scores, [replace(each, name=name, is_named=True) for each, name in pairs])
+
+
+def _system_names(scores: "fastpsr.Scores", files: Inputs | None = None) -> list[str]:
+    """With `files`, a file goes by its name as it was typed, which is the same in each test set."""
+    from fastpsr.scores.scores import meanings_in, source_of
+
+    systems = meanings_in(scores)
+    is_by_class = isinstance(source_of(scores)[0].is_target, bool)  # a class's file is a poor name
+    found = ["" if is_by_class else each.name for each in systems]
+    if files and not files.shards:
+        typed = [*(files.inputs or files.tar or ()), *(files.embeddings or ())]
+        found = short_names(typed) if len(typed) == len(systems) else found
+    return [
+        each.name if each.is_named else name or f"system {number}"
+        for number, (each, name) in enumerate(zip(systems, found, strict=True), 1)
+    ]
 
 
 def short_names(paths: Sequence[str]) -> list[str]:
     """The files' own names, if those tell them apart."""
     names = [Path(path).name or path for path in paths]
     return names if len(set(names)) == len(names) else list(paths)
+
+
+def against_baseline(
+    inputs: WeightedInputs, paths: list[str], baseline: str
+) -> "tuple[fastpsr.Scores, list[str], list[Side]]":
+    """For `compare`: one system, alone or through the first of two models, and the last model."""
+    from fastpsr.evaluation.systems import place_of
+
+    if len(paths) not in (1, 2):
+        raise InputError(
+            "--baseline names the system to set against a model. Give that with --model, after "
+            "any model of the system's own."
+        )
+    models = [fastpsr.load_model(path) for path in paths]
+    scores = inputs.load(*models)
+    place = place_of(scores, baseline)
+    label = _system_names(scores)[place]
+    if len(paths) == 1:
+        return scores, [label, paths[0]], [place, models[0]]
+    return scores, [f"{label} by {paths[0]}", paths[1]], [(place, models[0]), models[1]]

@@ -9,7 +9,7 @@ import fastpsr
 from fastpsr.cli.inputs import WeightedInputs
 from fastpsr.cli.options import Points, text
 from fastpsr.cli.reading import FOR_EACH_SYSTEM
-from fastpsr.cli.rows import short_names, table_rows
+from fastpsr.cli.rows import named_rows, short_names
 from fastpsr.errors import FastpsrWarning, InputError, counted, listed
 
 PANEL = "The table"
@@ -58,8 +58,8 @@ class TableInputs:
                 scores = inputs.unnamed().under(points.under).load(*models)
             paths += provenance_of(scores).paths
             orders.add(tuple(each.name for each in meanings_in(scores) if each.is_named))
-            rows = table_rows(self.inputs.files, scores, models, self.model or ())
-            for label, system in rows.items():
+            rows = named_rows(self.inputs.files, scores, models, self.model or (), each_system=True)
+            for label, system in rows:
                 if name is None:
                     systems[label] = system
                 else:

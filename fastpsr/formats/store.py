@@ -27,7 +27,7 @@ from fastpsr.trials.meaning import Evidence, Meaning
 from fastpsr.trials.provenance import BASE_10, Provenance, steps_in
 
 T = TypeVar("T")
-NAME, VERSION = "fastpsr-store", 2
+NAME, VERSION = "fastpsr-store", 3
 _FORM = "fastpsr store"
 _BATCH_ROWS = 1 << 17
 

@@ -13,22 +13,22 @@ import numpy as np
 from fastpsr._types import Ints
 from fastpsr.backends.base import Backend
 from fastpsr.backends.cosine import Cosine
-from fastpsr.engine import arrow
 from fastpsr.engine.codes import code_type
 from fastpsr.engine.columns import Computed, InMemory
 from fastpsr.errors import InputError, counted, listed, option
-from fastpsr.loading import overlaps, side_tables
+from fastpsr.loading import overlaps
 from fastpsr.loading.align import among, pair_in_words
+from fastpsr.loading.attaching import with_listed_ids
 from fastpsr.loading.enrolments import Enrolments, read_enrolments
 from fastpsr.loading.options import EmbeddingOptions, Options, VectorFiles, names_a_column
 from fastpsr.loading.side_tables import SideTable
 from fastpsr.loading.trial_files import Axes, TrialFile, id_fields
+from fastpsr.loading.vector_speakers import with_speaker_pattern, with_speakers
 from fastpsr.loading.vectors import read_vectors
 from fastpsr.sheets.hints import Hints
 from fastpsr.trials.id_patterns import IdPattern
 from fastpsr.trials.meaning import Meaning
-from fastpsr.trials.sides import SPEAKER, Attribute, Side
-from fastpsr.trials.speakers import Pattern, speakers_in
+from fastpsr.trials.sides import SPEAKER, Side
 
 
 def read_embeddings(
@@ -52,9 +52,9 @@ def read_embeddings(
         centre = _checked(sources.centre, "the centre", hints)
         cohort = _checked(sources.cohort, "the cohort", hints)
         paths = [path for side in (*sets, centre, cohort) if side for path in side.paths]
-        sides = plain = side_tables.with_speakers(sets, speakers, pattern)
+        sides = plain = with_speakers(sets, speakers, pattern)
         if by_pattern and (enrolments or cohort):  # which need the speakers before there are trials
-            sides = _with_pattern(sides, by_pattern)
+            sides = with_speaker_pattern(sides, by_pattern)
         if enrolments:
             sides = plain = _with_models(sides, enrolments, given.tests, tested, pattern)
             paths += enrolments.paths
@@ -114,7 +114,7 @@ def _with_ids(systems: list[list[Side]], given: EmbeddingOptions, hints: Hints) 
     for at, source in enumerate(lists):
         bare = [sets for sets in systems if not sets[at].has_ids]
         for sets in bare or systems[:1]:
-            sets[at] = side_tables.with_listed_ids(sets[at], source, hints)
+            sets[at] = with_listed_ids(sets[at], source, hints)
             sets[1] = sets[1] if count > 1 else sets[0]
     for first, *others in zip(*systems, strict=True):
         if given.ids and not lists and not first.has_ids:
@@ -131,17 +131,6 @@ def _with_ids(systems: list[list[Side]], given: EmbeddingOptions, hints: Hints) 
                     "recordings, in the same order."
                 )
     return systems
-
-
-def _with_pattern(sides: list[Side], pattern: Pattern) -> list[Side]:
-    def named(side: Side) -> Side:
-        speakers = speakers_in(side.ids, pattern)
-        rows = np.where(np.array(speakers) == "", -1, np.arange(len(side)))
-        found = arrow.taken(arrow.from_texts(speakers), rows)
-        return side.with_columns({SPEAKER: Attribute(found, "--speaker-pattern")})
-
-    distinct = {side: named(side) for side in set(sides)}  # one set against itself stays one side
-    return [distinct[side] for side in sides]
 
 
 def _with_models(

@@ -154,7 +154,9 @@ def _are_pairs(sample: set[str]) -> bool:
 
 def _is_constant(sheet: Sheet, name: str) -> bool:
     """Only a sample is looked at. If the rest differ, the join finds a trial twice."""
-    return len(set(sheet.sample(name) or sheet.field(name).coded.values)) == 1
+    if sample := sheet.sample(name):
+        return len(sample) > 1 and len(set(sample)) == 1
+    return len(sheet.field(name).coded.values) == 1
 
 
 def _unlike_ids(joined: dict[Sheet, list[Id]], *, has_sides: bool) -> InputError:

@@ -23,7 +23,8 @@ from fastpsr.engine.reductions import sum_of
 from fastpsr.engine.spool import Spool
 from fastpsr.engine.tables import Origin, Rows, Table
 from fastpsr.errors import InputError, listed
-from fastpsr.loading.side_tables import SideTable, with_ids_of, with_listed_ids
+from fastpsr.loading.attaching import with_ids_of, with_listed_ids
+from fastpsr.loading.side_tables import SideTable
 from fastpsr.loading.trial_files import Axes, TrialFile, id_fields
 from fastpsr.sheets import numerals
 from fastpsr.sheets.arrays import ArraySheet
@@ -138,8 +139,8 @@ def read_matrix(
         titles={name: name for name in (*IDS, *roles.scores, *roles.label)},
     )
     if any(first_repeat(side.ids) for side in sides):  # so it is joined as a list, which names them
-        ids = {title: Field(partial(_distinct, each.coded)) for title, each in file.ids.items()}
-        return replace(file, ids=ids, sides=())
+        fields = {name: Field(partial(_distinct, each.coded)) for name, each in file.ids.items()}
+        return replace(file, ids=fields, sides=())
     return file
 
 

@@ -11,7 +11,7 @@ from fastpsr.engine.counts import find_marked
 from fastpsr.engine.fields import MOST_IDS_HELD, Field, find_name, in_one_coding
 from fastpsr.engine.tables import Table
 from fastpsr.errors import InputError, listed
-from fastpsr.loading import side_tables
+from fastpsr.loading import attaching
 from fastpsr.loading.align import in_halves
 from fastpsr.loading.side_conditions import Link, fields_of
 from fastpsr.loading.side_tables import PREFIXES, SideTable
@@ -91,10 +91,8 @@ class Metadata:
             if not found:
                 tried = {by: side for (_, by), (side, _) in self._sides.items()}
                 how = "" if "speakers" in tried else f" If they are speakers: {speakers.HOW}."
-                raise side_tables.no_row_matches(table, tried, how)
-            side_tables.check_serves(
-                table, [side for (_, by), side in found.items() if by == "ids"]
-            )
+                raise attaching.no_row_matches(table, tried, how)
+            attaching.check_serves(table, [side for (_, by), side in found.items() if by == "ids"])
             self._sides |= {key: (side, self._sides[key][1]) for key, side in found.items()}
 
     def _attached(self, prefix: str, table: SideTable) -> dict[tuple[str, str], Side]:
@@ -103,7 +101,7 @@ class Metadata:
         for by in ("speakers", "ids") if table.rows_are == "speakers" else ("ids", "speakers"):
             if (prefix, by) in self._sides and not (found and (table.rows_are or not table.key)):
                 pattern = self._pattern if by == "ids" else None
-                if side := side_tables.attach(self._sides[prefix, by][0], table, pattern):
+                if side := attaching.attach(self._sides[prefix, by][0], table, pattern):
                     found[prefix, by] = side
         if len(found) > 1:  # some rows are named like each, as happens with numbers
             for stem in (

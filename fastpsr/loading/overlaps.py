@@ -8,7 +8,8 @@ import pyarrow.compute as pc
 from fastpsr._types import Array, Ints
 from fastpsr.engine import arrow
 from fastpsr.errors import InputError
-from fastpsr.loading.side_tables import PREFIXES, SideTable, attach
+from fastpsr.loading.attaching import attach
+from fastpsr.loading.side_tables import PREFIXES, SideTable
 from fastpsr.trials.id_patterns import IdPattern
 from fastpsr.trials.sides import SPEAKER, Attribute, Side, positions_in
 

@@ -155,7 +155,8 @@ class Side:
 
 def positions_in(known: pa.Array, wanted: pa.Array) -> Ints:
     """Where each wanted value first is among the known, or -1."""
-    found = pc.index_in(wanted, value_set=known)
+    # Arrow's own pool would reserve megabytes that a matrix and its key otherwise never need.
+    found = pc.index_in(wanted, value_set=known, memory_pool=pa.system_memory_pool())
     return np.where(arrow.to_mask(found.is_valid()), arrow.to_numpy(found), -1).astype(np.int64)
 
 

@@ -191,7 +191,7 @@ def test_a_newer_store_names_both_versions():
     fastpsr.simulate("s.h5", 100)
     with h5py.File("s.h5", "r+") as file:
         file.attrs["version"] = 9
-    with pytest.raises(InputError, match=r"version 9.*version 2"):
+    with pytest.raises(InputError, match=r"version 9.*version 3"):
         load("s.h5")
 
 

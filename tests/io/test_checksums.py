@@ -81,7 +81,7 @@ def test_every_store_is_of_the_current_version_and_has_checksums():
     fastpsr.apply(fastpsr.AffineModel([1], 0), "s.h5", output="llrs.h5", log10=True)
     for name in fastpsr.verify("s.h5", "llrs.h5"):
         with h5py.File(name) as file:
-            assert (file.attrs["version"], file.attrs["steps"]) == (2, "[]")
+            assert (file.attrs["version"], file.attrs["steps"]) == (3, "[]")
             assert "systems" not in file.attrs
     with pytest.raises(InputError, match="base 10"):
         fastpsr.evaluate(load("llrs.h5"))

@@ -29,6 +29,7 @@ def test_no_stored_file_is_lost_changed_or_added_unnoticed():
         "spline_v1.json": "a6932207",
         "store_v1.h5": "20f0ed8b",
         "store_v2.h5": "f1109799",
+        "store_v3.h5": "63cdf754",
         "sweep.json": "4f0c6da5",
     }
 
@@ -98,6 +99,16 @@ def test_a_store_of_format_version_2_still_opens():
             [1 + i / 4 for i in range(12)],
         )
     )
+
+
+def test_a_store_of_format_version_3_still_opens():
+    """It has the trials of the one of version 2, named 'plda' and declared to be in base 10."""
+    path = FORMATS / "store_v3.h5"
+    assert fastpsr.verify(path) == [str(path)]
+    store, older = fastpsr.load(path), fastpsr.load(FORMATS / "store_v2.h5")
+    assert fastpsr.describe(store)["systems"][0]["name"] == "plda"
+    assert fastpsr.describe(store)["conditions"] == fastpsr.describe(older)["conditions"]
+    assert fastpsr.evaluate(store).cllr == fastpsr.evaluate(older, score_type="log10").cllr
 
 
 def test_a_sweep_file_is_still_plotted_whole(cli, here):
