@@ -241,6 +241,12 @@ def systems_wanted(models: Iterable[Calibration]) -> list[str]:
     return list(dict.fromkeys(each.name for model in models for each in model._trained_on))
 
 
+def columns_wanted(models: Iterable[Calibration]) -> list[str]:
+    """The same, but a system that was named after its file goes by any telling column's name."""
+    systems = (each for model in models for each in model._trained_on)
+    return list(dict.fromkeys(each.column for each in systems))
+
+
 def bounds_of(model: Calibration) -> Bounds:
     if model.elub is None:
         raise InputError(f"the model has no bounds. Fit it with {option('elub')}.")

@@ -36,13 +36,12 @@ def any_trials(files: Inputs, weighting: Weighting) -> "Trials":
     """For the commands that can do without labels. A pipe cannot be read a second time."""
     from fastpsr.loading.gather import gather
     from fastpsr.loading.options import Options
-    from fastpsr.scores.load import scores_of
     from fastpsr.scores.scores import provenance_of, source_of
 
     options = Options.parse(files.systems, files.options)
     try:
         trials = gather(options, labelled=True)
-        scores = scores_of(trials)
+        scores = fastpsr.Scores._gathered(trials)
         say("read", scores.description)
         scores = weighting(scores)
         return replace(trials, tables=list(source_of(scores)), provenance=provenance_of(scores))

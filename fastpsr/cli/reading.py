@@ -235,6 +235,6 @@ class Inputs(Reading):
 
     def load(self, *models: "fastpsr.Model | None") -> "fastpsr.Scores":
         """A table's score columns need no naming where they have the names that the models know."""
-        from fastpsr.calibration.llrs import systems_wanted
+        from fastpsr.calibration.llrs import columns_wanted
 
-        return self.read(*self.systems, key=self.key, wanted=systems_wanted(filter(None, models)))
+        return self.read(*self.systems, key=self.key, wanted=columns_wanted(filter(None, models)))

@@ -46,7 +46,8 @@ def trials_as_frame(trials: Any) -> Any:
 
     A file or a frame is left as it is.
     """
-    if isinstance(trials, str | os.PathLike | None) or hasattr(trials, "__arrow_c_stream__"):
+    is_frame = hasattr(trials, "__arrow_c_stream__") and getattr(trials, "ndim", 2) == 2
+    if isinstance(trials, str | os.PathLike | None) or is_frame:
         return trials
     trials = without_tensors(trials)
     try:

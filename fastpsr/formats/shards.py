@@ -77,7 +77,10 @@ def check_names(names: list[str]) -> None:
         return
     numbers = varying[0]
     is_a_count = numbers[-1] - numbers[0] < 2 * count  # and not dates or seeds, which lie far apart
-    if is_a_count and (gaps := sorted(set(range(numbers[0], numbers[-1])) - set(numbers))):
+    first, end = min(numbers[0], 1) if numbers[0] <= count else numbers[0], numbers[-1]
+    if total := re.search("-of-([0-9]{1,6})(?![0-9])", names[0]):  # as in part-00000-of-00004
+        end = first + int(total[1])
+    if is_a_count and (gaps := sorted(set(range(first, end)) - set(numbers))):
         raise InputError(
             f"the numbers of the shards from {names[0]} on skip {listed(map(str, gaps), 5)}, so a "
             f"job may have failed. Add what is missing or, if nothing is, {_BY_NAME}."

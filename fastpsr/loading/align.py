@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastpsr._types import Array, Ints, Mask
+from fastpsr._types import Array, Ints
 from fastpsr.engine import arrow
 from fastpsr.engine.codes import Along, Coded, code_type
 from fastpsr.engine.columns import Column, Computed, RowNumbers, as_floats, both, ranges, width
@@ -24,11 +24,9 @@ from fastpsr.engine.fields import Field
 from fastpsr.engine.matrices import Cells, rearranged
 from fastpsr.engine.spool import Spool
 from fastpsr.errors import InputError, counted, listed
-from fastpsr.formats.chains import Chain
 from fastpsr.loading import joins
-from fastpsr.loading.inputs import SHARDS
-from fastpsr.loading.roles import holds_row_numbers
-from fastpsr.loading.trial_files import TrialFile, id_fields
+from fastpsr.loading.positions import check_pair_by_position
+from fastpsr.loading.trial_files import TrialFile, id_fields, in_halves, pair_in_words
 from fastpsr.sheets.coding import Fingerprinted, TextCoder
 from fastpsr.trials.id_patterns import ADVICE, IdPattern, joined_on
 from fastpsr.trials.sides import Side
@@ -52,8 +50,9 @@ def align(files: Sequence[TrialFile], pattern: IdPattern | None, *, by_row: bool
     """Each file in the order of the first. `by_row` means the user said to pair by position."""
     stored = [each for each in files if not each.scorer]
     if not all(each.pairs and each.sides for each in stored) and len(stored) > 1:
-        listed_files = {each: as_list(each, pattern) for each in stored if each.pairs}
-        files = [listed_files.get(each, each) for each in files]
+        with_ids = (each for each in stored if each.pairs or any(s.has_ids for s in each.sides))
+        lists = {each: as_list(each, pattern) for each in with_ids}
+        files = [lists.get(each, each) for each in files]
     base = files[0]
     named = next((each for each in files if _has_ids(each) and not each.scorer), base)
     found = [Aligned(base, base, _has_ids(base))]
@@ -65,7 +64,7 @@ def align(files: Sequence[TrialFile], pattern: IdPattern | None, *, by_row: bool
         elif base.prints and other.prints:
             found.append(_joined(base, other))
         else:
-            _check_pair_by_position(base, other, by_row=by_row)
+            check_pair_by_position(base, other, by_row=by_row)
             found.append(Aligned(other, other, by_id=False))
     _check_one_order([each for each in files if not each.scorer], pattern)
     return found
@@ -76,7 +75,7 @@ def _has_ids(file: TrialFile) -> bool:
 
 
 def as_list(matrix: TrialFile, pattern: IdPattern | None) -> TrialFile:
-    """A matrix with the fingerprints of a list, and without the cells that are no trials."""
+    """A matrix or paired vectors with a list's fingerprints, and only the rows that are trials."""
     file, present = matrix, matrix.present
     if present:
         cells = _only(present, RowNumbers(0, present.shape))
@@ -228,91 +227,22 @@ def _scored(base: TrialFile, other: TrialFile, pattern: IdPattern | None) -> Ali
     return Aligned(file, other, True, extra)
 
 
-def pair_in_words(sides: Sequence[Side], codes: Sequence[Column], row: int) -> str:
-    """A trial of embeddings, for a message."""
-    found = [(side, int(own.read(row, row + 1)[0])) for side, own in zip(sides, codes, strict=True)]
-    words = " against ".join(listed([side.ids[code]]) for side, code in found)
-    faults = [side.called(code) for side, code in found if code in side.invalid]
-    return f"{words} ({faults[0]} is all zeros, or has a NaN or an infinity)" if faults else words
-
-
 def _places(side: Side, wanted: Coded, file: str, pattern: IdPattern | None, way: str) -> Ints:
     """The row of each wanted id's vector, or -1. `way` is the advice if none has one."""
     places = side.positions(wanted.values, file, pattern)
+    if not side.has_ids and places.min() < 0:  # then the others are no rows' numbers either
+        raise InputError(
+            f"{file} has the id {listed([wanted.values[int(places.argmin())]])}, and "
+            f"{side.name} has no ids but its rows' numbers, 0 to {len(side) - 1}. List its ids in "
+            "a file, in order, and give that with --ids."
+        )
     if places.max() < 0:
         way = f"{way}. {ADVICE}"
-        if not side.has_ids:
-            way = "Its rows are numbered from 0, unless --ids gives their ids"
         raise InputError(
             f"{side.name} has none of the {counted(len(places), 'id')} that {file} asks of it, "
             f"such as {listed(wanted.values[:2])}. It has {listed(side.ids[:2])}. {way}."
         )
     return places
-
-
-def in_halves(ids: list[Coded]) -> list[Coded]:
-    """One id like 'enrol*test' as two. Any others stay as they are."""
-    if len(ids) != 1 or not all("*" in value for value in ids[0].values):
-        return ids
-    return [ids[0].recoded(value.split("*", 1)[half] for value in ids[0].values) for half in (0, 1)]
-
-
-def among(enrol: Coded, test: Coded, pairs: tuple[Ints, Ints]) -> Column:
-    """For each trial, whether its two codes are one of some pairs of codes."""
-    if len(np.unique(pairs[1])) == len(pairs[1]):  # then one look-up for each side is enough
-        partners = np.full(len(test.values), -1, np.int32)
-        partners[pairs[1]] = pairs[0]
-        return Computed(np.equal, (enrol.codes, test.lookup(partners)))
-    cells = np.unique(pairs[0] * len(test.values) + pairs[1])
-    return Computed(partial(_is_among, cells, len(test.values)), (enrol.codes, test.codes))
-
-
-def _is_among(cells: Ints, across: int, enrol: Array, test: Array) -> Mask:
-    wanted = enrol.astype(np.int64) * across + test
-    return np.asarray(cells.take(cells.searchsorted(wanted), mode="clip") == wanted)
-
-
-def _check_pair_by_position(base: TrialFile, other: TrialFile, *, by_row: bool) -> None:
-    """The rows must be equally many, in all and in each shard, and in no known other order."""
-    if base.meanings and not other.meanings:  # so that every command words it alike
-        base, other = other, base
-    if base.rows != other.rows:
-        way = f" {SHARDS}." if base.scores and other.scores else ""
-        if other.scorer:
-            way = " To score row k of two sets of vectors against each other, add --paired."
-        raise InputError(
-            f"{base.name} has {counted(base.rows, 'trial')} and {other.name} has {other.rows:,}. "
-            "Without ids in both, rows pair by position: give the same trials, or name the ids "
-            f"with --ids and --key-ids.{way}"
-        )
-    if isinstance(base.sheet, Chain) and isinstance(other.sheet, Chain):
-        ours, theirs = base.sheet.lengths, other.sheet.lengths
-        if len(ours) == len(theirs) and ours != theirs:
-            raise InputError(
-                f"the shards of {base.name} and of {other.name} differ in length. Without ids, "
-                "rows pair by position: give the same trials."
-            )
-    for file, partner in () if by_row else ((base, other), (other, base)):
-        if _is_shuffled(file):
-            raise InputError(
-                f"the row numbers that were saved with {file.name} are out of order, and "
-                f"{partner.name} has no ids, so it is not known which rows belong together. Save "
-                "both with their index or, if they are in one order, add --ids ''."
-            )
-
-
-def _is_shuffled(file: TrialFile) -> bool:
-    """Whether it has pandas' or R's row numbers, and those ever fall."""
-    sheet = file.sheet
-    if not sheet or isinstance(sheet, Chain):  # each shard may count from 0
-        return False
-    for name in (name for name in sheet.names if holds_row_numbers(sheet, name)):
-        numbers = sheet.field(name).numbers
-        for start, stop in ranges(numbers):
-            part = numbers.read(max(start - 1, 0), stop)
-            if ((np.diff(part) < 0) & (part[1:] > 1)).any():  # joined frames start again
-                return True
-    return False
 
 
 def _check_one_order(files: list[TrialFile], pattern: IdPattern | None) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 from fastpsr.engine import arrow
 from fastpsr.engine.columns import Computed, both, either, side_by_side
 from fastpsr.engine.fields import Field, find_name
+from fastpsr.engine.matrices import Cells
 from fastpsr.engine.tables import Origin, Table
 from fastpsr.errors import InputError, listed
 from fastpsr.loading import labelling, unmatched
@@ -21,7 +22,7 @@ from fastpsr.loading.trial_files import TrialFile
 from fastpsr.sheets.sheet import Sheet
 from fastpsr.trials import conditions, filters, speakers
 from fastpsr.trials.id_patterns import IdPattern
-from fastpsr.trials.matrices import MaskName, check_one_set, named_mask
+from fastpsr.trials.matrices import MaskName, check_filled, check_one_set, named_mask
 from fastpsr.trials.sides import SPEAKER, Attribute
 
 
@@ -115,19 +116,21 @@ def assemble(
 def _masked(parts: list[Aligned], mask: MaskName, pattern: IdPattern | None) -> Aligned:
     """The base, with only the cells that the mask takes."""
     base, matrices = parts[0].file, [part.own for part in parts if not part.own.scorer]
-    if not (base.pairs and all(each.pairs and each.sides and not each.prints for each in matrices)):
+    if not (base.pairs and all(each.pairs and not each.prints for each in matrices)):
         raise InputError(
-            "--mask needs each input and any key to be a matrix with no id twice along a side. A "
-            "key that lists the trials needs none."
+            "--mask needs each input and any key to be a matrix, and several need ids that do not "
+            "repeat along a side. A key that lists the trials needs no mask."
         )
-    first, *others = [each for each in matrices if each.sides[0].has_ids] or matrices
+    first, *others = [m for m in matrices if any(side.has_ids for side in m.sides)] or matrices
     if mask == "upper" and not all(in_same_order(first, each, pattern) for each in others):
         raise InputError(
             "--mask upper means other trials in each matrix, as their ids differ in order. Sort "
             "them alike, or mark the trials in the key and leave out --mask."
         )
-    ids = [side.ids for side in first.sides] if first.sides[0].has_ids else None
+    ids = [side.ids for side in first.sides if side.has_ids]
     present = both(base.present, named_mask(mask, base.pairs.matrix, ids))
+    for scores in (each.scores for each in matrices if isinstance(each.scores, Cells)):
+        check_filled(mask, scores.matrix)
     return parts[0]._replace(file=replace(base, present=present))
 
 
@@ -140,8 +143,10 @@ def _table(parts: list[Aligned], key: Aligned | None) -> Table:
     fields = dict(ids)
     for file in ranked:
         fields |= {name: each for name, each in file.conditions.items() if name not in fields}
-        if "label" not in fields and (labels := file.label_field):
-            fields["label"] = labels
+        if labels := file.label_field:
+            fields.setdefault("label", labels)
+            if "label" in file.conditions and file.has_choices and len(file.roles.label) == 1:
+                fields.setdefault(file.titles[file.roles.label[0]], labels)  # by its own name
     locators = [file.locate for file in scored]  # a whole file would keep its sheet in memory
     origin = Origin(
         " and ".join(file.name for file in scored),

@@ -20,6 +20,7 @@ from fastpsr.sheets import numerals
 from fastpsr.sheets.hints import Hints
 from fastpsr.sheets.sheet import Sheet
 from fastpsr.trials.id_patterns import ADVICE, IdPattern, joined_on
+from fastpsr.trials.matrices import numbered
 from fastpsr.trials.sides import Attribute, Side, positions_in
 
 
@@ -75,6 +76,13 @@ def _by_row(side: Side, table: SideTable) -> dict[str, Attribute]:
             f"{table.flag}: {table.name} has no ids, and the order of the ids in {side.name} is "
             "not one that it could follow. Put the id before the value in each line."
         )
+    are_files = sheet.is_file and side.paths and side.vectors is not None
+    if are_files and side.is_numbered and list(side.ids) != numbered(len(side)):
+        raise InputError(
+            f"the rows of {side.name} are numbered out of order, and {table.name} has no ids, so "
+            "it could follow the rows or their numbers. Put the id before the value in each line "
+            "or, if the rows are in one order, add --ids ''."
+        )
     for index in (name for name in sheet.names if side.has_ids and holds_row_numbers(sheet, name)):
         numbers = _in_order(sheet, index, side, "value").to_pylist()
         if numbers != list(side.ids) and set(numbers) == set(side.ids):
@@ -95,10 +103,13 @@ def _in_order(sheet: Sheet, column: str, side: Side, noun: str) -> pa.Array:
         has_digit = arrow.to_mask(pc.match_substring_regex(values, "[0-9]"))
         values = values[1:] if has_digit[1:].all() and not has_digit[0] else values
     if len(values) != len(side):
+        way = f"If its first line is a title, name it as {sheet.name}:TITLE"
+        if side.vectors is not None and len(values) == side.vectors.shape[1]:
+            way = "If each vector is a column there, transpose it"
         raise InputError(
             f"{sheet.name} has {counted(len(values), noun)} and {side.name} has "
             f"{counted(len(side), 'row' if side.vectors is None else 'vector')}. Give one for "
-            f"each, in order. If its first line is a title, name it as {sheet.name}:TITLE."
+            f"each, in order. {way}."
         )
     return values
 
@@ -174,7 +185,7 @@ def _tidied(sheet: Sheet, column: str, values: pa.Array) -> pa.Array:
 def no_row_matches(table: SideTable, sides: Mapping[str, Side], how: str = "") -> InputError:
     """`sides` has the "ids" or the "speakers" that its rows could have been of."""
     ours = " and ".join(f"{by} such as {listed(side.ids[:2])}" for by, side in sides.items())
-    way = f"{ADVICE}.{how}"
+    way = f"Each row must start with its id. {ADVICE}.{how}"
     if "ids" in sides and not (side := sides["ids"].recordings).has_ids:
         way = (
             f"There are no ids for {side.name}. List them in a file, one for each row, and give "
@@ -190,7 +201,8 @@ def check_serves(table: SideTable, sides: Sequence[Side]) -> None:
     """Rows' numbers and rows' order mean nothing beyond one array, and must cover just that."""
     arrays = {side.recordings.name: side.recordings for side in sides}
     bare = [side for side in arrays.values() if not (table.key and side.has_ids)]
-    if bare and len(arrays) > 1:
+    are_counters = all(side.vectors is not None and side.is_numbered for side in arrays.values())
+    if len(arrays) > 1 and (bare or are_counters):
         stem = next(iter(table.columns))
         way = "Give a pair, as in enrol.txt,test.txt"
         if table.flag == "--meta":

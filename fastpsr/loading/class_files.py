@@ -11,6 +11,7 @@ from fastpsr._types import Array, Ints
 from fastpsr.engine import arrow
 from fastpsr.engine.columns import Computed, RowNumbers, width
 from fastpsr.errors import InputError, counted, listed
+from fastpsr.formats.chains import Chain
 from fastpsr.loading.trial_files import TrialFile
 from fastpsr.sheets.numerals import MISSING
 from fastpsr.sheets.sheet import Batch, Roles, Sheet
@@ -40,6 +41,11 @@ def of_histogram(file: TrialFile) -> TrialFile:
     assert file.scores
     counts = file.scores.read(0, min(file.rows, _MOST_BINS)).astype(np.float64)
     is_count = (counts >= 0) & (counts == np.rint(counts))
+    if isinstance(file.sheet, Chain) or (file.sheet and len(file.sheet.names) > 1):
+        raise InputError(
+            f"--histogram takes one file with one count on each line, and {file.name} has several "
+            "files or columns. Write the total count of score k on line k, from 0."
+        )
     if width(file.scores) > 1 or file.rows > _MOST_BINS or not is_count.all():
         raise InputError(
             f"{file.name} is no histogram, which has one whole number on each of up to "

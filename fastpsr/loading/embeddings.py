@@ -17,12 +17,11 @@ from fastpsr.engine.codes import code_type
 from fastpsr.engine.columns import Computed, InMemory
 from fastpsr.errors import InputError, counted, listed, option
 from fastpsr.loading import overlaps
-from fastpsr.loading.align import among, pair_in_words
 from fastpsr.loading.attaching import with_listed_ids
 from fastpsr.loading.enrolments import Enrolments, read_enrolments
 from fastpsr.loading.options import EmbeddingOptions, Options, VectorFiles, names_a_column
 from fastpsr.loading.side_tables import SideTable
-from fastpsr.loading.trial_files import Axes, TrialFile, id_fields
+from fastpsr.loading.trial_files import Axes, TrialFile, among, id_fields, pair_in_words
 from fastpsr.loading.vector_speakers import with_speaker_pattern, with_speakers
 from fastpsr.loading.vectors import read_vectors
 from fastpsr.sheets.hints import Hints
@@ -45,7 +44,7 @@ def read_embeddings(
     enrolments = None
     if given.enrolments is not None:
         enrolments = read_enrolments(given.enrolments, hints.encoding)
-    by_pattern = None if speakers or column else options.speakers.pattern
+    by_pattern = None if column and not speakers else options.speakers.pattern
 
     files = []
     for sources, sets in zip(given.systems, systems, strict=True):
@@ -70,7 +69,7 @@ def read_embeddings(
 def _read(files: VectorFiles, given: EmbeddingOptions, hints: Hints, speakers: str) -> list[Side]:
     """The enrolments and the tests, which are the same side if there is one set."""
     columns = [each if names_a_column(each) else "" for each in given.ids] or [""]
-    read = partial(read_vectors, hints=hints, speakers=speakers)
+    read = partial(read_vectors, hints=hints, speakers=speakers, by_row=given.by_row)
     enrol = _marked(read(files.embeddings, "the set of embeddings", ids=columns[0]))
     if files.test_embeddings is None:
         return [enrol, enrol]
@@ -116,6 +115,8 @@ def _with_ids(systems: list[list[Side]], given: EmbeddingOptions, hints: Hints) 
         for sets in bare or systems[:1]:
             sets[at] = with_listed_ids(sets[at], source, hints)
             sets[1] = sets[1] if count > 1 else sets[0]
+    for side in () if given.by_row else (side for sets in systems for side in sets):
+        _check_no_unnamed_ids(side)
     for first, *others in zip(*systems, strict=True):
         if given.ids and not lists and not first.has_ids:
             raise InputError(
@@ -131,6 +132,17 @@ def _with_ids(systems: list[list[Side]], given: EmbeddingOptions, hints: Hints) 
                     "recordings, in the same order."
                 )
     return systems
+
+
+def _check_no_unnamed_ids(side: Side) -> None:
+    """A column of the rows' numbers in another order would be taken for those numbers."""
+    for name, column in () if side.has_ids else side.columns.items():
+        values = column.values.to_pylist()
+        if name != SPEAKER and values != side.ids and set(values) == set(side.ids):
+            raise InputError(
+                f"the column {listed([name])} of {side.name} may hold the vectors' ids. If so, "
+                "name it with --ids. To number the vectors by their rows instead, add --ids ''."
+            )
 
 
 def _with_models(
@@ -204,7 +216,7 @@ def _scored(
     scorer, measures, scoring, notes = backend(sides[0], sides[1])
     codes = axes.codes if axes else [InMemory(_rows_to_pair(sides))] * 2
     sets = dict.fromkeys(side.recordings for side in sides)
-    words = " and ".join(f"{s.name} ({s.form}, {counted(len(s), 'vector')})" for s in sets)
+    words = " and ".join(f"{s.name} ({s.form}, {_counted(s)})" for s in sets)
     if sides[0].members:
         words += f", as {counted(len(sides[0]), 'model')}"
     ids = id_fields(sides, codes)
@@ -237,11 +249,21 @@ def _scored(
     return replace(file, present=Computed(np.logical_not, (is_own,)))
 
 
+def _counted(side: Side) -> str:
+    return counted(len(side), "vector") + ("" if side.has_ids else " numbered by row")
+
+
 def _rows_to_pair(sides: list[Side]) -> Ints:
     if len(sides[0]) != len(sides[1]):
         raise InputError(
             f"--paired sets row k of one set against row k of the other, but {sides[0].name} has "
             f"{counted(len(sides[0]), 'vector')} and {sides[1].name} has {len(sides[1]):,}."
+        )
+    if list(sides[0].ids) != list(sides[1].ids) and set(sides[0].ids) == set(sides[1].ids):
+        raise InputError(
+            f"{sides[0].name} and {sides[1].name} have the same ids in another order, and --paired "
+            "goes by row. Sort them alike or, if the rows are the pairs as they stand, add "
+            "--ids ''."
         )
     return np.arange(len(sides[0]), dtype=code_type(len(sides[0])))
 

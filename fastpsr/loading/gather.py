@@ -3,24 +3,26 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from fastpsr.engine.fields import MOST_IDS_HELD, find_name
 from fastpsr.engine.tables import Table
 from fastpsr.errors import InputError, counted, listed, warn
 from fastpsr.formats.opening import split_path
 from fastpsr.loading import meanings, shard_checks, side_tables, unmatched
-from fastpsr.loading.align import in_halves
 from fastpsr.loading.assembly import Assembly, assemble
 from fastpsr.loading.embeddings import read_embeddings
 from fastpsr.loading.groups import read_group
 from fastpsr.loading.inputs import SHARDS, Group, open_inputs
 from fastpsr.loading.options import Options
+from fastpsr.loading.roles import score_terms
 from fastpsr.loading.side_conditions import check_rows
 from fastpsr.loading.side_tables import SideTable
-from fastpsr.loading.trial_files import TrialFile
+from fastpsr.loading.trial_files import TrialFile, in_halves
 from fastpsr.sheets.names import shape_of
+from fastpsr.sheets.sheet import Sheet
 from fastpsr.sheets.text.sheet import TextSheet
 from fastpsr.trials import filters
 from fastpsr.trials.provenance import Action, Provenance, Step
@@ -56,11 +58,59 @@ def gather(
     groups, paths, shards = open_inputs(options, labelled=labelled)
     if not (options.columns.scores or options.declared.names) and _has_columns(groups[0], wanted):
         options = replace(options, columns=options.columns._replace(scores=tuple(wanted)))
+    read = _read(groups, options, per_vector, labelled=labelled, are_shards=shards > 1)
+    follows_key = options.key is not None and (key_first or labelled or not options.systems)
+    follows_key = follows_key and not options.targets_only
+    assemblies = [
+        assemble(
+            [key, *systems] if key and follows_key else [*systems, *filter(None, [key])],
+            key,
+            read.tables,
+            options,
+            labelled=labelled,
+            whole=len(groups) == 1,
+        )
+        for systems, key in zip(read.systems, read.keys, strict=True)
+    ]
+    _check_all_used(read.files, options, labelled=labelled)
+    provenance = _provenance(read, assemblies, options, paths, shards)
+    notes = _check_set(read, assemblies, options, labelled=labelled, are_shards=shards > 1)
+    provenance = replace(provenance, warnings=tuple(dict.fromkeys([*provenance.warnings, *notes])))
+    warn(*provenance.warnings)
+    return Trials(
+        [each.without_lent_names for each in assemblies],
+        [each.base for each in assemblies],
+        provenance,
+        all(each.has_labels for each in assemblies),
+        shards > 1,
+        read.systems[0][0] if follows_key else None,
+    )
+
+
+class _Read(NamedTuple):
+    """Every file, before any is joined to another."""
+
+    systems: list[list[TrialFile]]  # for each table that is to be made
+    keys: list[TrialFile | None]  # likewise
+    tables: list[SideTable]  # those that are still to be attached
+    sheets: list[Sheet]  # of all the tables of ids or speakers
+
+    @property
+    def files(self) -> list[TrialFile]:
+        return list(dict.fromkeys([*chain(*self.systems), *filter(None, self.keys)]))
+
+
+def _read(
+    groups: list[Group],
+    options: Options,
+    per_vector: Mapping[str, Any],
+    *,
+    labelled: bool,
+    are_shards: bool,
+) -> _Read:
     lists = options.matrices.speakers if options.matrices else ()
     tables = side_tables.open_values(lists, SPEAKER, "--row-speakers", options.hints)
-    read = [
-        read_group(each, options, tables, labelled=labelled, is_shard=shards > 1) for each in groups
-    ]
+    read = [read_group(g, options, tables, labelled=labelled, is_shard=are_shards) for g in groups]
     tables += [side_tables.open_meta(file, options.hints) for file in options.meta]
     for name, given in per_vector.items():
         tables += side_tables.open_values(given, name, name, options.hints)
@@ -70,67 +120,47 @@ def gather(
         speakers, tables = _of_speakers(tables, options)
         sheets += [table.sheet for table in speakers]
         embedded = read_embeddings(options, speakers, _test_ids(read, options))
+    keys = [None if options.key is None else files.pop() for files in read]
+    return _Read([[*files, *embedded] for files in read], keys, tables, sheets)
 
-    has_key = options.key is not None
-    key_first = has_key and (key_first or labelled or not options.systems)
-    key_first &= not options.targets_only
-    assemblies, systems = [], []
-    for files in read:
-        key = files[-1] if has_key else None
-        systems.append([*(each for each in files if each is not key), *embedded])
-        order = (
-            systems[-1] if not key else [key, *systems[-1]] if key_first else [*systems[-1], key]
-        )
-        whole = len(groups) == 1
-        assemblies.append(assemble(order, key, tables, options, labelled=labelled, whole=whole))
-    found = [each.table for each in assemblies]
-    files = [*(file for own in read for file in own), *embedded]
-    _check_all_used(files, options, labelled=labelled)
-    systems_meant = meanings.of_the_set(
-        [meanings.named_after_files([(f.first_file, f.meanings) for f in own]) for own in systems],
-        [own[-1].name for own in systems],
-        options.declared,
-    )
+
+def _check_set(
+    read: _Read, assemblies: list[Assembly], options: Options, *, labelled: bool, are_shards: bool
+) -> list[str]:
+    """The checks that need all the tables at once, and any warnings."""
+    tables = [each.table for each in assemblies]
     check_rows([(each.table, each.links) for each in assemblies])
-    shard_checks.check_weights([own[0] for own in systems], found)
-    filters.check_numbers(found, options.where)
-    if shards > 1:
-        shard_checks.check(systems, read, found, options.columns.vocabulary)
-        filters.check_values(found, options.where)
-
+    shard_checks.check_weights([own[0] for own in read.systems], tables)
+    filters.check_numbers(tables, options.where)
     notes = [note for each in assemblies for note in each.notes]
-    notes += (
-        []
-        if options.any_subsets
-        else unmatched.check_subsets(found, options.where, labelled=labelled)
-    )
-    notes += pattern_note([each.table for each in assemblies if each.has_labels])
-    if shards == 1 and len(options.systems) > 1 and assemblies[0].paired_by_row:
-        notes += _if_numbered(systems[0])
-    sheets += [*(file.sheet for file in files if file.sheet), *assemblies[0].sheets]
-    paths += [
-        *(p for sheet in sheets for p in sheet.paths),
-        *(p for file in files for p in file.paths),
+    if are_shards:
+        shard_checks.check(read.systems, read.keys, tables, options.columns.vocabulary)
+        filters.check_values(tables, options.where)
+    elif len(options.systems) > 1 and assemblies[0].paired_by_row:
+        notes += _if_numbered(read.systems[0])
+    if not options.any_subsets:
+        notes += unmatched.check_subsets(tables, options.where, labelled=labelled)
+    return notes + pattern_note([each.table for each in assemblies if each.has_labels])
+
+
+def _provenance(
+    read: _Read, assemblies: list[Assembly], options: Options, paths: list[Any], shards: int
+) -> Provenance:
+    named = [
+        meanings.named_after_files([(file.first_file, file.meanings) for file in own])
+        for own in read.systems
     ]
-    stored = [sheet.stored for sheet in sheets]
-    steps = dict.fromkeys(step for each in stored for step in each.steps)
-    provenance = Provenance(
-        systems_meant,
+    sheets = [*read.sheets, *(f.sheet for f in read.files if f.sheet), *assemblies[0].sheets]
+    steps = dict.fromkeys(step for sheet in sheets for step in sheet.stored.steps)
+    paths = [*paths, *chain(*(s.paths for s in sheets)), *chain(*(f.paths for f in read.files))]
+    return Provenance(
+        meanings.of_the_set(named, [own[-1].name for own in read.systems], options.declared),
         steps=(*steps, *(Step(Action.WHERE, str(clause)) for clause in options.where)),
-        simulated=any(each.simulated for each in stored),
+        simulated=any(sheet.stored.simulated for sheet in sheets),
         description=_description(assemblies, shards),
         paths=_absolute(paths),
-        warnings=tuple(dict.fromkeys([*(n for sheet in sheets for n in sheet.notes), *notes])),
+        warnings=tuple(note for sheet in sheets for note in sheet.notes),
         by_row=tuple((e.attribute.source, e.attribute.rows_of) for e in assemblies[0].links),
-    )
-    warn(*provenance.warnings)
-    return Trials(
-        [each.without_lent_names for each in assemblies],
-        [each.base for each in assemblies],
-        provenance,
-        all(each.has_labels for each in assemblies),
-        shards > 1,
-        systems[0][0] if key_first else None,
     )
 
 
@@ -139,7 +169,8 @@ def _has_columns(group: Group, wanted: Sequence[str]) -> bool:
         return False
     (sheet,) = group.systems
     has_choice = sheet.named and not sheet.roles and len(sheet.names) > 1
-    return has_choice and all(find_name(sheet.names, name) for name in wanted)
+    columns, _ = score_terms(sheet, tuple(wanted))
+    return has_choice and all(find_name(sheet.names, name) for name in columns)
 
 
 def _of_speakers(
@@ -177,6 +208,10 @@ def _check_all_used(files: list[TrialFile], options: Options, *, labelled: bool)
             "--target and --non-target say what the words in a column of labels mean, and no such "
             "column was read. Leave them out, or give the labels with --key."
         )
+    known = [name for file in files for name in file.ids]
+    unknown = [n for n in options.columns.ids or () if not (n.isdecimal() or find_name(known, n))]
+    if unknown and not any(file.has_choices for file in files):
+        raise InputError(f"--ids: {files[0].name} has no id {listed(unknown)}. Leave it out.")
     is_text = (file.sheet and isinstance(file.sheet.first_shard, TextSheet) for file in files)
     is_stated = options.hints.header is not None or options.hints.delimiter is not None
     if is_stated and not (any(is_text) or options.embeddings or options.tar):

@@ -4,14 +4,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from fastpsr.errors import InputError, NoLabels, listed
+from fastpsr.formats.bosaris import dialect_of
 from fastpsr.loading import class_files
 from fastpsr.loading.inputs import Group
 from fastpsr.loading.lists import Id, read_list
-from fastpsr.loading.matrices import dialect_of, read_matrix
+from fastpsr.loading.matrices import read_matrix
 from fastpsr.loading.options import Options
 from fastpsr.loading.roles import Assignment, Need, assign
 from fastpsr.loading.side_tables import SideTable
 from fastpsr.loading.trial_files import TrialFile
+from fastpsr.sheets import names
 from fastpsr.sheets.arrays import ArraySheet
 from fastpsr.sheets.sheet import Sheet, are_labels
 from fastpsr.trials.matrices import IDS
@@ -37,6 +39,8 @@ def read_group(
         own = tuple(dict.fromkeys(name for name, _ in ids))
         kept = own or (assignment.roles.ids if assignment.ids_are_certain else ())
         assignment = replace(assignment, roles=assignment.roles._replace(ids=kept))
+        if len(group.systems) > 1:  # which go by their files' names
+            assignment = replace(assignment, is_chosen=False)
         if options.embeddings and kept == ("1", "2"):
             titles = assignment.titles | dict(zip(kept, IDS, strict=True))
             assignment = replace(assignment, titles=titles)
@@ -54,7 +58,7 @@ def read_group(
         found = list(map(class_files.of_histogram, found))
     if options.key_columns.label == IDS and found[0].layout == "matrix":
         found[0] = replace(found[0], has_choices=True)
-    if group.key and (found[-1].labels or options.targets_only):
+    if group.key and found[-1].labels and not options.targets_only:
         found[:-1] = [replace(each, labels=None) for each in found[:-1]]
     return found
 
@@ -83,22 +87,22 @@ def _assignments(
     found = [
         assign(sheet, Need.SCORES, others if at else columns) for at, sheet in enumerate(sheets)
     ]
-    if len(group.systems) > 1:
-        found = [replace(each, is_chosen=False) for each in found]
     has_labels = any(each.labels for each in matrices.values())
     if group.key and group.key not in matrices:
         has_labels |= bool(found and found[0].roles.label) or options.targets_only
         must_label = labelled and not (has_labels or options.embeddings)
         key = assign(group.key, Need.KEY, options.key_columns, labels=must_label)
-        if key.roles.label:
+        if names.matching(names.CM_LABEL, list(key.roles.label)) and not columns.system:
+            # ASVspoof 5's scores have a column for each kind of label.
+            found = [assign(sheet, Need.SCORES, others._replace(system="cm")) for sheet in sheets]
+        if key.roles.label and not options.targets_only:
             found = [replace(each, roles=each.roles._replace(label=())) for each in found]
         return [*found, replace(key, roles=key.roles._replace(scores=()))]
     if labelled and sheets and not has_labels:
         try:
-            first = assign(sheets[0], Need.LABELLED_SCORES, columns)
-            found[0] = replace(first, is_chosen=found[0].is_chosen)
+            found[0] = assign(sheets[0], Need.LABELLED_SCORES, columns)
         except NoLabels:
-            if not (options.embeddings or matrices):  # whose speakers may give the labels
+            if not (options.embeddings or matrices or options.speakers.files):  # which may label
                 raise
     return found
 

@@ -147,7 +147,8 @@ def _shard_by_shard(inputs: list[list[Sheet]]) -> list[tuple[Sheet, ...]]:
         each = " and ".join(f"{len(sheets):,} with {sheets[0].name}" for sheets in inputs)
         raise InputError(
             f"shards of arrays are joined one by one, so their numbers must agree: there are "
-            f"{each}. Import each shard with its own key, and give the stores."
+            f"{each}. Import each shard with its key, or with the whole key and "
+            "--allow-missing, and give the stores."
         )
     return list(zip(*inputs, strict=True))
 

@@ -1,26 +1,25 @@
 """Which trials are targets: by a column of labels, by a list of the targets, or by the speakers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from fastpsr._types import Ints
 from fastpsr.engine.arrays import one_each
 from fastpsr.engine.columns import Column, Computed
-from fastpsr.engine.counts import count_marked, find_marked
-from fastpsr.engine.fields import MOST_IDS_HELD, Field, in_one_coding
+from fastpsr.engine.counts import find_marked
+from fastpsr.engine.fields import Field, in_one_coding
 from fastpsr.engine.matrices import Cells
 from fastpsr.engine.tables import Table
-from fastpsr.errors import InputError, NoLabels, counted, option
-from fastpsr.loading.align import Aligned, among, in_halves
+from fastpsr.errors import InputError, NoLabels, counted
+from fastpsr.formats.store import StoreSheet
+from fastpsr.loading.align import Aligned
 from fastpsr.loading.decisions import decisions_note
 from fastpsr.loading.options import Options
-from fastpsr.loading.trial_files import TrialFile
-from fastpsr.trials.id_patterns import ADVICE
+from fastpsr.loading.target_lists import listed_targets
+from fastpsr.loading.trial_files import TrialFile, among
 from fastpsr.trials.labels import Vocabulary
 from fastpsr.trials.matrices import IDS, check_no_self_trials, same_speaker, with_labels
-from fastpsr.trials.sides import Side
 from fastpsr.trials.speakers import SIDES, split_targets
 
 
@@ -41,9 +40,15 @@ def labelled(
     """The table with its labels, if it has any."""
     files = [part.file for part in parts]
     having = [file for file in files if file.labels]
+    has_own_speakers = any(file.sides for file in files) or options.speakers.files
     by_speakers = False
     if key and options.targets_only:
-        found = Labelled(with_labels(table, _listed_targets(table, key, options)), True)
+        is_target, notes = listed_targets(table, files, key, options)
+        found = Labelled(with_labels(table, is_target), True, notes)
+        if having:
+            own = _from_files(table, having, options.columns.vocabulary, are_needed=are_needed)
+            if own.found:
+                _check_agree(found.table, own.table, key.name, having[0].locate)
     elif having:
         found = _from_files(table, having, options.columns.vocabulary, are_needed=are_needed)
     elif files[0].is_target is not None:
@@ -51,7 +56,7 @@ def labelled(
     elif files[0].layout == "matrix" and options.key_columns.label == IDS:
         sides = tuple(in_one_coding([table.fields[name].coded for name in IDS])[0])
         found = Labelled(with_labels(table, Computed(np.equal, sides)), True)
-    elif any(file.sides for file in files) and all(side in table.fields for side in SIDES):
+    elif has_own_speakers and all(side in table.fields for side in SIDES):
         found, by_speakers = Labelled(with_labels(table, same_speaker(table)), True), True
     elif are_needed:
         raise _no_labels(files, key)
@@ -73,63 +78,41 @@ def _from_files(
     table: Table, files: list[TrialFile], vocabulary: Vocabulary, *, are_needed: bool
 ) -> Labelled:
     try:
-        first, *others = (vocabulary.label(table, _labels(file, table)) for file in files)
+        first, *others = (vocabulary.label(table, _labels(f, table, vocabulary)) for f in files)
     except InputError as error:
         if are_needed:
             raise
         return Labelled(
             table, files[0].is_target is not None, [f"the labels were not used: {error}"]
         )
-    # Labels that disagree show rows that do not belong together, whatever the command.
     for other, file in zip(others, files[1:], strict=True):
-        differs = Computed(np.not_equal, (first.target_column, other.target_column))
-        count, rows = find_marked(first.with_systems([0]), differs)  # in blocks of more rows
-        if count:
-            raise InputError(
-                f"the labels of {counted(count, 'trial')} differ between the files, first at "
-                f"{files[0].locate(rows[0])} and {file.locate(rows[0])}. Give files of the same "
-                "trials, or the right labels with --key."
-            )
+        _check_agree(first, other, files[0].name, file.locate)
     return Labelled(first, True, decisions_note(first, files[0]))
 
 
-def _labels(file: TrialFile, table: Table) -> Field | Column:
+def _check_agree(one: Table, other: Table, name: str, locate: Callable[[int], str]) -> None:
+    """Labels that disagree show rows that do not belong together, whatever the command."""
+    differs = Computed(np.not_equal, (one.target_column, other.target_column))
+    count, rows = find_marked(one.with_systems([0]), differs)  # in blocks of more rows
+    if count:
+        raise InputError(
+            f"the labels of {counted(count, 'trial')} differ from those of {name}, first at "
+            f"{locate(rows[0])}. Give files of the same trials, or all the right labels with --key."
+        )
+
+
+def _labels(file: TrialFile, table: Table, vocabulary: Vocabulary) -> Field | Column:
+    """A store's ones are always targets, so --target speaks of the words that it was made from."""
     assert file.labels
+    if isinstance(file.sheet, StoreSheet) and vocabulary.is_own:
+        if "label" not in file.conditions:
+            raise InputError(
+                f"{file.name} has its classes fixed. Leave out --target and --non-target."
+            )
+        return file.conditions["label"]
     if isinstance(file.labels, Field):
         return file.labels
     return one_each(file.labels, table.scores, "labels")
-
-
-def _listed_targets(table: Table, key: TrialFile, options: Options) -> Column:
-    """Which trials the key names. If each pair of one set is scored once, either order will do."""
-    ours = in_halves([table.fields[name].coded_up_to(MOST_IDS_HELD) for name in table.ids])
-    theirs = in_halves([each.coded_up_to(MOST_IDS_HELD) for each in key.ids.values()])
-    if key.labels or key.pairs or len(ours) != 2 or len(theirs) != 2:
-        raise InputError(
-            "--targets-only takes a key that lists the two ids of each target trial, with no "
-            "labels, and scores that have two ids too."
-        )
-
-    def codes(side: int, column: int) -> Ints:
-        known = Side(table.origin.name, ours[side].values)
-        places = known.positions(theirs[column].values, key.name, options.id_pattern)
-        return places.take(theirs[column].codes.read(0, key.rows))
-
-    pairs = np.array([codes(0, 0), codes(1, 1)])
-    is_upper = options.matrices.mask == "upper" if options.matrices else not options.systems
-    if is_upper and list(ours[0].values) == list(ours[1].values):
-        pairs.sort(axis=0)
-    pairs = np.unique(pairs[:, (is_known := pairs.min(axis=0) >= 0)], axis=1)
-    is_target = among(ours[0], ours[1], (pairs[0], pairs[1]))
-    lacking = int((~is_known).sum()) + pairs.shape[1] - count_marked(is_target, 0)
-    if lacking > 0 and not options.allow_missing:
-        raise InputError(
-            f"found {counted(lacking, 'trial')} of {key.name} with no score in "
-            f"{table.origin.name}. It has {key.examples([int(is_known.argmin())])}. {ADVICE}. "
-            "To go on without them, "
-            f"use {option('allow_missing')}."
-        )
-    return is_target
 
 
 def _no_labels(files: Sequence[TrialFile], key: TrialFile | None) -> InputError:
@@ -152,9 +135,9 @@ def _no_labels(files: Sequence[TrialFile], key: TrialFile | None) -> InputError:
 
 
 def _check_matrix(table: Table, part: Aligned, *, by_speakers: bool) -> None:
-    if part.own.layout == "matrix" and part.own.sides and isinstance(part.own.scores, Cells):
+    if part.own.layout == "matrix" and isinstance(part.own.scores, Cells):
         ids = [each.coded for each in part.file.ids.values()]
-        has_ids = part.own.sides[0].has_ids and by_speakers
+        has_ids = by_speakers and any(side.has_ids for side in part.own.sides)
         check_no_self_trials(table, part.own.scores.matrix, ids, by_ids=has_ids)
 
 

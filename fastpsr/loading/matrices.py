@@ -23,6 +23,7 @@ from fastpsr.engine.reductions import sum_of
 from fastpsr.engine.spool import Spool
 from fastpsr.engine.tables import Origin, Rows, Table
 from fastpsr.errors import InputError, listed
+from fastpsr.formats.bosaris import Dialect, arrays_in, dialect_of
 from fastpsr.loading.attaching import with_ids_of, with_listed_ids
 from fastpsr.loading.side_tables import SideTable
 from fastpsr.loading.trial_files import Axes, TrialFile, id_fields
@@ -38,28 +39,6 @@ from fastpsr.trials.sides import Side, first_repeat
 _CORNER = 32  # the rows and columns in which ids are looked for
 
 
-class Dialect(NamedTuple):
-    """What a toolkit calls the ids along each side."""
-
-    name: str
-    row_ids: str
-    column_ids: str
-
-
-BOSARIS = Dialect("BOSARIS", "ID/row_ids", "ID/column_ids")  # and hyperion
-_DIALECTS = (
-    BOSARIS,
-    Dialect("SIDEKIT", "modelset", "segset"),
-    Dialect("DCA-PLDA", "enroll_ids", "test_ids"),
-    Dialect("DCA-PLDA", "train_ids", "test_ids"),
-)
-_ARRAYS = {  # each matrix by its names in HDF5 and in MATLAB
-    "scores": ("scores", "scoremat"),
-    "scored": ("score_mask", "scoremask"),
-    "key": ("trial_mask", "mask", "trialmask"),
-    "tar": ("target_mask", "tar"),
-    "non": ("nontarget_mask", "non"),
-}
 _LABELS = ["spoof", "nontarget", "", "target"]  # for -2 to 1
 
 
@@ -73,20 +52,6 @@ class Matrices(NamedTuple):
     labels: Column | None = None  # or, with `words`, their positions in that
     words: Sequence[str] = ()
     trials: Column | None = None  # which cells are trials; None if all are
-
-
-def dialect_of(sheet: Sheet | None) -> Dialect | None:
-    """That of a file of matrices with their ids, in BOSARIS's layout or one like it."""
-    if not isinstance(sheet, ArraySheet) or sheet.format not in ("hdf5", "matlab"):
-        return None
-    shapes = [sheet.matrices[name].shape for name in _arrays_in(sheet).values()]
-    dialects = (each for each in _DIALECTS if {each.row_ids, each.column_ids} <= set(sheet.names))
-    return next(dialects, None) if any(len(shape) == 2 for shape in shapes) else None
-
-
-def _arrays_in(sheet: ArraySheet) -> dict[str, str]:
-    found = ((role, name) for role, own in _ARRAYS.items() for name in own if name in sheet.names)
-    return dict(reversed(list(found)))
 
 
 def read_matrix(
@@ -238,7 +203,7 @@ def _of_dialect(sheet: ArraySheet, dialect: Dialect) -> Matrices:
     ]
     shape = len(ids[0]), len(ids[1])
     found = {}
-    for role, name in _arrays_in(sheet).items():
+    for role, name in arrays_in(sheet).items():
         entry = sheet.matrices[name]
         if entry.shape != shape or entry.kind not in "fiub":
             raise InputError(

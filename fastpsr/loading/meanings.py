@@ -14,6 +14,8 @@ from fastpsr.trials.meaning import Evidence, Meaning, agreed
 def meanings_in(assignment: Assignment) -> tuple[Meaning, ...]:
     """Each system's. It is called after its column where that was a choice among several."""
     sheet, columns = assignment.sheet, assignment.roles.scores
+    if assignment.is_difference and sheet.named and len(columns) == 2:
+        return (Meaning("-".join(columns), is_named=True),)
     if assignment.is_difference or assignment.systems:
         return (Meaning(),) * (1 if assignment.is_difference else len(assignment.systems))
     found: list[Meaning] = []

@@ -12,9 +12,9 @@ from fastpsr.engine.fields import MOST_IDS_HELD, Field, find_name, in_one_coding
 from fastpsr.engine.tables import Table
 from fastpsr.errors import InputError, listed
 from fastpsr.loading import attaching
-from fastpsr.loading.align import in_halves
 from fastpsr.loading.side_conditions import Link, fields_of
 from fastpsr.loading.side_tables import PREFIXES, SideTable
+from fastpsr.loading.trial_files import in_halves
 from fastpsr.trials import speakers
 from fastpsr.trials.id_patterns import IdPattern
 from fastpsr.trials.sides import SPEAKER, Side
@@ -90,7 +90,8 @@ class Metadata:
             }
             if not found:
                 tried = {by: side for (_, by), (side, _) in self._sides.items()}
-                how = "" if "speakers" in tried else f" If they are speakers: {speakers.HOW}."
+                are_known = "speakers" in tried or table.flag != "--meta"
+                how = "" if are_known else f" Are they speakers? {speakers.HOW}."
                 raise attaching.no_row_matches(table, tried, how)
             attaching.check_serves(table, [side for (_, by), side in found.items() if by == "ids"])
             self._sides |= {key: (side, self._sides[key][1]) for key, side in found.items()}

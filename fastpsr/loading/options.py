@@ -10,7 +10,6 @@ from fastpsr.errors import InputError, counted
 from fastpsr.formats.opening import split_path
 from fastpsr.loading.keywords import Names, ReadOptions
 from fastpsr.sheets.hints import Hints
-from fastpsr.sheets.names import canonical
 from fastpsr.sheets.text.delimiters import can_delimit
 from fastpsr.support.checks import whole
 from fastpsr.trials.conditions import as_names
@@ -106,6 +105,7 @@ class EmbeddingOptions(NamedTuple):
     tests: str | None
     paired: bool
     top: int | None
+    by_row: bool  # the user said to ignore any ids that the vectors have
 
 
 class Declared(NamedTuple):
@@ -153,8 +153,7 @@ class Options:
         label, has_key = names_in(given.get("label")), given.get("key") is not None
         if len(label) > 2:
             raise InputError("--label takes one column, or two that are equal in a target trial.")
-        system = "cm" if list(map(canonical, label)) == ["cm_label"] else ""
-        system = "asv" if names_in(given.get("names")) == ("asv",) else system
+        system = "asv" if names_in(given.get("names")) == ("asv",) else ""
         scores = names_in(given.get("score"))
         columns = Columns(scores, () if has_key else label, ids, vocabulary, system)
         key_columns = Columns((), label, _ids(given.get("key_ids")), vocabulary, system)
@@ -309,6 +308,7 @@ def _embeddings(scores: Sequence[Any], given: Mapping[str, Any]) -> EmbeddingOpt
         given.get("tests"),
         bool(given.get("paired")),
         None if top is None else whole(top, "--cohort-top (of from_embeddings, top=)", 2),
+        not scores and isinstance(given.get("ids"), str) and not given["ids"],
     )
 
 

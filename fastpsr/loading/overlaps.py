@@ -5,23 +5,28 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow.compute as pc
 
-from fastpsr._types import Array, Ints
+from fastpsr._types import Array, Floats, Ints
 from fastpsr.engine import arrow
 from fastpsr.errors import InputError
 from fastpsr.loading.attaching import attach
 from fastpsr.loading.side_tables import PREFIXES, SideTable
 from fastpsr.trials.id_patterns import IdPattern
-from fastpsr.trials.sides import SPEAKER, Attribute, Side, positions_in
+from fastpsr.trials.sides import SPEAKER, Attribute, Side
 
-_SAME_VECTOR = 0.01  # of its length: a second extraction differs by less, even in float16
+# How far a copy of a vector may be from it, as a share of its length.
+_EXTRACTED_AGAIN = 0.01  # even in float16
+_ROUNDED = 1e-4  # as when it is saved as text
+_EXACT = 1e-6
+_MANY_DIMENSIONS = 8  # in which two recordings never have the same direction by chance
+_NEIGHBOURS = 4
 _AT_ONCE = 1 << 12
 
 
 def twins(one: Side, other: Side, pattern: IdPattern | None) -> Ints:
     """For each of the other side's vectors, the row of the same recording in the one, or -1.
 
-    That has the same id and nearly the same vector, or else exactly the same vector. An id alone
-    may name a person in both sets, or be a counter.
+    That has the same id and nearly the same vector, or else the same vector but for rounding. An id
+    alone may name a person in both sets, or be a counter.
     """
     ours, theirs = one.vectors, other.vectors
     assert ours is not None and theirs is not None
@@ -30,23 +35,48 @@ def twins(one: Side, other: Side, pattern: IdPattern | None) -> Ints:
     rows = np.full(len(other), -1)
     if ours.shape[1] != theirs.shape[1]:
         return rows
-    candidates = [(positions_in(*map(_fingerprints, (ours, theirs))), 1e-6)]
+    tolerance = _ROUNDED if ours.shape[1] >= _MANY_DIMENSIONS else _EXACT
+    candidates = [(_nearest(_shadows(ours), _shadows(theirs), tolerance), tolerance)]
     if one.has_ids and other.has_ids:
-        candidates.append((one.positions(other.ids, other.name, pattern), _SAME_VECTOR))
+        candidates.append((one.positions(other.ids, other.name, pattern), _EXTRACTED_AGAIN))
     for found, tolerance in candidates:
-        chosen = np.flatnonzero(found >= 0)
-        for some in np.array_split(chosen, len(chosen) // _AT_ONCE + 1):
-            gaps = np.linalg.norm(ours[found[some]] - theirs[some], axis=1)
-            is_same = gaps <= tolerance * np.linalg.norm(theirs[some], axis=1)
+        for some in _in_runs(np.flatnonzero(found >= 0)):
+            copies = _comparable(theirs[some])
+            gaps = np.linalg.norm(_comparable(ours[found[some]]) - copies, axis=1)
+            is_same = gaps <= tolerance * np.linalg.norm(copies, axis=1)
             rows[some[is_same]] = found[some[is_same]]
     return rows
 
 
-def _fingerprints(vectors: Array) -> Array:
-    """A number for each vector, which is the same for a copy in the other precision."""
-    some = vectors[:, :: vectors.shape[1] // 32 + 1].astype(np.float32)
-    waves = np.cos(np.arange(some.shape[1]))
-    return arrow.from_numpy(np.einsum("ij,j->i", some, waves, dtype=np.float64))  # type: ignore[no-any-return]
+def _in_runs(rows: Ints) -> list[Ints]:
+    return np.array_split(rows, len(rows) // _AT_ONCE + 1)
+
+
+def _comparable(vectors: Array) -> Floats:
+    """Their directions, as one copy may be scaled to length 1. In few dimensions, those recur."""
+    wide = vectors.astype(np.float64)
+    if wide.shape[1] >= _MANY_DIMENSIONS:
+        with np.errstate(all="ignore"):
+            wide /= np.sqrt(np.einsum("ij,ij->i", wide, wide))[:, None]
+    return wide
+
+
+def _shadows(vectors: Array) -> Floats:
+    """Each one's projections on two fixed directions, of shape (2, vectors)."""
+    some = vectors[:, :: vectors.shape[1] // 32 + 1]
+    waves = _comparable(np.cos(np.outer([1, 2.5], np.arange(some.shape[1]))))
+    runs = (_comparable(some[rows]) for rows in _in_runs(np.arange(len(some))))
+    return np.hstack([np.einsum("ij,kj->ki", run, waves) for run in runs])
+
+
+def _nearest(ours: Floats, theirs: Floats, tolerance: float) -> Ints:
+    """For each of their shadows, the closest among its few neighbours in ours, or -1 if far."""
+    order = np.argsort(ours[0], kind="stable")
+    places = ours[0][order].searchsorted(theirs[0]) + np.arange(-_NEIGHBOURS, _NEIGHBOURS)[:, None]
+    near = order.take(places, mode="clip")
+    gaps = np.nan_to_num(np.abs(ours[:, near] - theirs[:, None]).max(axis=0), nan=np.inf)
+    best = near[gaps.argmin(axis=0), np.arange(near.shape[1])]
+    return np.where(gaps.min(axis=0) <= 10 * tolerance * (1 + np.abs(theirs).max(axis=0)), best, -1)
 
 
 def own_pairs(sides: Sequence[Side], pattern: IdPattern | None) -> tuple[Ints, Ints]:

@@ -71,79 +71,92 @@ def assign(sheet: Sheet, need: Need, chosen: Columns, *, labels: bool = True) ->
 
     Without `labels`, a key need have none, and may give only conditions.
     """
-    is_key, ids = need is Need.KEY, chosen.ids
+    scores, is_difference = score_terms(sheet, chosen.scores)
+    array, systems = _columns_of_array(sheet, scores)
     # With several files, an option for the others does not bind one whose format is fixed.
-    takes_options = sheet.roles is None and not (
-        isinstance(sheet, ArraySheet) and len(sheet.names) == 1
-    )
-    # A store may lack ids and still have columns that can serve as them.
-    takes_ids = takes_options or bool(sheet.roles and not sheet.roles.ids)
-    scores, is_difference = _terms(sheet, chosen.scores)
-    systems = () if takes_options else _systems_of_array(sheet, scores)
-    given = Roles(
-        columns_named(sheet, scores, "--score") if takes_options else (),
-        columns_named(sheet, chosen.label, "--label") if takes_options else (),
-        columns_named(sheet, ids or (), "--key-ids" if is_key else "--ids") if takes_ids else (),
-    )
-    if sheet.roles:
-        assignment = Assignment(sheet, sheet.roles, {name: name for name in sheet.names})
-    elif not takes_options:
-        (only,) = sheet.names
-        roles = Roles(label=(only,)) if is_key else Roles(scores=(only,))
-        assignment = Assignment(sheet, roles, {only: only})
+    is_fixed = bool(sheet.roles) or (isinstance(sheet, ArraySheet) and len(sheet.names) == 1)
+    if is_fixed:
+        assignment = _by_format(sheet, need, chosen)
     else:
-        looks = {name: Look.of(sheet.sample(name), chosen.vocabulary) for name in sheet.names}
-        looks, system = without_flags(looks), chosen.system
-        found = None if sheet.named else _by_layout(sheet, looks, need, given, system)
-        given_or_known = _with_known_header(sheet, given, "" if is_key else system)
-        assignment = found or _by_columns(sheet, looks, need, given_or_known)
-    roles = assignment.roles
-    if ids is not None and (takes_ids or not ids):
-        roles = roles._replace(ids=given.ids)
+        assignment = _by_contents(sheet, need, chosen._replace(scores=array or scores))
+    roles = assignment.roles._replace(ids=()) if chosen.ids == () else assignment.roles
     _check(sheet, roles, need, labels)
     if isinstance(sheet, ArraySheet):
-        main = [*roles.scores, *roles.label, *roles.ids]
-        if main and not sheet.roles:
-            sheet.check_rows(roles.scores, [*roles.label, *roles.ids])
-        sheet.narrow(main)
-        if not sheet.names:
-            raise InputError(
-                f"{sheet.name} has no array with one value for each trial. Save each id, and the "
-                "labels, as an array of its own."
-            )
-    titles = {name: assignment.titles[name] for name in sheet.names}
-    certain = bool(roles.ids) or ids is not None or need is Need.CLASS_SCORES
-    if not certain:
-        roles = roles._replace(ids=_possible_ids(sheet, roles))
-    if need is Need.CLASS_SCORES and roles.label and len(set(sheet.sample(roles.label[0]))) > 1:
-        raise InputError(
-            f"{sheet.name} has labels of both classes. Give it as the input, not as one class."
-        )
-    later = [name for name in sheet.names if re.fullmatch("(llr|log10_lr)_[0-9]+", name)]
-    if later and not given.scores and roles.scores in (("llr",), ("log10_lr",)):
-        sheet.notes.append(
-            f"column {listed(roles.scores)} of {sheet.name} was taken as the score, and not "
-            f"{listed(later)}. To confirm or change that, use --score."
-        )
-    has_quality = bool(assignment.layout) and "quality1" in titles.values()
-    if has_quality and not (roles.label or given.scores):
-        sheet.notes.append(
-            f"column {roles.scores[0]} of {sheet.name} was taken as the score, and the numbers "
-            "after it as quality measures. To confirm or change that, use --score."
-        )
-    return replace(
+        _narrow(sheet, roles)
+    certain = bool(roles.ids) or chosen.ids is not None or need is Need.CLASS_SCORES
+    has_choices = not is_fixed or bool(systems)
+    assignment = replace(
         assignment,
-        roles=roles,
-        titles=titles,
+        roles=roles if certain else roles._replace(ids=_possible_ids(sheet, roles)),
+        titles={name: assignment.titles[name] for name in sheet.names},
         ids_are_certain=certain,
-        has_choices=takes_options or bool(systems),
+        has_choices=has_choices,
         is_chosen=bool(chosen.scores),
         systems=systems,
-        is_difference=is_difference and (takes_options or bool(systems)),
+        is_difference=is_difference and has_choices,
     )
+    sheet.notes += [] if chosen.scores else _doubts_of_score(assignment)
+    return assignment
 
 
-def _terms(sheet: Sheet, wanted: tuple[str, ...]) -> tuple[tuple[str, ...], bool]:
+def _by_format(sheet: Sheet, need: Need, chosen: Columns) -> Assignment:
+    """A store may lack ids, and still have columns that can serve as them."""
+    only = tuple(sheet.names)
+    roles = sheet.roles or (Roles(label=only) if need is Need.KEY else Roles(scores=only))
+    if sheet.roles and not roles.ids:
+        roles = roles._replace(ids=_chosen_ids(sheet, need, chosen))
+    return Assignment(sheet, roles, {name: name for name in sheet.names})
+
+
+def _by_contents(sheet: Sheet, need: Need, chosen: Columns) -> Assignment:
+    given = Roles(
+        columns_named(sheet, chosen.scores, "--score"),
+        columns_named(sheet, chosen.label, "--label"),
+        _chosen_ids(sheet, need, chosen),
+    )
+    looks = {name: Look.of(sheet.sample(name), chosen.vocabulary) for name in sheet.names}
+    looks = without_flags(looks)
+    found = None if sheet.named else _by_layout(sheet, looks, need, given, chosen.system)
+    if not found:
+        known = _with_known_header(sheet, given, "" if need is Need.KEY else chosen.system)
+        found = _by_columns(sheet, looks, need, known)
+    return replace(found, roles=found.roles._replace(ids=given.ids or found.roles.ids))
+
+
+def _chosen_ids(sheet: Sheet, need: Need, chosen: Columns) -> tuple[str, ...]:
+    return columns_named(sheet, chosen.ids or (), "--key-ids" if need is Need.KEY else "--ids")
+
+
+def _narrow(sheet: ArraySheet, roles: Roles) -> None:
+    """Leave it only the arrays that have a row for each trial."""
+    main = [*roles.scores, *roles.label, *roles.ids]
+    if main and not sheet.roles:
+        sheet.check_rows(roles.scores, [*roles.label, *roles.ids])
+    sheet.narrow(main)
+    if not sheet.names:
+        raise InputError(
+            f"{sheet.name} has no array with one value for each trial. Save each id, and the "
+            "labels, as an array of its own."
+        )
+
+
+def _doubts_of_score(assignment: Assignment) -> list[str]:
+    """Where another column may be the score that was meant."""
+    sheet, (scores, label, _) = assignment.sheet, assignment.roles
+    later = [name for name in sheet.names if re.fullmatch("(llr|log10_lr)_[0-9]+", name)]
+    if later and scores in (("llr",), ("log10_lr",)):
+        column, rest = listed(scores), f"not {listed(later)}"
+    elif assignment.layout and "quality1" in assignment.titles.values() and not label:
+        column, rest = scores[0], "the numbers after it as quality measures"
+    else:
+        return []
+    return [
+        f"column {column} of {sheet.name} was taken as the score, and {rest}. To confirm or "
+        "change that, use --score."
+    ]
+
+
+def score_terms(sheet: Sheet, wanted: tuple[str, ...]) -> tuple[tuple[str, ...], bool]:
     """The columns of --score, and whether it is A-B: one of them minus the other."""
     if len(wanted) == 1 and not find_name(sheet.names, wanted[0]):
         for minus in re.finditer("-", wanted[0]):
@@ -153,14 +166,27 @@ def _terms(sheet: Sheet, wanted: tuple[str, ...]) -> tuple[tuple[str, ...], bool
     return wanted, False
 
 
-def _systems_of_array(sheet: Sheet, wanted: tuple[str, ...]) -> tuple[int, ...]:
-    """The places of the columns that numbers choose in a file's only array of scores."""
-    count = sheet.systems_in((sheet.roles.scores if sheet.roles else sheet.names)[0])
-    if count == 1 or not all(map(str.isdecimal, wanted)):
-        return ()
+def _columns_of_array(
+    sheet: Sheet, wanted: tuple[str, ...]
+) -> tuple[tuple[str, ...], tuple[int, ...]]:
+    """Where a file has an array of several systems, numbers choose among its columns.
+
+    The result is that array and the columns' places, or nothing.
+    """
+    arrays = sheet.roles.scores if sheet.roles else sheet.names
+    wide = tuple(name for name in arrays if sheet.systems_in(name) > 1)
+    are_numbers = all(name.isdecimal() and name not in sheet.names for name in wanted)
+    if not (wide and wanted and are_numbers):
+        return (), ()
+    if len(wide) > 1:
+        raise InputError(
+            f"--score: the numbers could be columns of any of {listed(wide)} in {sheet.name}. Name "
+            f"the array as {sheet.name}:{wide[0]}, and any labels with --key."
+        )
+    count = sheet.systems_in(wide[0])
     if absent := [number for number in wanted if not 1 <= int(number) <= count]:
         raise InputError(f"--score: {sheet.name} has {count:,} columns, and no column {absent[0]}.")
-    return tuple(int(number) - 1 for number in wanted)
+    return wide, tuple(int(number) - 1 for number in wanted)
 
 
 def columns_named(sheet: Sheet, wanted: Sequence[str], flag: str) -> tuple[str, ...]:
@@ -171,6 +197,8 @@ def columns_named(sheet: Sheet, wanted: Sequence[str], flag: str) -> tuple[str, 
             match = sheet.names[int(name) - 1]
         if match is None:
             way = "" if sheet.named or name.isdecimal() else f" {_HEADER}."
+            if flag == "--score" and score_terms(sheet, (name,))[1]:
+                way = " A difference of two columns cannot be one of several systems."
             raise InputError(
                 f"{flag}: {sheet.name} has no column {name!r}. It has {listed(sheet.names)}.{way}"
             )
@@ -180,6 +208,11 @@ def columns_named(sheet: Sheet, wanted: Sequence[str], flag: str) -> tuple[str, 
                 f"{flag}: {sheet.name} has two columns {name!r}. Give the number of one."
             )
         found.append(match)
+    if len({name in sheet.names for name in wanted if name.isdecimal()}) > 1:
+        raise InputError(
+            f"{flag}: the columns of {sheet.name} are called {listed(sheet.names)}, so "
+            f"{listed(wanted)} could be their names or their places. Give their names."
+        )
     return tuple(found)
 
 
@@ -310,6 +343,12 @@ def _check(sheet: Sheet, roles: Roles, need: Need, labels: bool) -> None:
     if set(roles.scores) & {*roles.label, *roles.ids}:
         raise InputError(
             f"one column of {sheet.name} cannot be both the score and a label or an id."
+        )
+    if len(set(roles.scores)) < len(roles.scores):
+        raise InputError(f"--score names a column of {sheet.name} twice. Give each once.")
+    if need is Need.CLASS_SCORES and roles.label and len(set(sheet.sample(roles.label[0]))) > 1:
+        raise InputError(
+            f"{sheet.name} has labels of both classes. Give it as the input, not as one class."
         )
     if need is not Need.KEY and not roles.scores:
         raise InputError(

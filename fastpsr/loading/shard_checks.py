@@ -36,15 +36,15 @@ def check_weights(files: Sequence[TrialFile], tables: Sequence[Table]) -> None:
 
 def check(
     systems: Sequence[Sequence[TrialFile]],
-    files: Sequence[Sequence[TrialFile]],
+    keys: Sequence[TrialFile | None],
     tables: Sequence[Table],
     vocabulary: Vocabulary,
 ) -> None:
-    """For each table there are its systems' files, and all its files."""
+    """For each table there are its systems' files, and any key."""
     firsts = [own[0] for own in systems]
     facts = list(map(_facts, firsts, tables))
-    for file, own in zip(firsts, facts, strict=True):
-        for ours, theirs in zip(facts[0], own, strict=True):
+    for file, its in zip(firsts, facts, strict=True):
+        for ours, theirs in zip(facts[0], its, strict=True):
             if ours != theirs:
                 raise unlike(firsts[0].name, ours, file.name, theirs)
     seen = sorted({word for table in tables for word in table.labels_seen})
@@ -53,7 +53,8 @@ def check(
         warn("each shard was equalised on its own, which is not the same as the whole set.")
 
     alike: dict[object, list[TrialFile]] = {}
-    for group in files:
+    for own, key in zip(systems, keys, strict=True):
+        group = [file for file in (*own, key) if file and file.layout != "embeddings"]
         if named := next((f for f in group if f.ids and all(s.has_ids for s in f.sides)), None):
             alike.setdefault((named.is_target, *named.ids), []).append(named)
     for shards in alike.values():

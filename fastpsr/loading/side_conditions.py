@@ -184,6 +184,8 @@ def check_rows(linked: Sequence[tuple[Table, Sequence[Link]]]) -> None:
     also = f" If the two sides use the same ids for different things, {apart}."
     key, two = next(iter(disputed.items()))
     raise InputError(
-        f"{source} has more than one {stem} for {counted(len(disputed), noun)}, in {trials}: "
-        f"{listed([key])} has {listed(two)}. Keep one row for each.{also * (' and ' in source)}"
+        f"found more than one {stem} for {counted(len(disputed), noun)} in {source}, and so in "
+        f"{trials}: {listed([key])} has {listed(two)}. Keep one row for each."
+        + also
+        * (" and " in source)
     )

@@ -17,7 +17,7 @@ from fastpsr.loading.roles import columns_named, holds_row_numbers
 from fastpsr.sheets import names, numerals
 from fastpsr.sheets.arrays import ArraySheet
 from fastpsr.sheets.hints import Hints
-from fastpsr.sheets.sheet import Sheet
+from fastpsr.sheets.sheet import Sheet, are_measures
 
 PREFIXES = "enrol_", "test_"
 
@@ -73,8 +73,9 @@ def open_meta(file: MetaFile, hints: Hints) -> SideTable:
             "meta takes paths or data frames, or a mapping of names to those, not "
             f"{file.source!r:.60}."
         )
-    sheet, columns = _open(file.source, replace(hints, header=file.column is None), "the table")
-    key, *rest = columns
+    sheet, columns = _open(file.source, hints, "the table", header=file.column is None)
+    key = _key_among(sheet, columns)
+    rest = [name for name in columns if name != key]
     if len(rest) != 1 and file.column is not None:
         raise InputError(
             f"--meta {file.column}=FILE takes two columns, an id and its value, and "
@@ -94,6 +95,20 @@ def open_meta(file: MetaFile, hints: Hints) -> SideTable:
     signs = [key, *sheet.sample(key)[:1], Path(sheet.name).name]
     rows_are = next((kind for kind in _ROWS if names.matching(_ROWS[kind], signs)), None)
     return SideTable(sheet, "--meta", key, dict(zip(own, rest, strict=True)), rows_are)
+
+
+def _key_among(sheet: Sheet, columns: list[str]) -> str:
+    """The first, unless that cannot name the rows and one other is headed like ids or speakers."""
+    first, *others = columns
+    headed = [name for name in others if any(names.matching(p, [name]) for p in _ROWS.values())]
+    keys = [name for name in headed if not _holds_values(sheet, name)]
+    return keys[0] if len(keys) == 1 and _holds_values(sheet, first) else first
+
+
+def _holds_values(sheet: Sheet, name: str) -> bool:
+    """Whether a sample shows that a column has no ids: it has measures, or mostly repeats."""
+    sample = sheet.sample(name)
+    return bool(sample) and (2 * len(set(sample)) < len(sample) or are_measures(sample))
 
 
 def _check_header(sheet: Sheet, columns: list[str]) -> None:
@@ -127,6 +142,8 @@ def open_values(sources: Sequence[Any], name: str, flag: str, hints: Hints) -> l
     tables = []
     for prefix, source in zip(prefixes, sources, strict=True):
         sheet, columns = _open(source, hints, name)
+        if not (isinstance(sheet, ArraySheet) or sheet.sample(columns[0])):
+            raise InputError(f"{flag}: {sheet.name} has no rows. Give it one for each id.")
         key, column = _key_and_value(sheet, columns, flag)
         tables.append(SideTable(sheet, flag, key, {prefix + name: column}))
     return tables
@@ -138,10 +155,11 @@ def _key_and_value(sheet: Sheet, columns: list[str], flag: str) -> tuple[str | N
     values = chosen or names.matching(names.SPEAKER, known) or names.matching(names.CLASS, known)
     others = [name for name in columns if name not in values]
     keys = names.ids_of_rows([name for name in known if name in others], sheet.index)
-    if len(columns) <= 2 and not isinstance(sheet, ArraySheet):  # then their order tells
+    is_by_row = bool(values) and not keys and all(_holds_values(sheet, name) for name in others)
+    if len(columns) <= 2 and not (is_by_row or isinstance(sheet, ArraySheet)):  # their order tells
         keys = keys or tuple(others[: len(columns) - 1])
     values = values or tuple(name for name in columns if name not in keys)
-    if len(values) != 1 or len(keys) > 1 or not (keys or chosen or len(columns) == 1):
+    if len(values) != 1 or len(keys) > 1 or not (keys or chosen or is_by_row or len(columns) == 1):
         raise InputError(
             f"{flag}: {sheet.name} has the columns {listed(columns)}. Head one of them 'id' and "
             f"another 'speaker', or name the values' column as {sheet.name}:NAME."
@@ -149,11 +167,15 @@ def _key_and_value(sheet: Sheet, columns: list[str], flag: str) -> tuple[str | N
     return next(iter(keys), None), values[0]
 
 
-def _open(source: Any, hints: Hints, name: str) -> tuple[Sheet, list[str]]:
+def _open(
+    source: Any, hints: Hints, name: str, header: bool | None = None
+) -> tuple[Sheet, list[str]]:
     """A table and its columns: any index first, and without the row numbers that pandas saves."""
     chosen = frozenset({source.rpartition(":")[2].casefold()} if isinstance(source, str) else ())
-    hints = Hints("table", hints.header, None, hints.decimal, hints.encoding, chosen)
+    hints = Hints("table", header, None, hints.decimal, hints.encoding, chosen)
     sheet = open_file(source, hints, name)
+    if not sheet.named and sheet.chosen == "0":  # the title that pandas gives a nameless series
+        sheet = open_file(source, replace(hints, header=True), name)
     if isinstance(sheet, ArraySheet):
         main = sheet.only(sheet.chosen).names if sheet.chosen else []
         sheet.narrow(main)
@@ -162,7 +184,7 @@ def _open(source: Any, hints: Hints, name: str) -> tuple[Sheet, list[str]]:
         familiar = names.ids_of_rows(sheet.names, ())
         return sheet, sorted(sheet.names, key=lambda name: name not in familiar)
     columns = [name for name in sheet.names if not holds_row_numbers(sheet, name)]
-    if len(columns) < 2 and hints.header is not None:  # then the row numbers are the ids
+    if len(columns) < 2 and header is not None:  # then the row numbers are the ids
         columns = sheet.names
     return sheet, sorted(columns or sheet.names, key=lambda name: name not in sheet.index)
 

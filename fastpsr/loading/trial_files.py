@@ -7,10 +7,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from fastpsr._types import Array, Floats, Ints
+from fastpsr._types import Array, Floats, Ints, Mask
 from fastpsr.backends.base import Scorer
 from fastpsr.engine.codes import Coded, code_type
-from fastpsr.engine.columns import Column
+from fastpsr.engine.columns import Column, Computed
 from fastpsr.engine.fields import Field
 from fastpsr.engine.pairs import Pairs
 from fastpsr.errors import listed
@@ -140,3 +140,38 @@ def id_fields(sides: Sequence[Side], codes: Sequence[Column]) -> dict[str, Field
 
 def _coded(coded: Coded, most: int) -> Coded:
     return coded
+
+
+def in_halves(ids: list[Coded]) -> list[Coded]:
+    """One id like 'enrol*test' as two. Any others stay as they are."""
+    if len(ids) != 1 or not all("*" in value for value in ids[0].values):
+        return ids
+    return [ids[0].recoded(value.split("*", 1)[half] for value in ids[0].values) for half in (0, 1)]
+
+
+def among(enrol: Coded, test: Coded, pairs: tuple[Ints, Ints]) -> Column:
+    """For each trial, whether its two codes are one of some pairs of codes."""
+    if len(np.unique(pairs[1])) == len(pairs[1]):  # then one look-up for each side is enough
+        partners = np.full(len(test.values), -1, np.int32)
+        partners[pairs[1]] = pairs[0]
+        return Computed(np.equal, (enrol.codes, test.lookup(partners)))
+    cells = np.unique(cell_numbers(len(test.values), *pairs))
+    return Computed(partial(_is_among, cells, len(test.values)), (enrol.codes, test.codes))
+
+
+def cell_numbers(across: int, enrol: Array, test: Array) -> Ints:
+    """One number for each pair of codes, where there are `across` tests."""
+    return np.asarray(enrol.astype(np.int64) * across + test)
+
+
+def _is_among(cells: Ints, across: int, enrol: Array, test: Array) -> Mask:
+    wanted = cell_numbers(across, enrol, test)
+    return np.asarray(cells.take(cells.searchsorted(wanted), mode="clip") == wanted)
+
+
+def pair_in_words(sides: Sequence[Side], codes: Sequence[Column], row: int) -> str:
+    """A trial of embeddings, for a message."""
+    found = [(side, int(own.read(row, row + 1)[0])) for side, own in zip(sides, codes, strict=True)]
+    words = " against ".join(listed([side.ids[code]]) for side, code in found)
+    faults = [side.called(code) for side, code in found if code in side.invalid]
+    return f"{words} ({faults[0]} is all zeros, or has a NaN or an infinity)" if faults else words

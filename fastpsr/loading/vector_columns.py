@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from fastpsr._types import Array
 from fastpsr.engine import arrow
-from fastpsr.engine.fields import find_name
+from fastpsr.engine.fields import find_name, to_number
 from fastpsr.errors import InputError, counted, listed
 from fastpsr.loading.roles import columns_named, holds_row_numbers
 from fastpsr.sheets import names, numerals
@@ -37,16 +37,13 @@ def find_vectors(sheet: Sheet, name: str, spared: Sequence[str]) -> Found:
     if isinstance(sheet, ArraySheet):
         return _in_arrays(sheet, name)
     beside = {title: title for title in sheet.names}
-    lists = [title for title in sheet.carried if _has_vectors(sheet, title)]
-    if sheet.chosen in lists or (len(lists) == 1 and not sheet.chosen):
-        return Found(sheet, partial(_of_lists, sheet, sheet.chosen or lists[0], name), beside)
-    if lists:
-        raise InputError(
-            f"in {sheet.name}, each of {listed(lists)} could be the vectors. Choose one, as in "
-            f"{sheet.name}:{lists[0]}."
-        )
+    if len(sheet.names) == 1 and not sheet.named and _are_numbers(sheet, sheet.names[0]):
+        return Found(sheet, partial(_of_one_column, sheet), {})
     taken = [find_name(sheet.names, each) for each in spared]
     free = [n for n in sheet.names if n not in taken and not holds_row_numbers(sheet, n)]
+    if title := _column_of_lists(sheet, free):
+        beside.pop(title, None)
+        return Found(sheet, partial(_of_lists, sheet, title, name), beside)
     columns = _chosen_columns(sheet) if sheet.chosen else _found_columns(sheet, free)
     beside = {title: title for title in beside if title not in columns}
     return Found(sheet, partial(_of_columns, sheet, columns, name), beside)
@@ -149,6 +146,23 @@ def _words(path: str) -> list[str]:
     return re.split("[_/]", names.canonical(path))
 
 
+def _column_of_lists(sheet: Sheet, free: list[str]) -> str | None:
+    """That which has the vectors, if one does. A list may also be a bounding box, say."""
+    as_text = [title for title in free if "".join(sheet.sample(title)[:1]).startswith("[")]
+    lists = [title for title in (*sheet.carried, *as_text) if _has_vectors(sheet, title)]
+    if sheet.chosen or not lists:
+        return sheet.chosen if sheet.chosen in lists else None
+    likely = names.matching(_LIKE_VECTORS, lists)
+    runs = [f"{run[0]}..{run[-1]}" for run in _numbered_runs(sheet, free) if len(run) > 4]
+    rivals = [*likely, *runs, *(title for title in lists if title not in likely)]
+    if len(lists) > 1 or (runs and not likely):
+        raise InputError(
+            f"in {sheet.name}, each of {listed(rivals)} could be the vectors. Choose one, as in "
+            f"{sheet.name}:{rivals[0]}."
+        )
+    return lists[0]
+
+
 def _chosen_columns(sheet: Sheet) -> list[str]:
     """Those of `FILE:FIRST..LAST`."""
     first, dots, last = (sheet.chosen or "").partition("..")
@@ -161,56 +175,64 @@ def _chosen_columns(sheet: Sheet) -> list[str]:
     return sheet.names[start : stop + 1]
 
 
-def _found_columns(sheet: Sheet, free: list[str]) -> list[str]:
-    """Numbered ones such as e0, e1 and e2 or, where none has a name, all that hold numbers."""
+def _numbered_runs(sheet: Sheet, free: list[str]) -> list[list[str]]:
+    """Each set of columns that are numbered without a gap, such as e0, e1 and e2."""
     runs: dict[str, list[tuple[int, str]]] = {}
     for title, written in zip(sheet.names, sheet.header, strict=True):
-        if title in free and (match := re.fullmatch(r"(.*?)([0-9]+)", written)):
+        if title in free and (match := re.fullmatch(r"(.*?)([0-9]{1,9})", written)):
             runs.setdefault(match[1], []).append((int(match[2]), title))
-    found = [
-        sorted(run)
-        for run in runs.values()
-        if len(run) > 1 and not names.matching(names.LIKE_SCORE, [run[0][1]])
-    ]
-    columns = [title for _, title in found[0]] if len(found) == 1 else []
-    if not sheet.named:
-        while columns and not _are_numbers(sheet, columns[0]):
-            columns.pop(0)
-        while columns and not _are_numbers(sheet, columns[-1]):
-            columns.pop()
-    elif columns and [n for n, _ in found[0]] != [
-        *range(min(found[0][0][0], 1), found[0][-1][0] + 1)
-    ]:
-        columns = []
-    if (
-        len(columns) < 2
-        or _may_be_a_label(sheet, *columns[:2])
-        or _may_be_a_label(sheet, *columns[:-3:-1])
+    found = []
+    for numbers, titles in (zip(*sorted(run), strict=True) for run in runs.values()):
+        is_whole = numbers == tuple(range(min(numbers[0], 1), numbers[-1] + 1)) or not sheet.named
+        if is_whole and len(titles) > 1 and not names.matching(names.LIKE_SCORE, [titles[0]]):
+            found.append(list(titles))
+    return found
+
+
+def _found_columns(sheet: Sheet, free: list[str]) -> list[str]:
+    """The one run of numbered columns or, where none has a name, all that hold numbers."""
+    runs = _numbered_runs(sheet, free)
+    columns = list(runs[0]) if len(runs) == 1 else []
+    for end in () if sheet.named else (0, -1):
+        while columns and not _are_numbers(sheet, columns[end]):
+            columns.pop(end)
+    if len(columns) > 1 and not any(
+        _may_be_a_label(sheet, *ends) for ends in (columns[:2], columns[:-3:-1])
     ):
-        real = [title for title in free if are_measures(sheet.sample(title))]
-        if len(real) < 2:
-            raise InputError(
-                f"{sheet.name} holds no embeddings. It has {sheet.contents()}, where a vector "
-                "needs a column of lists, a column for each of its values, or in Kaldi's form "
-                "`id [ 1 2 3 ]` or `id path:offset`."
-            )
+        return columns
+    real = [title for title in free if _are_fractions(sheet, title)]
+    if len(real) < 2:
         raise InputError(
-            f"cannot tell which of the columns {listed(sheet.names)} of {sheet.name} are the "
-            f"vectors. Name the first and the last, as in FILE:{real[0]}..{real[-1]}, or number "
-            "them like e0, e1, e2."
+            f"{sheet.name} holds no embeddings. It has {sheet.contents()}, where a vector needs a "
+            "column of lists, a column for each of its values, or in Kaldi's form `id [ 1 2 3 ]` "
+            "or `id path:offset`."
         )
-    return columns
+    raise InputError(
+        f"cannot tell which of the columns {listed(sheet.names)} of {sheet.name} are the vectors. "
+        f"Name the first and the last, as in FILE:{real[0]}..{real[-1]}."
+    )
 
 
 def _may_be_a_label(sheet: Sheet, outer: str, inner: str) -> bool:
     """Whole numbers at either end of real ones, under no name but a number, may be one or an id."""
-    values = set(sheet.sample(outer))
-    is_whole = len(values) > 1 and all(map(numerals.is_whole, values))
-    return outer[0].isdecimal() and is_whole and are_measures(sheet.sample(inner))
+    is_whole = len(set(sheet.sample(outer))) > 1 and not _are_fractions(sheet, outer)
+    return outer[0].isdecimal() and is_whole and _are_fractions(sheet, inner)
+
+
+def _are_fractions(sheet: Sheet, name: str) -> bool:
+    """Whether it has numbers that are not all whole, however those are written."""
+    sample = sheet.sample(name)
+    numbers = [to_number(text.replace(",", ".")) for text in sample if numerals.is_number(text)]
+    return are_measures(sample) and any(number % 1 > 0 for number in numbers)
 
 
 def _are_numbers(sheet: Sheet, name: str) -> bool:
     return numerals.are_numbers(arrow.from_texts(sheet.sample(name)))
+
+
+def _of_one_column(sheet: Sheet, ids: Ids) -> Array:
+    """One vector, with a line for each value, as numpy.savetxt writes it."""
+    return _of_columns(sheet, sheet.names, sheet.name, ids).reshape(1, -1)
 
 
 def _of_columns(sheet: Sheet, columns: list[str], name: str, ids: Ids) -> Array:
@@ -233,7 +255,12 @@ def _lists(batch: Batch, title: str) -> pa.Array:
     column = getattr(column := batch.column(title), "storage", column)
     if not pa.types.is_string(column.type):
         return column
-    return pa.array(map(json.loads, column.to_pylist()), size=len(column))
+    try:
+        return pa.array([json.loads(text or "null") for text in column.to_pylist()])
+    except (pa.ArrowException, ValueError, RecursionError, OverflowError):
+        raise InputError(
+            f"from {batch.locate(0)} on, not every {title!r} is a list of numbers like [0.1, 0.2]."
+        ) from None
 
 
 def _is_list(kind: pa.DataType) -> bool:
@@ -243,7 +270,7 @@ def _is_list(kind: pa.DataType) -> bool:
 def _has_vectors(sheet: Sheet, title: str) -> bool:
     try:
         kind = next(sheet.scan(lambda batch: _lists(batch, title).type), None)
-    except (pa.ArrowException, ValueError):
+    except (pa.ArrowException, InputError):
         return False
     is_list = _is_list(kind)
     while kind and _is_list(kind):
@@ -253,19 +280,26 @@ def _has_vectors(sheet: Sheet, title: str) -> bool:
 
 def _of_lists(sheet: Sheet, title: str, name: str, ids: Ids) -> Array:
     def vectors(batch: Batch) -> list[Array]:
-        """All at once, or one by one if their lengths differ."""
+        """All at once, or one by one if their lengths differ. A missing one is NaN."""
         column = _lists(batch, title)
+        is_known = arrow.to_mask(column.is_valid())
+        if not is_known.any():
+            raise InputError(f"the vectors from {batch.locate(0)} on are missing. Leave them out.")
+        column = column.drop_null()
         while _is_list(column.type):
             lengths = arrow.to_numpy(column.value_lengths().fill_null(0))
             column = column.flatten()
             if (is_odd := lengths != 1 if _is_list(column.type) else lengths == 0).any():
-                row = int(is_odd.argmax())
-                fault = f"has {lengths[row]} rows. {POOL_THEM}" if lengths[row] else "is missing"
-                raise InputError(f"the vector at {batch.locate(row)} {fault}.")
+                at = int(is_odd.argmax())
+                fault = f"has {lengths[at]} rows. {POOL_THEM}" if lengths[at] else "is empty"
+                place = batch.locate(int(np.flatnonzero(is_known)[at]))
+                raise InputError(f"the vector at {place} {fault}.")
         kind = pa.float64() if column.type == pa.float64() else pa.float32()
         values = numerals.parse(column.cast(kind, safe=False), False, None)
-        if (lengths == lengths[:1]).all():
-            return [values.reshape(len(lengths), -1)] if len(lengths) else []
-        return [each[None] for each in np.split(values, np.cumsum(lengths)[:-1])]
+        if is_known.all() and (lengths == lengths[0]).all():
+            return [values.reshape(len(lengths), -1)]
+        rows = iter(np.split(values, np.cumsum(lengths)[:-1]))
+        missing = np.full(lengths[0], np.nan, values.dtype)
+        return [(next(rows) if each else missing)[None] for each in is_known]
 
-    return _in_turn(sheet.scan(vectors), name, ids)
+    return _in_turn(sheet.scan(lambda batch: vectors(batch) if batch.rows else []), name, ids)

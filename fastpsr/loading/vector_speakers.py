@@ -11,30 +11,48 @@ from fastpsr.loading.attaching import attach, check_serves, no_row_matches
 from fastpsr.loading.side_tables import PREFIXES, SideTable
 from fastpsr.trials.id_patterns import IdPattern
 from fastpsr.trials.sides import SPEAKER, Attribute, Side
-from fastpsr.trials.speakers import Pattern, speakers_in
+from fastpsr.trials.speakers import Pattern, no_speaker_in, speakers_in
 
 
 def with_speakers(
     sides: Sequence[Side], tables: Sequence[SideTable], pattern: IdPattern | None
 ) -> list[Side]:
-    """The two sides, with the speakers that some tables give."""
+    """The two sides, with the speakers that some tables give. One set stays one side."""
     found = list(sides)
     for table in tables:
-        own = {i: table.for_side(prefix) for i, prefix in enumerate(PREFIXES)}
-        own = {i: each for i, each in own.items() if each.columns}
-        if not table.key:
-            check_serves(table, [found[i] for i in own])
-        attached = {i: attach(found[i], each, pattern) for i, each in own.items()}
-        if table.key and (len(set(found)) > 1 or not any(attached.values())):
-            attached = _by_values(found, own, attached, pattern)
-        served = [found[i] for i, each in attached.items() if each]
-        if len(served) < (1 if table.flag == "--meta" else len(own)):
-            raise no_row_matches(table, {"ids": next(found[i] for i in own if not attached[i])})
-        check_serves(table, served)
-        is_one_set = found[0] is found[1] and len(own) == 2
-        found = [attached.get(i) or side for i, side in enumerate(found)]
-        found = [found[0], found[0]] if is_one_set else found
+        if sides[0] is sides[1]:
+            found = [_of_one_set(found[0], table, pattern)] * 2
+        else:
+            found = _of_two_sets(found, table, pattern)
     return found
+
+
+def _of_one_set(side: Side, table: SideTable, pattern: IdPattern | None) -> Side:
+    if list(table.columns) != [SPEAKER]:
+        raise InputError(
+            f"{table.flag}: {table.name} has the speakers of one side alone, and both sides are "
+            f"the vectors of {side.name}. Give one list, with a speaker for each vector."
+        )
+    attached = attach(side, table, pattern) or _by_values([side], {0: table}, {0: None}, pattern)[0]
+    if not attached:
+        raise no_row_matches(table, {"ids": side})
+    check_serves(table, [side])
+    return attached
+
+
+def _of_two_sets(sides: list[Side], table: SideTable, pattern: IdPattern | None) -> list[Side]:
+    own = {at: table.for_side(prefix) for at, prefix in enumerate(PREFIXES)}
+    own = {at: each for at, each in own.items() if each.columns}
+    if not table.key:
+        check_serves(table, [sides[at] for at in own])
+    attached = {at: attach(sides[at], each, pattern) for at, each in own.items()}
+    if table.key:
+        attached = _by_values(sides, own, attached, pattern)
+    served = [sides[at] for at, each in attached.items() if each]
+    if len(served) < (1 if table.flag == "--meta" else len(own)):
+        raise no_row_matches(table, {"ids": next(sides[at] for at in own if not attached[at])})
+    check_serves(table, served)
+    return [attached.get(at) or side for at, side in enumerate(sides)]
 
 
 def _by_values(
@@ -82,6 +100,8 @@ def with_speaker_pattern(sides: list[Side], pattern: Pattern) -> list[Side]:
 
     def named(side: Side) -> Side:
         speakers = speakers_in(side.ids, pattern)
+        if not any(speakers):
+            raise no_speaker_in(side.ids[0], pattern)
         rows = np.where(np.array(speakers) == "", -1, np.arange(len(side)))
         found = arrow.taken(arrow.from_texts(speakers), rows)
         return side.with_columns({SPEAKER: Attribute(found, "--speaker-pattern")})

@@ -35,17 +35,18 @@ _KALDI_PREFIX = re.compile(r"^(ark|scp)(,[a-z]+)*:")
 
 
 def read_vectors(
-    source: Any, name: str, hints: Hints, *, ids: str = "", speakers: str = ""
+    source: Any, name: str, hints: Hints, *, ids: str = "", speakers: str = "", by_row: bool = False
 ) -> Side:
     """Those of a path, a folder, a glob or a list of paths, or a copy of those in memory.
 
-    `name` is what messages call data in memory. `ids` and `speakers` may name columns.
+    `name` is what messages call data in memory. `ids` and `speakers` may name columns. `by_row`
+    ignores any ids.
     """
     asked = frozenset(each.casefold() for each in (ids, speakers) if each)
     hints = replace(hints, holds="vectors", names=asked)
 
     def read(file: Any) -> Side:
-        return _of_one_file(file, name, hints, ids, speakers)
+        return _of_one_file(file, name, hints, None if by_row else ids, speakers)
 
     parts = source if isinstance(source, list | tuple) else [source]
     if not parts or not all(isinstance(part, str | os.PathLike) for part in parts):
@@ -65,10 +66,10 @@ def read_vectors(
     return side
 
 
-def _of_one_file(source: Any, name: str, hints: Hints, ids: str, speakers: str) -> Side:
+def _of_one_file(source: Any, name: str, hints: Hints, ids: str | None, speakers: str) -> Side:
     sheet = open_file(source, hints, name)
     name = os.fspath(source) if isinstance(source, str | os.PathLike) else name
-    found = find_vectors(sheet, name, spared=[ids, speakers])
+    found = find_vectors(sheet, name, spared=[ids or "", speakers])
     sheet, titles = found.sheet, found.beside
     parts = list(sheet.texts(list(titles))) if titles else []
     columns = dict(zip(titles.values(), map(arrow.joined, zip(*parts, strict=True)), strict=False))
@@ -78,13 +79,15 @@ def _of_one_file(source: Any, name: str, hints: Hints, ids: str, speakers: str) 
     counters = [title for own, title in titles.items() if holds_row_numbers(sheet, own)]
     others = [title for title in columns if title not in (speaker, *counters)]
     chosen = (
-        [title] if (title := find_name(columns, ids)) else names.ids_of_rows(others, sheet.index)
+        [title]
+        if (title := find_name(columns, ids or ""))
+        else names.ids_of_rows(others, sheet.index)
     )
     if not sheet.named and not chosen:  # as in Kaldi's files, a line starts with its id
         chosen = [title for title in others[:1] if title == "1"]
     if not chosen:  # a pandas index that does not just count the rows
         chosen = [t for t in counters if columns[t].to_pylist() != numbered(len(columns[t]))]
-    if len(chosen) > 1:
+    if len(chosen) > 1 and ids is not None:
         raise InputError(
             f"in {name}, each of {listed(chosen)} could be the ids. Name the right one with --ids."
         )
@@ -93,7 +96,7 @@ def _of_one_file(source: Any, name: str, hints: Hints, ids: str, speakers: str) 
     if not values.size:
         raise InputError(f"{name} has no vectors. Check the step that made it.")
     side = Side.of_rows(name, len(values), values)
-    side = side if own_ids is None else side.with_ids(own_ids, name)
+    side = side if own_ids is None or ids is None else side.with_ids(own_ids, name)
     if values.shape[1] == 1:
         raise InputError(
             f"{side.called(0)} has only one value, so it is no embedding. Give a row of values "

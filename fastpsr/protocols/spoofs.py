@@ -124,6 +124,7 @@ class Asv:
         with self.converted.watching() as source:
             for name in names:
                 source = _alike(source, countermeasure, name)
+            warn(*_unlike_notes(source, countermeasure))
             speakers = against_kind(source, "nontarget", "the ASV scores")
             ranking = rank(speakers, executor)
             last = closest_cut(ranking.roc).last_rejected
@@ -185,6 +186,20 @@ def _alike(asv: Source, countermeasure: Source, name: str) -> Source:
         return Computed(_choose, (is_spoof, if_spoof, otherwise))
 
     return [table.filtered(kept(table)) for table in asv]
+
+
+def _unlike_notes(asv: Source, countermeasure: Source) -> list[str]:
+    """The countermeasure's file may hold one codec's trials, chosen before it was written."""
+    if not all("codec" in table.fields for table in (*asv, *countermeasure)):
+        return []
+    ours, theirs = (census(s, [t.field("codec").coded for t in s]) for s in (asv, countermeasure))
+    if len(theirs) > 1 or len(ours) == 1:
+        return []
+    (codec,) = theirs
+    return [
+        f"the countermeasure's trials all have the codec {listed([codec])}, and the ASV trials "
+        f"have several. For that codec's own t-DCF, add --where {listed([f'codec={codec}'])}."
+    ]
 
 
 def _plain(value: str) -> str:

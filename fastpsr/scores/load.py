@@ -8,11 +8,10 @@ from typing import Any, Unpack
 from fastpsr.errors import InputError, listed
 from fastpsr.formats import checksums
 from fastpsr.formats.shards import expand
-from fastpsr.loading.gather import Trials, gather
+from fastpsr.loading.gather import gather
 from fastpsr.loading.keywords import Names, ReadOptions, reads_files
 from fastpsr.loading.options import Options
 from fastpsr.scores.scores import Scores
-from fastpsr.sheets import names
 from fastpsr.support.threads import takes_threads
 from fastpsr.trials.labels import SPOOF_WORDS
 
@@ -55,7 +54,7 @@ def load(*systems: Any, **options: Unpack[ReadOptions]) -> Scores:
 
 def load_for(wanted: Sequence[str], systems: Sequence[Any], options: ReadOptions) -> Scores:
     """The same, where some models were trained on the systems that are `wanted`."""
-    return scores_of(gather(Options.parse(systems, options), labelled=True, wanted=wanted))
+    return Scores._gathered(gather(Options.parse(systems, options), labelled=True, wanted=wanted))
 
 
 def load_asv(
@@ -69,17 +68,7 @@ def load_asv(
     # The name also chooses the column asv-score, in a file that has several scores.
     words: ReadOptions = {"target": target, "non_target": non_target, "spoof": spoof or SPOOF_WORDS}
     options = Options.parse([scores], words | {"key": key, "names": "asv"})
-    return scores_of(gather(replace(options, any_subsets=True), labelled=True))
-
-
-def scores_of(trials: Trials) -> Scores:
-    """Labelled trials, weighted by any column of weights that fastpsr wrote."""
-    scores = Scores._of(trials.tables, trials.provenance)
-    if names.WEIGHTS in scores.conditions and not scores.weighted:
-        scores = scores.weight_by(names.WEIGHTS)
-        described = f"{scores.description}; weights = {names.WEIGHTS!r}"
-        scores._provenance = replace(scores._provenance, description=described)
-    return scores
+    return Scores._gathered(gather(replace(options, any_subsets=True), labelled=True))
 
 
 @takes_threads

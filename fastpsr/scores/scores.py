@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,6 +25,9 @@ from fastpsr.trials.measures import numbers_of
 from fastpsr.trials.provenance import Action, Provenance, Step
 from fastpsr.trials.speakers import SIDES
 from fastpsr.trials.weighting import equalize, rebalance
+
+if TYPE_CHECKING:
+    from fastpsr.loading.gather import Trials
 
 _WEIGHT_RANGE = (1e-100, 1e100)  # so that a product of two sums of weights is a normal float
 
@@ -290,9 +293,22 @@ class Scores:
         named = {} if conditions is None else dict(conditions)
         sets = [x] if test is None else [x, test]
         _check_vector_indexes(sets, {"speakers": speakers, "ids": ids} | named)
+        if paired:
+            check_same_index({"x": x, "test": test, "trials": trials})
         per_vector = {name: for_each_side(values) for name, values in named.items()}
-        found = gather(Options.parse([], given), labelled=True, per_vector=per_vector)
-        return cls._of(found.tables, found.provenance)
+        return cls._gathered(gather(Options.parse([], given), labelled=True, per_vector=per_vector))
+
+    @classmethod
+    def _gathered(cls, trials: "Trials") -> Self:
+        """Labelled trials, weighted by any column of weights that fastpsr wrote."""
+        from fastpsr.sheets.names import WEIGHTS
+
+        scores = cls._of(trials.tables, trials.provenance)
+        if WEIGHTS in scores.conditions and not scores.weighted:
+            scores = scores.weight_by(WEIGHTS)
+            described = f"{scores.description}; weights = {WEIGHTS!r}"
+            scores._provenance = replace(scores._provenance, description=described)
+        return scores
 
     @property
     def description(self) -> str:

@@ -15,6 +15,8 @@ LABEL = re.compile(
     r"(cm_|asv_|sasv_)?labels?|lab|key|class|y(_true)?|(ground_)?truth|(is_?)?target|target_?type"
 )
 
+CM_LABEL = re.compile("cm_label")
+
 # Names that state a unit. "LLR" states none: in forensic work it is often in base 10.
 _UNITS: dict[ScoreType, str] = {
     "llr": r"(.*_)?ln_?\(?lr\)?",

@@ -80,10 +80,10 @@ def parse(array: pa.Array | Spans, comma: bool, fail: Callable[[int], str] | Non
         if is_number(text) and other_mark not in text:
             values[row] = float(_plain(text).replace(",", ".").replace("d", "e"))
         elif fail and _plain(text) not in MISSING:
-            why = "Mend it, name the scores' column with --score, or for a header add --header"
+            why = "Mend it, or for a header add --header. --score chooses the scores' column"
             if is_number(text):
                 why = f"Its decimal mark is not the file's. Mend it, or use {DECIMAL}"
-            raise InputError(f"the score {listed([text])} at {fail(row)} is not a number. {why}.")
+            raise InputError(f"the value {listed([text])} at {fail(row)} is not a number. {why}.")
     return values
 
 

@@ -29,6 +29,7 @@ Key = Callable[[str], str]
 MIXED = "\0mixed"  # in place of the value of a trial whose two sides differ. It is in no group.
 _MOST_FILTERED = 3  # groups that each read the whole set; more of them are dealt out first
 _SPEAKER_OR_ID = re.compile(r"(?i)(.*[\W_])?(speaker|spkr?|subject|id)(_?id)?")
+_WHOLE_AS_REAL = re.compile(r"^(-?[0-9]+)\.0+$")
 _DIGIT = re.compile(r"\d")
 
 
@@ -41,9 +42,10 @@ def as_names(names: Names | None) -> tuple[str, ...]:
 def value_key(value: str) -> str:
     """What two spellings of one value share: neither case nor the encoding of accents matters.
 
-    A value with a digit is a code, and keeps its case: ASVspoof has both `d1` and `D1`.
+    A value with a digit is a code, and keeps its case: ASVspoof has both `d1` and `D1`. But 15.0,
+    which pandas writes in a column that has a gap, is 15.
     """
-    text = unicodedata.normalize("NFC", value)
+    text = _WHOLE_AS_REAL.sub(r"\1", unicodedata.normalize("NFC", value))
     return text if _DIGIT.search(text) else text.casefold()
 
 
@@ -196,13 +198,17 @@ def _is_unmixed(coded: Coded) -> Column:
 
 
 def _values(table: Table, name: str) -> Coded:
-    """One column; or the value that both sides have, and MIXED where they differ."""
+    """One column; or the value that both sides have, and MIXED where they differ or have none."""
     sides = [table.field(column).coded for column in columns_of(table, name)]
     if len(sides) == 1:
         return sides[0]
     key = key_for(table, [name])
     keys, _ = fields.in_one_coding([side.recoded(map(key, side.values)) for side in sides])
-    return overridden(sides[0], Computed(np.not_equal, tuple(keys)), MIXED)
+    is_mixed = Computed(np.not_equal, tuple(keys))
+    if "" in sides[0].values:
+        is_empty = sides[0].lookup(not value for value in sides[0].values)
+        is_mixed = Computed(np.logical_or, (is_mixed, is_empty))
+    return overridden(sides[0], is_mixed, MIXED)
 
 
 def _combined(table: Table, names: Sequence[str], columns: Sequence[Coded]) -> Coded:

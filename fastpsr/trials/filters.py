@@ -105,10 +105,19 @@ def check_numbers(source: Source, clauses: Iterable[Clause]) -> None:
                 raise InputError(
                     f"--where {str(clause)!r}: {name} is not a number in "
                     f"{counted(sum(count for count, _ in marks), 'trial')}, first at "
-                    f"{table.origin.label(rows[0])}. Mend them, or leave them out by the text "
-                    f"that they have, as with --where {name + '!=NA'!r} or, if it is empty, "
-                    f"{name + '!='!r}."
+                    f"{_place_of_gap(table, name, rows[0])}. Mend them, or leave them out by "
+                    f"the text that they have, as with --where {name + '!=NA'!r} or, if it is "
+                    f"empty, {name + '!='!r}."
                 )
+
+
+def _place_of_gap(table: Table, name: str, row: int) -> str:
+    """Where a trial's missing number should have been: in a table of --meta, or in its own row."""
+    fields = [table.field(column) for column in columns_of(table, name)]
+    for field in (each for own in fields for each in own.inputs.values() or [own]):
+        if field.locate and np.isnan(field.numbers.read(row, row + 1)[0]):
+            return field.locate(row)
+    return table.origin.label(row)
 
 
 def matching(table: Table, name: str, test: Callable[[str], bool]) -> Column:

@@ -147,13 +147,15 @@ class Vocabulary:
             two = "true,false" if set(seen) - spoofs == {"true", "false"} else "A,B"
             raise InputError(
                 f"the labels in {where} make more than two classes: {in_words}. Choose two with "
-                f"--where label={two}, or say which is which with {HOW_TO_DECLARE}. For the "
-                "a-DCF and the SASV EERs of all three, use --protocol asvspoof5-sasv."
+                f"--where label={two}, or say which is which with {HOW_TO_DECLARE}. If another "
+                "column has the two classes, as ASVspoof 5's cm-label does, name it with --label. "
+                "For the a-DCF and the SASV EERs of all three, use --protocol asvspoof5-sasv."
             )
 
     def _unknown(self, coded: Coded, code: int, where: str) -> InputError:
+        header = " If that line names the columns, add --header." * where.startswith("line 1 ")
         return InputError(
-            f"unknown label {coded.values[code]!r} at {where}. A target is "
+            f"unknown label {coded.values[code]!r} at {where}.{header} A target is "
             f"{_once_each(self.targets)}; a non-target is {_once_each(self.non_targets)}. "
             f"Say what each label means with {HOW_TO_DECLARE}, or leave some trials out with "
             "--where label=A,B."

@@ -26,6 +26,12 @@ class Trained(NamedTuple):
     scoring: Scoring | None
     is_recorded: bool = True  # or else the unit is unsure, as of an old or a hand-made model
 
+    @property
+    def column(self) -> str:
+        """The one to read from a table that has several."""
+        is_plain = re.fullmatch(_PLAIN_HEADER, self.header)
+        return self.name if self.is_named or is_plain else self.header
+
     @classmethod
     def of(cls, meaning: Meaning) -> "Trained":
         unit = meaning.score_type if meaning.evidence else None

@@ -69,6 +69,7 @@ def matrix_table(
     if isinstance(mask, str):
         is_named = has_own_ids or set(ids[0]) == set(ids[1])
         table = table.filtered(named_mask(mask, shape, ids if is_named else None))
+        check_filled(mask, matrix)
         if speakers is not None and mask == "upper":
             check_one_set(mask, "speakers", *people)
     elif mask is not None:
@@ -177,7 +178,8 @@ def check_no_self_trials(table: Table, matrix: Column, ids: list[Coded], *, by_i
         and find_marked(table, Computed(np.equal, (ids[0].codes, ids[1].codes)))[0]
     ):
         fault = "the matrix looks like one set against itself, and its diagonal counts as trials"
-        way = f"To leave out that and the mirrored half, use {option('mask', 'upper')}"
+        first = "transpose it and " * (_empty_half(matrix) == "above")
+        way = f"To leave out that and the mirrored half, {first}use {option('mask', 'upper')}"
     elif by_ids and (shared := sorted(set(ids[0].values) & set(ids[1].values))):
         count, _ = find_marked(table, Computed(np.equal, tuple(in_one_coding(ids)[0])))
         if not 0 < count < count_trials([table])[1]:
@@ -189,17 +191,42 @@ def check_no_self_trials(table: Table, matrix: Column, ids: list[Coded], *, by_i
     raise InputError(f"{fault}. {way}. If the two sides are different recordings, use --mask all.")
 
 
+def check_filled(mask: str, matrix: Column) -> None:
+    """Refuse a mask that takes the empty half of a triangular matrix."""
+    empty = _empty_half(matrix)
+    if empty and mask != "all" and (mask, empty) != ("upper", "below"):
+        way = "Transpose it, and use" if empty == "above" else "Use"
+        raise InputError(
+            f"the matrix has no scores {empty} its diagonal, and --mask {mask} would count those "
+            f"cells. {way} {option('mask', 'upper')}."
+        )
+
+
 def _is_one_set(matrix: Column) -> bool:
+    above, below = _halves(matrix)
+    if _empty_half(matrix) or not len(above):
+        return bool(len(above))
+    with np.errstate(all="ignore"):
+        spread = np.nan_to_num(above).std()
+        return bool(spread > 0 and np.allclose(above, below, atol=1e-4 * spread))
+
+
+def _empty_half(matrix: Column) -> str:
+    """The side of the diagonal, "above" or "below", that alone has only one value; if any."""
+    above, below = (len(np.unique(half)) for half in _halves(matrix))
+    if matrix.shape[0] <= 3 or (above == 1) == (below == 1):
+        return ""
+    return "above" if above == 1 else "below"
+
+
+def _halves(matrix: Column) -> tuple[Array, Array]:
+    """Some cells above the diagonal of a square matrix, and their mirror images."""
     size = min(_CORNER, *matrix.shape)
     if matrix.shape[0] != width(matrix) or size < 3:
-        return False
+        return np.empty(0), np.empty(0)
     corner = as_floats(matrix.read(0, size)[:, :size])
     cells = np.triu_indices(size, 1)
-    above, below = corner[cells], corner.T[cells]
-    with np.errstate(all="ignore"):
-        spreads = [np.nan_to_num(half).std() for half in (above, below)]
-        is_symmetric = np.allclose(above, below, atol=1e-4 * spreads[0])
-    return bool(max(spreads) > 0 and (is_symmetric or (size > 3 and min(spreads) == 0)))
+    return corner[cells], corner.T[cells]
 
 
 def _as_mask(values: Array) -> Mask:

@@ -84,6 +84,11 @@ class Side:
         return len(self.ids)
 
     @property
+    def is_numbered(self) -> bool:
+        """Whether its ids are 0, 1, 2 and so on, in any order."""
+        return all(map(str.isdecimal, self.ids)) and set(self.ids) == set(numbered(len(self)))
+
+    @property
     def recordings(self) -> "Side":
         """The side itself or, if it holds models, what those are made of."""
         return self.members.side if self.members else self
@@ -105,7 +110,8 @@ class Side:
         if rows := first_repeat(ids):
             raise InputError(
                 f"the id {listed([ids[rows[0]]])} is repeated in {source}, at rows {rows[0]} and "
-                f"{rows[1]}. Give each row an id of its own."
+                f"{rows[1]}. Give each row an id of its own or, to go by the rows' order, as "
+                "--paired does, add --ids ''."
             )
         return replace(self, ids=ids, has_ids=True)
 

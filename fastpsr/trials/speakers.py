@@ -82,7 +82,8 @@ def roster(source: Source, without: str) -> Roster:
 def check_named(speakers: Iterable[str]) -> None:
     if nobody := [name for name in speakers if name.strip() in _NOBODY]:
         raise InputError(
-            f"some trials have no speaker ({listed(nobody)}). Name one, or leave them out."
+            f"some trials have no speaker ({listed(nobody)}). Give them one, or leave them "
+            "out, as with --where 'speaker!=' if it is empty."
         )
 
 
@@ -116,6 +117,13 @@ def speakers_in(ids: Iterable[str], pattern: Pattern) -> list[str]:
     """The speaker in each, or an empty text."""
     group = min(pattern.groups, 1)
     return [(found and found[group]) or "" for found in map(pattern.search, ids)]
+
+
+def no_speaker_in(id_: str, pattern: Pattern) -> InputError:
+    return InputError(
+        f"--speaker-pattern {pattern.pattern!r} finds no speaker in {listed([id_])}. It must match "
+        "the speaker, or have it as its first group: '^[^/]+' for VoxCeleb."
+    )
 
 
 def pattern_note(source: Source) -> list[str]:
@@ -188,7 +196,7 @@ class _Extraction:
         if "" in speakers:
             count, rows = find_marked(self.table, ids.lookup(not each for each in speakers))
             if count:
-                raise self._no_match(ids.values[ids.codes.read(rows[0], rows[0] + 1)[0]])
+                raise no_speaker_in(ids.at(rows[0]), self.pattern)
         return ids.recoded(_filled(speakers))
 
     def _batch_by_batch(self, most: int) -> Coded:
@@ -205,7 +213,7 @@ class _Extraction:
                 keep = self.table.kept(start, start + len(which))
                 for code in (which if keep is None else which[keep]).tolist():
                     if not speakers[code]:
-                        raise self._no_match(texts[code])
+                        raise no_speaker_in(texts[code], self.pattern)
             coder.add(_filled(speakers), which)
             start += len(which)
         return coder.finish()
@@ -214,12 +222,6 @@ class _Extraction:
         if self.half is not None:
             texts = (text.split("*")[self.half] for text in texts)
         return speakers_in(texts, self.pattern)
-
-    def _no_match(self, text: str) -> InputError:
-        return InputError(
-            f"--speaker-pattern {self.pattern.pattern!r} finds no speaker in {listed([text])}. It "
-            "must match the speaker, or have it as its first group: '^[^/]+' for VoxCeleb."
-        )
 
 
 def _filled(speakers: list[str]) -> list[str]:

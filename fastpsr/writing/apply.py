@@ -4,7 +4,7 @@ import os
 from dataclasses import replace
 from typing import Any, Literal, Unpack
 
-from fastpsr.calibration.llrs import Llrs, check_model, systems_wanted
+from fastpsr.calibration.llrs import Llrs, check_model, columns_wanted
 from fastpsr.calibration.model import Model
 from fastpsr.calibration.posteriors import checked_prior, with_posteriors
 from fastpsr.engine.columns import width
@@ -148,7 +148,7 @@ def apply(
         _check_submission(options, order, keep_nan=keep_nan, is_llr=not (log10 or prior))
     key_first = _follows_key(order, options) or format == "nist"
     check_output_or_pipe(output)
-    wanted = systems_wanted([model])
+    wanted = columns_wanted([model])
     trials = gather(
         Options.parse(systems, options), labelled=False, wanted=wanted, key_first=key_first
     )
@@ -192,8 +192,8 @@ def _with_own_ids(table: Table, base: TrialFile) -> Table:
 def _follows_key(order: str | None, options: ReadOptions) -> bool:
     if order not in (None, "scores", "key"):
         raise InputError(f"--order must be scores or key, not {order!r}.")
-    if order == "key" and options.get("key") is None:
-        raise InputError("--order key follows a list of trials. Give that with --key.")
+    if order == "key" and not _has_trial_list(options):
+        raise InputError("--order key follows the list of all the trials. Give that with --key.")
     return order == "key"
 
 
@@ -201,8 +201,8 @@ def _check_submission(
     options: ReadOptions, order: str | None, *, keep_nan: bool, is_llr: bool
 ) -> None:
     """Refuse the options under which the file would not be what its header promises."""
-    if options.get("key") is None:
-        raise InputError("--format nist follows the list of trials. Give that with --key.")
+    if not _has_trial_list(options):
+        raise InputError("--format nist follows the list of all the trials. Give that with --key.")
     if order == "scores":
         raise InputError("--format nist is in the key's order. Leave out --order.")
     if not is_llr:
@@ -212,3 +212,7 @@ def _check_submission(
             "--format nist needs an LLR for every trial of the list. Leave out --allow-missing, "
             "--keep-nan and --where, or use --format text --order key."
         )
+
+
+def _has_trial_list(options: ReadOptions) -> bool:
+    return options.get("key") is not None and not options.get("targets_only")

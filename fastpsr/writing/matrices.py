@@ -15,8 +15,8 @@ from fastpsr.engine.fields import MOST_IDS_HELD
 from fastpsr.engine.pairs import Pairs, Unfolded
 from fastpsr.engine.tables import Table
 from fastpsr.errors import InputError, listed
+from fastpsr.formats.bosaris import BOSARIS, dialect_of
 from fastpsr.loading.gather import Trials
-from fastpsr.loading.matrices import BOSARIS, dialect_of
 from fastpsr.loading.trial_files import TrialFile
 from fastpsr.sheets import numerals
 from fastpsr.sheets.records import RECORD, to_record

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fastpsr.errors import InputError
+from fastpsr.formats.bosaris import dialect_of
 from fastpsr.loading.gather import Trials
-from fastpsr.loading.matrices import dialect_of
 from fastpsr.loading.trial_files import TrialFile
 from fastpsr.sheets.arrays import ArraySheet
 from fastpsr.sheets.text.dialects import DELIMITERS_BY_ENDING, delimiter_named

@@ -6,9 +6,12 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
+from fastpsr._types import Array, Mask
 from fastpsr.engine import arrow
-from fastpsr.engine.columns import Computed
-from fastpsr.engine.fields import Field
+from fastpsr.engine.codes import Coded
+from fastpsr.engine.columns import Column, Computed
+from fastpsr.engine.counts import find_marked
+from fastpsr.engine.fields import MOST_IDS_HELD, Field
 from fastpsr.engine.tables import Table
 from fastpsr.errors import listed, warn
 from fastpsr.loading.gather import Trials
@@ -16,6 +19,8 @@ from fastpsr.loading.trial_files import TrialFile
 from fastpsr.sheets.arrays import ArraySheet
 from fastpsr.sheets.names import WEIGHTS
 from fastpsr.sheets.records import RECORD, to_record
+from fastpsr.sheets.sheet import distinct_names
+from fastpsr.trials.labels import NON_TARGET_WORDS, TARGET_WORDS, spelling
 from fastpsr.writing.base import in_step, meaning_of
 from fastpsr.writing.titles import new_title, title_for
 
@@ -30,9 +35,7 @@ def record_batches(trials: Trials, *, carry: bool = False) -> Iterator[pa.Record
     format can also hold the columns of lists, structs and bytes.
     """
     bases: Sequence[TrialFile | None] = trials.bases or [None] * len(trials.tables)
-    every = [
-        _columns(trials, base, table) for base, table in zip(bases, trials.tables, strict=True)
-    ]
+    every = list(map(_columns_of, trials.bases)) or _all_columns(trials)
     copied = [t for t, own in every[0].items() if own and all(each.get(t) for each in every)]
     if lost := {title for each in every for title in each if each[title]} - set(copied):
         warn(f"left out the columns that not every input has: {listed(sorted(lost))}.")
@@ -74,13 +77,43 @@ def carried(trials: Trials) -> list[str]:
     return [name for name in shared if not (is_by_class and name == "label")]
 
 
-def _columns(trials: Trials, base: TrialFile | None, table: Table) -> Columns:
-    if not base:
-        columns: Columns = {name: table.fields[name] for name in (*table.ids, *table.fields)}
-        if trials.labelled and not all("label" in each.fields for each in trials.tables):
-            bits = Computed(partial(np.asarray, dtype=np.uint8), (table.target_column,))
+def _all_columns(trials: Trials) -> list[Columns]:
+    """Each table's ids and conditions, with labels that will be read back as the same classes."""
+    tables = trials.tables
+    every: list[Columns] = [{name: t.fields[name] for name in (*t.ids, *t.fields)} for t in tables]
+    if not trials.labelled or all(map(_has_plain_labels, tables)):
+        return every
+    for columns, table in zip(every, tables, strict=True):
+        bits = Computed(partial(np.asarray, dtype=np.uint8), (table.target_column,))
+        if "label" in columns:  # words, so that a --target that was meant for the input is refused
+            columns[distinct_names([*columns, "original_label"])[-1]] = columns["label"]
+            columns["label"] = Field(partial(_in_words, bits))
+        else:
             columns["label"] = Field.of("label", bits)
-        return columns
+    return every
+
+
+def _has_plain_labels(table: Table) -> bool:
+    """Whether its column `label` gives its classes with no option."""
+    if "label" not in table.fields:
+        return False
+    coded = table.fields["label"].coded_up_to(MOST_IDS_HELD)
+    words = list(map(spelling, coded.values))
+    usual = np.array(
+        [(word in TARGET_WORDS) - (word in NON_TARGET_WORDS) for word in words], np.int8
+    )
+    return not find_marked(table, Computed(_belies, (coded.lookup(usual), table.target_column)))[0]
+
+
+def _belies(signs: Array, is_target: Array) -> Mask:
+    return np.asarray(signs != np.where(is_target, 1, -1))
+
+
+def _in_words(bits: Column, most: int) -> Coded:
+    return Coded(bits, ["nontarget", "target"])
+
+
+def _columns_of(base: TrialFile) -> Columns:
     scores, label, _ = base.roles
     if base.layout in ("matrix", "embeddings"):
         own = {**base.ids, "label": base.label_field, "score": None}

@@ -297,7 +297,7 @@ def test_a_key_may_list_only_the_targets(cli):
         (["matrix"], {"key": "turned", "mask": "upper"}),
     ):
         check(load(*files, **options, targets_only=True), COSINES[UPPER], SAME[UPPER])
-    refused(cli, "with no score", "evaluate", "scores", "--key", "turned", "--targets-only")
+    refused(cli, "other way round", "evaluate", "scores", "--key", "turned", "--targets-only")
 
 
 @pytest.mark.parametrize("save", [savemat, lambda name, arrays: np.savetxt(name, *arrays.values())])

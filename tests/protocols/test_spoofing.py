@@ -300,7 +300,13 @@ def test_each_role_takes_its_own_column_of_a_track_2_file(cli):
     words = "five", "--key", "key", "--protocol", "asvspoof5", "--label"
     expected = oracle.Ranking(own, CLASSES != "spoof").metrics()["eer"]
     assert cli("evaluate", *words, "cm-label", "--json").json["eer"] == pytest.approx(expected)
-    outcome = cli("evaluate", *words, 3)
+    assert cli("evaluate", *words, 3, "--json").json["eer"] == pytest.approx(expected)
+    assert cli("fit", *words[:3], "--label", "cm-label", "-o", "m.json").code == 0
+    assert cli("apply", "m.json", "five", "-o", "llrs").code == 0
+    llrs = np.loadtxt("llrs", skiprows=1, usecols=(2, 4))
+    np.testing.assert_allclose(llrs[:, 0], fastpsr.load_model("m.json").apply(own), atol=1e-4)
+    np.testing.assert_allclose(llrs[:, 1], ASV + own, atol=1e-4)
+    outcome = cli("evaluate", *words[:-1], "--non-target", "spoof", "--target", "target,nontarget")
     assert (outcome.code, "--score cm-score" in outcome.err) == (2, True)
 
 
@@ -364,7 +370,9 @@ def test_only_a_filter_a_group_or_the_subset_narrows_the_asv_trials(cli):
     rows = IS_EVAL & IS_PLAIN
     Path("part").write_text("\n".join(np.array(Path("cm_rows").read_text().splitlines())[rows]))
     words = "--protocol", "asvspoof2021", "--asv", "asv_rows"
-    result = cli("evaluate", "part", *words, "--json").json
+    outcome = cli("evaluate", "part", *words, "--json")
+    result = outcome.json
+    assert "--where 'codec=none'" in outcome.err
     assert result["min_t_dcf"] == pytest.approx(t_dcf("2021", ATTACKS, IS_EVAL, rows))
     tandem_files()
     outcome = cli("evaluate", "cm", *words)

@@ -88,7 +88,7 @@ def test_a_column_is_chosen_by_name(here):
     pq.write_table(pa.table({"id": IDS, "a": LISTS, "b": (-X).tolist()}), "x")
     refused("x", "each of 'a', 'b' could be the vectors")
     assert check("x:b", -DOUBLES).paths == ("x",)
-    refused("x:id", "each of 'a', 'b' could be")
+    refused("x:id", "no column of lists called 'id'")
     (here / "x").write_bytes((here / "x").read_bytes()[:-9])
     refused("x", "damaged")
 
@@ -96,7 +96,7 @@ def test_a_column_is_chosen_by_name(here):
 @pytest.mark.parametrize(
     ("columns", "message"),
     [
-        ({"v": [*LISTS[:3], None, LISTS[4]]}, "vector at index 3 of .* is missing"),
+        ({"v": [*LISTS[:3], [], LISTS[4]]}, "vector at index 3 of .* is empty"),
         ({"v": [*LISTS[:3], [1], LISTS[4]]}, "vector 'u10' of .* has 1 value, and vector 'u3'"),
         ({"v": [LISTS] * 5}, "vector at index 0 of .* has 5 rows.*frames"),
         ({"v": LISTS, "utt": IDS}, "each of 'id', 'utt' could be the ids"),

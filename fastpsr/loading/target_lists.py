@@ -1,0 +1,101 @@
+"""`--targets-only`: a key that lists the target trials, so that all others are non-targets.
+
+The trials may be all pairs of a million vectors. So they are not joined to the list as to another
+key, but looked up among its pairs of codes.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from fastpsr._types import Ints, Mask
+from fastpsr.engine.codes import Coded
+from fastpsr.engine.columns import Column, Computed, both
+from fastpsr.engine.counts import distinct
+from fastpsr.engine.fields import MOST_IDS_HELD
+from fastpsr.engine.tables import Table
+from fastpsr.errors import InputError, counted, option
+from fastpsr.loading.align import check_no_repeats
+from fastpsr.loading.options import Options
+from fastpsr.loading.trial_files import TrialFile, among, cell_numbers, in_halves
+from fastpsr.trials.id_patterns import ADVICE
+from fastpsr.trials.labels import Vocabulary, spelling
+from fastpsr.trials.sides import Side
+
+
+def listed_targets(
+    table: Table, files: Sequence[TrialFile], key: TrialFile, options: Options
+) -> tuple[Column, list[str]]:
+    """Which of the files' trials the key names; and a note of any that it names in vain."""
+    ours = in_halves([table.fields[name].coded_up_to(MOST_IDS_HELD) for name in table.ids])
+    theirs = in_halves([each.coded_up_to(MOST_IDS_HELD) for each in key.ids.values()])
+    _check_key(key, options.columns.vocabulary)
+    if not 1 <= len(ours) == len(theirs) <= 2:
+        raise InputError(
+            f"--targets-only needs the same one or two ids of a trial in both files. {key.name} "
+            f"has {len(theirs)}, and {table.origin.name} {len(ours)}. Name them with --key-ids "
+            "and --ids."
+        )
+    check_no_repeats(files[0])
+    scored = replace(table, keep=both(*(file.present for file in files)), weights=None)
+
+    def codes(columns: Sequence[Coded]) -> Ints:
+        """Of each listed trial, into our two sides. An id that a side lacks has -1."""
+        found = [
+            Side(table.origin.name, own.values)
+            .positions(ids.values, key.name, options.id_pattern)
+            .take(ids.codes.read(0, key.rows))
+            for own, ids in zip(ours, columns, strict=True)
+        ]
+        return np.array([found[0], found[-1]])
+
+    def marked(pairs: Ints) -> Column:
+        enrol, test = np.unique(pairs[:, pairs.min(axis=0) >= 0], axis=1)
+        return among(ours[0], ours[-1], (enrol, test))
+
+    pairs, turned = codes(theirs), codes(theirs[::-1])
+    is_one_set = _is_one_set(files[0], options)
+    is_target = marked(np.hstack([pairs, turned]) if is_one_set else pairs)
+    has_score = _are_scored(scored, ours, is_target, pairs)
+    has_score_turned = _are_scored(scored, ours, marked(turned), turned)
+    if is_one_set:
+        has_score |= has_score_turned
+    elif (is_turned := has_score_turned & ~has_score).any():
+        raise InputError(
+            f"{key.name} lists {counted(int(is_turned.sum()), 'pair')} the other way round from "
+            f"{table.origin.name}, such as {key.examples([int(is_turned.argmax())])}. Put the two "
+            "ids of each pair in the order that the scores have."
+        )
+    if has_score.all():
+        return is_target, []
+    count = counted(int((~has_score).sum()), "trial")
+    fault = f"{count} of {key.name} with no score in {table.origin.name}"
+    if not (options.allow_missing and has_score.any()):
+        way = f"To go on without them, use {option('allow_missing')}" if has_score.any() else ADVICE
+        raise InputError(f"found {fault}: {key.examples([int(has_score.argmin())])}. {way}.")
+    return is_target, [f"left out {fault}."]
+
+
+def _check_key(key: TrialFile, vocabulary: Vocabulary) -> None:
+    words = key.label_field.coded.values if key.label_field else ()
+    if key.pairs or any(spelling(word) not in vocabulary.targets for word in words):
+        raise InputError(
+            f"--targets-only is for a plain list of targets, and {key.name} is a matrix or has "
+            "other labels too. Leave out that option."
+        )
+
+
+def _is_one_set(file: TrialFile, options: Options) -> bool:
+    """Whether it is one set against itself, where a pair may be listed either way round."""
+    mask = options.matrices and options.matrices.mask
+    return mask in ("upper", "off-diagonal") or bool(file.pairs and file.pairs.is_upper)
+
+
+def _are_scored(scored: Table, ids: Sequence[Coded], marks: Column, pairs: Ints) -> Mask:
+    """For each pair of codes, whether it is one of the marked trials."""
+    across = len(ids[-1].values)
+    cells = Computed(partial(cell_numbers, across), (ids[0].codes, ids[-1].codes))
+    found = distinct(scored.filtered(marks), cells)
+    return np.asarray(np.isin(cell_numbers(across, *pairs), found) & (pairs.min(axis=0) >= 0))
