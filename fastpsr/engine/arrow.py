@@ -91,8 +91,8 @@ def to_mask(booleans: pa.Array) -> Mask:
 def taken(values: pa.Array, rows: Array) -> pa.Array:
     """values[rows], with a null for each row that is -1."""
     valid = pa.py_buffer(np.packbits(rows >= 0, bitorder="little"))
-    places = pa.py_buffer(rows.clip(0).astype(np.int64))
-    return values.take(pa.Array.from_buffers(pa.int64(), len(rows), [valid, places]))
+    places = pa.py_buffer(rows.clip(0).astype(np.int32, copy=False))
+    return values.take(pa.Array.from_buffers(pa.int32(), len(rows), [valid, places]))
 
 
 def joined(parts: Sequence[pa.Array]) -> pa.Array:

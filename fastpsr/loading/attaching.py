@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fastpsr._types import Array
 from fastpsr.engine import arrow
 from fastpsr.errors import InputError, counted, listed
 from fastpsr.loading.roles import holds_row_numbers
@@ -116,24 +117,12 @@ def _in_order(sheet: Sheet, column: str, side: Side, noun: str) -> pa.Array:
 
 def _looked_up(side: Side, table: SideTable, pattern: IdPattern | None) -> dict[str, Attribute]:
     """Each column's value for each of the side's ids. It is empty if no row is for any of them."""
-    assert table.key
-    wanted = arrow.from_texts(joined_on(pattern, side.ids, side.name))
-    kept: list[list[pa.Array]] = []
-    places = []
-    for keys, *values in _in_runs(table, len(side)):
-        keys = pc.utf8_trim_whitespace(keys)
-        parts = arrow.from_texts(map(pattern.find, keys.to_pylist())) if pattern else keys
-        found = positions_in(wanted, parts)
-        found[arrow.to_numpy(pc.binary_length(parts)) == 0] = -1  # a row without an id is no one's
-        is_used = arrow.from_numpy(found >= 0)
-        kept.append([each.filter(is_used) for each in (keys, *values)][0 if pattern else 1 :])
-        places.append(found[found >= 0])
-    if not (place := np.concatenate([np.empty(0, np.int64), *places])).size:
+    place, columns = _used_rows(side, table, pattern)
+    if not place.size:
         return {}
-    first = np.full(len(side), -1)  # the first row of each id
-    first[place[::-1]] = np.arange(len(place))[::-1]
-    repeats = np.flatnonzero(first[place] != np.arange(len(place)))
-    columns = [arrow.joined(parts) for parts in zip(*kept, strict=True)]
+    first = np.full(len(side), -1, np.int32)  # the first row of each id
+    first[place[::-1]] = np.arange(len(place), dtype=np.int32)[::-1]
+    repeats = np.flatnonzero(first[place] != np.arange(len(place), dtype=np.int32))
 
     def differing(values: pa.Array) -> list[int]:
         """The rows that repeat an id with another value."""
@@ -141,24 +130,44 @@ def _looked_up(side: Side, table: SideTable, pattern: IdPattern | None) -> dict[
         return list(repeats[arrow.to_mask(pc.not_equal(*pair))].tolist())
 
     if pattern and (rows := differing(keys := columns.pop(0))):
-        raise pattern.merges(
-            keys[int(first[place[rows[0]]])].as_py(), keys[rows[0]].as_py(), table.name
-        )
-    found_columns = {}
-    for (name, own), values in zip(table.columns.items(), columns, strict=True):
-        values = _tidied(table.sheet, own, values)
+        one, other = keys[int(first[place[rows[0]]])].as_py(), keys[rows[0]].as_py()
+        raise pattern.merges(one, other, table.name)
+    found = {}
+    for name, own in table.columns.items():
+        values = _tidied(table.sheet, own, columns.pop(0))
         rivals = {int(place[row]): values[row].as_py() for row in differing(values)}
-        found_columns[name] = Attribute(arrow.taken(values, first), table.name, rivals)
-    return found_columns
+        found[name] = Attribute(arrow.taken(values, first), table.name, rivals)
+    return found
+
+
+def _used_rows(
+    side: Side, table: SideTable, pattern: IdPattern | None
+) -> tuple[Array, list[pa.Array]]:
+    """For the rows that are of the side's ids: which id, and the columns.
+
+    Under a pattern, the first of those has the ids as the table writes them.
+    """
+    wanted = arrow.from_texts(joined_on(pattern, side.ids, side.name))
+    kept: list[list[pa.Array]] = []
+    places = [np.empty(0, np.int32)]
+    for keys, *values in _in_runs(table, len(side)):
+        keys = pc.utf8_trim_whitespace(keys)
+        parts = arrow.from_texts(map(pattern.find, keys.to_pylist())) if pattern else keys
+        found = positions_in(wanted, parts)
+        found[arrow.to_numpy(pc.binary_length(parts)) == 0] = -1  # a row without an id is no one's
+        is_used = arrow.from_numpy(found >= 0)
+        kept.append([each.filter(is_used) for each in ([keys] if pattern else []) + values])
+        places.append(found[found >= 0].astype(np.int32))
+    return np.concatenate(places), [arrow.joined(parts) for parts in zip(*kept, strict=True)]
 
 
 def _in_runs(table: SideTable, rows: int) -> Iterator[list[pa.Array]]:
-    """The ids and the columns, in runs long enough to repay each look-up's table of the side."""
+    """The ids and the columns, in runs long enough to repay a look-up of all the side's ids."""
     assert table.key
     run: list[list[pa.Array]] = []
     for batch in table.sheet.texts([table.key, *table.columns.values()]):
         run.append(batch)
-        if 4 * sum(len(each[0]) for each in run) >= rows:
+        if 6 * sum(len(each[0]) for each in run) >= rows:
             yield [arrow.joined(parts) for parts in zip(*run, strict=True)]
             run = []
     if run:

@@ -161,6 +161,17 @@ class Side:
 
 def positions_in(known: pa.Array, wanted: pa.Array) -> Ints:
     """Where each wanted value first is among the known, or -1."""
+    if len(known) <= 2 * len(wanted):
+        return _looked_up(known, wanted)
+    # A hash table takes some 100 bytes for each value, so it is made of the shorter array.
+    places = _looked_up(wanted, known)
+    rows = np.flatnonzero(places >= 0)[::-1]
+    firsts = np.full(len(wanted), -1)
+    firsts[places[rows]] = rows
+    return firsts[_looked_up(wanted, wanted)]
+
+
+def _looked_up(known: pa.Array, wanted: pa.Array) -> Ints:
     # Arrow's own pool would reserve megabytes that a matrix and its key otherwise never need.
     found = pc.index_in(wanted, value_set=known, memory_pool=pa.system_memory_pool())
     return np.where(arrow.to_mask(found.is_valid()), arrow.to_numpy(found), -1).astype(np.int64)

@@ -244,3 +244,16 @@ def test_apply_and_the_command_line(cli):
     assert "would replace the input" in refusal.err
     with pytest.raises(OutputError, match="would replace"):
         fastpsr.save(read(), "vox1_meta.csv")
+
+
+@pytest.mark.long
+def test_a_table_may_have_more_rows_than_a_condition_may_have_values():
+    numbers = np.random.default_rng(1).permutation(2_200_000)
+    ids = np.char.add("u", numbers.astype(str))
+    pd.DataFrame({"utt": ids, "score": numbers, "label": numbers % 2}).to_parquet("all.parquet")
+    pd.read_parquet("all.parquet")[:1000].to_parquet("few.parquet")
+    table = pd.DataFrame({"utt": ids, "codec": np.where(numbers % 7, "gsm", "none")})
+    table.sort_values("utt").to_parquet("meta.parquet", index=False)
+    for name, own in ("all.parquet", numbers), ("few.parquet", numbers[:1000]):
+        scores = load(name, meta="meta.parquet", where={"codec": "none"})
+        assert_array_equal(scores.arrays()[0], own[own % 7 == 0])
