@@ -33,6 +33,8 @@ def expand(source: Any) -> list[Any]:
     if not parts:
         raise InputError("the list of shards is empty. Give it the files.")
     files = [file for part in parts for file in files_of(part)]
+    if all(isinstance(part, str | os.PathLike) for part in parts) and files != parts:
+        _check_total(list(map(os.fspath, files)))
     if len(files) == 1:
         return files
     seen: dict[object, Any] = {}
@@ -77,13 +79,23 @@ def check_names(names: list[str]) -> None:
         return
     numbers = varying[0]
     is_a_count = numbers[-1] - numbers[0] < 2 * count  # and not dates or seeds, which lie far apart
-    first, end = min(numbers[0], 1) if numbers[0] <= count else numbers[0], numbers[-1]
-    if total := re.search("-of-([0-9]{1,6})(?![0-9])", names[0]):  # as in part-00000-of-00004
-        end = first + int(total[1])
-    if is_a_count and (gaps := sorted(set(range(first, end)) - set(numbers))):
+    if is_a_count and (gaps := sorted(set(range(numbers[0], numbers[-1])) - set(numbers))):
         raise InputError(
             f"the numbers of the shards from {names[0]} on skip {listed(map(str, gaps), 5)}, so a "
             f"job may have failed. Add what is missing or, if nothing is, {_BY_NAME}."
+        )
+    if is_a_count and numbers[0] == 2:
+        warn(f"the numbers of the shards start at 2, with {names[0]}. Is the first one missing?")
+
+
+def _check_total(names: list[str]) -> None:
+    """A name like part-00000-of-00004 says how many there are."""
+    found = [re.search("[0-9]-of-([0-9]{1,9})", Path(name).name) for name in names]
+    totals = {int(each[1]) if each else 0 for each in found}
+    if len(totals) == 1 and len(names) < (total := totals.pop()):
+        raise InputError(
+            f"{names[0]} is one of {total:,} shards, and only {len(names):,} were found, so a job "
+            f"may have failed. Add what is missing or, if nothing is, {_BY_NAME}."
         )
 
 

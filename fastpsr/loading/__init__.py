@@ -4,6 +4,6 @@
 2. Each sheet becomes a `TrialFile`: in `lists`, once `roles` has found its columns; in `matrices`;
    or in `embeddings`, from `vectors` and `enrolments`.
 3. `align` brings those into one order, by way of `joins` for two lists.
-4. `assembly` makes one table of them. In `metadata`, the `side_tables` of ids or speakers are
-   looked up by `attaching`, and `side_conditions` turns them into conditions of the trials.
+4. `assembly` makes one table of them. `describing` and `metadata` add what the `side_tables` say
+   of each id or speaker, by way of `attaching` and `side_conditions`.
 """

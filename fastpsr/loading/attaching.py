@@ -221,7 +221,7 @@ def check_serves(table: SideTable, sides: Sequence[Side]) -> None:
             )
         raise InputError(
             f"{table.flag}: {table.name} would go by the rows of both {' and '.join(arrays)}, and "
-            f"1 list cannot serve for 2 sets without their ids. {way}."
+            f"1 list cannot serve for 2 sets that are each only numbered from 0. {way}."
         )
     if bare and table.key and table.flag != "--meta" and table.sheet.form != "series":
         numbers = arrow.from_texts(bare[0].ids)

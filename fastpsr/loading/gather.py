@@ -129,7 +129,7 @@ def _check_set(
 ) -> list[str]:
     """The checks that need all the tables at once, and any warnings."""
     tables = [each.table for each in assemblies]
-    check_rows([(each.table, each.links) for each in assemblies])
+    check_rows([(each.table, each.known.links) for each in assemblies])
     shard_checks.check_weights([own[0] for own in read.systems], tables)
     filters.check_numbers(tables, options.where)
     notes = [note for each in assemblies for note in each.notes]
@@ -150,7 +150,7 @@ def _provenance(
         meanings.named_after_files([(file.first_file, file.meanings) for file in own])
         for own in read.systems
     ]
-    sheets = [*read.sheets, *(f.sheet for f in read.files if f.sheet), *assemblies[0].sheets]
+    sheets = [*read.sheets, *(f.sheet for f in read.files if f.sheet), *assemblies[0].known.sheets]
     steps = dict.fromkeys(step for sheet in sheets for step in sheet.stored.steps)
     paths = [*paths, *chain(*(s.paths for s in sheets)), *chain(*(f.paths for f in read.files))]
     return Provenance(
@@ -160,7 +160,7 @@ def _provenance(
         description=_description(assemblies, shards),
         paths=_absolute(paths),
         warnings=tuple(note for sheet in sheets for note in sheet.notes),
-        by_row=tuple((e.attribute.source, e.attribute.rows_of) for e in assemblies[0].links),
+        by_row=tuple((e.attribute.source, e.attribute.rows_of) for e in assemblies[0].known.links),
     )
 
 
@@ -242,7 +242,7 @@ def _description(assemblies: list[Assembly], shards: int) -> str:
     lines = [each.description for each in assemblies]
     if shards > 1 and len(lines) > 2:
         lines = [f"{counted(shards, 'shard')} of one set, the first {lines[0]}"]
-    return "; ".join([*lines, *assemblies[0].meta])
+    return "; ".join([*lines, *assemblies[0].known.meta])
 
 
 def _absolute(files: list[Any]) -> tuple[str, ...]:

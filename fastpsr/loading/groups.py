@@ -58,7 +58,7 @@ def read_group(
         found = list(map(class_files.of_histogram, found))
     if options.key_columns.label == IDS and found[0].layout == "matrix":
         found[0] = replace(found[0], has_choices=True)
-    if group.key and found[-1].labels and not options.targets_only:
+    if group.key and (found[-1].labels or options.targets_only):
         found[:-1] = [replace(each, labels=None) for each in found[:-1]]
     return found
 
@@ -91,11 +91,15 @@ def _assignments(
     if group.key and group.key not in matrices:
         has_labels |= bool(found and found[0].roles.label) or options.targets_only
         must_label = labelled and not (has_labels or options.embeddings)
-        key = assign(group.key, Need.KEY, options.key_columns, labels=must_label)
+        chosen = options.key_columns
+        are_pairs = options.targets_only and (not found or len(found[0].roles.ids) == 2)
+        if are_pairs and chosen.ids is None and group.key.names == ["1", "2"]:
+            chosen = chosen._replace(ids=("1", "2"))  # though one may look like labels
+        key = assign(group.key, Need.KEY, chosen, labels=must_label)
         if names.matching(names.CM_LABEL, list(key.roles.label)) and not columns.system:
             # ASVspoof 5's scores have a column for each kind of label.
             found = [assign(sheet, Need.SCORES, others._replace(system="cm")) for sheet in sheets]
-        if key.roles.label and not options.targets_only:
+        if key.roles.label or options.targets_only:
             found = [replace(each, roles=each.roles._replace(label=())) for each in found]
         return [*found, replace(key, roles=key.roles._replace(scores=()))]
     if labelled and sheets and not has_labels:

@@ -1,12 +1,13 @@
 """Which trials are targets: by a column of labels, by a list of the targets, or by the speakers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
 from fastpsr.engine.arrays import one_each
-from fastpsr.engine.columns import Column, Computed
+from fastpsr.engine.columns import Computed
 from fastpsr.engine.counts import find_marked
 from fastpsr.engine.fields import Field, in_one_coding
 from fastpsr.engine.matrices import Cells
@@ -19,7 +20,13 @@ from fastpsr.loading.options import Options
 from fastpsr.loading.target_lists import listed_targets
 from fastpsr.loading.trial_files import TrialFile, among
 from fastpsr.trials.labels import Vocabulary
-from fastpsr.trials.matrices import IDS, check_no_self_trials, same_speaker, with_labels
+from fastpsr.trials.matrices import (
+    IDS,
+    check_filled,
+    check_no_self_trials,
+    same_speaker,
+    with_labels,
+)
 from fastpsr.trials.speakers import SIDES, split_targets
 
 
@@ -45,10 +52,6 @@ def labelled(
     if key and options.targets_only:
         is_target, notes = listed_targets(table, files, key, options)
         found = Labelled(with_labels(table, is_target), True, notes)
-        if having:
-            own = _from_files(table, having, options.columns.vocabulary, are_needed=are_needed)
-            if own.found:
-                _check_agree(found.table, own.table, key.name, having[0].locate)
     elif having:
         found = _from_files(table, having, options.columns.vocabulary, are_needed=are_needed)
     elif files[0].is_target is not None:
@@ -63,10 +66,15 @@ def labelled(
     else:
         found = Labelled(table, False)
 
-    notes = list(found.notes)
+    notes, mask = list(found.notes), options.matrices and options.matrices.mask
     for part in parts:
-        if are_needed and files[0].pairs and not (options.matrices and options.matrices.mask):
-            _check_matrix(found.table, part, by_speakers=by_speakers)
+        if mask != "all" and (are_needed or mask):
+            _check_matrix(
+                found.table,
+                part,
+                is_whole=bool(files[0].pairs and not mask),
+                by_speakers=by_speakers,
+            )
         if part.file.own_pairs and part is not parts[0] and not files[0].scorer:
             notes += _own_enrolments_note(found.table, part.file)
     if having and found.found and options.embeddings and not options.speakers.pattern:
@@ -78,41 +86,49 @@ def _from_files(
     table: Table, files: list[TrialFile], vocabulary: Vocabulary, *, are_needed: bool
 ) -> Labelled:
     try:
-        first, *others = (vocabulary.label(table, _labels(f, table, vocabulary)) for f in files)
+        first, *others = (_by_file(table, file, vocabulary) for file in files)
     except InputError as error:
         if are_needed:
             raise
         return Labelled(
             table, files[0].is_target is not None, [f"the labels were not used: {error}"]
         )
+    # Labels that disagree show rows that do not belong together, whatever the command.
     for other, file in zip(others, files[1:], strict=True):
-        _check_agree(first, other, files[0].name, file.locate)
+        count, rows = _differing(first, other)
+        if count:
+            raise InputError(
+                f"the labels of {counted(count, 'trial')} differ between the files, first at "
+                f"{files[0].locate(rows[0])} and {file.locate(rows[0])}. Give files of the same "
+                "trials, or the right labels with --key."
+            )
     return Labelled(first, True, decisions_note(first, files[0]))
 
 
-def _check_agree(one: Table, other: Table, name: str, locate: Callable[[int], str]) -> None:
-    """Labels that disagree show rows that do not belong together, whatever the command."""
+def _differing(one: Table, other: Table) -> tuple[int, list[int]]:
     differs = Computed(np.not_equal, (one.target_column, other.target_column))
-    count, rows = find_marked(one.with_systems([0]), differs)  # in blocks of more rows
-    if count:
-        raise InputError(
-            f"the labels of {counted(count, 'trial')} differ from those of {name}, first at "
-            f"{locate(rows[0])}. Give files of the same trials, or all the right labels with --key."
-        )
+    return find_marked(one.with_systems([0]), differs)  # in blocks of more rows
 
 
-def _labels(file: TrialFile, table: Table, vocabulary: Vocabulary) -> Field | Column:
-    """A store's ones are always targets, so --target speaks of the words that it was made from."""
+def _by_file(table: Table, file: TrialFile, vocabulary: Vocabulary) -> Table:
     assert file.labels
-    if isinstance(file.sheet, StoreSheet) and vocabulary.is_own:
-        if "label" not in file.conditions:
-            raise InputError(
-                f"{file.name} has its classes fixed. Leave out --target and --non-target."
-            )
-        return file.conditions["label"]
-    if isinstance(file.labels, Field):
-        return file.labels
-    return one_each(file.labels, table.scores, "labels")
+    labels = file.labels
+    if not isinstance(labels, Field):
+        labels = one_each(labels, table.scores, "labels")
+    if not (
+        isinstance(file.sheet, StoreSheet) and file.roles.label != ("label",) and vocabulary.is_own
+    ):
+        return vocabulary.label(table, labels)
+    # A store's classes are fixed. The options may describe them, or the words that they came from.
+    fixed = Vocabulary().label(table, labels)
+    for words in filter(None, [labels, file.conditions.get("label")]):
+        with suppress(InputError):
+            if not _differing(fixed, vocabulary.label(table, words))[0]:
+                return fixed
+    raise InputError(
+        f"the classes of {file.name} were fixed when it was written, and --target and --non-target "
+        "do not describe them. Leave those out, or give other labels with --key."
+    )
 
 
 def _no_labels(files: Sequence[TrialFile], key: TrialFile | None) -> InputError:
@@ -134,11 +150,17 @@ def _no_labels(files: Sequence[TrialFile], key: TrialFile | None) -> InputError:
     )
 
 
-def _check_matrix(table: Table, part: Aligned, *, by_speakers: bool) -> None:
-    if part.own.layout == "matrix" and isinstance(part.own.scores, Cells):
-        ids = [each.coded for each in part.file.ids.values()]
-        has_ids = by_speakers and any(side.has_ids for side in part.own.sides)
-        check_no_self_trials(table, part.own.scores.matrix, ids, by_ids=has_ids)
+def _check_matrix(table: Table, part: Aligned, *, is_whole: bool, by_speakers: bool) -> None:
+    """`is_whole` says that neither a mask nor a list of trials has chosen among its cells."""
+    own = part.own
+    if own.layout != "matrix" or not isinstance(own.scores, Cells):
+        return
+    ids = [each.coded for each in part.file.ids.values()]
+    if is_whole:
+        has_ids = by_speakers and any(side.has_ids for side in own.sides)
+        check_no_self_trials(table, own.scores.matrix, ids, by_ids=has_ids)
+    if own.sides:
+        check_filled(table, own.scores.matrix, ids)
 
 
 def _own_enrolments_note(table: Table, file: TrialFile) -> list[str]:

@@ -19,7 +19,7 @@ _ROUNDED = 1e-4  # as when it is saved as text
 _EXACT = 1e-6
 _MANY_DIMENSIONS = 8  # in which two recordings never have the same direction by chance
 _NEIGHBOURS = 4
-_AT_ONCE = 1 << 12
+_AT_ONCE = 1 << 10
 
 
 def twins(one: Side, other: Side, pattern: IdPattern | None) -> Ints:
@@ -63,9 +63,8 @@ def _comparable(vectors: Array) -> Floats:
 
 def _shadows(vectors: Array) -> Floats:
     """Each one's projections on two fixed directions, of shape (2, vectors)."""
-    some = vectors[:, :: vectors.shape[1] // 32 + 1]
-    waves = _comparable(np.cos(np.outer([1, 2.5], np.arange(some.shape[1]))))
-    runs = (_comparable(some[rows]) for rows in _in_runs(np.arange(len(some))))
+    waves = _comparable(np.cos(np.outer([1, 2.5], np.arange(vectors.shape[1]))))
+    runs = (_comparable(vectors[rows]) for rows in _in_runs(np.arange(len(vectors))))
     return np.hstack([np.einsum("ij,kj->ki", run, waves) for run in runs])
 
 

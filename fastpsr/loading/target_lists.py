@@ -56,6 +56,12 @@ def listed_targets(
         return among(ours[0], ours[-1], (enrol, test))
 
     pairs, turned = codes(theirs), codes(theirs[::-1])
+    if pairs.min() < 0 and not all(side.has_ids for side in files[0].sides):
+        raise InputError(
+            f"{files[0].name} has no ids but its rows' numbers, from 0, and {key.name} has "
+            f"{key.examples([int(pairs.min(axis=0).argmin())])}. List its ids in a file, in order, "
+            "and give that with --ids."
+        )
     is_one_set = _is_one_set(files[0], options)
     is_target = marked(np.hstack([pairs, turned]) if is_one_set else pairs)
     has_score = _are_scored(scored, ours, is_target, pairs)
@@ -68,6 +74,14 @@ def listed_targets(
             f"{table.origin.name}, such as {key.examples([int(is_turned.argmax())])}. Put the two "
             "ids of each pair in the order that the scores have."
         )
+    if is_one_set is None and has_score_turned.all():
+        is_listed = _are_scored(scored, ours, is_target, turned)
+        if not is_listed.all():
+            raise InputError(
+                f"{table.origin.name} has each pair of {key.name} both ways round, so it is not "
+                f"known whether the reverse of {key.examples([int(is_listed.argmin())])} is a "
+                "target. List both orders, or give a key with a label for each trial."
+            )
     if has_score.all():
         return is_target, []
     count = counted(int((~has_score).sum()), "trial")
@@ -87,10 +101,16 @@ def _check_key(key: TrialFile, vocabulary: Vocabulary) -> None:
         )
 
 
-def _is_one_set(file: TrialFile, options: Options) -> bool:
-    """Whether it is one set against itself, where a pair may be listed either way round."""
-    mask = options.matrices and options.matrices.mask
-    return mask in ("upper", "off-diagonal") or bool(file.pairs and file.pairs.is_upper)
+def _is_one_set(file: TrialFile, options: Options) -> bool | None:
+    """Whether it is one set against itself, where a pair may be listed either way round.
+
+    It is None where nothing says.
+    """
+    if mask := options.matrices and options.matrices.mask:
+        return mask != "all"
+    if file.pairs and file.pairs.is_upper:
+        return True
+    return False if file.own_pairs and not len(file.own_pairs[0]) else None
 
 
 def _are_scored(scored: Table, ids: Sequence[Coded], marks: Column, pairs: Ints) -> Mask:

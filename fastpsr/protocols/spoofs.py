@@ -18,7 +18,7 @@ from fastpsr.roc.tandem import Form, Tandem
 from fastpsr.roc.thresholds import errors_at
 from fastpsr.scores.scores import Scores, check_one_system, meanings_in, source_of
 from fastpsr.trials import filters
-from fastpsr.trials.conditions import census
+from fastpsr.trials.conditions import census, value_key
 from fastpsr.trials.converted import Converted
 from fastpsr.trials.labels import HOW_TO_DECLARE, NON_TARGET_WORDS, SPOOF_WORDS, spelling
 from fastpsr.trials.meaning import conversion_for
@@ -204,7 +204,7 @@ def _unlike_notes(asv: Source, countermeasure: Source) -> list[str]:
 
 def _plain(value: str) -> str:
     """For no transmission, ASVspoof 2021's CM key has '-' and its ASV key 'none'."""
-    return "-" if is_missing(value) else value
+    return "-" if is_missing(value) else value_key(value)
 
 
 def _choose(is_spoof: Array, if_spoof: Array, otherwise: Array) -> Mask:

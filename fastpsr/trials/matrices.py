@@ -69,7 +69,6 @@ def matrix_table(
     if isinstance(mask, str):
         is_named = has_own_ids or set(ids[0]) == set(ids[1])
         table = table.filtered(named_mask(mask, shape, ids if is_named else None))
-        check_filled(mask, matrix)
         if speakers is not None and mask == "upper":
             check_one_set(mask, "speakers", *people)
     elif mask is not None:
@@ -78,6 +77,8 @@ def matrix_table(
     if mask is None:
         codings = [fields[name].coded for name in IDS]
         check_no_self_trials(table, matrix, codings, by_ids=has_own_ids and labels is None)
+    if not (isinstance(mask, str) and mask == "all"):
+        check_filled(table, matrix, [along(numbered(shape[at]), shape, at).coded for at in (0, 1)])
     return table
 
 
@@ -191,14 +192,16 @@ def check_no_self_trials(table: Table, matrix: Column, ids: list[Coded], *, by_i
     raise InputError(f"{fault}. {way}. If the two sides are different recordings, use --mask all.")
 
 
-def check_filled(mask: str, matrix: Column) -> None:
-    """Refuse a mask that takes the empty half of a triangular matrix."""
-    empty = _empty_half(matrix)
-    if empty and mask != "all" and (mask, empty) != ("upper", "below"):
-        way = "Transpose it, and use" if empty == "above" else "Use"
+def check_filled(table: Table, matrix: Column, ids: list[Coded]) -> None:
+    """Refuse trials in the empty half of a triangular matrix. The codes are rows and columns."""
+    if not (empty := _empty_half(matrix)):
+        return
+    is_empty = Computed(np.less if empty == "above" else np.greater, (ids[0].codes, ids[1].codes))
+    if count := find_marked(table, is_empty)[0]:
+        way = "Transpose it" if empty == "above" else f"Use {option('mask', 'upper')}"
         raise InputError(
-            f"the matrix has no scores {empty} its diagonal, and --mask {mask} would count those "
-            f"cells. {way} {option('mask', 'upper')}."
+            f"the matrix has no scores {empty} its diagonal, and {counted(count, 'trial')} would "
+            f"be taken from there. {way}, or fill both halves."
         )
 
 
@@ -212,11 +215,12 @@ def _is_one_set(matrix: Column) -> bool:
 
 
 def _empty_half(matrix: Column) -> str:
-    """The side of the diagonal, "above" or "below", that alone has only one value; if any."""
-    above, below = (len(np.unique(half)) for half in _halves(matrix))
-    if matrix.shape[0] <= 3 or (above == 1) == (below == 1):
+    """The side of the diagonal, "above" or "below", that has one value where the other has many."""
+    above, below = _halves(matrix)
+    fewer, more = sorted(len(np.unique(half)) for half in (above, below))
+    if matrix.shape[0] <= 3 or fewer != 1 or more < min(len(above), 10):
         return ""
-    return "above" if above == 1 else "below"
+    return "above" if len(np.unique(above)) == 1 else "below"
 
 
 def _halves(matrix: Column) -> tuple[Array, Array]:

@@ -14,6 +14,7 @@ from fastpsr.engine.counts import find_marked
 from fastpsr.engine.fields import MOST_IDS_HELD, Field
 from fastpsr.engine.tables import Table
 from fastpsr.errors import listed, warn
+from fastpsr.formats.store import StoreSheet
 from fastpsr.loading.gather import Trials
 from fastpsr.loading.trial_files import TrialFile
 from fastpsr.sheets.arrays import ArraySheet
@@ -35,7 +36,7 @@ def record_batches(trials: Trials, *, carry: bool = False) -> Iterator[pa.Record
     format can also hold the columns of lists, structs and bytes.
     """
     bases: Sequence[TrialFile | None] = trials.bases or [None] * len(trials.tables)
-    every = list(map(_columns_of, trials.bases)) or _all_columns(trials)
+    every = _columns(trials)
     copied = [t for t, own in every[0].items() if own and all(each.get(t) for each in every)]
     if lost := {title for each in every for title in each if each[title]} - set(copied):
         warn(f"left out the columns that not every input has: {listed(sorted(lost))}.")
@@ -77,11 +78,15 @@ def carried(trials: Trials) -> list[str]:
     return [name for name in shared if not (is_by_class and name == "label")]
 
 
-def _all_columns(trials: Trials) -> list[Columns]:
-    """Each table's ids and conditions, with labels that will be read back as the same classes."""
+def _columns(trials: Trials) -> list[Columns]:
+    """Those of each table. The labels of a store or of `Scores` must read back with no option."""
     tables = trials.tables
-    every: list[Columns] = [{name: t.fields[name] for name in (*t.ids, *t.fields)} for t in tables]
-    if not trials.labelled or all(map(_has_plain_labels, tables)):
+    every: list[Columns] = list(map(_columns_of, trials.bases))
+    every = every or [{name: t.fields[name] for name in (*t.ids, *t.fields)} for t in tables]
+    are_fixed = all(
+        isinstance(base.sheet, StoreSheet) and "label" in base.conditions for base in trials.bases
+    )
+    if not (trials.labelled and are_fixed) or all(map(_has_plain_labels, tables)):
         return every
     for columns, table in zip(every, tables, strict=True):
         bits = Computed(partial(np.asarray, dtype=np.uint8), (table.target_column,))

@@ -109,7 +109,7 @@ def test_other_faults_of_a_join(both):
     write("s", KALDI, [*ROWS, ROWS[3]])
     assert "more than once" in both("s --key k")[0]
     write("a", "{s} {word}"), write("b", "{s} {word}", shuffled=True)
-    assert "differ from those of" in both("a b", systems=2)[0]
+    assert "differ between the files" in both("a b", systems=2)[0]
 
 
 @pytest.mark.parametrize("order", ["scores", "key"])

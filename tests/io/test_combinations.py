@@ -67,8 +67,13 @@ def test_listed_targets_get_the_checks_of_any_key(cli):
     with pytest.warns(FastpsrWarning, match="left out 1 trial of mated"):
         assert load("fewer", **options, allow_missing=True).n_tar == MATED.shape[1] - 1
     write_lines("labelled", IDS[UPPER[0]], IDS[UPPER[1]], COSINES[UPPER], 1 * ~SAME[UPPER])
-    with pytest.raises(InputError, match="differ from those of mated"):
-        load("labelled", **options)
+    check(load("labelled", **options), COSINES[UPPER], SAME[UPPER])
+    i, j = np.argwhere(~np.eye(36, dtype=bool)).T
+    write_lines("both_ways", IDS[i], IDS[j], COSINES[i, j])
+    with pytest.raises(InputError, match="both ways round"):
+        load("both_ways", **options)
+    write_lines("all_mated", IDS[i[SAME[i, j]]], IDS[j[SAME[i, j]]])
+    check(load("both_ways", key="all_mated", targets_only=True), COSINES[i, j], SAME[i, j])
     fastpsr.AffineModel([1.0], 0.0).save("m.json")
     words = "apply m.json scores --key mated --targets-only --format nist -o out.tsv"
     refused(cli, "all the trials", *words.split())
@@ -81,6 +86,15 @@ def test_a_listed_target_that_a_matrix_masks_out_is_missed():
     write_lines("mated", ["m0", "m1"], ["t0", "t1"])
     with pytest.raises(InputError, match="'m1 t1'"):
         load("m.h5", key="mated", targets_only=True)
+
+
+def test_listed_targets_by_their_rows_numbers():
+    np.save("x.npy", X[:4])
+    write_lines("mated", [0, 1], [1, 3]), write_lines("from_1", [1, 2], [2, 4])
+    options = {"embeddings": "x.npy", "targets_only": True, "allow_missing": True}
+    check(load(**options, key="mated"), COSINES[np.triu_indices(4, 1)], [1, 0, 0, 0, 1, 0])
+    with pytest.raises(InputError, match="--ids"):
+        load(**options, key="from_1")
 
 
 def test_listed_targets_may_have_one_id():
@@ -125,9 +139,16 @@ def test_declared_classes_are_saved(output):
         fastpsr.save(load("s.csv", **options), output)
         check(load(output), X[:, 0], expected)
         assert "gender" in load(output).conditions
+        if output == "o.h5":
+            check(load(output, target=1, non_target=0), X[:, 0], expected)
+            fastpsr.apply(fastpsr.AffineModel([1.0], 0.0), output, output="llrs.csv")
+            check(load("llrs.csv"), X[:, 0], expected)
     # One --config may give the same words for the input and for the output.
     if output == "o.h5":
         check(load(output, **options), X[:, 0], expected)
+        fastpsr.save(load("s.csv"), output)
+        with pytest.raises(InputError, match="were fixed"):
+            load(output, **options)
     else:
         with pytest.raises(InputError, match="unknown label"):
             load(output, **options)
@@ -192,12 +213,19 @@ def test_a_histogram_is_one_column_of_one_file(cli):
         refused(cli, "one count on each", "info", "--tar", "tar", "--non", non, "--histogram")
 
 
-@pytest.mark.parametrize("names", [["p2", "p3", "p4"], ["p-0-of-4", "p-1-of-4", "p-2-of-4"]])
-def test_a_missing_first_or_last_shard_is_noticed(cli, names):
-    Path("parts").mkdir()
-    for name in names:
-        write_lines(f"parts/{name}", X[:, 0], np.arange(36) % 2)
-    refused(cli, "a job may have failed", "info", "parts")
+def test_a_missing_first_or_last_shard_is_noticed(cli):
+    def folder(name, *files):
+        Path(name).mkdir()
+        for file in files:
+            write_lines(f"{name}/{file}", X[:, 0], np.arange(36) % 2)
+        return name
+
+    refused(cli, "one of 4 shards", "info", folder("a", "p-0-of-4", "p-1-of-4", "p-2-of-4"))
+    refused(cli, "one of 4 shards", "info", folder("b", "p-0-of-4"))
+    assert load(folder("best-1-of-10", "p1", "p2", "p3")).n_tar == 54
+    assert load(folder("days", "01-03", "01-04", "01-05")).n_tar == 54
+    with pytest.warns(FastpsrWarning, match="start at 2"):
+        load(folder("c", "p2", "p3", "p4"))
 
 
 def test_whole_numbers_and_gaps_in_a_condition():
@@ -233,6 +261,24 @@ def test_the_empty_half_of_a_matrix_is_never_counted():
         for read in both_ways(half(COSINES), mask):
             with pytest.raises(InputError, match="has no scores"):
                 read()
+
+
+def test_a_key_cannot_take_the_empty_half_either():
+    pd.DataFrame(np.tril(COSINES), IDS, IDS).to_csv("m.csv")
+    write_lines("key", IDS[UPPER[0]], IDS[UPPER[1]], np.where(SAME[UPPER], "target", "nontarget"))
+    with pytest.raises(InputError, match="no scores above"):
+        load("m.csv", matrix=True, key="key")
+    with pytest.raises(InputError, match="no scores above"):
+        Scores.from_matrix(np.tril(COSINES), SAME, mask=np.triu(np.ones_like(SAME), 1))
+    sparse = np.eye(36) + np.eye(36, k=-30)  # as a matcher that gives most impostors 0
+    assert Scores.from_matrix(sparse, np.eye(36)).n_non == 36 * 35
+
+
+def test_sparse_vectors_are_known_again():
+    values = np.maximum(np.random.default_rng(2).normal(size=(300, 512)) - 1.3, 0)
+    who = np.arange(300) // 3
+    with pytest.warns(FastpsrWarning, match="against themselves"):
+        assert Scores.from_embeddings(values, values.copy(), speakers=(who, who)).n_tar == 600
 
 
 def test_a_matrix_with_speakers_along_its_edges_needs_a_mask():

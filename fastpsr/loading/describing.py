@@ -1,0 +1,122 @@
+"""All that is known of a table's ids, added to it as conditions: speakers, --meta and measures."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from fastpsr.engine import arrow
+from fastpsr.engine.fields import Field, find_name
+from fastpsr.engine.tables import Table
+from fastpsr.errors import listed
+from fastpsr.loading.align import Aligned, in_same_order
+from fastpsr.loading.metadata import Keyed, Metadata
+from fastpsr.loading.options import Options, Speakers
+from fastpsr.loading.side_conditions import Link, fields_of
+from fastpsr.loading.side_tables import PREFIXES, SideTable, open_values
+from fastpsr.sheets.sheet import Sheet
+from fastpsr.trials.id_patterns import IdPattern
+from fastpsr.trials.matrices import check_one_set
+from fastpsr.trials.sides import SPEAKER, Attribute
+
+
+class Described(NamedTuple):
+    table: Table
+    links: list[Link]
+    meta: list[str]  # what was taken from each table of ids or speakers
+    sheets: list[Sheet]  # of the lists of speakers
+    lent: tuple[str, ...]  # the other files' names for its ids, which only the options may use
+    notes: list[str]
+
+
+def described(
+    table: Table, parts: list[Aligned], tables: Sequence[SideTable], options: Options
+) -> Described:
+    """The table that was made of those parts, with its sides' columns as conditions."""
+    lent = _other_names(table, parts, options)
+    table = replace(table, fields=lent | dict(table.fields))
+    metadata = Metadata(table, _sides(parts, options.id_pattern), options.id_pattern)
+    columns, lists = _speakers(table, parts, options)
+    # Models got their speakers from their recordings' ids, and the pattern need not suit their own.
+    has_models = any(side.members for part in parts for side in part.file.sides)
+    pattern = None if has_models and not columns else options.speakers.pattern
+    metadata.add([*lists, *tables], columns, pattern)
+    links, notes = list(metadata.links.values()), list(metadata.notes)
+    people = [link.attribute.values for link in links if link.stem == SPEAKER]
+    if options.matrices and options.matrices.mask == "upper" and len(people) > 1:
+        check_one_set("upper", "speakers", *(each.to_pylist() for each in people))
+    table = _with_measures(metadata.table, parts, options.declared.names, notes)
+    sheets = [each.sheet for each in lists]
+    return Described(table, links, metadata.describe(), sheets, tuple(lent), notes)
+
+
+def _other_names(table: Table, parts: list[Aligned], options: Options) -> dict[str, Field]:
+    """An option may call an id what any joined file does."""
+    asked = [*(clause.name for clause in options.where), *options.speakers.columns]
+    lent = {}
+    for ids in (part.file.ids for part in parts if len(part.file.ids) == len(table.ids)):
+        for name in (name for name in asked if not find_name(table.fields, name)):
+            if title := find_name(ids, name):
+                lent[title] = table.fields[table.ids[list(ids).index(title)]]
+    return lent
+
+
+def _sides(parts: list[Aligned], pattern: IdPattern | None) -> list[Keyed]:
+    """Those of the first embeddings, or else of a matrix, with the trials' codes into them."""
+    found = [part for part in parts if part.file.sides]
+    if not found:
+        return []
+    ranks = [(part.file.layout != "embeddings", not part.file.sides[0].has_ids) for part in found]
+    first = found[ranks.index(min(ranks))]
+    sides = list(first.file.sides)
+    if first.file.layout == "matrix":
+        others = (part.own for part in found if part.file.sides[0].has_ids)
+        is_in_order = all(in_same_order(first.own, each, pattern) for each in others)
+        is_one_set = parts[0].file.present is not parts[0].own.present  # as a mask says
+        name = first.file.name if is_one_set else ""
+        sides = [replace(s, is_in_order=is_in_order, name=name or s.name) for s in sides]
+    return [(side, ids.coded) for side, ids in zip(sides, first.file.ids.values(), strict=True)]
+
+
+def _speakers(
+    table: Table, parts: list[Aligned], options: Options
+) -> tuple[list[str], list[SideTable]]:
+    """The columns that name the speakers, or else the lists that do."""
+    given: Speakers = options.speakers
+    by_number = dict(enumerate(parts[0].file.titles.values(), 1))
+    columns = [
+        by_number.get(int(name), name) if name.isdecimal() and name not in table.fields else name
+        for name in given.columns
+    ]
+    are_columns = bool(columns) and all(find_name(table.fields, name) for name in columns)
+    if options.embeddings:  # which have taken any lists, and any column of their own
+        has_own = any(
+            SPEAKER in part.file.sides[0].attributes() for part in parts if part.file.sides
+        )
+        is_of_trials = are_columns and not (has_own and given.columns[0].isdecimal())
+        return [] if given.files or (has_own and not is_of_trials) else columns, []
+    if are_columns or not given.files:
+        return columns, []
+    return [], open_values(given.files, SPEAKER, "--speakers", options.hints)
+
+
+def _with_measures(
+    table: Table, parts: list[Aligned], names: Sequence[str], notes: list[str]
+) -> Table:
+    """With the vectors' quality measures. Those of several systems end in their names."""
+    files = [part.file for part in parts if part.file.measures]
+    suffixes = [f"_{name}" for name in names[-len(files) :] or range(1, len(files) + 1)]
+    for file, suffix in zip(files, suffixes if len(files) > 1 else [""], strict=False):
+        for name in file.measures[0]:
+            links = []
+            for prefix, ids, own in zip(PREFIXES, file.ids.values(), file.measures, strict=True):
+                values = Attribute(arrow.from_numpy(own[name]), file.name)
+                links.append(Link(prefix, name + suffix, "ids", ids.coded, values))
+            fields = fields_of(links)
+            if any(find_name(table.fields, title) for title in fields):
+                notes.append(
+                    f"the trials have their own {listed([name])}, so that is not taken from the "
+                    f"vectors of {file.name}."
+                )
+            else:
+                table = replace(table, fields={**table.fields, **fields})
+    return table
