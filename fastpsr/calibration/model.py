@@ -24,7 +24,7 @@ from fastpsr.roc.elub import Bounds
 from fastpsr.rules.family import Rule, rule_entries
 from fastpsr.rules.prior import class_priors
 from fastpsr.scores.scores import as_fields
-from fastpsr.support.atomic import replacing
+from fastpsr.support.atomic import Kind, replacing
 from fastpsr.support.checks import check_same_index, number
 from fastpsr.support.documents import Record, as_document, entries_of, to_json
 from fastpsr.support.pipes import PathLike
@@ -325,7 +325,7 @@ class Model(Calibration, Record):
         Parameters
         ----------
         path : str or path-like
-            The file to write or replace. It may not be one that the model was trained on.
+            The file to write. It may replace an earlier model, but no other kind of file.
 
         Raises
         ------
@@ -342,7 +342,7 @@ class Model(Calibration, Record):
         ...     load_model(f"{folder}/model.json") == model
         True
         """
-        with replacing(path, self._inputs) as draft:
+        with replacing(path, self._inputs, kind=Kind.MODEL) as draft:
             draft.write_text(to_json(self.to_dict()) + "\n", encoding="utf-8")
 
     def __eq__(self, other: object) -> bool:

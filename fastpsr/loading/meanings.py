@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from fastpsr.errors import InputError, counted, listed
 from fastpsr.loading.options import Declared
 from fastpsr.loading.roles import Assignment
 from fastpsr.sheets import names
+from fastpsr.support.paths import short_paths
 from fastpsr.trials.meaning import Evidence, Meaning, agreed
 
 
@@ -40,13 +40,11 @@ def _by_header(column: str) -> Meaning:
 
 def named_after_files(files: Sequence[tuple[str, tuple[Meaning, ...]]]) -> list[Meaning]:
     """The systems of some files. One that is its file's only system, and has no name, gets that."""
-    paths = [Path(name).absolute() for name, _ in files]
-    # As little of the path as tells the files apart, so that a moved set keeps its names.
-    depth = next((n for n in range(1, 9) if len({p.parts[-n:] for p in paths}) == len(paths)), 1)
+    short = short_paths(name for name, _ in files)  # so that a moved set keeps its names
     found: list[Meaning] = []
-    for path, (_, own) in zip(paths, files, strict=True):
+    for name, own in files:
         is_nameless = len(own) == 1 and not own[0].name
-        found += [replace(own[0], name="/".join(path.parts[-depth:]))] if is_nameless else own
+        found += [replace(own[0], name=short[name])] if is_nameless else own
     return found
 
 

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 
 from fastpsr.errors import InputError
 from fastpsr.plots.lines import lines_on
-from fastpsr.support.atomic import replacing
+from fastpsr.support.atomic import Kind, replacing
 from fastpsr.support.documents import to_csv
 from fastpsr.support.pipes import PathLike
 
@@ -55,7 +55,7 @@ def save(ax: Axes, path: PathLike) -> None:
     b'%PDF'
     """
     picture = render(ax, picture_format(path))
-    with replacing(path) as draft:
+    with replacing(path, kind=Kind.PLOT) as draft:
         draft.write_bytes(picture)
 
 

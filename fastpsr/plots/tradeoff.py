@@ -20,6 +20,7 @@ from fastpsr.plots.scales import Limits, Scale, label_in_per_cent, tick_at_round
 from fastpsr.roc.dcf import best_point
 from fastpsr.scores.scores import Scores
 
+_NO_ERRORS = "no-errors"
 _MARGIN = 0.4  # in normal deviates, beyond the ends of a DET curve
 
 
@@ -91,6 +92,7 @@ def det(
     if marks is None:
         marks = len(mains_on(canvas.ax)) <= FEW_SYSTEMS
     _show_marks(canvas, marks)
+    _say_if_empty(canvas.ax)
     return canvas.finish()
 
 
@@ -154,6 +156,15 @@ def roc(
     span = max(1 - lowest, 0.01)
     canvas.view((left, 1), (max(1 - 1.05 * span, -0.02), 1 + 0.02 * span))
     return canvas.finish(clearance=10)  # one of two corners nearly always has that much room
+
+
+def _say_if_empty(ax: Axes) -> None:
+    """The curve of a system that makes no errors lies infinitely far to the lower left."""
+    for text in [each for each in ax.texts if each.get_gid() == _NO_ERRORS]:
+        text.remove()
+    if not any(each._eer for each in curves_on(ax)):
+        words = "No errors: one threshold parts the classes,\nso there is no curve."
+        ax.text(0.5, 0.45, words, transform=ax.transAxes, ha="center", va="center", gid=_NO_ERRORS)
 
 
 def _mark_operating_points(canvas: Canvas, each: Curves) -> None:

@@ -1,11 +1,11 @@
 """The elements of which a report is made, and their HTML, in which users' text stays text."""
 
 import base64
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from html import escape
 from importlib.resources import files
 from string import Template
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from matplotlib.axes import Axes
 
@@ -79,6 +79,16 @@ def page(title: str, dateline: str, sections: Mapping[str, Sequence[Element]]) -
         if elements:
             lines += [f"<section><h2>{_text(heading)}</h2>", *map(_html, elements), "</section>"]
     return frame.substitute(title=_text(title), dateline=_text(dateline), sections="\n".join(lines))
+
+
+def rewritten(value: Any, rewrite: Callable[[str], str]) -> Any:
+    """Elements, or a part of one, with each text rewritten."""
+    if isinstance(value, str):
+        return rewrite(value)
+    if not isinstance(value, list | tuple):
+        return value
+    parts = [rewritten(each, rewrite) for each in value]
+    return type(value)(*parts) if hasattr(value, "_fields") else parts
 
 
 def prose(elements: Iterable[Element]) -> Iterator[str]:

@@ -1,6 +1,12 @@
 """How the LLRs and the report came about."""
 
+import hashlib
+import os
+import re
+import shlex
+from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from fastpsr._version import __version__
 from fastpsr.calibration.affine import AffineModel
@@ -13,6 +19,8 @@ from fastpsr.reporting.markup import Element, Subheading, Terms, Verbatim
 from fastpsr.reporting.systems import Reported
 from fastpsr.reporting.wording import Wording, sentence
 from fastpsr.scores.scores import provenance_of
+
+_MOST_CHECKSUMS = 50
 
 
 def method(systems: list[Reported], words: Wording) -> list[Element]:
@@ -33,7 +41,23 @@ def method(systems: list[Reported], words: Wording) -> list[Element]:
     return elements
 
 
-def record(systems: list[Reported], command: str | None) -> list[Element]:
+def files_named(command: str | None, systems: list[Reported]) -> list[str]:
+    """Any paths in the command, and the files that the models were trained on."""
+    try:
+        words = shlex.split(command or "")
+    except ValueError:
+        words = (command or "").split()
+    parts = {part for word in words for part in (word, *re.split("[=,:]", word))}
+    paths = [part for part in parts if os.sep in part and os.path.isdir(_top_of(part))]  # noqa: PTH112
+    return [*paths, *(path for each in systems if each.model for path in each.model._inputs)]
+
+
+def _top_of(path: str) -> str:
+    """The folder in which a file lies, or a glob starts."""
+    return os.path.dirname(re.split(r"[*?\[]", path.rstrip(os.sep))[0])  # noqa: PTH120
+
+
+def record(systems: list[Reported], command: str | None, files: Sequence[str]) -> list[Element]:
     """What somebody would need to make the report again."""
     read = dict.fromkeys(each.scores.description for each in systems if each.scores.description)
     steps = dict.fromkeys(
@@ -47,9 +71,24 @@ def record(systems: list[Reported], command: str | None) -> list[Element]:
         elements = [f"This report was made by fastpsr {__version__}, with:", Verbatim(command)]
     if read:
         elements += ["What it read:", *map(Verbatim, read)]
+    if lines := _checksums(files):
+        elements += ["The SHA-256 checksums of those files:", *map(Verbatim, lines)]
     if steps:
         elements += ["What had been done to the trials:", Verbatim(" ".join(steps))]
     return elements
+
+
+def _checksums(files: Sequence[str]) -> list[str]:
+    """As `sha256sum` prints them. A pipe cannot be read again, and so has none."""
+
+    def line(path: str) -> str:
+        with Path(path).open("rb") as stream:
+            return f"{hashlib.file_digest(stream, 'sha256').hexdigest()}  {path}"
+
+    plain = [path for path in dict.fromkeys(files) if Path(path).is_file()]
+    rest = len(plain) - _MOST_CHECKSUMS
+    more = [f"and {counted(rest, 'more file')}"] if rest > 0 else []
+    return [*map(line, plain[:_MOST_CHECKSUMS]), *more]
 
 
 def _model(model: Model, n_outside: int, words: Wording) -> list[Element]:

@@ -1,9 +1,11 @@
 """`report`: one HTML file that needs no network."""
 
 import os
+import re
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Any, overload
@@ -26,7 +28,8 @@ from fastpsr.reporting.tabulation import Measured, Tabulation
 from fastpsr.reporting.wording import NON_TARGETS, TARGETS, Wording, sentence
 from fastpsr.scores.load import load_asv
 from fastpsr.scores.scores import Scores, provenance_of
-from fastpsr.support.atomic import check_output, replacing
+from fastpsr.support.atomic import Kind, check_output, replacing
+from fastpsr.support.paths import without_folders
 from fastpsr.support.pipes import PathLike
 from fastpsr.support.threads import takes_threads
 
@@ -123,7 +126,7 @@ def report(
         raise InputError("sweep must be a result of fastpsr.sweep.")
     if not isinstance(title, str | None):
         raise InputError(f"title must be a text, not {title!r}.")
-    if Path(path).suffix.lower() in (".pdf", ".png", ".svg"):
+    if re.fullmatch(r"\.(?!x?html?$)[a-z][a-z0-9]*", Path(path).suffix.lower()):
         raise InputError(f"a report is HTML, so {path} would mislead. End its name in .html.")
     protocol, p_known, asv = (options.pop(key, None) for key in ("protocol", "p_known", "asv"))
     options.pop("threads", None)
@@ -132,7 +135,7 @@ def report(
         asv = load_asv(asv)
     every_set = [*(own for own, _ in given.values()), asv]
     read = [file for each in every_set if each is not None for file in provenance_of(each).paths]
-    check_output(path, read)
+    check_output(path, read, kind=Kind.REPORT)
 
     with _collecting_warnings() as notes:  # about the ASV scores, which no result holds
         planner = Planner.of(protocol, p_known, asv)
@@ -140,10 +143,13 @@ def report(
     notes += warnings_of(rows)
     warn(*notes)
     systems = [reported(row, *given[row.system], maker, planner) for row in rows]
+    shortened = without_folders([*read, *method.files_named(command, systems)])
+    systems = [replace(each, name=shortened(each.name)) for each in systems]
     of_reading = said_once([(r, provenance_of(given[r.system].scores).warnings) for r in rows])
     sections = _sections(systems, [*dict.fromkeys(of_reading + notes)], words, sweep)
-    sections["Record"] = method.record(systems, command)
-    with replacing(path, read) as draft:
+    sections["Record"] = method.record(systems, command, read)
+    sections = {heading: markup.rewritten(own, shortened) for heading, own in sections.items()}
+    with replacing(path, read, kind=Kind.REPORT) as draft:
         page = markup.page(title or _title(systems), dateline, sections)
         draft.write_text(page, encoding="utf-8")
     if isinstance(scores, Scores):

@@ -1,10 +1,12 @@
-"""Outputs that appear whole or not at all, and never in place of an input."""
+"""Outputs that appear whole or not at all, and never replace an input or another kind of file."""
 
 import os
+import re
 import secrets
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from enum import Enum
 from pathlib import Path
 from stat import S_ISREG
 from typing import BinaryIO
@@ -13,13 +15,25 @@ from fastpsr.errors import OutputError
 from fastpsr.support.pipes import PathLike as PathLike, appending, check_pipe, is_pipe
 
 DRAFT = r"\..*\.[0-9a-f]{8}\.partial"  # the name of an output that is still being written
+_END = 1 << 16  # the bytes at each end of a file by which its kind is known
+
+
+class Kind(Enum):
+    """Outputs that replace only their own kind, each with what is found near its file's ends."""
+
+    MODEL = rb'\A\s*\{\s*"format":\s*"fastpsr-model"'
+    STORE = rb"(?s)\x89HDF.*fastpsr(-store| checksums)"
+    PLOT = rb"Matplotlib"
+    REPORT = rb"This report was made by fastpsr"
 
 
 def is_store_name(path: PathLike) -> bool:
     return Path(path).suffix.lower() in (".h5", ".hdf5", ".hdf")
 
 
-def check_output(path: PathLike, inputs: Iterable[PathLike] = (), size: int = 0) -> Path:
+def check_output(
+    path: PathLike, inputs: Iterable[PathLike] = (), size: int = 0, kind: Kind | None = None
+) -> Path:
     """The file that `path` leads to, if `size` bytes can safely be written there."""
     if is_pipe(path):
         raise OutputError(
@@ -42,6 +56,11 @@ def check_output(path: PathLike, inputs: Iterable[PathLike] = (), size: int = 0)
             raise OutputError(
                 f"the output {path} would pass for one more shard of the input. "
                 "Choose another place."
+            )
+        if kind and (ends := _ends_of(target)) and not re.search(kind.value, ends):
+            raise OutputError(
+                f"{path} exists, and is no {kind.name.lower()} that fastpsr wrote. Choose another "
+                "name, or delete that file first."
             )
         if not target.parent.is_dir():
             raise OutputError(f"cannot write {path}: there is no folder {target.parent}.")
@@ -74,9 +93,11 @@ def writing(path: PathLike, inputs: Iterable[PathLike] = ()) -> Iterator[BinaryI
 
 
 @contextmanager
-def replacing(path: PathLike, inputs: Iterable[PathLike] = (), size: int = 0) -> Iterator[Path]:
+def replacing(
+    path: PathLike, inputs: Iterable[PathLike] = (), size: int = 0, kind: Kind | None = None
+) -> Iterator[Path]:
     """A hidden sibling to write, which takes the place of `path` once it is safely on disk."""
-    target = check_output(path, inputs, size)
+    target = check_output(path, inputs, size, kind)
     # Fifty characters of four bytes each leave room for the rest in a name's 255.
     draft = target.with_name(f".{target.name[:50]}.{secrets.token_hex(4)}.partial")
     try:
@@ -91,6 +112,15 @@ def replacing(path: PathLike, inputs: Iterable[PathLike] = (), size: int = 0) ->
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+def _ends_of(path: Path) -> bytes:
+    """Nothing, if there is no such file."""
+    with suppress(FileNotFoundError), path.open("rb") as stream:
+        start = stream.read(_END)
+        stream.seek(max(path.stat().st_size - _END, len(start)))
+        return start + stream.read()
+    return b""
 
 
 def _would_join(target: Path, source: PathLike) -> bool:

@@ -11,7 +11,7 @@ from typing import Any
 
 # Control characters, line and paragraph breaks, what reorders a line, and what XML cannot hold.
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
-_NO_FORMULA = re.compile(r"-|[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
+NO_FORMULA = r"-|[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"  # though it starts like one
 
 
 class Record:
@@ -53,7 +53,7 @@ def to_csv(rows: list[list[Any]]) -> str:
         if not isinstance(cell, str):
             return cell
         first = next((c for c in cell if c.isprintable() and c != " "), " ")
-        is_formula = first in "=+-@" and not _NO_FORMULA.fullmatch(cell)
+        is_formula = first in "=+-@" and not re.fullmatch(NO_FORMULA, cell)
         return "'" + plain(cell) if is_formula else plain(cell)
 
     text = io.StringIO()

@@ -1,6 +1,7 @@
 """How scores were made from embeddings. A model is held to that, as it is to their unit."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,7 +25,7 @@ class Signature(NamedTuple):
         lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.float64))
         waves = np.cos(np.outer([1, 2, 3], np.arange(vectors.shape[1])))
         projections = waves @ vectors.mean(axis=0, dtype=np.float64)
-        return cls(name, len(vectors), (float(lengths.mean()), *projections.tolist()))
+        return cls(Path(name).name, len(vectors), (float(lengths.mean()), *projections.tolist()))
 
     @classmethod
     def from_entries(cls, entries: Mapping[str, Any]) -> "Signature":

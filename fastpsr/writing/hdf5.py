@@ -10,7 +10,7 @@ from fastpsr._types import Array
 from fastpsr.engine.files import File, write_behind
 from fastpsr.formats.checksums import Checksums
 from fastpsr.formats.hdf5 import reading
-from fastpsr.support.atomic import replacing
+from fastpsr.support.atomic import Kind, replacing
 from fastpsr.support.pipes import PathLike
 
 if TYPE_CHECKING:
@@ -141,7 +141,8 @@ def creating(
     """A new HDF5 file that appears whole or not at all, with its data aligned for mapping."""
     import h5py
 
-    with replacing(path, inputs, size) as draft, draft.open("rb+", buffering=0) as stream:
+    kind = Kind.STORE if checksums else None
+    with replacing(path, inputs, size, kind) as draft, draft.open("rb+", buffering=0) as stream:
         sink = _Sink(stream, Checksums() if checksums else None)
         try:
             with h5py.File(sink, "w", alignment_threshold=64, alignment_interval=64) as file:

@@ -1,19 +1,20 @@
 """LLRs in place of the scores of a text file, which changes in no other byte."""
 
-import logging
 from collections.abc import Sequence
 
 import numpy as np
 import pyarrow.compute as pc
 
-from fastpsr._types import Floats, Mask
+from fastpsr._types import Array, Floats, Mask
 from fastpsr.engine import arrow
 from fastpsr.engine.files import write_behind
 from fastpsr.errors import InputError
 from fastpsr.kernels import text as kernels
+from fastpsr.kernels.jit import read_only
 from fastpsr.kernels.words import SPARE
 from fastpsr.loading.gather import Trials
 from fastpsr.sheets import numerals
+from fastpsr.sheets.names import canonical
 from fastpsr.sheets.text.sheet import Cut, TextSheet
 from fastpsr.sheets.text.tokens import LINE
 from fastpsr.support.pipes import PathLike
@@ -23,21 +24,17 @@ from fastpsr.writing.titles import new_title, note_no_record, title_for
 
 _PIECES_BEHIND = 8  # that are written before the disk is asked to start on them
 
-_log = logging.getLogger("fastpsr")
-
 
 def rewrite_text(trials: Trials, path: PathLike) -> None:
-    """Change the scores and nothing else. Where a file has several systems, add a column."""
+    """Change the scores and nothing else. A fusion's LLR goes where `_place_of_llr` says."""
     sheet = own_sheet(trials, TextSheet)
     table, done = trials.tables[0], 0
     scores = trials.bases[0].roles.scores
     comma = sheet.writes_comma(scores[0])
     gap = sheet.dialect.delimiter or " "
+    replaced, *removed = _place_of_llr(sheet, scores)
     if not sheet.named:
         note_no_record(meaning_of(trials), path)
-        if len(scores) > 1:
-            last = len(sheet.names) + 1
-            _log.info(f"{path} keeps the raw scores. To read its LLRs, use --score {last}.")
 
     def rewrite(item: tuple[Cut, Floats, Mask | None]) -> bytes | memoryview:
         """Put a new text in one span of each row, and copy the bytes between the spans."""
@@ -46,23 +43,29 @@ def rewrite_text(trials: Trials, path: PathLike) -> None:
         write = numerals.write_many if cut.piece.is_large else numerals.write
         texts = write(llrs, comma)
         above = cut.above
-        spans = cut.spans(sheet.names.index(scores[0]))
         lines = above.split(b"\n")
         at = sheet.dialect.header_line - cut.piece.first_line
         if 0 <= at < len(lines) - 1:
-            lines[at] = _header(lines[at], sheet, scores, meaning_of(trials))
+            lines[at] = _header(lines[at], sheet, replaced, meaning_of(trials))
             above = b"\n".join(lines)
-        if len(scores) > 1:  # an empty span after the last field gets a delimiter and the LLR
-            ends = cut.spans(len(sheet.names) - 1)[:, 1]
-            ends[data[ends] == ord('"')] += 1
-            spans = np.c_[ends, ends]
+        if replaced < len(sheet.names):
+            spans = cut.spans(replaced)
+        else:  # an empty span after the last field gets a delimiter and the LLR
+            spans = np.c_[(ends := _ends(cut, replaced - 1)), ends]
             texts = pc.binary_replace_slice(texts, 0, 0, gap)
+        # Each field that is removed goes with the delimiter before it.
+        gone = [np.c_[_ends(cut, place - 1), _ends(cut, place)] for place in removed]
         if keep is not None:  # the span of a trial that is left out is its lines, and gets nothing
             starts = cut.tokens.line_starts()
             firsts, lasts = cut.tokens.rows[~keep, LINE], cut.tokens.last_lines()[~keep]
             spans[~keep] = np.c_[starts[firsts], starts[lasts + 1]]
+            for each in gone:
+                each[~keep] = spans[~keep, 1:]
             texts = pc.if_else(arrow.from_numpy(keep), texts, arrow.from_texts([""])[0])
         new, edges = arrow.to_bytes(texts)
+        if gone:  # each of those spans gets an empty text
+            spans = np.hstack([spans, *gone]).reshape(-1, 2)
+            edges = read_only(np.r_[edges[:1], edges[1:].repeat(1 + len(gone))])
         out = np.empty(len(data) + len(new) + SPARE, np.uint8)
         rows = out[: kernels.splice(data, spans, new, edges, out)].data
         return cut.piece.restore(above + rows if above else rows)
@@ -83,18 +86,37 @@ def rewrite_text(trials: Trials, path: PathLike) -> None:
                 write_behind(stream.fileno(), 0, 0)  # all of it
 
 
-def _header(line: bytes, sheet: TextSheet, scores: Sequence[str], meaning: Meaning) -> bytes:
+def _place_of_llr(sheet: TextSheet, scores: Sequence[str]) -> list[int]:
+    """The field that it replaces, which may be one past the last; and any that are removed.
+
+    A scorer takes its column by position or by name, so a fusion's LLR must not stand beside that.
+    """
+    places = sorted(map(sheet.names.index, scores))
+    if len(places) == 1 or not sheet.named:
+        return places
+    titles = list(map(canonical, sheet.names))
+    return [titles.index("sasv_score") if "sasv_score" in titles else len(titles)]
+
+
+def _ends(cut: Cut, place: int) -> Array:
+    """Where a field of each row ends, after any closing quote."""
+    ends = cut.spans(place)[:, 1]
+    ends[cut.tokens.data[ends] == ord('"')] += 1
+    return ends
+
+
+def _header(line: bytes, sheet: TextSheet, place: int, meaning: Meaning) -> bytes:
     """With a name for the LLRs that tells their unit."""
     gap = sheet.dialect.delimiter or " "
-    if len(scores) > 1:
+    if place == len(sheet.names):
         text = line.rstrip(b"\r" + gap.encode())
         return text + f"{gap}{new_title(meaning, sheet.names)}".encode() + line[len(text) :]
-    title = title_for(meaning, scores[0], sheet.names, must_tell=True)
-    if not sheet.named or title == scores[0]:
+    title = title_for(meaning, sheet.names[place], sheet.names, must_tell=True)
+    if not sheet.named or title == sheet.names[place]:
         return line
     # Each name is sought after the one before it, since one may be a part of another.
     start = end = 0
-    for name in sheet.names[: sheet.names.index(scores[0]) + 1]:
+    for name in sheet.names[: place + 1]:
         spelt = name.replace('"', '""').encode()
         if (start := line.find(spelt, end)) >= 0:
             end = start + len(spelt)

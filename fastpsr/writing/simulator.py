@@ -18,6 +18,7 @@ from fastpsr.support.threads import takes_threads
 from fastpsr.trials.meaning import MOST_SYSTEMS
 from fastpsr.trials.provenance import Provenance
 from fastpsr.writing import hdf5, store
+from fastpsr.writing.outputs import check_ending, format_named
 
 _VALUES = 1 << 19  # drawn from one stream of random numbers; changing it changes every score
 
@@ -62,6 +63,9 @@ def simulate(
     ...     fastpsr.load(f"{folder}/scores.h5")
     <Scores: 100 targets, 900 non-targets, 1 system, simulated>
     """
+    check_ending(path)
+    if format_named(path) not in (None, "store"):
+        raise InputError(f"simulated scores are HDF5, so {path} would mislead. End it in .h5.")
     trials = whole(trials, "--trials", 2)
     seed = whole(seed, "--seed", 0)
     systems = whole(systems, "--systems", 1)

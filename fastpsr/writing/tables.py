@@ -13,6 +13,7 @@ from fastpsr.engine import arrow
 from fastpsr.errors import InputError, listed
 from fastpsr.formats.json_lines import JsonSheet
 from fastpsr.loading.gather import Trials
+from fastpsr.sheets.text import formulas
 from fastpsr.sheets.text.dialects import delimiter_named
 from fastpsr.support.pipes import PathLike
 from fastpsr.writing.base import opened
@@ -21,7 +22,18 @@ from fastpsr.writing.records import carried, record_batches
 
 def write_text(trials: Trials, path: PathLike) -> None:
     """A table with a header: comma-separated if the name ends in .csv, else tab-separated."""
-    write_records(trials, path, record_batches(trials), delimiter_named(path) or "\t")
+    records = map(_for_spreadsheets, record_batches(trials))
+    write_records(trials, path, records, delimiter_named(path) or "\t")
+
+
+def _for_spreadsheets(record: pa.RecordBatch) -> pa.RecordBatch:
+    """With no text that one would run as a formula."""
+    columns = [
+        each if pa.types.is_primitive(each.type) else formulas.guarded(arrow.as_text(each))
+        for each in record.columns
+    ]
+    names = formulas.guarded(arrow.from_texts(record.schema.names))
+    return pa.RecordBatch.from_arrays(columns, names.to_pylist())
 
 
 def write_records(

@@ -107,8 +107,8 @@ def test_matrices_and_the_structs_of_bosaris(save):
     check("s.mat", key="k.mat")
     check("s.mat", key=write("k", "{e} {t} {word}"))
     for format in ("bosaris", "store", "text"):
-        fastpsr.apply(fastpsr.AffineModel([1], 0), "s.mat", output="o", format=format)
-        check("o", key="k.mat")
+        fastpsr.apply(fastpsr.AffineModel([1], 0), "s.mat", output=format, format=format)
+        check(format, key="k.mat")
     np.save("k.npy", is_target)
     check(save("m.mat", {"m": matrix}), key="k.npy", matrix=True)
 

@@ -137,6 +137,12 @@ def start(*arguments, **options):
     return subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True, **options)
 
 
+def earlier_output(arguments):
+    """A file of the kind that the command writes."""
+    DOUBLE.save("out") if arguments.startswith("fit") else fastpsr.simulate("out", 100)
+    return Path("out").read_bytes()
+
+
 @pytest.mark.parametrize(
     "arguments",
     [
@@ -151,14 +157,15 @@ def start(*arguments, **options):
 )
 @pytest.mark.sampled
 def test_a_full_disk_leaves_the_earlier_output(arguments):
-    write("s", KALDI), write("k", KEY), DOUBLE.save("m"), Path("out").write_text("earlier")
+    write("s", KALDI), write("k", KEY), DOUBLE.save("m")
+    earlier = earlier_output(arguments)
     process = start(
         *arguments.split(), preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (300, 300))
     )
     error = process.communicate()[1]
     assert (process.returncode, "Traceback" in error) == (2, False), error
     assert "cannot write out" in error
-    assert Path("out").read_text() == "earlier"
+    assert Path("out").read_bytes() == earlier
     assert not [*Path().glob(".*"), *Path("scratch").iterdir()]
 
 
@@ -175,7 +182,8 @@ def test_a_full_disk_leaves_the_earlier_output(arguments):
 )
 @pytest.mark.sampled
 def test_a_kill_leaves_the_earlier_output(arguments, how):
-    DOUBLE.save("m"), Path("out").write_text("earlier")
+    DOUBLE.save("m")
+    earlier = earlier_output(arguments)
     if "big" in arguments:
         fastpsr.simulate("big.h5", 30_000_000)
     process = start(
@@ -186,7 +194,7 @@ def test_a_kill_leaves_the_earlier_output(arguments, how):
         time.sleep(0.01)
     process.send_signal(how)
     assert "Traceback" not in process.communicate()[1]
-    assert Path("out").read_text() == "earlier"
+    assert Path("out").read_bytes() == earlier
     drafts = list(Path().glob(".*"))
     if how == signal.SIGKILL:
         with pytest.raises(InputError):
@@ -243,11 +251,11 @@ def test_a_table_of_columns_that_had_no_names_is_read_back(score):
     assert contents(load("o.csv")) == expected(2 * SCORES)
 
 
-def test_a_fusion_with_no_header_says_where_its_llrs_are(cli):
+def test_a_fusion_with_no_header_reads_back_with_no_option(cli):
     fastpsr.AffineModel([2, 0], 0).save("m")
     write("s", "{e} {t} {s} {word} {q}")
-    assert "use --score 6" in cli("apply", "m", "s", "--score", "3,5", "-o", "o").err
-    assert contents(load("o", score=6)) == expected(2 * SCORES)
+    assert cli("apply", "m", "s", "--score", "3,5", "-o", "o").code == 0
+    assert contents(load("o")) == expected(2 * SCORES)
 
 
 def test_a_column_named_quality1_is_a_condition_like_any_other():

@@ -10,12 +10,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastpsr._types import Array
+from fastpsr.engine import arrow
 from fastpsr.errors import InputError, counted, listed
 from fastpsr.kernels.jit import read_only
 from fastpsr.sheets import numerals
 from fastpsr.sheets.hints import Hints
 from fastpsr.sheets.sheet import SAMPLE_ROWS, Batch, Sheet, distinct_names
 from fastpsr.sheets.spans import Spans
+from fastpsr.sheets.text import formulas
 from fastpsr.sheets.text.breaks import line_that_hides_rows, whole_rows
 from fastpsr.sheets.text.cells import is_value
 from fastpsr.sheets.text.comments import could_hide_a_row
@@ -76,7 +78,8 @@ class TextSheet(Sheet):
     def __init__(
         self, stream: TextStream, dialect: Dialect, first: Piece, decimal: str | None
     ) -> None:
-        names = distinct_names(dialect.header or [""] * dialect.width)
+        header = formulas.unguarded(arrow.from_texts(dialect.header or [""] * dialect.width))
+        names = distinct_names(header.to_pylist())
         super().__init__(stream.name, dialect.form, names)
         self.stream = stream
         self.dialect = dialect
@@ -170,12 +173,14 @@ class TextSheet(Sheet):
         data = cut.piece.data
         # One byte is found much faster than two, and most text has no quote at all.
         has_quotes = not cut.tokens.is_plain and b'"' in data and b'""' in data
+        has_guards = self.named and formulas.may_have_guards(data)
 
         def cells(name: str) -> Spans:
             return cut.cells(self._positions[name])
 
         def unquoted(texts: pa.Array) -> pa.Array:
-            return pc.replace_substring(texts, '""', '"') if has_quotes else texts
+            texts = pc.replace_substring(texts, '""', '"') if has_quotes else texts
+            return formulas.unguarded(texts) if has_guards else texts
 
         def many(names: Sequence[str]) -> pa.Array:
             fields = cut.tokens.rows[:, FIRST, None] + [self._positions[name] for name in names]
@@ -183,7 +188,7 @@ class TextSheet(Sheet):
             spans = Spans(cut.tokens.data, edges, 2, fields.size)
             return unquoted(spans.texts(fields.ravel()))
 
-        raw = cells if cut.piece.is_large and not has_quotes else None
+        raw = cells if cut.piece.is_large and not (has_quotes or has_guards) else None
         rows, locate = len(cut.tokens.rows), partial(self._where, cut)
         return Batch(rows, lambda name: unquoted(cells(name).texts()), locate, raw, many)
 

@@ -1,0 +1,37 @@
+"""Files' names for what is sent to others. A folder's name may tell of a case or a person."""
+
+import os
+import re
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+_MOST_PARTS = 8
+
+
+def short_paths(paths: Iterable[str]) -> dict[str, str]:
+    """For each file, as little of its path as tells them all apart."""
+    parts = {path: Path(os.path.abspath(path)).parts for path in paths}  # noqa: PTH100
+    files = set(parts.values())
+    depths = range(1, _MOST_PARTS + 1)
+    depth = next((n for n in depths if len({each[-n:] for each in files}) == len(files)), 1)
+    return {path: "/".join(own[-depth:]) for path, own in parts.items()}
+
+
+def without_folders(paths: Iterable[str]) -> Callable[[str], str]:
+    """What rewrites a text, so that it has the short name of each of those files."""
+    by_name: dict[str, list[str]] = {}
+    for path in paths:
+        by_name.setdefault(Path(path).name, []).append(path)
+    short: dict[str, str] = {}
+    for alike in by_name.values():
+        for path, name in short_paths(alike).items():
+            relative = os.path.relpath(path)
+            spellings = path, str(Path(path).absolute()), relative, f".{os.sep}{relative}"
+            short |= dict.fromkeys((each for each in spellings if os.sep in each), name)
+
+    def rewrite(text: str) -> str:
+        found = sorted((each for each in short if each in text), key=len, reverse=True)
+        pattern = rf"(?<![\w./-])({'|'.join(map(re.escape, found))})(?![\w/])"
+        return re.sub(pattern, lambda match: short[match[0]], text) if found else text
+
+    return rewrite
