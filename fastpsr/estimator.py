@@ -21,6 +21,7 @@ from fastpsr.rules.family import Rule
 from fastpsr.rules.prior import prior_log_odds
 from fastpsr.scores.scores import Scores
 from fastpsr.support.checks import check_same_index
+from fastpsr.trials.labels import NON_TARGET_WORDS, TARGET_WORDS, spelling
 
 __all__ = ["Calibrator"]
 
@@ -29,7 +30,11 @@ class Calibrator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """`fastpsr.fit` on the columns of X, as a scikit-learn classifier.
 
     It finds the affine map to LLRs (the paper's equation 16) that minimises a prior-weighted
-    proper scoring rule (equation 3). The greater of the two classes is the target.
+    proper scoring rule (equation 3).
+
+    Labels that fastpsr knows, such as "bonafide" and "spoof", say which class is the target.
+    Otherwise it is the greater of the two. `llr` and `prior` are of the target, while
+    `decision_function` and `predict_proba` follow the order of `classes_`.
 
     Parameters
     ----------
@@ -52,7 +57,9 @@ class Calibrator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     model_ : Model
         The fitted fastpsr model.
     classes_ : ndarray of shape (2,)
-        The non-targets' label, then the targets'.
+        The two labels, sorted.
+    target_ : object
+        The one of them that is the target.
     tau_ : float
         The prior's natural-log odds.
 
@@ -114,7 +121,10 @@ class Calibrator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise InputError("y has only one class. Give it targets and non-targets.")
         if sample_weight is not None and not np.asarray(sample_weight).any():
             raise InputError("every sample weight is zero. Give some trials a weight.")
-        scores = Scores.from_labels(X, labels, sample_weight)
+        first, second = map(_leaning, self.classes_)
+        target = 0 if first > second else 1
+        self.target_ = self.classes_[target]
+        scores = Scores.from_labels(X, labels == target, sample_weight)
         self.tau_ = prior_log_odds(self.prior)
         train = partial(
             fit, scores, self.rule, prior=self.prior, shape=self.shape, threads=self.threads
@@ -140,7 +150,7 @@ class Calibrator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         Returns
         -------
         ndarray of shape (trials,)
-            Natural-log LLRs.
+            Natural-log LLRs, which are positive in favour of `target_`.
 
         Examples
         --------
@@ -156,7 +166,9 @@ class Calibrator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return replace(self.model_, training=None).apply(scores)
 
     def decision_function(self, X: ArrayLike) -> Floats:
-        """Find the posterior log odds, LLR + τ. At the default prior they are the LLRs.
+        """Find the posterior log odds of `classes_[1]`, as scikit-learn's scorers expect.
+
+        They are LLR + τ if that class is the target, and otherwise the negative of that.
 
         Parameters
         ----------
@@ -166,7 +178,7 @@ class Calibrator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         Returns
         -------
         ndarray of shape (trials,)
-            Natural-log odds of a target.
+            Natural-log odds of the second class.
 
         Examples
         --------
@@ -175,7 +187,8 @@ class Calibrator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         >>> Calibrator(prior=0.1).fit(X, y).decision_function([[1]]).round(4).tolist()
         [-1.0986]
         """
-        return self.llr(X) + self.tau_
+        log_odds = self.llr(X) + self.tau_
+        return log_odds if self.target_ == self.classes_[1] else -log_odds
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         """Find the posterior of each class at `prior`. That of a target is σ(LLR + τ).
@@ -220,8 +233,9 @@ class Calibrator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         >>> Calibrator().fit(X, y).predict([[0], [1]]).tolist()
         [0, 1]
         """
-        accepted = self.decision_function(X) >= 0
-        return np.asarray(self.classes_[accepted.astype(int)])
+        log_odds = self.decision_function(X)
+        is_second = log_odds >= 0 if self.target_ == self.classes_[1] else log_odds > 0
+        return np.asarray(self.classes_[is_second.astype(int)])
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Find the accuracy of `predict`, as any scikit-learn classifier does.
@@ -250,3 +264,12 @@ class Calibrator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
         return tags
+
+
+def _leaning(label: object) -> int:
+    """1 for a word that means target, -1 for one that means non-target, and otherwise 0.
+
+    Numbers go by their order, so that of 1 and 2 the target is 2.
+    """
+    word = spelling(label)
+    return (word in TARGET_WORDS) - (word in NON_TARGET_WORDS) if word[:1].isalpha() else 0
