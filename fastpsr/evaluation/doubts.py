@@ -53,7 +53,9 @@ def looks_uncalibrated(llrs: Llrs, ranking: Ranking) -> bool:
     if llrs.model or any(each.calibrated for each in llrs.systems):
         return False
     roc, low, high = ranking.roc, ranking.pav.low[0], ranking.pav.high[-1]
-    is_odd = low >= 0 or high <= 0 or (low > -1 and high <= 1) or cllr(roc) > 1
+    if (low >= 0) != (high <= 0):  # however weak, true LLRs have both signs or are all 0
+        return True
+    is_odd = (low > -1 and high <= 1) or cllr(roc) > 1
     return (is_odd and cllr(roc) - min_cllr(roc) >= 0.05) or _is_far_above_minimum(ranking)
 
 

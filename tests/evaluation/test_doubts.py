@@ -80,3 +80,21 @@ def test_a_file_that_changes_inside_a_group_is_an_error(cli, monkeypatch):
     monkeypatch.setattr(Evaluator, "group", after_a_change)
     outcome = cli("evaluate", "s.h5", "--by", "g")
     assert (outcome.code, "changed" in outcome.err) == (2, True)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_weak_systems_probabilities_look_uncalibrated(sign):
+    llrs = np.random.default_rng(0).normal([[0.02], [-0.02]], 0.2, (2, 5000))
+    probabilities = sign / (1 + np.exp(-sign * llrs))
+    with pytest.warns(FastpsrWarning, match="look uncalibrated"):
+        result = fastpsr.evaluate(Scores(*probabilities))
+    assert result.looks_uncalibrated
+    assert result.cllr - result.min_cllr < 0.05  # so that the gap alone would not tell
+    assert not fastpsr.evaluate(Scores(*llrs)).looks_uncalibrated
+    assert not fastpsr.evaluate(
+        Scores(*abs(probabilities)), score_type="probability", reverse=sign < 0
+    ).looks_uncalibrated
+
+
+def test_llrs_that_are_all_0_are_calibrated():
+    assert not fastpsr.evaluate(Scores([0.0] * 9, [0.0] * 9)).looks_uncalibrated
