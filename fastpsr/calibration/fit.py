@@ -83,7 +83,8 @@ def fit(
     quality : str or sequence of str, optional
         Numeric conditions, such as duration, to fuse with the scores.
     elub : bool, default False
-        Store in the model the bounds that `fastpsr.elub` finds for its training LLRs.
+        Store in the model the bounds that `fastpsr.elub` finds for its training LLRs. They then
+        apply wherever the model is used.
     score_type : {"llr", "log10", "lr", "probability"}, default "llr"
         What the scores are: "llr" is a natural log or any raw score. Others are converted first.
     reverse : bool, default False

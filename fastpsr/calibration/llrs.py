@@ -137,13 +137,13 @@ class Llrs(Converted):
         systems: Sequence[Meaning],
         model: Calibration,
         *,
-        elub: bool,
+        elub: bool | None,
         log10: bool,
     ) -> Self:
         """The model's LLRs, as the user is to get them."""
         return replace(
             cls._through(model, source, systems),
-            bounds=bounds_of(model) if elub else None,
+            bounds=bounds_of(model) if is_clipped(model, elub) else None,
             log10=log10,
             way_out=f"To get NaN for such trials, use {option('keep_nan')}",
         )
@@ -245,6 +245,11 @@ def columns_wanted(models: Iterable[Calibration]) -> list[str]:
     """The same, but a system that was named after its file goes by any telling column's name."""
     systems = (each for model in models for each in model._trained_on)
     return list(dict.fromkeys(each.column for each in systems))
+
+
+def is_clipped(model: Calibration | None, elub: bool | Bounds | None) -> bool:
+    """What the keyword `elub` comes to. Left at None, it clips wherever the model has bounds."""
+    return bool(model and model.elub) if elub is None else bool(elub)
 
 
 def bounds_of(model: Calibration) -> Bounds:

@@ -185,6 +185,7 @@ class Model(Calibration, Record):
         The numeric conditions that it takes after the systems' scores.
     elub : Bounds or None
         The lowest and highest LLR that its training data supports, if it was fitted with them.
+        Its LLRs are clipped to these wherever it is used, unless `elub=False` is given there.
     training : Training or None
         The record of its fit. None for a model that was built by hand.
     weights, offset
@@ -218,7 +219,7 @@ class Model(Calibration, Record):
         *,
         conditions: Mapping[str, ArrayLike] | None = None,
         keep_nan: bool = False,
-        elub: bool = False,
+        elub: bool | None = None,
         log10: bool = False,
         posterior: float | None = None,
     ) -> Floats:
@@ -232,8 +233,8 @@ class Model(Calibration, Record):
             Any columns that the model was fitted `by`, or with as `quality`.
         keep_nan : bool, default False
             Give NaN for a score that is NaN, in place of an error.
-        elub : bool, default False
-            Clip the LLRs to the model's bounds.
+        elub : bool, optional
+            Whether to clip the LLRs to the model's bounds. By default, yes if it has any.
         log10 : bool, default False
             Give the LLRs in base 10, in place of natural logs.
         posterior : float, optional
@@ -282,7 +283,7 @@ class Model(Calibration, Record):
         prior: float | None = None,
         *,
         keep_nan: bool = False,
-        elub: bool = False,
+        elub: bool | None = None,
         log10: bool = False,
     ) -> tuple[Floats, Counts]:
         """The same for a list of trials, with the counts behind the warnings."""

@@ -361,6 +361,7 @@ def compare(
     bootstrap: Annotated[int, text("N", "Replicates. Default: 1000.")] = 1000,
     seed: options.Seed = 0,
     confidence: options.Confidence = 0.95,
+    elub: options.ClipToElub = None,
     executor: Client = None,
 ) -> Result:
     """Compare two systems or models on the same trials.
@@ -369,7 +370,7 @@ def compare(
     """
     keywords = points.options | fixed.options
     keywords["drop_invalid"] = drop_invalid
-    keywords |= {"bootstrap": bootstrap, "seed": seed, "confidence": confidence}
+    keywords |= {"bootstrap": bootstrap, "seed": seed, "confidence": confidence, "elub": elub}
     inputs = inputs.under(points.under)
     if baseline is not None:
         scores, names, pair = against_baseline(inputs, model or [], baseline)

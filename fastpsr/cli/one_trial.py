@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import fastpsr
 from fastpsr.cli.options import Writing, text
@@ -12,7 +12,11 @@ from fastpsr.cli.terminal import Result
 from fastpsr.display.parts import Part, TextTable
 from fastpsr.errors import InputError, counted, listed
 
+if TYPE_CHECKING:
+    from fastpsr._types import Floats
+
 _PANEL = "One trial, in place of INPUT and -o"
+_NEARLY_1 = "above 0.999999"
 
 
 @dataclass
@@ -43,32 +47,44 @@ class OneTrial:
         if writes or files != Inputs(threads=files.threads):
             raise InputError(
                 "--value reads and writes no file, and the model converts the score as in "
-                "training. Give it only --condition, --elub, --posterior and --json, and a "
+                "training. Give it only --condition, --no-elub, --posterior and --json, and a "
                 "fusion's scores with commas: --value 2.3,-1."
             )
 
     def result(self, model: "fastpsr.Model", writing: Writing) -> Result:
+        import numpy as np
+
+        from fastpsr.calibration.llrs import bounds_of, is_clipped
         from fastpsr.calibration.posteriors import checked_prior, to_posteriors
 
         scores, conditions = self._scores(model), self._conditions(model)
         prior = checked_prior(writing.posterior, log10=False)  # both bases are printed anyway
+        low, high = bounds_of(model) if is_clipped(model, writing.elub) else (-math.inf, math.inf)
         columns = {name: [value] for name, value in conditions.items()}
-        llrs, counts = model._apply([scores], columns, elub=writing.elub)
-        llr = float(llrs[0])
-        lr = Context(Emin=MIN_EMIN, Emax=MAX_EMAX, traps=[]).exp(Decimal(llr))  # past float64
+        unclipped, counts = model._apply([scores], columns, elub=False)
+
+        def figures(llrs: "Floats") -> dict[str, Any]:
+            llr = float(llrs[0])
+            return {
+                "lr": float(_exp(llr)),
+                "log10_lr": llr / math.log(10),
+                "llr": llr,
+                "probability": float(to_posteriors(prior, llrs)[0]) if prior else None,
+            }
+
+        bound = "at least" if unclipped[0] > high else "at most" if unclipped[0] < low else None
         document = {
             "scores": scores,
             "conditions": conditions,
-            "lr": float(lr),
-            "log10_lr": llr / math.log(10),
-            "llr": llr,
             "prior": prior,
-            "probability": float(to_posteriors(prior, llrs)[0]) if prior else None,
+            **figures(np.clip(unclipped, low, high)),
             "outside": bool(counts.n_outside),
-            "clipped": bool(counts.n_clipped),
+            "clipped": bound is not None,
+            "bound": bound,
+            "unclipped": figures(unclipped) if bound else None,
             "fallback": bool(counts.n_fallback),
         }
-        return Result(document, _in_words(document, lr, model))
+        return Result(document, _in_words(document, model))
 
     def _scores(self, model: "fastpsr.Model") -> list[float]:
         from fastpsr.engine.fields import to_number
@@ -113,24 +129,39 @@ def _check_range(model: "fastpsr.Model", score: float) -> None:
         raise InputError(f"--value is {fault}. Give the score in the unit of the training scores.")
 
 
-def _in_words(document: dict[str, Any], lr: Decimal, model: "fastpsr.Model") -> list[Part]:
+def _in_words(document: dict[str, Any], model: "fastpsr.Model") -> list[Part]:
     rows = []
     if model.n_systems > 1:  # to show which system each number was taken for
         for place, system in enumerate(model._trained_on):
             rows.append([system.name or f"system {place + 1}", f"{document['scores'][place]:g}"])
-    fits_a_float = 1e-300 < document["lr"] < 1e300
-    rows += [
-        ["LR", f"{document['lr'] if fits_a_float else lr:.6g}"],
-        ["log10 LR", f"{document['log10_lr']:.6g}"],
-        ["ln LR", f"{document['llr']:.6g}"],
-    ]
-    if document["prior"]:
-        title = f"P(target) at prior {document['prior']:g}"
-        rows.append([title, _probability(document["probability"])])
-    return [TextTable(rows, left=2, header=False)]
+    shown = _shown(document, document["prior"])
+    if bound := document["bound"]:
+        unclipped = _shown(document["unclipped"], document["prior"])
+        for title, value in shown.items():
+            limit = f"{bound} {value}" if value != _NEARLY_1 else value
+            shown[title] = f"{limit} (unclipped: {unclipped[title]})"
+    return [TextTable([*rows, *map(list, shown.items())], left=2, header=False)]
+
+
+def _shown(figures: dict[str, Any], prior: float | None) -> dict[str, str]:
+    """One LLR in each of its forms, by their titles."""
+    fits_a_float = 1e-300 < figures["lr"] < 1e300
+    shown = {
+        "LR": f"{figures['lr'] if fits_a_float else _exp(figures['llr']):.6g}",
+        "log10 LR": f"{figures['log10_lr']:.6g}",
+        "ln LR": f"{figures['llr']:.6g}",
+    }
+    if prior:
+        shown[f"P(target) at prior {prior:g}"] = _probability(figures["probability"])
+    return shown
+
+
+def _exp(llr: float) -> Decimal:
+    """The LR, which may be past the range of a float."""
+    return Context(Emin=MIN_EMIN, Emax=MAX_EMAX, traps=[]).exp(Decimal(llr))
 
 
 def _probability(value: float) -> str:
     """Rounding must not turn a high probability into a certainty."""
     rounded = f"{value:.6g}"
-    return "above 0.999999" if rounded == "1" else rounded
+    return _NEARLY_1 if rounded == "1" else rounded

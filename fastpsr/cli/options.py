@@ -19,6 +19,7 @@ GENERAL = "General"
 SCORES = "Scores and weights"
 COLUMNS = "Columns, where a file is ambiguous"
 _POINTS = "Operating points"
+_IF_BOUNDED = "Default: if the model has bounds."
 
 
 def argument(name: str, help: str) -> Any:
@@ -50,9 +51,13 @@ By = Annotated[str | None, text("COLS", "Train a calibration for each value.")]
 Quality = Annotated[str | None, text("COLS", "Numeric columns to fuse with the scores.")]
 Regularize = Annotated[float, text("LAMBDA", "Keep the weights finite; try 1e-4. Default: off.")]
 Shape = Annotated[str, text("SHAPE", "affine (the default), or spline: a rising map that bends.")]
-StoreElub = Annotated[bool, flag("--elub", "Store empirical bounds on the LR in the model.")]
+StoreElub = Annotated[bool, flag("--elub", "Give the model empirical bounds on its LRs.")]
 ClipToElub = Annotated[
-    bool, flag("--elub", "Clip the LLRs to the model's bounds or, without one, their own.")
+    bool | None,
+    flag(
+        "--elub/--no-elub",
+        "Clip the LLRs to the model's bounds or, without one, their own. " + _IF_BOUNDED,
+    ),
 ]
 Tau = Annotated[float | None, text("T", "The prior's log odds, in place of --prior.")]
 Confidence = Annotated[float, text("P", "The intervals' level. Default: 0.95.")]
@@ -235,7 +240,7 @@ class Measures:
     bootstrap: Annotated[int, text("N", "Add intervals, from N replicates; try 1000.")] = 0
     seed: Seed = 0
     confidence: Confidence = 0.95
-    elub: ClipToElub = False
+    elub: ClipToElub = None
     drop_invalid: DropInvalid = False
 
 
@@ -267,7 +272,9 @@ class Writing:
         str | None, text("scores|key", "Whose order the rows follow. Default: scores.")
     ] = None
     keep_nan: Annotated[bool, flag("--keep-nan", "Write NaN where a score is NaN.")] = False
-    elub: Annotated[bool, flag("--elub", "Clip the LLRs to the model's bounds.")] = False
+    elub: Annotated[
+        bool | None, flag("--elub/--no-elub", f"Clip the LLRs to the model's bounds. {_IF_BOUNDED}")
+    ] = None
     log10: Log10 = False
     posterior: Annotated[
         float | None, text("PRIOR", "Give the probability of a target at this prior.")

@@ -39,7 +39,7 @@ class Plot:
     each_system: EachSystem = False
     by: Annotated[str | None, text("COLS", "Draw a curve for each value.")] = None
     against: options.Against = None
-    elub: options.ClipToElub = False
+    elub: options.ClipToElub = None
     name: Annotated[
         list[str] | None, text("TEXT", "Each curve's name in the legend. Repeatable.")
     ] = None
@@ -62,6 +62,7 @@ class Plot:
             raise InputError("-o and --csv name the same file.")
 
     def draw(self, executor: Client) -> "Axes":
+        from fastpsr.calibration.llrs import is_clipped
         from fastpsr.display.parts import bounds_in_words
         from fastpsr.scores.scores import provenance_of
 
@@ -78,10 +79,11 @@ class Plot:
             check_output(path, provenance_of(scores).paths)
         keywords = self.points.options
         keywords["drop_invalid"] = self.drop_invalid
+        keywords["elub"] = False  # unless it is given below
         curves = []
         for label, (system, model) in systems:
             curves_of = partial(fastpsr.curves, model=model, executor=executor, **keywords)
-            if self.elub:
+            if is_clipped(model, self.elub):
                 # As in `evaluate`, the values of --by share the bounds of all the trials.
                 whole = curves_of(scores=system, label=label, elub=True)
                 assert whole._bounds
@@ -90,7 +92,7 @@ class Plot:
             if self.by or self.against:
                 named = f"{label}: " if len(systems) > 1 or self.name else ""
                 curves += self._by_value(system, named, curves_of, in_place=bool(executor))
-            elif self.elub:
+            elif is_clipped(model, self.elub):
                 curves.append(whole)
             else:
                 curves.append(curves_of(scores=system, label=label))

@@ -25,7 +25,7 @@ class Listing:
         float | None, text("P", "The target prior of the cost and the threshold. Default: 0.5.")
     ] = None
     tau: Tau = None
-    elub: ClipToElub = False
+    elub: ClipToElub = None
     drop_invalid: DropInvalid = False
     csv: Annotated[str | None, text("FILE", "Write the trials as CSV; '-' prints them.")] = None
     speakers_csv: Annotated[str | None, text("FILE", "The same for the speakers.")] = None

@@ -5,12 +5,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from fastpsr.calibration.llrs import Llrs
+from fastpsr.calibration.llrs import Llrs, is_clipped
 from fastpsr.engine.cluster import Client
 from fastpsr.engine.executor import Executor
 from fastpsr.errors import InputError, warn
 from fastpsr.evaluation.bootstrap.intervals import find_intervals, of_point
 from fastpsr.evaluation.bootstrap.replicates import Replicates, Resampling, difference
+from fastpsr.evaluation.clipping import bounds_for
 from fastpsr.evaluation.evaluator import Evaluator
 from fastpsr.evaluation.pairing import usable_by_all
 from fastpsr.evaluation.planning import planner_for
@@ -143,6 +144,7 @@ def compare(
     bootstrap: int = 1000,
     seed: int = 0,
     confidence: float = 0.95,
+    elub: bool | None = None,
     score_type: ScoreType = "llr",
     reverse: bool = False,
     drop_invalid: bool = False,
@@ -185,6 +187,9 @@ def compare(
         Fixes the draws of speakers.
     confidence : float, default 0.95
         The level of the intervals.
+    elub : bool, optional
+        First clip each side's LLRs: to its model's bounds or, without a model, to their own.
+        By default, they are clipped only if the model has bounds.
     score_type : {"llr", "log10", "lr", "probability"}, default "llr"
         What the scores are: "llr" is a natural log or any raw score. Others are converted first.
     reverse : bool, default False
@@ -242,6 +247,9 @@ def compare(
             part, llrs, points, runner, resampling=resampling, fixed=fixed, are_chosen=are_chosen
         )
         own = planner.plan(llrs.raw, provenance_of(scores).filtered_by)
+        if is_clipped(model, elub):
+            bounds = bounds_for(replace(llrs, raw=own.source), runner)
+            evaluator = replace(evaluator, llrs=replace(llrs, bounds=bounds))
         sides.append(evaluator.resampled(evaluator.run(own), own))
     (first, a), (second, b) = sides
     result = paired(first, a, second, b)

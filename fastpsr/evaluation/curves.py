@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import entr, expit, ndtri
 
 from fastpsr._types import Floats, Ints
-from fastpsr.calibration.llrs import Llrs
+from fastpsr.calibration.llrs import Llrs, is_clipped
 from fastpsr.calibration.model import Model
 from fastpsr.calibration.training.summary import as_points
 from fastpsr.engine.cluster import Client
@@ -120,7 +120,7 @@ def curves(
     score_type: ScoreType = "llr",
     reverse: bool = False,
     drop_invalid: bool = False,
-    elub: bool | Bounds = False,
+    elub: bool | Bounds | None = None,
     threads: int | None = None,
     executor: Client = None,
 ) -> Curves:
@@ -153,9 +153,10 @@ def curves(
         Whether lower scores mean target.
     drop_invalid : bool, default False
         Leave out the trials whose score is NaN, with a warning, in place of an error.
-    elub : bool or Bounds, default False
+    elub : bool or Bounds, optional
         Clip the LLRs to the model's empirical bounds or, without a model, to their own. For a part
         of a set, give the `Bounds` that `fastpsr.elub` found for the whole.
+        By default, they are clipped only if the model has bounds.
     threads : int, optional
         The most threads to use. By default, one for each core that the process may use.
     executor : distributed.Client, optional
@@ -190,7 +191,7 @@ def curves(
     kept = int(ranking.pav.n_tar.sum() + ranking.pav.n_non.sum())
     notes = dropped_note(scores.n_tar + scores.n_non - kept)
     notes += [*doubts(llrs, ranking), *planned.notes]
-    if elub:  # after the doubts, since clipping would hide what is wrong with the LLRs
+    if is_clipped(model, elub):  # after the doubts, since clipping would hide what is wrong
         bounds = elub if isinstance(elub, Bounds) else bounds_for(llrs, runner)
         summary, ranking = find_curves(replace(llrs, bounds=bounds), points, runner)
         notes += bounds.notes()

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from fastpsr.calibration.llrs import Llrs
+from fastpsr.calibration.llrs import Llrs, is_clipped
 from fastpsr.calibration.model import Model
 from fastpsr.engine.cluster import Client
 from fastpsr.engine.executor import Executor
@@ -54,7 +54,7 @@ def evaluate(
     bootstrap: int = 0,
     seed: int = 0,
     confidence: float = 0.95,
-    elub: bool = False,
+    elub: bool | None = None,
     score_type: ScoreType = "llr",
     reverse: bool = False,
     drop_invalid: bool = False,
@@ -109,9 +109,10 @@ def evaluate(
         Fixes the draws of speakers.
     confidence : float, default 0.95
         The level of the intervals.
-    elub : bool, default False
+    elub : bool, optional
         First clip the LLRs: to the model's bounds or, without a model, to their own. Every figure
         is then of the clipped LLRs, the minima and the AUC too.
+        By default, they are clipped only if the model has bounds.
     score_type : {"llr", "log10", "lr", "probability"}, default "llr"
         What the scores are: "llr" is a natural log or any raw score. Others are converted first.
     reverse : bool, default False
@@ -175,7 +176,7 @@ def measure(
     by: Names | None,
     against: Names | None,
     *,
-    elub: bool,
+    elub: bool | None,
     to_pair: bool = False,
 ) -> tuple[Evaluation, dict[str | None, Replicates]]:
     """All of `evaluate` but its checks on the options, for a table's rows too.
@@ -185,11 +186,11 @@ def measure(
     if isinstance(elub, tuple | list):
         raise InputError(
             "elub must be True or False. To clip to bounds of your own, give a model that has "
-            "them, such as AffineModel([1], 0, elub=bounds), and elub=True."
+            "them, such as AffineModel([1], 0, elub=bounds)."
         )
     llrs = evaluator.llrs
     plan = planner.plan(llrs.raw, provenance_of(evaluator.scores).filtered_by)
-    if elub:
+    if is_clipped(llrs.model, elub):
         bounds = bounds_for(replace(llrs, raw=plan.source), evaluator.executor)
         evaluator = replace(evaluator, llrs=replace(llrs, bounds=bounds))
 

@@ -46,7 +46,7 @@ def worst(
     protocol: PathLike | None = None,
     p_known: float | None = None,
     asv: Scores | PathLike | None = None,
-    elub: bool = False,
+    elub: bool | None = None,
     score_type: ScoreType = "llr",
     reverse: bool = False,
     drop_invalid: bool = False,
@@ -78,8 +78,9 @@ def worst(
         Sets which trials count, and their weights, as in `evaluate`. It does not set the prior.
     p_known, asv : optional
         What that protocol may need, as in `evaluate`.
-    elub : bool, default False
+    elub : bool, optional
         First clip the LLRs: to the model's bounds or, without a model, to their own.
+        By default, they are clipped only if the model has bounds.
     score_type : {"llr", "log10", "lr", "probability"}, default "llr"
         What the scores are: "llr" is a natural log or any raw score. Others are converted first.
     reverse : bool, default False

@@ -113,7 +113,7 @@ class RowMaker:
     evaluator_for: Callable[[Scores, Llrs], Evaluator]
     by: tuple[str, ...]
     against: tuple[str, ...] | None  # None leaves it to the protocol
-    elub: bool
+    elub: bool | None
     score_type: ScoreType
     reverse: bool
     drop_invalid: bool
@@ -142,7 +142,7 @@ class RowMaker:
         bootstrap: int = 0,
         seed: int = 0,
         confidence: float = 0.95,
-        elub: bool = False,
+        elub: bool | None = None,
         score_type: ScoreType = "llr",
         reverse: bool = False,
         drop_invalid: bool = False,

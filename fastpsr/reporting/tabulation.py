@@ -172,7 +172,7 @@ def table(
     baseline: str | None = None,
     seed: int = 0,
     confidence: float = 0.95,
-    elub: bool = False,
+    elub: bool | None = None,
     score_type: ScoreType = "llr",
     reverse: bool = False,
     drop_invalid: bool = False,
@@ -225,8 +225,9 @@ def table(
         Fixes the draws of speakers.
     confidence : float, default 0.95
         The level of the intervals.
-    elub : bool, default False
+    elub : bool, optional
         First clip each row's LLRs: to its model's bounds or, without a model, to their own.
+        By default, they are clipped only if the model has bounds.
     score_type : {"llr", "log10", "lr", "probability"}, default "llr"
         What all the scores are. Where they differ, tell `load` instead.
     reverse : bool, default False

@@ -1,6 +1,6 @@
 """A fitted model in torch's operations, by the steps of `calibration/llrs.py`.
 
-    raw scores → natural logs → the weighted sum → the spline, if any → the bounds, if asked
+    raw scores → natural logs → the weighted sum → the spline, if any → the bounds, if any
 
 Its numbers are constants, and not buffers, which `half()` on a network around it would round.
 """
@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from fastpsr.calibration.affine import AffineModel
-from fastpsr.calibration.llrs import bounds_of, check_model
+from fastpsr.calibration.llrs import bounds_of, check_model, is_clipped
 from fastpsr.calibration.model import Model
 from fastpsr.calibration.spline import SplineModel
 from fastpsr.errors import InputError, counted, listed
@@ -20,7 +20,7 @@ from fastpsr.torch.tensors import check_alike, check_tensor, result_type, widene
 from fastpsr.trials.conversion import Conversion, ScoreType
 
 
-def to_module(model: Model, *, elub: bool = False) -> torch.nn.Module:
+def to_module(model: Model, *, elub: bool | None = None) -> torch.nn.Module:
     """A fitted affine or spline model as a module, which gives the LLRs of `model.apply`.
 
     Call it as `module(scores)`, with a tensor of shape (n,) or (n, systems), or one score. A model
@@ -34,8 +34,8 @@ def to_module(model: Model, *, elub: bool = False) -> torch.nn.Module:
     ----------
     model : AffineModel or SplineModel
         From `fit` or `load_model`.
-    elub : bool, default False
-        Clip the LLRs to the model's bounds.
+    elub : bool, optional
+        Whether to clip the LLRs to the model's bounds. By default, yes if it has any.
 
     Returns
     -------
@@ -62,7 +62,7 @@ def to_module(model: Model, *, elub: bool = False) -> torch.nn.Module:
             f"only an affine or a spline model can become a torch module, not a {model.kind} "
             f"model. {way_out}"
         )
-    return Calibration(model, elub)
+    return Calibration(model, is_clipped(model, elub))
 
 
 class Calibration(torch.nn.Module):

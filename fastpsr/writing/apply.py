@@ -87,7 +87,7 @@ def apply(
     format: Literal["same", "store", "parquet", "bosaris", "text", "nist"] | None = None,
     order: Literal["scores", "key"] | None = None,
     keep_nan: bool = False,
-    elub: bool = False,
+    elub: bool | None = None,
     log10: bool = False,
     posterior: float | None = None,
     **options: Unpack[ReadOptions],
@@ -112,8 +112,8 @@ def apply(
         and the LLRs or, for scores that are text with ids and no header, their own layout.
     keep_nan : bool, default False
         Writes NaN for a score that is NaN, which is otherwise an error.
-    elub : bool, default False
-        Clips the LLRs to the model's bounds.
+    elub : bool, optional
+        Whether to clip the LLRs to the model's bounds. By default, yes if it has any.
     log10 : bool, default False
         Writes base-10 LLRs in place of natural logarithms.
     posterior : float, optional
@@ -163,7 +163,7 @@ def apply(
         warn(f"wrote NaN for {counted(counts.n_nan, 'trial')} without a usable score.")
 
     provenance = trials.provenance.of_llrs(step.systems, log10=log10, made_by=model._fingerprint)
-    if elub:
+    if step.bounds:
         provenance = provenance.after(Step(Action.CLIP))
     tables = list(map(_with_own_ids, step.source, trials.bases))
     if prior:

@@ -82,6 +82,7 @@ def test_a_damaged_or_newer_file_is_refused(change, message, tmp_path):
         fastpsr.load_model(tmp_path / "m.json")
 
 
+@pytest.mark.filterwarnings("ignore:clipped")
 @pytest.mark.parametrize("options", [{"elub": True}, {"rule": "pav"}, {"by": "sex"}])
 def test_any_damage_to_one_key_is_refused_or_harmless(options, tmp_path):
     s, labels = trials(n=300)

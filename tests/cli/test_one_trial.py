@@ -89,3 +89,22 @@ def test_a_score_far_beyond_the_training_data_warns_once(cli):
 def test_bad_usage_names_the_way_out(words, named, cli):
     outcome = cli("apply", *words.split())
     assert (outcome.code, named in outcome.err) == (2, True), outcome.err
+
+
+@pytest.mark.parametrize(
+    ("value", "bound", "lr"), [(1523, "at least", 193), (0.001, "at most", 0.05)]
+)
+def test_a_clipped_case_says_so_beside_its_unclipped_value(value, bound, lr, cli):
+    bounds = fastpsr.Bounds(math.log(0.05), math.log(193))
+    AffineModel([1], 0, score_type="lr", elub=bounds).save("m")
+    words = "apply", "m", "--value", value, "--posterior", 0.5
+    lines = [" ".join(line.split()) for line in cli(*words).out.splitlines()]
+    assert lines[0] == f"LR {bound} {lr} (unclipped: {value})"
+    assert lines[3].endswith(f"{bound} {lr / (1 + lr):.6g} (unclipped: {value / (1 + value):.6g})")
+    found = cli(*words, "--json").json
+    assert (found["bound"], found["clipped"]) == (bound, True)
+    assert (found["lr"], found["unclipped"]["lr"]) == pytest.approx((lr, value))
+    for plain in ([value, "--no-elub"], [2]):
+        found = cli("apply", "m", "--json", "--value", *plain).json
+        assert (found["bound"], found["clipped"], found["unclipped"]) == (None, False, None)
+        assert found["lr"] == pytest.approx(plain[0])

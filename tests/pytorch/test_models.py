@@ -49,7 +49,7 @@ def tensors(conditions):
 def test_it_gives_the_llrs_of_apply(kind, score_type, reverse, clip):
     model = MODELS[kind](score_type=score_type, reverse=reverse, clip=clip, elub=Bounds(-2, 2.1))
     scores, conditions = inputs(model)
-    for elub in (False, True):
+    for elub in (None, False, True):
         expected = model.apply(scores, conditions=conditions, elub=elub, keep_nan=True)
         llrs = to_module(model, elub=elub)(torch.tensor(scores), tensors(conditions))
         assert_allclose(llrs.numpy(), expected, rtol=1e-14, atol=1e-14)

@@ -52,7 +52,7 @@ def test_bounds_agree_with_lir_on_cartridge_cases(shared):
     assert_allclose(found, [-0.84, 1.55], atol=0.01)  # lir 1.3.1's, and the step of its grid
 
 
-def test_bounds_are_stored_and_applied_on_request(cli):
+def test_bounds_are_stored_and_applied(cli):
     raw, labels, _ = speaker_trials()
     fastpsr.save(Scores.from_labels(raw, labels), "s.h5")
     cli("fit", "s.h5", "-o", "plain.json")
@@ -65,7 +65,7 @@ def test_bounds_are_stored_and_applied_on_request(cli):
     count = np.count_nonzero(bounded != llrs)
 
     model = fastpsr.load_model("m.json")
-    assert_array_equal(model.apply(raw), llrs)
+    assert_array_equal(model.apply(raw, elub=False), llrs)
     with pytest.warns(FastpsrWarning, match=f"clipped {count} LLRs"):
         assert_allclose(model.apply(raw, elub=True, log10=True), bounded / np.log(10))
     written = cli("apply", "m.json", "s.h5", "--elub", "--log10", "-o", "x.h5", "--json").json
