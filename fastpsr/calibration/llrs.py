@@ -15,6 +15,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from fastpsr._types import Array, Floats
+from fastpsr.calibration.direction import check_direction, is_distance
 from fastpsr.calibration.inverse import raw_thresholds
 from fastpsr.calibration.ranges import TrainingRange, far_outside
 from fastpsr.engine.columns import Column
@@ -123,12 +124,16 @@ class Llrs(Converted):
         """The model's LLRs or, without one, the scores as they are declared to be."""
         systems = declare(meanings_in(scores), score_type, reverse)
         if model is not None:
-            return replace(cls._through(model, source_of(scores), systems), drop=drop)
-        check_one_system(scores, "an evaluation")
-        conversion, notes = conversion_for(systems)
-        return cls(
-            source_of(scores), conversion, drop=drop, systems=tuple(systems), notes=tuple(notes)
-        )
+            llrs = replace(cls._through(model, source_of(scores), systems), drop=drop)
+        else:
+            check_one_system(scores, "an evaluation")
+            conversion, notes = conversion_for(systems)
+            llrs = cls(
+                source_of(scores), conversion, drop=drop, systems=tuple(systems), notes=tuple(notes)
+            )
+        if not (model and is_distance(model._trained_on[0].header)):  # whose slope turns them
+            check_direction(llrs, llrs.systems)
+        return llrs
 
     @classmethod
     def to_hand_over(

@@ -111,6 +111,9 @@ class Training:
     scorings : tuple
         How each system's scores were made from embeddings, or None: their `dimensions`, `centre`,
         `cohort` and `top`. Empty if that was not recorded.
+    files : tuple of str
+        The name of the file that held each system alone, or an empty text. Empty if that was not
+        recorded.
 
     Examples
     --------
@@ -142,6 +145,7 @@ class Training:
     calibrated: bool = False
     headers: tuple[str, ...] = ()
     scorings: tuple[Scoring | None, ...] = ()
+    files: tuple[str, ...] = ()
 
     @property
     def prior(self) -> float:
@@ -373,14 +377,17 @@ class Model(Calibration, Record):
         is_recorded = bool(units)
         if record and not units and BASE_10 in record.steps:  # as the first release noted it
             units = _IN_BASE_10 * count
-        is_named, calibrated = (record.named, record.calibrated) if record else (False, False)
+        is_named, calibrated = (record.named, record.calibrated) if record else (False, None)
         headers = record.headers if record and len(record.headers) == count else ("",) * count
         unknown = (None,) * count
         scorings = record.scorings if record else ()
-        each = zip(names, units or unknown, headers, scorings or unknown, strict=True)
+        files = record.files if record and record.files else ("",) * count
+        each = zip(names, units or unknown, headers, scorings or unknown, files, strict=True)
         return [
-            Trained(name, is_named, unit, self.reverse, calibrated, header, scoring, is_recorded)
-            for name, unit, header, scoring in each
+            Trained(
+                name, is_named, unit, self.reverse, calibrated, header, scoring, file, is_recorded
+            )
+            for name, unit, header, scoring, file in each
         ]
 
     @property

@@ -76,6 +76,8 @@ def load_model(path: PathLike) -> Model:
         raise InputError(f"{path} is not a whole fastpsr model. `fastpsr fit -o FILE` writes one.")
     check_version(path, "model", document.get("version"), VERSION)
     try:
+        if document["version"] > 1 and "elub" not in document:  # its LLRs would lose their bounds
+            raise KeyError("elub")
         return _from_entries(document)
     except (
         KeyError,
@@ -126,7 +128,9 @@ def _training(entries: dict[str, Any]) -> Training:
         **dict.fromkeys(("tau", "objective", "regularize"), number),
         **dict.fromkeys(("n_tar", "n_non", "n_dropped", "passes"), count),
         **dict.fromkeys(("weighted", "simulated", "named", "calibrated"), _switch),
-        **dict.fromkeys(("warnings", "systems", "headers", "steps"), partial(_listed, _text)),
+        **dict.fromkeys(
+            ("warnings", "systems", "headers", "files", "steps"), partial(_listed, _text)
+        ),
         **dict.fromkeys(("score_low", "score_high"), partial(_listed, number)),
         "score_types": partial(_listed, _unit),
         "scorings": partial(_listed, lambda entries, _: Scoring.from_entries(entries)),
@@ -156,7 +160,7 @@ def _check_lengths(model: Model) -> None:
         raise InputError(
             f"score_low and score_high must give the range of {counted(inputs, 'input')}."
         )
-    for name in ("score_types", "scorings"):
+    for name in ("score_types", "scorings", "files"):
         if len(getattr(record, name)) not in (0, model.n_systems):
             raise InputError(f"{name} must have an entry for each system.")
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from fastpsr.calibration.direction import NEAR_CHANCE
 from fastpsr.calibration.llrs import Llrs
 from fastpsr.errors import option
 from fastpsr.evaluation.results import FixedPoint
@@ -21,7 +22,7 @@ def _signs(llrs: Llrs, ranking: Ranking) -> list[str]:
     roc = ranking.roc
     auc = area_under(roc)
     if auc + ranking.auc_bound < 0.5 - 1e-9:
-        if auc > 0.45:
+        if auc > NEAR_CHANCE:
             way = "That is near chance: check that the scores and the labels are in the same order"
         elif llrs.conversion.reverse:
             way = "Check the labels, and whether --reverse is right"

@@ -15,7 +15,7 @@ def meanings_in(assignment: Assignment) -> tuple[Meaning, ...]:
     """Each system's. It is called after its column where that was a choice among several."""
     sheet, columns = assignment.sheet, assignment.roles.scores
     if assignment.is_difference and sheet.named and len(columns) == 2:
-        return (Meaning("-".join(columns), is_named=True),)
+        return (Meaning("-".join(columns), is_named=True, _chosen_by="--score"),)
     if assignment.is_difference or assignment.systems:
         return (Meaning(),) * (1 if assignment.is_difference else len(assignment.systems))
     found: list[Meaning] = []
@@ -28,6 +28,8 @@ def meanings_in(assignment: Assignment) -> tuple[Meaning, ...]:
         elif len(own) == 1 and not own[0].is_named:
             own = (replace(own[0], name=""),)
         found += own
+    if assignment.is_chosen and assignment.has_choices:
+        return tuple(replace(each, _chosen_by="--score") for each in found)
     return tuple(found)
 
 
@@ -45,8 +47,8 @@ def named_after_files(files: Sequence[tuple[str, tuple[Meaning, ...]]]) -> list[
     depth = next((n for n in range(1, 9) if len({p.parts[-n:] for p in paths}) == len(paths)), 1)
     found: list[Meaning] = []
     for path, (_, own) in zip(paths, files, strict=True):
-        is_nameless = len(own) == 1 and not own[0].name
-        found += [replace(own[0], name="/".join(path.parts[-depth:]))] if is_nameless else own
+        file = "/".join(path.parts[-depth:])
+        found += [replace(own[0], name=own[0].name or file, _file=file)] if len(own) == 1 else own
     return found
 
 
@@ -64,4 +66,6 @@ def of_the_set(
             "once for each system, in their order."
         )
     pairs = zip(systems, declared.names, strict=True)
-    return tuple(replace(each, name=name, is_named=True) for each, name in pairs)
+    return tuple(
+        replace(each, name=name, is_named=True, _chosen_by="--name") for each, name in pairs
+    )

@@ -108,7 +108,7 @@ class Asv:
     def of(cls, scores: Scores) -> "Asv":
         source = source_of(scores)
         check_one_system(scores, "--asv")
-        conversion, notes = conversion_for(meanings_in(scores), to_fit=True)
+        conversion, notes = conversion_for(meanings_in(scores), to_rank=True)
         against_kind(source, "nontarget", "the ASV scores")  # before any doubt about its labels
         read_kinds(source, "the ASV scores")
         warn(*notes)

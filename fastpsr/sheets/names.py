@@ -28,6 +28,7 @@ _UNITS: dict[ScoreType, str] = {
 
 UNIT = re.compile("|".join(_UNITS.values()))
 NO_LLR = re.compile(r"odds|likelihoods?|log_?2_?.*|p_.*|dist(ances?)?")  # whatever else they hold
+DISTANCE = re.compile(r"(.*[_/])?(dist|distances?|dissimilarit(y|ies))(_.*)?")
 
 # These settle a role only if no other column could have it: think of pred_label, quality_score.
 LIKE_SCORE = re.compile(r"(.*_)?(scores?|llrs?)(_?[0-9]+)?|(score|llr)_.*")

@@ -1,17 +1,24 @@
 """New scores against those that a model was trained on: which system is which, and in what unit."""
 
 import re
+import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from fastpsr.errors import InputError, counted, listed, option
+from fastpsr.support.documents import plain
 from fastpsr.trials.conversion import ScoreType
+from fastpsr.trials.labels import NON_TARGET_WORDS, TARGET_WORDS
 from fastpsr.trials.meaning import IN_WORDS, TITLES, Evidence, Meaning
 from fastpsr.trials.scoring import Scoring, check_scoring
 
-_BY_NAME = "Give them in the same order, or name the systems with --name, here and in the fit"
 _PLAIN_HEADER = "(?i)sc|scores?|llrs?|array|tar|non|[0-9]*"  # which tell no system from another
-_IN_THEIR_PLACE = "which were taken in their place. If that is right, --name says so"
+# Words of a name that tell of the unit, the part of the data or the class, and not of the system.
+_PLAIN_WORD = re.compile(
+    r"sc|scores?|l?lrs?|ln|lg|log|likelihood|ratios?|prob(a|s|ability|abilities)?|posteriors?|at|"
+    r"prior|raw|values?|data|arr(ay)?|matrix|dev|eval|test|train|val(id)?"
+)
+_CLASSES = {word for word in TARGET_WORDS + NON_TARGET_WORDS if word.isalpha()}
 
 
 class Trained(NamedTuple):
@@ -21,9 +28,10 @@ class Trained(NamedTuple):
     is_named: bool
     score_type: ScoreType | None  # None for raw scores
     reverse: bool
-    calibrated: bool
+    calibrated: bool | None  # None for a model that was built by hand
     header: str
     scoring: Scoring | None
+    file: str  # empty unless a file held this system alone
     is_recorded: bool = True  # or else the unit is unsure, as of an old or a hand-made model
 
     @property
@@ -43,6 +51,7 @@ class Trained(NamedTuple):
             meaning.calibrated,
             meaning.header,
             meaning.scoring,
+            meaning._file or "",
         )
 
 
@@ -57,7 +66,7 @@ def match_systems(
         notes = check_positions(trained, given)
     for old, place in zip(trained, places, strict=True):
         new = given[place]
-        notes += _check_unit(old, new)
+        notes += _check_unit(old, new) + _check_not_calibrated(old, new)
         notes += check_scoring(old.scoring, new.scoring, can_tell=bool(old.name and new.name))
     return places, list(dict.fromkeys(notes))
 
@@ -72,7 +81,7 @@ def by_name(trained: Sequence[Trained], given: Sequence[Meaning]) -> list[int] |
 
 
 def check_positions(trained: Sequence[Trained], given: Sequence[Meaning]) -> list[str]:
-    """Where names cannot tell, the order must. Refuse one that is surely wrong; else warn."""
+    """Where names cannot tell, the order must. Refuse one that looks wrong, unless it is meant."""
     old, new = [each.name for each in trained], [each.name for each in given]
     both = f"the training scores were {listed(old)}, and these are {listed(new)}"
     if len(old) != len(new):
@@ -83,30 +92,88 @@ def check_positions(trained: Sequence[Trained], given: Sequence[Meaning]) -> lis
         if len(old) == 1:
             fault += " For a matrix of models and segments, add --matrix."
         raise InputError(fault)
-    if old == new or not (all(old) and all(new)):
+    if not (all(old) and all(new)):
         return []
+    _check_order(trained, given)
     are_named = all(each.is_named for each in trained) and all(each.is_named for each in given)
-    has_moved = any(a != b and b in old for a, b in zip(old, new, strict=True))
-    if sorted(old) == sorted(new) or (are_named and has_moved):
-        raise InputError(f"{both}. {_BY_NAME}.")
+    if are_named and len(old) > 1 and _telling_parts(old) == _telling_parts(new):
+        return []
+    notes = []
+    for first, second in zip(trained, given, strict=True):
+        if not (names := _other_system(first, second)):
+            continue
+        fault = f"the training scores were {listed(names[:1])}, and these are {listed(names[1:])}"
+        if not second._chosen_by:
+            raise InputError(
+                f"{fault}. Give the system that the model was trained on. If this one is meant in "
+                f"its place, {_how_to_name(old)}."
+            )
+        if first.is_named or second._chosen_by == "--score":
+            notes.append(f"{fault}, which were taken in their place.")
+    return notes
+
+
+def _check_order(trained: Sequence[Trained], given: Sequence[Meaning]) -> None:
+    """Refuse the training systems in another order, as their names or their files' names show."""
+    names = [each.name for each in trained], [each.name for each in given]
+    files = [each.file for each in trained], [each._file or "" for each in given]
+    are_named = all(each.is_named for each in trained) and all(each.is_named for each in given)
+    has_moved = any(a != b and b in names[0] for a, b in zip(*names, strict=True))
+    if _is_reordered(*names) or (are_named and has_moved):
+        old, new = names
+    elif _is_reordered(*files) and not all(each._chosen_by == "--name" for each in given):
+        old, new = files
+    else:
+        return
+    raise InputError(
+        f"the training scores were {listed(old)}, and these are {listed(new)}, which looks like "
+        f"another order. Give them in the same order. If this order is meant, "
+        f"{_how_to_name(names[0])}."
+    )
+
+
+def _is_reordered(old: Sequence[str], new: Sequence[str]) -> bool:
+    if old == new or not (all(old) and all(new)):
+        return False
     old_parts, new_parts = _telling_parts(old), _telling_parts(new)
-    if old_parts != new_parts and sorted(old_parts) == sorted(new_parts):
-        return [f"{both}, which looks like another order. {_BY_NAME}."]
-    if are_named and (old_parts != new_parts or len(old) == 1):
-        return [f"{both}, {_IN_THEIR_PLACE}."]
-    # One system may still be told from another by the name of the column that it was read from.
-    first, column = trained[0], given[0].header
-    is_known = column.casefold() in (first.name.casefold(), first.header.casefold())
-    is_other = not (is_known or re.fullmatch(_PLAIN_HEADER, column))
-    if len(trained) == 1 and first.is_named and is_other:
-        both = f"the training scores were {listed(old)}, and these are {listed([column])}"
-        return [f"{both}, {_IN_THEIR_PLACE}."]
-    return []
+    is_alike = old_parts != new_parts and sorted(old_parts) == sorted(new_parts)
+    return is_alike or sorted(old) == sorted(new)
+
+
+def _other_system(trained: Trained, given: Meaning) -> list[str]:
+    """What the two are called, if that shows them to be different systems. A file's name cannot."""
+    if trained.is_named and given.is_named:
+        old, now = (_own_words(name) or _words(name) for name in (trained.name, given.name))
+        return [] if old == now else [trained.name, given.name]
+    names = [trained.name] * trained.is_named + [trained.header]
+    known = [name for name in names if _own_words(name)]
+    new = given.name if given.is_named else given.header
+    words = _own_words(new)
+    if not (known and words) or any(words <= own or own <= words for own in map(_own_words, known)):
+        return []
+    return [known[0], new]
+
+
+def _how_to_name(names: Sequence[str]) -> str:
+    if len({name.casefold() for name in names}) < len(names):  # so they cannot serve
+        return "give each system a --name of its own (in Python, load's names=)"
+    flags = " ".join(f"--name {shlex.quote(name)}" for name in names)
+    return f"say so with {plain(flags)} (in Python, load's names=, or a data frame's columns)"
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"[^\W\d_]+|\d+", name.casefold())
+
+
+def _own_words(name: str) -> set[str]:
+    """Those that may name a system: 'cm', of 'dev-cm-score'. Numbers alone name none."""
+    words = {word for word in _words(name) if not (_PLAIN_WORD.fullmatch(word) or word in _CLASSES)}
+    return set() if all(map(str.isdecimal, words)) else words
 
 
 def _telling_parts(names: Sequence[str]) -> list[list[str]]:
     """The words of each name that not all have: 'a' and 'b', of 'dev_a.txt' and 'dev_b.txt'."""
-    words = [re.findall(r"[^\W\d_]+|\d+", name.casefold()) for name in names]
+    words = list(map(_words, names))
     shared = set.intersection(*map(set, words))
     return [[word for word in own if word not in shared] for own in words]
 
@@ -120,11 +187,6 @@ def _check_unit(trained: Trained, given: Meaning) -> list[str]:
         )
     given.check_even_odds()
     notes = []
-    if given.calibrated and not trained.calibrated:
-        notes.append(
-            "these scores are a model's LLRs already, and the training scores were not known to "
-            "be. Give the raw scores, or no model."
-        )
     is_converted = trained.score_type not in (None, "llr")
     is_renamed = given.header == TITLES["llr"] and trained.header.casefold() not in ("", "llr")
     if is_converted and is_renamed and not given.evidence:
@@ -134,6 +196,9 @@ def _check_unit(trained: Trained, given: Meaning) -> list[str]:
             f"{option('score_type', trained.score_type)}."
         )
     if given.evidence is Evidence.NONE or given.score_type == (trained.score_type or "llr"):
+        return notes
+    is_overruled = trained.score_type == "llr" and given.header == trained.header
+    if given.evidence is Evidence.HEADER and is_overruled:  # by --score-type llr, in the fit
         return notes
     old = IN_WORDS[trained.score_type] if trained.score_type else "not known to be"
     fault = f"{given.in_words()}, and the training scores were {old}."
@@ -147,7 +212,22 @@ def _check_unit(trained: Trained, given: Meaning) -> list[str]:
     fault += (
         f" If they are alike after all, add {option('score_type', trained.score_type or 'llr')}."
     )
-    is_sure = trained.is_recorded or given.header == TITLES["log10"]
-    if given.score_type == "log10" and is_sure:
+    if trained.is_recorded or given.header == TITLES["log10"]:
         raise InputError(fault)
     return [*notes, fault]
+
+
+def _check_not_calibrated(trained: Trained, given: Meaning) -> list[str]:
+    """Refuse a model's LLRs in the place of raw scores, unless the user has declared their unit."""
+    if not given.calibrated or trained.calibrated or given.evidence is Evidence.DECLARED:
+        return []
+    fault = (
+        "these scores are a model's LLRs already, and the training scores were not known to be. "
+        "Give the raw scores, or no model."
+    )
+    if trained.calibrated is None:
+        return [fault]
+    raise InputError(
+        f"{fault} If the model is meant for these, add --score-type {given.score_type} (in Python, "
+        "give that to load)."
+    )

@@ -5,9 +5,9 @@ training scores instead, in `matching`.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
-from typing import Self
+from typing import Literal, Self
 
 from fastpsr.errors import InputError, listed, option
 from fastpsr.trials.conversion import Conversion, ScoreType
@@ -51,6 +51,9 @@ class Meaning:
     made_by: str = ""  # that model's fingerprint, if there was just one
     prior: float | None = None  # that of the posteriors that `apply` wrote
     scoring: Scoring | None = None  # how they were made from embeddings
+    # These two are of one reading, and so are in no file's record.
+    _file: str | None = field(default=None, compare=False)  # the one that held this system alone
+    _chosen_by: Literal["--name", "--score"] | None = field(default=None, compare=False)
 
     def declared(self, score_type: ScoreType | None, reverse: bool) -> Self:
         """The same with the user's word, which may add to a record but not contradict it."""
@@ -125,11 +128,12 @@ def declare(systems: Sequence[Meaning], score_type: ScoreType, reverse: bool) ->
 
 
 def conversion_for(
-    systems: Sequence[Meaning], *, to_fit: bool = False
+    systems: Sequence[Meaning], *, to_fit: bool = False, to_rank: bool = False
 ) -> tuple[Conversion, list[str]]:
     """How to bring some scores to natural logs, and any warnings.
 
-    A fit's weights absorb the base of a logarithm, so there base 10 need not be declared.
+    A fit's weights absorb the base of a logarithm, so there base 10 need not be declared. No unit
+    changes the order of the scores, so none need be declared where they are only ranked.
     """
     notes = []
     for each in systems:
@@ -139,12 +143,11 @@ def conversion_for(
         way = f"Add {option('score_type', each.score_type)} to convert them"
         if each.evidence is Evidence.HEADER:
             way += ", or --score-type llr (in Python, give that to load) to take them as they are"
-        if each.prior:  # as fastpsr wrote them, they are surely not LLRs
+        if each.score_type == "log10" and (to_fit or to_rank):
+            continue
+        if each.prior or not to_rank:
             raise InputError(f"{each.in_words()}. {way}.")
-        if each.score_type != "log10":
-            notes.append(f"{each.in_words()}, and they were not converted. {way}.")
-        elif not to_fit:
-            raise InputError(f"{each.in_words()}. {way}.")
+        notes.append(f"{each.in_words()}, and they were not converted.")
     first, *others = systems
     for other in others:
         if other.conversion != first.conversion:
@@ -170,7 +173,7 @@ def agreed(parts: Sequence[Meaning], files: Sequence[str]) -> Meaning:
                 f"the parts of this set disagree: {files[parts.index(best)]} holds "
                 f"{_what(best)}, and {file} {_what(part)}. Give files that were written alike."
             )
-    return replace(best, name=parts[0].name, is_named=parts[0].is_named)
+    return replace(best, name=parts[0].name, is_named=parts[0].is_named, _file=parts[0]._file)
 
 
 def _what(meaning: Meaning) -> str:

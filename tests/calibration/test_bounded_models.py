@@ -1,5 +1,6 @@
 """A model's bounds apply wherever it is used, unless they are turned off."""
 
+import json
 import math
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import pandas as pd
 import pytest
 
 import fastpsr
-from fastpsr import AffineModel, Bounds, FastpsrWarning, Scores
+from fastpsr import AffineModel, Bounds, FastpsrWarning, InputError, Scores
 from tests import oracle
 from tests.conftest import trials
 from tests.trials.test_meaning import table
@@ -52,7 +53,7 @@ def test_evaluations(command, flags, llrs, cli):
 @either_way
 def test_a_table_and_a_comparison(flags, llrs, cli):
     words = "s.csv", "--model", "m", "--json", *flags
-    assert cli("table", *words).json["rows"][0]["result"]["cllr"] == cllr(llrs)
+    assert cli("table", *words).json["rows"][0]["cllr"] == cllr(llrs)
     found = cli("compare", *words, "--model", "m", "--bootstrap", 20).json
     assert found["second"]["cllr"] == cllr(llrs)
 
@@ -96,3 +97,11 @@ def test_the_flag_overrules_a_config_file(cli):
     Path("c.toml").write_text("elub = true\n")
     words = "evaluate", "s.csv", "--model", "m", "--config", "c.toml", "--json"
     assert cli(*words, "--no-elub").json["cllr"] == cllr(LLRS)
+
+
+def test_a_file_that_has_lost_its_bounds_is_refused():
+    document = MODEL.to_dict()
+    del document["elub"]
+    Path("m").write_text(json.dumps(document))
+    with pytest.raises(InputError, match="damaged"):
+        fastpsr.load_model("m")

@@ -82,14 +82,13 @@ def test_a_damaged_or_newer_file_is_refused(change, message, tmp_path):
         fastpsr.load_model(tmp_path / "m.json")
 
 
-@pytest.mark.filterwarnings("ignore:clipped")
 @pytest.mark.parametrize("options", [{"elub": True}, {"rule": "pav"}, {"by": "sex"}])
 def test_any_damage_to_one_key_is_refused_or_harmless(options, tmp_path):
     s, labels = trials(n=300)
     sex = {"sex": np.resize(["f", "m"], len(s))}
     scores = Scores.from_labels(s, labels, conditions=sex)
     model = fastpsr.fit(scores, **options)
-    document, expected = model.to_dict(), model.apply(s, conditions=sex)
+    document, expected = model.to_dict(), model.apply(s, conditions=sex, elub=False)
     refused = set()
     for key in document:
         for junk in ("gone", None, [], {}, [None], [[1]], [1, 2, 3], 10**400, [10**400], "x"):
@@ -99,7 +98,7 @@ def test_any_damage_to_one_key_is_refused_or_harmless(options, tmp_path):
             (tmp_path / "m").write_text(json.dumps(damaged))
             try:
                 found = fastpsr.load_model(tmp_path / "m")
-                llrs = found.apply(s, conditions=sex)
+                llrs = found.apply(s, conditions=sex, elub=False)
             except InputError:
                 refused.add(key)
                 continue

@@ -171,6 +171,9 @@ def read_llrs(data, rows):
         return weight * score + model["offset"]
 
     try:
-        return np.array([llr(json.loads(data), row) for row in rows], float)
+        model = json.loads(data)
+        llrs = np.array([llr(model, row) for row in rows], float)
+        bounds = model.get("elub")
+        return llrs.clip(bounds["low"], bounds["high"]) if bounds else llrs
     except (ValueError, LookupError, TypeError, AttributeError, OverflowError):
         return None

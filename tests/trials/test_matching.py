@@ -1,6 +1,8 @@
-"""A model finds its systems by name, and where names cannot tell, warns of what looks wrong."""
+"""A model finds its systems by name, and where names cannot tell, refuses what looks wrong."""
 
+import json
 import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -24,6 +26,11 @@ def cllr(cli, *words):
 def warnings_in(outcome):
     assert outcome.code == 0, outcome.err
     return re.findall("warning: (.*)", outcome.err)
+
+
+def refusal(outcome):
+    assert outcome.code == 2, outcome.err
+    return outcome.err
 
 
 def test_a_model_finds_its_columns(cli):
@@ -79,16 +86,17 @@ COMMANDS = [
 
 @pytest.mark.parametrize("command", COMMANDS)
 @pytest.mark.sampled
-def test_every_command_warns_alike_of_swapped_files(command, cli):
+def test_every_command_refuses_swapped_files(command, cli):
     for name, scores in (("dev_a", A), ("dev_b", B), ("eval_a", A), ("eval_b", B)):
         table(name, score=scores)
     cli("fit", "dev_a", "dev_b", "-o", "m")
-    said = " ".join(warnings_in(cli(*command.format("eval_b eval_a").split())))
-    assert "looks like another order" in said
-    assert "% of the scores of 'eval_a' lie outside the range" in said
+    assert "--name dev_a --name dev_b" in refusal(cli(*command.format("eval_b eval_a").split()))
+    meant = "eval_b eval_a --name dev_a --name dev_b"
+    said = " ".join(warnings_in(cli(*command.format(meant).split())))
+    assert "% of the scores of 'dev_b' lie outside the range" in said
     said = " ".join(warnings_in(cli(*command.format("eval_a eval_b").split())))
     assert not re.search("order|outside", said)
-    assert "same order" in cli(*command.format("dev_b dev_a").split()).err
+    assert "same order" in refusal(cli(*command.format("dev_b dev_a").split()))
 
 
 @extrapolating
@@ -127,10 +135,73 @@ def test_a_data_frames_columns_are_names():
         Scores(frame[LABELS], swapped[~LABELS])
 
 
-def test_the_only_column_is_not_taken_for_another_without_a_word(cli):
-    cli("fit", table("dev.csv", asv=A, cm=C), "--score", "asv", "-o", "m")
-    assert "'cm', which were taken" in cli("evaluate", table("s.csv", cm=C), "--model", "m").err
-    assert "taken" not in cli("evaluate", table("s.csv", score=A), "--model", "m").err
+@pytest.mark.parametrize("chosen", [[], ["--score", "asv"]])
+def test_a_model_of_one_system_refuses_another_unless_it_is_meant(chosen, cli):
+    cli("fit", table("dev.csv", asv=A), *chosen, "-o", "m")
+    name = "asv" if chosen else "dev.csv"
+    expected = cllr(cli, table("plain.csv", score=C))
+    cli("import", table("s.csv", cm=C), "--score", "cm", "-o", "s.h5")
+    for path in ("s.csv", "s.h5"):
+        assert f"--name {name}" in refusal(cli("evaluate", path, "--model", "m"))
+        assert "'cm'" in refusal(cli("apply", "m", path, "-o", "out"))
+        assert cllr(cli, path, "--name", name) == expected
+    assert not Path("out").exists()
+    assert cllr(cli, "s.csv", "--score", "cm") == expected
+
+
+@pytest.mark.parametrize(
+    ("dev", "test"),
+    [("dev_scores", "eval_scores"), ("cm", "cm-score"), ("plda_dev", "PLDA_eval"), ("score", "cm")],
+)
+def test_columns_that_name_no_other_system_pass(dev, test, cli):
+    cli("fit", table("dev.csv", **{dev: A}), "-o", "m")
+    assert cllr(cli, table("test.csv", **{test: A})) == cllr(cli, "dev.csv")
+
+
+def test_a_fusion_of_files_knows_their_columns(cli):
+    cli("fit", table("1", asv=A), table("2", cm=C), "-o", "m")
+    table("x", asv=A), table("y", cm=C)
+    assert cllr(cli, "x", "y") == cllr(cli, "1", "2")
+    assert "'asv', and these are 'cm'" in refusal(cli("evaluate", "y", "x", "--model", "m"))
+
+
+@pytest.mark.parametrize("named", ["--name a --name b", "--score score"])
+def test_a_fusion_of_named_systems_knows_its_files(named, cli):
+    for name, scores in (("dev_1", A), ("dev_2", C), ("eval_1", A), ("eval_2", C)):
+        table(name, score=scores)
+    model = cli("fit", "dev_1", "dev_2", *named.split(), "-o", "m", "--json").json
+    assert model["files"] == ["dev_1", "dev_2"]
+    expected = cllr(cli, "dev_1", "dev_2")
+    assert cllr(cli, "eval_1", "eval_2") == expected
+    for files in (["dev_2", "dev_1"], ["eval_2", "eval_1"]):
+        assert "same order" in refusal(cli("evaluate", *files, "--model", "m"))
+    swapped = fastpsr.evaluate(Scores.from_labels(np.c_[C, A], LABELS), fastpsr.load_model("m"))
+    assert cllr(cli, "dev_2", "dev_1", "--name", "a", "--name", "b") == pytest.approx(swapped.cllr)
+    del model["files"]  # as an earlier release wrote it
+    Path("m").write_text(json.dumps(model))
+    assert cllr(cli, "dev_1", "dev_2") == expected
+
+
+def test_a_sweep_refuses_another_system_unless_it_is_meant(cli):
+    table("dev.csv", asv=A), table("test.csv", cm=A)
+    words = "sweep", "dev.csv", "test.csv", "--rule", "log", "--tau", 0
+    assert "--name dev.csv" in refusal(cli(*words))
+    assert cli(*words, "--name", "dev.csv").code == 0
+
+
+def test_llrs_are_refused_by_a_model_of_raw_scores_unless_they_are_declared(cli):
+    cli("fit", table("dev.csv", score=A), "-o", "m")
+    fastpsr.apply(fastpsr.AffineModel([1], 0), "dev.csv", output="llrs.h5")
+    for words in (
+        "evaluate llrs.h5 --model m",
+        "apply m llrs.h5 -o out.h5",
+        "sweep dev.csv llrs.h5",
+    ):
+        assert "--score-type llr" in refusal(cli(*words.split()))
+    expected = pytest.approx(cllr(cli, "dev.csv"))
+    assert cllr(cli, "llrs.h5", "--score-type", "llr") == expected
+    cli("fit", "llrs.h5", "-o", "m")
+    assert cllr(cli, "llrs.h5") == expected
 
 
 def test_names_never_relabel_columns_that_a_model_chose(cli):

@@ -129,12 +129,56 @@ def test_a_header_that_says_base_10_is_an_error_until_the_user_speaks(header, cl
 
 
 @pytest.mark.parametrize("unit", ["lr", "probability"])
-def test_a_header_that_suggests_another_unit_warns(unit, cli):
+def test_a_header_that_says_another_unit_is_an_error_until_the_user_speaks(unit, cli):
     path = table("s.csv", **dict([UNITS[unit]]))
-    for command in (["evaluate"], ["fit", "-o", "m"]):
-        assert f"--score-type {unit}" in cli(*command, path).err
-        assert "column name" not in cli(*command, path, "--score-type", unit).err
-        assert "column name" not in cli(*command, path, "--score-type", "llr").err
+    for command in (["evaluate"], ["fit", "-o", "m"], ["plot", "det", "-o", "p.svg"]):
+        outcome = cli(*command, path)
+        assert (outcome.code, f"--score-type {unit}" in outcome.err) == (2, True)
+    for declared, llrs in ((unit, LLRS), ("llr", UNITS[unit][1])):
+        cllr = cli("evaluate", path, "--score-type", declared, "--json").json["cllr"]
+        assert cllr == pytest.approx(oracle.objective(llrs, LABELS) / math.log(2))
+
+
+@pytest.mark.parametrize("unit", ["lr", "probability"])
+def test_a_model_of_raw_scores_refuses_such_a_header_unless_its_fit_overruled_that(unit, cli):
+    header, values = UNITS[unit]
+    words = "evaluate", table("s.csv", **{header: values}), "--model", "m", "--json"
+    cli("fit", table("dev.csv", score=values), "-o", "m")
+    outcome = cli(*words)
+    assert (outcome.code, "--score-type llr" in outcome.err) == (2, True)
+    expected = cli(*words, "--score-type", "llr").json["cllr"]
+    cli("fit", "s.csv", "--score-type", "llr", "-o", "m")
+    assert cli(*words).json["cllr"] == expected
+
+
+@pytest.mark.parametrize("header", ["distance", "Cosine distance", "l2_dist"])
+def test_distances_are_an_error_until_the_user_speaks(header, cli):
+    path = table("s.csv", **{header: -LLRS})
+    cli("fit", table("dev.csv", score=LLRS), "-o", "rising")
+    for command in (
+        "evaluate",
+        "evaluate --model rising",
+        "errors",
+        "plot det -o p.svg",
+        "report -o r.html",
+        "fit --rule pav -o m",
+    ):
+        outcome = cli(*command.split(), path)
+        assert (outcome.code, "--reverse" in outcome.err) == (2, True), command
+    right = fastpsr.evaluate(Scores.from_labels(LLRS, LABELS))
+    assert cli("evaluate", path, "--reverse", "--json").json["eer"] == pytest.approx(right.eer)
+    as_they_are = cli("evaluate", path, "--score-type", "llr", "--json").json
+    assert as_they_are["auc"] == pytest.approx(1 - right.auc)
+    cli("fit", path, "-o", "m")  # whose slope is negative
+    assert cli("evaluate", path, "--model", "m", "--json").json["eer"] == pytest.approx(right.eer)
+
+
+def test_it_takes_both_the_name_and_the_labels_to_refuse_distances():
+    right = fastpsr.evaluate(Scores.from_labels(LLRS, LABELS))
+    found = fastpsr.evaluate(fastpsr.load(table("s.csv", distance=LLRS)))
+    assert found.eer == pytest.approx(right.eer)
+    with pytest.warns(FastpsrWarning, match="--reverse"):
+        fastpsr.evaluate(fastpsr.load(table("s.csv", score=-LLRS)))
 
 
 @pytest.mark.parametrize(
@@ -184,7 +228,7 @@ def test_a_model_refuses_another_unit_than_its_own():
             fastpsr.evaluate(fastpsr.load(test), fastpsr.fit(fastpsr.load(dev)))
         with pytest.raises(InputError, match="training scores were"):
             fastpsr.sweep(fastpsr.load(dev), fastpsr.load(test), rules=["log"], taus=[0])
-    with pytest.warns(FastpsrWarning, match="LLRs already"):
+    with pytest.raises(InputError, match="LLRs already"):
         fastpsr.evaluate(fastpsr.load("natural.h5"), fastpsr.fit(fastpsr.load("s.csv")))
 
 

@@ -8,6 +8,7 @@ from typing import Any, Literal, Self, get_args
 import numpy as np
 
 from fastpsr.calibration.conditional import ConditionalModel
+from fastpsr.calibration.direction import check_direction
 from fastpsr.calibration.llrs import Llrs
 from fastpsr.calibration.model import Model, PlainModel, Training
 from fastpsr.calibration.spline import SplineModel
@@ -102,6 +103,8 @@ class Trainer:
     def for_rule(self, rule: Rule | None) -> "Trainer":
         """For a map that can bend, probabilities of 0 and 1 can stand just beyond all others."""
         is_alone = self.scores.n_systems == 1 and not self.quality
+        if rule is None and is_alone:  # PAV can only rise
+            check_direction(replace(self.inputs, finite=False), meanings_in(self.scores))
         bends = rule is None or (self.shape == "spline" and is_alone)
         is_bounded = self.conversion.score_type in ("lr", "probability")
         if self.conversion.clip or not (bends and is_bounded):
@@ -169,6 +172,7 @@ class Trainer:
             named=all(each.is_named for each in systems),
             score_types=tuple(each.score_type for each in systems),
             headers=tuple(each.header for each in systems),
+            files=tuple(each.file for each in systems),
             scorings=tuple(each.scoring for each in systems),
             calibrated=any(each.calibrated for each in systems),
         )
