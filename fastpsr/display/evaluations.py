@@ -71,6 +71,11 @@ def comparison(result: Comparison, names: Sequence[str]) -> list[Part]:
     return [
         f"Compared {names[0]} (first) and {names[1]} (second) on {trials(first)}",
         *protocol_line(first.protocol),
+        *(
+            f"Clipped the {place} to the ELUB: {bounds_in_words(side.elub)}"
+            for place, side in (("first", first), ("second", second))
+            if side.elub
+        ),
         *starred(rows),
         *withheld,
         f"The intervals are paired, from {replicates_in_words(result.bootstrap)}.",
