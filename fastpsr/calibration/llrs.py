@@ -15,6 +15,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from fastpsr._types import Array, Floats
+from fastpsr.calibration.direction import check_direction, is_distance
 from fastpsr.calibration.inverse import raw_thresholds
 from fastpsr.calibration.ranges import TrainingRange, far_outside
 from fastpsr.engine.columns import Column
@@ -123,12 +124,16 @@ class Llrs(Converted):
         """The model's LLRs or, without one, the scores as they are declared to be."""
         systems = declare(meanings_in(scores), score_type, reverse)
         if model is not None:
-            return replace(cls._through(model, source_of(scores), systems), drop=drop)
-        check_one_system(scores, "an evaluation")
-        conversion, notes = conversion_for(systems)
-        return cls(
-            source_of(scores), conversion, drop=drop, systems=tuple(systems), notes=tuple(notes)
-        )
+            llrs = replace(cls._through(model, source_of(scores), systems), drop=drop)
+        else:
+            check_one_system(scores, "an evaluation")
+            conversion, notes = conversion_for(systems)
+            llrs = cls(
+                source_of(scores), conversion, drop=drop, systems=tuple(systems), notes=tuple(notes)
+            )
+        if not (model and is_distance(model._trained_on[0].header)):  # whose slope turns them
+            check_direction(llrs, llrs.systems)
+        return llrs
 
     @classmethod
     def to_hand_over(
@@ -137,13 +142,13 @@ class Llrs(Converted):
         systems: Sequence[Meaning],
         model: Calibration,
         *,
-        elub: bool,
+        elub: bool | None,
         log10: bool,
     ) -> Self:
         """The model's LLRs, as the user is to get them."""
         return replace(
             cls._through(model, source, systems),
-            bounds=bounds_of(model) if elub else None,
+            bounds=bounds_of(model) if is_clipped(model, elub) else None,
             log10=log10,
             way_out=f"To get NaN for such trials, use {option('keep_nan')}",
         )
@@ -245,6 +250,11 @@ def columns_wanted(models: Iterable[Calibration]) -> list[str]:
     """The same, but a system that was named after its file goes by any telling column's name."""
     systems = (each for model in models for each in model._trained_on)
     return list(dict.fromkeys(each.column for each in systems))
+
+
+def is_clipped(model: Calibration | None, elub: bool | Bounds | None) -> bool:
+    """What the keyword `elub` comes to. Left at None, it clips wherever the model has bounds."""
+    return bool(model and model.elub) if elub is None else bool(elub)
 
 
 def bounds_of(model: Calibration) -> Bounds:

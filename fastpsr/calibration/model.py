@@ -111,6 +111,9 @@ class Training:
     scorings : tuple
         How each system's scores were made from embeddings, or None: their `dimensions`, `centre`,
         `cohort` and `top`. Empty if that was not recorded.
+    files : tuple of str
+        The name of the file that held each system alone, or an empty text. Empty if that was not
+        recorded.
 
     Examples
     --------
@@ -142,6 +145,7 @@ class Training:
     calibrated: bool = False
     headers: tuple[str, ...] = ()
     scorings: tuple[Scoring | None, ...] = ()
+    files: tuple[str, ...] = ()
 
     @property
     def prior(self) -> float:
@@ -185,6 +189,7 @@ class Model(Calibration, Record):
         The numeric conditions that it takes after the systems' scores.
     elub : Bounds or None
         The lowest and highest LLR that its training data supports, if it was fitted with them.
+        Its LLRs are clipped to these wherever it is used, unless `elub=False` is given there.
     training : Training or None
         The record of its fit. None for a model that was built by hand.
     weights, offset
@@ -218,7 +223,7 @@ class Model(Calibration, Record):
         *,
         conditions: Mapping[str, ArrayLike] | None = None,
         keep_nan: bool = False,
-        elub: bool = False,
+        elub: bool | None = None,
         log10: bool = False,
         posterior: float | None = None,
     ) -> Floats:
@@ -232,8 +237,8 @@ class Model(Calibration, Record):
             Any columns that the model was fitted `by`, or with as `quality`.
         keep_nan : bool, default False
             Give NaN for a score that is NaN, in place of an error.
-        elub : bool, default False
-            Clip the LLRs to the model's bounds.
+        elub : bool, optional
+            Whether to clip the LLRs to the model's bounds. By default, yes if it has any.
         log10 : bool, default False
             Give the LLRs in base 10, in place of natural logs.
         posterior : float, optional
@@ -282,7 +287,7 @@ class Model(Calibration, Record):
         prior: float | None = None,
         *,
         keep_nan: bool = False,
-        elub: bool = False,
+        elub: bool | None = None,
         log10: bool = False,
     ) -> tuple[Floats, Counts]:
         """The same for a list of trials, with the counts behind the warnings."""
@@ -372,14 +377,17 @@ class Model(Calibration, Record):
         is_recorded = bool(units)
         if record and not units and BASE_10 in record.steps:  # as the first release noted it
             units = _IN_BASE_10 * count
-        is_named, calibrated = (record.named, record.calibrated) if record else (False, False)
+        is_named, calibrated = (record.named, record.calibrated) if record else (False, None)
         headers = record.headers if record and len(record.headers) == count else ("",) * count
         unknown = (None,) * count
         scorings = record.scorings if record else ()
-        each = zip(names, units or unknown, headers, scorings or unknown, strict=True)
+        files = record.files if record and record.files else ("",) * count
+        each = zip(names, units or unknown, headers, scorings or unknown, files, strict=True)
         return [
-            Trained(name, is_named, unit, self.reverse, calibrated, header, scoring, is_recorded)
-            for name, unit, header, scoring in each
+            Trained(
+                name, is_named, unit, self.reverse, calibrated, header, scoring, file, is_recorded
+            )
+            for name, unit, header, scoring, file in each
         ]
 
     @property

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from fastpsr.calibration.direction import NEAR_CHANCE
 from fastpsr.calibration.llrs import Llrs
 from fastpsr.errors import option
 from fastpsr.evaluation.results import FixedPoint
@@ -21,7 +22,7 @@ def _signs(llrs: Llrs, ranking: Ranking) -> list[str]:
     roc = ranking.roc
     auc = area_under(roc)
     if auc + ranking.auc_bound < 0.5 - 1e-9:
-        if auc > 0.45:
+        if auc > NEAR_CHANCE:
             way = "That is near chance: check that the scores and the labels are in the same order"
         elif llrs.conversion.reverse:
             way = "Check the labels, and whether --reverse is right"
@@ -53,7 +54,9 @@ def looks_uncalibrated(llrs: Llrs, ranking: Ranking) -> bool:
     if llrs.model or any(each.calibrated for each in llrs.systems):
         return False
     roc, low, high = ranking.roc, ranking.pav.low[0], ranking.pav.high[-1]
-    is_odd = low >= 0 or high <= 0 or (low > -1 and high <= 1) or cllr(roc) > 1
+    if (low >= 0) != (high <= 0):  # however weak, true LLRs have both signs or are all 0
+        return True
+    is_odd = (low > -1 and high <= 1) or cllr(roc) > 1
     return (is_odd and cllr(roc) - min_cllr(roc) >= 0.05) or _is_far_above_minimum(ranking)
 
 
