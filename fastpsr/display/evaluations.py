@@ -31,6 +31,7 @@ from fastpsr.errors import counted
 from fastpsr.evaluation.compare import Comparison, differences_at
 from fastpsr.evaluation.results import Bootstrap, Evaluation, holder_of, value_of
 from fastpsr.roc.metrics import Measurement
+from fastpsr.trials.rosters import FROM_IDS
 
 
 def evaluation(result: Evaluation) -> list[Part]:
@@ -184,4 +185,6 @@ def _interval_heads(bootstrap: Bootstrap) -> list[str]:
 
 def replicates_in_words(bootstrap: Bootstrap) -> str:
     drawn = f"{bootstrap.n_speakers:,} speakers" if bootstrap.n_speakers else "trials, not speakers"
+    if bootstrap.speakers_from == "ids":
+        drawn += f", {FROM_IDS}"
     return f"{bootstrap.replicates:,} replicates of {drawn} (seed {bootstrap.seed})"

@@ -7,6 +7,7 @@ from fastpsr.experiments.selection.results import Selection
 from fastpsr.experiments.sweeps.results import Sweep, SweepCell
 from fastpsr.rules.family import rule_entries
 from fastpsr.support.documents import to_csv
+from fastpsr.trials.rosters import FROM_IDS
 
 BEST = "> The best. It was chosen on these trials, so its cost is optimistic."
 SPLINES = "Each calibration is a spline"
@@ -81,6 +82,8 @@ def selection(result: Selection) -> list[Part]:
         name, tau = (each.rule.name, f"{each.tau:.2f}") if each.rule else ("pav", "")
         rows.append([">" if each == result.chosen else "", each.shape or "", name, tau, *figures])
     dealt = f"{result.n_speakers:,} speakers" if result.n_speakers else "trials"
+    if result.speakers_from == "ids":
+        dealt += f", {FROM_IDS}"
     points = points_in_words(result.operating_points)
     title = f"Mean actual DCF ({points}) over {result.folds} folds of {dealt}"
     table = TextTable(rows, left=3)

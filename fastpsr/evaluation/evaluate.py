@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 
 from fastpsr.calibration.llrs import Llrs
 from fastpsr.calibration.model import Model
@@ -28,6 +29,7 @@ from fastpsr.support.threads import takes_threads
 from fastpsr.trials import conditions
 from fastpsr.trials.conditions import Names
 from fastpsr.trials.conversion import ScoreType
+from fastpsr.trials.rosters import with_links
 
 _ATTACK = "attack"  # by which a t-DCF is given without asking
 
@@ -201,8 +203,15 @@ def measure(
     if against is None and not names and planner.asv and planner.asv.has(_ATTACK):
         attacks = (_ATTACK,) if find_name(evaluator.scores.conditions, _ATTACK) else ()
     in_place = bool(evaluator.executor.client)
+    trials = llrs.raw
+    if evaluator.resampling and (names or attacks):
+        for table, name in product(trials, names + attacks):
+            table.field(
+                conditions.columns_of(table, name)[0]
+            )  # an error lists only users' columns
+        trials = with_links(trials)
     parts = {}
-    for group in planned_groups(llrs.raw, planner, plan, names, attacks, in_place=in_place):
+    for group in planned_groups(trials, planner, plan, names, attacks, in_place=in_place):
         parts[group.value], own = evaluator.group(group.source, group.plan, result)
         if own and to_pair:
             replicates[group.value] = own

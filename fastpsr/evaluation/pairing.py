@@ -14,6 +14,7 @@ from fastpsr.evaluation.systems import System
 from fastpsr.scores.scores import Scores, source_of
 from fastpsr.trials.conditions import columns_of
 from fastpsr.trials.conversion import ScoreType
+from fastpsr.trials.rosters import with_links
 from fastpsr.trials.speakers import SIDES
 
 
@@ -51,6 +52,9 @@ def difference_in_trials(a: Scores, b: Scores, conditions: Sequence[str]) -> str
         for what, columns in _columns_to_match(one, other, conditions):
             if find_marked(one, Computed(np.not_equal, columns))[0]:
                 return what
+    are_named_alike = [len(table.ids) for table in ours] == [len(table.ids) for table in theirs]
+    if not are_named_alike and any(with_links(each) is not each for each in (ours, theirs)):
+        return "the ids that show their speakers"
     return None
 
 

@@ -11,6 +11,7 @@ from fastpsr.roc.metrics import METRICS, Measurement, measurements
 from fastpsr.roc.tandem import Tandem
 from fastpsr.roc.thresholds import FEW_ERRORS
 from fastpsr.support.documents import Record, entries_of
+from fastpsr.trials.rosters import SpeakersFrom
 
 Intervals = Mapping[str, tuple[float, float]]
 
@@ -147,6 +148,9 @@ class Bootstrap:
     widening : dict of str to float
         For each metric that binning touches, the most by which it may have moved the percentile
         at an end of the interval, always outwards, in the metric's units.
+    speakers_from : {"given", "ids", "trials"}
+        Whether the speakers were given, were found from the ids that target trials link, or had
+        trials stand in for them.
 
     Examples
     --------
@@ -165,6 +169,7 @@ class Bootstrap:
     confidence: float
     n_speakers: int | None
     widening: dict[str, float]
+    speakers_from: SpeakersFrom = "given"
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ from fastpsr.trials.conditions import Names, as_names, partitions, refuse_mixed
 from fastpsr.trials.conversion import Conversion, ScoreType
 from fastpsr.trials.folds import Folds
 from fastpsr.trials.provenance import Action, Step
-from fastpsr.trials.speakers import Roster, roster
+from fastpsr.trials.rosters import FROM_IDS, Roster, roster
 from fastpsr.trials.weighting import rebalance
 
 _MOST_FITS = 50_000
@@ -58,8 +58,9 @@ def cross_validate(
 ) -> Scores:
     """The same trials with LLRs for scores, each from a fit that leaves out its speakers.
 
-    That is a fit for each speaker, and for each pair of speakers who meet in a trial. Without
-    speakers, trials are taken to be independent, with a warning.
+    That is a fit for each speaker, and for each pair of speakers who meet in a trial. Where none
+    are given, the ids that target trials link are one speaker. If no id repeats, trials are taken
+    to be independent, with a warning.
 
     Parameters
     ----------
@@ -167,6 +168,8 @@ def cross_validate(
     if dealt.count != speakers.size:
         unit += f", in {dealt.count} folds"
     step = _in_words(record, shape, names, unit)
+    if speakers.found == "ids":
+        step += f" ({FROM_IDS})"
     notes = (*speakers.notes, *record.warnings)
     old = provenance_of(scores)
     warn(*notes)

@@ -25,6 +25,7 @@ from fastpsr.reporting.systems import Reported, fullest
 from fastpsr.reporting.wording import Wording, cost, sentence
 from fastpsr.roc.metrics import Measurement
 from fastpsr.scores.scores import meanings_in
+from fastpsr.trials.rosters import FROM_IDS
 
 
 def tables(systems: list[Reported], words: Wording) -> list[Element]:
@@ -152,6 +153,8 @@ def _intervals(result: Evaluation, words: Wording) -> str:
     drawn = f"the trials, not the {words.sources}"
     if made.n_speakers:
         drawn = f"the {made.n_speakers:,} {words.sources}"
+    if made.speakers_from == "ids":
+        drawn += f", {words.reworded(FROM_IDS)}"
     return (
         f"Under a figure is its {100 * made.confidence:g}\u202f% interval, from "
         f"{made.replicates:,} resamplings of {drawn} (seed {made.seed})."

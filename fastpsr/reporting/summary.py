@@ -13,7 +13,9 @@ from fastpsr.reporting.wording import Wording, cost, joined, rate, sentence
 from fastpsr.scores.scores import provenance_of
 from fastpsr.trials.provenance import Action
 
-_CROSS_VALIDATED = re.compile(r"LLRs cross-validated .* its own (speakers|trial)(, in \d+ folds)?")
+_CROSS_VALIDATED = re.compile(
+    r"LLRs cross-validated .* its own (speakers|trial)(, in \d+ folds)?( \(.*\))?"
+)
 _EER_NAMES = {
     "sasv_eer": "the SASV equal error rate",
     "asvspoof_eer": "ASVspoof's equal error rate",
@@ -149,8 +151,8 @@ def _cross_validation(systems: list[Reported], words: Wording) -> list[str]:
     for each in systems:
         for step in provenance_of(each.scores).steps:
             if found := _CROSS_VALIDATED.fullmatch(step.argument):
-                unit, folds = found.groups("")
-                unseen = f"that trial's {words.sources}"
+                unit, folds, how = found.groups("")
+                unseen = f"that trial's {words.sources}{words.reworded(how)}"
                 if unit == "trial":
                     unseen = f"that trial, though it may have seen the same {words.sources}"
                 text = (

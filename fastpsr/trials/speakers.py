@@ -3,80 +3,29 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from itertools import compress
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from fastpsr._types import Array
 from fastpsr.engine.codes import Coded
-from fastpsr.engine.columns import Column, Computed, RowNumbers, side_by_side
-from fastpsr.engine.counts import count_trials, count_values, distinct, find_marked
+from fastpsr.engine.columns import Computed
+from fastpsr.engine.counts import find_marked
 from fastpsr.engine.fields import (
     MOST_VALUES,
     Coder,
     Field,
     TooManyValues,
     in_one_coding,
-    is_missing,
 )
 from fastpsr.engine.tables import Source, Table
 from fastpsr.errors import InputError, counted, listed
-from fastpsr.trials.conditions import census, natural
 
 SIDES = "enrol_speaker", "test_speaker"
 HOW = "Give speakers with --speakers or --speaker-pattern (in Python, speakers=)"
-FEW_SPEAKERS = 20
-_MOST_GROUPS = 65_521  # of trials, in place of speakers; a prime, so as to follow no trial list
 _NOBODY = ("", "nan", "None", "<NA>")
 
 Pattern = re.Pattern[str]
-
-
-class Roster(NamedTuple):
-    """Tables whose blocks carry the speakers' codes, which run from 0 to `size`."""
-
-    source: Source
-    size: int
-    names: list[str] | None  # None where trials stand in for speakers
-    notes: list[str]
-
-
-def roster(source: Source, without: str) -> Roster:
-    """The speakers of the trials that count. `without` is what follows if there are none."""
-    if not all(side in table.fields for table in source for side in SIDES):
-        tables, size = _trials_as_speakers(source)
-        note = f"without speakers, trials are taken to be independent: {without}. {HOW}."
-        return Roster(tables, size, None, [note])
-    codings = [[table.fields[side].coded for table in source] for side in SIDES]
-    names = sorted({name for side in codings for name in census(source, side)}, key=natural)
-    check_named(names)
-    code = {name: i for i, name in enumerate(names)}
-    tables = []
-    odd = np.zeros(2, int)  # the (non-targets, targets) whose speakers belie their label
-    for table, *sides in zip(source, *codings, strict=True):
-        codes = [
-            each.lookup(np.array([code.get(v, 0) for v in each.values], np.int32)) for each in sides
-        ]
-        tables.append(replace(table, speakers=side_by_side(codes)))
-        oddities = Coded(Computed(_oddity, (table.target_column, *codes)), ["usual", "odd"])
-        odd += count_values(table, oddities)[1].astype(int)
-    if any(map(_pattern_of, source)):
-        odd[1] = 0  # `pattern_note` has told of these
-    notes = [
-        f"{counted(odd[0], 'non-target trial')} with one speaker on both sides. Anyone else who "
-        "speaks in them is not held out or resampled.",
-        f"{counted(odd[1], 'target trial')} with a different speaker on each side. If one person "
-        "has two names, their trials pass for more independent than they are.",
-    ]
-    notes = list(compress(notes, odd))
-    if unknown := [name for name in names if is_missing(name)]:
-        notes.append(
-            f"{listed(unknown[:1])} is taken for one speaker's name. If it means that the speaker "
-            "is not known, name them or leave out those trials."
-        )
-    return Roster(tables, len(names), names, notes)
 
 
 def check_named(speakers: Iterable[str]) -> None:
@@ -128,9 +77,9 @@ def no_speaker_in(id_: str, pattern: Pattern) -> InputError:
 
 def pattern_note(source: Source) -> list[str]:
     """A pattern that gives a target trial two speakers has most likely found something else."""
-    tables = [table for table in source if _pattern_of(table)]
+    tables = [table for table in source if pattern_of(table)]
     count, example = split_targets(tables)
-    if not (count and (pattern := _pattern_of(tables[0]))):
+    if not (count and (pattern := pattern_of(tables[0]))):
         return []
     return [
         f"--speaker-pattern {pattern.pattern!r} gives {counted(count, 'target trial')} a different "
@@ -155,7 +104,7 @@ def split_targets(source: Source) -> tuple[int, str]:
     return count, example
 
 
-def _pattern_of(table: Table) -> Pattern | None:
+def pattern_of(table: Table) -> Pattern | None:
     field = table.fields.get(SIDES[0])
     if field and isinstance(field.read_coded, _Extraction):
         return field.read_coded.pattern
@@ -228,31 +177,3 @@ def _filled(speakers: list[str]) -> list[str]:
     """An id that no trial which counts has takes another's speaker, so as to add no value."""
     somebody = next(filter(None, speakers), "")
     return [speaker or somebody for speaker in speakers]
-
-
-def _trials_as_speakers(source: Source) -> tuple[Source, int]:
-    """Each trial as a speaker of its own or, in a large set, dealt round into groups."""
-    trials = sum(count_trials(source))
-    tables, first = [], 0
-    for table in source:
-        rows = table.scores.shape[0]
-        numbers: Column = RowNumbers(first, (rows,))
-        if trials <= _MOST_GROUPS:  # count only the rows that count
-            kept = distinct(table, numbers)
-            numbers, rows = Computed(partial(_rank, kept, first), (numbers,)), len(kept)
-        tables.append(replace(table, speakers=Computed(_dealt, (numbers,), 2)))
-        first += rows
-    return tables, min(trials, _MOST_GROUPS)
-
-
-def _rank(kept: Array, first: int, rows: Array) -> Array:
-    """Each row's place among those that are `kept`, counted on from `first`."""
-    return np.asarray(first + np.minimum(np.searchsorted(kept, rows), max(len(kept) - 1, 0)))
-
-
-def _dealt(numbers: Array) -> Array:
-    return np.repeat((numbers % _MOST_GROUPS).astype(np.int32), 2).reshape(-1, 2)
-
-
-def _oddity(is_target: Array, enrol: Array, test: Array) -> Array:
-    return np.asarray(is_target != (enrol == test), np.uint8)

@@ -13,7 +13,7 @@ from fastpsr.evaluation.bootstrap.ranks import deviate_for, ranks, tail_beyond
 from fastpsr.evaluation.bootstrap.replicates import MOST_REPLICATES, Replicates
 from fastpsr.evaluation.results import Bootstrap, Evaluation, value_of
 from fastpsr.roc.metrics import Measurement
-from fastpsr.trials.speakers import FEW_SPEAKERS
+from fastpsr.trials.rosters import FEW_SPEAKERS
 
 T = TypeVar("T")
 
@@ -89,7 +89,8 @@ def find_intervals(replicates: Replicates, minima: Mapping[Measurement, float]) 
             coarse.append(key)
 
     notes = list(replicates.notes)
-    if replicates.of_speakers and size < FEW_SPEAKERS:
+    of_speakers = replicates.speakers_from != "trials"
+    if of_speakers and size < FEW_SPEAKERS:
         notes.append(f"intervals from only {size} speakers are rough, and may be too narrow.")
     tail = tail_beyond(deviate)
     if tail * (count + 1) < 1:
@@ -105,8 +106,10 @@ def find_intervals(replicates: Replicates, minima: Mapping[Measurement, float]) 
             f"binning may have much widened the intervals of {listed(dict.fromkeys(coarse))}, so "
             "they can hide a small effect. The JSON's bootstrap.widening says by how much."
         )
-    speakers = size if replicates.of_speakers else None
-    record = Bootstrap(count, options.seed, options.confidence, speakers, widening)
+    speakers = size if of_speakers else None
+    record = Bootstrap(
+        count, options.seed, options.confidence, speakers, widening, replicates.speakers_from
+    )
     return Percentiles(intervals, record, notes)
 
 

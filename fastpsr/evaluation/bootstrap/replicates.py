@@ -22,7 +22,7 @@ from fastpsr.roc.curve import Roc
 from fastpsr.roc.metrics import Measurement, Questions, View
 from fastpsr.rules.family import LOG
 from fastpsr.support.checks import probability, whole
-from fastpsr.trials.speakers import Roster, roster
+from fastpsr.trials.rosters import Roster, SpeakersFrom, roster
 
 MOST_REPLICATES = 100_000  # minutes of work, and far past any gain in an interval's precision
 _AT_ONCE = 1024  # replicates in one pass: with 2,048 bins, a class's sums take 16 MiB
@@ -75,7 +75,7 @@ class Resampling:
         size = speakers.size
         unit = "speaker" if speakers.names else "trial"
         if size < _LEAST_SPEAKERS:
-            raise MissingTrials(f"{counted(size, unit)} cannot give an interval. Add more.")
+            raise MissingTrials(f"{counted(size, unit)} cannot give an interval. {speakers.way_on}")
         thresholds = questions.thresholds
         asked = questions.measurements(view)
         binning = find_bins(llrs, executor, np.array(thresholds), self.detail)
@@ -98,12 +98,12 @@ class Resampling:
         if len(rows) < _LEAST_USABLE * self.count:
             raise MissingTrials(
                 f"so few {unit}s hold one of the classes that {self.count - len(rows):,} of "
-                f"{self.count:,} replicates lack it, which gives no interval. Add more."
+                f"{self.count:,} replicates lack it, which gives no interval. {speakers.way_on}"
             )
         fewer = min(max(self.count // 4, _ENOUGH_OF_PAIRS), self.count)
         pairs = measured(_PAIRS, fewer if speakers.names else 0)
         ends, of_pairs = (dict(zip(asked, each.T, strict=True)) for each in (rows, pairs))
-        return Replicates(self, ends, of_pairs, size, speakers.names is not None, speakers.notes)
+        return Replicates(self, ends, of_pairs, size, speakers.found, speakers.notes)
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,7 @@ class Replicates:
     ends: dict[Measurement, Floats]
     of_pairs: dict[Measurement, Floats]  # the same, where only pairs were dropped or doubled
     size: int  # how many were drawn
-    of_speakers: bool
+    speakers_from: SpeakersFrom
     notes: list[str]
 
     def beside(self, other: "Replicates") -> "Replicates":

@@ -10,6 +10,7 @@ from fastpsr.protocols.plans import Protocol
 from fastpsr.roc.dcf import Application
 from fastpsr.rules.family import Rule, rule_entries
 from fastpsr.support.documents import Record, entries_of
+from fastpsr.trials.rosters import SpeakersFrom
 
 
 @dataclass(frozen=True)
@@ -110,6 +111,9 @@ class Selection(Record):
         What `select` warned of.
     fallback : Candidate
         The one that is chosen where the evidence is thin.
+    speakers_from : {"given", "ids", "trials"}
+        Whether the speakers were given, were found from the ids that target trials link, or had
+        trials stand in for them.
 
     Examples
     --------
@@ -135,6 +139,7 @@ class Selection(Record):
     seed: int
     warnings: tuple[str, ...]
     fallback: Candidate | None = None
+    speakers_from: SpeakersFrom = "given"
 
     def __repr__(self) -> str:
         return "\n".join(self.explanation)

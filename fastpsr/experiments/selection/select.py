@@ -37,7 +37,7 @@ from fastpsr.trials.conditions import Names, as_names, refuse_mixed
 from fastpsr.trials.conversion import Conversion, ScoreType
 from fastpsr.trials.folds import Folds
 from fastpsr.trials.provenance import Action, Step
-from fastpsr.trials.speakers import FEW_SPEAKERS, roster
+from fastpsr.trials.rosters import FEW_SPEAKERS, roster
 from fastpsr.trials.weighting import rebalance
 
 _MOST_FOLDS = 20
@@ -212,6 +212,7 @@ def select(
         seed=int(seed),
         warnings=tuple(notes),
         fallback=candidates[place],
+        speakers_from=speakers.found,
     )
 
 

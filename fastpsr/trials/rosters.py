@@ -1,0 +1,154 @@
+"""What is drawn or held out: the speakers as given, those that the ids show, or else the trials."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import compress
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from fastpsr._types import Array
+from fastpsr.engine.codes import Coded
+from fastpsr.engine.columns import Column, Computed, RowNumbers, side_by_side
+from fastpsr.engine.counts import count_trials, count_values, distinct
+from fastpsr.engine.fields import Field, is_missing
+from fastpsr.engine.tables import Source
+from fastpsr.errors import counted, listed
+from fastpsr.trials.conditions import census, natural
+from fastpsr.trials.links import find_links
+from fastpsr.trials.speakers import HOW, SIDES, check_named, pattern_of
+
+SpeakersFrom = Literal["given", "ids", "trials"]
+
+FEW_SPEAKERS = 20
+FROM_IDS = "found from the ids that target trials link"
+_LINKED = "enrol_linked_speaker", "test_linked_speaker"  # the fields that `with_links` adds
+_MOST_GROUPS = 65_521  # of trials, in place of speakers; a prime, so as to follow no trial list
+
+
+class Roster(NamedTuple):
+    """Tables whose blocks carry the speakers' codes, which run from 0 to `size`."""
+
+    source: Source
+    size: int
+    names: list[str] | None  # None where trials stand in for speakers
+    notes: list[str]
+    found: SpeakersFrom
+
+    @property
+    def way_on(self) -> str:
+        """The end of a message that says they are too few."""
+        if self.found == "ids":
+            return f"The speakers were {FROM_IDS}. Add more, or name them. {HOW}."
+        return "Add more."
+
+
+def roster(source: Source, without: str) -> Roster:
+    """The speakers of the trials that count. `without` is what follows if there are none."""
+    if _has(source, SIDES):
+        return _as_given(source)
+    if _has(source, _LINKED):
+        tables, names = _numbered(source, _codings(source, _LINKED))
+        return Roster(tables, len(names), names, [], "ids")
+    if links := find_links(source):
+        tables, names = _numbered(source, links.sides)
+        return Roster(tables, len(names), names, links.notes, "ids")
+    tables, size = _trials_as_speakers(source)
+    note = f"without speakers, trials are taken to be independent: {without}. {HOW}."
+    return Roster(tables, size, None, [note], "trials")
+
+
+def with_links(source: Source) -> Source:
+    """The same tables, of which any part has the speakers that the ids of the whole show.
+
+    A group alone may lack the very target trials that link two of its ids.
+    """
+    if _has(source, SIDES) or not (links := find_links(source)):
+        return source
+    tables = []
+    for table, sides in zip(source, links.sides, strict=True):
+        own = (Field(partial(_as_it_is, coded)) for coded in sides)
+        tables.append(
+            replace(table, fields={**table.fields, **dict(zip(_LINKED, own, strict=True))})
+        )
+    return tables
+
+
+def _as_it_is(coded: Coded, most: int) -> Coded:
+    return coded
+
+
+def _has(source: Source, sides: Sequence[str]) -> bool:
+    return all(side in table.fields for table in source for side in sides)
+
+
+def _codings(source: Source, sides: Sequence[str]) -> list[list[Coded]]:
+    return [[table.fields[side].coded for side in sides] for table in source]
+
+
+def _numbered(source: Source, codings: Sequence[Sequence[Coded]]) -> tuple[Source, list[str]]:
+    """The tables with their speakers' places among the names that occur, and those names."""
+    occurring = {name for side in zip(*codings, strict=True) for name in census(source, side)}
+    names = sorted(occurring, key=natural)
+    code = {name: i for i, name in enumerate(names)}
+    tables = []
+    for table, sides in zip(source, codings, strict=True):
+        codes = [
+            each.lookup(np.array([code.get(v, 0) for v in each.values], np.int32)) for each in sides
+        ]
+        tables.append(replace(table, speakers=side_by_side(codes)))
+    return tables, names
+
+
+def _as_given(source: Source) -> Roster:
+    tables, names = _numbered(source, _codings(source, SIDES))
+    check_named(names)
+    odd = np.zeros(2, int)  # the (non-targets, targets) whose speakers belie their label
+    for table in tables:
+        assert table.speakers
+        oddities = Computed(_oddity, (table.target_column, table.speakers))
+        odd += count_values(table, Coded(oddities, ["usual", "odd"]))[1].astype(int)
+    if any(map(pattern_of, source)):
+        odd[1] = 0  # `pattern_note` has told of these
+    notes = [
+        f"{counted(odd[0], 'non-target trial')} with one speaker on both sides. Anyone else who "
+        "speaks in them is not held out or resampled.",
+        f"{counted(odd[1], 'target trial')} with a different speaker on each side. If one person "
+        "has two names, their trials pass for more independent than they are.",
+    ]
+    notes = list(compress(notes, odd))
+    if unknown := [name for name in names if is_missing(name)]:
+        notes.append(
+            f"{listed(unknown[:1])} is taken for one speaker's name. If it means that the speaker "
+            "is not known, name them or leave out those trials."
+        )
+    return Roster(tables, len(names), names, notes, "given")
+
+
+def _trials_as_speakers(source: Source) -> tuple[Source, int]:
+    """Each trial as a speaker of its own or, in a large set, dealt round into groups."""
+    trials = sum(count_trials(source))
+    tables, first = [], 0
+    for table in source:
+        rows = table.scores.shape[0]
+        numbers: Column = RowNumbers(first, (rows,))
+        if trials <= _MOST_GROUPS:  # count only the rows that count
+            kept = distinct(table, numbers)
+            numbers, rows = Computed(partial(_rank, kept, first), (numbers,)), len(kept)
+        tables.append(replace(table, speakers=Computed(_dealt, (numbers,), 2)))
+        first += rows
+    return tables, min(trials, _MOST_GROUPS)
+
+
+def _rank(kept: Array, first: int, rows: Array) -> Array:
+    """Each row's place among those that are `kept`, counted on from `first`."""
+    return np.asarray(first + np.minimum(np.searchsorted(kept, rows), max(len(kept) - 1, 0)))
+
+
+def _dealt(numbers: Array) -> Array:
+    return np.repeat((numbers % _MOST_GROUPS).astype(np.int32), 2).reshape(-1, 2)
+
+
+def _oddity(is_target: Array, speakers: Array) -> Array:
+    return np.asarray(is_target != (speakers[:, 0] == speakers[:, 1]), np.uint8)
