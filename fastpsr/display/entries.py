@@ -22,6 +22,7 @@ from fastpsr.evaluation.results import (
     FixedPoint,
     OperatingPoint,
     holder_of,
+    is_measured,
     measurements_of,
     value_of,
 )
@@ -112,7 +113,9 @@ class SystemResult(NamedTuple):
             for result, each in places
         }
 
-    def _value(self, result: Evaluation, measurement: Measurement) -> Value:
+    def _value(self, result: Evaluation, measurement: Measurement) -> Value | None:
+        if not is_measured(result, measurement):
+            return None
         metric = measurement.metric
         value = Value(
             value_of(result, measurement),
@@ -138,7 +141,7 @@ class SystemResult(NamedTuple):
                 if not metric.when(Fixed(point.asked, point.value)):
                     key, text = metric.key, f"{metric.label} (%) reached at {held(point)}"
                     head = Heading(key, f"{key}@{_point(point)}", text, is_rate=True)
-                    values[head] = Value(getattr(at, key), None, at.few_errors) if at else None
+                    values[head] = _rate(at, key)
         return values
 
     def _at_pooled_thresholds(self) -> Values:
@@ -153,9 +156,7 @@ class SystemResult(NamedTuple):
             for key, label in (("p_miss", "Pmiss"), ("p_fa", "Pfa")):
                 text = f"{label} (%) at pooled {held(point)}"
                 head = Heading(f"{key}@pooled", f"{key}@pooled:{_point(point)}", text, is_rate=True)
-                values[head] = (
-                    Value(getattr(at, key), at.intervals.get(key), at.few_errors) if at else None
-                )
+                values[head] = _rate(at, key)
         return values
 
     def _thresholds(self) -> Values:
@@ -168,7 +169,8 @@ class SystemResult(NamedTuple):
             key = f"{raw}threshold"
             for number, at in enumerate(self.row.result.fixed_points):
                 head = Heading(key, f"{key}@{_point(at)}", f"{label} at {held(at)}")
-                found[head] = getattr(own.fixed_points[number], key) if own else None
+                point = own.fixed_points[number] if own else None
+                found[head] = getattr(point, key) if point and not point.lowest_rate else None
         return {head: None if number is None else Value(number) for head, number in found.items()}
 
     def _decomposition(self) -> Values:
@@ -235,6 +237,12 @@ def _heading(result: Evaluation, measurement: Measurement) -> Heading:
     elif metric.is_rate:
         text += " (%)"
     return Heading(metric.key, column, text, metric.is_rate, None if metric.thresholds else best)
+
+
+def _rate(at: FixedPoint | None, key: str) -> Value | None:
+    if not at or at.lowest_rate:
+        return None
+    return Value(getattr(at, key), at.intervals.get(key), at.few_errors)
 
 
 def _point(at: FixedPoint) -> str:

@@ -151,6 +151,9 @@ def _fixed_points(result: Evaluation) -> list[Part]:
     heads = ["threshold", "as a score"] if has_raw else ["threshold"]
     rows = [["at", *heads, "Pmiss", "Pfa", "HTER", "misses", "false alarms", ""]]
     for at in result.fixed_points:
+        if at.lowest_rate:
+            rows.append([held(at), *["-"] * (len(rows[0]) - 2), ""])
+            continue
         places = [repr(at.threshold)]
         if has_raw:
             places.append(_raw(at.raw_threshold))

@@ -52,7 +52,7 @@ def _table(result: Evaluation, columns: list[Measurement]) -> list[Part]:
 def _at_pooled_threshold(result: Evaluation, number: int) -> list[Part]:
     """One threshold for everybody, as a deployed system has."""
     whole = result.fixed_points[number]
-    if whole.asked == "threshold":  # which the table above has already
+    if whole.asked == "threshold" or whole.lowest_rate:  # the table above has all there is
         return []
     rows = [[",".join(result.by), "Pmiss", "Pfa", "misses", "false alarms", ""]]
     results = {value: group.result for value, group in result.groups.items() if group.result}

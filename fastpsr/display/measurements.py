@@ -9,6 +9,7 @@ from fastpsr.evaluation.results import (
     FixedPoint,
     OperatingPoint,
     holder_of,
+    is_measured,
     measurements_of,
 )
 from fastpsr.protocols.points import DEFAULT_PRIORS
@@ -44,9 +45,13 @@ def has_one_point(result: Evaluation) -> bool:
 
 
 def each_once(result: Evaluation) -> list[Measurement]:
-    """Those that are `shown`, but for a Cprimary that only repeats its one point's DCF."""
+    """Those that are `shown`, but for a Cprimary that repeats its DCF, and any with no figure."""
     repeated = PRIMARY if has_one_point(result) else ()
-    return [each for each in shown(result) if each.metric.key not in repeated]
+    return [
+        each
+        for each in shown(result)
+        if each.metric.key not in repeated and is_measured(result, each)
+    ]
 
 
 def lacks_t_dcf(result: Evaluation) -> bool:

@@ -14,7 +14,14 @@ from fastpsr.evaluation.bootstrap.replicates import Replicates, Resampling, diff
 from fastpsr.evaluation.evaluator import Evaluator
 from fastpsr.evaluation.pairing import usable_by_all
 from fastpsr.evaluation.planning import planner_for
-from fastpsr.evaluation.results import Bootstrap, Evaluation, Intervals, measurements_of, value_of
+from fastpsr.evaluation.results import (
+    Bootstrap,
+    Evaluation,
+    Intervals,
+    is_measured,
+    measurements_of,
+    value_of,
+)
 from fastpsr.evaluation.systems import Side, sides_of
 from fastpsr.protocols.points import shown_points
 from fastpsr.roc.fixed import Values, fixed_points
@@ -74,7 +81,8 @@ class Comparison(Differences):
     warnings : tuple of str
         What `compare` warned of.
     fixed_points : tuple of Differences
-        The same for the rates at each of the evaluations' fixed points.
+        The same for the rates at each of the evaluations' fixed points. One whose rate is too low
+        to measure has none.
 
     Examples
     --------
@@ -258,7 +266,7 @@ def paired(first: Evaluation, a: Replicates, second: Evaluation, b: Replicates) 
     """Two evaluations of the same trials, each with its replicates from the same draws."""
     differences = dict[Measurement, float | None]()
     shown = measurements_of(first)  # a group's replicates also have the pooled thresholds
-    for measurement in (each for each in a.ends if each in shown):
+    for measurement in (each for each in a.ends if each in shown and is_measured(first, each)):
         value = float(difference(value_of(first, measurement), value_of(second, measurement)))
         differences[measurement] = None if math.isnan(value) else value
     found = find_intervals(a.gaps_to(b, differences), {})

@@ -14,6 +14,7 @@ from fastpsr.evaluation.bootstrap.replicates import Replicates, Resampling
 from fastpsr.evaluation.clipping import bounds_for
 from fastpsr.evaluation.doubts import scale_note
 from fastpsr.evaluation.evaluator import Evaluator
+from fastpsr.evaluation.fixed_points import notes_on_groups
 from fastpsr.evaluation.grouping import count_ungrouped, planned_groups
 from fastpsr.evaluation.planning import planner_for
 from fastpsr.evaluation.results import Evaluation, Group
@@ -206,9 +207,7 @@ def measure(
     trials = llrs.raw
     if evaluator.resampling and (names or attacks):
         for table, name in product(trials, names + attacks):
-            table.field(
-                conditions.columns_of(table, name)[0]
-            )  # an error lists only users' columns
+            table.field(conditions.columns_of(table, name)[0])  # an error lists only users' columns
         trials = with_links(trials)
     parts = {}
     for group in planned_groups(trials, planner, plan, names, attacks, in_place=in_place):
@@ -226,6 +225,7 @@ def measure(
     notes = (
         *result.warnings,
         *scale_note(llrs, result.fixed_points),
+        *notes_on_groups(result.fixed_points, parts),
         *_group_notes(parts, names, attacks),
     )
     result = replace(result, by=names + attacks, against=attacks, groups=parts, warnings=notes)

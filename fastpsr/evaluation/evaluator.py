@@ -16,7 +16,8 @@ from fastpsr.errors import MissingTrials
 from fastpsr.evaluation.bootstrap.intervals import with_intervals
 from fastpsr.evaluation.bootstrap.replicates import Replicates, Resampling
 from fastpsr.evaluation.doubts import doubts, looks_uncalibrated, tie_note
-from fastpsr.evaluation.results import Decomposition, Evaluation, FixedPoint, Group, OperatingPoint
+from fastpsr.evaluation.fixed_points import fixed_notes, fixed_point
+from fastpsr.evaluation.results import Decomposition, Evaluation, Group, OperatingPoint
 from fastpsr.protocols.plans import Plan
 from fastpsr.roc.cllr import best_objective
 from fastpsr.roc.cprimary import mean_actual_dcf
@@ -59,7 +60,9 @@ class Evaluator:
         if not (n_non and n_tar):
             return Group(n_tar, n_non, "no non-targets" if n_tar else "no targets", None), None
         # The whole set's thresholds go in as further fixed points, and are taken out again below.
-        pooled = tuple(Fixed("threshold", at.threshold) for at in whole.fixed_points)
+        pooled = tuple(
+            Fixed("threshold", at.threshold) for at in whole.fixed_points if not at.lowest_rate
+        )
         own = replace(self, llrs=replace(self.llrs, notes=()), fixed=self.fixed + pooled)
         result = replicates = None
         try:
@@ -72,7 +75,9 @@ class Evaluator:
                 return Group(n_tar, n_non, str(error), None), None
             result = replace(result, warnings=(*result.warnings, str(error)))
         points, count = result.fixed_points, len(self.fixed)
-        result = replace(result, fixed_points=points[:count], at_pooled_thresholds=points[count:])
+        measured = iter(points[count:])
+        at_pooled = tuple(at if at.lowest_rate else next(measured) for at in whole.fixed_points)
+        result = replace(result, fixed_points=points[:count], at_pooled_thresholds=at_pooled)
         # A hard group of good LLRs can have a high Cllr, but they are LLRs all the same.
         result = replace(result, looks_uncalibrated=whole.looks_uncalibrated)
         return Group(result.n_tar, result.n_non, "ok", result), replicates
@@ -102,7 +107,8 @@ class Evaluator:
         averaged = asked.own if "mean_dcf" in metrics else ()
         in_tandem = [operating_point(plan.tandem)] if plan.tandem and "min_t_dcf" in metrics else []
         eer_threshold = ranking.threshold(equal_error_place(ranking.roc))
-        of_protocol = (*plan.notes, *tie_note(ranking, cut_at))
+        fixed = tuple(fixed_point(at, errors, ranking, llrs) for at in asked.fixed)
+        notes = (*plan.notes, *tie_note(ranking, cut_at), *fixed_notes(fixed))
         result = Evaluation._of(
             metrics,
             n_tar=n_tar,
@@ -120,17 +126,17 @@ class Evaluator:
             min_t_dcf_few_errors=_has_few_at_best(in_tandem, ranking),
             primary_priors=tuple(at.prior for at in plan.primary),
             operating_points=tuple(points[at] for at in asked.shown),
-            fixed_points=tuple(_fixed_point(at, errors, ranking, llrs) for at in asked.fixed),
+            fixed_points=fixed,
             decomposition=Decomposition(
                 rule.name, rule.alpha, rule.beta, tau, value, least, max(value - least, 0.0)
             ),
-            warnings=(*dropped_note(dropped), *doubts(llrs, ranking), *of_protocol),
+            warnings=(*dropped_note(dropped), *doubts(llrs, ranking), *notes),
             looks_uncalibrated=looks_uncalibrated(llrs, ranking),
             passes=executor.passes,
             protocol=plan.protocol,
             tandem=plan.tandem,
         )
-        return _with_clips(result, llrs, of_protocol, executor) if llrs.bounds else result
+        return _with_clips(result, llrs, notes, executor) if llrs.bounds else result
 
     def resampled(self, result: Evaluation, plan: Plan) -> tuple[Evaluation, Replicates]:
         """The result of `run` with its intervals, and the replicates behind them."""
@@ -172,30 +178,6 @@ class Evaluator:
         counts = dict(zip(thresholds, errors.counts.T.astype(int).tolist(), strict=True))
         roc = replace(ranking.roc, errors=rates, log_cost=costs[0].value)
         return ranking._replace(roc=roc), counts, costs[-1].value
-
-
-def _fixed_point(
-    at: Fixed, errors: dict[float, list[int]], ranking: Ranking, llrs: Llrs
-) -> FixedPoint:
-    p_miss, p_fa = at.rates(ranking.roc)
-    if at.is_rate:
-        place = at.place(ranking.roc)
-        threshold, (false_alarms, misses) = ranking.threshold(place), ranking.errors(place)
-    else:
-        threshold = at.value
-        false_alarms, misses = errors[threshold]
-    return FixedPoint(
-        asked=at.asked,
-        value=at.value,
-        threshold=threshold,
-        raw_threshold=llrs.raw_scores_at([threshold])[0],
-        p_miss=p_miss,
-        p_fa=p_fa,
-        misses=misses,
-        false_alarms=false_alarms,
-        hter=(p_miss + p_fa) / 2,
-        few_errors=min(misses, false_alarms) < FEW_ERRORS,
-    )
 
 
 def _operating_point(

@@ -26,7 +26,7 @@ _MARK = "="  # before each true value, so that none is empty
 
 class PlannedGroup(NamedTuple):
     value: str
-    source: Source  # its trials, before the protocol chooses among them
+    source: Source  # those of its trials that the protocol takes, before it weights them
     plan: Callable[[], Plan]  # raises MissingTrials if it lacks some that the protocol needs
 
 
@@ -46,7 +46,7 @@ def planned_groups(
 
     if by or against:
         for value, own in grouped(source, by, against, planner.in_every_group, in_place=in_place):
-            yield PlannedGroup(value, own, partial(plan, own))
+            yield PlannedGroup(value, planner.chosen(own), partial(plan, own))
     elif apart := whole.apart:
         yield PlannedGroup(apart.value, apart.plan.source, lambda: apart.plan)
 

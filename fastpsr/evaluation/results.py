@@ -86,6 +86,9 @@ class FixedPoint(Record):
     At a false-alarm rate, that is the least miss rate among the thresholds whose false-alarm rate
     is at most the given one; and the other way round. A tie is never cut.
 
+    n trials cannot measure a rate between 0 and 1/n. Such a point has only its `lowest_rate`: its
+    threshold and rates are NaN (null in JSON), and its counts are None.
+
     Attributes
     ----------
     asked : {"p_fa", "p_miss", "threshold"}
@@ -100,7 +103,7 @@ class FixedPoint(Record):
         the lowest score that is accepted or, if lower scores mean target, the highest.
     p_miss, p_fa : float
         The rates that are reached, which biometrics calls FNMR and FMR.
-    misses, false_alarms : int
+    misses, false_alarms : int or None
         The numbers of errors, which are never weighted.
     hter : float
         The half total error rate: the mean of the two rates.
@@ -109,11 +112,13 @@ class FixedPoint(Record):
     intervals : mapping of str to (float, float)
         After a bootstrap, the (low, high) of the rate that was not fixed; for a given threshold, of
         both rates and of "hter".
+    lowest_rate : float or None
+        Where the rate that was asked for is too low to measure, the lowest that is not.
 
     Examples
     --------
     >>> from fastpsr import Scores, evaluate
-    >>> (at,) = evaluate(Scores([-1, 2, 4, 5], [-2, 1]), at_fa=0.1).fixed_points
+    >>> (at,) = evaluate(Scores([-1, 2, 4, 5], [-2, 1]), at_fa=0).fixed_points
     >>> at.threshold, at.p_miss, at.p_fa, at.misses
     (2.0, 0.25, 0.0, 1)
     """
@@ -124,11 +129,30 @@ class FixedPoint(Record):
     raw_threshold: float | None
     p_miss: float
     p_fa: float
-    misses: int
-    false_alarms: int
+    misses: int | None
+    false_alarms: int | None
     hter: float
     few_errors: bool
     intervals: Intervals = field(default_factory=dict, hash=False)
+    lowest_rate: float | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        """The point's part of the document that `evaluate --json` prints.
+
+        Returns
+        -------
+        dict
+            A key for each attribute, with None for what could not be measured.
+
+        Examples
+        --------
+        >>> from fastpsr import Scores, evaluate
+        >>> (at,) = evaluate(Scores([-1, 2, 4, 5], [-2, 1]), at_fa=0).fixed_points
+        >>> at.to_dict()["p_miss"]
+        0.25
+        """
+        absent = ("threshold", "p_miss", "p_fa", "hter") if self.lowest_rate else ()
+        return entries_of(self) | dict.fromkeys(absent)
 
 
 @dataclass(frozen=True)
@@ -441,6 +465,9 @@ class Evaluation(Record):
             if metric.key in self.metrics and (metric.on_request or metric.key == "min_t_dcf"):
                 lines.append(f"  {metric.key:10} {self.metrics[metric.key]:.4f}")
         for point in self.fixed_points:
+            if point.lowest_rate:
+                lines.append(f"  at {point.asked} {point.value:g}: too few trials to measure")
+                continue
             rates = f"Pmiss {point.p_miss:.4%}, Pfa {point.p_fa:.4%}"
             lines.append(f"  at {point.asked} {point.value:g}: {rates} from {point.threshold:.6g}")
         if self.bootstrap:
@@ -470,7 +497,9 @@ def holder_of(
 
 
 def is_measured(result: Evaluation, measurement: Measurement) -> bool:
-    """A group can lack a metric that the whole set has."""
+    """A group can lack a metric that the whole set has, and a fixed rate can be too low."""
+    if measurement.is_fixed and measurement.point is not None:
+        return not result.fixed_points[measurement.point].lowest_rate
     return measurement.point is not None or measurement.metric.key in result.metrics
 
 

@@ -165,6 +165,19 @@ class Planner:
             chosen_by=chosen_by,
         )
 
+    def chosen(self, source: Source) -> Source:
+        """The trials of `for_group`, to count. They need not be enough for its weights."""
+        if not (definition := self.definition):
+            return source
+        wanted = definition.apart
+        if wanted and all(find_name(table.fields, wanted.column) for table in source):
+            rest = _passing(source, [Clause(wanted.column, "!=", [wanted.value])])
+            if not any(count_trials(rest)):
+                return source
+            source = rest
+        source = _passing(source, definition.where)
+        return _passing(source, definition.where_non_target, non_targets=True)
+
     @property
     def has_spoofs(self) -> bool:
         """Whether its trials are of three classes."""
@@ -176,6 +189,12 @@ class Planner:
 
 
 def _kept(source: Source, clauses: Sequence[Clause], *, non_targets: bool = False) -> Source:
+    """The trials that pass, with their weights restored."""
+    source = _passing(source, clauses, non_targets=non_targets)
+    return weighting.rebalance(source) if clauses else source
+
+
+def _passing(source: Source, clauses: Sequence[Clause], *, non_targets: bool = False) -> Source:
     """As `Scores.where`, but letter case does not matter, since keys differ in it."""
 
     def passed(table: Table, clause: Clause) -> Column:
@@ -192,7 +211,7 @@ def _kept(source: Source, clauses: Sequence[Clause], *, non_targets: bool = Fals
             tests = list(map(or_target, source, tests))
         source = list(map(Table.filtered, source, tests))
     filters.check_numbers(source, clauses)
-    return weighting.rebalance(source) if clauses else source
+    return source
 
 
 def _spellings(table: Table, clause: Clause) -> set[str]:

@@ -7,7 +7,14 @@ from typing import TypeVar
 
 from fastpsr.display.marks import FEW_MARK, RAW_MARK
 from fastpsr.display.measurements import PRIMARY, held, in_full, label, star
-from fastpsr.evaluation.results import Evaluation, FixedPoint, holder_of, measurements_of, value_of
+from fastpsr.evaluation.results import (
+    Evaluation,
+    FixedPoint,
+    holder_of,
+    is_measured,
+    measurements_of,
+    value_of,
+)
 from fastpsr.reporting.markup import CaptionedTable, Cell
 from fastpsr.reporting.systems import Reported
 from fastpsr.reporting.wording import Wording, figure, joined
@@ -68,7 +75,7 @@ def held_in_base(at: FixedPoint, systems: list[Reported], words: Wording) -> str
 
 def cell_of(system: Reported, result: Evaluation, measurement: Measurement) -> Cell:
     """A figure of the system, or of one of its groups."""
-    if measurement not in measurements_of(result):
+    if measurement not in measurements_of(result) or not is_measured(result, measurement):
         return Cell("-")
     metric = measurement.metric
     text = figure(metric, value_of(result, measurement))
@@ -86,8 +93,8 @@ def with_footnotes(caption: str, rows: list[Cells], notes: Sequence[str] = ()) -
     return CaptionedTable(caption, rows, [*dict.fromkeys(notes), *footnotes])
 
 
-def count(number: int) -> Cell:
-    return Cell(f"{number:,}")
+def count(number: int | None) -> Cell:
+    return Cell("-" if number is None else f"{number:,}")
 
 
 def system_head(systems: list[Reported]) -> list[str]:

@@ -66,7 +66,8 @@ def tables(systems: list[Reported], words: Wording) -> list[Element]:
                 caption = f"{names[measurement]}, {by}"
                 elements.append(_by_group(caption, columns, words, is_first=number == 0))
     for number, at in enumerate(first.fixed_points):
-        if at.asked != "threshold":  # which is the same for every group already
+        # A given threshold is the same for every group already.
+        if at.asked != "threshold" and not at.lowest_rate:
             elements.append(_at_pooled_threshold(divided, systems, number))
     return elements
 
@@ -148,6 +149,8 @@ def _at_pooled_threshold(
     rows: list[Cells] = [[", ".join(first.by), *system_head(systems), *heads]]
 
     def add(heading: str, each: Reported, at: FixedPoint) -> None:
+        if at.lowest_rate:
+            return
         rates = [Cell(rate(x), FEW_MARK if at.few_errors else "") for x in (at.p_miss, at.p_fa)]
         errors = count(at.misses), count(at.false_alarms)
         rows.append([heading, *system_name(each, systems), *rates, *errors])

@@ -128,7 +128,7 @@ def _thresholds(systems: list[Reported], words: Wording) -> CaptionedTable:
     for each in systems:
         result = each.result
         add(each, "Equal error rates", result.eer_threshold, result.raw_eer_threshold)
-        for at in result.fixed_points:
+        for at in (at for at in result.fixed_points if not at.lowest_rate):
             text = held_in_base(at, [each], words)
             add(each, text, at.threshold, at.raw_threshold, at)
         for point in result.operating_points if each.has_points else ():

@@ -75,8 +75,13 @@ def _errors(systems: list[Reported], words: Wording) -> list[str]:
 
 def _at_fixed_point(systems: list[Reported], number: int, words: Wording) -> list[str]:
     at = systems[0].result.fixed_points[number]
-    p_miss = _each(systems, systems, lambda result: rate(result.fixed_points[number].p_miss))
-    p_fa = _each(systems, systems, lambda result: rate(result.fixed_points[number].p_fa))
+    having = [each for each in systems if not each.result.fixed_points[number].lowest_rate]
+    if not having:
+        return [
+            f"There are too few trials to measure an error rate of {100 * at.value:.6g}\u202f%."
+        ]
+    p_miss = _each(having, systems, lambda result: rate(result.fixed_points[number].p_miss))
+    p_fa = _each(having, systems, lambda result: rate(result.fixed_points[number].p_fa))
     rejected = f"of {words.tar} trials rejected is {p_miss}"
     accepted = f"of {words.non} trials accepted is {p_fa}"
     limit = f"at most {100 * at.value:.6g}\u202f%"
@@ -87,7 +92,9 @@ def _at_fixed_point(systems: list[Reported], number: int, words: Wording) -> lis
     else:
         place = threshold_asked(at.value, systems, words)
         text = f"If trials are accepted at {place}, the share {rejected}; that {accepted}."
-    if any(each.result.fixed_points[number].few_errors for each in systems):
+    if at.asked == "p_fa" and any(x.result.fixed_points[number].p_fa > at.value for x in having):
+        text += f" But no threshold keeps to that limit: the share {accepted}."
+    if any(each.result.fixed_points[number].few_errors for each in having):
         return [text, "There are few errors at that threshold, so that is a rough guide."]
     return [text]
 

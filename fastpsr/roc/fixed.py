@@ -1,9 +1,11 @@
 """Fixed points: the errors at a given threshold, or at the best one that keeps to a given rate.
 
 A point at a rate lies on the ROC itself, not on its hull, and a tie is never cut. So the rate that
-is reached can be below the one that was asked for, but never above it.
+is reached can be below the one that was asked for, but never above it, unless non-targets
+at +inf, which reach every threshold, are alone too many.
 """
 
+import math
 from collections.abc import Iterable
 from operator import itemgetter
 from typing import Literal, NamedTuple, Self
@@ -16,6 +18,8 @@ from fastpsr.support.checks import number
 
 Asked = Literal["p_fa", "p_miss", "threshold"]
 Values = Iterable[float] | float | None
+
+FLAGS: dict[Asked, str] = {"p_fa": "--at-fa", "p_miss": "--at-miss", "threshold": "--threshold"}
 
 _SLACK = 1 + 1e-12  # a sum of weights that should equal the rate may round to just above it
 _MOST_POINTS = 1000
@@ -30,6 +34,15 @@ class Fixed(NamedTuple):
     @property
     def is_rate(self) -> bool:
         return self.asked != "threshold"
+
+    def lowest_rate(self, n_non: int, n_tar: int) -> float | None:
+        """For a rate that is above 0 and below that of a single error, the latter."""
+        trials = n_non if self.asked == "p_fa" else n_tar
+        return 1 / trials if self.is_rate and 0 < self.value * trials * _SLACK < 1 else None
+
+    def is_out_of_reach(self, roc: Roc) -> bool:
+        """Whether even an infinite threshold accepts too many non-targets."""
+        return self.asked == "p_fa" and roc.errors.get(math.inf, (1, 0))[1] > self.value * _SLACK
 
     def place(self, roc: Roc) -> int:
         """For a rate, the first bin to accept."""
@@ -49,6 +62,8 @@ class Fixed(NamedTuple):
         """(Pmiss, Pfa)."""
         if not self.is_rate:
             return roc.errors[self.value]
+        if self.is_out_of_reach(roc):
+            return roc.errors[math.inf]
         (p_miss, p_fa), place = roc.rates, self.place(roc)
         rates = {"p_miss": float(p_miss[place]), "p_fa": float(p_fa[place])}
         rates[self.asked] = min(rates[self.asked], self.value)  # see _SLACK
@@ -70,12 +85,7 @@ class Placed(float):
 def fixed_points(at_fa: Values, at_miss: Values, thresholds: Values) -> tuple[Fixed, ...]:
     """From the keywords of `evaluate`: in that order, unless the values are `Placed`."""
     points = []
-    options: dict[Asked, tuple[str, Values]] = {
-        "p_fa": ("--at-fa", at_fa),
-        "p_miss": ("--at-miss", at_miss),
-        "threshold": ("--threshold", thresholds),
-    }
-    for asked, (flag, values) in options.items():
+    for (asked, flag), values in zip(FLAGS.items(), (at_fa, at_miss, thresholds), strict=True):
         for value in _each(values):
             point = Fixed(asked, number(value, flag))
             if point.is_rate and not 0 <= point.value < 1:

@@ -39,6 +39,7 @@ class Metric:
     thresholds: tuple[float, ...] = ()
     crossing: Callable[[Roc], int] | None = None
     is_rate: bool = False  # it is shown in per cent
+    of_rates: Callable[[float, float], float] = max  # the most that a rate is, given (Pmiss, Pfa)
     higher_is_better: bool = False
     is_actual: bool = False  # it takes the scores as LLRs, where the others take only their order
     minimum_of: str | None = None  # the key of the actual cost, if this is its least value
@@ -81,6 +82,32 @@ def _eer(key: str, label: str, measure: Callable[[Roc], float], **rest: Any) -> 
     return Metric(
         key, label, lambda roc, _: measure(roc), crossing=equal_error_bin, is_rate=True, **rest
     )
+
+
+def _at_fixed(
+    key: str, label: str, of_rates: Callable[[float, float], float], when: Callable[[Fixed], bool]
+) -> Metric:
+    return Metric(
+        key,
+        label,
+        lambda roc, at: of_rates(*at.rates(roc)),
+        when,
+        is_rate=True,
+        of_rates=of_rates,
+        few_errors="few_errors",
+    )
+
+
+def _of_misses(p_miss: float, p_fa: float) -> float:
+    return p_miss
+
+
+def _of_false_alarms(p_miss: float, p_fa: float) -> float:
+    return p_fa
+
+
+def _of_both(p_miss: float, p_fa: float) -> float:
+    return (p_miss + p_fa) / 2
 
 
 _OF_PRIMARY = ("primary_few_errors", "min_primary_few_errors")
@@ -131,6 +158,7 @@ METRICS = [
         "Targets with LR < 1",
         lambda roc, _: roc.errors[0.0][0],
         thresholds=(0.0,),
+        of_rates=_of_misses,
         is_rate=True,
         is_actual=True,
     ),
@@ -139,6 +167,7 @@ METRICS = [
         "Non-targets with LR > 1",
         lambda roc, _: roc.errors[_ABOVE_0][1],
         thresholds=(_ABOVE_0,),
+        of_rates=_of_false_alarms,
         is_rate=True,
         is_actual=True,
     ),
@@ -151,12 +180,9 @@ AT_EACH_POINT = _cost(
 
 # Each of these is a field of `FixedPoint`. What is held fixed has no interval.
 AT_EACH_FIXED = [
-    Metric(key, label, measure, when, is_rate=True, few_errors="few_errors")
-    for key, label, measure, when in (
-        ("p_miss", "Pmiss", lambda roc, at: at.rates(roc)[0], lambda at: at.asked != "p_miss"),
-        ("p_fa", "Pfa", lambda roc, at: at.rates(roc)[1], lambda at: at.asked != "p_fa"),
-        ("hter", "HTER", lambda roc, at: sum(at.rates(roc)) / 2, lambda at: not at.is_rate),
-    )
+    _at_fixed("p_miss", "Pmiss", _of_misses, lambda at: at.asked != "p_miss"),
+    _at_fixed("p_fa", "Pfa", _of_false_alarms, lambda at: at.asked != "p_fa"),
+    _at_fixed("hter", "HTER", _of_both, lambda at: not at.is_rate),
 ]
 
 
@@ -208,6 +234,7 @@ class Questions:
         """Where `Roc.errors` must be known."""
         found = {threshold for metric in self.metrics for threshold in metric.thresholds}
         found |= {at.threshold for at in (*self.primary, *self.shown)}
+        found |= {math.inf for at in self.fixed if at.asked == "p_fa"}  # see `is_out_of_reach`
         return sorted(found | {at.value for at in self.fixed if not at.is_rate})
 
     def crossings(self, view: View) -> list[Callable[[Roc], int]]:

@@ -84,7 +84,8 @@ def find_links(source: Source) -> Links | None:
         raise InputError(
             "no speakers are given, and the ids do not show them: the target trials link the two "
             f"sides of {found.inside:,} of the {n_non:,} non-target trials. Check the labels and "
-            f"--ids. {HOW}."
+            f"--ids. {HOW}. Or, to draw trials, read them without ids: --ids '' (which pairs "
+            "several files by row)."
         )
     notes = []
     if found.inside:
@@ -92,7 +93,7 @@ def find_links(source: Source) -> Links | None:
             f"the target trials link the two sides of {counted(found.inside, 'non-target trial')}, "
             f"so a label may be wrong, and several speakers were taken as one. {HOW}."
         )
-    if unlinked := np.count_nonzero(tar == 0):
+    if unlinked := int(np.count_nonzero(tar == 0)):
         notes.append(
             f"no target trial shows the speaker of {counted(unlinked, 'id')}. If those share "
             f"speakers with other ids, their trials pass for more independent than they are. {HOW}."
@@ -113,6 +114,7 @@ class _Graph:
         self._sides = [ids for own in self._tables for ids in own]
         # Of each node's (non-target, target) trials.
         self.counts = np.concatenate([count_values(source[i.table], i.coded) for i in self._sides])
+        self._occurs = np.asarray(self.counts.any(axis=1))
         self._component_of = np.arange(len(self.counts))
         for table, own in zip(source, self._tables, strict=True):
             if len(own) == 2 and table.is_target is not False:
@@ -134,12 +136,11 @@ class _Graph:
     def speakers(self, found: _Grouping, is_lone: Mask) -> list[list[Coded]]:
         """A lone id is in one non-target trial, so that trial has only its other side's speaker."""
         called = dict[int, str]()
-        occurs = self.counts.any(axis=1)
         for side in (1, 0):  # an enrolment id is preferred
             own = dict[int, str]()
             for ids in (each for each in self._sides if each.side == side):
                 nodes = slice(ids.first, ids.first + len(ids.coded.values))
-                numbers = found.id_of[nodes][occurs[nodes]]
+                numbers = found.id_of[nodes][self._occurs[nodes]]
                 for number in (numbers[~is_lone[numbers]] if side else numbers).tolist():
                     speaker, name = int(found.speaker_of[number]), found.names[number]
                     own[speaker] = min(own.get(speaker, name), name)
@@ -178,7 +179,7 @@ class _Graph:
             yield from (_Naming(differ, (0, 1)) for differ in (False, True))
 
     def _grouped(self, naming: _Naming) -> _Grouping:
-        size, occurs = len(self.counts), self.counts.any(axis=1)
+        size, occurs = len(self.counts), self._occurs
         known = dict[str, int]()
         id_of = np.zeros(size, np.int64)
         for table, side, coded, first in self._sides:

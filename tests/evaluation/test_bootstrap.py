@@ -298,7 +298,7 @@ def test_what_weakens_an_interval_is_noted(monkeypatch):
     with pytest.warns(fastpsr.FastpsrWarning, match="only 100 replicates fall short"):
         fastpsr.evaluate(scores, bootstrap=100, confidence=0.999)
     apart = Scores.from_labels(llrs + 50 * labels - 25, labels, speakers=speakers)
-    with pytest.warns(fastpsr.FastpsrWarning, match="no error seen.*'eer'"):
+    with pytest.warns(fastpsr.FastpsrWarning, match="no error seen.*'c_primary'"):
         fastpsr.evaluate(apart, bootstrap=100)
     monkeypatch.setattr(binning, "MOST_BINS", 60)
     with pytest.warns(fastpsr.FastpsrWarning, match="binning may"):

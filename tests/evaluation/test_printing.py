@@ -43,7 +43,7 @@ def test_without_a_question_groups_show_cprimary(cli):
 def test_raw_scores_get_no_verdict_on_an_actual_cost(cli):
     noise = np.random.default_rng(0).normal(0, 2.5, 400)
     table("s.csv", a=LLRS / 40, b=(LLRS + noise) / 15)
-    outcome = cli("compare", "s.csv", "--score", "a,b", "--bootstrap", 200)
+    outcome = cli("compare", "s.csv", "--score", "a,b", "--ids", "", "--bootstrap", 200)
     assert "second is better" not in outcome.out
     assert re.search("EER, convex hull.*first is better", outcome.out)
     assert "no verdict" in outcome.out

@@ -15,7 +15,7 @@ pytestmark = [
     pytest.mark.filterwarnings("ignore:.*(ties|poorly|every trial)"),
 ]
 
-RATES = [0, 0.001, 0.05, 0.25, 0.9]
+RATES = [0, 0.005, 0.05, 0.25, 0.9]
 
 
 def every_threshold(s, labels, weights):

@@ -50,6 +50,8 @@ def with_intervals(result: Evaluation, replicates: Replicates) -> Evaluation:
     ]
     fixed = [
         replace(point, intervals=of_point(found.intervals, number, fixed=True))
+        if not point.lowest_rate
+        else point
         for number, point in enumerate(result.fixed_points)
     ]
     intervals = of_point(found.intervals, None)
@@ -81,6 +83,7 @@ def find_intervals(replicates: Replicates, minima: Mapping[Measurement, float]) 
         low, high, slack = _interval(
             ends, places, minima.get(measurement), measurement.metric.ceiling
         )
+        high = max(high, replicates.floors.get(measurement, high))
         intervals[measurement] = low, high
         key = measurement.metric.key
         if slack > 0:

@@ -12,11 +12,13 @@ from typing import NamedTuple
 import numpy as np
 
 from fastpsr._types import Array, Floats
+from fastpsr.engine.counts import count_trials
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.reductions import Reduction
 from fastpsr.engine.tables import Block, Source
 from fastpsr.errors import InputError, MissingTrials, counted
 from fastpsr.evaluation.bootstrap.binning import Binning, find_bins
+from fastpsr.evaluation.bootstrap.floors import floors_of
 from fastpsr.kernels.draws import add_replicates
 from fastpsr.roc.curve import Roc
 from fastpsr.roc.metrics import Measurement, Questions, View
@@ -103,7 +105,8 @@ class Resampling:
         fewer = min(max(self.count // 4, _ENOUGH_OF_PAIRS), self.count)
         pairs = measured(_PAIRS, fewer if speakers.names else 0)
         ends, of_pairs = (dict(zip(asked, each.T, strict=True)) for each in (rows, pairs))
-        return Replicates(self, ends, of_pairs, size, speakers.found, speakers.notes)
+        floors = floors_of(asked, self.confidence, *count_trials(llrs))
+        return Replicates(self, ends, of_pairs, size, speakers.found, speakers.notes, floors)
 
 
 @dataclass(frozen=True)
@@ -116,13 +119,15 @@ class Replicates:
     size: int  # how many were drawn
     speakers_from: SpeakersFrom
     notes: list[str]
+    floors: dict[Measurement, float]  # the least that an interval's upper end may be
 
     def beside(self, other: "Replicates") -> "Replicates":
         """With those of the same set's other view, of which fewer may have had both classes."""
         count = min(next(iter(each.ends.values())).shape[1] for each in (self, other))
         ends = {key: rows[:, :count] for key, rows in (self.ends | other.ends).items()}
         of_pairs = self.of_pairs | other.of_pairs
-        return replace(self, ends=ends, of_pairs=of_pairs, size=min(self.size, other.size))
+        size, floors = min(self.size, other.size), self.floors | other.floors
+        return replace(self, ends=ends, of_pairs=of_pairs, size=size, floors=floors)
 
     def gaps_to(self, other: "Replicates", figures: Iterable[Measurement]) -> "Replicates":
         """Another system's figures less these, from the same draws."""
@@ -130,7 +135,7 @@ class Replicates:
         for each in figures:
             ends[each] = _gaps(self.ends[each], other.ends[each])
             of_pairs[each] = _gaps(self.of_pairs[each], other.of_pairs[each])
-        return replace(self, ends=ends, of_pairs=of_pairs)
+        return replace(self, ends=ends, of_pairs=of_pairs, floors={})
 
 
 def difference(first: Floats | float, second: Floats | float) -> Floats:
