@@ -9,7 +9,7 @@ Each pass holds a few numbers for each id, and nothing for each trial.
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import accumulate, islice
+from itertools import accumulate, compress, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -71,7 +71,7 @@ class _Grouping(NamedTuple):
 
 def find_links(source: Source) -> Links | None:
     """None if the trials have no ids, or if no id is in two of them."""
-    codings = [_ids_of(table) for table in source]
+    codings = _without_placeholders([_ids_of(table) for table in source])
     if not all(codings):
         return None
     graph = _Graph(source, codings)
@@ -93,7 +93,12 @@ def find_links(source: Source) -> Links | None:
             f"the target trials link the two sides of {counted(found.inside, 'non-target trial')}, "
             f"so a label may be wrong, and several speakers were taken as one. {HOW}."
         )
-    if unlinked := int(np.count_nonzero(tar == 0)):
+    if all(len(own) == 1 for own in codings):
+        notes.append(
+            "only one id tells the trials apart, so each of its values is taken as a speaker. If "
+            f"they share speakers, the trials pass for more independent than they are. {HOW}."
+        )
+    elif unlinked := int(np.count_nonzero(tar == 0)):
         notes.append(
             f"no target trial shows the speaker of {counted(unlinked, 'id')}. If those share "
             f"speakers with other ids, their trials pass for more independent than they are. {HOW}."
@@ -221,6 +226,18 @@ def _ids_of(table: Table) -> list[Coded]:
     if len(ids) == 1 and all("*" in value for value in ids[0].values):
         return [ids[0].recoded(v.split("*", 1)[half] for v in ids[0].values) for half in (0, 1)]
     return ids
+
+
+def _without_placeholders(codings: list[list[Coded]]) -> list[list[Coded]]:
+    """A side with one id in every trial, as bob.bio's files may have, tells nobody apart."""
+    if len({len(own) for own in codings}) != 1:
+        return codings
+    varies = [
+        any(len(coded.values) > 1 for coded in side)
+        or len({value for coded in side for value in coded.values}) > 1
+        for side in zip(*codings, strict=True)
+    ]
+    return [list(compress(own, varies)) for own in codings]
 
 
 def _starts_with_a_pair(ids: Field) -> bool:

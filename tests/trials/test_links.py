@@ -153,6 +153,20 @@ def test_the_trials_of_a_single_id_go_together(here):
     assert_same_people(speakers, [[row[0]] * 2 for row in rows])
 
 
+def test_a_placeholder_links_nothing(here):
+    rows = [(a, "x", *rest) for a, _, *rest in recordings()]
+    found, speakers = drawn(fastpsr.load(write(rows)))
+    assert_same_people(speakers, [[row[0]] * 2 for row in rows])
+    assert "only one id" in found.notes[0]
+
+
+def test_trials_are_drawn_if_they_are_read_without_ids(here):
+    rows = recordings()
+    bare = Scores.from_labels([row[3] for row in rows], [row[2] for row in rows])
+    found = evaluate(fastpsr.load(write(rows), ids=()), bootstrap=50)
+    assert found.intervals == evaluate(bare, bootstrap=50).intervals
+
+
 @pytest.mark.parametrize("header", ["enrol,test,label,score", "other,utt,label,score"])
 def test_trials_are_drawn_where_no_id_repeats(here, header):
     llrs, labels, _ = speaker_trials()

@@ -45,7 +45,7 @@ def test_each_of_two_models_finds_its_own(cli):
     cli("fit", "s.csv", "--score", "c", "-o", "one")
     cli("fit", "s.csv", "--score", "a,b", "-o", "m")
     words = "s.csv", "--model", "one", "--model", "m"
-    result = cli("compare", *words, "--bootstrap", 20, "--json").json
+    result = cli("compare", *words, "--speakers", "enrol", "--bootstrap", 20, "--json").json
     assert result["second"]["cllr"] == cllr(cli, "s.csv") < result["first"]["cllr"]
     assert cli("plot", "det", *words, "--name", "x", "--name", "y", "-o", "p.svg").code == 0
 
@@ -71,7 +71,7 @@ def test_sweep_matches_by_name():
 COMMANDS = [
     "evaluate {} --model m",
     "apply m {} -o out",
-    "compare {} --model m --model m --bootstrap 20",
+    "compare {} --model m --model m --speakers enrol --bootstrap 20",
     "plot det {} --model m -o p.svg",
     "report {} --model m -o r.html",
 ]
