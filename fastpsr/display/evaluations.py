@@ -31,6 +31,7 @@ from fastpsr.errors import counted
 from fastpsr.evaluation.compare import Comparison, differences_at
 from fastpsr.evaluation.results import Bootstrap, Evaluation, holder_of, value_of
 from fastpsr.roc.metrics import Measurement
+from fastpsr.trials.rosters import FROM_IDS
 
 
 def evaluation(result: Evaluation) -> list[Part]:
@@ -155,6 +156,9 @@ def _fixed_points(result: Evaluation) -> list[Part]:
     heads = ["threshold", "as a score"] if has_raw else ["threshold"]
     rows = [["at", *heads, "Pmiss", "Pfa", "HTER", "misses", "false alarms", ""]]
     for at in result.fixed_points:
+        if at.lowest_rate:
+            rows.append([held(at), *["-"] * (len(rows[0]) - 2), ""])
+            continue
         places = [repr(at.threshold)]
         if has_raw:
             places.append(_raw(at.raw_threshold))
@@ -189,4 +193,6 @@ def _interval_heads(bootstrap: Bootstrap) -> list[str]:
 
 def replicates_in_words(bootstrap: Bootstrap) -> str:
     drawn = f"{bootstrap.n_speakers:,} speakers" if bootstrap.n_speakers else "trials, not speakers"
+    if bootstrap.speakers_from == "ids":
+        drawn += f", {FROM_IDS}"
     return f"{bootstrap.replicates:,} replicates of {drawn} (seed {bootstrap.seed})"

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 
 from fastpsr.calibration.llrs import Llrs, is_clipped
 from fastpsr.calibration.model import Model
@@ -13,6 +14,7 @@ from fastpsr.evaluation.bootstrap.replicates import Replicates, Resampling
 from fastpsr.evaluation.clipping import bounds_for
 from fastpsr.evaluation.doubts import scale_note
 from fastpsr.evaluation.evaluator import Evaluator
+from fastpsr.evaluation.fixed_points import notes_on_groups
 from fastpsr.evaluation.grouping import count_ungrouped, planned_groups
 from fastpsr.evaluation.planning import planner_for
 from fastpsr.evaluation.results import Evaluation, Group
@@ -28,6 +30,7 @@ from fastpsr.support.threads import takes_threads
 from fastpsr.trials import conditions
 from fastpsr.trials.conditions import Names
 from fastpsr.trials.conversion import ScoreType
+from fastpsr.trials.rosters import with_links
 
 _ATTACK = "attack"  # by which a t-DCF is given without asking
 
@@ -202,8 +205,13 @@ def measure(
     if against is None and not names and planner.asv and planner.asv.has(_ATTACK):
         attacks = (_ATTACK,) if find_name(evaluator.scores.conditions, _ATTACK) else ()
     in_place = bool(evaluator.executor.client)
+    trials = llrs.raw
+    if evaluator.resampling and (names or attacks):
+        for table, name in product(trials, names + attacks):
+            table.field(conditions.columns_of(table, name)[0])  # an error lists only users' columns
+        trials = with_links(trials)
     parts = {}
-    for group in planned_groups(llrs.raw, planner, plan, names, attacks, in_place=in_place):
+    for group in planned_groups(trials, planner, plan, names, attacks, in_place=in_place):
         parts[group.value], own = evaluator.group(group.source, group.plan, result)
         if own and to_pair:
             replicates[group.value] = own
@@ -218,6 +226,7 @@ def measure(
     notes = (
         *result.warnings,
         *scale_note(llrs, result.fixed_points),
+        *notes_on_groups(result.fixed_points, parts),
         *_group_notes(parts, names, attacks),
     )
     result = replace(result, by=names + attacks, against=attacks, groups=parts, warnings=notes)
