@@ -86,7 +86,9 @@ class Reading:
     ] = None
     speakers: Annotated[
         str | None,
-        text("COLS|FILE", "The columns of the two speakers, or a list such as utt2spk.", _FILES),
+        text(
+            "COLS|FILE", "The two speakers' columns, a list such as utt2spk, or 'trials'.", _FILES
+        ),
     ] = None
     speaker_pattern: Annotated[
         str | None, text("REGEX", "Finds the speaker in each id: '^[^/]+' for VoxCeleb.", _FILES)

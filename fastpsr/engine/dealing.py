@@ -71,6 +71,7 @@ class Dealt:
             fields={name: self._field(name)(rows) for name in names},
             ids=first.ids,
             balance=first.balance,
+            is_independent=first.is_independent,
         )
 
     def size(self, group: int) -> int:

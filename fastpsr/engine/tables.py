@@ -97,7 +97,8 @@ class Table:
     ids: tuple[str, ...] = ()  # the fields that name a trial
     balance: "Callable[[Source], Source] | None" = None  # restores the weights after a filter
     labels_seen: tuple[str, ...] = ()  # among the trials that count, where that is known
-    speakers: Column | None = None  # set by `speakers.roster`
+    speakers: Column | None = None  # set by `roster`
+    is_independent: bool = False  # the user said to draw its trials, and not its speakers
     # Shared with the tables made of this one, and good for those with the same labels and filters.
     _counted: list[Any] = dataclasses.field(default_factory=list, repr=False, compare=False)
 

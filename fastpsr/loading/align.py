@@ -26,9 +26,9 @@ from fastpsr.engine.spool import Spool
 from fastpsr.errors import InputError, counted, listed
 from fastpsr.loading import joins
 from fastpsr.loading.positions import check_pair_by_position
-from fastpsr.loading.trial_files import TrialFile, id_fields, in_halves, pair_in_words
+from fastpsr.loading.trial_files import TrialFile, id_fields, pair_in_words
 from fastpsr.sheets.coding import Fingerprinted, TextCoder
-from fastpsr.trials.id_patterns import ADVICE, IdPattern, joined_on
+from fastpsr.trials.id_patterns import ADVICE, IdPattern, in_halves, joined_on
 from fastpsr.trials.sides import Side
 
 _WHERE_ELSE = (

@@ -33,7 +33,9 @@ def described(
 ) -> Described:
     """The table that was made of those parts, with its sides' columns as conditions."""
     lent = _other_names(table, parts, options)
-    table = replace(table, fields=lent | dict(table.fields))
+    table = replace(
+        table, fields=lent | dict(table.fields), is_independent=options.speakers.are_trials
+    )
     metadata = Metadata(table, _sides(parts, options.id_pattern), options.id_pattern)
     columns, lists = _speakers(table, parts, options)
     # Models got their speakers from their recordings' ids, and the pattern need not suit their own.

@@ -20,11 +20,12 @@ from fastpsr.loading.options import Options
 from fastpsr.loading.roles import score_terms
 from fastpsr.loading.side_conditions import check_rows
 from fastpsr.loading.side_tables import SideTable
-from fastpsr.loading.trial_files import TrialFile, in_halves
+from fastpsr.loading.trial_files import TrialFile
 from fastpsr.sheets.names import shape_of
 from fastpsr.sheets.sheet import Sheet
 from fastpsr.sheets.text.sheet import TextSheet
 from fastpsr.trials import filters
+from fastpsr.trials.id_patterns import in_halves
 from fastpsr.trials.provenance import Action, Provenance, Step
 from fastpsr.trials.sides import SPEAKER
 from fastpsr.trials.speakers import pattern_note

@@ -90,6 +90,7 @@ meta : path, data frame, mapping or list of them, optional
     X, where a trial has one id.
 speakers : str, int, path or list of them, optional
     The columns of the enrolment and the test speaker, or a table of each id's speaker.
+    "trials" takes the trials as independent, so intervals and folds draw them and not speakers.
 speaker_pattern : str, optional
     A regular expression that finds the speaker in those columns or, without them, in the ids.
 matrix : bool, default False

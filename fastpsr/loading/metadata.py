@@ -14,9 +14,8 @@ from fastpsr.errors import InputError, listed
 from fastpsr.loading import attaching
 from fastpsr.loading.side_conditions import Link, fields_of
 from fastpsr.loading.side_tables import PREFIXES, SideTable
-from fastpsr.loading.trial_files import in_halves
 from fastpsr.trials import speakers
-from fastpsr.trials.id_patterns import IdPattern
+from fastpsr.trials.id_patterns import IdPattern, in_halves
 from fastpsr.trials.sides import SPEAKER, Side
 
 Keyed = tuple[Side, Coded]  # a side, and each trial's code into it

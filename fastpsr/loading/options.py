@@ -74,6 +74,7 @@ class Speakers(NamedTuple):
     columns: tuple[str, ...]
     files: tuple[Any, ...]  # one for both sides, or one for each
     pattern: re.Pattern[str] | None
+    are_trials: bool = False  # each trial stands for itself
 
 
 class MetaFile(NamedTuple):
@@ -250,6 +251,10 @@ def _ids(given: Names) -> tuple[str, ...] | None:
 def _speakers(given: ReadOptions) -> Speakers:
     pattern, value = given.get("speaker_pattern"), given.get("speakers")
     compiled = None if pattern is None else compiled_pattern(pattern)
+    if isinstance(value, str) and value == "trials":
+        if compiled:
+            raise InputError("--speakers trials cannot go with --speaker-pattern. Leave one out.")
+        return Speakers((), (), None, are_trials=True)
     names = inputs_in(value)
     if len(names) > 2 or not all(isinstance(name, str | int) for name in names):
         return Speakers((), for_each_side(value), compiled)

@@ -19,8 +19,8 @@ from fastpsr.engine.tables import Table
 from fastpsr.errors import InputError, counted, option
 from fastpsr.loading.align import check_no_repeats
 from fastpsr.loading.options import Options
-from fastpsr.loading.trial_files import TrialFile, among, cell_numbers, in_halves
-from fastpsr.trials.id_patterns import ADVICE
+from fastpsr.loading.trial_files import TrialFile, among, cell_numbers
+from fastpsr.trials.id_patterns import ADVICE, in_halves
 from fastpsr.trials.labels import Vocabulary, spelling
 from fastpsr.trials.sides import Side
 

@@ -142,13 +142,6 @@ def _coded(coded: Coded, most: int) -> Coded:
     return coded
 
 
-def in_halves(ids: list[Coded]) -> list[Coded]:
-    """One id like 'enrol*test' as two. Any others stay as they are."""
-    if len(ids) != 1 or not all("*" in value for value in ids[0].values):
-        return ids
-    return [ids[0].recoded(value.split("*", 1)[half] for value in ids[0].values) for half in (0, 1)]
-
-
 def among(enrol: Coded, test: Coded, pairs: tuple[Ints, Ints]) -> Column:
     """For each trial, whether its two codes are one of some pairs of codes."""
     if len(np.unique(pairs[1])) == len(pairs[1]):  # then one look-up for each side is enough

@@ -1,10 +1,11 @@
-"""`--id-pattern`: the part of each id on which files are joined."""
+"""Parts of ids: that which `--id-pattern` joins on, and the two halves of 'enrol*test'."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
+from fastpsr.engine.codes import Coded
 from fastpsr.errors import InputError, listed
 
 ADVICE = (
@@ -63,3 +64,10 @@ class IdPattern:
 def joined_on(pattern: IdPattern | None, ids: Sequence[str], file: str) -> Sequence[str]:
     """What a join sees of some ids."""
     return pattern.parts(ids, file) if pattern else ids
+
+
+def in_halves(ids: list[Coded]) -> list[Coded]:
+    """One id like 'enrol*test' as two. Any others stay as they are."""
+    if len(ids) != 1 or not all("*" in value for value in ids[0].values):
+        return ids
+    return [ids[0].recoded(value.split("*", 1)[half] for value in ids[0].values) for half in (0, 1)]

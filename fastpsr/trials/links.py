@@ -23,6 +23,7 @@ from fastpsr.engine.executor import Executor
 from fastpsr.engine.fields import MOST_IDS_HELD, MOST_VALUES, Field, TooManyValues
 from fastpsr.engine.tables import Rows, Source, Table
 from fastpsr.errors import InputError, counted
+from fastpsr.trials.id_patterns import in_halves
 from fastpsr.trials.matrices import numbered
 from fastpsr.trials.speakers import HOW
 
@@ -84,8 +85,7 @@ def find_links(source: Source) -> Links | None:
         raise InputError(
             "no speakers are given, and the ids do not show them: the target trials link the two "
             f"sides of {found.inside:,} of the {n_non:,} non-target trials. Check the labels and "
-            f"--ids. {HOW}. Or, to draw trials, read them without ids: --ids '' (which pairs "
-            "several files by row)."
+            f"--ids. {HOW}. Or, to take the trials as independent, use --speakers trials."
         )
     notes = []
     if found.inside:
@@ -223,9 +223,7 @@ def _ids_of(table: Table) -> list[Coded]:
             f"no speakers are given, and over {MOST_IDS_HELD:,} ids are too many to find them "
             f"from. {HOW}."
         ) from None
-    if len(ids) == 1 and all("*" in value for value in ids[0].values):
-        return [ids[0].recoded(v.split("*", 1)[half] for v in ids[0].values) for half in (0, 1)]
-    return ids
+    return in_halves(ids)
 
 
 def _without_placeholders(codings: list[list[Coded]]) -> list[list[Coded]]:

@@ -46,6 +46,8 @@ class Roster(NamedTuple):
 
 def roster(source: Source, without: str) -> Roster:
     """The speakers of the trials that count. `without` is what follows if there are none."""
+    if source[0].is_independent:
+        return Roster(*_trials_as_speakers(source), None, [], "trials")
     if _has(source, SIDES):
         return _as_given(source)
     if _has(source, _LINKED):
@@ -64,7 +66,7 @@ def with_links(source: Source) -> Source:
 
     A group alone may lack the very target trials that link two of its ids.
     """
-    if _has(source, SIDES) or not (links := find_links(source)):
+    if source[0].is_independent or _has(source, SIDES) or not (links := find_links(source)):
         return source
     tables = []
     for table, sides in zip(source, links.sides, strict=True):

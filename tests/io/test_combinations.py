@@ -353,3 +353,20 @@ def test_speakers_by_row_as_pandas_saves_them():
     pd.Series(WHO).to_csv("one.csv", index=False)
     for speakers in "two.csv", "two.csv:speaker", "one.csv:0":
         check(load(embeddings="x.npy", speakers=speakers), COSINES[UPPER], SAME[UPPER])
+
+
+def test_trials_are_drawn_on_request_and_still_joined_by_id():
+    write_scores()
+    labels = np.where(SAME[UPPER], "target", "nontarget")
+    parts = np.arange(len(labels)) % 5
+    columns = {"enrol": IDS[UPPER[0]], "test": IDS[UPPER[1]], "label": labels, "part": parts}
+    key = pd.DataFrame(columns)[::-1]
+    bare = Scores.from_labels(
+        COSINES[UPPER][::-1], key["label"].to_numpy(), conditions={"part": parts[::-1]}
+    )
+    with pytest.warns(FastpsrWarning, match="independent"):
+        expected = fastpsr.evaluate(bare, bootstrap=50, by="part")
+    found = fastpsr.evaluate(load("scores", key=key, speakers="trials"), bootstrap=50, by="part")
+    assert found.bootstrap.speakers_from == "trials"
+    for ours, theirs in (found, expected), (found.groups["3"].result, expected.groups["3"].result):
+        assert_allclose(ours.intervals["eer"], theirs.intervals["eer"])
