@@ -54,12 +54,12 @@ def test_evaluations(command, flags, llrs, cli):
 def test_a_table_and_a_comparison(flags, llrs, cli):
     words = "s.csv", "--model", "m", "--json", *flags
     assert cli("table", *words).json["rows"][0]["cllr"] == cllr(llrs)
-    found = cli("compare", *words, "--model", "m", "--bootstrap", 20).json
+    found = cli("compare", *words, "--model", "m", "--bootstrap", 20, "--speakers", "trials").json
     assert found["second"]["cllr"] == cllr(llrs)
 
 
 def test_each_side_of_a_comparison_has_its_own_models_bounds(cli):
-    words = "s.csv", "--model", "m", "--model", "plain", "--bootstrap", 20
+    words = "s.csv", "--model", "m", "--model", "plain", "--bootstrap", 20, "--speakers", "trials"
     printed = cli("compare", *words).out
     assert ("Clipped the first" in printed, "Clipped the second" in printed) == (True, False)
     found = cli("compare", *words, "--json").json

@@ -45,7 +45,7 @@ def test_a_list_a_folder_and_a_glob_are_one_set_in_order(stores):
 
 def leaves(document):
     if isinstance(document, dict):
-        skipped = ("read", "output", "passes", "systems", "convergence")
+        skipped = ("read", "output", "passes", "systems", "files", "convergence")
         return [x for key, value in document.items() if key not in skipped for x in leaves(value)]
     return (
         [x for value in document for x in leaves(value)]

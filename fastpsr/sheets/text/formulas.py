@@ -5,19 +5,23 @@ A formula that has apostrophes before it already gets one more, so every text re
 
 import re
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fastpsr.engine import arrow
 from fastpsr.support.documents import NO_FORMULA
 
 _START = r"'*\s*[=+@-]"
+_MAY_START = np.isin(np.arange(256), list(b"'=+@- \t\n\r\f"))  # for each first byte
 _GUARD = re.compile(rb"'\s*[=+@-]")
 
 
 def guarded(texts: pa.Array) -> pa.Array:
-    is_formula = pc.match_substring_regex(texts, f"^{_START}")
-    if not pc.any(is_formula).as_py():
+    data, edges = arrow.to_bytes(texts)
+    if not (len(data) and _MAY_START[data.take(edges[:-1], mode="clip")].any()):
         return texts
+    is_formula = pc.match_substring_regex(texts, f"^{_START}")
     is_harmless = pc.match_substring_regex(texts, rf"(?i)^({NO_FORMULA}|-[0-9]+,[0-9]+|[+-]inf)$")
     with_guard = pc.binary_replace_slice(texts, 0, 0, "'")
     return pc.if_else(pc.and_not(is_formula, is_harmless), with_guard, texts)
