@@ -13,6 +13,10 @@ import gc
 import os
 import signal
 import sys
+import threading
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 from fastpsr.errors import FastpsrError
 
@@ -25,6 +29,8 @@ def main() -> None:
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     _clean_up_on_signals()
+    usual_hook = sys.unraisablehook
+    sys.unraisablehook = partial(_signal_again, usual_hook)
     try:
         from fastpsr.cli import commands  # noqa: F401  # they join the app
         from fastpsr.cli.app import program, refuse_repeats
@@ -41,6 +47,8 @@ def main() -> None:
         )
     except KeyboardInterrupt:
         sys.exit(130)
+    finally:
+        sys.unraisablehook = usual_hook
 
 
 def _fail(message: str) -> None:
@@ -62,3 +70,16 @@ def _stop(number: int, _: object) -> None:
     # A terminal that closes sends two, and the second would cut the cleaning short.
     signal.signal(number, signal.SIG_IGN)
     sys.exit(128 + number)
+
+
+def _signal_again(usual_hook: Callable[[Any], object], lost: Any) -> None:
+    """Python drops what is raised within a finaliser, so a signal that came then is sent again."""
+    error = lost.exc_value
+    if isinstance(error, KeyboardInterrupt):
+        number = int(signal.SIGINT)
+    elif isinstance(error, SystemExit) and isinstance(error.code, int) and error.code > 128:
+        signal.signal(number := error.code - 128, _stop)
+    else:
+        usual_hook(lost)
+        return
+    threading.Timer(0.01, signal.raise_signal, [number]).start()

@@ -149,7 +149,8 @@ def cross_validate(
             except (FitError, MissingTrials) as error:
                 group = f"{group_name(names, part.value)} and " if names else ""
                 who = _left_out(speakers, dealt, pair)
-                raise type(error)(f"{group}without {who}, {error}") from None
+                way = f" {speakers.way_on}" if speakers.found == "ids" else ""
+                raise type(error)(f"{group}without {who}, {error}{way}") from None
             progress.report("cross-validating", len(models) / fits)
 
     # Each model's key is its pair of folds, counted on from those of the groups before its own.

@@ -47,7 +47,7 @@ def files_named(command: str | None, systems: list[Reported]) -> list[str]:
         words = shlex.split(command or "")
     except ValueError:
         words = (command or "").split()
-    parts = {part for word in words for part in (word, *re.split("[=,:]", word))}
+    parts = {part for word in words for part in (word, *re.split("^-o|[=,:]", word))}
     paths = [part for part in parts if os.sep in part and os.path.isdir(_top_of(part))]  # noqa: PTH112
     return [*paths, *(path for each in systems if each.model for path in each.model._inputs)]
 

@@ -77,9 +77,9 @@ def _at_fixed_point(systems: list[Reported], number: int, words: Wording) -> lis
     at = systems[0].result.fixed_points[number]
     having = [each for each in systems if not each.result.fixed_points[number].lowest_rate]
     if not having:
-        return [
-            f"There are too few trials to measure an error rate of {100 * at.value:.6g}\u202f%."
-        ]
+        kind, fate = (words.non, "accepted") if at.asked == "p_fa" else (words.tar, "rejected")
+        share = f"{100 * at.value:.6g}\u202f%"
+        return [f"There are too few trials to measure where {share} of {kind} trials are {fate}."]
     p_miss = _each(having, systems, lambda result: rate(result.fixed_points[number].p_miss))
     p_fa = _each(having, systems, lambda result: rate(result.fixed_points[number].p_fa))
     rejected = f"of {words.tar} trials rejected is {p_miss}"

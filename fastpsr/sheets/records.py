@@ -18,7 +18,8 @@ def to_record(columns: Mapping[str, Sequence[Meaning]]) -> str:
     """What some columns hold, as JSON for a file's metadata."""
 
     def entries(meaning: Meaning) -> dict[str, Any]:
-        return entries_of(meaning) | {"evidence": meaning.evidence.name.lower()}
+        more = {"evidence": meaning.evidence.name.lower(), "file": meaning._file}
+        return entries_of(meaning) | more
 
     return json.dumps({name: list(map(entries, systems)) for name, systems in columns.items()})
 
@@ -33,6 +34,7 @@ def from_record(record: str | bytes | None, file: str) -> dict[str, tuple[Meanin
         known = {name: type(blank)(entries[name]) for name, blank in blanks.items()}
         if entries.get("prior") is not None:
             known["prior"] = probability(entries["prior"], "the prior")
+        known["_file"] = str(entries.get("file") or "") or None
         known["scoring"] = Scoring.from_entries(entries.get("scoring"))
         if known["score_type"] not in TITLES:
             raise ValueError(f"unknown unit {known['score_type']!r}")

@@ -31,7 +31,10 @@ def without_folders(paths: Iterable[str]) -> Callable[[str], str]:
 
     def rewrite(text: str) -> str:
         found = sorted((each for each in short if each in text), key=len, reverse=True)
-        pattern = rf"(?<![\w./-])({'|'.join(map(re.escape, found))})(?![\w/])"
+        # A path starts a word, or follows the flag in `-oPATH`.
+        pattern = (
+            rf"(?:(?<![\w./-])|(?<= -o)|(?<= '-o))({'|'.join(map(re.escape, found))})(?![\w/])"
+        )
         return re.sub(pattern, lambda match: short[match[0]], text) if found else text
 
     return rewrite

@@ -116,7 +116,11 @@ def check_positions(trained: Sequence[Trained], given: Sequence[Meaning]) -> lis
 def _check_order(trained: Sequence[Trained], given: Sequence[Meaning]) -> None:
     """Refuse the training systems in another order, as their names or their files' names show."""
     names = [each.name for each in trained], [each.name for each in given]
-    files = [each.file for each in trained], [each._file or "" for each in given]
+    # A column of a table has no file of its own, and an older record does not keep one.
+    files = (
+        [each.file or each.name for each in trained],
+        [each._file or each.name for each in given],
+    )
     are_named = all(each.is_named for each in trained) and all(each.is_named for each in given)
     has_moved = any(a != b and b in names[0] for a, b in zip(*names, strict=True))
     if _is_reordered(*names) or (are_named and has_moved):
@@ -125,9 +129,13 @@ def _check_order(trained: Sequence[Trained], given: Sequence[Meaning]) -> None:
         old, new = files
     else:
         return
+    ours, theirs = _telling_parts(old), _telling_parts(new)
+    way = "Give them in the same order"
+    if len(set(map(tuple, ours))) == len(ours) and sorted(ours) == sorted(theirs):
+        way += f", or say which is which with {_flags([names[0][ours.index(p)] for p in theirs])}"
     raise InputError(
         f"the training scores were {listed(old)}, and these are {listed(new)}, which looks like "
-        f"another order. Give them in the same order. If this order is meant, "
+        f"another order. {way}. If they are in the model's order after all, "
         f"{_how_to_name(names[0])}."
     )
 
@@ -157,8 +165,11 @@ def _other_system(trained: Trained, given: Meaning) -> list[str]:
 def _how_to_name(names: Sequence[str]) -> str:
     if len({name.casefold() for name in names}) < len(names):  # so they cannot serve
         return "give each system a --name of its own (in Python, load's names=)"
-    flags = " ".join(f"--name {shlex.quote(name)}" for name in names)
-    return f"say so with {plain(flags)} (in Python, load's names=, or a data frame's columns)"
+    return f"say so with {_flags(names)} (in Python, load's names=, or a data frame's columns)"
+
+
+def _flags(names: Sequence[str]) -> str:
+    return plain(" ".join(f"--name {shlex.quote(name)}" for name in names))
 
 
 def _words(name: str) -> list[str]:

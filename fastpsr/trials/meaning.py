@@ -51,8 +51,8 @@ class Meaning:
     made_by: str = ""  # that model's fingerprint, if there was just one
     prior: float | None = None  # that of the posteriors that `apply` wrote
     scoring: Scoring | None = None  # how they were made from embeddings
-    # These two are of one reading, and so are in no file's record.
     _file: str | None = field(default=None, compare=False)  # the one that held this system alone
+    # This is of one reading, and so is in no file's record.
     _chosen_by: Literal["--name", "--score"] | None = field(default=None, compare=False)
 
     def declared(self, score_type: ScoreType | None, reverse: bool) -> Self:

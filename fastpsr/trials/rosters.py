@@ -23,6 +23,7 @@ SpeakersFrom = Literal["given", "ids", "trials"]
 
 FEW_SPEAKERS = 20
 FROM_IDS = "found from the ids that target trials link"
+AS_TRIALS = "To take the trials as independent instead, use --speakers trials"
 _LINKED = "enrol_linked_speaker", "test_linked_speaker"  # the fields that `with_links` adds
 _MOST_GROUPS = 65_521  # of trials, in place of speakers; a prime, so as to follow no trial list
 
@@ -40,7 +41,7 @@ class Roster(NamedTuple):
     def way_on(self) -> str:
         """The end of a message that says they are too few."""
         if self.found == "ids":
-            return f"The speakers were {FROM_IDS}. Add more, or name them. {HOW}."
+            return f"The speakers were {FROM_IDS}. Add more, or correct them. {HOW}. {AS_TRIALS}."
         return "Add more."
 
 

@@ -30,7 +30,8 @@ class Signature(NamedTuple):
     @classmethod
     def from_entries(cls, entries: Mapping[str, Any]) -> "Signature":
         length, a, b, c = (number(each, "a checksum") for each in entries["checksums"])
-        return cls(str(entries["name"]), whole(entries["size"], "a size", 1), (length, a, b, c))
+        name = Path(str(entries["name"])).name  # earlier releases kept its folder too
+        return cls(name, whole(entries["size"], "a size", 1), (length, a, b, c))
 
     def matches(self, other: "Signature") -> bool:
         gap = np.abs(np.subtract(self.checksums, other.checksums)).max()

@@ -7,7 +7,7 @@ from itertools import chain, count
 import numpy as np
 
 from fastpsr.errors import warn
-from fastpsr.sheets.names import NO_LLR, POSTERIORS, matching, prior_named, unit_named
+from fastpsr.sheets.names import DISTANCE, NO_LLR, POSTERIORS, matching, prior_named, unit_named
 from fastpsr.trials.meaning import TITLES, Meaning
 
 _log = logging.getLogger("fastpsr")
@@ -33,6 +33,8 @@ def new_title(meaning: Meaning, taken: Iterable[str]) -> str:
     stem, used = TITLES[meaning.score_type], {name.casefold() for name in taken}
     if meaning.scoring:  # raw cosines
         stem = "score"
+    elif not meaning.evidence and matching(DISTANCE, [meaning.header]):  # which says its direction
+        stem = "distance"
     elif meaning.prior:
         stem = POSTERIORS + np.format_float_positional(meaning.prior)
     titles = chain([stem], (f"{stem}_{number}" for number in count(2)))

@@ -1,5 +1,8 @@
 """Input that strains a parser or the memory gets a message and exit status 2."""
 
+import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -37,3 +40,28 @@ def test_a_lack_of_memory(cli, monkeypatch):
     outcome = cli("evaluate", *DEV)
     assert outcome.code == 2
     assert "error: there is not enough memory" in outcome.err
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_that_comes_within_a_finaliser_still_stops_the_command(number, tmp_path):
+    script = f"""
+import signal, sys, time
+import fastpsr, fastpsr.cli
+
+class Finalised:
+    def __del__(self):
+        signal.raise_signal({int(number)})
+
+def simulate(*arguments, **keywords):
+    Finalised()
+    for _ in range(500):
+        time.sleep(0.01)
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+fastpsr.simulate, sys.argv = simulate, ["fastpsr", "simulate", "out.h5"]
+fastpsr.cli.main()
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, check=False
+    )
+    assert (done.returncode, b"Traceback" in done.stderr) == (128 + number, False)

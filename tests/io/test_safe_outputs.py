@@ -112,3 +112,34 @@ def test_the_det_of_a_faultless_system_says_so():
     ax = fastpsr.plots.det(Scores([2.0, 3.0], [-1.0, 1.0]))
     assert [text.get_text()[:9] for text in ax.texts] == ["No errors"]
     assert not fastpsr.plots.det(Scores([0.5, 3.0], [-1.0, 1.0]), ax=ax).texts
+
+
+def test_a_path_that_is_joined_to_its_flag_loses_its_folder_too(cli, here):
+    (here / "Doe").mkdir()
+    assert cli("report", *DEV, f"-o{here}/Doe/r.html").code == 0
+    assert "Doe" not in (here / "Doe/r.html").read_text()
+
+
+def test_distances_keep_their_name_in_a_table():
+    frame = pd.DataFrame({"distance": [0.1, 0.2, 0.9, 0.8], "label": [1, 0, 0, 1]})
+    fastpsr.save(load(frame), "o.csv")
+    assert pd.read_csv("o.csv")["distance"].tolist() == [0.1, 0.2, 0.9, 0.8]
+
+
+def test_a_store_remembers_which_file_each_system_came_from(cli):
+    rng, labels = np.random.default_rng(0), np.arange(200) % 2
+    systems = {"a": labels + rng.normal(size=200), "b": 9 * labels + rng.normal(0, 9, 200)}
+    for part in "dev", "eval":
+        for name, values in systems.items():
+            pd.DataFrame({"score": values, "label": labels}).to_csv(f"{part}_{name}", index=False)
+    named = "--name", "plda", "--name", "cos"
+    cli("import", "dev_a", "dev_b", *named, "-o", "dev.h5")
+    cli("import", "eval_b", "eval_a", "-o", "swapped.h5")
+    cli("fit", "dev.h5", "-o", "m.json")
+    expected = cli("evaluate", "eval_a", "eval_b", "--model", "m.json", "--json").json["cllr"]
+    for inputs in ["swapped.h5"], ["eval_b", "eval_a"]:
+        words = "evaluate", *inputs, "--model", "m.json"
+        outcome = cli(*words)
+        assert (outcome.code, "which with --name cos --name plda" in outcome.err) == (2, True)
+        found = cli(*words, "--name", "cos", "--name", "plda", "--json").json
+        assert found["cllr"] == pytest.approx(expected)
