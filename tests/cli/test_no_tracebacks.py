@@ -58,7 +58,7 @@ def simulate(*arguments, **keywords):
         time.sleep(0.01)
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
-fastpsr.simulate, sys.argv = simulate, ["fastpsr", "simulate", "out.h5"]
+fastpsr.simulate, sys.argv = simulate, ["fastpsr", "simulate", "out.h5", "--trials", "100"]
 fastpsr.cli.main()
 """
     done = subprocess.run(
