@@ -21,7 +21,7 @@ from fastpsr.rules.family import Rule
 from fastpsr.rules.prior import prior_log_odds
 from fastpsr.scores.scores import Scores
 from fastpsr.support.checks import check_same_index
-from fastpsr.trials.labels import NON_TARGET_WORDS, TARGET_WORDS, spelling
+from fastpsr.trials.labels import leaning, spelling
 
 __all__ = ["Calibrator"]
 
@@ -271,5 +271,4 @@ def _leaning(label: object) -> int:
 
     Numbers go by their order, so that of 1 and 2 the target is 2.
     """
-    word = spelling(label)
-    return (word in TARGET_WORDS) - (word in NON_TARGET_WORDS) if word[:1].isalpha() else 0
+    return leaning(label) if spelling(label)[:1].isalpha() else 0

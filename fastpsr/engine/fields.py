@@ -81,6 +81,11 @@ class Field:
             is_numeric=kind in "fiub",
         )
 
+    @classmethod
+    def of_codes(cls, coded: Coded) -> Self:
+        """A field whose codes are known already."""
+        return cls(partial(_as_it_is, coded))
+
     @property
     def coded(self) -> Coded:
         return self.coded_up_to(MOST_VALUES)
@@ -97,6 +102,10 @@ class Field:
         if self.read_numbers:
             return self.read_numbers()
         return self.coded.lookup(map(to_number, self.coded.values))
+
+
+def _as_it_is(coded: Coded, most: int) -> Coded:
+    return coded
 
 
 def in_one_coding(codings: Sequence[Coded]) -> tuple[list[Column], list[str]]:

@@ -78,7 +78,7 @@ def read_matrix(
     axes = Axes.whole(sides)
     labels: Field | Column | None = held.labels and Cells(held.labels)
     if held.labels and held.words:
-        labels = Field(partial(_worded, Cells(held.labels), held.words))
+        labels = Field.of_codes(Coded(Cells(held.labels), held.words))
     roles = Roles(("score",) if held.scores else (), ("label",) if labels else (), IDS)
     found = [
         f"{role} = {listed(own)}"
@@ -107,10 +107,6 @@ def read_matrix(
         fields = {name: Field(partial(_distinct, each.coded)) for name, each in file.ids.items()}
         return replace(file, ids=fields, sides=())
     return file
-
-
-def _worded(codes: Column, words: Sequence[str], most: int) -> Coded:
-    return Coded(codes, words)
 
 
 def _distinct(coded: Coded, most: int) -> Coded:

@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from fastpsr._types import Ints, Mask
+from fastpsr._types import Ints
 from fastpsr.engine.codes import Coded
 from fastpsr.engine.columns import Column, Computed, both
 from fastpsr.engine.counts import distinct
@@ -63,9 +63,13 @@ def listed_targets(
             "and give that with --ids."
         )
     is_one_set = _is_one_set(files[0], options)
-    is_target = marked(np.hstack([pairs, turned]) if is_one_set else pairs)
-    has_score = _are_scored(scored, ours, is_target, pairs)
-    has_score_turned = _are_scored(scored, ours, marked(turned), turned)
+    is_either = marked(np.hstack([pairs, turned]))
+    is_target = is_either if is_one_set else marked(pairs)
+    cell_of = partial(cell_numbers, len(ours[-1].values))
+    cells = distinct(scored.filtered(is_either), Computed(cell_of, (ours[0].codes, ours[-1].codes)))
+    has_score, has_score_turned = (
+        np.isin(cell_of(*each), cells) & (each.min(axis=0) >= 0) for each in (pairs, turned)
+    )
     if is_one_set:
         has_score |= has_score_turned
     elif (is_turned := has_score_turned & ~has_score).any():
@@ -75,7 +79,7 @@ def listed_targets(
             "ids of each pair in the order that the scores have."
         )
     if is_one_set is None and has_score_turned.all():
-        is_listed = _are_scored(scored, ours, is_target, turned)
+        is_listed = np.isin(cell_of(*turned), cell_of(*pairs))
         if not is_listed.all():
             raise InputError(
                 f"{table.origin.name} has each pair of {key.name} both ways round, so it is not "
@@ -111,11 +115,3 @@ def _is_one_set(file: TrialFile, options: Options) -> bool | None:
     if file.pairs and file.pairs.is_upper:
         return True
     return False if file.own_pairs and not len(file.own_pairs[0]) else None
-
-
-def _are_scored(scored: Table, ids: Sequence[Coded], marks: Column, pairs: Ints) -> Mask:
-    """For each pair of codes, whether it is one of the marked trials."""
-    across = len(ids[-1].values)
-    cells = Computed(partial(cell_numbers, across), (ids[0].codes, ids[-1].codes))
-    found = distinct(scored.filtered(marks), cells)
-    return np.asarray(np.isin(cell_numbers(across, *pairs), found) & (pairs.min(axis=0) >= 0))

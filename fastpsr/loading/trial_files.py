@@ -133,13 +133,9 @@ class Axes(NamedTuple):
 def id_fields(sides: Sequence[Side], codes: Sequence[Column]) -> dict[str, Field]:
     """The two ids of each trial, from its codes into the sides."""
     return {
-        title: Field(partial(_coded, Coded(own, side.ids)))
+        title: Field.of_codes(Coded(own, side.ids))
         for title, side, own in zip(IDS, sides, codes, strict=True)
     }
-
-
-def _coded(coded: Coded, most: int) -> Coded:
-    return coded
 
 
 def among(enrol: Coded, test: Coded, pairs: tuple[Ints, Ints]) -> Column:

@@ -51,6 +51,12 @@ def spelling(label: object) -> str:
     return to_text(value) if abs(value) < 2**53 else text
 
 
+def leaning(label: object) -> int:
+    """1 for a usual label of a target, -1 for one of a non-target, and otherwise 0."""
+    word = spelling(label)
+    return (word in TARGET_WORDS) - (word in NON_TARGET_WORDS)
+
+
 @dataclass(frozen=True)
 class Vocabulary:
     """Which labels mean which class."""

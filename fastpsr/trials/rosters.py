@@ -71,15 +71,11 @@ def with_links(source: Source) -> Source:
         return source
     tables = []
     for table, sides in zip(source, links.sides, strict=True):
-        own = (Field(partial(_as_it_is, coded)) for coded in sides)
+        own = map(Field.of_codes, sides)
         tables.append(
             replace(table, fields={**table.fields, **dict(zip(_LINKED, own, strict=True))})
         )
     return tables
-
-
-def _as_it_is(coded: Coded, most: int) -> Coded:
-    return coded
 
 
 def _has(source: Source, sides: Sequence[str]) -> bool:

@@ -9,7 +9,7 @@ import pyarrow as pa
 from fastpsr._types import Array, Mask
 from fastpsr.engine import arrow
 from fastpsr.engine.codes import Coded
-from fastpsr.engine.columns import Column, Computed
+from fastpsr.engine.columns import Computed
 from fastpsr.engine.counts import find_marked
 from fastpsr.engine.fields import MOST_IDS_HELD, Field
 from fastpsr.engine.tables import Table
@@ -21,7 +21,7 @@ from fastpsr.sheets.arrays import ArraySheet
 from fastpsr.sheets.names import WEIGHTS
 from fastpsr.sheets.records import RECORD, to_record
 from fastpsr.sheets.sheet import distinct_names
-from fastpsr.trials.labels import NON_TARGET_WORDS, TARGET_WORDS, spelling
+from fastpsr.trials.labels import leaning
 from fastpsr.writing.base import in_step, meaning_of
 from fastpsr.writing.titles import new_title, title_for
 
@@ -92,7 +92,7 @@ def _columns(trials: Trials) -> list[Columns]:
         bits = Computed(partial(np.asarray, dtype=np.uint8), (table.target_column,))
         if "label" in columns:  # words, so that a --target that was meant for the input is refused
             columns[distinct_names([*columns, "original_label"])[-1]] = columns["label"]
-            columns["label"] = Field(partial(_in_words, bits))
+            columns["label"] = Field.of_codes(Coded(bits, ["nontarget", "target"]))
         else:
             columns["label"] = Field.of("label", bits)
     return every
@@ -103,19 +103,12 @@ def _has_plain_labels(table: Table) -> bool:
     if "label" not in table.fields:
         return False
     coded = table.fields["label"].coded_up_to(MOST_IDS_HELD)
-    words = list(map(spelling, coded.values))
-    usual = np.array(
-        [(word in TARGET_WORDS) - (word in NON_TARGET_WORDS) for word in words], np.int8
-    )
+    usual = np.array(list(map(leaning, coded.values)), np.int8)
     return not find_marked(table, Computed(_belies, (coded.lookup(usual), table.target_column)))[0]
 
 
 def _belies(signs: Array, is_target: Array) -> Mask:
     return np.asarray(signs != np.where(is_target, 1, -1))
-
-
-def _in_words(bits: Column, most: int) -> Coded:
-    return Coded(bits, ["nontarget", "target"])
 
 
 def _columns_of(base: TrialFile) -> Columns:
