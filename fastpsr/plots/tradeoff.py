@@ -163,7 +163,7 @@ def _say_if_empty(ax: Axes) -> None:
     for text in [each for each in ax.texts if each.get_gid() == _NO_ERRORS]:
         text.remove()
     if not any(each._eer for each in curves_on(ax)):
-        words = "No errors: one threshold parts the classes,\nso there is no curve."
+        words = "No errors at the best\nthreshold, so there\nis no curve."
         ax.text(0.5, 0.45, words, transform=ax.transAxes, ha="center", va="center", gid=_NO_ERRORS)
 
 
