@@ -78,7 +78,7 @@ def our_evaluation(source: Files | Path | int, threads: int | None = None) -> Jo
 
     import fastpsr
 
-    warnings.filterwarnings("ignore", ".*look uncalibrated")
+    warnings.filterwarnings("ignore", category=fastpsr.FastpsrWarning)
     read = _reader(source)
 
     def job() -> Found:
@@ -94,7 +94,7 @@ def our_groups(job: str, path: Path, by: str) -> Job:
 
     import fastpsr
 
-    warnings.filterwarnings("ignore", ".*look uncalibrated")
+    warnings.filterwarnings("ignore", category=fastpsr.FastpsrWarning)
     if job == "fit":
         return lambda: len(fastpsr.fit(fastpsr.load(path), by=by).models)
     return lambda: len(fastpsr.evaluate(fastpsr.load(path), by=by).groups)
@@ -105,7 +105,7 @@ def our_auc(trials: int) -> Job:
 
     import fastpsr
 
-    warnings.filterwarnings("ignore", ".*look uncalibrated")
+    warnings.filterwarnings("ignore", category=fastpsr.FastpsrWarning)
     scores, labels = _mixed(trials)
     return lambda: fastpsr.evaluate(fastpsr.Scores.from_labels(scores, labels), exact_auc=True).auc
 

@@ -50,7 +50,7 @@ def intervals(setting: Setting, by_speakers: bool, run: int) -> list[tuple[float
     import fastpsr
     from fastpsr.roc.metrics import Questions
 
-    warnings.filterwarnings("ignore", "without speakers")
+    warnings.filterwarnings("ignore", category=fastpsr.FastpsrWarning)
     normals, labels, speakers = draw(np.random.default_rng([run, *setting[:3]]), *setting)
     llrs = np.where(labels, MEAN, -MEAN) + SPREAD * normals
     scores = fastpsr.Scores.from_labels(llrs, labels, speakers=speakers if by_speakers else None)

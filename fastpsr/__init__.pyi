@@ -47,6 +47,7 @@ from .experiments.selection.results import Candidate as Candidate, Selection as 
 from .experiments.selection.select import select as select
 from .experiments.sweeps.results import Sweep as Sweep, SweepCell as SweepCell
 from .experiments.sweeps.sweep import sweep as sweep
+from .notes.note import Note as Note
 from .protocols.plans import Protocol as Protocol
 from .reporting.report import report as report
 from .reporting.tabulation import Tabulation as Tabulation, table as table

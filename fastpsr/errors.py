@@ -1,9 +1,6 @@
 """What fastpsr raises and warns of. Each message names the cause and the way out."""
 
-import sys
-import warnings
 from collections.abc import Iterable
-from types import FrameType
 
 
 class FastpsrError(Exception):
@@ -124,6 +121,8 @@ class CollapseError(FitError):
 class FastpsrWarning(UserWarning):
     """The result is right for the input, but the input may not be what was meant.
 
+    Its one argument is a `Note`, so `warning.args[0].kind` says what it is about.
+
     Examples
     --------
     >>> import fastpsr
@@ -134,17 +133,6 @@ class FastpsrWarning(UserWarning):
     Traceback (most recent call last):
     fastpsr.errors.FastpsrWarning: ...--reverse...
     """
-
-
-def warn(*messages: str) -> None:
-    """Issue a FastpsrWarning for each, which points at the first caller outside the package."""
-    level = 1
-    frame: FrameType | None = sys._getframe()
-    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == __package__:
-        level += 1
-        frame = frame.f_back
-    for message in messages:
-        warnings.warn(message, FastpsrWarning, stacklevel=level)
 
 
 def option(name: str, value: object = True) -> str:

@@ -16,7 +16,8 @@ from fastpsr.calibration.fit import fit
 from fastpsr.calibration.training.fitter import SUGGESTED
 from fastpsr.calibration.training.trainer import Shape
 from fastpsr.engine.arrays import without_tensors
-from fastpsr.errors import CollapseError, InputError, SeparationError, warn
+from fastpsr.errors import CollapseError, InputError, SeparationError
+from fastpsr.notes.note import Note, warn
 from fastpsr.rules.family import Rule
 from fastpsr.rules.prior import prior_log_odds
 from fastpsr.scores.scores import Scores
@@ -135,7 +136,7 @@ class Calibrator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             if self.regularize != "auto":
                 raise
             why = "collapsed" if isinstance(error, CollapseError) else "had separable classes"
-            warn(f"the fit {why}, so it was made with regularize={SUGGESTED}.")
+            warn(Note("regularized", why=why, by=SUGGESTED))
             self.model_ = train(regularize=SUGGESTED)
         return self
 

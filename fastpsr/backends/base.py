@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from fastpsr._types import Floats
 from fastpsr.engine.columns import Column
+from fastpsr.notes.note import Note
 from fastpsr.trials.scoring import Scoring
 from fastpsr.trials.sides import Side
 
@@ -17,7 +18,7 @@ class Scored(NamedTuple):
     scorer: Scorer
     measures: tuple[Mapping[str, Floats], ...]  # for each side: its vectors' quality measures
     scoring: Scoring  # the record by which a model knows such scores
-    notes: list[str]
+    notes: list[Note]
 
 
 # One set against itself is the same side twice. The back end may overwrite the vectors.

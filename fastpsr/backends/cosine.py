@@ -9,6 +9,7 @@ from fastpsr._types import Array, Floats, Ints
 from fastpsr.backends.base import Scored
 from fastpsr.backends.products import UnitVectors, against_cohort, cosines
 from fastpsr.errors import InputError, counted, listed
+from fastpsr.notes.note import Note
 from fastpsr.trials.scoring import Scoring, Signature
 from fastpsr.trials.sides import SPEAKER, Side, positions_in
 
@@ -71,7 +72,7 @@ class Cosine:
         ours = positions_in(people, side.attributes()[SPEAKER].values)
         return np.where(ours < 0, -2, ours), positions_in(people, theirs)
 
-    def _check_deviations(self, side: Side, unit: UnitVectors) -> list[str]:
+    def _check_deviations(self, side: Side, unit: UnitVectors) -> list[Note]:
         assert self.cohort and unit.cohort_deviations is not None
         deviations = np.nan_to_num(unit.cohort_deviations, nan=np.inf)
         least = deviations[row := int(deviations.argmin())]
@@ -83,11 +84,7 @@ class Cosine:
             )
         if least >= _SMALL_DEVIATION or unit.values.dtype == np.float64:
             return []
-        return [
-            f"the cosines of {side.called(row)} with the cohort deviate by only {least:.0e}, so "
-            f"rounding can move its scores by {1e-6 / least:.0e}. Centre the vectors, or give "
-            "them as float64."
-        ]
+        return [Note("flat_cohort", example=side.called(row), deviation=least, error=1e-6 / least)]
 
 
 def _values(side: Side) -> Array:

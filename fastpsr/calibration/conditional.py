@@ -16,6 +16,7 @@ from fastpsr.engine.tables import Source, Table
 from fastpsr.errors import InputError, counted, listed, option
 from fastpsr.trials.conditions import census, combinations, groups, key_for, refuse_mixed
 from fastpsr.trials.filters import same_values
+from fastpsr.trials.methods import Method
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +70,10 @@ class ConditionalModel(Model):
     @property
     def _parts(self) -> list[PlainModel]:
         return [*self.models.values(), *filter(None, [self.fallback])]
+
+    @property
+    def _method(self) -> Method:
+        return replace(super()._method, shape=next(iter(self.models.values())).kind, by=self.by)
 
     def _calibrate(self, table: Table) -> Table:
         return replace(table, scores=Computed(llrs_by_code(self._parts), self._inputs_of(table)))

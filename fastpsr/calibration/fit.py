@@ -3,10 +3,11 @@
 from dataclasses import replace
 
 from fastpsr.calibration.model import Model
-from fastpsr.calibration.training.trainer import Shape, Trainer, record_of, rule_or_pav
+from fastpsr.calibration.training.trainer import Shape, Trainer, record_of, rule_or_pav, with_notes
 from fastpsr.engine.cluster import Client
 from fastpsr.engine.executor import Executor
-from fastpsr.errors import InputError, warn
+from fastpsr.errors import InputError
+from fastpsr.notes.note import gathering, warn
 from fastpsr.protocols.plans import Planner
 from fastpsr.protocols.points import mean_log_odds
 from fastpsr.rules.family import Rule
@@ -130,10 +131,10 @@ def fit(
         scores = scores._with(plan.source, Step(Action.PROTOCOL, plan.protocol.name))
         if prior is None and tau is None:
             tau = mean_log_odds(plan.primary)
-        warn(*plan.notes)
     asked = Conversion(score_type, reverse, clip)
     runner = Executor("fitting", executor)
-    trainer = Trainer.of(scores, regularize, asked, quality, drop_invalid, runner, shape)
+    with gathering() as unsure:
+        trainer = Trainer.of(scores, regularize, asked, quality, drop_invalid, runner, shape)
     chosen_rule = rule_or_pav(rule)  # None for PAV
     tau = prior_log_odds(prior, tau)
     trainer = replace(trainer.for_rule(chosen_rule), tells_misfit=not regularize)
@@ -143,5 +144,6 @@ def fit(
     model = trainer.train_by(chosen_rule, tau, names, fallback=fallback)
     if elub:
         model = trainer.bounded(model)
+    model = with_notes(model, *provenance_of(scores).shareable_warnings, *plan.notes, *unsure)
     warn(*record_of(model).warnings)
     return model

@@ -22,13 +22,15 @@ from fastpsr.engine.columns import Column
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.reductions import Reduction
 from fastpsr.engine.tables import Rows, Source, Table
-from fastpsr.errors import InputError, counted, listed, option, warn
+from fastpsr.errors import InputError, listed, option
+from fastpsr.notes.note import Note, warn
 from fastpsr.roc.elub import Bounds
 from fastpsr.scores.scores import Scores, check_one_system, meanings_in, source_of
 from fastpsr.trials.conversion import Conversion, ScoreType
-from fastpsr.trials.converted import Converted
+from fastpsr.trials.converted import Converted, Invalid
 from fastpsr.trials.matching import Trained, match_systems
 from fastpsr.trials.meaning import Meaning, conversion_for, declare
+from fastpsr.trials.methods import Method
 
 
 class Calibration(ABC):
@@ -62,6 +64,11 @@ class Calibration(ABC):
     def _fingerprint(self) -> str:
         """What tells its LLRs from another model's, in a file that holds them."""
 
+    @property
+    @abstractmethod
+    def _method(self) -> Method:
+        """Its form and its training."""
+
     @abstractmethod
     def _calibrate(self, table: Table) -> Table:
         """LLRs in place of converted scores and quality measures."""
@@ -88,16 +95,14 @@ class Counts(NamedTuple):
     n_clipped: int
     n_fallback: int
 
-    def notes(self) -> list[str]:
+    def notes(self) -> list[Note]:
         notes = []
-        if self.n_outside:
-            which = f"{counted(self.n_outside, 'trial')} of {self.n_trials:,}"
-            notes.append(
-                f"{which if self.n_trials > 1 else 'the trial'} had a score outside the range "
-                "that the model was trained on, where an LLR rests on no data."
-            )
+        if self.n_outside and self.n_trials > 1:
+            notes.append(Note("outside", n=self.n_outside, total=self.n_trials))
+        elif self.n_outside:
+            notes.append(Note("one_outside"))
         if self.n_clipped:
-            notes.append(f"clipped {counted(self.n_clipped, 'LLR')} to the model's bounds.")
+            notes.append(Note("clipped", n=self.n_clipped))
         return notes + _fallback_note(self.n_fallback)
 
 
@@ -109,7 +114,7 @@ class Llrs(Converted):
     bounds: Bounds | None = None
     log10: bool = False
     systems: tuple[Meaning, ...] = ()  # of the raw scores
-    notes: tuple[str, ...] = ()  # the checks' warnings
+    notes: tuple[Note, ...] = ()  # the checks' warnings
     is_far_outside: bool = False  # whether those tell of the training range
 
     @classmethod
@@ -119,7 +124,7 @@ class Llrs(Converted):
         model: Calibration | None,
         score_type: ScoreType = "llr",
         reverse: bool = False,
-        drop: bool = False,
+        drop: Invalid = False,
     ) -> Self:
         """The model's LLRs or, without one, the scores as they are declared to be."""
         systems = declare(meanings_in(scores), score_type, reverse)
@@ -178,6 +183,13 @@ class Llrs(Converted):
             is_far_outside=bool(far),
         )
 
+    @property
+    def method(self) -> Method | None:
+        """How they were calibrated, here or before they were read, if that is known."""
+        if self.model:
+            return replace(self.model._method, elub=bool(self.bounds))
+        return self.systems[0].method if self.systems else None
+
     def raw_scores_at(self, thresholds: Sequence[float]) -> list[float | None]:
         """Each threshold on the scale of the raw scores, if those differ and have one order."""
         line = self.model._line() if self.model else np.asarray
@@ -194,7 +206,7 @@ class Llrs(Converted):
             raw if math.isfinite(at) else None for raw, at in zip(found, thresholds, strict=True)
         ]
 
-    def fallback_note(self) -> list[str]:
+    def fallback_note(self) -> list[Note]:
         return _fallback_note(self.model._n_fallback(self.raw) if self.model else 0)
 
     def count(self, executor: Executor) -> Counts:
@@ -272,12 +284,8 @@ def input_titles(systems: Sequence[Meaning], quality: Sequence[str]) -> list[str
     return scores + [f"the values of {listed([name])}" for name in quality]
 
 
-def _fallback_note(trials: int) -> list[str]:
-    if not trials:
-        return []
-    return [
-        f"{counted(trials, 'trial')} had no calibration for their value, and got the pooled one."
-    ]
+def _fallback_note(trials: int) -> list[Note]:
+    return [Note("fallback", n=trials)] if trials else []
 
 
 def _clip(bounds: Bounds, llrs: Array) -> Array:

@@ -3,7 +3,7 @@
 import hashlib
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
@@ -20,6 +20,7 @@ from fastpsr.engine.executor import Executor
 from fastpsr.engine.tables import Origin, Table
 from fastpsr.errors import InputError
 from fastpsr.kernels.jit import read_only
+from fastpsr.notes.note import Note
 from fastpsr.roc.elub import Bounds
 from fastpsr.rules.family import Rule, rule_entries
 from fastpsr.rules.prior import class_priors
@@ -31,6 +32,7 @@ from fastpsr.support.pipes import PathLike
 from fastpsr.trials.conversion import Conversion, ScoreType
 from fastpsr.trials.matching import Trained
 from fastpsr.trials.meaning import Meaning, named_by_columns
+from fastpsr.trials.methods import Method
 from fastpsr.trials.provenance import BASE_10
 from fastpsr.trials.scoring import Scoring
 
@@ -92,8 +94,8 @@ class Training:
         How many times the scores were read.
     convergence : Convergence or None
         None for PAV, for a conditional model as a whole, and where all the scores were equal.
-    warnings : tuple of str
-        What the fit warned of.
+    warnings : tuple of Note
+        What the reading of the trials and the fit warned of.
     systems : tuple of str
         The name of each system: its column, its file, or what the user called it.
     steps : tuple of str
@@ -135,7 +137,7 @@ class Training:
     regularize: float
     passes: int
     convergence: Convergence | None
-    warnings: tuple[str, ...]
+    warnings: tuple[Note, ...]
     systems: tuple[str, ...] = ()
     steps: tuple[str, ...] = ()
     score_low: tuple[float, ...] = ()
@@ -361,6 +363,22 @@ class Model(Calibration, Record):
     def _fingerprint(self) -> str:
         """Of the map alone, so that the same fit under another name or record has the same."""
         return hashlib.sha256(to_json(self._map()).encode()).hexdigest()[:16]
+
+    @property
+    def _method(self) -> Method:
+        form = Method(self.kind, systems=self.n_systems, quality=self.quality, elub=bool(self.elub))
+        if not (record := self.training):
+            return form
+        return replace(
+            form,
+            rule=record.rule.name if record.rule else "",
+            tau=record.tau,
+            regularize=record.regularize,
+            n_tar=record.n_tar,
+            n_non=record.n_non,
+            weighted=record.weighted,
+            objective=record.objective,
+        )
 
     def _map(self) -> dict[str, Any]:
         own = {name: as_document(getattr(self, name)) for name in parameters_of(type(self))}

@@ -23,6 +23,7 @@ from fastpsr.calibration.pav import PavModel
 from fastpsr.calibration.spline import SplineModel
 from fastpsr.engine.files import reading
 from fastpsr.errors import InputError, counted
+from fastpsr.notes.note import from_entries
 from fastpsr.roc.elub import Bounds
 from fastpsr.rules.family import Rule
 from fastpsr.rules.prior import prior_log_odds
@@ -141,6 +142,7 @@ def _training(entries: dict[str, Any]) -> Training:
         for name, read in readers.items()
         if name in entries or name in needed
     }
+    record["warnings"] = from_entries(record["warnings"], entries.get("notes"))
     prior_log_odds(tau=record["tau"])  # to refuse one that is out of range
     rule = None if entries["rule"] == "pav" else Rule(entries["alpha"], entries["beta"])
     convergence = None

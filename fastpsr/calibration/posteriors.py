@@ -8,7 +8,8 @@ from fastpsr._types import Array, Floats, Mask
 from fastpsr.engine.columns import Computed
 from fastpsr.engine.counts import find_marked
 from fastpsr.engine.tables import Source, Table
-from fastpsr.errors import InputError, counted, warn
+from fastpsr.errors import InputError
+from fastpsr.notes.note import Note, warn
 from fastpsr.rules.prior import prior_log_odds
 from fastpsr.support.checks import probability
 
@@ -36,10 +37,7 @@ def with_posteriors(source: Source, prior: float) -> list[Table]:
         tables.append(table.mapped(partial(to_posteriors, prior)))
         rounded += find_marked(table, Computed(partial(_is_rounded, prior), (table.scores,)))[0]
     if rounded:
-        warn(
-            f"{counted(rounded, 'posterior')} rounded to exactly 0 or 1, which loses their order. "
-            "LLRs would keep it."
-        )
+        warn(Note("rounded_posteriors", n=rounded))
     return tables
 
 

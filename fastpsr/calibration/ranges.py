@@ -9,6 +9,7 @@ import numpy as np
 from fastpsr._types import Floats
 from fastpsr.engine.columns import width
 from fastpsr.engine.tables import Rows, Source
+from fastpsr.notes.note import Note
 
 _RUNS, _RUN_VALUES = 8, 1 << 15  # the sample, which is spread evenly over a large set
 
@@ -26,7 +27,7 @@ class TrainingRange(NamedTuple):
         return cls(np.min(lows, axis=0).tolist(), np.max(highs, axis=0).tolist(), max(trials))
 
 
-def far_outside(source: Source, trained: TrainingRange, inputs: Sequence[str]) -> list[str]:
+def far_outside(source: Source, trained: TrainingRange, inputs: Sequence[str]) -> list[Note]:
     """A warning for each input that has many values outside its range, or some very far outside.
 
     Of scores like the n training scores, about 2 / n fall outside by chance.
@@ -40,19 +41,12 @@ def far_outside(source: Source, trained: TrainingRange, inputs: Sequence[str]) -
         far = np.count_nonzero((values < low - reach) | (values > high + reach))
         is_many = outside >= 10 + len(values) * (0.1 + 20 / max(trained.trials, 1))
         is_far = reach > 0 and trained.trials >= 30 and far > 0.01 * len(values)
-        if is_many or is_far:
-            beyond = f"outside the range that the model was trained on, {low:.4g} to {high:.4g}"
-            if len(values) == 1:
-                found = f"one of {name}, {values[0]:.4g}, lies far {beyond}"
-            else:
-                found = (
-                    f"about {outside / len(values):.0%} of {name} lie {beyond}: they run from "
-                    f"{values.min():.4g} to {values.max():.4g}"
-                )
-            notes.append(
-                f"{found}. Check that these are its systems, in its order and unit, and are not "
-                "LLRs already."
-            )
+        trained_on = {"input": name, "low": low, "high": high}
+        if is_far and len(values) == 1:
+            notes.append(Note("one_far_outside", value=values[0], **trained_on))
+        elif is_many or is_far:
+            share, least, most = outside / len(values), values.min(), values.max()
+            notes.append(Note("far_outside", share=share, least=least, most=most, **trained_on))
     return notes
 
 

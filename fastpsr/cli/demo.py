@@ -2,14 +2,14 @@
 
 import shlex
 import tempfile
-import warnings
 from pathlib import Path
 from typing import Any, Literal
 
 import fastpsr
 from fastpsr.cli.terminal import Result
 from fastpsr.display.parts import Part, TextTable, cost, trials
-from fastpsr.errors import FitError, OutputError, warn
+from fastpsr.errors import FitError, OutputError
+from fastpsr.notes.note import Note, gathering, warn
 from fastpsr.support.atomic import check_output
 from fastpsr.support.checks import whole
 
@@ -83,9 +83,9 @@ def _fit_each(
     def measured(rule: str, shape: Literal["affine", "spline"]) -> Row:
         row: Row = {"rule": rule, "alpha": NAMED[rule][0], "beta": NAMED[rule][1]}
         try:
-            with warnings.catch_warnings():  # the table shows that better than a warning would
-                warnings.filterwarnings("ignore", ".*--shape spline", fastpsr.FastpsrWarning)
+            with gathering() as notes:
                 model = fastpsr.fit(dev, rule, shape=shape)
+            warn(*(note for note in notes if note.kind != "misfit"))  # the table shows that
         except FitError as error:
             return row | {"status": error.status}
         model.save(folder / f"simulated_{rule if shape == 'affine' else shape}.json")
@@ -104,7 +104,7 @@ def _writable(page: Path) -> str | None:
     try:
         check_output(page)
     except OutputError as error:
-        warn(f"no report: {error}")
+        warn(Note("no_report", why=str(error)))
         return None
     return str(page)
 

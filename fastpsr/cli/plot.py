@@ -16,7 +16,8 @@ from fastpsr.cli.picture import Picture
 from fastpsr.cli.rows import EachSystem, shown_systems
 from fastpsr.cli.terminal import say
 from fastpsr.engine.cluster import Client
-from fastpsr.errors import InputError, MissingTrials, warn
+from fastpsr.errors import InputError, MissingTrials
+from fastpsr.notes.note import Note, warn
 from fastpsr.support.atomic import check_output
 
 if TYPE_CHECKING:
@@ -129,9 +130,11 @@ class Plot:
                 group = scores._with(tables, *steps)
                 curves.append(curves_of(group, label=f"{prefix}{title} = {value}"))
             except MissingTrials as error:
-                notes.append(f"{title} = {value!r} has no curve: {error}")
+                notes.append(Note("no_curve", f"for {title} = {value!r}", why=str(error)))
         if mixed := count_ungrouped(source, by, against, common):
-            notes.append(f"{mixed_in_words(mixed, source, by + against)}, which are in no curve.")
+            notes.append(
+                Note("mixed_in_no_curve", mixed=mixed_in_words(mixed, source, by + against))
+            )
         if not curves:
             raise InputError(
                 f"no value of {title} has a curve. For one, {notes[0]} To set each value's "

@@ -1,6 +1,5 @@
 """Which test sets `table` reads."""
 
-import warnings
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,7 +9,8 @@ from fastpsr.cli.inputs import WeightedInputs
 from fastpsr.cli.options import Points, text
 from fastpsr.cli.reading import FOR_EACH_SYSTEM
 from fastpsr.cli.rows import named_rows, short_names
-from fastpsr.errors import FastpsrWarning, InputError, counted, listed
+from fastpsr.errors import InputError, counted, listed
+from fastpsr.notes.note import gathering, once, warn
 
 PANEL = "The table"
 _SET = "{set}"
@@ -51,11 +51,13 @@ class TableInputs:
         paths: list[str] = []
         orders: set[tuple[str, ...]] = set()  # of the systems' names, in each test set
         for name, (inputs, points) in sets.items():
-            with warnings.catch_warnings():
-                if len(sets) > 1 and inputs.files.inputs == self.inputs.files.inputs:
-                    # Each key is then meant to name only some of the scores.
-                    warnings.filterwarnings("ignore", "left out .* does not name", FastpsrWarning)
+            with gathering() as notes:
                 scores = inputs.unnamed().under(points.under).load(*models)
+            if len(sets) > 1 and inputs.files.inputs == self.inputs.files.inputs:
+                # Each key is then meant to name only some of the scores.
+                notes = [note for note in notes if note.kind != "unnamed_scores"]
+                scores._provenance = replace(provenance_of(scores), warnings=once(*notes))
+            warn(*notes)
             paths += provenance_of(scores).paths
             orders.add(tuple(each.name for each in meanings_in(scores) if each.is_named))
             rows = named_rows(self.inputs.files, scores, models, self.model or (), each_system=True)

@@ -29,6 +29,16 @@ TRAILER_WORD = np.dtype("<u8")
 class Hole(InputError):
     """Part of a file was never written, and reads as zeros."""
 
+    def __init__(self, title: str, offset: int) -> None:
+        super().__init__(title, offset)
+        self.fault = (
+            f"{title} was not written in full: the file has a hole {offset:,} bytes into it"
+        )
+
+    def __str__(self) -> str:
+        way = "Write it again or, if those scores really are zeros, store it compressed"
+        return f"{self.fault}. {way}."
+
 
 @contextmanager
 def reading(name: object) -> Iterator[None]:

@@ -184,10 +184,7 @@ def check_no_hole(file: File, title: str, offset: int, size: int) -> None:
         except (AttributeError, OSError):  # this system cannot tell
             return
     if hole < offset + size:
-        raise Hole(
-            f"{title} was not written in full: the file has a hole {hole - offset:,} bytes into "
-            "it. Write it again or, if those scores really are zeros, store it compressed."
-        )
+        raise Hole(title, hole - offset)
 
 
 def _size(path: str | Path) -> int:

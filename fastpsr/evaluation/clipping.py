@@ -5,7 +5,7 @@ from fastpsr.calibration.model import Model
 from fastpsr.engine.cluster import Client
 from fastpsr.engine.counts import count_trials
 from fastpsr.engine.executor import Executor
-from fastpsr.errors import warn
+from fastpsr.notes.note import warn
 from fastpsr.roc.elub import Bounds, find_bounds
 from fastpsr.scores.scores import Scores
 from fastpsr.support.threads import takes_threads

@@ -8,10 +8,11 @@ from typing import Any
 from fastpsr.calibration.llrs import Llrs, is_clipped
 from fastpsr.engine.cluster import Client
 from fastpsr.engine.executor import Executor
-from fastpsr.errors import InputError, warn
+from fastpsr.errors import InputError
 from fastpsr.evaluation.bootstrap.intervals import find_intervals, of_point
 from fastpsr.evaluation.bootstrap.replicates import Replicates, Resampling, difference
 from fastpsr.evaluation.clipping import bounds_for
+from fastpsr.evaluation.evaluate import with_context
 from fastpsr.evaluation.evaluator import Evaluator
 from fastpsr.evaluation.pairing import usable_by_all
 from fastpsr.evaluation.planning import planner_for
@@ -24,6 +25,7 @@ from fastpsr.evaluation.results import (
     value_of,
 )
 from fastpsr.evaluation.systems import Side, sides_of
+from fastpsr.notes.note import Note, merged, warn
 from fastpsr.protocols.points import shown_points
 from fastpsr.roc.fixed import Values, fixed_points
 from fastpsr.roc.metrics import Measurement
@@ -79,7 +81,7 @@ class Comparison(Differences):
         Each side's own result, with its own intervals.
     bootstrap : Bootstrap
         How the paired intervals were made.
-    warnings : tuple of str
+    warnings : tuple of Note
         What `compare` warned of.
     fixed_points : tuple of Differences
         The same for the rates at each of the evaluations' fixed points. One whose rate is too low
@@ -100,7 +102,7 @@ class Comparison(Differences):
     first: Evaluation
     second: Evaluation
     bootstrap: Bootstrap
-    warnings: tuple[str, ...]
+    warnings: tuple[Note, ...]
     fixed_points: tuple[Differences, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:
@@ -258,13 +260,11 @@ def compare(
         if is_clipped(model, elub):
             bounds = bounds_for(replace(llrs, raw=own.source), runner)
             evaluator = replace(evaluator, llrs=replace(llrs, bounds=bounds))
-        sides.append(evaluator.resampled(evaluator.run(own), own))
+        sides.append(evaluator.resampled(with_context(evaluator.run(own), evaluator, own), own))
     (first, a), (second, b) = sides
     result = paired(first, a, second, b)
-    for name, one, other in (("first", first, second), ("second", second, first)):
-        notes += [
-            note if note in other.warnings else f"of the {name}, {note}" for note in one.warnings
-        ]
+    own_notes = {"of the first": first.warnings, "of the second": second.warnings}
+    notes += merged(own_notes, lambda sides: sides[0] if len(sides) == 1 else "")
     result = replace(result, warnings=tuple(dict.fromkeys([*notes, *result.warnings])))
     warn(*result.warnings)
     return result
@@ -283,10 +283,7 @@ def paired(first: Evaluation, a: Replicates, second: Evaluation, b: Replicates) 
     points = first.operating_points + second.operating_points
     has_few = any(at.few_errors or at.min_few_errors for at in points)
     if has_few or first.min_t_dcf_few_errors or second.min_t_dcf_few_errors:
-        notes.append(
-            f"where a DCF rests on under {FEW_ERRORS} errors of one kind (`few_errors`), an error "
-            "that neither side happened to make could undo the difference."
-        )
+        notes.append(Note("few_errors_in_difference", n=FEW_ERRORS))
     return Comparison(
         differences=of_point(differences, None),
         intervals=of_point(found.intervals, None),

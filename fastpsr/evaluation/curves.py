@@ -14,11 +14,12 @@ from fastpsr.calibration.training.summary import as_points
 from fastpsr.engine.cluster import Client
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.tables import in_memory
-from fastpsr.errors import InputError, warn
+from fastpsr.errors import InputError
 from fastpsr.evaluation.bars import Bars, bar_edges
 from fastpsr.evaluation.clipping import bounds_for
 from fastpsr.evaluation.doubts import doubts, looks_uncalibrated
 from fastpsr.evaluation.planning import planner_for
+from fastpsr.notes.note import Note, warn
 from fastpsr.protocols.points import chosen_points
 from fastpsr.roc.bins import Bins
 from fastpsr.roc.curve import Roc
@@ -196,10 +197,8 @@ def curves(
         summary, ranking = find_curves(replace(llrs, bounds=bounds), points, runner)
         notes += bounds.notes()
     if math.isinf(ranking.roc.log_cost):
-        notes.append(
-            "a trial has an infinite LLR on the wrong side, so the cross-entropy is infinite."
-        )
-    warn(*(f"{note} (Curve: {label!r}.)" if label else note for note in notes))
+        notes.append(Note("infinite_cross_entropy"))
+    warn(*(note._within(f"for the curve {label!r}" if label else "") for note in notes))
     if scores.simulated and "simulated" not in label:
         label += " (simulated)"
     return replace(summary, label=label.strip())

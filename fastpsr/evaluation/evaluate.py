@@ -9,16 +9,17 @@ from fastpsr.calibration.model import Model
 from fastpsr.engine.cluster import Client
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.fields import find_name
-from fastpsr.errors import InputError, listed, option, warn
+from fastpsr.errors import InputError, option
 from fastpsr.evaluation.bootstrap.replicates import Replicates, Resampling
 from fastpsr.evaluation.clipping import bounds_for
 from fastpsr.evaluation.doubts import scale_note
 from fastpsr.evaluation.evaluator import Evaluator
-from fastpsr.evaluation.fixed_points import notes_on_groups
 from fastpsr.evaluation.grouping import count_ungrouped, planned_groups
 from fastpsr.evaluation.planning import planner_for
 from fastpsr.evaluation.results import Evaluation, Group
-from fastpsr.protocols.plans import Planner
+from fastpsr.evaluation.training_trials import is_on_training_trials
+from fastpsr.notes.note import Note, once, warn
+from fastpsr.protocols.plans import Plan, Planner
 from fastpsr.protocols.points import shown_points
 from fastpsr.roc.fixed import Values, fixed_points
 from fastpsr.rules.family import Rule, as_rule
@@ -197,7 +198,7 @@ def measure(
         bounds = bounds_for(replace(llrs, raw=plan.source), evaluator.executor)
         evaluator = replace(evaluator, llrs=replace(llrs, bounds=bounds))
 
-    result = evaluator.run(plan)
+    result = with_context(evaluator.run(plan), evaluator, plan)
     replicates = dict[str | None, Replicates]()
     if evaluator.resampling:
         result, replicates[None] = evaluator.resampled(result, plan)
@@ -219,34 +220,36 @@ def measure(
         pooled = replace(llrs, raw=plan.source).source
         if mixed := count_ungrouped(pooled, names, attacks, planner.in_every_group):
             differ = conditions.mixed_in_words(mixed, pooled, names + attacks)
-            note = f"{differ}, which count in the pooled figures and in no group."
+            note = Note("mixed_in_no_group", mixed=differ)
             result = replace(result, n_mixed=mixed, warnings=(*result.warnings, note))
     if plan.apart and not (names or attacks):
         names = (plan.apart.column,)
     notes = (
         *result.warnings,
         *scale_note(llrs, result.fixed_points),
-        *notes_on_groups(result.fixed_points, parts),
         *_group_notes(parts, names, attacks),
     )
     result = replace(result, by=names + attacks, against=attacks, groups=parts, warnings=notes)
     return result, replicates
 
 
+def with_context(result: Evaluation, evaluator: Evaluator, plan: Plan) -> Evaluation:
+    """With what holds for the whole set and not for each group: how it was read and calibrated."""
+    llrs = evaluator.llrs
+    return replace(
+        result,
+        method=llrs.method,
+        on_training_trials=is_on_training_trials(llrs, plan.source, evaluator.executor.fresh()),
+        warnings=once(*provenance_of(evaluator.scores).warnings, *result.warnings),
+    )
+
+
 def _group_notes(
     groups: Mapping[str, Group], by: Sequence[str], against: Sequence[str]
-) -> list[str]:
+) -> list[Note]:
     notes = []
     lacking = sum(not each.n_tar for each in groups.values())
     is_of_attacks = 2 * lacking > len(groups) or not any(each.result for each in groups.values())
     if lacking and is_of_attacks and not against and "label" not in by:
-        notes.append(
-            f"many values of {listed(by)} have no targets. To set each one's non-targets against "
-            f"all the targets, use {option('against', ','.join(by))} in place of --by."
-        )
-    tandems = {value: each.result.tandem for value, each in groups.items() if each.result}
-    if harmless := [value for value, tandem in tandems.items() if tandem and not tandem.c2]:
-        notes.append(
-            f"the ASV system accepts no spoof of {listed(harmless)}, so there is no t-DCF there."
-        )
+        notes.append(Note("groups_without_targets", by=by, option=option("against", ",".join(by))))
     return notes

@@ -18,6 +18,7 @@ from fastpsr.evaluation.bootstrap.replicates import Replicates, Resampling
 from fastpsr.evaluation.doubts import doubts, looks_uncalibrated, tie_note
 from fastpsr.evaluation.fixed_points import fixed_notes, fixed_point
 from fastpsr.evaluation.results import Decomposition, Evaluation, Group, OperatingPoint
+from fastpsr.notes.note import Note
 from fastpsr.protocols.plans import Plan
 from fastpsr.roc.cllr import best_objective
 from fastpsr.roc.cprimary import mean_actual_dcf
@@ -73,7 +74,9 @@ class Evaluator:
         except MissingTrials as error:
             if result is None:
                 return Group(n_tar, n_non, str(error), None), None
-            result = replace(result, warnings=(*result.warnings, str(error)))
+            result = replace(
+                result, warnings=(*result.warnings, Note("no_intervals", why=str(error)))
+            )
         points, count = result.fixed_points, len(self.fixed)
         measured = iter(points[count:])
         at_pooled = tuple(at if at.lowest_rate else next(measured) for at in whole.fixed_points)
@@ -224,7 +227,7 @@ def _has_few_at_best(points: Iterable[Application], ranking: Ranking) -> bool:
 
 
 def _with_clips(
-    result: Evaluation, llrs: Llrs, notes: tuple[str, ...], executor: Executor
+    result: Evaluation, llrs: Llrs, notes: tuple[Note, ...], executor: Executor
 ) -> Evaluation:
     """Clipping would hide what is wrong with the LLRs, so the doubts are of the unclipped."""
     bounds = llrs.bounds

@@ -1,12 +1,12 @@
 """The result at each fixed rate or threshold, and notes on the rates that cannot be had."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from fastpsr.calibration.llrs import Llrs
-from fastpsr.errors import counted, listed
-from fastpsr.evaluation.results import FixedPoint, Group
-from fastpsr.roc.fixed import FLAGS, Fixed
+from fastpsr.evaluation.results import FixedPoint
+from fastpsr.notes.note import Note
+from fastpsr.roc.fixed import Fixed
 from fastpsr.roc.pav import Ranking
 from fastpsr.roc.thresholds import FEW_ERRORS
 
@@ -50,38 +50,15 @@ def fixed_point(
     )
 
 
-def fixed_notes(points: Sequence[FixedPoint]) -> Iterator[str]:
+def fixed_notes(points: Sequence[FixedPoint]) -> Iterator[Note]:
     for at in points:
+        rate = f"{at.value:g}"
         if at.lowest_rate:
-            trials = round(1 / at.lowest_rate)
-            kind = "non-target" if at.asked == "p_fa" else "target"
-            yield (
-                f"{_asked(at)} has no figure: the lowest rate that {counted(trials, kind)} can "
-                f"measure is 1/{trials:,}. Ask for {_rounded_up(at.lowest_rate)} or more, or for "
-                "0 to allow no error in these trials."
-            )
+            kind = "fa_rate_too_low" if at.asked == "p_fa" else "miss_rate_too_low"
+            trials, lowest = round(1 / at.lowest_rate), _rounded_up(at.lowest_rate)
+            yield Note(kind, rate=rate, n=trials, lowest=lowest)
         elif at.asked == "p_fa" and at.p_fa > at.value:
-            yield (
-                f"no threshold keeps to {_asked(at)}, since a score of +inf is always accepted. "
-                f"Its figures are at the lowest false-alarm rate that is reached, {at.p_fa:.3g}."
-            )
-
-
-def notes_on_groups(whole: Sequence[FixedPoint], groups: Mapping[str, Group]) -> Iterator[str]:
-    """Of the rates that the whole set can measure, and some of its groups cannot."""
-    results = {value: group.result for value, group in groups.items() if group.result}
-    for number, at in enumerate(whole):
-        rates = {value: own.fixed_points[number].lowest_rate for value, own in results.items()}
-        lacking = {value: rate for value, rate in rates.items() if rate}
-        if lacking and not at.lowest_rate:
-            yield (
-                f"{_asked(at)} has no figure in {listed(lacking)}, for want of trials. The lowest "
-                f"rate that every group can measure is {_rounded_up(max(lacking.values()))}."
-            )
-
-
-def _asked(at: FixedPoint) -> str:
-    return f"{FLAGS[at.asked]} {at.value:g}"
+            yield Note("rate_out_of_reach", rate=rate, reached=at.p_fa)
 
 
 def _rounded_up(rate: float) -> str:

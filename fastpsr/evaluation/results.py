@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import InitVar, dataclass, field, fields
 from typing import Any, Self
 
+from fastpsr.notes.note import Note
 from fastpsr.protocols.plans import Protocol
 from fastpsr.roc.elub import Bounds
 from fastpsr.roc.fixed import Asked, Fixed
@@ -11,6 +12,7 @@ from fastpsr.roc.metrics import METRICS, Measurement, measurements
 from fastpsr.roc.tandem import Tandem
 from fastpsr.roc.thresholds import FEW_ERRORS
 from fastpsr.support.documents import Record, entries_of
+from fastpsr.trials.methods import Method
 from fastpsr.trials.rosters import SpeakersFrom
 
 Intervals = Mapping[str, tuple[float, float]]
@@ -307,7 +309,7 @@ class Evaluation(Record):
         The protocol's points, if there is one, and then those of `priors`.
     decomposition : Decomposition
         The chosen rule's objective, as discrimination plus calibration loss.
-    warnings : tuple of str
+    warnings : tuple of Note
         What `evaluate` warned of.
     passes : int
         How many times the scores were read, apart from the passes for `groups`.
@@ -358,6 +360,10 @@ class Evaluation(Record):
         non-targets, and against the spoofs.
     n_mixed : int
         How many of the trials are in no group, because their two sides differ in a column of `by`.
+    method : Method or None
+        How the LLRs were calibrated, if a model was given or their file records it.
+    on_training_trials : bool
+        Whether that calibration was trained on these same trials, which flatters it.
 
     Examples
     --------
@@ -386,7 +392,7 @@ class Evaluation(Record):
     misleading_non: float
     operating_points: tuple[OperatingPoint, ...]
     decomposition: Decomposition
-    warnings: tuple[str, ...]
+    warnings: tuple[Note, ...]
     passes: int
     protocol: Protocol | None = None
     elub: Bounds | None = None
@@ -416,6 +422,8 @@ class Evaluation(Record):
     sv_eer: float | None = None
     spf_eer: float | None = None
     n_mixed: int = 0
+    method: Method | None = None
+    on_training_trials: bool = False
     _further: InitVar[Mapping[str, float] | None] = None  # metrics with no field above
 
     def __post_init__(self, _further: Mapping[str, float] | None) -> None:

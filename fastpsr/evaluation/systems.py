@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from fastpsr.calibration.llrs import check_model
 from fastpsr.calibration.model import Model
-from fastpsr.errors import InputError, counted, listed, warn
+from fastpsr.errors import InputError, counted, listed
+from fastpsr.notes.note import warn
 from fastpsr.scores.scores import Scores, meanings_in, provenance_of, source_of
 from fastpsr.trials.matching import Trained, by_name, check_positions
 from fastpsr.trials.meaning import Evidence, Meaning
@@ -52,7 +53,8 @@ def places_for(scores: Scores, models: Sequence[Model | None]) -> list[list[int]
     if len(singles) == len(given) > 1 and not all(places[i] for i in singles):
         trained = [model._trained_on[0] for model in models if model and model.n_systems == 1]
         if len(trained) == len(given):
-            warn(*check_positions(trained, given) or _misplaced(trained, files))
+            warn(*check_positions(trained, given))
+            _refuse_misplaced(trained, given, files)
         for place, i in enumerate(singles):
             places[i] = [place]
     for i, model in enumerate(models):
@@ -78,14 +80,18 @@ def places_for(scores: Scores, models: Sequence[Model | None]) -> list[list[int]
     return [own or every for own in places]
 
 
-def _misplaced(trained: Sequence[Trained], files: Sequence[Meaning]) -> list[str]:
-    """Two models of the first file, say, of which the second goes to the second file."""
-    return [
-        f"a model trained on {listed([old.name])} was given {listed([files[place].name])}, since "
-        "as many models as systems pair up in order. To choose by name, give --name."
-        for place, old in enumerate(trained)
-        if by_name([old], files) not in (None, [place])
-    ]
+def _refuse_misplaced(
+    trained: Sequence[Trained], given: Sequence[Meaning], files: Sequence[Meaning]
+) -> None:
+    """Two models of the first file, say, of which the second would go to the second file."""
+    for place, old in enumerate(trained):
+        if by_name([old], files) not in (None, [place]) and not given[place]._chosen_by:
+            raise InputError(
+                f"a model trained on {listed([old.name])} would be given "
+                f"{listed([files[place].name])}, since as many models as systems pair up in order. "
+                "Give only the systems that the models were trained on or, if this is meant, give "
+                "each system a --name (in Python, load's names=)."
+            )
 
 
 def systems_at(scores: Scores, wanted: Sequence[tuple[list[int], Model | None]]) -> list[System]:

@@ -14,11 +14,12 @@ from fastpsr.engine.columns import Column, ranges
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.fields import TooManyValues, in_one_coding
 from fastpsr.engine.tables import Source, Table
-from fastpsr.errors import InputError, warn
+from fastpsr.errors import InputError
 from fastpsr.evaluation.evaluate import evaluate
 from fastpsr.evaluation.planning import planner_for
 from fastpsr.evaluation.trial_costs import ClassCosts, Speakers, TrialCosts, costliest
 from fastpsr.evaluation.worst_results import Worst, WorstSpeaker, WorstTrial
+from fastpsr.notes.note import Note, warn
 from fastpsr.roc.dcf import Application
 from fastpsr.rules.family import LOG, Rule, as_rule
 from fastpsr.rules.prior import class_priors, prior_log_odds
@@ -29,7 +30,7 @@ from fastpsr.support.pipes import PathLike
 from fastpsr.support.threads import takes_threads
 from fastpsr.trials.conditions import natural
 from fastpsr.trials.conversion import ScoreType
-from fastpsr.trials.speakers import HOW, SIDES, check_named
+from fastpsr.trials.speakers import SIDES, check_named
 
 MOST_LISTED = 100_000
 
@@ -167,7 +168,7 @@ def worst(
     )
 
 
-def _speakers_of(source: Source) -> tuple[str | None, Speakers, list[str]]:
+def _speakers_of(source: Source) -> tuple[str | None, Speakers, list[Note]]:
     """What stands for the speakers, their codes, and any warning."""
     nobody = Speakers([()] * len(source), ())
     if all(side in table.fields for table in source for side in SIDES):
@@ -179,7 +180,7 @@ def _speakers_of(source: Source) -> tuple[str | None, Speakers, list[str]]:
     try:
         codings = [table.field(name).coded for table, name in zip(source, ids, strict=True)]
     except TooManyValues:
-        return None, nobody, [f"the enrolment ids are too many to add up the cost of each. {HOW}."]
+        return None, nobody, [Note("too_many_ids")]
     codes, values = in_one_coding(codings)
     return "enrolment", Speakers([(each,) for each in codes], values), []
 

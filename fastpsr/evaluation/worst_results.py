@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from fastpsr.notes.note import Note
 from fastpsr.protocols.plans import Protocol
 from fastpsr.support.documents import Record, plain
 
@@ -118,7 +119,7 @@ class Worst(Record):
         How many of them have a trial.
     speakers : tuple of WorstSpeaker
         Speakers of equal cost are in the order of their names.
-    warnings : tuple of str
+    warnings : tuple of Note
         What was warned of.
     protocol : Protocol or None
         The protocol whose trials and weights these are.
@@ -150,7 +151,7 @@ class Worst(Record):
     speakers_by: str | None
     n_speakers: int
     speakers: tuple[WorstSpeaker, ...]
-    warnings: tuple[str, ...]
+    warnings: tuple[Note, ...]
     protocol: Protocol | None = None
 
     def __repr__(self) -> str:

@@ -17,7 +17,8 @@ from fastpsr.engine.columns import Computed
 from fastpsr.engine.counts import count_trials, distinct
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.tables import Source, Table
-from fastpsr.errors import FitError, InputError, MissingTrials, listed, option, warn
+from fastpsr.errors import FitError, InputError, MissingTrials, listed, option
+from fastpsr.notes.note import warn
 from fastpsr.rules.family import Rule
 from fastpsr.rules.prior import prior_log_odds
 from fastpsr.scores.scores import Scores, meanings_in, provenance_of, source_of
@@ -171,11 +172,20 @@ def cross_validate(
     step = _in_words(record, shape, names, unit)
     if speakers.found == "ids":
         step += f" ({FROM_IDS})"
+    method = replace(
+        whole_set._method,
+        held_out=speakers.found,
+        units=speakers.size,
+        folds=dealt.count if dealt.count != speakers.size else 0,
+        seed=seed,
+    )
     notes = (*speakers.notes, *record.warnings)
     old = provenance_of(scores)
     warn(*notes)
     provenance = replace(
-        old.of_llrs(meanings_in(scores), log10=log10).after(Step(Action.OTHER, step)),
+        old.of_llrs(meanings_in(scores), log10=log10, method=method).after(
+            Step(Action.OTHER, step)
+        ),
         description="; ".join([old.description or "Arrays given in Python", step]),
         warnings=old.warnings + notes,
     )
@@ -200,10 +210,12 @@ def _left_out(speakers: Roster, folds: Folds, pair: int) -> str:
 
 
 def _in_words(record: Training, shape: Shape, by: tuple[str, ...], unit: str) -> str:
-    """Stores keep these words, and a report's summary reads `unit` back from them."""
+    """For the list of steps that `describe` shows."""
     method = f"rule {record.rule.name} at tau {record.tau:.3g}" if record.rule else "PAV"
     if shape == "spline":
         method = f"a spline under {method}"
+    if record.regularize:
+        method += f" with a penalty of {record.regularize:g}"
     if by:
         method += f" for each {','.join(by)}"
     return f"LLRs cross-validated by {method}, each without its own {unit}"

@@ -9,7 +9,7 @@ from typing import Any, Self
 from fastpsr.calibration.llrs import Llrs, check_model
 from fastpsr.engine.cluster import Client
 from fastpsr.engine.executor import Executor
-from fastpsr.errors import InputError, counted, listed
+from fastpsr.errors import InputError, listed
 from fastpsr.evaluation.bootstrap.replicates import Replicates
 from fastpsr.evaluation.compare import PAIRED_DETAIL, Comparison, paired
 from fastpsr.evaluation.evaluate import measure, resampling_for
@@ -17,6 +17,7 @@ from fastpsr.evaluation.evaluator import Evaluator
 from fastpsr.evaluation.pairing import difference_in_trials, usable_by_all
 from fastpsr.evaluation.results import Evaluation
 from fastpsr.evaluation.systems import System
+from fastpsr.notes.note import Note, merged
 from fastpsr.protocols.plans import Planner
 from fastpsr.protocols.points import Priors, shown_points
 from fastpsr.roc.fixed import Values, fixed_points
@@ -193,7 +194,7 @@ class RowMaker:
                 result, replicates = self._measure(system, planner)
             check(result)
             if dropped:
-                note = f"left out {counted(dropped, 'trial')} that some row has no score for."
+                note = Note("dropped_for_pairs", n=dropped)
                 result = replace(result, n_dropped=dropped, warnings=(note, *result.warnings))
             found[name] = result, replicates
         rows = []
@@ -227,7 +228,7 @@ class RowMaker:
                     raise _unpaired(what)
 
 
-def warnings_of(rows: Sequence[TabulationRow]) -> list[str]:
+def warnings_of(rows: Sequence[TabulationRow]) -> list[Note]:
     """Those of the rows, of their pairs, and of setting them side by side."""
     notes = said_once([(row, row.result.warnings) for row in rows])
     said = {note for row in rows for note in row.result.warnings}
@@ -241,30 +242,23 @@ def warnings_of(rows: Sequence[TabulationRow]) -> list[str]:
     for test_set in dict.fromkeys(row.set for row in rows):
         own = [row for row in rows if row.set == test_set]
         if len({(row.result.n_tar, row.result.n_non) for row in own}) > 1:
-            where = "" if test_set is None else f" on {listed([test_set])}"
-            notes.append(f"the results{where} are not of the same trials: their numbers differ.")
+            where = "" if test_set is None else f"on {listed([test_set])}"
+            notes.append(Note("unlike_trials", where))
     raw = [row for row in rows if row.result.looks_uncalibrated]
     has_threshold = any(at.asked == "threshold" for at in rows[0].result.fixed_points)
     if has_threshold and 0 < len(raw) < len(rows):
-        notes.append(
-            f"--threshold is a plain score for {', '.join(_title(r.system, r.set) for r in raw)} "
-            "and an LLR for the rest, so their errors there do not compare. Use --at-fa or "
-            "--at-miss, or give each system a model."
-        )
+        titles = ", ".join(_title(row.system, row.set) for row in raw)
+        notes.append(Note("threshold_on_two_scales", raw=titles))
     return notes
 
 
-def said_once(notes: Sequence[tuple[TabulationRow, Iterable[str]]]) -> list[str]:
+def said_once(notes: Sequence[tuple[TabulationRow, Iterable[Note]]]) -> list[Note]:
     """Each note once, with the rows that have it unless all do."""
     rows = [row for row, _ in notes]
-    having = dict[str, list[TabulationRow]]()
-    for row, own in notes:
-        for note in dict.fromkeys(own):
-            having.setdefault(note, []).append(row)
-    return [
-        note if len(some) == len(rows) else f"{_titles(some, rows)}: {note}"
-        for note, some in having.items()
-    ]
+    return merged(
+        {number: own for number, (_, own) in enumerate(notes)},
+        lambda some: "" if len(some) == len(rows) else _titles([rows[i] for i in some], rows),
+    )
 
 
 def _paired(
@@ -307,7 +301,7 @@ def _titles(some: Sequence[TabulationRow], rows: Sequence[TabulationRow]) -> str
     sets = {row.set for row in some}
     if len(sets) == 1 and len(some) == sum(row.set in sets for row in rows) > 1:
         return f"on {listed([some[0].set or ''])}"
-    return ", ".join(_title(row.system, row.set) for row in some)
+    return "for " + ", ".join(_title(row.system, row.set) for row in some)
 
 
 @contextmanager

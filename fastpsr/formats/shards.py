@@ -9,8 +9,9 @@ from typing import Any
 from urllib.parse import unquote
 
 from fastpsr.engine.files import check_name, reading
-from fastpsr.errors import InputError, listed, warn
+from fastpsr.errors import InputError, listed
 from fastpsr.formats.opening import split_path
+from fastpsr.notes.note import Note, warn
 from fastpsr.sheets.names import shape_of
 from fastpsr.support.atomic import DRAFT, is_store_name
 from fastpsr.trials.conditions import natural
@@ -72,20 +73,19 @@ def check_names(names: list[str]) -> None:
                     f"among the shards, {name} looks like a copy of {original}, whose trials would "
                     f"then count twice. Move it away or, if both are wanted, {_BY_NAME}."
                 )
-        warn(f"among the shards, {listed(odd, 3)} is named unlike the rest, and was read too.")
+        warn(Note("odd_shard", files=odd))
     places = zip(*(re.findall("[0-9]+", name) for name in names if name not in odd), strict=True)
     varying = [sorted(map(int, place)) for place in places if len(set(place)) > 1]
     if len(varying) != 1:
         return
     numbers = varying[0]
     is_a_count = numbers[-1] - numbers[0] < 2 * count  # and not dates or seeds, which lie far apart
-    if is_a_count and (gaps := sorted(set(range(numbers[0], numbers[-1])) - set(numbers))):
+    first = 1 if numbers[0] == 2 else numbers[0]  # no job counts its parts from 2
+    if is_a_count and (gaps := sorted(set(range(first, numbers[-1])) - set(numbers))):
         raise InputError(
             f"the numbers of the shards from {names[0]} on skip {listed(map(str, gaps), 5)}, so a "
             f"job may have failed. Add what is missing or, if nothing is, {_BY_NAME}."
         )
-    if is_a_count and numbers[0] == 2:
-        warn(f"the numbers of the shards start at 2, with {names[0]}. Is the first one missing?")
 
 
 def _check_total(names: list[str]) -> None:
@@ -124,7 +124,10 @@ def _in_folder(folder: Path) -> list[str]:
     with reading(folder):
         paths = sorted(folder.iterdir(), key=lambda path: natural(path.name))
     if drafts := [path.name for path in paths if re.fullmatch(DRAFT, path.name)]:
-        warn(f"{folder} has unfinished outputs, so a shard may be missing: {listed(drafts, 3)}.")
+        raise InputError(
+            f"{folder} has unfinished outputs, so a shard may be missing: {listed(drafts, 3)}. "
+            "Let their jobs finish or, if those were killed, run them again and delete these files."
+        )
     paths = [path for path in paths if path.name[0] != "." and path.name not in _MARKERS]
     files = [path for path in paths if not path.is_dir()]
     files = [path for path in files if is_store_name(path)] or files
@@ -132,7 +135,7 @@ def _in_folder(folder: Path) -> list[str]:
     if not (files or partitions):
         raise InputError(f"the folder {folder} has no files. For its subfolders, use a glob.")
     if others := sorted(path.name for path in set(paths) - {*files, *partitions}):
-        warn(f"of the folder {folder}, these were not read: {listed(others, 3)}.")
+        warn(Note("unread_files", folder=folder.absolute().name, files=others))
     within = [_in_partition(file, each) for each in partitions for file in _in_folder(each)]
     return [*map(str, files), *within]
 

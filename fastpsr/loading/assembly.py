@@ -17,6 +17,7 @@ from fastpsr.loading.options import Options
 from fastpsr.loading.side_conditions import Link
 from fastpsr.loading.side_tables import SideTable
 from fastpsr.loading.trial_files import TrialFile
+from fastpsr.notes.note import Note
 from fastpsr.trials import conditions, filters, speakers
 from fastpsr.trials.id_patterns import IdPattern
 from fastpsr.trials.matrices import MaskName, named_mask
@@ -31,7 +32,7 @@ class Assembly(NamedTuple):
     has_labels: bool
     description: str
     paired_by_row: bool
-    notes: list[str]
+    notes: list[Note]
 
     @property
     def without_lent_names(self) -> Table:

@@ -10,9 +10,10 @@ import pyarrow as pa
 from fastpsr._types import Array, Ints
 from fastpsr.engine import arrow
 from fastpsr.engine.columns import Computed, RowNumbers, width
-from fastpsr.errors import InputError, counted, listed
+from fastpsr.errors import InputError, counted
 from fastpsr.formats.chains import Chain
 from fastpsr.loading.trial_files import TrialFile
+from fastpsr.notes.note import Note
 from fastpsr.sheets.numerals import MISSING
 from fastpsr.sheets.sheet import Batch, Roles, Sheet
 
@@ -102,10 +103,7 @@ class ClassColumn(Sheet):
         if not length:
             raise InputError(f"{self.name} holds no scores.")
         if words := sorted(padding - {""}):
-            self.notes.append(
-                f"{listed(words)} at the end of {self.name} was taken as padding, which leaves "
-                f"{counted(length, 'score')}."
-            )
+            self.notes.append(Note("padding", words=list(words), file=self.name, n=length))
         return length
 
 

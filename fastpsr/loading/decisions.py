@@ -7,12 +7,13 @@ import numpy as np
 from fastpsr.engine.columns import ranges, width
 from fastpsr.engine.tables import Rows, Table
 from fastpsr.loading.trial_files import TrialFile
+from fastpsr.notes.note import Note
 from fastpsr.sheets.arrays import ArraySheet
 
 _MANY = 100  # trials in each class, among which rounding may leave both at the threshold
 
 
-def decisions_note(table: Table, file: TrialFile) -> list[str]:
+def decisions_note(table: Table, file: TrialFile) -> list[Note]:
     """Warn of a column of labels, beside the scores, that a threshold on a score would give.
 
     Matrices, named arrays, stores and equal ids are labels by design, and so is a key.
@@ -25,10 +26,7 @@ def decisions_note(table: Table, file: TrialFile) -> list[str]:
     if not _is_separable(replace(table, keep=None, weights=None, _counted=[])):
         return []
     column = repr(roles.label[0]) if sheet.named else roles.label[0]
-    return [
-        f"the labels in column {column} of {sheet.name} are just a threshold on the score, so "
-        "they may be the system's own decisions. If so, give the true labels with --key."
-    ]
+    return [Note("labels_are_decisions", column=column, file=sheet.name)]
 
 
 def _is_separable(table: Table) -> bool:

@@ -7,12 +7,12 @@ from typing import NamedTuple
 from fastpsr.engine import arrow
 from fastpsr.engine.fields import Field, find_name
 from fastpsr.engine.tables import Table
-from fastpsr.errors import listed
 from fastpsr.loading.align import Aligned, in_same_order
 from fastpsr.loading.metadata import Keyed, Metadata
 from fastpsr.loading.options import Options, Speakers
 from fastpsr.loading.side_conditions import Link, fields_of
 from fastpsr.loading.side_tables import PREFIXES, SideTable, open_values
+from fastpsr.notes.note import Note
 from fastpsr.sheets.sheet import Sheet
 from fastpsr.trials.id_patterns import IdPattern
 from fastpsr.trials.matrices import check_one_set
@@ -25,7 +25,7 @@ class Described(NamedTuple):
     meta: list[str]  # what was taken from each table of ids or speakers
     sheets: list[Sheet]  # of the lists of speakers
     lent: tuple[str, ...]  # the other files' names for its ids, which only the options may use
-    notes: list[str]
+    notes: list[Note]
 
 
 def described(
@@ -102,7 +102,7 @@ def _speakers(
 
 
 def _with_measures(
-    table: Table, parts: list[Aligned], names: Sequence[str], notes: list[str]
+    table: Table, parts: list[Aligned], names: Sequence[str], notes: list[Note]
 ) -> Table:
     """With the vectors' quality measures. Those of several systems end in their names."""
     files = [part.file for part in parts if part.file.measures]
@@ -115,10 +115,7 @@ def _with_measures(
                 links.append(Link(prefix, name + suffix, "ids", ids.coded, values))
             fields = fields_of(links)
             if any(find_name(table.fields, title) for title in fields):
-                notes.append(
-                    f"the trials have their own {listed([name])}, so that is not taken from the "
-                    f"vectors of {file.name}."
-                )
+                notes.append(Note("own_measure", name=name, file=file.name))
             else:
                 table = replace(table, fields={**table.fields, **fields})
     return table

@@ -24,6 +24,7 @@ from fastpsr.loading.side_tables import SideTable
 from fastpsr.loading.trial_files import Axes, TrialFile, among, id_fields, pair_in_words
 from fastpsr.loading.vector_speakers import with_speaker_pattern, with_speakers
 from fastpsr.loading.vectors import read_vectors
+from fastpsr.notes.note import Note
 from fastpsr.sheets.hints import Hints
 from fastpsr.trials.id_patterns import IdPattern
 from fastpsr.trials.meaning import Meaning
@@ -196,7 +197,10 @@ def _axes(sides: list[Side], tested: Sequence[str] | None, allow_missing: bool) 
             f"found {fault}. Give their speakers or, to go on without them, use "
             f"{option('allow_missing')}."
         )
-    axes = axes._replace(chosen=tuple(chosen), notes=[f"left out {fault}."] * bool(lacking))
+    notes = (
+        [Note("vectors_without_speakers", n=len(lacking), ids=list(lacking)[:3])] if lacking else []
+    )
+    axes = axes._replace(chosen=tuple(chosen), notes=notes)
     if not axes.pairs.size:
         way = "Give the tests with --test-embeddings" if sides[0].members else "Give more"
         raise InputError(f"{sides[0].recordings.name} has too few vectors to make a trial. {way}.")
@@ -240,10 +244,7 @@ def _scored(
         return file
     if not (np.isin(own_pairs[0], axes.chosen[0]) & np.isin(own_pairs[1], axes.chosen[1])).any():
         return file
-    file.notes.append(
-        f"both sides have some of the same recordings, such as {sides[1].called(own_pairs[1][0])}. "
-        "Their trials against themselves were left out."
-    )
+    file.notes.append(Note("own_pairs", example=sides[1].called(own_pairs[1][0])))
     enrol, test = (each.coded for each in ids.values())
     is_own = among(enrol, test, own_pairs)
     return replace(file, present=Computed(np.logical_not, (is_own,)))

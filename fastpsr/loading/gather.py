@@ -9,18 +9,19 @@ from typing import Any, NamedTuple
 
 from fastpsr.engine.fields import MOST_IDS_HELD, find_name
 from fastpsr.engine.tables import Table
-from fastpsr.errors import InputError, counted, listed, warn
+from fastpsr.errors import InputError, counted, listed
 from fastpsr.formats.opening import split_path
 from fastpsr.loading import meanings, shard_checks, side_tables, unmatched
 from fastpsr.loading.assembly import Assembly, assemble
 from fastpsr.loading.embeddings import read_embeddings
 from fastpsr.loading.groups import read_group
-from fastpsr.loading.inputs import SHARDS, Group, open_inputs
+from fastpsr.loading.inputs import Group, open_inputs
 from fastpsr.loading.options import Options
 from fastpsr.loading.roles import score_terms
 from fastpsr.loading.side_conditions import check_rows
 from fastpsr.loading.side_tables import SideTable
 from fastpsr.loading.trial_files import TrialFile
+from fastpsr.notes.note import Note, gathering, once, warn
 from fastpsr.sheets.names import shape_of
 from fastpsr.sheets.sheet import Sheet
 from fastpsr.sheets.text.sheet import TextSheet
@@ -56,6 +57,21 @@ def gather(
     A table that has columns with all the `wanted` names gives those, unless the user chose others.
     `per_vector` has more conditions of embeddings.
     """
+    with gathering() as notes:
+        trials = _gathered(options, wanted, per_vector, labelled=labelled, key_first=key_first)
+    provenance = replace(trials.provenance, warnings=once(*notes))
+    warn(*provenance.warnings)
+    return replace(trials, provenance=provenance)
+
+
+def _gathered(
+    options: Options,
+    wanted: Sequence[str],
+    per_vector: Mapping[str, Any],
+    *,
+    labelled: bool,
+    key_first: bool,
+) -> Trials:
     groups, paths, shards = open_inputs(options, labelled=labelled)
     if not (options.columns.scores or options.declared.names) and _has_columns(groups[0], wanted):
         options = replace(options, columns=options.columns._replace(scores=tuple(wanted)))
@@ -76,8 +92,7 @@ def gather(
     _check_all_used(read.files, options, labelled=labelled)
     provenance = _provenance(read, assemblies, options, paths, shards)
     notes = _check_set(read, assemblies, options, labelled=labelled, are_shards=shards > 1)
-    provenance = replace(provenance, warnings=tuple(dict.fromkeys([*provenance.warnings, *notes])))
-    warn(*provenance.warnings)
+    warn(*provenance.warnings, *notes)
     return Trials(
         [each.without_lent_names for each in assemblies],
         [each.base for each in assemblies],
@@ -127,7 +142,7 @@ def _read(
 
 def _check_set(
     read: _Read, assemblies: list[Assembly], options: Options, *, labelled: bool, are_shards: bool
-) -> list[str]:
+) -> list[Note]:
     """The checks that need all the tables at once, and any warnings."""
     tables = [each.table for each in assemblies]
     check_rows([(each.table, each.known.links) for each in assemblies])
@@ -231,12 +246,12 @@ def _check_all_used(files: list[TrialFile], options: Options, *, labelled: bool)
         )
 
 
-def _if_numbered(systems: list[TrialFile]) -> list[str]:
+def _if_numbered(systems: list[TrialFile]) -> list[Note]:
     """A shell turns an unquoted glob of shards into what looks like several systems."""
     names = [each.name for each in systems]
     if len(set(map(shape_of, names))) > 1:
         return []
-    return [f"{listed(names, 3)} were taken as {len(names)} systems on the same trials. {SHARDS}."]
+    return [Note("numbered_systems", files=names, n=len(names))]
 
 
 def _description(assemblies: list[Assembly], shards: int) -> str:

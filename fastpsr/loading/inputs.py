@@ -5,19 +5,19 @@ from dataclasses import replace
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
-from fastpsr.errors import InputError, listed, warn
+from fastpsr.errors import InputError, listed
 from fastpsr.formats.chains import open_shards
 from fastpsr.formats.opening import split_path
 from fastpsr.formats.shards import PartitionFile, expand, identity
 from fastpsr.loading.class_files import ClassColumn
 from fastpsr.loading.options import Options
 from fastpsr.loading.roles import columns_named
+from fastpsr.notes.kinds import ADD_SHARDS
+from fastpsr.notes.note import Note, warn
 from fastpsr.sheets.arrays import ArraySheet
 from fastpsr.sheets.hints import Hints, Holds
 from fastpsr.sheets.sheet import Sheet
 from fastpsr.trials.meaning import MOST_SYSTEMS
-
-SHARDS = "If the files are parts of one set, add --shards (in Python, give load a list)"
 
 
 class Group(NamedTuple):
@@ -52,7 +52,7 @@ def open_inputs(options: Options, *, labelled: bool) -> Inputs:
     else:
         count = len(systems) + (len(options.embeddings.systems) if options.embeddings else 0)
         if not 1 <= count <= MOST_SYSTEMS:
-            way = f". {SHARDS}" if systems else ", or --tar and --non, or --embeddings"
+            way = f". {ADD_SHARDS}" if systems else ", or --tar and --non, or --embeddings"
             raise InputError(f"give from 1 to {MOST_SYSTEMS} files of scores{way}.")
         hints = replace(hints, alone=bool(key) or not labelled or len(systems) > 1)
         groups = _of_systems(systems, key, hints, options)
@@ -163,4 +163,4 @@ def _note_unlike_numbers(inputs: list[list[Any]]) -> None:
     inputs = [files for files in inputs if not isinstance(files[0], PartitionFile)]
     if len(set(map(len, inputs))) == 1 and len(set(map(steps, inputs))) > 1:
         firsts = listed(str(files[0]) for files in inputs)
-        warn(f"the shards from {firsts} on are paired in order, but are not numbered alike.")
+        warn(Note("unlike_shards", files=firsts))

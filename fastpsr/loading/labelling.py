@@ -19,6 +19,7 @@ from fastpsr.loading.decisions import decisions_note
 from fastpsr.loading.options import Options
 from fastpsr.loading.target_lists import listed_targets
 from fastpsr.loading.trial_files import TrialFile, among
+from fastpsr.notes.note import Note
 from fastpsr.trials.labels import Vocabulary
 from fastpsr.trials.matrices import (
     IDS,
@@ -33,7 +34,7 @@ from fastpsr.trials.speakers import SIDES, split_targets
 class Labelled(NamedTuple):
     table: Table
     found: bool
-    notes: Sequence[str] = ()
+    notes: Sequence[Note] = ()
 
 
 def labelled(
@@ -91,7 +92,7 @@ def _from_files(
         if are_needed:
             raise
         return Labelled(
-            table, files[0].is_target is not None, [f"the labels were not used: {error}"]
+            table, files[0].is_target is not None, [Note("labels_unused", why=str(error))]
         )
     # Labels that disagree show rows that do not belong together, whatever the command.
     for other, file in zip(others, files[1:], strict=True):
@@ -163,7 +164,7 @@ def _check_matrix(table: Table, part: Aligned, *, is_whole: bool, by_speakers: b
         check_filled(table, own.scores.matrix, ids)
 
 
-def _own_enrolments_note(table: Table, file: TrialFile) -> list[str]:
+def _own_enrolments_note(table: Table, file: TrialFile) -> list[Note]:
     """Of listed trials whose test vector is their enrolment, or is in their model."""
     assert file.own_pairs
     if not len(file.own_pairs[0]):
@@ -172,17 +173,11 @@ def _own_enrolments_note(table: Table, file: TrialFile) -> list[str]:
     count, rows = find_marked(table, among(enrol, test, file.own_pairs))
     if not count:
         return []
-    return [
-        f"in {counted(count, 'trial')}, such as {file.locate(rows[0])}, the test vector is one of "
-        "those enrolled. That flatters the system: take such trials off the list."
-    ]
+    return [Note("test_is_enrolled", n=count, example=file.locate(rows[0]))]
 
 
-def _split_targets_note(table: Table) -> list[str]:
+def _split_targets_note(table: Table) -> list[Note]:
     count, example = split_targets([table]) if all(s in table.fields for s in SIDES) else (0, "")
     if not count:
         return []
-    return [
-        f"the key has {counted(count, 'target trial')} with a different speaker on each side, such "
-        f"as {example}. Its labels were used. Check that it and the speakers are of these vectors."
-    ]
+    return [Note("split_targets_in_key", n=count, example=example)]

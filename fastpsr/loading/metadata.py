@@ -14,6 +14,8 @@ from fastpsr.errors import InputError, listed
 from fastpsr.loading import attaching
 from fastpsr.loading.side_conditions import Link, fields_of
 from fastpsr.loading.side_tables import PREFIXES, SideTable
+from fastpsr.notes.kinds import GIVE_SPEAKERS
+from fastpsr.notes.note import Note
 from fastpsr.trials import speakers
 from fastpsr.trials.id_patterns import IdPattern, in_halves
 from fastpsr.trials.sides import SPEAKER, Side
@@ -28,7 +30,7 @@ class Metadata:
         """`sides` are those of a matrix or of embeddings. A list's are made of its id columns."""
         self.table = table
         self.links: dict[str, Link] = {}
-        self.notes: list[str] = []
+        self.notes: list[Note] = []
         self._pattern = pattern
         self._own = set(table.fields)
         self._sides: dict[tuple[str, str], Keyed] = {}  # by the prefix, and "ids" or "speakers"
@@ -90,7 +92,7 @@ class Metadata:
             if not found:
                 tried = {by: side for (_, by), (side, _) in self._sides.items()}
                 are_known = "speakers" in tried or table.flag != "--meta"
-                how = "" if are_known else f" Are they speakers? {speakers.HOW}."
+                how = "" if are_known else f" Are they speakers? {GIVE_SPEAKERS}."
                 raise attaching.no_row_matches(table, tried, how)
             attaching.check_serves(table, [side for (_, by), side in found.items() if by == "ids"])
             self._sides |= {key: (side, self._sides[key][1]) for key, side in found.items()}
@@ -174,10 +176,7 @@ class Metadata:
         """Whether a column that the trials have already can do without this one."""
         link = next(iter(links.values()))
         if link.attribute.is_own:
-            self.notes.append(
-                f"the trials have their own {link.stem!r}, so that of {link.attribute.source} was "
-                "not used."
-            )
+            self.notes.append(Note("own_condition", name=link.stem, file=link.attribute.source))
             return True
         for name in (name for name in taken if link.stem == SPEAKER and name != "same_speaker"):
             if self._differ(self.table.field(name).coded, new[name].coded):

@@ -5,9 +5,9 @@ import numpy as np
 from fastpsr.engine.columns import ranges
 from fastpsr.errors import InputError, counted
 from fastpsr.formats.chains import Chain
-from fastpsr.loading.inputs import SHARDS
 from fastpsr.loading.roles import holds_row_numbers
 from fastpsr.loading.trial_files import TrialFile
+from fastpsr.notes.kinds import ADD_SHARDS
 
 
 def check_pair_by_position(base: TrialFile, other: TrialFile, *, by_row: bool) -> None:
@@ -15,7 +15,7 @@ def check_pair_by_position(base: TrialFile, other: TrialFile, *, by_row: bool) -
     if base.meanings and not other.meanings:  # so that every command words it alike
         base, other = other, base
     if base.rows != other.rows:
-        way = f" {SHARDS}." if base.scores and other.scores else ""
+        way = f" {ADD_SHARDS}." if base.scores and other.scores else ""
         if other.scorer:
             way = " To score row k of two sets of vectors against each other, add --paired."
         raise InputError(

@@ -9,6 +9,7 @@ from fastpsr.engine.fields import find_name
 from fastpsr.errors import InputError, NoLabels, listed
 from fastpsr.loading.layouts import ASV_KEY, HEADERS, Look, matches, without_flags
 from fastpsr.loading.options import Columns
+from fastpsr.notes.note import Note
 from fastpsr.sheets import names
 from fastpsr.sheets.arrays import MATRIX, ArraySheet
 from fastpsr.sheets.sheet import Roles, Sheet
@@ -140,7 +141,7 @@ def _narrow(sheet: ArraySheet, roles: Roles) -> None:
         )
 
 
-def _doubts_of_score(assignment: Assignment) -> list[str]:
+def _doubts_of_score(assignment: Assignment) -> list[Note]:
     """Where another column may be the score that was meant."""
     sheet, (scores, label, _) = assignment.sheet, assignment.roles
     later = [name for name in sheet.names if re.fullmatch("(llr|log10_lr)_[0-9]+", name)]
@@ -150,10 +151,7 @@ def _doubts_of_score(assignment: Assignment) -> list[str]:
         column, rest = scores[0], "the numbers after it as quality measures"
     else:
         return []
-    return [
-        f"column {column} of {sheet.name} was taken as the score, and {rest}. To confirm or "
-        "change that, use --score."
-    ]
+    return [Note("score_column", column=column, file=sheet.name, rest=rest)]
 
 
 def score_terms(sheet: Sheet, wanted: tuple[str, ...]) -> tuple[tuple[str, ...], bool]:

@@ -11,7 +11,7 @@ from fastpsr.engine.columns import Column, Computed, RowNumbers, pieces, width
 from fastpsr.engine.fields import FEW_VALUES, TooManyValues
 from fastpsr.engine.spool import Spool
 from fastpsr.engine.tables import Table
-from fastpsr.errors import InputError, counted, listed, warn
+from fastpsr.errors import InputError, counted, listed
 from fastpsr.formats.chains import Chain
 from fastpsr.formats.shards import unlike
 from fastpsr.loading import joins
@@ -50,7 +50,11 @@ def check(
     seen = sorted({word for table in tables for word in table.labels_seen})
     vocabulary.check_two(seen, "the shards", listed(seen))
     if any(step.action is Action.EQUALIZE for step in _stored(firsts[0]).steps):
-        warn("each shard was equalised on its own, which is not the same as the whole set.")
+        raise InputError(
+            f"{firsts[0].name} and the other shards were each equalised on their own, which is not "
+            "the same as equalising the whole set. Import them without --equalize, and give that "
+            "option to the command that reads them."
+        )
 
     alike: dict[object, list[TrialFile]] = {}
     for own, key in zip(systems, keys, strict=True):

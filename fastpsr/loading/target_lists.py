@@ -20,6 +20,7 @@ from fastpsr.errors import InputError, counted, option
 from fastpsr.loading.align import check_no_repeats
 from fastpsr.loading.options import Options
 from fastpsr.loading.trial_files import TrialFile, among, cell_numbers
+from fastpsr.notes.note import Note
 from fastpsr.trials.id_patterns import ADVICE, in_halves
 from fastpsr.trials.labels import Vocabulary, spelling
 from fastpsr.trials.sides import Side
@@ -27,7 +28,7 @@ from fastpsr.trials.sides import Side
 
 def listed_targets(
     table: Table, files: Sequence[TrialFile], key: TrialFile, options: Options
-) -> tuple[Column, list[str]]:
+) -> tuple[Column, list[Note]]:
     """Which of the files' trials the key names; and a note of any that it names in vain."""
     ours = in_halves([table.fields[name].coded_up_to(MOST_IDS_HELD) for name in table.ids])
     theirs = in_halves([each.coded_up_to(MOST_IDS_HELD) for each in key.ids.values()])
@@ -88,12 +89,12 @@ def listed_targets(
             )
     if has_score.all():
         return is_target, []
-    count = counted(int((~has_score).sum()), "trial")
-    fault = f"{count} of {key.name} with no score in {table.origin.name}"
+    count = int((~has_score).sum())
+    fault = f"{counted(count, 'trial')} of {key.name} with no score in {table.origin.name}"
     if not (options.allow_missing and has_score.any()):
         way = f"To go on without them, use {option('allow_missing')}" if has_score.any() else ADVICE
         raise InputError(f"found {fault}: {key.examples([int(has_score.argmin())])}. {way}.")
-    return is_target, [f"left out {fault}."]
+    return is_target, [Note("unscored_trials", n=count, key=key.name, file=table.origin.name)]
 
 
 def _check_key(key: TrialFile, vocabulary: Vocabulary) -> None:

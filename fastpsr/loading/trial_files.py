@@ -15,6 +15,7 @@ from fastpsr.engine.fields import Field
 from fastpsr.engine.pairs import Pairs
 from fastpsr.errors import listed
 from fastpsr.loading.joins import TrialIds
+from fastpsr.notes.note import Note
 from fastpsr.sheets.sheet import Roles, Sheet
 from fastpsr.trials.matrices import IDS
 from fastpsr.trials.meaning import Meaning
@@ -58,7 +59,7 @@ class TrialFile:
 
     has_choices: bool = False  # --score and --label could apply
     paths: tuple[str, ...] = ()  # any files that it was read from, other than its sheet's
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
 
     @property
     def first_file(self) -> str:
@@ -112,7 +113,7 @@ class Axes(NamedTuple):
     sides: tuple[Side, ...]
     chosen: tuple[Ints, ...]  # their positions
     is_upper: bool = False  # one set against itself, with each pair once
-    notes: Sequence[str] = ()
+    notes: Sequence[Note] = ()
 
     @classmethod
     def whole(cls, sides: Sequence[Side]) -> Self:

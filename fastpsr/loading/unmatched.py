@@ -11,8 +11,9 @@ from fastpsr.engine.fields import find_name
 from fastpsr.engine.tables import Table
 from fastpsr.errors import InputError, counted, listed, option
 from fastpsr.loading.align import Aligned
-from fastpsr.loading.inputs import SHARDS
 from fastpsr.loading.trial_files import TrialFile
+from fastpsr.notes.kinds import ADD_SHARDS
+from fastpsr.notes.note import Note
 from fastpsr.trials.conditions import census
 from fastpsr.trials.filters import Clause
 from fastpsr.trials.id_patterns import ADVICE
@@ -20,7 +21,7 @@ from fastpsr.trials.id_patterns import ADVICE
 _SUBSETS = re.compile(r"(?i)progress|hidden(_track)?")  # which ASVspoof 2021 has beside "eval"
 
 
-def check(table: Table, parts: Sequence[Aligned], is_allowed: bool, *, whole: bool) -> list[str]:
+def check(table: Table, parts: Sequence[Aligned], is_allowed: bool, *, whole: bool) -> list[Note]:
     """Refuse, or note, the table's trials that a file lacks. Note the scores that it leaves out."""
     base, notes = parts[0].file, []
     for file, own, _, extra in parts[1:]:
@@ -40,10 +41,10 @@ def check(table: Table, parts: Sequence[Aligned], is_allowed: bool, *, whole: bo
                     f"found {fault}: {lacking or base.examples(rows)}. To go on without them, use "
                     f"{option('allow_missing')}."
                 )
-            notes.append(f"left out {fault}.")
+            kind = "trials_without_vectors" if file.scorer else "unscored_trials"
+            notes.append(Note(kind, n=count, key=base.name, file=file.name))
         if extra:
-            scores = counted(extra, "score")
-            notes.append(f"left out {scores} of {file.name} that {base.name} does not name.")
+            notes.append(Note("unnamed_scores", n=extra, file=file.name, key=base.name))
     return notes
 
 
@@ -52,13 +53,13 @@ def none_match(base: TrialFile, other: TrialFile) -> str:
     if other.layout == "matrix":
         way = "Its rows must be the models, and one with no ids takes them from --ids"
     elif base.meanings:
-        way = f"{SHARDS}. If other columns hold the ids, name them with --ids"
+        way = f"{ADD_SHARDS}. If other columns hold the ids, name them with --ids"
     return f"No id matches: the scores have {other.examples([0])}. {ADVICE}. {way}"
 
 
 def check_subsets(
     tables: Sequence[Table], clauses: Sequence[Clause], *, labelled: bool
-) -> list[str]:
+) -> list[Note]:
     """ASVspoof 2021's trials are of three evaluations, whose pooled figures mean nothing.
 
     A submission needs the LLRs of them all, so a command that needs no labels only warns.
@@ -72,4 +73,4 @@ def check_subsets(
     fault = f"{tables[0].origin.label_file} holds the subsets {listed(subsets)}."
     if labelled:
         raise InputError(f"{fault} Choose one, as with --where subset=eval.")
-    return [f"{fault} When you measure these LLRs, choose one, as with --where subset=eval."]
+    return [Note("subsets", file=tables[0].origin.label_file, subsets=list(subsets))]

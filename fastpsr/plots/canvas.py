@@ -9,8 +9,9 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-from fastpsr.errors import InputError, warn
+from fastpsr.errors import InputError
 from fastpsr.evaluation.curves import Curves, curves
+from fastpsr.notes.note import Note, warn
 from fastpsr.plots.legend import add_legend, write
 from fastpsr.plots.lines import (
     COLOURS,
@@ -66,7 +67,7 @@ class Canvas:
         """A system's first line, in the next colour and dashes that this Axes has not had."""
         self.number, self.system = len(mains_on(self.ax)), system
         if self.number == MOST_SYSTEMS:
-            warn(f"beyond {MOST_SYSTEMS} curves, some look alike. Draw them in several plots.")
+            warn(Note("many_curves", n=MOST_SYSTEMS))
         style.setdefault("linestyle", DASHES[self.number % len(DASHES)])
         line = self.line(kind, x, y, **style)
         line.is_main = True
@@ -110,7 +111,7 @@ class Canvas:
         is_limited = any(end is not None for end in self.xlim + self.ylim)
         drawn = [line for line in lines_on(ax) if line.number >= 0]
         if is_limited and not any(line.touches(ax.bbox) for line in drawn):
-            warn("no curve lies within those limits. They are as the axes show them: rates in %.")
+            warn(Note("outside_limits"))
         if self.title:
             write(ax.title, self.title, ax.bbox.width)
         if not isinstance(figure, _OwnFigure):

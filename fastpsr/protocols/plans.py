@@ -11,6 +11,7 @@ from fastpsr.engine.counts import count_trials
 from fastpsr.engine.fields import find_name
 from fastpsr.engine.tables import Source, Table
 from fastpsr.errors import InputError, MissingTrials, listed, option
+from fastpsr.notes.note import Note
 from fastpsr.protocols.definitions import Definition, read_protocol, share_of_known
 from fastpsr.protocols.spoofs import (
     Asv,
@@ -68,7 +69,7 @@ class Plan:
     tandem: Tandem | None = None
     requested: tuple[str, ...] = ()  # the keys of further metrics
     cuts_ties: bool = False
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
     chosen_by: tuple[str, ...] = ()  # the columns that were filtered or grouped on
 
 
@@ -145,10 +146,10 @@ class Planner:
             kinds = read_kinds(source, "these scores")
         weighted, weights = _weighted(source, definition, self.needs_known)
         points = definition.points
-        notes: tuple[str, ...] = ()
+        notes: tuple[Note, ...] = ()
         if tandem and not tandem.c2:
             points = points or (ALONE,)
-            notes += ("the ASV system accepts none of these spoofs, so there is no t-DCF.",)
+            notes += (Note("no_t_dcf"),)
         statement = _statement(definition, points, tandem, kinds, weights, apart)
         if tandem and not points:  # after the statement, as nobody chose this point
             points = (operating_point(tandem),)

@@ -11,7 +11,8 @@ from fastpsr.engine.counts import count_trials
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.fields import find_name, is_missing
 from fastpsr.engine.tables import Source, Table
-from fastpsr.errors import InputError, MissingTrials, counted, listed, warn
+from fastpsr.errors import InputError, MissingTrials, counted, listed
+from fastpsr.notes.note import warn
 from fastpsr.roc.eer import closest_cut
 from fastpsr.roc.pav import rank
 from fastpsr.roc.tandem import Form, Tandem
@@ -124,7 +125,7 @@ class Asv:
         with self.converted.watching() as source:
             for name in names:
                 source = _alike(source, countermeasure, name)
-            warn(*_unlike_notes(source, countermeasure))
+            _check_codecs(source, countermeasure)
             speakers = against_kind(source, "nontarget", "the ASV scores")
             ranking = rank(speakers, executor)
             last = closest_cut(ranking.roc).last_rejected
@@ -188,18 +189,18 @@ def _alike(asv: Source, countermeasure: Source, name: str) -> Source:
     return [table.filtered(kept(table)) for table in asv]
 
 
-def _unlike_notes(asv: Source, countermeasure: Source) -> list[str]:
+def _check_codecs(asv: Source, countermeasure: Source) -> None:
     """The countermeasure's file may hold one codec's trials, chosen before it was written."""
     if not all("codec" in table.fields for table in (*asv, *countermeasure)):
-        return []
+        return
     ours, theirs = (census(s, [t.field("codec").coded for t in s]) for s in (asv, countermeasure))
     if len(theirs) > 1 or len(ours) == 1:
-        return []
+        return
     (codec,) = theirs
-    return [
+    raise InputError(
         f"the countermeasure's trials all have the codec {listed([codec])}, and the ASV trials "
-        f"have several. For that codec's own t-DCF, add --where {listed([f'codec={codec}'])}."
-    ]
+        f"have several, so their t-DCF would mix codecs. Add --where {listed([f'codec={codec}'])}."
+    )
 
 
 def _plain(value: str) -> str:

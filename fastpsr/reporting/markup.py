@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 
 from matplotlib.axes import Axes
 
+from fastpsr.notes.note import Note
 from fastpsr.plots.files import render
 from fastpsr.support.documents import plain
 
@@ -29,7 +30,7 @@ class CaptionedTable(NamedTuple):
 
     caption: str
     rows: Sequence[Sequence[str | Cell]]
-    notes: Sequence[str] = ()
+    notes: Sequence[Note] = ()
 
 
 class Figure(NamedTuple):
@@ -55,7 +56,7 @@ class Terms(NamedTuple):
 
 
 class Warnings(NamedTuple):
-    notes: Sequence[str]
+    notes: Sequence[Note]
 
 
 class Verbatim(NamedTuple):

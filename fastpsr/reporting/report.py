@@ -2,20 +2,19 @@
 
 import os
 import re
-import warnings
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import replace
 from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Any, overload
 
 from fastpsr.calibration.model import Model
-from fastpsr.errors import FastpsrWarning, InputError, listed, warn
+from fastpsr.errors import InputError, listed
 from fastpsr.evaluation.results import Evaluation
 from fastpsr.evaluation.systems import System
-from fastpsr.experiments.rows import RowMaker, said_once, sets_in, warnings_of
+from fastpsr.experiments.rows import RowMaker, sets_in, warnings_of
 from fastpsr.experiments.sweeps.results import Sweep
+from fastpsr.notes.note import Note, gathering, warn
 from fastpsr.plots.scales import Base
 from fastpsr.protocols.plans import Planner
 from fastpsr.reporting import figures, groups, markup, method, results
@@ -137,7 +136,7 @@ def report(
     read = [file for each in every_set if each is not None for file in provenance_of(each).paths]
     check_output(path, read, kind=Kind.REPORT)
 
-    with _collecting_warnings() as notes:  # about the ASV scores, which no result holds
+    with gathering() as notes:  # about the ASV scores, which no result holds
         planner = Planner.of(protocol, p_known, asv)
     rows = maker.rows(given, None, planner)
     notes += warnings_of(rows)
@@ -145,8 +144,7 @@ def report(
     systems = [reported(row, *given[row.system], maker, planner) for row in rows]
     shortened = without_folders([*read, *method.files_named(command, systems)])
     systems = [replace(each, name=shortened(each.name)) for each in systems]
-    of_reading = said_once([(r, provenance_of(given[r.system].scores).warnings) for r in rows])
-    sections = _sections(systems, [*dict.fromkeys(of_reading + notes)], words, sweep)
+    sections = _sections(systems, [*dict.fromkeys(notes)], words, sweep)
     sections["Record"] = method.record(systems, command, read)
     sections = {heading: markup.rewritten(own, shortened) for heading, own in sections.items()}
     with replacing(path, read, kind=Kind.REPORT) as draft:
@@ -168,17 +166,14 @@ def _named(scores: Scores | Named, model: Model | None) -> dict[str, System]:
 
 
 def _sections(
-    systems: list[Reported], notes: list[str], words: Wording, sweep: Sweep | None
+    systems: list[Reported], notes: list[Note], words: Wording, sweep: Sweep | None
 ) -> dict[str, list[Element]]:
-    notes = [sentence(words.reworded(note)) for note in notes]
-    if any(each.is_raw and each.has_llrs for each in systems):  # their range is in natural logs
-        notes = [note.replace("as LLRs they run", "as natural logs they run") for note in notes]
     of_sweep = []
     if sweep:
         of_sweep = sweep_tables(sweep, words) + figures.sweep(sweep, words)
     sections: dict[str, list[Element]] = {
         "Summary": [*summary(systems, words, len(notes))],
-        "Warnings": [Warnings(notes)] if notes else [],
+        "Warnings": [Warnings([sentence(words.reworded(note)) for note in notes])] if notes else [],
         "Results": results.tables(systems, words),
         "Plots": figures.overall(systems, words),
         "Groups": groups.tables(systems, words) + figures.groups(systems, words),
@@ -187,20 +182,6 @@ def _sections(
     }
     so_far = [element for elements in sections.values() for element in elements]
     return sections | {"Terms": glossary(so_far, words)}
-
-
-@contextmanager
-def _collecting_warnings() -> Iterator[list[str]]:
-    """Ours are in the list once the block ends. Any other is passed on."""
-    notes: list[str] = []
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", FastpsrWarning)
-        yield notes
-    for each in caught:
-        if each.category is FastpsrWarning:
-            notes.append(str(each.message))
-        else:
-            warnings.warn_explicit(each.message, each.category, each.filename, each.lineno)
 
 
 def _title(systems: list[Reported]) -> str:

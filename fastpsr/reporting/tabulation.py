@@ -9,9 +9,10 @@ from fastpsr.calibration.model import Model
 from fastpsr.display import entries, tables, typeset
 from fastpsr.display.records import records
 from fastpsr.engine.cluster import Client
-from fastpsr.errors import InputError, listed, option, warn
+from fastpsr.errors import InputError, listed, option
 from fastpsr.evaluation.planning import planner_for
 from fastpsr.experiments.rows import RowMaker, TabulationRow, sets_in, warnings_of
+from fastpsr.notes.note import Note, warn
 from fastpsr.roc.fixed import Values
 from fastpsr.rules.family import Rule
 from fastpsr.scores.scores import Scores
@@ -38,7 +39,7 @@ class Tabulation:
         One for each test set and system.
     baseline : str or None
         With paired intervals, the system from which the others' differences are taken.
-    warnings : tuple of str
+    warnings : tuple of Note
         What was warned of.
 
     Examples
@@ -49,7 +50,7 @@ class Tabulation:
 
     rows: tuple[TabulationRow, ...]
     baseline: str | None
-    warnings: tuple[str, ...]
+    warnings: tuple[Note, ...]
     _systems: tuple[str, ...]  # in the user's order, which a set that lacks one does not show
     _metrics: tuple[str, ...] = ()
     _digits: int = 4

@@ -13,6 +13,7 @@ import numpy as np
 from fastpsr._types import Floats, Mask
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.tables import Source
+from fastpsr.notes.note import Note
 from fastpsr.roc.bins import Bins
 from fastpsr.roc.curve import Roc
 from fastpsr.roc.histogram import Histogram
@@ -37,12 +38,12 @@ class Bounds(NamedTuple):
     low: float
     high: float
 
-    def notes(self) -> list[str]:
+    def notes(self) -> list[Note]:
         """A warning if either bound is 0, so that one side of the evidence is lost."""
         sides = [name for name, end in (("below", self.low), ("above", self.high)) if not end]
         if not sides:
             return []
-        return [f"the data supports no LR {' or '.join(sides)} 1, so the ELUB clips all such to 1."]
+        return [Note("bound_at_1", sides=" or ".join(sides))]
 
 
 def find_bounds(source: Source, executor: Executor) -> Bounds:

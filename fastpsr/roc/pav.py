@@ -16,8 +16,9 @@ from fastpsr._types import Floats, Ints
 from fastpsr.engine.cluster import Client
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.tables import Source
-from fastpsr.errors import counted, warn
+from fastpsr.errors import counted
 from fastpsr.kernels.pav import mark_promising
+from fastpsr.notes.note import warn
 from fastpsr.roc.auc import area_under
 from fastpsr.roc.bins import Bins
 from fastpsr.roc.cllr import best_objective

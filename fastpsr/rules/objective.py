@@ -18,7 +18,7 @@ from fastpsr.engine.cluster import Client
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.reductions import Reduction
 from fastpsr.engine.tables import Block, Source
-from fastpsr.errors import InputError, counted, warn
+from fastpsr.errors import InputError, counted
 from fastpsr.kernels.costs import Form, Tabulated
 from fastpsr.kernels.jit import read_only
 from fastpsr.kernels.sums import (
@@ -30,6 +30,7 @@ from fastpsr.kernels.sums import (
     sum_log_costs,
     weigh_log_costs,
 )
+from fastpsr.notes.note import warn
 from fastpsr.rules.family import LOG, Rule, as_rule, form
 from fastpsr.rules.prior import class_priors, prior_log_odds
 from fastpsr.scores.scores import Scores, meanings_in, source_of

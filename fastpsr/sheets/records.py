@@ -8,6 +8,7 @@ from fastpsr.errors import InputError
 from fastpsr.support.checks import probability
 from fastpsr.support.documents import entries_of
 from fastpsr.trials.meaning import TITLES, Evidence, Meaning
+from fastpsr.trials.methods import Method
 from fastpsr.trials.scoring import Scoring
 
 # The key under which a file's metadata has a record of the columns that fastpsr wrote.
@@ -36,6 +37,7 @@ def from_record(record: str | bytes | None, file: str) -> dict[str, tuple[Meanin
             known["prior"] = probability(entries["prior"], "the prior")
         known["_file"] = str(entries.get("file") or "") or None
         known["scoring"] = Scoring.from_entries(entries.get("scoring"))
+        known["method"] = Method.from_entries(entries.get("method"))
         if known["score_type"] not in TITLES:
             raise ValueError(f"unknown unit {known['score_type']!r}")
         return Meaning(**known)
@@ -43,7 +45,14 @@ def from_record(record: str | bytes | None, file: str) -> dict[str, tuple[Meanin
     try:
         columns = json.loads(record or "{}")
         return {name: tuple(map(meaning, systems)) for name, systems in columns.items()}
-    except (KeyError, TypeError, ValueError, AttributeError, RecursionError) as error:
+    except (
+        KeyError,
+        TypeError,
+        ValueError,
+        AttributeError,
+        OverflowError,
+        RecursionError,
+    ) as error:
         raise InputError(
             f"{file} has a damaged record of what its scores are ({error}). Write it again."
         ) from None

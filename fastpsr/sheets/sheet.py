@@ -18,6 +18,7 @@ from fastpsr.engine.fields import Field, check_few
 from fastpsr.engine.files import File, Hole
 from fastpsr.engine.spool import Spool
 from fastpsr.errors import listed
+from fastpsr.notes.note import Note
 from fastpsr.sheets import numerals
 from fastpsr.sheets.coding import Fingerprinted, TextCoder, Texts
 from fastpsr.sheets.spans import Spans
@@ -100,7 +101,7 @@ class Sheet(ABC):
         self.form = form  # what messages call its kind, such as "CSV"
         self.names = list(names)
         self.header = list(names)  # as they are written, even if empty or repeated
-        self.notes: list[str] = []
+        self.notes: list[Note] = []
         self.coded: dict[str, Texts] = {}  # the columns that a scan has coded already
         self._samples: dict[str, pa.Array] = {}
         self._lone_scans = 0
@@ -136,8 +137,7 @@ class Sheet(ABC):
         try:
             return self.in_place(name, scores=self.roles is None)
         except Hole as hole:
-            fault, _, _advice = str(hole).partition(". ")
-            self.notes.append(f"{fault}, which was read as non-targets.")
+            self.notes.append(Note("hole_in_labels", hole=hole.fault))
             return self.in_place(name)
 
     def sample(self, name: str) -> list[str]:

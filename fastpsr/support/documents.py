@@ -9,6 +9,8 @@ from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from typing import Any
 
+from fastpsr.notes.note import Note, as_entries
+
 # Control characters, line and paragraph breaks, what reorders a line, and what XML cannot hold.
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 NO_FORMULA = r"-|[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"  # though it starts like one
@@ -25,11 +27,14 @@ class Record:
 def entries_of(record: Any) -> dict[str, Any]:
     """A dataclass's or a named tuple's public fields, as documents."""
     names = [field.name for field in fields(record)] if is_dataclass(record) else record._fields
-    return {name: as_document(getattr(record, name)) for name in names if name[0] != "_"}
+    entries = {name: as_document(getattr(record, name)) for name in names if name[0] != "_"}
+    return entries | {"notes": as_entries(record.warnings)} if "warnings" in entries else entries
 
 
 def as_document(value: Any) -> Any:
     """Any result, or part of one, as plain lists, dicts, numbers and texts."""
+    if isinstance(value, Note):
+        return str(value)
     if isinstance(value, Record):
         return value.to_dict()
     if is_dataclass(value) or hasattr(value, "_fields"):

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import Literal
 
 import numpy as np
 
@@ -16,9 +17,13 @@ from fastpsr.engine.columns import Computed, width
 from fastpsr.engine.counts import find_marked
 from fastpsr.engine.tables import Source, Table
 from fastpsr.errors import InputError, counted, option
+from fastpsr.notes.note import Note
 from fastpsr.trials.conditions import with_quality
 from fastpsr.trials.conversion import Conversion
 from fastpsr.trials.weighting import rebalance
+
+# Whether to leave out the unusable trials. "reject" keeps them, as failures that no threshold accepts.
+Invalid = bool | Literal["reject"]
 
 
 class UnusableScore(Exception):
@@ -32,7 +37,7 @@ class Converted:
     raw: Source
     conversion: Conversion = Conversion()  # noqa: RUF009  # it is frozen
     quality: tuple[str, ...] = ()  # conditions to put beside the scores, as further systems
-    drop: bool = False  # leave out the unusable trials
+    drop: Invalid = False
     finite: bool = False  # an infinite score is unusable too
     can_clip: bool = False  # the caller has the keyword `clip`
     way_out: str = f"To leave out such trials and report their number, use {option('drop_invalid')}"
@@ -43,6 +48,10 @@ class Converted:
         tables = [self._computed(table) for table in self.raw]
         if not self.drop:
             return tables
+        if self.drop == "reject":
+            if self.finite:
+                raise InputError("a fit can learn nothing from a failure. Use drop_invalid=True.")
+            return [table.mapped(_failures_last) for table in tables]
         usable = partial(_usable, self.finite)
         return rebalance([table.filtered(Computed(usable, (table.scores,))) for table in tables])
 
@@ -95,9 +104,13 @@ class Converted:
         return "is infinite" if np.isinf(value) else f"is {value:g}, whose log odds are infinite"
 
 
-def dropped_note(count: int) -> list[str]:
+def dropped_note(count: int) -> list[Note]:
     """The warning that goes with `drop_invalid`, if it dropped anything."""
-    return [f"left out {counted(count, 'trial')} without a usable score."] if count else []
+    return [Note("dropped", n=count)] if count else []
+
+
+def _failures_last(scores: Array) -> Array:
+    return np.where(np.isnan(scores), -np.inf, scores)
 
 
 def _unusable(finite: bool, scores: Array) -> Mask:

@@ -22,10 +22,11 @@ from fastpsr.engine.counts import count_trials, count_values, find_marked
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.fields import MOST_IDS_HELD, MOST_VALUES, Field, TooManyValues
 from fastpsr.engine.tables import Rows, Source, Table
-from fastpsr.errors import InputError, counted
+from fastpsr.errors import InputError
+from fastpsr.notes.kinds import GIVE_SPEAKERS
+from fastpsr.notes.note import Note
 from fastpsr.trials.id_patterns import in_halves
 from fastpsr.trials.matrices import numbered
-from fastpsr.trials.speakers import HOW
 
 _MOST_INSIDE = 0.5  # of the non-targets. With more inside one speaker, the links are no speakers
 
@@ -34,7 +35,7 @@ class Links(NamedTuple):
     """For each table, the speaker on each of its two sides. Each is called by one of their ids."""
 
     sides: list[list[Coded]]
-    notes: list[str]
+    notes: list[Note]
 
 
 class _Naming(NamedTuple):
@@ -85,24 +86,15 @@ def find_links(source: Source) -> Links | None:
         raise InputError(
             "no speakers are given, and the ids do not show them: the target trials link the two "
             f"sides of {found.inside:,} of the {n_non:,} non-target trials. Check the labels and "
-            f"--ids. {HOW}. Or, to take the trials as independent, use --speakers trials."
+            f"--ids. {GIVE_SPEAKERS}. Or, to take the trials as independent, use --speakers trials."
         )
     notes = []
     if found.inside:
-        notes.append(
-            f"the target trials link the two sides of {counted(found.inside, 'non-target trial')}, "
-            f"so a label may be wrong, and several speakers were taken as one. {HOW}."
-        )
+        notes.append(Note("linked_non_targets", n=found.inside))
     if all(len(own) == 1 for own in codings):
-        notes.append(
-            "only one id tells the trials apart, so each of its values is taken as a speaker. If "
-            f"they share speakers, the trials pass for more independent than they are. {HOW}."
-        )
+        notes.append(Note("one_id"))
     elif unlinked := int(np.count_nonzero(tar == 0)):
-        notes.append(
-            f"no target trial shows the speaker of {counted(unlinked, 'id')}. If those share "
-            f"speakers with other ids, their trials pass for more independent than they are. {HOW}."
-        )
+        notes.append(Note("unlinked_ids", n=unlinked))
     return Links(graph.speakers(found, is_lone=(tar == 0) & (non == 1)), notes)
 
 
@@ -221,7 +213,7 @@ def _ids_of(table: Table) -> list[Coded]:
     except TooManyValues:
         raise InputError(
             f"no speakers are given, and over {MOST_IDS_HELD:,} ids are too many to find them "
-            f"from. {HOW}."
+            f"from. {GIVE_SPEAKERS}."
         ) from None
     return in_halves(ids)
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from fastpsr.errors import InputError, counted, listed, option
+from fastpsr.notes.note import Note
 from fastpsr.support.documents import plain
 from fastpsr.trials.conversion import ScoreType
 from fastpsr.trials.labels import NON_TARGET_WORDS, TARGET_WORDS
@@ -57,7 +58,7 @@ class Trained(NamedTuple):
 
 def match_systems(
     trained: Sequence[Trained], given: Sequence[Meaning]
-) -> tuple[list[int], list[str]]:
+) -> tuple[list[int], list[Note]]:
     """For each training system, its place among the given ones; and any warnings."""
     places = by_name(trained, given)
     notes = []
@@ -80,7 +81,7 @@ def by_name(trained: Sequence[Trained], given: Sequence[Meaning]) -> list[int] |
     return None
 
 
-def check_positions(trained: Sequence[Trained], given: Sequence[Meaning]) -> list[str]:
+def check_positions(trained: Sequence[Trained], given: Sequence[Meaning]) -> list[Note]:
     """Where names cannot tell, the order must. Refuse one that looks wrong, unless it is meant."""
     old, new = [each.name for each in trained], [each.name for each in given]
     both = f"the training scores were {listed(old)}, and these are {listed(new)}"
@@ -109,7 +110,7 @@ def check_positions(trained: Sequence[Trained], given: Sequence[Meaning]) -> lis
                 f"its place, {_how_to_name(old)}."
             )
         if first.is_named or second._chosen_by == "--score":
-            notes.append(f"{fault}, which were taken in their place.")
+            notes.append(Note("other_system", trained=names[0], given=names[1]))
     return notes
 
 
@@ -189,7 +190,7 @@ def _telling_parts(names: Sequence[str]) -> list[list[str]]:
     return [[word for word in own if word not in shared] for own in words]
 
 
-def _check_unit(trained: Trained, given: Meaning) -> list[str]:
+def _check_unit(trained: Trained, given: Meaning) -> list[Note]:
     """Refuse a direction or a unit that is surely not that of training; if it is unsure, warn."""
     if given.reverse and not trained.reverse:
         raise InputError(
@@ -202,9 +203,11 @@ def _check_unit(trained: Trained, given: Meaning) -> list[str]:
     is_renamed = given.header == TITLES["llr"] and trained.header.casefold() not in ("", "llr")
     if is_converted and is_renamed and not given.evidence:
         notes.append(
-            f"the training scores were in a column {listed([trained.header])}, and these are in "
-            "'llr', as `apply` calls its natural-log LLRs. If they are not those, say so with "
-            f"{option('score_type', trained.score_type)}."
+            Note(
+                "renamed_column",
+                header=trained.header,
+                option=option("score_type", trained.score_type),
+            )
         )
     if given.evidence is Evidence.NONE or given.score_type == (trained.score_type or "llr"):
         return notes
@@ -212,7 +215,7 @@ def _check_unit(trained: Trained, given: Meaning) -> list[str]:
     if given.evidence is Evidence.HEADER and is_overruled:  # by --score-type llr, in the fit
         return notes
     old = IN_WORDS[trained.score_type] if trained.score_type else "not known to be"
-    fault = f"{given.in_words()}, and the training scores were {old}."
+    fault = Note("other_unit", given=given.in_words(), trained=old)
     if given.score_type == "llr" and not (given.calibrated and trained.is_recorded):
         return [*notes, fault]
     if given.evidence is not Evidence.HEADER:
@@ -220,22 +223,18 @@ def _check_unit(trained: Trained, given: Meaning) -> list[str]:
             f"{fault} The model converts scores as it was fitted to: give it scores in that unit, "
             "or fit it to these."
         )
-    fault += (
-        f" If they are alike after all, add {option('score_type', trained.score_type or 'llr')}."
-    )
+    way = option("score_type", trained.score_type or "llr")
+    fault = Note("other_unit_by_header", **fault.fields, option=way)
     if trained.is_recorded or given.header == TITLES["log10"]:
-        raise InputError(fault)
+        raise InputError(str(fault))
     return [*notes, fault]
 
 
-def _check_not_calibrated(trained: Trained, given: Meaning) -> list[str]:
+def _check_not_calibrated(trained: Trained, given: Meaning) -> list[Note]:
     """Refuse a model's LLRs in the place of raw scores, unless the user has declared their unit."""
     if not given.calibrated or trained.calibrated or given.evidence is Evidence.DECLARED:
         return []
-    fault = (
-        "these scores are a model's LLRs already, and the training scores were not known to be. "
-        "Give the raw scores, or no model."
-    )
+    fault = Note("calibrated_twice")
     if trained.calibrated is None:
         return [fault]
     raise InputError(

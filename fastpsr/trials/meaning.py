@@ -10,7 +10,9 @@ from enum import IntEnum
 from typing import Literal, Self
 
 from fastpsr.errors import InputError, listed, option
+from fastpsr.notes.note import Note
 from fastpsr.trials.conversion import Conversion, ScoreType
+from fastpsr.trials.methods import Method
 from fastpsr.trials.scoring import Scoring
 
 MOST_SYSTEMS = 256
@@ -51,6 +53,7 @@ class Meaning:
     made_by: str = ""  # that model's fingerprint, if there was just one
     prior: float | None = None  # that of the posteriors that `apply` wrote
     scoring: Scoring | None = None  # how they were made from embeddings
+    method: Method | None = None  # how they were calibrated
     _file: str | None = field(default=None, compare=False)  # the one that held this system alone
     # This is of one reading, and so is in no file's record.
     _chosen_by: Literal["--name", "--score"] | None = field(default=None, compare=False)
@@ -81,11 +84,17 @@ class Meaning:
                 "misread them, as it assumes even odds. Run `apply` again without --posterior."
             )
 
-    def of_llrs(self, *, log10: bool, made_by: str = "") -> "Meaning":
+    def of_llrs(self, *, log10: bool, method: Method, made_by: str = "") -> "Meaning":
         """That of the LLRs that a model makes of these scores."""
         unit: ScoreType = "log10" if log10 else "llr"
         return Meaning(
-            self.name, self.is_named, unit, Evidence.RECORD, calibrated=True, made_by=made_by
+            self.name,
+            self.is_named,
+            unit,
+            Evidence.RECORD,
+            calibrated=True,
+            made_by=made_by,
+            method=method,
         )
 
     def of_posteriors(self, prior: float) -> Self:
@@ -129,7 +138,7 @@ def declare(systems: Sequence[Meaning], score_type: ScoreType, reverse: bool) ->
 
 def conversion_for(
     systems: Sequence[Meaning], *, to_fit: bool = False, to_rank: bool = False
-) -> tuple[Conversion, list[str]]:
+) -> tuple[Conversion, list[Note]]:
     """How to bring some scores to natural logs, and any warnings.
 
     A fit's weights absorb the base of a logarithm, so there base 10 need not be declared. No unit
@@ -147,7 +156,7 @@ def conversion_for(
             continue
         if each.prior or not to_rank:
             raise InputError(f"{each.in_words()}. {way}.")
-        notes.append(f"{each.in_words()}, and they were not converted.")
+        notes.append(Note("not_converted", given=each.in_words()))
     first, *others = systems
     for other in others:
         if other.conversion != first.conversion:
@@ -173,6 +182,8 @@ def agreed(parts: Sequence[Meaning], files: Sequence[str]) -> Meaning:
                 f"the parts of this set disagree: {files[parts.index(best)]} holds "
                 f"{_what(best)}, and {file} {_what(part)}. Give files that were written alike."
             )
+    if any(part.method != best.method for part in parts):
+        best = replace(best, method=None)
     return replace(best, name=parts[0].name, is_named=parts[0].is_named, _file=parts[0]._file)
 
 

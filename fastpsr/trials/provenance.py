@@ -6,7 +6,10 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import NamedTuple, Self
 
+from fastpsr.notes.note import Note
+from fastpsr.support.paths import without_folders
 from fastpsr.trials.meaning import Meaning
+from fastpsr.trials.methods import Method
 
 BASE_10 = "--log10"  # among the steps of an older file, it says that the LLRs are in base 10
 
@@ -46,7 +49,7 @@ class Provenance:
     simulated: bool = False
     description: str = ""  # how the files were read
     paths: tuple[str, ...] = ()  # the files, which no output may replace
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[Note, ...] = ()
     by_row: tuple[tuple[str, str], ...] = ()  # each table of ids, and any array whose rows it took
 
     @property
@@ -60,13 +63,21 @@ class Provenance:
         clauses = (step.argument for step in self.steps if step.action is Action.WHERE)
         return [re.split("!=|[=<>]", clause)[0] for clause in clauses]
 
+    @property
+    def shareable_warnings(self) -> list[Note]:
+        """For a file that may be sent to others, which must not name the user's folders."""
+        rewrite = without_folders(self.paths) if self.warnings else str
+        return [note._rewritten(rewrite) for note in self.warnings]
+
     def after(self, *steps: Step) -> Self:
         return replace(self, steps=self.steps + steps)
 
-    def of_llrs(self, used: Sequence[Meaning], *, log10: bool, made_by: str = "") -> Self:
+    def of_llrs(
+        self, used: Sequence[Meaning], *, log10: bool, method: Method, made_by: str = ""
+    ) -> Self:
         """That of the LLRs that a model makes of some of these systems. A fusion has no name."""
         source = used[0] if len(used) == 1 else Meaning()
-        return replace(self, systems=(source.of_llrs(log10=log10, made_by=made_by),))
+        return replace(self, systems=(source.of_llrs(log10=log10, method=method, made_by=made_by),))
 
 
 def steps_in(recorded: Sequence[str]) -> tuple[Step, ...]:

@@ -14,10 +14,11 @@ from fastpsr.engine.columns import Column, Computed, RowNumbers, side_by_side
 from fastpsr.engine.counts import count_trials, count_values, distinct
 from fastpsr.engine.fields import Field, is_missing
 from fastpsr.engine.tables import Source
-from fastpsr.errors import counted, listed
+from fastpsr.notes.kinds import GIVE_SPEAKERS
+from fastpsr.notes.note import Note
 from fastpsr.trials.conditions import census, natural
 from fastpsr.trials.links import find_links
-from fastpsr.trials.speakers import HOW, SIDES, check_named, pattern_of
+from fastpsr.trials.speakers import SIDES, check_named, pattern_of
 
 SpeakersFrom = Literal["given", "ids", "trials"]
 
@@ -34,14 +35,14 @@ class Roster(NamedTuple):
     source: Source
     size: int
     names: list[str] | None  # None where trials stand in for speakers
-    notes: list[str]
+    notes: list[Note]
     found: SpeakersFrom
 
     @property
     def way_on(self) -> str:
         """The end of a message that says they are too few."""
         if self.found == "ids":
-            return f"The speakers were {FROM_IDS}. Add more, or correct them. {HOW}. {AS_TRIALS}."
+            return f"The speakers were {FROM_IDS}. Add more, or correct them. {GIVE_SPEAKERS}. {AS_TRIALS}."
         return "Add more."
 
 
@@ -58,7 +59,7 @@ def roster(source: Source, without: str) -> Roster:
         tables, names = _numbered(source, links.sides)
         return Roster(tables, len(names), names, links.notes, "ids")
     tables, size = _trials_as_speakers(source)
-    note = f"without speakers, trials are taken to be independent: {without}. {HOW}."
+    note = Note("no_speakers", risk=without)
     return Roster(tables, size, None, [note], "trials")
 
 
@@ -110,18 +111,10 @@ def _as_given(source: Source) -> Roster:
         odd += count_values(table, Coded(oddities, ["usual", "odd"]))[1].astype(int)
     if any(map(pattern_of, source)):
         odd[1] = 0  # `pattern_note` has told of these
-    notes = [
-        f"{counted(odd[0], 'non-target trial')} with one speaker on both sides. Anyone else who "
-        "speaks in them is not held out or resampled.",
-        f"{counted(odd[1], 'target trial')} with a different speaker on each side. If one person "
-        "has two names, their trials pass for more independent than they are.",
-    ]
+    notes = [Note("same_speaker_non_targets", n=odd[0]), Note("split_targets", n=odd[1])]
     notes = list(compress(notes, odd))
     if unknown := [name for name in names if is_missing(name)]:
-        notes.append(
-            f"{listed(unknown[:1])} is taken for one speaker's name. If it means that the speaker "
-            "is not known, name them or leave out those trials."
-        )
+        notes.append(Note("unknown_speaker", name=unknown[0]))
     return Roster(tables, len(names), names, notes, "given")
 
 

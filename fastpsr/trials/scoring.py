@@ -8,6 +8,7 @@ import numpy as np
 
 from fastpsr._types import Array
 from fastpsr.errors import InputError, listed
+from fastpsr.notes.note import Note
 from fastpsr.support.checks import number, whole
 
 _ROUNDING = 1e-5  # of a checksum, beside the vectors' length: a file of text keeps no more
@@ -88,7 +89,7 @@ class Scoring(NamedTuple):
         return words
 
 
-def check_scoring(trained: Scoring | None, given: Scoring | None, *, can_tell: bool) -> list[str]:
+def check_scoring(trained: Scoring | None, given: Scoring | None, *, can_tell: bool) -> list[Note]:
     """Refuse scores that were made in another way. If only one side says how, warn.
 
     That needs both to have come from files, or from embeddings: an array `can_tell` nothing.
@@ -99,15 +100,9 @@ def check_scoring(trained: Scoring | None, given: Scoring | None, *, can_tell: b
             f"{' and '.join(differences)}. Make them as in training, or fit a model to these."
         )
     if can_tell and trained and not given:
-        return [
-            f"the model was trained on {trained}, and nothing says how these scores were made. "
-            "The LLRs are right only if they were made alike."
-        ]
+        return [Note("unknown_scoring", scoring=str(trained))]
     if can_tell and given and not trained:
-        return [
-            f"these scores are {given}, and nothing says how the training scores were made. "
-            "The LLRs are right only if they were made alike."
-        ]
+        return [Note("unknown_training_scoring", scoring=str(given))]
     return []
 
 

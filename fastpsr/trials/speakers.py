@@ -19,10 +19,10 @@ from fastpsr.engine.fields import (
     in_one_coding,
 )
 from fastpsr.engine.tables import Source, Table
-from fastpsr.errors import InputError, counted, listed
+from fastpsr.errors import InputError, listed
+from fastpsr.notes.note import Note
 
 SIDES = "enrol_speaker", "test_speaker"
-HOW = "Give speakers with --speakers or --speaker-pattern (in Python, speakers=)"
 _NOBODY = ("", "nan", "None", "<NA>")
 
 Pattern = re.Pattern[str]
@@ -75,17 +75,13 @@ def no_speaker_in(id_: str, pattern: Pattern) -> InputError:
     )
 
 
-def pattern_note(source: Source) -> list[str]:
+def pattern_note(source: Source) -> list[Note]:
     """A pattern that gives a target trial two speakers has most likely found something else."""
     tables = [table for table in source if pattern_of(table)]
     count, example = split_targets(tables)
     if not (count and (pattern := pattern_of(tables[0]))):
         return []
-    return [
-        f"--speaker-pattern {pattern.pattern!r} gives {counted(count, 'target trial')} a different "
-        f"speaker on each side, such as {example}. Mend the pattern: if one person has two names, "
-        "their trials pass for more independent than they are."
-    ]
+    return [Note("split_targets_by_pattern", pattern=pattern.pattern, n=count, example=example)]
 
 
 def split_targets(source: Source) -> tuple[int, str]:

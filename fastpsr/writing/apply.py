@@ -10,11 +10,12 @@ from fastpsr.calibration.posteriors import checked_prior, with_posteriors
 from fastpsr.engine.columns import width
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.tables import Table
-from fastpsr.errors import InputError, counted, warn
+from fastpsr.errors import InputError
 from fastpsr.loading.gather import Trials, gather
 from fastpsr.loading.keywords import ReadOptions, reads_files
 from fastpsr.loading.options import Options
 from fastpsr.loading.trial_files import TrialFile
+from fastpsr.notes.note import Note, warn
 from fastpsr.scores.scores import Scores, provenance_of, source_of
 from fastpsr.support.atomic import check_output_or_pipe
 from fastpsr.support.pipes import PathLike
@@ -72,7 +73,7 @@ def save_trials(trials: Trials, path: PathLike, format: str | None = None) -> No
     if format != "store" and width(trials.tables[0].scores) > 1:
         raise InputError(f"several systems are saved only as a store. End {path} in .h5.")
     if format == "text" and any(each.reverse for each in trials.provenance.systems):
-        warn(f"{path} has no place to say that lower scores mean target. Read it with --reverse.")
+        warn(Note("direction_unrecorded", file=str(path)))
     if format in ("text", "parquet"):
         trials = replace(trials, bases=[])  # so that every condition is written
     (outputs.OUTPUTS["matrix"].rewrite if is_npy else outputs.WRITERS[format])(trials, path)
@@ -160,9 +161,12 @@ def apply(
     if not counts.n_trials:
         raise InputError("no trial is left to calibrate. Check --where and --key.")
     if counts.n_nan:
-        warn(f"wrote NaN for {counted(counts.n_nan, 'trial')} without a usable score.")
+        warn(Note("wrote_nan", n=counts.n_nan))
 
-    provenance = trials.provenance.of_llrs(step.systems, log10=log10, made_by=model._fingerprint)
+    method = replace(model._method, elub=bool(step.bounds))
+    provenance = trials.provenance.of_llrs(
+        step.systems, log10=log10, method=method, made_by=model._fingerprint
+    )
     if step.bounds:
         provenance = provenance.after(Step(Action.CLIP))
     tables = list(map(_with_own_ids, step.source, trials.bases))

@@ -13,10 +13,10 @@ from fastpsr.engine.columns import Computed
 from fastpsr.engine.counts import find_marked
 from fastpsr.engine.fields import MOST_IDS_HELD, Field
 from fastpsr.engine.tables import Table
-from fastpsr.errors import listed, warn
 from fastpsr.formats.store import StoreSheet
 from fastpsr.loading.gather import Trials
 from fastpsr.loading.trial_files import TrialFile
+from fastpsr.notes.note import Note, warn
 from fastpsr.sheets.arrays import ArraySheet
 from fastpsr.sheets.names import WEIGHTS
 from fastpsr.sheets.records import RECORD, to_record
@@ -39,7 +39,7 @@ def record_batches(trials: Trials, *, carry: bool = False) -> Iterator[pa.Record
     every = _columns(trials)
     copied = [t for t, own in every[0].items() if own and all(each.get(t) for each in every)]
     if lost := {title for each in every for title in each if each[title]} - set(copied):
-        warn(f"left out the columns that not every input has: {listed(sorted(lost))}.")
+        warn(Note("lost_columns", columns=sorted(lost)))
     old = next((title for title, own in every[0].items() if not own), "")
     meaning = meaning_of(trials)
     is_kept = old and not old.isdecimal()

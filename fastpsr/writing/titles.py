@@ -6,7 +6,7 @@ from itertools import chain, count
 
 import numpy as np
 
-from fastpsr.errors import warn
+from fastpsr.notes.note import Note, warn
 from fastpsr.sheets.names import DISTANCE, NO_LLR, POSTERIORS, matching, prior_named, unit_named
 from fastpsr.trials.meaning import TITLES, Meaning
 
@@ -44,11 +44,7 @@ def new_title(meaning: Meaning, taken: Iterable[str]) -> str:
 def note_no_record(meaning: Meaning, path: object) -> None:
     """For an output with neither names nor metadata."""
     if meaning.prior not in (None, 0.5):
-        warn(
-            f"{path} has no place to say that it holds posteriors at prior {meaning.prior:g}. Do "
-            "not read it with --score-type probability, which assumes even odds. --format text "
-            "keeps the prior in a header."
-        )
+        warn(Note("prior_unrecorded", file=str(path), prior=meaning.prior))
     elif meaning.score_type != "llr":
         fact = "holds probabilities" if meaning.prior else "is in base 10"
         _log.info(

@@ -145,7 +145,7 @@ def test_select_by():
 def test_plot_by(cli):
     fastpsr.save(some(kind=np.where(LABELS & (ROOM == 4), "lone", ROOM), n=RAW), "s.h5")
     done = cli("plot", "det", "s.h5", "--by", "kind", "-o", "p.svg", "--csv", "all.csv")
-    assert done.code == 0 and "kind = 'lone' has no curve" in done.err
+    assert done.code == 0 and "kind = 'lone', there is no curve" in done.err
     points = pd.read_csv("all.csv")
     assert list(points.system.unique()) == [f"kind = {i}" for i in range(4)]
     cli("plot", "det", "s.h5", "--where", "kind=2", "-o", "p.svg", "--csv", "one.csv")

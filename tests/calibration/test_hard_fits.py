@@ -5,7 +5,8 @@ from scipy.special import expit
 
 import fastpsr
 from fastpsr import FastpsrWarning, PavModel, Scores, fit
-from fastpsr.calibration.training import notes, summary
+from fastpsr.calibration.training import summary
+from fastpsr.notes.note import as_note, of_groups
 from tests.conftest import trials
 
 
@@ -36,7 +37,8 @@ def test_two_errors_warn_unless_regularised():
 
 
 def test_groups_share_a_warning():
-    found = notes.of_groups(["g"], {"a": ["x.", "y."], "b": ["x.", "x."]})
+    x, y = as_note("x."), as_note("y.")
+    found = of_groups(["g"], {"a": [x, y], "b": [x, x]})
     assert found == ["for g = 'a', 'b', x.", "for g = 'a', y."]
 
 

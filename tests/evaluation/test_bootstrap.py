@@ -183,7 +183,7 @@ def test_a_difference_needs_more_than_a_few_errors(errors, is_clear):
     assert (low > 0) == is_clear
 
 
-@pytest.mark.filterwarnings("ignore:binning may")
+@pytest.mark.filterwarnings("ignore:rounding the scores into bins")
 def test_binning_only_widens_and_says_by_how_much(monkeypatch):
     llrs, labels, speakers = speaker_trials(n=5000, speakers=30)
     scores = Scores.from_labels(llrs, labels, speakers=speakers)
@@ -297,11 +297,8 @@ def test_what_weakens_an_interval_is_noted(monkeypatch):
     scores, same = Scores.from_labels(llrs, labels, speakers=speakers), fastpsr.AffineModel([1], 0)
     with pytest.warns(fastpsr.FastpsrWarning, match="only 100 replicates fall short"):
         fastpsr.evaluate(scores, bootstrap=100, confidence=0.999)
-    apart = Scores.from_labels(llrs + 50 * labels - 25, labels, speakers=speakers)
-    with pytest.warns(fastpsr.FastpsrWarning, match="no error seen.*'c_primary'"):
-        fastpsr.evaluate(apart, bootstrap=100)
     monkeypatch.setattr(binning, "MOST_BINS", 60)
-    with pytest.warns(fastpsr.FastpsrWarning, match="binning may"):
+    with pytest.warns(fastpsr.FastpsrWarning, match="into bins may"):
         result = fastpsr.compare(scores, (same, same), bootstrap=100)
     assert result.intervals["auc"][1] <= result.bootstrap.widening["auc"]  # the exact end is 0
 

@@ -50,7 +50,7 @@ def test_no_output_has_a_figure_for_it(cli):
     absent, pooled = small["at_pooled_thresholds"]
     assert absent["p_fa"] is None
     assert pooled["misses"] == np.sum(TAR[::10] < result["fixed_points"][1]["threshold"])
-    assert any("no figure in 'small'" in note for note in result["warnings"])
+    assert [note["kind"] for note in small["notes"]].count("fa_rate_too_low") == 2
     gaps = cli("compare", *asked, *both, "--json").json["fixed_points"]
     assert [each["differences"] for each in gaps] == [{}, {"p_miss": 0}]
 

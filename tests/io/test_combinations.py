@@ -224,7 +224,7 @@ def test_a_missing_first_or_last_shard_is_noticed(cli):
     refused(cli, "one of 4 shards", "info", folder("b", "p-0-of-4"))
     assert load(folder("best-1-of-10", "p1", "p2", "p3")).n_tar == 54
     assert load(folder("days", "01-03", "01-04", "01-05")).n_tar == 54
-    with pytest.warns(FastpsrWarning, match="start at 2"):
+    with pytest.raises(InputError, match="skip '1'"):
         load(folder("c", "p2", "p3", "p4"))
 
 

@@ -134,9 +134,10 @@ def test_mistakes_in_naming_shards(stores, cli):
     assert "one more shard" in cli("import", "parts/*.h5", "-o", "parts/all.h5").err
     assert "replace the input" in cli("import", "--shards", *stores, "-o", "parts/3.h5").err
     Path("parts/job.log").touch()
+    assert "job.log" in cli("info", "parts").err
     Path("parts/.12.h5.0123abcd.partial").touch()
-    notes = cli("info", "parts").err
-    assert "job.log" in notes and "a shard may be missing" in notes
+    with pytest.raises(InputError, match="a shard may be missing"):
+        fastpsr.load("parts")
 
 
 def test_sharded_systems_are_fused_shard_by_shard():

@@ -258,7 +258,7 @@ def test_curves_warn_as_an_evaluation_does():
     s, labels = trials()
     with pytest.warns(fastpsr.FastpsrWarning, match="--reverse"):
         fastpsr.curves(Scores.from_labels(-s, labels))
-    with pytest.warns(fastpsr.FastpsrWarning, match="^targets score lower.*Curve: 'b'"):
+    with pytest.warns(fastpsr.FastpsrWarning, match="^for the curve 'b', targets score lower"):
         fastpsr.curves(Scores.from_labels(-s, labels), label="b")
 
 

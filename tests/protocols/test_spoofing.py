@@ -371,9 +371,9 @@ def test_only_a_filter_a_group_or_the_subset_narrows_the_asv_trials(cli):
     Path("part").write_text("\n".join(np.array(Path("cm_rows").read_text().splitlines())[rows]))
     words = "--protocol", "asvspoof2021", "--asv", "asv_rows"
     outcome = cli("evaluate", "part", *words, "--json")
-    result = outcome.json
-    assert "--where 'codec=none'" in outcome.err
-    assert result["min_t_dcf"] == pytest.approx(t_dcf("2021", ATTACKS, IS_EVAL, rows))
+    assert (outcome.code, "--where 'codec=none'" in outcome.err) == (2, True)
+    result = cli("evaluate", "part", *words, "--where", "codec=none", "--json").json
+    assert result["min_t_dcf"] == pytest.approx(t_dcf("2021", ATTACKS, rows, rows))
     tandem_files()
     outcome = cli("evaluate", "cm", *words)
     assert (outcome.code, "subset=eval" in outcome.err) == (2, True)

@@ -100,7 +100,9 @@ def test_models_and_fusions_find_their_systems(run):
         found = by_system(run(f"table {words} --key key --json"))
         assert [*found.items()] == [(name, cllr[row]) for name, row in expected.items()], words
     assert "same order" in run("table a b --key key --model mb --model ma").err
-    assert "trained on 'a' was given 'b'" in run("table a b --key key --model ma --model ma2").err
+    assert (
+        "trained on 'a' would be given 'b'" in run("table a b --key key --model ma --model ma2").err
+    )
     assert "cannot tell which" in run("table b c --key key --model ma").err
     assert "one for each system" in run("table a b --key key --name x").err
     assert "two rows are called 'x'" in run("table a b --key key --name x --name x").err
@@ -249,7 +251,7 @@ def test_a_warning_names_its_row_unless_all_share_it():
         )
     said = [str(each.message) for each in caught]
     assert [note[:16] for note in said if "without speakers" in note] == ["without speakers"]
-    assert [note[:4] for note in said if "score lower" in note] == ["'b':"]
+    assert [note[:8] for note in said if "score lower" in note] == ["for 'b',"]
 
 
 @pytest.mark.filterwarnings("ignore::fastpsr.FastpsrWarning")

@@ -86,4 +86,4 @@ def test_no_metric_depends_on_how_much_may_be_sorted(monkeypatch):
 
 def test_a_result_has_no_private_field():
     result = fastpsr.evaluate(Scores([-1, 2, 4], [-2, 1]))
-    assert set(asdict(result)) == set(result.to_dict())
+    assert set(asdict(result)) == set(result.to_dict()) - {"notes"}

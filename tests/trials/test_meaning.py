@@ -300,7 +300,7 @@ def test_the_default_unit_spelt_out_leaves_a_models_conversion(cli):
 def test_a_model_that_converts_knows_its_own_text_output(cli):
     cli("fit", table("dev.csv", log10_lr=LLRS), "--score-type", "log10", "-o", "m")
     cli("apply", "m", "dev.csv", "-o", "once.csv")
-    assert "as `apply` calls" in cli("apply", "m", "once.csv", "-o", "twice.csv").err
+    assert "as fastpsr calls" in cli("apply", "m", "once.csv", "-o", "twice.csv").err
     assert "natural-log" in cli("apply", "m", table("s.csv", ln_lr=LLRS), "-o", "o.csv").err
     cli("fit", table("dev.csv", llr=LLRS), "--score-type", "log10", "-o", "m")
     assert "warning" not in cli("apply", "m", "dev.csv", "-o", "once.csv").err

@@ -25,14 +25,14 @@ from fastpsr.calibration.model import Convergence
 from fastpsr.calibration.training.degeneracy import count_separable, independent_systems
 from fastpsr.calibration.training.descent import Outcome, Point
 from fastpsr.calibration.training.hard_trials import with_hard_trials
-from fastpsr.calibration.training.notes import input_names
 from fastpsr.calibration.training.overlap import rests_on_few_trials
 from fastpsr.calibration.training.problem import Problem
 from fastpsr.calibration.training.solution import Solution
 from fastpsr.calibration.training.summary import Summary, check_slopes, exact_spreads, summarise
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.tables import Source
-from fastpsr.errors import CollapseError, FitError, SeparationError, option
+from fastpsr.errors import CollapseError, FitError, SeparationError, listed, option
+from fastpsr.notes.note import Note
 from fastpsr.rules.family import LOG, Rule
 from fastpsr.rules.objective import Frame
 
@@ -168,24 +168,14 @@ class Fitter:
         notes = list(self._notes)
         is_thin = rests_on_few_trials(point.value, len(point.theta), self.summary.counts)
         if is_thin and not (doubts or self._stiffness.any()):
-            notes.append(
-                "the classes barely overlap, so few trials determine the slope, and LLRs on new "
-                f"data may be far too confident. Use more or harder trials, or {_REGULARIZE}."
-            )
+            notes.append(Note("barely_overlap"))
         if (is_held := self._held_by_outliers(point.theta)).any():
             which = int(np.where(is_held, self._reach[:-1], 0).argmax())
             scores = f"values of {self._names[which]}" if len(weights) > 1 else "scores"
-            notes.append(
-                f"{scores} up to {self._reach[which]:.3g} times as far out as the rest hold the "
-                "slope near 0. Remove them if they stand for failed trials, or use a bounded rule "
-                "such as brier"
-                + ("." if len(weights) > 1 else f", or {option('shape', 'spline')}.")
-            )
+            kind = "outliers_in_fusion" if len(weights) > 1 else "outliers"
+            notes.append(Note(kind, what=scores, reach=self._reach[which]))
         elif len(weights) == 1 and point.theta[0] < -1e-6 / self._reach[0]:
-            notes.append(
-                "the slope is negative: higher scores mean non-target. The model allows for that, "
-                "but if it is a surprise, check the labels."
-            )
+            notes.append(Note("negative_slope"))
         return Solution(
             AffineModel(weights, offset),
             problem.rule,
@@ -274,20 +264,17 @@ class Fitter:
 
 def _useful_systems(
     source: Source, executor: Executor, summary: Summary, names: Sequence[str]
-) -> tuple[Mask, list[str]]:
+) -> tuple[Mask, list[Note]]:
     """Systems that are independent in a few trials are so in more, so a few are tried first."""
     used = summary.low < summary.high
     if not used.any():
-        return used, ["all the scores are equal, so they say nothing: every LLR is 0."]
+        return used, [Note("equal_scores")]
     if len(used) > 1:
         for trials in (summary.thinned.source, summary.source, source):
             runner = executor if trials is source else Executor(threads=1)
             if (used := independent_systems(trials, runner, summary.frame)).all():
                 break
-    return used, [
-        f"{name} is constant, or a copy or weighted sum of earlier inputs: its weight is 0."
-        for name in compress(names, ~used)
-    ]
+    return used, [Note("redundant_input", input=name) for name in compress(names, ~used)]
 
 
 def _guess(summary: Summary, frame: Frame) -> Floats:
@@ -306,7 +293,7 @@ def _steepening(guide: Floats, theta: Floats) -> float:
     return float(np.abs(theta[:-1]).max() / max(np.abs(guide[:-1]).max(), 1e-3))
 
 
-def _check_not_a_step(problem: Problem, guide: Floats, point: Point) -> list[str]:
+def _check_not_a_step(problem: Problem, guide: Floats, point: Point) -> list[Note]:
     """A collapse can come to rest in a dimple that one or two trials make beside the step.
 
     There, doubling the log odds costs next to nothing. At a true minimum, however steep, it
@@ -319,10 +306,7 @@ def _check_not_a_step(problem: Problem, guide: Floats, point: Point) -> list[str
         raise _failure(problem, guide, point.theta)
     if loss > 1e-2:
         return []
-    return [
-        f"the {problem.rule.name} rule at tau = {problem.tau:.3g} is close to collapse: few trials "
-        f"support its steep slope. Check it on other data, or use {_REGULARIZE}."
-    ]
+    return [Note("near_collapse", rule=problem.rule.name, tau=problem.tau)]
 
 
 def _failure(problem: Problem, guide: Floats, end: Floats) -> FitError:
@@ -339,3 +323,9 @@ def _failure(problem: Problem, guide: Floats, end: Floats) -> FitError:
         "its objective is flat or overflows. Use a prior nearer 0.5, a smaller alpha and beta, "
         f"scores without extreme outliers, or {remedy}."
     )
+
+
+def input_names(systems: int, quality: Sequence[str] = ()) -> list[str]:
+    """The systems by number, and then the quality measures by name."""
+    numbered = [f"system {number + 1}" for number in range(systems)]
+    return numbered + [f"the quality measure {listed([name])}" for name in quality]

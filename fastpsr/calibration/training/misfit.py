@@ -13,20 +13,19 @@ from fastpsr._types import Floats
 from fastpsr.calibration.training.fitter import Fitter
 from fastpsr.calibration.training.solution import Solution
 from fastpsr.calibration.training.summary import masses_at
-from fastpsr.errors import option
+from fastpsr.notes.note import Note
 from fastpsr.roc.curve import Roc
 from fastpsr.rules.family import Rule, expected_cost
 from fastpsr.rules.prior import class_priors
 
 _LARGE = 0.2  # of the objective
 _LUCK = 2.0
-_REMEDY = option("shape", "spline")
 
 
-def misfit_notes(fitter: Fitter, found: Solution) -> list[str]:
+def misfit_notes(fitter: Fitter, found: Solution) -> list[Note]:
     """A warning that names the spline, if the loss is large and no other warning has named it."""
     rule, tau, summary = found.rule, found.tau, fitter.summary
-    if not (rule and fitter.used.any()) or any(_REMEDY in note for note in found.notes):
+    if not (rule and fitter.used.any()) or any(note.kind == "outliers" for note in found.notes):
         return []
     # NumPy's sums and SciPy's PAV, since a first fit would have to compile ours.
     weights, offset = found.model.weights[fitter.used], found.model.offset
@@ -45,10 +44,7 @@ def misfit_notes(fitter: Fitter, found: Solution) -> list[str]:
         trials = trials * [len(side.scores) for side in summary.classes] / summary.counts
     if not cost - least - _LUCK * _luck(rule, tau, hull, trials) > _LARGE * cost:
         return []
-    return [
-        f"a straight line fits these scores poorly: {1 - least / cost:.0%} of its cost on the "
-        f"training trials is calibration loss. For a map that bends, use {_REMEDY}."
-    ]
+    return [Note("misfit", share=1 - least / cost)]
 
 
 def _luck(rule: Rule, tau: float, hull: Roc, trials: Floats) -> float:

@@ -6,7 +6,7 @@ from fastpsr.calibration.pav import PavModel
 from fastpsr.calibration.training.solution import Solution
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.tables import Source
-from fastpsr.errors import option
+from fastpsr.notes.note import Note
 from fastpsr.roc.curve import Roc
 from fastpsr.roc.eer import equal_error_rate
 from fastpsr.roc.pav import Pav, rank
@@ -27,10 +27,7 @@ def solve_pav(source: Source, executor: Executor, tau: float) -> Solution:
     value = expected_cost(LOG, tau, model._llrs(blocks.low), tar, non)
     notes = []
     if equal_error_rate(ranking.roc) >= 0.5:
-        notes.append(
-            "targets do not score above non-targets, and PAV can only rise. If lower scores mean "
-            f"target, use {option('reverse')}."
-        )
+        notes.append(Note("pav_cannot_rise"))
     return Solution(model, None, tau, value, counts, extent, notes)
 
 

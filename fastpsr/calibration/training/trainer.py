@@ -12,15 +12,15 @@ from fastpsr.calibration.direction import check_direction
 from fastpsr.calibration.llrs import Llrs
 from fastpsr.calibration.model import Model, PlainModel, Training
 from fastpsr.calibration.spline import SplineModel
-from fastpsr.calibration.training.fitter import Fitter
+from fastpsr.calibration.training.fitter import Fitter, input_names
 from fastpsr.calibration.training.misfit import misfit_notes
-from fastpsr.calibration.training.notes import input_names, of_groups
 from fastpsr.calibration.training.pav_fit import solve_pav
 from fastpsr.calibration.training.solution import Solution
 from fastpsr.calibration.training.spline_fit import FusedSplineFitter, SplineFitter, reaching
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.tables import Source
-from fastpsr.errors import FastpsrError, InputError, MissingTrials, listed, option, warn
+from fastpsr.errors import FastpsrError, InputError, MissingTrials, option
+from fastpsr.notes.note import Note, of_groups, once, warn
 from fastpsr.roc.elub import find_bounds
 from fastpsr.rules.family import LOG, Rule, as_rule
 from fastpsr.rules.objective import Objective
@@ -205,18 +205,13 @@ class Trainer:
         if pooled:
             records = [record_of(pooled)]  # which counts the trials that no other has
             passes += records[0].passes
-            notes += [f"for the pooled calibration, {note}" for note in records[0].warnings]
+            notes += [note._within("for the pooled calibration") for note in records[0].warnings]
         if lacking:
-            notes.append(
-                f"a class is lacking for {','.join(by)} = {listed(lacking)}, where the pooled "
-                "calibration will serve."
-            )
+            notes.append(Note("class_lacking", by=",".join(by), values=lacking))
 
         if mixed := count_mixed(self.inputs.source, by):
-            fate = "will get the pooled calibration"
-            if not fallback:
-                fate = f"were left out. To calibrate such trials too, add {option('fallback')}"
-            notes.append(f"{mixed_in_words(mixed, self.inputs.source, by)}, which {fate}.")
+            kind = "mixed_get_pooled" if fallback else "mixed_not_trained"
+            notes.append(Note(kind, mixed=mixed_in_words(mixed, self.inputs.source, by)))
 
         # Trials that are equalised afresh in each group weigh otherwise in the whole set.
         is_sum = not (lacking or (mixed and fallback) or self.inputs.raw[0].balance)
@@ -307,3 +302,9 @@ def _pooled_objective(groups: list[Solution]) -> float | None:
 def record_of(model: Model) -> Training:
     assert model.training
     return model.training
+
+
+def with_notes(model: Model, *earlier: Note) -> Model:
+    """With the notes of the steps before its fit, so that its file holds them too."""
+    record = record_of(model)
+    return replace(model, training=replace(record, warnings=once(*earlier, *record.warnings)))

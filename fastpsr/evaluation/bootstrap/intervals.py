@@ -8,10 +8,10 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from fastpsr._types import Floats
-from fastpsr.errors import listed
 from fastpsr.evaluation.bootstrap.ranks import deviate_for, ranks, tail_beyond
 from fastpsr.evaluation.bootstrap.replicates import MOST_REPLICATES, Replicates
 from fastpsr.evaluation.results import Bootstrap, Evaluation, value_of
+from fastpsr.notes.note import Note
 from fastpsr.roc.metrics import Measurement
 from fastpsr.trials.rosters import FEW_SPEAKERS
 
@@ -23,7 +23,7 @@ _MUCH_WIDENING = 0.2  # of an interval's width, at one end
 class Percentiles(NamedTuple):
     intervals: dict[Measurement, tuple[float, float]]
     record: Bootstrap
-    notes: list[str]
+    notes: list[Note]
 
 
 def of_point(
@@ -55,10 +55,6 @@ def with_intervals(result: Evaluation, replicates: Replicates) -> Evaluation:
         for number, point in enumerate(result.fixed_points)
     ]
     intervals = of_point(found.intervals, None)
-    if unseen := [key for key, (_, high) in intervals.items() if high == 0]:
-        found.notes.append(
-            f"with no error seen, the intervals of {listed(unseen)} are 0 and say nothing."
-        )
     return replace(
         result,
         operating_points=tuple(points),
@@ -94,21 +90,14 @@ def find_intervals(replicates: Replicates, minima: Mapping[Measurement, float]) 
     notes = list(replicates.notes)
     of_speakers = replicates.speakers_from != "trials"
     if of_speakers and size < FEW_SPEAKERS:
-        notes.append(f"intervals from only {size} speakers are rough, and may be too narrow.")
+        notes.append(Note("few_speakers", n=size))
     tail = tail_beyond(deviate)
     if tail * (count + 1) < 1:
         needed = math.ceil(1 / tail)
-        remedy = f"Give --bootstrap {needed:,} or more."
-        if needed > MOST_REPLICATES:
-            remedy = "So would the most that --bootstrap allows. Give a lower --confidence."
-        notes.append(
-            f"intervals from only {count:,} replicates fall short of that confidence. {remedy}"
-        )
+        kind = "confidence_too_high" if needed > MOST_REPLICATES else "few_replicates"
+        notes.append(Note(kind, replicates=count, needed=needed))
     if coarse:
-        notes.append(
-            f"binning may have much widened the intervals of {listed(dict.fromkeys(coarse))}, so "
-            "they can hide a small effect. The JSON's bootstrap.widening says by how much."
-        )
+        notes.append(Note("widened", metrics=list(dict.fromkeys(coarse))))
     speakers = size if of_speakers else None
     record = Bootstrap(
         count, options.seed, options.confidence, speakers, widening, replicates.speakers_from

@@ -20,6 +20,7 @@ from fastpsr.errors import InputError, MissingTrials, counted
 from fastpsr.evaluation.bootstrap.binning import Binning, find_bins
 from fastpsr.evaluation.bootstrap.floors import floors_of
 from fastpsr.kernels.draws import add_replicates
+from fastpsr.notes.note import Note
 from fastpsr.roc.curve import Roc
 from fastpsr.roc.metrics import Measurement, Questions, View
 from fastpsr.rules.family import LOG
@@ -118,7 +119,7 @@ class Replicates:
     of_pairs: dict[Measurement, Floats]  # the same, where only pairs were dropped or doubled
     size: int  # how many were drawn
     speakers_from: SpeakersFrom
-    notes: list[str]
+    notes: list[Note]
     floors: dict[Measurement, float]  # the least that an interval's upper end may be
 
     def beside(self, other: "Replicates") -> "Replicates":

@@ -6,6 +6,7 @@ from typing import Any
 
 from fastpsr.calibration.model import Model
 from fastpsr.calibration.training.trainer import Shape
+from fastpsr.notes.note import Note
 from fastpsr.protocols.plans import Protocol
 from fastpsr.roc.dcf import Application
 from fastpsr.rules.family import Rule, rule_entries
@@ -107,7 +108,7 @@ class Selection(Record):
         None where trials stood in for speakers.
     seed : int
         The seed of the deal into folds.
-    warnings : tuple of str
+    warnings : tuple of Note
         What `select` warned of.
     fallback : Candidate
         The one that is chosen where the evidence is thin.
@@ -137,7 +138,7 @@ class Selection(Record):
     folds: int
     n_speakers: int | None
     seed: int
-    warnings: tuple[str, ...]
+    warnings: tuple[Note, ...]
     fallback: Candidate | None = None
     speakers_from: SpeakersFrom = "given"
 

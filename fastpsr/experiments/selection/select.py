@@ -14,7 +14,7 @@ from fastpsr.calibration.training.trainer import Shape, Trainer, record_of
 from fastpsr.engine.cluster import Client
 from fastpsr.engine.counts import count_trials
 from fastpsr.engine.executor import Executor
-from fastpsr.errors import FitError, InputError, MissingTrials, warn
+from fastpsr.errors import FitError, InputError, MissingTrials
 from fastpsr.evaluation.planning import planner_for
 from fastpsr.experiments.selection import significance
 from fastpsr.experiments.selection.candidates import (
@@ -26,6 +26,7 @@ from fastpsr.experiments.selection.candidates import (
 )
 from fastpsr.experiments.selection.fold_models import FoldFitter
 from fastpsr.experiments.selection.results import Candidate, Selection, explain
+from fastpsr.notes.note import Note, warn
 from fastpsr.protocols.points import chosen_points, mean_log_odds
 from fastpsr.roc.dcf import Application
 from fastpsr.rules.family import LOG, Rule
@@ -193,11 +194,16 @@ def select(
     chosen, model = _first_with_a_fit(preferred, candidates, base, refit)
     if elub:
         model = trainer.bounded(model)
-    notes = [*plan.notes, *speakers.notes, *record_of(model).warnings]
+    notes = [
+        *provenance_of(trainer.scores).warnings,
+        *plan.notes,
+        *speakers.notes,
+        *record_of(model).warnings,
+    ]
     if speakers.names and speakers.size < FEW_SPEAKERS:
-        notes.append(f"costs from only {speakers.size} speakers are rough.")
+        notes.append(Note("few_speakers_to_select", n=speakers.size))
     if (chosen.c_primary or 0) >= 1:
-        notes.append("at these operating points, the scores do no better than ignoring them would.")
+        notes.append(Note("no_gain"))
     warn(*notes)
     return Selection(
         model=model,

@@ -8,6 +8,7 @@ from fastpsr.calibration.conditional import ConditionalModel
 from fastpsr.calibration.model import Model, parameters_of
 from fastpsr.calibration.spline import SplineModel
 from fastpsr.errors import counted
+from fastpsr.notes.note import Note
 from fastpsr.protocols.plans import Protocol
 from fastpsr.roc.dcf import Application
 from fastpsr.roc.thresholds import FEW_ERRORS
@@ -112,10 +113,12 @@ class Sweep(Record):
         Whether either set comes from `simulate`.
     passes : int
         How many times scores were read, in both sets together.
-    warnings : tuple of str
+    warnings : tuple of Note
         What `sweep` warned of.
     shape : str
         That of every cell's map: "affine" or "spline".
+    on_training_trials : bool
+        Whether the test trials are the training trials, which flatters every cost.
 
     Examples
     --------
@@ -136,8 +139,9 @@ class Sweep(Record):
     n_non: int
     simulated: bool
     passes: int
-    warnings: tuple[str, ...]
+    warnings: tuple[Note, ...]
     shape: str = "affine"
+    on_training_trials: bool = False
 
     @property
     def best(self) -> SweepCell | None:

@@ -12,7 +12,6 @@ from fastpsr.calibration.model import PlainModel
 from fastpsr.calibration.ranges import TrainingRange, far_outside
 from fastpsr.calibration.training.fitter import Fitter
 from fastpsr.calibration.training.grid import Grid, solve_grid
-from fastpsr.calibration.training.notes import of_groups
 from fastpsr.calibration.training.pav_fit import solve_pav
 from fastpsr.calibration.training.solution import Solution
 from fastpsr.calibration.training.trainer import Shape, Trainer, record_of
@@ -20,10 +19,12 @@ from fastpsr.engine.cluster import Client
 from fastpsr.engine.columns import width
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.tables import Source
-from fastpsr.errors import FitError, InputError, SeparationError, warn
+from fastpsr.errors import FitError, InputError, SeparationError
 from fastpsr.evaluation.planning import planner_for
+from fastpsr.evaluation.training_trials import is_on_training_trials
 from fastpsr.experiments.sweeps.costs import count_errors, mean_min_dcf
 from fastpsr.experiments.sweeps.results import Sweep, SweepCell
+from fastpsr.notes.note import Note, merged, of_groups, once, warn
 from fastpsr.protocols.points import chosen_points
 from fastpsr.roc.dcf import Application
 from fastpsr.rules.family import LOG, NAMED, Rule, as_grid
@@ -150,7 +151,7 @@ def sweep(
         )
     trained = list(map(Trained.of, meanings_in(trainer.scores)))
     places, notes = match_systems(trained, declare(meanings_in(test), score_type, reverse))
-    notes += [f"in TEST, {note}" for note in plan.notes]
+    notes += [note._within("in TEST") for note in plan.notes]
     test = test._with(plan.source)._with_systems(places)
     systems = dev.n_systems + len(measures)
     inputs = Converted(source_of(test), trainer.conversion, measures, drop_invalid)
@@ -158,7 +159,7 @@ def sweep(
     devs = {value: devs[value] for value in tests}
 
     fitted, faults, of_dev = _train_groups(trainer, devs, grid, names)
-    notes += [f"in DEV, {note}" for note in of_dev]
+    notes += [note._within("in DEV") for note in of_dev]
     if ranges := [m._range for models in fitted.values() for m in models.values() if m._range]:
         titles = input_titles(meanings_in(test), measures)
         notes += far_outside(inputs.source, TrainingRange.of_all(ranges), titles)
@@ -179,14 +180,23 @@ def sweep(
 
     least = None
     if complete:
+        parts = list(tests.values())
         if systems > 1:  # which have no order until they are fused
             best = complete[min(complete, key=lambda key: cells[key].c_primary or 0.0)]
-            tests = {value: Llrs(part, model=best[value]).source for value, part in tests.items()}
-        least = mean_min_dcf(tests.values(), errors[0].weight[:, 0], points, runner)
+            parts = [Llrs(part, model=best[value]).source for value, part in tests.items()]
+        least = mean_min_dcf(parts, errors[0].weight[:, 0], points, runner)
 
     n_non, n_tar = map(int, errors[0].trials[:, 0])
-    notes += [f"in TEST, {note}" for note in dropped_note(test.n_non + test.n_tar - n_non - n_tar)]
-    warn(*dict.fromkeys(notes))
+    notes += [
+        note._within("in TEST") for note in dropped_note(test.n_non + test.n_tar - n_non - n_tar)
+    ]
+    is_seen = bool(complete) and all(
+        is_on_training_trials(Llrs(tests[value], model=model), tests[value], runner)
+        for value, model in next(iter(complete.values())).items()
+    )
+    read = {"in DEV": provenance_of(dev).warnings, "in TEST": provenance_of(test).warnings}
+    notes[:0] = merged(read, " and ".join)
+    warn(*notes)
     return Sweep(
         cells=tuple(cells[key] for key in grid),
         pav=cells.get((None, None)),
@@ -199,7 +209,8 @@ def sweep(
         n_non=n_non,
         simulated=dev.simulated or test.simulated,
         passes=runner.passes,
-        warnings=tuple(dict.fromkeys(notes)),
+        warnings=once(*notes),
+        on_training_trials=is_seen,
     )
 
 
@@ -230,17 +241,17 @@ def _matched(
 
 def _train_groups(
     trainer: Trainer, groups: dict[str, Source], grid: Grid, by: tuple[str, ...]
-) -> tuple[dict[Key, dict[str, PlainModel]], dict[Key, str], list[str]]:
+) -> tuple[dict[Key, dict[str, PlainModel]], dict[Key, str], list[Note]]:
     """Each cell's models by group, the status of each that some group has no fit for, and notes."""
     fitted: dict[Key, dict[str, PlainModel]] = defaultdict(dict)
     faults: dict[Key, str] = {}
-    warned: dict[str, list[str]] = defaultdict(list)
+    warned: dict[str, list[Note]] = defaultdict(list)
     for value, source in groups.items():
         for key, found in _train(trainer.on(source), grid):
             if isinstance(found, FitError):
                 faults[key] = found.status
                 if by:
-                    warned[value].append(f"some cells have no fit: {found.status}.")
+                    warned[value].append(Note("cells_without_fit", status=found.status))
             else:
                 fitted[key][value] = found
                 warned[value] += record_of(found).warnings

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from itertools import accumulate, islice, takewhile
 from pathlib import Path
 
-from fastpsr.errors import InputError, listed
+from fastpsr.errors import InputError
+from fastpsr.notes.note import Note
 from fastpsr.sheets.hints import Hints
 from fastpsr.sheets.sheet import are_labels
 from fastpsr.sheets.text.cells import MOST_ABOVE, cells_of, first_lines, is_value, usual_width
@@ -27,7 +28,7 @@ class Dialect:
     header: list[str] | None
     header_line: int  # its last, or 0 if there is none
     first_line: int  # of the rows
-    notes: list[str]
+    notes: list[Note]
     lacks_corner: bool = False  # the header has no name for the first column, not even an empty one
 
     @property
@@ -73,7 +74,7 @@ def _of_table(
         start, has_header = top_of_table(rows, width, hints)
     titles = ", ".join(str(number) for number in rows if number < start)
     is_plain = has_header and hints.holds == "matrix"  # above a line of ids, there is no trial
-    notes = [f"line {titles} of {name} was taken as a title."] if titles and not is_plain else []
+    notes = [Note("title_line", lines=titles, file=name)] if titles and not is_plain else []
     if not has_header:
         return Dialect(delimiter, width, None, 0, start, notes)
     header, last = rows[start][:width], start + lines[start].count(b"\n")
@@ -129,14 +130,14 @@ def _of_trials(
         number = above.pop()
         header, header_line = rows[number], number + lines[number].count(b"\n")
         if stated and top.is_row(number) and top.has_measure(number):
-            notes.append(f"line {number} of {name} looks like a trial, and --header left it out.")
+            notes.append(Note("trial_as_header", line=number, file=name))
         elif not stated and not any(map(top.is_name, header)):
-            notes.append(f"line {number} of {name} was taken as a header: {listed(header)}.")
+            notes.append(Note("header_line", line=number, file=name, names=header))
         above = []  # what stands above a header is plainly no trial
     elif comment and stated is not False and (stated or all(map(top.is_name, comment[1]))):
         header_line, header = comment
     if titles := [n for n in above if not lines[n].lstrip().startswith(b"#")]:
-        notes.append(f"line {', '.join(map(str, titles))} of {name} was taken as a title.")
+        notes.append(Note("title_line", lines=", ".join(map(str, titles)), file=name))
     if header is not None:
         if len(header) == width - 1:  # R leaves out the name of its row names
             header = ["", *header]

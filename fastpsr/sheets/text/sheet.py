@@ -13,6 +13,7 @@ from fastpsr._types import Array
 from fastpsr.engine import arrow
 from fastpsr.errors import InputError, counted, listed
 from fastpsr.kernels.jit import read_only
+from fastpsr.notes.note import Note
 from fastpsr.sheets import numerals
 from fastpsr.sheets.hints import Hints
 from fastpsr.sheets.sheet import SAMPLE_ROWS, Batch, Sheet, distinct_names
@@ -197,7 +198,7 @@ class TextSheet(Sheet):
 
     def _note_rows_in_comments(self, cut: Cut) -> None:
         """What stands above a header is no trial, but with no header the first line may be."""
-        note = f"some comments in {self.name} have the shape of a trial. They were left out."
+        note = Note("trials_in_comments", file=self.name)
         text = cut.piece.data[_after_lines(cut.piece, self.dialect.header_line) :]
         row = cut.tokens.cells(-1) if len(cut.tokens.rows) else []
         delimiter, width = self.dialect.delimiter, self.dialect.width

@@ -1,0 +1,86 @@
+"""The words that each field uses for its two classes of trial and for their errors."""
+
+from typing import Literal, NamedTuple
+
+from fastpsr.errors import InputError
+
+TermsName = Literal["detection", "biometrics", "spoofing", "forensic"]
+
+
+class Terms(NamedTuple):
+    """Labels for people to read. The keys of JSON and the names in Python never change."""
+
+    name: TermsName = "detection"
+    trial: str = "trial"
+    target: str = "target"
+    non_target: str = "non-target"
+    speaker: str = "speaker"
+    p_miss: str = "Pmiss"
+    p_fa: str = "Pfa"
+    miss_rate: str = "miss rate"
+    fa_rate: str = "false-alarm rate"
+    misses: str = "misses"
+    false_alarms: str = "false alarms"
+
+    @property
+    def words(self) -> dict[str, str]:
+        """What a template may name: each word, the plurals, and all of those with a capital."""
+        words: dict[str, str] = self._asdict()
+        del words["name"]
+        for noun in ("trial", "target", "non_target", "speaker"):
+            words[f"{noun}s"] = f"{words[noun]}s"
+        return words | {capital(key): capital(word) for key, word in words.items()}
+
+    def say(self, template: str) -> str:
+        """One of our own labels or sentences, such as '{Targets} with LR < 1', in these terms."""
+        return template.format_map(self.words)
+
+
+DETECTION = Terms()
+
+TERMS: dict[str, Terms] = {
+    terms.name: terms
+    for terms in (
+        DETECTION,
+        Terms(
+            "biometrics",
+            trial="comparison",
+            target="mated comparison",
+            non_target="non-mated comparison",
+            speaker="subject",
+            p_miss="FNMR",
+            p_fa="FMR",
+            miss_rate="false non-match rate",
+            fa_rate="false match rate",
+            misses="false non-matches",
+            false_alarms="false matches",
+        ),
+        Terms(
+            "spoofing",
+            target="bona fide trial",
+            non_target="spoof",
+            miss_rate="rate of bona fide trials rejected",
+            fa_rate="rate of spoofs accepted",
+            misses="bona fide rejected",
+            false_alarms="spoofs accepted",
+        ),
+        Terms(
+            "forensic",
+            trial="comparison",
+            target="same-source comparison",
+            non_target="different-source comparison",
+            speaker="source",
+        ),
+    )
+}
+
+
+def terms_named(name: object) -> Terms:
+    if not isinstance(name, str) or name not in TERMS:
+        raise InputError(f"--terms must be one of {', '.join(TERMS)}, not {name!r}.")
+    return TERMS[name]
+
+
+def capital(text: str) -> str:
+    """With its first letter in upper case, and the rest as it is."""
+    return text[:1].upper() + text[1:]
