@@ -126,6 +126,11 @@ class ConditionalModel(Model):
         return super()._entries() | {"models": models, "fallback": fallback}
 
 
+def refuse_ungrouped(source: Source, by: tuple[str, ...]) -> None:
+    """For a job in which every trial needs the LLR of its own group's calibration."""
+    refuse_mixed(source, by, "so no group's calibration would give those an LLR")
+
+
 class Part(NamedTuple):
     """One value's model and trials."""
 

@@ -1,6 +1,7 @@
 """`cross_validate`: each trial's LLR from a model that never heard its speakers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
@@ -8,11 +9,11 @@ import numpy as np
 
 from fastpsr._types import Array, Ints
 from fastpsr.calibration.affine import AffineModel
-from fastpsr.calibration.conditional import groups_of, llrs_by_code
+from fastpsr.calibration.conditional import groups_of, llrs_by_code, refuse_ungrouped
 from fastpsr.calibration.llrs import Llrs
 from fastpsr.calibration.model import PlainModel, Training
 from fastpsr.calibration.training.fitter import Fitter
-from fastpsr.calibration.training.trainer import Shape, Trainer, group_name, record_of, rule_or_pav
+from fastpsr.calibration.training.trainer import Shape, Trainer, in_group, record_of, rule_or_pav
 from fastpsr.engine.columns import Computed
 from fastpsr.engine.counts import count_trials, distinct
 from fastpsr.engine.executor import Executor
@@ -25,7 +26,7 @@ from fastpsr.scores.scores import Scores, meanings_in, provenance_of, source_of
 from fastpsr.support import progress
 from fastpsr.support.checks import whole
 from fastpsr.support.threads import takes_threads
-from fastpsr.trials.conditions import Names, as_names, partitions, refuse_mixed
+from fastpsr.trials.conditions import Names, as_names, partitions
 from fastpsr.trials.conversion import Conversion, ScoreType
 from fastpsr.trials.folds import Folds
 from fastpsr.trials.provenance import Action, Step
@@ -125,7 +126,7 @@ def cross_validate(
     trainer = Trainer.of(scores, regularize, asked, quality, drop_invalid, Executor(), shape)
     trainer = trainer.for_rule(rule_or_pav(rule))
     names = as_names(by)
-    refuse_mixed(source_of(scores), names, "so no group's calibration would give those an LLR")
+    refuse_ungrouped(source_of(scores), names)
     whole_set = trainer.train_by(rule_or_pav(rule), prior_log_odds(prior, tau), names)
     record = record_of(whole_set)
     speakers = roster(trainer.inputs.source, "if they are not, these LLRs look too good")
@@ -145,13 +146,8 @@ def cross_validate(
         train = _fitter_of_parts(trainer, part.source, part.model)
         for pair in own.tolist():
             keeps = (Computed(partial(dealt.apart, pair), (column,)) for column in columns)
-            try:
+            with in_group(names, part.value), _without(speakers, dealt, pair):
                 models.append(train(list(map(Table.filtered, part.source, keeps))))
-            except (FitError, MissingTrials) as error:
-                group = f"{group_name(names, part.value)} and " if names else ""
-                who = _left_out(speakers, dealt, pair)
-                way = f" {speakers.way_on}" if speakers.found == "ids" else ""
-                raise type(error)(f"{group}without {who}, {error}{way}") from None
             progress.report("cross-validating", len(models) / fits)
 
     # Each model's key is its pair of folds, counted on from those of the groups before its own.
@@ -201,12 +197,18 @@ def _check_affordable(fits: int, shape: Shape, trials: int) -> None:
         )
 
 
-def _left_out(speakers: Roster, folds: Folds, pair: int) -> str:
-    """Who is in a pair of folds, for a message."""
-    if not speakers.names:
-        return "some trials"
-    numbers = np.flatnonzero(np.isin(folds.of_speaker, divmod(pair, folds.count)))
-    return listed((speakers.names[i] for i in numbers), 4)
+@contextmanager
+def _without(speakers: Roster, folds: Folds, pair: int) -> Iterator[None]:
+    """An error of the training inside says who was left out."""
+    try:
+        yield
+    except (FitError, MissingTrials) as error:
+        who = "some trials"
+        if speakers.names:
+            numbers = np.flatnonzero(np.isin(folds.of_speaker, divmod(pair, folds.count)))
+            who = listed((speakers.names[i] for i in numbers), 4)
+        way = f" {speakers.way_on}" if speakers.found == "ids" else ""
+        raise type(error)(f"without {who}, {error}{way}") from None
 
 
 def _in_words(record: Training, shape: Shape, by: tuple[str, ...], unit: str) -> str:

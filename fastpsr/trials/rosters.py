@@ -42,7 +42,8 @@ class Roster(NamedTuple):
     def way_on(self) -> str:
         """The end of a message that says they are too few."""
         if self.found == "ids":
-            return f"The speakers were {FROM_IDS}. Add more, or correct them. {GIVE_SPEAKERS}. {AS_TRIALS}."
+            found = f"The speakers were {FROM_IDS}. Add more, or correct them"
+            return f"{found}. {GIVE_SPEAKERS}. {AS_TRIALS}."
         return "Add more."
 
 

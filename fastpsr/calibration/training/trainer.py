@@ -1,5 +1,7 @@
 """The checked options of a fit, and the training and the record that follow from them."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -99,6 +101,12 @@ class Trainer:
     def on(self, part: Source) -> "Trainer":
         """The same options for some of the trials."""
         return replace(self, scores=self.scores._with(part))
+
+    def by_group(self, by: tuple[str, ...]) -> Iterator[tuple[str, Source]]:
+        """Each value of some conditions and its raw trials or, with none, all the trials."""
+        if not by:
+            return iter([("", self.inputs.raw)])
+        return groups(self.inputs.raw, by, in_place=bool(self.executor.client))
 
     def for_rule(self, rule: Rule | None) -> "Trainer":
         """For a map that can bend, probabilities of 0 and 1 can stand just beyond all others."""
@@ -230,20 +238,19 @@ class Trainer:
     ) -> tuple[dict[str, PlainModel], list[Solution], list[str]]:
         """Each value's model, their bare solutions, and the values left to the fallback."""
         models, solutions, lacking = {}, [], []
-        for value, source in groups(self.inputs.raw, by, in_place=bool(self.executor.client)):
+        for value, source in self.by_group(by):
             try:
-                trainer = self.on(source)
-                found, passes = trainer.solve(rule, tau)
+                with in_group(by, value):
+                    trainer = self.on(source)
+                    found, passes = trainer.solve(rule, tau)
             except MissingTrials as error:
                 if not fallback:
                     raise MissingTrials(
-                        f"{group_name(by, value)}, {error} Leave those trials out with --where, or "
-                        f"let `fit` give them the pooled calibration with {option('fallback')}."
+                        f"{error} Leave those trials out with --where, or let `fit` give them the "
+                        f"pooled calibration with {option('fallback')}."
                     ) from None
                 lacking.append(value)
                 continue
-            except FastpsrError as error:
-                raise type(error)(f"{group_name(by, value)}, {error}") from None
             models[value] = trainer.finish(found, passes)
             solutions.append(found)
         if not (models or lacking):
@@ -273,8 +280,15 @@ class Trainer:
         return replace(model, elub=bounds, training=replace(record, passes=passes, warnings=notes))
 
 
-def group_name(by: tuple[str, ...], value: str) -> str:
-    return f"for {','.join(by)} = {value!r}"
+@contextmanager
+def in_group(by: tuple[str, ...], value: str) -> Iterator[None]:
+    """An error of the training inside says which group it was in, if there are groups."""
+    try:
+        yield
+    except FastpsrError as error:
+        if not by:
+            raise
+        raise type(error)(f"for {','.join(by)} = {value!r}, {error}") from None
 
 
 def _merged(records: list[Training]) -> Training:

@@ -6,7 +6,7 @@ from functools import cache, partial
 
 import numpy as np
 
-from fastpsr.calibration.conditional import ConditionalModel, Part, groups_of
+from fastpsr.calibration.conditional import ConditionalModel, Part, groups_of, refuse_ungrouped
 from fastpsr.calibration.model import Model, PlainModel
 from fastpsr.calibration.spline import SplineModel
 from fastpsr.calibration.training.fitter import Fitter
@@ -34,7 +34,7 @@ from fastpsr.scores.scores import Scores, provenance_of, source_of
 from fastpsr.support.checks import whole
 from fastpsr.support.pipes import PathLike
 from fastpsr.support.threads import takes_threads
-from fastpsr.trials.conditions import Names, as_names, refuse_mixed
+from fastpsr.trials.conditions import Names, as_names
 from fastpsr.trials.conversion import Conversion, ScoreType
 from fastpsr.trials.folds import Folds
 from fastpsr.trials.provenance import Action, Step
@@ -166,7 +166,7 @@ def select(
     trainer = Trainer.of(dev, regularize, asked, quality, drop_invalid, runner, shape or "affine")
     trainer = trainer.for_rule(LOG)
     names = as_names(by)
-    refuse_mixed(source_of(dev), names, "so no group's calibration would give those an LLR")
+    refuse_ungrouped(source_of(dev), names)
     base = replace(trainer, shape="affine").train_by(LOG, operating, names)
     refit = cache(partial(_refit, trainer, operating, names))
     try:

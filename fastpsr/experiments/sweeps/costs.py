@@ -1,19 +1,19 @@
 """Many calibrations measured on one test set."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import reduce
 
 import numpy as np
 
-from fastpsr._types import Array, Floats
+from fastpsr._types import Floats
 from fastpsr.calibration.affine import AffineModel
+from fastpsr.calibration.inverse import raw_thresholds
 from fastpsr.calibration.model import PlainModel
 from fastpsr.engine.columns import width
 from fastpsr.engine.counts import count_trials
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.reductions import added, together
 from fastpsr.engine.tables import Source
-from fastpsr.roc.bins import from_keys, to_keys
 from fastpsr.roc.dcf import Application, best_point
 from fastpsr.roc.pav import rank
 from fastpsr.roc.thresholds import Errors, errors_at
@@ -62,7 +62,7 @@ def _errors_of(
 
     # One system's LLR is monotonic in its score, so each decision changes at one exact score.
     falls = [isinstance(model, AffineModel) and model.weights[0] < 0 for model in models]
-    flips = [_first_flip(m._llrs, thresholds, f) for m, f in zip(models, falls, strict=True)]
+    flips = [_first_flip(m, thresholds, f) for m, f in zip(models, falls, strict=True)]
     at_flips = executor.reduce(source, errors_at(np.concatenate(flips)))
     results = []
     for number, falling in enumerate(falls):
@@ -74,17 +74,10 @@ def _errors_of(
     return results
 
 
-def _first_flip(llrs: Callable[[Array], Floats], thresholds: Floats, falls: bool) -> Floats:
-    """The least score that is accepted (or if the map falls, rejected); NaN if there is none.
-
-    It bisects the scores' integer keys, so it ends on the very float. The key after infinity's is
-    a NaN's.
-    """
-    low, high = (np.full(len(thresholds), key) for key in to_keys(np.array([-np.inf, np.inf])))
-    high += 1
-    while (open_ := low < high).any():
-        middle = (low >> 1) + (high >> 1) + (low & high & 1)  # their sum would overflow
-        flipped = (llrs(from_keys(middle)) >= thresholds) != falls
-        low = np.where(open_ & ~flipped, middle + 1, low)
-        high = np.where(open_ & flipped, middle, high)
-    return from_keys(low)
+def _first_flip(model: PlainModel, thresholds: Floats, falls: bool) -> Floats:
+    """The least score that is accepted (or if the map falls, rejected); NaN if there is none."""
+    last = np.array(raw_thresholds(model._llrs, (-np.inf, np.inf), thresholds.tolist()), float)
+    if not falls:
+        return last
+    with np.errstate(over="ignore"):
+        return np.where(np.isnan(last), -np.inf, np.nextafter(last, np.inf))

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from fastpsr.calibration.affine import AffineModel
-from fastpsr.calibration.conditional import ConditionalModel
+from fastpsr.calibration.conditional import ConditionalModel, refuse_ungrouped
 from fastpsr.calibration.llrs import Llrs, input_titles
 from fastpsr.calibration.model import PlainModel
 from fastpsr.calibration.ranges import TrainingRange, far_outside
@@ -14,7 +14,7 @@ from fastpsr.calibration.training.fitter import Fitter
 from fastpsr.calibration.training.grid import Grid, solve_grid
 from fastpsr.calibration.training.pav_fit import solve_pav
 from fastpsr.calibration.training.solution import Solution
-from fastpsr.calibration.training.trainer import Shape, Trainer, record_of
+from fastpsr.calibration.training.trainer import Shape, Trainer, in_group, record_of
 from fastpsr.engine.cluster import Client
 from fastpsr.engine.columns import width
 from fastpsr.engine.executor import Executor
@@ -144,7 +144,8 @@ def sweep(
     runner = Executor("sweeping", executor)
     trainer = Trainer.of(dev, regularize, asked, quality, drop_invalid, runner, shape)
     trainer = trainer.for_rule(LOG)
-    devs = _groups(source_of(dev), names, runner)
+    refuse_ungrouped(source_of(dev), names)
+    devs = dict(trainer.by_group(names))
     if dev.n_systems > test.n_systems:
         raise InputError(
             f"DEV has {dev.n_systems} systems and TEST {test.n_systems}. Give the same ones."
@@ -158,7 +159,7 @@ def sweep(
     tests = _matched(_groups(inputs.source, names, runner), devs, names)
     devs = {value: devs[value] for value in tests}
 
-    fitted, faults, of_dev = _train_groups(trainer, devs, grid, names)
+    fitted, faults, of_dev = _fill_grid(trainer, devs, grid, names)
     notes += [note._within("in DEV") for note in of_dev]
     if ranges := [m._range for models in fitted.values() for m in models.values() if m._range]:
         titles = input_titles(meanings_in(test), measures)
@@ -217,7 +218,7 @@ def sweep(
 def _groups(source: Source, by: tuple[str, ...], executor: Executor) -> dict[str, Source]:
     if not by:
         return {"": source}
-    conditions.refuse_mixed(source, by, "so no group's calibration would give those an LLR")
+    refuse_ungrouped(source, by)
     return dict(conditions.groups(source, by, in_place=bool(executor.client)))
 
 
@@ -239,7 +240,7 @@ def _matched(
     return matched
 
 
-def _train_groups(
+def _fill_grid(
     trainer: Trainer, groups: dict[str, Source], grid: Grid, by: tuple[str, ...]
 ) -> tuple[dict[Key, dict[str, PlainModel]], dict[Key, str], list[Note]]:
     """Each cell's models by group, the status of each that some group has no fit for, and notes."""
@@ -247,7 +248,9 @@ def _train_groups(
     faults: dict[Key, str] = {}
     warned: dict[str, list[Note]] = defaultdict(list)
     for value, source in groups.items():
-        for key, found in _train(trainer.on(source), grid):
+        with in_group(by, value):
+            cells = list(_train(trainer.on(source), grid))
+        for key, found in cells:
             if isinstance(found, FitError):
                 faults[key] = found.status
                 if by:
