@@ -7,9 +7,9 @@ from functools import partial
 
 import numpy as np
 
-from fastpsr._types import Array, Ints
+from fastpsr._types import Array, Floats, Ints
 from fastpsr.calibration.affine import AffineModel
-from fastpsr.calibration.conditional import groups_of, llrs_by_code, refuse_ungrouped
+from fastpsr.calibration.conditional import Part, groups_of, llrs_by_code, refuse_ungrouped
 from fastpsr.calibration.llrs import Llrs
 from fastpsr.calibration.model import PlainModel, Training
 from fastpsr.calibration.training.fitter import Fitter
@@ -19,7 +19,8 @@ from fastpsr.engine.counts import count_trials, distinct
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.tables import Source, Table
 from fastpsr.errors import FitError, InputError, MissingTrials, listed, option
-from fastpsr.notes.note import warn
+from fastpsr.notes.note import once, warn
+from fastpsr.roc.elub import Bounds, find_bounds
 from fastpsr.rules.family import Rule
 from fastpsr.rules.prior import prior_log_odds
 from fastpsr.scores.scores import Scores, meanings_in, provenance_of, source_of
@@ -51,6 +52,7 @@ def cross_validate(
     regularize: float = 0.0,
     by: Names | None = None,
     quality: Names | None = None,
+    elub: bool = False,
     log10: bool = False,
     score_type: ScoreType = "llr",
     reverse: bool = False,
@@ -88,6 +90,9 @@ def cross_validate(
         Conditions, such as gender. Each trial's fit then has only the trials with its own values.
     quality : str or sequence of str, optional
         Numeric conditions, such as duration, to fuse with the scores.
+    elub : bool, default False
+        Clip each trial's LLR to the bounds that `fit` would find on the trials that its own model
+        was trained on. That validates the bounded method itself.
     log10 : bool, default False
         Give the LLRs in base 10, in place of natural logs.
     score_type : {"llr", "log10", "lr", "probability"}, default "llr"
@@ -137,23 +142,34 @@ def cross_validate(
     source = [replace(table, speakers=None) for table in speakers.source]
     parts = groups_of(whole_set, source)
     pairs = [np.unique(np.concatenate(list(map(distinct, part.source, columns)))) for part in parts]
+    every = np.unique(np.concatenate(pairs))
+    if elub:  # the bounds are of all the groups' LLRs together
+        pairs = [every] * len(parts)
     fits = sum(map(len, pairs))
     if folds is None:
         _check_affordable(fits, shape, sum(count_trials(source)))
 
-    models = []
+    def training(part: Part, pair: int) -> Source:
+        keeps = (Computed(partial(dealt.apart, pair), (column,)) for column in columns)
+        return list(map(Table.filtered, part.source, keeps))
+
+    models: dict[tuple[str, int], PlainModel] = {}
     for part, own in zip(parts, pairs, strict=True):
         train = _fitter_of_parts(trainer, part.source, part.model)
         for pair in own.tolist():
-            keeps = (Computed(partial(dealt.apart, pair), (column,)) for column in columns)
             with in_group(names, part.value), _without(speakers, dealt, pair):
-                models.append(train(list(map(Table.filtered, part.source, keeps))))
+                models[part.value, pair] = train(training(part, pair))
             progress.report("cross-validating", len(models) / fits)
+    bounds = {
+        pair: _bounds([Part(p.value, models[p.value, pair], training(p, pair)) for p in parts])
+        for pair in (every.tolist() if elub else ())
+    }
 
     # Each model's key is its pair of folds, counted on from those of the groups before its own.
     firsts = {part.value: i * dealt.count**2 for i, part in enumerate(parts)}
-    keys = np.concatenate([first + own for first, own in zip(firsts.values(), pairs, strict=True)])
-    own_llrs = partial(_own_llrs, keys, llrs_by_code(models))
+    keys = np.array([firsts[value] + pair for value, pair in models])
+    limits = np.array([bounds[pair] for _, pair in models]).T if elub else None
+    own_llrs = partial(_own_llrs, keys, llrs_by_code(list(models.values())), limits)
     tables = []
     codings = partitions(source, names) if names else [None] * len(source)
     for table, key, coded in zip(source, columns, codings, strict=True):
@@ -170,18 +186,19 @@ def cross_validate(
         step += f" ({FROM_IDS})"
     method = replace(
         whole_set._method,
+        elub=bool(elub),
         held_out=speakers.found,
         units=speakers.size,
         folds=dealt.count if dealt.count != speakers.size else 0,
         seed=seed,
     )
-    notes = (*speakers.notes, *record.warnings)
+    of_bounds = once(*(note for each in bounds.values() for note in each.notes()))
+    notes = (*speakers.notes, *record.warnings, *(n._within("in some folds") for n in of_bounds))
+    steps = [Step(Action.OTHER, step), *[Step(Action.CLIP)] * bool(elub)]
     old = provenance_of(scores)
     warn(*notes)
     provenance = replace(
-        old.of_llrs(meanings_in(scores), log10=log10, method=method).after(
-            Step(Action.OTHER, step)
-        ),
+        old.of_llrs(meanings_in(scores), log10=log10, method=method).after(*steps),
         description="; ".join([old.description or "Arrays given in Python", step]),
         warnings=old.warnings + notes,
     )
@@ -249,7 +266,22 @@ def _fitter_of_parts(
     return from_the_whole
 
 
+def _bounds(parts: list[Part]) -> Bounds:
+    """The ELUB of each group's training trials under its model, as `fit` finds it."""
+    tables = rebalance([table for part in parts for table in part.source])
+    models = (part.model for part in parts for _ in part.source)
+    llrs = [table.mapped(model._llrs) for table, model in zip(tables, models, strict=True)]
+    return find_bounds(llrs, Executor())
+
+
 def _own_llrs(
-    keys: Ints, llrs: Callable[[Array, Array], Array], scores: Array, own: Array
+    keys: Ints,
+    llrs_of: Callable[[Array, Array], Array],
+    bounds: Floats | None,
+    scores: Array,
+    own: Array,
 ) -> Array:
-    return llrs(scores, np.searchsorted(keys, own))
+    """`bounds` has a row of each model's lowest LLR, and one of its highest."""
+    codes = np.searchsorted(keys, own)
+    llrs = llrs_of(scores, codes)
+    return llrs if bounds is None else llrs.clip(*bounds.take(codes, axis=1, mode="clip"))

@@ -86,3 +86,29 @@ def test_from_a_table_of_pairs_to_a_report(cli):
     cli("report", "pairs.csv", "--label", "a,b", "--model", "m.json", "-o", "r.html")
     for words in ("ELUB", "outside the range", "Trained on"):
         assert words in Path("r.html").read_text()
+
+
+@pytest.mark.filterwarnings("ignore::fastpsr.FastpsrWarning")
+@pytest.mark.parametrize("by", [None, "room"])
+def test_each_fold_is_clipped_to_the_bounds_of_its_own_training_trials(by):
+    raw, labels, (enrol, test) = speaker_trials(speakers=6, n=900)
+    room = np.arange(900) % 3 == 0
+    raw = raw + 2 * room * labels
+
+    def some(rows):
+        who, rooms = (enrol[rows], test[rows]), {"room": room[rows]}
+        return Scores.from_labels(raw[rows], labels[rows], speakers=who, conditions=rooms)
+
+    scores = some(slice(None)).equalize("room")
+    bounded = fastpsr.cross_validate(scores, by=by, elub=True)
+    sides, expected = np.sort([enrol, test], axis=0).T, np.empty(900)
+    for pair in np.unique(sides, axis=0):
+        train, held = ~np.isin(sides, pair).any(axis=1), (sides == pair).all(axis=1)
+        model = fastpsr.fit(some(train).equalize("room"), by=by, elub=True)
+        expected[held] = model.apply(raw[held], conditions={"room": room[held]})
+    assert_allclose(bounded.arrays()[0], expected, atol=1e-6)
+    plain = fastpsr.cross_validate(scores, by=by)
+    assert np.mean(plain.arrays()[0] != bounded.arrays()[0]) > 0.05
+    fastpsr.save(bounded, "llrs.h5")
+    assert "--elub" in str(fastpsr.describe(fastpsr.load("llrs.h5")))
+    assert [fastpsr.evaluate(each).method.elub for each in (plain, bounded)] == [False, True]
