@@ -59,6 +59,7 @@ def test_where_a_line_is_right_the_fallback_is_one_halfway_to_the_prior(seed):
     scores = Scores.from_labels(llrs, labels, speakers=speakers)
     result = fastpsr.select(scores, priors=[0.05], seed=seed)
     assert result.chosen == result.fallback
+    assert (result.criterion, result.chosen.cost) == ("dcf", result.chosen.c_primary)
     assert result.candidates[0].tau == pytest.approx(-np.log(19))
     halfway = fastpsr.fit(scores, tau=-np.log(19) / 2)
     assert_allclose(result.model.weights, halfway.weights, rtol=1e-7)
@@ -178,3 +179,43 @@ def test_the_command_saves_the_model_and_explains(cli):
     assert outcome.json["candidates"][0]["tau"] == pytest.approx(-np.log(19))
     assert outcome.json["model"]["elub"]["high"] > 0
     assert "Chose the log rule" in cli("select", "dev.h5", "--prior", 0.9).out
+
+
+@misfitting
+@pytest.mark.parametrize("systems", [1, 2])
+def test_by_cllr_the_cost_and_its_error_are_those_of_held_out_llrs(systems):
+    raw, labels, (enrol, test) = speaker_trials(1, 30, 1500, systems)
+    weights = np.resize([1.0, 2.0, 0.5], 1500)
+    scores = Scores.from_labels(raw, labels, weights, (enrol, test))
+    grid = {"rules": ["brier"], "taus": [-2], "shape": "affine", "folds": 4}
+    result = fastpsr.select(scores, criterion="cllr", priors=[0.2], **grid)
+    assert (result.criterion, result.candidates[0].tau) == ("cllr", 0)
+    fold = Folds.dealt(30, 4, 0).of_speaker
+    sides, bits = np.sort([fold[enrol], fold[test]], axis=0).T, []
+    for candidate in result.candidates:
+        llrs = np.empty(1500)
+        for pair in np.unique(sides, axis=0):
+            train, held = ~np.isin(sides, pair).any(axis=1), (sides == pair).all(axis=1)
+            part = Scores.from_labels(raw[train], labels[train], weights[train])
+            llrs[held] = refitted(part, candidate)._llrs(raw[held])
+        cllr = oracle.objective(llrs, labels, weights=weights) / np.log(2)
+        assert candidate.cost == pytest.approx(cllr, rel=1e-3)
+        dcf = oracle.act_dcf(llrs, labels, 0.2, weights=weights)
+        assert candidate.c_primary == pytest.approx(dcf, abs=0.012)
+        bits.append(np.logaddexp(0, np.where(labels, -llrs, llrs)) / np.log(4))
+    terms = bits[0] - bits[1]
+    for side in (labels, ~labels):
+        shares = weights[side] / weights[side].sum()
+        terms[side] = shares * (terms[side] - shares @ terms[side])
+    influences = [terms[(enrol == each) | (test == each)].sum() for each in range(30)]
+    error = np.linalg.norm(influences) * (30 / 29) ** 0.5
+    assert result.candidates[1].standard_error == pytest.approx(error, rel=0.02)
+
+
+def test_by_cllr_a_curve_wins_where_no_line_calibrates():
+    result = fastpsr.select(skewed(n=10_000), criterion="cllr", rules=["log"], folds=4)
+    assert result.chosen.shape != "affine"
+    assert result.chosen.gain == result.candidates[0].cost - result.chosen.cost
+    assert "cross-validated Cllr" in repr(result) and "is significant" in repr(result)
+    with pytest.raises(fastpsr.InputError, match="dcf or cllr"):
+        fastpsr.select(skewed(n=100), criterion="eer")

@@ -73,7 +73,7 @@ def in_order_of_preference(
     if critical is None:
         return [fallback]
     winners = [each for each in candidates if each._z_score > critical]
-    winners.sort(key=lambda each: each.c_primary or 0.0)
+    winners.sort(key=lambda each: -(each.gain or 0.0))
     is_ruled_out = fallback.status != "ok" or fallback._z_score < -critical
     if is_ruled_out and shape != "spline":  # the first is a line, so it cannot stand for a spline
         return [*winners, candidates[0]]

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from fastpsr.calibration.model import Model
 from fastpsr.calibration.training.trainer import Shape
@@ -12,6 +12,10 @@ from fastpsr.roc.dcf import Application
 from fastpsr.rules.family import Rule, rule_entries
 from fastpsr.support.documents import Record, entries_of
 from fastpsr.trials.rosters import SpeakersFrom
+
+Criterion = Literal["dcf", "cllr"]
+
+RISK = 0.05  # of leaving the first candidate when none is better
 
 
 @dataclass(frozen=True)
@@ -29,11 +33,13 @@ class Candidate(Record):
     c_primary : float or None
         Its cross-validated mean actual DCF.
     gain : float or None
-        How much less that is than the log rule's at the operating prior.
+        How much lower its `cost` is than that of the log rule at the operating prior.
     standard_error : float or None
         That of the gain.
     shape : str or None
         "affine" or "spline". None for the PAV calibrator.
+    cost : float or None
+        The cross-validated figure by which it was judged: `c_primary`, or its Cllr in bits.
 
     Examples
     --------
@@ -54,6 +60,7 @@ class Candidate(Record):
     gain: float | None = None
     standard_error: float | None = None
     shape: Shape | None = "affine"
+    cost: float | None = None
 
     @property
     def _z_score(self) -> float:
@@ -99,7 +106,7 @@ class Selection(Record):
     explanation : tuple of str
         The choice in a few lines, which is also how a selection prints.
     operating_points : tuple of Application
-        The priors and costs over which each cost is the mean.
+        The priors and costs over which each `c_primary` is the mean.
     protocol : Protocol or None
         The protocol that was followed.
     folds : int
@@ -115,6 +122,8 @@ class Selection(Record):
     speakers_from : {"given", "ids", "trials"}
         Whether the speakers were given, were found from the ids that target trials link, or had
         trials stand in for them.
+    criterion : {"dcf", "cllr"}
+        Whether each candidate's `cost` is its mean actual DCF or its Cllr.
 
     Examples
     --------
@@ -141,39 +150,47 @@ class Selection(Record):
     warnings: tuple[Note, ...]
     fallback: Candidate | None = None
     speakers_from: SpeakersFrom = "given"
+    criterion: Criterion = "dcf"
 
     def __repr__(self) -> str:
         return "\n".join(self.explanation)
 
 
 def explain(
-    chosen: Candidate, fallback: Candidate, candidates: list[Candidate], critical: float | None
+    chosen: Candidate,
+    fallback: Candidate,
+    candidates: list[Candidate],
+    critical: float | None,
+    criterion: Criterion,
 ) -> list[str]:
-    """The choice in a few lines."""
+    """The choice in a few sentences."""
     base, *others = candidates
-    why = ", the fallback where the evidence is thin" if chosen is fallback else ""
-    lines = [f"Chose {chosen}{why}."]
+    lines = [f"Chose {chosen}."]
     if critical is None:
-        return [*lines, "There are too few speakers, errors or distinct scores to try others."]
+        why = "there are too few speakers, errors or distinct scores to test others"
+        return [*lines, f"It is the default choice, because {why}."]
+    figure = "Cllr" if criterion == "cllr" else "mean actual DCF"
+    if chosen.cost is not None:
+        beside = "" if chosen is base else f", against {base.cost:.4g} for {base}"
+        lines.append(f"Its cross-validated {figure} is {chosen.cost:.4g}{beside}.")
+
     measured = [each for each in others if each.status == "ok"]
-
-    def against_base(whose: str, each: Candidate) -> str:
-        return f"{whose} costs {each.c_primary:.4g}, against {base.c_primary:.4g} for {base}."
-
-    shown = max(measured, key=lambda each: each.gain or 0.0, default=base)
-    if chosen._z_score > critical:
-        shown = chosen
-    if chosen is not base and chosen.status == "ok":
-        lines.append(against_base("On held-out trials it", chosen))
-    elif fallback is not base and fallback.status == "ok":
-        lines.append(against_base(f"On held-out trials the fallback, {fallback},", fallback))
+    best = max(measured, key=lambda each: each.gain or 0.0, default=base)
+    shown = chosen if chosen._z_score > critical else best
     if shown._z_score <= 0:
-        lines.append(f"None costs less than {base}, at {base.c_primary:.4g}.")
+        lines.append(f"No candidate has a lower {figure} than {base}.")
     else:
-        whose = "That gain" if shown is chosen else f"The largest gain, that of {shown},"
+        whose = "That gain" if shown is chosen else f"The largest gain is that of {shown}. It"
+        verdict = "significant" if shown._z_score > critical else "not significant"
         lines.append(
-            f"{whose} is {shown._z_score:.1f} standard errors, and luck alone can give "
-            f"{critical:.1f} to the best of {len(measured)}."
+            f"{whose} is {verdict} at the {100 * RISK:g} % level: it is {shown._z_score:.1f} "
+            f"standard errors, and the test requires {critical:.1f}."
+        )
+    if chosen is fallback:
+        lines.append("The choice is the default, which is kept unless another is clearly better.")
+    elif chosen is base and fallback.cost is not None:
+        lines.append(
+            f"The default choice, {fallback}, was passed over: its {figure} is {fallback.cost:.4g}."
         )
     if lost := len(others) - len(measured):
         lines.append(f"{lost} of the {len(candidates)} candidates collapsed or had no fit.")

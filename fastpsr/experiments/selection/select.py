@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cache, partial
+from typing import get_args
 
 import numpy as np
 
@@ -25,7 +26,7 @@ from fastpsr.experiments.selection.candidates import (
     in_order_of_preference,
 )
 from fastpsr.experiments.selection.fold_models import FoldFitter
-from fastpsr.experiments.selection.results import Candidate, Selection, explain
+from fastpsr.experiments.selection.results import Candidate, Criterion, Selection, explain
 from fastpsr.notes.note import Note, warn
 from fastpsr.protocols.points import chosen_points, mean_log_odds
 from fastpsr.roc.dcf import Application
@@ -49,6 +50,7 @@ _LEAST_FOLDS = 4  # with fewer, a pair of folds leaves next to nothing to train 
 def select(
     dev: Scores,
     *,
+    criterion: Criterion = "dcf",
     priors: Iterable[float] | None = None,
     cost_miss: float = 1.0,
     cost_fa: float = 1.0,
@@ -73,9 +75,10 @@ def select(
 ) -> Selection:
     """Choose a shape, a rule and a τ, or the PAV calibrator, for some operating points, and fit it.
 
-    Candidates are cross-validated on speaker-disjoint folds, by their mean actual DCF. One is
-    chosen if it gains more over the log rule at the operating prior than the best of them could by
-    luck, at a risk of 5 %. That prior's log odds are minus the mean of the points' thresholds.
+    Candidates are cross-validated on speaker-disjoint folds, by their mean actual DCF or their
+    Cllr. One is chosen if its gain over the log rule at the operating prior is significant at the
+    5 % level, allowing for the number of candidates. That prior's log odds are minus the mean of
+    the points' thresholds or, for Cllr, 0.
 
     Where the evidence is too thin for that, the fallback is the log rule's line: at half those log
     odds or, if the trials show a bend, at the operating prior itself.
@@ -84,6 +87,9 @@ def select(
     ----------
     dev : Scores
         The labelled trials, with their speakers.
+    criterion : {"dcf", "cllr"}, default "dcf"
+        Choose by the held-out DCF at the operating points, or by the held-out Cllr, which suits
+        LLRs that must serve every threshold. The points then only set each `c_primary`.
     priors : iterable of float, optional
         The target prior of each operating point. By default Cprimary's, 0.01 and 0.001.
     cost_miss, cost_fa : float, default 1
@@ -151,7 +157,7 @@ def select(
     >>> raw = (enrol == test) + np.random.default_rng(0).normal(0, 0.5, 3600)
     >>> dev = Scores.from_labels(raw, enrol == test, speakers=(enrol, test))
     >>> select(dev, priors=[0.05]).explanation[0]
-    'Chose the log rule at tau -1.47, the fallback where the evidence is thin.'
+    'Chose the log rule at tau -1.47.'
     """
     plan = planner_for(protocol, p_known, asv).plan(source_of(dev), provenance_of(dev).filtered_by)
     points = chosen_points(plan, priors, cost_miss, cost_fa)
@@ -159,7 +165,9 @@ def select(
         raise InputError(f"--folds must be at most {_MOST_FOLDS}, not {folds}.")
     if plan.protocol:
         dev = dev._with(plan.source, Step(Action.PROTOCOL, plan.protocol.name))
-    operating = mean_log_odds(points)
+    if criterion not in get_args(Criterion):
+        raise InputError(f"--criterion must be dcf or cllr, not {criterion!r}.")
+    operating = mean_log_odds(points) if criterion == "dcf" else 0.0
     grid = grid_for(operating, rules, taus)
     runner = Executor("selecting", executor)
     asked = Conversion(score_type, reverse, clip)
@@ -188,7 +196,9 @@ def select(
         place = candidates.index(fallback_for(grid, shape, bends=bends))
         critical = None
         if can_measure:
-            critical = _measure(candidates, parts, fitters, dealt, points, trainer.regularize)
+            critical = _measure(
+                candidates, parts, fitters, dealt, points, criterion, trainer.regularize
+            )
 
     preferred = in_order_of_preference(candidates, candidates[place], critical, shape)
     chosen, model = _first_with_a_fit(preferred, candidates, base, refit)
@@ -202,7 +212,7 @@ def select(
     ]
     if speakers.names and speakers.size < FEW_SPEAKERS:
         notes.append(Note("few_speakers_to_select", n=speakers.size))
-    if (chosen.c_primary or 0) >= 1:
+    if (chosen.cost or 0) >= 1:
         notes.append(Note("no_gain"))
     warn(*notes)
     return Selection(
@@ -210,7 +220,7 @@ def select(
         chosen=chosen,
         candidates=tuple(candidates),
         critical_value=critical,
-        explanation=tuple(explain(chosen, candidates[place], candidates, critical)),
+        explanation=tuple(explain(chosen, candidates[place], candidates, critical, criterion)),
         operating_points=points,
         protocol=plan.protocol,
         folds=dealt.count,
@@ -219,6 +229,7 @@ def select(
         warnings=tuple(notes),
         fallback=candidates[place],
         speakers_from=speakers.found,
+        criterion=criterion,
     )
 
 
@@ -234,6 +245,7 @@ def _measure(
     fitters: list[Fitter],
     folds: Folds,
     points: Sequence[Application],
+    criterion: Criterion,
     regularize: float,
 ) -> float | None:
     """Give the candidates their costs or their faults. Returns the critical value, if any."""
@@ -254,11 +266,11 @@ def _measure(
         used = np.flatnonzero(fitter.used).tolist()
         by_pair = {pair: [models[i][n] for i in fitted] for n, pair in enumerate(pairs)}
         held_out.append(([table.with_systems(used) for table in part.source], by_pair))
-    found = significance.measure(held_out, fitters[0].executor, folds, points)
-    costs = found.costs.tolist()
-    for i, cost, noise in zip(fitted, costs, found.standard_errors.tolist(), strict=True):
+    found = significance.measure(held_out, fitters[0].executor, folds, points, criterion)
+    figures = np.c_[found.dcfs, found.costs, found.costs[0] - found.costs, found.standard_errors]
+    for i, (dcf, cost, gain, noise) in zip(fitted, figures.tolist(), strict=True):
         candidates[i] = replace(
-            candidates[i], status="ok", c_primary=cost, gain=costs[0] - cost, standard_error=noise
+            candidates[i], status="ok", c_primary=dcf, cost=cost, gain=gain, standard_error=noise
         )
     return found.critical_value
 

@@ -1,9 +1,9 @@
-"""Every candidate's held-out errors, and whether its gain over the first is more than noise.
+"""Every candidate's held-out cost, and whether its gain over the first is more than noise.
 
 The best of many candidates beats the first by luck alone, so a gain must pass a test:
 
-1. One pass scores each trial with the models that never heard its speakers, and charges each
-   error to those speakers.
+1. One pass scores each trial with the models that never heard its speakers, and charges its
+   cost to those speakers.
 2. Trials that share a speaker are not independent, so the covariance of the gains is estimated
    from what each speaker adds to them. That gives each gain's standard error.
 3. The critical value is the number of standard errors that the largest gain would exceed with
@@ -22,18 +22,20 @@ from fastpsr.calibration.model import PlainModel
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.reductions import Reduction, added
 from fastpsr.engine.tables import Block, Source
+from fastpsr.experiments.selection.results import RISK, Criterion
 from fastpsr.roc.dcf import Application
 from fastpsr.roc.thresholds import is_error
+from fastpsr.rules.family import LOG
 from fastpsr.trials.folds import Folds
 
-RISK = 0.05  # of leaving the first candidate when none is better
 _DRAWS = 10_000  # which give the critical value to about 0.02
 
 FoldModels = Mapping[int, Sequence[PlainModel]]  # for each pair of folds, each candidate's model
 
 
 class HeldOutCosts(NamedTuple):
-    costs: Floats  # each candidate's mean DCF
+    dcfs: Floats  # each candidate's mean DCF
+    costs: Floats  # that again, or its Cllr
     standard_errors: Floats  # of its difference from the first's
     critical_value: float  # how many standard errors the best of these candidates reaches by luck
 
@@ -41,8 +43,8 @@ class HeldOutCosts(NamedTuple):
 class _Sums(NamedTuple):
     """What the pass adds up. The first axis of each is the class."""
 
-    errors: Floats  # (candidate, point): the weight of the errors
-    charges: Floats  # (candidate, speaker): the priced weight of the errors that they are in
+    errors: Floats  # (candidate, point): the weight of the errors, and last the log cost in bits
+    charges: Floats  # (candidate, speaker): the priced cost of the trials that they are in
     shares: Floats  # (speaker): the weight of the trials that they are in
     moments: Floats  # the sum of the weights, and of their squares
 
@@ -57,14 +59,18 @@ def measure(
     executor: Executor,
     folds: Folds,
     points: Sequence[Application],
+    criterion: Criterion,
 ) -> HeldOutCosts:
     """One pass over every trial of each group, which has models of its own."""
     thresholds = np.array([at.threshold for at in points])
     # By class and point: what a false-alarm rate or a miss rate of 1 adds to the mean DCF.
-    prices = np.array([[at.dcf(0.0, 1.0), at.dcf(1.0, 0.0)] for at in points]).T / len(points)
+    of_dcf = np.array([[at.dcf(0.0, 1.0), at.dcf(1.0, 0.0)] for at in points]).T / len(points)
+    # The log cost is one more point, at which Cllr charges each class a half.
+    of_dcf, of_cllr = np.c_[of_dcf, [0, 0]], np.c_[0 * of_dcf, [0.5, 0.5]]
+    prices = of_cllr if criterion == "cllr" else of_dcf
     _, first_models = groups[0]
     candidates = len(next(iter(first_models.values())))
-    start = partial(_zeros, candidates, len(points), len(folds.of_speaker))
+    start = partial(_zeros, candidates, len(points) + 1, len(folds.of_speaker))
     total = start()
     for source, models in groups:
         add = partial(_score, folds, models, thresholds, prices)
@@ -74,7 +80,10 @@ def measure(
     gains = costs[:, :1] - costs
     covariance = _covariance(total, gains)
     variances = np.maximum(covariance.diagonal(), _variance_of_unseen_errors(total, gains, prices))
-    return HeldOutCosts(costs.sum(axis=(0, 2)), np.sqrt(variances), _critical_value(covariance))
+    dcfs = (total.errors * of_dcf[:, None] / total.mass).sum(axis=(0, 2))
+    return HeldOutCosts(
+        dcfs, costs.sum(axis=(0, 2)), np.sqrt(variances), _critical_value(covariance)
+    )
 
 
 def _covariance(total: _Sums, gains: Floats) -> Floats:
@@ -95,7 +104,8 @@ def _variance_of_unseen_errors(total: _Sums, gains: Floats, prices: Floats) -> F
 
     A threshold can move past many cheap errors and, by luck, none of the dear ones. If the gain
     were nothing, errors of the other class would have made up for it. Their number is Poisson, so
-    the variance of their cost is that gain times the price of one.
+    the variance of their cost is that gain times the price of one. Under Cllr, a misleading trial
+    costs at least one bit.
     """
     weights, squares = total.moments[:, :1], total.moments[:, 1:]
     price_of_one = prices * (squares / weights**2)  # the price over the effective number of trials
@@ -150,6 +160,14 @@ def _score(
         rows = np.flatnonzero(is_error(llrs, strictest, block.target))
         is_wrong = is_error(llrs[rows], thresholds[:, None], block.target)  # by point and trial
         wrong = np.where(is_wrong, weights[order[rows]], 0.0)
-        sums.errors[side, i] += wrong.sum(axis=1)
-        sums.charges[side, i] += by_speaker(order[rows], np.einsum("p,pn", prices[side], wrong))
+        sums.errors[side, i, :-1] += wrong.sum(axis=1)
+        if price := prices[side, -1]:
+            bits = (
+                weights[order] * (LOG.cost_tar if block.target else LOG.cost_non)(llrs) / np.log(2)
+            )
+            sums.errors[side, i, -1] += bits.sum()
+            sums.charges[side, i] += by_speaker(order, price * bits)
+        else:
+            charges = np.einsum("p,pn", prices[side, :-1], wrong)
+            sums.charges[side, i] += by_speaker(order[rows], charges)
     return sums
