@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from fastpsr import Scores, evaluate
+from fastpsr import Scores, compare, evaluate
+from tests import oracle
 
 pytestmark = pytest.mark.filterwarnings("ignore::fastpsr.FastpsrWarning")
 
@@ -80,6 +81,34 @@ def test_a_rate_with_no_errors_may_be_three_in_n(confidence, errors):
     for ends in (result.intervals["misleading_non"], at_0["p_fa"]):
         assert ends == pytest.approx((0, errors / 1000))
     assert at_0["hter"] == pytest.approx((0, (errors / 300 + errors / 1000) / 2))
+
+
+@pytest.mark.parametrize("size", [8, np.inf])
+def test_without_errors_a_cost_may_be_that_of_three_of_each_kind(size):
+    labels = np.arange(1300) < 300
+    llrs = np.where(labels, size, -size) + np.r_[TAR, NON] / 20
+    result = evaluate(Scores.from_labels(llrs, labels), priors=[0.2], bootstrap=50)
+    found = {**result.intervals, **result.operating_points[0].intervals}
+    flawed = np.where(labels, 8.0, -8.0)
+    flawed[:3], flawed[-3:] = -9, 9
+    ranking = oracle.Ranking(flawed, labels, np.ones(1300))
+    expected = {
+        "act_dcf": 3 / 300 + 4 * 3 / 1000,
+        "min_dcf": ranking.min_dcf(0.2),
+        "c_primary": 3 / 300 + (99 + 999) / 2 * 3 / 1000,
+        "min_c_primary": np.mean([ranking.min_dcf(0.01), ranking.min_dcf(0.001)]),
+        "min_cllr": ranking.metrics()["min_cllr"],
+    }
+    for key, high in expected.items():
+        assert found[key] == pytest.approx((0, high)), key
+    assert found["auc"] == pytest.approx((ranking.metrics()["auc"], 1))
+    assert all(low < high for low, high in found.values())
+
+    gaps = compare(Scores.from_labels(np.c_[llrs, 2 * llrs], labels), priors=[0.2], bootstrap=50)
+    between = {**gaps.intervals, **gaps.operating_points[0].intervals}
+    for key in found.keys() - {"cllr"}:
+        width = found[key][1] - found[key][0]
+        assert between[key] == pytest.approx((-width, width)), key
 
 
 def test_a_non_target_at_infinity_is_a_false_alarm_at_every_threshold():

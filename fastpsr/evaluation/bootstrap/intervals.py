@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from fastpsr._types import Floats
+from fastpsr.evaluation.bootstrap.floors import Floor
 from fastpsr.evaluation.bootstrap.ranks import deviate_for, ranks, tail_beyond
 from fastpsr.evaluation.bootstrap.replicates import MOST_REPLICATES, Replicates
 from fastpsr.evaluation.results import Bootstrap, Evaluation, value_of
@@ -79,7 +80,8 @@ def find_intervals(replicates: Replicates, minima: Mapping[Measurement, float]) 
         low, high, slack = _interval(
             ends, places, minima.get(measurement), measurement.metric.ceiling
         )
-        high = max(high, replicates.floors.get(measurement, high))
+        floor = replicates.floors.get(measurement, Floor())
+        low, high = min(low, floor.low), max(high, floor.high)
         intervals[measurement] = low, high
         key = measurement.metric.key
         if slack > 0:

@@ -18,7 +18,7 @@ from fastpsr.engine.reductions import Reduction
 from fastpsr.engine.tables import Block, Source
 from fastpsr.errors import InputError, MissingTrials, counted
 from fastpsr.evaluation.bootstrap.binning import Binning, find_bins
-from fastpsr.evaluation.bootstrap.floors import floors_of
+from fastpsr.evaluation.bootstrap.floors import Floor, floors_of, floors_of_gaps
 from fastpsr.kernels.draws import add_replicates
 from fastpsr.notes.note import Note
 from fastpsr.roc.curve import Roc
@@ -106,7 +106,7 @@ class Resampling:
         fewer = min(max(self.count // 4, _ENOUGH_OF_PAIRS), self.count)
         pairs = measured(_PAIRS, fewer if speakers.names else 0)
         ends, of_pairs = (dict(zip(asked, each.T, strict=True)) for each in (rows, pairs))
-        floors = floors_of(asked, self.confidence, *count_trials(llrs))
+        floors = floors_of(ends, questions, self.confidence, count_trials(llrs))
         return Replicates(self, ends, of_pairs, size, speakers.found, speakers.notes, floors)
 
 
@@ -120,7 +120,7 @@ class Replicates:
     size: int  # how many were drawn
     speakers_from: SpeakersFrom
     notes: list[Note]
-    floors: dict[Measurement, float]  # the least that an interval's upper end may be
+    floors: dict[Measurement, Floor]
 
     def beside(self, other: "Replicates") -> "Replicates":
         """With those of the same set's other view, of which fewer may have had both classes."""
@@ -136,7 +136,8 @@ class Replicates:
         for each in figures:
             ends[each] = _gaps(self.ends[each], other.ends[each])
             of_pairs[each] = _gaps(self.of_pairs[each], other.of_pairs[each])
-        return replace(self, ends=ends, of_pairs=of_pairs, floors={})
+        floors = floors_of_gaps(self.floors, other.floors)
+        return replace(self, ends=ends, of_pairs=of_pairs, floors=floors)
 
 
 def difference(first: Floats | float, second: Floats | float) -> Floats:
