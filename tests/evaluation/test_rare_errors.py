@@ -111,6 +111,16 @@ def test_without_errors_a_cost_may_be_that_of_three_of_each_kind(size):
         assert between[key] == pytest.approx((-width, width)), key
 
 
+@pytest.mark.parametrize(
+    ("option", "trials", "key"), [("at_fa", 1000, "p_miss"), ("at_miss", 300, "p_fa")]
+)
+def test_a_rate_of_under_five_errors_may_need_a_threshold_beyond_every_trial(option, trials, key):
+    rates = {option: np.array([0, 1, 4.9, 5]) / trials}
+    result = evaluate(Scores(TAR, NON), bootstrap=200, **rates)
+    lows, highs = np.transpose([at.intervals[key] for at in result.fixed_points])
+    assert (lows > 0).all() and (highs == 1).tolist() == [True, True, True, False]
+
+
 def test_a_non_target_at_infinity_is_a_false_alarm_at_every_threshold():
     tar, non = np.r_[TAR, np.inf], np.r_[NON, np.inf]
     result = evaluate(Scores(tar, non), at_fa=[0, 0.002], bootstrap=50)

@@ -14,6 +14,10 @@ from fastpsr.roc.metrics import Measurement, Questions
 from fastpsr.rules.family import LOG
 
 _LEAST_ERRORS = 3  # the rule of three: a rate of 3/n gives no error in n trials one time in 20
+# A fixed rate that allows fewer errors than this may have its true threshold beyond every trial.
+# Independent trials would need 3.7, and those that share speakers need more.
+_LEAST_ALLOWED = 5
+_RARE = 100  # errors: the spread of fewer is too uncertain to narrow an interval by
 
 
 class Floor(NamedTuple):
@@ -43,7 +47,9 @@ def floors_of(
         metric, perfect = each.metric, questions.answer(each, flawless)
         best = values[int(metric.higher_is_better)]
         is_blind = bool(np.isclose(best, perfect, 1e-13, 0).mean() >= (1 - confidence) / 2)
-        if metric.is_rate:
+        if each.is_fixed and _allowed(each, questions, counts) < _LEAST_ALLOWED:
+            value, is_blind = 1.0, True
+        elif metric.is_rate:
             value = min(metric.of_rates(p_miss, p_fa), metric.ceiling)
         elif is_blind:
             value = questions.answer(each, flawed)
@@ -60,6 +66,23 @@ def floors_of_gaps(
     """Where neither system shows enough errors, either could be the one with the unseen ones."""
     reaches = {each: min(first[each].blind, second[each].blind) for each in first if each in second}
     return {each: Floor(-reach, reach) for each, reach in reaches.items() if reach}
+
+
+def is_rare(
+    figure: Measurement, values: Floats, questions: Questions, counts: tuple[int, int]
+) -> bool:
+    """Whether a figure is at a fixed point with few errors. `values` are its replicates."""
+    if not figure.is_fixed:
+        return False
+    n_non, n_tar = counts
+    errors = values.mean() / figure.metric.of_rates(1 / n_tar, 1 / n_non)
+    return bool(min(errors, _allowed(figure, questions, counts)) < _RARE)
+
+
+def _allowed(figure: Measurement, questions: Questions, counts: tuple[int, int]) -> float:
+    """How many errors a fixed point's rate allows. A threshold allows any number."""
+    at = questions.fixed[figure.point or 0]
+    return round(at.value * counts[at.asked == "p_miss"], 9) if at.is_rate else math.inf
 
 
 def _detector(questions: Questions, p_miss: float, p_fa: float) -> Roc:

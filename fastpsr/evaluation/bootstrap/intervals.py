@@ -76,7 +76,8 @@ def find_intervals(replicates: Replicates, minima: Mapping[Measurement, float]) 
     widening = dict[str, float]()
     coarse = []
     for measurement, ends in replicates.ends.items():
-        places = ranks(_middle(ends), _middle(replicates.of_pairs[measurement]), deviate)
+        of_pairs = replicates.of_pairs.get(measurement, ends[:, :0])
+        places = ranks(_middle(ends), _middle(of_pairs), deviate)
         low, high, slack = _interval(
             ends, places, minima.get(measurement), measurement.metric.ceiling
         )

@@ -18,7 +18,7 @@ from fastpsr.engine.reductions import Reduction
 from fastpsr.engine.tables import Block, Source
 from fastpsr.errors import InputError, MissingTrials, counted
 from fastpsr.evaluation.bootstrap.binning import Binning, find_bins
-from fastpsr.evaluation.bootstrap.floors import Floor, floors_of, floors_of_gaps
+from fastpsr.evaluation.bootstrap.floors import Floor, floors_of, floors_of_gaps, is_rare
 from fastpsr.kernels.draws import add_replicates
 from fastpsr.notes.note import Note
 from fastpsr.roc.curve import Roc
@@ -106,7 +106,13 @@ class Resampling:
         fewer = min(max(self.count // 4, _ENOUGH_OF_PAIRS), self.count)
         pairs = measured(_PAIRS, fewer if speakers.names else 0)
         ends, of_pairs = (dict(zip(asked, each.T, strict=True)) for each in (rows, pairs))
-        floors = floors_of(ends, questions, self.confidence, count_trials(llrs))
+        counts = count_trials(llrs)
+        floors = floors_of(ends, questions, self.confidence, counts)
+        of_pairs = {
+            each: values
+            for each, values in of_pairs.items()
+            if not is_rare(each, ends[each], questions, counts)
+        }
         return Replicates(self, ends, of_pairs, size, speakers.found, speakers.notes, floors)
 
 
@@ -116,7 +122,7 @@ class Replicates:
 
     options: Resampling
     ends: dict[Measurement, Floats]
-    of_pairs: dict[Measurement, Floats]  # the same, where only pairs were dropped or doubled
+    of_pairs: dict[Measurement, Floats]  # with pairs dropped or doubled, if that may narrow it
     size: int  # how many were drawn
     speakers_from: SpeakersFrom
     notes: list[Note]
@@ -135,7 +141,8 @@ class Replicates:
         ends, of_pairs = {}, {}
         for each in figures:
             ends[each] = _gaps(self.ends[each], other.ends[each])
-            of_pairs[each] = _gaps(self.of_pairs[each], other.of_pairs[each])
+            if each in self.of_pairs and each in other.of_pairs:
+                of_pairs[each] = _gaps(self.of_pairs[each], other.of_pairs[each])
         floors = floors_of_gaps(self.floors, other.floors)
         return replace(self, ends=ends, of_pairs=of_pairs, floors=floors)
 
