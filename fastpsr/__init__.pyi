@@ -20,21 +20,18 @@ from .errors import (
     SeparationError as SeparationError,
 )
 from .evaluation.clipping import elub as elub
-from .evaluation.compare import (
-    Comparison as Comparison,
-    Differences as Differences,
-    compare as compare,
-)
-from .evaluation.curves import Curves as Curves, curves as curves
+from .evaluation.compare import compare as compare
+from .evaluation.comparison import Comparison as Comparison, Differences as Differences
+from .evaluation.curve_sets import curves as curves
+from .evaluation.curves import Curves as Curves
 from .evaluation.evaluate import evaluate as evaluate
-from .evaluation.results import (
+from .evaluation.points import (
     Bootstrap as Bootstrap,
     Decomposition as Decomposition,
-    Evaluation as Evaluation,
     FixedPoint as FixedPoint,
-    Group as Group,
     OperatingPoint as OperatingPoint,
 )
+from .evaluation.results import Evaluation as Evaluation, Group as Group
 from .evaluation.worst import worst as worst
 from .evaluation.worst_results import (
     Worst as Worst,
@@ -42,15 +39,16 @@ from .evaluation.worst_results import (
     WorstTrial as WorstTrial,
 )
 from .experiments.cross_validation import cross_validate as cross_validate
-from .experiments.rows import TabulationRow as TabulationRow
 from .experiments.selection.results import Candidate as Candidate, Selection as Selection
 from .experiments.selection.select import select as select
 from .experiments.sweeps.results import Sweep as Sweep, SweepCell as SweepCell
 from .experiments.sweeps.sweep import sweep as sweep
+from .experiments.tables.rows import TabulationRow as TabulationRow
+from .experiments.tables.table import table as table
+from .experiments.tables.tabulation import Tabulation as Tabulation
 from .notes.note import Note as Note
 from .protocols.plans import Protocol as Protocol
 from .reporting.report import report as report
-from .reporting.tabulation import Tabulation as Tabulation, table as table
 from .roc.dcf import Application as Application
 from .roc.elub import Bounds as Bounds
 from .roc.pav import Pav as Pav, pav as pav

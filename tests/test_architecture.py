@@ -20,10 +20,12 @@ def name_of(path):
 MODULES = {name_of(path): path for path in PACKAGE.rglob("*.py")}
 
 
-def imported_by(module):
+def imported_by(module, for_types=True):
     """The package's modules that it imports anywhere, inside a function too."""
-    found = set()
-    for node in ast.walk(ast.parse(MODULES[module].read_text())):
+    found, tree = set(), ast.parse(MODULES[module].read_text())
+    if not for_types:
+        tree.body = [n for n in tree.body if not ast.unparse(n).startswith("if TYPE_CHECKING")]
+    for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             found |= {alias.name for alias in node.names}
         elif isinstance(node, ast.ImportFrom):
@@ -59,7 +61,8 @@ def test_imports_run_down_the_stack():
 
 
 def test_no_import_runs_in_a_circle():
-    TopologicalSorter({module: imported_by(module) for module in MODULES}).prepare()
+    """The module that prints a result may name that result's type."""
+    TopologicalSorter({name: imported_by(name, for_types=False) for name in MODULES}).prepare()
 
 
 def test_each_folder_says_what_it_holds_and_hides_no_public_name():

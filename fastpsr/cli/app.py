@@ -22,7 +22,7 @@ from fastpsr.support.threads import thread_limit
 
 Function = TypeVar("Function", bound=Callable[..., Result])
 
-_OTHER_INPUTS = "model", "protocol", "asv", "asv_key"
+_OTHER_INPUTS = "model", "protocol", "asv", "asv_key", "notes"
 
 app = typer.Typer(
     cls=Program,

@@ -2,12 +2,12 @@
 
 import shlex
 import sys
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 import fastpsr
-from fastpsr import display
 from fastpsr.cli import options
 from fastpsr.cli.app import command
 from fastpsr.cli.demo import compare_rules
@@ -21,16 +21,18 @@ from fastpsr.cli.options import Output, argument, flag, text
 from fastpsr.cli.parsing import count
 from fastpsr.cli.plot import Plot
 from fastpsr.cli.reading import Inputs
-from fastpsr.cli.report import Page, document_of, to_report
+from fastpsr.cli.report import Page, Plots, document_of, to_report
 from fastpsr.cli.rows import EachSystem, against_baseline, shown_systems
 from fastpsr.cli.table import TableInputs
 from fastpsr.cli.table_output import TableOutput
 from fastpsr.cli.terminal import Result, say
 from fastpsr.cli.two_sets import TwoSets
 from fastpsr.cli.worst import Listing
+from fastpsr.display.grids import Part
+from fastpsr.display.shown import write_rows
 from fastpsr.engine.cluster import Client
 from fastpsr.errors import InputError
-from fastpsr.support.atomic import check_output, replacing
+from fastpsr.support.atomic import check_output
 
 if TYPE_CHECKING:
     from fastpsr.loading.gather import Trials
@@ -99,6 +101,7 @@ def info(
     executor: Client = None,
 ) -> Result:
     """Show how scores are read and what they hold."""
+    from fastpsr.cli import contents
     from fastpsr.scores.describe import describe_trials
 
     verified = fastpsr.verify(*files.files) if verify else []
@@ -106,7 +109,7 @@ def info(
     document = describe_trials(trials.tables, trials.provenance, executor, labelled=trials.labelled)
     if verify:
         document["verified"] = verified
-    return Result(document, display.contents.info(document, verified))
+    return Result(document, contents.info(document, verified))
 
 
 @command(
@@ -134,7 +137,7 @@ def fit(
     scores = inputs.under(under).load()
     model = fastpsr.fit(scores, fallback=fallback, elub=elub, executor=executor, **keywords)
     model.save(output)
-    return Result(model.to_dict(), [*display.contents.model(model), f"Wrote {output}"])
+    return Result(model.to_dict(), [*_described(model, under), f"Wrote {output}"])
 
 
 @command(
@@ -184,16 +187,18 @@ def evaluate(
     points: options.Points,
     fixed: options.FixedPoints,
     measures: options.Measures,
+    failures: options.Failures,
+    written: TableOutput,
     model: options.ModelFile = None,
     executor: Client = None,
 ) -> Result:
     """Measure Cllr, EER, DCF and Cprimary, with their minima."""
-    keywords = points.options | fixed.options | vars(measures)
+    written.check([*inputs.files.protected, *points.under.files, *filter(None, [model])])
+    keywords = points.worded | fixed.options | vars(measures) | failures.options
     calibration = load_model(model)
-    result = fastpsr.evaluate(
-        inputs.under(points.under).load(calibration), calibration, executor=executor, **keywords
-    )
-    return Result(result.to_dict(), display.evaluations.evaluation(result))
+    scores = inputs.under(points.under).load(calibration)
+    result = fastpsr.evaluate(scores, calibration, executor=executor, **keywords)
+    return written.result(result, scores._provenance.paths)
 
 
 @command(
@@ -214,7 +219,7 @@ def errors(
     calibration = load_model(model)
     keywords = listing.options | under.options
     scores = inputs.under(under).load(calibration)
-    return listing.result(fastpsr.worst(scores, calibration, **keywords), scores)
+    return listing.result(fastpsr.worst(scores, calibration, **keywords), scores, under.words)
 
 
 @command(
@@ -229,7 +234,9 @@ def sweep(
     points: options.Points,
     *,
     grid: options.Grid,
-    csv: Annotated[str | None, text("FILE", "Write the cells as CSV; '-' prints them.")] = None,
+    csv: Annotated[
+        str | None, text("FILE", "Write the cells as CSV or .xlsx; '-' prints them.")
+    ] = None,
     executor: Client = None,
     as_json: options.Json = False,
 ) -> Result:
@@ -247,12 +254,11 @@ def sweep(
     dev_scores, test_scores = sets.load(points.under)
     result = fastpsr.sweep(dev_scores, test_scores, executor=executor, **keywords)
     if csv == "-":
-        return Result(result.to_dict(), display.experiments.sweep_csv(result).splitlines())
+        return Result(result.to_dict(), result.to_csv().splitlines())
     if csv:
         paths = provenance_of(dev_scores).paths + provenance_of(test_scores).paths
-        with replacing(csv, paths) as draft:
-            draft.write_text(display.experiments.sweep_csv(result), encoding="utf-8")
-    return Result(result.to_dict(), display.experiments.sweep(result))
+        write_rows(csv, result._rows(), paths)
+    return Result(result.to_dict(), result._page(points.under.words).parts)
 
 
 @command(
@@ -284,8 +290,8 @@ def plot(asked: Plot, executor: Client = None) -> Result:
     "report eval.h5 --model model.json -o report.html",
     "report scores.txt --key key.tsv --by gender --protocol voxsrc -o report.html",
     "report a.txt b.txt --key key.tsv --title 'Two systems' --base e -o report.html",
-    "report llrs.h5 --elub --sources firearm --target-name 'same firearm' "
-    "--non-target-name 'different firearms' -o report.html",
+    "report faces.csv --terms biometrics --at-fa 1e-3 --by group -o report.html",
+    "report llrs.h5 --terms forensic --sources firearm --notes propositions.txt -o report.html",
 )
 def report(
     inputs: WeightedInputs,
@@ -293,7 +299,9 @@ def report(
     points: options.Points,
     fixed: options.FixedPoints,
     measures: options.Measures,
+    failures: options.Failures,
     page: Page,
+    plots: Plots,
     *,
     model: Annotated[list[str] | None, text("FILE", "Apply this model. Repeatable.")] = None,
     each_system: EachSystem = False,
@@ -303,7 +311,8 @@ def report(
 
     It shows one system, or several.
     """
-    keywords = points.options | fixed.options | vars(measures) | page.options
+    keywords = points.worded | fixed.options | vars(measures) | failures.options
+    keywords |= page.options | plots.options
     keywords["command"] = shlex.join(["fastpsr", *sys.argv[1:]])
     inputs = inputs.under(points.under)
     scores, calibration = to_report(inputs, model or [], each_system=each_system)
@@ -323,6 +332,9 @@ def select(
     output: Output = "",
     grid: options.Grid,
     shape: Annotated[str | None, text("SHAPE", "Choose only an affine map, or a spline.")] = None,
+    criterion: Annotated[
+        str, text("dcf|cllr", "Choose by the DCF at the operating points (the default), or Cllr.")
+    ] = "dcf",
     folds: Annotated[int, text("K", "Folds of speakers. Default: 6.")] = 6,
     validation: options.CrossValidation,
     elub: options.StoreElub = False,
@@ -332,13 +344,14 @@ def select(
 
     It chooses by cross-validation, and says why.
     """
-    keywords: dict[str, Any] = grid.options | points.options | vars(validation) | {"shape": shape}
+    keywords: dict[str, Any] = grid.options | points.options | vars(validation)
+    keywords |= {"shape": shape, "criterion": criterion}
     result = fastpsr.select(
         inputs.under(points.under).load(), folds=folds, elub=elub, executor=executor, **keywords
     )
     if output:
         result.model.save(output)
-    parts = [*display.experiments.selection(result), *display.contents.model(result.model)]
+    parts = [*result._page(points.under.words).parts, "", *_described(result.model, points.under)]
     parts.append(f"Wrote {output}" if output else "To keep the model, add -o FILE.")
     return Result(result.to_dict() | {"output": output or None}, parts)
 
@@ -353,11 +366,12 @@ def compare(
     inputs: WeightedInputs,
     points: options.Points,
     fixed: options.FixedPoints,
+    failures: options.Failures,
+    written: TableOutput,
     model: Annotated[list[str] | None, text("FILE", "Two, none, or one with --baseline.")] = None,
     baseline: Annotated[
         str | None, text("NAME", "One system, by name or number, to set against a fusion.")
     ] = None,
-    drop_invalid: options.DropInvalid = False,
     bootstrap: Annotated[int, text("N", "Replicates. Default: 1000.")] = 1000,
     seed: options.Seed = 0,
     confidence: options.Confidence = 0.95,
@@ -368,8 +382,8 @@ def compare(
 
     Each difference has an interval.
     """
-    keywords = points.options | fixed.options
-    keywords["drop_invalid"] = drop_invalid
+    written.check([*inputs.files.protected, *points.under.files, *(model or ())])
+    keywords = points.worded | fixed.options | failures.options
     keywords |= {"bootstrap": bootstrap, "seed": seed, "confidence": confidence, "elub": elub}
     inputs = inputs.under(points.under)
     if baseline is not None:
@@ -379,7 +393,7 @@ def compare(
         names = [name for name, _ in sides]
         pair = [system.model for _, system in sides] if model else [None, None]
     result = fastpsr.compare(scores, pair, executor=executor, **keywords)
-    return Result(result.to_dict(), display.evaluations.comparison(result, names))
+    return written.result(replace(result, _names=tuple(names)), scores._provenance.paths)
 
 
 @command(
@@ -388,29 +402,31 @@ def compare(
     "table a.txt b.txt --key key.tsv --model fusion.json --bootstrap 1000 -o results.tex",
     "table a.txt b.txt --key vox1_o.txt --key vox1_e.txt --key vox1_h.txt --set O,E,H",
     "table a_{set}.txt b_{set}.txt --key {set}_key.tsv --set dev,eval -o results.csv",
+    "table cm.txt --key key.txt --against attack --by codec --down attack --metrics eer -o eers.xlsx",
 )
 def table(
     inputs: TableInputs,
     fixed: options.FixedPoints,
     measures: options.Measures,
+    failures: options.Failures,
     written: TableOutput,
     metrics: Annotated[str | None, text("KEYS", "The columns, by their JSON keys.")] = None,
     digits: Annotated[int, text("N", "Decimal places; two fewer in per cent. Default: 4.")] = 4,
     baseline: Annotated[
         str | None, text("NAME", "The row for paired intervals. Default: the first.")
     ] = None,
+    down: Annotated[
+        str | None, text("COL", "Put this condition down the side, and --by across the top.")
+    ] = None,
     executor: Client = None,
-    as_json: options.Json = False,
 ) -> Result:
     """Measure several systems, models and fusions as one table.
 
-    It is printed, or written as CSV, Markdown or LaTeX.
+    It is printed, or written as CSV, Markdown, LaTeX or an Excel workbook.
     """
-    if as_json and written.prints_a_format:
-        raise InputError("--format and --json would both print. Add -o FILE.")
     written.check(inputs.protected)
     systems, keywords, paths = inputs.load()
-    keywords |= fixed.options | vars(measures)
+    keywords |= fixed.options | vars(measures) | failures.options | {"down": down}
     result = fastpsr.table(
         systems, metrics=metrics, digits=digits, baseline=baseline, executor=executor, **keywords
     )
@@ -430,6 +446,9 @@ def cross_validate(
     shape: options.Shape = "affine",
     folds: Annotated[int | None, text("K", "Leave out folds of speakers, for a large set.")] = None,
     validation: options.CrossValidation,
+    elub: Annotated[
+        bool, flag("--elub", "Clip each LLR to the empirical bounds of its own fit's trials.")
+    ] = False,
     log10: options.Log10 = False,
 ) -> Result:
     """Write each trial's LLR from a fit without its speakers.
@@ -437,15 +456,22 @@ def cross_validate(
     The output is a store or a table.
     """
     keywords: dict[str, Any] = vars(objective) | vars(validation) | {"shape": shape}
-    llrs = fastpsr.cross_validate(inputs.load(), folds=folds, log10=log10, **keywords)
+    llrs = fastpsr.cross_validate(inputs.load(), folds=folds, elub=elub, log10=log10, **keywords)
     fastpsr.save(llrs, output)
     return _written(llrs, output)
 
 
+def _described(model: "fastpsr.Model", under: options.Protocol) -> list[Part]:
+    from fastpsr.cli import contents
+
+    return contents.model(model, under.words)
+
+
 def _written(written: "fastpsr.Scores | Trials", output: str) -> Result:
+    from fastpsr.cli import contents
     from fastpsr.scores.describe import size_of
     from fastpsr.writing.apply import trials_of
 
     trials = trials_of(written) if isinstance(written, fastpsr.Scores) else written
     size = size_of(trials.tables, trials.provenance, labelled=trials.labelled)
-    return Result({"output": output} | size, [f"Wrote {output}: {display.contents.size(size)}"])
+    return Result({"output": output} | size, [f"Wrote {output}: {contents.size(size)}"])

@@ -7,7 +7,9 @@ from typing import Any, Literal
 
 import fastpsr
 from fastpsr.cli.terminal import Result
-from fastpsr.display.parts import Part, TextTable, cost, trials
+from fastpsr.display.grids import Grid, Part
+from fastpsr.display.numbers import cost
+from fastpsr.display.phrases import trials
 from fastpsr.errors import FitError, OutputError
 from fastpsr.notes.note import Note, gathering, warn
 from fastpsr.support.atomic import check_output
@@ -109,12 +111,12 @@ def _writable(page: Path) -> str | None:
     return str(page)
 
 
-def _table(rules: list[Row], spline: Row, best: "fastpsr.Evaluation") -> TextTable:
-    rows = [["calibration", "alpha", "beta", "Cprimary", "Cllr"]]
+def _table(rules: list[Row], spline: Row, best: "fastpsr.Evaluation") -> Grid:
+    rows = []
     for row in [*rules, spline | {"rule": "log, as a spline"}]:
         figures = ["-", "-", row["status"]]
         if row["status"] == "ok":
             figures = [cost(row["c_primary"], 4), cost(row["cllr"], 4)]
         rows.append([row["rule"], f"{row['alpha']:g}", f"{row['beta']:g}", *figures])
     rows.append(["PAV reference", "", "", cost(best.min_c_primary, 4), cost(best.min_cllr, 4)])
-    return TextTable(rows)
+    return Grid.of(["calibration", "alpha", "beta", "Cprimary", "Cllr"], rows)

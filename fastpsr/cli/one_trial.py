@@ -9,7 +9,7 @@ import fastpsr
 from fastpsr.cli.options import Writing, text
 from fastpsr.cli.reading import Inputs
 from fastpsr.cli.terminal import Result
-from fastpsr.display.parts import Part, TextTable
+from fastpsr.display.grids import Grid, Part
 from fastpsr.errors import InputError, counted, listed
 
 if TYPE_CHECKING:
@@ -140,7 +140,7 @@ def _in_words(document: dict[str, Any], model: "fastpsr.Model") -> list[Part]:
         for title, value in shown.items():
             limit = f"{bound} {value}" if value != _NEARLY_1 else value
             shown[title] = f"{limit} (unclipped: {unclipped[title]})"
-    return [TextTable([*rows, *map(list, shown.items())], left=2, header=False)]
+    return [Grid.of((), [*rows, *shown.items()], left=2)]
 
 
 def _shown(figures: dict[str, Any], prior: float | None) -> dict[str, str]:

@@ -14,6 +14,7 @@ import fastpsr
 from fastpsr.cli.parsing import placed, taus
 from fastpsr.cli.terminal import say
 from fastpsr.errors import InputError
+from fastpsr.notes.terms import TERMS, Terms, terms_named
 
 GENERAL = "General"
 SCORES = "Scores and weights"
@@ -150,6 +151,10 @@ class Protocol:
     p_known: Annotated[float | None, text("P", "Pknown, for sre12. Default: 0.5.", _POINTS)] = None
     asv: Annotated[str | None, text("FILE", "The speaker scores, for a t-DCF.", _POINTS)] = None
     asv_key: Annotated[str | None, text("FILE", "Their labels, if they have none.", _POINTS)] = None
+    terms: Annotated[
+        str | None,
+        text("FIELD", "Print in the words of biometrics, spoofing or forensic work.", GENERAL),
+    ] = None
     # The same flags as for the input, since they also describe the labels of --asv.
     target: Target = None
     non_target: NonTarget = None
@@ -166,6 +171,19 @@ class Protocol:
         if asv:
             say("read", asv.description)
         return {"protocol": self.protocol, "p_known": self.p_known, "asv": asv}
+
+    def __post_init__(self) -> None:
+        if self.terms is not None:
+            terms_named(self.terms)
+
+    @property
+    def words(self) -> Terms:
+        """The user's terms, or else the protocol's."""
+        from fastpsr.protocols.definitions import read_protocol
+
+        if self.terms or not self.protocol:
+            return TERMS[self.terms or "detection"]
+        return TERMS[read_protocol(self.protocol).terms]
 
     @property
     def files(self) -> list[str]:
@@ -197,6 +215,11 @@ class Points:
     def options(self) -> dict[str, Any]:
         costs = {"cost_miss": self.cost_miss, "cost_fa": self.cost_fa}
         return self.under.options | costs | ({"priors": self.prior} if self.prior else {})
+
+    @property
+    def worded(self) -> dict[str, Any]:
+        """The same, for a function whose result keeps its terms."""
+        return self.options | {"terms": self.under.terms}
 
 
 @dataclass
@@ -241,7 +264,22 @@ class Measures:
     seed: Seed = 0
     confidence: Confidence = 0.95
     elub: ClipToElub = None
+
+
+@dataclass
+class Failures:
+    """What a measurement does with the trials that have no usable score."""
+
     drop_invalid: DropInvalid = False
+    reject_invalid: Annotated[
+        bool, flag("--reject-invalid", "Count NaN scores as failures, which are rejected.", SCORES)
+    ] = False
+
+    @property
+    def options(self) -> dict[str, Any]:
+        if self.drop_invalid and self.reject_invalid:
+            raise InputError("give --drop-invalid or --reject-invalid, not both.")
+        return {"drop_invalid": "reject" if self.reject_invalid else self.drop_invalid}
 
 
 @dataclass

@@ -55,7 +55,7 @@ class Picture:
     def options(self) -> dict[str, Any]:
         given = {k: v for k, v in vars(self).items() if v is not None and v is not False}
         for name in given.keys() & {"xlim", "ylim"}:
-            given[name] = _limits(given[name], f"--{name}")
+            given[name] = limits(given[name], f"--{name}")
         if self.marks is not None:
             if self.marks not in ("yes", "no"):
                 raise InputError(f"--marks takes yes or no, not {self.marks!r}.")
@@ -83,7 +83,7 @@ def _takes(kind: str, keyword: str) -> bool:
     return keyword in signature(getattr(fastpsr.plots, kind)).parameters
 
 
-def _limits(given: str, flag: str) -> tuple[float | None, float | None]:
+def limits(given: str, flag: str) -> tuple[float | None, float | None]:
     try:
         low, high = (float(end) if end.strip() else None for end in given.split(","))
     except ValueError:

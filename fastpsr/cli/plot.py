@@ -15,9 +15,9 @@ from fastpsr.cli.options import argument, text
 from fastpsr.cli.picture import Picture
 from fastpsr.cli.rows import EachSystem, shown_systems
 from fastpsr.cli.terminal import say
+from fastpsr.display.phrases import bounds_in_words
 from fastpsr.engine.cluster import Client
-from fastpsr.errors import InputError, MissingTrials
-from fastpsr.notes.note import Note, warn
+from fastpsr.errors import InputError
 from fastpsr.support.atomic import check_output
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ class Plot:
     kind: Annotated[str, argument("KIND", ", ".join(KINDS) + ".")]
     inputs: WeightedInputs
     output: options.Output
-    drop_invalid: options.DropInvalid = False
+    failures: options.Failures
     points: options.Points
     model: Annotated[list[str] | None, text("FILE", "Plot this model's LLRs. Repeatable.")] = None
     each_system: EachSystem = False
@@ -63,8 +63,6 @@ class Plot:
             raise InputError("-o and --csv name the same file.")
 
     def draw(self, executor: Client) -> "Axes":
-        from fastpsr.calibration.llrs import is_clipped
-        from fastpsr.display.parts import bounds_in_words
         from fastpsr.scores.scores import provenance_of
 
         plot: Callable[..., Axes] = partial(
@@ -78,70 +76,29 @@ class Plot:
         scores, systems = shown_systems(inputs, self.model or [], each_system=self.each_system)
         for path in self._targets:
             check_output(path, provenance_of(scores).paths)
-        keywords = self.points.options
-        keywords["drop_invalid"] = self.drop_invalid
-        keywords["elub"] = False  # unless it is given below
+        self._check_few_groups(scores)
+        keywords: dict[str, Any] = self.points.worded | self.failures.options | {"elub": self.elub}
+        keywords |= {"by": self.by, "against": self.against, "executor": executor}
+        is_named = len(systems) > 1 or self.name or not (self.by or self.against)
         curves = []
-        for label, (system, model) in systems:
-            curves_of = partial(fastpsr.curves, model=model, executor=executor, **keywords)
-            if is_clipped(model, self.elub):
-                # As in `evaluate`, the values of --by share the bounds of all the trials.
-                whole = curves_of(scores=system, label=label, elub=True)
-                assert whole._bounds
-                say("note", f"clipped {label} to the ELUB: {bounds_in_words(whole._bounds)}")
-                curves_of = partial(curves_of, elub=whole._bounds)
-            if self.by or self.against:
-                named = f"{label}: " if len(systems) > 1 or self.name else ""
-                curves += self._by_value(system, named, curves_of, in_place=bool(executor))
-            elif is_clipped(model, self.elub):
-                curves.append(whole)
-            else:
-                curves.append(curves_of(scores=system, label=label))
+        for label, (own, model) in systems:
+            found = fastpsr.curves(own, model, label=label if is_named else "", **keywords)
+            curves += found if isinstance(found, list) else [found]
+            if bounds := curves[-1]._bounds:
+                say("note", f"clipped {label} to the ELUB: {bounds_in_words(*bounds)}")
         return plot(*curves)
 
-    def _by_value(
-        self,
-        scores: "fastpsr.Scores",
-        prefix: str,
-        curves_of: "Callable[..., fastpsr.Curves]",
-        *,
-        in_place: bool,
-    ) -> "list[fastpsr.Curves]":
-        """The curves of each value that has both classes."""
-        from fastpsr.evaluation.grouping import count_ungrouped, grouped
-        from fastpsr.protocols.plans import Planner
+    def _check_few_groups(self, scores: "fastpsr.Scores") -> None:
         from fastpsr.scores.scores import source_of
-        from fastpsr.trials.conditions import MIXED, as_names, census, mixed_in_words, partitions
-        from fastpsr.trials.provenance import Action, Step
+        from fastpsr.trials.conditions import MIXED, as_names, census, partitions
 
-        source, by, against = source_of(scores), as_names(self.by), as_names(self.against)
-        title = ",".join(by + against)
-        values = len(census(source, partitions(source, by + against)).keys() - {MIXED})
+        source, names = source_of(scores), as_names(self.by) + as_names(self.against)
+        values = len(census(source, partitions(source, names)).keys() - {MIXED}) if names else 0
         if values > _MOST_VALUES:
             raise InputError(
-                f"{title} has {values:,} values, and a plot can show {_MOST_VALUES}. Choose some "
-                "with --where."
+                f"{','.join(names)} has {values:,} values, and a plot can show {_MOST_VALUES}. "
+                "Choose some with --where."
             )
-        common = Planner.of(**self.points.under.options).in_every_group
-        steps = [Step(Action.WHERE, name) for name in by + against]  # which narrow --asv too
-        curves, notes = [], []
-        for value, tables in grouped(source, by, against, common, in_place=in_place):
-            try:
-                group = scores._with(tables, *steps)
-                curves.append(curves_of(group, label=f"{prefix}{title} = {value}"))
-            except MissingTrials as error:
-                notes.append(Note("no_curve", f"for {title} = {value!r}", why=str(error)))
-        if mixed := count_ungrouped(source, by, against, common):
-            notes.append(
-                Note("mixed_in_no_curve", mixed=mixed_in_words(mixed, source, by + against))
-            )
-        if not curves:
-            raise InputError(
-                f"no value of {title} has a curve. For one, {notes[0]} To set each value's "
-                f"non-targets against all the targets, use --against {title}."
-            )
-        warn(*notes)
-        return curves
 
     def _refuse_unused(self) -> None:
         given = _given(self) - {"kind", "output", "csv", "threads"} - _given(self.picture)

@@ -1,18 +1,21 @@
 """The work behind `fastpsr report`: its own options, and one system or several."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import fastpsr
 from fastpsr.cli.inputs import WeightedInputs, load_model
-from fastpsr.cli.options import text
+from fastpsr.cli.options import flag, text
+from fastpsr.cli.picture import Picture, limits
 from fastpsr.cli.rows import shown_systems
 from fastpsr.errors import InputError, listed
 
 if TYPE_CHECKING:
     from fastpsr.reporting.report import Named
 
-_PANEL = "The page"
+_PANEL, _PLOTS = "The page", "Its plots"
+_MOST_BYTES = 1 << 20
 
 
 @dataclass
@@ -33,10 +36,63 @@ class Page:
         str | None,
         text("NOUN[,PLURAL]", "What to call a speaker, as in firearm or person,people.", _PANEL),
     ] = None
+    notes: Annotated[
+        str | None,
+        text("FILE", "Your own text, such as the propositions and the conclusion.", _PANEL),
+    ] = None
 
     @property
     def options(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if value is not None}
+        given = {name: value for name, value in vars(self).items() if value is not None}
+        return given | ({"notes": _text_of(self.notes)} if self.notes is not None else {})
+
+
+@dataclass
+class Plots:
+    """The options of `plot`, for the report's own."""
+
+    xlim: Annotated[
+        list[str] | None,
+        text(
+            "[KIND=]LOW,HIGH", "As for plot, such as tippett=-4,4. KIND is det by default.", _PLOTS
+        ),
+    ] = None
+    ylim: Annotated[list[str] | None, text("[KIND=]LOW,HIGH", "Both are repeatable.", _PLOTS)] = (
+        None
+    )
+    crossing: Annotated[
+        bool, flag("--crossing", "Let the Tippett plot's curves cross.", _PLOTS)
+    ] = False
+    log_density: Annotated[
+        bool, flag("--log-density", "Give the distributions a log scale.", _PLOTS)
+    ] = False
+    marks: Annotated[str | None, text("yes|no", "Mark the DET's operating points.", _PLOTS)] = None
+
+    @property
+    def options(self) -> dict[str, Any]:
+        kinds = {
+            "det": Picture(marks=self.marks).options,
+            "tippett": Picture(crossing=self.crossing).options,
+            "distributions": Picture(log_density=self.log_density).options,
+        }
+        for name, values in (("xlim", self.xlim), ("ylim", self.ylim)):
+            for value in values or ():
+                kind, _, ends = value.rpartition("=")
+                kinds.setdefault(kind or "det", {})[name] = limits(ends, f"--{name}")
+        return {"plots": kinds}
+
+
+def _text_of(path: str) -> str:
+    from fastpsr.engine.files import reading
+
+    with reading(path), Path(path).open("rb") as stream:
+        content = stream.read(_MOST_BYTES + 1)
+    try:
+        if len(content) <= _MOST_BYTES and b"\0" not in content:
+            return content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        pass
+    raise InputError(f"--notes takes plain text in UTF-8, of at most 1 MB. Save {path} as that.")
 
 
 def to_report(

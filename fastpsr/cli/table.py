@@ -73,7 +73,7 @@ class TableInputs:
                 "up. Leave it out."
             )
         each = {name: points for name, (_, points) in sets.items()}
-        keywords = next(iter(each.values())).options
+        keywords = next(iter(each.values())).worded
         if len(each) > 1 and keywords["asv"]:
             keywords["asv"] = {name: points.options["asv"] for name, points in each.items()}
         return systems, keywords, paths

@@ -1,69 +1,61 @@
-"""Where `table` writes its result, and in which format."""
+"""Where a command writes its tables, and in which format."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
-import fastpsr
-from fastpsr import display
-from fastpsr.cli.options import text
-from fastpsr.cli.table import PANEL
+from fastpsr.cli.options import Json, text
 from fastpsr.cli.terminal import Result
+from fastpsr.display.shown import FORMATS, Shown, format_of
 from fastpsr.errors import InputError
-from fastpsr.support.atomic import check_output, replacing
+from fastpsr.support.atomic import check_output
 
-_ENDINGS = {".csv": "csv", ".md": "markdown", ".markdown": "markdown", ".tex": "latex"}
+_PANEL = "The file to write"
 
 
 @dataclass
 class TableOutput:
-    """Where the table goes, and in which format."""
+    """By default they are only printed."""
 
     output: Annotated[
         str | None,
         Option(
-            "--output", "-o", metavar="FILE", help="A .csv, .md or .tex.", rich_help_panel=PANEL
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="A .csv, .md, .tex or .xlsx.",
+            rich_help_panel=_PANEL,
         ),
     ] = None
     format: Annotated[
-        str | None, text("FORMAT", "csv, markdown or latex. Default: by the output's name.", PANEL)
+        str | None,
+        text("FORMAT", "csv, markdown, latex or xlsx. Default: by the output's name.", _PANEL),
     ] = None
+    as_json: Json = False
 
     def check(self, inputs: Sequence[str]) -> None:
-        if self.format not in (None, *_ENDINGS.values()):
-            raise InputError(f"--format must be csv, markdown or latex, not {self.format!r}.")
+        """Before any work."""
+        if self.format not in (None, *FORMATS.values()):
+            raise InputError(f"--format must be csv, markdown, latex or xlsx, not {self.format!r}.")
         if self._file:
             check_output(self._file, inputs)
-            if not self._kind:
-                raise InputError(
-                    f"the name {self._file} does not tell a format. End it in .csv, .md or .tex, "
-                    "or add --format."
-                )
+            self.format = self.format or format_of(self._file)
+        elif self.format == "xlsx":
+            raise InputError("a workbook cannot be printed. Add -o FILE.xlsx.")
+        elif self.format and self.as_json:
+            raise InputError("--format and --json would both print. Add -o FILE.")
 
-    def result(self, table: "fastpsr.Tabulation", inputs: Sequence[str]) -> Result:
-        document = table.to_dict()
-        parts = display.typeset.terminal(table._laid_out())
-        if not self._kind:
+    def result(self, shown: Shown, inputs: Sequence[str]) -> Result:
+        document, parts = shown.to_dict(), shown._page().parts
+        if not self.format:
             return Result(document, parts)
-        writers = {"csv": table.to_csv, "markdown": table.to_markdown, "latex": table.to_latex}
-        content = writers[self._kind]()
         if not self._file:
-            return Result(document, content.splitlines())
-        with replacing(self._file, inputs) as draft:
-            draft.write_text(content, encoding="utf-8")
+            return Result(document, shown._as(self.format).splitlines())
+        shown._write(self._file, self.format, inputs)
         return Result(document | {"output": self._file}, [*parts, f"Wrote {self._file}"])
-
-    @property
-    def prints_a_format(self) -> bool:
-        return bool(self.format and not self._file)
 
     @property
     def _file(self) -> str | None:
         return None if self.output == "-" else self.output
-
-    @property
-    def _kind(self) -> str | None:
-        return self.format or _ENDINGS.get(Path(self._file or "").suffix.lower())

@@ -6,10 +6,10 @@ import time
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from itertools import zip_longest
 from typing import Any, NamedTuple
 
-from fastpsr.display.parts import Part
+from fastpsr.display.grids import Part
+from fastpsr.display.text import as_text
 from fastpsr.engine.cluster import Client, connected
 from fastpsr.errors import FastpsrWarning, OutputError
 from fastpsr.support import progress
@@ -30,12 +30,12 @@ def say(kind: str, message: str) -> None:
 
 
 def show(result: Result, *, as_json: bool) -> None:
-    emit(to_json(result.document) if as_json else "\n".join(map(_as_text, result.parts)))
+    emit(to_json(result.document) if as_json else as_text(result.parts))
 
 
 def show_aside(result: Result) -> None:
     """Print on standard error, as standard output may be carrying a file."""
-    print(*map(_as_text, result.parts), sep="\n", file=sys.stderr)
+    print(as_text(result.parts), file=sys.stderr)
 
 
 def emit(text: str) -> None:
@@ -49,21 +49,6 @@ def emit(text: str) -> None:
         with suppress(OSError):
             sys.stdout.close()
         raise OutputError(f"cannot write to standard output: {error.strerror}.") from None
-
-
-def _as_text(part: Part) -> str:
-    """A table's columns are aligned. No figure is ever cut to fit the terminal."""
-    if isinstance(part, str):
-        return plain(part)
-    from rich.cells import cell_len
-
-    rows = [[plain(cell) for cell in row] for row in part.rows]
-    widths = [max(map(cell_len, column)) for column in zip_longest(*rows, fillvalue="")]
-    for row in rows:
-        for i, cell in enumerate(row):
-            space = " " * (widths[i] - cell_len(cell))
-            row[i] = cell + space if i < part.left else space + cell
-    return "\n".join("  ".join(row).rstrip() for row in rows)
 
 
 @contextmanager
@@ -81,7 +66,7 @@ def working(scheduler: str | None) -> Iterator[Client]:
     try:
         with warnings.catch_warnings(), connected(scheduler) as client:
             warnings.simplefilter("always", FastpsrWarning)
-            warnings.showwarning = lambda message, *_, **__: say("warning", str(message))
+            warnings.showwarning = lambda message, *_, **__: notes.once("warning", str(message))
             yield client
     finally:
         progress.listener.reset(token)
@@ -90,16 +75,19 @@ def working(scheduler: str | None) -> Iterator[Client]:
 
 
 class _Notes(logging.Handler):
-    """Says each of the package's log messages once."""
+    """Says each of the package's log messages and warnings once."""
 
     def __init__(self) -> None:
         super().__init__()
         self._said: set[str] = set()
 
     def emit(self, record: logging.LogRecord) -> None:
-        if (message := record.getMessage()) not in self._said:
+        self.once("note", record.getMessage())
+
+    def once(self, kind: str, message: str) -> None:
+        if message not in self._said:
             self._said.add(message)
-            say("note", message)
+            say(kind, message)
 
 
 class _Bar:

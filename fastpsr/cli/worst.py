@@ -6,11 +6,15 @@ from dataclasses import dataclass
 from typing import Annotated, Any
 
 import fastpsr
-from fastpsr import display
 from fastpsr.cli.options import ClipToElub, DropInvalid, Tau, text
 from fastpsr.cli.terminal import Result
+from fastpsr.display.shown import rows_of, write_rows
 from fastpsr.errors import InputError
-from fastpsr.support.atomic import check_output, replacing
+from fastpsr.notes.terms import Terms
+from fastpsr.support.atomic import check_output
+from fastpsr.support.documents import to_csv
+
+_NO_SPEAKERS = "To list speakers, name them with --speakers or --speaker-pattern."
 
 
 @dataclass
@@ -27,7 +31,9 @@ class Listing:
     tau: Tau = None
     elub: ClipToElub = None
     drop_invalid: DropInvalid = False
-    csv: Annotated[str | None, text("FILE", "Write the trials as CSV; '-' prints them.")] = None
+    csv: Annotated[
+        str | None, text("FILE", "Write the trials as CSV or .xlsx; '-' prints them.")
+    ] = None
     speakers_csv: Annotated[str | None, text("FILE", "The same for the speakers.")] = None
 
     @property
@@ -45,20 +51,17 @@ class Listing:
             if path != "-":
                 check_output(path, inputs)
 
-    def result(self, worst: "fastpsr.Worst", scores: "fastpsr.Scores") -> Result:
+    def result(self, worst: "fastpsr.Worst", scores: "fastpsr.Scores", terms: Terms) -> Result:
         """Write the files. A CSV that is printed takes the place of the tables."""
         from fastpsr.scores.scores import provenance_of
 
         if self.speakers_csv and not worst.speakers_by:
-            raise InputError(f"--speakers-csv has nothing to list. {display.worst.NO_SPEAKERS}")
-        parts = display.worst.tables(worst)
-        for path, as_csv in (
-            (self.csv, display.worst.trials_csv),
-            (self.speakers_csv, display.worst.speakers_csv),
-        ):
+            raise InputError(f"--speakers-csv has nothing to list. {_NO_SPEAKERS}")
+        parts = worst._page(terms).parts + ([] if worst.speakers_by else ["", _NO_SPEAKERS])
+        speakers = rows_of([each.to_dict() for each in worst.speakers])
+        for path, rows in ((self.csv, worst._rows()), (self.speakers_csv, speakers)):
             if path == "-":
-                parts = [*as_csv(worst).splitlines()]
+                parts = [*to_csv(rows).splitlines()]
             elif path:
-                with replacing(path, provenance_of(scores).paths) as draft:
-                    draft.write_text(as_csv(worst), encoding="utf-8")
+                write_rows(path, rows, provenance_of(scores).paths)
         return Result(worst.to_dict(), parts)

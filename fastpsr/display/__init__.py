@@ -1,11 +1,6 @@
-"""Results as lines and tables for a person to read, in the terminal or in a report.
+"""Results as tables, in every format. Nothing here knows what kind of result it shows.
 
-`parts` has what they are made of, and `measurements` names and writes one figure. `evaluations`
-(with `groups`), `experiments`, `worst` and `contents` show the commands' results. For `table`,
-`entries` picks the figures, `records` makes data of them, and `tables` lays them out for `typeset`.
-Each is imported at its first use, since `--help` should not wait for NumPy.
+A result gives tidy rows of `figures`. `pivot` makes a grid of some of them, `layouts` has the usual
+choices of rows and columns, and `numbers` writes each figure. `text`, `markdown`, `latex`, `html`
+and `workbook` each write a page of `grids`. A result gains all of that by deriving from `Shown`.
 """
-
-import lazy_loader
-
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

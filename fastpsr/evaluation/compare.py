@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
 
 from fastpsr.calibration.llrs import Llrs, is_clipped
 from fastpsr.engine.cluster import Client
@@ -12,129 +11,27 @@ from fastpsr.errors import InputError
 from fastpsr.evaluation.bootstrap.intervals import find_intervals, of_point
 from fastpsr.evaluation.bootstrap.replicates import Replicates, Resampling, difference
 from fastpsr.evaluation.clipping import bounds_for
-from fastpsr.evaluation.evaluate import with_context
+from fastpsr.evaluation.comparison import Comparison, Differences
+from fastpsr.evaluation.evaluate import warn_of, with_context
 from fastpsr.evaluation.evaluator import Evaluator
+from fastpsr.evaluation.failures import without_lost_trials
 from fastpsr.evaluation.pairing import usable_by_all
 from fastpsr.evaluation.planning import planner_for
-from fastpsr.evaluation.results import (
-    Bootstrap,
-    Evaluation,
-    Intervals,
-    is_measured,
-    measurements_of,
-    value_of,
-)
+from fastpsr.evaluation.results import Evaluation, is_measured, measurements_of, value_of
 from fastpsr.evaluation.systems import Side, sides_of
-from fastpsr.notes.note import Note, merged, warn
+from fastpsr.notes.note import Note, merged, once
+from fastpsr.notes.terms import TermsName, terms_named
 from fastpsr.protocols.points import shown_points
 from fastpsr.roc.fixed import Values, fixed_points
 from fastpsr.roc.metrics import Measurement
 from fastpsr.roc.thresholds import FEW_ERRORS
 from fastpsr.scores.scores import Scores, meanings_in, provenance_of
-from fastpsr.support.documents import Record, entries_of
 from fastpsr.support.pipes import PathLike
 from fastpsr.support.threads import takes_threads
 from fastpsr.trials.conversion import ScoreType
-from fastpsr.trials.converted import dropped_note
+from fastpsr.trials.converted import Invalid
 
 PAIRED_DETAIL = 4  # a difference is far smaller than the metrics' own spread, so takes finer bins
-
-
-@dataclass(frozen=True)
-class Differences(Record):
-    """The second's metrics less the first's, and the paired interval of each.
-
-    Attributes
-    ----------
-    differences : dict of str to float or None
-        By the metric's key, in its units. A difference between two infinite values is None.
-    intervals : mapping of str to (float, float)
-        The (low, high) of each. One that excludes 0 is significant at the chosen confidence.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> enrol, test = np.divmod(np.arange(9000) % 900, 30)
-    >>> llrs = np.where(enrol == test, 2, -2) + np.random.default_rng(0).normal(0, 2, 9000)
-    >>> both = Scores.from_labels(np.c_[llrs, llrs / 2], enrol == test, speakers=(enrol, test))
-    >>> compare(both, priors=[0.5]).operating_points[0].differences
-    {'act_dcf': 0.0, 'min_dcf': 0.0}
-    """
-
-    differences: dict[str, float | None]
-    intervals: Intervals
-
-
-@dataclass(frozen=True, repr=False)
-class Comparison(Differences):
-    """What `compare` returns: the differences between two evaluations.
-
-    Attributes
-    ----------
-    differences : dict of str to float or None
-        The second's value less the first's, for each key of `Evaluation.metrics`.
-    intervals : mapping of str to (float, float)
-        The paired (low, high) of each difference.
-    operating_points : tuple of Differences
-        The same for "act_dcf" and "min_dcf", at each of the evaluations' operating points.
-    first, second : Evaluation
-        Each side's own result, with its own intervals.
-    bootstrap : Bootstrap
-        How the paired intervals were made.
-    warnings : tuple of Note
-        What `compare` warned of.
-    fixed_points : tuple of Differences
-        The same for the rates at each of the evaluations' fixed points. One whose rate is too low
-        to measure has none.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> enrol, test = np.divmod(np.arange(9000) % 900, 30)
-    >>> llrs = np.where(enrol == test, 2, -2) + np.random.default_rng(0).normal(0, 2, 9000)
-    >>> both = Scores.from_labels(np.c_[llrs, llrs / 2], enrol == test, speakers=(enrol, test))
-    >>> result = compare(both, priors=[0.5])
-    >>> result.differences["cllr"] == result.second.cllr - result.first.cllr
-    True
-    """
-
-    operating_points: tuple[Differences, ...]
-    first: Evaluation
-    second: Evaluation
-    bootstrap: Bootstrap
-    warnings: tuple[Note, ...]
-    fixed_points: tuple[Differences, ...] = ()
-
-    def to_dict(self) -> dict[str, Any]:
-        """The document that `compare --json` prints.
-
-        Returns
-        -------
-        dict
-            A key for each attribute. Each operating point also has its prior and costs.
-
-        Examples
-        --------
-        >>> import numpy as np
-        >>> enrol, test = np.divmod(np.arange(9000) % 900, 30)
-        >>> llrs = np.where(enrol == test, 2, -2) + np.random.default_rng(0).normal(0, 2, 9000)
-        >>> both = Scores.from_labels(np.c_[llrs, llrs / 2], enrol == test, speakers=(enrol, test))
-        >>> compare(both, priors=[0.5]).to_dict()["operating_points"][0]["prior"]
-        0.5
-        """
-        document = entries_of(self)
-        for at, gaps in zip(self.first.operating_points, document["operating_points"], strict=True):
-            gaps |= {"prior": at.prior, "cost_miss": at.cost_miss, "cost_fa": at.cost_fa}
-        return document
-
-    def __repr__(self) -> str:
-        lines = ["The second less the first"]
-        for key in ("cllr", "c_primary", "eer"):
-            value = self.differences[key]
-            low, high = self.intervals[key]
-            value = math.nan if value is None else value
-            lines.append(f"  {key:10} {value:+.4f}  ({low:+.4f} to {high:+.4f})")
-        return "\n".join(lines)
 
 
 @takes_threads
@@ -157,7 +54,8 @@ def compare(
     elub: bool | None = None,
     score_type: ScoreType = "llr",
     reverse: bool = False,
-    drop_invalid: bool = False,
+    drop_invalid: Invalid = False,
+    terms: TermsName | None = None,
     threads: int | None = None,
     executor: Client = None,
 ) -> Comparison:
@@ -204,8 +102,11 @@ def compare(
         What the scores are: "llr" is a natural log or any raw score. Others are converted first.
     reverse : bool, default False
         Whether lower scores mean target.
-    drop_invalid : bool, default False
-        Leave out of both sides any trial for which either has NaN, in place of an error.
+    drop_invalid : bool or "reject", default False
+        Leave out of both sides any trial for which either has NaN, in place of an error. With
+        "reject", each side's are failures that no threshold accepts.
+    terms : {"detection", "biometrics", "spoofing", "forensic"}, optional
+        The field in whose words the result prints. By default, that of the protocol.
     threads : int, optional
         The most threads to use. By default, one for each core that the process may use.
     executor : distributed.Client, optional
@@ -239,11 +140,10 @@ def compare(
         )
     if len(meanings_in(scores)) == 1 and all(side is None for side in models):
         raise InputError("there is nothing to compare. Give two systems, or two models.")
+    words = None if terms is None else terms_named(terms)
     systems = sides_of(scores, models)
-    notes = []
-    if drop_invalid:
-        systems, dropped = usable_by_all(systems, score_type, reverse)
-        notes = dropped_note(dropped)
+    if drop_invalid not in (False, "reject"):
+        systems, drop_invalid = usable_by_all(systems, score_type, reverse), False
 
     points = shown_points(bool(protocol), priors, cost_miss, cost_fa)
     are_chosen = priors is not None
@@ -252,7 +152,7 @@ def compare(
     runner = Executor("comparing", executor)
     sides = []
     for part, model in systems:
-        llrs = Llrs.to_measure(part, model, score_type, reverse)
+        llrs = Llrs.to_measure(part, model, score_type, reverse, drop_invalid)
         evaluator = Evaluator(
             part, llrs, points, runner, resampling=resampling, fixed=fixed, are_chosen=are_chosen
         )
@@ -260,13 +160,14 @@ def compare(
         if is_clipped(model, elub):
             bounds = bounds_for(replace(llrs, raw=own.source), runner)
             evaluator = replace(evaluator, llrs=replace(llrs, bounds=bounds))
-        sides.append(evaluator.resampled(with_context(evaluator.run(own), evaluator, own), own))
+        side = with_context(evaluator.run(own), evaluator, own, words)
+        sides.append(evaluator.resampled(without_lost_trials(side, scores, part), own))
     (first, a), (second, b) = sides
     result = paired(first, a, second, b)
     own_notes = {"of the first": first.warnings, "of the second": second.warnings}
-    notes += merged(own_notes, lambda sides: sides[0] if len(sides) == 1 else "")
-    result = replace(result, warnings=tuple(dict.fromkeys([*notes, *result.warnings])))
-    warn(*result.warnings)
+    notes = merged(own_notes, lambda sides: sides[0] if len(sides) == 1 else "")
+    result = replace(result, warnings=once(*notes, *result.warnings))
+    warn_of([first], result.warnings)
     return result
 
 
@@ -303,11 +204,3 @@ def paired(first: Evaluation, a: Replicates, second: Evaluation, b: Replicates) 
         second=second,
         warnings=tuple(dict.fromkeys(notes)),
     )
-
-
-def differences_at(result: Comparison, measurement: Measurement) -> Differences:
-    """The part of a comparison that has a figure's difference and its interval."""
-    if measurement.point is None:
-        return result
-    points = result.fixed_points if measurement.is_fixed else result.operating_points
-    return points[measurement.point]

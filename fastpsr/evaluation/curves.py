@@ -1,26 +1,25 @@
-"""`curves`: all that the plots show of a set of LLRs, in a few thousand numbers."""
+"""All that the plots show of a set of LLRs, in a few thousand numbers."""
 
 import math
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import entr, expit, ndtri
 
 from fastpsr._types import Floats, Ints
-from fastpsr.calibration.llrs import Llrs, is_clipped
-from fastpsr.calibration.model import Model
+from fastpsr.calibration.llrs import Llrs
 from fastpsr.calibration.training.summary import as_points
-from fastpsr.engine.cluster import Client
+from fastpsr.display.grids import Grid, Page
+from fastpsr.display.numbers import rate
+from fastpsr.display.shown import Shown
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.tables import in_memory
-from fastpsr.errors import InputError
 from fastpsr.evaluation.bars import Bars, bar_edges
-from fastpsr.evaluation.clipping import bounds_for
-from fastpsr.evaluation.doubts import doubts, looks_uncalibrated
-from fastpsr.evaluation.planning import planner_for
-from fastpsr.notes.note import Note, warn
-from fastpsr.protocols.points import chosen_points
+from fastpsr.evaluation.doubts import looks_uncalibrated
+from fastpsr.notes.note import Note
+from fastpsr.notes.terms import DETECTION, Terms
 from fastpsr.roc.bins import Bins
 from fastpsr.roc.curve import Roc
 from fastpsr.roc.dcf import Application, best_point
@@ -31,11 +30,6 @@ from fastpsr.roc.pav import Pav, Ranking, rank
 from fastpsr.roc.thresholds import FEW_ERRORS, errors_at
 from fastpsr.rules.family import LOG
 from fastpsr.rules.objective import Objective
-from fastpsr.scores.scores import Scores, provenance_of, source_of
-from fastpsr.support.pipes import PathLike
-from fastpsr.support.threads import takes_threads
-from fastpsr.trials.conversion import ScoreType
-from fastpsr.trials.converted import dropped_note
 
 _LOG_ODDS = np.arange(-240, 121) / 20  # of the prior, for the Bayes error
 _ECE_LOG_ODDS = math.log(10) * np.arange(-40, 41) / 10
@@ -43,7 +37,7 @@ _ROC_STEP = 0.008  # in standard deviations along the DET curve: finer than a pr
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Curves:
+class Curves(Shown):
     """All that `fastpsr.plots` shows of a set of LLRs, in a few thousand numbers.
 
     Make it with `fastpsr.curves`. Any number of plots can then be drawn without reading the scores.
@@ -60,9 +54,12 @@ class Curves:
         above a threshold is accepted. The last accepts none, not even an infinite LLR.
     p_miss, p_fa : ndarray of float
         The miss and false-alarm rates at each threshold, as fractions of each class's weight.
+    warnings : tuple of Note
+        What `curves` warned of.
 
     Examples
     --------
+    >>> from fastpsr import Scores, curves
     >>> found = curves(Scores([0.5, 2.0], [-1.0, 1.0]))
     >>> found.thresholds.round(2).tolist()
     [-1.0, 0.5, 1.0, 2.0, 2.0]
@@ -81,6 +78,24 @@ class Curves:
     _bars: Bars
     _bounds: Bounds | None  # to which the LLRs were clipped
     _raw: str  # what to call them on an axis if they seem to be raw scores, and otherwise ""
+    _tradeoff: "Curves | None" = None  # what the DET and the ROC show, if that is of other weights
+    _eer_name: str = "EER"
+    _terms: Terms = DETECTION
+    warnings: tuple[Note, ...] = ()
+
+    def _rows(self) -> list[list[Any]]:
+        return [["threshold", "p_miss", "p_fa"], *self._roc.T.tolist()]
+
+    def _page(self, terms: Terms | None = None) -> Page:
+        """A few of the points."""
+        terms = terms or self._terms
+        points = self._roc.T[np.unique(np.linspace(0, len(self.p_fa) - 1, 11).round().astype(int))]
+        rows = [[f"{threshold:.6g}", *map(rate, rates)] for threshold, *rates in points.tolist()]
+        about = [
+            *filter(None, [self.label]),
+            f"{len(rows)} of the curve's {len(self.p_fa):,} points",
+        ]
+        return Page(about, [Grid.of(["Threshold", terms.p_miss, terms.p_fa], rows, left=0)], terms)
 
     def __repr__(self) -> str:
         return f"<Curves {self.label!r}>"
@@ -104,104 +119,6 @@ class Curves:
         row: Floats = self._roc[number]
         row.flags.writeable = False
         return row
-
-
-@takes_threads
-def curves(
-    scores: Scores,
-    model: Model | None = None,
-    *,
-    label: str = "",
-    priors: Iterable[float] | None = None,
-    cost_miss: float = 1.0,
-    cost_fa: float = 1.0,
-    protocol: PathLike | None = None,
-    p_known: float | None = None,
-    asv: Scores | PathLike | None = None,
-    score_type: ScoreType = "llr",
-    reverse: bool = False,
-    drop_invalid: bool = False,
-    elub: bool | Bounds | None = None,
-    threads: int | None = None,
-    executor: Client = None,
-) -> Curves:
-    """Summarise scores, or the LLRs that a model makes of them, for any of `fastpsr.plots`.
-
-    Parameters
-    ----------
-    scores : Scores
-        The labelled trials.
-    model : Model, optional
-        Makes LLRs of the scores, which it converts as it did in training. Without one, the scores
-        of the single system are taken as LLRs.
-    label : str, optional
-        Names them in a legend.
-    priors : iterable of float, optional
-        The target prior of each operating point to mark. By default Cprimary's, 0.01 and 0.001.
-    cost_miss, cost_fa : float, default 1
-        The costs of a miss and of a false alarm at those priors.
-    protocol : str or path-like, optional
-        "sre12", "sre18-cts", "sre19-cts", "voxsrc", "asvspoof2019", "asvspoof2021", "asvspoof5",
-        "asvspoof5-sasv", or a TOML file of your own.
-        Sets which trials count, their weights and the operating points of Cprimary.
-    p_known : float, optional
-        For "sre12", the share of the non-targets' weight that known ones have. By default 0.5.
-    asv : Scores or path-like, optional
-        For a t-DCF, the speaker system's scores of targets, non-targets and spoofs.
-    score_type : {"llr", "log10", "lr", "probability"}, default "llr"
-        What the scores are: "llr" is a natural log or any raw score. Others are converted first.
-    reverse : bool, default False
-        Whether lower scores mean target.
-    drop_invalid : bool, default False
-        Leave out the trials whose score is NaN, with a warning, in place of an error.
-    elub : bool or Bounds, optional
-        Clip the LLRs to the model's empirical bounds or, without a model, to their own. For a part
-        of a set, give the `Bounds` that `fastpsr.elub` found for the whole.
-        By default, they are clipped only if the model has bounds.
-    threads : int, optional
-        The most threads to use. By default, one for each core that the process may use.
-    executor : distributed.Client, optional
-        A Dask cluster on which to run the passes over the scores.
-
-    Returns
-    -------
-    Curves
-        The ROC, the PAV blocks, the Bayes error, the cross-entropy and the two densities.
-
-    Raises
-    ------
-    InputError
-        If a score cannot be used, the model does not suit the scores or lacks the bounds that
-        `elub` asks for, or a protocol is given together with priors or costs.
-
-    Examples
-    --------
-    >>> curves(Scores([0.5, 2.0], [-1.0, 1.0]), label="baseline")
-    <Curves 'baseline'>
-    """
-    if isinstance(elub, tuple | list) and not isinstance(elub, Bounds):
-        raise InputError(f"elub must be True, False or a fastpsr.Bounds, not {elub!r}.")
-    llrs = Llrs.to_measure(scores, model, score_type, reverse, drop_invalid)
-    planner = planner_for(protocol, p_known, asv)
-    planned = planner.plan(llrs.raw, provenance_of(scores).filtered_by)
-    scores = scores._with(planned.source)
-    llrs = replace(llrs, raw=source_of(scores))
-    points = chosen_points(planned, priors, cost_miss, cost_fa)
-    runner = Executor("finding the curves", executor)
-    summary, ranking = find_curves(llrs, points, runner)
-    kept = int(ranking.pav.n_tar.sum() + ranking.pav.n_non.sum())
-    notes = dropped_note(scores.n_tar + scores.n_non - kept)
-    notes += [*doubts(llrs, ranking), *planned.notes]
-    if is_clipped(model, elub):  # after the doubts, since clipping would hide what is wrong
-        bounds = elub if isinstance(elub, Bounds) else bounds_for(llrs, runner)
-        summary, ranking = find_curves(replace(llrs, bounds=bounds), points, runner)
-        notes += bounds.notes()
-    if math.isinf(ranking.roc.log_cost):
-        notes.append(Note("infinite_cross_entropy"))
-    warn(*(note._within(f"for the curve {label!r}" if label else "") for note in notes))
-    if scores.simulated and "simulated" not in label:
-        label += " (simulated)"
-    return replace(summary, label=label.strip())
 
 
 def find_curves(

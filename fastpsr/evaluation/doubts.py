@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from fastpsr.calibration.direction import NEAR_CHANCE
 from fastpsr.calibration.llrs import Llrs
 from fastpsr.errors import option
-from fastpsr.evaluation.results import FixedPoint
+from fastpsr.evaluation.points import FixedPoint
 from fastpsr.notes.note import Note
 from fastpsr.roc.auc import area_under
 from fastpsr.roc.cllr import cllr, min_cllr

@@ -6,6 +6,7 @@ from itertools import product
 
 from fastpsr.calibration.llrs import Llrs, is_clipped
 from fastpsr.calibration.model import Model
+from fastpsr.display.phrases import terms_under
 from fastpsr.engine.cluster import Client
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.fields import find_name
@@ -14,11 +15,15 @@ from fastpsr.evaluation.bootstrap.replicates import Replicates, Resampling
 from fastpsr.evaluation.clipping import bounds_for
 from fastpsr.evaluation.doubts import scale_note
 from fastpsr.evaluation.evaluator import Evaluator
+from fastpsr.evaluation.failures import with_failures
+from fastpsr.evaluation.figures import asks_actual_costs
+from fastpsr.evaluation.fixed_points import with_worst_attacks
 from fastpsr.evaluation.grouping import count_ungrouped, planned_groups
 from fastpsr.evaluation.planning import planner_for
 from fastpsr.evaluation.results import Evaluation, Group
 from fastpsr.evaluation.training_trials import is_on_training_trials
-from fastpsr.notes.note import Note, once, warn
+from fastpsr.notes.note import Note, hush, of_groups, once, warn
+from fastpsr.notes.terms import Terms, TermsName, terms_named
 from fastpsr.protocols.plans import Plan, Planner
 from fastpsr.protocols.points import shown_points
 from fastpsr.roc.fixed import Values, fixed_points
@@ -31,8 +36,11 @@ from fastpsr.support.threads import takes_threads
 from fastpsr.trials import conditions
 from fastpsr.trials.conditions import Names
 from fastpsr.trials.conversion import ScoreType
+from fastpsr.trials.converted import Invalid
 from fastpsr.trials.rosters import with_links
 
+_SHARED = "looks_uncalibrated", "method", "on_training_trials", "terms"  # by a set and its groups
+_OF_THE_WHOLE = "uncalibrated", "dropped_by_class", "rejected", "rejected_targets", "fallback"
 _ATTACK = "attack"  # by which a t-DCF is given without asking
 
 
@@ -61,7 +69,8 @@ def evaluate(
     elub: bool | None = None,
     score_type: ScoreType = "llr",
     reverse: bool = False,
-    drop_invalid: bool = False,
+    drop_invalid: Invalid = False,
+    terms: TermsName | None = None,
     threads: int | None = None,
     executor: Client = None,
 ) -> Evaluation:
@@ -121,8 +130,11 @@ def evaluate(
         What the scores are: "llr" is a natural log or any raw score. Others are converted first.
     reverse : bool, default False
         Whether lower scores mean target.
-    drop_invalid : bool, default False
-        Leave out the trials whose score is NaN, with a warning, in place of an error.
+    drop_invalid : bool or "reject", default False
+        What to do with a trial whose score is NaN, in place of an error. True leaves it out, and
+        "reject" counts it as a failure that no threshold accepts. Either counts each class's.
+    terms : {"detection", "biometrics", "spoofing", "forensic"}, optional
+        The field in whose words the result prints. By default, that of the protocol.
     threads : int, optional
         The most threads to use. By default, one for each core that the process may use.
     executor : distributed.Client, optional
@@ -142,7 +154,8 @@ def evaluate(
     Warns
     -----
     FastpsrWarning
-        If the scores look uncalibrated or reversed, or the intervals are rough.
+        If the scores look reversed, or the intervals are rough. Scores that look uncalibrated
+        are warned of only if `priors`, `protocol` or `rule` asks for an actual cost.
 
     Examples
     --------
@@ -163,8 +176,8 @@ def evaluate(
         fixed_points(at_fa, at_miss, thresholds),
         are_chosen=priors is not None,
     )
-    result, _ = measure(evaluator, planner, by, against, elub=elub)
-    warn(*result.warnings)
+    result, _ = measure(evaluator, planner, by, against, elub=elub, terms=terms)
+    warn_of([result], result.warnings)
     return result
 
 
@@ -181,6 +194,7 @@ def measure(
     against: Names | None,
     *,
     elub: bool | None,
+    terms: TermsName | None = None,
     to_pair: bool = False,
 ) -> tuple[Evaluation, dict[str | None, Replicates]]:
     """All of `evaluate` but its checks on the options, for a table's rows too.
@@ -193,12 +207,13 @@ def measure(
             "them, such as AffineModel([1], 0, elub=bounds)."
         )
     llrs = evaluator.llrs
+    words = None if terms is None else terms_named(terms)
     plan = planner.plan(llrs.raw, provenance_of(evaluator.scores).filtered_by)
     if is_clipped(llrs.model, elub):
         bounds = bounds_for(replace(llrs, raw=plan.source), evaluator.executor)
         evaluator = replace(evaluator, llrs=replace(llrs, bounds=bounds))
 
-    result = with_context(evaluator.run(plan), evaluator, plan)
+    result = with_context(evaluator.run(plan), evaluator, plan, words)
     replicates = dict[str | None, Replicates]()
     if evaluator.resampling:
         result, replicates[None] = evaluator.resampled(result, plan)
@@ -213,38 +228,50 @@ def measure(
         trials = with_links(trials)
     parts = {}
     for group in planned_groups(trials, planner, plan, names, attacks, in_place=in_place):
-        parts[group.value], own = evaluator.group(group.source, group.plan, result)
+        part, own = evaluator.group(group.source, group.plan, result)
+        if part.result:
+            found = with_failures(part.result, evaluator, group.source)
+            shared = {name: getattr(result, name) for name in _SHARED}
+            part = replace(part, result=replace(found, **shared))
+        parts[group.value] = part
         if own and to_pair:
             replicates[group.value] = own
     if names or attacks:
         pooled = replace(llrs, raw=plan.source).source
         if mixed := count_ungrouped(pooled, names, attacks, planner.in_every_group):
-            differ = conditions.mixed_in_words(mixed, pooled, names + attacks)
-            note = Note("mixed_in_no_group", mixed=differ)
+            differ = conditions.mixed_columns(pooled, names + attacks)
+            note = Note("mixed_in_no_group", columns=differ, n=mixed)
             result = replace(result, n_mixed=mixed, warnings=(*result.warnings, note))
     if plan.apart and not (names or attacks):
         names = (plan.apart.column,)
     notes = (
         *result.warnings,
         *scale_note(llrs, result.fixed_points),
-        *_group_notes(parts, names, attacks),
+        *_advice_on_attacks(parts, names, attacks),
+        *of_groups(names + attacks, {value: _news(own, result) for value, own in parts.items()}),
     )
+    if attacks and not (names or planner.has_spoofs):
+        result = replace(result, fixed_points=(*with_worst_attacks(result.fixed_points, parts),))
     result = replace(result, by=names + attacks, against=attacks, groups=parts, warnings=notes)
     return result, replicates
 
 
-def with_context(result: Evaluation, evaluator: Evaluator, plan: Plan) -> Evaluation:
+def with_context(
+    result: Evaluation, evaluator: Evaluator, plan: Plan, terms: Terms | None
+) -> Evaluation:
     """With what holds for the whole set and not for each group: how it was read and calibrated."""
     llrs = evaluator.llrs
+    result = with_failures(result, evaluator, plan.source)
     return replace(
         result,
+        terms=(terms or terms_under(plan.protocol)).name,
         method=llrs.method,
         on_training_trials=is_on_training_trials(llrs, plan.source, evaluator.executor.fresh()),
         warnings=once(*provenance_of(evaluator.scores).warnings, *result.warnings),
     )
 
 
-def _group_notes(
+def _advice_on_attacks(
     groups: Mapping[str, Group], by: Sequence[str], against: Sequence[str]
 ) -> list[Note]:
     notes = []
@@ -253,3 +280,26 @@ def _group_notes(
     if lacking and is_of_attacks and not against and "label" not in by:
         notes.append(Note("groups_without_targets", by=by, option=option("against", ",".join(by))))
     return notes
+
+
+def _news(group: Group, whole: Evaluation) -> list[Note]:
+    """A group's notes, but for those that the whole set's have told already."""
+    if not group.result:
+        return [Note("not_measured", why=group.status)] if group.n_tar and group.n_non else []
+    told = {(note.kind, note.fields.get("rate")) for note in whole.warnings}
+    return [
+        note
+        for note in group.result.warnings
+        if note not in whole.warnings
+        and note.kind not in _OF_THE_WHOLE
+        and (note.kind == "few_speakers" or (note.kind, note.fields.get("rate")) not in told)
+    ]
+
+
+def warn_of(
+    results: Iterable[Evaluation], notes: Sequence[Note], *, is_asked: bool = False
+) -> None:
+    """Raw scores are no fault where nobody asked for their actual costs, as in a training loop."""
+    if not (is_asked or any(map(asks_actual_costs, results))):
+        hush(notes, "uncalibrated")
+    warn(*notes)

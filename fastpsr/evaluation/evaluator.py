@@ -17,7 +17,8 @@ from fastpsr.evaluation.bootstrap.intervals import with_intervals
 from fastpsr.evaluation.bootstrap.replicates import Replicates, Resampling
 from fastpsr.evaluation.doubts import doubts, looks_uncalibrated, tie_note
 from fastpsr.evaluation.fixed_points import fixed_notes, fixed_point
-from fastpsr.evaluation.results import Decomposition, Evaluation, Group, OperatingPoint
+from fastpsr.evaluation.points import Decomposition, OperatingPoint
+from fastpsr.evaluation.results import Evaluation, Group
 from fastpsr.notes.note import Note
 from fastpsr.protocols.plans import Plan
 from fastpsr.roc.cllr import best_objective

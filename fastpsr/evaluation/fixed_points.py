@@ -1,10 +1,13 @@
 """The result at each fixed rate or threshold, and notes on the rates that cannot be had."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from fastpsr.calibration.llrs import Llrs
-from fastpsr.evaluation.results import FixedPoint
+from fastpsr.display.numbers import asked_rate
+from fastpsr.evaluation.points import FixedPoint
+from fastpsr.evaluation.results import Group
 from fastpsr.notes.note import Note
 from fastpsr.roc.fixed import Fixed
 from fastpsr.roc.pav import Ranking
@@ -30,9 +33,12 @@ def fixed_point(
             lowest_rate=lowest,
         )
     p_miss, p_fa = at.rates(ranking.roc)
+    least = None
     if at.is_rate and not at.is_out_of_reach(ranking.roc):
         place = at.place(ranking.roc)
         threshold, (false_alarms, misses) = ranking.threshold(place), ranking.errors(place)
+        if place:
+            least = math.nextafter(ranking.bins.high[place - 1], math.inf)
     else:
         threshold = math.inf if at.is_rate else at.value
         false_alarms, misses = errors[threshold]
@@ -47,12 +53,14 @@ def fixed_point(
         false_alarms=false_alarms,
         hter=(p_miss + p_fa) / 2,
         few_errors=min(misses, false_alarms) < FEW_ERRORS,
+        lowest_threshold=least,
+        raw_lowest_threshold=None if least is None else llrs.raw_scores_at([least])[0],
     )
 
 
 def fixed_notes(points: Sequence[FixedPoint]) -> Iterator[Note]:
     for at in points:
-        rate = f"{at.value:g}"
+        rate = asked_rate(at.value)
         if at.lowest_rate:
             kind = "fa_rate_too_low" if at.asked == "p_fa" else "miss_rate_too_low"
             trials, lowest = round(1 / at.lowest_rate), _rounded_up(at.lowest_rate)
@@ -67,3 +75,18 @@ def _rounded_up(rate: float) -> str:
     if float(text) < rate:
         text = f"{float(text) + 10.0 ** (math.floor(math.log10(rate)) - 2):.3g}"
     return text
+
+
+def with_worst_attacks(
+    points: Sequence[FixedPoint], attacks: Mapping[str, Group]
+) -> Iterator[FixedPoint]:
+    """Each point with the attack that passes its threshold most often."""
+    results = {name: group.result for name, group in attacks.items() if group.result}
+    for number, at in enumerate(points):
+        if at.lowest_rate or not results:
+            yield at
+            continue
+        rates = {name: own.at_pooled_thresholds[number].p_fa for name, own in results.items()}
+        worst = max(rates, key=rates.__getitem__)
+        acer = (rates[worst] + at.p_miss) / 2
+        yield replace(at, apcer=rates[worst], acer=acer, worst_attack=worst)

@@ -18,10 +18,8 @@ from fastpsr.trials.rosters import with_links
 from fastpsr.trials.speakers import SIDES
 
 
-def usable_by_all(
-    systems: Sequence[System], score_type: ScoreType, reverse: bool
-) -> tuple[list[System], int]:
-    """Systems of the same trials, without any for which one has no LLR; and how many those were."""
+def usable_by_all(systems: Sequence[System], score_type: ScoreType, reverse: bool) -> list[System]:
+    """Systems of the same trials, without any for which one has no LLR."""
     trials = systems[0].scores.n_tar + systems[0].scores.n_non
     usable = [Llrs.to_measure(*each, score_type, reverse, drop=True).source for each in systems]
     lacking = [source for source in usable if sum(count_trials(source)) < trials]
@@ -31,7 +29,7 @@ def usable_by_all(
         for source in lacking:
             tables = [table.filtered(own.keep) for table, own in zip(tables, source, strict=True)]
         kept.append(System(scores._with(tables) if lacking else scores, model))
-    return kept, trials - kept[0].scores.n_tar - kept[0].scores.n_non
+    return kept
 
 
 def difference_in_trials(a: Scores, b: Scores, conditions: Sequence[str]) -> str | None:

@@ -4,232 +4,27 @@ from collections.abc import Mapping
 from dataclasses import InitVar, dataclass, field, fields
 from typing import Any, Self
 
+from fastpsr.display.figures import tidy_records
+from fastpsr.display.grids import Page
+from fastpsr.display.shown import Shown, rows_of
+from fastpsr.evaluation.figures import figures_of
+from fastpsr.evaluation.points import (
+    Bootstrap,
+    Decomposition,
+    FixedPoint,
+    Intervals,
+    OperatingPoint,
+)
+from fastpsr.evaluation.printing import page_of
 from fastpsr.notes.note import Note
+from fastpsr.notes.terms import TERMS, Terms, TermsName
 from fastpsr.protocols.plans import Protocol
 from fastpsr.roc.elub import Bounds
-from fastpsr.roc.fixed import Asked, Fixed
+from fastpsr.roc.fixed import Fixed
 from fastpsr.roc.metrics import METRICS, Measurement, measurements
 from fastpsr.roc.tandem import Tandem
-from fastpsr.roc.thresholds import FEW_ERRORS
 from fastpsr.support.documents import Record, entries_of
 from fastpsr.trials.methods import Method
-from fastpsr.trials.rosters import SpeakersFrom
-
-Intervals = Mapping[str, tuple[float, float]]
-
-
-@dataclass(frozen=True)
-class OperatingPoint(Record):
-    """The decisions for one prior and pair of costs: at the Bayes threshold, and at the best one.
-
-    With π the prior, the detection cost is divided by that of the cheaper trivial decision:
-
-        DCF = (π Cmiss Pmiss + (1 - π) Cfa Pfa) / min(π Cmiss, (1 - π) Cfa)
-
-    Attributes
-    ----------
-    prior, cost_miss, cost_fa : float
-        π, Cmiss and Cfa.
-    act_dcf : float
-        The DCF at `threshold`.
-    threshold : float
-        The Bayes threshold, ln((1 - π) Cfa / (π Cmiss)). An LLR equal to it is accepted.
-    p_miss, p_fa : float
-        The error rates there, as weighted fractions of each class.
-    misses, false_alarms : int
-        The numbers of those errors.
-    few_errors : bool
-        Whether either number is under 30, so that `act_dcf` is not reliable.
-    min_dcf : float
-        The least DCF at any threshold.
-    min_threshold : float
-        The lowest LLR that is then accepted. It is infinite if rejecting everything is best.
-    min_p_miss, min_p_fa, min_misses, min_false_alarms, min_few_errors
-        As above, at `min_threshold`.
-    intervals : mapping of str to (float, float)
-        After a bootstrap, the (low, high) of "act_dcf" and of "min_dcf".
-    raw_threshold, raw_min_threshold : float or None
-        The two thresholds as raw scores: see `FixedPoint`.
-
-    Examples
-    --------
-    >>> from fastpsr import Scores, evaluate
-    >>> (at,) = evaluate(Scores([-1, 2, 4, 5], [-2, 1]), priors=[0.5]).operating_points
-    >>> at.p_miss, at.p_fa, at.act_dcf, at.min_dcf, at.min_threshold
-    (0.25, 0.5, 0.75, 0.25, 2.0)
-    """
-
-    prior: float
-    cost_miss: float
-    cost_fa: float
-    act_dcf: float
-    threshold: float
-    p_miss: float
-    p_fa: float
-    misses: int
-    false_alarms: int
-    few_errors: bool
-    min_dcf: float
-    min_threshold: float
-    min_p_miss: float
-    min_p_fa: float
-    min_misses: int
-    min_false_alarms: int
-    min_few_errors: bool
-    intervals: Intervals = field(default_factory=dict, hash=False)
-    raw_threshold: float | None = None
-    raw_min_threshold: float | None = None
-
-
-@dataclass(frozen=True)
-class FixedPoint(Record):
-    """The errors at a given threshold, or at the best one that keeps to a given rate.
-
-    At a false-alarm rate, that is the least miss rate among the thresholds whose false-alarm rate
-    is at most the given one; and the other way round. A tie is never cut.
-
-    n trials cannot measure a rate between 0 and 1/n. Such a point has only its `lowest_rate`: its
-    threshold and rates are NaN (null in JSON), and its counts are None.
-
-    Attributes
-    ----------
-    asked : {"p_fa", "p_miss", "threshold"}
-        What was held fixed.
-    value : float
-        At what value.
-    threshold : float
-        An LLR that reaches it is accepted. For a rate it is the lowest LLR that is accepted, or
-        infinite if none is.
-    raw_threshold : float or None
-        The same as a raw score, where a one-system model or a conversion makes those differ. It is
-        the lowest score that is accepted or, if lower scores mean target, the highest.
-    p_miss, p_fa : float
-        The rates that are reached, which biometrics calls FNMR and FMR.
-    misses, false_alarms : int or None
-        The numbers of errors, which are never weighted.
-    hter : float
-        The half total error rate: the mean of the two rates.
-    few_errors : bool
-        Whether either number is under 30.
-    intervals : mapping of str to (float, float)
-        After a bootstrap, the (low, high) of the rate that was not fixed; for a given threshold, of
-        both rates and of "hter".
-    lowest_rate : float or None
-        Where the rate that was asked for is too low to measure, the lowest that is not.
-
-    Examples
-    --------
-    >>> from fastpsr import Scores, evaluate
-    >>> (at,) = evaluate(Scores([-1, 2, 4, 5], [-2, 1]), at_fa=0).fixed_points
-    >>> at.threshold, at.p_miss, at.p_fa, at.misses
-    (2.0, 0.25, 0.0, 1)
-    """
-
-    asked: Asked
-    value: float
-    threshold: float
-    raw_threshold: float | None
-    p_miss: float
-    p_fa: float
-    misses: int | None
-    false_alarms: int | None
-    hter: float
-    few_errors: bool
-    intervals: Intervals = field(default_factory=dict, hash=False)
-    lowest_rate: float | None = None
-
-    def to_dict(self) -> dict[str, Any]:
-        """The point's part of the document that `evaluate --json` prints.
-
-        Returns
-        -------
-        dict
-            A key for each attribute, with None for what could not be measured.
-
-        Examples
-        --------
-        >>> from fastpsr import Scores, evaluate
-        >>> (at,) = evaluate(Scores([-1, 2, 4, 5], [-2, 1]), at_fa=0).fixed_points
-        >>> at.to_dict()["p_miss"]
-        0.25
-        """
-        absent = ("threshold", "p_miss", "p_fa", "hter") if self.lowest_rate else ()
-        return entries_of(self) | dict.fromkeys(absent)
-
-
-@dataclass(frozen=True)
-class Bootstrap:
-    """How intervals were made.
-
-    Attributes
-    ----------
-    replicates : int
-        How many were used. One that lacks a class is not.
-    seed : int
-        The seed of the draws.
-    confidence : float
-        The level of the intervals, such as 0.95.
-    n_speakers : int or None
-        How many speakers were resampled. None where trials stood in for them.
-    widening : dict of str to float
-        For each metric that binning touches, the most by which it may have moved the percentile
-        at an end of the interval, always outwards, in the metric's units.
-    speakers_from : {"given", "ids", "trials"}
-        Whether the speakers were given, were found from the ids that target trials link, or had
-        trials stand in for them.
-
-    Examples
-    --------
-    >>> from fastpsr import Scores, evaluate
-    >>> import numpy as np
-    >>> enrol, test = np.divmod(np.arange(9000) % 900, 30)
-    >>> llrs = np.where(enrol == test, 2, -2) + np.random.default_rng(0).normal(0, 2, 9000)
-    >>> scores = Scores.from_labels(llrs, enrol == test, speakers=(enrol, test))
-    >>> made = evaluate(scores, bootstrap=200).bootstrap
-    >>> made.replicates, made.n_speakers
-    (200, 30)
-    """
-
-    replicates: int
-    seed: int
-    confidence: float
-    n_speakers: int | None
-    widening: dict[str, float]
-    speakers_from: SpeakersFrom = "given"
-
-
-@dataclass(frozen=True)
-class Decomposition:
-    """A rule's objective, as what PAV cannot remove plus what it can.
-
-    Attributes
-    ----------
-    rule : str
-        The rule's name.
-    alpha, beta, tau : float
-        Its α and β, and the prior log odds.
-    value : float
-        The objective of the LLRs (the paper's equation 3). The log rule's is in nats.
-    discrimination : float
-        The objective after PAV: the least that any rising calibration reaches.
-    calibration : float
-        The rest, `value` less `discrimination`.
-
-    Examples
-    --------
-    >>> from fastpsr import Scores, evaluate
-    >>> parts = evaluate(Scores([-1, 2, 4], [-2, 1]), rule="brier").decomposition
-    >>> round(parts.value, 4), round(parts.discrimination, 4), round(parts.calibration, 4)
-    (0.686, 0.3, 0.386)
-    """
-
-    rule: str
-    alpha: float
-    beta: float
-    tau: float
-    value: float
-    discrimination: float
-    calibration: float
 
 
 @dataclass(frozen=True)
@@ -277,8 +72,11 @@ class Group(Record):
 
 
 @dataclass(frozen=True, repr=False)
-class Evaluation(Record):
+class Evaluation(Shown):
     """What `evaluate` returns: how good a set of LLRs is. Rates are fractions, not per cent.
+
+    It prints as tables, also in a notebook. `to_frame` gives a row for each figure, with its
+    `metric`, `point` and `value`, and with any `group` and interval (`low` and `high`).
 
     Attributes
     ----------
@@ -310,7 +108,7 @@ class Evaluation(Record):
     decomposition : Decomposition
         The chosen rule's objective, as discrimination plus calibration loss.
     warnings : tuple of Note
-        What `evaluate` warned of.
+        What there is to know of the reading, of these figures and of each group's.
     passes : int
         How many times the scores were read, apart from the passes for `groups`.
     protocol : Protocol or None
@@ -364,6 +162,11 @@ class Evaluation(Record):
         How the LLRs were calibrated, if a model was given or their file records it.
     on_training_trials : bool
         Whether that calibration was trained on these same trials, which flatters it.
+    failed_tar, failed_non : int
+        The numbers of targets and non-targets with no usable score, which `drop_invalid` left out
+        or counted as rejections.
+    terms : str
+        The field in whose words it prints.
 
     Examples
     --------
@@ -424,6 +227,9 @@ class Evaluation(Record):
     n_mixed: int = 0
     method: Method | None = None
     on_training_trials: bool = False
+    failed_tar: int = 0
+    failed_non: int = 0
+    terms: TermsName = "detection"
     _further: InitVar[Mapping[str, float] | None] = None  # metrics with no field above
 
     def __post_init__(self, _further: Mapping[str, float] | None) -> None:
@@ -457,34 +263,12 @@ class Evaluation(Record):
         """
         return entries_of(self) | self.metrics
 
-    def __repr__(self) -> str:
-        title = f"Evaluation of {self.n_tar:,} targets and {self.n_non:,} non-targets"
-        lines = [
-            f"{title} (simulated)" if self.simulated else title,
-            f"  Cllr       {self.cllr:.4f}  minimum {self.min_cllr:.4f}",
-            f"  Cprimary   {self.c_primary:.4f}  minimum {self.min_c_primary:.4f}",
-        ]
-        for at in self.operating_points:
-            lines.append(f"  {f'DCF({at.prior:g})':10} {at.act_dcf:.4f}  minimum {at.min_dcf:.4f}")
-            if at.few_errors or at.min_few_errors:
-                lines[-1] += f"  (under {FEW_ERRORS} errors)"
-        lines.append(f"  EER        {self.eer:.4%}  interpolated {self.eer_interpolated:.4%}")
-        for metric in METRICS:
-            if metric.key in self.metrics and (metric.on_request or metric.key == "min_t_dcf"):
-                lines.append(f"  {metric.key:10} {self.metrics[metric.key]:.4f}")
-        for point in self.fixed_points:
-            if point.lowest_rate:
-                lines.append(f"  at {point.asked} {point.value:g}: too few trials to measure")
-                continue
-            rates = f"Pmiss {point.p_miss:.4%}, Pfa {point.p_fa:.4%}"
-            lines.append(f"  at {point.asked} {point.value:g}: {rates} from {point.threshold:.6g}")
-        if self.bootstrap:
-            low, high = self.intervals["cllr"]
-            level = self.bootstrap.confidence
-            lines[1] += f"  ({100 * level:g}%: {low:.4f} to {high:.4f}; see .intervals)"
-        if self.groups:
-            lines.append(f"  and {len(self.groups):,} more in .groups")
-        return "\n".join(lines)
+    def _rows(self) -> list[list[Any]]:
+        figures = figures_of(self, TERMS[self.terms])
+        return rows_of(tidy_records(each for each in figures if each.value is not None))
+
+    def _page(self, terms: Terms | None = None) -> Page:
+        return page_of(self, terms or TERMS[self.terms])
 
 
 def measurements_of(result: Evaluation) -> list[Measurement]:

@@ -1,12 +1,16 @@
 """What `worst` returns."""
 
 from dataclasses import dataclass
+from typing import Any
 
+from fastpsr.display.grids import Page
+from fastpsr.display.phrases import terms_under
+from fastpsr.display.shown import Shown
+from fastpsr.evaluation.worst_printing import page_of, trial_rows
 from fastpsr.notes.note import Note
+from fastpsr.notes.terms import Terms
 from fastpsr.protocols.plans import Protocol
-from fastpsr.support.documents import Record, plain
-
-_PRINTED = 5  # trials, and speakers
+from fastpsr.support.documents import Record
 
 
 @dataclass(frozen=True)
@@ -87,7 +91,7 @@ class WorstSpeaker(Record):
 
 
 @dataclass(frozen=True, repr=False)
-class Worst(Record):
+class Worst(Shown):
     """The trials and the speakers that cost the most, each from the costliest down.
 
     Attributes
@@ -127,10 +131,9 @@ class Worst(Record):
     Examples
     --------
     >>> from fastpsr import Scores, worst
-    >>> worst(Scores([-3, 2, 4], [-2, -4]), top=2)
-    Worst 2 of 5 trials, whose Cllr is 0.8202
-       89.4%  target      LLR -3  index 0 of tar
-        5.6%  non-target  LLR -2  index 0 of non
+    >>> found = worst(Scores([-3, 2, 4], [-2, -4]), top=2)
+    >>> [(each.place, round(each.share, 3)) for each in found.trials]
+    [('index 0 of tar', 0.894), ('index 0 of non', 0.056)]
     """
 
     measure: str
@@ -154,27 +157,8 @@ class Worst(Record):
     warnings: tuple[Note, ...]
     protocol: Protocol | None = None
 
-    def __repr__(self) -> str:
-        what = "Cllr" if self.measure == "cllr" else f"{self.rule} cost at prior {self.prior:g}"
-        kind = "simulated trials" if self.simulated else "trials"
-        size = f"{len(self.trials):,} of {self.n_tar + self.n_non:,} {kind}"
-        lines = [f"Worst {size}, whose {what} is {self.total:.4g}"]
-        for trial in self.trials[:_PRINTED]:
-            label = "target" if trial.target else "non-target"
-            name = " ".join(trial.ids.values()) or trial.place
-            lines.append(f"  {_percent(trial.share)}  {label:10}  LLR {trial.llr:.4g}  {name}")
-        if len(self.trials) > _PRINTED:
-            lines.append("  and more, in .trials")
-        if self.speakers:
-            kind = "speakers" if self.speakers_by == "speaker" else "enrolment ids"
-            lines.append(f"Worst {len(self.speakers):,} of {self.n_speakers:,} {kind}")
-        for each in self.speakers[:_PRINTED]:
-            errors = f"misses {each.misses:,}, false alarms {each.false_alarms:,}"
-            lines.append(f"  {_percent(each.share)}  {each.speaker}: {errors}")
-        if len(self.speakers) > _PRINTED:
-            lines.append("  and more, in .speakers")
-        return "\n".join(map(plain, lines))
+    def _rows(self) -> list[list[Any]]:
+        return trial_rows(self)
 
-
-def _percent(share: float | None) -> str:
-    return f"{'-':>6}" if share is None else f"{share:6.1%}"
+    def _page(self, terms: Terms | None = None) -> Page:
+        return page_of(self, terms or terms_under(self.protocol))

@@ -19,16 +19,12 @@ _ARE_ITS_SYSTEMS = (
 _TRAINED_RANGE = "outside the range that the model was trained on, {low:.4g} to {high:.4g}"
 _BOTH_CLLRS = "a Cllr of {cllr:.3g} where its minimum is {min_cllr:.3g}"
 _BELOW_CHANCE = "{targets} score lower than {non_targets} (AUC {auc:.3f})."
-_UNCALIBRATED = (
-    f"these scores look uncalibrated: as LLRs they run from {{low:.4g}} to {{high:.4g}}, with "
-    f"{_BOTH_CLLRS}."
-)
-_FIT_FIRST = "The EER and the minima hold, but for Cllr and actual DCF, calibrate with `fit`"
 _HELD_BY_OUTLIERS = "{what} up to {reach:.3g} times as far out as the rest hold the slope near 0."
 _REMOVE_OUTLIERS = (
     "Remove them if they stand for failed trials, or use a bounded rule such as brier"
 )
 _FEW_REPLICATES = "intervals from only {replicates:,} replicates fall short of that confidence."
+_FAILURES = "{n:#trial} without a usable score: {tar:#target} and {non:#non_target}"
 _MADE_ALIKE = "The LLRs are right only if they were made alike."
 
 _OF_READING = {
@@ -97,7 +93,7 @@ _OF_VECTORS = {
 
 _OF_SPEAKERS = {
     "no_speakers": (
-        "without {speakers}, {trials} are taken to be independent: {risk}.",
+        "the {speakers} are not identified, so {trials} are taken to be independent: {risk}.",
         f"{GIVE_SPEAKERS}.",
     ),
     "linked_non_targets": (
@@ -254,7 +250,11 @@ _OF_APPLYING = {
 
 _OF_MEASURING = {
     "dropped": ("left out {n:#trial} without a usable score.",),
-    "dropped_for_pairs": ("left out {n:#trial} that some row has no score for.",),
+    "dropped_by_class": (f"left out {_FAILURES}.",),
+    "rejected": (f"counted as rejected {_FAILURES}.",),
+    "rejected_targets": (
+        f"counted as rejected {_FAILURES}. Their LR is taken as 0, so Cllr is infinite.",
+    ),
     "reversed": (_BELOW_CHANCE, f"If lower scores mean target, use {option('reverse')}."),
     "reversed_twice": (_BELOW_CHANCE, "Check the labels, and whether --reverse is right."),
     "reversed_by_model": (
@@ -265,7 +265,12 @@ _OF_MEASURING = {
         _BELOW_CHANCE,
         "That is near chance: check that the scores and the labels are in the same order.",
     ),
-    "uncalibrated": (_UNCALIBRATED, f"{_FIT_FIRST}{{or_declare}}."),
+    "uncalibrated": (
+        "these scores look uncalibrated, so Cllr and the actual DCF are no measure of the system. "
+        "The error rates and the minima hold.",
+        f"As LLRs the scores run from {{low:.4g}} to {{high:.4g}}, with {_BOTH_CLLRS}. Calibrate "
+        "them with `fit`{or_declare}.",
+    ),
     "poorly_calibrated": (
         f"these LLRs are poorly calibrated for these {{trials}}, with {_BOTH_CLLRS}.",
         "Check that the model is for this system, and for trials like these.",
@@ -295,12 +300,15 @@ _OF_MEASURING = {
         "Its figures are at the lowest rate that is reached, {reached:.3g}.",
     ),
     "no_t_dcf": ("the ASV system accepts none of these spoofs, so there is no t-DCF.",),
-    "mixed_in_no_group": ("{mixed}, which count in the pooled figures and in no group.",),
+    "mixed_in_no_group": (
+        "the two sides differ in {columns} in {n:#trial}, which count in the pooled figures and in no group.",
+    ),
     "groups_without_targets": (
         "many values of {by:list} have no {targets}.",
         "To set each one's non-targets against all the targets, use {option} in place of --by.",
     ),
-    "no_intervals": ("there are no intervals: {why}",),
+    "no_intervals": ("there are too few {speakers} for intervals.", "That is because {why}"),
+    "not_measured": ("there are no figures, as one kind of {trial} is lacking.", "That is, {why}"),
     "few_speakers": ("intervals from only {n:#speaker} are rough, and may be too narrow.",),
     "few_replicates": (_FEW_REPLICATES, "Give --bootstrap {needed:,} or more."),
     "confidence_too_high": (

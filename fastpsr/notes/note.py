@@ -9,11 +9,13 @@ from string import Formatter
 from types import FrameType
 from typing import Any, Self, TypeVar
 
-from fastpsr.errors import FastpsrWarning, counted, listed
+from fastpsr.errors import FastpsrWarning, listed
 from fastpsr.notes.kinds import KINDS
 from fastpsr.notes.terms import DETECTION, Terms
 
 T = TypeVar("T")
+
+_MOST_ALIKE = 4
 
 _gathered: ContextVar[list["Note"] | None] = ContextVar("gathered", default=None)
 
@@ -120,8 +122,32 @@ def merged(parts: Mapping[T, Iterable[Note]], title: Callable[[list[T]], str]) -
 
 
 def of_groups(by: Sequence[str], notes: Mapping[str, Iterable[Note]]) -> list[Note]:
-    """The same for the groups that the values of some conditions make."""
-    return merged(notes, lambda values: f"for {','.join(by)} = {listed(values)}" if by else "")
+    """The same for the groups that the values of some conditions make.
+
+    Where many have a note of one kind, each with its own figures, the first stands for the rest.
+    """
+
+    def title(values: Iterable[str]) -> str:
+        return f"for {','.join(by)} = {listed(values)}" if by else ""
+
+    kinds: dict[str, dict[str, list[Note]]] = {}
+    for value, own in notes.items():
+        for note in own:
+            kinds.setdefault(note.kind, {}).setdefault(value, []).append(note)
+    found = []
+    for having in kinds.values():
+        first, *rest = having
+        if len(alike := merged(having, title)) > _MOST_ALIKE and len(rest) >= _MOST_ALIKE:
+            where = f"{title([first])} (and likewise {listed(rest)})"
+            alike = [note._within(where) for note in once(*having[first])]
+        found += alike
+    return found
+
+
+def hush(notes: Iterable[Note], kind: str) -> None:
+    """Keep `warn` from issuing the notes of a kind, where the result shows that by itself."""
+    for note in notes:
+        note._is_said |= note.kind == kind
 
 
 def warn(*notes: Note) -> None:
@@ -158,11 +184,11 @@ class _Wording(Formatter):
     """Beside Python's own formats, `{n:#trial}` counts a noun, and `{names:list3}` quotes texts."""
 
     def __init__(self, terms: Terms) -> None:
-        self._words = terms.words
+        self._terms = terms
 
     def format_field(self, value: Any, format_spec: str) -> str:
         if format_spec.startswith("#"):
-            return counted(value, self._words.get(format_spec[1:], format_spec[1:]))
+            return self._terms.counted(value, format_spec[1:])
         if format_spec.startswith("list"):
             texts = [value] if isinstance(value, str) else value
             return listed(texts, int(format_spec.removeprefix("list") or 12))

@@ -21,6 +21,7 @@ class Terms(NamedTuple):
     fa_rate: str = "false-alarm rate"
     misses: str = "misses"
     false_alarms: str = "false alarms"
+    speakers: str = ""  # the plural, if it does not just add an s
 
     @property
     def words(self) -> dict[str, str]:
@@ -28,8 +29,19 @@ class Terms(NamedTuple):
         words: dict[str, str] = self._asdict()
         del words["name"]
         for noun in ("trial", "target", "non_target", "speaker"):
-            words[f"{noun}s"] = f"{words[noun]}s"
+            words[f"{noun}s"] = words.get(f"{noun}s") or f"{words[noun]}s"
         return words | {capital(key): capital(word) for key, word in words.items()}
+
+    @property
+    def from_ids(self) -> str:
+        """How speakers are found where none are given."""
+        link = "target trials" if self.target == "target" else self.words["targets"]
+        return f"found from the ids that {link} link"
+
+    def counted(self, n: int, noun: str) -> str:
+        """'1 target', '1,200 mated comparisons'. A noun that is no term stays as it is."""
+        key = noun if n == 1 else f"{noun}s"
+        return f"{n:,} {self.words.get(key, key)}"
 
     def say(self, template: str) -> str:
         """One of our own labels or sentences, such as '{Targets} with LR < 1', in these terms."""
@@ -59,8 +71,8 @@ TERMS: dict[str, Terms] = {
             "spoofing",
             target="bona fide trial",
             non_target="spoof",
-            miss_rate="rate of bona fide trials rejected",
-            fa_rate="rate of spoofs accepted",
+            miss_rate="bona fide rejection rate",
+            fa_rate="spoof acceptance rate",
             misses="bona fide rejected",
             false_alarms="spoofs accepted",
         ),
@@ -75,9 +87,9 @@ TERMS: dict[str, Terms] = {
 }
 
 
-def terms_named(name: object) -> Terms:
+def terms_named(name: object, what: str = "--terms") -> Terms:
     if not isinstance(name, str) or name not in TERMS:
-        raise InputError(f"--terms must be one of {', '.join(TERMS)}, not {name!r}.")
+        raise InputError(f"{what} must be one of {', '.join(TERMS)}, not {name!r}.")
     return TERMS[name]
 
 

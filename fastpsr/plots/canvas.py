@@ -10,7 +10,8 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from fastpsr.errors import InputError
-from fastpsr.evaluation.curves import Curves, curves
+from fastpsr.evaluation.curve_sets import curves
+from fastpsr.evaluation.curves import Curves
 from fastpsr.notes.note import Note, warn
 from fastpsr.plots.legend import add_legend, write
 from fastpsr.plots.lines import (
@@ -132,6 +133,8 @@ def as_curves(given: Sequence[Curves | Scores]) -> list[Curves]:
     """Curves as they are, and Scores as LLRs with the default operating points."""
     if not given:
         raise InputError("give at least one result of fastpsr.curves to plot.")
+    if any(isinstance(each, list) for each in given):
+        raise InputError("give each curve of a list as an argument, as in plots.det(*found).")
     return [each if isinstance(each, Curves) else curves(each) for each in given]
 
 

@@ -4,6 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from fastpsr.evaluation.curves import Curves
+from fastpsr.notes.terms import Terms
 from fastpsr.plots.canvas import Canvas, PlotOptions, as_curves, text_of
 from fastpsr.plots.lines import curves_on, lines_on
 from fastpsr.plots.scales import FAR, OUT_OF_SIGHT, Base, Limits, Scale, label_in_per_cent, log_base
@@ -14,8 +15,8 @@ def tippett(
     *systems: Curves | Scores,
     crossing: bool = False,
     base: Base = 10,
-    target_name: str = "targets",
-    non_target_name: str = "non-targets",
+    target_name: str | None = None,
+    non_target_name: str | None = None,
     title: str = "",
     xlim: Limits | None = None,
     ylim: Limits | None = None,
@@ -61,11 +62,11 @@ def tippett(
     ['same source, below x', 'non-targets, at least x', 'likelihood ratio 1']
     """
     all_curves, (name, unit) = as_curves(systems), log_base(base)
-    kinds = _class_names(target_name, non_target_name)
-    y_label = "Trials with at least x (%)"
+    kinds = _class_names(target_name, non_target_name, all_curves[0]._terms)
+    y_label = all_curves[0]._terms.say("{Trials} with at least x (%)")
     if crossing:
         kinds = f"{kinds[0]}, below x", f"{kinds[1]}, at least x"
-        y_label = "Cumulative share of trials (%)"
+        y_label = all_curves[0]._terms.say("Cumulative share of {trials} (%)")
     axes = Scale(f"Log-likelihood ratio x ({name})", unit=unit), Scale(y_label, per_cent=True)
     canvas = Canvas(PlotOptions(ax, title, xlim, ylim, width), *axes)
     for each in all_curves:
@@ -91,8 +92,8 @@ def distributions(
     *systems: Curves | Scores,
     log_density: bool = False,
     base: Base = "e",
-    target_name: str = "targets",
-    non_target_name: str = "non-targets",
+    target_name: str | None = None,
+    non_target_name: str | None = None,
     title: str = "",
     xlim: Limits | None = None,
     ylim: Limits | None = None,
@@ -138,7 +139,7 @@ def distributions(
     ['targets', 'non-targets']
     """
     all_curves, (name, unit) = as_curves(systems), log_base(base)
-    kinds = _class_names(target_name, non_target_name)
+    kinds = _class_names(target_name, non_target_name, all_curves[0]._terms)
     together = all_curves + (curves_on(ax) if ax else [])
     x_label = f"LLR ({name})"
     raw_names = {each._raw for each in together}
@@ -170,8 +171,13 @@ def distributions(
     return canvas.finish()
 
 
-def _class_names(target_name: str, non_target_name: str) -> tuple[str, str]:
-    return text_of(target_name, "--target-name"), text_of(non_target_name, "--non-target-name")
+def _class_names(target: str | None, non_target: str | None, terms: Terms) -> tuple[str, str]:
+    """By default as short as a legend needs: 'targets', or 'mated'."""
+    tar, non = (terms.words[k].removesuffix(f" {terms.trial}s") for k in ("targets", "non_targets"))
+    return (
+        text_of(tar if target is None else target, "--target-name"),
+        text_of(non if non_target is None else non_target, "--non-target-name"),
+    )
 
 
 def _remark_on_shares_beyond(ax: Axes) -> None:

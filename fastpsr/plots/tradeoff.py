@@ -1,5 +1,8 @@
 """The DET and the ROC: how one kind of error trades against the other."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 from matplotlib.axes import Axes
 from scipy.special import ndtr, ndtri
@@ -70,15 +73,19 @@ def det(
     >>> [text.get_text() for text in ax.get_legend().get_texts()]
     ['baseline', 'EER 50.00 %']
     """
-    all_curves = as_curves(systems)
-    x = Scale("False-alarm rate (%)", above_0=True, below_100=True, per_cent=True)
+    all_curves = _tradeoffs(systems)
+    terms = all_curves[0]._terms
+    x = Scale(terms.say("{Fa_rate} (%)"), above_0=True, below_100=True, per_cent=True)
     canvas = Canvas(
-        PlotOptions(ax, title, xlim, ylim, width), x, x._replace(label="Miss rate (%)"), square=True
+        PlotOptions(ax, title, xlim, ylim, width),
+        x,
+        x._replace(label=terms.say("{Miss_rate} (%)")),
+        square=True,
     )
     for each in all_curves:
-        line = canvas.main(each.label, "DET", *_bent(each.p_fa, each.p_miss))
+        line = canvas.main(each.label, "DET", *_measured(each, needs_misses=True))
         line.source = each
-        line.remark = f"EER {100 * each._eer:.{2 if each._eer >= 0.001 else 3}f} %"
+        line.remark = f"{each._eer_name} {100 * each._eer:.{2 if each._eer >= 0.001 else 3}f} %"
         canvas.marks("EER", [each._eer], [each._eer], marker="D", mec="white", mew=0.5)
         _mark_operating_points(canvas, each)
 
@@ -134,15 +141,15 @@ def roc(
     >>> fastpsr.plots.roc(scores, xlim=(1, 100)).get_xscale()
     'log'
     """
-    all_curves = as_curves(systems)
-    x = Scale("False-alarm rate (%)", above_0=True, per_cent=True)
+    all_curves = _tradeoffs(systems)
+    x = Scale(all_curves[0]._terms.say("{Fa_rate} (%)"), above_0=True, per_cent=True)
     y = Scale("True-accept rate (%)", per_cent=True)
     canvas = Canvas(PlotOptions(ax, title, xlim, ylim, width), x, y)
     for each in all_curves:
-        p_fa, p_miss = _bent(each.p_fa, each.p_miss)
+        p_fa, p_miss = _measured(each, needs_misses=False)
         canvas.main(each.label, "ROC", p_fa, 1 - p_miss).source = each
         few_fas, misses = _thirty_errors(each)[1]
-        canvas.marks("30 false alarms", [few_fas], [1 - misses], marker="x")
+        canvas.marks(each._terms.say("30 {false_alarms}"), [few_fas], [1 - misses], marker="x")
 
     canvas.ax.set_xscale("log")
     tick_at_round_rates(canvas.ax.xaxis)
@@ -152,10 +159,26 @@ def roc(
         line.set_visible(line.is_main or len(mains) <= FEW_SYSTEMS)
     left = canvas.xlim[0] or min(0.1, *(_least(each.p_fa) for each in curves_on(canvas.ax)))
     # The y axis reaches down to where the lowest curve meets the left edge.
-    lowest = min(np.interp(left, *line.points[::-1].T) for line in mains)
+    lowest = min(1 - np.interp(-left, -each.p_fa, each.p_miss) for each in curves_on(canvas.ax))
     span = max(1 - lowest, 0.01)
     canvas.view((left, 1), (max(1 - 1.05 * span, -0.02), 1 + 0.02 * span))
     return canvas.finish(clearance=10)  # one of two corners nearly always has that much room
+
+
+def _tradeoffs(systems: Sequence[Curves | Scores]) -> list[Curves]:
+    return [
+        replace(each._tradeoff or each, label=each.label, _terms=each._terms)
+        for each in as_curves(systems)
+    ]
+
+
+def _measured(each: Curves, *, needs_misses: bool) -> tuple[Floats, Floats]:
+    """The curve's (Pfa, Pmiss), as far as the rate of one error. The trials say nothing beyond."""
+    p_fa, p_miss = _bent(each.p_fa, each.p_miss)
+    shown = p_fa >= min(1 / each._pav.n_non.sum(), _least(each.p_fa)) * (1 - 1e-9)
+    if needs_misses:
+        shown &= p_miss >= min(1 / each._pav.n_tar.sum(), _least(each.p_miss)) * (1 - 1e-9)
+    return p_fa[shown], p_miss[shown]
 
 
 def _say_if_empty(ax: Axes) -> None:
@@ -194,7 +217,7 @@ def _thirty_errors(each: Curves) -> Floats:
 def _det_limits(canvas: Canvas) -> tuple[float, float]:
     """For both axes alike, so that equal errors lie on the diagonal."""
     lines = lines_on(canvas.ax)
-    curves = [line.points for line in lines if line.is_main]
+    curves = [np.c_[each.p_fa, each.p_miss] for each in curves_on(canvas.ax)]
     # Each curve ends where one rate reaches 0. The other rate there should be in view.
     ends = [points[points[:, axis] == 0, 1 - axis].min() for points in curves for axis in (0, 1)]
     ends += [line.points.max(initial=0) for line in lines if line.kind == "minimum DCF"]

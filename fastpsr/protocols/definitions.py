@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
 from fastpsr.errors import InputError, listed
+from fastpsr.notes.terms import TermsName, terms_named
 from fastpsr.roc.dcf import Application
 from fastpsr.roc.metrics import METRICS, View
 from fastpsr.roc.tandem import Form, Tandem
@@ -21,7 +22,7 @@ _FOLDER = Path(__file__).with_name("named")
 NAMED = sorted((path.stem for path in _FOLDER.glob("*.toml")), key=natural)
 
 _KINDS: dict[str, type | tuple[type, ...]] = {
-    **dict.fromkeys(("name", "note"), str),
+    **dict.fromkeys(("name", "note", "terms"), str),
     **dict.fromkeys(("cost_miss", "cost_fa"), (int, float)),
     **dict.fromkeys(("where", "where_non_target", "shares", "asv"), dict),
     "priors": (list, float),
@@ -47,6 +48,7 @@ class Definition:
     points: tuple[Application, ...]  # none, if they follow from the ASV system
     path: str | None = None  # of a user's file
     note: str = ""
+    terms: TermsName = "detection"
     where: tuple[Clause, ...] = ()
     where_non_target: tuple[Clause, ...] = ()
     equalize: tuple[str, ...] = ()
@@ -131,6 +133,7 @@ def _defined(entries: dict[str, Any], path: str | None) -> Definition:
         points=_points(entries, is_optional=bool(form)),
         path=path,
         note=entries.get("note", ""),
+        terms=terms_named(entries.get("terms", "detection"), "its terms").name,
         where=tuple(clauses_of(entries.get("where", {}))),
         where_non_target=tuple(clauses_of(entries.get("where_non_target", {}))),
         equalize=as_names(entries.get("equalize")),

@@ -12,6 +12,7 @@ from fastpsr.engine.fields import find_name
 from fastpsr.engine.tables import Source, Table
 from fastpsr.errors import InputError, MissingTrials, listed, option
 from fastpsr.notes.note import Note
+from fastpsr.notes.terms import TermsName
 from fastpsr.protocols.definitions import Definition, read_protocol, share_of_known
 from fastpsr.protocols.spoofs import (
     Asv,
@@ -45,6 +46,8 @@ class Protocol:
         A named protocol's, or the one that its file gives.
     statement : str
         In words, the priors, costs and weights that it used.
+    terms : str
+        The field in whose words its results print.
 
     Examples
     --------
@@ -55,6 +58,7 @@ class Protocol:
 
     name: str
     statement: str
+    terms: TermsName = "detection"
 
 
 @dataclass(frozen=True)
@@ -132,7 +136,11 @@ class Planner:
             others = _kept(source, [Clause(column, "=", [value])])
             source = _kept(source, [Clause(column, "!=", [value])])
             if any(count_trials(others)):
-                own = Plan(others, (point,), Protocol(definition.name, _in_words([point])))
+                own = Plan(
+                    others,
+                    (point,),
+                    Protocol(definition.name, _in_words([point]), definition.terms),
+                )
                 if not any(count_trials(source)):
                     return own
                 apart = ScoredApart(column, value, own)
@@ -156,7 +164,7 @@ class Planner:
         return Plan(
             source=weighted,
             primary=points,
-            protocol=Protocol(definition.name, statement),
+            protocol=Protocol(definition.name, statement, definition.terms),
             apart=apart,
             views=_views(source, definition.views),
             tandem=tandem,

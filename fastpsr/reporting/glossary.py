@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterable
 
-from fastpsr.reporting.markup import Element, Terms, prose
-from fastpsr.reporting.wording import TARGETS, Wording
+from fastpsr.notes.terms import capital
+from fastpsr.reporting.markup import Definitions, Element, prose
+from fastpsr.reporting.wording import Wording
 
 
 def glossary(elements: Iterable[Element], words: Wording) -> list[Element]:
@@ -15,19 +16,23 @@ def glossary(elements: Iterable[Element], words: Wording) -> list[Element]:
     while new := [term for term in terms if term[0] not in used and re.search(term[1], text)]:
         used |= {name for name, _, _ in new}
         text = "\n".join(meaning for _, _, meaning in new)
-    return [Terms([(name, meaning) for name, _, meaning in terms if name in used])]
+    return [Definitions([(name, meaning) for name, _, meaning in terms if name in used])]
 
 
 def _terms(words: Wording) -> list[tuple[str, str, str]]:
     """Each one's name, the pattern that finds it, and its meaning. The basic ones come first."""
-    tar, non = words.tar, words.non
+    terms, tar, non = words.terms, words.tar, words.non
+    trial, trials, targets, non_targets = (
+        terms.words[key] for key in ("trial", "trials", "targets", "non_targets")
+    )
+    p_miss, p_fa = terms.p_miss, terms.p_fa
     base = "natural logarithm (ln)" if words.base == "e" else "base-10 logarithm (log10)"
-    trial = f"One test of the system, whose true answer is known to be either {tar} or {non}."
-    if words.target_name == TARGETS:
-        trial += f" A target is what the system should accept, such as the same {words.source}."
+    one_test = f"One test of the system, whose true answer is known to be either {tar} or {non}."
+    if tar in ("target", "mated", "same-source"):
+        one_test += f" In a {terms.target}, both samples are of the same {terms.speaker}."
     return [
-        ("Trial", "trial", trial),
-        ("Score", "[Ss]core", "The number that a system gives for a trial."),
+        (capital(trial), trial, one_test),
+        ("Score", "[Ss]core", f"The number that a system gives for a {trial}."),
         (
             "Converted score",
             "converted score",
@@ -37,45 +42,49 @@ def _terms(words: Wording) -> list[tuple[str, str, str]]:
         (
             "Threshold",
             "[Tt]hreshold",
-            f"The value from which a trial is accepted, that is, judged to be {tar}.",
+            f"The value from which a {trial} is accepted, that is, judged to be {tar}.",
         ),
         (
-            "Miss, Pmiss",
-            "[Mm]iss|DET",
-            f"The error of rejecting one of the {tar} trials, and the share of them rejected.",
+            terms.say("{Misses}, {p_miss}"),
+            f"{terms.misses}|{p_miss}|DET",
+            f"The {targets} that are rejected, and their share of all: the {terms.miss_rate}.",
         ),
         (
-            "False alarm, Pfa",
-            "[Ff]alse alarm|Pfa|DET",
-            f"The error of accepting one of the {non} trials, and the share of them accepted.",
+            terms.say("{False_alarms}, {p_fa}"),
+            f"{terms.false_alarms}|{p_fa}|DET",
+            f"The {non_targets} that are accepted, and their share of all: the {terms.fa_rate}.",
         ),
-        ("Pooled", r"\(pooled\)", "Of all the trials together, whatever their group."),
-        ("HTER", "HTER", "The half total error rate: the mean of Pmiss and Pfa."),
+        ("Pooled", r"\(pooled\)", f"Of all the {trials} together, whatever their group."),
+        ("HTER", "HTER", f"The half total error rate: the mean of {p_miss} and {p_fa}."),
         (
             "Equal error rate (EER)",
             "EER|equal error rate",
-            "The rate at which Pmiss equals Pfa. Lower is better, and 50\u202f% is chance. The "
+            f"The rate at which {p_miss} equals {p_fa}. Lower is better, and 50 % is chance. The "
             "interpolated EER joins the measured rates by straight lines. That of the convex "
             "hull joins only the best of them, and is never higher.",
         ),
         (
             "ASVspoof's EER",
             "EER, ASVspoof",
-            "The mean of Pmiss and Pfa where they are nearest, as that challenge computes it.",
+            f"The mean of {p_miss} and {p_fa} where they are nearest, as that challenge computes it.",
         ),
         (
             "SASV-, SV-, SPF-EER",
             "SASV-EER",
-            f"The EER of the {tar} trials against all others, against those that are no spoof, "
+            f"The EER of the {targets} against all others, against those that are no spoof, "
             "and against the spoofs.",
         ),
         (
             "AUC",
             "AUC",
-            f"The chance that one of the {tar} trials ranks above one of the {non} trials, when "
+            f"The chance that one of the {targets} ranks above one of the {non_targets}, when "
             "both are drawn at random. 1 is perfect, and 0.5 is chance.",
         ),
-        ("DET curve", "DET", "Detection error trade-off: Pmiss against Pfa, at every threshold."),
+        (
+            "DET curve",
+            "DET",
+            f"Detection error trade-off: {p_miss} against {p_fa}, at every threshold.",
+        ),
         (
             "Likelihood ratio (LR)",
             r"\bLRs?\b|likelihood ratio",
@@ -87,7 +96,7 @@ def _terms(words: Wording) -> list[tuple[str, str, str]]:
         (
             "Calibration",
             "[Cc]alibrat",
-            "Turning scores into LRs, by a formula that is fitted to trials with known answers. "
+            f"Turning scores into LRs, by a formula that is fitted to {trials} with known answers. "
             "LRs are well calibrated if they neither overstate nor understate the evidence.",
         ),
         (
@@ -97,16 +106,22 @@ def _terms(words: Wording) -> list[tuple[str, str, str]]:
             "the wrong way. Perfect LRs cost 0, and LRs that are all 1 cost 1.",
         ),
         (
+            "Calibration loss",
+            "calibration loss",
+            "Cllr less its minimum: the part that a better calibration could remove. The minimum "
+            "is the part that is due to the overlap of the scores.",
+        ),
+        (
             "Minimum",
             "minim",
-            "The least that a cost could be under the best calibration for these very trials. It "
+            f"The least that a cost could be under the best calibration for these very {trials}. It "
             "depends only on how the scores rank them, and is optimistic for new ones.",
         ),
         (
             "PAV",
             "PAV",
             "Pool adjacent violators: the method that finds the best calibration for a set of "
-            "trials, among those that keep the order of the scores.",
+            f"{trials}, among those that keep the order of the scores.",
         ),
         (
             "Prior",
@@ -119,7 +134,7 @@ def _terms(words: Wording) -> list[tuple[str, str, str]]:
             "operating point|Cmiss|Ptar",
             "A prior (Ptar), with the cost of a miss (Cmiss) and of a false alarm (Cfa). Its "
             "Bayes threshold is the one that these imply for LRs. Its best threshold is the one "
-            "that costs least on these trials.",
+            f"that costs least on these {trials}.",
         ),
         (
             "DCF",
@@ -141,6 +156,12 @@ def _terms(words: Wording) -> list[tuple[str, str, str]]:
             "verification (ASV) system that it guards.",
         ),
         ("a-DCF", "a-DCF", "The DCF of one system that must reject both impostors and spoofs."),
+        (
+            "APCER, BPCER, ACER",
+            "APCER",
+            f"The share accepted of the worst kind of attack, the share of {targets} rejected, "
+            "and the mean of the two.",
+        ),
         ("Spoof", r"\bspoof", "A forged sample, made to be accepted as genuine."),
         (
             "Rule",
@@ -148,15 +169,21 @@ def _terms(words: Wording) -> list[tuple[str, str, str]]:
             "A proper scoring rule: the penalty that a calibration is fitted to make small.",
         ),
         (
+            "Logistic regression",
+            "logistic regression",
+            "The usual calibration: a straight line from scores to LLRs, fitted so that a cost like "
+            "Cllr is least.",
+        ),
+        (
             "Cross-validation",
             "cross-validated",
-            "Fitting a calibration many times, each time without some trials, which then get "
-            "their LRs from it. No trial has a part in its own calibration.",
+            f"Fitting a calibration many times, each time without some {trials}, which then get "
+            f"their LRs from it. No {trial} has a part in its own calibration.",
         ),
         (
             "ELUB, clipping",
             "ELUB",
-            "The empirical lower and upper bounds: the most extreme LRs that a set of trials can "
+            f"The empirical lower and upper bounds: the most extreme LRs that a set of {trials} can "
             "support. Clipping replaces an LR beyond a bound with that bound.",
         ),
         (
@@ -164,6 +191,6 @@ def _terms(words: Wording) -> list[tuple[str, str, str]]:
             "interval",
             "The range over which a figure varies when the data are drawn again at random from "
             "themselves (the bootstrap). It shows chance variation, and not how well these "
-            "trials stand for others.",
+            f"{trials} stand for others.",
         ),
     ]

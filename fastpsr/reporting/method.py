@@ -10,35 +10,80 @@ from pathlib import Path
 
 from fastpsr._version import __version__
 from fastpsr.calibration.affine import AffineModel
+from fastpsr.calibration.describing import ranges_in_words, titled_parts
 from fastpsr.calibration.model import Model
 from fastpsr.calibration.pav import PavModel
 from fastpsr.calibration.spline import SplineModel
-from fastpsr.display.contents import ranges_in_words, titled_parts
+from fastpsr.display.phrases import joined
+from fastpsr.display.shown import for_a_reader
 from fastpsr.errors import counted
-from fastpsr.reporting.markup import Element, Subheading, Terms, Verbatim
+from fastpsr.notes.note import Note, as_note
+from fastpsr.notes.terms import capital
+from fastpsr.reporting.markup import Definitions, Element, Subheading, Verbatim
 from fastpsr.reporting.systems import Reported
-from fastpsr.reporting.wording import Wording, sentence
+from fastpsr.reporting.wording import Wording
 from fastpsr.scores.scores import provenance_of
+from fastpsr.trials.provenance import Action, Step, steps_in
 
 _MOST_CHECKSUMS = 50
 
 
-def method(systems: list[Reported], words: Wording) -> list[Element]:
-    """The protocol, and each system's model."""
+def method(systems: list[Reported], words: Wording, told: Sequence[str]) -> list[Element]:
+    """The protocol, the choice of trials, and each system's calibration. `told` needs no repeating."""
     protocols = dict.fromkeys(each.result.protocol for each in systems)
     elements: list[Element] = [
         f"The protocol is {each.name}: {each.statement}." for each in protocols if each
     ]
-    if not any(each.model for each in systems):
-        return [*elements, "No calibration was applied in making this report."]
-    for each in systems:
-        if len(systems) > 1:
-            elements.append(Subheading(each.name))
-        if each.model:
-            elements += _model(each.model, each.n_outside, words)
-        else:
-            elements.append("No calibration was applied in making this report.")
+    each_own = [_system(each, words, told) for each in systems]
+    if all(own == each_own[0] for own in each_own):
+        return elements + each_own[0]
+    for each, own in zip(systems, each_own, strict=True):
+        elements += [Subheading(each.name), *own]
     return elements
+
+
+def _system(system: Reported, words: Wording, told: Sequence[str]) -> list[Element]:
+    provenance, how = provenance_of(system.scores), system.result.method
+    elements: list[Element] = []
+    if steps := _steps(provenance.steps):
+        elements.append(words.terms.say("The {trials} were ") + f"{steps}.")
+    elements += [f"The scores are {each.scoring}." for each in provenance.systems if each.scoring]
+    if not how:
+        return [*elements, _as_they_are(system, words)]
+    text = f"The LLRs come from {how.in_words(words.terms)}."
+    if how.held_out:
+        unit = "trial" if how.held_out == "trials" else "speaker"
+        found = f", {words.terms.from_ids}" * (how.held_out == "ids")
+        text += f" The cross-validation was over {words.terms.counted(how.units, unit)}{found}."
+    elif how.n_tar:
+        text += f" It was trained on {words.classes(how.n_tar, how.n_non)}."
+    if not system.model:
+        return [
+            *elements,
+            f"{text} This is taken from the record in the LLRs' file.",
+        ]
+    return [*elements, text, *_model(system.model, system, words, told)]
+
+
+def _as_they_are(system: Reported, words: Wording) -> str:
+    if system.is_raw:
+        direction = "Lower" if system.curves._raw.startswith("Negated") else "Higher"
+        return f"The scores were measured as they are. {direction} scores mean {words.tar}."
+    return (
+        "The scores were taken as the likelihood ratios or LLRs that they were given as. Their "
+        "files do not record how they were calibrated."
+    )
+
+
+def _steps(steps: Sequence[Step]) -> str:
+    phrases = {
+        Action.WHERE: "limited to those with {}",
+        Action.WEIGHT: "weighted by {}",
+        Action.EQUALIZE: "weighted so that each {} counts equally",
+        Action.PROTOCOL: "chosen and weighted by the protocol {}",
+    }
+    done = [phrases[each.action].format(each.argument) for each in steps if each.action in phrases]
+    return joined(done) if done else ""
 
 
 def files_named(command: str | None, systems: list[Reported]) -> list[str]:
@@ -57,25 +102,15 @@ def _top_of(path: str) -> str:
     return os.path.dirname(re.split(r"[*?\[]", path.rstrip(os.sep))[0])  # noqa: PTH120
 
 
-def record(systems: list[Reported], command: str | None, files: Sequence[str]) -> list[Element]:
-    """What somebody would need to make the report again."""
-    read = dict.fromkeys(each.scores.description for each in systems if each.scores.description)
-    steps = dict.fromkeys(
-        str(step)
-        for each in systems
-        for step in provenance_of(each.scores).steps
-        if step.action and str(step) not in (command or "")
+def record(files: Sequence[str]) -> list[Element]:
+    """What shows that somebody else has the same inputs."""
+    made = (
+        f"This report was made by fastpsr {__version__}. What is needed to make it again is "
+        "recorded in the source of this page."
     )
-    elements: list[Element] = [f"This report was made by fastpsr {__version__}, in Python."]
-    if command:
-        elements = [f"This report was made by fastpsr {__version__}, with:", Verbatim(command)]
-    if read:
-        elements += ["What it read:", *map(Verbatim, read)]
-    if lines := _checksums(files):
-        elements += ["The SHA-256 checksums of those files:", *map(Verbatim, lines)]
-    if steps:
-        elements += ["What had been done to the trials:", Verbatim(" ".join(steps))]
-    return elements
+    if not (lines := _checksums(files)):
+        return [f"{made} Its scores were not read from files, and so have no checksums."]
+    return [made, "Its input files, each after its SHA-256 checksum:", *map(Verbatim, lines)]
 
 
 def _checksums(files: Sequence[str]) -> list[str]:
@@ -91,34 +126,26 @@ def _checksums(files: Sequence[str]) -> list[str]:
     return [*map(line, plain[:_MOST_CHECKSUMS]), *more]
 
 
-def _model(model: Model, n_outside: int, words: Wording) -> list[Element]:
-    parts = titled_parts(model, "Formula")
-    entries = [(name, _formula(each, words)) for name, each in parts.items()]
-    text = "The LLRs come from a calibration that was given, with no record of its training."
+def _model(model: Model, system: Reported, words: Wording, told: Sequence[str]) -> list[Element]:
+    entries = [(name, _formula(own, words)) for name, own in titled_parts(model, "Formula").items()]
     notes = []
     if training := model.training:
-        how = "PAV"
-        if training.rule:
-            how = f"the {training.rule.name} rule at prior {training.prior:.4g}"
-        trials = words.classes(training.n_tar, training.n_non)
-        if training.simulated:
-            trials += " (simulated)"
-        text = f"The LLRs come from a calibration that was fitted by {how} to {trials}."
         if training.score_low:
             entries.append(("Trained on", f"inputs from {ranges_in_words(training)}"))
-        if training.steps:
-            entries.append(("Training trials", " ".join(training.steps)))
-        if training.regularize:
-            entries.append(("Regularised", f"{training.regularize:g}"))
-        notes = [sentence(words.reworded(f"in training, {note}")) for note in training.warnings]
+        kinds = ["simulated"] * training.simulated + [_steps(steps_in(training.steps))]
+        if any(kinds):
+            entries.append((words.terms.say("Training {trials}"), ", ".join(filter(None, kinds))))
+        notes = [
+            as_note(note)._within("in training")
+            for note in training.warnings
+            if for_a_reader([as_note(note)], words.terms)[0] not in told
+        ]
     if model.elub:
         entries.append(("Its ELUB", words.bounds(model.elub)))
-    if n_outside:
-        notes.append(
-            f"{counted(n_outside, 'trial')} had a score outside the range that the calibration "
-            "was trained on, where an LLR rests on no data."
-        )
-    return [text, Terms(entries), *notes]
+    if system.n_outside:
+        total = system.result.n_tar + system.result.n_non
+        notes.append(Note("outside", n=system.n_outside, total=total))
+    return [Definitions(entries), *map(capital, for_a_reader(notes, words.terms))]
 
 
 def _formula(model: Model, words: Wording) -> str:

@@ -1,105 +1,157 @@
 """The opening of a report: what was measured, for a reader who is not in the field."""
 
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
-from fastpsr.display.marks import group_title
-from fastpsr.display.measurements import unweighted
+from fastpsr.display.figures import group_title
+from fastpsr.display.numbers import asked_rate
+from fastpsr.display.phrases import joined
 from fastpsr.errors import counted
+from fastpsr.evaluation.printing import unweighted
 from fastpsr.evaluation.results import Evaluation
-from fastpsr.reporting.cells import threshold_asked
+from fastpsr.notes.terms import capital
 from fastpsr.reporting.systems import Reported, eer_key
-from fastpsr.reporting.wording import Wording, cost, joined, rate, sentence
+from fastpsr.reporting.tables import threshold_asked
+from fastpsr.reporting.wording import Wording, cost, rate, ratio
 from fastpsr.scores.scores import provenance_of
 from fastpsr.trials.provenance import Action
 
-_CROSS_VALIDATED = re.compile(
-    r"LLRs cross-validated .* its own (speakers|trial)(, in \d+ folds)?( \(.*\))?"
-)
+Systems = Sequence[Reported]
+
 _EER_NAMES = {
     "sasv_eer": "the SASV equal error rate",
     "asvspoof_eer": "ASVspoof's equal error rate",
 }
+_ROUGH = "There are few errors at that threshold, so that is a rough guide."
 
 
-def summary(systems: list[Reported], words: Wording, n_warnings: int) -> list[str]:
-    """Its paragraphs."""
+def summary(systems: Systems, words: Wording, n_warnings: int) -> list[str]:
+    """Its paragraphs. After the trials comes what the reader's field asks first."""
+    of_errors = [
+        *(_at_fixed_point(systems, n, words) for n in range(len(systems[0].result.fixed_points))),
+        _equal_errors(systems, words) + _groups(systems),
+    ]
+    of_ratios = [_ratios(systems, words), _calibration(systems, words), _clipping(systems, words)]
+    is_forensic = words.terms.name == "forensic"
     paragraphs = [
         _trials(systems, words),
-        _errors(systems, words),
-        _groups(systems),
-        _ratios(systems, words),
-        _cross_validation(systems, words) + _clipping(systems, words),
+        *(of_ratios + of_errors if is_forensic else of_errors + of_ratios),
     ]
+    if len(systems) > 1:
+        paragraphs.append(["No difference between the systems was tested for significance."])
     if n_warnings:
-        paragraphs.append([f"Read these figures with the {_warnings(n_warnings)} below."])
+        count = "warning" if n_warnings == 1 else counted(n_warnings, "warning")
+        paragraphs.append([f"Read these figures with the {count} below."])
     return [" ".join(sentences) for sentences in paragraphs if sentences]
 
 
-def _trials(systems: list[Reported], words: Wording) -> list[str]:
+def _trials(systems: Systems, words: Wording) -> list[str]:
+    say, terms = words.terms.say, words.terms
     what = "a system tells" if len(systems) == 1 else f"{len(systems)} systems tell"
-    sentences = [f"This report measures how well {what} {words.tar} from {words.non} trials."]
-    sizes = [words.classes(each.result.n_tar, each.result.n_non) for each in systems]
-    if len(set(sizes)) == 1:
+    sentences = [f"This report measures how well {what} {say('{targets} from {non_targets}')}."]
+    sizes = {(each.result.n_tar, each.result.n_non, each.speakers.get(None)) for each in systems}
+    if len(sizes) == 1:
+        n_tar, n_non, speakers = sizes.pop()
         subject = "It" if len(systems) == 1 else "Each"
-        sentences.append(f"{subject} was tested on {sizes[0]}, whose true answers are known.")
+        sentences.append(
+            f"{subject} was tested on {words.classes(n_tar, n_non)}, whose true answers are known."
+        )
+        if speakers:
+            found = f", {terms.from_ids}" * systems[0].are_speakers_linked
+            sentences.append(f"They come from {terms.counted(speakers, 'speaker')}{found}.")
     else:
-        sentences.append("They were tested on different numbers of trials, which Table 1 gives.")
+        sentences.append(
+            say("They were tested on different {trials}, whose numbers are given below.")
+        )
     if weighted := [each for each in systems if each.result.weighted]:
-        text = "the trials are weighted, and so is every rate."
+        text = say("the {trials} are weighted, and so is every rate.")
         if labels := unweighted(weighted[0].result):
-            text = f"the protocol weights the trials, for every figure but the {joined(labels)}."
+            text = (
+                say("the protocol weights the {trials}, for every figure but the ")
+                + f"{joined(labels)}."
+            )
         sentences += _of(weighted, systems, text)
-    if simulated := [each for each in systems if each.result.simulated]:
-        text = "these scores are simulated. They say nothing of any real system."
-        sentences += _of(simulated, systems, text)
-    return sentences
+    text = "these scores are simulated. They say nothing of any real system."
+    sentences += _of([each for each in systems if each.result.simulated], systems, text)
+    text = say(
+        "the calibration was trained on these same {trials}. So this is no independent test of it, "
+        "and Cllr and the other costs of its LRs look better than they would on new ones."
+    )
+    return sentences + _of(
+        [each for each in systems if each.result.on_training_trials], systems, text
+    )
 
 
-def _errors(systems: list[Reported], words: Wording) -> list[str]:
-    def eer(result: Evaluation) -> str:
-        return rate(_eer(result)) + _interval(result, eer_key(result), rate)
-
+def _equal_errors(systems: Systems, words: Wording) -> list[str]:
+    eer = _each(systems, systems, lambda result: _figure(result, eer_key(result), rate))
     sentences = [
-        "With the threshold set so that both kinds of trial are misjudged equally often, the "
-        f"share that is misjudged ({_eer_name(systems)}) is {_each(systems, systems, eer)}."
+        f"With the threshold set so that both kinds of {words.terms.trial} are misjudged equally "
+        f"often, the share that is misjudged ({_eer_name(systems)}) is {eer}."
     ]
-    for number in range(len(systems[0].result.fixed_points)):
-        sentences += _at_fixed_point(systems, number, words)
     sentences += _under_spoofing(systems, "min_t_dcf", "t-DCF", "min_t_dcf_few_errors")
-    sentences += _under_spoofing(systems, "min_a_dcf", "a-DCF", "min_primary_few_errors")
-    if len(systems) > 1:
-        sentences.append("No difference between the systems was tested for significance.")
-    return sentences
+    return sentences + _under_spoofing(systems, "min_a_dcf", "a-DCF", "min_primary_few_errors")
 
 
-def _at_fixed_point(systems: list[Reported], number: int, words: Wording) -> list[str]:
-    at = systems[0].result.fixed_points[number]
+def _at_fixed_point(systems: Systems, number: int, words: Wording) -> list[str]:
+    say, at = words.terms.say, systems[0].result.fixed_points[number]
     having = [each for each in systems if not each.result.fixed_points[number].lowest_rate]
     if not having:
-        kind, fate = (words.non, "accepted") if at.asked == "p_fa" else (words.tar, "rejected")
-        share = f"{100 * at.value:.6g}\u202f%"
-        return [f"There are too few trials to measure where {share} of {kind} trials are {fate}."]
-    p_miss = _each(having, systems, lambda result: rate(result.fixed_points[number].p_miss))
-    p_fa = _each(having, systems, lambda result: rate(result.fixed_points[number].p_fa))
-    rejected = f"of {words.tar} trials rejected is {p_miss}"
-    accepted = f"of {words.non} trials accepted is {p_fa}"
-    limit = f"at most {100 * at.value:.6g}\u202f%"
+        return []  # a warning says why
+
+    def share(key: str) -> str:
+        return _each(having, systems, lambda result: _figure(result, key, rate, number))
+
+    rejected = say("of {targets} rejected ({p_miss}) is ") + share("p_miss")
+    accepted = say("of {non_targets} accepted ({p_fa}) is ") + share("p_fa")
+    is_small = 0 < at.value < 1e-4
+    limit = (
+        f"If at most {f'1 in {1 / at.value:,.0f}' if is_small else asked_rate(at.value)} of the "
+    )
     if at.asked == "p_fa":
-        text = f"If {limit} of {words.non} trials may be accepted, the share {rejected}."
+        text = limit + say("{non_targets} may be accepted ({p_fa})") + f", the share {rejected}."
     elif at.asked == "p_miss":
-        text = f"If {limit} of {words.tar} trials may be rejected, the share {accepted}."
+        text = limit + say("{targets} may be rejected ({p_miss})") + f", the share {accepted}."
     else:
         place = threshold_asked(at.value, systems, words)
-        text = f"If trials are accepted at {place}, the share {rejected}; that {accepted}."
-    if at.asked == "p_fa" and any(x.result.fixed_points[number].p_fa > at.value for x in having):
-        text += f" But no threshold keeps to that limit: the share {accepted}."
-    if any(each.result.fixed_points[number].few_errors for each in having):
-        return [text, "There are few errors at that threshold, so that is a rough guide."]
-    return [text]
+        text = (
+            say("If {trials} are accepted at ") + f"{place}, the share {rejected}; that {accepted}."
+        )
+    points = [each.result.fixed_points[number] for each in having]
+    sentences = [text]
+    if at.asked == "p_fa" and any(own.p_fa > at.value for own in points):
+        sentences.append(f"But no threshold keeps to that limit: the share {accepted}.")
+    if any(own.few_errors for own in points):
+        sentences.append(_ROUGH)
+    for each in having:
+        sentences += _of([each], systems, _gaps(each.result, number, words))
+    return sentences
 
 
-def _under_spoofing(systems: list[Reported], key: str, name: str, few_errors: str) -> list[str]:
+def _gaps(result: Evaluation, number: int, words: Wording) -> str:
+    """How far the groups lie apart at the whole set's threshold."""
+    whole = result.fixed_points[number]
+    if whole.apcer is not None:
+        worst = group_title(whole.worst_attack)
+        return f"the attack that is accepted most often there is {worst}, at {rate(whole.apcer)} (APCER)."
+    points = {
+        group_title(value): group.result.at_pooled_thresholds[number]
+        for value, group in result.groups.items()
+        if group.result
+    }
+    if len(points) < 2:
+        return ""
+    spans = []
+    for key in ("p_fa",) if result.against else ("p_miss", "p_fa"):
+        rates = {name: getattr(at, key) for name, at in points.items()}
+        low, high = min(rates.values()), max(rates.values())
+        factor = f", or {high / low:.1f} times as high" if 0 < 1.2 * low <= high else ""
+        spans.append(f"{getattr(words.terms, key)} runs {_span(rates)}{factor}")
+    text = f"by {joined(result.by)}, at that same threshold, {'; and '.join(spans)}."
+    if any(at.few_errors for at in points.values()):
+        text += " Some groups have few errors, so such a gap can be due to chance."
+    return text
+
+
+def _under_spoofing(systems: Systems, key: str, name: str, few_errors: str) -> list[str]:
     having = [each for each in systems if key in each.result.metrics]
     if not having:
         return []
@@ -113,69 +165,78 @@ def _under_spoofing(systems: list[Reported], key: str, name: str, few_errors: st
     return [text]
 
 
-def _groups(systems: list[Reported]) -> list[str]:
+def _groups(systems: Systems) -> list[str]:
     def eers(result: Evaluation) -> dict[str, float]:
-        return {value: _eer(own.result) for value, own in result.groups.items() if own.result}
-
-    def span(result: Evaluation) -> str:
-        ranked = sorted(eers(result).items(), key=lambda item: item[1])
-        (best, low), (worst, high) = ranked[0], ranked[-1]
-        return f"from {rate(low)} ({group_title(best)}) to {rate(high)} ({group_title(worst)})"
+        groups = ((group_title(value), group.result) for value, group in result.groups.items())
+        return {name: own.metrics[eer_key(own)] for name, own in groups if own}
 
     divided = [each for each in systems if len(eers(each.result)) > 1]
     if not divided:
         return []
-    by = joined(divided[0].result.by)
-    return [f"Taken by {by}, {_eer_name(systems)} runs {_each(divided, systems, span)}."]
+    spans = _each(divided, systems, lambda result: _span(eers(result)))
+    return [f"Taken by {joined(divided[0].result.by)}, {_eer_name(systems)} runs {spans}."]
 
 
-def _ratios(systems: list[Reported], words: Wording) -> list[str]:
-    def cllr(result: Evaluation) -> str:
-        return cost(result.cllr) + _interval(result, "cllr", cost)
+def _span(rates: dict[str, float]) -> str:
+    best, *_, worst = sorted(rates, key=rates.__getitem__)
+    return f"from {rate(rates[best])} ({best}) to {rate(rates[worst])} ({worst})"
 
+
+def _ratios(systems: Systems, words: Wording) -> list[str]:
     sentences = []
     if calibrated := [each for each in systems if not each.is_raw]:
-        tar = _each(calibrated, systems, lambda result: rate(result.misleading_tar))
-        non = _each(calibrated, systems, lambda result: rate(result.misleading_non))
+
+        def each_of(key: str, written: Callable[[float], str]) -> str:
+            return _each(calibrated, systems, lambda result: _figure(result, key, written))
+
+        least = _each(calibrated, systems, lambda result: cost(result.min_cllr))
+        loss = _each(calibrated, systems, lambda result: cost(result.cllr - result.min_cllr))
+        tar, non = words.terms.words["targets"], words.terms.words["non_targets"]
         sentences += [
-            "A likelihood ratio (LR) states how strongly the evidence favours one answer over "
-            f"the other. The share of {words.tar} trials whose LR pointed the wrong way is "
-            f"{tar}; that of {words.non} trials is {non}.",
-            f"The overall cost of the LRs (Cllr) is {_each(calibrated, systems, cllr)}, on a "
-            "scale where 0 is perfect and 1 is the cost of giving no evidence at all.",
+            "A likelihood ratio (LR) states how strongly the evidence favours one answer over the "
+            f"other. The overall cost of the LRs (Cllr) is {each_of('cllr', cost)}, on a scale "
+            "where 0 is perfect and 1 is the cost of giving no evidence at all.",
+            f"Of that, {least} would remain under the best calibration, and {loss} is lost to "
+            "imperfect calibration.",
+            f"The share of {tar} whose LR pointed the wrong way is "
+            f"{each_of('misleading_tar', rate)}; that of {non} is {each_of('misleading_non', rate)}.",
         ]
-    if raw := [each for each in systems if each.is_raw]:
-        text = (
-            "the scores do not behave as likelihood ratios, so this report says only how well "
-            "they separate the two kinds of trial, and nothing of the strength of their evidence."
-        )
-        sentences += _of(raw, systems, text)
-    return sentences
+        for each in calibrated:
+            low, high = each.curves._pav.low[0], each.curves._pav.high[-1]
+            sentences += _of([each], systems, f"the LRs run from {ratio(low)} to {ratio(high)}.")
+    text = (
+        "the scores do not behave as likelihood ratios, so this report says only how well they "
+        f"separate the two kinds of {words.terms.trial}, and nothing of the strength of their "
+        "evidence."
+    )
+    return sentences + _of([each for each in systems if each.is_raw], systems, text)
 
 
-def _cross_validation(systems: list[Reported], words: Wording) -> list[str]:
-    ways: dict[str, list[Reported]] = {}
+def _calibration(systems: Systems, words: Wording) -> list[str]:
+    say, ways = words.terms.say, dict[str, list[Reported]]()
     for each in systems:
-        for step in provenance_of(each.scores).steps:
-            if found := _CROSS_VALIDATED.fullmatch(step.argument):
-                unit, folds, how = found.groups("")
-                unseen = f"that trial's {words.sources}{words.reworded(how)}"
-                if unit == "trial":
-                    unseen = f"that trial, though it may have seen the same {words.sources}"
-                text = (
-                    f"the LRs were cross-validated{folds}: each trial's LR comes from a "
-                    f"calibration that had not seen {unseen}."
-                )
-                ways.setdefault(text, []).append(each)
+        if not (method := each.result.method):
+            continue
+        text = f"the LRs come from {method.in_words(words.terms)}."
+        if method.held_out == "trials":
+            text += say(
+                " Each {trial}'s LR is from a calibration that had not seen that {trial}, though "
+                "it may have seen the same {speakers}."
+            )
+        elif method.held_out:
+            text += say(
+                " Each {trial}'s LR is from a calibration that had not seen that {trial}'s {speakers}."
+            )
+        ways.setdefault(text, []).append(each)
     return [line for text, some in ways.items() for line in _of(some, systems, text)]
 
 
-def _clipping(systems: list[Reported], words: Wording) -> list[str]:
-    sentences = []
+def _clipping(systems: Systems, words: Wording) -> list[str]:
+    say, sentences = words.terms.say, []
     for each in systems:
         result = each.result
         if result.elub and each.unclipped_cllr is not None:
-            data = "the model's training trials" if each.model else "these same trials"
+            data = say("the model's training {trials}" if each.model else "these same {trials}")
             text = (
                 f"the LRs were clipped to the ELUB, the range that {data} can support: "
                 f"{words.bounds(result.elub)}. That changed {result.n_clipped:,} of the "
@@ -183,9 +244,10 @@ def _clipping(systems: list[Reported], words: Wording) -> list[str]:
                 f"and {cost(each.unclipped_cllr)} without it; all other figures are with it."
             )
             if not each.model:
-                text += " Bounds that come from the tested trials flatter the clipped Cllr."
+                text += say(" Bounds that come from the tested {trials} flatter the clipped Cllr.")
             sentences += _of([each], systems, text)
-        if any(step.action is Action.CLIP for step in provenance_of(each.scores).steps):
+        steps = provenance_of(each.scores).steps
+        if any(step.action is Action.CLIP for step in steps) and not result.method:
             text = (
                 "the LRs had been clipped to an ELUB before they were read, so their Cllr "
                 "without that clipping is not known."
@@ -194,34 +256,33 @@ def _clipping(systems: list[Reported], words: Wording) -> list[str]:
     return sentences
 
 
-def _each(some: list[Reported], systems: list[Reported], text: Callable[[Evaluation], str]) -> str:
+def _each(some: Systems, systems: Systems, text: Callable[[Evaluation], str]) -> str:
     """One figure of some systems, with their names if the report has several."""
     if len(systems) == 1:
         return text(some[0].result)
     return joined(f"{text(each.result)} for {each.name}" for each in some)
 
 
-def _of(some: list[Reported], systems: list[Reported], text: str) -> list[str]:
-    """A statement, which names the systems that it is about unless it is about all."""
+def _of(some: Systems, systems: Systems, text: str) -> list[str]:
+    """Any statement, which names the systems that it is about unless it is about all."""
+    if not (some and text):
+        return []
     if len(some) == len(systems):
-        return [sentence(text)]
+        return [capital(text)]
     return [f"For {joined(each.name for each in some)}, {text}"]
 
 
-def _eer(result: Evaluation) -> float:
-    return result.metrics[eer_key(result)]
-
-
-def _eer_name(systems: list[Reported]) -> str:
+def _eer_name(systems: Systems) -> str:
     return _EER_NAMES.get(eer_key(systems[0].result), "the equal error rate")
 
 
-def _interval(result: Evaluation, key: str, written: Callable[[float], str]) -> str:
-    if not result.bootstrap:
-        return ""
-    low, high = map(written, result.intervals[key])
-    return f" ({100 * result.bootstrap.confidence:g}\u202f% interval: {low} to {high})"
-
-
-def _warnings(count: int) -> str:
-    return "warning" if count == 1 else counted(count, "warning")
+def _figure(
+    result: Evaluation, key: str, written: Callable[[float], str], point: int | None = None
+) -> str:
+    """One of the whole set or of a fixed point, with any interval."""
+    holder = result if point is None else result.fixed_points[point]
+    text = written(getattr(holder, key))
+    if not (result.bootstrap and key in holder.intervals):
+        return text
+    low, high = map(written, holder.intervals[key])
+    return f"{text} ({100 * result.bootstrap.confidence:g} % interval: {low} to {high})"

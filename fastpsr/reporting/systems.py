@@ -1,22 +1,27 @@
 """What a report needs of each system, beyond its row of a table."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from fastpsr.calibration.llrs import Llrs
 from fastpsr.calibration.model import Model
-from fastpsr.display.measurements import has_derived_point
+from fastpsr.engine.counts import count_trials
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.tables import Source
-from fastpsr.evaluation.curves import Curves, find_curves
+from fastpsr.errors import InputError
+from fastpsr.evaluation.curve_sets import CurveMaker
+from fastpsr.evaluation.curves import Curves
 from fastpsr.evaluation.evaluator import CLLR
+from fastpsr.evaluation.figures import has_own_points
 from fastpsr.evaluation.grouping import planned_groups
 from fastpsr.evaluation.results import Evaluation
-from fastpsr.experiments.rows import RowMaker, TabulationRow
-from fastpsr.protocols.plans import Planner
+from fastpsr.experiments.tables.rows import RowMaker, TabulationRow
+from fastpsr.protocols.plans import Plan, Planner
 from fastpsr.roc.dcf import Application
 from fastpsr.scores.scores import Scores, provenance_of
+from fastpsr.trials.rosters import roster, with_links
+from fastpsr.trials.speakers import SIDES
 
 MOST_GROUPS = 42  # that are drawn. The tables have them all
 
@@ -29,9 +34,10 @@ class Reported:
     scores: Scores
     model: Model | None
     result: Evaluation
-    has_points: bool  # the user asked for operating points, or for a protocol that has them
     curves: Curves
     group_curves: Mapping[str, Curves]
+    speakers: Mapping[str | None, int]  # in each group and, under None, in all. Empty if unknown
+    are_speakers_linked: bool  # they were found from the ids
     unclipped_cllr: float | None  # if the LLRs were clipped here
     n_outside: int  # trials beyond the model's training range
 
@@ -53,39 +59,60 @@ def reported(
     result = row.result
     llrs = Llrs.to_measure(scores, model, maker.score_type, maker.reverse, maker.drop_invalid)
     executor = Executor("finding the curves", maker.client)
-    has_points = maker.has_own_points or (bool(result.protocol) and not has_derived_point(result))
-
-    def curves_of(source: Source, own: Evaluation) -> Curves:
-        shown = own.operating_points if has_points else ()
-        points = [Application(at.prior, at.cost_miss, at.cost_fa) for at in shown]
-        return find_curves(replace(llrs, raw=source, bounds=result.elub), points, executor)[0]
-
     plan = planner.plan(llrs.raw, provenance_of(scores).filtered_by)
-    curves = curves_of(plan.source, result)
-    group_curves = {}
+    shown = result.operating_points if has_own_points(result) else ()
+    points = [Application(at.prior, at.cost_miss, at.cost_fa) for at in shown]
+    drawing = CurveMaker(replace(llrs, bounds=result.elub), lambda _: points, executor)
+    curves, _ = drawing.of(plan)
+    if result.looks_uncalibrated and (result.failed_tar or result.failed_non):
+        curves = replace(curves, _raw=curves._raw or "Score")
+    group_curves = dict[str, Curves]()
     if 0 < sum(bool(group.result) for group in result.groups.values()) <= MOST_GROUPS:
-        by, against, in_place = maker.by, result.against, bool(maker.client)
-        for group in planned_groups(llrs.raw, planner, plan, by, against, in_place=in_place):
-            if own := result.groups[group.value].result:
-                found = curves_of(group.plan().source, own)
-                group_curves[group.value] = replace(found, _raw=curves._raw)
+        group_curves, _ = drawing.of_groups(planner, plan, maker.by, result.against, curves)
     unclipped = None
     if result.elub:
         with replace(llrs, raw=plan.source).watching() as source:
             unclipped = CLLR.over(source, executor).value / math.log(2)
-    n_outside = 0
-    if model and not maker.client:  # counting would read the scores here
-        n_outside = replace(llrs, raw=plan.source).count(Executor()).n_outside
+    n_outside, speakers, are_linked = 0, dict[str | None, int](), False
+    if not maker.client:  # counting would read the scores here
+        if model:
+            n_outside = replace(llrs, raw=plan.source).count(Executor()).n_outside
+        speakers, are_linked = _speakers(llrs, planner, plan, maker.by, result.against)
     return Reported(
-        row.system, scores, model, result, has_points, curves, group_curves, unclipped, n_outside
+        row.system,
+        scores,
+        model,
+        result,
+        curves,
+        group_curves,
+        speakers,
+        are_linked,
+        unclipped,
+        n_outside,
     )
+
+
+def _speakers(
+    llrs: Llrs, planner: Planner, plan: Plan, by: Sequence[str], against: Sequence[str]
+) -> tuple[dict[str | None, int], bool]:
+    """How many the measured trials have, in all and in each group; and whether the ids show them."""
+
+    def count(source: Source) -> int:
+        return roster(replace(llrs, raw=source).source, "").size if any(count_trials(source)) else 0
+
+    is_given = all(side in table.fields for table in llrs.raw for side in SIDES)
+    try:
+        trials = with_links(llrs.raw)
+        if trials[0].is_independent or not (is_given or trials is not llrs.raw):
+            return {}, False
+        counts: dict[str | None, int] = {None: count(planner.chosen(trials))}
+        for group in planned_groups(trials, planner, plan, by, against, in_place=False):
+            counts[group.value] = count(group.source)
+    except InputError:  # the ids or the names do not show them, so any number would be a guess
+        return {}, False
+    return counts, not is_given
 
 
 def eer_key(result: Evaluation) -> str:
     """A protocol's own, or else the one that the DET plot marks."""
     return next(k for k in ("sasv_eer", "asvspoof_eer", "eer_interpolated") if k in result.metrics)
-
-
-def fullest(systems: list[Reported]) -> Evaluation:
-    """The first result that has the most metrics: one system's trials may give no t-DCF."""
-    return max((each.result for each in systems), key=lambda result: len(result.metrics))

@@ -31,7 +31,7 @@ class Metric:
     """
 
     key: str  # in Python and in JSON
-    label: str
+    label: str  # which may name the words of `Terms` in braces
     measure: Callable[[Roc, Any], float]
     when: Callable[[Any], object] = lambda _: True  # it takes the same second argument
     on_request: bool = False  # it is measured only under a protocol that lists its key
@@ -41,6 +41,7 @@ class Metric:
     is_rate: bool = False  # it is shown in per cent
     of_rates: Callable[[float, float], float] = max  # the most that a rate is, given (Pmiss, Pfa)
     higher_is_better: bool = False
+    is_headline: bool = True  # it has a column in a table of systems or of groups
     is_actual: bool = False  # it takes the scores as LLRs, where the others take only their order
     minimum_of: str | None = None  # the key of the actual cost, if this is its least value
     is_optimistic: bool = False  # like a minimum, it takes the thresholds that suit these trials
@@ -110,12 +111,13 @@ def _of_both(p_miss: float, p_fa: float) -> float:
     return (p_miss + p_fa) / 2
 
 
+PRIMARY = ("c_primary", "min_c_primary")
 _OF_PRIMARY = ("primary_few_errors", "min_primary_few_errors")
 
 METRICS = [
     Metric("cllr", "Cllr", lambda roc, _: cllr(roc), is_actual=True),
     Metric("min_cllr", "Cllr", lambda roc, _: min_cllr(roc), minimum_of="cllr", ceiling=1.0),
-    *_cost(("c_primary", "min_c_primary"), "Cprimary", lambda asked: asked.primary, _OF_PRIMARY),
+    *_cost(PRIMARY, "Cprimary", lambda asked: asked.primary, _OF_PRIMARY),
     *_cost(
         ("mean_dcf", "min_mean_dcf"),
         "Mean DCF",
@@ -152,24 +154,26 @@ METRICS = [
     _eer("sasv_eer", "SASV-EER", equal_error_rate, on_request=True, view="pooled"),
     _eer("sv_eer", "SV-EER", equal_error_rate, on_request=True, view="nontarget"),
     _eer("spf_eer", "SPF-EER", equal_error_rate, on_request=True, view="spoof"),
-    Metric("auc", "AUC", lambda roc, _: area_under(roc), higher_is_better=True),
+    Metric("auc", "AUC", lambda roc, _: area_under(roc), higher_is_better=True, is_headline=False),
     Metric(
         "misleading_tar",
-        "Targets with LR < 1",
+        "{Targets} with LR < 1",
         lambda roc, _: roc.errors[0.0][0],
         thresholds=(0.0,),
         of_rates=_of_misses,
         is_rate=True,
         is_actual=True,
+        is_headline=False,
     ),
     Metric(
         "misleading_non",
-        "Non-targets with LR > 1",
+        "{Non_targets} with LR > 1",
         lambda roc, _: roc.errors[_ABOVE_0][1],
         thresholds=(_ABOVE_0,),
         of_rates=_of_false_alarms,
         is_rate=True,
         is_actual=True,
+        is_headline=False,
     ),
 ]
 
@@ -180,8 +184,8 @@ AT_EACH_POINT = _cost(
 
 # Each of these is a field of `FixedPoint`. What is held fixed has no interval.
 AT_EACH_FIXED = [
-    _at_fixed("p_miss", "Pmiss", _of_misses, lambda at: at.asked != "p_miss"),
-    _at_fixed("p_fa", "Pfa", _of_false_alarms, lambda at: at.asked != "p_fa"),
+    _at_fixed("p_miss", "{p_miss}", _of_misses, lambda at: at.asked != "p_miss"),
+    _at_fixed("p_fa", "{p_fa}", _of_false_alarms, lambda at: at.asked != "p_fa"),
     _at_fixed("hter", "HTER", _of_both, lambda at: not at.is_rate),
 ]
 

@@ -107,8 +107,12 @@ def count_mixed(source: Source, names: Sequence[str]) -> int:
 
 def mixed_in_words(count: int, source: Source, names: Sequence[str]) -> str:
     """The start of a sentence about them."""
-    columns = dict.fromkeys(name for table in source for name in _two_sided(table, names))
-    return f"the two sides differ in {' or '.join(columns)} in {counted(count, 'trial')}"
+    return f"the two sides differ in {mixed_columns(source, names)} in {counted(count, 'trial')}"
+
+
+def mixed_columns(source: Source, names: Sequence[str]) -> str:
+    """Those in which the two sides of a trial can differ, in words."""
+    return " or ".join(dict.fromkeys(name for table in source for name in _two_sided(table, names)))
 
 
 def refuse_mixed(source: Source, names: Sequence[str], why: str, way: str = "") -> None:

@@ -1,7 +1,11 @@
 """How some LLRs were calibrated. It travels with them, so that a report of them can say so."""
 
+import math
 from dataclasses import dataclass, fields
 from typing import Any, Self
+
+from fastpsr.display.phrases import joined
+from fastpsr.notes.terms import Terms
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,37 @@ class Method:
     units: int = 0  # how many of those there were
     folds: int = 0  # into how many folds they were dealt, or 0 if each was held out alone
     seed: int = 0
+
+    def in_words(self, terms: Terms) -> str:
+        """Such as 'logistic regression at prior 0.5, cross-validated by source'."""
+        if not (self.rule or self.n_tar):
+            return "a calibration that has no record of its training"
+        rule = f"the {self.rule.replace('brier', 'Brier')} rule"
+        shapes = {
+            "affine": "logistic regression"
+            if self.rule == "log"
+            else f"a line fitted under {rule}",
+            "spline": f"a monotonic spline fitted under {rule}",
+            "pav": "isotonic regression (PAV)",
+        }
+        text = shapes.get(self.shape, f"a {self.shape} fusion fitted under {rule}")
+        if self.rule:
+            text += f" at prior {1 / (1 + math.exp(min(-self.tau, 700))):.4g}"
+        parts = [text]
+        inputs = [f"{self.systems} systems' scores" if self.systems > 1 else "the score"]
+        if self.systems > 1 or self.quality:
+            parts.append(f"on {joined([*inputs, *self.quality])}")
+        if self.regularize:
+            parts.append(f"regularised with a penalty of {self.regularize:g}")
+        if self.by:
+            parts.append(f"separately for each {joined(self.by)}")
+        if self.elub:
+            parts.append("bounded by the ELUB of its training data")
+        if self.held_out:
+            folds = f" in {self.folds} folds (seed {self.seed})" if self.folds else ""
+            unit = terms.trial if self.held_out == "trials" else terms.speaker
+            parts.append(f"cross-validated by {unit}{folds}")
+        return ", ".join(parts)
 
     @classmethod
     def from_entries(cls, entries: dict[str, Any] | None) -> Self | None:

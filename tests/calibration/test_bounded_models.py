@@ -61,7 +61,7 @@ def test_a_table_and_a_comparison(flags, llrs, cli):
 def test_each_side_of_a_comparison_has_its_own_models_bounds(cli):
     words = "s.csv", "--model", "m", "--model", "plain", "--bootstrap", 20, "--speakers", "trials"
     printed = cli("compare", *words).out
-    assert ("Clipped the first" in printed, "Clipped the second" in printed) == (True, False)
+    assert ("The first: Clipped" in printed, "The second: Clipped" in printed) == (True, False)
     found = cli("compare", *words, "--json").json
     assert (found["first"]["cllr"], found["second"]["cllr"]) == (cllr(CLIPPED), cllr(LLRS))
 

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 import fastpsr
 from fastpsr import InputError, Scores
-from fastpsr.display import contents
+from fastpsr.cli import contents
 from tests.conftest import extrapolating, trials
 
 

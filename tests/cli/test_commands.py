@@ -19,7 +19,7 @@ from tests.conftest import ROOT, extrapolating
 from tests.samples import write
 
 PAGES = ["README", "choosing", "intervals", "forensic", "plots", "errors", "outputs", "spline"]
-PAGES += ["embeddings", "config"]
+PAGES += ["embeddings", "config", "results"]
 PAGES += [pytest.param(page, marks=pytest.mark.long) for page in ("tutorial", "report")]
 EXAMPLES = [f"examples/{user}" for user in ("speakers", "spoofing", "biometrics")]
 

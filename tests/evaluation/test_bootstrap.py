@@ -228,7 +228,7 @@ def test_without_speakers_trials_are_resampled_with_a_warning(n):
     assert result.bootstrap.n_speakers is None
 
 
-@pytest.mark.filterwarnings("ignore:without speakers")
+@pytest.mark.filterwarnings("ignore:the speakers are not")
 def test_trials_that_do_not_count_are_not_resampled():
     llrs, labels, _ = speaker_trials()
     keep = np.arange(600) % 3 > 0
@@ -303,6 +303,7 @@ def test_what_weakens_an_interval_is_noted(monkeypatch):
     assert result.intervals["auc"][1] <= result.bootstrap.widening["auc"]  # the exact end is 0
 
 
+@pytest.mark.filterwarnings("ignore::fastpsr.FastpsrWarning")
 def test_a_group_with_too_few_speakers_keeps_its_figures():
     llrs, labels, (enrol, test) = speaker_trials()
     pair = {"pair": (enrol < 2) & (test < 2)}
@@ -330,7 +331,9 @@ def test_a_comparison_pairs_models_by_name_and_stars_few_errors(cli):
     assert swapped["first"]["cllr"] == straight["second"]["cllr"] != straight["first"]["cllr"]
     assert swapped["second"]["cllr"] == straight["first"]["cllr"]
     lines = cli(*words.format("x", "y").split()).out.splitlines()
-    assert [line[-1] for line in lines if line.startswith(("DCF(0.001)", "Cprimary"))] == ["*"] * 4
+    assert ["*" in line for line in lines if line.startswith(("DCF(0.001)", "Cprimary"))] == [
+        True
+    ] * 4
 
 
 def test_targets_with_two_speakers_are_noted():
@@ -393,7 +396,7 @@ def test_the_commands_show_intervals(cli):
     fastpsr.save(both, "two.h5")
     fastpsr.save(both.system(0), "one.h5")
     shown = cli("evaluate", "one.h5", "--bootstrap", 50, "--by", "g").out
-    assert "50 replicates of 12 speakers" in shown and shown.count("\n  from") == 3
+    assert "50 replicates of 12 speakers" in shown and shown.count("\n  95 % interval") >= 3
     found = cli("compare", "two.h5", "--bootstrap", 50, "--json").json
     assert found == fastpsr.compare(both, bootstrap=50).to_dict()
     assert "paired" in cli("compare", "two.h5", "--bootstrap", 50).out

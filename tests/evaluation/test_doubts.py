@@ -21,7 +21,7 @@ GROUPS = np.resize(["f", "m"], 400)
 def test_a_cllr_far_above_its_minimum_warns():
     scores = Scores.from_labels(np.where(LABELS, 1.1, -1.1) + LLRS / 40, LABELS)
     with pytest.warns(FastpsrWarning, match="look uncalibrated"):
-        assert fastpsr.evaluate(scores).looks_uncalibrated
+        assert fastpsr.evaluate(scores, priors=0.5).looks_uncalibrated
     with pytest.warns(FastpsrWarning, match="poorly calibrated"):
         assert not fastpsr.evaluate(scores, fastpsr.AffineModel([1], 0)).looks_uncalibrated
 
@@ -87,7 +87,7 @@ def test_a_weak_systems_probabilities_look_uncalibrated(sign):
     llrs = np.random.default_rng(0).normal([[0.02], [-0.02]], 0.2, (2, 5000))
     probabilities = sign / (1 + np.exp(-sign * llrs))
     with pytest.warns(FastpsrWarning, match="look uncalibrated"):
-        result = fastpsr.evaluate(Scores(*probabilities))
+        result = fastpsr.evaluate(Scores(*probabilities), priors=0.5)
     assert result.looks_uncalibrated
     assert result.cllr - result.min_cllr < 0.05  # so that the gap alone would not tell
     assert not fastpsr.evaluate(Scores(*llrs)).looks_uncalibrated

@@ -80,12 +80,12 @@ def test_reversed_scores_name_the_option():
     with pytest.warns(FastpsrWarning, match="--reverse"):
         assert evaluate(Scores([0, 1], [2, 3])).eer == 0.5
     with pytest.warns(FastpsrWarning, match="uncalibrated"):
-        assert evaluate(Scores([0, 1], [2, 3]), reverse=True).eer == 0
+        assert evaluate(Scores([0, 1], [2, 3]), reverse=True, priors=0.5).eer == 0
 
 
 def test_probabilities_get_a_hint():
     with pytest.warns(FastpsrWarning, match=r"look uncalibrated.*--score-type probability"):
-        evaluate(Scores([0.999], [0.001]))
+        evaluate(Scores([0.999], [0.001]), priors=0.5)
 
 
 @uncalibrated

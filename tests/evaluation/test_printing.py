@@ -7,8 +7,6 @@ import pytest
 
 import fastpsr
 from fastpsr import Scores
-from fastpsr.display.measurements import star
-from fastpsr.evaluation.results import measurements_of
 from tests.conftest import speaker_trials, trials
 from tests.trials.test_meaning import table
 
@@ -29,7 +27,15 @@ def test_groups_show_the_points_that_were_asked_for(asked, cli):
     header, first, *_, note = group_table(cli(*words))
     group = cli(*words, "--json").json["groups"]["f"]
     (at,) = group["operating_points"]
-    assert header[3:] == ["EER, hull", "interpolated", "Cllr", "min", "DCF(0.05)", "min"]
+    names = [
+        "EER, convex hull",
+        "EER, interpolated",
+        "Cllr",
+        "min Cllr",
+        "DCF(0.05)",
+        "min DCF(0.05)",
+    ]
+    assert header[3:] == names
     assert first[3:5] == [f"{100 * group[key]:.4f} %" for key in ("eer", "eer_interpolated")]
     assert first[7:] == [f"{at[key]:.4f}*" for key in ("act_dcf", "min_dcf")]
     assert "Under 30" in note[0]
@@ -37,7 +43,7 @@ def test_groups_show_the_points_that_were_asked_for(asked, cli):
 
 def test_without_a_question_groups_show_cprimary(cli):
     header = group_table(cli("evaluate", table("s.csv", score=LLRS, g=GROUPS), "--by", "g"))[0]
-    assert header[-2:] == ["Cprimary", "min"]
+    assert header[-2:] == ["Cprimary", "min Cprimary"]
 
 
 def test_raw_scores_get_no_verdict_on_an_actual_cost(cli):
@@ -46,11 +52,12 @@ def test_raw_scores_get_no_verdict_on_an_actual_cost(cli):
     outcome = cli("compare", "s.csv", "--score", "a,b", "--ids", "", "--bootstrap", 200)
     assert "second is better" not in outcome.out
     assert re.search("EER, convex hull.*first is better", outcome.out)
-    assert "no verdict" in outcome.out
+    assert "do not look like LLRs" in outcome.out
 
 
 def stars_of(result):
-    return {m.metric.key: star(result, m) for m in measurements_of(result) if m.point is None}
+    frame = result.to_frame()
+    return {row.metric: "*" * row.few_errors for row in frame.itertuples()}
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -72,7 +79,7 @@ def test_a_minimum_is_starred_by_its_own_errors():
 def test_a_result_prints_the_level_of_its_interval_unrounded():
     llrs, labels, speakers = speaker_trials(speakers=40)
     scores = Scores.from_labels(llrs, labels, speakers=speakers)
-    assert "(97.5%: " in repr(fastpsr.evaluate(scores, bootstrap=400, confidence=0.975))
+    assert "97.5 % interval" in repr(fastpsr.evaluate(scores, bootstrap=400, confidence=0.975))
 
 
 def test_no_group_passes_for_the_pooled_trials(cli):

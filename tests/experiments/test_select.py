@@ -174,7 +174,7 @@ def test_the_command_saves_the_model_and_explains(cli):
     llrs, labels, _ = speaker_trials(n=2000)
     fastpsr.save(Scores(llrs[labels], llrs[~labels]), "dev.h5")
     outcome = cli("select", "dev.h5", "--protocol", "voxsrc", "--elub", "-o", "m.json", "--json")
-    assert "without speakers" in outcome.err
+    assert "are not identified" in outcome.err
     assert outcome.json["model"] == fastpsr.load_model("m.json").to_dict()
     assert outcome.json["candidates"][0]["tau"] == pytest.approx(-np.log(19))
     assert outcome.json["model"]["elub"]["high"] > 0

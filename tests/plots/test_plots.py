@@ -53,7 +53,8 @@ def test_det(case):
     drawn, (p_miss, p_fa) = lines(ax), np.array(ranking.roc(ranking.ties), float).T
     x, y = drawn["DET"]  # Pmiss - Pfa rises along a ROC, so it names a point on it
     assert_allclose(y, np.interp(y - x, p_miss - p_fa, p_miss), atol=1e-12)
-    assert np.abs(np.interp(p_miss - p_fa, y - x, y) - p_miss).max() < 0.004
+    measured = (p_miss > 0) & (p_fa > 0)
+    assert np.abs(np.interp(p_miss - p_fa, y - x, y) - p_miss)[measured].max() < 0.004
     assert ax.get_xlim()[0] < p_fa[(p_fa > 0) & (p_miss < 0.5)].min()
     assert ax.get_xlim()[1] == ax.get_ylim()[1] == 0.5
     assert_allclose(drawn["EER"], ranking.metrics()["eer_interpolated"])

@@ -152,7 +152,7 @@ def test_the_cost_of_a_protocol_with_one_point_is_printed_once_as_a_dcf(cli):
     options = "--protocol", "voxsrc", "--bootstrap", 20
     compared, evaluated = cli("compare", "two.h5", *options), cli("evaluate", "one.h5", *options)
     assert "Cprimary" not in compared.out + evaluated.out
-    assert (compared.out.count("DCF(0.05)"), evaluated.out.count("DCF(0.05)")) == (2, 3)
+    assert (compared.out.count("DCF(0.05)"), evaluated.out.count("prior 0.05")) == (2, 2)
 
 
 def test_the_end_of_a_long_file_is_not_ignored():

@@ -111,7 +111,7 @@ def test_an_attack_that_never_fools_the_asv_system_lacks_only_its_t_dcf(cli):
         assert (each["min_t_dcf"], each["asvspoof_eer"]) == (None, usual["A01"]["asvspoof_eer"])
     assert result["groups"]["A02"]["min_t_dcf"] == pytest.approx(t_dcf("2019", ["A02"]))
     outcome = cli(*words, "strong", "--bootstrap", 20)
-    assert "accepts no spoof of 'A01'" in outcome.err
+    assert "'A01', the ASV system accepts none" in outcome.err
     assert re.search(r"(?m)^A01 .* % .* - *$", outcome.out)
     outcome = cli(*words, "strong", "--where", "attack=A01,-")
     assert (outcome.code, "none of these spoofs" in outcome.err) == (0, True)

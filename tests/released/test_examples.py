@@ -26,9 +26,17 @@ def numbers_in(text):
 
 
 def assert_shows(printed, shown):
-    """The figures come in the same order. The words and the layout are free to change."""
-    remaining = iter(numbers_in(printed))
-    assert [number for number in numbers_in(shown) if number not in remaining] == [], printed
+    """Each figure is printed, to its digits or more. The layout is free to change."""
+
+    def is_printed(number):
+        places = len(number.partition(".")[2])
+        room = 10.0**-places / 2 if places and "e" not in number else 0
+        return any(abs(value(number) - value(other)) <= room for other in numbers_in(printed))
+
+    def value(number):
+        return float(number.replace(",", ""))
+
+    assert [number for number in numbers_in(shown) if not is_printed(number)] == [], printed
 
 
 def check_readme(names, printed):

@@ -12,7 +12,6 @@ import pytest
 import fastpsr
 from fastpsr import InputError, Scores
 from fastpsr.reporting import markup
-from fastpsr.reporting.wording import Wording
 from tests import oracle
 from tests.conftest import ROOT, speaker_trials, trials
 from tests.plots.test_plots import KINDS
@@ -51,7 +50,7 @@ def test_the_report_is_whole_true_and_inert(cli, here):
     for expected in (f"{result['cllr']:.4f}", f"{group['cllr']:.4f}", "<script>f", "<i>$t"):
         assert expected in page.text
     assert f"fastpsr {fastpsr.__version__}" in page.text
-    assert "fastpsr report '<i>s' --model m.json" in page.text
+    assert "fastpsr report &#x27;&lt;i&gt;s&#x27; --model m.json" in Path("r.html").read_text()
 
 
 @pytest.fixture
@@ -97,8 +96,8 @@ def test_one_base_throughout(base, unit, log, other, here, drawn):
     fastpsr.report(scores, "r.html", model, base=base, priors=[0.2], thresholds=[1.0])
     text = prose()
     assert f"{log} LR = {1 / unit:.8g}" in text
-    assert f"Bayes, prior 0.2 {math.log(4) / unit:.6g} {math.log(4) - 0.5:.6g}" in text
-    assert f"Pmiss at {log} LR ≥ {1 / unit:.4g}" in text
+    assert f"prior 0.2 actual {math.log(4) / unit:.6g} {math.log(4) - 0.5:.6g}" in text
+    assert f"accepted at {log} LR ≥ {1 / unit:.4g}" in text
     assert not re.search(other, " ".join([text, *(ax.get_xlabel() for ax in drawn)]))
 
 
@@ -112,13 +111,13 @@ def test_several_systems_warn_once_and_raw_scores_are_not_interpreted(cli, drawn
     assert both.json["rows"][1]["cllr"] == pytest.approx(alone.json["cllr"])
     tabled = cli("table", "a.h5", "b.h5", "--name", "A", "--name", "B", "--json").json
     assert both.json == tabled | {"output": "r.html"}
-    said = [re.findall("warning: .*", each.err) for each in (alone, both)]
-    assert said[0] == said[1] != []
-    assert prose().count("look uncalibrated") == 1
+    assert "warning" not in alone.err + both.err
+    assert prose().count("do not behave as likelihood ratios") == 1
+    assert f"{alone.json['cllr']:.4f}" not in prose()
+    assert "Cllr" not in prose().partition("Results")[0]
+    asked = cli("report", "a.h5", "b.h5", "--prior", 0.5, "-o", "r.html")
+    assert asked.err.count("look uncalibrated") == 1
     assert "‡ This takes the scores as LLRs" in prose()
-    assert "Cllr" not in prose().partition("Warnings")[0]
-    cli("report", "a.h5", "--score-type", "log10", "-o", "r.html")
-    assert "as natural logs they run" in prose()
 
 
 def test_each_group_is_drawn_for_each_system(here, drawn):
@@ -127,7 +126,7 @@ def test_each_group_is_drawn_for_each_system(here, drawn):
     scores = Scores.from_labels(llrs, labels, conditions={"attack": attacks})
     systems = {"plain": scores, "fitted": (scores, fastpsr.fit(scores))}
     results = fastpsr.report(systems, "r.html", against="attack")
-    for ax, value in zip(drawn[-2:], "xy", strict=True):
+    for ax, value in zip(drawn[:2], "xy", strict=True):
         legend = [text.get_text() for text in ax.get_legend().get_texts()]
         eers = {
             row.system: row.result.groups[value].result.eer_interpolated for row in results.rows
@@ -145,8 +144,8 @@ def test_a_column_and_a_protocols_note_are_not_reworded(here, drawn):
     fastpsr.report(scores, "r.html", by="speaker", protocol="p.toml", bootstrap=20, **words)
     assert note in prose()
     assert "values of 'speaker' have no “same” trials" in prose()
-    assert "--against speaker" in prose()
-    assert "As the firearms are not identified" in prose()
+    assert "--against" not in prose()
+    assert "The firearms are not identified" in prose()
 
 
 @pytest.mark.filterwarnings("ignore::fastpsr.FastpsrWarning")
@@ -156,7 +155,7 @@ def test_a_threshold_is_worded_on_each_systems_scale(here, drawn):
     systems = {"raw": raw, "cal": (raw, fastpsr.AffineModel([10.0], -5.0))}
     result = fastpsr.report(systems, "r.html", thresholds=0.5, bootstrap=20)
     assert "accepted at score ≥ 0.5 (for raw) or log10 LR ≥ 0.2171 (for cal)," in prose()
-    assert "raw score ≥ 0.5 - 0.5 " in prose()
+    assert "(for cal) raw - 0.5 " in prose()
     assert "do not compare" in prose()
     assert result.to_markdown().count("95 % interval") == 2
     assert "paired" not in result.to_markdown()
@@ -168,7 +167,9 @@ def test_the_sasv_eer_is_named_and_not_called_weighted(here, drawn):
     result = fastpsr.report(scores, "r.html", protocol="asvspoof5-sasv")
     assert f"(the SASV equal error rate) is {100 * result.sasv_eer:.2f} %" in prose()
     assert "for every figure but the SASV-EER, SV-EER and SPF-EER" in prose()
-    assert "weighted trials, and so not the SASV-EER" in prose()
+    assert (
+        f"SASV-EER {100 * result.sasv_eer:.2f} %" in drawn[0].get_legend().get_texts()[1].get_text()
+    )
 
 
 @pytest.mark.filterwarnings("ignore::fastpsr.FastpsrWarning")
@@ -177,7 +178,7 @@ def test_an_attack_with_no_t_dcf_keeps_its_row(here, drawn):
     Path("asv").write_text(asv)
     scores = fastpsr.load(ROOT / "data/cm_a.txt")
     result = fastpsr.report(scores, "r.html", protocol="asvspoof2019", asv="asv")
-    assert f"A01 - A02 {result.groups['A02'].result.min_t_dcf:.4f}" in prose()
+    assert re.search(rf"- A02 [^A]* {result.groups['A02'].result.min_t_dcf:.4f}", prose())
 
 
 def test_a_sweep_has_its_table_in_the_reports_base(here, drawn):
@@ -204,12 +205,6 @@ def test_systems_stand_beside_their_fusion_as_in_a_table(cli, drawn):
     assert [(point["system"], float(point["x"])) for point in marks] == eers
 
 
-def test_rewording_leaves_flags_files_and_quotations():
-    words = Wording.of("same", "other", "firearm", 10)
-    kept = "--speakers, a/target.txt, --against speaker or 'the target'"
-    assert words.reworded(f"2 speakers: {kept}") == f"2 firearms: {kept}"
-
-
 @pytest.mark.parametrize(
     ("keywords", "named"),
     [
@@ -234,3 +229,80 @@ def test_a_nan_among_the_trials_that_are_scored_apart_can_be_dropped(here, drawn
     result = fastpsr.report(scores, "r.html", protocol="sre18-cts", drop_invalid=True)
     assert (result.n_dropped, result.groups["vast"].result.n_dropped) == (0, 1)
     assert "DET curves by data_source" in prose()
+
+
+def whole_text(path="r.html"):
+    return " ".join(
+        Page(Path(path).read_text(encoding="utf-8").partition("<body>")[2]).text.split()
+    )
+
+
+@pytest.fixture
+def sources(here):
+    raw, labels, (enrol, test) = speaker_trials(speakers=30, n=4000)
+    rows = zip(enrol, test, raw, labels.astype(int), np.where(enrol < 10, "x", "y"), strict=True)
+    lines = ["a,b,score,label,site", *(",".join(map(str, row)) for row in rows)]
+    Path("s.csv").write_text("\n".join(lines))
+    return ["s.csv", "--ids", "", "--speakers", "a,b"], enrol, test
+
+
+@pytest.mark.parametrize("name", ["llrs.h5", "llrs.parquet"])
+def test_the_method_travels_with_cross_validated_llrs(name, sources, cli, drawn):
+    options = "--regularize", 1e-3, "--folds", 5, "--elub", "--where", "site=x,y"
+    assert cli("cross-validate", *sources[0], *options, "-o", name).code == 0
+    Path("notes.txt").write_text(
+        "# Propositions\nH1: <same> gun\nH2: another\n", encoding="utf-8-sig"
+    )
+    words = "--terms", "forensic", "--notes", "notes.txt", "--bootstrap", 30, "--crossing"
+    assert cli("report", name, *words, "--xlim", "tippett=-3,3", "-o", "r.html").code == 0
+    text = whole_text()
+    assert (
+        "logistic regression at prior 0.5, regularised with a penalty of 0.001, bounded by the "
+        "ELUB of its training data, cross-validated by source in 5 folds"
+    ) in text
+    assert "Propositions H1: <same> gun H2: another" in text
+    assert text.index("Cllr") < text.index("Tippett") < text.index("Results")
+    assert text.index("lost to imperfect calibration") < text.index("equal error rate")
+    assert (drawn[0].get_xlim(), "Cumulative" in drawn[0].get_ylabel()) == ((-3, 3), True)
+    assert not re.search(r"--[a-z]|speaker\b|target|\b[a-z]+_[a-z]+\b", text)
+
+
+def test_a_biometric_report_leads_with_fixed_rates_and_counts_each_groups_subjects(
+    sources, cli, drawn
+):
+    words, enrol, test = sources
+    found = cli(
+        "report", *words, "--terms", "biometrics", "--by", "site", "-o", "r.html", "--json"
+    ).json
+    text = whole_text()
+    (at,) = found["fixed_points"]
+    assert (at["asked"], at["value"]) == ("p_fa", 0.01)
+    assert text.index(f"(FNMR) is {100 * at['p_miss']:.2f} %") < text.index("FMR runs from")
+    assert text.index("FMR runs from") < text.index("equal error rate")
+    x = found["groups"]["x"]
+    subjects = len({*enrol[enrol < 10], *test[enrol < 10]})
+    assert f"x {x['n_tar']:,} {x['n_non']:,} {subjects} " in text
+    assert "They come from 30 subjects." in text
+    assert not re.search(r"--[a-z]|speaker|target|Pfa", text)
+
+
+def test_the_axes_end_where_the_data_do(here, drawn):
+    llrs, labels = trials(n=300)
+    fastpsr.report(Scores.from_labels(llrs, labels), "r.html", base="e")
+    axes = {ax.get_ylabel(): ax for ax in drawn}
+    n_tar, n_non = labels.sum(), (~labels).sum()
+    assert axes["Normalised Bayes error rate"].get_xlim() == pytest.approx(
+        (-math.log(n_non + 1), math.log(n_tar + 1))
+    )
+    assert axes["Miss rate (%)"].get_ylim()[0] == pytest.approx(1 / n_tar, rel=0.2)
+    low, high = axes["Trials with at least x (%)"].get_xlim()
+    assert 0 < llrs.min() - low < 1 and 0 < high - llrs.max() < 1
+
+
+def test_notes_that_are_not_plain_text_are_refused(sources, cli):
+    Path("notes.docx").write_bytes(b"PK\x03\x04\0\xff")
+    assert (
+        "plain text in UTF-8"
+        in cli("report", *sources[0], "--notes", "notes.docx", "-o", "r.html").err
+    )
+    assert "no 'roc'" in cli("report", *sources[0], "--xlim", "roc=1,2", "-o", "r.html").err

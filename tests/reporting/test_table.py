@@ -156,7 +156,7 @@ def test_test_sets(run):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ("a --key key --metrics eer,EER2", "'EER2'. Choose from cllr, min_cllr"),
+        ("a --key key --metrics eer,EER2", "'EER2', for which these options"),
         ("a --key key --metrics p_miss", "--at-fa"),
         ("a --key key --baseline a", "Add --bootstrap"),
         ("a --key key --baseline z --bootstrap 20", "none of 'a'"),
@@ -165,7 +165,7 @@ def test_test_sets(run):
         ("a{set} --key key", "Add --set"),
         ("- --key key --key c", "a pipe"),
         ("a --key key -o t.docx", "does not tell a format"),
-        ("a --key key --format html", "csv, markdown or latex"),
+        ("a --key key --format html", "csv, markdown, latex or xlsx"),
         ("a --key key --format csv --json", "both print"),
         ("a --key c --key key --format csv -o key", "would replace the input"),
         ("a --key key --digits 99", "at most 12"),
@@ -250,7 +250,7 @@ def test_a_warning_names_its_row_unless_all_share_it():
             {"a": scores_of(A, speakers=None), "b": scores_of(-B, speakers=None)}, bootstrap=100
         )
     said = [str(each.message) for each in caught]
-    assert [note[:16] for note in said if "without speakers" in note] == ["without speakers"]
+    assert [note[:12] for note in said if "not identified" in note] == ["the speakers"]
     assert [note[:8] for note in said if "score lower" in note] == ["for 'b',"]
 
 

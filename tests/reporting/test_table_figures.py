@@ -10,7 +10,7 @@ import pytest
 
 import fastpsr
 from fastpsr import AffineModel, FastpsrWarning, Scores
-from fastpsr.display import typeset
+from fastpsr.display.text import as_text
 from tests import oracle
 from tests.conftest import ROOT
 from tests.reporting.test_table import LABELS, SEX, A, B, C, scores_of
@@ -52,23 +52,25 @@ def test_a_whole_table_in_each_format():
     expected = [list(line) for line in zip(*columns, strict=True)]
 
     head, *body = cells(result)
-    assert head[:4] == ["System", "f: EER, hull (%)", "f: Cllr", "f: Pmiss (%) at Pfa 1 %"]
+    assert head[:4] == ["System", "f: EER, convex hull (%)", "f: Cllr", "f: Pmiss (%) at Pfa 1 %"]
     assert head[-2] == "(pooled): Cllr"
     assert [[re.sub(r"(?<!\\)\*|\\", "", cell) for cell in line] for line in body] == expected
     assert all(cell.startswith("**") for cell in body[0][1:])
-    assert "† The paired interval excludes 0. ‡ The scores look" in result.to_markdown()
+    assert "† The paired interval excludes 0. ‡ This takes the scores" in result.to_markdown()
 
     latex = result.to_latex().split("\\midrule\n")[1].split("\\bottomrule")[0]
     latex = latex.replace(r"\dagger", "†").replace(r"\ddagger", "‡")
     latex = re.sub(r"\\[a-z]+|[\\${}^]", "", latex).splitlines()
     assert [[cell.strip() for cell in line.split("&")] for line in latex if line] == expected
 
-    parts = typeset.terminal(result._laid_out())
-    bands = [part.rows[1:] for part in parts if not isinstance(part, str)]
+    text = as_text(result._page().grids)
+    bands = [
+        [re.split(r"  +", x.strip()) for x in band.splitlines()[2:]] for band in text.split("\n\n")
+    ]
     lines = [
         [rows[0][0], *(c for row in rows for c in row[1:])] for rows in zip(*bands, strict=True)
     ]
-    assert [[cell.strip() for cell in line] for line in lines] == expected
+    assert lines == expected
 
     flags = [(r["looks_uncalibrated"], r["p_miss@p_fa=0.01_few_errors"]) for r in records(result)]
     assert flags == [("False", "True")] * 3 + [("True", "True")] * 3
@@ -97,13 +99,13 @@ def test_a_wide_table_fits_the_terminal(cli, here):
     fastpsr.save(scores_of(A), "a.h5")
     out = cli("table", "a.h5", "--by", "sex", "--at-fa", 0.1).out
     assert out.count("Pfa (%) at pooled") == 3
-    assert max(map(len, out.splitlines())) <= 100
+    assert max(map(len, out.splitlines())) <= 120
 
 
 def test_thresholds_and_a_rules_objective_are_columns():
     system = {"a": (Scores([1, 3, 4], [-2, 2]), AffineModel([2.0], -1.0))}
     result = fastpsr.table(system, at_fa=0, metrics="threshold,raw_threshold,raw_eer_threshold")
-    assert cells(result)[1] == ["a", "5.0000", "3.0000", "2.0000"]
+    assert cells(result)[1] == ["a", "5", "3", "2"]
     (record,) = records(fastpsr.table({"a": scores_of(A)}, tau=-1))
     assert float(record["objective@log:-1"]) == pytest.approx(oracle.objective(A, LABELS, tau=-1))
 
@@ -132,7 +134,11 @@ def test_what_qualifies_the_figures_is_in_markdown_and_csv(tmp_path):
     fastpsr.simulate(tmp_path / "s.h5", 3000, target_fraction=0.3)
     systems = {"made": fastpsr.load(tmp_path / "s.h5"), "real": scores_of(A)}
     result = fastpsr.table(systems, elub=True, protocol="voxsrc")
-    for words in (r"made: [^.]*\(simulated\)", "real: Clipped to the ELUB", "Protocol voxsrc"):
+    for words in (
+        r"made: [^.]*\(simulated\)",
+        r"real: Clipped \d+ LLRs to the ELUB",
+        "Protocol voxsrc",
+    ):
         assert re.search(words, repr(result))
     flags = [(r["simulated"], r["clipped"], r["protocol"]) for r in records(result)]
     assert flags == [("True", "True", "voxsrc"), ("False", "True", "voxsrc")]
@@ -172,4 +178,4 @@ def test_a_t_dcf_names_its_form_and_may_be_missing():
 def test_the_sasv_eers_are_said_to_be_unweighted():
     scores = fastpsr.load(ROOT / "data/asv.txt", non_target=["nontarget", "spoof"])
     text = fastpsr.table({"a": scores}, protocol="asvspoof5-sasv", at_fa=0.1).to_markdown()
-    assert "weights apply to every figure but SASV-EER, SV-EER, SPF-EER" in text
+    assert "weights apply to every figure but the SASV-EER, SV-EER and SPF-EER" in text

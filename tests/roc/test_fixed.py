@@ -169,7 +169,7 @@ def test_the_reference_values(shared, cli):
 def test_a_distance_given_as_a_threshold_is_remarked_on():
     with pytest.warns(fastpsr.FastpsrWarning) as caught:
         fastpsr.evaluate(Scores([0.2, 0.5], [0.4, 0.9]), reverse=True, thresholds=[0.45, -0.45])
-    assert [str(each.message)[:24] for each in caught][1:] == ["the threshold 0.45 rejec"]
+    assert [str(each.message)[:24] for each in caught] == ["the threshold 0.45 rejec"]
 
 
 @pytest.mark.usefixtures("here")

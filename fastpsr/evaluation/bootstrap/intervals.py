@@ -11,7 +11,8 @@ from fastpsr._types import Floats
 from fastpsr.evaluation.bootstrap.floors import Floor
 from fastpsr.evaluation.bootstrap.ranks import deviate_for, ranks, tail_beyond
 from fastpsr.evaluation.bootstrap.replicates import MOST_REPLICATES, Replicates
-from fastpsr.evaluation.results import Bootstrap, Evaluation, value_of
+from fastpsr.evaluation.points import Bootstrap
+from fastpsr.evaluation.results import Evaluation, value_of
 from fastpsr.notes.note import Note
 from fastpsr.roc.metrics import Measurement
 from fastpsr.trials.rosters import FEW_SPEAKERS

@@ -1,12 +1,17 @@
 """What `select` returns."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from fastpsr.calibration.model import Model
 from fastpsr.calibration.training.trainer import Shape
+from fastpsr.display.grids import Grid, Page
+from fastpsr.display.numbers import cost
+from fastpsr.display.phrases import point_in_words, protocol_line, terms_under
+from fastpsr.display.shown import Shown, rows_of
 from fastpsr.notes.note import Note
+from fastpsr.notes.terms import Terms
 from fastpsr.protocols.plans import Protocol
 from fastpsr.roc.dcf import Application
 from fastpsr.rules.family import Rule, rule_entries
@@ -90,7 +95,7 @@ class Candidate(Record):
 
 
 @dataclass(frozen=True, repr=False)
-class Selection(Record):
+class Selection(Shown):
     """What `select` returns: the chosen model, and why it was chosen.
 
     Attributes
@@ -152,8 +157,32 @@ class Selection(Record):
     speakers_from: SpeakersFrom = "given"
     criterion: Criterion = "dcf"
 
-    def __repr__(self) -> str:
-        return "\n".join(self.explanation)
+    def _rows(self) -> list[list[Any]]:
+        return rows_of(
+            [each.to_dict() | {"chosen": each == self.chosen} for each in self.candidates]
+        )
+
+    def _page(self, terms: Terms | None = None) -> Page:
+        terms = terms or terms_under(self.protocol)
+        if self.critical_value is None:
+            return Page(self.explanation, [], terms)
+        rows = []
+        for each in self.candidates:
+            figures = [each.status]
+            if each.cost is not None:
+                figures = [cost(each.cost, 4), f"{each.gain:+.4f}", f"{each.standard_error:.4f}"]
+            name, tau = (each.rule.name, f"{each.tau:.2f}") if each.rule else ("pav", "")
+            rows.append([">" * (each == self.chosen), each.shape or "", name, tau, *figures])
+        dealt = (
+            terms.counted(self.n_speakers, "speaker") if self.n_speakers else terms.say("{trials}")
+        )
+        if self.speakers_from == "ids":
+            dealt += f", {terms.from_ids}"
+        points = "; ".join(map(point_in_words, self.operating_points))
+        figure = "Cllr" if self.criterion == "cllr" else f"Mean actual DCF ({points})"
+        grid = Grid.of(["", "shape", "rule", "tau", "cost", "gain", "its error"], rows, left=3)
+        about = [f"{figure} over {self.folds} folds of {dealt}", *protocol_line(self.protocol)]
+        return Page(about, [replace(grid, notes=["", *self.explanation])], terms)
 
 
 def explain(

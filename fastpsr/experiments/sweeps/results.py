@@ -7,8 +7,12 @@ from fastpsr.calibration.affine import AffineModel
 from fastpsr.calibration.conditional import ConditionalModel
 from fastpsr.calibration.model import Model, parameters_of
 from fastpsr.calibration.spline import SplineModel
-from fastpsr.errors import counted
+from fastpsr.display.grids import Page
+from fastpsr.display.phrases import terms_under
+from fastpsr.display.shown import Shown, rows_of
+from fastpsr.experiments.sweeps.printing import page_of, records_of
 from fastpsr.notes.note import Note
+from fastpsr.notes.terms import Terms
 from fastpsr.protocols.plans import Protocol
 from fastpsr.roc.dcf import Application
 from fastpsr.roc.thresholds import FEW_ERRORS
@@ -88,7 +92,7 @@ class SweepCell(Record):
 
 
 @dataclass(frozen=True, repr=False)
-class Sweep(Record):
+class Sweep(Shown):
     """What `sweep` returns: its cells, beside the PAV calibrator and the test set's own minimum.
 
     Attributes
@@ -149,11 +153,11 @@ class Sweep(Record):
         fitted = [cell for cell in self.cells if cell.c_primary is not None]
         return min(fitted, key=lambda cell: cell.c_primary or 0.0, default=None)
 
-    def __repr__(self) -> str:
-        text = f"Sweep of {counted(len(self.cells), 'cell')}"
-        if (best := self.best) and best.rule:
-            text += f": best {best.c_primary:.4f}, by {best.rule.name} at tau {best.tau:g}"
-        return f"<{text} (simulated)>" if self.simulated else f"<{text}>"
+    def _rows(self) -> list[list[Any]]:
+        return rows_of(records_of(self))
+
+    def _page(self, terms: Terms | None = None) -> Page:
+        return page_of(self, terms or terms_under(self.protocol))
 
 
 def _parameters(model: Model | None) -> dict[str, Any]:

@@ -131,8 +131,9 @@ def sweep(
     Examples
     --------
     >>> scores = Scores([1, 1, 1, 0], [1, 0, 0, 0])
-    >>> sweep(scores, scores, rules=["log", "brier"], taus=[0, -2], priors=[0.5])
-    <Sweep of 4 cells: best 0.5000, by log at tau 0>
+    >>> result = sweep(scores, scores, rules=["log", "brier"], taus=[0, -2], priors=[0.5])
+    >>> len(result.cells), result.best.rule.name, result.best.c_primary
+    (4, 'log', 0.5)
     """
     grid = as_grid(rules, taus)
     names = conditions.as_names(by)

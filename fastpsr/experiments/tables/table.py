@@ -1,152 +1,33 @@
 """`table`: several systems, models and fusions on one or more test sets."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
-from typing import Any
 
 from fastpsr.calibration.model import Model
-from fastpsr.display import entries, tables, typeset
-from fastpsr.display.records import records
+from fastpsr.display.figures import Figure
 from fastpsr.engine.cluster import Client
 from fastpsr.errors import InputError, listed, option
+from fastpsr.evaluation.evaluate import warn_of
 from fastpsr.evaluation.planning import planner_for
-from fastpsr.experiments.rows import RowMaker, TabulationRow, sets_in, warnings_of
-from fastpsr.notes.note import Note, warn
+from fastpsr.experiments.tables.rows import RowMaker, sets_in, warnings_of
+from fastpsr.experiments.tables.tabulation import Tabulation, check_metrics, chosen
+from fastpsr.experiments.tables.two_way import margins_of, with_margin
+from fastpsr.notes.note import Note
+from fastpsr.notes.terms import DETECTION, TermsName
 from fastpsr.roc.fixed import Values
 from fastpsr.rules.family import Rule
 from fastpsr.scores.scores import Scores
 from fastpsr.support.checks import whole
-from fastpsr.support.documents import to_csv
 from fastpsr.support.pipes import PathLike
 from fastpsr.support.threads import takes_threads
 from fastpsr.trials.conditions import Names, as_names
 from fastpsr.trials.conversion import ScoreType
+from fastpsr.trials.converted import Invalid
 
 Measured = Scores | tuple[Scores, Model | None]
 Asv = Scores | PathLike
 
 _MOST_DIGITS = 12
-
-
-@dataclass(frozen=True, repr=False)
-class Tabulation:
-    """What `table` returns, and `report` for a mapping of systems. It prints as Markdown.
-
-    Attributes
-    ----------
-    rows : tuple of TabulationRow
-        One for each test set and system.
-    baseline : str or None
-        With paired intervals, the system from which the others' differences are taken.
-    warnings : tuple of Note
-        What was warned of.
-
-    Examples
-    --------
-    >>> [row.system for row in table({"a": Scores([-1, 2, 4], [-2, 1])}).rows]
-    ['a']
-    """
-
-    rows: tuple[TabulationRow, ...]
-    baseline: str | None
-    warnings: tuple[Note, ...]
-    _systems: tuple[str, ...]  # in the user's order, which a set that lacks one does not show
-    _metrics: tuple[str, ...] = ()
-    _digits: int = 4
-
-    def to_dict(self) -> dict[str, Any]:
-        """The document that `table --json` prints.
-
-        Returns
-        -------
-        dict
-            `baseline`, `warnings` and `rows`. A row has `system`, `set`, `paired` and the keys of
-            `evaluate`, whatever the columns.
-
-        Examples
-        --------
-        >>> table({"a": Scores([-1, 2, 4], [-2, 1])}).to_dict()["rows"][0]["n_tar"]
-        3
-        """
-        rows = [row.to_dict() for row in self.rows]
-        return {"rows": rows, "baseline": self.baseline, "warnings": list(self.warnings)}
-
-    def to_csv(self) -> str:
-        """The columns at full precision, with rates as fractions.
-
-        Returns
-        -------
-        str
-            A line for each system, test set and group, with the flags that qualify its figures.
-
-        Examples
-        --------
-        >>> table({"a": Scores([-1, 4], [-4, 1])}, metrics="auc").to_csv().split()[1]
-        'a,2,2,0.75,,False,False,False,False'
-        """
-        lines = records(self.rows, self._metrics)
-        return to_csv([list(lines[0]), *(list(each.values()) for each in lines)])
-
-    def to_frame(self) -> Any:
-        """The same as a data frame. This needs pandas.
-
-        Returns
-        -------
-        pandas.DataFrame
-            The rows and columns of `to_csv`.
-
-        Examples
-        --------
-        >>> table({"a": Scores([-1, 4], [-4, 1])}, metrics="auc").to_frame()["auc"].tolist()
-        [0.75]
-        """
-        import pandas as pd  # type: ignore[import-untyped]
-
-        return pd.DataFrame(records(self.rows, self._metrics))
-
-    def to_markdown(self) -> str:
-        """A pipe table, with the best of each column in bold.
-
-        Returns
-        -------
-        str
-            Its rates are in per cent. Under it stands what was measured.
-
-        Examples
-        --------
-        >>> print(table({"a": Scores([-1, 4], [-4, 1])}, metrics="auc").to_markdown().strip())
-        | System |    AUC |
-        | :----- | -----: |
-        | a      | 0.7500 |
-        <BLANKLINE>
-        2 targets and 2 non-targets.
-        """
-        return typeset.markdown(self._laid_out())
-
-    def to_latex(self) -> str:
-        """A tabular for the package booktabs, with the best of each column in bold.
-
-        Returns
-        -------
-        str
-            Each test set or group is a block of columns. Rates are in per cent.
-
-        Examples
-        --------
-        >>> "a & 0.7500" in table({"a": Scores([-1, 4], [-4, 1])}, metrics="auc").to_latex()
-        True
-        """
-        return typeset.latex(self._laid_out())
-
-    def _laid_out(self) -> tables.PrintedTable:
-        return tables.laid_out(self.rows, self._systems, self.baseline, self._metrics, self._digits)
-
-    def _repr_markdown_(self) -> str:
-        return self.to_markdown()
-
-    def __repr__(self) -> str:
-        return self.to_markdown().rstrip()
 
 
 @takes_threads
@@ -165,6 +46,7 @@ def table(
     tau: float = 0.0,
     by: Names | None = None,
     against: Names | None = None,
+    down: str | None = None,
     protocol: PathLike | None = None,
     p_known: float | None = None,
     asv: Asv | Mapping[str, Asv] | None = None,
@@ -176,7 +58,8 @@ def table(
     elub: bool | None = None,
     score_type: ScoreType = "llr",
     reverse: bool = False,
-    drop_invalid: bool = False,
+    drop_invalid: Invalid = False,
+    terms: TermsName | None = None,
     threads: int | None = None,
     executor: Client = None,
 ) -> Tabulation:
@@ -209,6 +92,9 @@ def table(
         Conditions. Each combination of their values gets a block of columns.
     against : str or sequence of str, optional
         Conditions, such as an attack, each of whose values is set against all the targets.
+    down : str, optional
+        A condition whose values go down the side of the table. Any others of `by` and `against`
+        then go across its top, with a pooled row and a pooled column.
     protocol : str or path-like, optional
         A named protocol or a TOML file, which sets the trials, their weights and the costs.
     p_known : float, optional
@@ -233,8 +119,11 @@ def table(
         What all the scores are. Where they differ, tell `load` instead.
     reverse : bool, default False
         Whether lower scores mean target, in all of them.
-    drop_invalid : bool, default False
+    drop_invalid : bool or "reject", default False
         Leave out a row's trials whose score is NaN. With a bootstrap, they leave every row.
+        With "reject", they count as failures that no threshold accepts.
+    terms : {"detection", "biometrics", "spoofing", "forensic"}, optional
+        The field in whose words the result prints. By default, that of the protocol.
     threads : int, optional
         The most threads to use. By default, one for each core that the process may use.
     executor : distributed.Client, optional
@@ -243,7 +132,7 @@ def table(
     Returns
     -------
     Tabulation
-        The rows, to be written as CSV, Markdown, LaTeX or a data frame.
+        The rows, to be written as CSV, Markdown, LaTeX, a workbook or a data frame.
 
     Raises
     ------
@@ -254,16 +143,22 @@ def table(
     --------
     >>> a, b = Scores([-1, 2, 4], [-2, 1]), Scores([1, 2, 4], [-2, -1])
     >>> table({"a": a, "b": b}, metrics="eer")
-    | System | EER, hull (%) |
-    | :----- | ------------: |
-    | a      |         20.00 |
-    | b      |      **0.00** |
+    | System | EER, convex hull (%) |
+    | :----- | -------------------: |
+    | a      |                20.00 |
+    | b      |             **0.00** |
     <BLANKLINE>
     3 targets and 2 non-targets.
     """
     sets = sets_in(systems)
     keys = tuple(dict.fromkeys(filter(None, as_names(metrics))))
-    entries.check_metrics(keys)
+    by, against = as_names(by), as_names(against)
+    if down is not None and len(as_names(down)) != 1:
+        raise InputError(
+            "--down takes one condition. Give those for the top with --by or --against."
+        )
+    if down is not None and down not in by + against:
+        by = (down, *by)
     if whole(digits, "--digits", 0) > _MOST_DIGITS:
         raise InputError(f"--digits must be at most {_MOST_DIGITS}. CSV has every digit.")
     if baseline is not None and bootstrap == 0:
@@ -288,7 +183,7 @@ def table(
         rule=rule,
         tau=tau,
         by=by,
-        against=against or (),  # a table has only the groups that were asked for
+        against=against,  # a table has only the groups that were asked for
         exact_auc=exact_auc,
         bootstrap=bootstrap,
         seed=seed,
@@ -297,12 +192,27 @@ def table(
         score_type=score_type,
         reverse=reverse,
         drop_invalid=drop_invalid,
+        terms=terms,
         executor=executor,
     )
     rows = []
     for name, own in sets.items():
         planner = shared or planner_for(protocol, p_known, each_asv[str(name)])
-        rows += maker.rows(own, name, planner, partial(entries.check_measured, keys))
-    notes = tuple(warnings_of(rows))
-    warn(*notes)
-    return Tabulation(tuple(rows), baseline, notes, tuple(systems), keys, int(digits))
+        found = maker.rows(own, name, planner, partial(check_metrics, keys))
+        for margin in margins_of(maker, down) if down else ():
+            found = list(map(with_margin, found, margin.rows(own, name, planner)))
+        rows += found
+    shown = [each for row in rows for each in chosen(row._figures(DETECTION), keys)]
+    notes = tuple(filter(partial(_bears_on, shown), warnings_of(rows)))
+    warn_of(
+        [row.result for row in rows if not keys],
+        notes,
+        is_asked=bool(keys) and any(x.is_void for x in shown),
+    )
+    return Tabulation(tuple(rows), baseline, notes, tuple(systems), keys, int(digits), down or "")
+
+
+def _bears_on(figures: Sequence[Figure], note: Note) -> bool:
+    """A table that has no DCF needs no caution about one."""
+    has_dcf = any(each.measure.unit == "cost" and each.few_errors is not None for each in figures)
+    return has_dcf or note.kind != "few_errors_in_difference"

@@ -2,22 +2,28 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
+from itertools import groupby
 from typing import Any, Self
 
 from fastpsr.calibration.llrs import Llrs, check_model
+from fastpsr.display.figures import Figure
 from fastpsr.engine.cluster import Client
 from fastpsr.engine.executor import Executor
 from fastpsr.errors import InputError, listed
 from fastpsr.evaluation.bootstrap.replicates import Replicates
-from fastpsr.evaluation.compare import PAIRED_DETAIL, Comparison, paired
+from fastpsr.evaluation.compare import PAIRED_DETAIL, paired
+from fastpsr.evaluation.comparison import Comparison
 from fastpsr.evaluation.evaluate import measure, resampling_for
 from fastpsr.evaluation.evaluator import Evaluator
+from fastpsr.evaluation.failures import without_lost_trials
+from fastpsr.evaluation.figures import figures_of, plain_threshold
 from fastpsr.evaluation.pairing import difference_in_trials, usable_by_all
 from fastpsr.evaluation.results import Evaluation
 from fastpsr.evaluation.systems import System
 from fastpsr.notes.note import Note, merged
+from fastpsr.notes.terms import Terms, TermsName
 from fastpsr.protocols.plans import Planner
 from fastpsr.protocols.points import Priors, shown_points
 from fastpsr.roc.fixed import Values, fixed_points
@@ -28,6 +34,7 @@ from fastpsr.scores.scores import Scores, source_of
 from fastpsr.support.documents import Record
 from fastpsr.trials.conditions import Names, as_names
 from fastpsr.trials.conversion import ScoreType
+from fastpsr.trials.converted import Invalid
 
 Sets = dict[str | None, dict[str, System]]  # None is the only set, where it has no name
 
@@ -83,6 +90,16 @@ class TabulationRow(Record):
             gaps = _gaps(self.paired) | {"groups": groups}
         return {"system": self.system, "set": self.set} | self.result.to_dict() | {"paired": gaps}
 
+    def _figures(
+        self, terms: Terms, threshold: Callable[[float], str] = plain_threshold
+    ) -> list[Figure]:
+        """Its tidy rows, with any gaps from the baseline."""
+        figures: list[Figure] = []
+        for value, own in groupby(figures_of(self.result, terms, threshold), lambda x: x.group):
+            pair, found = self.paired if value is None else self.paired_groups.get(value), list(own)
+            figures += pair._with_gaps(found, terms) if pair else found
+        return [each._replace(system=self.system, set=self.set) for each in figures]
+
 
 def sets_in(systems: Mapping[str, Any]) -> Sets:
     """The argument of `table` or `report`, checked, and by test set."""
@@ -117,10 +134,10 @@ class RowMaker:
     elub: bool | None
     score_type: ScoreType
     reverse: bool
-    drop_invalid: bool
+    drop_invalid: Invalid
     client: Client
     baseline: str | None  # None for no paired intervals
-    has_own_points: bool  # the user gave priors or costs
+    terms: TermsName | None
 
     @classmethod
     def of(
@@ -146,7 +163,8 @@ class RowMaker:
         elub: bool | None = None,
         score_type: ScoreType = "llr",
         reverse: bool = False,
-        drop_invalid: bool = False,
+        drop_invalid: Invalid = False,
+        terms: TermsName | None = None,
         executor: Client = None,
     ) -> Self:
         """From the keywords of `evaluate`, but for those of a `Planner`."""
@@ -171,7 +189,7 @@ class RowMaker:
             drop_invalid=drop_invalid,
             client=executor,
             baseline=baseline,
-            has_own_points=priors is not None or (cost_miss, cost_fa) != (1, 1),
+            terms=terms,
         )
 
     def rows(
@@ -182,20 +200,19 @@ class RowMaker:
         check: Callable[[Evaluation], object] = lambda _: None,
     ) -> list[TabulationRow]:
         """`check` sees each result as it comes, so that a fault stops the work early."""
-        dropped = 0
+        given = systems
         if self.baseline is not None:
             self._check_pairs(systems, test_set, self.baseline)
-            if self.drop_invalid:
-                kept, dropped = usable_by_all([*systems.values()], self.score_type, self.reverse)
+            if self._drops_from_all:
+                kept = usable_by_all([*systems.values()], self.score_type, self.reverse)
                 systems = dict(zip(systems, kept, strict=True))
         found = {}
         for name, system in systems.items():
             with _naming(name, test_set):
                 result, replicates = self._measure(system, planner)
             check(result)
-            if dropped:
-                note = Note("dropped_for_pairs", n=dropped)
-                result = replace(result, n_dropped=dropped, warnings=(note, *result.warnings))
+            if systems is not given:
+                result = without_lost_trials(result, given[name].scores, system.scores)
             found[name] = result, replicates
         rows = []
         for name, (result, replicates) in found.items():
@@ -207,14 +224,27 @@ class RowMaker:
             rows.append(TabulationRow(name, test_set, result, gaps.get(None), groups))
         return rows
 
+    @property
+    def _drops_from_all(self) -> bool:
+        """Rows that are paired must keep the same trials."""
+        return self.baseline is not None and self.drop_invalid not in (False, "reject")
+
     def _measure(
         self, system: System, planner: Planner
     ) -> tuple[Evaluation, dict[str | None, Replicates]]:
-        drop = self.drop_invalid and self.baseline is None
+        drop = not self._drops_from_all and self.drop_invalid
         llrs = Llrs.to_measure(*system, self.score_type, self.reverse, drop)
         evaluator = self.evaluator_for(system.scores, llrs)
         to_pair = self.baseline is not None
-        return measure(evaluator, planner, self.by, self.against, elub=self.elub, to_pair=to_pair)
+        return measure(
+            evaluator,
+            planner,
+            self.by,
+            self.against,
+            elub=self.elub,
+            terms=self.terms,
+            to_pair=to_pair,
+        )
 
     def _check_pairs(self, systems: Mapping[str, System], test_set: str | None, base: str) -> None:
         if base not in systems:

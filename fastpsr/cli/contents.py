@@ -4,28 +4,30 @@ from collections.abc import Mapping
 from types import SimpleNamespace
 from typing import Any
 
-from fastpsr.calibration.conditional import ConditionalModel
-from fastpsr.calibration.model import Model, PlainModel, Training
-from fastpsr.display.parts import Part, TextTable, bounds_in_words, trials
+from fastpsr.calibration.describing import ranges_in_words, titled_parts
+from fastpsr.calibration.model import Model, PlainModel
+from fastpsr.display.grids import Grid, Part
+from fastpsr.display.phrases import bounds_in_words, trials
 from fastpsr.errors import counted, listed
+from fastpsr.notes.terms import DETECTION, Terms
 from fastpsr.trials.meaning import IN_WORDS
 
 _CLASSES = {"tar": "target", "non": "non-target", "all": "all"}
 
 
-def model(model: Model) -> list[Part]:
+def model(model: Model, terms: Terms = DETECTION) -> list[Part]:
     models = titled_parts(model, "LLR")
     rows = [
         [name, each._in_words()] for name, each in models.items() if isinstance(each, PlainModel)
     ]
     if not (record := model.training):  # it was made by hand
-        return [TextTable(rows, left=2, header=False)]
+        return [Grid.of((), rows, left=2)]
     rows.append(["Objective", f"{record.objective:.8g}"])
     if record.score_low:
         rows.append(["Trained on", ranges_in_words(record)])
     rows += [["Scores", str(scoring)] for scoring in record.scorings if scoring]
     if model.elub:
-        rows.append(["ELUB", bounds_in_words(model.elub)])
+        rows.append(["ELUB", bounds_in_words(*model.elub)])
     if record.steps:
         rows.append(["Trials", " ".join(record.steps)])
     if record.regularize:
@@ -38,23 +40,7 @@ def model(model: Model) -> list[Part]:
     method = "the PAV calibrator"
     if record.rule:
         method = f"rule {record.rule.name} at prior {record.prior:.4g}"
-    return [f"Fitted {method} to {trials(record)}", "", TextTable(rows, left=2, header=False), ""]
-
-
-def titled_parts(model: Model, title: str) -> dict[str, Model]:
-    """A conditional model's calibrations by their values, or any other model under `title`."""
-    if not isinstance(model, ConditionalModel):
-        return {title: model}
-    by = ",".join(model.by)
-    parts: dict[str, Model] = {f"{by} = {value}": each for value, each in model.models.items()}
-    if model.fallback:
-        parts["Any other value"] = model.fallback
-    return parts
-
-
-def ranges_in_words(record: Training) -> str:
-    ends = zip(record.score_low, record.score_high, strict=True)
-    return ", ".join(f"{low:.6g} to {high:.6g}" for low, high in ends)
+    return [f"Fitted {method} to {trials(record, terms)}", "", Grid.of((), rows, left=2), ""]
 
 
 def size(found: Mapping[str, Any]) -> str:
@@ -62,12 +48,12 @@ def size(found: Mapping[str, Any]) -> str:
     if found["n_tar"] is None:
         text = f"{counted(found['n_trials'], 'trial')} with no labels"
         return text + (f", of {found['n_systems']} systems" if found["n_systems"] > 1 else "")
-    return trials(SimpleNamespace(**found), found["n_systems"])
+    return trials(SimpleNamespace(**found), systems=found["n_systems"])
 
 
 def info(result: dict[str, Any], verified: list[str]) -> list[Part]:
     """`result` is what `describe` says of the scores."""
-    rows = [["system", "class", "lowest", "mean", "highest", "NaN", "infinite"]]
+    head, rows = ["system", "class", "lowest", "mean", "highest", "NaN", "infinite"], []
     units = []
     for number, system in enumerate(result["systems"], 1):
         title = system["name"] if len(result["systems"]) > 1 and system["name"] else str(number)
@@ -80,7 +66,7 @@ def info(result: dict[str, Any], verified: list[str]) -> list[Part]:
             ]
             counts = [f"{facts[k]:,}" for k in ("n_nan", "n_infinite")]
             rows.append([title, _CLASSES[key], *values, *counts])
-    lines: list[Part] = [size(result), *units, "", TextTable(rows, left=2)]
+    lines: list[Part] = [size(result), *units, "", Grid.of(head, rows, left=2)]
     if verified:
         lines += ["", f"Every byte of {counted(len(verified), 'store')} matches its checksum."]
     if result["ids"]:
@@ -90,7 +76,7 @@ def info(result: dict[str, Any], verified: list[str]) -> list[Part]:
         for name, values in result["conditions"].items()
     ]
     if conditions:
-        lines += ["", TextTable([["column", "values"], *conditions], left=2)]
+        lines += ["", Grid.of(["column", "values"], conditions, left=2)]
     return lines
 
 

@@ -1,0 +1,1 @@
+"""Several systems on several test sets: `table`, its rows, and their layout."""
