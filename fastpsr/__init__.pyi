@@ -2,6 +2,8 @@
 
 from . import plots as plots
 from ._version import __version__ as __version__
+from .backends.base import Backend as Backend
+from .backends.kinds import load_backend as load_backend
 from .calibration.affine import AffineModel as AffineModel
 from .calibration.conditional import ConditionalModel as ConditionalModel
 from .calibration.fit import fit as fit
@@ -60,5 +62,7 @@ from .rules.objective import objective as objective
 from .scores.describe import describe as describe
 from .scores.load import load as load, verify as verify
 from .scores.scores import Scores as Scores
+from .verification.scorer import PreparedSide as PreparedSide, Scorer as Scorer
+from .verification.training import fit_backend as fit_backend
 from .writing.apply import apply as apply, save as save
 from .writing.simulator import simulate as simulate

@@ -1,4 +1,6 @@
-"""Back ends, which turn two sides' vectors into scores. None of them knows of files.
+"""Back ends, which turn two sides' vectors into scores. None of them reads users' files.
 
-`base` says what a back end is, and `cosine` is the one that there is. `products` has its columns.
+`base` has what they share: centring, the quality measures and S-norm. `cosine`, `lda` and `plda`
+are the kinds, which `kinds` lists and loads. They are trained on `statistics`, and their scores are
+the columns of `products`. `storage` has the layout of their file.
 """

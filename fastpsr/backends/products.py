@@ -12,49 +12,69 @@ from fastpsr.engine.columns import Column, Computed, Constant, ranges
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.pairs import Pairs
 from fastpsr.errors import InputError
-from fastpsr.kernels import products
+from fastpsr.kernels import products as kernels
 from fastpsr.kernels.products import MOST_TILE_ROWS, PANEL_BYTES
 
 
-@dataclass(frozen=True)
-class UnitVectors:
-    """One side's vectors, each of length 1, with what S-norm needs of them."""
+class Weights(NamedTuple):
+    """Weights of the dimensions that depend on both sides: table[which[rows[i], columns[j]]]."""
 
-    values: Array  # (vectors, dimensions), of the same type on both sides
-    cohort_means: Floats | None = None
-    cohort_deviations: Floats | None = None
-
-    def norms(self, chosen: Ints | slice) -> Array:
-        """Some vectors' means and gains, as the kernels take them."""
-        if self.cohort_means is None or self.cohort_deviations is None:
-            return as_input(np.empty((0, 0), self.values.dtype))
-        both = self.cohort_means[chosen], 0.5 / self.cohort_deviations[chosen]
-        return as_input(np.array(both, self.values.dtype))
+    table: Array
+    which: Ints
+    rows: Ints  # the kind of each enrolment
+    columns: Ints  # and of each test
 
 
-def cosines(enrol: UnitVectors, test: UnitVectors, rows: Column, columns: Column) -> Column:
-    """The score of each trial, from two columns of the numbers of its vectors."""
-    if pairs := Pairs.behind(rows, columns):
+class Factors(NamedTuple):
+    """A row for each id of each side, of one type. A trial's score is the dot product of two."""
+
+    enrol: Array
+    test: Array
+    weights: Weights | None = None
+
+    @classmethod
+    def weighted(cls, enrol: Array, test: Array, weights: Weights) -> Self:
+        """Where one side is all of one kind, the other's rows are weighted once, in place."""
+        table, which, rows, columns = weights
+        if which.shape[1] == 1:
+            enrol *= table[which[rows, 0]]
+        elif which.shape[0] == 1:
+            test *= table[which[0, columns]]
+        else:
+            return cls(enrol, test, weights)
+        return cls(enrol, test)
+
+
+def products(
+    factors: Factors, moments: tuple[Floats, Floats] | None, rows: Column, columns: Column
+) -> Column:
+    """The score of each trial, from two columns of the numbers of its vectors.
+
+    `moments` has each side's `cohort_moments`, for S-norm.
+    """
+    enrol, test, weights = factors
+    norms = [np.empty((0, 0), enrol.dtype)] * 2
+    if moments:  # as the kernels take them: each vector's mean and gain
+        norms = [np.array([mean, 0.5 / deviation], enrol.dtype) for mean, deviation in moments]
+    if not weights and (pairs := Pairs.behind(rows, columns)):
         assert isinstance(rows, Along) and isinstance(columns, Along)
-        across = _Side.of(test, columns.table)
+        across = _Side.of(test, norms[1], columns.table)
         is_one_set = enrol is test and np.array_equal(rows.table, columns.table)
-        return _AllPairs(pairs, across if is_one_set else _Side.of(enrol, rows.table), across)
-    sides = as_input(enrol.values), as_input(test.values)
-    norms = enrol.norms(slice(None)), test.norms(slice(None))
-    return Computed(partial(_of_some_pairs, *sides, *norms), (rows, columns))
+        down = across if is_one_set else _Side.of(enrol, norms[0], rows.table)
+        return _AllPairs(pairs, down, across)
+    arrays = as_input(enrol), as_input(test), as_input(norms[0]), as_input(norms[1])
+    return Computed(partial(_of_some_pairs, *arrays, weights), (rows, columns))
 
 
-def against_cohort(
-    vectors: Array, cohort: Array, top: int | None, speakers: tuple[Ints, Ints] | None
-) -> UnitVectors:
-    """Unit vectors, with the moments of each one's `top` cosines with a cohort, or of all.
+def cohort_moments(factors: Factors, top: int | None, speakers: tuple[Ints, Ints] | None) -> Floats:
+    """The mean and the deviation of each enrolment's `top` scores with the tests, or of all.
 
     Where the `speakers` of both are given, a vector's own speaker is left out of its cohort.
     """
-    count, size = len(vectors), len(cohort)
+    count, size = len(factors.enrol), len(factors.test)
     pairs = Pairs((count, size))
     sides = pairs.along(np.arange(count), 0), pairs.along(np.arange(size), 1)
-    scores = cosines(UnitVectors(vectors), UnitVectors(cohort), *sides)
+    scores = products(factors, None, *sides)
 
     def moments(edges: tuple[int, int]) -> Floats:
         some = scores.read(edges[0] * size, edges[1] * size).reshape(-1, size)
@@ -67,14 +87,19 @@ def against_cohort(
                     f"{top or 2:,} are needed. Give a larger cohort, or a lower --cohort-top."
                 )
             some[~others] = -np.inf if top else 0
-        if top:
-            some.partition(size - top, axis=1)
-            some, others = some[:, size - top :], True
-        mean = some.mean(axis=1, dtype=np.float64, where=others)
-        return np.array([mean, some.std(axis=1, dtype=np.float64, where=others)])
+        return moments_of(some, top, others)
 
     parts = Executor("scoring the cohort").map(moments, ranges(Constant(False, pairs.matrix)))
-    return UnitVectors(vectors, *np.concatenate(list(parts), axis=1))
+    return np.concatenate(list(parts), axis=1)
+
+
+def moments_of(scores: Array, top: int | None, where: Any = True) -> Floats:
+    """The mean and the deviation of each row's `top` scores, or of some. It reorders the rows."""
+    if top:
+        scores.partition(-top, axis=1)
+        scores, where = scores[:, -top:], True
+    mean = scores.mean(axis=1, dtype=np.float64, where=where)
+    return np.array([mean, scores.std(axis=1, dtype=np.float64, where=where)])
 
 
 class _Side(NamedTuple):
@@ -84,8 +109,8 @@ class _Side(NamedTuple):
     norms: Array
 
     @classmethod
-    def of(cls, vectors: UnitVectors, chosen: Ints) -> Self:
-        return cls(_panels(vectors.values, chosen), vectors.norms(chosen))
+    def of(cls, vectors: Array, norms: Array, chosen: Ints) -> Self:
+        return cls(_panels(vectors, chosen), norms[:, chosen] if len(norms) else norms)
 
     def vectors(self, numbers: Ints) -> Array:
         panel, lane = np.divmod(numbers, self.panels.shape[2])
@@ -113,16 +138,26 @@ class _AllPairs:
         tile = np.empty((MOST_TILE_ROWS, panels.shape[2]), rows.dtype)
         out = np.empty(stop - start, rows.dtype)
         norms = as_input(self.down.norms[:, touched].copy()), as_input(self.across.norms)
-        products.of_all_pairs(rows, panels, spans, *norms, tile, out)
+        kernels.of_all_pairs(rows, panels, spans, *norms, tile, out)
         return out
 
 
 def _of_some_pairs(
-    left: Array, right: Array, row_norms: Array, column_norms: Array, rows: Array, columns: Array
+    left: Array,
+    right: Array,
+    row_norms: Array,
+    column_norms: Array,
+    weights: Weights | None,
+    rows: Array,
+    columns: Array,
 ) -> Array:
     out = np.zeros(len(rows), left.dtype)
     numbers = as_input(rows), as_input(columns)
-    products.of_some_pairs(left, right, *numbers, row_norms, column_norms, out)
+    table, kinds = left[:0], np.empty(0, np.intp)
+    if weights:
+        table, kinds = weights.table, weights.which[weights.rows[rows], weights.columns[columns]]
+    weighting = as_input(table), as_input(kinds)
+    kernels.of_some_pairs(left, right, *numbers, row_norms, column_norms, *weighting, out)
     return out
 
 

@@ -1,9 +1,10 @@
 """The command line: parse, call, print.
 
-Every command is a function in `commands`, and `app.command` does what they share. Shared options
-are in `options`, `reading` and `inputs`, the syntax of their values in `parsing`, the layout of
-`--help` in `help`, the reading of `--config` in `config`, and all printing in `terminal`. `rows`
-names the systems that a command shows. Each other file holds one command's own options and work.
+Every command is a function in `commands` or `backend`, and `app.command` does what they share.
+Shared options are in `options`, `reading` and `inputs`, the syntax of their values in `parsing`,
+the layout of `--help` in `help`, the reading of `--config` in `config`, and all printing in
+`terminal`. `rows` names the systems that a command shows. Each other file holds one command's own
+options and work.
 
 None of these imports NumPy until a command runs, so that `--help` is quick.
 """
@@ -32,7 +33,8 @@ def main() -> None:
     usual_hook = sys.unraisablehook
     sys.unraisablehook = partial(_signal_again, usual_hook)
     try:
-        from fastpsr.cli import commands  # noqa: F401  # they join the app
+        from fastpsr.cli import commands  # noqa: F401, I001  # they join the app, in this order
+        from fastpsr.cli import backend  # noqa: F401
         from fastpsr.cli.app import program, refuse_repeats
 
         refuse_repeats(sys.argv[1:])

@@ -111,11 +111,17 @@ class Reading:
     enrolments: Annotated[
         str | None,
         _vector_file(
-            "--enrolments", "--enrollments", help="Each model and its ids, as in spk2utt."
+            "--enrolments",
+            "--enrollments",
+            help="Each model and its ids, as in spk2utt. A pair, A,B, is for two sets.",
         ),
     ] = None
     tests: Annotated[
         str | None, text("models|vectors", "What test ids name, with --enrolments.", _VECTORS)
+    ] = None
+    backend: Annotated[
+        list[str] | None,
+        text("FILE", "Score by this trained back end. Repeat it for several systems.", _VECTORS),
     ] = None
     centre: Annotated[
         list[str] | None,
@@ -162,7 +168,8 @@ class Reading:
     def vector_files(self) -> list[str]:
         """Those that embeddings are scored from."""
         vectors = [getattr(self, name) for name in FOR_EACH_SYSTEM]
-        named = [*(name for names in vectors for name in names or ()), self.enrolments]
+        lists = dict.fromkeys([self.enrolments, *(self.enrolments or "").split(",")])
+        named = [*(name for names in vectors for name in names or ()), *lists]
         return [name for name in named if name]
 
     @property
@@ -170,7 +177,8 @@ class Reading:
         """All that is read, which no output may replace."""
         from fastpsr.loading.options import meta_files
 
-        return [*self.vector_files, *(each.source for each in meta_files(self.meta))]
+        tables = [each.source for each in meta_files(self.meta)]
+        return [*self.vector_files, *(self.backend or ()), *tables]
 
     def under(self, protocol: Protocol) -> Self:
         """The same, for files that have the classes of a protocol."""

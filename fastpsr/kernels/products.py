@@ -143,13 +143,23 @@ def of_some_pairs(
     columns: Array,
     row_norms: Array,
     column_norms: Array,
+    weights: Array,
+    kinds: Ints,
     out: Array,
 ) -> None:
-    """out[n] = left[rows[n]] · right[columns[n]], with norms as above. It must start as zeros."""
+    """out[n] = left[rows[n]] · right[columns[n]], with norms as above. It must start as zeros.
+
+    Unless there are no `kinds`, the dimensions are weighted by weights[kinds[n]].
+    """
     for n in range(len(out)):
         i, j, score = rows[n], columns[n], out[n]
-        for k in range(left.shape[1]):
-            score += left[i, k] * right[j, k]
+        if len(kinds):
+            kind = kinds[n]
+            for k in range(left.shape[1]):
+                score += left[i, k] * right[j, k] * weights[kind, k]
+        else:
+            for k in range(left.shape[1]):
+                score += left[i, k] * right[j, k]
         if len(row_norms):
             mean, gain = row_norms[0, i], row_norms[1, i]
             score = _normalised(score, mean, gain, column_norms[0, j], column_norms[1, j])

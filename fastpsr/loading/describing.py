@@ -1,8 +1,11 @@
 """All that is known of a table's ids, added to it as conditions: speakers, --meta and measures."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
 
 from fastpsr.engine import arrow
 from fastpsr.engine.fields import Field, find_name
@@ -16,7 +19,8 @@ from fastpsr.notes.note import Note
 from fastpsr.sheets.sheet import Sheet
 from fastpsr.trials.id_patterns import IdPattern
 from fastpsr.trials.matrices import check_one_set
-from fastpsr.trials.sides import SPEAKER, Attribute
+from fastpsr.trials.scoring import measure_suffixes
+from fastpsr.trials.sides import COUNT, SPEAKER, TOTAL, Attribute
 
 
 class Described(NamedTuple):
@@ -36,7 +40,8 @@ def described(
     table = replace(
         table, fields=lent | dict(table.fields), is_independent=options.speakers.are_trials
     )
-    metadata = Metadata(table, _sides(parts, options.id_pattern), options.id_pattern)
+    sides = _sides(parts, options.id_pattern)
+    metadata = Metadata(table, sides, options.id_pattern)
     columns, lists = _speakers(table, parts, options)
     # Models got their speakers from their recordings' ids, and the pattern need not suit their own.
     has_models = any(side.members for part in parts for side in part.file.sides)
@@ -46,7 +51,8 @@ def described(
     people = [link.attribute.values for link in links if link.stem == SPEAKER]
     if options.matrices and options.matrices.mask == "upper" and len(people) > 1:
         check_one_set("upper", "speakers", *(each.to_pylist() for each in people))
-    table = _with_measures(metadata.table, parts, options.declared.names, notes)
+    table = _with_sums_of_tests(metadata.table, metadata.links, sides)
+    table = _with_measures(table, parts, options.declared.names, notes)
     sheets = [each.sheet for each in lists]
     return Described(table, links, metadata.describe(), sheets, tuple(lent), notes)
 
@@ -101,13 +107,43 @@ def _speakers(
     return [], open_values(given.files, SPEAKER, "--speakers", options.hints)
 
 
+def _with_sums_of_tests(table: Table, links: Mapping[str, Link], sides: Sequence[Keyed]) -> Table:
+    """Against models, a lone recording has the count 1, and each of its numbers as its total."""
+    if not (sides and sides[0][0].members) or sides[1][0].members:
+        return table
+    (tests, codes), prefix = sides[1], PREFIXES[1]
+    own = {
+        COUNT: Link(
+            prefix,
+            COUNT,
+            "ids",
+            codes,
+            Attribute(arrow.from_numpy(np.ones(len(tests))), tests.name),
+        )
+    }
+    for link in links.values():
+        if (
+            link.prefix == prefix
+            and PREFIXES[0] + TOTAL + link.stem in links
+            and (numbers := link.attribute.numbers()) is not None
+        ):
+            values = link.attribute._replace(values=arrow.from_numpy(numbers))
+            own[TOTAL + link.stem] = link._replace(stem=TOTAL + link.stem, attribute=values)
+    for stem, link in own.items():
+        if (models := links.get(PREFIXES[0] + stem)) and pa.types.is_floating(models.values.type):
+            new = fields_of([models, link])
+            new = {name: each for name, each in new.items() if not find_name(table.fields, name)}
+            table = replace(table, fields={**table.fields, **new})
+    return table
+
+
 def _with_measures(
     table: Table, parts: list[Aligned], names: Sequence[str], notes: list[Note]
 ) -> Table:
     """With the vectors' quality measures. Those of several systems end in their names."""
     files = [part.file for part in parts if part.file.measures]
-    suffixes = [f"_{name}" for name in names[-len(files) :] or range(1, len(files) + 1)]
-    for file, suffix in zip(files, suffixes if len(files) > 1 else [""], strict=False):
+    suffixes = measure_suffixes([file.meanings[0].scoring for file in files], names[-len(files) :])
+    for file, suffix in zip(files, suffixes, strict=False):
         for name in file.measures[0]:
             links = []
             for prefix, ids, own in zip(PREFIXES, file.ids.values(), file.measures, strict=True):

@@ -3,6 +3,7 @@
 It can score the trials of any other file. Alone, its trials are all the pairs of its two sides.
 """
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -11,8 +12,9 @@ from typing import Any
 import numpy as np
 
 from fastpsr._types import Ints
-from fastpsr.backends.base import Backend
-from fastpsr.backends.cosine import Cosine
+from fastpsr.backends.base import Backend, Scored, vectors_of
+from fastpsr.backends.cosine import untrained
+from fastpsr.backends.kinds import as_backend
 from fastpsr.engine.codes import code_type
 from fastpsr.engine.columns import Computed, InMemory
 from fastpsr.errors import InputError, counted, listed, option
@@ -23,9 +25,10 @@ from fastpsr.loading.options import EmbeddingOptions, Options, VectorFiles, name
 from fastpsr.loading.side_tables import SideTable
 from fastpsr.loading.trial_files import Axes, TrialFile, among, id_fields, pair_in_words
 from fastpsr.loading.vector_speakers import with_speaker_pattern, with_speakers
-from fastpsr.loading.vectors import read_vectors
+from fastpsr.loading.vectors import check_no_unnamed_ids, invalid_rows, read_vectors
 from fastpsr.notes.note import Note
 from fastpsr.sheets.hints import Hints
+from fastpsr.support.paths import short_paths
 from fastpsr.trials.id_patterns import IdPattern
 from fastpsr.trials.meaning import Meaning
 from fastpsr.trials.sides import SPEAKER, Side
@@ -42,29 +45,50 @@ def read_embeddings(
         hints = Hints(decimal=hints.decimal, encoding=hints.encoding)
     column = options.speakers.columns[0] if len(options.speakers.columns) == 1 else ""
     systems = _with_ids([_read(each, given, hints, column) for each in given.systems], given, hints)
-    enrolments = None
-    if given.enrolments is not None:
-        enrolments = read_enrolments(given.enrolments, hints.encoding)
+    enrolments = [read_enrolments(each, hints.encoding) for each in given.enrolments]
     by_pattern = None if column and not speakers else options.speakers.pattern
 
     files = []
     for sources, sets in zip(given.systems, systems, strict=True):
-        centre = _checked(sources.centre, "the centre", hints)
-        cohort = _checked(sources.cohort, "the cohort", hints)
-        paths = [path for side in (*sets, centre, cohort) if side for path in side.paths]
+        backends, paths = _backends(sources, given.top, hints)
+        paths += [path for side in sets for path in side.paths]
         sides = plain = with_speakers(sets, speakers, pattern)
-        if by_pattern and (enrolments or cohort):  # which need the speakers before there are trials
+        needs_speakers = enrolments or any(each._cohort for each in backends)  # before any trials
+        if by_pattern and needs_speakers:
             sides = with_speaker_pattern(sides, by_pattern)
         if enrolments:
             sides = plain = _with_models(sides, enrolments, given.tests, tested, pattern)
-            paths += enrolments.paths
-        if cohort:
-            cohort = overlaps.with_shared_speakers(cohort, sides, speakers, pattern)
+            paths += [path for each in enrolments for path in each.paths]
         axes = None if given.paired else _axes(plain, tested, options.allow_missing)
-        backend = Cosine(centre, cohort, given.top)
-        file = _scored(sides, backend, axes, pattern, has_list=tested is not None)
-        files.append(replace(file, paths=tuple(paths), sides=tuple(map(_without_vectors, plain))))
+        own_pairs = overlaps.own_pairs(sides, pattern)  # before a back end changes the vectors
+        names = _names(backends) if len(given.systems) == 1 else [""]
+        for number, (backend, name) in enumerate(zip(backends, names, strict=True), 1):
+            if backend._cohort:
+                cohort = overlaps.with_shared_speakers(backend._cohort, sides, speakers, pattern)
+                backend = replace(backend, _cohort=cohort)
+            scored = backend._scored(sides[0], sides[1], may_overwrite=number == len(backends))
+            file = _as_file(sides, scored, name, axes, own_pairs, has_list=tested is not None)
+            bare = tuple(map(_without_vectors, plain))
+            files.append(replace(file, paths=tuple(paths), sides=bare))
     return files
+
+
+def _backends(files: VectorFiles, top: int | None, hints: Hints) -> tuple[list[Backend], list[str]]:
+    """Those that score one extractor's vectors, and the files that they were read from."""
+    if files.backends:
+        paths = [os.fspath(each) for each in files.backends if isinstance(each, str | os.PathLike)]
+        return list(map(as_backend, files.backends)), paths
+    centre = _checked(files.centre, "the centre", hints)
+    cohort = _checked(files.cohort, "the cohort", hints)
+    paths = [path for side in (centre, cohort) if side for path in side.paths]
+    return [untrained(centre, cohort, top)], paths
+
+
+def _names(backends: list[Backend]) -> list[str]:
+    """Systems that share their vectors go by their back ends' files, or else by their kinds."""
+    names = [each._name or each.kind if each.training else "" for each in backends]
+    names = list(map(short_paths(names).__getitem__, names)) if all(names) else names
+    return [f"{name} {at}" if names.count(name) > 1 else name for at, name in enumerate(names, 1)]
 
 
 def _read(files: VectorFiles, given: EmbeddingOptions, hints: Hints, speakers: str) -> list[Side]:
@@ -78,13 +102,10 @@ def _read(files: VectorFiles, given: EmbeddingOptions, hints: Hints, speakers: s
 
 
 def _marked(side: Side) -> Side:
-    """An extractor that fails writes NaN or zeros. Such a vector is made NaN, as are its scores."""
-    values = side.vectors
-    assert values is not None
-    lowest, highest = values.min(axis=1), values.max(axis=1)
-    is_invalid = ~(np.isfinite(lowest) & np.isfinite(highest)) | ((lowest == 0) & (highest == 0))
-    values[is_invalid] = np.nan
-    return replace(side, invalid=frozenset(np.flatnonzero(is_invalid).tolist()))
+    """A vector that is invalid is made NaN, as are its scores."""
+    values = vectors_of(side)
+    values[rows := invalid_rows(values)] = np.nan
+    return replace(side, invalid=frozenset(rows.tolist()))
 
 
 def _checked(source: Any, name: str, hints: Hints) -> Side | None:
@@ -117,7 +138,7 @@ def _with_ids(systems: list[list[Side]], given: EmbeddingOptions, hints: Hints) 
             sets[at] = with_listed_ids(sets[at], source, hints)
             sets[1] = sets[1] if count > 1 else sets[0]
     for side in () if given.by_row else (side for sets in systems for side in sets):
-        _check_no_unnamed_ids(side)
+        check_no_unnamed_ids(side)
     for first, *others in zip(*systems, strict=True):
         if given.ids and not lists and not first.has_ids:
             raise InputError(
@@ -135,25 +156,17 @@ def _with_ids(systems: list[list[Side]], given: EmbeddingOptions, hints: Hints) 
     return systems
 
 
-def _check_no_unnamed_ids(side: Side) -> None:
-    """A column of the rows' numbers in another order would be taken for those numbers."""
-    for name, column in () if side.has_ids else side.columns.items():
-        values = column.values.to_pylist()
-        if name != SPEAKER and values != side.ids and set(values) == set(side.ids):
-            raise InputError(
-                f"the column {listed([name])} of {side.name} may hold the vectors' ids. If so, "
-                "name it with --ids. To number the vectors by their rows instead, add --ids ''."
-            )
-
-
 def _with_models(
     sets: list[Side],
-    enrolments: Enrolments,
+    lists: list[Enrolments],
     tests: str | None,
     tested: Sequence[str] | None,
     pattern: IdPattern | None,
 ) -> list[Side]:
     """The models and the tests. With one set, a key may name a model on either side."""
+    if len(lists) > 1:
+        return [own.models_of(side, pattern) for own, side in zip(lists, sets, strict=True)]
+    (enrolments,) = lists
     models = enrolments.models_of(sets[0], pattern)
     if tests == "models":
         return [models, models]
@@ -207,22 +220,24 @@ def _axes(sides: list[Side], tested: Sequence[str] | None, allow_missing: bool) 
     return axes
 
 
-def _scored(
+def _as_file(
     sides: list[Side],
-    backend: Backend,
+    scored: Scored,
+    name: str,
     axes: Axes | None,
-    pattern: IdPattern | None,
+    own_pairs: tuple[Ints, Ints],
     *,
     has_list: bool,
 ) -> TrialFile:
     """Without `axes`, row k of one side meets row k of the other."""
-    own_pairs = overlaps.own_pairs(sides, pattern)  # before the back end changes the vectors
-    scorer, measures, scoring, notes = backend(sides[0], sides[1])
+    scorer, measures, scoring, notes = scored
     codes = axes.codes if axes else [InMemory(_rows_to_pair(sides))] * 2
     sets = dict.fromkeys(side.recordings for side in sides)
     words = " and ".join(f"{s.name} ({s.form}, {_counted(s)})" for s in sets)
     if sides[0].members:
         words += f", as {counted(len(sides[0]), 'model')}"
+    if sides[1].members and len(sets) > 1:
+        words += f" and {counted(len(sides[1]), 'model')}"
     ids = id_fields(sides, codes)
     file = TrialFile(
         sides[0].recordings.name,
@@ -230,14 +245,14 @@ def _scored(
         codes[0].shape[0],
         partial(pair_in_words, list(map(_without_vectors, sides)), codes),
         scores=None if has_list and axes else scorer(*codes),
-        meanings=(Meaning(scoring=scoring),),
+        meanings=(Meaning(name, scoring=scoring),),
         ids=ids,
         pairs=axes.pairs if axes else None,
         scorer=scorer if axes else None,
         measures=measures,
         own_pairs=own_pairs,
         layout="embeddings",
-        titles={name: name for name in ids},
+        titles={title: title for title in ids},
         notes=[*notes, *(axes.notes if axes else ())],
     )
     if has_list or not axes or axes.is_upper or not len(own_pairs[0]):

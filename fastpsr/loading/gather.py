@@ -204,7 +204,7 @@ def _test_ids(read: list[list[TrialFile]], options: Options) -> Sequence[str] | 
     if not options.systems and (options.key is None or options.targets_only):
         return None
     found: dict[str, None] = {}
-    for files in read if options.embeddings.enrolments is not None else ():
+    for files in read if options.embeddings.enrolments else ():
         ids = [each.coded_up_to(MOST_IDS_HELD) for each in files[-1].ids.values()]
         found |= dict.fromkeys(in_halves(ids)[-1].values if ids else ())
     return list(found)

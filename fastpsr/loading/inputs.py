@@ -50,7 +50,7 @@ def open_inputs(options: Options, *, labelled: bool) -> Inputs:
             )
         groups = _of_classes(tars, nons, replace(hints, alone=True), options)
     else:
-        count = len(systems) + (len(options.embeddings.systems) if options.embeddings else 0)
+        count = len(systems) + (options.embeddings.n_systems if options.embeddings else 0)
         if not 1 <= count <= MOST_SYSTEMS:
             way = f". {ADD_SHARDS}" if systems else ", or --tar and --non, or --embeddings"
             raise InputError(f"give from 1 to {MOST_SYSTEMS} files of scores{way}.")

@@ -43,6 +43,7 @@ class ReadOptions(TypedDict, total=False):
     paired: bool
     enrolments: Any
     tests: Literal["models", "vectors"] | None
+    backend: Any
     centre: Any
     cohort: Any
     cohort_top: int | None
@@ -105,6 +106,9 @@ mask : {"upper", "off-diagonal", "all"}, optional
 embeddings : path, array_like, mapping, data frame or list of them, optional
     Vectors whose cosines are a system's scores, after any `systems`. A list has one for each
     system. See `Scores.from_embeddings`.
+backend : Backend, path or list of them, optional
+    A trained back end, to score `embeddings` in place of plain cosines. A list has one for each
+    of `embeddings` or, if that is one set, gives a system for each back end.
 test_embeddings, centre, cohort : optional
     Its `test`, `centre` and `cohort`. A list has one for each system of `embeddings`.
 paired, enrolments, tests, cohort_top : optional

@@ -30,7 +30,7 @@ _DELIMITERS = {
     "semicolon": ";",
 }
 _FOR_EACH_SYSTEM = "embeddings", "test_embeddings", "centre", "cohort"
-_FILES = "key", "tar", "non", "meta", "row_speakers", "column_speakers", "enrolments"
+_FILES = "key", "tar", "non", "meta", "row_speakers", "column_speakers", "enrolments", "backend"
 # An option with nothing to act on is an error. These act on another option.
 _NEEDS = {
     "tar": "non",
@@ -40,6 +40,7 @@ _NEEDS = {
     "targets_only": "key",
     "test_embeddings": "embeddings",
     "enrolments": "embeddings",
+    "backend": "embeddings",
     "centre": "embeddings",
     "cohort": "embeddings",
     "cohort_top": "cohort",
@@ -52,6 +53,8 @@ _EXCLUDES = [
     ("tar", "mask"),
     ("tar", "row_speakers"),
     ("tar", "column_speakers"),
+    ("backend", "centre"),
+    ("backend", "cohort"),
     ("paired", "enrolments"),
     ("tests", "test_embeddings"),
     ("targets_only", "label"),
@@ -91,22 +94,27 @@ class MatrixOptions(NamedTuple):
 
 
 class VectorFiles(NamedTuple):
-    """One system's vectors."""
+    """One extractor's vectors."""
 
     embeddings: Any
     test_embeddings: Any = None
     centre: Any = None
     cohort: Any = None
+    backends: tuple[Any, ...] = ()  # each gives a system. With none, the vectors give one
 
 
 class EmbeddingOptions(NamedTuple):
     systems: tuple[VectorFiles, ...]
     ids: tuple[Any, ...]  # for each set, or one for both: a list, or the name of a column
-    enrolments: Any
+    enrolments: tuple[Any, ...]  # of the first set, and perhaps of the second
     tests: str | None
     paired: bool
     top: int | None
     by_row: bool  # the user said to ignore any ids that the vectors have
+
+    @property
+    def n_systems(self) -> int:
+        return sum(len(each.backends) or 1 for each in self.systems)
 
 
 class Declared(NamedTuple):
@@ -298,18 +306,34 @@ def _embeddings(scores: Sequence[Any], given: Mapping[str, Any]) -> EmbeddingOpt
                 f"found {found} of {_flag(name)} for {counted(count, 'system')} of --embeddings. "
                 "Give one for each, in their order, as each extractor has its own."
             )
+    backends = inputs_in(given.get("backend"))
+    if count > 1 and len(backends) not in (0, count):
+        raise InputError(
+            f"found {len(backends)} of --backend for {count} of --embeddings. Give one for each, "
+            "in their order, or several for one --embeddings."
+        )
     if given.get("reverse") or given.get("score_type") not in (None, "llr"):
         raise InputError(
-            "cosines are raw scores, and higher means target. Leave out --score-type and --reverse."
+            "embeddings give raw scores, and higher means target. Leave out --score-type and "
+            "--reverse."
         )
     if given.get("tests") not in (None, "models", "vectors"):
         raise InputError(f"--tests must be models or vectors, not {given['tests']!r}.")
     files = (inputs_in(given.get(name)) or [None] * count for name in _FOR_EACH_SYSTEM)
+    enrolments = () if given.get("enrolments") is None else for_each_side(given["enrolments"])
+    if len(enrolments) > 1 + any(
+        each is not None for each in inputs_in(given.get("test_embeddings"))
+    ):
+        raise InputError(
+            "--enrolments takes one file or, with --test-embeddings, a pair such as "
+            "enrol.txt,test.txt."
+        )
+    each_has = [(each,) for each in backends] if count == len(backends) else [backends] * count
     top = given.get("cohort_top")
     return EmbeddingOptions(
-        tuple(map(VectorFiles, *files)),
+        tuple(map(VectorFiles, *files, each_has)),
         () if scores else _id_lists(given.get("ids")),
-        given.get("enrolments"),
+        enrolments,
         given.get("tests"),
         bool(given.get("paired")),
         None if top is None else whole(top, "--cohort-top (of from_embeddings, top=)", 2),

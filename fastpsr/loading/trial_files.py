@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from fastpsr._types import Array, Floats, Ints, Mask
-from fastpsr.backends.base import Scorer
+from fastpsr.backends.base import ScoreColumn
 from fastpsr.engine.codes import Coded, code_type
 from fastpsr.engine.columns import Column, Computed
 from fastpsr.engine.fields import Field
@@ -47,7 +47,7 @@ class TrialFile:
     # A matrix and embeddings have sides, into which the codes of their `ids` point.
     sides: tuple[Side, ...] = ()
     pairs: Pairs | None = None  # where the rows are the cells of a matrix
-    scorer: Scorer | None = None  # where any pair of ids can be scored
+    scorer: ScoreColumn | None = None  # where any pair of ids can be scored
     measures: tuple[Mapping[str, Floats], ...] = ()  # the vectors' quality measures, for each side
     own_pairs: tuple[Ints, Ints] | None = None  # the codes of ids that have a recording in common
 

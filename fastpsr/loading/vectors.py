@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from fastpsr._types import Array
+from fastpsr._types import Array, Ints
 from fastpsr.engine import arrow
 from fastpsr.engine.fields import find_name
 from fastpsr.engine.files import check_name
@@ -64,6 +64,24 @@ def read_vectors(
     if files != paths and len(side) > len(files):  # recordings' names follow no pattern
         check_names([split_path(file)[0] for file in files])
     return side
+
+
+def invalid_rows(vectors: Array) -> Ints:
+    """An extractor that fails writes NaN or zeros."""
+    lowest, highest = vectors.min(axis=1), vectors.max(axis=1)
+    is_finite = np.isfinite(lowest) & np.isfinite(highest)
+    return np.flatnonzero(~is_finite | ((lowest == 0) & (highest == 0)))
+
+
+def check_no_unnamed_ids(side: Side) -> None:
+    """A column of the rows' numbers in another order would be taken for those numbers."""
+    for name, column in () if side.has_ids else side.columns.items():
+        values = column.values.to_pylist()
+        if name != SPEAKER and values != side.ids and set(values) == set(side.ids):
+            raise InputError(
+                f"the column {listed([name])} of {side.name} may hold the vectors' ids. If so, "
+                "name it with --ids. To number the vectors by their rows instead, add --ids ''."
+            )
 
 
 def _of_one_file(source: Any, name: str, hints: Hints, ids: str | None, speakers: str) -> Side:

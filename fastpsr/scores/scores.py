@@ -200,13 +200,14 @@ class Scores:
         paired: bool = False,
         enrolments: Any = None,
         tests: Literal["models", "vectors"] | None = None,
+        backend: Any = None,
         centre: Any = None,
         cohort: Any = None,
         top: int | None = None,
         conditions: Mapping[str, Any] | None = None,
         allow_missing: bool = False,
     ) -> "Scores":
-        """The cosines of some vectors, which are made afresh in each pass and never stored.
+        """Cosines, or a back end's scores, which are made afresh in each pass and never stored.
 
         Parameters
         ----------
@@ -228,10 +229,15 @@ class Scores:
             vector of labels.
         enrolments : mapping or path, optional
             The ids in `x` of each model, as in Kaldi's spk2utt. A model is the mean of those
-            vectors. Without `test` or `trials`, the tests are the vectors that enrol no model.
+            vectors, which PLDA weighs by their count.
+            Without `test` or `trials`, the tests are the vectors that enrol no model.
+            For two sets, a pair makes models of the tests too.
         tests : {"models", "vectors"}, optional
             What the test ids of `trials` name, where an id could be either. Without `trials`,
             "models" scores each pair of models.
+        backend : Backend, path or list of them, optional
+            A trained back end, in place of plain cosines. A list gives a system for each. It has
+            its own mean and cohort, so it takes no `centre`, `cohort` or `top`.
         centre : optional
             A vector to take from every other first, or a set of vectors whose mean is.
         cohort : optional
@@ -250,7 +256,8 @@ class Scores:
         -------
         Scores
             The trials, row after row or in the order of `trials`. Each vector's `length`, and its
-            `cohort_mean` μ, are conditions too, as in `min_length`.
+            `cohort_mean` μ, are conditions too, as in `min_length`. So are a model's `count` of
+            enrolments, and the total of each numeric condition, as in `enrol_total_duration`.
 
         Raises
         ------
@@ -285,6 +292,7 @@ class Scores:
             "paired": paired,
             "enrolments": enrolments,
             "tests": tests,
+            "backend": backend,
             "centre": [centre],
             "cohort": [cohort],
             "cohort_top": top,

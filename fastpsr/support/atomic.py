@@ -22,6 +22,7 @@ class Kind(Enum):
     """Outputs that replace only their own kind, each with what is found near its file's ends."""
 
     MODEL = rb'\A\s*\{\s*"format":\s*"fastpsr-model"'
+    BACKEND = rb'\A\{"format": "fastpsr-backend"'
     STORE = rb"(?s)\x89HDF.*fastpsr(-store| checksums)"
     PLOT = rb"Matplotlib"
     REPORT = rb"This report was made by fastpsr"
@@ -58,9 +59,10 @@ def check_output(
                 "Choose another place."
             )
         if kind and (ends := _ends_of(target)) and not re.search(kind.value, ends):
+            noun = "back end" if kind is Kind.BACKEND else kind.name.lower()
             raise OutputError(
-                f"{path} exists, and is no {kind.name.lower()} that fastpsr wrote. Choose another "
-                "name, or delete that file first."
+                f"{path} exists, and is no {noun} that fastpsr wrote. Choose another name, or "
+                "delete that file first."
             )
         if not target.parent.is_dir():
             raise OutputError(f"cannot write {path}: there is no folder {target.parent}.")

@@ -21,7 +21,7 @@ from fastpsr.engine.dealing import Dealt
 from fastpsr.engine.fields import check_few, find_name
 from fastpsr.engine.tables import Source, Table
 from fastpsr.errors import InputError, counted
-from fastpsr.trials.measures import numbers_of
+from fastpsr.trials.measures import quality_of
 
 Names = str | Sequence[str]
 Key = Callable[[str], str]
@@ -51,7 +51,11 @@ def value_key(value: str) -> str:
 
 def key_for(table: Table, names: Sequence[str]) -> Key:
     """How the values of some columns are compared. Ids and speakers must match exactly."""
-    keys: list[Key] = [str if _holds_ids(table, name) else value_key for name in names]
+    return joint_key([str if _holds_ids(table, name) else value_key for name in names])
+
+
+def joint_key(keys: Sequence[Key]) -> Key:
+    """That of several columns' values, with commas between them."""
 
     def of_each_part(value: str) -> str:
         parts = re.findall(r"(?s)((?:\\.|[^,])*),", value + ",")
@@ -178,7 +182,7 @@ def split(
 
 def with_quality(table: Table, names: Sequence[str]) -> Table:
     """The table with numeric fields as further systems."""
-    measures = [numbers_of(table, name) for name in names]
+    measures = [quality_of(table, name) for name in names]
     return replace(table, scores=side_by_side([table.scores, *measures]))
 
 
@@ -186,7 +190,11 @@ def _holds_ids(table: Table, name: str) -> bool:
     """Whether a column is called like ids or speakers, or is another name for the trials' own."""
     field = table.field(columns_of(table, name)[0])
     known = map(table.fields.get, (*table.ids, "enrol_speaker", "test_speaker"))
-    return field in known or bool(_SPEAKER_OR_ID.fullmatch(name))
+    return field in known or is_like_ids(name)
+
+
+def is_like_ids(name: str) -> bool:
+    return bool(_SPEAKER_OR_ID.fullmatch(name))
 
 
 def _two_sided(table: Table, names: Sequence[str]) -> list[str]:
@@ -238,7 +246,12 @@ def _or_last(last: int, codes: Array, is_marked: Array) -> Array:
 
 
 def _escaped(coded: Coded) -> Coded:
-    return coded._replace(values=[re.sub(r"[\\,]", r"\\\g<0>", value) for value in coded.values])
+    return coded._replace(values=list(map(escaped, coded.values)))
+
+
+def escaped(value: str) -> str:
+    """A value as it stands among others, with commas between them."""
+    return re.sub(r"[\\,]", r"\\\g<0>", value)
 
 
 def _paired(size: int, every: int, first: Array, second: Array) -> Array:

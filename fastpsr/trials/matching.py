@@ -73,11 +73,16 @@ def match_systems(
 
 
 def by_name(trained: Sequence[Trained], given: Sequence[Meaning]) -> list[int] | None:
-    """Those places, if each training system's name is the name of one given system."""
-    wanted = [each.name.casefold() for each in trained]
+    """Those places, if each training system has the name, or the back end, of one given system."""
     names = [each.name.casefold() if each.is_named else None for each in given]
-    if len(set(wanted)) == len(wanted) and all(names.count(name) == 1 for name in wanted):
-        return [names.index(name) for name in wanted]
+    backends = [[s.scoring and s.scoring.backend for s in own] for own in (trained, given)]
+    return _places([each.name.casefold() for each in trained], names) or _places(*backends)
+
+
+def _places(wanted: Sequence[object], found: Sequence[object]) -> list[int] | None:
+    are_distinct = None not in wanted and len(set(wanted)) == len(wanted)
+    if are_distinct and all(found.count(each) == 1 for each in wanted):
+        return [found.index(each) for each in wanted]
     return None
 
 

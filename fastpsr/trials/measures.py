@@ -2,14 +2,35 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
+from fastpsr._types import Array, Floats
+from fastpsr.engine.codes import Along, Lookup
 from fastpsr.engine.columns import Column, Computed
 from fastpsr.engine.counts import find_marked
-from fastpsr.engine.fields import Field, TooManyValues, is_missing, to_text
+from fastpsr.engine.fields import Field, TooManyValues, find_name, is_missing, to_text
 from fastpsr.engine.tables import Table
 from fastpsr.errors import InputError, listed
+
+LOG = "log_"  # before a measure's name, for its natural logarithm
+
+
+def quality_of(table: Table, name: str) -> Column:
+    """A quality measure. If there is no column `log_X`, that is the logarithm of X."""
+    if find_name(table.fields, name) or not name.casefold().startswith(LOG):
+        return numbers_of(table, name)
+    numbers = numbers_of(table, name[len(LOG) :])
+    if isinstance(numbers, Lookup | Along):  # then it is taken once for each value
+        return replace(numbers, table=_logarithms(numbers.table))
+    return Computed(_logarithms, (numbers,))
+
+
+def _logarithms(values: Array) -> Floats:
+    """NaN for a value that has none."""
+    values = values.astype(np.float64, copy=False)
+    return np.asarray(np.log(values, out=np.full(values.shape, np.nan), where=values > 0))
 
 
 def numbers_of(table: Table, name: str) -> Column:

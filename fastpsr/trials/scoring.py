@@ -1,6 +1,7 @@
 """How scores were made from embeddings. A model is held to that, as it is to their unit."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from fastpsr.errors import InputError, listed
 from fastpsr.notes.note import Note
 from fastpsr.support.checks import number, whole
 
+_BACKEND = re.compile("[a-z]+ [0-9a-f]+")
 _ROUNDING = 1e-5  # of a checksum, beside the vectors' length: a file of text keeps no more
 
 
@@ -40,7 +42,7 @@ class Signature(NamedTuple):
 
 
 class Scoring(NamedTuple):
-    """Cosines: perhaps of centred vectors, and perhaps normalised by a cohort.
+    """Cosines or a back end's scores: perhaps of centred vectors, and perhaps S-normalised.
 
     Attributes
     ----------
@@ -49,13 +51,16 @@ class Scoring(NamedTuple):
     centre, cohort : Signature or None
         The `name`, `size` and `checksums` of the mean that was taken off, and of the cohort.
     top : int or None
-        How many of each vector's cosines with the cohort were used. None for all.
+        How many of each vector's scores with the cohort were used. None for all.
+    backend : str or None
+        The kind and the checksum of a trained back end. None for plain cosines.
     """
 
     dimensions: int
     centre: Signature | None = None
     cohort: Signature | None = None
     top: int | None = None
+    backend: str | None = None
 
     @classmethod
     def from_entries(cls, entries: Mapping[str, Any] | None) -> "Scoring | None":
@@ -67,10 +72,15 @@ class Scoring(NamedTuple):
             for name in ("centre", "cohort")
         )
         top = None if entries["top"] is None else whole(entries["top"], "top", 2)
-        return cls(whole(entries["dimensions"], "dimensions", 1), centre, cohort, top)
+        backend = entries.get("backend")  # which earlier releases did not have
+        if not (backend is None or (isinstance(backend, str) and _BACKEND.fullmatch(backend))):
+            raise InputError("backend must be a kind and a checksum.")
+        return cls(whole(entries["dimensions"], "dimensions", 1), centre, cohort, top, backend)
 
     def differences(self, other: "Scoring") -> list[str]:
         """What would have to change for the other's scores to be like these."""
+        if self.backend or other.backend:
+            return [] if self.backend == other.backend else ["--backend"]
         alike = {
             "the vectors": self.dimensions == other.dimensions,
             "--centre": _match(self.centre, other.centre),
@@ -81,12 +91,30 @@ class Scoring(NamedTuple):
 
     def __str__(self) -> str:
         words = f"cosines in {self.dimensions:,} dimensions"
-        if self.centre:
+        if self.backend:
+            words = f"scores of the back end {self.backend}, in {self.dimensions:,} dimensions"
+        elif self.centre:
             words += f", centred on {listed([self.centre.name])}"
         if self.cohort:
             share = f"AS-norm on the top {self.top:,} of" if self.top else "S-norm on"
-            words += f", with {share} the {self.cohort.size:,} of {listed([self.cohort.name])}"
+            source = "its cohort" if self.backend else listed([self.cohort.name])
+            words += f", with {share} the {self.cohort.size:,} of {source}"
         return words
+
+
+def measure_suffixes(scorings: Sequence[Scoring | None], names: Sequence[str]) -> list[str]:
+    """What the quality measures of each system of embeddings end in, given any chosen names.
+
+    A model finds its back ends in any order, so theirs cannot be numbered.
+    """
+    if len(scorings) == 1:
+        return [""]
+    backends = [(each and each.backend) or "" for each in scorings]
+    kinds = [each.partition(" ")[0] for each in backends]
+    if not names and all(backends) and len(set(backends)) == len(backends):
+        pairs = zip(kinds, backends, strict=True)
+        names = [k if kinds.count(k) == 1 else f"{k}_{own.split()[1][:6]}" for k, own in pairs]
+    return [f"_{name}" for name in names or range(1, len(scorings) + 1)]
 
 
 def check_scoring(trained: Scoring | None, given: Scoring | None, *, can_tell: bool) -> list[Note]:

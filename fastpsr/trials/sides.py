@@ -4,6 +4,7 @@ A set of trials has two sides, the enrolments and the tests, and for each trial 
 Speakers, durations and embeddings are stored here for each id, and never for each trial.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
@@ -12,13 +13,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fastpsr._types import Array, Ints, Mask
+from fastpsr._types import Array, Floats, Ints, Mask
 from fastpsr.engine import arrow
+from fastpsr.engine.fields import is_missing, to_number
 from fastpsr.errors import InputError, counted, listed
 from fastpsr.trials.id_patterns import IdPattern, joined_on
 from fastpsr.trials.matrices import numbered
 
 SPEAKER = "speaker"
+COUNT, TOTAL = "count", "total_"  # of a model's recordings, and of each of their numbers
 
 
 class Attribute(NamedTuple):
@@ -33,6 +36,18 @@ class Attribute(NamedTuple):
     @property
     def is_known(self) -> Mask:
         return arrow.to_mask(self.values.is_valid())
+
+    def numbers(self) -> Floats | None:
+        """With NaN where one is missing or disputed. None if it has other text, or no number."""
+        encoded = pc.dictionary_encode(arrow.as_text(self.values).fill_null(""))
+        numbers = []
+        for text in encoded.dictionary.to_pylist():
+            numbers.append(to_number(text))
+            if math.isnan(numbers[-1]) and not is_missing(text):
+                return None
+        values = np.array(numbers).take(arrow.to_numpy(encoded.indices))
+        values[list(self.rivals)] = np.nan
+        return None if np.isnan(values).all() else values
 
     def merged(self, other: "Attribute") -> "Attribute":
         """With the rows of a second table, which may repeat a value but not contradict it."""
@@ -129,12 +144,23 @@ class Side:
         return positions_in(own, arrow.from_texts(joined_on(pattern, wanted, file)))
 
     def attributes(self) -> dict[str, Attribute]:
-        """Its columns. A model without a value of its own has that of its recordings."""
+        """Its columns. A model without a value of its own has that of its recordings.
+
+        It also has their count, and the total of each of their columns of numbers.
+        """
         found = dict(self.columns)
-        for name, theirs in self.members.side.columns.items() if self.members else ():
+        if not self.members:
+            return found
+        _, rows, starts = self.members
+        sums = {COUNT: np.diff(starts, append=len(rows)).astype(np.float64)}
+        for name, theirs in self.members.side.columns.items():
+            if name != SPEAKER and (numbers := theirs.numbers()) is not None:
+                sums[TOTAL + name] = np.add.reduceat(numbers[rows], starts)
             if agreed := self._agreed(name, theirs):
                 own = found.get(name, agreed)
                 found[name] = own._replace(values=pc.coalesce(own.values, agreed.values))
+        for name, values in sums.items():
+            found.setdefault(name, Attribute(arrow.from_numpy(values), self.name, is_own=True))
         return found
 
     def _agreed(self, name: str, theirs: Attribute) -> Attribute | None:

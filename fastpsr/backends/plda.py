@@ -1,0 +1,193 @@
+"""PLDA as the two-covariance model: a speaker's mean from N(μ, B), plus noise from N(0, W).
+
+In the basis where W is the identity and B is the diagonal b, let U be the sum of n vectors, less μ
+each. Apart from terms that cancel, the log likelihood that they have one speaker is
+
+    f(U, n) = ½ Σ g(n)·U² - ½ Σ ln(1 + n·b),    where g(n) = b / (1 + n·b).
+
+The LLR of two sides is f(U + V, n + m) - f(U, n) - f(V, m). That is Σ g(n + m)·U·V, plus a term for
+each side.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from fastpsr._types import Array, Floats, Ints
+from fastpsr.backends.base import Backend, Points, Shape, of_length_one
+from fastpsr.backends.blas import one_blas_thread
+from fastpsr.backends.products import Factors, Weights
+from fastpsr.backends.statistics import Sample, Sums, diagonalised
+
+Terms = tuple[Floats, Floats, float]
+
+_MOST_KNOWN = 1024  # pairs of counts whose terms are kept
+_MOST_STEPS = 100
+_LEAST_GAIN = 1e-6  # in the log likelihood of a speaker, for each dimension
+_LEAST_START = 1e-3  # of b, which EM can never raise from 0
+_MOST_IN_FLOAT32 = 2000  # of a side's term. The products cancel it, and keep its rounding of 1e-7
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Plda(Backend):
+    """The model is of the vectors' principal components, perhaps scaled to length 1."""
+
+    kind = "plda"
+    _tuned = "dimensions", "length_norm"
+    _adds_points = True
+
+    projection: Floats
+    length_norm: bool
+    offset: Floats
+    between: Floats
+    within: Floats
+
+    @classmethod
+    def _most_dimensions(cls, sample: Sample) -> int:
+        return min(sample.components.shape[1], sample.n_repeats)
+
+    @classmethod
+    def _trained(cls, sample: Sample, shape: Shape) -> Self:
+        projection, length_norm = sample.components[:, : shape.dimensions], bool(shape.length_norm)
+        model = two_covariances(_sums(sample, projection, length_norm))
+        return cls(projection, length_norm, *model, mean=sample.mean)
+
+    def _adapted(self, sample: Sample, *, covariances: bool) -> dict[str, Floats]:
+        """Any variance that the new domain has beyond B + W is shared equally between the two."""
+        sums = _sums(sample, self.projection, self.length_norm)
+        changes = {"mean": sample.mean, "offset": sums.mean}
+        if covariances:
+            total = self.between + self.within
+            basis, variances = diagonalised(sums.covariance, total)
+            back = total @ basis
+            excess = (back * np.maximum(variances - 1, 0)) @ back.T
+            changes |= {"between": self.between + excess / 2, "within": self.within + excess / 2}
+        return changes
+
+    @cached_property
+    @one_blas_thread()
+    def _diagonal(self) -> tuple[Floats, Floats, Floats]:
+        """The matrix that leads into the basis, μ there, and b."""
+        basis, b = diagonalised(self.between, self.within)
+        matrix = basis if self.length_norm else self.projection @ basis
+        return matrix, self.offset @ basis, b.clip(0)
+
+    def _placed(self, centred: Floats) -> Floats:
+        matrix, offset, _ = self._diagonal
+        if self.length_norm:
+            centred = of_length_one(centred @ self.projection)
+        return np.asarray(centred @ matrix - offset)
+
+    @cached_property
+    def _known_terms(self) -> dict[tuple[int, int], Terms]:
+        return {}
+
+    def _terms(self, n: int, m: int) -> Terms:
+        """The weights of U·V and of U², and half the constant. Nothing cancels in these forms."""
+        if terms := self._known_terms.get((n, m)):
+            return terms
+        b = self._diagonal[2]
+        cross = _gains(b, n + m)
+        terms = cross, -m / 2 * _gains(b, n) * cross, float(np.log1p(n * m * b * cross).sum()) / 4
+        if len(self._known_terms) < _MOST_KNOWN:
+            self._known_terms[n, m] = terms
+        return terms
+
+    def _against(self, point: Floats, count: int, others: Floats, their_count: int) -> Any:
+        cross, ours, constant = self._terms(count, their_count)
+        theirs = self._terms(their_count, count)[1]
+        own_term = (point * point) @ ours + 2 * constant
+        return others @ (cross * point) + (others * others) @ theirs + own_term
+
+    def _factors(self, enrol: Points, test: Points) -> Factors:
+        """After its point, a row has its term for each of the other side's counts, and a mark of
+        its own count, which picks the other row's term.
+        """
+        (ns, rows), (ms, columns) = (
+            np.unique(p.counts, return_inverse=True) for p in (enrol, test)
+        )
+        ours = self._side_terms(enrol.values, rows, ns, ms)
+        theirs = self._side_terms(test.values, columns, ms, ns)
+        kind = enrol.values.dtype
+        if (np.abs(ours) > _MOST_IN_FLOAT32).any() or (np.abs(theirs) > _MOST_IN_FLOAT32).any():
+            kind = np.dtype(np.float64)
+        left = np.hstack([enrol.values, ours, np.eye(len(ns))[rows]], dtype=kind)
+        right = np.hstack([test.values, np.eye(len(ms))[columns], theirs], dtype=kind)
+        totals, which = np.unique(ns[:, None] + ms, return_inverse=True)
+        table = np.ones((len(totals), left.shape[1]), kind)
+        table[:, : enrol.values.shape[1]] = _gains(self._diagonal[2], totals[:, None])
+        return Factors.weighted(
+            left, right, Weights(table, which.reshape(len(ns), len(ms)), rows, columns)
+        )
+
+    def _side_terms(self, points: Array, kinds: Ints, counts: Ints, others: Ints) -> Floats:
+        """Of shape (points, others). A point's own count is counts[kinds]."""
+        found = np.empty((len(points), len(others)))
+        for kind, count in enumerate(counts.tolist()):
+            own = points[rows := np.flatnonzero(kinds == kind)]
+            for at, other in enumerate(others.tolist()):
+                _, weights, constant = self._terms(count, other)
+                found[rows, at] = np.einsum("ij,ij,j->i", own, own, weights) + constant
+        return found
+
+
+def _gains(b: Floats, count: Any) -> Floats:
+    return np.asarray(b / (1 + count * b))
+
+
+def _sums(sample: Sample, projection: Floats, length_norm: bool) -> Sums:
+    if not length_norm:
+        return sample.sums.projected(projection)
+    return sample.sums_of(lambda centred: np.nan_to_num(of_length_one(centred @ projection)))
+
+
+def two_covariances(sums: Sums) -> tuple[Floats, Floats, Floats]:
+    """μ, B and W by maximum likelihood: EM, from the estimates that the moments give."""
+    speakers, ones, counts = sums.n_speakers, sums.ones[:, None], sums.counts[:, None]
+    offset, within = sums.ones @ sums.means / speakers, sums.within
+    scatter = within * (sums.n_vectors - speakers)
+    apart = sums.means - ones * offset
+    basis, b = diagonalised(apart.T @ apart / speakers, within)
+    b = np.maximum(b - (ones**2 / counts).sum() / speakers, _LEAST_START)
+    best = -np.inf
+    for _ in range(_MOST_STEPS):
+        back, noise = within @ basis, basis.T @ scatter @ basis  # `back` leads out of the basis
+        apart = (sums.means - ones * offset) @ basis
+        misfit = np.trace(noise) + (counts * apart**2 / (1 + counts * b)).sum()
+        volume = sums.n_vectors * np.linalg.slogdet(within)[1]
+        volume += (ones**2 * np.log1p(counts * b)).sum()
+        likelihood = -(misfit + volume) / (2 * speakers * len(b))
+        shift, between, within = _step(sums, apart, noise, b)
+        offset, between, within = (
+            offset + back @ shift,
+            *(back @ m @ back.T for m in (between, within)),
+        )
+        if likelihood - best < _LEAST_GAIN:
+            break
+        best = likelihood
+        basis, b = diagonalised(between, within)
+        b = b.clip(0)
+    return offset, (between + between.T) / 2, (within + within.T) / 2
+
+
+def _step(sums: Sums, apart: Floats, noise: Floats, b: Floats) -> tuple[Floats, Floats, Floats]:
+    """One step of EM, in the basis: the change in μ, and the new B and W.
+
+    A speaker's mean is taken as V·h + c for a standard normal h, with V and c fitted by regression,
+    and then h's own mean and covariance are folded in. Plain EM would take hundreds of steps
+    wherever B is nearly singular, as it is with fewer speakers than dimensions.
+    """
+    ones, counts = sums.ones[:, None], sums.counts[:, None]
+    hidden = counts * np.sqrt(b) / (1 + counts * b) * apart  # the posterior mean of each h
+    doubts = ones**2 / (1 + counts * b)  # and its variance, for all the speakers of a row
+    inputs, blur = np.hstack([hidden, ones]), np.append((counts * doubts).sum(axis=0), 0)
+    weighted = (counts * inputs).T
+    fitted = np.linalg.solve(weighted @ inputs + np.diag(blur), weighted @ apart)
+    rest = apart - inputs @ fitted
+    within = noise + (counts * rest).T @ rest + (fitted.T * blur) @ fitted
+    centre = sums.ones @ inputs / sums.n_speakers
+    spread = hidden - ones * centre[:-1]
+    between = fitted[:-1].T @ (spread.T @ spread + np.diag(doubts.sum(axis=0))) @ fitted[:-1]
+    return centre @ fitted, between / sums.n_speakers, within / sums.n_vectors

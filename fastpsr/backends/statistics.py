@@ -1,0 +1,175 @@
+"""All that training needs to know of labelled vectors, summed a block at a time."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from fastpsr._types import Array, Floats, Ints
+from fastpsr.engine.executor import Executor
+
+BLOCK_VALUES = 1 << 20
+_LEAST_VARIANCE = 1e-12  # of a component, beside the first. Any less is the rounding of float32
+_LEAST_NOISE = 1e-9  # of the variance in a direction, as the share that is within speakers
+
+
+class Sums(NamedTuple):
+    """The vectors' scatter, and rows that stand for the speakers' means.
+
+    Speakers with equally many vectors matter only by the sum of [mean, 1]ᵀ·[mean, 1] over them. So
+    where they outnumber the dimensions, fewer rows [means, ones] with that sum take their place.
+    """
+
+    scatter: Floats  # the sum of xᵀ·x
+    means: Floats
+    ones: Floats
+    counts: Floats  # of the vectors of each row's speakers
+    n_vectors: int
+    n_speakers: int
+
+    def projected(self, matrix: Floats) -> "Sums":
+        return self._replace(scatter=matrix.T @ self.scatter @ matrix, means=self.means @ matrix)
+
+    @property
+    def mean(self) -> Floats:
+        return np.asarray((self.counts * self.ones) @ self.means / self.n_vectors)
+
+    @property
+    def covariance(self) -> Floats:
+        return self.scatter / self.n_vectors - np.outer(self.mean, self.mean)
+
+    @property
+    def between_scatter(self) -> Floats:
+        return np.asarray((self.means.T * self.counts) @ self.means)
+
+    @property
+    def within(self) -> Floats:
+        """The covariance within speakers. It has an inverse, even if a direction has no noise."""
+        scatter = self.scatter - self.between_scatter
+        basis, shares = diagonalised(scatter, self.scatter)
+        back = self.scatter @ basis
+        floored = (back * shares.clip(_LEAST_NOISE)) @ back.T
+        return np.asarray(floored / (self.n_vectors - self.n_speakers))
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Some rows of an array, which is never copied or changed, and their speakers as numbers."""
+
+    vectors: Array
+    rows: Ints
+    speakers: Ints
+
+    @classmethod
+    def unlabelled(cls, vectors: Array, rows: Ints) -> "Sample":
+        return cls(vectors, rows, np.zeros(len(rows), np.int64))
+
+    def only(self, chosen: Array) -> "Sample":
+        return Sample(self.vectors, self.rows[chosen], self.speakers[chosen])
+
+    @cached_property
+    def sizes(self) -> Ints:
+        """How many vectors each speaker's number has."""
+        return np.bincount(self.speakers)
+
+    @property
+    def n_speakers(self) -> int:
+        return int(np.count_nonzero(self.sizes))
+
+    @property
+    def n_repeats(self) -> int:
+        """The vectors beyond each speaker's first, from which alone the noise can be learnt."""
+        return len(self.rows) - self.n_speakers
+
+    @cached_property
+    def mean(self) -> Floats:
+        def total(places: Ints) -> Floats:
+            return np.asarray(self.vectors[self.rows[places]].sum(axis=0, dtype=np.float64))
+
+        parts = Executor("averaging the vectors").map(
+            total, self._blocks(np.arange(len(self.rows)))
+        )
+        return np.asarray(sum(parts) / len(self.rows))
+
+    @cached_property
+    def sums(self) -> Sums:
+        """Of the centred vectors."""
+        return self.sums_of(lambda centred: centred)
+
+    @cached_property
+    def components(self) -> Floats:
+        """The principal components as columns, from the largest. Constant ones are left out."""
+        variances, directions = np.linalg.eigh(self.sums.covariance)
+        least = _LEAST_VARIANCE * max(variances[-1], _LEAST_VARIANCE * (self.mean @ self.mean))
+        return np.asarray(directions[:, variances > least][:, ::-1])
+
+    def sums_of(self, function: Callable[[Floats], Floats]) -> Sums:
+        """Of a function of the centred vectors."""
+        scatter: Floats = np.zeros(())
+        by_count: dict[int, list[Floats]] = defaultdict(list)
+        for more, speakers, means in self._by_speaker(function, with_scatter=True):
+            scatter, sizes = scatter + more, self.sizes[speakers]
+            rows = np.column_stack([means, np.ones(len(means))])
+            for count in np.unique(sizes).tolist():
+                by_count[count].append(rows[sizes == count])
+                if sum(map(len, by_count[count])) > 8 * rows.shape[1]:
+                    by_count[count] = [_fewest_rows(by_count[count])]
+        parts = [_fewest_rows(own) for own in by_count.values()]
+        counts = np.repeat(np.array(list(by_count), float), list(map(len, parts)))
+        rows = np.vstack(parts)
+        return Sums(scatter, rows[:, :-1], rows[:, -1], counts, len(self.rows), self.n_speakers)
+
+    def speakers_means(self) -> Floats:
+        """Of the raw vectors."""
+        parts = self._by_speaker(lambda centred: centred, with_scatter=False)
+        return np.asarray(np.vstack([means for _, _, means in parts]) + self.mean)
+
+    def _by_speaker(
+        self, function: Callable[[Floats], Floats], *, with_scatter: bool
+    ) -> Iterator[tuple[Floats, Ints, Floats]]:
+        """For each block: its scatter, the speakers whose vectors end in it, and their means."""
+        from scipy.sparse import csr_array
+
+        mean = self.mean
+
+        def summed(places: Ints) -> tuple[Floats, Ints, Ints, Floats]:
+            values = function(np.subtract(self.vectors[self.rows[places]], mean, dtype=float))
+            speakers, starts = np.unique(self.speakers[places], return_index=True)
+            size = len(places)
+            edges = np.append(starts, size)
+            totals = csr_array((np.ones(size), np.arange(size), edges)) @ values
+            scatter = values.T @ values if with_scatter else np.zeros(())
+            return scatter, speakers, np.diff(edges), totals
+
+        order = np.argsort(self.speakers, kind="stable")
+        seen, carried = 0, np.zeros(())  # of a speaker who began in an earlier block
+        for scatter, speakers, sizes, totals in Executor("training").map(
+            summed, self._blocks(order)
+        ):
+            totals[0] += carried
+            sizes[0] += seen
+            seen, carried = 0, np.zeros(())
+            if sizes[-1] < self.sizes[speakers[-1]]:
+                seen, carried = sizes[-1], totals[-1]
+                speakers, sizes, totals = speakers[:-1], sizes[:-1], totals[:-1]
+            yield scatter, speakers, totals / sizes[:, None]
+
+    def _blocks(self, places: Ints) -> list[Ints]:
+        step = max(BLOCK_VALUES // self.vectors.shape[1], 1)
+        return [places[start : start + step] for start in range(0, len(places), step)]
+
+
+def _fewest_rows(parts: list[Floats]) -> Floats:
+    """Rows with the same sum of rowᵀ·row."""
+    rows = np.vstack(parts)
+    return np.asarray(np.linalg.qr(rows, mode="r")) if len(rows) > rows.shape[1] else rows
+
+
+def diagonalised(matrix: Floats, unit: Floats) -> tuple[Floats, Floats]:
+    """The basis in which `unit` is the identity and `matrix` is diagonal; and that, falling."""
+    whiten = np.linalg.inv(np.linalg.cholesky(unit))
+    values, directions = np.linalg.eigh(whiten @ matrix @ whiten.T)
+    return np.ascontiguousarray(whiten.T @ directions[:, ::-1]), values[::-1].copy()

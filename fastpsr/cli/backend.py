@@ -1,0 +1,118 @@
+"""The command `backend`, which trains one."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from typer import Option
+
+import fastpsr
+from fastpsr.cli.app import command
+from fastpsr.cli.options import flag, text
+from fastpsr.cli.terminal import Result
+from fastpsr.errors import counted
+from fastpsr.support.atomic import Kind, check_output
+
+_FILES = "Files"
+
+
+@dataclass
+class Recipe:
+    """The fields are keywords of `fit_backend`."""
+
+    speakers: Annotated[
+        str | None, text("COL|FILE", "A list such as utt2spk, or a column beside the vectors.")
+    ] = None
+    kind: Annotated[str, text("KIND", "plda (the default), lda or cosine.")] = "plda"
+    dimensions: Annotated[
+        int | None, text("N", "How many to keep. Default: chosen on held-out speakers.")
+    ] = None
+    length_norm: Annotated[
+        bool | None,
+        flag("--length-norm/--no-length-norm", "Scale to length 1 before PLDA. Default: chosen."),
+    ] = None
+    adapt: Annotated[
+        str | None, text("FILE", "Unlabelled vectors of a new domain: take their mean.")
+    ] = None
+    adapt_covariances: Annotated[
+        bool, flag("--adapt-covariances", "With --adapt: widen PLDA's covariances too.")
+    ] = False
+    cohort: Annotated[
+        str | None,
+        text("speakers|FILE", "Impostors for S-norm: the training speakers' means, or vectors."),
+    ] = None
+    cohort_speakers: Annotated[
+        str | None, text("COL|FILE", "The cohort's speakers, to make it of their means.")
+    ] = None
+    cohort_top: Annotated[int | None, text("N", "Use each side's N nearest: AS-norm. Try 300.")] = (
+        None
+    )
+    ids: Annotated[
+        str | None, text("COL|FILE", "The ids of --embeddings; '' for none.", _FILES)
+    ] = None
+    id_pattern: Annotated[
+        str | None, text("REGEX", "Finds the part of each id on which to join.", _FILES)
+    ] = None
+    speaker_pattern: Annotated[
+        str | None, text("REGEX", "Finds the speaker in each id: '^[^/]+' for VoxCeleb.", _FILES)
+    ] = None
+    allow_missing: Annotated[
+        bool, flag("--allow-missing", "Leave out the vectors that have no speaker.", _FILES)
+    ] = False
+    drop_invalid: Annotated[
+        bool, flag("--drop-invalid", "Leave out the vectors that are zero or not finite.", _FILES)
+    ] = False
+    decimal: Annotated[str | None, text("point|comma", "The decimal mark.", _FILES)] = None
+    encoding: Annotated[
+        str | None, text("NAME", "That of text files, such as cp1252. Default: detected.", _FILES)
+    ] = None
+
+
+@command(
+    "Calibrate",
+    "backend --embeddings train.scp --speakers utt2spk -o plda.h5",
+    "backend --embeddings train.scp --speakers utt2spk --adapt unlabelled.scp -o adapted.h5",
+    "backend --embeddings train.scp --speakers utt2spk --kind cosine --cohort speakers "
+    "--cohort-top 300 -o cosine.h5",
+)
+def backend(
+    embeddings: Annotated[
+        list[str], text("FILE", "The training vectors. Repeat it for the parts of one set.")
+    ],
+    output: Annotated[str, Option("--output", "-o", metavar="FILE", help="The back end to write.")],
+    recipe: Recipe,
+) -> Result:
+    """Train PLDA, LDA or cosine scoring of embeddings.
+
+    Other commands take the file as --backend.
+    """
+    named = [*embeddings, recipe.speakers, recipe.adapt, recipe.cohort, recipe.cohort_speakers]
+    check_output(output, filter(None, [*named, recipe.ids]), kind=Kind.BACKEND)
+    keywords: dict[str, Any] = dict(vars(recipe))
+    keywords["top"] = keywords.pop("cohort_top")
+    trained = fastpsr.fit_backend(embeddings, **keywords)
+    trained.save(output)
+    document = trained.to_dict()
+    return Result(document | {"output": output}, [*_in_words(document), f"Wrote {output}"])
+
+
+def _in_words(facts: dict[str, Any]) -> list[str]:
+    def how(name: str) -> str:
+        is_chosen = len({each[name] for each in facts["tried"]}) > 1
+        return ", chosen on held-out speakers" * is_chosen
+
+    speakers = f" of {counted(facts['n_speakers'], 'speaker')}" if facts["n_speakers"] else ""
+    rows = {
+        "Back end": f"{facts['kind']} {facts['checksum']}",
+        "Trained on": counted(facts["n_vectors"], "vector") + speakers,
+        "Dimensions": "{dimensions:,} of {input_dimensions:,}".format(**facts) + how("dimensions"),
+        "Length norm": ("yes" if facts["length_norm"] else "no") + how("length_norm"),
+    }
+    if facts["tried"]:
+        rows["Held-out minCllr"] = f"{min(each['min_cllr'] for each in facts['tried']):.4f}"
+    if facts["n_adapted"]:
+        what = "mean and covariances" if facts["adapt_covariances"] else "mean"
+        rows["Adapted"] = f"the {what}, to {counted(facts['n_adapted'], 'vector')}"
+    if facts["n_cohort"]:
+        share = f"AS-norm on the top {facts['top']:,} of" if facts["top"] else "S-norm on"
+        rows["Cohort"] = f"{share} {counted(facts['n_cohort'], 'vector')}"
+    return [f"{title:<{max(map(len, rows))}}  {value}" for title, value in rows.items()]
