@@ -63,9 +63,12 @@ def accuracy(real: Path, folder: Path) -> Iterator[list[str]]:
         f"{real}/glass/{name}.csv:K39..Pb208" for name in ("training", "triplo", "duplo")
     )
     items = "--speakers", "Item"
-    lists = ",".join(str(glass_items(real, folder, name)) for name in ("triplo", "duplo"))
+    lists = [glass_items(real, folder, name) for name in ("triplo", "duplo")]
+    # Two items have a fragment in both files, and only a key keeps such a pair among the trials.
+    models, tests = ([line.split()[0] for line in own.read_text().splitlines()] for own in lists)
+    (key := folder / "key.txt").write_text("".join(f"{m} {t}\n" for m in models for t in tests))
     glass = ["--embeddings", triplo, "--test-embeddings", duplo, *items]
-    glass += ["--ids", "", "--enrolments", lists]
+    glass += ["--ids", "", "--enrolments", ",".join(map(str, lists)), "--key", key]
     adults, children = [speech["trainadult"]], ["--embeddings", speech["testchild"]]
     adapted = [*adults, "--adapt", speech["trainchild"]]
     kinds = "cosine", "lda", "plda"
@@ -146,8 +149,9 @@ def one_pair(folder: Path, backend: Path, *, is_prepared: bool) -> Job:
 
 
 def against(title: str, ours: Measurement, other: Measurement) -> list[str]:
-    ratio = f"{ours.seconds / other.seconds:.2f}× its time"
-    return [title, ours.timing, ours.memory, other.name, other.timing, ratio]
+    """By the fastest runs, since BLAS's threads suffer far more than ours on a busy machine."""
+    ratio = f"{min(ours.times) / min(other.times):.2f}× its time"
+    return [title, ours.timing, ours.memory, other.name, other.timing, other.memory, ratio]
 
 
 def speed(folder: Path, scale: float) -> Iterator[list[str]]:
@@ -176,7 +180,7 @@ def speed(folder: Path, scale: float) -> Iterator[list[str]]:
 
     for title, is_prepared in ("`Scorer.llr`", False), ("with one side prepared", True):
         (found,) = race(timed(partial(one_pair, is_prepared=is_prepared), folder, backend))
-        yield [title, f"{found.seconds * 1e6:.0f} µs", "", "", "", ""]
+        yield [title, f"{found.seconds * 1e6:.0f} µs", *[""] * 5]
 
 
 def main() -> None:
@@ -190,7 +194,7 @@ def main() -> None:
             rows = list(accuracy(REAL, Path(folder)))
             publish("backends.md", "accuracy", markdown(header, rows), full=True)
         if options.only != "accuracy":
-            header = ["Job", "Time", "Memory", "Against", "Time", "Ratio"]
+            header = ["Job", "Time", "Memory", "Against", "Time", "Memory", "Ratio"]
             text = markdown(header, list(speed(Path(folder), options.scale)))
             publish("backends.md", "speed", f"{text}\n\n{processor()}.", full=options.scale == 1)
 

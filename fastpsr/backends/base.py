@@ -147,7 +147,7 @@ class Backend(ABC):
 
     @abstractmethod
     def _against(self, point: Floats, count: int, others: Floats, their_count: int) -> Any:
-        """The scores of one point against another, or against rows of them."""
+        """The scores of one point against another, or against rows of them. It starts no thread."""
 
     def _adapted(self, sample: Sample, *, covariances: bool) -> dict[str, Floats]:
         """The parameters that change for a new domain."""

@@ -28,7 +28,7 @@ class Cosine(Backend):
         return Factors(enrol.values, test.values)
 
     def _against(self, point: Floats, count: int, others: Floats, their_count: int) -> Any:
-        return others @ point
+        return np.vecdot(others, point)
 
 
 def untrained(centre: Side | None, cohort: Side | None, top: int | None) -> Backend:

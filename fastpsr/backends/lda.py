@@ -20,19 +20,14 @@ class Lda(Cosine):
 
     @classmethod
     def _most_dimensions(cls, sample: Sample) -> int:
-        return min(_components(sample).shape[1], sample.n_speakers - 1)
+        return min(sample.components.shape[1], sample.safe_dimensions, sample.n_speakers - 1)
 
     @classmethod
     def _trained(cls, sample: Sample, shape: Shape) -> Self:
-        components = _components(sample)
+        components = sample.components[:, : sample.safe_dimensions]
         sums = sample.sums.projected(components)
         basis, _ = diagonalised(sums.between_scatter / sums.n_vectors, sums.within)
         return cls(components @ basis[:, : shape.dimensions], mean=sample.mean)
 
     def _placed(self, centred: Floats) -> Floats:
         return super()._placed(centred @ self.projection)
-
-
-def _components(sample: Sample) -> Floats:
-    """With as many dimensions as repeated vectors, some would seem free of noise by chance."""
-    return sample.components[:, : max(sample.n_repeats // 2, 1)]

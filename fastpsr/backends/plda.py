@@ -1,4 +1,4 @@
-"""PLDA as the two-covariance model: a speaker's mean from N(μ, B), plus noise from N(0, W).
+"""Two-covariance PLDA: speakers vary around μ by B, and their vectors vary around them by W.
 
 In the basis where W is the identity and B is the diagonal b, let U be the sum of n vectors, less μ
 each. Apart from terms that cancel, the log likelihood that they have one speaker is
@@ -99,7 +99,7 @@ class Plda(Backend):
         cross, ours, constant = self._terms(count, their_count)
         theirs = self._terms(their_count, count)[1]
         own_term = (point * point) @ ours + 2 * constant
-        return others @ (cross * point) + (others * others) @ theirs + own_term
+        return np.vecdot(others, cross * point) + np.vecdot(others * others, theirs) + own_term
 
     def _factors(self, enrol: Points, test: Points) -> Factors:
         """After its point, a row has its term for each of the other side's counts, and a mark of

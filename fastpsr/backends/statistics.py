@@ -84,6 +84,11 @@ class Sample:
         """The vectors beyond each speaker's first, from which alone the noise can be learnt."""
         return len(self.rows) - self.n_speakers
 
+    @property
+    def safe_dimensions(self) -> int:
+        """With nearly as many dimensions as repeats, some would seem free of noise by chance."""
+        return max(self.n_repeats // 2, 1)
+
     @cached_property
     def mean(self) -> Floats:
         def total(places: Ints) -> Floats:

@@ -24,7 +24,7 @@ def tried(kind: type[Backend], sample: Sample, given: Shape) -> tuple[Tried, ...
     """Each shape that agrees with the given one. Of equally good ones, the first is to be taken."""
     dimensions = [given.dimensions]
     if given.dimensions is None and "dimensions" in kind._tuned:
-        most = kind._most_dimensions(sample)
+        most = min(kind._most_dimensions(sample), sample.safe_dimensions)
         dimensions = list(dict.fromkeys(math.ceil(most * _STEP**i) for i in range(_MOST_STEPS)))
     is_open = given.length_norm is None and "length_norm" in kind._tuned
     shapes = list(product(dimensions, [False, True] if is_open else [given.length_norm]))
