@@ -10,6 +10,7 @@ from typer import Option
 import fastpsr
 from fastpsr.cli import options
 from fastpsr.cli.app import command
+from fastpsr.cli.backend import Recipe, train
 from fastpsr.cli.demo import compare_rules
 from fastpsr.cli.inputs import (
     WeightedInputs,
@@ -110,6 +111,27 @@ def info(
     if verify:
         document["verified"] = verified
     return Result(document, contents.info(document, verified))
+
+
+@command(
+    _CALIBRATE,
+    "backend --embeddings train.scp --speakers utt2spk -o plda.h5",
+    "backend --embeddings train.scp --speakers utt2spk --adapt unlabelled.scp -o adapted.h5",
+    "backend --embeddings train.scp --speakers utt2spk --kind cosine --cohort speakers "
+    "--cohort-top 300 -o cosine.h5",
+)
+def backend(
+    embeddings: Annotated[
+        list[str], text("FILE", "The training vectors. Repeat it for the parts of one set.")
+    ],
+    output: Annotated[str, Option("--output", "-o", metavar="FILE", help="The back end to write.")],
+    recipe: Recipe,
+) -> Result:
+    """Train PLDA, LDA or cosine scoring of embeddings.
+
+    Other commands take the file as --backend.
+    """
+    return train(embeddings, recipe, output)
 
 
 @command(
@@ -402,7 +424,7 @@ def compare(
     "table a.txt b.txt --key key.tsv --model fusion.json --bootstrap 1000 -o results.tex",
     "table a.txt b.txt --key vox1_o.txt --key vox1_e.txt --key vox1_h.txt --set O,E,H",
     "table a_{set}.txt b_{set}.txt --key {set}_key.tsv --set dev,eval -o results.csv",
-    "table cm.txt --key key.txt --against attack --by codec --down attack --metrics eer -o eers.xlsx",
+    "table cm.txt --against attack --by codec --down attack --metrics eer -o eers.xlsx",
 )
 def table(
     inputs: TableInputs,

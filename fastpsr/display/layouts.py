@@ -119,7 +119,7 @@ def crossed(
         measure = style.heading(each.measure)
         return (measure, panel(each)) if is_lone else (panel(each), measure)
 
-    return pivot(figures, corner, down, heading, style, rivals=lambda x: down(x)[:-1], order=order)
+    return pivot(figures, corner, down, heading, style, rivals=lambda x: x.group, order=order)
 
 
 def _of_points(
@@ -130,7 +130,7 @@ def _of_points(
     *,
     beside: bool = True,
 ) -> Grid:
-    """A column for each figure of a point. One that no row has, such as a raw score, is left out."""
+    """A column for each figure of a point. A detail that no row has is left out."""
     having = {each.measure.label for each in figures if each.value is not None}
     figures = [
         each for each in figures if each.measure.label in having or not each.measure.is_detail

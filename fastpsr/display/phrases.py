@@ -8,7 +8,7 @@ from fastpsr.notes.terms import DETECTION, TERMS, Terms
 
 
 def trials(of: Any, terms: Terms = DETECTION, systems: int = 1) -> str:
-    """The size of anything that has `n_tar` and `n_non`, and whether it is simulated or weighted."""
+    """The size of anything that has `n_tar` and `n_non`, and if it is simulated or weighted."""
     text = f"{terms.counted(of.n_tar, 'target')} and {terms.counted(of.n_non, 'non_target')}"
     if systems > 1:
         text += f" of {systems} systems"

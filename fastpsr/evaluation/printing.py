@@ -1,4 +1,4 @@
-"""The page of an evaluation: the lines that say what was measured, and the tables, in their order."""
+"""The page of an evaluation: the lines that say what was measured, and the tables."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace

@@ -14,9 +14,11 @@ if TYPE_CHECKING:
 
 def page_of(worst: "Worst", terms: Terms) -> Page:
     what = f"Objective of the {worst.rule} rule at prior {worst.prior:g}"
+    if worst.measure == "cllr":
+        what = "Cllr"
     errors = f"{terms.misses} {worst.misses:,}, {terms.false_alarms} {worst.false_alarms:,}"
     about = [
-        f"{'Cllr' if worst.measure == 'cllr' else what}: {cost(worst.total)}, of {trials(worst, terms)}",
+        f"{what}: {cost(worst.total)}, of {trials(worst, terms)}",
         *protocol_line(worst.protocol),
         f"At LLR {worst.threshold:.4g}: {errors}",
     ]

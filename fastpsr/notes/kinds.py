@@ -301,7 +301,8 @@ _OF_MEASURING = {
     ),
     "no_t_dcf": ("the ASV system accepts none of these spoofs, so there is no t-DCF.",),
     "mixed_in_no_group": (
-        "the two sides differ in {columns} in {n:#trial}, which count in the pooled figures and in no group.",
+        "the two sides differ in {columns} in {n:#trial}, which count in the pooled figures "
+        "and in no group.",
     ),
     "groups_without_targets": (
         "many values of {by:list} have no {targets}.",

@@ -66,7 +66,8 @@ def _terms(words: Wording) -> list[tuple[str, str, str]]:
         (
             "ASVspoof's EER",
             "EER, ASVspoof",
-            f"The mean of {p_miss} and {p_fa} where they are nearest, as that challenge computes it.",
+            f"The mean of {p_miss} and {p_fa} where they are nearest, as that challenge "
+            "computes it.",
         ),
         (
             "SASV-, SV-, SPF-EER",
@@ -114,7 +115,8 @@ def _terms(words: Wording) -> list[tuple[str, str, str]]:
         (
             "Minimum",
             "minim",
-            f"The least that a cost could be under the best calibration for these very {trials}. It "
+            "The least that a cost could be under the best calibration for these very "
+            f"{trials}. It "
             "depends only on how the scores rank them, and is optimistic for new ones.",
         ),
         (
@@ -171,7 +173,8 @@ def _terms(words: Wording) -> list[tuple[str, str, str]]:
         (
             "Logistic regression",
             "logistic regression",
-            "The usual calibration: a straight line from scores to LLRs, fitted so that a cost like "
+            "The usual calibration: a straight line from scores to LLRs, fitted so that a cost "
+            "like "
             "Cllr is least.",
         ),
         (
@@ -183,7 +186,8 @@ def _terms(words: Wording) -> list[tuple[str, str, str]]:
         (
             "ELUB, clipping",
             "ELUB",
-            f"The empirical lower and upper bounds: the most extreme LRs that a set of {trials} can "
+            f"The empirical lower and upper bounds: the most extreme LRs that a set of {trials} "
+            "can "
             "support. Clipping replaces an LR beyond a bound with that bound.",
         ),
         (

@@ -29,7 +29,7 @@ _MOST_CHECKSUMS = 50
 
 
 def method(systems: list[Reported], words: Wording, told: Sequence[str]) -> list[Element]:
-    """The protocol, the choice of trials, and each system's calibration. `told` needs no repeating."""
+    """The protocol, and each system's trials and calibration. `told` is not repeated."""
     protocols = dict.fromkeys(each.result.protocol for each in systems)
     elements: list[Element] = [
         f"The protocol is {each.name}: {each.statement}." for each in protocols if each

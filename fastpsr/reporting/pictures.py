@@ -121,7 +121,7 @@ class Painter:
         return [self._labelled(each.curves, each.name, each) for each in systems if each.has_llrs]
 
     def _det(self, curves: Sequence[Curves], systems: Sequence[Reported], **usual: Any) -> Axes:
-        """Each axis starts at the rate of one error, and reaches far enough for the fixed points."""
+        """Each axis starts at the rate of one error, and takes in any fixed points."""
         n_non, n_tar = _most_trials(curves)
         points = [at for each in systems for at in each.result.fixed_points if at.misses]
         if (most := max((at.p_miss for at in points), default=0)) > 0.4:
@@ -149,7 +149,10 @@ class Painter:
         ax = self._drawn("tippett", curves, xlim=(ends.min() - margin, ends.max() + margin))
         what = "The share of each kind of {trial} whose LLR is at least x."
         if self.options.get("tippett", {}).get("crossing"):
-            what = "The share of {targets} whose LLR is below x, and of {non_targets} whose LLR is at least x."
+            what = (
+                "The share of {targets} whose LLR is below x, and of {non_targets} whose LLR "
+                "is at least x."
+            )
         caption = " The further apart the two kinds lie, the stronger the evidence."
         return Picture.of(ax, title, self.words.terms.say(what) + caption)
 

@@ -131,7 +131,7 @@ def _gaps(result: Evaluation, number: int, words: Wording) -> str:
     whole = result.fixed_points[number]
     if whole.apcer is not None:
         worst = group_title(whole.worst_attack)
-        return f"the attack that is accepted most often there is {worst}, at {rate(whole.apcer)} (APCER)."
+        return f"the worst attack there is {worst}, at {rate(whole.apcer)} (APCER)."
     points = {
         group_title(value): group.result.at_pooled_thresholds[number]
         for value, group in result.groups.items()
@@ -199,7 +199,8 @@ def _ratios(systems: Systems, words: Wording) -> list[str]:
             f"Of that, {least} would remain under the best calibration, and {loss} is lost to "
             "imperfect calibration.",
             f"The share of {tar} whose LR pointed the wrong way is "
-            f"{each_of('misleading_tar', rate)}; that of {non} is {each_of('misleading_non', rate)}.",
+            f"{each_of('misleading_tar', rate)}; that of {non} is "
+            f"{each_of('misleading_non', rate)}.",
         ]
         for each in calibrated:
             low, high = each.curves._pav.low[0], each.curves._pav.high[-1]
@@ -225,7 +226,8 @@ def _calibration(systems: Systems, words: Wording) -> list[str]:
             )
         elif method.held_out:
             text += say(
-                " Each {trial}'s LR is from a calibration that had not seen that {trial}'s {speakers}."
+                " Each {trial}'s LR is from a calibration that had not seen that {trial}'s "
+                "{speakers}."
             )
         ways.setdefault(text, []).append(each)
     return [line for text, some in ways.items() for line in _of(some, systems, text)]

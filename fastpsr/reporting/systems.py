@@ -95,7 +95,7 @@ def reported(
 def _speakers(
     llrs: Llrs, planner: Planner, plan: Plan, by: Sequence[str], against: Sequence[str]
 ) -> tuple[dict[str | None, int], bool]:
-    """How many the measured trials have, in all and in each group; and whether the ids show them."""
+    """How many the trials have, in all and in each group; and whether the ids show them."""
 
     def count(source: Source) -> int:
         return roster(replace(llrs, raw=source).source, "").size if any(count_trials(source)) else 0
