@@ -61,7 +61,7 @@ def products(
         across = _Side.of(test, norms[1], columns.table)
         is_one_set = enrol is test and np.array_equal(rows.table, columns.table)
         down = across if is_one_set else _Side.of(enrol, norms[0], rows.table)
-        return _AllPairs(pairs, down, across)
+        return AllPairs(pairs, down, across)
     arrays = as_input(enrol), as_input(test), as_input(norms[0]), as_input(norms[1])
     return Computed(partial(_of_some_pairs, *arrays, weights), (rows, columns))
 
@@ -118,7 +118,7 @@ class _Side(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _AllPairs:
+class AllPairs:
     """It holds vectors and no rows, so a cluster's workers can be sent it."""
 
     pairs: Pairs
@@ -132,13 +132,32 @@ class _AllPairs:
 
     def read(self, start: int, stop: int) -> Array:
         touched, spans = self.pairs.spans(start, stop)
-        panels = as_input(self.across.panels)
-        numbers = np.arange(touched.start, touched.stop)
+        return self._cells(np.arange(touched.start, touched.stop), spans, stop - start)
+
+    def read_some(self, start: int, stop: int, chosen: Ints) -> Array:
+        """The very same numbers as read(start, stop)[chosen], with less work if those are few."""
+        # Each is found by a look at every panel, and then takes a whole tile.
+        panels, _, lanes = self.across.panels.shape
+        if len(chosen) * (panels + MOST_TILE_ROWS * lanes) > stop - start:
+            return np.asarray(self.read(start, stop)[chosen])
+        touched, spans = self.pairs.spans(start, stop)
+        rows = np.searchsorted(spans[:, 0] + spans[:, 2], chosen, "right") - 1
+        columns = chosen - spans[rows, 2]
+        spans = np.column_stack([columns, columns + 1, np.arange(len(chosen)) - columns])
+        return self._cells(touched.start + rows, spans, len(chosen))
+
+    def transposed(self) -> "AllPairs":
+        """The same numbers, column after column. It must be a whole matrix."""
+        return AllPairs(Pairs(self.pairs.matrix[::-1]), self.across, self.down)
+
+    def _cells(self, numbers: Ints, spans: Ints, size: int) -> Array:
+        """Those rows of the matrix, each in its own span of the columns."""
+        panels, norms = as_input(self.across.panels), self.down.norms
         rows = self.down.vectors(np.pad(numbers, (0, MOST_TILE_ROWS)))
         tile = np.empty((MOST_TILE_ROWS, panels.shape[2]), rows.dtype)
-        out = np.empty(stop - start, rows.dtype)
-        norms = as_input(self.down.norms[:, touched].copy()), as_input(self.across.norms)
-        kernels.of_all_pairs(rows, panels, spans, *norms, tile, out)
+        out = np.empty(size, rows.dtype)
+        both = as_input(norms[:, numbers] if len(norms) else norms), as_input(self.across.norms)
+        kernels.of_all_pairs(rows, panels, spans, *both, tile, out)
         return out
 
 

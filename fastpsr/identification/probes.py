@@ -1,0 +1,178 @@
+"""Which search each trial is in, and what is known of each search's probe."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Literal, NamedTuple, Self, get_args
+
+import numpy as np
+
+from fastpsr._types import Array, Floats, Ints
+from fastpsr.engine.codes import Along, Coded, as_input, damaged_codes
+from fastpsr.engine.columns import Column
+from fastpsr.engine.executor import Executor
+from fastpsr.engine.fields import MOST_IDS_HELD, in_one_coding
+from fastpsr.engine.matrices import OffDiagonal
+from fastpsr.engine.pairs import Pairs
+from fastpsr.engine.reductions import Reduction
+from fastpsr.engine.tables import Rows, Source, Table
+from fastpsr.errors import InputError, listed, option
+from fastpsr.identification.shortcuts import parts_of
+from fastpsr.kernels.searches import widen_ranges
+from fastpsr.notes.note import Note
+from fastpsr.trials.conditions import columns_of, partitions
+from fastpsr.trials.id_patterns import in_halves
+from fastpsr.trials.links import find_links
+from fastpsr.trials.matrices import numbered
+from fastpsr.trials.rosters import SpeakersFrom
+from fastpsr.trials.speakers import SIDES, check_named
+
+ProbeSide = Literal["test", "enrol", "both"]
+Ranges = tuple[Floats, Floats]  # each search's lowest and highest value
+
+AT_ONCE = 4  # running totals, each with a few numbers for every search
+_SIDES = {"enrol": (0,), "test": (1,), "both": (0, 1)}
+
+
+class PerSearch(NamedTuple):
+    """For each search, a position among some values."""
+
+    codes: Ints
+    values: Sequence[str]
+
+
+class Speakers(NamedTuple):
+    """Whose each probe is."""
+
+    of_search: PerSearch | None  # None where the searches are drawn in their place
+    found: SpeakersFrom
+    notes: Sequence[Note] = ()
+
+
+@dataclass(frozen=True)
+class Probes:
+    """A search is all the trials of one id on the probes' side."""
+
+    source: Source
+    side: ProbeSide
+    codes: Sequence[Column]  # each trial's search: for each of the probes' sides, of each table
+    ids: Sequence[str]
+
+    @classmethod
+    def of(cls, source: Source, side: ProbeSide | None) -> Self:
+        if side not in (None, *get_args(ProbeSide)):
+            raise InputError(f"--probes must be test, enrol or both, not {side!r}.")
+        ids = list(map(_ids_of, source))
+        side = side or ("both" if all(map(_has_each_pair_once, source, ids)) else "test")
+        codings = [own[at] for at in _SIDES[side] for own in ids]
+        if len(source) > 1 and all(map(_is_bare_axis, codings)):
+            raise InputError(
+                "the shards are matrices without ids, so nothing says whether they have the same "
+                "probes. Give each its ids, or join them into one matrix."
+            )
+        if len(codings) == 1:
+            return cls(source, side, [codings[0].codes], codings[0].values)
+        return cls(source, side, *in_one_coding(codings))
+
+    def tables(self, source: Source) -> Source:
+        """Tables of the same trials, whose blocks have the searches' codes as their `speakers`."""
+        each = [table for _ in _SIDES[self.side] for table in source]
+        return [replace(t, speakers=codes) for t, codes in zip(each, self.codes, strict=True)]
+
+    def groups(self, names: Sequence[str]) -> PerSearch:
+        """A condition that each side has stands for the probe's."""
+        tables = []
+        for at in _SIDES[self.side]:
+            for table in self.source:
+                columns = {name: columns_of(table, name) for name in names}
+                own = {name: table.field(each[at % len(each)]) for name, each in columns.items()}
+                tables.append(replace(table, fields={**table.fields, **own}))
+        way = "--by takes what is known of the probes. To search a part of the gallery, use --where"
+        return self._of_each_search(partitions(tables, names), ",".join(names), way)
+
+    def speakers(self) -> Speakers:
+        """As given, or else as the ids show them."""
+        source = self.source
+        if source[0].is_independent:
+            return Speakers(None, "trials")
+        found: SpeakersFrom
+        if all(side in table.fields for table in source for side in SIDES):
+            sides = [[table.fields[side].coded for side in SIDES] for table in source]
+            found, notes = "given", []
+        elif links := find_links(source):
+            found, sides, notes = "ids", links.sides, links.notes
+        else:
+            return Speakers(None, "trials")
+        codings = [own[at] for at in _SIDES[self.side] for own in sides]
+        way = "Give the probes' own speakers or, to draw the searches, use --speakers trials"
+        people = self._of_each_search(codings, "speaker", way)
+        check_named(people.values[code] for code in np.unique(people.codes) if code >= 0)
+        return Speakers(people, found, notes)
+
+    def _of_each_search(self, codings: Sequence[Coded], name: str, way: str) -> PerSearch:
+        """The one value that all its trials have, or -1 if it has no trials."""
+        columns, values = in_one_coding(codings)
+        start = partial(no_ranges, len(self.ids))
+        low, high = ranges = start()
+        for table, codes, column in zip(self.tables(self.source), self.codes, columns, strict=True):
+            are_along = isinstance(codes, Along) and isinstance(column, Along)
+            if are_along and codes.axis == column.axis and not table.keep:  # type: ignore[attr-defined]
+                widened(ranges, column.table, codes.table)  # type: ignore[attr-defined]
+                continue
+            reduction = Reduction[Rows, Ranges](
+                partial(_add_rows, column, codes), start, joined, span=8, at_once=AT_ONCE
+            )
+            joined(ranges, Executor().reduce_rows([table], reduction))
+        if (differs := low < high).any():
+            at = int(differs.argmax())
+            raise InputError(
+                f"the trials of the probe {listed([self.ids[at]])} have more than one {name}, such "
+                f"as {listed([values[int(low[at])], values[int(high[at])]])}. {way}."
+            )
+        return PerSearch(high.clip(-1).astype(np.int64), values)
+
+
+def no_ranges(searches: int) -> Ranges:
+    return np.full(searches, np.inf), np.full(searches, -np.inf)
+
+
+def widened(ranges: Ranges, values: Array, codes: Array) -> Ranges:
+    if not widen_ranges(as_input(values), as_input(codes), *ranges):
+        raise damaged_codes()
+    return ranges
+
+
+def joined(ranges: Ranges, more: Ranges) -> Ranges:
+    """In place."""
+    low, high = ranges
+    return np.minimum(low, more[0], out=low), np.maximum(high, more[1], out=high)
+
+
+def _add_rows(column: Column, codes: Column, ranges: Ranges, rows: Rows) -> Ranges:
+    return widened(ranges, rows.counted(column), rows.counted(codes))
+
+
+def _ids_of(table: Table) -> list[Coded]:
+    """Those of its two sides. A lone column of ids is taken to name the probes."""
+    names = [name for name in table.ids[:2] if name.casefold() != "side" and name in table.fields]
+    names = names or [name for name in ("enrol", "test") if name in table.fields]
+    if not names:
+        raise InputError(
+            f"the trials of {table.origin.name} have no ids, so nothing says which are one search. "
+            f"Name the columns of the gallery's ids and the probes' with --ids, or use "
+            f"{option('matrix')}. For arrays, use Scores.from_matrix, or give from_labels the "
+            "probes' ids as conditions={'test': ids}."
+        )
+    ids = in_halves([table.fields[name].coded_up_to(MOST_IDS_HELD) for name in names])
+    return [ids[0], ids[-1]]
+
+
+def _has_each_pair_once(table: Table, ids: list[Coded]) -> bool:
+    """Whether it is the upper half of the matrix of one set against itself."""
+    pairs = Pairs.behind(ids[0].codes, ids[1].codes)
+    masks = [each for each in parts_of(table.keep) if isinstance(each, OffDiagonal)]
+    return bool(pairs and pairs.is_upper) or any(not each.both_sides for each in masks)
+
+
+def _is_bare_axis(ids: Coded) -> bool:
+    return isinstance(ids.codes, Along) and list(ids.values) == numbered(len(ids.values))
