@@ -12,7 +12,7 @@ import typer
 import fastpsr
 from fastpsr.cli.config import Config, ConfigurableCommand
 from fastpsr.cli.help import Program
-from fastpsr.cli.options import Json, Output, OutputOrPipe, Scheduler, Threads
+from fastpsr.cli.options import Json, Output, OutputOrPipe, Protocol, Scheduler, Threads
 from fastpsr.cli.reading import Inputs
 from fastpsr.cli.terminal import Result, emit, show, show_aside, working
 from fastpsr.errors import InputError
@@ -56,7 +56,8 @@ def command(panel: str, *examples: str) -> Callable[[Function], Function]:
             with thread_limit(given["threads"]):
                 arguments = _arguments_for(function, given)
                 piped = _check_output(output, given) if output else False
-                with working(given.get("scheduler")) as client:
+                terms = Protocol(given.get("protocol"), terms=given.get("terms")).words
+                with working(given.get("scheduler"), terms) as client:
                     if "executor" in declared:
                         arguments["executor"] = client
                     result = function(**arguments)

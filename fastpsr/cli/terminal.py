@@ -12,6 +12,8 @@ from fastpsr.display.grids import Part
 from fastpsr.display.text import as_text
 from fastpsr.engine.cluster import Client, connected
 from fastpsr.errors import FastpsrWarning, OutputError
+from fastpsr.notes.note import Note
+from fastpsr.notes.terms import Terms
 from fastpsr.support import progress
 from fastpsr.support.documents import plain, to_json
 
@@ -52,7 +54,7 @@ def emit(text: str) -> None:
 
 
 @contextmanager
-def working(scheduler: str | None) -> Iterator[Client]:
+def working(scheduler: str | None, terms: Terms) -> Iterator[Client]:
     """Print notes and warnings as they come, and on a terminal a progress bar for long work.
 
     Yields a client of the scheduler, if one is given.
@@ -66,12 +68,19 @@ def working(scheduler: str | None) -> Iterator[Client]:
     try:
         with warnings.catch_warnings(), connected(scheduler) as client:
             warnings.simplefilter("always", FastpsrWarning)
-            warnings.showwarning = lambda message, *_, **__: notes.once("warning", str(message))
+            warnings.showwarning = lambda message, *_, **__: notes.once(
+                "warning", _worded(message, terms)
+            )
             yield client
     finally:
         progress.listener.reset(token)
         log.removeHandler(notes)
         bar.close()
+
+
+def _worded(warning: Warning | str, terms: Terms) -> str:
+    note = warning.args[0] if isinstance(warning, FastpsrWarning) else None
+    return note._in(terms) if isinstance(note, Note) else str(warning)
 
 
 class _Notes(logging.Handler):

@@ -55,16 +55,17 @@ class Figure(NamedTuple):
     value: float | None  # None where it could not be measured
     interval: Ends | None = None
     few_errors: bool | None = None  # None where errors are not counted
-    is_void: bool = False  # it is an actual cost of scores that look uncalibrated
-    gap: float | None = None  # from the baseline
-    gap_interval: Ends | None = None
-    is_clear: bool = False  # that interval excludes 0, and both figures can be trusted
+    looks_uncalibrated: bool = False  # it is an actual cost of scores that look uncalibrated
+    difference: float | None = None  # from the baseline
+    difference_interval: Ends | None = None
+    is_significant: bool = False  # that interval excludes 0, and both figures can be trusted
     system: str = ""
     set: str | None = None
     group: str | None = None  # None for all the trials
     is_asked: bool = False  # the user's options or protocol name it
     is_headline: bool = False  # it is among the few that a table of systems or groups has
-    is_spare: bool = False  # another figure stands in its place, so it is shown only by request
+    on_request: bool = False  # another figure stands in its place, so it is shown only by request
+    attack: str | None = None  # the worst, for a figure that goes by that
     remark: str = ""  # follows the measure's title, where there is room
     text: str = ""  # how to write the value, if not as its unit is written
 
@@ -87,10 +88,15 @@ def tidy_records(figures: Iterable[Figure]) -> list[dict[str, Any]]:
             "point": each.measure.point,
             "value": each.value,
             **dict(zip(("low", "high"), each.interval or (None, None), strict=True)),
-            "diff": each.gap,
-            **dict(zip(("diff_low", "diff_high"), each.gap_interval or (None, None), strict=True)),
+            "diff": each.difference,
+            **dict(
+                zip(
+                    ("diff_low", "diff_high"), each.difference_interval or (None, None), strict=True
+                )
+            ),
+            "worst_attack": each.attack,
             "few_errors": bool(each.few_errors),
-            "looks_uncalibrated": each.is_void,
+            "looks_uncalibrated": each.looks_uncalibrated,
         }
         for each in figures
     ]
@@ -106,9 +112,11 @@ def wide_record(figures: Sequence[Figure]) -> dict[str, Any]:
         record[name] = each.value
         if each.few_errors is not None:
             record[f"{name}_few_errors"] = each.few_errors
+        if each.attack is not None:
+            record[f"{name}_worst_attack"] = each.attack
         if each.interval:
             record[f"{name}_low"], record[f"{name}_high"] = each.interval
-        if each.gap_interval:
-            record[f"{name}_diff"] = each.gap
-            record[f"{name}_diff_low"], record[f"{name}_diff_high"] = each.gap_interval
+        if each.difference_interval:
+            record[f"{name}_diff"] = each.difference
+            record[f"{name}_diff_low"], record[f"{name}_diff_high"] = each.difference_interval
     return record

@@ -56,7 +56,7 @@ class Grid:
         runs = groupby(range(self.left, self.width), titles.__getitem__)
         return [(title, range(min(own := list(run)), max(own) + 1)) for title, run in runs]
 
-    def bands(self, fits: Callable[["Grid"], bool]) -> list["Grid"]:
+    def cut_to_fit(self, fits: Callable[["Grid"], bool]) -> list["Grid"]:
         """The table cut into some that fit, each with its labels. A panel stays whole if it can."""
         bands: list[list[int]] = [[]]
         for _, columns in self.spans:

@@ -13,9 +13,13 @@ Figures = Sequence[Figure]
 
 def printable(figures: Figures) -> list[Figure]:
     """Without what is spare, or is void for every system and was not asked for."""
-    meaningful = {each.measure for each in figures if not each.is_void and each.value is not None}
-    void = {each.measure for each in figures if each.is_void and not each.is_asked} - meaningful
-    return [each for each in figures if not (each.is_spare or each.measure in void)]
+    meaningful = {
+        each.measure for each in figures if not each.looks_uncalibrated and each.value is not None
+    }
+    void = {
+        each.measure for each in figures if each.looks_uncalibrated and not each.is_asked
+    } - meaningful
+    return [each for each in figures if not (each.on_request or each.measure in void)]
 
 
 def of_section(figures: Iterable[Figure], *sections: Section) -> list[Figure]:

@@ -79,21 +79,21 @@ def _cells(figure: Figure, style: Style) -> dict[str, Cell]:
         low, high = (style.written(measure, end, sign) for end in ends)
         return Cell(f"[{low}, {high}]")
 
-    marks = RAW_MARK if figure.is_void else FEW_MARK if figure.few_errors else ""
+    marks = RAW_MARK if figure.looks_uncalibrated else FEW_MARK if figure.few_errors else ""
     text = figure.text or style.written(measure, value)
     cells = {"": Cell(text, marks, number=style.scaled(measure, value))}
     if figure.interval:
         cells[f"{100 * style.confidence:g} % interval"] = interval(figure.interval)
-    if figure.gap_interval:
+    if figure.difference_interval:
         gap = Cell("-")
-        if figure.gap is not None:
+        if figure.difference is not None:
             text, number = (
-                style.written(measure, figure.gap, "+"),
-                style.scaled(measure, figure.gap),
+                style.written(measure, figure.difference, "+"),
+                style.scaled(measure, figure.difference),
             )
-            gap = Cell(text, CLEAR_MARK if figure.is_clear else "", number=number)
+            gap = Cell(text, CLEAR_MARK if figure.is_significant else "", number=number)
         cells[f"less {style.baseline}" if style.baseline else "difference"] = gap
-        cells["paired interval"] = interval(figure.gap_interval, "+")
+        cells["paired interval"] = interval(figure.difference_interval, "+")
     return cells
 
 
@@ -109,7 +109,7 @@ def _mark_best(
             contests.setdefault((place[1], rivals(each)), []).append(place)
     for places in contests.values():
         best = placed[places[0]].measure.best
-        values = {p: placed[p].value or 0.0 for p in places if not placed[p].is_void}
+        values = {p: placed[p].value or 0.0 for p in places if not placed[p].looks_uncalibrated}
         if not (best and values and len(places) > 1):
             continue
         winning = best(list(values.values()))

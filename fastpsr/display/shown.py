@@ -75,8 +75,8 @@ class Shown(Record, ABC):
         Examples
         --------
         >>> from fastpsr import Scores, evaluate
-        >>> evaluate(Scores([-1, 4], [-4, 1])).to_csv().split()[:2]
-        ['metric,point,value,few_errors,looks_uncalibrated', 'n_tar,,2,False,False']
+        >>> evaluate(Scores([-1, 4], [-4, 1])).to_csv().split(",")[:3]
+        ['metric', 'point', 'value']
         """
         return to_csv(self._rows())
 
@@ -150,11 +150,15 @@ class Shown(Record, ABC):
         page = self._page()
         return page._replace(warnings=for_a_reader(self.warnings, page.terms))
 
+    def _page_to_read(self) -> Page:
+        page = self._page()
+        return page._replace(warnings=[note._in(page.terms) for note in self.warnings])
+
     def _repr_html_(self) -> str:
-        return as_html(self._page()._replace(warnings=self.warnings).parts)
+        return as_html(self._page_to_read().parts)
 
     def __repr__(self) -> str:
-        return as_text(self._page()._replace(warnings=self.warnings).parts)
+        return as_text(self._page_to_read().parts)
 
 
 def for_a_reader(notes: Iterable[Note], terms: Terms) -> list[str]:

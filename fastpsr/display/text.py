@@ -20,7 +20,7 @@ def _table(grid: Grid) -> str:
         widths = [len(_GAP) + _length(column[0]) for column in _columns(band)]
         return sum(widths) <= _WIDTH + len(_GAP) or sum(widths[band.left :]) <= _WIDTH // 2
 
-    bands = [grid] if grid.width - grid.left < 2 or fits(grid) else grid.bands(fits)
+    bands = [grid] if grid.width - grid.left < 2 or fits(grid) else grid.cut_to_fit(fits)
     return "\n\n".join(map(_band, bands))
 
 

@@ -5,6 +5,7 @@ from fastpsr.calibration.model import Model
 from fastpsr.engine.cluster import Client
 from fastpsr.engine.counts import count_trials
 from fastpsr.engine.executor import Executor
+from fastpsr.errors import InputError
 from fastpsr.notes.note import warn
 from fastpsr.roc.elub import Bounds, find_bounds
 from fastpsr.scores.scores import Scores
@@ -73,6 +74,11 @@ def elub(
 
 def bounds_for(llrs: Llrs, executor: Executor) -> Bounds:
     """What --elub clips to: the model's bounds or, without a model, the LLRs' own."""
+    if llrs.drop == "reject":
+        raise InputError(
+            "a rejected failure has an LR of 0, which no bounded LR can have. Leave the failures "
+            "out with --drop-invalid, or the bounds with --no-elub."
+        )
     if llrs.model:
         return bounds_of(llrs.model)
     with llrs.watching() as source:

@@ -47,7 +47,7 @@ class Differences(Record):
 
 
 @dataclass(frozen=True, repr=False)
-class Comparison(Differences, Shown):
+class Comparison(Shown, Differences):
     """What `compare` returns: the differences between two evaluations.
 
     It prints as a table, also in a notebook. `to_frame` gives a row for each figure of each side,
@@ -114,7 +114,7 @@ class Comparison(Differences, Shown):
             gaps |= {"prior": at.prior, "cost_miss": at.cost_miss, "cost_fa": at.cost_fa}
         return document
 
-    def _with_gaps(self, figures: Iterable[Figure], terms: Terms) -> Iterator[Figure]:
+    def _with_differences(self, figures: Iterable[Figure], terms: Terms) -> Iterator[Figure]:
         """Some figures of the second side, each with any difference from the first's."""
         theirs = {
             each.measure.column: each
@@ -134,14 +134,18 @@ class Comparison(Differences, Shown):
                 yield each
                 continue
             low, high = ends = holder.intervals[measure.metric]
-            is_sound = not any(x.is_void or x.few_errors for x in (each, theirs[measure.column]))
+            is_sound = not any(
+                x.looks_uncalibrated or x.few_errors for x in (each, theirs[measure.column])
+            )
             gap = holder.differences[measure.metric]
             yield each._replace(
-                gap=gap, gap_interval=ends, is_clear=is_sound and (low > 0 or high < 0)
+                difference=gap,
+                difference_interval=ends,
+                is_significant=is_sound and (low > 0 or high < 0),
             )
 
     def _figures(self, terms: Terms) -> list[Figure]:
-        second = self._with_gaps(figures_of(self.second, terms), terms)
+        second = self._with_differences(figures_of(self.second, terms), terms)
         sides = {"first": figures_of(self.first, terms), "second": second}
         return [each._replace(system=name) for name, own in sides.items() for each in own]
 
@@ -162,7 +166,7 @@ class Comparison(Differences, Shown):
             Style(),
             beside=True,
         )
-        verdicts = {each.measure.title: _verdict(each) for each in figures if each.is_clear}
+        verdicts = {each.measure.title: _verdict(each) for each in figures if each.is_significant}
         rows = [[*row, Cell(verdicts.get(row[0].text, ""))] for row in grid.rows]
         attached = frozenset(range(grid.width + 1))
         grid = replace(grid, head=[*grid.head, ""], rows=rows, attached=attached)
@@ -182,8 +186,8 @@ class Comparison(Differences, Shown):
 
 
 def _verdict(figure: Figure) -> str:
-    assert figure.gap_interval
-    has_risen = figure.gap_interval[0] > 0
+    assert figure.difference_interval
+    has_risen = figure.difference_interval[0] > 0
     if figure.measure.best:
         return f"{'second' if has_risen == (figure.measure.best is max) else 'first'} is better"
     return f"{'first' if has_risen else 'second'} is lower"

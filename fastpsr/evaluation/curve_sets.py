@@ -9,13 +9,14 @@ from fastpsr.calibration.llrs import Llrs, is_clipped
 from fastpsr.calibration.model import Model
 from fastpsr.display.phrases import terms_under
 from fastpsr.engine.cluster import Client
-from fastpsr.engine.counts import count_trials
 from fastpsr.engine.executor import Executor
 from fastpsr.errors import InputError, MissingTrials, option
 from fastpsr.evaluation.clipping import bounds_for
 from fastpsr.evaluation.curves import Curves, find_curves
-from fastpsr.evaluation.doubts import doubts
-from fastpsr.evaluation.grouping import count_ungrouped, planned_groups
+from fastpsr.evaluation.doubts import doubts, looks_uncalibrated, to_judge
+from fastpsr.evaluation.evaluate import ungrouped_note
+from fastpsr.evaluation.failures import count_failures, failure_notes
+from fastpsr.evaluation.grouping import planned_groups
 from fastpsr.evaluation.planning import planner_for
 from fastpsr.notes.note import Note, of_groups, once, warn
 from fastpsr.notes.terms import TermsName, terms_named
@@ -27,9 +28,9 @@ from fastpsr.roc.pav import Ranking
 from fastpsr.scores.scores import Scores, provenance_of
 from fastpsr.support.pipes import PathLike
 from fastpsr.support.threads import takes_threads
-from fastpsr.trials.conditions import Names, as_names, mixed_in_words
+from fastpsr.trials.conditions import Names, as_names
 from fastpsr.trials.conversion import ScoreType
-from fastpsr.trials.converted import Invalid, dropped_note
+from fastpsr.trials.converted import Invalid
 
 
 @takes_threads
@@ -125,9 +126,8 @@ def curves(
     maker = CurveMaker(llrs, lambda own: chosen_points(own, priors, cost_miss, cost_fa), runner)
     whole, ranking = maker.of(plan)
     planned = replace(llrs, raw=plan.source)
-    kept = int(ranking.pav.n_tar.sum() + ranking.pav.n_non.sum())
-    notes = dropped_note(sum(count_trials(plan.source)) - kept)
-    notes += [*doubts(planned, ranking), *plan.notes]
+    notes = failure_notes(llrs, *count_failures(llrs, plan.source))
+    notes += [*doubts(*to_judge(planned, ranking, runner)), *plan.notes]
     if is_clipped(model, elub):  # after the doubts, since clipping would hide what is wrong
         bounds = elub if isinstance(elub, Bounds) else bounds_for(planned, runner)
         maker = replace(maker, llrs=replace(llrs, bounds=bounds))
@@ -166,6 +166,7 @@ class CurveMaker:
     def of(self, plan: Plan) -> tuple[Curves, Ranking]:
         llrs = replace(self.llrs, raw=plan.source)
         found, ranking = find_curves(llrs, self.points_of(plan), self.executor)
+        found = replace(found, _raw=_name_if_raw(*to_judge(llrs, ranking, self.executor)))
         if "sasv_eer" in plan.requested:  # which is of the trials as they come, without weights
             pooled, _ = find_curves(replace(llrs, raw=plan.views["pooled"]), (), self.executor)
             found = replace(found, _tradeoff=replace(pooled, _eer_name="SASV-EER"))
@@ -183,10 +184,7 @@ class CurveMaker:
             except MissingTrials as error:
                 lacking[group.value] = [Note("no_curve", why=str(error))]
         notes = of_groups([*by, *against], lacking)
-        if mixed := count_ungrouped(plan.source, by, against, planner.in_every_group):
-            differ = mixed_in_words(mixed, plan.source, [*by, *against])
-            notes.append(Note("mixed_in_no_curve", mixed=differ))
-        return found, notes
+        return found, notes + ungrouped_note(plan.source, by, against, planner)
 
 
 def named(label: str, scores: Scores) -> str:
@@ -202,3 +200,10 @@ def _no_curves(notes: Sequence[Note], title: str) -> str:
         f"no value of {title} has a curve.{why} To set each value's non-targets against all the "
         f"targets, use {option('against', title)}."
     )
+
+
+def _name_if_raw(llrs: Llrs, ranking: Ranking) -> str:
+    is_declared = llrs.conversion.score_type != "llr"
+    if llrs.bounds or is_declared or not looks_uncalibrated(llrs, ranking):
+        return ""
+    return "Negated score" if llrs.conversion.reverse else "Score"

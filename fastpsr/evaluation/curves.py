@@ -17,7 +17,6 @@ from fastpsr.display.shown import Shown
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.tables import in_memory
 from fastpsr.evaluation.bars import Bars, bar_edges
-from fastpsr.evaluation.doubts import looks_uncalibrated
 from fastpsr.notes.note import Note
 from fastpsr.notes.terms import DETECTION, Terms
 from fastpsr.roc.bins import Bins
@@ -77,7 +76,7 @@ class Curves(Shown):
     _ece: Floats  # rows of prior log odds and of the actual, PAV and neutral values, in bits
     _bars: Bars
     _bounds: Bounds | None  # to which the LLRs were clipped
-    _raw: str  # what to call them on an axis if they seem to be raw scores, and otherwise ""
+    _raw: str = ""  # what to call them on an axis, if they seem to be raw scores
     _tradeoff: "Curves | None" = None  # what the DET and the ROC show, if that is of other weights
     _eer_name: str = "EER"
     _terms: Terms = DETECTION
@@ -156,16 +155,8 @@ def find_curves(
         _ece=ece,
         _bars=Bars(edges, tar_density, -non_density, bulk),
         _bounds=llrs.bounds,
-        _raw=_name_if_raw(llrs, ranking),
     )
     return summary, ranking
-
-
-def _name_if_raw(llrs: Llrs, ranking: Ranking) -> str:
-    is_declared = llrs.conversion.score_type != "llr"
-    if llrs.bounds or is_declared or not looks_uncalibrated(llrs, ranking):
-        return ""
-    return "Negated score" if llrs.conversion.reverse else "Score"
 
 
 def _thinned(p_miss: Floats, p_fa: Floats) -> Ints:

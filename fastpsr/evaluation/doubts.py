@@ -1,16 +1,34 @@
 """Signs that some scores are not the LLRs that they were taken for."""
 
+import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 from fastpsr.calibration.direction import NEAR_CHANCE
 from fastpsr.calibration.llrs import Llrs
-from fastpsr.errors import option
+from fastpsr.engine.executor import Executor
+from fastpsr.errors import MissingTrials, option
 from fastpsr.evaluation.points import FixedPoint
 from fastpsr.notes.note import Note
 from fastpsr.roc.auc import area_under
 from fastpsr.roc.cllr import cllr, min_cllr
 from fastpsr.roc.dcf import Application, best_point
-from fastpsr.roc.pav import Ranking
+from fastpsr.roc.pav import Ranking, rank
+from fastpsr.rules.family import LOG
+from fastpsr.rules.objective import Objective
+
+
+def to_judge(llrs: Llrs, ranking: Ranking, executor: Executor) -> tuple[Llrs, Ranking]:
+    """What to judge the scale by. Rejected failures stand at minus infinity, and say nothing of it."""
+    if llrs.drop != "reject" or ranking.pav.low[0] > -math.inf:
+        return llrs, ranking
+    usable = replace(llrs, drop=True)
+    try:
+        with usable.watching() as source:
+            cost = Objective.of_llrs(LOG, 0.0).over(source, executor).value
+            return usable, rank(source, executor, "close").with_log_cost(cost)
+    except MissingTrials:  # all of one class failed
+        return llrs, ranking
 
 
 def doubts(llrs: Llrs, ranking: Ranking) -> list[Note]:

@@ -10,18 +10,20 @@ from fastpsr.display.phrases import terms_under
 from fastpsr.engine.cluster import Client
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.fields import find_name
+from fastpsr.engine.tables import Source
 from fastpsr.errors import InputError, option
 from fastpsr.evaluation.bootstrap.replicates import Replicates, Resampling
 from fastpsr.evaluation.clipping import bounds_for
 from fastpsr.evaluation.doubts import scale_note
 from fastpsr.evaluation.evaluator import Evaluator
-from fastpsr.evaluation.failures import with_failures
+from fastpsr.evaluation.failures import with_failures, without_failures
 from fastpsr.evaluation.figures import asks_actual_costs
 from fastpsr.evaluation.fixed_points import with_worst_attacks
 from fastpsr.evaluation.grouping import count_ungrouped, planned_groups
 from fastpsr.evaluation.planning import planner_for
 from fastpsr.evaluation.results import Evaluation, Group
 from fastpsr.evaluation.training_trials import is_on_training_trials
+from fastpsr.notes.kinds import OF_THE_WHOLE
 from fastpsr.notes.note import Note, hush, of_groups, once, warn
 from fastpsr.notes.terms import Terms, TermsName, terms_named
 from fastpsr.protocols.plans import Plan, Planner
@@ -40,7 +42,6 @@ from fastpsr.trials.converted import Invalid
 from fastpsr.trials.rosters import with_links
 
 _SHARED = "looks_uncalibrated", "method", "on_training_trials", "terms"  # by a set and its groups
-_OF_THE_WHOLE = "uncalibrated", "dropped_by_class", "rejected", "rejected_targets", "fallback"
 _ATTACK = "attack"  # by which a t-DCF is given without asking
 
 
@@ -230,25 +231,27 @@ def measure(
     for group in planned_groups(trials, planner, plan, names, attacks, in_place=in_place):
         part, own = evaluator.group(group.source, group.plan, result)
         if part.result:
-            found = with_failures(part.result, evaluator, group.source)
+            found = with_failures(part.result, llrs, group.source)
             shared = {name: getattr(result, name) for name in _SHARED}
             part = replace(part, result=replace(found, **shared))
+        else:
+            part = without_failures(part, llrs, group.source)
         parts[group.value] = part
         if own and to_pair:
             replicates[group.value] = own
     if names or attacks:
         pooled = replace(llrs, raw=plan.source).source
-        if mixed := count_ungrouped(pooled, names, attacks, planner.in_every_group):
-            differ = conditions.mixed_columns(pooled, names + attacks)
-            note = Note("mixed_in_no_group", columns=differ, n=mixed)
-            result = replace(result, n_mixed=mixed, warnings=(*result.warnings, note))
+        for note in ungrouped_note(pooled, names, attacks, planner):
+            result = replace(result, n_mixed=note.fields["n"], warnings=(*result.warnings, note))
     if plan.apart and not (names or attacks):
         names = (plan.apart.column,)
     notes = (
         *result.warnings,
         *scale_note(llrs, result.fixed_points),
         *_advice_on_attacks(parts, names, attacks),
-        *of_groups(names + attacks, {value: _news(own, result) for value, own in parts.items()}),
+        *of_groups(
+            names + attacks, {value: _group_notes(own, result) for value, own in parts.items()}
+        ),
     )
     if attacks and not (names or planner.has_spoofs):
         result = replace(result, fixed_points=(*with_worst_attacks(result.fixed_points, parts),))
@@ -261,14 +264,31 @@ def with_context(
 ) -> Evaluation:
     """With what holds for the whole set and not for each group: how it was read and calibrated."""
     llrs = evaluator.llrs
-    result = with_failures(result, evaluator, plan.source)
+    result = with_failures(result, llrs, plan.source)
+    method, read = llrs.method, provenance_of(evaluator.scores).warnings
+    told = {note.kind for note in read}
+    earlier = [
+        Note(note.kind, "when the LLRs were made", **note.fields)
+        for note in (method.warnings if method else ())
+        if note.kind not in told
+    ]
     return replace(
         result,
         terms=(terms or terms_under(plan.protocol)).name,
-        method=llrs.method,
+        method=method and replace(method, warnings=()),
         on_training_trials=is_on_training_trials(llrs, plan.source, evaluator.executor.fresh()),
-        warnings=once(*provenance_of(evaluator.scores).warnings, *result.warnings),
+        warnings=once(*read, *earlier, *result.warnings),
     )
+
+
+def ungrouped_note(
+    source: Source, by: Sequence[str], against: Sequence[str], planner: Planner
+) -> list[Note]:
+    """Of any trials that are in no group, because their two sides differ."""
+    if not (mixed := count_ungrouped(source, by, against, planner.in_every_group)):
+        return []
+    columns = conditions.mixed_columns(source, [*by, *against])
+    return [Note("mixed_in_no_group", columns=columns, n=mixed)]
 
 
 def _advice_on_attacks(
@@ -282,7 +302,7 @@ def _advice_on_attacks(
     return notes
 
 
-def _news(group: Group, whole: Evaluation) -> list[Note]:
+def _group_notes(group: Group, whole: Evaluation) -> list[Note]:
     """A group's notes, but for those that the whole set's have told already."""
     if not group.result:
         return [Note("not_measured", why=group.status)] if group.n_tar and group.n_non else []
@@ -291,7 +311,7 @@ def _news(group: Group, whole: Evaluation) -> list[Note]:
         note
         for note in group.result.warnings
         if note not in whole.warnings
-        and note.kind not in _OF_THE_WHOLE
+        and note.kind not in OF_THE_WHOLE
         and (note.kind == "few_speakers" or (note.kind, note.fields.get("rate")) not in told)
     ]
 

@@ -40,6 +40,7 @@ def figures_of(
             each._replace(value=None, interval=None, few_errors=None, text="")
             for each in pooled
             if each.measure not in having
+            and each.measure.section != "attacks"
             and not (group.result and each.measure.section == "operating")
         ]
         figures += [each._replace(group=value) for each in own]
@@ -114,11 +115,11 @@ class FigureMaker:
         measure, remark = self._measure(metric), ""
         has_protocol_costs = bool(whole.protocol) and not _has_derived_point(whole)
         is_asked = metric.on_request or (has_protocol_costs and key in ("cllr", "min_cllr"))
-        is_headline, is_spare = metric.is_headline, False
+        is_headline, on_request = metric.is_headline, False
         if key in PRIMARY:
             remark = f" ({', '.join(f'{prior:g}' for prior in result.primary_priors)})"
-            is_asked, is_spare = has_protocol_costs, not _shows_primary(whole)
-            is_headline = not is_spare and (is_asked or not has_own_points(whole))
+            is_asked, on_request = has_protocol_costs, not _shows_primary(whole)
+            is_headline = not on_request and (is_asked or not has_own_points(whole))
         elif key.endswith("mean_dcf"):
             own = result.operating_points[len(result.primary_priors) * bool(result.protocol) :]
             remark, is_asked = f" ({', '.join(f'{at.prior:g}' for at in own)})", True
@@ -131,10 +132,10 @@ class FigureMaker:
         elif key == "auc" and result.auc_bound:
             remark = f" (within {result.auc_bound:.1e})"
         return _figure(measure, metric, result, result.metrics[key])._replace(
-            is_void=metric.is_actual and result.looks_uncalibrated,
+            looks_uncalibrated=metric.is_actual and result.looks_uncalibrated,
             is_asked=is_asked,
             is_headline=is_headline,
-            is_spare=is_spare,
+            on_request=on_request,
             remark=remark,
         )
 
@@ -157,10 +158,10 @@ class FigureMaker:
             yield Figure(
                 measure,
                 value,
-                is_void=measure.is_actual and result.looks_uncalibrated,
+                looks_uncalibrated=measure.is_actual and result.looks_uncalibrated,
                 is_asked=is_own,
                 is_headline=is_own and measure is not loss,
-                is_spare=not is_own,
+                on_request=not is_own,
             )
 
     def _at_operating_point(
@@ -177,8 +178,8 @@ class FigureMaker:
             qualifier=f"({name_of(at).replace(':', ', ')})",
         )
         is_protocols = bool(whole.protocol) and number < len(result.primary_priors)
-        is_spare = is_protocols and _has_derived_point(whole)
-        is_asked = has_own_points(whole) and not is_spare
+        on_request = is_protocols and _has_derived_point(whole)
+        is_asked = has_own_points(whole) and not on_request
         is_covered = is_protocols and (_shows_primary(whole) or whole.min_a_dcf is not None)
         for metric, prefix in zip(AT_EACH_POINT, ("", "min_"), strict=True):
             cost = self._measure(metric, place)
@@ -195,10 +196,10 @@ class FigureMaker:
                     measure = measure._replace(chosen_by=f"act_{measure.metric}")
                 yield each._replace(
                     measure=measure,
-                    is_void=metric.is_actual and result.looks_uncalibrated,
+                    looks_uncalibrated=metric.is_actual and result.looks_uncalibrated,
                     is_asked=is_asked,
                     is_headline=is_asked and not (is_covered or measure.is_detail),
-                    is_spare=is_spare,
+                    on_request=on_request,
                 )
 
     def _at_fixed_point(self, at: FixedPoint) -> Iterator[Figure]:
@@ -269,6 +270,8 @@ def _figure(
     value: float,
 ) -> Figure:
     few_errors = getattr(holder, metric.few_errors) if metric.few_errors else None
+    if isinstance(holder, FixedPoint):
+        few_errors = holder._rests_on_few(metric.key)
     return Figure(measure, value, holder.intervals.get(metric.key), few_errors)
 
 
@@ -286,9 +289,16 @@ def _thresholds(place: Measure, prefix: str, llr: float, raw: float | None) -> l
 
 def _of_attacks(place: Measure, at: FixedPoint) -> Iterator[Figure]:
     """The rates of ISO/IEC 30107-3, which go by the worst kind of attack."""
-    for key, value in (("apcer", at.apcer), ("bpcer", at.p_miss), ("acer", at.acer)):
+    few_misses = at._rests_on_few("p_miss")
+    for key, value, interval, is_few in (
+        ("apcer", at.apcer, None, at.apcer_few_errors),
+        ("bpcer", at.p_miss, at.intervals.get("p_miss"), few_misses),
+        ("acer", at.acer, None, at.apcer_few_errors or few_misses),
+    ):
         measure = place._replace(metric=key, label=key.upper(), unit="rate", section="attacks")
-        yield Figure(measure, value, remark=at.worst_attack or "")
+        is_apcer = key == "apcer"
+        measure = measure._replace(best=min if is_apcer and at.asked == "p_miss" else None)
+        yield Figure(measure, value, interval, is_few, is_headline=is_apcer, attack=at.worst_attack)
 
 
 def _unless_too_low(figure: Figure, at: FixedPoint) -> Figure:

@@ -19,19 +19,7 @@ def fixed_point(
 ) -> FixedPoint:
     """`errors` has the (false alarms, misses) at each threshold."""
     if lowest := at.lowest_rate(int(ranking.pav.n_non.sum()), int(ranking.pav.n_tar.sum())):
-        return FixedPoint(
-            asked=at.asked,
-            value=at.value,
-            threshold=math.nan,
-            raw_threshold=None,
-            p_miss=math.nan,
-            p_fa=math.nan,
-            misses=None,
-            false_alarms=None,
-            hter=math.nan,
-            few_errors=True,
-            lowest_rate=lowest,
-        )
+        return unmeasured(at, lowest)
     p_miss, p_fa = at.rates(ranking.roc)
     least = None
     if at.is_rate and not at.is_out_of_reach(ranking.roc):
@@ -55,6 +43,13 @@ def fixed_point(
         few_errors=min(misses, false_alarms) < FEW_ERRORS,
         lowest_threshold=least,
         raw_lowest_threshold=None if least is None else llrs.raw_scores_at([least])[0],
+    )
+
+
+def unmeasured(at: Fixed, lowest_rate: float) -> FixedPoint:
+    nan = math.nan
+    return FixedPoint(
+        at.asked, at.value, nan, None, nan, nan, None, None, nan, True, {}, lowest_rate
     )
 
 
@@ -89,4 +84,7 @@ def with_worst_attacks(
         rates = {name: own.at_pooled_thresholds[number].p_fa for name, own in results.items()}
         worst = max(rates, key=rates.__getitem__)
         acer = (rates[worst] + at.p_miss) / 2
-        yield replace(at, apcer=rates[worst], acer=acer, worst_attack=worst)
+        is_few = results[worst].at_pooled_thresholds[number]._rests_on_few("p_fa")
+        yield replace(
+            at, apcer=rates[worst], acer=acer, worst_attack=worst, apcer_few_errors=is_few
+        )

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from fastpsr.roc.fixed import Asked
+from fastpsr.roc.thresholds import FEW_ERRORS
 from fastpsr.support.documents import Record, entries_of
 from fastpsr.trials.rosters import SpeakersFrom
 
@@ -108,7 +109,8 @@ class FixedPoint(Record):
         After a bootstrap, the (low, high) of the rate that was not fixed; for a given threshold, of
         both rates and of "hter".
     lowest_rate : float or None
-        Where the rate that was asked for is too low to measure, the lowest that is not.
+        Where the rate that was asked for is too low to measure or to reach, the lowest that
+        is not.
     lowest_threshold, raw_lowest_threshold : float or None
         For a rate, any threshold from this one up to `threshold` makes the same decisions on these
         trials. The second is the same as a raw score.
@@ -117,6 +119,8 @@ class FixedPoint(Record):
         that attack. The matching BPCER is `p_miss`.
     acer : float or None
         The mean of those two rates.
+    apcer_few_errors : bool
+        Whether under 30 of that attack are accepted.
 
     Examples
     --------
@@ -143,6 +147,12 @@ class FixedPoint(Record):
     apcer: float | None = None
     acer: float | None = None
     worst_attack: str | None = None
+    apcer_few_errors: bool = False
+
+    def _rests_on_few(self, rate: str) -> bool:
+        """At a threshold that is given, each rate depends on its own errors alone."""
+        own = {"p_miss": self.misses, "p_fa": self.false_alarms}.get(rate)
+        return self.few_errors if own is None or self.asked != "threshold" else own < FEW_ERRORS
 
     def to_dict(self) -> dict[str, Any]:
         """The point's part of the document that `evaluate --json` prints.

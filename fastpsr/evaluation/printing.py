@@ -56,7 +56,7 @@ def fixed_tables(figures: Sequence[Figure], style: Style) -> list[Grid]:
         grids.append(layouts.at_fixed_points(fixed, style))
     if attacks := of_section(figures, "attacks"):
         grid = layouts.at_fixed_points(attacks, style)
-        worst = {(each.measure.place, each.system): each.remark for each in attacks}.values()
+        worst = {(each.measure.place, each.system): each.attack or "" for each in attacks}.values()
         rows = [[*row, Cell(name)] for row, name in zip(grid.rows, worst, strict=True)]
         grids.append(replace(grid, head=[*grid.head, "worst attack"], rows=rows))
     return grids
@@ -100,7 +100,7 @@ def statements(result: "Evaluation", terms: Terms) -> Iterator[str]:
 def group_statements(result: "Evaluation", terms: Terms) -> Iterator[str]:
     for value, group in result.groups.items():
         own, title = group.result, group_title(value)
-        if group.status in ("no targets", "no non-targets"):
+        if not (group.n_tar and group.n_non):
             yield f"{title}: no {terms.words['non_targets' if group.n_tar else 'targets']}"
         elif own and own.primary_priors != result.primary_priors and not result.tandem:
             priors = ", ".join(f"{prior:g}" for prior in own.primary_priors)
@@ -109,12 +109,11 @@ def group_statements(result: "Evaluation", terms: Terms) -> Iterator[str]:
 
 def left_out(every: Sequence[Figure], shown: Sequence[Figure]) -> list[str]:
     """The line that says why some figures are not shown, if any are void."""
-    void = {each.measure for each in every if each.is_void and not each.is_spare}
+    void = {each.measure for each in every if each.looks_uncalibrated and not each.on_request}
     if void <= {each.measure for each in shown}:
         return []
     return [
-        "The scores do not look like LLRs, so actual costs that were not asked for are left out. "
-        "For those, calibrate the scores first"
+        "The scores do not look like LLRs, so actual costs that were not asked for are left out"
     ]
 
 

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from fastpsr.display.figures import tidy_records
 from fastpsr.display.grids import Page
-from fastpsr.display.shown import Shown, rows_of
+from fastpsr.display.shown import Shown, for_a_reader, rows_of
 from fastpsr.evaluation.figures import figures_of
 from fastpsr.evaluation.points import (
     Bootstrap,
@@ -17,7 +17,7 @@ from fastpsr.evaluation.points import (
 )
 from fastpsr.evaluation.printing import page_of
 from fastpsr.notes.note import Note
-from fastpsr.notes.terms import TERMS, Terms, TermsName
+from fastpsr.notes.terms import DETECTION, TERMS, Terms, TermsName, capital
 from fastpsr.protocols.plans import Protocol
 from fastpsr.roc.elub import Bounds
 from fastpsr.roc.fixed import Fixed
@@ -265,7 +265,10 @@ class Evaluation(Shown):
 
     def _rows(self) -> list[list[Any]]:
         figures = figures_of(self, TERMS[self.terms])
-        return rows_of(tidy_records(each for each in figures if each.value is not None))
+        records = tidy_records(each for each in figures if each.value is not None)
+        flags = {"on_training_trials": self.on_training_trials}
+        records[0]["warnings"] = " ".join(map(capital, for_a_reader(self.warnings, DETECTION)))
+        return rows_of([record | flags for record in records])
 
     def _page(self, terms: Terms | None = None) -> Page:
         return page_of(self, terms or TERMS[self.terms])

@@ -22,6 +22,7 @@ def is_on_training_trials(llrs: Llrs, planned: Source, executor: Executor) -> bo
     method = llrs.method
     if not (method and method.n_tar) or method.held_out:
         return False
+    llrs = replace(llrs, drop=bool(llrs.drop))  # a fit cannot have had rejected failures
     sets = [planned] if planned is llrs.raw else [planned, llrs.raw]
     return any(_has_objective(replace(llrs, raw=each), method, executor) for each in sets)
 
@@ -33,4 +34,5 @@ def _has_objective(llrs: Llrs, method: Method, executor: Executor) -> bool:
         llrs = replace(llrs, raw=[replace(t, weights=None, balance=None) for t in llrs.raw])
     objective = Objective.of_llrs(as_rule(method.rule) if method.rule else LOG, method.tau)
     with replace(llrs, bounds=None).watching() as source:
-        return math.isclose(objective.over(source, executor).value, method.objective, rel_tol=_SAME)
+        value = objective.over(source, executor).value
+    return any(math.isclose(value, known, rel_tol=_SAME) for known in method.objectives)

@@ -252,8 +252,9 @@ _OF_MEASURING = {
     "dropped": ("left out {n:#trial} without a usable score.",),
     "dropped_by_class": (f"left out {_FAILURES}.",),
     "rejected": (f"counted as rejected {_FAILURES}.",),
-    "rejected_targets": (
-        f"counted as rejected {_FAILURES}. Their LR is taken as 0, so Cllr is infinite.",
+    "infinite_cllr": ("a rejected failure has an LR of 0, and so Cllr is infinite.",),
+    "failures_exceed_rate": (
+        "a {miss_rate} of {rate} has no figure, since the failures of {n:#target} alone exceed it.",
     ),
     "reversed": (_BELOW_CHANCE, f"If lower scores mean target, use {option('reverse')}."),
     "reversed_twice": (_BELOW_CHANCE, "Check the labels, and whether --reverse is right."),
@@ -338,7 +339,6 @@ _OF_DRAWING = {
         "a {trial} has an infinite LLR on the wrong side, so the cross-entropy is infinite.",
     ),
     "no_curve": ("there is no curve: {why}",),
-    "mixed_in_no_curve": ("{mixed}, which are in no curve.",),
     "many_curves": ("beyond {n} curves, some look alike.", "Draw them in several plots."),
     "outside_limits": (
         "no curve lies within those limits.",
@@ -357,3 +357,7 @@ KINDS: dict[str, tuple[str, ...]] = {
     **_OF_DRAWING,
     "other": ("{text}",),
 }
+
+
+# What holds of a whole set is not said again of each of its groups.
+OF_THE_WHOLE = "uncalibrated", "dropped_by_class", "rejected", "infinite_cllr", "fallback"

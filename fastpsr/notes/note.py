@@ -57,6 +57,9 @@ class Note(str):
     def __getnewargs_ex__(self) -> tuple[tuple[str, str], dict[str, Any]]:
         return (self.kind, self.where), self.fields
 
+    def _in(self, terms: Terms) -> str:
+        return _worded(KINDS[self.kind], self.where, self.fields, terms)
+
     def _fact(self, terms: Terms) -> str:
         """What was found, without the advice to whoever ran the command: for a report's reader."""
         return _worded(KINDS[self.kind][:1], self.where, self.fields, terms)

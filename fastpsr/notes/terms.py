@@ -1,5 +1,6 @@
 """The words that each field uses for its two classes of trial and for their errors."""
 
+from functools import cache
 from typing import Literal, NamedTuple
 
 from fastpsr.errors import InputError
@@ -24,6 +25,7 @@ class Terms(NamedTuple):
     speakers: str = ""  # the plural, if it does not just add an s
 
     @property
+    @cache  # noqa: B019  # there are only a few sets of terms
     def words(self) -> dict[str, str]:
         """What a template may name: each word, the plurals, and all of those with a capital."""
         words: dict[str, str] = self._asdict()

@@ -1,12 +1,10 @@
 """How the LLRs and the report came about."""
 
-import hashlib
 import os
 import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from fastpsr._version import __version__
 from fastpsr.calibration.affine import AffineModel
@@ -16,16 +14,14 @@ from fastpsr.calibration.pav import PavModel
 from fastpsr.calibration.spline import SplineModel
 from fastpsr.display.phrases import joined
 from fastpsr.display.shown import for_a_reader
-from fastpsr.errors import counted
 from fastpsr.notes.note import Note, as_note
 from fastpsr.notes.terms import capital
 from fastpsr.reporting.markup import Definitions, Element, Subheading, Verbatim
 from fastpsr.reporting.systems import Reported
 from fastpsr.reporting.wording import Wording
 from fastpsr.scores.scores import provenance_of
+from fastpsr.support.paths import checksums
 from fastpsr.trials.provenance import Action, Step, steps_in
-
-_MOST_CHECKSUMS = 50
 
 
 def method(systems: list[Reported], words: Wording, told: Sequence[str]) -> list[Element]:
@@ -48,8 +44,14 @@ def _system(system: Reported, words: Wording, told: Sequence[str]) -> list[Eleme
     if steps := _steps(provenance.steps):
         elements.append(words.terms.say("The {trials} were ") + f"{steps}.")
     elements += [f"The scores are {each.scoring}." for each in provenance.systems if each.scoring]
+    if system.is_reversed or system.is_raw:
+        direction, side = ("Lower", "most") if system.is_reversed else ("Higher", "least")
+        elements.append(
+            f"{direction} scores were taken to mean {words.tar}, so a {words.terms.trial} is "
+            f"accepted if its score is at {side} the threshold."
+        )
     if not how:
-        return [*elements, _as_they_are(system, words)]
+        return [*elements, _as_they_are(system)]
     text = f"The LLRs come from {how.in_words(words.terms)}."
     if how.held_out:
         unit = "trial" if how.held_out == "trials" else "speaker"
@@ -65,10 +67,9 @@ def _system(system: Reported, words: Wording, told: Sequence[str]) -> list[Eleme
     return [*elements, text, *_model(system.model, system, words, told)]
 
 
-def _as_they_are(system: Reported, words: Wording) -> str:
+def _as_they_are(system: Reported) -> str:
     if system.is_raw:
-        direction = "Lower" if system.curves._raw.startswith("Negated") else "Higher"
-        return f"The scores were measured as they are. {direction} scores mean {words.tar}."
+        return "The scores were measured as they are."
     return (
         "The scores were taken as the likelihood ratios or LLRs that they were given as. Their "
         "files do not record how they were calibrated."
@@ -102,28 +103,25 @@ def _top_of(path: str) -> str:
     return os.path.dirname(re.split(r"[*?\[]", path.rstrip(os.sep))[0])  # noqa: PTH120
 
 
-def record(files: Sequence[str]) -> list[Element]:
+def record(systems: list[Reported], files: Sequence[str]) -> list[Element]:
     """What shows that somebody else has the same inputs."""
     made = (
         f"This report was made by fastpsr {__version__}. What is needed to make it again is "
         "recorded in the source of this page."
     )
-    if not (lines := _checksums(files)):
+    if not (lines := checksums(files)):
         return [f"{made} Its scores were not read from files, and so have no checksums."]
-    return [made, "Its input files, each after its SHA-256 checksum:", *map(Verbatim, lines)]
-
-
-def _checksums(files: Sequence[str]) -> list[str]:
-    """As `sha256sum` prints them. A pipe cannot be read again, and so has none."""
-
-    def line(path: str) -> str:
-        with Path(path).open("rb") as stream:
-            return f"{hashlib.file_digest(stream, 'sha256').hexdigest()}  {path}"
-
-    plain = [path for path in dict.fromkeys(files) if Path(path).is_file()]
-    rest = len(plain) - _MOST_CHECKSUMS
-    more = [f"and {counted(rest, 'more file')}"] if rest > 0 else []
-    return [*map(line, plain[:_MOST_CHECKSUMS]), *more]
+    elements: list[Element] = [
+        made,
+        "Its input files, each after its SHA-256 checksum:",
+        *map(Verbatim, lines),
+    ]
+    methods = filter(None, (each.result.method for each in systems))
+    if earlier := dict.fromkeys(
+        line for each in methods for line in each.inputs if line not in lines
+    ):
+        elements += ["The LLRs were cross-validated from these files:", *map(Verbatim, earlier)]
+    return elements
 
 
 def _model(model: Model, system: Reported, words: Wording, told: Sequence[str]) -> list[Element]:

@@ -122,7 +122,8 @@ class Painter:
 
     def _det(self, curves: Sequence[Curves], systems: Sequence[Reported], **usual: Any) -> Axes:
         """Each axis starts at the rate of one error, and takes in any fixed points."""
-        n_non, n_tar = _most_trials(curves)
+        eer = min((each._eer for each in curves if each._eer), default=1.0)  # it is to be in view
+        n_non, n_tar = (max(count, 1 / eer) for count in _most_trials(curves))
         points = [at for each in systems for at in each.result.fixed_points if at.misses]
         if (most := max((at.p_miss for at in points), default=0)) > 0.4:
             usual["ylim"] = None, 100 * min(most + (1 - most) / 3, 0.995)

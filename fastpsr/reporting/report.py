@@ -171,7 +171,7 @@ def report(
     shortened = without_folders([*read, *method.files_named(command, systems)])
     systems = [replace(each, name=shortened(each.name)) for each in systems]
     sections = _sections(systems, told, painter, sweep, notes)
-    sections["Record"] = method.record(read)
+    sections["Record"] = method.record(systems, read)
     sections = {heading: markup.rewritten(own, shortened) for heading, own in sections.items()}
     with replacing(path, read, kind=Kind.REPORT) as draft:
         how = "; ".join(dict.fromkeys(each.scores.description for each in systems))

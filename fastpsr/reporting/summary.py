@@ -1,5 +1,6 @@
 """The opening of a report: what was measured, for a reader who is not in the field."""
 
+import math
 from collections.abc import Callable, Sequence
 
 from fastpsr.display.figures import group_title
@@ -139,14 +140,15 @@ def _gaps(result: Evaluation, number: int, words: Wording) -> str:
     }
     if len(points) < 2:
         return ""
-    spans = []
+    spans, is_rough = [], False
     for key in ("p_fa",) if result.against else ("p_miss", "p_fa"):
         rates = {name: getattr(at, key) for name, at in points.items()}
+        is_rough |= any(at._rests_on_few(key) for at in points.values())
         low, high = min(rates.values()), max(rates.values())
         factor = f", or {high / low:.1f} times as high" if 0 < 1.2 * low <= high else ""
         spans.append(f"{getattr(words.terms, key)} runs {_span(rates)}{factor}")
     text = f"by {joined(result.by)}, at that same threshold, {'; and '.join(spans)}."
-    if any(at.few_errors for at in points.values()):
+    if is_rough:
         text += " Some groups have few errors, so such a gap can be due to chance."
     return text
 
@@ -189,15 +191,12 @@ def _ratios(systems: Systems, words: Wording) -> list[str]:
         def each_of(key: str, written: Callable[[float], str]) -> str:
             return _each(calibrated, systems, lambda result: _figure(result, key, written))
 
-        least = _each(calibrated, systems, lambda result: cost(result.min_cllr))
-        loss = _each(calibrated, systems, lambda result: cost(result.cllr - result.min_cllr))
         tar, non = words.terms.words["targets"], words.terms.words["non_targets"]
         sentences += [
             "A likelihood ratio (LR) states how strongly the evidence favours one answer over the "
             f"other. The overall cost of the LRs (Cllr) is {each_of('cllr', cost)}, on a scale "
             "where 0 is perfect and 1 is the cost of giving no evidence at all.",
-            f"Of that, {least} would remain under the best calibration, and {loss} is lost to "
-            "imperfect calibration.",
+            *_losses(calibrated, systems),
             f"The share of {tar} whose LR pointed the wrong way is "
             f"{each_of('misleading_tar', rate)}; that of {non} is "
             f"{each_of('misleading_non', rate)}.",
@@ -211,6 +210,22 @@ def _ratios(systems: Systems, words: Wording) -> list[str]:
         "evidence."
     )
     return sentences + _of([each for each in systems if each.is_raw], systems, text)
+
+
+def _losses(some: Systems, systems: Systems) -> list[str]:
+    """An infinite Cllr has no parts."""
+    if not (finite := [each for each in some if math.isfinite(each.result.cllr)]):
+        return []
+    least = _each(finite, systems, lambda result: cost(result.min_cllr))
+    loss = _each(finite, systems, lambda result: cost(result.cllr - result.min_cllr))
+    text = (
+        f"Of that, {least} would remain under the best calibration, and {loss} is lost to "
+        "imperfect calibration"
+    )
+    is_bounded = any(
+        each.result.elub or (each.result.method and each.result.method.elub) for each in finite
+    )
+    return [text + " or to the bounds on the LRs" * is_bounded + "."]
 
 
 def _calibration(systems: Systems, words: Wording) -> list[str]:

@@ -39,6 +39,7 @@ class Reported:
     speakers: Mapping[str | None, int]  # in each group and, under None, in all. Empty if unknown
     are_speakers_linked: bool  # they were found from the ids
     unclipped_cllr: float | None  # if the LLRs were clipped here
+    is_reversed: bool  # lower scores mean target
     n_outside: int  # trials beyond the model's training range
 
     @property
@@ -64,8 +65,6 @@ def reported(
     points = [Application(at.prior, at.cost_miss, at.cost_fa) for at in shown]
     drawing = CurveMaker(replace(llrs, bounds=result.elub), lambda _: points, executor)
     curves, _ = drawing.of(plan)
-    if result.looks_uncalibrated and (result.failed_tar or result.failed_non):
-        curves = replace(curves, _raw=curves._raw or "Score")
     group_curves = dict[str, Curves]()
     if 0 < sum(bool(group.result) for group in result.groups.values()) <= MOST_GROUPS:
         group_curves, _ = drawing.of_groups(planner, plan, maker.by, result.against, curves)
@@ -88,6 +87,7 @@ def reported(
         speakers,
         are_linked,
         unclipped,
+        llrs.conversion.reverse,
         n_outside,
     )
 
@@ -104,6 +104,8 @@ def _speakers(
     try:
         trials = with_links(llrs.raw)
         if trials[0].is_independent or not (is_given or trials is not llrs.raw):
+            return {}, False
+        if not is_given and roster(llrs.raw, "").notes:  # the ids leave some in doubt
             return {}, False
         counts: dict[str | None, int] = {None: count(planner.chosen(trials))}
         for group in planned_groups(trials, planner, plan, by, against, in_place=False):

@@ -1,5 +1,6 @@
 """The report's tables, from the same figures and layouts as the terminal's. Each fits across A4."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -126,10 +127,10 @@ def threshold_asked(value: float, systems: Sequence[Reported], words: Wording) -
     """A threshold that the user gave. It is a natural log for LLRs, and else a plain score."""
     having = dict[str, list[str]]()
     for each in systems:
-        text = f"{each.curves._raw.lower()} ≥ {in_full(value)}"
+        text = f"score ≥ {in_full(value)}"
         if each.has_llrs:
             text = f"{words.log} LR ≥ {words.in_base(value)}"
-        elif each.curves._raw != "Score":  # they were negated
+        elif each.is_reversed:
             text = f"score ≤ {in_full(0.0 - value)}"
         having.setdefault(text, []).append(each.name)
     if len(having) == 1:
@@ -147,10 +148,11 @@ def _with_further(figures: Iterable[Figure], system: Reported, words: Wording) -
             yield Figure(speakers, system.speakers.get(each.group), group=each.group)
         if each.measure.metric == "min_cllr" and each.group is None:
             actual = Measure("cllr_loss", "Cllr, calibration loss", is_actual=True)
-            yield Figure(actual, result.cllr - result.min_cllr, is_void=system.is_raw)
+            loss = result.cllr - result.min_cllr if math.isfinite(result.cllr) else None
+            yield Figure(actual, loss, looks_uncalibrated=system.is_raw)
             if system.unclipped_cllr is not None:
                 unclipped = actual._replace(metric="cllr_unclipped", label="Cllr, not clipped")
-                yield Figure(unclipped, system.unclipped_cllr, is_void=system.is_raw)
+                yield Figure(unclipped, system.unclipped_cllr, looks_uncalibrated=system.is_raw)
 
 
 def _in_base(figures: Iterable[Figure], system: Reported, words: Wording) -> Iterator[Figure]:
@@ -189,7 +191,7 @@ def _style(systems: Sequence[Reported]) -> Style:
 def _fitted(grids: Iterable[Grid], words: Wording) -> list[Element]:
     """Cut to the page's width, and each with the footnotes that its marks call for."""
     elements: list[Element] = []
-    for band in (band for grid in grids for band in grid.bands(_fits)):
+    for band in (band for grid in grids for band in grid.cut_to_fit(_fits)):
         marks = [f"{mark} {note}" for mark, note in footnotes([band], words.terms).items()]
         elements.append(replace(band, notes=[*band.notes, *marks]))
     return elements

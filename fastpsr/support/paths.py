@@ -1,11 +1,15 @@
 """Files' names for what is sent to others. A folder's name may tell of a case or a person."""
 
+import hashlib
 import os
 import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from fastpsr.errors import counted
+
 _MOST_PARTS = 8
+_MOST_CHECKSUMS = 50
 
 
 def short_paths(paths: Iterable[str]) -> dict[str, str]:
@@ -38,3 +42,16 @@ def without_folders(paths: Iterable[str]) -> Callable[[str], str]:
         return re.sub(pattern, lambda match: short[match[0]], text) if found else text
 
     return rewrite
+
+
+def checksums(files: Iterable[str]) -> list[str]:
+    """As `sha256sum` prints them. A pipe cannot be read again, and so has none."""
+
+    def line(path: str) -> str:
+        with Path(path).open("rb") as stream:
+            return f"{hashlib.file_digest(stream, 'sha256').hexdigest()}  {path}"
+
+    plain = [path for path in dict.fromkeys(files) if Path(path).is_file()]
+    rest = len(plain) - _MOST_CHECKSUMS
+    more = [f"and {counted(rest, 'more file')}"] if rest > 0 else []
+    return [*map(line, plain[:_MOST_CHECKSUMS]), *more]

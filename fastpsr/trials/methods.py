@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 from typing import Any, Self
 
 from fastpsr.display.phrases import joined
+from fastpsr.notes.note import Note, from_entries
 from fastpsr.notes.terms import Terms
 
 
@@ -25,12 +26,14 @@ class Method:
     n_tar: int = 0
     n_non: int = 0
     weighted: bool = False
-    objective: float = 0.0
+    objectives: tuple[float, ...] = ()  # of their LLRs and, with bounds, of those when clipped
 
     held_out: str = ""  # in a cross-validation: "given" speakers, those from "ids", or "trials"
     units: int = 0  # how many of those there were
     folds: int = 0  # into how many folds they were dealt, or 0 if each was held out alone
     seed: int = 0
+    inputs: tuple[str, ...] = ()  # the files that it read, each after its checksum
+    warnings: tuple[Note, ...] = ()  # what it warned of
 
     def in_words(self, terms: Terms) -> str:
         """Such as 'logistic regression at prior 0.5, cross-validated by source'."""
@@ -74,7 +77,8 @@ class Method:
             for each in fields(cls)
             if each.name in entries
         }
-        names: dict[str, Any] = {
-            name: tuple(map(str, known.get(name, ()))) for name in ("by", "quality")
-        }
-        return cls(**known | names)
+        for name in ("by", "quality", "inputs", "warnings"):
+            known[name] = tuple(map(str, known.get(name, ())))
+        known["objectives"] = tuple(map(float, known.get("objectives", ())))
+        known["warnings"] = from_entries(known["warnings"], entries.get("notes"))
+        return cls(**known)

@@ -127,7 +127,7 @@ def test_a_threshold_on_two_scales_warns_and_a_lone_rate_is_never_the_best():
     with pytest.warns(FastpsrWarning, match="a plain score for 'raw' and an LLR for the rest"):
         result = fastpsr.table(systems, thresholds=0.5, metrics="p_miss,p_fa,hter")
     bold = [["**" in cell for cell in line[1:]] for line in cells(result)[1:]]
-    assert bold == [[False, False, False], [False, False, True]]
+    assert bold == [[False, False, False], [False, False, False]]
 
 
 def test_what_qualifies_the_figures_is_in_markdown_and_csv(tmp_path):

@@ -97,7 +97,7 @@ class TabulationRow(Record):
         figures: list[Figure] = []
         for value, own in groupby(figures_of(self.result, terms, threshold), lambda x: x.group):
             pair, found = self.paired if value is None else self.paired_groups.get(value), list(own)
-            figures += pair._with_gaps(found, terms) if pair else found
+            figures += pair._with_differences(found, terms) if pair else found
         return [each._replace(system=self.system, set=self.set) for each in figures]
 
 

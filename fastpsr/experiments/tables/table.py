@@ -1,6 +1,7 @@
 """`table`: several systems, models and fusions on one or more test sets."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 from fastpsr.calibration.model import Model
@@ -202,12 +203,13 @@ def table(
         for margin in margins_of(maker, down) if down else ():
             found = list(map(with_margin, found, margin.rows(own, name, planner)))
         rows += found
-    shown = [each for row in rows for each in chosen(row._figures(DETECTION), keys)]
+    pooled = (replace(row, result=replace(row.result, groups={})) for row in rows)
+    shown = [each for row in pooled for each in chosen(row._figures(DETECTION), keys)]
     notes = tuple(filter(partial(_bears_on, shown), warnings_of(rows)))
     warn_of(
         [row.result for row in rows if not keys],
         notes,
-        is_asked=bool(keys) and any(x.is_void for x in shown),
+        is_asked=bool(keys) and any(x.looks_uncalibrated for x in shown),
     )
     return Tabulation(tuple(rows), baseline, notes, tuple(systems), keys, int(digits), down or "")
 

@@ -88,6 +88,8 @@ class Tabulation(Shown):
         terms = terms or TERMS[first.terms]
         every = [x for row in self.rows for x in chosen(row._figures(terms), self._metrics)]
         figures = every if self._metrics else layouts.printable(every)
+        if any(note.kind == "threshold_on_two_scales" for note in self.warnings):
+            figures = list(map(_with_no_best_at_thresholds, figures))
         style = style_of(first, self._digits)._replace(baseline=self.baseline or "")
         if self._down:
             grid = two_way(figures, first, self._down, self._systems, style)
@@ -113,6 +115,8 @@ def chosen(
 
 
 def check_metrics(keys: Sequence[str], result: Evaluation) -> None:
+    if not keys:
+        return
     taken = dict.fromkeys(each.measure.key for each in figures_of(result, DETECTION))
     if "min_t_dcf" in keys and result.tandem and result.min_t_dcf is None:
         raise InputError(
@@ -125,6 +129,11 @@ def check_metrics(keys: Sequence[str], result: Evaluation) -> None:
             f"{', '.join(taken)}. Others come with --protocol, --prior, --at-fa, --at-miss, "
             "--threshold, --by or --against."
         )
+
+
+def _with_no_best_at_thresholds(figure: Figure) -> Figure:
+    is_at_one = figure.measure.point.startswith("threshold=")
+    return figure._replace(measure=figure.measure._replace(best=None)) if is_at_one else figure
 
 
 def _identity(row: TabulationRow, value: str | None, has_groups: bool) -> dict[str, Any]:
