@@ -1,11 +1,13 @@
-"""This checkout against another commit, on the screen: a check that a change costs no speed.
+"""This checkout against another commit and against the NumPy peer, on the screen.
 
-python -m benchmarks.against COMMIT [--trials 120000000] [--folder DIR] [--only WORDS]
+python -m benchmarks.against COMMIT [--trials 120M] [--folder DIR] [--only WORDS] [--table waits]
+
+The table "waits" has the jobs that users wait for. The table "jobs" has every job of the other
+benchmarks, as a check that a change costs no speed.
 """
 
 import argparse
 import subprocess
-import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -14,16 +16,11 @@ from typing import Any
 
 from benchmarks import contenders as jobs, data, embeddings, text, text_import
 from benchmarks.contenders import Files
-from benchmarks.harness import DOCS, Job, measure, race
+from benchmarks.harness import DOCS, Job, in_tree, measure, race
 from benchmarks.tables import Row, agreed, table, timed
+from benchmarks.waits import Waits
 
 Prepare = Callable[[], Job]
-
-
-def in_tree(tree: Path, prepare: Prepare) -> Job:
-    assert "fastpsr" not in sys.modules
-    sys.path.insert(0, str(tree))
-    return prepare()
 
 
 def in_python(folder: Path) -> dict[str, Prepare]:
@@ -86,28 +83,40 @@ def compared(folder: Path, trees: dict[str, Path], only: str) -> Iterator[Row]:
         yield Row(job, *race(*(each._replace(warm=False) for each in firsts)))
 
 
+def every_job(folder: Path, trees: dict[str, Path], trials: int, only: str) -> Iterator[Row]:
+    _, other = trees.values()
+    for step in (
+        partial(data.make_arrays, folder, trials),
+        partial(data.make_store, folder),
+        partial(data.make_others, folder, trials),
+        partial(data.make_text, folder, trials // 10),
+    ):
+        measure(in_tree, other, step, repeats=1, warm=False)  # a later commit reads its stores
+    embeddings.make_files(folder, round((2 * trials) ** 0.5))
+    return compared(folder, trees, only)
+
+
 def main() -> None:
+    from fastpsr.cli.parsing import count  # not at the top: a contender imports its own tree's
+
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("commit")
-    parser.add_argument("--trials", type=int, default=data.FULL)
-    parser.add_argument("--folder", help="where to put the data: 70 bytes a trial, deleted after")
+    parser.add_argument("--trials", type=count, default=data.FULL)
+    parser.add_argument("--folder", help="where to put the data: 80 bytes a trial, deleted after")
     parser.add_argument("--only", default="", help="run the rows whose titles have these words")
+    parser.add_argument("--table", choices=("waits", "jobs"), default="waits")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=options.folder) as name:
-        folder, trials = Path(name), options.trials
+        folder = Path(name)
         archive = subprocess.check_output(["git", "archive", options.commit], cwd=DOCS.parent)
         (other := folder / "other").mkdir()
         subprocess.run(["tar", "-x"], input=archive, cwd=other, check=True)
-        for step in (
-            partial(data.make_arrays, folder, trials),
-            partial(data.make_store, folder),
-            partial(data.make_others, folder, trials),
-            partial(data.make_text, folder, trials // 10),
-        ):
-            measure(in_tree, other, step, repeats=1, warm=False)  # a later commit reads its stores
-        embeddings.make_files(folder, round((2 * trials) ** 0.5))
         trees = {"this checkout": DOCS.parent, options.commit: other}
-        table("", compared(folder, trees, options.only), full=False)
+        if options.table == "waits":
+            rows = Waits(folder, trees, options.trials).rows(options.only)
+        else:
+            rows = every_job(folder, trees, options.trials, options.only)
+        table("", rows, full=False)
 
 
 if __name__ == "__main__":

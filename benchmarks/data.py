@@ -133,3 +133,43 @@ def make_text(folder: Path, trials: int) -> Job:
         os.sync()
 
     return job
+
+
+def make_matrices(folder: Path, trials: int) -> Job:
+    """Two systems' BOSARIS matrices, their key, and each id's speaker and duration."""
+
+    def job() -> None:
+        rng, side = np.random.default_rng(3), round(math.sqrt(trials))
+        speakers = rng.integers(min(2019, side // 5), size=(2, side))
+        ids = [voxceleb_ids(each, rng) for each in speakers]
+        durations = rng.gamma(4, 3, (2, side)).round(2)
+        labels = speakers[0][:, None] == speakers[1]
+        write_bosaris(folder / "key.h5", ids, trial_mask=np.where(labels, np.int8(1), np.int8(-1)))
+        common = 2 * rng.standard_normal(labels.shape, np.float32) - 6
+        common += np.add.outer(*(0.08 * durations).astype(np.float32))
+        for name, gap in (("a", 11), ("b", 9)):
+            scores = common + 2 * rng.standard_normal(labels.shape, np.float32)
+            scores[labels] += gap
+            write_bosaris(
+                folder / f"{name}.h5", ids, scores=scores, score_mask=np.ones_like(labels, np.int8)
+            )
+        rows = zip(np.ravel(ids), speakers.ravel(), durations.ravel(), strict=True)
+        lines = [f"{id_},s{speaker},{duration}\n" for id_, speaker, duration in rows]
+        (folder / "meta.csv").write_text("id,speaker,duration\n" + "".join(lines))
+
+    return job
+
+
+def make_csv(folder: Path, trials: int) -> Job:
+    """A list like VoxCeleb's: two ids, a score and a label, with half of the trials targets."""
+
+    def job() -> None:
+        rng = np.random.default_rng(3)
+        ids = np.array(voxceleb_ids(rng.integers(1200, size=trials // 4), rng))
+        enrol, test = np.divmod(rng.choice(len(ids) ** 2, trials, replace=False), len(ids))
+        labels = rng.integers(2, size=trials)
+        rows = zip(ids[enrol], ids[test], rng.normal(12 * labels - 6, 3.3), labels, strict=True)
+        lines = [f"{a},{b},{score:.6f},{label}\n" for a, b, score, label in rows]
+        (folder / "trials.csv").write_text("enrol,test,score,label\n" + "".join(lines))
+
+    return job

@@ -92,6 +92,13 @@ def measure(prepare: Callable[..., Job], *arguments: Any, repeats: int, warm: bo
     return race(Contender("", partial(prepare, *arguments), repeats, warm))[0]
 
 
+def in_tree(tree: Path, prepare: Callable[[], Job]) -> Job:
+    """The job of the fastpsr in that source tree."""
+    assert "fastpsr" not in sys.modules
+    sys.path.insert(0, str(tree))
+    return prepare()
+
+
 _jobs: list[Job] = []
 
 

@@ -1,6 +1,7 @@
 """What every model can do, and the record of its training."""
 
 import hashlib
+import math
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, replace
@@ -271,6 +272,11 @@ class Model(Calibration, Record):
         >>> round(float(AffineModel([1.0], 0.0).apply(np.log(99), posterior=0.01)), 6)
         0.5
         """
+        is_bare = conditions is None and posterior is None and not (log10 or elub)
+        if is_bare and isinstance(scores, float | np.floating):
+            llr = self._unremarkable(scores)
+            if llr is not None:
+                return llr
         scores = without_tensors(scores)
         named = dict(conditions if conditions is not None else {})
         check_same_index({"the scores": scores} | named)
@@ -281,6 +287,21 @@ class Model(Calibration, Record):
             named = {name: np.atleast_1d(value) for name, value in named.items()}
         values, _ = self._apply(scores, named, prior, keep_nan=keep_nan, elub=elub, log10=log10)
         return values.reshape(())[()] if is_single else values
+
+    def _unremarkable(self, score: Any) -> Any:
+        """One score's LLR, or None if the checks of `_apply` could have anything to say of it."""
+        if not (line := self._line()):
+            return None
+        scores = np.array([score])
+        if self.score_type != "llr" or self.reverse or self.clip:
+            scores = self._conversion.convert(scores)
+        low, high = -math.inf, math.inf
+        if (record := self.training) and record.score_low:
+            (low,), (high,) = record.score_low, record.score_high
+        if not low <= float(scores[0]) <= high:
+            return None
+        llr, (least, most) = line(scores)[0], self.elub or (-math.inf, math.inf)
+        return llr if least <= llr <= most else None
 
     def _apply(
         self,

@@ -111,7 +111,7 @@ def sort_codes(codes: Array, count: int) -> tuple[Array, Ints]:
     if len(codes) < WORTH_COMPILING:
         return np.argsort(codes, kind="stable"), np.bincount(codes, minlength=count)
     order, sizes = np.empty(len(codes), np.uint32), np.zeros(count, np.int64)
-    kernels.sort_codes(as_input(codes), sizes, order)
+    kernels.sort_codes(as_input(codes), sizes, np.empty(count, np.uint32), order)
     return order, sizes
 
 

@@ -149,7 +149,8 @@ def side_by_side(columns: list[Column]) -> Column:
 
 
 def _stack(*parts: Array) -> Array:
-    return np.column_stack(parts)
+    """Each system's scores stay together in memory: to interleave them takes five times as long."""
+    return np.vstack([part.T for part in parts]).T
 
 
 def systems_of(column: Column, chosen: Sequence[int]) -> Column:
@@ -195,4 +196,5 @@ class _Picked:
 def as_floats(values: Array) -> Array:
     """What the kernels take: contiguous native floats, in float32 only where that is exact."""
     narrow = values.dtype.kind == "f" and values.dtype.itemsize <= 4
-    return np.require(values, np.float32 if narrow else np.float64, ["C", "A", "E"])
+    values = np.asarray(values, np.float32 if narrow else np.float64, "C")
+    return values if values.flags.aligned else values.copy()

@@ -12,8 +12,8 @@ from typing import Any, Self
 import numpy as np
 
 from fastpsr._types import Array
-from fastpsr.engine.codes import Coded, code_type, look_up
-from fastpsr.engine.columns import Column, pieces
+from fastpsr.engine.codes import Coded, Lookup, code_type, look_up
+from fastpsr.engine.columns import Column, Computed, pieces
 from fastpsr.engine.spool import Spool
 from fastpsr.errors import InputError, listed
 
@@ -165,6 +165,9 @@ def to_number(text: str) -> float:
 
 
 def _encode(name: str, column: Column, most: int) -> Coded:
+    kind = column.read(0, min(1, column.shape[0])).dtype
+    if kind.kind in "iub" and kind.itemsize <= 2 and kind.isnative:
+        return _encode_in_place(name, column, most, kind)
     coder = Coder(name, most)
     for _, values in pieces(column):
         if values.dtype.kind == "O":
@@ -172,3 +175,21 @@ def _encode(name: str, column: Column, most: int) -> Coded:
         distinct, which = np.unique(values.ravel(), return_inverse=True)
         coder.add(map(to_text, distinct), which)
     return coder.finish()
+
+
+def _encode_in_place(name: str, column: Column, most: int, kind: np.dtype[Any]) -> Coded:
+    """Small integers need no copy: their bits are codes into a table of every possible value."""
+    bits = Computed(_as_unsigned, (column,))
+    occurs = np.zeros(1 << 8 * kind.itemsize, bool)
+    for _, part in pieces(bits):
+        if part.size and not occurs[part.min() : int(part.max()) + 1].all():
+            occurs[part] = True
+    values = np.sort(np.flatnonzero(occurs).astype(f"u{kind.itemsize}").view(kind))
+    check_few(name, len(values), most)
+    codes = np.zeros(len(occurs), code_type(len(values)))
+    codes[_as_unsigned(values)] = np.arange(len(values))
+    return Coded(Lookup(codes, bits), list(map(to_text, values)))
+
+
+def _as_unsigned(values: Array) -> Array:
+    return values.ravel().view(f"u{values.itemsize}")

@@ -32,7 +32,10 @@ _NONE = read_only(np.empty(0))
 
 
 class Block(NamedTuple):
-    """Trials of one class, as the kernels take them: contiguous, native and read-only."""
+    """Trials of one class, as the kernels take them: native, read-only and contiguous.
+
+    The scores of several systems may lie trial by trial or system by system (Fortran's order).
+    """
 
     target: bool
     scores: Array  # (trials, systems)
@@ -41,7 +44,8 @@ class Block(NamedTuple):
 
     @property
     def flat(self) -> Array:
-        return self.scores.reshape(-1)
+        """The scores, trial by trial."""
+        return read_only(self.scores.reshape(-1))
 
     @property
     def mass(self) -> float:
@@ -56,8 +60,8 @@ class Block(NamedTuple):
 
     def taken(self, rows: Array) -> "Block":
         """A copy of some rows."""
-        weights = self.weights.take(rows) if len(self.weights) else self.weights
-        return Block(self.target, self.scores.take(rows, axis=0), weights)
+        weights = read_only(self.weights.take(rows)) if len(self.weights) else self.weights
+        return Block(self.target, take_rows(self.scores, rows), weights)
 
 
 @dataclass(frozen=True)
@@ -205,12 +209,13 @@ class Rows(NamedTuple):
         `choose` narrows them by their scores, before any label or weight is read.
         """
         table = self.table
-        scores = as_floats(self.read(table.scores)).reshape(-1, width(table.scores))
+        scores = self.read(table.scores).reshape(-1, width(table.scores))
+        scores = as_floats(scores.T).T if scores.flags.f_contiguous else as_floats(scores)
         if not choose:
             yield from _by_class(table, scores, self.read)
         elif len(chosen := choose(read_only(scores))):
             read = partial(read_some, start=self.start, stop=self.stop, chosen=chosen)
-            yield from _by_class(table, scores.take(chosen, axis=0), read)
+            yield from _by_class(table, take_rows(scores, chosen), read)
 
 
 def _by_class(table: Table, scores: Array, read: Callable[[Column], Array]) -> Iterator[Block]:
@@ -231,6 +236,13 @@ def _by_class(table: Table, scores: Array, read: Callable[[Column], Array]) -> I
     for target in (False, True):
         if counts[target]:
             yield Block(target, *(read_only(each[target]) for each in columns))
+
+
+def take_rows(scores: Array, rows: Array) -> Array:
+    """scores[rows], trial by trial. `take` would first copy all that lies system by system."""
+    if scores.flags.c_contiguous:
+        return scores.take(rows, axis=0)
+    return np.ascontiguousarray(scores.T.take(rows, axis=1).T)
 
 
 def in_memory(blocks: Sequence[Block]) -> Source:
@@ -273,7 +285,18 @@ def _split(values: Array, classes: Array, counts: list[int]) -> list[Array]:
     if len(values) < WORTH_COMPILING:
         masks = np.unpackbits(classes.view(np.uint8), 1, len(values), "little").view(bool)
         return [values.compress(mask, axis=0) for mask in masks]
+    if values.flags.f_contiguous and not values.flags.c_contiguous:
+        return _split_systems(values, classes, counts)
     non, tar = (np.empty((count + 64, *values.shape[1:]), values.dtype) for count in counts)
     flat = read_only(np.ascontiguousarray(values)).reshape(-1)
     rows.split(flat, classes, len(flat) // len(values), non.reshape(-1), tar.reshape(-1))
     return [non[: counts[0]], tar[: counts[1]]]
+
+
+def _split_systems(scores: Array, classes: Array, counts: list[int]) -> list[Array]:
+    """The same for scores that lie system by system. What one overruns, the next overwrites."""
+    systems, (n_non, n_tar) = scores.shape[1], counts
+    non, tar = (np.empty(systems * count + 64, scores.dtype) for count in counts)
+    for j, own in enumerate(read_only(scores).T):
+        rows.split(own, classes, 1, non[j * n_non :], tar[j * n_tar :])
+    return [each[:-64].reshape(systems, -1).T for each in (non, tar)]

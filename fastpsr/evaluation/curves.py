@@ -13,6 +13,7 @@ from fastpsr.calibration.model import Model
 from fastpsr.calibration.training.summary import as_points
 from fastpsr.engine.cluster import Client
 from fastpsr.engine.executor import Executor
+from fastpsr.engine.reductions import together
 from fastpsr.engine.tables import in_memory
 from fastpsr.errors import InputError
 from fastpsr.evaluation.bars import Bars, bar_edges
@@ -24,10 +25,10 @@ from fastpsr.protocols.points import chosen_points
 from fastpsr.roc.bins import Bins
 from fastpsr.roc.curve import Roc
 from fastpsr.roc.dcf import Application, best_point
-from fastpsr.roc.eer import equal_error_rate
+from fastpsr.roc.eer import equal_error_bin, equal_error_rate
 from fastpsr.roc.elub import Bounds
 from fastpsr.roc.histogram import Histogram
-from fastpsr.roc.pav import Pav, Ranking, rank
+from fastpsr.roc.pav import Pav, Ranking, resolve
 from fastpsr.roc.thresholds import FEW_ERRORS, errors_at
 from fastpsr.rules.family import LOG
 from fastpsr.rules.objective import Objective
@@ -210,14 +211,16 @@ def find_curves(
     """The passes behind `curves`."""
     every_prior = [Application(prior) for prior in expit(_LOG_ODDS).tolist()]
     with llrs.watching() as source:
-        ranking = rank(source, executor, "close")
-        histogram = Histogram(source, executor, 11)
+        fine, coarse = Histogram(source, executor), Histogram(source, executor, 11)
+        roots, bins = executor.reduce(source, together(fine.roots, coarse.roots))
+        ranking = resolve(fine, roots, [equal_error_bin], "close")
         # A lone trial's step belongs at its score, and a small set's bins are wide.
-        bins = histogram.refined(histogram.detailed(), lambda bins: bins.sizes == 1, 256)
-        means = histogram.means(bins)
+        bins = coarse.detailed(bins, lone_trials=True)
         edges, bulk = bar_edges(bins)
         thresholds = np.r_[-_LOG_ODDS, [at.threshold for at in points], edges]
-        rates = executor.reduce(source, errors_at(thresholds)).rates
+        last = together(coarse.averaging(bins), errors_at(thresholds))
+        means, errors = executor.reduce(source, last)
+    rates = errors.rates
     at_priors, at_points, at_edges = np.split(rates, [len(every_prior), -len(edges)], axis=1)
 
     p_miss, p_fa = Roc(*bins.masses).rates

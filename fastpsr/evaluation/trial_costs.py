@@ -6,7 +6,7 @@ each class keeps its own list and its own sums, and the caller scales and merges
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -14,9 +14,9 @@ import numpy as np
 from fastpsr._types import Array, Floats, Mask
 from fastpsr.engine.columns import Column
 from fastpsr.engine.executor import Executor
-from fastpsr.engine.reductions import Reduction
+from fastpsr.engine.reductions import Reduction, added
 from fastpsr.engine.tables import Rows, Source
-from fastpsr.roc.thresholds import is_error
+from fastpsr.kernels.tallies import LEFT_OUT, tally
 from fastpsr.rules.family import Rule
 
 _STRETCH = 1 << 15  # rows, so that the arrays made of them stay in the processor's cache
@@ -37,10 +37,18 @@ class ClassCosts:
     """One class's totals. Each cost is times the trial's weight."""
 
     by_speaker: Floats  # rows of the number of trials, the number of errors, and the cost
-    costliest: Array = field(default_factory=lambda: np.empty(0, TRIAL))
-    weight: float = 0.0
-    cost: float = 0.0
-    errors: int = 0
+    costliest: Array
+    weight: float
+    cost: float
+    errors: int
+
+
+class _Totals(NamedTuple):
+    """Each has an entry for each class. The sums are laid out as `tally` says."""
+
+    sums: Floats
+    by_speaker: Floats
+    costliest: list[Array]
 
 
 def costliest(trials: Array, top: int) -> Array:
@@ -65,70 +73,67 @@ class TrialCosts:
         at_once = min(max(_BYTES_AT_ONCE // size, 1), 2 * executor.threads)
         numbers = {id(table): number for number, table in enumerate(self.source)}
 
-        def add(totals: list[ClassCosts], rows: Rows) -> list[ClassCosts]:
+        def add(totals: _Totals, rows: Rows) -> _Totals:
             self._add(totals, rows, numbers[id(rows.table)])
             return totals
 
-        reduction = Reduction[Rows, list[ClassCosts]](
-            add, self._start, self._merge, at_once=at_once
+        reduction = Reduction[Rows, _Totals](add, self._start, self._merge, at_once=at_once)
+        classes = zip(*executor.reduce_rows(self.source, reduction), strict=True)
+        return [
+            ClassCosts(by_speaker.T, trials, float(weight), float(cost), int(errors))
+            for (weight, errors, cost), by_speaker, trials in classes
+        ]
+
+    def _start(self) -> _Totals:
+        by_speaker = np.zeros((2, len(self.speakers.names), 3))
+        return _Totals(np.zeros((2, 3)), by_speaker, [np.empty(0, TRIAL)] * 2)
+
+    def _merge(self, totals: _Totals, more: _Totals) -> _Totals:
+        lists = zip(totals.costliest, more.costliest, strict=True)
+        return _Totals(
+            *added(totals[:2], more[:2]), [costliest(np.r_[a, b], self.top) for a, b in lists]
         )
-        return executor.reduce_rows(self.source, reduction)
 
-    def _start(self) -> list[ClassCosts]:
-        return [ClassCosts(np.zeros((3, len(self.speakers.names)))) for _ in range(2)]
-
-    def _merge(self, totals: list[ClassCosts], others: list[ClassCosts]) -> list[ClassCosts]:
-        for total, more in zip(totals, others, strict=True):
-            with np.errstate(over="ignore"):
-                total.by_speaker += more.by_speaker
-            total.costliest = costliest(np.r_[total.costliest, more.costliest], self.top)
-            total.weight += more.weight
-            total.cost += more.cost
-            total.errors += more.errors
-        return totals
-
-    def _add(self, totals: list[ClassCosts], rows: Rows, table: int) -> None:
+    def _add(self, totals: _Totals, rows: Rows, table: int) -> None:
         llrs, targets = rows.read(rows.table.scores).ravel(), rows.read(rows.table.target_column)
-        weights = rows.read(rows.table.weights) if rows.table.weights else None
-        sides = [rows.read(side) for side in self.speakers.sides[table]]
-        keep = rows.kept()
-        for target, total in zip((False, True), totals, strict=True):
-            in_class = targets == target if keep is None else (targets == target) & keep
-            cost_of = self.rule.cost_tar if target else self.rule.cost_non
-            for start in range(0, len(llrs), _STRETCH):
-                own = start + np.flatnonzero(in_class[start : start + _STRETCH])
-                llr = llrs.take(own).astype(float, copy=False)
-                weight = np.ones(len(own)) if weights is None else weights.take(own).astype(float)
-                wrong = is_error(llr, self.threshold, target)
-                with np.errstate(over="ignore"):  # a cost may be infinite
-                    cost = cost_of(llr + self.tau) * weight
-                    total.cost += float(cost.sum())
-                    _add_speakers(total.by_speaker, [each.take(own) for each in sides], wrong, cost)
-                total.weight += float(weight.sum())
-                total.errors += int(np.count_nonzero(wrong))
-                if len(new := self._contenders(cost, total.costliest)):
-                    found = np.empty(len(new), TRIAL)
-                    found["table"], found["row"] = table, rows.start + own[new]
-                    found["cost"], found["llr"], found["weight"] = cost[new], llr[new], weight[new]
-                    total.costliest = costliest(np.r_[total.costliest, found], self.top)
+        weights = rows.read(rows.table.weights) if rows.table.weights else np.empty(0)
+        sides = [rows.read(side) for side in self.speakers.sides[table]] or [np.empty(0)]
+        classes = targets.astype(np.uint8)
+        if (keep := rows.kept()) is not None:
+            classes[~keep] = LEFT_OUT
+        listed = np.empty(_STRETCH, np.int64)
+        for start in range(0, len(llrs), _STRETCH):
+            part = slice(start, start + _STRETCH)
+            llr, weight = llrs[part].astype(float), weights[part].astype(float)
+            cost = self._costs(llr, targets[part], weight)
+            wrong = (llr < self.threshold) == targets[part]
+            speakers = (sides[side][part].astype(np.uint32) for side in (0, -1))
+            floors = np.array(list(map(self._floor, totals.costliest)))
+            trials = classes[part], wrong, cost, weight, *speakers
+            above = listed[: tally(*trials, floors, totals.sums, totals.by_speaker, listed)]
+            for target in (0, 1) if len(above) else ():
+                new = self._contenders(above[targets[part][above] == target], cost)
+                found = np.empty(len(new), TRIAL)
+                found["table"], found["row"] = table, rows.start + start + new
+                found["cost"], found["llr"] = cost[new], llr[new]
+                found["weight"] = weight[new] if len(weight) else 1.0
+                totals.costliest[target] = costliest(
+                    np.r_[totals.costliest[target], found], self.top
+                )
 
-    def _contenders(self, cost: Floats, so_far: Array) -> Array:
+    def _costs(self, llrs: Floats, targets: Mask, weights: Floats) -> Floats:
+        log_odds, own = llrs + self.tau, np.flatnonzero(targets)
+        costs = self.rule.cost_non(log_odds)
+        costs[own] = self.rule.cost_tar(log_odds[own])
+        with np.errstate(over="ignore", invalid="ignore"):  # a cost may be infinite
+            return costs * weights if len(weights) else costs
+
+    def _floor(self, so_far: Array) -> float:
         """Rows come in order, so one that only ties with the last on a full list is too late."""
-        floor = so_far["cost"][-1] if len(so_far) == self.top else -np.inf
-        above = np.flatnonzero(cost > floor)
-        if len(above) <= self.top:
-            return above
-        return np.flatnonzero(cost >= np.partition(cost[above], -self.top)[-self.top])
+        return so_far["cost"][-1] if len(so_far) == self.top else -np.inf
 
-
-def _add_speakers(sums: Floats, sides: list[Array], wrong: Mask, cost: Floats) -> None:
-    """A speaker on both sides of a trial has it once."""
-    for number, codes in enumerate(sides):
-        once, own = np.ones(len(codes)), cost
-        if number:
-            once = np.where(codes != sides[0], 1.0, 0.0)
-            own = np.where(once, cost, 0.0)  # a product would make NaN of an infinite cost
-        places = codes.astype(np.intp)
-        np.add.at(sums[0], places, once)
-        np.add.at(sums[1], places[wrong], once[wrong])
-        np.add.at(sums[2], places, own)
+    def _contenders(self, rows: Array, cost: Floats) -> Array:
+        """Those of the rows that could be among the costliest."""
+        if len(rows) <= self.top:
+            return rows
+        return np.asarray(rows[cost[rows] >= np.partition(cost[rows], -self.top)[-self.top]])

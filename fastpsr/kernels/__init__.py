@@ -1,6 +1,7 @@
 """All compiled code: arrays and numbers in, sums out.
 
-`costs`, `sums` and `elementary` give the objective; `bins`, `pav` and `decisions` the ROC; `draws`
+`costs`, `sums` and `elementary` give the objective; `bins`, `pav`, `ranks` and `decisions` the ROC;
+`tallies` each speaker's costs; `draws`
 the bootstrap; `products` the scores of embeddings; `rows` splits a block by class and applies a
 model; `codes` looks up ids and conditions; `text`, `plain`, `decimals` and `records` read, join and
 write files. `bits` and `words` are their machine instructions. `jit` and `caching` compile them.

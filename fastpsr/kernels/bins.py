@@ -13,7 +13,14 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from fastpsr._types import Array, Floats, Ints
-from fastpsr.kernels.bits import bits_float, float32_bits, float_bits, nonzero_bits, prefetch
+from fastpsr.kernels.bits import (
+    bits_float,
+    float32_bits,
+    float_bits,
+    nonzero_bits,
+    prefetch,
+    shift_32,
+)
 from fastpsr.kernels.jit import BARE, inline, kernel
 
 # The columns of a table of bins. Add 1 to the last two for targets.
@@ -25,16 +32,17 @@ OCTAVES = 40
 PART_BITS = 8
 SMALLEST = 2.0**-20
 _LARGEST = SMALLEST * 2.0**OCTAVES * (1 - 2.0**-24)
+_LEAST, _MOST, _INFINITY = np.array([SMALLEST, _LARGEST, np.inf], np.float32).view(np.int32)
 MAGNITUDE = (1 << 63) - 1
 _RANKS, _INSIDE = 127, 128
 Work = tuple[Array, Array, Array, Array]
-_TILE = 1024
-_AHEAD = _TILE  # the next tile comes from memory while this one is looked up
+_TILE = 512
+_AHEAD = 2048  # later tiles come from memory while this one is looked up
 
 
 def work_rows() -> Work:
     """Room for the kernels below. One that allocated would have to count references, slowly."""
-    rows = np.empty((4, _TILE + 80), np.uint32)  # 4 KiB apart, they would seem to overlap
+    rows = np.empty((4, _TILE + 80), np.uint32)  # 2 KiB apart, they could seem to overlap
     return rows[0], rows[1], rows[2], rows[3].view(np.uint8)
 
 
@@ -48,24 +56,22 @@ def _key(score: float) -> int:
 @inline()
 def _cut_short(score: float) -> float:
     """The score without the bits that float32 lacks: rounding could cross into the next bin."""
-    return bits_float(float_bits(np.float64(score)) >> 29 << 29)
+    short = bits_float(float_bits(np.float64(score)) >> 29 << 29)
+    return short if score == score else score  # a NaN may have no other bits
 
 
 @kernel(BARE)
 def root_bins(scores: Array, bits: int, out: Array) -> bool:
     """Write each score's root bin to `out`, and return whether any is NaN."""
-    # All in 32 bits, so that a vector holds twice as many scores.
-    half, shift = np.int32(OCTAVES << bits), (23 - bits) & 31
-    nan, least, most = False, np.float32(SMALLEST), np.float32(_LARGEST)
+    # All in 32 bits, so that a vector holds twice as many scores. Magnitudes order as their bits.
+    half, greatest = np.int32(OCTAVES << bits), np.int32(0)
     for i in range(len(scores)):
         score = scores[i]
-        size = abs(np.float32(score if scores.itemsize == 4 else _cut_short(score)))
-        size = size if size > least else least
-        size = size if size < most else most
-        step = np.int32(np.uint32(float32_bits(size) - float32_bits(least)) >> shift)
+        size = float32_bits(abs(np.float32(score if scores.itemsize == 4 else _cut_short(score))))
+        greatest = max(greatest, size)
+        step = shift_32(np.int32(min(max(size, _LEAST), _MOST) - _LEAST), 23 - bits)
         out[i] = half + np.int32(~step if score < 0 else step)
-        nan |= score != score
-    return nan
+    return bool(greatest > _INFINITY)
 
 
 @inline(BARE)

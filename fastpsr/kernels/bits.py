@@ -31,6 +31,15 @@ def _count_ones(_: Any, word: Any) -> Any:
 count_ones: Callable[[np.uint64], int] = intrinsic(_count_ones)
 
 
+def _shift_32(_: Any, word: Any, places: Any) -> Any:
+    signature = types.int32(types.int32, types.int32)
+    return signature, lambda context, builder, _, given: builder.ashr(*given)
+
+
+# word >> places. Numba would widen both to 64 bits, and so halve what a vector holds.
+shift_32: Callable[[int, int], int] = intrinsic(_shift_32)
+
+
 def _word_pointer(context: Any, builder: Any, kind: Any, data: Any, at: Any) -> Any:
     array = context.make_array(kind)(context, builder, data)
     word = context.get_value_type(types.uint64)
@@ -49,6 +58,26 @@ def _nonzero_bits(_: Any, data: Any, at: Any) -> Any:
 
 # A bit for each of the 64 bytes from data[at] on, set where the byte is not 0.
 nonzero_bits: Callable[[Array, int], np.uint64] = intrinsic(_nonzero_bits)
+
+
+WINDOW = 16
+
+
+def _count_reached(_: Any, values: Any, at: Any, score: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector, index = ir.VectorType(ir.DoubleType(), WINDOW), ir.IntType(32)
+        place = _word_pointer(context, builder, values, *arguments[:2])
+        window = builder.load(builder.bitcast(place, vector.as_pointer()), align=8)
+        first = builder.insert_element(vector(None), arguments[2], index(0))
+        repeated = builder.shuffle_vector(first, first, ir.VectorType(index, WINDOW)(None))
+        marks = builder.bitcast(builder.fcmp_ordered("<=", window, repeated), ir.IntType(WINDOW))
+        return builder.ctpop(builder.zext(marks, ir.IntType(64)))
+
+    return types.int64(values, types.int64, types.float64), generate
+
+
+# How many of values[at : at + WINDOW] are at or below a score, with no checks.
+count_reached: Callable[[Array, int, Any], int] = intrinsic(_count_reached)
 
 
 def _load_word(_: Any, data: Any, at: Any) -> Any:

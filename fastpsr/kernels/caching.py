@@ -17,6 +17,7 @@ from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache, NullCache
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
 _log = logging.getLogger("fastpsr")
@@ -43,8 +44,10 @@ class _Cache(FunctionCache):  # type: ignore[misc]
         self._cache_file = _Files(Path(self.cache_path, self._impl.filename_base))
 
     def load_overload(self, signature: Any, context: Any) -> Any:
+        """Numba's own method first imports all that compiling needs, which takes 0.2 s."""
         with suppress(Exception):
-            if compiled := super().load_overload(signature, context):
+            rtsys.initialize(context)
+            if compiled := self._load_overload(signature, context):
                 return compiled
         _log.info("compiling the kernels that this needs. Later runs will not have to.")
         return None
@@ -87,4 +90,5 @@ def _digest(data: bytes) -> bytes:
 @cache
 def _sources() -> bytes:
     files = sorted(Path(__file__).parent.glob("*.py"))
-    return b"".join([numba.__version__.encode(), *(path.read_bytes() for path in files)])
+    parts = [numba.__version__.encode(), *(path.read_bytes() for path in files)]
+    return hashlib.sha256(b"".join(parts)).digest()

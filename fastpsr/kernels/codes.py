@@ -8,14 +8,12 @@ from fastpsr.kernels.jit import BARE, kernel
 
 @kernel(BARE)
 def look_up(table: Array, codes: Array, out: Array) -> bool:
-    """out = table[codes], for one code or more. Returns whether each is in the table."""
-    least = most = codes[0]
+    """out = table[codes], and returns whether each code is in the table."""
     for i in range(len(codes)):
-        least, most = min(least, codes[i]), max(most, codes[i])
-    if least < 0 or most >= len(table):
-        return False
-    for i in range(len(codes)):
-        out[i] = table[np.uint64(codes[i])]
+        code = np.uint64(codes[i])
+        if code >= np.uint64(len(table)):
+            return False
+        out[i] = table[code]
     return True
 
 
@@ -30,12 +28,15 @@ def count_codes(codes: Array, targets: Mask, weights: Floats, sums: Floats) -> b
     return True
 
 
-@kernel()
-def sort_codes(codes: Array, sizes: Ints, order: Array) -> None:
-    """A stable counting sort: add to each code's size, and list the rows in order of code."""
+@kernel(BARE)
+def sort_codes(codes: Array, sizes: Ints, places: Array, order: Array) -> None:
+    """A stable counting sort: add to each code's size, and list the rows in order of code.
+
+    `places` is room for a number for each code.
+    """
     for i in range(len(codes)):
         sizes[np.uint64(codes[i])] += 1
-    places, total = np.empty(len(sizes), np.uint32), 0
+    total = 0
     for i in range(len(sizes)):
         places[i], total = total, total + sizes[i]
     for i in range(len(codes)):

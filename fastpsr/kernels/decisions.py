@@ -4,9 +4,9 @@ import numpy as np
 
 from fastpsr._types import Array, Floats
 from fastpsr.kernels.jit import REORDERED, inline, kernel
+from fastpsr.kernels.ranks import TILE, Ladder, count_ranks
 
-_TILE = 1024
-_FEW = 16  # up to this many thresholds, comparing every score with each beats a binary search
+_FEW = 16  # up to this many thresholds, comparing every score with each beats ranking it
 
 
 def count_errors(scores: Array, weights: Floats, thresholds: Floats, target: bool) -> Floats | None:
@@ -18,12 +18,14 @@ def count_errors(scores: Array, weights: Floats, thresholds: Floats, target: boo
     if len(thresholds) <= _FEW:
         # In the scores' own type, since float32 is compared twice as fast.
         with np.errstate(over="ignore"):
-            edges = thresholds.astype(scores.dtype)
-            edges = np.where(edges < thresholds, np.nextafter(edges, np.inf), edges)
+            exact = np.concatenate([[-np.inf], thresholds])
+            edges = exact.astype(scores.dtype)
+            edges = np.where(edges < exact, np.nextafter(edges, np.inf), edges)
         has_nan = _compare(scores, weights, edges, target, errors)
     else:
         bins = np.zeros_like(errors)
-        has_nan = _search(scores, weights, thresholds, bins[0], bins[1])
+        ladder, ranks = Ladder.of(thresholds), np.empty(TILE, np.uint32)
+        has_nan = count_ranks(scores, weights, ladder, bins[0], bins[1], ranks)
         # Summed from the small end, where a rate needs its relative precision.
         errors = np.cumsum(bins if target else bins[:, ::-1], axis=1)
         if not target:
@@ -34,14 +36,14 @@ def count_errors(scores: Array, weights: Floats, thresholds: Floats, target: boo
 
 
 @inline()
-def _count_below(tile: Array, edge: float) -> int:
+def _count_reaching(tile: Array, edge: float) -> int:
     """The counter is as wide as a score, so that no vector of comparisons changes its width."""
     narrow, wide = np.int32(0), 0
     for i in range(len(tile)):
         if tile.itemsize == 4:
-            narrow = np.int32(narrow + (tile[i] < edge))
+            narrow = np.int32(narrow + (tile[i] >= edge))
         else:
-            wide += tile[i] < edge
+            wide += tile[i] >= edge
     return int(narrow) + wide
 
 
@@ -56,17 +58,21 @@ def _weigh_errors(tile: Array, weights: Floats, edge: float, target: bool) -> fl
 
 @kernel(REORDERED)
 def _compare(scores: Array, weights: Floats, edges: Array, target: bool, errors: Floats) -> bool:
-    """Fill `errors` by comparing every score with each edge. Returns whether any is NaN."""
-    has_nan = False
-    for start in range(0, len(scores), _TILE):
-        tile, given, whole = scores[start : start + _TILE], weights[start : start + _TILE], 0.0
-        for i in range(len(tile)):
-            has_nan |= tile[i] != tile[i]
+    """Fill `errors` by comparing every score with each edge. Returns whether any is NaN.
+
+    The edges have one more in front, at minus infinity, which only a NaN fails to reach.
+    """
+    for start in range(0, len(scores), TILE):
+        tile, given, whole = scores[start : start + TILE], weights[start : start + TILE], 0.0
+        reaching = _count_reaching(tile, edges[0])
+        if reaching < len(tile):
+            return True
         for i in range(len(given)):
             whole += given[i]
-        for j, edge in enumerate(edges):
-            below = _count_below(tile, edge)
-            wrong = below if target else len(tile) - below
+        for j in range(len(edges) - 1):
+            edge = edges[j + 1]
+            reaching = _count_reaching(tile, edge) if reaching else 0
+            wrong = len(tile) - reaching if target else reaching
             errors[0, j] += wrong
             if wrong == len(tile):
                 errors[1, j] += whole
@@ -74,33 +80,4 @@ def _compare(scores: Array, weights: Floats, edges: Array, target: bool, errors:
                 errors[1, j] += _weigh_errors(tile, given, edge, target)
         errors[0, -1] += len(tile)
         errors[1, -1] += whole
-    return has_nan
-
-
-@kernel()
-def _search(scores: Array, weights: Floats, edges: Floats, counts: Floats, masses: Floats) -> bool:
-    """Add each score to the bin after the last edge that it reaches."""
-    has_nan, least = False, edges[0]
-    bins, chosen, under = np.empty(_TILE, np.uint64), np.empty(_TILE, np.uint64), 0.0
-    for start in range(0, len(scores), _TILE):
-        tile, n = scores[start : start + _TILE], np.uint64(0)
-        for i in range(len(tile)):  # most scores are under every edge, and need no search
-            chosen[n], bins[n] = i, 0
-            n += np.uint64(tile[i] >= least)
-            has_nan |= tile[i] != tile[i]
-        size = len(edges)
-        while size > 1:  # one step of all the binary searches at a time, so that they overlap
-            half = np.uint64(size >> 1)
-            for j in range(n):
-                bins[j] += half * np.uint64(edges[bins[j] + half] <= tile[chosen[j]])
-            size -= size >> 1
-        counts[0] += len(tile) - int(n)
-        for j in range(n):
-            counts[bins[j] + np.uint64(1)] += 1.0
-        if len(weights):
-            for j in range(n):
-                masses[bins[j] + np.uint64(1)] += weights[start + int(chosen[j])]
-            for i in range(len(tile)):
-                under += 0.0 if tile[i] >= least else weights[start + i]
-    masses[0] += under
-    return has_nan
+    return False

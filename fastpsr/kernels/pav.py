@@ -3,17 +3,23 @@
 import numpy as np
 
 from fastpsr._types import Floats, Ints, Mask
-from fastpsr.kernels.jit import kernel
+from fastpsr.kernels.jit import BARE, kernel
 
 
-@kernel()
 def pool(non: Floats, tar: Floats) -> Ints:
-    """The first bin of each PAV block. The blocks' odds of a target rise strictly.
+    """The first bin of each PAV block. The blocks' odds of a target rise strictly."""
+    starts = np.empty(len(non), np.int64)
+    return starts[: _pool(non, tar, starts, np.empty((len(non), 2)))].copy()
+
+
+@kernel(BARE)
+def _pool(non: Floats, tar: Floats, starts: Ints, sums: Floats) -> int:
+    """Fill `starts`, and return how many PAV blocks there are.
 
     The PAV blocks so far are a stack. Each bin swallows those on top whose odds are no lower than
     its own. The odds are compared by cross-multiplying, since a weight may be 0.
     """
-    starts, sums, top = np.empty(len(non), np.int64), np.empty((len(non), 2)), 0
+    top = 0
     for i in range(len(non)):
         start, n, t = i, non[i], tar[i]
         while top and sums[top - 1, 1] * n >= t * sums[top - 1, 0]:
@@ -21,10 +27,10 @@ def pool(non: Floats, tar: Floats) -> Ints:
             start, n, t = starts[top], n + sums[top, 0], t + sums[top, 1]
         starts[top], sums[top, 0], sums[top, 1] = start, n, t
         top += 1
-    return starts[:top].copy()
+    return top
 
 
-@kernel()
+@kernel(BARE)
 def mark_promising(non: Floats, tar: Floats, starts: Ints, promising: Mask) -> None:
     """Mark the bins that could hide a vertex of the ROC convex hull.
 

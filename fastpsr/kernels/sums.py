@@ -57,19 +57,26 @@ def _add_dots(n: int, values: Floats, z: Floats, first: int, sums: Floats) -> No
 
 @inline()
 def _log_odds(
-    n: int, scores: Array, centre: Floats, gain: Floats, theta: Floats, x: Floats, z: Floats
+    n: int,
+    scores: Array,
+    apart: int,
+    centre: Floats,
+    gain: Floats,
+    theta: Floats,
+    x: Floats,
+    z: Floats,
 ) -> None:
     """Write n trials' standardised scores to the rows of z, and their log odds to x."""
     k = len(centre)
     for j in range(k):
         row, middle, scale, coefficient, offset = z[j], centre[j], gain[j], theta[j], theta[k]
-        if k == 1:  # a stride known to be 1 lets the loads vectorise
+        if apart:  # a stride known to be 1 lets the loads vectorise
+            own = scores[j * apart :]
             for i in range(n):
-                row[i] = value = _standard(scores[i], middle, scale)
-                x[i] = _line(value, coefficient, offset)
-            return
-        for i in range(n):
-            row[i] = scores[np.uint64(i * k + j)]
+                row[i] = own[i]
+        else:
+            for i in range(n):
+                row[i] = scores[np.uint64(i * k + j)]
         for i in range(n):
             row[i] = value = _standard(row[i], middle, scale)
             x[i] = _line(value, coefficient, x[i] if j else offset)
@@ -86,21 +93,24 @@ def add_cost_sums(
     order: int,
     scratch: Floats,
     sums: Floats,
+    by_system: bool,
 ) -> None:
     """Sum a block's weighted costs and, up to `order`, their derivatives in theta.
 
-    `scores` is a flattened (trials, k) array, and empty `weights` mean ones. The log odds are
-    theta · z, with z = ((scores - centre) * gain, 1). Row 0 of the (k + 3, k + 1) array `sums`
-    gains the cost, row 1 the gradient, and the rest the upper triangle of the Hessian.
+    `scores` is a flattened (trials, k) array or, `by_system`, a (k, trials) one. Empty `weights`
+    mean ones. The log odds are theta · z, with z = ((scores - centre) * gain, 1). Row 0 of the
+    (k + 3, k + 1) array `sums` gains the cost, row 1 the gradient, and the rest the upper triangle
+    of the Hessian.
     """
     k = len(centre)
     terms, spare, x, z = scratch[:4], scratch[3], scratch[4], scratch[5:]
     for i in range(TILE):
         z[k, i] = 1.0
     trials = len(scores) // k
+    step, apart = (1, trials) if by_system else (k, 0)  # to the next trial, and to the next system
     for start in range(0, trials, TILE):
         n = min(TILE, trials - start)
-        _log_odds(n, scores[start * k :], centre, gain, theta, x, z)
+        _log_odds(n, scores[start * step :], apart, centre, gain, theta, x, z)
         fill(form, n, x, terms)
         for power in range(order + 1 if len(weights) else 0):
             row, given = terms[power], weights[start:]

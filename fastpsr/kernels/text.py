@@ -4,7 +4,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from fastpsr._types import Array
-from fastpsr.kernels.bits import load_word
+from fastpsr.kernels.bits import load_word, store_word
 from fastpsr.kernels.jit import BARE, inline, kernel
 from fastpsr.kernels.words import ONES, copy, high_product, word_at
 
@@ -136,6 +136,25 @@ def splice(data: Array, spans: Array, new: Array, ends: Array, out: Array) -> in
         at = copy(new, ends[i], ends[i + 1], out, at)
         done = spans[i, 1]
     return copy(data, done, len(data), out, at)
+
+
+@kernel(BARE)
+def place_cells(data: Array, ends: Array, after: int, places: Array, out: Array) -> None:
+    """Copy each Arrow string to its place, with the byte `after` it, and move the place on."""
+    for row in range(len(places)):
+        start, at = np.int64(ends[row]), places[row]
+        size = ends[row + 1] - start
+        if (
+            size >= 8
+        ):  # whole words, of which the last overlaps: a neighbour may be in place already
+            for i in range(0, size - 8, 8):
+                store_word(out, at + i, load_word(data, start + i))
+            store_word(out, at + size - 8, load_word(data, start + size - 8))
+        else:
+            for i in range(size):
+                out[np.uint64(at + i)] = _at(data, start + i)
+        out[np.uint64(at + size)] = after
+        places[row] = at + size + 1
 
 
 @inline(BARE)

@@ -67,7 +67,8 @@ class Bins:
     @property
     def is_open_ended(self) -> Mask:
         """Beyond the root grid, where a bin's bounds may say little about its scores."""
-        inner, outer = np.sort(np.abs([self.low, self.high]), axis=0)
+        ends = np.abs(self.low), np.abs(self.high)
+        inner, outer = np.minimum(*ends), np.maximum(*ends)
         return np.asarray((outer / 2 > inner) & (inner >= SMALLEST))
 
     def pooled(self, starts: Ints) -> Self:

@@ -24,10 +24,10 @@ from fastpsr._types import Floats, Mask
 from fastpsr.engine.codes import WORTH_COMPILING
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.reductions import Reduction
-from fastpsr.engine.spool import Spool
+from fastpsr.engine.spool import Spool, piece_starts
 from fastpsr.engine.tables import Block, Origin, Source, Table, in_memory
 from fastpsr.kernels import bins as kernels
-from fastpsr.kernels.bins import GREATEST, HIGH, LEAST, LOW, OCTAVES, PART_BITS, SMALLEST, Finder
+from fastpsr.kernels.bins import GREATEST, LEAST, OCTAVES, PART_BITS, SMALLEST, Finder
 from fastpsr.roc import bin_counts
 from fastpsr.roc.bins import Bins, from_keys, to_keys
 from fastpsr.scores.scores import check_both_classes
@@ -49,18 +49,18 @@ class Histogram:
     def __init__(self, source: Source, executor: Executor, bits: int = 14) -> None:
         self.source, self.executor = source, executor
         self._rows = rows = sum(table.scores.shape[0] for table in source)
-        self._weighted = any(table.weights for table in source)
+        self.is_weighted = any(table.weights for table in source)
         # 13 bits keep the counters in the L2 cache. In a huge set, one more saves later passes.
-        most = 14 if rows > 1 << 29 and not self._weighted else 13
+        most = 14 if rows > 1 << 29 and not self.is_weighted else 13
         self.bits = min(bits, most, max(rows.bit_length() - 8, 0))
         self._finer = max(min(16, rows.bit_length() - 9) - self.bits, 1)
-        self._has_only_roots = True
+        self._has_only_roots = True  # among the bins that can be divided
         self._is_set_aside = False
 
     @property
     def roots(self) -> Reduction[Block, Bins]:
         """The first pass, which others may share."""
-        return bin_counts.of_roots(self.bits, self._weighted).then(self._root_bins)
+        return bin_counts.of_roots(self.bits, self.is_weighted).then(self._root_bins)
 
     def survey(self) -> Bins:
         """The first pass, on its own."""
@@ -74,17 +74,24 @@ class Histogram:
             bins = self.split(bins, chosen, parts)
         return bins
 
-    def detailed(self) -> Bins:
-        """Bins that each hold one trial, one tie, or 1 % of either tail of a class at most."""
+    def detailed(self, bins: Bins | None = None, *, lone_trials: bool = False) -> Bins:
+        """Bins that each hold one trial, one tie, or 1 % of either tail of a class at most.
+
+        `bins` are the roots, if known. With `lone_trials`, a bin of one trial is just its score.
+        """
 
         def too_coarse(bins: Bins) -> Mask:
             coarse = bins.is_open_ended
             for shares in bins.shares:
                 tail = np.minimum(np.cumsum(shares), np.cumsum(shares[::-1])[::-1])
                 coarse |= (shares > tail / 100) & (bins.sizes > 1)
-            return coarse
+            return coarse | (bins.sizes == 1) if lone_trials else coarse
 
-        return self.refined(self.survey(), too_coarse, 256)
+        bins = self.survey() if bins is None else bins
+        while (chosen := too_coarse(bins) & bins.divisible).any():
+            is_few = lone_trials and bins.sizes[chosen].sum() <= MOST_SORTED
+            bins = self._collect(bins, chosen, chosen) if is_few else self.split(bins, chosen, 256)
+        return bins
 
     def towards_order(self, bins: Bins, wanted: Mask, singly: Mask) -> Bins:
         """One pass towards the exact order inside the wanted bins, within the memory budget.
@@ -98,7 +105,7 @@ class Histogram:
         if np.count_nonzero(wanted) <= MOST_BINS // 2:
             sizes = bins.sizes[wanted]
             size = sizes.sum()
-            is_few = size * (2 if self._weighted else 1) <= 3 * MOST_COLLECTED
+            is_few = size * (2 if self.is_weighted else 1) <= 3 * MOST_COLLECTED
             # Bins that are big but fit the budget are copied out, so later passes read only those.
             if is_few and size > max(MOST_SORTED, 64 * len(sizes)):
                 if not self._is_set_aside:
@@ -136,16 +143,16 @@ class Histogram:
             shifts = np.where(is_regular, np.maximum(shifts, 52 - self.bits - PART_BITS), 63)
         first = np.r_[0, np.cumsum((spans >> shifts) + 1)]  # each parent's first child
         parents = np.c_[origins, first[:-1] << 6 | shifts, origins + spans, origins]
-        layout = parents, first[-1], self._weighted
+        layout = parents, first[-1], self.is_weighted
         if not with_extremes:
-            counting = bin_counts.of_parts(self._finder(bins, chosen), *layout)
+            counting = bin_counts.of_parts(self.finder(bins, chosen), *layout)
         elif self._rows < WORTH_COMPILING:
             counting = bin_counts.of_few_children(bins.low[chosen], bins.high[chosen], *layout)
         else:
-            counting = bin_counts.of_children(self._finder(bins, chosen), *layout)
+            counting = bin_counts.of_children(self.finder(bins, chosen), *layout)
         occupied, sums, parents = self.executor.reduce(self.source, counting)
         del layout, counting
-        _check_same(sizes.sum(), sums[:2].sum())
+        check_same(sizes.sum(), sums[:2].sum())
         self._has_only_roots = False
 
         children = np.diff(np.searchsorted(occupied, first))
@@ -163,14 +170,19 @@ class Histogram:
 
     def means(self, bins: Bins) -> tuple[Floats, Floats]:
         """One pass for the mean (non-target, target) score in each bin."""
+        return self.executor.reduce(self.source, self.averaging(bins))
+
+    def averaging(self, bins: Bins) -> Reduction[Block, tuple[Floats, Floats]]:
+        """That pass, which others may share."""
         assert not self._is_set_aside
         wide = bins.divisible
-        means = np.array([bins.low, bins.low])
-        if wide.any():
-            sums = self.executor.reduce(self.source, bin_counts.excesses(self._finder(bins, wide)))
-            masses = np.array(bins.masses)[:, wide]
+
+        def finish(sums: Floats) -> tuple[Floats, Floats]:
+            means, masses = np.array([bins.low, bins.low]), np.array(bins.masses)[:, wide]
             means[:, wide] += sums / np.where(masses > 0, masses, 1)
-        return means[0], means[1]
+            return means[0], means[1]
+
+        return bin_counts.excesses(self.finder(bins, wide)).then(finish)
 
     def is_cheap_to_sort(self, bins: Bins, chosen: Mask) -> bool:
         return bool(self._loads(bins)[chosen].sum() <= MOST_COLLECTED)
@@ -178,7 +190,7 @@ class Histogram:
     def _loads(self, bins: Bins) -> Floats:
         """The memory that collecting each bin takes, in scores: its own, and the runs they make."""
         non, tar = bins.counts
-        return np.asarray((non + tar + 4 * np.minimum(non, tar)) * (3 if self._weighted else 1))
+        return np.asarray((non + tar + 4 * np.minimum(non, tar)) * (3 if self.is_weighted else 1))
 
     def _root_bins(self, found: bin_counts.BinCounts) -> Bins:
         """The grid's lower half is the mirror of its upper. Its ends reach to 0 and to infinity."""
@@ -194,7 +206,8 @@ class Histogram:
         high = np.where(negative, -from_keys(inner), outer)
         return Bins.of(low, high, found.sums, np.zeros(len(low), bool))
 
-    def _finder(self, bins: Bins, chosen: Mask) -> Finder:
+    def finder(self, bins: Bins, chosen: Mask) -> Finder:
+        """An index of some divisible bins."""
         return self._index(bins.low[chosen], bins.high[chosen])
 
     def _index(self, low: Floats, high: Floats) -> Finder:
@@ -202,7 +215,7 @@ class Histogram:
 
     def _set_aside(self, bins: Bins, chosen: Mask) -> Source:
         """The trials in the chosen bins. Where they are many, a scratch file holds them."""
-        if bins.sizes[chosen].sum() * (2 if self._weighted else 1) <= MOST_COLLECTED:
+        if bins.sizes[chosen].sum() * (2 if self.is_weighted else 1) <= MOST_COLLECTED:
             return in_memory(self._pick(bins, chosen, bin_counts.every_block()))
         spools = {target: (Spool(), Spool()) for target in (False, True)}
 
@@ -214,7 +227,7 @@ class Histogram:
 
         self._pick(bins, chosen, replace(bin_counts.every_block(), merge=write))
         return [
-            Table(Origin("the summary"), scores, target, weights if self._weighted else None)
+            Table(Origin("the summary"), scores, target, weights if self.is_weighted else None)
             for target, (scores, weights) in spools.items()
             if scores.shape[0]
         ]
@@ -230,24 +243,29 @@ class Histogram:
     def _collect(self, bins: Bins, chosen: Mask, singly: Mask) -> Bins:
         """One pass that sorts the scores in the chosen bins."""
         picks = self._pick(bins, chosen, bin_counts.every_block())
-        non, non_weights = _in_order([pick for pick in picks if not pick.target])
-        tar, tar_weights = _in_order([pick for pick in picks if pick.target])
+        non, non_weights = in_order([pick for pick in picks if not pick.target])
+        tar, tar_weights = in_order([pick for pick in picks if pick.target])
         del picks
-        _check_same(bins.sizes[chosen].sum(), len(non) + len(tar))
+        check_same(bins.sizes[chosen].sum(), len(non) + len(tar))
         ends = [bins.high[chosen]]  # no run goes on beyond any of these
-        for low, high in bins.table[singly][:, [LOW, HIGH]].tolist():
-            ends += [s[s.searchsorted(low) : s.searchsorted(high, "right")] for s in (non, tar)]
+        for scores in (non, tar):
+            firsts = scores.searchsorted(bins.low[singly])
+            sizes = scores.searchsorted(bins.high[singly], "right") - firsts
+            ends.append(
+                scores[np.repeat(firsts - piece_starts(sizes), sizes) + np.arange(sizes.sum())]
+            )
         # Sized for the worst case. Pages that are never written take no memory.
         table = np.empty((len(non) + len(tar), bins.table.shape[1]))
         n = kernels.merge_runs(
             non, tar, non_weights, tar_weights, np.unique(np.concatenate(ends)), table
         )
         del non, tar, non_weights, tar_weights
-        self._has_only_roots = False
+        self._has_only_roots &= np.array_equal(chosen, singly)  # no single score is divisible
         return bins.replaced(chosen, Bins(table[:n], np.ones(n, bool)))
 
 
-def _in_order(blocks: list[Block]) -> tuple[Floats, Floats]:
+def in_order(blocks: list[Block]) -> tuple[Floats, Floats]:
+    """The blocks' scores, sorted, and any weights."""
     scores = np.concatenate([np.empty(0), *(block.flat for block in blocks)])
     weights = np.concatenate([np.empty(0), *(block.weights for block in blocks)])
     if not len(weights):
@@ -257,6 +275,6 @@ def _in_order(blocks: list[Block]) -> tuple[Floats, Floats]:
     return scores[order], weights[order]
 
 
-def _check_same(expected: float, found: float) -> None:
+def check_same(expected: float, found: float) -> None:
     if expected != found:  # the caller's arrays were written to between two passes
         raise UnusableScore

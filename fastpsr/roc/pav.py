@@ -25,6 +25,7 @@ from fastpsr.roc.cllr import best_objective
 from fastpsr.roc.curve import Roc
 from fastpsr.roc.dcf import Application
 from fastpsr.roc.eer import equal_error_bin
+from fastpsr.roc.exact_area import exact_area
 from fastpsr.roc.histogram import Histogram
 from fastpsr.rules.family import Rule, as_rule
 from fastpsr.rules.prior import prior_log_odds
@@ -217,8 +218,17 @@ def resolve(
     Any tie that a cut could take beyond the hull gets a bin of its own on the way, but may then be
     pooled. So what such cuts would cost at the points `cut_at` is found here.
     """
-    if auc == "close" and histogram.is_cheap_to_sort(bins, bins.mixed):
-        auc = "exact"
+    # The AUC asks for the order in any bin that has more than this share of the pairs.
+    most_pairs = _MOST_PAIRS
+    if auc == "unused":
+        most_pairs = math.inf
+    elif histogram.is_cheap_to_sort(bins, bins.mixed):
+        most_pairs = -math.inf
+    elif auc == "exact":
+        area = exact_area(histogram, bins)
+        found = resolve(histogram, bins, crossings, "unused", cut_at)
+        hidden_area = area - area_under(Roc(found.roc.non, found.roc.tar))
+        return found._replace(roc=replace(found.roc, hidden_area=hidden_area), auc_bound=0.0)
     unfinished = bins.divisible
     hidden_area = auc_bound = 0.0
     cut_costs = np.full(len(cut_at), np.inf)
@@ -231,8 +241,7 @@ def resolve(
         # Of the bins whose order is unknown, choose those where it could matter.
         wanted = np.empty(len(bins), bool)
         mark_promising(roc.non, roc.tar, starts, wanted)
-        if auc != "unused":
-            wanted |= pairs > (_MOST_PAIRS if auc == "close" else -1)
+        wanted |= pairs > most_pairs
         unordered = unfinished & bins.mixed
         wanted &= unordered
         singly = np.zeros(len(bins), bool)

@@ -16,8 +16,6 @@ from fastpsr._types import Floats
 from fastpsr.engine.arrays import without_tensors
 from fastpsr.errors import InputError
 from fastpsr.kernels import costs
-from fastpsr.kernels.jit import read_only
-from fastpsr.kernels.sums import add_weighted, make_scratch
 from fastpsr.rules import omega
 from fastpsr.rules.cost_table import tabulate
 from fastpsr.rules.prior import class_priors, prior_log_odds
@@ -264,20 +262,8 @@ def expected_cost(rule: Rule, tau: float, llr: ArrayLike, tar: ArrayLike, non: A
     for target, prior, share in zip((False, True), class_priors(tau), (non, tar), strict=True):
         share = np.atleast_1d(share)
         held = share > 0  # an infinite cost that no trial pays is no cost
-        total += prior * _weighted_cost(rule, target, x[held], share[held])
+        total += prior * np.sum(share[held] * _terms(rule, target, x[held])[0])
     return float(total)
-
-
-def _weighted_cost(rule: Rule, target: bool, x: Floats, weights: Floats) -> float:
-    cost = form(rule, target)
-    if isinstance(cost, costs.Tabulated):
-        return float(np.sum(weights * _terms(rule, target, x)[0]))
-    # The objective's own kernel, so that a fit compiles no other.
-    x, weights = (read_only(np.asarray(values, np.float64)) for values in (x, weights))
-    line = 0.0, 1.0, -1.0 if target else 1.0, 0.0  # centre, gain, slope and offset
-    sums = np.zeros((4, 2))
-    add_weighted(cost, x, weights, line, make_scratch(1).reshape(-1), sums)
-    return float(sums[0, 0])
 
 
 def form(rule: Rule, target: bool) -> costs.Form:

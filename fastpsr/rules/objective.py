@@ -100,10 +100,9 @@ class Objective:
         if block.target:  # whose cost is a non-target's at the opposite log odds
             theta = -theta
         if len(theta) > 2 or isinstance(cost, Tabulated):
-            scores, scratch = block.flat, make_scratch(len(theta) - 1)
-            add_cost_sums(
-                cost, scores, block.weights, *self.frame, theta, self.order, scratch, sums
-            )
+            by_system, scratch = block.scores.flags.f_contiguous, make_scratch(len(theta) - 1)
+            trials = block.scores.T.reshape(-1) if by_system else block.flat, block.weights
+            add_cost_sums(cost, *trials, *self.frame, theta, self.order, scratch, sums, by_system)
             sums[0, 1] += block.mass
         else:
             self._add_one_system(sums, block, cost, theta)

@@ -5,25 +5,33 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastpsr._types import Array
 from fastpsr.engine import arrow
+from fastpsr.engine.executor import Executor
+from fastpsr.engine.files import write_behind
+from fastpsr.engine.spool import piece_starts
 from fastpsr.errors import InputError, listed
 from fastpsr.formats.json_lines import JsonSheet
+from fastpsr.kernels.text import place_cells
 from fastpsr.loading.gather import Trials
+from fastpsr.sheets import numerals
 from fastpsr.sheets.text import formulas
 from fastpsr.sheets.text.dialects import delimiter_named
 from fastpsr.support.pipes import PathLike
 from fastpsr.writing.base import opened
 from fastpsr.writing.records import carried, record_batches
 
+_AT_ONCE = 4  # batches in memory, however many threads there are
+
 
 def write_text(trials: Trials, path: PathLike) -> None:
     """A table with a header: comma-separated if the name ends in .csv, else tab-separated."""
-    records = map(_for_spreadsheets, record_batches(trials))
-    write_records(trials, path, records, delimiter_named(path) or "\t")
+    gap = delimiter_named(path) or "\t"
+    write_records(trials, path, map(_for_spreadsheets, record_batches(trials)), gap)
 
 
 def _for_spreadsheets(record: pa.RecordBatch) -> pa.RecordBatch:
@@ -45,24 +53,38 @@ def write_records(
     header: bool = True,
 ) -> None:
     """A line for each row, with `gap` between its cells."""
-    joiner, nothing, newline = arrow.from_texts([gap, "", "\n"])
 
-    def lines(columns: list[pa.Array]) -> Array:
-        cells = [_quoted(arrow.as_text(column), gap) for column in columns]
-        rows = pc.binary_join_element_wise(
-            pc.binary_join_element_wise(*cells, joiner), newline, nothing
-        )
-        data, edges = arrow.to_bytes(rows)
-        return data[edges[0] : edges[-1]]
+    def lines(item: tuple[int, pa.RecordBatch]) -> list[Array]:
+        number, record = item
+        titles = [arrow.from_texts([name]) for name in record.schema.names]
+        parts = [titles, record.columns] if header and not number else [record.columns]
+        return [_joined([_cells(column, gap) for column in part], gap) for part in parts]
 
     with opened(trials, path) as stream:
-        for number, record in enumerate(records):
-            if header and not number:
-                stream.write(lines([arrow.from_texts([name]) for name in record.schema.names]))
-            stream.write(lines(record.columns))
+        for parts in Executor().stream(lines, enumerate(records), at_once=_AT_ONCE):
+            stream.writelines(parts)
+            write_behind(stream.fileno(), 0, 0)  # all of it
 
 
-def _quoted(texts: pa.Array, gap: str) -> pa.Array:
+def _joined(columns: list[pa.Array], gap: str) -> Array:
+    """The bytes of some rows' lines."""
+    cells = list(map(arrow.to_bytes, columns))
+    sizes = np.sum([np.diff(edges) + 1 for _, edges in cells], axis=0, dtype=np.int64)
+    places, out = piece_starts(sizes), np.empty(sizes.sum(), np.uint8)
+    for (data, edges), after in zip(cells, gap * (len(cells) - 1) + "\n", strict=True):
+        place_cells(data, edges, ord(after), places, out)
+    return out
+
+
+def _cells(column: pa.Array, gap: str) -> pa.Array:
+    """The column as texts, in quotes where they need them."""
+    if column.type == pa.float64() and not column.null_count:
+        return numerals.write_many(arrow.to_numpy(column), comma=False)
+    texts = arrow.as_text(column)
+    data, edges = arrow.to_bytes(texts)
+    data = data[edges[0] : edges[-1]]
+    if data.min(initial=255) > ord("#") and not (data == ord(gap)).any():  # as is usual
+        return texts
     odd = pc.match_substring_regex(texts, f'^#|["{gap}\r\n]|^ | $')
     if not pc.any(odd).as_py():
         return texts

@@ -23,7 +23,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
+import scipy  # whose modules take time to import, and are loaded at their first use
 
 from fastpsr._types import Floats
 from fastpsr.calibration.training.knots import Pieces
@@ -168,12 +168,16 @@ class _Ladder:
         log_odds = self._log_odds(parameters, rises)
         risen = self._ramps * rises
         moves = np.c_[np.ones(len(risen)), risen.sum(axis=1), freedom * risen @ self._modes]
-        return log_odds, moves, self.pieces.trials * expit(log_odds) * expit(-log_odds)
+        return (
+            log_odds,
+            moves,
+            self.pieces.trials * scipy.special.expit(log_odds) * scipy.special.expit(-log_odds),
+        )
 
     def _derivatives(self, freedom: float, parameters: Floats) -> tuple[Floats, Floats]:
         *_, is_target, trials = self.pieces
         log_odds, moves, variances = self._linearised(freedom, parameters)
         prior = np.r_[1e-9, 1e-9, np.ones(len(parameters) - 2)]  # the first two are free
-        gradient = moves.T @ (trials * (expit(log_odds) - is_target))
+        gradient = moves.T @ (trials * (scipy.special.expit(log_odds) - is_target))
         gradient[2:] += parameters[2:]
         return gradient, moves.T * variances @ moves + np.diag(prior)

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
-from scipy.optimize import linprog
+import scipy  # whose modules take time to import, and are loaded at their first use
 
 from fastpsr._types import Floats, Mask
 from fastpsr.calibration.training.hard_trials import lowest
@@ -87,7 +87,7 @@ class _Programme:
     def _constrain(self, rows: Floats) -> None:
         before = self._margin
         self._constraints = np.unique(np.vstack([self._constraints, rows]), axis=0)
-        solution = linprog(
+        solution = scipy.optimize.linprog(
             -self._mean / np.abs(self._mean).max(),
             -self._constraints,
             np.zeros(len(self._constraints)),

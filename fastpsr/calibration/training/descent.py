@@ -13,7 +13,11 @@ rounds, each from the best point so far:
    curvature is negative. Steps are kept short, since a long one could leap into another valley.
 3. Near the minimum, or where BFGS gained nothing, a plain Newton step is taken (`_newton`). There
    the value changes by less than its rounding error, which stalls a line search, while the
-   gradient is still exact.
+   gradient is still exact. A convex objective has one valley, so there the first few rounds go
+   straight to this step, and are usually enough.
+
+Where a sample of the trials is at hand, it tells how the gradient departs from the quadratic along
+a Newton step, and the step is corrected for that (`_corrected`). This often saves a pass.
 
 It gives up when no step helps, or when too many rounds gain nothing that rounding can show.
 
@@ -28,7 +32,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy  # whose `optimize` takes time to import, and is loaded at its first use
 
 from fastpsr._types import Floats
 from fastpsr.rules.objective import Derivatives
@@ -41,6 +45,8 @@ _SINGULAR = 1e-14  # of the scaled Hessian's eigenvalues
 _NOISE = 1e-14  # the relative rounding error of an objective
 _STRIDE = 0.5  # the longest first step of a round, relative to the size of theta
 _ITERATIONS = 3  # in a round, after which BFGS starts afresh from the exact Hessian
+_NEWTON_ROUNDS = 8  # of a convex objective, before BFGS joins in
+_CORRECTED = 0.2  # the longest Newton step that a sample corrects
 _MOST_ROUNDS = 1000
 
 
@@ -87,24 +93,29 @@ class Descent:
     convergence one on the LLRs, so that a far outlier cannot fake it. `patience` is how many
     steps may go by with no gain that rounding can show: a collapsing fit takes them for ever.
     `bend` is how fast the log of a trial's curvature changes with its log odds.
+    `sampled` is the function on a sample of the trials.
     """
 
     function: Callable[[Floats], Derivatives]
     reach: Floats
     patience: int
     bend: float
+    is_convex: bool = False
+    sampled: Callable[[Floats], Derivatives] | None = None
 
     def run(self, start: Floats) -> Outcome:
         with np.errstate(all="ignore"):
             self.best = self._at(start)
             idle = 0
-            for _ in range(_MOST_ROUNDS):
+            for number in range(_MOST_ROUNDS):
                 here = self.best
                 if (landed := self._landed(here)).within(TOLERANCE):
                     return Outcome(landed, True)
                 if here.value == np.inf or idle > self.patience:
                     break
-                if here.gain > 100 * _NOISE * here.value and not here.within(_NEAR):
+                is_far = here.gain > 100 * _NOISE * here.value and not here.within(_NEAR)
+                is_early = self.is_convex and number < _NEWTON_ROUNDS
+                if is_far and not (is_early and here.condition < np.inf):
                     self._bfgs(here)
                 if self.best is here:
                     self._newton(here)
@@ -148,13 +159,13 @@ class Descent:
 
         with suppress(_Stop):
             start = np.zeros(len(basis))
-            minimize(
+            scipy.optimize.minimize(
                 function, start, jac=True, method="BFGS", tol=0, options={"maxiter": _ITERATIONS}
             )
 
     def _newton(self, origin: Point) -> None:
         """A step that trusts the gradient, which stays exact where the value is flat."""
-        move = origin.newton * _brake(origin)
+        move = self._corrected(origin) * _brake(origin)
         for shrink in 0.25 ** np.arange(12):
             theta = origin.theta + shrink * move
             if np.array_equal(theta, origin.theta):
@@ -163,6 +174,16 @@ class Descent:
             if point.value <= origin.value * (1 + _NOISE):
                 self.best = point
                 return
+
+    def _corrected(self, origin: Point) -> Floats:
+        """The Newton step, and the next one as the sample foretells it, if that is much shorter."""
+        move = origin.newton
+        if not (self.sampled and origin.within(_CORRECTED)):
+            return move
+        before, after = self.sampled(origin.theta), self.sampled(origin.theta + move)
+        left = after.gradient - before.gradient - before.hessian @ move
+        more = replace(origin, gradient=left).newton
+        return move + more if _length(origin, more) < _length(origin, move) / 4 else move
 
     def _at(self, theta: Floats) -> Point:
         value, gradient, hessian = self.function(theta)

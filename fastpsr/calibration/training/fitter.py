@@ -14,6 +14,7 @@ Passes over the full data are dear, so nearly all the work is done on a summary 
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import compress
 from typing import NamedTuple
 
@@ -122,6 +123,8 @@ class Fitter:
             cost = problem.prior_cost
             return Solution(silent, rule, tau, cost, self.summary.counts, self._extent, self._notes)
         start = self.warm_start(rule, tau)
+        if self._is_sampled:
+            problem = replace(problem, sampled=self.problem(rule, tau, self._stand_in))
         return self.conclude(problem, start, start.descend(problem))
 
     def problem(self, rule: Rule, tau: float, stand_in: Source | None = None) -> Problem:

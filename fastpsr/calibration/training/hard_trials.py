@@ -14,7 +14,7 @@ from fastpsr._types import Array, Floats, Ints
 from fastpsr.calibration.training.summary import Summary
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.reductions import Reduction
-from fastpsr.engine.tables import Block, Source, in_memory
+from fastpsr.engine.tables import Block, Source, in_memory, take_rows
 
 
 class _Hardest(NamedTuple):
@@ -65,7 +65,7 @@ def _add(slopes: Floats, most: int, total: Classes, block: Block) -> Classes:
     margins = _margins(slopes, block)
     rows = lowest(margins, most)
     weights = block.weights[rows] if len(block.weights) else np.ones(len(rows))
-    own = _Hardest(block.scores.take(rows, axis=0), weights, margins[rows], block.mass)
+    own = _Hardest(take_rows(block.scores, rows), weights, margins[rows], block.mass)
     return _merge(most, total, {block.target: own})
 
 

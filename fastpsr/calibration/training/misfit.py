@@ -5,9 +5,9 @@ each of its blocks, about the variance of the objective's gradient over its curv
 left after twice that counts as a loss.
 """
 
+import math
+
 import numpy as np
-from scipy.optimize import isotonic_regression
-from scipy.special import betaln
 
 from fastpsr._types import Floats
 from fastpsr.calibration.training.fitter import Fitter
@@ -27,7 +27,6 @@ def misfit_notes(fitter: Fitter, found: Solution) -> list[Note]:
     rule, tau, summary = found.rule, found.tau, fitter.summary
     if not (rule and fitter.used.any()) or any(note.kind == "outliers" for note in found.notes):
         return []
-    # NumPy's sums and SciPy's PAV, since a first fit would have to compile ours.
     weights, offset = found.model.weights[fitter.used], found.model.offset
     with np.errstate(over="ignore", invalid="ignore"):
         classes = [
@@ -35,8 +34,7 @@ def misfit_notes(fitter: Fitter, found: Solution) -> list[Note]:
             for side in summary.classes
         ]
     llrs, (non, tar) = masses_at(classes)
-    starts = isotonic_regression(tar / (non + tar), weights=non + tar).blocks[:-1]
-    hull = Roc(np.add.reduceat(non, starts), np.add.reduceat(tar, starts))
+    hull = Roc(non, tar).hull
     cost = expected_cost(rule, tau, llrs, tar, non)
     least = expected_cost(rule, tau, hull.llrs, hull.tar, hull.non)
     trials = summary.effective_counts
@@ -51,8 +49,11 @@ def _luck(rule: Rule, tau: float, hull: Roc, trials: Floats) -> float:
     log_odds = hull.llrs[np.isfinite(hull.llrs)] + tau
     log_tar, log_non = -np.logaddexp(0, -log_odds), -np.logaddexp(0, log_odds)
     log_weights = (rule.alpha - 1) * log_tar + (rule.beta - 1) * log_non
+    log_beta = (
+        math.lgamma(rule.alpha) + math.lgamma(rule.beta) - math.lgamma(rule.alpha + rule.beta)
+    )
     one_non, one_tar = np.array(class_priors(tau)) / trials
     with np.errstate(over="ignore", invalid="ignore"):
-        weights = np.exp(log_weights - betaln(rule.alpha, rule.beta))
+        weights = np.exp(log_weights - log_beta)
         inner = weights @ (one_non * np.exp(log_tar) + one_tar * np.exp(log_non))
     return float(inner + one_non + one_tar)  # the blocks at the ends hold one class each

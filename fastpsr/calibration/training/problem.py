@@ -28,6 +28,7 @@ class Problem:
     frame: Frame
     reach: Floats
     stiffness: Floats  # the penalty is half of stiffness · theta²
+    sampled: "Problem | None" = None  # the same on a sample of the trials
     # The work of the latest pass with a Hessian, and each class's sums from it.
     _latest: list[tuple[Objective, Floats]] = field(default_factory=list, init=False, compare=False)
 
@@ -80,7 +81,9 @@ class Problem:
     def descend(self, start: Floats, patience: int | None = None) -> Outcome:
         # A convex problem is known by now to have a minimum, however flat the way there.
         patience = patience or (800 if self.rule.is_convex else 30)
-        return Descent(self, self.reach, patience, self._bend).run(start)
+        return Descent(
+            self, self.reach, patience, self._bend, self.rule.is_convex, self.sampled
+        ).run(start)
 
     def stiffened(self, more: float) -> "Problem":
         """The same with more penalty on every slope."""

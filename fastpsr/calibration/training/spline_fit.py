@@ -15,7 +15,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from scipy.special import softmax
+import scipy  # whose modules take time to import, and are loaded at their first use
 
 from fastpsr._types import Array, Floats
 from fastpsr.calibration.affine import AffineModel
@@ -142,7 +142,7 @@ def find_curve(summary: Summary) -> SplineModel:
     pieces = pieces_for(scores, trials, spread)
     knots = pieces.knots
     if summary.separable:  # no map is likeliest, so it is a line but for any gaps before outliers
-        llrs = 100 * np.r_[0, np.cumsum(softmax(pieces.log_widths))]
+        llrs = 100 * np.r_[0, np.cumsum(scipy.special.softmax(pieces.log_widths))]
     else:
         llrs, is_straight = likeliest_llrs(pieces)
         if not is_straight:

@@ -11,7 +11,7 @@ from fastpsr._types import Array, Floats, Ints, Mask
 from fastpsr.engine.columns import width
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.reductions import sum_of, together
-from fastpsr.engine.tables import Block, Source, in_memory
+from fastpsr.engine.tables import Block, Source, in_memory, take_rows
 from fastpsr.errors import FitError
 from fastpsr.roc.bins import Bins
 from fastpsr.roc.histogram import Histogram
@@ -267,4 +267,4 @@ def _draw(strides: list[int], block: Block) -> list[Block]:
     lengths = np.minimum(strides[block.target], n - starts)
     rows = starts + np.random.default_rng(n).integers(lengths)
     weights = lengths * (block.weights[rows] if len(block.weights) else 1.0)
-    return [Block(block.target, block.scores.take(rows, 0), weights)]
+    return [Block(block.target, take_rows(block.scores, rows), weights)]
