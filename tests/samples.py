@@ -64,3 +64,9 @@ def check(*files, **options):
     scores = fastpsr.load(*files, **options)
     assert contents(scores) == expected()
     return scores
+
+
+def in_bands(monkeypatch):
+    """Leave room for so few cells that any grid of ids is joined in bands."""
+    monkeypatch.setattr("fastpsr.loading.grids.MOST_BYTES", 240)
+    monkeypatch.setattr("fastpsr.loading.grids._SPARSEST", 1000)

@@ -149,8 +149,16 @@ def side_by_side(columns: list[Column]) -> Column:
 
 
 def _stack(*parts: Array) -> Array:
-    """Each system's scores stay together in memory: to interleave them takes five times as long."""
-    return np.vstack([part.T for part in parts]).T
+    return np.column_stack(parts)
+
+
+def systems_apart(column: Column) -> list[Column]:
+    """A column for each system, if they were put side by side. Otherwise the column itself."""
+    if isinstance(column, Computed) and column.function is _stack:
+        parts = [each for part in column.inputs for each in systems_apart(part)]
+        if len(parts) == width(column):
+            return parts
+    return [column]
 
 
 def systems_of(column: Column, chosen: Sequence[int]) -> Column:

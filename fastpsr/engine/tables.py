@@ -20,6 +20,7 @@ from fastpsr.engine.columns import (
     as_floats,
     is_portable,
     read_some,
+    systems_apart,
     systems_of,
     width,
 )
@@ -209,30 +210,40 @@ class Rows(NamedTuple):
         `choose` narrows them by their scores, before any label or weight is read.
         """
         table = self.table
-        scores = self.read(table.scores).reshape(-1, width(table.scores))
-        scores = as_floats(scores.T).T if scores.flags.f_contiguous else as_floats(scores)
         if not choose:
-            yield from _by_class(table, scores, self.read)
-        elif len(chosen := choose(read_only(scores))):
+            yield from _by_class(table, _scores_in(self), self.read)
+            return
+        scores = as_floats(self.read(table.scores)).reshape(-1, width(table.scores))
+        if len(chosen := choose(read_only(scores))):
             read = partial(read_some, start=self.start, stop=self.stop, chosen=chosen)
-            yield from _by_class(table, take_rows(scores, chosen), read)
+            yield from _by_class(table, [scores.take(chosen, axis=0)], read)
 
 
-def _by_class(table: Table, scores: Array, read: Callable[[Column], Array]) -> Iterator[Block]:
+def _scores_in(rows: Rows) -> list[Array]:
+    """As one array of (trials, systems) or, if the systems lie apart, as one for each."""
+    apart = systems_apart(rows.table.scores)
+    return [as_floats(rows.read(each)).reshape(-1, width(each)) for each in apart]
+
+
+def _by_class(
+    table: Table, scores: list[Array], read: Callable[[Column], Array]
+) -> Iterator[Block]:
     """Blocks of some of a table's scores. `read` gives the same rows of its other columns."""
     weights = as_floats(read(table.weights)).astype(float, copy=False) if table.weights else _NONE
-    parts = [scores, weights, read(table.speakers) if table.speakers else _NONE]
+    parts = [weights, read(table.speakers) if table.speakers else _NONE]
     keep = None
     if not table.counts_every_row:
         keep = _kept(read(table.keep) if table.keep else None, weights)
     if keep is None and isinstance(table.is_target, bool):
-        yield Block(table.is_target, *map(read_only, parts))
+        whole = scores[0] if len(scores) == 1 else np.vstack([each.T for each in scores]).T
+        yield Block(table.is_target, *map(read_only, [whole, *parts]))
         return
     targets = _as_bits(read(table.target_column))
-    counted = _all_bits(len(scores)) if keep is None else _as_bits(keep)
+    counted = _all_bits(len(scores[0])) if keep is None else _as_bits(keep)
     classes = np.array([counted & ~targets, counted & targets])
     counts = np.bitwise_count(classes).sum(axis=1).tolist()
-    columns = [_split(each, classes, counts) for each in parts]
+    columns = [_split_systems(scores, classes, counts)]
+    columns += [_split(each, classes, counts) for each in parts]
     for target in (False, True):
         if counts[target]:
             yield Block(target, *(read_only(each[target]) for each in columns))
@@ -285,18 +296,19 @@ def _split(values: Array, classes: Array, counts: list[int]) -> list[Array]:
     if len(values) < WORTH_COMPILING:
         masks = np.unpackbits(classes.view(np.uint8), 1, len(values), "little").view(bool)
         return [values.compress(mask, axis=0) for mask in masks]
-    if values.flags.f_contiguous and not values.flags.c_contiguous:
-        return _split_systems(values, classes, counts)
     non, tar = (np.empty((count + 64, *values.shape[1:]), values.dtype) for count in counts)
     flat = read_only(np.ascontiguousarray(values)).reshape(-1)
     rows.split(flat, classes, len(flat) // len(values), non.reshape(-1), tar.reshape(-1))
     return [non[: counts[0]], tar[: counts[1]]]
 
 
-def _split_systems(scores: Array, classes: Array, counts: list[int]) -> list[Array]:
-    """The same for scores that lie system by system. What one overruns, the next overwrites."""
-    systems, (n_non, n_tar) = scores.shape[1], counts
-    non, tar = (np.empty(systems * count + 64, scores.dtype) for count in counts)
-    for j, own in enumerate(read_only(scores).T):
-        rows.split(own, classes, 1, non[j * n_non :], tar[j * n_tar :])
-    return [each[:-64].reshape(systems, -1).T for each in (non, tar)]
+def _split_systems(scores: list[Array], classes: Array, counts: list[int]) -> list[Array]:
+    """The same for scores. Systems that lie apart stay so: it is slow to interleave them."""
+    if len(scores) == 1:
+        return _split(scores[0], classes, counts)
+    kind, (n_non, n_tar) = np.result_type(*scores), counts
+    non, tar = (np.empty(len(scores) * count + 64, kind) for count in counts)
+    for j, own in enumerate(scores):  # what one system overruns, the next overwrites
+        flat = read_only(own.astype(kind, copy=False)).reshape(-1)
+        rows.split(flat, classes, 1, non[j * n_non :], tar[j * n_tar :])
+    return [each[:-64].reshape(len(scores), -1).T for each in (non, tar)]

@@ -97,20 +97,21 @@ class TrialCosts:
     def _add(self, totals: _Totals, rows: Rows, table: int) -> None:
         llrs, targets = rows.read(rows.table.scores).ravel(), rows.read(rows.table.target_column)
         weights = rows.read(rows.table.weights) if rows.table.weights else np.empty(0)
-        sides = [rows.read(side) for side in self.speakers.sides[table]] or [np.empty(0)]
+        sides = [rows.read(side) for side in self.speakers.sides[table]]
+        sides = sides or [np.zeros(len(llrs), np.uint8)]
         classes = targets.astype(np.uint8)
         if (keep := rows.kept()) is not None:
             classes[~keep] = LEFT_OUT
-        listed = np.empty(_STRETCH, np.int64)
+        listed, by_speaker = np.empty(_STRETCH, np.int64), totals.by_speaker.reshape(-1, 3)
         for start in range(0, len(llrs), _STRETCH):
             part = slice(start, start + _STRETCH)
-            llr, weight = llrs[part].astype(float), weights[part].astype(float)
+            llr, weight = llrs[part].astype(float, copy=False), weights[part].astype(float)
             cost = self._costs(llr, targets[part], weight)
             wrong = (llr < self.threshold) == targets[part]
             speakers = (sides[side][part].astype(np.uint32) for side in (0, -1))
             floors = np.array(list(map(self._floor, totals.costliest)))
             trials = classes[part], wrong, cost, weight, *speakers
-            above = listed[: tally(*trials, floors, totals.sums, totals.by_speaker, listed)]
+            above = listed[: tally(*trials, floors, totals.sums, by_speaker, listed)]
             for target in (0, 1) if len(above) else ():
                 new = self._contenders(above[targets[part][above] == target], cost)
                 found = np.empty(len(new), TRIAL)

@@ -274,17 +274,6 @@ def count_children(
 
 
 @kernel(BARE)
-def add_excesses(scores: Array, weights: Floats, finder: Finder, sums: Floats, work: Work) -> None:
-    """Add up how far scores lie above the lower bounds of their chosen bins."""
-    rows, found, _, _ = work
-    for start in range(0, len(scores), _TILE):
-        tile = scores[start : start + _TILE]
-        for i in range(_find(tile, finder, work)):
-            excess = tile[rows[i]] - finder.low[found[i]]
-            sums[found[i]] += excess * (weights[start + rows[i]] if len(weights) else 1.0)
-
-
-@kernel(BARE)
 def merge_runs(
     non: Floats, tar: Floats, non_weights: Floats, tar_weights: Floats, ends: Floats, table: Floats
 ) -> int:

@@ -1,14 +1,17 @@
 """A disk cache of compiled code, whose faults cost a compilation and nothing more.
 
-Numba's own files are not used. It would run damaged machine code, it misses an edit to a callee in
+Numba's own cache is not used. It would run damaged machine code, it misses an edit to a callee in
 another file, and two processes that compile one kernel for different types can leave its index
-pointing at the wrong one.
+pointing at the wrong one. It ignores a folder that it cannot write to, as in a container's image.
+And before it loads anything, it imports all that compiling needs, which takes 0.2 s.
 """
 
 import hashlib
 import logging
 import pickle
 import secrets
+import sys
+import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -16,71 +19,80 @@ from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core.caching import FunctionCache, NullCache
+from numba.core.caching import NullCache
+from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
+from numba.misc.appdirs import user_cache_dir
 
 _log = logging.getLogger("fastpsr")
+_HERE = Path(__file__).resolve().parent
 
 
-def cache_for(function: Callable[..., Any]) -> Any:
-    try:
-        return _Cache(function)
-    except RuntimeError:  # there is no writable folder
-        return _NoCache()
+class Cache(NullCache):  # type: ignore[misc]
+    """A file for each signature and processor, led by a digest of itself and the sources."""
 
-
-class _NoCache(NullCache):  # type: ignore[misc]
-    def load_overload(self, signature: Any, context: Any) -> None:
-        _log.info(
-            "compiling kernels, with no folder to keep them in. Set NUMBA_CACHE_DIR to a writable "
-            "one, and later runs will not have to."
-        )
-
-
-class _Cache(FunctionCache):  # type: ignore[misc]
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        self._cache_file = _Files(Path(self.cache_path, self._impl.filename_base))
+    def __init__(self, function: Callable[..., Any], *, allocates: bool) -> None:
+        self.name = f"{function.__module__.rpartition('.')[2]}.{function.__name__}"
+        self._allocates = allocates
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        """Numba's own method first imports all that compiling needs, which takes 0.2 s."""
-        with suppress(Exception):
+        if self._allocates:
             rtsys.initialize(context)
-            if compiled := self._load_overload(signature, context):
-                return compiled
-        _log.info("compiling the kernels that this needs. Later runs will not have to.")
+        for folder in _folders():
+            with suppress(Exception):
+                content = (folder / self._file(signature, context)).read_bytes()
+                digest, data = content[:32], content[32:]
+                if digest == _digest(data):
+                    return CompileResult._rebuild(context, *pickle.loads(data))
+        if writable_folder():
+            _log.info("compiling the kernels that this needs. Later runs will not have to.")
+        else:
+            _log.info(
+                "compiling kernels, with no folder to keep them in. Set NUMBA_CACHE_DIR to a "
+                "writable one, and later runs will not have to."
+            )
         return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
-        with suppress(Exception):
-            super().save_overload(signature, compiled)
-
-
-class _Files:
-    """A file for each signature and processor, led by a digest of itself and the sources."""
-
-    def __init__(self, base: Path) -> None:
-        self._base = base
-
-    def load(self, key: Any) -> Any:
-        content = self._path(key).read_bytes()
-        digest, data = content[:32], content[32:]
-        return pickle.loads(data) if digest == _digest(data) else None
-
-    def save(self, key: Any, compiled: Any) -> None:
-        data, path = dumps(compiled), self._path(key)
+        # Code with dynamic globals holds addresses that are good in this process alone.
+        if compiled.library.has_dynamic_globals or not (folder := writable_folder()):
+            return
+        path = folder / self._file(signature, compiled.target_context)
         draft = path.with_suffix(f".{secrets.token_hex(4)}")
-        try:
-            draft.write_bytes(_digest(data) + data)
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+        with suppress(Exception):
+            try:
+                data = dumps(compiled._reduce())
+                draft.write_bytes(_digest(data) + data)
+                draft.replace(path)
+            finally:
+                draft.unlink(missing_ok=True)
 
-    def _path(self, key: Any) -> Path:
-        signature, processor = key[:2]
-        name = hashlib.sha256(repr((signature, processor)).encode()).hexdigest()[:20]
-        return Path(f"{self._base}.{name}.nbc")
+    def _file(self, signature: Any, context: Any) -> str:
+        key = signature, context.codegen().magic_tuple(), sys.implementation.cache_tag
+        return f"{self.name}-{_short_hash(key)}.nbc"
+
+
+def writable_folder() -> Path | None:
+    """Where newly compiled kernels go."""
+    for folder in _folders():
+        with suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=folder).close()
+            return folder
+    return None
+
+
+def _folders() -> list[Path]:
+    """The one that the user has chosen; or else the package's own, and then the user's usual."""
+    own = f"fastpsr-{_short_hash(str(_HERE))}"  # apart from that of any other installation
+    if chosen := numba.config.CACHE_DIR:
+        return [Path(chosen, own)]
+    return [_HERE / "__pycache__", Path(user_cache_dir("numba", False), own)]
+
+
+def _short_hash(value: object) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()[:20]
 
 
 def _digest(data: bytes) -> bytes:
@@ -89,6 +101,5 @@ def _digest(data: bytes) -> bytes:
 
 @cache
 def _sources() -> bytes:
-    files = sorted(Path(__file__).parent.glob("*.py"))
-    parts = [numba.__version__.encode(), *(path.read_bytes() for path in files)]
+    parts = [numba.__version__.encode(), *map(Path.read_bytes, sorted(_HERE.glob("*.py")))]
     return hashlib.sha256(b"".join(parts)).digest()

@@ -4,8 +4,9 @@ import numpy as np
 
 from fastpsr._types import Array, Floats
 from fastpsr.kernels.jit import REORDERED, inline, kernel
-from fastpsr.kernels.ranks import TILE, Ladder, count_ranks
+from fastpsr.kernels.ranks import Ladder, count_ranks, room
 
+_TILE = 2048
 _FEW = 16  # up to this many thresholds, comparing every score with each beats ranking it
 
 
@@ -24,8 +25,7 @@ def count_errors(scores: Array, weights: Floats, thresholds: Floats, target: boo
         has_nan = _compare(scores, weights, edges, target, errors)
     else:
         bins = np.zeros_like(errors)
-        ladder, ranks = Ladder.of(thresholds), np.empty(TILE, np.uint32)
-        has_nan = count_ranks(scores, weights, ladder, bins[0], bins[1], ranks)
+        has_nan = count_ranks(scores, weights, Ladder.of(thresholds), bins[0], bins[1], room())
         # Summed from the small end, where a rate needs its relative precision.
         errors = np.cumsum(bins if target else bins[:, ::-1], axis=1)
         if not target:
@@ -62,8 +62,8 @@ def _compare(scores: Array, weights: Floats, edges: Array, target: bool, errors:
 
     The edges have one more in front, at minus infinity, which only a NaN fails to reach.
     """
-    for start in range(0, len(scores), TILE):
-        tile, given, whole = scores[start : start + TILE], weights[start : start + TILE], 0.0
+    for start in range(0, len(scores), _TILE):
+        tile, given, whole = scores[start : start + _TILE], weights[start : start + _TILE], 0.0
         reaching = _count_reaching(tile, edges[0])
         if reaching < len(tile):
             return True

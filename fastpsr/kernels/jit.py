@@ -6,7 +6,7 @@ from typing import Any, TypeVar, cast
 from numba import njit
 
 from fastpsr._types import Array
-from fastpsr.kernels.caching import cache_for
+from fastpsr.kernels.caching import Cache
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -19,13 +19,19 @@ BARE: dict[str, Any] = STRICT | {"_nrt": False}
 FUSED: dict[str, Any] = BARE | {"fastmath": {"contract"}}
 REORDERED: dict[str, Any] = BARE | {"fastmath": {"contract", "reassoc", "nsz"}}
 
+KERNELS: dict[str, Any] = {}  # all that have been imported, by module and name
+
 
 def kernel(options: dict[str, Any] = STRICT) -> Callable[[F], F]:
-    """Compile a function for Python to call: on first use, cached, without the GIL."""
+    """Compile a function for Python to call: on first use, cached, without the GIL.
+
+    For `fastpsr compile` to cover it, a job in `experiments/rehearsals.py` must call it.
+    """
 
     def decorate(function: F) -> F:
         compiled = njit(nogil=True, no_cfunc_wrapper=True, **options)(function)
-        compiled._cache = cache_for(function)
+        compiled._cache = Cache(function, allocates=options.get("_nrt", True))
+        KERNELS[compiled._cache.name] = compiled
         return cast(F, compiled)
 
     return decorate

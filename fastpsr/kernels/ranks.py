@@ -13,7 +13,7 @@ from fastpsr.kernels.bins import OCTAVES, root_bins
 from fastpsr.kernels.bits import WINDOW, count_reached, prefetch
 from fastpsr.kernels.jit import BARE, inline, kernel, read_only
 
-TILE = 1024
+_TILE = 1024
 
 
 class Ladder(NamedTuple):
@@ -26,11 +26,16 @@ class Ladder(NamedTuple):
     @classmethod
     def of(cls, values: Floats) -> Self:
         bits = min(len(values).bit_length() // 2 + 3, 13)
-        roots = np.empty(len(values), np.uint32)
-        root_bins(read_only(values), bits, roots)
+        rungs, roots = np.r_[values, np.full(WINDOW, np.nan)], np.empty(len(values), np.uint32)
+        root_bins(read_only(rungs[:-WINDOW]), bits, roots)
         first = np.zeros((2 * OCTAVES << bits) + 1, np.uint32)
         np.cumsum(np.bincount(roots, minlength=len(first) - 1), out=first[1:])
-        return cls(np.r_[values, np.full(WINDOW, np.nan)], bits, first)
+        return cls(rungs, bits, first)
+
+
+def room() -> Array:
+    """What the kernels below take as `ranks`."""
+    return np.empty(_TILE, np.uint32)
 
 
 @inline(BARE)
@@ -39,7 +44,7 @@ def _climb(tile: Array, ladder: Ladder, ranks: Array) -> bool:
     rungs, bits, first = ladder
     has_nan = root_bins(tile, bits, ranks)
     for i in range(len(tile)):
-        prefetch(tile, i + TILE)
+        prefetch(tile, i + _TILE)
         score, root = np.float64(tile[i]), np.uint64(ranks[i])
         at = np.int64(first[root])
         size = np.int64(first[root + np.uint64(1)]) - at
@@ -54,13 +59,10 @@ def _climb(tile: Array, ladder: Ladder, ranks: Array) -> bool:
 def count_ranks(
     scores: Array, weights: Floats, ladder: Ladder, counts: Floats, masses: Floats, ranks: Array
 ) -> bool:
-    """Count the scores of each rank, and add any weights. Returns whether any score is NaN.
-
-    `ranks` is room for a TILE of them.
-    """
+    """Count the scores of each rank, and add any weights. Returns whether any score is NaN."""
     has_nan = False
-    for start in range(0, len(scores), TILE):
-        tile, given = scores[start : start + TILE], weights[start : start + TILE]
+    for start in range(0, len(scores), _TILE):
+        tile, given = scores[start : start + _TILE], weights[start : start + _TILE]
         has_nan |= _climb(tile, ladder, ranks)
         for i in range(len(tile)):
             counts[ranks[i]] += 1.0
@@ -76,8 +78,8 @@ def sum_ranks(scores: Array, weights: Floats, ladder: Ladder, below: Floats, ran
     The rungs are distinct, and below[r] is the weight of the first r.
     """
     total = 0.0
-    for start in range(0, len(scores), TILE):
-        tile, given, part = scores[start : start + TILE], weights[start : start + TILE], 0.0
+    for start in range(0, len(scores), _TILE):
+        tile, given, part = scores[start : start + _TILE], weights[start : start + _TILE], 0.0
         _climb(tile, ladder, ranks)
         for i in range(len(tile)):
             rank = np.uint64(ranks[i])
@@ -86,3 +88,18 @@ def sum_ranks(scores: Array, weights: Floats, ladder: Ladder, below: Floats, ran
             part += both * given[i] if len(given) else both
         total += part
     return total / 2
+
+
+@kernel(BARE)
+def add_excesses(
+    scores: Array, weights: Floats, ladder: Ladder, sums: Floats, ranks: Array
+) -> None:
+    """Add to sums[r] how far scores lie above rung r, if it is the last that they reach."""
+    for start in range(0, len(scores), _TILE):
+        tile, given = scores[start : start + _TILE], weights[start : start + _TILE]
+        _climb(tile, ladder, ranks)
+        for i in range(len(tile)):
+            if ranks[i]:
+                last = np.uint64(ranks[i] - 1)
+                excess = tile[i] - ladder.rungs[last]
+                sums[last] += excess * given[i] if len(given) else excess

@@ -111,7 +111,7 @@ def answer(left: Ints, right: Ints, slots: Array, answers: Ints) -> None:
             answers[i, 1 + j] = right[there, VALUES + j] if found else 0
 
 
-@kernel()
+@kernel(BARE)
 def restore(answers: Ints, first_row: int, rows: Ints, values: Ints) -> None:
     """Put a batch's answers in the places of their rows, with -1 for a row without a partner."""
     for i in range(len(answers)):

@@ -41,18 +41,21 @@ def _sum(n: int, values: Floats) -> float:
 
 @inline(REORDERED)
 def _add_dots(n: int, values: Floats, z: Floats, first: int, sums: Floats) -> None:
-    """Add values · z[j] to sums[j] from `first` on, three at a time. z's last row is ones."""
+    """Add values · z[j] to sums[j] from `first` on, four at a time. z's last row is ones."""
     last = len(sums) - 1
-    for j in range(first, last + 1, 3):
-        u, v, w = z[j], z[min(j + 1, last)], z[min(j + 2, last)]
-        a = b = c = 0.0
+    for j in range(first, last + 1, 4):
+        t, u, v, w = z[j], z[min(j + 1, last)], z[min(j + 2, last)], z[min(j + 3, last)]
+        a = b = c = d = 0.0
         for i in range(n):
-            a, b, c = a + values[i] * u[i], b + values[i] * v[i], c + values[i] * w[i]
+            a, b = a + values[i] * t[i], b + values[i] * u[i]
+            c, d = c + values[i] * v[i], d + values[i] * w[i]
         sums[j] += a
         if j + 1 <= last:
             sums[j + 1] += b
         if j + 2 <= last:
             sums[j + 2] += c
+        if j + 3 <= last:
+            sums[j + 3] += d
 
 
 @inline()

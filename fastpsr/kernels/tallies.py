@@ -6,14 +6,13 @@ from fastpsr._types import Array, Floats
 from fastpsr.kernels.jit import BARE, inline, kernel
 
 LEFT_OUT = 2  # the class of a trial that does not count. Non-targets are 0, and targets 1
-TRIALS, ERRORS, COST = range(3)
 
 
 @inline(BARE)
-def _add(sums: Floats, trials: float, errors: float, cost: float) -> None:
-    sums[TRIALS] += trials
-    sums[ERRORS] += errors
-    sums[COST] += cost
+def _add(sums: Floats, row: np.uint64, trials: float, errors: float, cost: float) -> None:
+    sums[row, 0] += trials
+    sums[row, 1] += errors
+    sums[row, 2] += cost
 
 
 @kernel(BARE)
@@ -31,20 +30,30 @@ def tally(
 ) -> int:
     """List in `rows` the trials that cost more than their class's floor, and return how many.
 
-    totals[class] gains the weight, the errors and the cost, and by_speaker[class, speaker] gains
-    TRIALS, ERRORS and COST. A speaker on both sides of a trial has it once. Empty `weights` mean
-    ones, and empty `enrol` and `test` that there are no speakers.
+    `totals` has a row for each class, which gains its weight, errors and cost. `by_speaker` has a
+    row for each speaker's non-targets and then for each one's targets, which gains their number,
+    errors and cost. A speaker on both sides of a trial has it once. Empty `weights` mean ones.
+    Where there are no speakers, `by_speaker` is empty and the codes are all 0.
     """
-    listed = 0
-    for i in range(len(classes)):
-        own, cost, wrong = classes[i], costs[i], np.float64(is_wrong[i])
-        if own == LEFT_OUT:
-            continue
-        _add(totals[own], weights[i] if len(weights) else 1.0, wrong, cost)
-        if cost > floors[own]:
-            rows[listed], listed = i, listed + 1
-        if len(enrol):
-            _add(by_speaker[own, enrol[i]], 1.0, wrong, cost)
-            if test[i] != enrol[i]:
-                _add(by_speaker[own, test[i]], 1.0, wrong, cost)
+    listed, speakers = 0, np.uint64(len(by_speaker) // 2)
+    if speakers:
+        for i in range(len(classes)):
+            if classes[i] != LEFT_OUT and test[i] != enrol[i]:
+                _add(by_speaker, classes[i] * speakers + test[i], 1.0, is_wrong[i], costs[i])
+    # A matrix has long runs of one class and enrolment speaker, which are summed in registers.
+    i, one = np.uint64(0), np.uint64(1)
+    while i < len(classes):
+        own, first = classes[i], i
+        speaker, floor = enrol[i], floors[min(own, 1)]
+        errors, weight, cost = 0, 0.0, 0.0
+        while i < len(classes) and classes[i] == own and enrol[i] == speaker:
+            if costs[i] > floor and own != LEFT_OUT:
+                rows[listed], listed = i, listed + 1
+            errors, cost = errors + is_wrong[i], cost + costs[i]
+            weight += weights[i] if len(weights) else 1.0
+            i += one
+        if own != LEFT_OUT:
+            _add(totals, np.uint64(own), weight, errors, cost)
+            if speakers:
+                _add(by_speaker, own * speakers + speaker, np.float64(i - first), errors, cost)
     return listed

@@ -1,6 +1,6 @@
 """Matching two files' trials by their ids, in bounded memory.
 
-The scan that read each file has coded its ids. Where every combination of them fits in memory, as
+The scan that read each file has coded its ids. Where their combinations are few or mostly occur, as
 when each model meets most segments, a trial's codes make one integer and `grids` joins by direct
 indexing. That leaves lists with millions of ids, and sparse ones such as 580,000 trials among
 145,000 ids a side.
@@ -107,7 +107,7 @@ def _same_texts(ours: Texts, theirs: Texts) -> bool:
 def check_distinct(prints: Column) -> None:
     """Raise Repeats if there are any."""
     grid = IdGrid.of([prints.ids], value_bytes=0) if isinstance(prints, TrialIds) else None
-    if grid and grid.fill(0):  # a grid can rule repeats out, but only buckets find their rows
+    if grid and grid.is_distinct():  # a grid can rule repeats out, but only buckets find their rows
         return
     executor = Executor("checking ids")
     dealt = _deal(prints, None, _bucket_count(prints), executor)
@@ -148,19 +148,12 @@ def _match_in_grid(base: TrialIds, other: TrialIds, carried: Column | None) -> M
     """None if there is no room, or if there are repeats."""
     value_bytes = carried.read(0, 1).nbytes if carried else 0
     grid = IdGrid.of([base.ids, other.ids], value_bytes)  # so the base is file 0, and the other 1
-    if not (grid and (theirs := grid.fill(1, carried))):
+    if not (grid and (found := grid.match(carried))):
         return None
-    present, placed = theirs
-    values = None if placed is None else grid.take(0, placed)
-    del theirs, placed  # before more is allocated
-    if not (ours := grid.fill(0)):
-        return None
-    wanted, _ = ours
-    found = int(np.count_nonzero(np.logical_and(wanted, present, out=wanted)))
     return Matched(
-        values,
-        grid.take(0, present) if found < base.shape[0] else None,
-        other.shape[0] - found,
+        found.values,
+        found.present,
+        other.shape[0] - found.shared,
         cache(lambda: _match_in_buckets(base, other, None).rows()),
     )
 

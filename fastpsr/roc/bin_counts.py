@@ -10,7 +10,7 @@ import numpy as np
 from fastpsr._types import Array, Floats, Ints
 from fastpsr.engine.reductions import Reduction, sum_of
 from fastpsr.engine.tables import Block
-from fastpsr.kernels import bins as kernels
+from fastpsr.kernels import bins as kernels, ranks
 from fastpsr.kernels.bins import (
     FIRST_CHILD_AND_SHIFT,
     GREATEST,
@@ -100,10 +100,10 @@ def of_parts(
     return _counting(add, size + 1, weighted, _NO_PARENTS).then(without_the_rest)
 
 
-def excesses(index: Finder) -> Reduction[Block, Floats]:
-    """For each class and chosen bin, the sum of how far its scores lie above its lower bound."""
-    start = partial(np.zeros, (2, len(index.low)))
-    return Reduction(partial(_add_excesses, index), start, span=_SPAN, at_once=4)
+def excesses(lows: Floats) -> Reduction[Block, Floats]:
+    """For each class and bin, the sum of how far its scores lie above its lower bound."""
+    add = partial(_add_excesses, ranks.Ladder.of(lows))
+    return Reduction(add, partial(np.zeros, (2, len(lows))), span=_SPAN, at_once=4)
 
 
 def rows_in(index: Finder, scores: Array) -> Array:
@@ -193,8 +193,8 @@ def _add_to_few_children(low: Floats, high: Floats, block: Block, run: _Counters
         np.add.at(run.masses[block.target], child, block.weights[inside])
 
 
-def _add_excesses(index: Finder, sums: Floats, block: Block) -> Floats:
-    kernels.add_excesses(block.flat, block.weights, index, sums[int(block.target)], work_rows())
+def _add_excesses(ladder: ranks.Ladder, sums: Floats, block: Block) -> Floats:
+    ranks.add_excesses(block.flat, block.weights, ladder, sums[int(block.target)], ranks.room())
     return sums
 
 

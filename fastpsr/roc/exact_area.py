@@ -15,7 +15,7 @@ from fastpsr.engine.reductions import sum_of
 from fastpsr.engine.tables import Block
 from fastpsr.kernels.bins import Finder
 from fastpsr.kernels.jit import read_only
-from fastpsr.kernels.ranks import TILE, Ladder, sum_ranks
+from fastpsr.kernels.ranks import Ladder, room, sum_ranks
 from fastpsr.roc import bin_counts, histogram as budget
 from fastpsr.roc.auc import area_under
 from fastpsr.roc.bins import Bins
@@ -77,8 +77,8 @@ def _rank(finders: list[Finder], collected: list[_Collected], block: Block) -> F
     """Of the scores in bins where the other class is the rarer, their pairs with lower ones."""
     beneath, others = np.zeros(2), collected[not block.target]
     block = block.taken(bin_counts.rows_in(finders[not block.target], block.scores))
-    scores, ranks = block.flat, np.empty(TILE, np.uint32)
+    scores = block.flat
     if len(others.below) > _IN_CACHE and not len(block.weights):
         scores = read_only(np.sort(scores))
-    beneath[int(block.target)] = sum_ranks(scores, block.weights, *others, ranks)
+    beneath[int(block.target)] = sum_ranks(scores, block.weights, *others, room())
     return beneath

@@ -54,7 +54,7 @@ class Histogram:
         most = 14 if rows > 1 << 29 and not self.is_weighted else 13
         self.bits = min(bits, most, max(rows.bit_length() - 8, 0))
         self._finer = max(min(16, rows.bit_length() - 9) - self.bits, 1)
-        self._has_only_roots = True  # among the bins that can be divided
+        self._has_only_roots = True
         self._is_set_aside = False
 
     @property
@@ -89,7 +89,7 @@ class Histogram:
 
         bins = self.survey() if bins is None else bins
         while (chosen := too_coarse(bins) & bins.divisible).any():
-            is_few = lone_trials and bins.sizes[chosen].sum() <= MOST_SORTED
+            is_few = lone_trials and bins.sizes[chosen].sum() <= MOST_BINS // 2
             bins = self._collect(bins, chosen, chosen) if is_few else self.split(bins, chosen, 256)
         return bins
 
@@ -179,10 +179,10 @@ class Histogram:
 
         def finish(sums: Floats) -> tuple[Floats, Floats]:
             means, masses = np.array([bins.low, bins.low]), np.array(bins.masses)[:, wide]
-            means[:, wide] += sums / np.where(masses > 0, masses, 1)
+            means[:, wide] += sums[:, wide] / np.where(masses > 0, masses, 1)
             return means[0], means[1]
 
-        return bin_counts.excesses(self.finder(bins, wide)).then(finish)
+        return bin_counts.excesses(bins.low).then(finish)
 
     def is_cheap_to_sort(self, bins: Bins, chosen: Mask) -> bool:
         return bool(self._loads(bins)[chosen].sum() <= MOST_COLLECTED)
@@ -260,7 +260,7 @@ class Histogram:
             non, tar, non_weights, tar_weights, np.unique(np.concatenate(ends)), table
         )
         del non, tar, non_weights, tar_weights
-        self._has_only_roots &= np.array_equal(chosen, singly)  # no single score is divisible
+        self._has_only_roots = False
         return bins.replaced(chosen, Bins(table[:n], np.ones(n, bool)))
 
 

@@ -5,6 +5,7 @@ import json
 import random
 import warnings
 from pathlib import Path
+from unittest.mock import Mock
 
 import h5py
 import numpy as np
@@ -19,6 +20,7 @@ from fastpsr.loading import grids, joins
 from fastpsr.sheets import coding, frames
 from fastpsr.sheets.text.sheet import TextSheet
 from fastpsr.trials import speakers
+from tests.samples import in_bands
 
 pytestmark = [
     pytest.mark.usefixtures("here", "small_blocks"),
@@ -27,7 +29,7 @@ pytestmark = [
 
 SHAPES = ["dense", "sparse", "unique", "four"]
 FORMS = ["text", "parquet", "store"]
-PATHS = ["grid", "buckets", "uncoded"]
+PATHS = ["grid", "bands", "buckets", "uncoded"]
 PATTERN = "^[^/]+"
 
 # Any two of a shape, a format and a path meet in some case.
@@ -42,7 +44,9 @@ every_pair = pytest.mark.parametrize(
 def path(request, monkeypatch):
     monkeypatch.setattr(frames, "BATCH_ROWS", 53)
     monkeypatch.setattr(store, "_BATCH_ROWS", 71)
-    if request.param != "grid":
+    if request.param == "bands":
+        in_bands(monkeypatch)
+    elif request.param != "grid":
         monkeypatch.setattr(grids, "MOST_BYTES", 0)
     if request.param == "uncoded":
         monkeypatch.setattr("fastpsr.loading.lists.MOST_IDS", 18)
@@ -148,9 +152,15 @@ def test_missing_and_repeated_trials_are_counted_and_named(shape, form, path):
 
 
 def test_each_path_is_the_one_that_runs(path, monkeypatch):
-    monkeypatch.setattr(*((joins, "_deal") if path == "grid" else (grids.IdGrid, "fill")), None)
+    in_grid = path in ("grid", "bands")
+    monkeypatch.setattr(*((joins, "_deal") if in_grid else (grids.IdGrid, "fill")), None)
+    if path != "bands":
+        monkeypatch.setattr(grids, "_Bands", None)
+    else:
+        monkeypatch.setattr(grids, "_Bands", bands := Mock(wraps=grids._Bands))
     _, scores, key = lists("dense", 0)
     assert len(rows_of(joined("text", scores, key[::-1]))) == 400
+    assert path != "bands" or bands.called
 
 
 def test_glued_ids_join_by_every_path(path):

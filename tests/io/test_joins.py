@@ -7,17 +7,19 @@ import pytest
 import fastpsr
 from fastpsr import FastpsrWarning, InputError, load
 from fastpsr.loading import grids, joins
-from tests.samples import LABELS, ROWS, SCORES, check, contents, expected, write
+from tests.samples import LABELS, ROWS, SCORES, check, contents, expected, in_bands, write
 
 pytestmark = pytest.mark.usefixtures("here", "small_blocks")
 
 KALDI, KEY = "{e} {t} {s}", "{e} {t} {word}"
 
 
-@pytest.fixture(autouse=True, params=["in a grid", "in buckets"])
+@pytest.fixture(autouse=True, params=["in a grid", "in bands", "in buckets"])
 def either_way(request, monkeypatch):
     if request.param == "in buckets":
         monkeypatch.setattr(grids, "MOST_BYTES", 0)
+    elif request.param == "in bands":
+        in_bands(monkeypatch)
 
 
 def test_files_in_the_same_order_skip_the_join(monkeypatch):

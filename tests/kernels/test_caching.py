@@ -55,6 +55,6 @@ def test_two_first_runs_at_once_and_then_a_damaged_cache(here):
 
 def test_with_no_writable_cache_it_compiles_and_says_how_not_to(here):
     np.save("s.npy", RAW)
-    # Permissions do not bind root, so the test that Numba makes of each folder is refused.
+    # Permissions do not bind root, so the test of each folder is refused.
     refuse = "import tempfile\ndef no(**_): raise PermissionError\ntempfile.TemporaryFile = no"
     assert "NUMBA_CACHE_DIR" in finish(start(here / "cache", refuse))

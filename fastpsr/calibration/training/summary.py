@@ -195,13 +195,16 @@ def _range(extents: list[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
 
 def as_points(places: Sequence[Floats], weights: Sequence[Floats]) -> list[Block]:
     """Each class's places, as scores of those weights. A place of no weight is left out."""
-    classes = zip((False, True), places, weights, strict=True)
-    return [Block(target, place[own > 0, None], own[own > 0]) for target, place, own in classes]
+    held = [np.flatnonzero(own > 0) for own in weights]
+    classes = zip((False, True), places, weights, held, strict=True)
+    return [Block(target, place[rows][:, None], own[rows]) for target, place, own, rows in classes]
 
 
 def masses_at(classes: Sequence[Block]) -> tuple[Floats, Floats]:
     """One system's distinct scores, rising, and a row of each class's weights at them."""
-    scores, at = np.unique(np.concatenate([side.flat for side in classes]), return_inverse=True)
+    every = np.concatenate([side.flat for side in classes])
+    # With the indices, NumPy sorts by merging, which is quick where each class is in order.
+    scores, _, at = np.unique(every, return_index=True, return_inverse=True)
     own = zip(np.split(at, [len(classes[0].scores)]), classes, strict=True)
     return scores, np.array([np.bincount(rows, side.weights, len(scores)) for rows, side in own])
 
@@ -216,7 +219,7 @@ def _too_coarse(bins: Bins) -> Array:
 
 def _overlap(bins: Bins) -> tuple[int, int]:
     """The first and last bin of the range that both classes reach."""
-    non, tar = (np.flatnonzero(count) for count in bins.counts)
+    non, tar = (np.flatnonzero(count > 0) for count in bins.counts)
     return int(max(non[0], tar[0])), int(min(non[-1], tar[-1]))
 
 
