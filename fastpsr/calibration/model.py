@@ -274,7 +274,7 @@ class Model(Calibration, Record):
         """
         is_bare = conditions is None and posterior is None and not (log10 or elub)
         if is_bare and isinstance(scores, float | np.floating):
-            llr = self._unremarkable(scores)
+            llr: Floats | None = self._unremarkable(scores)
             if llr is not None:
                 return llr
         scores = without_tensors(scores)

@@ -90,9 +90,8 @@ class TrialCosts:
 
     def _merge(self, totals: _Totals, more: _Totals) -> _Totals:
         lists = zip(totals.costliest, more.costliest, strict=True)
-        return _Totals(
-            *added(totals[:2], more[:2]), [costliest(np.r_[a, b], self.top) for a, b in lists]
-        )
+        sums, by_speaker = added(totals[:2], more[:2])
+        return _Totals(sums, by_speaker, [costliest(np.r_[a, b], self.top) for a, b in lists])
 
     def _add(self, totals: _Totals, rows: Rows, table: int) -> None:
         llrs, targets = rows.read(rows.table.scores).ravel(), rows.read(rows.table.target_column)
@@ -108,9 +107,9 @@ class TrialCosts:
             llr, weight = llrs[part].astype(float, copy=False), weights[part].astype(float)
             cost = self._costs(llr, targets[part], weight)
             wrong = (llr < self.threshold) == targets[part]
-            speakers = (sides[side][part].astype(np.uint32) for side in (0, -1))
+            enrol, test = (sides[side][part].astype(np.uint32) for side in (0, -1))
             floors = np.array(list(map(self._floor, totals.costliest)))
-            trials = classes[part], wrong, cost, weight, *speakers
+            trials = classes[part], wrong, cost, weight, enrol, test
             above = listed[: tally(*trials, floors, totals.sums, by_speaker, listed)]
             for target in (0, 1) if len(above) else ():
                 new = self._contenders(above[targets[part][above] == target], cost)

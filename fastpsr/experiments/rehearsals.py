@@ -192,7 +192,7 @@ def _codes() -> None:
 
 def _files() -> None:
     """Lists with few ids and with many, which are joined in different ways, in and out."""
-    model = AffineModel([1.0], 0.0)
+    model = AffineModel(np.ones(1), 0.0)
     few, many = _SIZES
     for size, models, repeats in ((few, 50, 50), (many, 300, 300), (many, many, 1)):
         scores, labels, _ = _trials(np.float64, size)

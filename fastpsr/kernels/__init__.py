@@ -1,10 +1,10 @@
 """All compiled code: arrays and numbers in, sums out.
 
-`costs`, `sums` and `elementary` give the objective; `bins`, `pav`, `ranks` and `decisions` the ROC;
-`tallies` each speaker's costs; `draws`
+`costs`, `sums` and `elementary` give the objective; `bins`, `pav` and `decisions` the ROC; `draws`
 the bootstrap; `products` the scores of embeddings; `rows` splits a block by class and applies a
 model; `codes` looks up ids and conditions; `text`, `plain`, `decimals` and `records` read, join and
 write files. `bits` and `words` are their machine instructions. `jit` and `caching` compile them.
+`ranks` places scores among sorted values, and `tallies` sums the costs of each speaker.
 
 A *tile* is as many rows as stay in the processor's cache. An index is often cast to `np.uint64`,
 which spares Numba its test for a negative one. `n & -8` rounds n down to a multiple of 8, and

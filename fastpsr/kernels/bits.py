@@ -21,7 +21,7 @@ def _bitcast(source: Any, target: Any) -> Any:
 
 float_bits: Callable[[float], int] = _bitcast(types.float64, types.int64)
 bits_float: Callable[[int], float] = _bitcast(types.int64, types.float64)
-float32_bits: Callable[[np.float32], int] = _bitcast(types.float32, types.int32)
+float32_bits: Callable[[np.float32], np.int32] = _bitcast(types.float32, types.int32)
 
 
 def _count_ones(_: Any, word: Any) -> Any:
@@ -37,7 +37,7 @@ def _shift_32(_: Any, word: Any, places: Any) -> Any:
 
 
 # word >> places. Numba would widen both to 64 bits, and so halve what a vector holds.
-shift_32: Callable[[int, int], int] = intrinsic(_shift_32)
+shift_32: Callable[[np.int32, int], np.int32] = intrinsic(_shift_32)
 
 
 def _word_pointer(context: Any, builder: Any, kind: Any, data: Any, at: Any) -> Any:
@@ -77,7 +77,7 @@ def _count_reached(_: Any, values: Any, at: Any, score: Any) -> Any:
 
 
 # How many of values[at : at + WINDOW] are at or below a score, with no checks.
-count_reached: Callable[[Array, int, Any], int] = intrinsic(_count_reached)
+count_reached: Callable[[Array, np.int64, float], int] = intrinsic(_count_reached)
 
 
 def _load_word(_: Any, data: Any, at: Any) -> Any:

@@ -41,19 +41,19 @@ def tally(
             if classes[i] != LEFT_OUT and test[i] != enrol[i]:
                 _add(by_speaker, classes[i] * speakers + test[i], 1.0, is_wrong[i], costs[i])
     # A matrix has long runs of one class and enrolment speaker, which are summed in registers.
-    i, one = np.uint64(0), np.uint64(1)
-    while i < len(classes):
-        own, first = classes[i], i
-        speaker, floor = enrol[i], floors[min(own, 1)]
+    row, one = np.uint64(0), np.uint64(1)
+    while row < len(classes):
+        own, first = classes[row], row
+        speaker, floor = enrol[row], floors[min(own, 1)]
         errors, weight, cost = 0, 0.0, 0.0
-        while i < len(classes) and classes[i] == own and enrol[i] == speaker:
-            if costs[i] > floor and own != LEFT_OUT:
-                rows[listed], listed = i, listed + 1
-            errors, cost = errors + is_wrong[i], cost + costs[i]
-            weight += weights[i] if len(weights) else 1.0
-            i += one
+        while row < len(classes) and classes[row] == own and enrol[row] == speaker:
+            if costs[row] > floor and own != LEFT_OUT:
+                rows[listed], listed = row, listed + 1
+            errors, cost = errors + is_wrong[row], cost + costs[row]
+            weight += weights[row] if len(weights) else 1.0
+            row += one
         if own != LEFT_OUT:
             _add(totals, np.uint64(own), weight, errors, cost)
             if speakers:
-                _add(by_speaker, own * speakers + speaker, np.float64(i - first), errors, cost)
+                _add(by_speaker, own * speakers + speaker, np.float64(row - first), errors, cost)
     return listed

@@ -142,7 +142,7 @@ def splice(data: Array, spans: Array, new: Array, ends: Array, out: Array) -> in
 def place_cells(data: Array, ends: Array, after: int, places: Array, out: Array) -> None:
     """Copy each Arrow string to its place, with the byte `after` it, and move the place on."""
     for row in range(len(places)):
-        start, at = np.int64(ends[row]), places[row]
+        start, at = ends[row], places[row]
         size = ends[row + 1] - start
         if (
             size >= 8

@@ -52,6 +52,8 @@ class Histogram:
         self.is_weighted = any(table.weights for table in source)
         # 13 bits keep the counters in the L2 cache. In a huge set, one more saves later passes.
         most = 14 if rows > 1 << 29 and not self.is_weighted else 13
+        if rows * (9 if self.is_weighted else 3) <= MOST_COLLECTED:
+            most = 9  # all its scores could be sorted at once, so more bins would only cost time
         self.bits = min(bits, most, max(rows.bit_length() - 8, 0))
         self._finer = max(min(16, rows.bit_length() - 9) - self.bits, 1)
         self._has_only_roots = True

@@ -22,7 +22,7 @@ from fastpsr.trials.conditions import with_quality
 from fastpsr.trials.conversion import Conversion
 from fastpsr.trials.weighting import rebalance
 
-# Whether to leave out the unusable trials. "reject" keeps them, as failures that no threshold accepts.
+# Whether to leave out the unusable trials. "reject" keeps them, as failures that nothing accepts.
 Invalid = bool | Literal["reject"]
 
 

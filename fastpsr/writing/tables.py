@@ -69,7 +69,7 @@ def write_records(
 def _joined(columns: list[pa.Array], gap: str) -> Array:
     """The bytes of some rows' lines."""
     cells = list(map(arrow.to_bytes, columns))
-    sizes = np.sum([np.diff(edges) + 1 for _, edges in cells], axis=0, dtype=np.int64)
+    sizes = np.array([np.diff(edges) + 1 for _, edges in cells]).sum(axis=0, dtype=np.int64)
     places, out = piece_starts(sizes), np.empty(sizes.sum(), np.uint8)
     for (data, edges), after in zip(cells, gap * (len(cells) - 1) + "\n", strict=True):
         place_cells(data, edges, ord(after), places, out)

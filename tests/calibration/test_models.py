@@ -1,5 +1,6 @@
 import json
 import pickle
+import warnings
 
 import numpy as np
 import pytest
@@ -105,3 +106,22 @@ def test_any_damage_to_one_key_is_refused_or_harmless(options, tmp_path):
             assert np.array_equal(llrs, expected), (key, junk)
             assert contents.model(found)
     assert refused >= {"score_high", "systems", "n_tar", "score_types", "clip", "tau"}
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"rule": "pav"}, {"shape": "spline"}, {"elub": True}, {"score_type": "log10", "clip": 9}],
+)
+@pytest.mark.parametrize("kind", [float, np.float32])
+def test_one_score_gives_what_a_list_of_it_does(options, kind):
+    model = fastpsr.fit(Scores.from_labels(*trials()), **options)
+
+    def outcome(given):
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            llr = model.apply(given)
+        return np.ravel(llr).tolist(), np.result_type(llr), [str(w.message) for w in caught]
+
+    scores = list(map(kind, [-np.inf, -100, -8, -0.1, 0, 3.3, 7.5, 100]))
+    assert [outcome(score) for score in scores] == [outcome(np.array([s])) for s in scores]
+    with pytest.raises(InputError, match="keep_nan"):
+        model.apply(kind("nan"))
