@@ -102,10 +102,13 @@ def on_matrices(job: str, folder: Path) -> Job:
     load = partial(fastpsr.load, folder / "a.h5", key=folder / "key.h5")
     model = fastpsr.AffineModel([0.9], 0.3)
 
-    def fit(*others: Path, **options: Any) -> list[float]:
-        quality = options.pop("quality", None)
+    def fit(*others: Path, quality: list[str] | None = None, **options: Any) -> list[float]:
         found = fastpsr.fit(load(*others, **options), quality=quality)
         return [*found.weights, found.offset]
+
+    def crossing() -> float:
+        found = fastpsr.curves(load(), model)
+        return np.interp(0, found.p_miss - found.p_fa, found.p_miss)
 
     def apply() -> int:
         fastpsr.apply(model, folder / "a.h5", output=folder / "llrs.tsv")
@@ -117,7 +120,7 @@ def on_matrices(job: str, folder: Path) -> Job:
         "quality": partial(fit, meta=meta, quality=["enrol_duration", "test_duration"]),
         "fusion": partial(fit, folder / "b.h5"),
         "errors": lambda: [t.cost for t in fastpsr.worst(load(meta=meta), model).trials],
-        "curves": lambda: fastpsr.curves(load(), model).p_miss.mean(),
+        "curves": crossing,
         "apply": apply,
     }[job]
 

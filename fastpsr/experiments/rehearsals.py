@@ -143,7 +143,7 @@ def _measures(kind: Any) -> None:
         curves(scores)
         worst(scores)
     # Only a very large set would take these steps by itself.
-    histogram = Histogram(source_of(Scores.from_labels(*_trials(kind, 1 << 19)[:2])), Executor())
+    histogram = Histogram(source_of(Scores.from_labels(*_trials(kind, 1 << 21)[:2])), Executor())
     bins = histogram.survey()
     exact_area(histogram, bins)
     bins = histogram.split(bins, bins.divisible)
