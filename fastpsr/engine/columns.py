@@ -152,6 +152,15 @@ def _stack(*parts: Array) -> Array:
     return np.column_stack(parts)
 
 
+def systems_apart(column: Column) -> list[Column]:
+    """A column for each system, if they were put side by side. Otherwise the column itself."""
+    if isinstance(column, Computed) and column.function is _stack:
+        parts = [each for part in column.inputs for each in systems_apart(part)]
+        if len(parts) == width(column):
+            return parts
+    return [column]
+
+
 def systems_of(column: Column, chosen: Sequence[int]) -> Column:
     """Some of a column's systems, in that order. Of columns side by side, only theirs are read."""
     if list(chosen) == list(range(width(column))):
@@ -195,4 +204,5 @@ class _Picked:
 def as_floats(values: Array) -> Array:
     """What the kernels take: contiguous native floats, in float32 only where that is exact."""
     narrow = values.dtype.kind == "f" and values.dtype.itemsize <= 4
-    return np.require(values, np.float32 if narrow else np.float64, ["C", "A", "E"])
+    values = np.asarray(values, np.float32 if narrow else np.float64, "C")
+    return values if values.flags.aligned else values.copy()
