@@ -250,7 +250,7 @@ def compare(
     fixed = fixed_points(at_fa, at_miss, thresholds)
     resampling = Resampling(bootstrap, seed, confidence, PAIRED_DETAIL)
     runner = Executor("comparing", executor)
-    sides = []
+    measured = []
     for part, model in systems:
         llrs = Llrs.to_measure(part, model, score_type, reverse)
         evaluator = Evaluator(
@@ -260,7 +260,9 @@ def compare(
         if is_clipped(model, elub):
             bounds = bounds_for(replace(llrs, raw=own.source), runner)
             evaluator = replace(evaluator, llrs=replace(llrs, bounds=bounds))
-        sides.append(evaluator.resampled(with_context(evaluator.run(own), evaluator, own), own))
+        measured.append((evaluator, with_context(evaluator.run(own), evaluator, own), own))
+    # Both are evaluated first, so that a fault of the second shows before the long work.
+    sides = [evaluator.resampled(result, own) for evaluator, result, own in measured]
     (first, a), (second, b) = sides
     result = paired(first, a, second, b)
     own_notes = {"of the first": first.warnings, "of the second": second.warnings}

@@ -1,4 +1,4 @@
-"""Plain passes over a block's rows: choose some, and map them to LLRs."""
+"""Plain passes over a block's rows: choose some, map them to LLRs, and find their costs."""
 
 from typing import Any
 
@@ -7,7 +7,8 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from fastpsr._types import Array, Floats
 from fastpsr.kernels.bits import copy_64, count_ones, prefetch
-from fastpsr.kernels.jit import BARE, inline, kernel
+from fastpsr.kernels.elementary import log1p, small_odds
+from fastpsr.kernels.jit import BARE, FUSED, inline, kernel
 
 _TILE = 1024
 _FEW_RUNS = 8  # of chosen rows among 64: up to here, copying runs beats copying rows
@@ -75,6 +76,23 @@ def affine(scores: Array, weights: Floats, offset: float, out: Floats) -> None:
 
 
 @kernel(BARE)
+def affine_by_code(scores: Array, codes: Array, lines: Floats, out: Floats) -> None:
+    """`affine`, with the weights and then the offset in the row of `lines` that a code names."""
+    k = lines.shape[1] - 1
+    if k == 1:
+        for i in range(len(out)):
+            slope, offset, score = lines[codes[i], 0], lines[codes[i], 1], scores[i]
+            out[i] = (0.0 if slope == 0 and score == score else slope * score) + offset
+        return
+    for i in range(len(out)):
+        total = 0.0
+        for j in range(k):
+            weight, score = lines[codes[i], j], scores[i * k + j]
+            total += 0.0 if weight == 0 and score == score else weight * score
+        out[i] = total + lines[codes[i], k]
+
+
+@kernel(BARE)
 def spline(scores: Array, knots: Floats, llrs: Floats, slopes: Floats, out: Floats) -> None:
     """A map that is straight between its knots and beyond them. NaN stays NaN.
 
@@ -97,3 +115,18 @@ def spline(scores: Array, knots: Floats, llrs: Floats, slopes: Floats, out: Floa
                     reached += 1
             if not reached:
                 break
+
+
+@kernel(FUSED)
+def log_costs(llrs: Array, weights: Floats, target: bool, out: Floats) -> None:
+    """Each trial's cost under the log rule at prior 0.5, in nats, times any weight."""
+    sign = -1.0 if target else 1.0
+    for start in range(0, len(out), _TILE):
+        tile, costs = llrs[start : start + _TILE], out[start : start + _TILE]
+        for i in range(len(tile)):
+            costs[i] = small_odds(np.float64(tile[i]))
+        for i in range(len(tile)):
+            x = sign * tile[i]
+            costs[i] = (x if x > 0 else 0.0) + log1p(costs[i])
+    for i in range(len(weights)):
+        out[i] *= weights[i]

@@ -9,11 +9,12 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from fastpsr._types import Array
-from fastpsr.engine.codes import Coded
+from fastpsr.engine.codes import Coded, code_type
 from fastpsr.engine.columns import Column, Computed, RowNumbers, side_by_side
 from fastpsr.engine.counts import count_trials, count_values, distinct
 from fastpsr.engine.fields import Field, is_missing
-from fastpsr.engine.tables import Source
+from fastpsr.engine.tables import Source, Table
+from fastpsr.kernels.jit import read_only
 from fastpsr.notes.kinds import GIVE_SPEAKERS
 from fastpsr.notes.note import Note
 from fastpsr.trials.conditions import census, natural
@@ -64,6 +65,39 @@ def roster(source: Source, without: str) -> Roster:
     return Roster(tables, size, None, [note], "trials")
 
 
+def sides_of(table: Table) -> tuple[Column, ...]:
+    """The two speakers' codes in a roster's table, each as a column of its own."""
+    assert isinstance(table.speakers, Computed)
+    return table.speakers.inputs
+
+
+def without_speakers(source: Source) -> Source:
+    """For a pass that needs none, and so need not read them."""
+    return [replace(table, speakers=None) for table in source]
+
+
+def packed(source: Source) -> Source:
+    """A roster's tables with both speakers in one word, which is far quicker to move about."""
+    return [replace(table, speakers=Computed(pack, sides_of(table))) for table in source]
+
+
+def pack(enrol: Array, test: Array) -> Array:
+    words = test.astype(f"u{2 * test.itemsize}")
+    words <<= 8 * test.itemsize
+    words |= enrol
+    return words
+
+
+def unpacked(words: Array) -> Array:
+    """A read-only view, with a row of two codes for each trial."""
+    return read_only(words.view(f"u{words.itemsize // 2}").reshape(-1, 2))
+
+
+def speaker_type(size: int) -> np.dtype[np.unsignedinteger]:
+    """That of the codes of so many speakers. It is one type for most sets, and so one kernel."""
+    return np.promote_types(code_type(size), np.uint16)
+
+
 def with_links(source: Source) -> Source:
     """The same tables, of which any part has the speakers that the ids of the whole show.
 
@@ -93,10 +127,10 @@ def _numbered(source: Source, codings: Sequence[Sequence[Coded]]) -> tuple[Sourc
     occurring = {name for side in zip(*codings, strict=True) for name in census(source, side)}
     names = sorted(occurring, key=natural)
     code = {name: i for i, name in enumerate(names)}
-    tables = []
+    tables, narrow = [], speaker_type(len(names))
     for table, sides in zip(source, codings, strict=True):
         codes = [
-            each.lookup(np.array([code.get(v, 0) for v in each.values], np.int32)) for each in sides
+            each.lookup(np.array([code.get(v, 0) for v in each.values], narrow)) for each in sides
         ]
         tables.append(replace(table, speakers=side_by_side(codes)))
     return tables, names
@@ -107,8 +141,7 @@ def _as_given(source: Source) -> Roster:
     check_named(names)
     odd = np.zeros(2, int)  # the (non-targets, targets) whose speakers belie their label
     for table in tables:
-        assert table.speakers
-        oddities = Computed(_oddity, (table.target_column, table.speakers))
+        oddities = Computed(_oddity, (table.target_column, *sides_of(table)))
         odd += count_values(table, Coded(oddities, ["usual", "odd"]))[1].astype(int)
     if any(map(pattern_of, source)):
         odd[1] = 0  # `pattern_note` has told of these
@@ -129,7 +162,7 @@ def _trials_as_speakers(source: Source) -> tuple[Source, int]:
         if trials <= _MOST_GROUPS:  # count only the rows that count
             kept = distinct(table, numbers)
             numbers, rows = Computed(partial(_rank, kept, first), (numbers,)), len(kept)
-        tables.append(replace(table, speakers=Computed(_dealt, (numbers,), 2)))
+        tables.append(replace(table, speakers=side_by_side([Computed(_dealt, (numbers,))] * 2)))
         first += rows
     return tables, min(trials, _MOST_GROUPS)
 
@@ -140,8 +173,8 @@ def _rank(kept: Array, first: int, rows: Array) -> Array:
 
 
 def _dealt(numbers: Array) -> Array:
-    return np.repeat((numbers % _MOST_GROUPS).astype(np.int32), 2).reshape(-1, 2)
+    return np.asarray(numbers - numbers // _MOST_GROUPS * _MOST_GROUPS, np.uint16)  # % is slower
 
 
-def _oddity(is_target: Array, speakers: Array) -> Array:
-    return np.asarray(is_target != (speakers[:, 0] == speakers[:, 1]), np.uint8)
+def _oddity(is_target: Array, enrol: Array, test: Array) -> Array:
+    return np.asarray(is_target != (enrol == test)).view(np.uint8)

@@ -9,7 +9,7 @@ from scipy import stats
 
 import fastpsr
 from fastpsr import InputError, Scores
-from fastpsr.evaluation.bootstrap import binning, intervals
+from fastpsr.evaluation.bootstrap import binning, intervals, sums
 from fastpsr.roc.metrics import METRICS, Measurement, Questions
 from tests import oracle
 from tests.conftest import ROOT, miscalibrated, speaker_trials
@@ -79,6 +79,35 @@ def test_intervals_are_those_of_explicit_replicates(digits, weighted):
             high = min(high + 2 * max(value - values[0].mean(), 0), 1)
         assert_allclose(every(result)[key], [low, high], rtol=1e-10, err_msg=key)
     assert (result.bootstrap.n_speakers, result.bootstrap.widening) == (12, {})
+
+
+@pytest.mark.usefixtures("only_cllr")
+@pytest.mark.parametrize("size", [12, 13])
+@pytest.mark.parametrize("limit", [None, ("_MOST_PAIRS", 0), ("_MOST_DRAWN", 100)])
+def test_costs_are_exact_by_pair_by_trial_and_in_narrow_batches(size, limit, monkeypatch):
+    if limit:
+        monkeypatch.setattr(sums, *limit)
+    llrs, labels, speakers = speaker_trials(n=250, speakers=size)
+    scores = Scores.from_labels(llrs, labels, speakers=speakers)
+    found = fastpsr.evaluate(scores, bootstrap=20, seed=5, confidence=0.7).intervals["cllr"]
+    expected = percentiles(replicates(llrs, labels, speakers, 20, 5)["cllr"], size, 0.7)
+    assert_allclose(found, expected, rtol=1e-12)
+
+
+@pytest.mark.filterwarnings("ignore::fastpsr.FastpsrWarning")
+@pytest.mark.parametrize("size", [6, 70_000])
+def test_whole_counts_agree_with_weights_of_1_where_16_bits_would_overflow(size):
+    """With 6 speakers it is a bin's count that would, and with 70,000 a speaker's code."""
+    llrs, labels, speakers = speaker_trials(n=300_000, speakers=size)
+    llrs = np.sign(llrs)
+    whole, weighted = (
+        fastpsr.evaluate(Scores.from_labels(llrs, labels, weights, speakers), bootstrap=60)
+        for weights in (None, np.ones(len(llrs)))
+    )
+    assert whole.bootstrap.n_speakers == len(np.unique(speakers))
+    assert_allclose(list(whole.intervals.values()), list(weighted.intervals.values()), rtol=1e-12)
+    low, high = whole.intervals["cllr"]
+    assert low < whole.cllr < high
 
 
 @pytest.mark.filterwarnings("ignore::fastpsr.FastpsrWarning")

@@ -17,10 +17,13 @@ from fastpsr._types import Floats, Ints, Mask
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.tables import Source
 from fastpsr.roc.bins import Bins
+from fastpsr.roc.curve import Roc
 from fastpsr.roc.histogram import Histogram
 
 MOST_BINS = 2048
 _FIRST_STEP = 0.01  # on the scale of `_places`: a fiftieth of a standard error
+_BITS = 11  # of the histogram's root bins: more would take memory, and save no pass
+_MOST_CHILDREN = 1 << 17  # that one pass makes of them
 _GROWTH = 1.5  # of the step, each time that it leaves too many bins
 
 
@@ -30,12 +33,14 @@ class Binning(NamedTuple):
     edges: Floats
     tied: Mask  # the bins whose LLRs are all equal
 
-    def orders(self, non: Floats, tar: Floats) -> list[tuple[Floats, Floats]]:
-        """Each class's weights in the best and the worst order that they could have, or the one."""
+    def orders(self, roc: Roc) -> list[Roc]:
+        """The trials in the best and the worst order that their bins allow, or in the only one."""
+        non, tar = roc.non, roc.tar
         unordered = (non > 0) & (tar > 0) & ~self.tied
         if not unordered.any():
-            return [(non, tar)]
-        return [_apart(non, tar, unordered), _apart(tar, non, unordered)[::-1]]
+            return [roc]
+        orders = _apart(non, tar, unordered), _apart(tar, non, unordered)[::-1]
+        return [Roc(*order, roc.errors, roc.log_cost) for order in orders]
 
 
 def find_bins(source: Source, executor: Executor, thresholds: Floats, detail: int) -> Binning:
@@ -58,8 +63,10 @@ def find_bins(source: Source, executor: Executor, thresholds: Floats, detail: in
         runs(bins)  # for the step that these bins need
         return np.asarray(bins.mixed & (np.diff(_places(bins)).min(axis=0) >= step))
 
-    histogram = Histogram(source, executor)
-    bins = histogram.refined(histogram.survey(), too_coarse)
+    histogram = Histogram(source, executor, _BITS)
+    bins = histogram.survey()
+    while (chosen := too_coarse(bins) & bins.divisible).any():
+        bins = histogram.split(bins, chosen, _MOST_CHILDREN / np.count_nonzero(chosen))
     starts = runs(bins)
     edges = np.union1d(bins.low[starts], thresholds)
     singles = starts[np.diff(np.r_[starts, len(bins)]) == 1]
@@ -71,8 +78,8 @@ def _apart(lower: Floats, upper: Floats, unordered: Mask) -> tuple[Floats, Float
     """Two classes' weights, with the first class below the second in each unordered bin."""
     halves = np.zeros((2, len(lower), 2))  # by class, bin, and its lower or upper half
     halves[0, :, 0] = lower
-    halves[1, :, 0] = np.where(unordered, 0.0, upper)
-    halves[1, :, 1] = np.where(unordered, upper, 0.0)
+    halves[1, :, 1] = above = upper * unordered
+    halves[1, :, 0] = upper - above
     return halves[0].ravel(), halves[1].ravel()
 
 

@@ -4,9 +4,8 @@ That counts the noise of a trial with two speakers three times. To measure the e
 replicates keep every speaker, and only drop or double each pair of them.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,29 +13,24 @@ import numpy as np
 from fastpsr._types import Array, Floats
 from fastpsr.engine.counts import count_trials
 from fastpsr.engine.executor import Executor
-from fastpsr.engine.reductions import Reduction
-from fastpsr.engine.tables import Block, Source
+from fastpsr.engine.tables import Source
 from fastpsr.errors import InputError, MissingTrials, counted
-from fastpsr.evaluation.bootstrap.binning import Binning, find_bins
+from fastpsr.evaluation.bootstrap.binning import find_bins
 from fastpsr.evaluation.bootstrap.floors import Floor, floors_of, floors_of_gaps, is_rare
-from fastpsr.kernels.draws import add_replicates
+from fastpsr.evaluation.bootstrap.sums import Draws, Summer, Totals
 from fastpsr.notes.note import Note
 from fastpsr.roc.curve import Roc
 from fastpsr.roc.metrics import Measurement, Questions, View
-from fastpsr.rules.family import LOG
+from fastpsr.support import progress
 from fastpsr.support.checks import probability, whole
-from fastpsr.trials.rosters import Roster, SpeakersFrom, roster
+from fastpsr.support.memory import release_freed
+from fastpsr.trials.rosters import SpeakersFrom, roster
 
 MOST_REPLICATES = 100_000  # minutes of work, and far past any gain in an interval's precision
-_AT_ONCE = 1024  # replicates in one pass: with 2,048 bins, a class's sums take 16 MiB
-_MOST_DRAWN = 1 << 25  # bytes: one for each speaker in each of those replicates
 _LEAST_SPEAKERS = 5
 _ROUNDING = 1e-13  # of a figure
 _LEAST_USABLE = 0.9  # the share of replicates that must have both classes
 _ENOUGH_OF_PAIRS = 200  # replicates. They give only a variance, which takes fewer than a percentile
-
-# For each class: a row for each bin and a last one of its costs, with a column for each replicate.
-Sides = dict[bool, Floats]
 
 
 class _Scheme(NamedTuple):
@@ -81,21 +75,26 @@ class Resampling:
             raise MissingTrials(f"{counted(size, unit)} cannot give an interval. {speakers.way_on}")
         thresholds = questions.thresholds
         asked = questions.measurements(view)
+        release_freed()
         binning = find_bins(llrs, executor, np.array(thresholds), self.detail)
+        summer = Summer(speakers, binning.edges, executor)
+        places = np.searchsorted(binning.edges, thresholds) + 1
+        cuts = dict(zip(thresholds, places.tolist(), strict=True))
         rng = np.random.default_rng(self.seed)
-        at_once = min(_AT_ONCE // self.detail, max(_MOST_DRAWN // size, 1))
 
         def measured(scheme: _Scheme, count: int) -> Floats:
             """By replicate, least and greatest value, and figure."""
             rows = []
-            for start in range(0, count, at_once):
-                some = min(at_once, count - start)
-                for non, tar in _draw(scheme, rng, some, speakers, binning, executor):
-                    if non[:-1].any() and tar[:-1].any():  # it has both classes
-                        rocs = _rocs(binning, thresholds, non, tar)
-                        values = [[questions.answer(each, roc) for each in asked] for roc in rocs]
-                        rows.append(np.sort(values, axis=0)[[0, -1]])
-            return np.reshape(rows, (-1, 2, len(asked)))
+            widths = np.diff(np.r_[0 : count : summer.batch, count]).tolist()
+            batches = (_draw(scheme, rng, width, size) for width in widths)
+            for done, totals in enumerate(summer.totals(batches), 1):
+                if roc := _roc(totals, cuts):
+                    orders = binning.orders(roc)
+                    values = [[questions.answer(each, one) for each in asked] for one in orders]
+                    rows.append((values[0], values[-1]))
+                if executor.activity and done % summer.batch == 0:
+                    progress.report("resampling", done / count)
+            return np.sort(np.reshape(rows, (-1, 2, len(asked))), axis=1)
 
         rows = measured(_SPEAKERS, self.count)
         if len(rows) < _LEAST_USABLE * self.count:
@@ -106,6 +105,7 @@ class Resampling:
         fewer = min(max(self.count // 4, _ENOUGH_OF_PAIRS), self.count)
         pairs = measured(_PAIRS, fewer if speakers.names else 0)
         ends, of_pairs = (dict(zip(asked, each.T, strict=True)) for each in (rows, pairs))
+        release_freed()
         counts = count_trials(llrs)
         floors = floors_of(ends, questions, self.confidence, counts)
         of_pairs = {
@@ -160,44 +160,25 @@ def _gaps(first: Floats, second: Floats) -> Floats:
     return np.where(np.isnan(gaps), [[-np.inf], [np.inf]], gaps)
 
 
-def _draw(
-    scheme: _Scheme,
-    rng: np.random.Generator,
-    count: int,
-    speakers: Roster,
-    binning: Binning,
-    executor: Executor,
-) -> Iterator[tuple[Floats, Floats]]:
-    """One pass for `count` replicates, each as its column of the non-targets and of the targets."""
-    size = speakers.size
+def _draw(scheme: _Scheme, rng: np.random.Generator, count: int, size: int) -> Draws:
     # The last row makes a trial of one speaker count as often as drawn, or once beside the pairs.
-    draws = np.full((size + 1, count), 1 - scheme.base, np.int8)
-    for column in draws[:-1].T:
+    numbers = np.full((size + 1, count), 1 - scheme.base, np.int8)
+    for column in numbers[:-1].T:
         column[:] = scheme.numbers(rng, size)
-    weigh = partial(_weigh, binning.edges, draws, scheme.base)
-    sides: Sides = executor.reduce(speakers.source, Reduction(weigh, dict, span=2, at_once=8))
-    for non, tar in zip(sides[False].T, sides[True].T, strict=True):
-        yield non.copy(), tar.copy()
+    return Draws(numbers, scheme.base)
 
 
-def _rocs(binning: Binning, thresholds: list[float], non: Floats, tar: Floats) -> list[Roc]:
-    """One replicate, in the best and the worst order. Its actual costs are exact in both."""
-    non, non_cost = non[:-1], non[-1]
-    tar, tar_cost = tar[:-1], tar[-1]
-    p_miss, p_fa = Roc(non, tar).rates
-    cuts = np.searchsorted(binning.edges, thresholds) + 1
-    errors = dict(zip(thresholds, zip(p_miss[cuts], p_fa[cuts], strict=True), strict=True))
-    log_cost = (non_cost / non.sum() + tar_cost / tar.sum()) / 2
-    return [Roc(*order, errors, log_cost) for order in binning.orders(non, tar)]
+def _roc(totals: Totals, cuts: dict[float, int]) -> Roc | None:
+    """One replicate with its exact actual costs, if it has both classes.
 
-
-def _weigh(edges: Floats, draws: Array, base: int, sides: Sides, block: Block) -> Sides:
-    if block.target not in sides:
-        sides[block.target] = np.zeros((len(edges) + 2, draws.shape[1]))
-    narrow = np.promote_types(np.min_scalar_type(len(edges)), np.uint16)  # to sort by radix
-    bins = np.searchsorted(edges, block.flat, "right").astype(narrow)
-    costs = (LOG.cost_tar if block.target else LOG.cost_non)(block.flat)
-    order = np.argsort(bins, kind="stable")
-    masses, totals = sides[block.target][:-1], sides[block.target][-1]
-    add_replicates(order, bins, block.speakers, block.weights, costs, draws, base, masses, totals)
-    return sides
+    `cuts` has the first bin that reaches each threshold.
+    """
+    non, tar, (non_cost, tar_cost) = totals
+    non_mass, tar_mass = non.sum(), tar.sum()
+    if not (non_mass and tar_mass):
+        return None
+    errors: dict[float, tuple[float, float]] = {}  # from the rates that its metrics will use too
+    roc = Roc(non, tar, errors, (non_cost / non_mass + tar_cost / tar_mass) / 2)
+    p_miss, p_fa = roc.rates
+    errors.update({at: (p_miss.item(cut), p_fa.item(cut)) for at, cut in cuts.items()})
+    return roc
