@@ -10,10 +10,12 @@ import numpy as np
 from fastpsr._types import Array, Floats, Mask
 from fastpsr.calibration.affine import AffineModel
 from fastpsr.calibration.model import Model, PlainModel
-from fastpsr.engine.codes import code_type, look_up, sort_codes
+from fastpsr.engine.codes import as_input, code_type, look_up, sort_codes
 from fastpsr.engine.columns import Column, Computed, as_floats
 from fastpsr.engine.tables import Source, Table
 from fastpsr.errors import InputError, counted, listed, option
+from fastpsr.kernels.jit import read_only
+from fastpsr.kernels.rows import affine_by_code
 from fastpsr.trials.conditions import census, combinations, groups, key_for, refuse_mixed
 from fastpsr.trials.filters import same_values
 from fastpsr.trials.methods import Method
@@ -159,23 +161,15 @@ def llrs_by_code(models: Sequence[PlainModel]) -> Callable[[Array, Array], Float
     The LLRs are the models' own, bit for bit. The code just beyond the last model gives NaN.
     """
     lines = [np.r_[m.weights, m.offset] for m in models if type(m) is AffineModel]
-    if len(lines) == len(models) and all(line[:-1].all() for line in lines):
-        parameters = np.array([*lines, lines[0] * np.nan]).T.copy()
-        if len(parameters) > 2:
-            parameters[-1] += 0.0  # a fusion's own sum starts from 0, and so is never -0
-        return partial(_affine_by_code, parameters)
+    if len(lines) == len(models):
+        return partial(_affine_by_code, np.array([*lines, lines[0] * np.nan]))
     return partial(_each_by_its_own, [model._llrs for model in models])
 
 
-def _affine_by_code(parameters: Floats, scores: Array, codes: Array) -> Floats:
-    """`parameters` has a row for each system's weights, none of them 0, and one of offsets."""
-    systems = as_floats(scores).reshape(-1, len(parameters) - 1).T
-    llrs = look_up(parameters[0], codes)
-    with np.errstate(over="ignore", invalid="ignore"):
-        llrs *= systems[0]
-        for weights, system in zip(parameters[1:-1], systems[1:], strict=True):
-            llrs += look_up(weights, codes) * system
-        llrs += look_up(parameters[-1], codes)
+def _affine_by_code(lines: Floats, scores: Array, codes: Array) -> Floats:
+    llrs = np.empty(len(scores))
+    flat = read_only(as_floats(scores)).reshape(-1)
+    affine_by_code(flat, as_input(codes), read_only(lines), llrs)
     return llrs
 
 

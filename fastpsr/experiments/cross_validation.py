@@ -4,20 +4,23 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from itertools import groupby, product
+from operator import itemgetter
 
 import numpy as np
 
-from fastpsr._types import Array, Floats, Ints
+from fastpsr._types import Array, Floats
 from fastpsr.calibration.affine import AffineModel
-from fastpsr.calibration.conditional import Part, groups_of, llrs_by_code, refuse_ungrouped
+from fastpsr.calibration.conditional import groups_of, llrs_by_code, refuse_ungrouped
 from fastpsr.calibration.llrs import Llrs
 from fastpsr.calibration.model import PlainModel, Training
 from fastpsr.calibration.training.fitter import Fitter
 from fastpsr.calibration.training.trainer import Shape, Trainer, in_group, record_of, rule_or_pav
+from fastpsr.engine.codes import look_up
 from fastpsr.engine.columns import Computed
-from fastpsr.engine.counts import count_trials, distinct
+from fastpsr.engine.counts import count_trials
 from fastpsr.engine.executor import Executor
-from fastpsr.engine.tables import Source, Table
+from fastpsr.engine.tables import Source
 from fastpsr.errors import FitError, InputError, MissingTrials, listed, option
 from fastpsr.notes.note import once, warn
 from fastpsr.roc.elub import Bounds, find_bounds
@@ -27,11 +30,12 @@ from fastpsr.scores.scores import Scores, meanings_in, provenance_of, source_of
 from fastpsr.support import progress
 from fastpsr.support.checks import whole
 from fastpsr.support.threads import takes_threads
-from fastpsr.trials.conditions import Names, as_names, partitions
+from fastpsr.trials.cells import Cells
+from fastpsr.trials.conditions import Names, as_names
 from fastpsr.trials.conversion import Conversion, ScoreType
 from fastpsr.trials.folds import Folds
 from fastpsr.trials.provenance import Action, Step
-from fastpsr.trials.rosters import FROM_IDS, Roster, roster
+from fastpsr.trials.rosters import FROM_IDS, Roster, roster, without_speakers
 from fastpsr.trials.weighting import rebalance
 
 _MOST_FITS = 50_000
@@ -137,46 +141,34 @@ def cross_validate(
     speakers = roster(trainer.inputs.source, "if they are not, these LLRs look too good")
     count = speakers.size if folds is None else whole(folds, "--folds", 3)
     dealt = Folds.dealt(speakers.size, count, whole(seed, "--seed", 0))
-    # Each trial belongs to the pair of its two speakers' folds, and each such pair gets a fit.
-    columns = [Computed(dealt.pairs, (t.speakers,)) for t in speakers.source if t.speakers]
-    source = [replace(table, speakers=None) for table in speakers.source]
-    parts = groups_of(whole_set, source)
-    pairs = [np.unique(np.concatenate(list(map(distinct, part.source, columns)))) for part in parts]
-    every = np.unique(np.concatenate(pairs))
-    if elub:  # the bounds are of all the groups' LLRs together
-        pairs = [every] * len(parts)
-    fits = sum(map(len, pairs))
+    parts = groups_of(whole_set, speakers.source)
+    cells = Cells(speakers.source, dealt, names, [(part.value, part.source) for part in parts])
+    # Each cell gets a fit. Bounds are of all the groups' LLRs together, and so need every group's.
+    of_cells = fits = list(zip(cells.group.tolist(), cells.pair.tolist(), strict=True))
+    bounded = np.unique(cells.pair).tolist() if elub else []
+    if elub:
+        fits = list(product(range(len(parts)), bounded))
     if folds is None:
-        _check_affordable(fits, shape, sum(count_trials(source)))
+        _check_affordable(len(fits), shape, sum(count_trials(speakers.source)))
 
-    def training(part: Part, pair: int) -> Source:
-        keeps = (Computed(partial(dealt.apart, pair), (column,)) for column in columns)
-        return list(map(Table.filtered, part.source, keeps))
-
-    models: dict[tuple[str, int], PlainModel] = {}
-    for part, own in zip(parts, pairs, strict=True):
-        train = _fitter_of_parts(trainer, part.source, part.model)
-        for pair in own.tolist():
+    models: dict[tuple[int, int], PlainModel] = {}
+    for group, own in groupby(fits, itemgetter(0)):
+        part = parts[group]
+        train = _fitter_of_parts(trainer, without_speakers(part.source), part.model)
+        for _, pair in own:
             with in_group(names, part.value), _without(speakers, dealt, pair):
-                models[part.value, pair] = train(training(part, pair))
-            progress.report("cross-validating", len(models) / fits)
+                models[group, pair] = train(cells.training(group, pair))
+            progress.report("cross-validating", len(models) / len(fits))
     bounds = {
-        pair: _bounds([Part(p.value, models[p.value, pair], training(p, pair)) for p in parts])
-        for pair in (every.tolist() if elub else ())
+        pair: _bounds([(models[g, pair], cells.training(g, pair)) for g in range(len(parts))])
+        for pair in bounded
     }
-
-    # Each model's key is its pair of folds, counted on from those of the groups before its own.
-    firsts = {part.value: i * dealt.count**2 for i, part in enumerate(parts)}
-    keys = np.array([firsts[value] + pair for value, pair in models])
-    limits = np.array([bounds[pair] for _, pair in models]).T if elub else None
-    own_llrs = partial(_own_llrs, keys, llrs_by_code(list(models.values())), limits)
-    tables = []
-    codings = partitions(source, names) if names else [None] * len(source)
-    for table, key, coded in zip(source, columns, codings, strict=True):
-        if coded:
-            first_of_group = coded.lookup(firsts.get(value, 0) for value in coded.values)
-            key = Computed(np.add, (key, first_of_group))
-        tables.append(replace(table, scores=Computed(own_llrs, (table.scores, key))))
+    limits = np.array([bounds[pair] for _, pair in of_cells]).T.copy() if elub else None
+    own_llrs = partial(_own_llrs, llrs_by_code([models[cell] for cell in of_cells]), limits)
+    tables = [
+        replace(table, scores=Computed(own_llrs, (table.scores, cell)))
+        for table, cell in zip(without_speakers(speakers.source), cells.columns, strict=True)
+    ]
 
     unit = "speakers" if speakers.names else "trial"
     if dealt.count != speakers.size:
@@ -266,22 +258,17 @@ def _fitter_of_parts(
     return from_the_whole
 
 
-def _bounds(parts: list[Part]) -> Bounds:
+def _bounds(parts: list[tuple[PlainModel, Source]]) -> Bounds:
     """The ELUB of each group's training trials under its model, as `fit` finds it."""
-    tables = rebalance([table for part in parts for table in part.source])
-    models = (part.model for part in parts for _ in part.source)
+    tables = rebalance([table for _, source in parts for table in source])
+    models = (model for model, source in parts for _ in source)
     llrs = [table.mapped(model._llrs) for table, model in zip(tables, models, strict=True)]
     return find_bounds(llrs, Executor())
 
 
 def _own_llrs(
-    keys: Ints,
-    llrs_of: Callable[[Array, Array], Array],
-    bounds: Floats | None,
-    scores: Array,
-    own: Array,
+    llrs_of: Callable[[Array, Array], Array], bounds: Floats | None, scores: Array, cells: Array
 ) -> Array:
-    """`bounds` has a row of each model's lowest LLR, and one of its highest."""
-    codes = np.searchsorted(keys, own)
-    llrs = llrs_of(scores, codes)
-    return llrs if bounds is None else llrs.clip(*bounds.take(codes, axis=1, mode="clip"))
+    """`bounds` has a row of each cell's lowest LLR, and one of its highest."""
+    llrs = llrs_of(scores, cells)
+    return llrs if bounds is None else llrs.clip(*(look_up(row, cells) for row in bounds))

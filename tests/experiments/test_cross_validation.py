@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import fastpsr
 from benchmarks.logistic import unpenalised
 from fastpsr import InputError, Scores
+from fastpsr.trials import cells
 from tests.conftest import speaker_trials
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -112,3 +113,18 @@ def test_each_fold_is_clipped_to_the_bounds_of_its_own_training_trials(by):
     fastpsr.save(bounded, "llrs.h5")
     assert "--elub" in str(fastpsr.describe(fastpsr.load("llrs.h5")))
     assert [fastpsr.evaluate(each).method.elub for each in (plain, bounded)] == [False, True]
+
+
+@pytest.mark.filterwarnings("ignore::fastpsr.FastpsrWarning")
+@pytest.mark.usefixtures("small_blocks")
+@pytest.mark.parametrize("options", [{}, {"by": "room", "elub": True}, {"rule": "pav"}])
+def test_cells_that_are_read_apart_give_the_same_llrs(options, monkeypatch):
+    raw, labels, speakers = speaker_trials(n=900)
+    conditions = {"room": np.arange(900) % 3 == 0, "day": np.arange(900) % 7}
+    scores = Scores.from_labels(raw, labels, speakers=speakers, conditions=conditions)
+    scores = scores.where(day=[0, 1, 2, 3, 4]).equalize("room")
+    filtered, _ = fastpsr.cross_validate(scores, folds=4, **options).arrays()
+    monkeypatch.setattr(cells, "_WORTH_DEALING", 1)
+    monkeypatch.setattr(cells, "_MOST_LOOKED_UP", 1)
+    dealt, _ = fastpsr.cross_validate(scores, folds=4, **options).arrays()
+    assert_allclose(dealt, filtered, atol=1e-6)

@@ -5,6 +5,7 @@ from numpy.testing import assert_allclose
 import fastpsr
 from fastpsr import Scores
 from fastpsr.experiments.selection.candidates import in_order_of_preference
+from fastpsr.experiments.selection.fold_models import FoldFitter
 from fastpsr.experiments.selection.results import Candidate
 from fastpsr.trials.folds import Folds
 from tests import oracle
@@ -219,3 +220,14 @@ def test_by_cllr_a_curve_wins_where_no_line_calibrates():
     assert "cross-validated Cllr" in repr(result) and "is significant" in repr(result)
     with pytest.raises(fastpsr.InputError, match="dcf or cllr"):
         fastpsr.select(skewed(n=100), criterion="eer")
+
+
+@pytest.mark.filterwarnings("ignore::fastpsr.FastpsrWarning")
+@pytest.mark.parametrize(("sign", "prior"), [(1, 0.05), (-1, 0.05), (1, 1e-9), (1, 0.9)])
+def test_the_trials_that_are_passed_over_hold_no_error(sign, prior, monkeypatch):
+    llrs, labels, speakers = speaker_trials(0, 40, 6000)
+    scores = Scores.from_labels(np.float32(sign * llrs), labels, speakers=speakers)
+    options = {"priors": [prior, 0.2], "rules": ["log"], "folds": 4}
+    quick = fastpsr.select(scores, **options)
+    monkeypatch.setattr(FoldFitter, "landmarks", None)
+    assert quick.candidates == fastpsr.select(scores, **options).candidates

@@ -5,7 +5,9 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from fastpsr._types import Floats
 from fastpsr.calibration.affine import AffineModel
+from fastpsr.calibration.conditional import Part
 from fastpsr.calibration.model import PlainModel
 from fastpsr.calibration.training.fitter import Fitter
 from fastpsr.calibration.training.solution import Solution
@@ -26,10 +28,10 @@ class FoldFitter:
     Its lists of sets and of models begin with the whole group's, and go on with one for each pair.
     """
 
-    def __init__(self, fitter: Fitter, base: PlainModel, folds: Folds, regularize: float):
+    def __init__(self, fitter: Fitter, part: Part, folds: Folds, regularize: float):
         self._fitter, self._regularize = fitter, regularize
-        fusion = AffineModel(base.weights[fitter.used], base.offset)
-        self._summaries = summaries = summarise_folds(fitter, folds, fusion)
+        fusion = AffineModel(part.model.weights[fitter.used], part.model.offset)
+        self._summaries = summaries = summarise_folds(fitter, part.source, folds, fusion)
         self.pairs: list[int] = summaries.pairs.tolist()
         self._masks = [folds.apart(pair, summaries.pairs) for pair in self.pairs]
         every_pair = np.ones(len(self.pairs), bool)
@@ -37,6 +39,14 @@ class FoldFitter:
         masses = np.array([[side.mass for side in classes] for classes in sets])
         self._shares = masses / masses[0]
         self._sets = [list(map(normalised, classes)) for classes in sets]
+
+    @property
+    def landmarks(self) -> Floats | None:
+        """For one system, rising scores that span all the trials', and lie close in the tails."""
+        if not isinstance(self._summaries, FoldHistograms):
+            return None
+        bins = self._summaries.bins
+        return np.asarray(np.r_[bins.low, bins.high[-1]])
 
     def models(self, candidate: Candidate) -> Sequence[PlainModel]:
         """One for each of the `pairs`. Raises FitError if any has no fit."""

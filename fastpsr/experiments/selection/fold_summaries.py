@@ -20,6 +20,9 @@ from fastpsr.calibration.training.summary import as_points, joined
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.reductions import Reduction, sum_of
 from fastpsr.engine.tables import Block, Source
+from fastpsr.kernels.folds import add_to_histograms
+from fastpsr.kernels.jit import read_only
+from fastpsr.kernels.search import Edges
 from fastpsr.roc.bins import Bins
 from fastpsr.roc.curve import Roc
 from fastpsr.roc.histogram import Histogram
@@ -67,29 +70,33 @@ class FoldSamples:
 
 
 def summarise_folds(
-    fitter: Fitter, folds: Folds, fusion: AffineModel
+    fitter: Fitter, speakers: Source, folds: Folds, fusion: AffineModel
 ) -> FoldHistograms | FoldSamples:
-    """`fusion` takes the systems that the fitter uses."""
+    """`speakers` has the fitter's trials with their speakers. `fusion` takes its systems."""
     source, executor = fitter.source, fitter.executor
+    tables = [  # with each trial's pair of folds in place of its speakers
+        replace(table, speakers=folds.pairs_in(own))
+        for table, own in zip(source, speakers, strict=True)
+    ]
     if fusion.n_systems == 1:
         bins = _tail_bins(source, executor)
-        start = partial(np.zeros, (folds.count**2, 2, 3, len(bins)))
-        add = partial(_bin, folds, bins.low)
-        sums: Floats = executor.reduce(source, Reduction(add, start, span=8))
+        start = partial(np.zeros, (2, folds.count**2, len(bins), 3))
+        add = partial(_bin, Edges.of(bins.low[1:]), bins.low.copy())
+        sums: Floats = executor.reduce(tables, Reduction(add, start, span=8))
+        sums = sums.transpose(1, 0, 3, 2)
         pairs = np.flatnonzero(sums[:, :, 0].any(axis=(1, 2)))  # those that have trials
         return FoldHistograms(bins, pairs, sums[pairs])
     bins = _tail_bins(Llrs(source, model=fusion).source, executor)
     chances = _PER_BIN / np.maximum(bins.counts, _PER_BIN)
-    draw = partial(_draw, folds, fusion, bins.low, chances)
-    drawn = executor.reduce(source, sum_of(draw, span=1))
+    draw = partial(_draw, fusion, bins.low, chances)
+    drawn = executor.reduce(tables, sum_of(draw, span=1))
     pairs = np.flatnonzero(np.triu(np.ones((folds.count, folds.count))))  # all that there can be
     return FoldSamples(pairs, [joined(drawn, target) for target in (False, True)])
 
 
 def _tail_bins(source: Source, executor: Executor) -> Bins:
     """A new bin starts wherever the log odds of either class's share below it take a step."""
-    tables = [replace(table, speakers=None) for table in source]
-    bins = Histogram(tables, executor, bits=11).detailed()
+    bins = Histogram(source, executor, bits=11).detailed()
     below = np.cumsum(bins.shares, axis=1)
     above = np.cumsum(np.flip(bins.shares, axis=1), axis=1)[:, ::-1]
     levels = np.floor((np.log(below + _TINY) - np.log(above + _TINY)) / _STEP)
@@ -103,26 +110,17 @@ def _checked(classes: list[Block]) -> list[Block]:
     return classes
 
 
-def _bin(folds: Folds, low: Floats, sums: Floats, block: Block) -> Floats:
-    bins = np.searchsorted(low, block.flat, "right") - 1
-    places = folds.pairs(block.speakers) * len(low) + bins
-    weights = block.weights if len(block.weights) else None
-    excess = block.flat - low[bins]
-    if weights is not None:
-        excess = excess * weights
-    for i, each in enumerate((None, weights, excess)):  # with None, bincount counts
-        found = np.bincount(places, each, len(sums) * len(low))
-        sums[:, int(block.target), i] += found.reshape(len(sums), -1)
+def _bin(edges: Edges, low: Floats, sums: Floats, block: Block) -> Floats:
+    bins, own = edges.reached_by(block.flat), sums[int(block.target)]
+    add_to_histograms(block.flat, block.weights, bins, block.speakers, read_only(low), own)
     return sums
 
 
-def _draw(
-    folds: Folds, fusion: AffineModel, low: Floats, chances: Floats, block: Block
-) -> list[Block]:
+def _draw(fusion: AffineModel, low: Floats, chances: Floats, block: Block) -> list[Block]:
     """A sample of a block. Each trial that is drawn weighs as much as all that it stands for."""
     bins = np.searchsorted(low, fusion._llrs(block.scores), "right") - 1
     chance = chances[int(block.target), bins]
     rng = np.random.default_rng(int(bins.sum()))  # so that no order of the blocks changes a draw
     rows = np.flatnonzero(rng.random(len(bins)) < chance)
     weights = (block.weights[rows] if len(block.weights) else 1.0) / chance[rows]
-    return [Block(block.target, block.scores[rows], weights, folds.pairs(block.speakers[rows]))]
+    return [Block(block.target, block.scores[rows], weights, block.speakers[rows])]

@@ -39,7 +39,7 @@ from fastpsr.trials.conditions import Names, as_names
 from fastpsr.trials.conversion import Conversion, ScoreType
 from fastpsr.trials.folds import Folds
 from fastpsr.trials.provenance import Action, Step
-from fastpsr.trials.rosters import FEW_SPEAKERS, roster
+from fastpsr.trials.rosters import FEW_SPEAKERS, roster, without_speakers
 from fastpsr.trials.weighting import rebalance
 
 _MOST_FOLDS = 20
@@ -188,7 +188,8 @@ def select(
         speakers = roster(source, "if they are not, luck may pass for a gain")
         dealt = Folds.dealt(speakers.size, folds, whole(seed, "--seed", 0))
         parts = groups_of(base, speakers.source)
-        trained_on = [rebalance(part.source) if names else part.source for part in parts]
+        bare = [without_speakers(part.source) for part in parts]
+        trained_on = list(map(rebalance, bare)) if names else bare
         fitters = [Fitter(own, runner, count_trials(own), trainer.regularize) for own in trained_on]
         can_measure = dealt.count >= _LEAST_FOLDS and all(fitter.used.any() for fitter in fitters)
         one_system = can_measure and len(fitters[0].used) == 1
@@ -252,20 +253,20 @@ def _measure(
     fits = []
     for part, fitter in zip(parts, fitters, strict=True):
         try:
-            fold_fitter = FoldFitter(fitter, part.model, folds, regularize)
+            fold_fitter = FoldFitter(fitter, part, folds, regularize)
         except MissingTrials:
             return None
         models = _fit_folds(fold_fitter, candidates)
         if not models:
             return None
-        fits.append((fold_fitter.pairs, models))
+        fits.append((fold_fitter.pairs, fold_fitter.landmarks, models))
 
     fitted = [i for i, each in enumerate(candidates) if each.status == "untried"]
     held_out = []
-    for part, fitter, (pairs, models) in zip(parts, fitters, fits, strict=True):
+    for part, fitter, (pairs, landmarks, models) in zip(parts, fitters, fits, strict=True):
         used = np.flatnonzero(fitter.used).tolist()
-        by_pair = {pair: [models[i][n] for i in fitted] for n, pair in enumerate(pairs)}
-        held_out.append(([table.with_systems(used) for table in part.source], by_pair))
+        source = [table.with_systems(used) for table in part.source]
+        held_out.append(significance.Group(source, pairs, [models[i] for i in fitted], landmarks))
     found = significance.measure(held_out, fitters[0].executor, folds, points, criterion)
     figures = np.c_[found.dcfs, found.costs, found.costs[0] - found.costs, found.standard_errors]
     for i, (dcf, cost, gain, noise) in zip(fitted, figures.tolist(), strict=True):

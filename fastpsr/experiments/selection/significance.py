@@ -11,26 +11,40 @@ The best of many candidates beats the first by luck alone, so a gain must pass a
    so that candidates which decide alike count as little more than one.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
-from fastpsr._types import Array, Floats, Ints
+from fastpsr._types import Array, Floats
+from fastpsr.calibration.conditional import llrs_by_code
 from fastpsr.calibration.model import PlainModel
+from fastpsr.engine.codes import code_type, look_up
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.reductions import Reduction, added
 from fastpsr.engine.tables import Block, Source
 from fastpsr.experiments.selection.results import RISK, Criterion
+from fastpsr.kernels.folds import add_by_speaker
+from fastpsr.kernels.jit import read_only
+from fastpsr.kernels.rows import log_costs
 from fastpsr.roc.dcf import Application
 from fastpsr.roc.thresholds import is_error
-from fastpsr.rules.family import LOG
 from fastpsr.trials.folds import Folds
+from fastpsr.trials.rosters import packed, unpacked
 
 _DRAWS = 10_000  # which give the critical value to about 0.02
+_ANYWHERE = np.array([[-np.inf, np.inf]] * 2)
 
-FoldModels = Mapping[int, Sequence[PlainModel]]  # for each pair of folds, each candidate's model
+
+class Group(NamedTuple):
+    """Some trials with their speakers, and the models that score them."""
+
+    source: Source
+    pairs: Sequence[int]  # of folds
+    models: Sequence[Sequence[PlainModel]]  # by candidate and pair
+    landmarks: Floats | None  # of one system: rising scores that span those of the trials
 
 
 class HeldOutCosts(NamedTuple):
@@ -38,6 +52,15 @@ class HeldOutCosts(NamedTuple):
     costs: Floats  # that again, or its Cllr
     standard_errors: Floats  # of its difference from the first's
     critical_value: float  # how many standard errors the best of these candidates reaches by luck
+
+
+class _Scorer(NamedTuple):
+    folds: Folds
+    codes: Array  # for each pair of folds, the place of its model
+    llrs: list[Callable[[Array, Array], Floats]]  # each candidate's, of scores and those codes
+    thresholds: Floats
+    prices: Floats
+    costly: Floats  # for each class, the range of scores outside which a trial costs nothing
 
 
 class _Sums(NamedTuple):
@@ -55,7 +78,7 @@ class _Sums(NamedTuple):
 
 
 def measure(
-    groups: Sequence[tuple[Source, FoldModels]],
+    groups: Sequence[Group],
     executor: Executor,
     folds: Folds,
     points: Sequence[Application],
@@ -68,13 +91,16 @@ def measure(
     # The log cost is one more point, at which Cllr charges each class a half.
     of_dcf, of_cllr = np.c_[of_dcf, [0, 0]], np.c_[0 * of_dcf, [0.5, 0.5]]
     prices = of_cllr if criterion == "cllr" else of_dcf
-    _, first_models = groups[0]
-    candidates = len(next(iter(first_models.values())))
-    start = partial(_zeros, candidates, len(points) + 1, len(folds.of_speaker))
+    start = partial(_zeros, len(groups[0].models), len(points) + 1, len(folds.of_speaker))
     total = start()
-    for source, models in groups:
-        add = partial(_score, folds, models, thresholds, prices)
-        total = _Sums._make(added(total, executor.reduce(source, Reduction(add, start))))
+    for group in groups:
+        codes = np.zeros(folds.count**2, code_type(len(group.pairs) + 1))
+        codes[group.pairs] = np.arange(len(group.pairs))
+        costly = _ANYWHERE if criterion == "cllr" else _where_errors_lie(group, thresholds)
+        llrs = list(map(llrs_by_code, group.models))
+        add = partial(_score, _Scorer(folds, codes, llrs, thresholds, prices, costly))
+        sums: _Sums = executor.reduce(packed(group.source), Reduction(add, start))
+        total = _Sums._make(added(total, sums))
 
     costs = total.errors * prices[:, None] / total.mass  # by class, candidate and point
     gains = costs[:, :1] - costs
@@ -134,40 +160,56 @@ def _zeros(candidates: int, points: int, speakers: int) -> _Sums:
     )
 
 
-def _score(
-    folds: Folds, models: FoldModels, thresholds: Floats, prices: Floats, sums: _Sums, block: Block
-) -> _Sums:
-    """Add a block's errors under each candidate, with each trial scored by its own folds' model."""
-    size = len(folds.of_speaker)
+def _where_errors_lie(group: Group, thresholds: Floats) -> Floats:
+    """For each class, a range that holds every model's errors. Most trials lie outside it.
 
-    def by_speaker(rows: Ints | slice, values: Floats) -> Array:
-        """Each speaker's sum over their trials. One who is on both sides has it once."""
-        enrol, test = block.speakers[rows].T
-        of_test = np.where(enrol == test, 0.0, values)
-        return np.bincount(enrol, values, size) + np.bincount(test, of_test, size)
+    A map of one system only rises or only falls, so it is right between two scores where it is.
+    """
+    if (marks := group.landmarks) is None:
+        return _ANYWHERE
+    ends = np.array([[np.inf], [-np.inf]]).repeat(len(marks), axis=1)
+    for model in chain(*group.models):
+        llrs = model._llrs(marks)
+        ends = np.array([np.minimum(ends[0], llrs), np.maximum(ends[1], llrs)])
+    beside = np.r_[-np.inf, marks, np.inf]
+    ranges = []
+    for is_wrong in (ends[1] >= thresholds.min(), ends[0] < thresholds.max()):
+        wrong = np.flatnonzero(is_wrong)
+        ranges.append(beside[[wrong[0], wrong[-1] + 2]] if len(wrong) else [np.inf, -np.inf])
+    return np.array(ranges)
 
-    side = int(block.target)
-    pairs = folds.pairs(block.speakers).astype(np.uint16)  # which sorts by radix
-    weights = block.weights if len(block.weights) else np.ones(len(pairs))
-    sums.shares[side] += by_speaker(slice(None), weights)
-    sums.moments[side] += weights.sum(), np.square(weights).sum()
-    order = np.argsort(pairs, kind="stable")
-    parts = np.split(block.scores.take(order, axis=0), np.cumsum(np.bincount(pairs))[:-1])
+
+def _score(how: _Scorer, sums: _Sums, block: Block) -> _Sums:
+    """Add a block's costs under each candidate, with each trial scored by its own folds' model."""
+    target, scores, weights, speakers = block
+    side, size = int(target), len(how.folds.of_speaker)
+
+    def by_speaker(who: Array, values: Floats) -> Floats:
+        by_side = np.zeros((size, 2))
+        add_by_speaker(unpacked(who), read_only(values), by_side)
+        return by_side[:, 0] + by_side[:, 1]
+
+    sums.shares[side] += by_speaker(speakers, weights)
+    sums.moments[side] += block.mass, np.square(weights).sum() if len(weights) else block.mass
+    low, high = how.costly[side]
+    if low > -np.inf or high < np.inf:
+        rows = np.flatnonzero((block.flat >= low) & (block.flat <= high))
+        (_, scores, weights, _), speakers = block.taken(rows), speakers[rows]
+    weights = read_only(weights if len(weights) else np.ones(len(scores)))
+    codes = look_up(how.codes, how.folds.pairs(unpacked(speakers)))
     # A trial that is right at the strictest threshold is right at all, and most are.
-    strictest = thresholds.max() if block.target else thresholds.min()
-    for i in range(sums.errors.shape[1]):
-        llrs = np.concatenate([models[p][i]._llrs(x) for p, x in enumerate(parts) if len(x)])
-        rows = np.flatnonzero(is_error(llrs, strictest, block.target))
-        is_wrong = is_error(llrs[rows], thresholds[:, None], block.target)  # by point and trial
-        wrong = np.where(is_wrong, weights[order[rows]], 0.0)
+    strictest = how.thresholds.max() if target else how.thresholds.min()
+    for i, llrs_of in enumerate(how.llrs):
+        llrs = llrs_of(scores, codes)
+        rows = np.flatnonzero(is_error(llrs, strictest, target))
+        wrong = is_error(llrs[rows], how.thresholds[:, None], target) * weights[rows]  # by point
         sums.errors[side, i, :-1] += wrong.sum(axis=1)
-        if price := prices[side, -1]:
-            bits = (
-                weights[order] * (LOG.cost_tar if block.target else LOG.cost_non)(llrs) / np.log(2)
-            )
-            sums.errors[side, i, -1] += bits.sum()
-            sums.charges[side, i] += by_speaker(order, price * bits)
+        if price := how.prices[side, -1]:
+            nats = np.empty(len(llrs))
+            log_costs(read_only(llrs), weights, target, nats)
+            sums.errors[side, i, -1] += nats.sum() / np.log(2)
+            sums.charges[side, i] += by_speaker(speakers, nats) * (price / np.log(2))
         else:
-            charges = np.einsum("p,pn", prices[side, :-1], wrong)
-            sums.charges[side, i] += by_speaker(order[rows], charges)
+            charges = np.einsum("p,pn", how.prices[side, :-1], wrong)
+            sums.charges[side, i] += by_speaker(speakers[rows], charges)
     return sums
