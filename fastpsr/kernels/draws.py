@@ -10,10 +10,10 @@ from numba.extending import intrinsic
 
 from fastpsr._types import Array, Floats, Ints
 from fastpsr.kernels.bits import prefetch
-from fastpsr.kernels.jit import BARE, inline, kernel
+from fastpsr.kernels.jit import BARE, kernel
 
 LANES = 128  # replicates: their 16-bit sums fit the vector registers of any recent processor
-_AHEAD = 32  # trials
+_AHEAD = 64  # trials
 
 
 def _generate_lanes(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -112,19 +112,22 @@ def add_replicates(
             start = end
 
 
-@inline(BARE)
-def _place(speakers: Array, trial: int, size: int) -> int:
-    a, b = np.int64(speakers[np.uint64(trial), 0]), np.int64(speakers[np.uint64(trial), 1])
-    low, gap = min(a, b), abs(a - b)
-    return int(min(gap, size - gap) * size + low + gap * (2 * gap > size))
-
-
 @kernel(BARE)
-def add_by_pair(speakers: Array, values: Floats, size: int, sums: Floats) -> None:
-    """Add each value to its pair of `size` speakers, whichever of the two comes first.
+def number_pairs(speakers: Array, size: int, places: Array) -> None:
+    """A place for each trial's pair of `size` speakers, whichever of the two comes first.
 
     Speakers s and (s + d) % size have the place d * size + s, with d up to size / 2.
     """
+    for i in range(len(places)):
+        a, b = np.int32(speakers[2 * i]), np.int32(speakers[2 * i + 1])
+        gap = np.int32(abs(a - b))
+        rest = np.int32(size - gap)
+        places[i] = min(gap, rest) * size + (max(a, b) if rest < gap else min(a, b))
+
+
+@kernel(BARE)
+def add_at(places: Array, values: Floats, sums: Floats) -> None:
+    """np.add.at, for sums that are too many for the cache."""
     for i in range(len(values)):
-        prefetch(sums, _place(speakers, min(i + _AHEAD, len(values) - 1), size))
-        sums[np.uint64(_place(speakers, i, size))] += values[i]
+        prefetch(sums, places[np.uint64(min(i + _AHEAD, len(values) - 1))])
+        sums[places[i]] += values[i]

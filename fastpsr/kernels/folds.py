@@ -1,6 +1,8 @@
-"""Sums by speaker and by pair of folds, for choosing a calibration."""
+"""Which speakers occur, and sums by speaker and by pair of folds."""
 
-from fastpsr._types import Array, Floats
+import numpy as np
+
+from fastpsr._types import Array, Floats, Mask
 from fastpsr.kernels.jit import BARE, kernel
 
 
@@ -23,3 +25,14 @@ def add_to_histograms(
         sums[pair, number, 0] += 1.0
         sums[pair, number, 1] += weight
         sums[pair, number, 2] += weight * (scores[i] - low[number])
+
+
+@kernel(BARE)
+def mark_codes(codes: Array, seen: Mask) -> bool:
+    """Set seen[code] for each code, and return whether each is in range."""
+    for i in range(len(codes)):
+        code = np.uint64(codes[i])
+        if code >= np.uint64(len(seen)):
+            return False
+        seen[code] = True
+    return True

@@ -8,16 +8,19 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from fastpsr._types import Array
-from fastpsr.engine.codes import Coded, code_type
+from fastpsr._types import Array, Mask
+from fastpsr.engine.codes import Coded, as_input, code_type, damaged_codes
 from fastpsr.engine.columns import Column, Computed, RowNumbers, side_by_side
 from fastpsr.engine.counts import count_trials, count_values, distinct
+from fastpsr.engine.executor import Executor
 from fastpsr.engine.fields import Field, is_missing
-from fastpsr.engine.tables import Source, Table
+from fastpsr.engine.reductions import Reduction
+from fastpsr.engine.tables import Rows, Source, Table
+from fastpsr.kernels.folds import mark_codes
 from fastpsr.kernels.jit import read_only
 from fastpsr.notes.kinds import GIVE_SPEAKERS
 from fastpsr.notes.note import Note
-from fastpsr.trials.conditions import census, natural
+from fastpsr.trials.conditions import natural
 from fastpsr.trials.links import find_links
 from fastpsr.trials.speakers import SIDES, check_named, pattern_of
 
@@ -124,7 +127,12 @@ def _codings(source: Source, sides: Sequence[str]) -> list[list[Coded]]:
 
 def _numbered(source: Source, codings: Sequence[Sequence[Coded]]) -> tuple[Source, list[str]]:
     """The tables with their speakers' places among the names that occur, and those names."""
-    occurring = {name for side in zip(*codings, strict=True) for name in census(source, side)}
+    occurring = set[str]()
+    for table, sides in zip(source, codings, strict=True):
+        for each in sides:
+            start = partial(np.zeros, len(each.values), bool)
+            marking = Reduction[Rows, Mask](partial(_mark, each.codes), start, span=8)
+            occurring.update(compress(each.values, Executor().reduce_rows([table], marking)))
     names = sorted(occurring, key=natural)
     code = {name: i for i, name in enumerate(names)}
     tables, narrow = [], speaker_type(len(names))
@@ -134,6 +142,12 @@ def _numbered(source: Source, codings: Sequence[Sequence[Coded]]) -> tuple[Sourc
         ]
         tables.append(replace(table, speakers=side_by_side(codes)))
     return tables, names
+
+
+def _mark(codes: Column, seen: Mask, rows: Rows) -> Mask:
+    if not mark_codes(as_input(rows.counted(codes)), seen):
+        raise damaged_codes()
+    return seen
 
 
 def _as_given(source: Source) -> Roster:

@@ -22,7 +22,7 @@ from fastpsr.engine.executor import Executor
 from fastpsr.engine.reductions import Reduction
 from fastpsr.engine.spool import Spool
 from fastpsr.engine.tables import Block
-from fastpsr.kernels.draws import LANES, add_by_pair, add_replicates
+from fastpsr.kernels.draws import LANES, add_at, add_replicates, number_pairs
 from fastpsr.kernels.jit import read_only
 from fastpsr.kernels.rows import log_costs
 from fastpsr.kernels.search import Edges
@@ -83,16 +83,15 @@ class Summer:
                 elif by_pair is None:
                     self._store_costs(piece.target, piece.speakers, piece.weights)
                 else:
-                    costs, sums = read_only(piece.weights), by_pair[int(piece.target)]
-                    add_by_pair(unpacked(piece.speakers), costs, size, sums)
+                    add_at(piece.speakers, piece.weights, by_pair[int(piece.target)])
             return nothing
 
-        sort = Reduction[Block, None](partial(_sort, Edges.of(edges)), list, keep)
+        sort = Reduction[Block, None](partial(_sort, Edges.of(edges), size * is_pooled), list, keep)
         executor.reduce(packed(speakers.source), replace(sort, span=1, at_once=self._at_once))
         for target, sums in enumerate(() if by_pair is None else by_pair):
             for start in range(0, pairs, _PAIRS_AT_ONCE):
                 places = start + np.flatnonzero(sums[start : start + _PAIRS_AT_ONCE])
-                gaps, first = np.divmod(places, size)  # as `add_by_pair` numbers them
+                gaps, first = np.divmod(places, size)  # as in `number_pairs`
                 who = pack(*np.array([first, (first + gaps) % size], speaker_type(size)))
                 self._store_costs(bool(target), who, sums[places])
         release_freed()
@@ -136,14 +135,20 @@ class Summer:
         self._store(_Piece(target, _FINITE, np.array([len(costs)]), speakers, costs))
 
 
-def _sort(edges: Edges, pieces: list[_Piece], block: Block) -> list[_Piece]:
-    """Add two pieces: the block in the order of its bins, and its costs."""
+def _sort(edges: Edges, pooled: int, pieces: list[_Piece], block: Block) -> list[_Piece]:
+    """Add two pieces: the block in the order of its bins, and its costs.
+
+    If the costs of so many speakers are `pooled`, that piece has their pairs' numbers.
+    """
     target, _, weights, speakers = block
     order, sizes = sort_codes(edges.reached_by(block.flat), len(edges.edges) + 1)
     in_order = look_up(speakers, order), look_up(weights, order) if len(weights) else weights
     del order
     costs = np.empty(len(speakers))
     log_costs(block.flat, weights, target, costs)
+    if pooled:
+        codes, speakers = unpacked(speakers).reshape(-1), np.empty(len(costs), np.uint32)
+        number_pairs(codes, pooled, speakers)
     of_costs = _Piece(target, _FINITE, np.array([len(costs)]), speakers, costs)
     return [*pieces, _Piece(target, _BINS, sizes, *in_order), of_costs]
 
