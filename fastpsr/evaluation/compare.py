@@ -150,7 +150,7 @@ def compare(
     fixed = fixed_points(at_fa, at_miss, thresholds)
     resampling = Resampling(bootstrap, seed, confidence, PAIRED_DETAIL)
     runner = Executor("comparing", executor)
-    sides = []
+    measured = []
     for part, model in systems:
         llrs = Llrs.to_measure(part, model, score_type, reverse, drop_invalid)
         evaluator = Evaluator(
@@ -161,7 +161,9 @@ def compare(
             bounds = bounds_for(replace(llrs, raw=own.source), runner)
             evaluator = replace(evaluator, llrs=replace(llrs, bounds=bounds))
         side = with_context(evaluator.run(own), evaluator, own, words)
-        sides.append(evaluator.resampled(without_lost_trials(side, scores, part), own))
+        measured.append((evaluator, without_lost_trials(side, scores, part), own))
+    # Both are evaluated first, so that a fault of the second shows before the long work.
+    sides = [evaluator.resampled(result, own) for evaluator, result, own in measured]
     (first, a), (second, b) = sides
     result = paired(first, a, second, b)
     own_notes = {"of the first": first.warnings, "of the second": second.warnings}
