@@ -20,6 +20,7 @@ from fastpsr.engine.columns import (
     as_floats,
     is_portable,
     read_some,
+    systems_apart,
     systems_of,
     width,
 )
@@ -32,7 +33,10 @@ _NONE = read_only(np.empty(0))
 
 
 class Block(NamedTuple):
-    """Trials of one class, as the kernels take them: contiguous, native and read-only."""
+    """Trials of one class, as the kernels take them: native, read-only and contiguous.
+
+    The scores of several systems may lie trial by trial or system by system (Fortran's order).
+    """
 
     target: bool
     scores: Array  # (trials, systems)
@@ -41,7 +45,8 @@ class Block(NamedTuple):
 
     @property
     def flat(self) -> Array:
-        return self.scores.reshape(-1)
+        """The scores, trial by trial."""
+        return read_only(self.scores.reshape(-1))
 
     @property
     def mass(self) -> float:
@@ -56,8 +61,8 @@ class Block(NamedTuple):
 
     def taken(self, rows: Array) -> "Block":
         """A copy of some rows."""
-        weights = self.weights.take(rows) if len(self.weights) else self.weights
-        return Block(self.target, self.scores.take(rows, axis=0), weights)
+        weights = read_only(self.weights.take(rows)) if len(self.weights) else self.weights
+        return Block(self.target, take_rows(self.scores, rows), weights)
 
 
 @dataclass(frozen=True)
@@ -205,32 +210,50 @@ class Rows(NamedTuple):
         `choose` narrows them by their scores, before any label or weight is read.
         """
         table = self.table
-        scores = as_floats(self.read(table.scores)).reshape(-1, width(table.scores))
         if not choose:
-            yield from _by_class(table, scores, self.read)
-        elif len(chosen := choose(read_only(scores))):
+            yield from _by_class(table, _scores_in(self), self.read)
+            return
+        scores = as_floats(self.read(table.scores)).reshape(-1, width(table.scores))
+        if len(chosen := choose(read_only(scores))):
             read = partial(read_some, start=self.start, stop=self.stop, chosen=chosen)
-            yield from _by_class(table, scores.take(chosen, axis=0), read)
+            yield from _by_class(table, [scores.take(chosen, axis=0)], read)
 
 
-def _by_class(table: Table, scores: Array, read: Callable[[Column], Array]) -> Iterator[Block]:
+def _scores_in(rows: Rows) -> list[Array]:
+    """As one array of (trials, systems) or, if the systems lie apart, as one for each."""
+    apart = systems_apart(rows.table.scores)
+    return [as_floats(rows.read(each)).reshape(-1, width(each)) for each in apart]
+
+
+def _by_class(
+    table: Table, scores: list[Array], read: Callable[[Column], Array]
+) -> Iterator[Block]:
     """Blocks of some of a table's scores. `read` gives the same rows of its other columns."""
     weights = as_floats(read(table.weights)).astype(float, copy=False) if table.weights else _NONE
-    parts = [scores, weights, read(table.speakers) if table.speakers else _NONE]
+    parts = [weights, read(table.speakers) if table.speakers else _NONE]
     keep = None
     if not table.counts_every_row:
         keep = _kept(read(table.keep) if table.keep else None, weights)
     if keep is None and isinstance(table.is_target, bool):
-        yield Block(table.is_target, *map(read_only, parts))
+        whole = scores[0] if len(scores) == 1 else np.vstack([each.T for each in scores]).T
+        yield Block(table.is_target, *map(read_only, [whole, *parts]))
         return
     targets = _as_bits(read(table.target_column))
-    counted = _all_bits(len(scores)) if keep is None else _as_bits(keep)
+    counted = _all_bits(len(scores[0])) if keep is None else _as_bits(keep)
     classes = np.array([counted & ~targets, counted & targets])
     counts = np.bitwise_count(classes).sum(axis=1).tolist()
-    columns = [_split(each, classes, counts) for each in parts]
+    columns = [_split_systems(scores, classes, counts)]
+    columns += [_split(each, classes, counts) for each in parts]
     for target in (False, True):
         if counts[target]:
             yield Block(target, *(read_only(each[target]) for each in columns))
+
+
+def take_rows(scores: Array, rows: Array) -> Array:
+    """scores[rows], trial by trial. `take` would first copy all that lies system by system."""
+    if scores.flags.c_contiguous:
+        return scores.take(rows, axis=0)
+    return np.ascontiguousarray(scores.T.take(rows, axis=1).T)
 
 
 def in_memory(blocks: Sequence[Block]) -> Source:
@@ -277,3 +300,15 @@ def _split(values: Array, classes: Array, counts: list[int]) -> list[Array]:
     flat = read_only(np.ascontiguousarray(values)).reshape(-1)
     rows.split(flat, classes, len(flat) // len(values), non.reshape(-1), tar.reshape(-1))
     return [non[: counts[0]], tar[: counts[1]]]
+
+
+def _split_systems(scores: list[Array], classes: Array, counts: list[int]) -> list[Array]:
+    """The same for scores. Systems that lie apart stay so: it is slow to interleave them."""
+    if len(scores) == 1:
+        return _split(scores[0], classes, counts)
+    kind, (n_non, n_tar) = np.result_type(*scores), counts
+    non, tar = (np.empty(len(scores) * count + 64, kind) for count in counts)
+    for j, own in enumerate(scores):  # what one system overruns, the next overwrites
+        flat = read_only(own.astype(kind, copy=False)).reshape(-1)
+        rows.split(flat, classes, 1, non[j * n_non :], tar[j * n_tar :])
+    return [each[:-64].reshape(len(scores), -1).T for each in (non, tar)]

@@ -15,18 +15,18 @@ from fastpsr.display.grids import Grid, Page
 from fastpsr.display.numbers import rate
 from fastpsr.display.shown import Shown
 from fastpsr.engine.executor import Executor
+from fastpsr.engine.reductions import together
 from fastpsr.engine.tables import in_memory
 from fastpsr.evaluation.bars import Bars, bar_edges
-from fastpsr.evaluation.doubts import looks_uncalibrated
 from fastpsr.notes.note import Note
 from fastpsr.notes.terms import DETECTION, Terms
 from fastpsr.roc.bins import Bins
 from fastpsr.roc.curve import Roc
 from fastpsr.roc.dcf import Application, best_point
-from fastpsr.roc.eer import equal_error_rate
+from fastpsr.roc.eer import equal_error_bin, equal_error_rate
 from fastpsr.roc.elub import Bounds
 from fastpsr.roc.histogram import Histogram
-from fastpsr.roc.pav import Pav, Ranking, rank
+from fastpsr.roc.pav import Pav, Ranking, resolve
 from fastpsr.roc.thresholds import FEW_ERRORS, errors_at
 from fastpsr.rules.family import LOG
 from fastpsr.rules.objective import Objective
@@ -77,7 +77,7 @@ class Curves(Shown):
     _ece: Floats  # rows of prior log odds and of the actual, PAV and neutral values, in bits
     _bars: Bars
     _bounds: Bounds | None  # to which the LLRs were clipped
-    _raw: str  # what to call them on an axis if they seem to be raw scores, and otherwise ""
+    _raw: str = ""  # what to call them on an axis, if they seem to be raw scores
     _tradeoff: "Curves | None" = None  # what the DET and the ROC show, if that is of other weights
     _eer_name: str = "EER"
     _terms: Terms = DETECTION
@@ -127,14 +127,16 @@ def find_curves(
     """The passes behind `curves`."""
     every_prior = [Application(prior) for prior in expit(_LOG_ODDS).tolist()]
     with llrs.watching() as source:
-        ranking = rank(source, executor, "close")
-        histogram = Histogram(source, executor, 11)
+        fine, coarse = Histogram(source, executor), Histogram(source, executor, 11)
+        roots, bins = executor.reduce(source, together(fine.roots, coarse.roots))
+        ranking = resolve(fine, roots, [equal_error_bin], "close")
         # A lone trial's step belongs at its score, and a small set's bins are wide.
-        bins = histogram.refined(histogram.detailed(), lambda bins: bins.sizes == 1, 256)
-        means = histogram.means(bins)
+        bins = coarse.detailed(bins, lone_trials=True)
         edges, bulk = bar_edges(bins)
         thresholds = np.r_[-_LOG_ODDS, [at.threshold for at in points], edges]
-        rates = executor.reduce(source, errors_at(thresholds)).rates
+        last = together(coarse.averaging(bins), errors_at(thresholds))
+        means, errors = executor.reduce(source, last)
+    rates = errors.rates
     at_priors, at_points, at_edges = np.split(rates, [len(every_prior), -len(edges)], axis=1)
 
     p_miss, p_fa = Roc(*bins.masses).rates
@@ -156,16 +158,8 @@ def find_curves(
         _ece=ece,
         _bars=Bars(edges, tar_density, -non_density, bulk),
         _bounds=llrs.bounds,
-        _raw=_name_if_raw(llrs, ranking),
     )
     return summary, ranking
-
-
-def _name_if_raw(llrs: Llrs, ranking: Ranking) -> str:
-    is_declared = llrs.conversion.score_type != "llr"
-    if llrs.bounds or is_declared or not looks_uncalibrated(llrs, ranking):
-        return ""
-    return "Negated score" if llrs.conversion.reverse else "Score"
 
 
 def _thinned(p_miss: Floats, p_fa: Floats) -> Ints:

@@ -41,35 +41,45 @@ def _sum(n: int, values: Floats) -> float:
 
 @inline(REORDERED)
 def _add_dots(n: int, values: Floats, z: Floats, first: int, sums: Floats) -> None:
-    """Add values · z[j] to sums[j] from `first` on, three at a time. z's last row is ones."""
+    """Add values · z[j] to sums[j] from `first` on, four at a time. z's last row is ones."""
     last = len(sums) - 1
-    for j in range(first, last + 1, 3):
-        u, v, w = z[j], z[min(j + 1, last)], z[min(j + 2, last)]
-        a = b = c = 0.0
+    for j in range(first, last + 1, 4):
+        t, u, v, w = z[j], z[min(j + 1, last)], z[min(j + 2, last)], z[min(j + 3, last)]
+        a = b = c = d = 0.0
         for i in range(n):
-            a, b, c = a + values[i] * u[i], b + values[i] * v[i], c + values[i] * w[i]
+            a, b = a + values[i] * t[i], b + values[i] * u[i]
+            c, d = c + values[i] * v[i], d + values[i] * w[i]
         sums[j] += a
         if j + 1 <= last:
             sums[j + 1] += b
         if j + 2 <= last:
             sums[j + 2] += c
+        if j + 3 <= last:
+            sums[j + 3] += d
 
 
 @inline()
 def _log_odds(
-    n: int, scores: Array, centre: Floats, gain: Floats, theta: Floats, x: Floats, z: Floats
+    n: int,
+    scores: Array,
+    apart: int,
+    centre: Floats,
+    gain: Floats,
+    theta: Floats,
+    x: Floats,
+    z: Floats,
 ) -> None:
     """Write n trials' standardised scores to the rows of z, and their log odds to x."""
     k = len(centre)
     for j in range(k):
         row, middle, scale, coefficient, offset = z[j], centre[j], gain[j], theta[j], theta[k]
-        if k == 1:  # a stride known to be 1 lets the loads vectorise
+        if apart:  # a stride known to be 1 lets the loads vectorise
+            own = scores[j * apart :]
             for i in range(n):
-                row[i] = value = _standard(scores[i], middle, scale)
-                x[i] = _line(value, coefficient, offset)
-            return
-        for i in range(n):
-            row[i] = scores[np.uint64(i * k + j)]
+                row[i] = own[i]
+        else:
+            for i in range(n):
+                row[i] = scores[np.uint64(i * k + j)]
         for i in range(n):
             row[i] = value = _standard(row[i], middle, scale)
             x[i] = _line(value, coefficient, x[i] if j else offset)
@@ -86,21 +96,24 @@ def add_cost_sums(
     order: int,
     scratch: Floats,
     sums: Floats,
+    by_system: bool,
 ) -> None:
     """Sum a block's weighted costs and, up to `order`, their derivatives in theta.
 
-    `scores` is a flattened (trials, k) array, and empty `weights` mean ones. The log odds are
-    theta · z, with z = ((scores - centre) * gain, 1). Row 0 of the (k + 3, k + 1) array `sums`
-    gains the cost, row 1 the gradient, and the rest the upper triangle of the Hessian.
+    `scores` is a flattened (trials, k) array or, `by_system`, a (k, trials) one. Empty `weights`
+    mean ones. The log odds are theta · z, with z = ((scores - centre) * gain, 1). Row 0 of the
+    (k + 3, k + 1) array `sums` gains the cost, row 1 the gradient, and the rest the upper triangle
+    of the Hessian.
     """
     k = len(centre)
     terms, spare, x, z = scratch[:4], scratch[3], scratch[4], scratch[5:]
     for i in range(TILE):
         z[k, i] = 1.0
     trials = len(scores) // k
+    step, apart = (1, trials) if by_system else (k, 0)  # to the next trial, and to the next system
     for start in range(0, trials, TILE):
         n = min(TILE, trials - start)
-        _log_odds(n, scores[start * k :], centre, gain, theta, x, z)
+        _log_odds(n, scores[start * step :], apart, centre, gain, theta, x, z)
         fill(form, n, x, terms)
         for power in range(order + 1 if len(weights) else 0):
             row, given = terms[power], weights[start:]
