@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields, is_dataclass
 from functools import partial
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import fastpsr
 from fastpsr.cli import options
+from fastpsr.cli.identify import Searching
 from fastpsr.cli.inputs import WeightedInputs
 from fastpsr.cli.options import argument, text
 from fastpsr.cli.picture import Picture
@@ -23,7 +24,11 @@ from fastpsr.support.atomic import check_output
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-KINDS = ("det", "roc", "bayes", "ece", "tippett", "distributions", "pav", "omega", "sweep")
+    from fastpsr.evaluation.systems import System
+
+_OF_SCORES = "det", "roc", "bayes", "ece", "tippett", "distributions", "pav"
+_OF_SEARCHES = "cmc", "fnir"
+KINDS = (*_OF_SCORES, *_OF_SEARCHES, "omega", "sweep")
 _MOST_VALUES = 30  # of --by: no legend holds more
 
 
@@ -44,6 +49,7 @@ class Plot:
     name: Annotated[
         list[str] | None, text("TEXT", "Each curve's name in the legend. Repeatable.")
     ] = None
+    searching: Searching
     picture: Picture
     grid: options.Grid
     csv: Annotated[str | None, text("FILE", "Write the plotted points too.")] = None
@@ -76,6 +82,8 @@ class Plot:
         scores, systems = shown_systems(inputs, self.model or [], each_system=self.each_system)
         for path in self._targets:
             check_output(path, provenance_of(scores).paths)
+        if self.kind in _OF_SEARCHES:
+            return plot(*self._identifications(systems, executor))
         self._check_few_groups(scores)
         keywords: dict[str, Any] = self.points.worded | self.failures.options | {"elub": self.elub}
         keywords |= {"by": self.by, "against": self.against, "executor": executor}
@@ -88,17 +96,24 @@ class Plot:
                 say("note", f"clipped {label} to the ELUB: {bounds_in_words(*bounds)}")
         return plot(*curves)
 
+    def _identifications(
+        self, systems: "Sequence[tuple[str, System]]", executor: Client
+    ) -> "Iterator[fastpsr.Identification]":
+        keywords: dict[str, Any] = vars(self.searching) | self.failures.options
+        keywords |= {"by": self.by, "terms": self.points.under.terms, "executor": executor}
+        is_named = len(systems) > 1 or self.name or not self.by
+        for label, (scores, model) in systems:
+            result = fastpsr.identify(scores, model, label=label if is_named else "", **keywords)
+            _check_few(result.by, len(result.groups))
+            yield result
+
     def _check_few_groups(self, scores: "fastpsr.Scores") -> None:
         from fastpsr.scores.scores import source_of
         from fastpsr.trials.conditions import MIXED, as_names, census, partitions
 
         source, names = source_of(scores), as_names(self.by) + as_names(self.against)
-        values = len(census(source, partitions(source, names)).keys() - {MIXED}) if names else 0
-        if values > _MOST_VALUES:
-            raise InputError(
-                f"{','.join(names)} has {values:,} values, and a plot can show {_MOST_VALUES}. "
-                "Choose some with --where."
-            )
+        if names:
+            _check_few(names, len(census(source, partitions(source, names)).keys() - {MIXED}))
 
     def _refuse_unused(self) -> None:
         given = _given(self) - {"kind", "output", "csv", "threads"} - _given(self.picture)
@@ -106,12 +121,24 @@ class Plot:
             unused = given - {"rule", "tau"}
         elif self.kind == "sweep":
             unused = given - {"inputs"}
+        elif self.kind in _OF_SEARCHES:
+            of_trials = _given(self.points) | _given(self.inputs.weighting) | {"against", "elub"}
+            unused = given & (of_trials - {"terms", "target", "non_target", "spoof"})
+            unused |= given & {"rule", "tau", "fnir_rank" if self.kind == "cmc" else ""}
         else:
-            unused = given & {"rule", "tau"}
+            unused = given & {"rule", "tau", *vars(self.searching)}
         if unused:
             name = min(unused)
             what = "scores" if name == "inputs" else "--" + name.replace("_", "-")
             raise InputError(f"`plot {self.kind}` takes no {what}. Leave that out.")
+
+
+def _check_few(names: Sequence[str], values: int) -> None:
+    if values > _MOST_VALUES:
+        raise InputError(
+            f"{','.join(names)} has {values:,} values, and a plot can show {_MOST_VALUES}. "
+            "Choose some with --where."
+        )
 
 
 def _given(group: Any) -> set[str]:

@@ -1,7 +1,6 @@
 """`accuracy`: the share of right decisions in each fold, at a threshold from the other folds."""
 
 import math
-import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -217,19 +216,21 @@ def accuracy(
                 "--where."
             )
 
-        def part(fold: str, *, inside: bool) -> Source:
+        def part(tables: Source, fold: str, *, inside: bool) -> Source:
             marks = (each.lookup((v == fold) == inside for v in each.values) for each in codings)
-            return [table.filtered(keep) for table, keep in zip(source, marks, strict=True)]
+            return [table.filtered(keep) for table, keep in zip(tables, marks, strict=True)]
 
         n_non, n_tar = count_trials(source)
+        usable = replace(llrs, drop=bool(drop_invalid)).source  # no threshold accepts a failure
         for fold, (non, tar) in sizes.items():
-            check_both_classes(n_non - non, n_tar - tar, f" outside the fold {listed([fold])}")
-            threshold = _most_accurate(part(fold, inside=False), runner, drop_invalid == "reject")
-            errors = runner.reduce(part(fold, inside=True), errors_at(np.array([threshold])))
+            others, own = part(usable, fold, inside=False), part(source, fold, inside=True)
+            check_both_classes(*count_trials(others), f" outside the fold {listed([fold])}")
+            threshold = _most_accurate(others, runner)
+            errors = runner.reduce(own, errors_at(np.array([threshold])))
             right = float(1 - errors.masses.sum() / errors.weight.sum())
             (raw,) = llrs.raw_scores_at([threshold])
             found.append(FoldAccuracy(fold, int(tar), int(non), threshold, raw, right))
-        doubted = doubts(llrs, rank(source, runner, "close"))
+        doubted = doubts(llrs, rank(usable, runner, "close"))
     notes = once(
         *provenance_of(scores).warnings,
         *failure_notes(llrs),
@@ -252,10 +253,9 @@ def accuracy(
     )
 
 
-def _most_accurate(source: Source, executor: Executor, has_failures: bool) -> float:
-    """The fewest errors are at a vertex of the ROC's hull. No threshold accepts a failure."""
+def _most_accurate(source: Source, executor: Executor) -> float:
+    """The fewest errors are at a vertex of the ROC's hull."""
     blocks = rank(source, executor).pav
     thresholds = np.r_[blocks.low, math.inf]
     errors = np.r_[0, np.cumsum(blocks.weight_tar - blocks.weight_non)]  # less those of the first
-    best = float(thresholds[errors.argmin()])
-    return -sys.float_info.max if has_failures and best == -math.inf else best
+    return float(thresholds[errors.argmin()])

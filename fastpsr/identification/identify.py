@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastpsr.calibration.direction import NEAR_CHANCE
-from fastpsr.calibration.llrs import Llrs, is_clipped
+from fastpsr.calibration.llrs import Llrs
 from fastpsr.calibration.model import Model
 from fastpsr.engine.cluster import Client
 from fastpsr.engine.executor import Executor
@@ -132,8 +132,7 @@ def identify(
     fixed, fnir_rank = _fixed_points(at_fpir, thresholds), _rank(fnir_rank, "--fnir-rank")
     resampling = resampling_for(bootstrap, seed, confidence)
     llrs = Llrs.to_measure(scores, model, score_type, reverse, drop_invalid)
-    if model and is_clipped(model, None):
-        llrs = replace(llrs, bounds=model.elub)
+    llrs = replace(llrs, bounds=model.elub if model else None)
     if scores.weighted:
         raise InputError("searches count equally, and these trials have weights. Leave those out.")
 
@@ -152,9 +151,7 @@ def identify(
         result = rater.with_intervals(result)
     shared: dict[str, Any] = {"probes": ids.side, "simulated": scores.simulated}
     shared["terms"] = words.name
-    groups = {
-        value: replace(own, **shared) for value, own in _groups(rater, result, group_of)
-    }
+    groups = {value: replace(own, **shared) for value, own in _groups(rater, result, group_of)}
     told = {(note.kind, note.fields.get("rate")) for note in result.warnings}
     news = {
         value: [note for note in own.warnings if (note.kind, note.fields.get("rate")) not in told]
@@ -229,7 +226,9 @@ def _groups(
     codes = group_of.codes[searches.numbers]
     order = np.argsort(codes, kind="stable")
     used, starts = np.unique(codes[order], return_index=True)
-    members = dict(zip((group_of.values[at] for at in used), np.split(order, starts[1:]), strict=True))
+    members = dict(
+        zip((group_of.values[at] for at in used), np.split(order, starts[1:]), strict=True)
+    )
     for value in sorted(members, key=natural):
         own = rater.of(searches.taken(members[value]), pooled.open_set)
         try:

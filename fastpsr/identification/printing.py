@@ -11,6 +11,7 @@ from fastpsr.display.layouts import of_section, of_the_whole
 from fastpsr.display.numbers import Style, asked_rate, in_full, shortened
 from fastpsr.evaluation.printing import replicates_in_words
 from fastpsr.notes.terms import Terms
+from fastpsr.roc.thresholds import FEW_ERRORS
 
 if TYPE_CHECKING:
     from fastpsr.identification.results import Identification, OpenSetPoint
@@ -97,6 +98,8 @@ def _at_point(
         if at.lowest_rate:
             return found
         few_errors = None if is_detail else at.few_errors
+        if not is_detail and at.asked == "threshold":  # each rate then rests on its own errors
+            few_errors = ((at.misses if key == "fnir" else at.false_alarms) or 0) < FEW_ERRORS
         return found._replace(
             value=getattr(at, key), interval=at.intervals.get(key), few_errors=few_errors
         )

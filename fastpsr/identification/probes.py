@@ -18,12 +18,12 @@ from fastpsr.engine.reductions import Reduction
 from fastpsr.engine.tables import Rows, Source, Table
 from fastpsr.errors import InputError, listed, option
 from fastpsr.identification.shortcuts import parts_of
-from fastpsr.kernels.searches import widen_ranges
+from fastpsr.kernels.galleries import widen_ranges
 from fastpsr.notes.note import Note
 from fastpsr.trials.conditions import columns_of, partitions
 from fastpsr.trials.id_patterns import in_halves
 from fastpsr.trials.links import find_links
-from fastpsr.trials.matrices import numbered
+from fastpsr.trials.matrices import IDS, numbered
 from fastpsr.trials.rosters import SpeakersFrom
 from fastpsr.trials.speakers import SIDES, check_named
 
@@ -64,6 +64,8 @@ class Probes:
             raise InputError(f"--probes must be test, enrol or both, not {side!r}.")
         ids = list(map(_ids_of, source))
         side = side or ("both" if all(map(_has_each_pair_once, source, ids)) else "test")
+        if side != "test" and any(enrol is test for enrol, test in ids):
+            raise InputError(f"--probes {side} needs two ids for each trial. Name them with --ids.")
         codings = [own[at] for at in _SIDES[side] for own in ids]
         if len(source) > 1 and all(map(_is_bare_axis, codings)):
             raise InputError(
@@ -115,9 +117,13 @@ class Probes:
         start = partial(no_ranges, len(self.ids))
         low, high = ranges = start()
         for table, codes, column in zip(self.tables(self.source), self.codes, columns, strict=True):
-            are_along = isinstance(codes, Along) and isinstance(column, Along)
-            if are_along and codes.axis == column.axis and not table.keep:  # type: ignore[attr-defined]
-                widened(ranges, column.table, codes.table)  # type: ignore[attr-defined]
+            if (
+                isinstance(codes, Along)
+                and isinstance(column, Along)
+                and codes.axis == column.axis
+                and not table.keep
+            ):  # both are known for each id, so no trial need be read
+                widened(ranges, column.table, codes.table)
                 continue
             reduction = Reduction[Rows, Ranges](
                 partial(_add_rows, column, codes), start, joined, span=8, at_once=AT_ONCE
@@ -155,7 +161,8 @@ def _add_rows(column: Column, codes: Column, ranges: Ranges, rows: Rows) -> Rang
 def _ids_of(table: Table) -> list[Coded]:
     """Those of its two sides. A lone column of ids is taken to name the probes."""
     names = [name for name in table.ids[:2] if name.casefold() != "side" and name in table.fields]
-    names = names or [name for name in ("enrol", "test") if name in table.fields]
+    if not names and "test" in table.fields:  # of arrays, which have only conditions
+        names = [name for name in IDS if name in table.fields]
     if not names:
         raise InputError(
             f"the trials of {table.origin.name} have no ids, so nothing says which are one search. "

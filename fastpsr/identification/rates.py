@@ -102,7 +102,9 @@ class Rater:
             result, notes = replace(result, ranks=tuple(ranks)), notes + found.notes
             result = replace(result, bootstrap=replace(found.record, widening={}))
         if points := (*result.open_set, *result.at_pooled_thresholds):
-            asked = [Fixed("p_fa" if at.asked == "fpir" else "threshold", at.value) for at in points]
+            asked = [
+                Fixed("p_fa" if at.asked == "fpir" else "threshold", at.value) for at in points
+            ]
             found, _ = self._resampled(self._open_set(searches), asked)
             points = tuple(
                 at

@@ -109,7 +109,7 @@ class OpenSetPoint(Record):
         Examples
         --------
         >>> from fastpsr import Scores, identify
-        >>> scores = Scores.from_matrix([[9, 2]], speakers=(["a"], ["a", "b"]))
+        >>> scores = Scores.from_matrix([[9, 2], [1, 3]], speakers=(["a", "b"], ["a", "c"]))
         >>> identify(scores, at_fpir=0).open_set[0].to_dict()["fnir"]
         0.0
         """

@@ -17,7 +17,7 @@ from fastpsr.engine.reductions import Reduction
 from fastpsr.engine.tables import Block, Source
 from fastpsr.identification.probes import AT_ONCE, Ranges, joined, no_ranges, widened
 from fastpsr.identification.shortcuts import targets_of, upright
-from fastpsr.kernels.searches import count_rivals
+from fastpsr.kernels.galleries import count_rivals
 from fastpsr.trials.converted import UnusableScore
 
 Totals = tuple[Floats, Ints, Ints]  # the bars, rivals and sizes of `count_rivals`
@@ -33,7 +33,7 @@ class Searches(NamedTuple):
     sizes: Ints  # how many trials it has
 
     def taken(self, which: Array) -> "Searches":
-        return Searches(*(each[which] for each in self))
+        return Searches._make(each[which] for each in self)
 
     def as_detection(self, rank: int) -> Floats:
         """One score for each, whose misses and false alarms at a threshold are FNIR and FPIR."""

@@ -1,0 +1,102 @@
+"""The options of `identify` and `accuracy`, and their calls into Python."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import fastpsr
+from fastpsr.cli import options
+from fastpsr.cli.inputs import WeightedInputs, load_model
+from fastpsr.cli.options import GENERAL, text
+from fastpsr.cli.parsing import placed
+from fastpsr.cli.reading import Inputs
+from fastpsr.cli.table_output import TableOutput
+from fastpsr.cli.terminal import Result
+from fastpsr.display.shown import Shown
+from fastpsr.errors import InputError
+from fastpsr.notes.terms import terms_named
+
+_PANEL = "Searches"
+
+
+@dataclass
+class Searching:
+    """What a search is. The fields are keywords of `identify`, for `plot` too."""
+
+    probes: Annotated[
+        str | None,
+        text(
+            "SIDE",
+            "test (the default): the second id, or a matrix's columns. enrol swaps the sides. "
+            "both: one set, with each pair once.",
+            _PANEL,
+        ),
+    ] = None
+    fnir_rank: Annotated[
+        int, text("R", "FNIR counts a mate beyond this rank as missed. Default: 1.", _PANEL)
+    ] = 1
+
+
+@dataclass
+class Rates:
+    """What `identify` measures."""
+
+    searching: Searching
+    rank: Annotated[
+        list[str] | None,
+        text("R", "The share of mates found by this rank. Repeatable. Default: 1,5,10.", _PANEL),
+    ] = None
+    at_fpir: Annotated[
+        list[str] | None, text("RATE", "The FNIR at this FPIR: 0.01 or 1%. Repeatable.", _PANEL)
+    ] = None
+    threshold: Annotated[
+        list[str] | None,
+        text("T", "FPIR and FNIR at this natural-log LLR, or plain score. Repeatable.", _PANEL),
+    ] = None
+    by: Annotated[str | None, text("COLS", "Add a row for each value that probes have.")] = None
+    bootstrap: Annotated[int, text("N", "Add intervals, from N replicates; try 1000.")] = 0
+    seed: options.Seed = 0
+    confidence: options.Confidence = 0.95
+
+    @property
+    def options(self) -> dict[str, Any]:
+        keywords = {name: getattr(self, name) for name in ("by", "bootstrap", "seed", "confidence")}
+        keywords["at_fpir"] = placed(self.at_fpir, "--at-fpir", are_rates=True)
+        keywords["thresholds"] = placed(self.threshold, "--threshold")
+        if self.rank:
+            keywords["ranks"] = [_rank(item) for each in self.rank for item in each.split(",")]
+        return keywords | vars(self.searching)
+
+
+@dataclass
+class Measuring:
+    """What both commands take beside their scores."""
+
+    failures: options.Failures
+    written: TableOutput
+    model: options.ModelFile = None
+    terms: Annotated[
+        str | None,
+        text("FIELD", "Print in the words of biometrics, spoofing or forensic work.", GENERAL),
+    ] = None
+
+    def result(
+        self, measure: Callable[..., Shown], inputs: Inputs | WeightedInputs, **keywords: Any
+    ) -> Result:
+        files = inputs if isinstance(inputs, Inputs) else inputs.files
+        self.written.check([*files.protected, *filter(None, [self.model])])
+        if self.terms is not None:
+            terms_named(self.terms)
+        keywords |= self.failures.options | {"terms": self.terms}
+        model = load_model(self.model)
+        scores: fastpsr.Scores = inputs.load(model)
+        return self.written.result(measure(scores, model, **keywords), scores._provenance.paths)
+
+
+def _rank(item: str) -> int:
+    try:
+        return int(item)
+    except ValueError:
+        raise InputError(
+            f"--rank takes whole numbers, such as 1 or 1,5,10, not {item!r}."
+        ) from None
