@@ -117,6 +117,8 @@ class Training:
     files : tuple of str
         The name of the file that held each system alone, or an empty text. Empty if that was not
         recorded.
+    clipped_objective : float or None
+        For a model with bounds, the objective of the clipped LLRs.
 
     Examples
     --------
@@ -149,6 +151,7 @@ class Training:
     headers: tuple[str, ...] = ()
     scorings: tuple[Scoring | None, ...] = ()
     files: tuple[str, ...] = ()
+    clipped_objective: float | None = None
 
     @property
     def prior(self) -> float:
@@ -398,7 +401,7 @@ class Model(Calibration, Record):
             n_tar=record.n_tar,
             n_non=record.n_non,
             weighted=record.weighted,
-            objective=record.objective,
+            objectives=(record.objective, *filter(None, [record.clipped_objective])),
         )
 
     def _map(self) -> dict[str, Any]:

@@ -133,6 +133,7 @@ def _training(entries: dict[str, Any]) -> Training:
             ("warnings", "systems", "headers", "files", "steps"), partial(_listed, _text)
         ),
         **dict.fromkeys(("score_low", "score_high"), partial(_listed, number)),
+        "clipped_objective": lambda value, name: None if value is None else number(value, name),
         "score_types": partial(_listed, _unit),
         "scorings": partial(_listed, lambda entries, _: Scoring.from_entries(entries)),
     }

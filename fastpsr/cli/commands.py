@@ -32,7 +32,7 @@ from fastpsr.cli.worst import Listing
 from fastpsr.display.grids import Part
 from fastpsr.display.shown import write_rows
 from fastpsr.engine.cluster import Client
-from fastpsr.errors import InputError
+from fastpsr.errors import InputError, counted
 from fastpsr.support.atomic import check_output
 
 if TYPE_CHECKING:
@@ -111,6 +111,23 @@ def info(
     if verify:
         document["verified"] = verified
     return Result(document, contents.info(document, verified))
+
+
+@command(_PREPARE, "compile")
+def compile_() -> Result:
+    """Compile all kernels now, so that no first run waits.
+
+    Run it while building a container's image, or before many jobs that share a cache. The cache is
+    in NUMBA_CACHE_DIR if that is set, and serves this model of processor.
+    """
+    from fastpsr.experiments.rehearsals import compile_kernels
+
+    done = compile_kernels()
+    kernels, work = (
+        counted(len(done["kernels"]), "kernel"),
+        counted(done["n_compiled"], "compilation"),
+    )
+    return Result(done, [f"{kernels} are ready in {done['folder']}, after {work}."])
 
 
 @command(

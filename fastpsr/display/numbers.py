@@ -1,14 +1,14 @@
 """How a number is written."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from typing import NamedTuple
 
 from fastpsr.display.figures import Figure, Measure
 
 _SMALL = 1e-4  # a lower rate is written as a power of ten, since its zeros would have to be counted
-_LEAST_DIGITS = 4  # of a threshold, so that it stays near the true one even in a gap between scores
+_LEAST_DIGITS = 6  # of a threshold, so that it stays near the true one even in a gap between scores
 
 
 class Style(NamedTuple):
@@ -79,14 +79,14 @@ def in_full(value: float) -> str:
     return repr(float(value)).removesuffix(".0")
 
 
-def shortened(value: float, limit: float) -> float:
-    """The number with the fewest digits that lies from `value` to `limit`, and near the former."""
+def shortened(value: float, ends: Sequence[float]) -> float:
+    """The value with as few digits as keep it between two ends."""
     if not math.isfinite(value):
         return value
     for digits in range(_LEAST_DIGITS, 17):
         for rounding in (None, ROUND_FLOOR, ROUND_CEILING):
             short = float(Context(digits, rounding).create_decimal(Decimal(value)))
-            if min(value, limit) <= short <= max(value, limit):
+            if min(ends) <= short <= max(ends):
                 return short
     return value
 

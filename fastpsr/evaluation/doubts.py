@@ -19,7 +19,7 @@ from fastpsr.rules.objective import Objective
 
 
 def to_judge(llrs: Llrs, ranking: Ranking, executor: Executor) -> tuple[Llrs, Ranking]:
-    """What to judge the scale by. Rejected failures stand at minus infinity, and say nothing of it."""
+    """What to judge the scale by. Rejected failures, at minus infinity, say nothing of it."""
     if llrs.drop != "reject" or ranking.pav.low[0] > -math.inf:
         return llrs, ranking
     usable = replace(llrs, drop=True)

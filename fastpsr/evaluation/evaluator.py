@@ -1,6 +1,5 @@
 """One evaluation: the costs of the LLRs as they are, beside the least that PAV can make them."""
 
-import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -15,10 +14,11 @@ from fastpsr.engine.tables import Source
 from fastpsr.errors import MissingTrials
 from fastpsr.evaluation.bootstrap.intervals import with_intervals
 from fastpsr.evaluation.bootstrap.replicates import Replicates, Resampling
-from fastpsr.evaluation.doubts import doubts, looks_uncalibrated, tie_note
+from fastpsr.evaluation.doubts import doubts, looks_uncalibrated, tie_note, to_judge
 from fastpsr.evaluation.fixed_points import fixed_notes, fixed_point
 from fastpsr.evaluation.points import Decomposition, OperatingPoint
 from fastpsr.evaluation.results import Evaluation, Group
+from fastpsr.evaluation.thresholds import at_place, thresholds_of
 from fastpsr.notes.note import Note
 from fastpsr.protocols.plans import Plan
 from fastpsr.roc.cllr import best_objective
@@ -110,7 +110,9 @@ class Evaluator:
         }
         averaged = asked.own if "mean_dcf" in metrics else ()
         in_tandem = [operating_point(plan.tandem)] if plan.tandem and "min_t_dcf" in metrics else []
-        eer_threshold = ranking.threshold(equal_error_place(ranking.roc))
+        bins, place = ranking.bins, equal_error_place(ranking.roc)
+        eer_threshold, raw_eer_threshold = at_place(llrs, bins.low, bins.high, place)
+        judged = to_judge(llrs, ranking, executor)
         fixed = tuple(fixed_point(at, errors, ranking, llrs) for at in asked.fixed)
         notes = (*plan.notes, *tie_note(ranking, cut_at), *fixed_notes(fixed))
         result = Evaluation._of(
@@ -122,7 +124,7 @@ class Evaluator:
             simulated=scores.simulated,
             auc_bound=ranking.auc_bound,
             eer_threshold=eer_threshold,
-            raw_eer_threshold=llrs.raw_scores_at([eer_threshold])[0],
+            raw_eer_threshold=raw_eer_threshold,
             primary_few_errors=any(points[at].few_errors for at in plan.primary),
             mean_few_errors=any(points[at].few_errors for at in averaged),
             min_primary_few_errors=_has_few_at_best(plan.primary, ranking),
@@ -134,8 +136,8 @@ class Evaluator:
             decomposition=Decomposition(
                 rule.name, rule.alpha, rule.beta, tau, value, least, max(value - least, 0.0)
             ),
-            warnings=(*dropped_note(dropped), *doubts(llrs, ranking), *notes),
-            looks_uncalibrated=looks_uncalibrated(llrs, ranking),
+            warnings=(*dropped_note(dropped), *doubts(*judged), *notes),
+            looks_uncalibrated=looks_uncalibrated(*judged),
             passes=executor.passes,
             protocol=plan.protocol,
             tandem=plan.tandem,
@@ -192,14 +194,14 @@ def _operating_point(
     false_alarms, misses = errors[at.threshold]
     best = best_point(at, *roc.hull.rates)
     min_misses, min_false_alarms = _errors_at_best(at, ranking)
-    min_threshold = float(pav.low[best.place]) if best.place < len(pav) else math.inf
-    raw_threshold, raw_min_threshold = llrs.raw_scores_at([at.threshold, min_threshold])
+    threshold, raw_threshold = thresholds_of(llrs, at.threshold)
+    min_threshold, raw_min_threshold = at_place(llrs, pav.low, pav.high, best.place)
     return OperatingPoint(
         prior=at.prior,
         cost_miss=at.cost_miss,
         cost_fa=at.cost_fa,
         act_dcf=mean_actual_dcf(roc, [at]),
-        threshold=at.threshold,
+        threshold=threshold,
         p_miss=p_miss,
         p_fa=p_fa,
         misses=misses,

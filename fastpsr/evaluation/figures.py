@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from fastpsr.display.figures import Figure, Measure, Section, Unit
-from fastpsr.display.numbers import asked_rate, in_full, shortened
+from fastpsr.display.numbers import asked_rate, in_full
 from fastpsr.display.phrases import point_in_words
 from fastpsr.evaluation.points import FixedPoint, OperatingPoint
+from fastpsr.evaluation.thresholds import in_few_digits
 from fastpsr.notes.terms import Terms
 from fastpsr.protocols.points import DEFAULT_PRIORS
 from fastpsr.roc.fixed import Fixed
@@ -204,11 +205,7 @@ class FigureMaker:
 
     def _at_fixed_point(self, at: FixedPoint) -> Iterator[Figure]:
         place = self._place(at, "fixed")
-        threshold, raw = _thresholds(place, "", at.threshold, at.raw_threshold)
-        figures = [
-            threshold._replace(text=_short(at.threshold, at.lowest_threshold)),
-            raw._replace(text=_short(at.raw_threshold, at.raw_lowest_threshold)),
-        ]
+        figures = _thresholds(place, "", at.threshold, at.raw_threshold)
         for metric in AT_EACH_FIXED:
             measure = self._measure(metric, place)
             if not metric.when(Fixed(at.asked, at.value)):
@@ -281,9 +278,13 @@ def _detail(place: Measure, key: str, label: str, unit: Unit) -> Measure:
 
 def _thresholds(place: Measure, prefix: str, llr: float, raw: float | None) -> list[Figure]:
     """The raw one is missing unless a one-system model or a conversion makes it differ."""
+    both = (
+        (f"{prefix}threshold", "Threshold", llr),
+        (f"raw_{prefix}threshold", "Raw threshold", raw),
+    )
     return [
-        Figure(_detail(place, f"{prefix}threshold", "Threshold", "threshold"), llr),
-        Figure(_detail(place, f"raw_{prefix}threshold", "Raw threshold", "threshold"), raw),
+        Figure(_detail(place, key, label, "threshold"), value, text=in_few_digits(value))
+        for key, label, value in both
     ]
 
 
@@ -305,13 +306,6 @@ def _unless_too_low(figure: Figure, at: FixedPoint) -> Figure:
     return (
         Figure(figure.measure, None, is_headline=figure.is_headline) if at.lowest_rate else figure
     )
-
-
-def _short(threshold: float | None, lowest: float | None) -> str:
-    """A fixed point's threshold is meant to be used again, so it must make the same decisions."""
-    if threshold is None:
-        return ""
-    return in_full(shortened(threshold, threshold if lowest is None else lowest))
 
 
 def _shows_primary(result: "Evaluation") -> bool:

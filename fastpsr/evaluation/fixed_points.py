@@ -8,6 +8,7 @@ from fastpsr.calibration.llrs import Llrs
 from fastpsr.display.numbers import asked_rate
 from fastpsr.evaluation.points import FixedPoint
 from fastpsr.evaluation.results import Group
+from fastpsr.evaluation.thresholds import at_place, thresholds_of
 from fastpsr.notes.note import Note
 from fastpsr.roc.fixed import Fixed
 from fastpsr.roc.pav import Ranking
@@ -21,28 +22,25 @@ def fixed_point(
     if lowest := at.lowest_rate(int(ranking.pav.n_non.sum()), int(ranking.pav.n_tar.sum())):
         return unmeasured(at, lowest)
     p_miss, p_fa = at.rates(ranking.roc)
-    least = None
     if at.is_rate and not at.is_out_of_reach(ranking.roc):
         place = at.place(ranking.roc)
-        threshold, (false_alarms, misses) = ranking.threshold(place), ranking.errors(place)
-        if place:
-            least = math.nextafter(ranking.bins.high[place - 1], math.inf)
+        threshold, raw = at_place(llrs, ranking.bins.low, ranking.bins.high, place)
+        false_alarms, misses = ranking.errors(place)
     else:
         threshold = math.inf if at.is_rate else at.value
+        _, raw = thresholds_of(llrs, threshold)
         false_alarms, misses = errors[threshold]
     return FixedPoint(
         asked=at.asked,
         value=at.value,
         threshold=threshold,
-        raw_threshold=llrs.raw_scores_at([threshold])[0],
+        raw_threshold=raw,
         p_miss=p_miss,
         p_fa=p_fa,
         misses=misses,
         false_alarms=false_alarms,
         hter=(p_miss + p_fa) / 2,
         few_errors=min(misses, false_alarms) < FEW_ERRORS,
-        lowest_threshold=least,
-        raw_lowest_threshold=None if least is None else llrs.raw_scores_at([least])[0],
     )
 
 

@@ -111,9 +111,6 @@ class FixedPoint(Record):
     lowest_rate : float or None
         Where the rate that was asked for is too low to measure or to reach, the lowest that
         is not.
-    lowest_threshold, raw_lowest_threshold : float or None
-        For a rate, any threshold from this one up to `threshold` makes the same decisions on these
-        trials. The second is the same as a raw score.
     apcer, worst_attack : float and str, or None
         With `against` and no `by`: the highest share of any one attack that is accepted here, and
         that attack. The matching BPCER is `p_miss`.
@@ -142,8 +139,6 @@ class FixedPoint(Record):
     few_errors: bool
     intervals: Intervals = field(default_factory=dict, hash=False)
     lowest_rate: float | None = None
-    lowest_threshold: float | None = None
-    raw_lowest_threshold: float | None = None
     apcer: float | None = None
     acer: float | None = None
     worst_attack: str | None = None

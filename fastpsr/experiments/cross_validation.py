@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import groupby, product
 from operator import itemgetter
+from pathlib import Path
 
 import numpy as np
 
@@ -29,6 +30,7 @@ from fastpsr.rules.prior import prior_log_odds
 from fastpsr.scores.scores import Scores, meanings_in, provenance_of, source_of
 from fastpsr.support import progress
 from fastpsr.support.checks import whole
+from fastpsr.support.paths import checksums, without_folders
 from fastpsr.support.threads import takes_threads
 from fastpsr.trials.cells import Cells
 from fastpsr.trials.conditions import Names, as_names
@@ -38,6 +40,7 @@ from fastpsr.trials.provenance import Action, Step
 from fastpsr.trials.rosters import FROM_IDS, Roster, roster, without_speakers
 from fastpsr.trials.weighting import rebalance
 
+_MOST_HASHED = 1e8  # bytes
 _MOST_FITS = 50_000
 _MOST_WORK = 1e10  # fits times trials: a few minutes
 _SPLINE_WORK = 10  # in affine fits, which can start from the whole set's
@@ -189,6 +192,15 @@ def cross_validate(
     steps = [Step(Action.OTHER, step), *[Step(Action.CLIP)] * bool(elub)]
     old = provenance_of(scores)
     warn(*notes)
+    # A validation set is small, and its report should show which files it came from.
+    files = [path for path in old.paths if Path(path).is_file()]
+    inputs = (
+        checksums(files) if sum(Path(path).stat().st_size for path in files) < _MOST_HASHED else []
+    )
+    shareable = replace(old, warnings=old.warnings + notes).shareable_warnings
+    method = replace(
+        method, inputs=tuple(map(without_folders(files), inputs)), warnings=tuple(shareable)
+    )
     provenance = replace(
         old.of_llrs(meanings_in(scores), log10=log10, method=method).after(*steps),
         description="; ".join([old.description or "Arrays given in Python", step]),

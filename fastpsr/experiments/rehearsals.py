@@ -25,7 +25,7 @@ from fastpsr.engine.executor import Executor
 from fastpsr.engine.tables import Origin, Table
 from fastpsr.errors import FastpsrWarning, OutputError
 from fastpsr.evaluation.compare import compare
-from fastpsr.evaluation.curves import curves
+from fastpsr.evaluation.curve_sets import curves
 from fastpsr.evaluation.evaluate import evaluate
 from fastpsr.evaluation.worst import worst
 from fastpsr.experiments.cross_validation import cross_validate

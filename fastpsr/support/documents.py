@@ -33,8 +33,8 @@ def entries_of(record: Any) -> dict[str, Any]:
 
 def as_document(value: Any) -> Any:
     """Any result, or part of one, as plain lists, dicts, numbers and texts."""
-    if isinstance(value, Note):
-        return str(value)
+    if isinstance(value, Note | float):  # as the plain types, and not any class derived from them
+        return str(value) if isinstance(value, str) else float(value)
     if isinstance(value, Record):
         return value.to_dict()
     if is_dataclass(value) or hasattr(value, "_fields"):

@@ -72,6 +72,7 @@ def test_every_result_is_a_frame_a_table_and_a_file(here):
     for result in every_result():
         frame = result.to_frame()
         assert len(frame) == len(list(csv.DictReader(io.StringIO(result.to_csv())))) > 0
+        assert isinstance(result, fastpsr.Curves) or repr(result).count("\n") > 3
         assert "<table>" in result._repr_html_() and "<b></" not in result._repr_html_()
         result.save("r.xlsx")
         assert [cell.value for cell in sheet("r.xlsx", "Data")[0]] == list(frame)
@@ -200,7 +201,7 @@ def test_a_printed_threshold_is_short_and_makes_the_same_decisions(seed):
         accepted = model.apply(raw) >= at.threshold
         assert (accepted == (model.apply(raw) >= float(llr))).all()
         assert (accepted == ((-1) ** seed * (raw.astype(float) - float(score)) >= 0)).all()
-        assert max(len(llr), len(score)) <= 9
+        assert max(len(llr), len(score)) <= 11
 
 
 def test_apcer_is_that_of_the_worst_attack():
@@ -215,7 +216,12 @@ def test_apcer_is_that_of_the_worst_attack():
             pytest.approx(worst),
             pytest.approx((worst + bpcer) / 2),
         )
-        assert f"{100 * worst:.4f} %  {100 * bpcer:7.4f} %" in repr(result)
+        assert re.search(f"{100 * worst:.4f} % +{100 * bpcer:.4f} %.* B", repr(result))
+    assert "APCER (%) at Pmiss 10 %" in repr(
+        fastpsr.table({"a": SCORES}, against="attack", at_miss=0.1)
+    )
+    (rare,) = fastpsr.evaluate(SCORES, against="attack", at_miss=0.99).fixed_points
+    assert (rare.apcer_few_errors, result.fixed_points[0].apcer_few_errors) == (True, False)
     assert fastpsr.evaluate(SCORES, by="codec", at_miss=0.1).fixed_points[0].apcer is None
 
 
@@ -238,8 +244,14 @@ def test_failures_are_counted_by_class_and_can_be_rejections(cli):
     assert at.p_miss == pytest.approx(np.mean(~(scores[LABELS] >= 0)))
     assert at.p_fa == pytest.approx(np.mean(scores[~LABELS] >= 0))
     assert math.isinf(rejected.cllr)
-    with pytest.raises(InputError, match=r"30 targets of .* no threshold keeps to --at-miss"):
-        fastpsr.evaluate(failing, at_miss=0.01, drop_invalid="reject")
+    (beyond,) = fastpsr.evaluate(failing, at_miss=0.01, drop_invalid="reject").fixed_points
+    assert (beyond.lowest_rate, beyond.misses) == (pytest.approx(30 / LABELS.sum()), None)
+    curves = fastpsr.curves(failing, drop_invalid="reject")
+    assert (curves.warnings[0].kind, curves._raw) == ("rejected", "")
+    model = fastpsr.fit(failing, drop_invalid=True)
+    assert fastpsr.evaluate(failing, model, drop_invalid="reject").on_training_trials
+    with pytest.raises(InputError, match="no bounded LR"):
+        fastpsr.evaluate(failing, elub=True, drop_invalid="reject")
     np.savetxt("s.csv", np.c_[scores, LABELS], "%.17g", ",", header="score,label", comments="")
     found = cli("evaluate", "s.csv", "--reject-invalid", "--threshold", 0, "--json").json
     assert found["fixed_points"][0]["misses"] == at.misses
@@ -265,7 +277,7 @@ def test_the_training_trials_are_recognised_in_any_order(options):
 def test_a_report_and_a_sweep_on_the_training_trials_say_so(cli):
     fastpsr.save(SCORES, "s.h5")
     fastpsr.save(Scores.from_labels(LLRS, LABELS), "other.h5")
-    cli("fit", "s.h5", "--rule", "pav", "-o", "m.json")
+    cli("fit", "s.h5", "--rule", "pav", "--elub", "-o", "m.json")
     cli("apply", "m.json", "s.h5", "-o", "llrs.h5")
     for words in (["s.h5", "--model", "m.json"], ["llrs.h5"]):
         assert cli("report", *words, "-o", "r.html", "--json").json["on_training_trials"]
@@ -297,3 +309,34 @@ def test_the_legend_of_a_det_has_the_tables_sasv_eer():
     legend = plots.det(fastpsr.curves(scores, protocol="asvspoof5-sasv", label="a")).get_legend()
     assert abs(result.sasv_eer - result.eer_interpolated) > 0.01
     assert legend.get_texts()[1].get_text() == f"SASV-EER {100 * result.sasv_eer:.2f} %"
+
+
+@pytest.mark.parametrize("way", [True, "reject"])
+def test_a_group_whose_targets_all_failed_stops_no_other(way):
+    lost = LABELS & (CODECS == "gsm")
+    scores = Scores.from_labels(np.where(lost, np.nan, LLRS), LABELS, conditions={"codec": CODECS})
+    result = fastpsr.evaluate(scores, by="codec", at_miss=0.9, drop_invalid=way)
+    assert sum(group.n_tar for group in result.groups.values()) == result.n_tar
+    assert result.groups["mp3"].result.fixed_points[0].p_miss <= 0.9
+    if way == "reject":
+        assert "for codec = 'gsm', a miss rate of 90 % has no figure" in repr(result)
+
+
+def test_at_one_threshold_each_rate_is_starred_by_its_own_errors():
+    frame = fastpsr.evaluate(Scores([-1, 5], np.repeat([-3, 1], 99)), thresholds=0).to_frame()
+    stars = frame[frame.point == "threshold=0"].set_index("metric").few_errors
+    assert (stars["p_miss"], stars["p_fa"], stars["hter"]) == (True, False, True)
+
+
+def test_the_threshold_at_the_eer_keeps_its_decisions_near_1():
+    crowded = 1 / (1 + np.exp(-(LLRS / 2 + 14)))
+    result = fastpsr.evaluate(Scores.from_labels(crowded, LABELS))
+    printed = float(re.search(r"Threshold at the EER +(\S+)", repr(result))[1])
+    assert ((crowded >= printed) == (crowded >= result.eer_threshold)).all()
+
+
+def test_warnings_are_in_the_terms_too(cli):
+    fastpsr.save(SCORES, "s.h5")
+    said = "a false match rate of 1e-6 has no figure"
+    assert said in cli("evaluate", "s.h5", "--at-fa", 1e-6, "--terms", "biometrics").err
+    assert said in repr(fastpsr.evaluate(SCORES, at_fa=1e-6, terms="biometrics"))

@@ -54,7 +54,7 @@ def python(cache, *words, **more):
 def compiled(tmp_path_factory):
     """A cache that was empty, and what the command said of it."""
     cache = tmp_path_factory.mktemp("cache")
-    program = "import fastpsr.cli.compile; from fastpsr.cli import main; main()"
+    program = "from fastpsr.cli import main; main()"
     return cache, json.loads(python(cache, "-c", program, "compile", "--json").stdout)
 
 

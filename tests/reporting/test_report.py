@@ -1,5 +1,6 @@
 import base64
 import csv
+import hashlib
 import math
 import re
 from dataclasses import replace
@@ -306,3 +307,21 @@ def test_notes_that_are_not_plain_text_are_refused(sources, cli):
         in cli("report", *sources[0], "--notes", "notes.docx", "-o", "r.html").err
     )
     assert "no 'roc'" in cli("report", *sources[0], "--xlim", "roc=1,2", "-o", "r.html").err
+
+
+def test_a_cross_validations_warnings_and_inputs_reach_the_report(sources, cli, drawn):
+    with Path("s.csv").open("a") as file:
+        file.write("\n1,2,nan,0,x")
+    cli("cross-validate", *sources[0], "--drop-invalid", "--folds", 3, "-o", "llrs.h5")
+    assert cli("report", "llrs.h5", "-o", "r.html").err.count("left out 1 trial") == 1
+    assert whole_text().count("When the LLRs were made, left out 1 trial") == 1
+    assert f"{hashlib.sha256(Path('s.csv').read_bytes()).hexdigest()} s.csv" in whole_text()
+
+
+def test_speakers_that_the_ids_leave_in_doubt_are_not_counted(cli, drawn):
+    words = ROOT / "data/eval_faces.csv", "--reverse", "--terms", "biometrics", "-o", "r.html"
+    cli("report", *words)
+    assert "They come from" not in whole_text()
+    assert "Lower scores were taken to mean mated" in whole_text()
+    cli("report", *words, "--speaker-pattern", "^[^/]+")
+    assert "They come from 100 subjects" in whole_text()

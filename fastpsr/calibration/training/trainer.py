@@ -274,10 +274,14 @@ class Trainer:
         """The model with the ELUB of the LLRs that it makes of its training scores."""
         executor = self.executor.fresh()
         record = record_of(model)
-        bounds = find_bounds(self._llrs(model), executor)
+        llrs = self._llrs(model)
+        bounds = find_bounds(llrs, executor)
+        objective = Objective.of_llrs(record.rule or LOG, record.tau)
+        clipped = objective.over(Llrs(llrs, bounds=bounds).source, executor).value
         passes = record.passes + executor.passes
         notes = (*record.warnings, *bounds.notes())
-        return replace(model, elub=bounds, training=replace(record, passes=passes, warnings=notes))
+        record = replace(record, passes=passes, warnings=notes, clipped_objective=clipped)
+        return replace(model, elub=bounds, training=record)
 
 
 @contextmanager

@@ -68,7 +68,7 @@ class Resampling:
     def run(
         self, llrs: Source, questions: Questions, view: View, executor: Executor
     ) -> "Replicates":
-        speakers = roster(llrs, "if they share speakers, these intervals are too narrow")
+        speakers = roster(llrs, "if they are not, these intervals are too narrow")
         size = speakers.size
         unit = "speaker" if speakers.names else "trial"
         if size < _LEAST_SPEAKERS:

@@ -1,0 +1,47 @@
+"""A result's thresholds, as LLRs and as raw scores, each with the few digits that it needs."""
+
+import math
+from collections.abc import Sequence
+
+from fastpsr._types import Floats
+from fastpsr.calibration.llrs import Llrs
+from fastpsr.display.numbers import in_full, shortened
+
+_SLACK = 5e-6  # of an LLR that no trial sets, such as a Bayes threshold
+
+
+class Threshold(float):
+    """A float that also knows how far it may be rounded with no change to any decision."""
+
+    ends: Sequence[float]
+
+
+def thresholds_of(
+    llrs: Llrs, threshold: float, last_rejected: float | None = None
+) -> tuple[float, float | None]:
+    """It is given with the highest LLR beneath it, if it lies at a trial's LLR."""
+    ends = [threshold - _SLACK, threshold + _SLACK]
+    if last_rejected is not None:
+        ends = [math.nextafter(last_rejected, math.inf), threshold]
+    raw, *raw_ends = llrs.raw_scores_at([threshold, *ends])
+    if raw is None:
+        return _within(threshold, ends), None
+    return _within(threshold, ends), _within(raw, [raw if end is None else end for end in raw_ends])
+
+
+def at_place(llrs: Llrs, lows: Floats, highs: Floats, place: int) -> tuple[float, float | None]:
+    """Those that accept the bins or the blocks from one place on."""
+    threshold = float(lows[place]) + 0.0 if place < len(lows) else math.inf
+    return thresholds_of(llrs, threshold, float(highs[place - 1]) if place else threshold - 1)
+
+
+def in_few_digits(threshold: float | None) -> str:
+    if threshold is None:
+        return ""
+    return in_full(shortened(threshold, getattr(threshold, "ends", [threshold])))
+
+
+def _within(value: float, ends: Sequence[float]) -> Threshold:
+    threshold = Threshold(value)
+    threshold.ends = ends
+    return threshold
