@@ -60,7 +60,7 @@ def _nonzero_bits(_: Any, data: Any, at: Any) -> Any:
 nonzero_bits: Callable[[Array, int], np.uint64] = intrinsic(_nonzero_bits)
 
 
-WINDOW = 16
+WINDOW = 8
 
 
 def _count_reached(_: Any, values: Any, at: Any, score: Any) -> Any:

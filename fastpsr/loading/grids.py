@@ -125,8 +125,16 @@ class IdGrid(NamedTuple):
         return spool
 
 
+class _Dealt(NamedTuple):
+    """One file in scratch, block after block, with each block in order of band."""
+
+    sizes: Ints  # (blocks, bands)
+    starts: Ints
+    spools: list[Spool]  # each trial's cell within its band, and any values
+
+
 class _Bands:
-    """A grid's files, and any values of the last, with each block in order of band."""
+    """A grid's files, and any values of the last, dealt into bands."""
 
     def __init__(self, grid: IdGrid, values: Column | None) -> None:
         cells = max(min(_BAND_CELLS, grid.room // _AT_ONCE), grid.size // _MOST_BANDS, 1)
@@ -155,7 +163,7 @@ class _Bands:
         return self._executor.map(run, range(self._count), at_once=_AT_ONCE // 2)
 
     def match(self) -> Found | None:
-        sizes = self._files[0][0]
+        sizes = self._files[0].sizes
         values, present, shared = Spool(), Spool(), 0
         for found, rows in zip(self.each(IdGrid.match), sizes.sum(axis=0).tolist(), strict=True):
             if not found:
@@ -164,18 +172,17 @@ class _Bands:
             if rows and found.values:
                 values.append(found.values.read(0, rows))
             present.append(found.present.read(0, rows) if found.present else np.ones(rows, bool))
+        self._files.clear()  # to free their scratch space
         return Found(
-            self._restored(values) if values.shape[0] else None,
-            self._restored(present) if shared < sizes.sum() else None,
+            self._restored(values, sizes) if values.shape[0] else None,
+            self._restored(present, sizes) if shared < sizes.sum() else None,
             shared,
         )
 
     def _order(self, cells: Ints) -> tuple[Array, Ints]:
         return sort_codes((cells >> self._shift).astype(np.uint16), self._count)
 
-    def _deal(self, cells: Column, values: Column | None) -> tuple[Ints, Ints, list[Spool]]:
-        """The size and the start of each block's piece of each band, and the dealt columns."""
-
+    def _deal(self, cells: Column, values: Column | None) -> _Dealt:
         def deal(rows: tuple[int, int]) -> tuple[Ints, list[Array]]:
             order, sizes = self._order(own := cells.read(*rows))
             own = own.astype(np.uint32) & (1 << self._shift) - 1  # the cell within its band
@@ -187,12 +194,11 @@ class _Bands:
             counts.append(sizes)
             for spool, part in zip(spools, parts, strict=True):
                 spool.append(part)
-        return np.array(counts), piece_starts(np.array(counts)), spools
+        return _Dealt(np.array(counts), piece_starts(np.array(counts)), spools)
 
-    def _restored(self, answers: Spool) -> Column:
+    def _restored(self, answers: Spool, sizes: Ints) -> Column:
         """From band after band, back to the first file's order."""
-        cells, sizes = self._grid.cells[0], self._files[0][0]
-        starts = piece_starts(sizes.T).T
+        cells, starts = self._grid.cells[0], piece_starts(sizes.T).T
 
         def restore(item: tuple[int, tuple[int, int]]) -> Array:
             block, rows = item
