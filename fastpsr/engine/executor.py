@@ -109,8 +109,7 @@ def _runs(source: Source, span: int) -> list[list[Rows]]:
     )
     blocks = math.ceil(ends[-1] / columns.BLOCK_VALUES) if parts else 0
     span *= min(max(math.isqrt(blocks // 64), 1), 64)
-    worth_a_thread = math.ceil(4 * ends[-1] / columns.BLOCK_VALUES) if parts else 0
-    count = min(2 * math.ceil(blocks / (2 * span)), worth_a_thread)
+    count = min(2 * math.ceil(blocks / (2 * span)), blocks)
     runs: list[list[Rows]] = [[] for _ in range(count)]
     # The runs share the values equally, and a part goes to the run that holds its middle.
     for part, start, end in zip(parts, [0, *ends], ends, strict=False):
