@@ -7,7 +7,7 @@ TORCH := build/torch-$(TORCH_VERSION)
 # Installs leave the bytecode to the first import. Without it, every process would compile SciPy.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-long test-floors test-torch torch-pytest torch-mypy lint bench bench-quick bench-all
+.PHONY: demo test test-long test-floors test-torch torch-pytest torch-mypy lint docs bench bench-quick bench-all
 
 demo: .venv/installed
 	$(BIN)/fastpsr demo
@@ -41,6 +41,10 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# The manual, as a site. Open build/site/index.html.
+docs: .venv/installed-dev
+	$(BIN)/sphinx-build --quiet --fail-on-warning --doctree-dir build/doctrees docs build/site
 
 bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks.speed

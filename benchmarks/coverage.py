@@ -129,9 +129,9 @@ def main() -> None:
     options = parser.parse_args()
     runs = options.runs
     if options.only != "fixed":
-        publish("intervals.md", "coverage", of_metrics(runs), full=runs == RUNS)
+        publish("bootstrap.md", "coverage", of_metrics(runs), full=runs == RUNS)
     if options.only != "metrics":
-        publish("intervals.md", "fixed", of_fixed_points(runs), full=runs == RUNS)
+        publish("bootstrap.md", "fixed", of_fixed_points(runs), full=runs == RUNS)
 
 
 if __name__ == "__main__":

@@ -127,8 +127,8 @@ def main() -> None:
             measure(make_store, path, size, repeats=1, warm=False)
         os.sync()
         if not options.only_dask:
-            publish("scale.md", "sizes", by_size(paths), full=full)
-        publish("scale.md", "dask", against_threads({n: paths[n] for n in sizes[1:]}), full=full)
+            publish("benchmarks.md", "sizes", by_size(paths), full=full)
+        publish("benchmarks.md", "dask", against_threads({n: paths[n] for n in sizes[1:]}), full=full)
 
 
 if __name__ == "__main__":

@@ -124,7 +124,7 @@ def main() -> None:
     parser.add_argument("--share", type=float, default=1, help="of the default runs")
     parser.add_argument("--real", type=Path, help="study this folder of public score sets instead")
     options = parser.parse_args()
-    show = partial(publish, "choosing.md", full=options.share == 1)
+    show = partial(publish, "selection.md", full=options.share == 1)
     header = ["log at 0.5", "log at 0.01", "`select`", "Against 0.5", "Against 0.01", "It chose"]
 
     def runs(default: int) -> range:

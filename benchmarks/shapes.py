@@ -47,7 +47,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="of the public score sets")
     parser.add_argument("--runs", type=int, default=RUNS)
     options = parser.parse_args()
-    show = partial(publish, "choosing.md", full=options.runs == RUNS)
+    show = partial(publish, "selection.md", full=options.runs == RUNS)
     found = np.array(on_all_cores(partial(held_out, options.folder, runs=options.runs), READERS))
     excess = 100 * (found[:, :-1] / found[:, -1:] - 1)
 

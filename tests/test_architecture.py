@@ -1,4 +1,4 @@
-"""The package is the stack of folders that docs/architecture.md draws."""
+"""The package is the stack of folders that docs/reference/architecture.md draws."""
 
 import ast
 import re
@@ -8,7 +8,7 @@ import fastpsr
 from tests.conftest import ROOT
 
 PACKAGE = ROOT / "fastpsr"
-PAGE = (ROOT / "docs/architecture.md").read_text()
+PAGE = (ROOT / "docs/reference/architecture.md").read_text()
 FOLDERS = re.findall(r"^\| `(\w+)/` \|", PAGE, re.MULTILINE)
 STACK = ["estimator", *FOLDERS, "errors"]
 

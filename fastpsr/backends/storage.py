@@ -1,4 +1,4 @@
-"""A back end's file, which docs/backends.md sets out.
+"""A back end's file, which docs/guides/backends.md sets out.
 
 It is HDF5 after a header of 512 bytes, which HDF5 calls a user block. The header is a line of JSON
 with the format, its version and the SHA-256 of all that follows. So HDF5 never sees a damaged byte.

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import is_dataclass
 from functools import cache
-from inspect import Parameter, Signature, signature
+from inspect import Parameter, Signature, cleandoc, signature
 from itertools import takewhile
 from typing import Annotated, Any, TypeVar
 
@@ -68,11 +68,9 @@ def command(panel: str, *examples: str) -> Callable[[Function], Function]:
 
         run.__signature__ = Signature(list(options.values()))  # type: ignore[attr-defined]
         run.__annotations__ = {name: option.annotation for name, option in options.items()}
-        epilog = "\n\n".join(["Examples:", *(f"fastpsr {line}" for line in examples)])
-        name, about = examples[0].split()[0], function.__doc__
-        app.command(
-            name, cls=ConfigurableCommand, help=about, epilog=epilog, rich_help_panel=panel
-        )(run)
+        shown = "\n\n".join(["Examples:", *(f"fastpsr {line}" for line in examples)])
+        name, about = examples[0].split()[0], f"{cleandoc(function.__doc__ or '')}\n\n{shown}"
+        app.command(name, cls=ConfigurableCommand, help=about, rich_help_panel=panel)(run)
         return function
 
     return register

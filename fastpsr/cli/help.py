@@ -8,7 +8,7 @@ from typer.core import TyperCommand, TyperGroup
 from fastpsr.cli.options import GENERAL
 
 # These panels follow a command's own, in this order. Each is known by the start of its title.
-_SHARED_PANELS = "Operating", "Files", "Scores", "Embeddings", "Columns", "Matrices", GENERAL
+SHARED_PANELS = "Operating", "Files", "Scores", "Embeddings", "Columns", "Matrices", GENERAL
 _FIRST_IN_PANEL = "output", "model", "key", "tar", "non", "where"
 
 
@@ -48,7 +48,7 @@ def _laid_out(command: Any, ctx: Any) -> Any:
 
 def _place(parameter: Any) -> tuple[int, int]:
     title = getattr(parameter, "rich_help_panel", None) or ""
-    panel = next((i for i, start in enumerate(_SHARED_PANELS) if title.startswith(start)), -1)
+    panel = next((i for i, start in enumerate(SHARED_PANELS) if title.startswith(start)), -1)
     if parameter.param_type_name == "option" and parameter.name in _FIRST_IN_PANEL:
         return panel, _FIRST_IN_PANEL.index(parameter.name)
     return panel, len(_FIRST_IN_PANEL)

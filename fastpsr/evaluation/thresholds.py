@@ -23,10 +23,11 @@ def thresholds_of(
     ends = [threshold - _SLACK, threshold + _SLACK]
     if last_rejected is not None:
         ends = [math.nextafter(last_rejected, math.inf), threshold]
-    raw, *raw_ends = llrs.raw_scores_at([threshold, *ends])
+    raw, first, beyond = llrs.raw_scores_at([threshold, ends[0], math.nextafter(ends[1], math.inf)])
     if raw is None:
         return _within(threshold, ends), None
-    return _within(threshold, ends), _within(raw, [raw if end is None else end for end in raw_ends])
+    last = raw if beyond is None else math.nextafter(beyond, raw)  # many scores can share an LLR
+    return _within(threshold, ends), _within(raw, [raw if first is None else first, last])
 
 
 def at_place(llrs: Llrs, lows: Floats, highs: Floats, place: int) -> tuple[float, float | None]:

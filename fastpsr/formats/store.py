@@ -1,4 +1,4 @@
-"""The project's own HDF5 layout, which docs/binary.md sets out."""
+"""The project's own HDF5 layout, which docs/reference/binary.md sets out."""
 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence

@@ -1,4 +1,4 @@
-"""What a protocol's file says, checked. docs/protocols.md sets out its keys."""
+"""What a protocol's file says, checked. docs/guides/protocols.md sets out its keys."""
 
 import os
 from collections.abc import Mapping

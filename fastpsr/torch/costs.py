@@ -4,6 +4,8 @@ As in `kernels/costs.py`, each is a non-target's cost at posterior log odds x, w
 of q are taken through ln q, since the gradient of `sigmoid` rounds to 0 once q rounds to 1.
 """
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable
 from typing import Any

@@ -4,6 +4,8 @@ No shape and no branch depends on a tensor's values, so that a GPU is never wait
 mean runs over the whole batch, with a weight of 0 for the other class's trials.
 """
 
+from __future__ import annotations
+
 import torch
 from torch import Tensor
 

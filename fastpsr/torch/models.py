@@ -5,6 +5,8 @@
 Its numbers are constants, and not buffers, which `half()` on a network around it would round.
 """
 
+from __future__ import annotations
+
 import math
 from collections.abc import Mapping
 

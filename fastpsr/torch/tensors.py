@@ -1,5 +1,7 @@
 """The checks on users' tensors, and the types in which they are worked on and given back."""
 
+from __future__ import annotations
+
 import torch
 from torch import Tensor
 

@@ -1,4 +1,4 @@
-"""Any trials as a store, whose layout docs/binary.md sets out."""
+"""Any trials as a store, whose layout docs/reference/binary.md sets out."""
 
 import json
 from collections.abc import Callable, Iterator, Sequence

@@ -200,7 +200,7 @@ def test_the_commands_take_back_ends(cli, trained):
 
 
 def test_the_page_goes_from_embeddings_to_a_submission(cli):
-    page = (ROOT / "docs/backends.md").read_text()
+    page = (ROOT / "docs/guides/backends.md").read_text()
     blocks = {
         kind: re.findall(rf"(?s)```{kind}\n(.*?)```", page) for kind in ("toml", "sh", "python")
     }

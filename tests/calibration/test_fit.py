@@ -212,7 +212,7 @@ def test_a_collapse_is_an_error_that_the_regulariser_mends(rule):
 def loss_from_doubling(s, labels, rule, tau):
     """The share of its gain that the oracle's own fit loses when its log odds are doubled.
 
-    A step loses nothing. docs/methods.md calls a fit collapsed if it loses under 0.1 %.
+    A step loses nothing. docs/methods/fitting.md calls a fit collapsed if it loses under 0.1 %.
     """
 
     def cost(theta, rule):

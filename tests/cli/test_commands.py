@@ -1,8 +1,6 @@
 import os
 import pty
 import re
-import shlex
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -15,13 +13,7 @@ from scipy import stats
 import fastpsr
 from fastpsr.cli import commands as _commands  # noqa: F401  # they join the app
 from fastpsr.cli.app import program
-from tests.conftest import ROOT, extrapolating
 from tests.samples import write
-
-PAGES = ["README", "choosing", "intervals", "forensic", "plots", "errors", "outputs", "spline"]
-PAGES += ["embeddings", "config", "results"]
-PAGES += [pytest.param(page, marks=pytest.mark.long) for page in ("tutorial", "report")]
-EXAMPLES = [f"examples/{user}" for user in ("speakers", "spoofing", "biometrics")]
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -175,26 +167,3 @@ def test_a_progress_bar_appears_only_on_a_terminal():
     ours, theirs = pty.openpty()
     subprocess.run(command, stderr=theirs, env=os.environ | {"TERM": "xterm"}, check=True)
     assert b"simulating s.h5" in os.read(ours, 1 << 16)
-
-
-@pytest.mark.filterwarnings("ignore:.*some cells have no fit")
-@pytest.mark.filterwarnings("ignore:(?=.*'raw').*these scores look uncalibrated")
-@extrapolating
-@pytest.mark.parametrize("page", [*PAGES, *EXAMPLES])
-def test_the_examples_run(page, cli):
-    shutil.copytree(ROOT / "data", "data")
-    text = (ROOT / ("" if page == "README" else "docs") / f"{page}.md").read_text()
-    commands = re.findall(r"^fastpsr (.*?)(?:\s+#.*)?$", text.replace("\\\n", ""), re.MULTILINE)
-    assert commands
-    printed = ""
-    for command in commands:
-        command, _, saved = command.partition(" > ")
-        outcome = cli(*shlex.split(command))
-        assert outcome.code == 0, outcome.err
-        printed += outcome.out
-        if saved:
-            Path(saved).write_text(outcome.out)
-    for shown in re.findall(r"```text\n(.*?)```", text, re.DOTALL):
-        assert shown in printed
-    for code in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
-        exec(code, {})

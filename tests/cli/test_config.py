@@ -189,4 +189,4 @@ def test_american_spellings(run, cli):
 
 
 def test_the_page_shows_the_sample_file():
-    assert (ROOT / "data/example.toml").read_text() in (ROOT / "docs/config.md").read_text()
+    assert (ROOT / "data/example.toml").read_text() in (ROOT / "docs/guides/config.md").read_text()

@@ -120,7 +120,7 @@ def test_a_mistake_in_the_file_is_named(text, named):
 
 
 def test_the_docs_list_every_named_protocol_and_their_files_work(cli):
-    page = (ROOT / "docs/protocols.md").read_text()
+    page = (ROOT / "docs/guides/protocols.md").read_text()
     help = re.sub(r"\W", "", cli("evaluate", "--help").out)
     for name in NAMED:
         assert f"`{read_protocol(name).name}`" in page

@@ -218,7 +218,9 @@ def test_training_an_affine_layer_reaches_the_fit(rule):
 
 
 def test_the_example_trains_a_scorer_that_is_nearly_ideal(capsys):
-    (program,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/torch.md").read_text(), re.DOTALL)
+    (program,) = re.findall(
+        r"```python\n(.*?)```", (ROOT / "docs/guides/torch.md").read_text(), re.DOTALL
+    )
     names = {}
     exec(program, names)
     assert "Cllr" in capsys.readouterr().out
