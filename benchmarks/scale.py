@@ -128,7 +128,9 @@ def main() -> None:
         os.sync()
         if not options.only_dask:
             publish("benchmarks.md", "sizes", by_size(paths), full=full)
-        publish("benchmarks.md", "dask", against_threads({n: paths[n] for n in sizes[1:]}), full=full)
+        publish(
+            "benchmarks.md", "dask", against_threads({n: paths[n] for n in sizes[1:]}), full=full
+        )
 
 
 if __name__ == "__main__":

@@ -89,9 +89,11 @@ class Public(_Generated):
             value = getattr(module, each)
             if inspect.isfunction(value) and "functions" in kinds:
                 yield from (f".. autofunction:: {name}.{each}", "")
-            elif inspect.isclass(value):
-                if ("errors" if issubclass(value, Exception) else "classes") in kinds:
-                    yield from (f".. autoclass:: {name}.{each}", *_members(value), "")
+            elif (
+                inspect.isclass(value)
+                and ("errors" if issubclass(value, Exception) else "classes") in kinds
+            ):
+                yield from (f".. autoclass:: {name}.{each}", *_members(value), "")
         yield "```"
 
 
@@ -99,8 +101,12 @@ def _members(kind: type) -> list[str]:
     """Its own methods and those of fastpsr's base classes. The docstring has the attributes."""
     ours = [base for base in kind.__mro__ if base.__module__.startswith("fastpsr")]
     names = {name for base in ours for name in vars(base) if not name.startswith("_")}
-    methods = sorted(name for name in names if inspect.isroutine(getattr(kind, name, None)))
+    methods = sorted(name for name in names if _is_own_method(getattr(kind, name, None)))
     return [f"   :members: {', '.join(methods)}"] if methods else []
+
+
+def _is_own_method(value: object) -> bool:
+    return inspect.isroutine(value) and value.__module__.startswith("fastpsr")
 
 
 def _row(option: Any) -> str:

@@ -58,7 +58,7 @@ def demo(
 def simulate(
     output: Annotated[str, argument("OUT.h5", "The store to write.")],
     trials: options.Trials,
-    systems: Annotated[int, Option(metavar="K", help="Systems to fuse.")] = 1,
+    systems: Annotated[int, Option(metavar="K", help="How many systems' scores to simulate.")] = 1,
     target_fraction: Annotated[float, Option(metavar="P", help="The share of targets.")] = 0.01,
     seed: options.Seed = 0,
 ) -> Result:
@@ -84,9 +84,9 @@ def import_(
         ),
     ] = None,
 ) -> Result:
-    """Read, join and check files once, into a store.
+    """Convert scores and their key into one fast file.
 
-    Other commands then open the store at once.
+    That file, a store, opens at once in every other command.
     """
     from fastpsr.writing.apply import save_trials
 
@@ -164,14 +164,18 @@ def fit(
     training: options.Training,
     *,
     fallback: Annotated[
-        bool, flag("--fallback", "With --by: pool for a value that is new or lacks a class.")
+        bool,
+        flag(
+            "--fallback",
+            "With --by: use a pooled calibration for any value that has none of its own.",
+        ),
     ] = False,
     objective: options.Objective,
     under: options.Protocol,
     elub: options.StoreElub = False,
     executor: Client = None,
 ) -> Result:
-    """Train a calibration, or for several systems a fusion."""
+    """Train a calibration, or a fusion of several systems."""
     keywords = vars(objective) | vars(training) | under.options
     scores = inputs.under(under).load()
     model = fastpsr.fit(scores, fallback=fallback, elub=elub, executor=executor, **keywords)
@@ -187,7 +191,7 @@ def fit(
     "apply model.json --value -2.3 --posterior 0.01",
 )
 def apply(
-    model: Annotated[str, argument("MODEL", "A file that fit wrote.")],
+    model: Annotated[str, argument("MODEL", "A model file, from `fit` or `select`.")],
     files: Inputs,
     *,
     output: options.OutputOrPipe = "",
@@ -374,7 +378,7 @@ def select(
     criterion: Annotated[
         str, text("dcf|cllr", "Choose by the DCF at the operating points (the default), or Cllr.")
     ] = "dcf",
-    folds: Annotated[int, text("K", "Folds of speakers. Default: 6.")] = 6,
+    folds: Annotated[int, text("K", "How many folds to deal the speakers into. Default: 6.")] = 6,
     validation: options.CrossValidation,
     elub: options.StoreElub = False,
     executor: Client = None,
@@ -407,11 +411,18 @@ def compare(
     fixed: options.FixedPoints,
     failures: options.Failures,
     written: TableOutput,
-    model: Annotated[list[str] | None, text("FILE", "Two, none, or one with --baseline.")] = None,
+    model: Annotated[
+        list[str] | None,
+        text(
+            "FILE", "Give two models, or one with --baseline. With none, two systems are compared."
+        ),
+    ] = None,
     baseline: Annotated[
         str | None, text("NAME", "One system, by name or number, to set against a fusion.")
     ] = None,
-    bootstrap: Annotated[int, text("N", "Replicates. Default: 1000.")] = 1000,
+    bootstrap: Annotated[
+        int, text("N", "How many times to resample the speakers. Default: 1000.")
+    ] = 1000,
     seed: options.Seed = 0,
     confidence: options.Confidence = 0.95,
     elub: options.ClipToElub = None,
@@ -449,10 +460,13 @@ def table(
     measures: options.Measures,
     failures: options.Failures,
     written: TableOutput,
-    metrics: Annotated[str | None, text("KEYS", "The columns, by their JSON keys.")] = None,
+    metrics: Annotated[
+        str | None, text("KEYS", "The columns to show, such as eer,min_dcf,cllr.")
+    ] = None,
     digits: Annotated[int, text("N", "Decimal places; two fewer in per cent. Default: 4.")] = 4,
     baseline: Annotated[
-        str | None, text("NAME", "The row for paired intervals. Default: the first.")
+        str | None,
+        text("NAME", "With --bootstrap: the row to compare the others with. Default: the first."),
     ] = None,
     down: Annotated[
         str | None, text("COL", "Put this condition down the side, and --by across the top.")
@@ -483,16 +497,18 @@ def cross_validate(
     objective: options.Objective,
     *,
     shape: options.Shape = "affine",
-    folds: Annotated[int | None, text("K", "Leave out folds of speakers, for a large set.")] = None,
+    folds: Annotated[
+        int | None, text("K", "Hold out a K-th of the speakers at a time, and not single ones.")
+    ] = None,
     validation: options.CrossValidation,
     elub: Annotated[
         bool, flag("--elub", "Clip each LLR to the empirical bounds of its own fit's trials.")
     ] = False,
     log10: options.Log10 = False,
 ) -> Result:
-    """Write each trial's LLR from a fit without its speakers.
+    """Write cross-validated LLRs.
 
-    The output is a store or a table.
+    Each trial's LLR is from a calibration that has not seen its speakers.
     """
     keywords: dict[str, Any] = vars(objective) | vars(validation) | {"shape": shape}
     llrs = fastpsr.cross_validate(inputs.load(), folds=folds, elub=elub, log10=log10, **keywords)

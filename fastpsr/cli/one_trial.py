@@ -29,7 +29,11 @@ class OneTrial:
     ] = None
     condition: Annotated[
         list[str] | None,
-        text("NAME=VALUE", "For a model fitted with --by or --quality. Repeatable.", _PANEL),
+        text(
+            "NAME=VALUE",
+            "The trial's value of a --by or --quality column of the model. Repeatable.",
+            _PANEL,
+        ),
     ] = None
 
     def check(self, files: Inputs, output: str, writing: Writing) -> None:

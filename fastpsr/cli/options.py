@@ -42,17 +42,29 @@ OutputOrPipe = Annotated[
     str, Option("--output", "-o", metavar="FILE", help="The file to write; '-' prints it.")
 ]
 Trials = Annotated[str, Option(metavar="N", help="The number of trials, such as 500k or 120M.")]
-Seed = Annotated[int, Option(metavar="S", help="The same seed gives the same result.")]
+Seed = Annotated[
+    int, Option(metavar="S", help="Seeds the random draws. The same seed gives the same result.")
+]
 Scheduler = Annotated[
     str | None,
-    text("ADDRESS", "Run the passes on this Dask cluster, whose workers see the files.", GENERAL),
+    text("ADDRESS", "Run on this Dask cluster. Its workers must see the same files.", GENERAL),
 ]
 Log10 = Annotated[bool, flag("--log10", "Write base-10 LLRs.")]
-By = Annotated[str | None, text("COLS", "Train a calibration for each value.")]
-Quality = Annotated[str | None, text("COLS", "Numeric columns to fuse with the scores.")]
-Regularize = Annotated[float, text("LAMBDA", "Keep the weights finite; try 1e-4. Default: off.")]
-Shape = Annotated[str, text("SHAPE", "affine (the default), or spline: a rising map that bends.")]
-StoreElub = Annotated[bool, flag("--elub", "Give the model empirical bounds on its LRs.")]
+By = Annotated[
+    str | None, text("COLS", "Train a separate calibration for each value of these columns.")
+]
+Quality = Annotated[
+    str | None, text("COLS", "Numeric columns, such as a duration, that shift the LLR.")
+]
+Regularize = Annotated[
+    float, text("LAMBDA", "Penalise large weights, for classes that hardly overlap. Try 1e-4.")
+]
+Shape = Annotated[
+    str, text("SHAPE", "affine (a straight line, the default), or spline (a rising curve).")
+]
+StoreElub = Annotated[
+    bool, flag("--elub", "Bound the model's LRs to what its training trials support (ELUB).")
+]
 ClipToElub = Annotated[
     bool | None,
     flag(
@@ -61,17 +73,18 @@ ClipToElub = Annotated[
     ),
 ]
 Tau = Annotated[float | None, text("T", "The prior's log odds, in place of --prior.")]
-Confidence = Annotated[float, text("P", "The intervals' level. Default: 0.95.")]
+Confidence = Annotated[float, text("P", "The level of the confidence intervals. Default: 0.95.")]
 DropInvalid = Annotated[
     bool, flag("--drop-invalid", "Leave out NaN scores, and in a fit infinite ones.", SCORES)
 ]
 Clip = Annotated[
-    float | None, text("BOUND", "Keep scores within ±BOUND, as natural logs; try 20.", SCORES)
+    float | None,
+    text("BOUND", "Limit the log odds to ±BOUND, for probabilities of 0 and 1. Try 20.", SCORES),
 ]
 Against = Annotated[
-    str | None, text("COLS", "Set each value's non-targets, as of an attack, against all targets.")
+    str | None, text("COLS", "Like --by, for a column of the non-targets alone, such as an attack.")
 ]
-ModelFile = Annotated[str | None, text("FILE", "Apply this model on the fly.")]
+ModelFile = Annotated[str | None, text("FILE", "First turn the scores into LLRs with this model.")]
 
 
 @dataclass
@@ -80,7 +93,10 @@ class Weighting:
 
     weight: Annotated[str | None, text("COL", "Weight trials by a column.", SCORES)] = None
     equalize: Annotated[
-        str | None, text("COLS", "Weight the partitions of these columns equally.", SCORES)
+        str | None,
+        text(
+            "COLS", "Weight the trials so that each value of these columns counts equally.", SCORES
+        ),
     ] = None
 
     def __call__(self, scores: "fastpsr.Scores") -> "fastpsr.Scores":
@@ -105,7 +121,12 @@ class Objective:
     """What to train for. The fields are keywords of both `fit` and `cross_validate`."""
 
     rule: Annotated[
-        str, text("RULE", "log (the default), brier, asymmetric, boosting, ALPHA,BETA or pav.")
+        str,
+        text(
+            "RULE",
+            "The scoring rule: log (the default), brier, asymmetric, boosting or ALPHA,BETA; "
+            "or pav.",
+        ),
     ] = "log"
     prior: Annotated[float | None, text("P", "The target prior to train for. Default: 0.5.")] = None
     tau: Tau = None
@@ -117,7 +138,10 @@ class Grid:
 
     rule: Annotated[
         list[str] | None,
-        text("RULE", "A name or ALPHA,BETA. Repeatable. Default: the paper's four."),
+        text(
+            "RULE",
+            "A scoring rule, by name or as ALPHA,BETA. Repeatable. Default: the four named rules.",
+        ),
     ] = None
     tau: Annotated[
         list[str] | None, text("T", "Prior log odds, or FROM:TO:STEP. Repeatable, or with commas.")
@@ -148,9 +172,15 @@ class Protocol:
             _POINTS,
         ),
     ] = None
-    p_known: Annotated[float | None, text("P", "Pknown, for sre12. Default: 0.5.", _POINTS)] = None
-    asv: Annotated[str | None, text("FILE", "The speaker scores, for a t-DCF.", _POINTS)] = None
-    asv_key: Annotated[str | None, text("FILE", "Their labels, if they have none.", _POINTS)] = None
+    p_known: Annotated[
+        float | None, text("P", "For sre12: the known non-targets' share. Default: 0.5.", _POINTS)
+    ] = None
+    asv: Annotated[
+        str | None, text("FILE", "The speaker system's scores, for a t-DCF.", _POINTS)
+    ] = None
+    asv_key: Annotated[
+        str | None, text("FILE", "The key of --asv, if that has no labels.", _POINTS)
+    ] = None
     terms: Annotated[
         str | None,
         text("FIELD", "Print in the words of biometrics, spoofing or forensic work.", GENERAL),
@@ -206,7 +236,7 @@ class Points:
 
     under: Protocol
     prior: Annotated[
-        list[float] | None, text("P", "An operating point's target prior. Repeatable.", _POINTS)
+        list[float] | None, text("P", "Measure the DCF at this target prior. Repeatable.", _POINTS)
     ] = None
     cost_miss: Annotated[float, text("C", "The cost of a miss. Default: 1.", _POINTS)] = 1.0
     cost_fa: Annotated[float, text("C", "The cost of a false alarm. Default: 1.", _POINTS)] = 1.0
@@ -228,14 +258,24 @@ class FixedPoints:
 
     at_fa: Annotated[
         list[str] | None,
-        text("RATE", "The misses at this false-alarm rate: 1e-4 or 0.01%. Repeatable.", _POINTS),
+        text(
+            "RATE",
+            "Find the miss rate at this false-alarm rate, such as 1e-4 or 0.01%. Repeatable.",
+            _POINTS,
+        ),
     ] = None
     at_miss: Annotated[
-        list[str] | None, text("RATE", "The false alarms at this miss rate. Repeatable.", _POINTS)
+        list[str] | None,
+        text("RATE", "Find the false-alarm rate at this miss rate. Repeatable.", _POINTS),
     ] = None
     threshold: Annotated[
         list[str] | None,
-        text("T", "The errors at this natural-log LLR, or plain score. Repeatable.", _POINTS),
+        text(
+            "T",
+            "Count the errors at this threshold: a natural-log LLR or, with no model, a score. "
+            "Repeatable.",
+            _POINTS,
+        ),
     ] = None
 
     @property
@@ -251,16 +291,20 @@ class FixedPoints:
 class Measures:
     """What else `evaluate` and `report` can measure."""
 
-    by: Annotated[str | None, text("COLS", "Add a row for each value.")] = None
+    by: Annotated[
+        str | None, text("COLS", "Also measure each value of these columns separately.")
+    ] = None
     against: Against = None
-    rule: Annotated[str, text("RULE", "Split this rule's objective into its two losses.")] = "log"
-    tau: Annotated[float, text("T", "That objective's prior log odds; not an operating point.")] = (
-        0.0
-    )
-    exact_auc: Annotated[bool, flag("--exact-auc", "Spend passes on a large set's exact AUC.")] = (
-        False
-    )
-    bootstrap: Annotated[int, text("N", "Add intervals, from N replicates; try 1000.")] = 0
+    rule: Annotated[
+        str, text("RULE", "Also measure this scoring rule's cost, and its minimum.")
+    ] = "log"
+    tau: Annotated[float, text("T", "The prior log odds for the cost of --rule.")] = 0.0
+    exact_auc: Annotated[
+        bool, flag("--exact-auc", "Make the AUC of a large set exact. This takes longer.")
+    ] = False
+    bootstrap: Annotated[
+        int, text("N", "Add confidence intervals, from N resamplings of the speakers. Try 1000.")
+    ] = 0
     seed: Seed = 0
     confidence: Confidence = 0.95
     elub: ClipToElub = None
@@ -307,7 +351,8 @@ class Writing:
         ),
     ] = None
     order: Annotated[
-        str | None, text("scores|key", "Whose order the rows follow. Default: scores.")
+        str | None,
+        text("scores|key", "Write the rows in the order of the scores (the default) or of --key."),
     ] = None
     keep_nan: Annotated[bool, flag("--keep-nan", "Write NaN where a score is NaN.")] = False
     elub: Annotated[

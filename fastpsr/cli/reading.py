@@ -43,33 +43,46 @@ class Reading:
         list[str] | None,
         text(
             "[NAME=]FILE",
-            "A table by id or speaker; NAME= for Kaldi's, as in duration=utt2dur. Its X gives "
-            "enrol_X, test_X, same_X, min_X and max_X; in --by and --where, X means both sides. "
-            "Repeatable.",
+            "A table of what is known of each id or speaker, such as gender. For a file with no "
+            "header, give NAME=FILE, as in duration=utt2dur. Repeatable.",
             _FILES,
         ),
     ] = None
     where: Annotated[
         list[str] | None,
-        text("NAME=A,B", "Keep these trials. Also != < <= > >=, in quotes. Repeatable.", _FILES),
+        text(
+            "NAME=A,B",
+            "Keep only these trials, as in gender=f or 'duration>=3'. Repeatable.",
+            _FILES,
+        ),
     ] = None
     allow_missing: Annotated[
         bool, flag("--allow-missing", "Leave out the key's trials that have no score.", _FILES)
     ] = False
     targets_only: Annotated[
-        bool, flag("--targets-only", "The key lists the targets; all else is non-target.", _FILES)
+        bool,
+        flag(
+            "--targets-only", "The key lists only targets, and all others are non-targets.", _FILES
+        ),
     ] = False
     score: Annotated[
-        str | None, text("COLS", "The scores, by name or number; B-A for a difference.", _COLUMNS)
+        str | None,
+        text("COLS", "The score columns, by name or number. B-A is a difference.", _COLUMNS),
     ] = None
-    label: Annotated[str | None, text("COL", "The labels, in the key if any.", _COLUMNS)] = None
+    label: Annotated[
+        str | None, text("COL", "The label column. If there is a key, it is the key's.", _COLUMNS)
+    ] = None
     ids: Annotated[
         str | None,
-        text("COLS|FILE", "The ids in INPUT, or a list of each row's; '' for none.", _COLUMNS),
+        text(
+            "COLS|FILE",
+            "The id columns of INPUT, or a file with an id for each row. '' means none.",
+            _COLUMNS,
+        ),
     ] = None
-    key_ids: Annotated[str | None, text("COLS", "The ids in the key.", _COLUMNS)] = None
+    key_ids: Annotated[str | None, text("COLS", "The id columns of the key.", _COLUMNS)] = None
     id_pattern: Annotated[
-        str | None, text("REGEX", "Finds the part of each id on which to join.", _COLUMNS)
+        str | None, text("REGEX", "Join on the part of each id that this matches.", _COLUMNS)
     ] = None
     target: Target = None
     non_target: NonTarget = None
@@ -78,20 +91,29 @@ class Reading:
         bool | None, flag("--header/--no-header", "Whether a table's first row is names.", _COLUMNS)
     ] = None
     delimiter: Annotated[
-        str | None, text("CHAR", "Between fields: a character, tab or blanks.", _COLUMNS)
+        str | None, text("CHAR", "What separates the fields: a character, tab or blanks.", _COLUMNS)
     ] = None
     decimal: Annotated[str | None, text("point|comma", "The decimal mark.", _COLUMNS)] = None
     encoding: Annotated[
-        str | None, text("NAME", "That of text files, such as cp1252. Default: detected.", _FILES)
+        str | None,
+        text("NAME", "The encoding of text files, such as cp1252. Default: detected.", _FILES),
     ] = None
     speakers: Annotated[
         str | None,
         text(
-            "COLS|FILE", "The two speakers' columns, a list such as utt2spk, or 'trials'.", _FILES
+            "COLS|FILE",
+            "Two columns of speakers, or a file such as utt2spk. 'trials' takes each trial as "
+            "independent.",
+            _FILES,
         ),
     ] = None
     speaker_pattern: Annotated[
-        str | None, text("REGEX", "Finds the speaker in each id: '^[^/]+' for VoxCeleb.", _FILES)
+        str | None,
+        text(
+            "REGEX",
+            "The speaker is the part of an id that this matches: '^[^/]+' for VoxCeleb.",
+            _FILES,
+        ),
     ] = None
     embeddings: Annotated[
         list[str] | None,
@@ -113,11 +135,16 @@ class Reading:
         _vector_file(
             "--enrolments",
             "--enrollments",
-            help="Each model and its ids, as in spk2utt. A pair, A,B, is for two sets.",
+            help="A file such as spk2utt, with the recordings of each enrolment model. Give A,B for two sets.",
         ),
     ] = None
     tests: Annotated[
-        str | None, text("models|vectors", "What test ids name, with --enrolments.", _VECTORS)
+        str | None,
+        text(
+            "models|vectors",
+            "With --enrolments: whether the test ids name vectors or models.",
+            _VECTORS,
+        ),
     ] = None
     backend: Annotated[
         list[str] | None,
@@ -125,27 +152,36 @@ class Reading:
     ] = None
     centre: Annotated[
         list[str] | None,
-        _vector_file("--centre", "--center", help="Take off this vector, or these vectors' mean."),
+        _vector_file(
+            "--centre", "--center", help="Subtract this vector, or the mean of these vectors."
+        ),
     ] = None
     cohort: Annotated[
-        list[str] | None, text("FILE", "Impostors' vectors, for S-norm.", _VECTORS)
+        list[str] | None,
+        text("FILE", "Normalise the scores (S-norm) by these impostors' vectors.", _VECTORS),
     ] = None
     cohort_top: Annotated[
-        int | None, text("N", "Use each side's N nearest: AS-norm. Try 300.", _VECTORS)
+        int | None, text("N", "Use only the N nearest of the cohort (AS-norm). Try 300.", _VECTORS)
     ] = None
     matrix: Annotated[
         bool,
         flag("--matrix", "The files are matrices of (models, segments).", _MATRICES),
     ] = False
     row_speakers: Annotated[
-        str | None, text("FILE", "A line for each row: 'speaker' or 'id speaker'.", _MATRICES)
+        str | None,
+        text("FILE", "The speaker of each row, as lines of 'speaker' or 'id speaker'.", _MATRICES),
     ] = None
     column_speakers: Annotated[str | None, text("FILE", "The same for the columns.", _MATRICES)] = (
         None
     )
     mask: Annotated[
         str | None,
-        text("CELLS", "For one set against itself: upper, off-diagonal or all.", _MATRICES),
+        text(
+            "CELLS",
+            "Which cells are trials, if a set is scored against itself: upper, off-diagonal or "
+            "all.",
+            _MATRICES,
+        ),
     ] = None
     name: Annotated[
         list[str] | None,
@@ -153,7 +189,12 @@ class Reading:
     ] = None
     score_type: Annotated[
         str | None,
-        text("TYPE", "llr (natural log, the default), log10, lr or probability.", SCORES),
+        text(
+            "TYPE",
+            "What the scores are: llr (the default, also for raw scores), log10, lr or "
+            "probability.",
+            SCORES,
+        ),
     ] = None
     reverse: Annotated[bool, flag("--reverse", "Lower scores mean target.", SCORES)] = False
     threads: Threads = None
@@ -202,22 +243,28 @@ class Inputs(Reading):
         list[str] | None,
         Argument(
             metavar="INPUT...",
-            help="Scores: text, JSON Lines, HDF5, Parquet, .npy, .npz, .mat or .xlsx; '-' for "
-            "standard input. Several are several systems on the same trials. A folder or a quoted "
-            "glob is one set in shards.",
+            help="A file of scores, in any usual format, or '-' for standard input. Give one for each "
+            "system. A folder, or a pattern in quotes, is one set in several files.",
             show_default=False,
         ),
     ] = None
     shards: Annotated[
         bool, flag("--shards", "The INPUTs are parts of one set, and not systems.", _FILES)
     ] = False
-    key: Annotated[str | None, text("FILE", "Labels and conditions, joined by id.", _FILES)] = None
+    key: Annotated[
+        str | None, text("FILE", "The file with each trial's label and conditions.", _FILES)
+    ] = None
     tar: Annotated[list[str] | None, text("FILE", "Target scores, in place of INPUT.", _FILES)] = (
         None
     )
     non: Annotated[list[str] | None, text("FILE", "Non-target scores, with --tar.", _FILES)] = None
     histogram: Annotated[
-        bool, flag("--histogram", "Line k of --non counts the non-targets that scored k.", _FILES)
+        bool,
+        flag(
+            "--histogram",
+            "--non is a histogram: line k counts the non-targets that scored k.",
+            _FILES,
+        ),
     ] = False
 
     @property

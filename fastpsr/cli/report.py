@@ -22,9 +22,9 @@ _MOST_BYTES = 1 << 20
 class Page:
     """How the report is worded. Each field is a keyword of `fastpsr.report`."""
 
-    title: Annotated[str | None, text("TEXT", "Heads the report.", _PANEL)] = None
+    title: Annotated[str | None, text("TEXT", "The report's title.", _PANEL)] = None
     base: Annotated[
-        str | None, text("e|10", "Of the LLRs and log odds that it shows. Default: 10.", _PANEL)
+        str | None, text("e|10", "The base of its logarithms. Default: 10.", _PANEL)
     ] = None
     target_name: Annotated[
         str | None, text("TEXT", "What to call the targets, as in 'same firearm'.", _PANEL)
@@ -54,12 +54,15 @@ class Plots:
     xlim: Annotated[
         list[str] | None,
         text(
-            "[KIND=]LOW,HIGH", "As for plot, such as tippett=-4,4. KIND is det by default.", _PLOTS
+            "[KIND=]LOW,HIGH",
+            "The limits of a plot's x axis, such as tippett=-4,4. KIND is det by default.",
+            _PLOTS,
         ),
     ] = None
-    ylim: Annotated[list[str] | None, text("[KIND=]LOW,HIGH", "Both are repeatable.", _PLOTS)] = (
-        None
-    )
+    ylim: Annotated[
+        list[str] | None,
+        text("[KIND=]LOW,HIGH", "The same for the y axis. Both are repeatable.", _PLOTS),
+    ] = None
     crossing: Annotated[
         bool, flag("--crossing", "Let the Tippett plot's curves cross.", _PLOTS)
     ] = False

@@ -23,7 +23,12 @@ class TableInputs:
     inputs: WeightedInputs
     points: Points
     key: Annotated[
-        list[str] | None, text("FILE", "Labels and conditions. One for each test set.", PANEL)
+        list[str] | None,
+        text(
+            "FILE",
+            "The file with each trial's label and conditions. Give one for each test set.",
+            PANEL,
+        ),
     ] = None
     set: Annotated[
         list[str] | None,

@@ -21,9 +21,14 @@ _NO_SPEAKERS = "To list speakers, name them with --speakers or --speaker-pattern
 class Listing:
     """What to list, by which cost, and where."""
 
-    top: Annotated[int, text("N", "How many trials, and speakers. Default: 20.")] = 20
+    top: Annotated[int, text("N", "How many trials and speakers to list. Default: 20.")] = 20
     rule: Annotated[
-        str, text("RULE", "Whose cost: log (the default), brier, asymmetric, boosting, ALPHA,BETA.")
+        str,
+        text(
+            "RULE",
+            "Rank by this rule's cost: log (the default), brier, asymmetric, boosting or "
+            "ALPHA,BETA.",
+        ),
     ] = "log"
     prior: Annotated[
         float | None, text("P", "The target prior of the cost and the threshold. Default: 0.5.")
