@@ -1,8 +1,8 @@
-"""This checkout against another commit and against the NumPy peer, on the screen.
+"""This checkout against another commit and against the NumPy peer.
 
 python -m benchmarks.against COMMIT [--trials 120M] [--folder DIR] [--only WORDS] [--table waits]
 
-The table "waits" has the jobs that users wait for. The table "jobs" has every job of the other
+The table "waits" has the jobs that users wait for, and at full size it goes into docs/. The table "jobs" has every job of the other
 benchmarks, as a check that a change costs no speed.
 """
 
@@ -116,7 +116,8 @@ def main() -> None:
             rows = Waits(folder, trees, options.trials).rows(options.only)
         else:
             rows = every_job(folder, trees, options.trials, options.only)
-        table("", rows, full=False)
+        is_whole = options.trials == data.FULL and not options.only
+        table(options.table, rows, full=is_whole)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Fits and evaluations straight from embeddings. At full size this writes into docs/.
+"""Fits and evaluations straight from embeddings.
 
 python -m benchmarks.embeddings [--vectors 15500] [--no-peers]
 """

@@ -1,4 +1,4 @@
-"""Fusions of many systems, separable or not. At full size this writes into docs/.
+"""Fusions of many systems, separable or not.
 
 python -m benchmarks.fusion [--trials 1M] [--folder DIR]
 """

@@ -143,11 +143,11 @@ def markdown(header: list[str], rows: list[list[str]]) -> str:
 
 
 def publish(page: str, name: str, text: str, *, full: bool) -> None:
-    """Print a table and, after a run at full size, put it between its marks in a page of docs/."""
+    """Print a table and, after a run at full size, put it in a page of docs/ that has its marks."""
     print(f"{text}\n", flush=True)
     if full:
         (path,) = DOCS.rglob(page)
         marks = re.compile(f"(<!-- {name} -->\n).*?(<!-- end -->)", re.DOTALL)
         content, count = marks.subn(lambda m: f"{m[1]}{text}\n{m[2]}", path.read_text())
-        assert count == 1, f"{path} has no place for {name}"
-        path.write_text(content)
+        if count:
+            path.write_text(content)

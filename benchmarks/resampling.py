@@ -1,4 +1,4 @@
-"""The time and memory of the jobs that resample speakers. At full size this writes into docs/.
+"""The time and memory of the jobs that resample speakers.
 
 python -m benchmarks.resampling [--trials 120M] [--folder DIR] [--only WORDS]
 """

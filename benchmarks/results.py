@@ -1,4 +1,4 @@
-"""What fixed rates add to an evaluation, and a table to ten. At full size this writes into docs/.
+"""What fixed rates add to an evaluation, and a table to ten.
 
 python -m benchmarks.results [--trials 120M] [--folder DIR]
 """

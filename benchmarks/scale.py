@@ -1,4 +1,4 @@
-"""Time and memory at three sizes, and Dask against threads. At full size this writes into docs/.
+"""Time and memory at three sizes, and Dask against threads.
 
 python -m benchmarks.scale [--trials 1.2G] [--folder DIR]
 """

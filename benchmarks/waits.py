@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks import data, text_import
+from benchmarks import data, resampling, text_import
 from benchmarks.contenders import command
 from benchmarks.harness import Contender, Found, Job, in_tree, measure, peak_mib, race
 from benchmarks.tables import Row, agreed
@@ -183,6 +183,11 @@ class Waits:
             f"`import` of {large:,} trials of text, shuffled key": self._import,
             "`model.apply` of one score": lambda job: self._in_both(job, one_score, 5),
         }
+        for source in (resampling.MATRIX, resampling.SCATTERED):
+            for title, work in resampling.JOBS.items():
+                rows[f"{title}, {source}, {large:,} trials"] = partial(
+                    self._resampling, work, source
+                )
         return (row(title) for title, row in rows.items() if only in title)
 
     def _made(self, make: Callable[[Path, int], Job], trials: int) -> Path:
@@ -223,6 +228,18 @@ class Waits:
         for own in each.values():  # compiling takes memory, so another process does it
             measure(own, repeats=1, warm=False)
         return agreed(title, *race(*(Contender(n, own, repeats) for n, own in each.items())), 7)
+
+    def _resampling(self, work: Callable[[Any], list[float]], source: str, title: str) -> Row:
+        """One run of each, since the other commit may take minutes. Smaller sets compile first."""
+        folder = self.made(resampling.make_files, self.trials)
+        job = partial(resampling.ours, work, folder)
+        found = []
+        for name, tree in self.trees.items():
+            is_ours = not found
+            warm_up = partial(job, source if is_ours else resampling.MEDIUM)
+            measure(in_tree, tree, warm_up, repeats=1, warm=False)
+            found += race(Contender(name, partial(in_tree, tree, partial(job, source)), 1, False))
+        return Row(title, *found)
 
     def _by(self, title: str) -> Row:
         by, pooled = (partial(first_by, self.trials // 2, name) for name in ("channel", None))

@@ -135,7 +135,7 @@ class Reading:
         _vector_file(
             "--enrolments",
             "--enrollments",
-            help="A file such as spk2utt, with the recordings of each enrolment model. Give A,B for two sets.",
+            help="The recordings of each enrolment model, as in spk2utt. A,B is for two sets.",
         ),
     ] = None
     tests: Annotated[
@@ -243,7 +243,7 @@ class Inputs(Reading):
         list[str] | None,
         Argument(
             metavar="INPUT...",
-            help="A file of scores, in any usual format, or '-' for standard input. Give one for each "
+            help="A file of scores, or '-' for standard input. Give one for each "
             "system. A folder, or a pattern in quotes, is one set in several files.",
             show_default=False,
         ),

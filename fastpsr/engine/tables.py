@@ -41,7 +41,7 @@ class Block(NamedTuple):
     target: bool
     scores: Array  # (trials, systems)
     weights: Floats  # empty when each trial counts once
-    speakers: Array = _NONE  # (trials, 2) codes, in the passes that need them
+    speakers: Array = _NONE  # in the passes that need them: two codes, or one packed word
 
     @property
     def flat(self) -> Array:
