@@ -1,4 +1,4 @@
-"""Identification from stored scores and from embeddings. At full size this writes into docs/.
+"""Identification from stored scores and from embeddings.
 
 python -m benchmarks.identification [--trials 120M] [--gallery 1M] [--probes 10k]
 """

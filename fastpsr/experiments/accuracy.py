@@ -23,6 +23,7 @@ from fastpsr.engine.fields import is_missing
 from fastpsr.engine.tables import Source
 from fastpsr.errors import InputError, counted, listed
 from fastpsr.evaluation.doubts import doubts
+from fastpsr.evaluation.thresholds import at_place, in_few_digits
 from fastpsr.evaluation.unusable import failure_notes
 from fastpsr.notes.note import Note, once, warn
 from fastpsr.notes.terms import TERMS, Terms, TermsName, terms_named
@@ -114,7 +115,8 @@ class Accuracy(Shown):
             yield Figure(Measure("accuracy", "Accuracy", "rate"), each.accuracy, group=each.fold)
             for key, label in (("threshold", "Threshold"), ("raw_threshold", "Raw threshold")):
                 if (value := getattr(each, key)) is not None:
-                    yield Figure(Measure(key, label, "threshold"), value, group=each.fold)
+                    measure, text = Measure(key, label, "threshold"), in_few_digits(value)
+                    yield Figure(measure, value, group=each.fold, text=text)
         yield Figure(Measure("mean", "Mean", "rate"), self.mean)
         yield Figure(Measure("deviation", "Standard deviation", "rate"), self.deviation)
         yield Figure(Measure("standard_error", "Standard error", "rate"), self.standard_error)
@@ -225,10 +227,9 @@ def accuracy(
         for fold, (non, tar) in sizes.items():
             others, own = part(usable, fold, inside=False), part(source, fold, inside=True)
             check_both_classes(*count_trials(others), f" outside the fold {listed([fold])}")
-            threshold = _most_accurate(others, runner)
+            threshold, raw = _most_accurate(others, llrs, runner)
             errors = runner.reduce(own, errors_at(np.array([threshold])))
             right = float(1 - errors.masses.sum() / errors.weight.sum())
-            (raw,) = llrs.raw_scores_at([threshold])
             found.append(FoldAccuracy(fold, int(tar), int(non), threshold, raw, right))
         doubted = doubts(llrs, rank(usable, runner, "close"))
     notes = once(
@@ -253,9 +254,8 @@ def accuracy(
     )
 
 
-def _most_accurate(source: Source, executor: Executor) -> float:
+def _most_accurate(source: Source, llrs: Llrs, executor: Executor) -> tuple[float, float | None]:
     """The fewest errors are at a vertex of the ROC's hull."""
     blocks = rank(source, executor).pav
-    thresholds = np.r_[blocks.low, math.inf]
     errors = np.r_[0, np.cumsum(blocks.weight_tar - blocks.weight_non)]  # less those of the first
-    return float(thresholds[errors.argmin()])
+    return at_place(llrs, blocks.low, blocks.high, int(errors.argmin()))

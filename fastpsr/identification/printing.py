@@ -8,8 +8,9 @@ from fastpsr.display import layouts
 from fastpsr.display.figures import Figure, Measure, Section, Unit
 from fastpsr.display.grids import Page
 from fastpsr.display.layouts import of_section, of_the_whole
-from fastpsr.display.numbers import Style, asked_rate, in_full, shortened
+from fastpsr.display.numbers import Style, asked_rate, in_full
 from fastpsr.evaluation.printing import replicates_in_words
+from fastpsr.evaluation.thresholds import in_few_digits
 from fastpsr.notes.terms import Terms
 from fastpsr.roc.thresholds import FEW_ERRORS
 
@@ -106,11 +107,7 @@ def _at_point(
 
     for prefix, label in (("", "Threshold"), ("raw_", "Raw threshold")) if is_own else ():
         own = figure(f"{prefix}threshold", label, "threshold")
-        if own.value is not None:  # with enough digits to make the same decisions
-            lowest = getattr(at, f"{prefix}lowest_threshold")
-            short = own.value if lowest is None else shortened(own.value, lowest)
-            own = own._replace(text=in_full(short))
-        yield own
+        yield own._replace(text=in_few_digits(own.value))
     yield figure("fnir", "FNIR", "rate")
     yield figure("fpir", "FPIR", "rate")
     yield figure("misses", terms.misses, "count")

@@ -143,7 +143,7 @@ def no_ranges(searches: int) -> Ranges:
 
 
 def widened(ranges: Ranges, values: Array, codes: Array) -> Ranges:
-    if not widen_ranges(as_input(values), as_input(codes), *ranges):
+    if not widen_ranges(as_input(values.astype(float, copy=False)), as_input(codes), *ranges):
         raise damaged_codes()
     return ranges
 

@@ -175,6 +175,4 @@ def _renamed(at: FixedPoint) -> OpenSetPoint:
         misses=at.misses,
         few_errors=at.few_errors,
         lowest_rate=at.lowest_rate,
-        lowest_threshold=at.lowest_threshold,
-        raw_lowest_threshold=at.raw_lowest_threshold,
     )

@@ -61,7 +61,7 @@ class OpenSetPoint(Record):
         What was held fixed.
     value : float
         At what value.
-    threshold, raw_threshold, lowest_threshold, raw_lowest_threshold, lowest_rate
+    threshold, raw_threshold, lowest_rate
         As in `FixedPoint`.
     fpir : float
         The share of the non-mated searches whose highest score reaches the threshold.
@@ -95,8 +95,6 @@ class OpenSetPoint(Record):
     few_errors: bool
     intervals: Intervals = field(default_factory=dict, hash=False)
     lowest_rate: float | None = None
-    lowest_threshold: float | None = None
-    raw_lowest_threshold: float | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """The point's part of the document that `identify --json` prints.

@@ -28,8 +28,8 @@ def cmc(
 ) -> Axes:
     """Draw the cumulative match characteristic: the share of mates found by each rank.
 
-    The ranks are on a log scale, up to the size of the largest search. A dot marks the rate at rank 1,
-    which the legend gives.
+    The ranks are on a log scale, up to the size of the largest search. A dot marks the rate at
+    rank 1, which the legend gives.
 
     Parameters
     ----------
@@ -137,15 +137,15 @@ def fnir(
             there = fnirs[np.searchsorted(fpirs, thirty, "right") - 1]
             canvas.marks(f"{FEW_ERRORS} false alarms", [thirty], [there], marker="x")
 
-    canvas.ax.set(xscale="log", yscale="log")
-    tick_at_round_rates(canvas.ax.xaxis)
-    tick_at_round_rates(canvas.ax.yaxis)
     mains = mains_on(canvas.ax)
     for line in lines_on(canvas.ax):
         line.set_visible(line.is_main or len(mains) <= FEW_SYSTEMS)
     fpirs, fnirs = np.concatenate([line.points for line in mains]).T
     fnirs = fnirs[fnirs > 0] if fnirs.any() else np.array([0.01, 1])
     canvas.view((min(fpirs.min(), 0.1), 1), (fnirs.min() / 1.3, min(1.3 * fnirs.max(), 1.05)))
+    canvas.ax.set(xscale="log", yscale="log")  # after the limits, as every FNIR may be 0
+    tick_at_round_rates(canvas.ax.xaxis)
+    tick_at_round_rates(canvas.ax.yaxis)
     return canvas.finish(clearance=10)
 
 
