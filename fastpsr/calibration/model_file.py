@@ -21,6 +21,7 @@ from fastpsr.calibration.model import (
 )
 from fastpsr.calibration.pav import PavModel
 from fastpsr.calibration.spline import SplineModel
+from fastpsr.calibration.tandem import TandemModel
 from fastpsr.engine.files import reading
 from fastpsr.errors import InputError, counted
 from fastpsr.notes.note import from_entries
@@ -36,7 +37,7 @@ _MOST_BOUND = 700  # so that the LR is a float
 
 # A kind that is listed here can be saved, loaded and applied by every command.
 KINDS: dict[str, type[Model]] = {
-    kind.kind: kind for kind in (AffineModel, SplineModel, PavModel, ConditionalModel)
+    kind.kind: kind for kind in (AffineModel, SplineModel, TandemModel, PavModel, ConditionalModel)
 }
 
 

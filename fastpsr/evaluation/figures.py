@@ -77,7 +77,8 @@ class FigureMaker:
     def of(self, result: "Evaluation") -> Iterator[Figure]:
         yield from self.sizes(result.n_tar, result.n_non)
         yield from self._failures(result)
-        for metric in METRICS:
+        by_attack = bool(self.whole.against)
+        for metric in sorted(METRICS, key=lambda each: not (by_attack and each.leads_by_attack)):
             if metric.key in result.metrics:
                 yield self._of_the_curve(result, metric)
             if metric.key == "eer_interpolated":

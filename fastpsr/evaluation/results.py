@@ -120,7 +120,7 @@ class Evaluation(Shown):
     bootstrap : Bootstrap or None
         How the intervals were made.
     intervals : mapping of str to (float, float)
-        After a bootstrap, the (low, high) of each of `metrics`.
+        After a bootstrap, the (low, high) of each of `metrics` but `t_eer`.
     by : tuple of str
         The conditions that make the groups.
     groups : mapping of str to Group
@@ -156,6 +156,9 @@ class Evaluation(Shown):
     sasv_eer, sv_eer, spf_eer : float or None
         There too, the interpolated EER of the targets against both other classes, against the
         non-targets, and against the spoofs.
+    t_eer : float or None
+        There too, the tandem EER of the speaker system and the countermeasure behind the scores.
+        It and `min_t_dcf` need those two systems' own scores. It has no interval.
     n_mixed : int
         How many of the trials are in no group, because their two sides differ in a column of `by`.
     method : Method or None
@@ -224,6 +227,7 @@ class Evaluation(Shown):
     sasv_eer: float | None = None
     sv_eer: float | None = None
     spf_eer: float | None = None
+    t_eer: float | None = None
     n_mixed: int = 0
     method: Method | None = None
     on_training_trials: bool = False

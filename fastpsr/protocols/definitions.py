@@ -66,6 +66,11 @@ class Definition:
         return set(self.shares) == {"nontarget", "spoof"}
 
     @property
+    def is_of_countermeasure(self) -> bool:
+        """Whether its t-DCF is of the very scores that it is given, and not of a subsystem's."""
+        return bool(self.t_dcf) and not self.has_spoofs
+
+    @property
     def views(self) -> list[View]:
         """Which other trials its metrics take."""
         return sorted({each.view for each in METRICS if each.key in self.metrics} - {"planned"})
@@ -113,10 +118,16 @@ def _check_metrics(found: Definition) -> None:
     offered = [metric.key for metric in METRICS if metric.on_request]
     if unknown := [str(key) for key in found.metrics if key not in offered]:
         raise InputError(f"its metrics can be {', '.join(offered)}, not {listed(unknown)}.")
-    if {"act_a_dcf", "min_a_dcf"} & set(found.metrics) and not found.has_spoofs:
+    for keys, what in (({"act_a_dcf", "min_a_dcf"}, "an a-DCF"), ({"t_eer"}, "a t-EER")):
+        if keys & set(found.metrics) and not found.has_spoofs:
+            raise InputError(
+                f"{what} needs the shares of nontarget and spoof, and of no other label, as in "
+                "shares = { nontarget = 1, spoof = 2 }."
+            )
+    if found.t_dcf and found.has_spoofs and not (found.asv and found.asv.c2 and found.points):
         raise InputError(
-            "an a-DCF needs the shares of nontarget and spoof, and of no other label, as in "
-            "shares = { nontarget = 1, spoof = 2 }."
+            "a t-DCF beside the shares of nontarget and spoof needs priors, and fixed rates in asv "
+            "with a p_fa_spoof above 0."
         )
 
 

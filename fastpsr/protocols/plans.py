@@ -25,7 +25,7 @@ from fastpsr.protocols.spoofs import (
 )
 from fastpsr.roc.cprimary import SRE12
 from fastpsr.roc.dcf import Application
-from fastpsr.roc.metrics import View
+from fastpsr.roc.metrics import METRICS, View
 from fastpsr.roc.tandem import ALONE, OWN_COSTS, Tandem, operating_point
 from fastpsr.scores.scores import Scores
 from fastpsr.support.pipes import PathLike
@@ -34,6 +34,7 @@ from fastpsr.trials.filters import Clause
 from fastpsr.trials.labels import HOW_TO_DECLARE, spelling
 
 _KNOWN, _UNKNOWN = "known_nontarget", "unknown_nontarget"
+_OF_CASCADE = {metric.key for metric in METRICS if metric.view == "cascade"}
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,8 @@ class Plan:
     cuts_ties: bool = False
     notes: tuple[Note, ...] = ()
     chosen_by: tuple[str, ...] = ()  # the columns that were filtered or grouped on
+    # The plan for trials that also have their two subsystems' scores, and those trials unweighted.
+    with_subsystems: "tuple[Plan, Source] | None" = None
 
 
 class ScoredApart(NamedTuple):
@@ -102,7 +105,7 @@ class Planner:
             if not found or found.p_known is None:
                 raise InputError("--p-known belongs to --protocol sre12.")
             found = replace(found, p_known=share_of_known(p_known))
-        if asv is not None and not (found and found.t_dcf):
+        if asv is not None and not (found and found.is_of_countermeasure):
             raise InputError("--asv is for a t-DCF. Add --protocol asvspoof2019 or asvspoof2021.")
         if found and found.t_dcf and not found.asv and asv is None:
             raise InputError(
@@ -121,7 +124,7 @@ class Planner:
         if definition.path:  # a user's, which may have a misspelling
             for clause in clauses:
                 _check_occurs(source, clause, definition.name)
-        if definition.t_dcf:
+        if definition.is_of_countermeasure:
             check_countermeasure(source, definition.name)
         return self.for_group(source, (*filtered_by, *(clause.name for clause in clauses)))
 
@@ -146,7 +149,7 @@ class Planner:
                 apart = ScoredApart(column, value, own)
         source = _kept(source, definition.where)
         source = _kept(source, definition.where_non_target, non_targets=True)
-        tandem = definition.asv
+        tandem = definition.asv if definition.is_of_countermeasure else None
         if self.asv and definition.t_dcf:
             tandem = self.asv.tandem(definition.t_dcf, source, chosen_by)
         kinds = ""
@@ -161,18 +164,26 @@ class Planner:
         statement = _statement(definition, points, tandem, kinds, weights, apart)
         if tandem and not points:  # after the statement, as nobody chose this point
             points = (operating_point(tandem),)
-        return Plan(
+        plan = Plan(
             source=weighted,
             primary=points,
             protocol=Protocol(definition.name, statement, definition.terms),
             apart=apart,
             views=_views(source, definition.views),
             tandem=tandem,
-            requested=definition.metrics,
+            requested=tuple(key for key in definition.metrics if key not in _OF_CASCADE),
             cuts_ties=definition.cuts_ties,
             notes=notes,
             chosen_by=chosen_by,
         )
+        if not (definition.has_spoofs and (definition.asv or "cascade" in definition.views)):
+            return plan
+        statement = _statement(definition, points, definition.asv, kinds, weights, apart)
+        protocol = Protocol(definition.name, statement, definition.terms)
+        fuller = replace(
+            plan, protocol=protocol, tandem=definition.asv, requested=definition.metrics
+        )
+        return replace(plan, with_subsystems=(fuller, source))
 
     def chosen(self, source: Source) -> Source:
         """The trials of `for_group`, to count. They need not be enough for its weights."""
@@ -315,6 +326,7 @@ def _views(source: Source, wanted: Sequence[View]) -> dict[View, Source]:
     return {
         view: source if view == "pooled" else against_kind(source, view, "these scores")
         for view in wanted
+        if view != "cascade"
     }
 
 

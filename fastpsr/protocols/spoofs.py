@@ -1,7 +1,7 @@
 """Sets with three classes, and the speaker (ASV) system that stands behind a countermeasure."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from fastpsr.notes.note import warn
 from fastpsr.roc.eer import closest_cut
 from fastpsr.roc.pav import rank
 from fastpsr.roc.tandem import Form, Tandem
+from fastpsr.roc.tandem_eer import Cascade
 from fastpsr.roc.thresholds import errors_at
 from fastpsr.scores.scores import Scores, check_one_system, meanings_in, source_of
 from fastpsr.trials import filters
@@ -97,6 +98,23 @@ def against_kind(source: Source, kind: str, where: str) -> Source:
             f"and spoofs. Say which labels those have with {HOW_TO_DECLARE}."
         )
     return rebalance(tables)
+
+
+def as_cascade(pairs: Source) -> Cascade:
+    """From trials of three classes, with the (speaker system's, countermeasure's) scores."""
+
+    def classed(table: Table, system: int, is_target: Column) -> Table:
+        unknown = replace(table, labels_seen=(), balance=None, _counted=[])
+        return replace(unknown.with_systems([system]), is_target=is_target)
+
+    def only(table: Table, kind: str) -> Column:
+        return Computed(np.logical_xor, (table.target_column, of_kind(table, kind)))
+
+    return Cascade(
+        [classed(table, 0, only(table, "nontarget")) for table in pairs],
+        [classed(table, 0, only(table, "spoof")) for table in pairs],
+        [classed(table, 1, of_kind(table, "nontarget")) for table in pairs],
+    )
 
 
 @dataclass(frozen=True)

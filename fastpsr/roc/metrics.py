@@ -13,12 +13,15 @@ from fastpsr.roc.dcf import Application
 from fastpsr.roc.eer import asvspoof_eer, equal_error_bin, equal_error_rate
 from fastpsr.roc.fixed import Fixed
 from fastpsr.roc.tandem import Tandem, min_t_dcf
+from fastpsr.roc.tandem_eer import tandem_eer
 
 _ABOVE_0 = math.ulp(0.0)  # an LLR of exactly 0 misleads nobody
 
 # Which trials a metric is of: those that the plan weighs or, of a set with three classes, the
-# targets against both other classes as they come, or against just one of them.
-View = Literal["planned", "pooled", "nontarget", "spoof"]
+# targets against both other classes as they come, or against just one of them. Where a speaker
+# system and a countermeasure stand behind the scores, it may be of the countermeasure alone, or of
+# both as a `Cascade`.
+View = Literal["planned", "pooled", "nontarget", "spoof", "countermeasure", "cascade"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,11 +31,14 @@ class Metric:
     The ROC's hull is always exact. A metric that needs more says so: at each of its `thresholds`
     the exact (Pmiss, Pfa) is put in `Roc.errors`, and the bin that its `crossing` names comes to
     hold one score. For its interval to hold, a better order must never make it worse.
+
+    A metric of the view "cascade" has no one ROC. It takes the `Cascade` and an executor, makes
+    its own passes, and has no interval.
     """
 
     key: str  # in Python and in JSON
     label: str  # which may name the words of `Terms` in braces
-    measure: Callable[[Roc, Any], float]
+    measure: Callable[[Any, Any], float]
     when: Callable[[Any], object] = lambda _: True  # it takes the same second argument
     on_request: bool = False  # it is measured only under a protocol that lists its key
     view: View = "planned"
@@ -42,6 +48,7 @@ class Metric:
     of_rates: Callable[[float, float], float] = max  # the most that a rate is, given (Pmiss, Pfa)
     higher_is_better: bool = False
     is_headline: bool = True  # it has a column in a table of systems or of groups
+    leads_by_attack: bool = False  # it comes first where the groups are attacks
     is_actual: bool = False  # it takes the scores as LLRs, where the others take only their order
     minimum_of: str | None = None  # the key of the actual cost, if this is its least value
     is_optimistic: bool = False  # like a minimum, it takes the thresholds that suit these trials
@@ -137,6 +144,7 @@ METRICS = [
         "t-DCF",
         lambda roc, asked: min_t_dcf(roc, asked.tandem),
         when=lambda asked: asked.tandem and asked.tandem.c2,
+        view="countermeasure",
         minimum_of="t_dcf",
         ceiling=1.0,
         few_errors="min_t_dcf_few_errors",
@@ -153,7 +161,8 @@ METRICS = [
     _eer("asvspoof_eer", "EER, ASVspoof's", asvspoof_eer, on_request=True),
     _eer("sasv_eer", "SASV-EER", equal_error_rate, on_request=True, view="pooled"),
     _eer("sv_eer", "SV-EER", equal_error_rate, on_request=True, view="nontarget"),
-    _eer("spf_eer", "SPF-EER", equal_error_rate, on_request=True, view="spoof"),
+    _eer("spf_eer", "SPF-EER", equal_error_rate, on_request=True, view="spoof", leads_by_attack=True),
+    Metric("t_eer", "t-EER", tandem_eer, on_request=True, view="cascade", is_rate=True),
     Metric("auc", "AUC", lambda roc, _: area_under(roc), higher_is_better=True, is_headline=False),
     Metric(
         "misleading_tar",
@@ -223,15 +232,21 @@ class Questions:
     fixed: tuple[Fixed, ...] = ()
     tandem: Tandem | None = None
     requested: tuple[str, ...] = ()
+    views: tuple[View, ...] = ()  # that have a ROC beside the planned one
 
     @property
     def metrics(self) -> list[Metric]:
         offered = (each for each in METRICS if not each.on_request or each.key in self.requested)
         return [metric for metric in offered if metric.when(self)]
 
+    def view_of(self, metric: Metric) -> View:
+        """A countermeasure that is no subsystem is what the plan itself measures."""
+        is_alone = metric.view == "countermeasure" and metric.view not in self.views
+        return "planned" if is_alone else metric.view
+
     def measurements(self, view: View) -> list[Measurement]:
         every = measurements(self.metrics, len(self.shown), self.fixed)
-        return [each for each in every if each.metric.view == view]
+        return [each for each in every if self.view_of(each.metric) == view]
 
     @property
     def thresholds(self) -> list[float]:
@@ -242,7 +257,7 @@ class Questions:
         return sorted(found | {at.value for at in self.fixed if not at.is_rate})
 
     def crossings(self, view: View) -> list[Callable[[Roc], int]]:
-        found = [each.crossing for each in self.metrics if each.crossing and each.view == view]
+        found = [m.crossing for m in self.metrics if m.crossing and self.view_of(m) == view]
         if view == "planned":
             found += [at.crossing for at in self.fixed if at.is_rate]
         return list(dict.fromkeys(found))

@@ -2,6 +2,8 @@
 
     raw scores → natural logs → the weighted sum → the spline, if any → the bounds, if any
 
+A tandem model has two weighted sums, and takes their soft minimum.
+
 Its numbers are constants, and not buffers, which `half()` on a network around it would round.
 """
 
@@ -15,13 +17,14 @@ from fastpsr.calibration.affine import AffineModel
 from fastpsr.calibration.llrs import bounds_of, check_model, is_clipped
 from fastpsr.calibration.model import Model
 from fastpsr.calibration.spline import SplineModel
+from fastpsr.calibration.tandem import TandemModel
 from fastpsr.errors import InputError, counted, listed
 from fastpsr.torch.tensors import check_alike, check_tensor, result_type, widened
 from fastpsr.trials.conversion import Conversion, ScoreType
 
 
 def to_module(model: Model, *, elub: bool | None = None) -> torch.nn.Module:
-    """A fitted affine or spline model as a module, which gives the LLRs of `model.apply`.
+    """An affine, spline or tandem model as a module, which gives the LLRs of `model.apply`.
 
     Call it as `module(scores)`, with a tensor of shape (n,) or (n, systems), or one score. A model
     with quality measures also takes `conditions`, a mapping from each name to a tensor of shape
@@ -32,7 +35,7 @@ def to_module(model: Model, *, elub: bool | None = None) -> torch.nn.Module:
 
     Parameters
     ----------
-    model : AffineModel or SplineModel
+    model : AffineModel, SplineModel or TandemModel
         From `fit` or `load_model`.
     elub : bool, optional
         Whether to clip the LLRs to the model's bounds. By default, yes if it has any.
@@ -54,13 +57,13 @@ def to_module(model: Model, *, elub: bool | None = None) -> torch.nn.Module:
     tensor([-1.,  6.])
     """
     check_model(model)
-    if not isinstance(model, AffineModel | SplineModel):
+    if not isinstance(model, AffineModel | SplineModel | TandemModel):
         way_out = "Fit one of those in its place."
         if model.kind == "conditional":
             way_out = "Convert each of this one's `models`, and choose among them for each trial."
         raise InputError(
-            f"only an affine or a spline model can become a torch module, not a {model.kind} "
-            f"model. {way_out}"
+            "only an affine, a spline or a tandem model can become a torch module, not a "
+            f"{model.kind} model. {way_out}"
         )
     return Calibration(model, is_clipped(model, elub))
 
@@ -68,7 +71,7 @@ def to_module(model: Model, *, elub: bool | None = None) -> torch.nn.Module:
 class Calibration(torch.nn.Module):
     """What `to_module` returns."""
 
-    def __init__(self, model: AffineModel | SplineModel, elub: bool) -> None:
+    def __init__(self, model: AffineModel | SplineModel | TandemModel, elub: bool) -> None:
         super().__init__()
         self._words = model._in_words()
         self._n_systems = model.n_systems
@@ -77,9 +80,11 @@ class Calibration(torch.nn.Module):
         self._bounds = tuple(map(float, bounds_of(model))) if elub else None
         self._pieces: list[tuple[float, float, float]] = []  # each one's knot, LLR there and slope
         if isinstance(model, AffineModel):
-            self._weights, self._offset = model.weights.tolist(), model.offset
+            self._lines = [(model.weights.tolist(), model.offset)]
+        elif isinstance(model, TandemModel):
+            self._lines = [(line.weights.tolist(), line.offset) for line in model._lines]
         else:
-            self._weights, self._offset = model.fusion.tolist() or [1.0], 0.0
+            self._lines = [(model.fusion.tolist() or [1.0], 0.0)]
             tables = model.knots[:-1], model.llrs[:-1], model._slopes
             self._pieces = list(zip(*(table.tolist() for table in tables), strict=True))
 
@@ -87,7 +92,9 @@ class Calibration(torch.nn.Module):
         systems = self._systems(scores)
         measures = self._measures(conditions, systems[0])
         inputs = [_convert(self._conversion, widened(system)) for system in systems] + measures
-        llrs = _weighted_sum(inputs, self._weights) + self._offset
+        llrs, *others = (_weighted_sum(inputs, own) + offset for own, offset in self._lines)
+        for other in others:
+            llrs = -torch.logaddexp(-llrs, -other)
         if self._pieces:
             llrs = _spline(self._pieces, llrs)
         if self._bounds:

@@ -12,7 +12,7 @@ from fastpsr.notes.terms import Terms
 class Method:
     """A model's form and training, without its parameters."""
 
-    shape: str  # the kind of map, such as "affine", "spline" or "pav"
+    shape: str  # the kind of map, such as "affine", "spline", "tandem" or "pav"
     rule: str = ""  # the scoring rule's name. It is empty for PAV, and for a model built by hand
     tau: float = 0.0
     regularize: float = 0.0
@@ -42,6 +42,7 @@ class Method:
             if self.rule == "log"
             else f"a line fitted under {rule}",
             "spline": f"a monotonic spline fitted under {rule}",
+            "tandem": f"a tandem fusion of a speaker system and a countermeasure under {rule}",
             "pav": "isotonic regression (PAV)",
         }
         text = shapes.get(self.shape, f"a {self.shape} fusion fitted under {rule}")

@@ -1,0 +1,104 @@
+"""The tandem fusion: a trial must pass both a speaker system and a countermeasure."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from fastpsr._types import Array, Floats
+from fastpsr.calibration.affine import AffineModel
+from fastpsr.calibration.model import PlainModel
+from fastpsr.engine.columns import Column, systems_of
+from fastpsr.engine.tables import Table
+from fastpsr.errors import InputError
+from fastpsr.kernels.jit import read_only
+from fastpsr.kernels.tandem import soft_minimum
+from fastpsr.support.checks import number
+
+
+@dataclass(frozen=True, eq=False)
+class TandemModel(PlainModel):
+    """The fusion of a speaker system with countermeasures, which is high only where both are.
+
+        LLR = -ln(exp(-v) + exp(-u))
+
+    Here v is a line in the speaker system's score, and u a line in the countermeasures' scores.
+    The LLR is never above the lower of the two, so neither system can make up for the other.
+
+    Parameters
+    ----------
+    speaker : array_like
+        The weights of v: one for each system, and then for each quality measure. `fit` gives 0 to
+        the countermeasures.
+    speaker_offset : float
+        The offset of v, a natural log.
+    countermeasure, countermeasure_offset : array_like, and float
+        The same for u, in which `fit` gives 0 to the speaker system.
+    score_type, reverse, clip, quality, elub, training
+        Keyword-only, and described under `Model`.
+
+    Raises
+    ------
+    InputError
+        If a number is not finite, or the two lines do not have a weight each for two systems or
+        more.
+
+    Examples
+    --------
+    >>> model = TandemModel([1.0, 0.0], 0.0, [0.0, 1.0], 0.0)
+    >>> model.apply([[5, 5], [50, -3], [-3, 50]]).round(3).tolist()
+    [4.307, -3.0, -3.0]
+    """
+
+    kind = "tandem"
+
+    speaker: Floats
+    speaker_offset: float
+    countermeasure: Floats
+    countermeasure_offset: float
+
+    def __post_init__(self) -> None:
+        self._freeze("speaker", "countermeasure")
+        for name in ("speaker_offset", "countermeasure_offset"):
+            object.__setattr__(self, name, number(getattr(self, name), f"a model's {name}"))
+        if len(self.speaker) != len(self.countermeasure) or self.n_systems < 2:
+            raise InputError(
+                "each line of a tandem model needs a weight for every system, of which there must "
+                "be two or more, and for every quality measure."
+            )
+
+    @property
+    def n_systems(self) -> int:
+        """How many scores it takes for each trial, apart from the quality measures."""
+        return len(self.speaker) - len(self.quality)
+
+    @cached_property
+    def _lines(self) -> tuple[AffineModel, AffineModel]:
+        return (
+            AffineModel(self.speaker, self.speaker_offset, quality=self.quality),
+            AffineModel(self.countermeasure, self.countermeasure_offset, quality=self.quality),
+        )
+
+    def _llrs(self, scores: Array) -> Floats:
+        v, u = (read_only(line._llrs(scores)) for line in self._lines)
+        llrs = np.empty(len(scores))
+        soft_minimum(v, u, llrs)
+        return llrs
+
+    def _subsystems(self, table: Table) -> list[Column]:
+        """A line that only rescales one system leaves that system's own scores."""
+        columns = []
+        for line in self._lines:
+            used = np.flatnonzero(line.weights).tolist()
+            is_rescaled = len(used) == 1 and line.weights[used[0]] > 0
+            own = systems_of(table.scores, used) if is_rescaled else line._calibrate(table).scores
+            columns.append(own)
+        return columns
+
+    def _in_words(self) -> str:
+        # With the record and the conversion, from which each names its inputs.
+        named = (
+            replace(line, training=self.training, **vars(self._conversion)) for line in self._lines
+        )
+        v, u = (line._in_words(with_zeros=False) for line in named)
+        return f"-ln(exp(-v) + exp(-u)), with v = {v} and u = {u}"

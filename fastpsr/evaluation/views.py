@@ -1,0 +1,61 @@
+"""The trials and the scores that some metrics take in place of a plan's own."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from fastpsr._types import Array, Mask
+from fastpsr.calibration.llrs import Llrs
+from fastpsr.calibration.subsystems import subsystems_of
+from fastpsr.engine.columns import Computed
+from fastpsr.engine.counts import count_trials, find_marked
+from fastpsr.engine.tables import Source
+from fastpsr.errors import counted
+from fastpsr.notes.note import Note
+from fastpsr.protocols.plans import Plan
+from fastpsr.protocols.spoofs import as_cascade
+from fastpsr.roc.metrics import View
+from fastpsr.roc.tandem_eer import Cascade
+from fastpsr.trials.converted import Converted
+from fastpsr.trials.rosters import with_links
+
+
+class Views(NamedTuple):
+    plan: Plan  # which asks for no figure that these trials cannot give
+    sets: dict[View, Converted]  # each with one score and two classes
+    cascade: Cascade | None = None
+
+
+def views_of(plan: Plan, llrs: Llrs, *, to_resample: bool = False) -> Views:
+    """With the subsystems' own scores, if the plan has a use for those and the trials have them."""
+    sets: dict[View, Converted] = {
+        view: replace(llrs, raw=trials) for view, trials in plan.views.items()
+    }
+    if not plan.with_subsystems:
+        return Views(plan, sets)
+    fuller, trials = plan.with_subsystems
+    # Ids are linked by the true targets, before the non-targets count as bona fide.
+    pairs = subsystems_of(replace(llrs, raw=with_links(trials) if to_resample else trials))
+    if pairs is None:
+        return Views(plan, sets)
+    if lacking := _count_lacking(pairs):
+        if lacking < sum(count_trials(pairs)):
+            text = (
+                f"there is no t-DCF or t-EER, since the asv-score or the cm-score of "
+                f"{counted(lacking, 'trial')} is not a number."
+            )
+            plan = replace(plan, notes=(*plan.notes, Note("other", text=text)))
+        return Views(plan, sets)
+    cascade = as_cascade(pairs)
+    if fuller.tandem:
+        sets["countermeasure"] = Converted(cascade.countermeasure)
+    return Views(fuller, sets, cascade)
+
+
+def _count_lacking(pairs: Source) -> int:
+    return sum(find_marked(table, Computed(_has_nan, (table.scores,)))[0] for table in pairs)
+
+
+def _has_nan(pairs: Array) -> Mask:
+    return np.asarray(np.isnan(pairs[:, 0]) | np.isnan(pairs[:, 1]))
