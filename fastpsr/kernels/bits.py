@@ -21,7 +21,7 @@ def _bitcast(source: Any, target: Any) -> Any:
 
 float_bits: Callable[[float], int] = _bitcast(types.float64, types.int64)
 bits_float: Callable[[int], float] = _bitcast(types.int64, types.float64)
-float32_bits: Callable[[np.float32], int] = _bitcast(types.float32, types.int32)
+float32_bits: Callable[[np.float32], np.int32] = _bitcast(types.float32, types.int32)
 
 
 def _count_ones(_: Any, word: Any) -> Any:
@@ -29,6 +29,15 @@ def _count_ones(_: Any, word: Any) -> Any:
 
 
 count_ones: Callable[[np.uint64], int] = intrinsic(_count_ones)
+
+
+def _shift_32(_: Any, word: Any, places: Any) -> Any:
+    signature = types.int32(types.int32, types.int32)
+    return signature, lambda context, builder, _, given: builder.ashr(*given)
+
+
+# word >> places. Numba would widen both to 64 bits, and so halve what a vector holds.
+shift_32: Callable[[np.int32, int], np.int32] = intrinsic(_shift_32)
 
 
 def _word_pointer(context: Any, builder: Any, kind: Any, data: Any, at: Any) -> Any:
@@ -49,6 +58,26 @@ def _nonzero_bits(_: Any, data: Any, at: Any) -> Any:
 
 # A bit for each of the 64 bytes from data[at] on, set where the byte is not 0.
 nonzero_bits: Callable[[Array, int], np.uint64] = intrinsic(_nonzero_bits)
+
+
+WINDOW = 16
+
+
+def _count_reached(_: Any, values: Any, at: Any, score: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector, index = ir.VectorType(ir.DoubleType(), WINDOW), ir.IntType(32)
+        place = _word_pointer(context, builder, values, *arguments[:2])
+        window = builder.load(builder.bitcast(place, vector.as_pointer()), align=8)
+        first = builder.insert_element(vector(None), arguments[2], index(0))
+        repeated = builder.shuffle_vector(first, first, ir.VectorType(index, WINDOW)(None))
+        marks = builder.bitcast(builder.fcmp_ordered("<=", window, repeated), ir.IntType(WINDOW))
+        return builder.ctpop(builder.zext(marks, ir.IntType(64)))
+
+    return types.int64(values, types.int64, types.float64), generate
+
+
+# How many of values[at : at + WINDOW] are at or below a score, with no checks.
+count_reached: Callable[[Array, np.int64, float], int] = intrinsic(_count_reached)
 
 
 def _load_word(_: Any, data: Any, at: Any) -> Any:
