@@ -11,6 +11,7 @@ from .calibration.model import Convergence as Convergence, Model as Model, Train
 from .calibration.model_file import load_model as load_model
 from .calibration.pav import PavModel as PavModel
 from .calibration.spline import SplineModel as SplineModel
+from .calibration.tandem import TandemModel as TandemModel
 from .errors import (
     ClusterError as ClusterError,
     CollapseError as CollapseError,

@@ -44,7 +44,7 @@ class Calibrator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     prior : float, default: 0.5
         The probability of a target. Training, probabilities and decisions are all at this prior,
         whatever the proportions in the training data.
-    shape : {"affine", "spline"}, default: "affine"
+    shape : {"affine", "spline", "tandem"}, default: "affine"
         A straight line, or a strictly rising map that bends as far as the trials show it should.
     regularize : float or "auto", default: "auto"
         The strength of the penalty that keeps the weights finite. "auto" is off, unless the

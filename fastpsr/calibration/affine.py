@@ -58,13 +58,14 @@ class AffineModel(PlainModel):
         rows.affine(flat, read_only(self.weights), self.offset, llrs)
         return llrs
 
-    def _in_words(self) -> str:
+    def _in_words(self, *, with_zeros: bool = True) -> str:
         names = self._score_names()
         if self._conversion:
             names = [f"converted {name}" for name in names]
         inputs = zip(self.weights, [*names, *self.quality], strict=True)
-        words, *terms = [f"{weight:.8g} * {name}" for weight, name in inputs]
-        for term in [*terms, f"{self.offset:.8g}"]:
+        products = [f"{weight:.8g} * {name}" for weight, name in inputs if weight or with_zeros]
+        words, *terms = [*products, f"{self.offset:.8g}"]
+        for term in terms:
             words += f" - {term[1:]}" if term.startswith("-") else f" + {term}"
         return words
 

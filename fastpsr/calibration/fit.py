@@ -63,9 +63,10 @@ def fit(
         The target prior π that weights the two classes, between 0 and 1. By default 0.5.
     tau : float, optional
         Its log odds, τ = ln(π / (1 - π)) (equation 5), within ±700. Give this or `prior`.
-    shape : {"affine", "spline"}, default "affine"
+    shape : {"affine", "spline", "tandem"}, default "affine"
         A straight line, or a strictly rising map that bends as far as the trials show it should.
-        A spline of several inputs maps their affine fusion.
+        A spline of several inputs maps their affine fusion. "tandem" takes a speaker system and
+        then one or more countermeasures, and a trial must pass both: see `TandemModel`.
     protocol : str or path-like, optional
         A protocol of `evaluate`. The fit takes its trials and their weights and, unless you give a
         prior, the mean log odds of its operating points.
@@ -103,9 +104,9 @@ def fit(
     Returns
     -------
     Model
-        An `AffineModel`, a `SplineModel`, a `PavModel` or, with `by`, a `ConditionalModel`. It
-        remembers `by`, `quality`, `score_type`, `reverse` and `clip`, and has a record of its
-        `training`.
+        An `AffineModel`, a `SplineModel`, a `TandemModel`, a `PavModel` or, with `by`, a
+        `ConditionalModel`. It remembers `by`, `quality`, `score_type`, `reverse` and `clip`, and
+        has a record of its `training`.
 
     Raises
     ------

@@ -81,6 +81,10 @@ class Calibration(ABC):
         """Its map of converted scores, if that takes one score and nothing else."""
         return None
 
+    def _subsystems(self, table: Table) -> list[Column]:
+        """Of converted scores, the speaker system's and the countermeasure's, if it knows which."""
+        return []
+
     def _n_fallback(self, source: Source) -> int:
         """How many trials get the pooled calibration, for want of one for their value."""
         return 0

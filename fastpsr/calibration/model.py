@@ -182,7 +182,7 @@ class Model(Calibration, Record):
     Attributes
     ----------
     kind : str
-        "affine", "spline", "pav" or "conditional".
+        "affine", "spline", "tandem", "pav" or "conditional".
     n_systems : int
         How many scores it takes for each trial.
     score_type : {"llr", "log10", "lr", "probability"}

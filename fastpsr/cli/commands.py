@@ -173,7 +173,8 @@ def fit(
 ) -> Result:
     """Train a calibration, or for several systems a fusion."""
     keywords = vars(objective) | vars(training) | under.options
-    scores = inputs.under(under).load()
+    wanted = ("asv-score", "cm-score") if training.shape == "tandem" else ()
+    scores = inputs.under(under).load(wanted=wanted)
     model = fastpsr.fit(scores, fallback=fallback, elub=elub, executor=executor, **keywords)
     model.save(output)
     return Result(model.to_dict(), [*_described(model, under), f"Wrote {output}"])

@@ -28,8 +28,10 @@ class WeightedInputs:
     def unnamed(self) -> "WeightedInputs":
         return replace(self, files=replace(self.files, name=None))
 
-    def load(self, *models: "fastpsr.Model | None") -> "fastpsr.Scores":
-        return self.weighting(self.files.load(*models))
+    def load(
+        self, *models: "fastpsr.Model | None", wanted: tuple[str, ...] = ()
+    ) -> "fastpsr.Scores":
+        return self.weighting(self.files.load(*models, wanted=wanted))
 
 
 def any_trials(files: Inputs, weighting: Weighting) -> "Trials":

@@ -51,7 +51,10 @@ Log10 = Annotated[bool, flag("--log10", "Write base-10 LLRs.")]
 By = Annotated[str | None, text("COLS", "Train a calibration for each value.")]
 Quality = Annotated[str | None, text("COLS", "Numeric columns to fuse with the scores.")]
 Regularize = Annotated[float, text("LAMBDA", "Keep the weights finite; try 1e-4. Default: off.")]
-Shape = Annotated[str, text("SHAPE", "affine (the default), or spline: a rising map that bends.")]
+Shape = Annotated[
+    str,
+    text("SHAPE", "affine (the default); spline, which bends; or tandem, of ASV and CM scores."),
+]
 StoreElub = Annotated[bool, flag("--elub", "Give the model empirical bounds on its LRs.")]
 ClipToElub = Annotated[
     bool | None,
@@ -302,8 +305,8 @@ class Writing:
         str | None,
         text(
             "FORMAT",
-            "same, store, parquet, bosaris, text, or nist for a submission of --key's trials. "
-            "Default: by the output's name, else same.",
+            "same, store, parquet, bosaris, text, nist for a submission of --key's trials, or "
+            "asvspoof5 for one to its track 2. Default: by the output's name, else same.",
         ),
     ] = None
     order: Annotated[

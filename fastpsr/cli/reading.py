@@ -243,8 +243,9 @@ class Inputs(Reading):
             options |= cast("ReadOptions", vectors)
         return options
 
-    def load(self, *models: "fastpsr.Model | None") -> "fastpsr.Scores":
+    def load(self, *models: "fastpsr.Model | None", wanted: Sequence[str] = ()) -> "fastpsr.Scores":
         """A table's score columns need no naming where they have the names that the models know."""
         from fastpsr.calibration.llrs import columns_wanted
 
-        return self.read(*self.systems, key=self.key, wanted=columns_wanted(filter(None, models)))
+        wanted = wanted or columns_wanted(filter(None, models))
+        return self.read(*self.systems, key=self.key, wanted=wanted)

@@ -19,23 +19,23 @@ from fastpsr.evaluation.fixed_points import fixed_notes, fixed_point
 from fastpsr.evaluation.points import Decomposition, OperatingPoint
 from fastpsr.evaluation.results import Evaluation, Group
 from fastpsr.evaluation.thresholds import at_place, thresholds_of
+from fastpsr.evaluation.views import Views, views_of
 from fastpsr.notes.note import Note
 from fastpsr.protocols.plans import Plan
 from fastpsr.roc.cllr import best_objective
 from fastpsr.roc.cprimary import mean_actual_dcf
-from fastpsr.roc.curve import Roc
 from fastpsr.roc.dcf import Application, best_point
 from fastpsr.roc.eer import equal_error_place
 from fastpsr.roc.fixed import Fixed
 from fastpsr.roc.histogram import Histogram
-from fastpsr.roc.metrics import Measurement, Questions, View
+from fastpsr.roc.metrics import Questions, View
 from fastpsr.roc.pav import Auc, Ranking, rank, resolve
 from fastpsr.roc.tandem import operating_point
 from fastpsr.roc.thresholds import FEW_ERRORS, errors_at
 from fastpsr.rules.family import LOG
 from fastpsr.rules.objective import Objective
 from fastpsr.scores.scores import Scores
-from fastpsr.trials.converted import dropped_note
+from fastpsr.trials.converted import Converted, dropped_note
 
 CLLR = Objective.of_llrs(LOG, 0.0)
 
@@ -91,15 +91,12 @@ class Evaluator:
         scores = self.scores if plan.source is self.llrs.raw else self.scores._with(plan.source)
         llrs = replace(self.llrs, raw=plan.source)
         executor = self.executor.fresh()
-        asked = self._questions(plan)
+        views = views_of(plan, llrs)
+        plan, asked = views.plan, self._questions(views)
         cut_at = plan.primary if plan.cuts_ties else ()
         with llrs.watching() as source:
             ranking, errors, value = self._rank(source, asked, cut_at, executor)
-        rocs: dict[View, Roc] = {"planned": ranking.roc}
-        for view, trials in plan.views.items():
-            with replace(llrs, raw=trials).watching() as source:
-                rocs[view] = rank(source, executor).roc
-        metrics = {m.key: asked.answer(Measurement(m), rocs[m.view]) for m in asked.metrics}
+        metrics, rankings = views.measure(asked, ranking, executor)
 
         rule, tau = self.objective.rule, self.objective.tau
         n_tar, n_non = int(ranking.pav.n_tar.sum()), int(ranking.pav.n_non.sum())
@@ -129,7 +126,9 @@ class Evaluator:
             mean_few_errors=any(points[at].few_errors for at in averaged),
             min_primary_few_errors=_has_few_at_best(plan.primary, ranking),
             min_mean_few_errors=_has_few_at_best(averaged, ranking),
-            min_t_dcf_few_errors=_has_few_at_best(in_tandem, ranking),
+            min_t_dcf_few_errors=_has_few_at_best(
+                in_tandem, rankings.get("countermeasure", ranking)
+            ),
             primary_priors=tuple(at.prior for at in plan.primary),
             operating_points=tuple(points[at] for at in asked.shown),
             fixed_points=fixed,
@@ -148,19 +147,22 @@ class Evaluator:
         """The result of `run` with its intervals, and the replicates behind them."""
         assert self.resampling
         executor = self.executor.fresh()
-        views: dict[View, Source] = {"planned": plan.source, **plan.views}
+        llrs = replace(self.llrs, raw=plan.source)
+        views = views_of(plan, llrs, to_resample=True)
+        sets: dict[View, Converted] = {"planned": llrs, **views.sets}
         each = []
-        for view, trials in views.items():
-            with replace(self.llrs, raw=trials).watching() as source:
-                each.append(self.resampling.run(source, self._questions(plan), view, executor))
+        for view, trials in sets.items():
+            with trials.watching() as source:
+                each.append(self.resampling.run(source, self._questions(views), view, executor))
         replicates = reduce(Replicates.beside, each)
         result = replace(result, passes=result.passes + executor.passes)
         return with_intervals(result, replicates), replicates
 
-    def _questions(self, plan: Plan) -> Questions:
+    def _questions(self, views: Views) -> Questions:
+        plan, others = views.plan, tuple(views.sets)
         shown = plan.primary + self.points if plan.protocol else self.points
         own = self.points if self.are_chosen else ()
-        return Questions(plan.primary, shown, own, self.fixed, plan.tandem, plan.requested)
+        return Questions(plan.primary, shown, own, self.fixed, plan.tandem, plan.requested, others)
 
     def _rank(
         self, source: Source, asked: Questions, cut_at: Sequence[Application], executor: Executor

@@ -120,7 +120,8 @@ def left_out(every: Sequence[Figure], shown: Sequence[Figure]) -> list[str]:
 def unweighted(result: "Evaluation") -> list[str]:
     """The labels of the metrics to which a protocol's weights do not apply."""
     taken = (each for each in METRICS if result.weighted and each.key in result.metrics)
-    return [metric.label for metric in taken if metric.view != "planned"]
+    weighted = ("planned",) if result.min_a_dcf is not None else ("planned", "countermeasure")
+    return [metric.label for metric in taken if metric.view not in weighted]
 
 
 def replicates_in_words(bootstrap: Bootstrap, terms: Terms) -> str:

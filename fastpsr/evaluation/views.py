@@ -10,12 +10,14 @@ from fastpsr.calibration.llrs import Llrs
 from fastpsr.calibration.subsystems import subsystems_of
 from fastpsr.engine.columns import Computed
 from fastpsr.engine.counts import count_trials, find_marked
+from fastpsr.engine.executor import Executor
 from fastpsr.engine.tables import Source
 from fastpsr.errors import counted
 from fastpsr.notes.note import Note
 from fastpsr.protocols.plans import Plan
 from fastpsr.protocols.spoofs import as_cascade
-from fastpsr.roc.metrics import View
+from fastpsr.roc.metrics import Measurement, Questions, View
+from fastpsr.roc.pav import Ranking, rank
 from fastpsr.roc.tandem_eer import Cascade
 from fastpsr.trials.converted import Converted
 from fastpsr.trials.rosters import with_links
@@ -25,6 +27,22 @@ class Views(NamedTuple):
     plan: Plan  # which asks for no figure that these trials cannot give
     sets: dict[View, Converted]  # each with one score and two classes
     cascade: Cascade | None = None
+
+    def measure(
+        self, asked: Questions, planned: Ranking, executor: Executor
+    ) -> tuple[dict[str, float], dict[View, Ranking]]:
+        """Every metric of the whole set, and the rankings behind them."""
+        rankings: dict[View, Ranking] = {"planned": planned}
+        for view, trials in self.sets.items():
+            with trials.watching() as source:
+                rankings[view] = rank(source, executor)
+        metrics = {
+            each.key: each.measure(self.cascade, executor)
+            if each.view == "cascade"
+            else asked.answer(Measurement(each), rankings[asked.view_of(each)].roc)
+            for each in asked.metrics
+        }
+        return metrics, rankings
 
 
 def views_of(plan: Plan, llrs: Llrs, *, to_resample: bool = False) -> Views:

@@ -84,8 +84,9 @@ def cross_validate(
         The target prior π that weights the two classes, between 0 and 1. By default 0.5.
     tau : float, optional
         Its log odds, τ = ln(π / (1 - π)) (equation 5), within ±700. Give this or `prior`.
-    shape : {"affine", "spline"}, default "affine"
+    shape : {"affine", "spline", "tandem"}, default "affine"
         A straight line, or a strictly rising map that bends as far as the trials show it should.
+        Or the tandem fusion of a speaker system and countermeasures, as in `fit`.
     folds : int, optional
         For a large set: deal the speakers into this many folds, at least 3, and leave out whole
         folds in place of single speakers.
@@ -210,7 +211,7 @@ def cross_validate(
 
 
 def _check_affordable(fits: int, shape: Shape, trials: int) -> None:
-    work = fits * (_SPLINE_WORK if shape == "spline" else 1)
+    work = fits * (1 if shape == "affine" else _SPLINE_WORK)
     if work > min(_MOST_FITS, _MOST_WORK / trials):
         raise InputError(
             f"that would take {fits:,} fits or more. Leave out folds of speakers in place "
@@ -235,8 +236,8 @@ def _without(speakers: Roster, folds: Folds, pair: int) -> Iterator[None]:
 def _in_words(record: Training, shape: Shape, by: tuple[str, ...], unit: str) -> str:
     """For the list of steps that `describe` shows."""
     method = f"rule {record.rule.name} at tau {record.tau:.3g}" if record.rule else "PAV"
-    if shape == "spline":
-        method = f"a spline under {method}"
+    if shape != "affine":
+        method = f"a {shape} under {method}"
     if record.regularize:
         method += f" with a penalty of {record.regularize:g}"
     if by:

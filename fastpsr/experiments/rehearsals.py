@@ -153,6 +153,8 @@ def _measures(kind: Any) -> None:
 def _fits(kind: Any, rule: str) -> None:
     for scores in (*_sets(kind), *_sets(kind, systems=2)):
         evaluate(scores, fit(scores, rule), rule=rule)
+    for scores in _sets(kind, systems=2):
+        evaluate(scores, fit(scores, rule, shape="tandem", regularize=1e-3))
 
 
 def _resampling(kind: Any) -> None:

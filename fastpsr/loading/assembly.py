@@ -18,6 +18,8 @@ from fastpsr.loading.side_conditions import Link
 from fastpsr.loading.side_tables import SideTable
 from fastpsr.loading.trial_files import TrialFile
 from fastpsr.notes.note import Note
+from fastpsr.sheets.names import SUBSYSTEMS, canonical, of_file
+from fastpsr.support.paths import short_paths
 from fastpsr.trials import conditions, filters, speakers
 from fastpsr.trials.id_patterns import IdPattern
 from fastpsr.trials.matrices import MaskName, named_mask
@@ -114,6 +116,11 @@ def _table(parts: list[Aligned], key: Aligned | None) -> Table:
             fields.setdefault("label", labels)
             if "label" in file.conditions and file.has_choices and len(file.roles.label) == 1:
                 fields.setdefault(file.titles[file.roles.label[0]], labels)  # by its own name
+    short = short_paths(file.first_file for file in scored)
+    for file in scored if len(scored) > 1 else ():  # each fusion has subsystems of its own
+        own = {canonical(name): each for name, each in file.conditions.items()}
+        if set(SUBSYSTEMS) <= set(own):
+            fields |= {of_file(name, short[file.first_file]): own[name] for name in SUBSYSTEMS}
     locators = [file.locate for file in scored]  # a whole file would keep its sheet in memory
     origin = Origin(
         " and ".join(file.name for file in scored),

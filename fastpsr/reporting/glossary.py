@@ -157,6 +157,12 @@ def _terms(words: Wording) -> list[tuple[str, str, str]]:
             "The tandem detection cost: the DCF of a detector of spoofs, together with the "
             "verification (ASV) system that it guards.",
         ),
+        (
+            "t-EER",
+            "t-EER",
+            "The tandem EER: the rate at which a verification system and a detector of spoofs, "
+            "each at its own threshold, reject targets, accept impostors and accept spoofs alike.",
+        ),
         ("a-DCF", "a-DCF", "The DCF of one system that must reject both impostors and spoofs."),
         (
             "APCER, BPCER, ACER",

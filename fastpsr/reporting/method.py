@@ -12,6 +12,7 @@ from fastpsr.calibration.describing import ranges_in_words, titled_parts
 from fastpsr.calibration.model import Model
 from fastpsr.calibration.pav import PavModel
 from fastpsr.calibration.spline import SplineModel
+from fastpsr.calibration.tandem import TandemModel
 from fastpsr.display.phrases import joined
 from fastpsr.display.shown import for_a_reader
 from fastpsr.notes.note import Note, as_note
@@ -156,6 +157,8 @@ def _formula(model: Model, words: Wording) -> str:
     if isinstance(model, SplineModel):
         curve = replace(model, llrs=model.llrs / words.unit)._in_words()
         return f"{words.log} LR is {curve.replace(' * ', ' × ')}"
+    if isinstance(model, TandemModel):  # whose formula is plain only in natural logs
+        return f"ln LR = {model._in_words().replace(' * ', ' × ')}"
     if isinstance(model, PavModel):
         return f"{words.log} LR runs {replace(model, llrs=model.llrs / words.unit)._in_words()}"
     return "as in the model's file"

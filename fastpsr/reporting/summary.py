@@ -20,6 +20,7 @@ Systems = Sequence[Reported]
 
 _EER_NAMES = {
     "sasv_eer": "the SASV equal error rate",
+    "spf_eer": "the equal error rate against spoofs",
     "asvspoof_eer": "ASVspoof's equal error rate",
 }
 _ROUGH = "There are few errors at that threshold, so that is a rough guide."
@@ -170,13 +171,14 @@ def _under_spoofing(systems: Systems, key: str, name: str, few_errors: str) -> l
 def _groups(systems: Systems) -> list[str]:
     def eers(result: Evaluation) -> dict[str, float]:
         groups = ((group_title(value), group.result) for value, group in result.groups.items())
-        return {name: own.metrics[eer_key(own)] for name, own in groups if own}
+        return {name: own.metrics[eer_key(result, of_groups=True)] for name, own in groups if own}
 
     divided = [each for each in systems if len(eers(each.result)) > 1]
     if not divided:
         return []
     spans = _each(divided, systems, lambda result: _span(eers(result)))
-    return [f"Taken by {joined(divided[0].result.by)}, {_eer_name(systems)} runs {spans}."]
+    name = _eer_name(divided, of_groups=True)
+    return [f"Taken by {joined(divided[0].result.by)}, {name} runs {spans}."]
 
 
 def _span(rates: dict[str, float]) -> str:
@@ -289,8 +291,8 @@ def _of(some: Systems, systems: Systems, text: str) -> list[str]:
     return [f"For {joined(each.name for each in some)}, {text}"]
 
 
-def _eer_name(systems: Systems) -> str:
-    return _EER_NAMES.get(eer_key(systems[0].result), "the equal error rate")
+def _eer_name(systems: Systems, *, of_groups: bool = False) -> str:
+    return _EER_NAMES.get(eer_key(systems[0].result, of_groups=of_groups), "the equal error rate")
 
 
 def _figure(

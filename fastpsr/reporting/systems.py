@@ -115,6 +115,8 @@ def _speakers(
     return counts, not is_given
 
 
-def eer_key(result: Evaluation) -> str:
+def eer_key(result: Evaluation, *, of_groups: bool = False) -> str:
     """A protocol's own, or else the one that the DET plot marks."""
+    if of_groups and result.against and "spf_eer" in result.metrics:
+        return "spf_eer"
     return next(k for k in ("sasv_eer", "asvspoof_eer", "eer_interpolated") if k in result.metrics)

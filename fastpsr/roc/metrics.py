@@ -161,7 +161,9 @@ METRICS = [
     _eer("asvspoof_eer", "EER, ASVspoof's", asvspoof_eer, on_request=True),
     _eer("sasv_eer", "SASV-EER", equal_error_rate, on_request=True, view="pooled"),
     _eer("sv_eer", "SV-EER", equal_error_rate, on_request=True, view="nontarget"),
-    _eer("spf_eer", "SPF-EER", equal_error_rate, on_request=True, view="spoof", leads_by_attack=True),
+    _eer(
+        "spf_eer", "SPF-EER", equal_error_rate, on_request=True, view="spoof", leads_by_attack=True
+    ),
     Metric("t_eer", "t-EER", tandem_eer, on_request=True, view="cascade", is_rate=True),
     Metric("auc", "AUC", lambda roc, _: area_under(roc), higher_is_better=True, is_headline=False),
     Metric(

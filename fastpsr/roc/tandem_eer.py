@@ -109,7 +109,9 @@ def tandem_eer(cascade: Cascade, executor: Executor) -> float:
         ends = np.r_[first[unsure], last[unsure]]
         cm_chosen = _marked(rates.crossing(ends), len(cm)) & cm_is_open
         is_live = _marked(first, len(non))
-        spans = _counted(rates.crossing(last), len(cm)) - _counted(rates.crossing(first) + 1, len(cm))
+        spans = _counted(rates.crossing(last), len(cm)) - _counted(
+            rates.crossing(first) + 1, len(cm)
+        )
         cm = _refined(histograms[2], cm, np.cumsum(spans) > 0, cm_chosen)
         lows = non.low
         non, spoof = (

@@ -16,6 +16,7 @@ LABEL = re.compile(
 )
 
 CM_LABEL = re.compile("cm_label")
+SUBSYSTEMS = "asv_score", "cm_score"  # ASVspoof 5's speaker system and countermeasure
 
 # Names that state a unit. "LLR" states none: in forensic work it is often in base 10.
 _UNITS: dict[ScoreType, str] = {
@@ -59,6 +60,11 @@ def canonical(name: str) -> str:
     """A name as the patterns here spell it: 'Target type (2)' is 'target_type'."""
     unnumbered = re.sub(r" \([0-9]+\)$", "", name)
     return re.sub(r"[-\s.]+", "_", unnumbered.strip().lower().replace("₁₀", "10"))
+
+
+def of_file(name: str, file: str) -> str:
+    """What a column is called where several files of one set may each have their own."""
+    return f"{name} of {file}"
 
 
 def shape_of(text: str) -> str:

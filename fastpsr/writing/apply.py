@@ -21,7 +21,7 @@ from fastpsr.support.atomic import check_output_or_pipe
 from fastpsr.support.pipes import PathLike
 from fastpsr.support.threads import takes_threads
 from fastpsr.trials.provenance import Action, Step
-from fastpsr.writing import outputs
+from fastpsr.writing import asvspoof5, outputs
 
 
 @takes_threads
@@ -85,7 +85,8 @@ def apply(
     model: Model,
     *systems: Any,
     output: PathLike,
-    format: Literal["same", "store", "parquet", "bosaris", "text", "nist"] | None = None,
+    format: Literal["same", "store", "parquet", "bosaris", "text", "nist", "asvspoof5"]
+    | None = None,
     order: Literal["scores", "key"] | None = None,
     keep_nan: bool = False,
     elub: bool | None = None,
@@ -104,10 +105,12 @@ def apply(
     output : path
         The file to write, which appears whole or not at all. It cannot be an input. Standard
         output ("-"), /dev/fd/N or a named pipe is written as the work goes, in any format but HDF5.
-    format : {"same", "store", "parquet", "bosaris", "text", "nist"}, optional
+    format : {"same", "store", "parquet", "bosaris", "text", "nist", "asvspoof5"}, optional
         "same" is the first input's own layout and order, with LLRs for scores. It is the default
         unless the output's name ends as another format's does. "nist" is a submission: every trial
-        of `key` in its order, under the header ``modelid segmentid [side] LLR``.
+        of `key` in its order, under the header ``modelid segmentid [side] LLR``. "asvspoof5" is
+        one to that challenge's track 2, and the default where a tandem model fuses separate files
+        with the ids `spk` and `filename`.
     order : {"scores", "key"}, optional
         Whose rows the output follows: by default the first input's. "key" gives the key's columns
         and the LLRs or, for scores that are text with ids and no header, their own layout.
@@ -141,12 +144,16 @@ def apply(
     ann b -3.5
     """
     check_model(model)
-    choices = ("same", *outputs.WRITERS, "nist")
+    choices = ("same", *outputs.WRITERS, "nist", "asvspoof5")
     if format not in (None, *choices):
         raise InputError(f"--format must be one of {', '.join(choices)}, not {format!r}.")
     prior = checked_prior(posterior, log10=log10)
     if format == "nist":
         _check_submission(options, order, keep_nan=keep_nan, is_llr=not (log10 or prior))
+    if format == "asvspoof5" and (log10 or prior):
+        raise InputError(
+            "--format asvspoof5 holds natural logs. Leave out --log10 and --posterior."
+        )
     key_first = _follows_key(order, options) or format == "nist"
     check_output_or_pipe(output)
     wanted = columns_wanted([model])
@@ -173,10 +180,15 @@ def apply(
     if prior:
         tables = with_posteriors(tables, prior)
         provenance = replace(provenance, systems=(provenance.systems[0].of_posteriors(prior),))
+    trials = replace(trials, tables=tables, provenance=provenance)
+    if not (format or log10 or prior) and asvspoof5.is_expected(trials, step, output):
+        format = "asvspoof5"
+    if format == "asvspoof5":
+        asvspoof5.write_submission(trials, step, output)
     write = outputs.write_in_key_order if trials.scored else outputs.write
     return {
         "output": os.fspath(output),
-        "format": write(replace(trials, tables=tables, provenance=provenance), output, format),
+        "format": format if format == "asvspoof5" else write(trials, output, format),
         **counts._asdict(),
         "log10": log10,
         "posterior": prior,

@@ -34,8 +34,8 @@ def is_expected(trials: Trials, llrs: Llrs, path: PathLike) -> bool:
     return is_tandem and is_plain_text and has_ids and len(base.meanings) == 1
 
 
-def write_submission(trials: Trials, llrs: Llrs, path: PathLike) -> str:
-    """The tables of `trials` hold those LLRs. It returns the format's name."""
+def write_submission(trials: Trials, llrs: Llrs, path: PathLike) -> None:
+    """The tables of `trials` hold those LLRs."""
     pairs = subsystems_of(llrs)
     if pairs is None and len(llrs.systems) > 1:
         raise InputError(
@@ -45,7 +45,6 @@ def write_submission(trials: Trials, llrs: Llrs, path: PathLike) -> str:
     each = zip(trials.tables, pairs or [None] * len(trials.tables), strict=True)
     parts = [_records(table, _ids(table), pair) for table, pair in each]
     write_records(trials, path, (record for part in parts for record in part), "\t")
-    return "asvspoof5"
 
 
 def _ids(table: Table) -> list[str]:

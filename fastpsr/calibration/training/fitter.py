@@ -85,7 +85,7 @@ class Fitter:
         summary = summary or summarise(source, executor, counts)
         self._extent = np.array([summary.low, summary.high])
         names = names or input_names(len(summary.low))
-        self.used, self._notes = _useful_systems(source, executor, summary, names)
+        self.used, self._notes = useful_systems(source, executor, summary, names)
         self._names = list(compress(names, self.used))
         if self.used.any() and not self.used.all():
             source = [table.with_systems(np.flatnonzero(self.used).tolist()) for table in source]
@@ -112,7 +112,7 @@ class Fitter:
         with np.errstate(over="ignore"):
             extremes = np.abs(np.array([summary.low, summary.high]) - frame.centre) * frame.gain
         self._reach = np.r_[extremes.max(axis=0), 1.0]
-        self._guess = _guess(summary.thinned, frame)
+        self._guess = guess_for(summary.thinned, frame)
         self._guides: dict[tuple[Rule, float], Floats] = {}
 
     def solve(self, rule: Rule, tau: float) -> Solution:
@@ -265,7 +265,7 @@ class Fitter:
         self._has_hard_trials = True
 
 
-def _useful_systems(
+def useful_systems(
     source: Source, executor: Executor, summary: Summary, names: Sequence[str]
 ) -> tuple[Mask, list[Note]]:
     """Systems that are independent in a few trials are so in more, so a few are tried first."""
@@ -280,7 +280,7 @@ def _useful_systems(
     return used, [Note("redundant_input", input=name) for name in compress(names, ~used)]
 
 
-def _guess(summary: Summary, frame: Frame) -> Floats:
+def guess_for(summary: Summary, frame: Frame) -> Floats:
     """A slope for each system that is of the right sign and order."""
     with np.errstate(over="ignore"):  # an infinite limit clips nothing
         limit = 2 / frame.gain

@@ -42,8 +42,11 @@ class Problem:
         """How fast the log of a trial's curvature can change with its log odds."""
         return max(self.rule.alpha, self.rule.beta, 1.0)
 
+    def _objective(self, theta: Floats, order: int) -> Objective:
+        return Objective(self.rule, self.tau, self.frame, theta, order)
+
     def __call__(self, theta: Floats, order: int = 2) -> Derivatives:
-        work = Objective(self.rule, self.tau, self.frame, theta, order)
+        work = self._objective(theta, order)
         reduction = work.reduction
         unfinished: Reduction[Block, Any] = replace(reduction, finish=lambda sums: sums)
         sums: Floats = self.executor.reduce(self.source, unfinished)

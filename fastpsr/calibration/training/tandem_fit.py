@@ -10,7 +10,7 @@ each matters. Its objective is not convex under any rule, and so:
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -148,6 +148,8 @@ class TandemFitter:
         if rule != LOG:
             start = self._problem(rule, tau, self._summary).descend(guide, _PATIENCE).point.theta
         problem = self._problem(rule, tau)
+        if self._summary.size < self._summary.counts.sum():
+            problem = replace(problem, sampled=self._problem(rule, tau, self._summary))
         point, converged = problem.descend(start, _PATIENCE)
         support = self._support(problem, point) if converged else np.zeros(2)
         is_thin = support.min() < _FEW_TRIALS and not self._stiffness.any()

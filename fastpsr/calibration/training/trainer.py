@@ -19,6 +19,7 @@ from fastpsr.calibration.training.misfit import misfit_notes
 from fastpsr.calibration.training.pav_fit import solve_pav
 from fastpsr.calibration.training.solution import Solution
 from fastpsr.calibration.training.spline_fit import FusedSplineFitter, SplineFitter, reaching
+from fastpsr.calibration.training.tandem_fit import TandemFitter
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.tables import Source
 from fastpsr.errors import FastpsrError, InputError, MissingTrials, option
@@ -43,7 +44,7 @@ from fastpsr.trials.matching import Trained
 from fastpsr.trials.meaning import conversion_for, declare
 from fastpsr.trials.weighting import rebalance
 
-Shape = Literal["affine", "spline"]
+Shape = Literal["affine", "spline", "tandem"]
 
 _BEYOND_ANY_LOG = 750.0  # the log of a positive float is within ±745
 
@@ -83,7 +84,7 @@ class Trainer:
         if number(regularize, "--regularize") < 0:
             raise InputError(f"--regularize must be 0 or more, not {regularize:g}.")
         if shape not in get_args(Shape):
-            raise InputError(f"--shape must be affine or spline, not {shape!r}.")
+            raise InputError(f"--shape must be affine, spline or tandem, not {shape!r}.")
         warn(*notes)
         scores = copy(scores)
         scores._provenance = replace(provenance_of(scores), systems=systems)
@@ -122,11 +123,14 @@ class Trainer:
 
     def fitter(
         self, source: Source, executor: Executor
-    ) -> Fitter | SplineFitter | FusedSplineFitter:
+    ) -> Fitter | SplineFitter | FusedSplineFitter | TandemFitter:
         counts = self.scores.n_non, self.scores.n_tar
         names = input_names(self.scores.n_systems, self.quality)
         if self.shape == "affine":
             return Fitter(source, executor, counts, self.regularize, names)
+        if self.shape == "tandem":
+            systems = self.scores.n_systems
+            return TandemFitter(source, executor, counts, self.regularize, names, systems)
         if len(names) > 1:
             return FusedSplineFitter(source, executor, counts, self.regularize, names)
         return SplineFitter(source, executor, counts, self.regularize)

@@ -165,6 +165,10 @@ def select(
         raise InputError(f"--folds must be at most {_MOST_FOLDS}, not {folds}.")
     if plan.protocol:
         dev = dev._with(plan.source, Step(Action.PROTOCOL, plan.protocol.name))
+    if shape == "tandem":
+        raise InputError(
+            "select chooses among lines and splines. Use fit --shape tandem, or sweep."
+        )
     if criterion not in get_args(Criterion):
         raise InputError(f"--criterion must be dcf or cllr, not {criterion!r}.")
     operating = mean_log_odds(points) if criterion == "dcf" else 0.0

@@ -35,8 +35,8 @@ def page_of(
     if result.on_training_trials:
         headline += ", on which the calibrations were trained, so their costs are optimistic"
     about = [headline, *protocol_line(result.protocol)]
-    if result.shape == "spline":
-        about.append("Each calibration is a spline")
+    if result.shape != "affine":
+        about.append(f"Each calibration is a {result.shape}")
     if result.by:
         about.append(f"Calibrated by {','.join(result.by)}")
     return Page(about, [Grid([corner, *(rule.name for rule in rules)], rows, notes=notes)], terms)

@@ -7,6 +7,7 @@ from fastpsr.calibration.affine import AffineModel
 from fastpsr.calibration.conditional import ConditionalModel
 from fastpsr.calibration.model import Model, parameters_of
 from fastpsr.calibration.spline import SplineModel
+from fastpsr.calibration.tandem import TandemModel
 from fastpsr.display.grids import Page
 from fastpsr.display.phrases import terms_under
 from fastpsr.display.shown import Shown, rows_of
@@ -17,7 +18,7 @@ from fastpsr.protocols.plans import Protocol
 from fastpsr.roc.dcf import Application
 from fastpsr.roc.thresholds import FEW_ERRORS
 from fastpsr.rules.family import Rule, rule_entries
-from fastpsr.support.documents import Record
+from fastpsr.support.documents import Record, as_document
 
 
 @dataclass(frozen=True)
@@ -120,7 +121,7 @@ class Sweep(Shown):
     warnings : tuple of Note
         What `sweep` warned of.
     shape : str
-        That of every cell's map: "affine" or "spline".
+        That of every cell's map: "affine", "spline" or "tandem".
     on_training_trials : bool
         Whether the test trials are the training trials, which flatters every cost.
 
@@ -163,5 +164,6 @@ class Sweep(Shown):
 def _parameters(model: Model | None) -> dict[str, Any]:
     if isinstance(model, AffineModel):
         return {"weights": model.weights.tolist(), "offset": model.offset}
-    names = parameters_of(SplineModel) if isinstance(model, SplineModel) else []
-    return {"weights": None, "offset": None} | {key: getattr(model, key).tolist() for key in names}
+    names = parameters_of(type(model)) if isinstance(model, SplineModel | TandemModel) else []
+    own = {key: as_document(getattr(model, key)) for key in names}
+    return {"weights": None, "offset": None} | own

@@ -82,8 +82,9 @@ def sweep(
         By default the paper's four: "log", "brier", "asymmetric" and "boosting".
     taus : iterable of float, optional
         The prior log odds to train at. By default from -10 to 0, in steps of 0.5.
-    shape : {"affine", "spline"}, default "affine"
+    shape : {"affine", "spline", "tandem"}, default "affine"
         A straight line, or a strictly rising map that bends as far as the trials show it should.
+        Or the tandem fusion of a speaker system and countermeasures, as in `fit`.
     priors : iterable of float, optional
         The target prior of each operating point. By default Cprimary's, 0.01 and 0.001.
     cost_miss, cost_fa : float, default 1
