@@ -53,6 +53,7 @@ bench-all: bench
 	$(BIN)/python -m benchmarks.paper
 	$(BIN)/python -m benchmarks.resampling
 	$(BIN)/python -m benchmarks.fusion
+	$(BIN)/python -m benchmarks.tandem
 	$(BIN)/python -m benchmarks.embeddings
 	$(BIN)/python -m benchmarks.results
 	$(BIN)/python -m benchmarks.scale

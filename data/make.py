@@ -57,6 +57,28 @@ def spoofing():
     write("asv.txt", rows)
 
 
+def tandem():
+    """The speaker system is deceived by spoofs, and the countermeasure cannot tell speakers."""
+    rng = np.random.default_rng(5)
+    kinds = [  # each with its mean ASV score and its mean CM score
+        ("bonafide target", 0.65, 4),
+        ("bonafide nontarget", 0.2, 4),
+        ("A01 spoof", 0.62, -7),
+        ("A02 spoof", 0.5, -4),
+        ("A03 spoof", 0.35, -1.5),
+    ]
+    for name in ("dev", "eval"):
+        asv, cm, key = ["spk\tfilename\tasv-score"], ["spk\tfilename\tcm-score"], []
+        for number, kind in enumerate(rng.choice(5, 2000, p=[0.3, 0.25, 0.15, 0.15, 0.15])):
+            ids, (words, *means) = f"{name[0]}{number % 40:02}\tu{number:04}", kinds[kind]
+            asv.append(f"{ids}\t{rng.normal(means[0], 0.13):.4f}")
+            cm.append(f"{ids}\t{rng.normal(means[1], 2.4):.3f}")
+            key.append(" ".join([*ids.split(), words]))
+        write(f"{name}_asv.tsv", asv)
+        write(f"{name}_cm.tsv", cm)
+        write(f"{name}_sasv_key.txt", key)
+
+
 def faces():
     rng = np.random.default_rng(3)
     for name in ("dev", "eval"):
@@ -96,5 +118,6 @@ def embeddings():
 speakers("dev", 0)
 speakers("eval", 1)
 spoofing()
+tandem()
 faces()
 embeddings()

@@ -177,6 +177,7 @@ def paired(first: Evaluation, a: Replicates, second: Evaluation, b: Replicates) 
     """Two evaluations of the same trials, each with its replicates from the same draws."""
     differences = dict[Measurement, float | None]()
     shown = measurements_of(first)  # a group's replicates also have the pooled thresholds
+    shown = [each for each in shown if each in b.ends]  # one side may have no subsystems
     for measurement in (each for each in a.ends if each in shown and is_measured(first, each)):
         value = float(difference(value_of(first, measurement), value_of(second, measurement)))
         differences[measurement] = None if math.isnan(value) else value

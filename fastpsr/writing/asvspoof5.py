@@ -8,10 +8,11 @@ import pyarrow.compute as pc
 from fastpsr.calibration.llrs import Llrs
 from fastpsr.calibration.subsystems import subsystems_of
 from fastpsr.engine import arrow
+from fastpsr.engine.fields import find_name
 from fastpsr.engine.tables import Table
 from fastpsr.errors import InputError, counted, listed
 from fastpsr.loading.gather import Trials
-from fastpsr.sheets.names import canonical
+from fastpsr.sheets.names import IDS, SPEAKER, matching
 from fastpsr.sheets.text.dialects import delimiter_named
 from fastpsr.support.pipes import PathLike
 from fastpsr.writing.base import in_step
@@ -30,7 +31,7 @@ def is_expected(trials: Trials, llrs: Llrs, path: PathLike) -> bool:
     base, method = trials.scored or trials.bases[0], llrs.method
     is_plain_text = format_named(path) in (None, "text") and delimiter_named(path) != ","
     is_tandem = bool(method and method.shape == "tandem")
-    has_ids = sorted(map(canonical, trials.tables[0].ids)) == sorted(_IDS)
+    has_ids = bool(_named_ids(trials.tables[0]))
     return is_tandem and is_plain_text and has_ids and len(base.meanings) == 1
 
 
@@ -47,8 +48,16 @@ def write_submission(trials: Trials, llrs: Llrs, path: PathLike) -> None:
     write_records(trials, path, (record for part in parts for record in part), "\t")
 
 
+def _named_ids(table: Table) -> list[str]:
+    """Both columns, if it has them. The files may have been joined on one alone."""
+    found = [find_name(table.fields, name) for name in _IDS]
+    return list(filter(None, found)) if all(found) else []
+
+
 def _ids(table: Table) -> list[str]:
     """The claimed speaker and the recording: by their names, or else in their order."""
+    if named := _named_ids(table):
+        return named
     if len(table.ids) != 2:
         found = f"{counted(len(table.ids), 'column')} ({listed(table.ids)})"
         raise InputError(
@@ -56,7 +65,7 @@ def _ids(table: Table) -> list[str]:
             f"does so by {found if table.ids else 'no column'}. Choose the two with --ids."
         )
     first, second = table.ids
-    is_turned = canonical(first) == "filename" or canonical(second) == "spk"
+    is_turned = matching(IDS[1], [first]) or matching(SPEAKER, [second])
     return [second, first] if is_turned else [first, second]
 
 

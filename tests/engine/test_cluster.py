@@ -18,6 +18,7 @@ from fastpsr.support import progress
 from tests.conftest import misfitting, speaker_trials
 from tests.io.embeddings.scoring import voices
 from tests.io.test_matrices import bosaris
+from tests.protocols.tandem_oracle import SASV, as_scores, three_classes
 
 pytestmark = [
     pytest.mark.usefixtures("here"),
@@ -172,3 +173,22 @@ def test_a_worker_refuses_a_store_whose_scores_have_changed(client):
         stream.write(bytes(4096))
     with pytest.raises(InputError, match=r"on the worker.*s\.h5 is damaged"):
         fastpsr.describe(fastpsr.load("s.h5"), executor=client)
+
+
+@pytest.mark.long
+@pytest.mark.filterwarnings("ignore::fastpsr.FastpsrWarning")
+def test_workers_give_the_same_tandem_fusion_and_t_eer(client, monkeypatch):
+    monkeypatch.setattr(columns, "BLOCK_VALUES", 4000)
+    raw, labels = three_classes(n=20_000)
+    named = {"asv-score": raw[:, 0], "cm-score": raw[:, 1]}
+    fastpsr.save(as_scores(raw, labels), "two.h5")
+    fastpsr.save(as_scores(raw.sum(axis=1), labels, **named), "fused.h5")
+    two, fused = fastpsr.load("two.h5"), fastpsr.load("fused.h5")
+
+    def answers(**how):
+        model = fastpsr.fit(two, shape="tandem", protocol=SASV, **how)
+        results = [fastpsr.evaluate(*own, protocol=SASV, **how) for own in ((two, model), (fused,))]
+        assert results[0].t_eer == results[1].t_eer > 0
+        return [each.to_dict() for each in (model, *results)]
+
+    assert answers(threads=3) == answers(executor=client)

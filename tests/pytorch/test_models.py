@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastpsr
-from fastpsr import AffineModel, Bounds, InputError, Scores, SplineModel
+from fastpsr import AffineModel, Bounds, InputError, Scores, SplineModel, TandemModel
 from tests.conftest import extrapolating, trials
 
 torch = pytest.importorskip("torch")
@@ -25,6 +25,7 @@ MODELS = {
     "spline": partial(SplineModel, KNOTS, LLRS),
     "line": partial(SplineModel, KNOTS[:2], LLRS[:2]),
     "fused spline": partial(SplineModel, KNOTS, LLRS, [0.8, -0.3, 0.1], quality=("snr",)),
+    "tandem": partial(TandemModel, [1.7, 0, 0.1], 0.3, [0, -0.4, 0.2], 1.0, quality=("snr",)),
 }
 EDGES = [*KNOTS, 0, 1, 1e-300, 1 - 1e-16, math.inf, -math.inf, math.nan]
 

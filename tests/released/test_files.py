@@ -32,6 +32,7 @@ def test_no_stored_file_is_lost_changed_or_added_unnoticed():
         "store_v2.h5": "f1109799",
         "store_v3.h5": "63cdf754",
         "sweep.json": "4f0c6da5",
+        "tandem_v2.json": "46e64ac8",
     }
 
 
@@ -67,6 +68,15 @@ def test_a_spline_of_format_version_1_still_opens():
     with pytest.warns(fastpsr.FastpsrWarning, match="outside"):
         llrs = model.apply([-0.062, 0.833, 438.124])
     assert_allclose(llrs, [-11.77731244, -0.15466207, 10.50893593], atol=1e-7)
+
+
+def test_a_tandem_fusion_of_format_version_2_still_opens():
+    model, (asv, cm) = (
+        fastpsr.load_model(FORMATS / "tandem_v2.json"),
+        np.array([[0.8, 0.4], [-4, 1]]),
+    )
+    expected = -np.logaddexp(12.429048 - 31.674633 * asv, -0.35214969 - 1.3849215 * cm)
+    assert_allclose(model.apply(np.c_[asv, cm]), expected, atol=1e-6)
 
 
 def test_bounds_speakers_and_checksums_of_format_version_1_still_open():

@@ -40,7 +40,9 @@ _OFFSET = -1  # in place of an input
 _STARTS = (3.0, 1.0), (6.0, 2.5), (2.0, 0.3)  # each line's (median, spread) on the targets
 _PATIENCE = 5  # steps without a gain, which a line that steepens for ever would go on taking
 _RESTRAINT = 1e-2  # a penalty that keeps a sample's fit finite, in units of one trial's weight
-_FEW_TRIALS = 2.0  # of `_support`: a slope is then uncertain by most of its size
+_FEW_TRIALS = 4.0  # of `_support`: a slope is then within two standard errors of 0
+_FAR = 1e3  # spreads: a score this far out on its wrong side can outweigh all the others
+_PINNED = 50  # the most that such a score adds to a line whose slope it holds near 0
 _REGULARIZE = option("regularize", SUGGESTED)
 _LINES = "the speaker system", "the countermeasure"
 
@@ -133,7 +135,7 @@ class TandemFitter:
                 )
             lines.append(np.r_[own[used[own]], measures[used[measures]], _OFFSET])
         _check_order(source, executor, systems)
-        self._systems = systems
+        self._systems, self._names = systems, names
         self._layout = layout = Layout(np.concatenate(lines), len(lines[0]))
         with np.errstate(over="ignore"):
             extremes = np.abs(np.array([summary.low, summary.high]) - frame.centre) * frame.gain
@@ -164,7 +166,7 @@ class TandemFitter:
             float(value),
             self._summary.counts,
             np.array([self._summary.low, self._summary.high]),
-            self._notes + [Note("barely_overlap")] * int(is_thin),
+            self._notes + (self._outliers(point.theta) or [Note("barely_overlap")] * int(is_thin)),
             Convergence(point.step, point.gain, point.condition),
             by_class=problem.by_class(point.theta),
         )
@@ -241,9 +243,24 @@ class TandemFitter:
             found.append((slopes @ slopes) ** 2 / np.square(slopes @ basis).sum())
         return np.array(found) / trial * problem.prior_cost
 
+    def _outliers(self, theta: Floats) -> list[Note]:
+        """A note for each system whose weight is only as large as its farthest score allows."""
+        inputs, reach = self._layout.inputs, self._reach
+        is_pinned = (inputs < self._systems) & (reach > _FAR) & (np.abs(theta) * reach < _PINNED)
+        return [
+            Note("outliers_in_fusion", what=f"values of {self._names[inputs[j]]}", reach=reach[j])
+            for j in np.flatnonzero(is_pinned)
+        ]
+
     def _failure(self, problem: Problem, theta: Floats, steepening: Floats) -> FitError:
         rule = problem.rule
         remedy = "a larger --regularize" if problem.stiffness.any() else _REGULARIZE
+        if (far := self._reach.max()) > _FAR and steepening.max() <= 2:
+            name = self._names[self._layout.inputs[self._reach.argmax()]]
+            return FitError(
+                f"the tandem fit did not converge, and some values of {name} lie {far:.2g} times "
+                f"the usual spread from the rest. Remove those trials, or use {option('clip', 20)}."
+            )
         others = self._summary.classes[0].scores
         v, u = (line._llrs(others) for line in self._model(theta)._lines)
         for name, is_idle in zip(_LINES, ((v > u + 2).all(), (u > v + 2).all()), strict=True):
