@@ -1,6 +1,7 @@
 """A submission to ASVspoof 5's track 2: each trial's two subsystems' scores, and their fusion."""
 
 from collections.abc import Iterator
+from itertools import zip_longest
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -43,7 +44,7 @@ def write_submission(trials: Trials, llrs: Llrs, path: PathLike) -> None:
             "--format asvspoof5 needs to know which system is the speaker system and which the "
             "countermeasure. Fit with --shape tandem, or say so with --name asv --name cm."
         )
-    each = zip(trials.tables, pairs or [None] * len(trials.tables), strict=True)
+    each = zip_longest(trials.tables, pairs or ())
     parts = [_records(table, _ids(table), pair) for table, pair in each]
     write_records(trials, path, (record for part in parts for record in part), "\t")
 

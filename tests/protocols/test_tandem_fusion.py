@@ -233,7 +233,9 @@ def test_cross_validation_leaves_out_each_trials_speaker():
 def test_a_sweep_and_a_report_take_it(here):
     dev, test = as_scores(RAW, LABELS), as_scores(*three_classes(1))
     swept = fastpsr.sweep(dev, test, shape="tandem", protocol=SASV, rules=["log"], taus=[TAU])
-    model = tandem()
+    model = fastpsr.fit(
+        dev, shape="tandem", tau=TAU
+    )  # a sweep's protocol weights only the test set
     result = fastpsr.report(test, "report.html", model, protocol=SASV)
     (cell,) = (each for each in swept.to_dict()["cells"] if each["tau"] == TAU)
     assert_allclose(cell["c_primary"], result.act_a_dcf)

@@ -241,7 +241,7 @@ class TandemFitter:
         for line in self._layout.lines:
             slopes, basis = point.theta[line][:-1], point.basis[line][:-1]
             found.append((slopes @ slopes) ** 2 / np.square(slopes @ basis).sum())
-        return np.array(found) / trial * problem.prior_cost
+        return np.asarray(np.array(found) / trial * problem.prior_cost)
 
     def _outliers(self, theta: Floats) -> list[Note]:
         """A note for each system whose weight is only as large as its farthest score allows."""
