@@ -7,6 +7,8 @@ A tandem model has two weighted sums, and takes their soft minimum.
 Its numbers are constants, and not buffers, which `half()` on a network around it would round.
 """
 
+from __future__ import annotations
+
 import math
 from collections.abc import Mapping
 
