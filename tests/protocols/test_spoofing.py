@@ -112,7 +112,7 @@ def test_an_attack_that_never_fools_the_asv_system_lacks_only_its_t_dcf(cli):
     assert result["groups"]["A02"]["min_t_dcf"] == pytest.approx(t_dcf("2019", ["A02"]))
     outcome = cli(*words, "strong", "--bootstrap", 20)
     assert "'A01', the ASV system accepts none" in outcome.err
-    assert re.search(r"(?m)^A01 .* % .* - *$", outcome.out)
+    assert re.search(r"(?m)^A01 .*\d +- *$", outcome.out)
     outcome = cli(*words, "strong", "--where", "attack=A01,-")
     assert (outcome.code, "none of these spoofs" in outcome.err) == (0, True)
 
