@@ -1,14 +1,16 @@
 """The cosine of two centred vectors. A model is the mean of its enrolments' raw vectors."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from fastpsr._types import Floats
-from fastpsr.backends.base import Backend, Points, Shape, of_length_one, vectors_of
+from fastpsr.backends.base import Backend, Points, of_length_one, vectors_of
 from fastpsr.backends.products import Factors
+from fastpsr.backends.record import Shape
 from fastpsr.backends.statistics import Sample
+from fastpsr.trials.scoring import Scoring, Signature
 from fastpsr.trials.sides import Side
 
 
@@ -16,24 +18,38 @@ from fastpsr.trials.sides import Side
 class Cosine(Backend):
     kind = "cosine"
     length_norm = True
+    _needs_speakers = False
+    _scores_are = "cosines"
 
     @classmethod
     def _trained(cls, sample: Sample, shape: Shape) -> Self:
         return cls(mean=sample.mean)
 
-    def _placed(self, centred: Floats) -> Floats:
-        return of_length_one(centred)
+    def _projected(self, centred: Floats) -> Floats:
+        return centred
+
+    def _pooled(self, sums: Floats) -> Floats:
+        return of_length_one(sums)
 
     def _factors(self, enrol: Points, test: Points) -> Factors:
         return Factors(enrol.values, test.values)
 
-    def _against(self, point: Floats, count: int, others: Floats, their_count: int) -> Any:
-        return np.vecdot(others, point)
 
-
-def untrained(centre: Side | None, cohort: Side | None, top: int | None) -> Backend:
+class PlainCosine(Cosine):
     """What --centre, --cohort and --cohort-top ask for. With no centre, the mean is a scalar 0."""
-    if centre is None:
-        return Cosine(mean=np.zeros(()), top=top, _cohort=cohort)
-    mean = vectors_of(centre).mean(axis=0, dtype=np.float64)
-    return Cosine(mean=mean, top=top, _cohort=cohort, _name=centre.name)
+
+    @classmethod
+    def of(
+        cls, centre: Side | None = None, cohort: Side | None = None, top: int | None = None
+    ) -> Self:
+        mean = vectors_of(centre).mean(axis=0, dtype=np.float64) if centre else np.zeros(())
+        return cls(mean=mean, top=top, _cohort=cohort, _name=centre.name if centre else "")
+
+    @property
+    def _title(self) -> str:
+        return ""
+
+    def _scoring(self, dimensions: int) -> Scoring:
+        centre = Signature.of(self._name, self.mean[None]) if self.mean.ndim else None
+        cohort = Signature.of(self._cohort.name, vectors_of(self._cohort)) if self._cohort else None
+        return Scoring(dimensions, centre, cohort, self.top)

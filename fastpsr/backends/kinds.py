@@ -7,10 +7,12 @@ import numpy as np
 
 from fastpsr._types import Array
 from fastpsr.backends import storage
-from fastpsr.backends.base import Backend, BackendTraining, Tried, parameters_of
+from fastpsr.backends.base import Backend, parameters_of
 from fastpsr.backends.cosine import Cosine
+from fastpsr.backends.extent import Extent
 from fastpsr.backends.lda import Lda
 from fastpsr.backends.plda import Plda
+from fastpsr.backends.record import BackendTraining, Tried
 from fastpsr.errors import InputError
 from fastpsr.support.pipes import PathLike
 from fastpsr.trials.sides import Side
@@ -77,6 +79,8 @@ def _from_entries(record: dict[str, Any], arrays: dict[str, Array], name: str) -
     own = {key: each if np.ndim(each) else each.item() for key, each in own.items()}
     if (cohort := arrays.get("cohort")) is not None:
         own["_cohort"] = Side.of_rows(f"the cohort of {name}", len(cohort), cohort)
+    own["cohort_mean"] = arrays.get("cohort_mean")
+    own["_extent"] = Extent(*(arrays[f"extent_{key}"] for key in Extent._fields))
     training = BackendTraining(*(record[key] for key in BackendTraining._fields))
     training = training._replace(tried=tuple(Tried(**each) for each in record["tried"]))
     return kind(**own, top=record["top"], training=training, _name=name)

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Self
 
 from fastpsr._types import Floats
-from fastpsr.backends.base import Shape
 from fastpsr.backends.cosine import Cosine
+from fastpsr.backends.record import Shape
 from fastpsr.backends.statistics import Sample, diagonalised
 
 
@@ -15,6 +15,7 @@ class Lda(Cosine):
 
     kind = "lda"
     _tuned = ("dimensions",)
+    _needs_speakers = True
 
     projection: Floats
 
@@ -29,5 +30,5 @@ class Lda(Cosine):
         basis, _ = diagonalised(sums.between_scatter / sums.n_vectors, sums.within)
         return cls(components @ basis[:, : shape.dimensions], mean=sample.mean)
 
-    def _placed(self, centred: Floats) -> Floats:
-        return super()._placed(centred @ self.projection)
+    def _projected(self, centred: Floats) -> Floats:
+        return centred @ self.projection

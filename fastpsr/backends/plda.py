@@ -9,19 +9,19 @@ The LLR of two sides is f(U + V, n + m) - f(U, n) - f(V, m). That is Σ g(n + m)
 each side.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
-from fastpsr._types import Array, Floats, Ints
-from fastpsr.backends.base import Backend, Points, Shape, of_length_one
+from fastpsr._types import Floats, Ints
+from fastpsr.backends.base import Backend, Points, of_length_one
 from fastpsr.backends.blas import one_blas_thread
 from fastpsr.backends.products import Factors, Weights
+from fastpsr.backends.record import Shape
 from fastpsr.backends.statistics import Sample, Sums, diagonalised
-
-Terms = tuple[Floats, Floats, float]
 
 _MOST_KNOWN = 1024  # pairs of counts whose terms are kept
 _MOST_STEPS = 100
@@ -36,7 +36,7 @@ class Plda(Backend):
 
     kind = "plda"
     _tuned = "dimensions", "length_norm"
-    _adds_points = True
+    _has_covariances = True
 
     projection: Floats
     length_norm: bool
@@ -74,63 +74,66 @@ class Plda(Backend):
         matrix = basis if self.length_norm else self.projection @ basis
         return matrix, self.offset @ basis, b.clip(0)
 
-    def _placed(self, centred: Floats) -> Floats:
+    def _projected(self, centred: Floats) -> Floats:
         matrix, offset, _ = self._diagonal
         if self.length_norm:
             centred = of_length_one(centred @ self.projection)
         return np.asarray(centred @ matrix - offset)
 
-    @cached_property
-    def _known_terms(self) -> dict[tuple[int, int], Terms]:
-        return {}
-
-    def _terms(self, n: int, m: int) -> Terms:
-        """The weights of U·V and of U², and half the constant. Nothing cancels in these forms."""
-        if terms := self._known_terms.get((n, m)):
-            return terms
-        b = self._diagonal[2]
-        cross = _gains(b, n + m)
-        terms = cross, -m / 2 * _gains(b, n) * cross, float(np.log1p(n * m * b * cross).sum()) / 4
-        if len(self._known_terms) < _MOST_KNOWN:
-            self._known_terms[n, m] = terms
-        return terms
-
-    def _against(self, point: Floats, count: int, others: Floats, their_count: int) -> Any:
-        cross, ours, constant = self._terms(count, their_count)
-        theirs = self._terms(their_count, count)[1]
-        own_term = (point * point) @ ours + 2 * constant
-        return np.vecdot(others, cross * point) + np.vecdot(others * others, theirs) + own_term
-
     def _factors(self, enrol: Points, test: Points) -> Factors:
         """After its point, a row has its term for each of the other side's counts, and a mark of
         its own count, which picks the other row's term.
         """
-        (ns, rows), (ms, columns) = (
-            np.unique(p.counts, return_inverse=True) for p in (enrol, test)
-        )
-        ours = self._side_terms(enrol.values, rows, ns, ms)
-        theirs = self._side_terms(test.values, columns, ms, ns)
+        ours, theirs = self._side_terms(enrol, test.counts), self._side_terms(test, enrol.counts)
+        table, which, *marks = self._known(_weights, enrol.counts, test.counts)
         kind = enrol.values.dtype
-        if (np.abs(ours) > _MOST_IN_FLOAT32).any() or (np.abs(theirs) > _MOST_IN_FLOAT32).any():
+        if kind == np.float32 and any((np.abs(t) > _MOST_IN_FLOAT32).any() for t in (ours, theirs)):
             kind = np.dtype(np.float64)
-        left = np.hstack([enrol.values, ours, np.eye(len(ns))[rows]], dtype=kind)
-        right = np.hstack([test.values, np.eye(len(ms))[columns], theirs], dtype=kind)
-        totals, which = np.unique(ns[:, None] + ms, return_inverse=True)
-        table = np.ones((len(totals), left.shape[1]), kind)
-        table[:, : enrol.values.shape[1]] = _gains(self._diagonal[2], totals[:, None])
-        return Factors.weighted(
-            left, right, Weights(table, which.reshape(len(ns), len(ms)), rows, columns)
-        )
+        left = np.concatenate([enrol.values, ours, marks[0].take(enrol.kinds, 0)], 1, dtype=kind)
+        right = np.concatenate([test.values, marks[1].take(test.kinds, 0), theirs], 1, dtype=kind)
+        weights = Weights(table.astype(kind, copy=False), which, enrol.kinds, test.kinds)
+        return Factors.weighted(left, right, weights)
 
-    def _side_terms(self, points: Array, kinds: Ints, counts: Ints, others: Ints) -> Floats:
-        """Of shape (points, others). A point's own count is counts[kinds]."""
-        found = np.empty((len(points), len(others)))
-        for kind, count in enumerate(counts.tolist()):
-            own = points[rows := np.flatnonzero(kinds == kind)]
-            for at, other in enumerate(others.tolist()):
-                _, weights, constant = self._terms(count, other)
+    def _side_terms(self, points: Points, others: tuple[int, ...]) -> Floats:
+        """Of shape (points, others)."""
+        if others in points.known:
+            return np.asarray(points.known[others])
+        found = np.empty((len(points.values), len(others)))
+        for kind, count in enumerate(points.counts):
+            rows = points.kinds == kind if len(points.counts) > 1 else slice(None)
+            own = points.values[rows]
+            for at, other in enumerate(others):
+                weights, constant = self._known(_own_term, count, other)
                 found[rows, at] = np.einsum("ij,ij,j->i", own, own, weights) + constant
+        points.known[others] = found
         return found
+
+    @cached_property
+    def _cache(self) -> dict[object, Any]:
+        return {}
+
+    def _known(self, function: Callable[..., Any], *counts: Any) -> Any:
+        """function(b, *counts). A service meets the same few counts again and again."""
+        if (found := self._cache.get((function, counts))) is None:
+            found = function(self._diagonal[2], *counts)
+            if len(self._cache) < _MOST_KNOWN:
+                self._cache[function, counts] = found
+        return found
+
+
+def _own_term(b: Floats, n: int, m: int) -> tuple[Floats, float]:
+    """The weights of U², and half the constant. Nothing cancels in these forms."""
+    cross = _gains(b, n + m)
+    return -m / 2 * _gains(b, n) * cross, float(np.log1p(n * m * b * cross).sum()) / 4
+
+
+def _weights(
+    b: Floats, ns: tuple[int, ...], ms: tuple[int, ...]
+) -> tuple[Floats, Ints, Floats, Floats]:
+    """Those of U·V for each total, which one each pair of counts has, and each side's marks."""
+    totals, which = np.unique(np.add.outer(ns, ms), return_inverse=True)
+    table = np.hstack([_gains(b, totals[:, None]), np.ones((len(totals), len(ns) + len(ms)))])
+    return table, which.reshape(len(ns), len(ms)), np.eye(len(ns)), np.eye(len(ms))
 
 
 def _gains(b: Floats, count: Any) -> Floats:

@@ -1,10 +1,10 @@
 """All that training needs to know of labelled vectors, summed a block at a time."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from fastpsr.engine.executor import Executor
 
 BLOCK_VALUES = 1 << 20
 _LEAST_VARIANCE = 1e-12  # of a component, beside the first. Any less is the rounding of float32
+_LEAST_SPREAD = 1e-12  # of a column, beside its mean. Any less is the rounding of that mean
+_MOST_UNLIKE = 5  # the factor by which a column of the same unit may be wider or narrower than most
 _LEAST_NOISE = 1e-9  # of the variance in a direction, as the share that is within speakers
 
 
@@ -63,10 +65,6 @@ class Sample:
     rows: Ints
     speakers: Ints
 
-    @classmethod
-    def unlabelled(cls, vectors: Array, rows: Ints) -> "Sample":
-        return cls(vectors, rows, np.zeros(len(rows), np.int64))
-
     def only(self, chosen: Array) -> "Sample":
         return Sample(self.vectors, self.rows[chosen], self.speakers[chosen])
 
@@ -91,12 +89,7 @@ class Sample:
 
     @cached_property
     def mean(self) -> Floats:
-        def total(places: Ints) -> Floats:
-            return np.asarray(self.vectors[self.rows[places]].sum(axis=0, dtype=np.float64))
-
-        parts = Executor("averaging the vectors").map(
-            total, self._blocks(np.arange(len(self.rows)))
-        )
+        parts = self.in_blocks(partial(np.sum, axis=0, dtype=np.float64), "averaging the vectors")
         return np.asarray(sum(parts) / len(self.rows))
 
     @cached_property
@@ -106,10 +99,41 @@ class Sample:
 
     @cached_property
     def components(self) -> Floats:
-        """The principal components as columns, from the largest. Constant ones are left out."""
-        variances, directions = np.linalg.eigh(self.sums.covariance)
-        least = _LEAST_VARIANCE * max(variances[-1], _LEAST_VARIANCE * (self.mean @ self.mean))
-        return np.asarray(directions[:, variances > least][:, ::-1])
+        """The principal components, from the largest, once the columns have one unit.
+
+        Each is a column by which to multiply centred vectors. Constant ones are left out.
+        """
+        scales = self._scales()
+        variances, directions = np.linalg.eigh(self.sums.covariance * scales * scales[:, None])
+        kept = directions[:, variances > _LEAST_VARIANCE * variances[-1]]
+        return np.asarray(scales[:, None] * kept[:, ::-1])
+
+    def _scales(self) -> Floats:
+        """For each column: 1 if it is about as wide as most, or else what makes it just as wide.
+
+        An embedding's columns share a unit, and making them all equal would throw away what their
+        widths tell. A width is the deviation times the root of the kurtosis: by its deviation
+        alone, a column that a ReLU nearly always leaves at 0 would seem to have another unit.
+        """
+        variances = np.diag(self.sums.covariance).clip(0)
+        varies = np.sqrt(variances) > _LEAST_SPREAD * np.abs(self.mean)
+        if not varies.any():
+            return np.zeros(len(varies))
+        variances = np.where(varies, variances, np.inf)
+
+        def fourth_powers(raw: Array) -> Floats:
+            squares = np.square(raw - self.mean) / variances
+            return np.asarray(np.einsum("ij,ij->j", squares, squares))
+
+        kurtosis = sum(self.in_blocks(fourth_powers, "scaling the vectors")) / len(self.rows)
+        widths = np.sqrt(variances) * np.sqrt(np.maximum(kurtosis, 1))
+        scales = np.exp(np.median(np.log(widths[varies]))) / widths  # 0 for a constant column
+        return np.where((scales < _MOST_UNLIKE) & (scales > 1 / _MOST_UNLIKE), 1.0, scales)
+
+    def in_blocks(self, function: Callable[[Array], Any], task: str) -> Iterable[Any]:
+        """A function of each block of the raw vectors, in order."""
+        blocks = self._blocks(self.rows)
+        return Executor(task).map(lambda rows: function(self.vectors[rows]), blocks)
 
     def sums_of(self, function: Callable[[Floats], Floats]) -> Sums:
         """Of a function of the centred vectors."""

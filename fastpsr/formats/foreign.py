@@ -11,6 +11,7 @@ from typing import Any
 from fastpsr.errors import InputError
 from fastpsr.formats.base import Format, Request
 from fastpsr.sheets.sheet import Sheet
+from fastpsr.support.atomic import Kind
 
 _AS_XLSX = "Save it as .xlsx or CSV"
 _AS_NUMPY = "which is not read, since loading one can run code. Save it with numpy.savez, or as CSV"
@@ -19,6 +20,8 @@ _BY_START = {
     rb"\x80\x02\x8a\x0a\x6c\xfc\x9c\x46": f"a PyTorch file, {_AS_NUMPY}",
     rb"\x80[\x02-\x05]": f"a pickle, {_AS_NUMPY}",
     rb"ARROW1\0\0": "a Feather file. Save it as Parquet",
+    Kind.BACKEND.value: "a back end, which holds no scores or trials. Give it as --backend, with "
+    "the vectors to score as --embeddings",
 }
 _R_START = rb"RD[ABX][23]\r?\n|[BX]\n(\0\0\0[\2\3]|[\2\3]\0\0\0)|A\r?\n[23]\r?\n[0-9]{6}\r?\n"
 _R_DATA = (
@@ -39,7 +42,7 @@ def _refuse(request: Request) -> Sheet:
 
 def _kinds(request: Request) -> list[str]:
     with request.file.open() as stream:
-        start = unpacked = stream.read(16)
+        start = unpacked = stream.read(32)
         if unpack := _UNPACKERS.get(start[:2]):  # R compresses its files with any of these
             stream.seek(0)
             with suppress(OSError, EOFError, zlib.error, lzma.LZMAError), unpack(stream) as inner:

@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 
 from fastpsr._types import Ints
-from fastpsr.backends.base import Backend, Scored, vectors_of
-from fastpsr.backends.cosine import untrained
+from fastpsr.backends.base import Backend, vectors_of
+from fastpsr.backends.cosine import PlainCosine
 from fastpsr.backends.kinds import as_backend
+from fastpsr.backends.scoring import Scored, score_sides
 from fastpsr.engine.codes import code_type
 from fastpsr.engine.columns import Computed, InMemory
 from fastpsr.errors import InputError, counted, listed, option
@@ -66,7 +67,7 @@ def read_embeddings(
             if backend._cohort:
                 cohort = overlaps.with_shared_speakers(backend._cohort, sides, speakers, pattern)
                 backend = replace(backend, _cohort=cohort)
-            scored = backend._scored(sides[0], sides[1], may_overwrite=number == len(backends))
+            scored = score_sides(backend, sides[0], sides[1], may_overwrite=number == len(backends))
             file = _as_file(sides, scored, name, axes, own_pairs, has_list=tested is not None)
             bare = tuple(map(_without_vectors, plain))
             files.append(replace(file, paths=tuple(paths), sides=bare))
@@ -81,12 +82,12 @@ def _backends(files: VectorFiles, top: int | None, hints: Hints) -> tuple[list[B
     centre = _checked(files.centre, "the centre", hints)
     cohort = _checked(files.cohort, "the cohort", hints)
     paths = [path for side in (centre, cohort) if side for path in side.paths]
-    return [untrained(centre, cohort, top)], paths
+    return [PlainCosine.of(centre, cohort, top)], paths
 
 
 def _names(backends: list[Backend]) -> list[str]:
     """Systems that share their vectors go by their back ends' files, or else by their kinds."""
-    names = [each._name or each.kind if each.training else "" for each in backends]
+    names = [each._title for each in backends]
     names = list(map(short_paths(names).__getitem__, names)) if all(names) else names
     return [f"{name} {at}" if names.count(name) > 1 else name for at, name in enumerate(names, 1)]
 

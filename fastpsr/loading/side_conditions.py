@@ -24,6 +24,7 @@ from fastpsr.errors import InputError, counted, listed
 from fastpsr.sheets import numerals
 from fastpsr.sheets.sheet import are_measures
 from fastpsr.trials.conditions import value_key
+from fastpsr.trials.measures import ENDS
 from fastpsr.trials.sides import SPEAKER, Attribute, positions_in
 
 
@@ -43,7 +44,7 @@ class Link(NamedTuple):
     @property
     def conditions(self) -> list[str]:
         """The names of all that may follow from it."""
-        return [self.name, *(f"{end}_{self.stem}" for end in ("same", "min", "max"))]
+        return [self.name, *(f"{end}_{self.stem}" for end in ("same", *ENDS))]
 
     @property
     def faulty(self) -> Column | None:
@@ -67,9 +68,9 @@ def fields_of(links: Sequence[Link]) -> dict[str, Field]:
     is_numeric = stem != SPEAKER and all(numerals.are_numbers(link.values) for link in links)
     if pa.types.is_string(links[0].values.type):
         fields[f"same_{stem}"] = Field(lambda _: _same(links, values(), is_numeric))
-    for end, sign in (("min", 1), ("max", -1)) if is_numeric else ():
+    for end, pick in ENDS.items() if is_numeric else ():
         name, inputs = f"{end}_{stem}", {link.name: fields[link.name] for link in links}
-        fields[name] = _as_field(name, partial(_least, links, values, sign), inputs=inputs)
+        fields[name] = _as_field(name, partial(_end, links, values, pick), inputs=inputs)
     return fields
 
 
@@ -143,15 +144,15 @@ def _equal_if_known(enrol: Array, test: Array) -> Array:
     return np.where(np.minimum(enrol, test) == 0, np.uint8(2), _equal(enrol, test))
 
 
-def _least(
-    links: Sequence[Link], values: Callable[[], pa.Array], sign: int
+def _end(
+    links: Sequence[Link], values: Callable[[], pa.Array], pick: np.ufunc
 ) -> tuple[Coded, pa.Array]:
-    """The value that is the lesser when multiplied by the sign. What is no number ranks first."""
-    numbers = sign * _numbers(values())
-    ordered = np.where(np.isnan(numbers), -np.inf, numbers.clip(-np.finfo(float).max))
+    """The value that is picked of the two. What is no number gets the rank that always is."""
+    numbers, most = _numbers(values()), np.finfo(float).max
+    ordered = np.where(np.isnan(numbers), pick(-np.inf, np.inf), numbers.clip(-most, most))
     _, firsts, ranks = np.unique(ordered, return_index=True, return_inverse=True)
-    least = arrow.taken(values(), np.where(np.isnan(numbers[firsts]), -1, firsts))
-    return Coded(Computed(np.minimum, _ranked(links, ranks)), ()), least
+    picked = arrow.taken(values(), np.where(np.isnan(numbers[firsts]), -1, firsts))
+    return Coded(Computed(pick, _ranked(links, ranks)), ()), picked
 
 
 def check_rows(linked: Sequence[tuple[Table, Sequence[Link]]]) -> None:

@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow.compute as pc
 
+from fastpsr._types import Ints
 from fastpsr.backends.base import vectors_of
+from fastpsr.backends.extent import WILD, Extent, survey
 from fastpsr.backends.statistics import Sample
 from fastpsr.engine import arrow
 from fastpsr.engine.arrays import without_tensors
@@ -38,6 +40,7 @@ class Labelling(NamedTuple):
 class Read(NamedTuple):
     sample: Sample
     side: Side
+    extent: Extent
 
 
 def read_sample(
@@ -46,22 +49,31 @@ def read_sample(
     """Without `labelling`, all the vectors count as one speaker's."""
     side = _side(source, name, hints, labelling)
     vectors = vectors_of(side)
-    is_kept = np.ones(len(side), bool)
-    is_kept[invalid := invalid_rows(vectors)] = False
-    if len(invalid) and not (drop_invalid and is_kept.any()):
-        raise InputError(
-            f"{side.called(int(invalid[0]))} is all zeros, or has a NaN or an infinity. Extract it "
-            f"again or, to go on without {counted(len(invalid), 'such vector')}, use "
-            f"{option('drop_invalid')}."
-        )
-    if len(invalid):
-        text = f"left out {counted(len(invalid), 'invalid vector')} of {side.name}."
-        warn(Note("other", text=text))
-    if labelling is None:
-        return Read(Sample.unlabelled(vectors, np.flatnonzero(is_kept)), side)
-    speakers = _numbers(side, allow_missing=labelling.allow_missing)
-    rows = np.flatnonzero(is_kept & (speakers >= 0))
-    return Read(Sample(vectors, rows, speakers[rows]), side)
+
+    def leave_out(rows: Ints, fault: str, *, of: int) -> None:
+        if len(rows) and not (drop_invalid and len(rows) < of):
+            raise InputError(
+                f"{side.called(int(rows[0]))} {fault}. Extract it again or, to go on without "
+                f"{counted(len(rows), 'such vector')}, use {option('drop_invalid')}."
+            )
+        if len(rows):
+            ids = [side.ids[row] for row in rows[:3].tolist()]
+            warn(Note("invalid_vectors", n=len(rows), source=side.name, ids=ids))
+
+    invalid = invalid_rows(vectors)
+    speakers = np.zeros(len(side), np.int64)
+    leave_out(invalid, "is all zeros, or has a NaN or an infinity", of=len(side))
+    if labelling:
+        speakers = _numbers(side, allow_missing=labelling.allow_missing)
+    speakers[invalid] = -1
+    if not len(rows := np.flatnonzero(speakers >= 0)):
+        raise InputError(f"no valid vector of {side.name} has a speaker. Check the speakers.")
+    extent, is_wild = survey(sample := Sample(vectors, rows, speakers[rows]))
+    if is_wild.any():
+        fault = f"is over {WILD} times as far from the other vectors as is usual among them"
+        leave_out(rows[is_wild], fault, of=len(rows))
+        extent, _ = survey(sample := sample.only(~is_wild))
+    return Read(sample, side, extent)
 
 
 def _side(source: Any, name: str, hints: Hints, labelling: Labelling | None) -> Side:

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from fastpsr._types import Array, Floats, Ints, Mask
-from fastpsr.backends.base import ScoreColumn
+from fastpsr.backends.scoring import ScoreColumn
 from fastpsr.engine.codes import Coded, code_type
 from fastpsr.engine.columns import Column, Computed
 from fastpsr.engine.fields import Field
@@ -163,5 +163,5 @@ def pair_in_words(sides: Sequence[Side], codes: Sequence[Column], row: int) -> s
     """A trial of embeddings, for a message."""
     found = [(side, int(own.read(row, row + 1)[0])) for side, own in zip(sides, codes, strict=True)]
     words = " against ".join(listed([side.ids[code]]) for side, code in found)
-    faults = [side.called(code) for side, code in found if code in side.invalid]
+    faults = [side.invalid_recording(code) for side, code in found if code in side.invalid]
     return f"{words} ({faults[0]} is all zeros, or has a NaN or an infinity)" if faults else words

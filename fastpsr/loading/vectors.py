@@ -110,6 +110,11 @@ def _of_one_file(source: Any, name: str, hints: Hints, ids: str | None, speakers
             f"in {name}, each of {listed(chosen)} could be the ids. Name the right one with --ids."
         )
     own_ids = columns[chosen[0]].to_pylist() if chosen else found.ids
+    if chosen and own_ids and not any(own_ids) and ids is not None:
+        raise InputError(
+            f"the column {listed(chosen)} of {name} should hold the ids, and is empty. Fill it, "
+            "name another with --ids or, to number the vectors by their rows, add --ids ''."
+        )
     values = found.read(own_ids)
     if not values.size:
         raise InputError(f"{name} has no vectors. Check the step that made it.")

@@ -75,6 +75,7 @@ _OF_READING = {
 
 _OF_VECTORS = {
     "vectors_without_speakers": ("left out {n:#vector} with no {speaker}, such as {ids:list}.",),
+    "invalid_vectors": ("left out {n:#invalid vector} of {source}, such as {ids:list}.",),
     "own_pairs": (
         "both sides have some of the same recordings, such as {example}. Their {trials} against "
         "themselves were left out.",

@@ -194,11 +194,7 @@ def _holds_ids(table: Table, name: str) -> bool:
     """Whether a column is called like ids or speakers, or is another name for the trials' own."""
     field = table.field(columns_of(table, name)[0])
     known = map(table.fields.get, (*table.ids, "enrol_speaker", "test_speaker"))
-    return field in known or is_like_ids(name)
-
-
-def is_like_ids(name: str) -> bool:
-    return bool(_SPEAKER_OR_ID.fullmatch(name))
+    return field in known or bool(_SPEAKER_OR_ID.fullmatch(name))
 
 
 def _two_sided(table: Table, names: Sequence[str]) -> list[str]:
@@ -250,12 +246,8 @@ def _or_last(last: int, codes: Array, is_marked: Array) -> Array:
 
 
 def _escaped(coded: Coded) -> Coded:
-    return coded._replace(values=list(map(escaped, coded.values)))
-
-
-def escaped(value: str) -> str:
-    """A value as it stands among others, with commas between them."""
-    return re.sub(r"[\\,]", r"\\\g<0>", value)
+    """With each value as it stands among others, with commas between them."""
+    return coded._replace(values=[re.sub(r"[\\,]", r"\\\g<0>", value) for value in coded.values])
 
 
 def _paired(size: int, every: int, first: Array, second: Array) -> Array:

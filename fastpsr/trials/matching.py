@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Sequence
+from itertools import combinations
 from typing import NamedTuple
 
 from fastpsr.errors import InputError, counted, listed, option
@@ -69,7 +70,21 @@ def match_systems(
         new = given[place]
         notes += _check_unit(old, new) + _check_not_calibrated(old, new)
         notes += check_scoring(old.scoring, new.scoring, can_tell=bool(old.name and new.name))
+    _check_extractors(trained, [given[place] for place in places])
     return places, list(dict.fromkeys(notes))
+
+
+def _check_extractors(trained: Sequence[Trained], given: Sequence[Meaning]) -> None:
+    """Refuse one set of vectors for two systems that had a set each in training."""
+    for pair in combinations(zip(trained, given, strict=True), 2):
+        old, new = (
+            [s.scoring and s.scoring.vectors for s in each] for each in zip(*pair, strict=True)
+        )
+        if all([*old, *new]) and old[0] != old[1] and new[0] == new[1]:
+            raise InputError(
+                f"the model's systems {listed(each.name for each, _ in pair)} were scored from "
+                "different vectors, and here from the same. Give --embeddings for each extractor."
+            )
 
 
 def by_name(trained: Sequence[Trained], given: Sequence[Meaning]) -> list[int] | None:
@@ -90,6 +105,14 @@ def check_positions(trained: Sequence[Trained], given: Sequence[Meaning]) -> lis
     """Where names cannot tell, the order must. Refuse one that looks wrong, unless it is meant."""
     old, new = [each.name for each in trained], [each.name for each in given]
     both = f"the training scores were {listed(old)}, and these are {listed(new)}"
+    backends = [each.scoring and each.scoring.backend for each in trained]
+    if len(old) != len(new) and _places(backends, backends):
+        ours = [each.scoring and each.scoring.backend for each in given]
+        if wrong := [str(each) for each in backends if ours.count(each) != 1]:
+            raise InputError(
+                f"the model takes {counted(len(old), 'system')}, and needs the scores of the back "
+                f"end {wrong[0]} once. Give each of its back ends, in any order: {listed(old)}."
+            )
     if len(old) != len(new):
         fault = f"the model takes {counted(len(old), 'system')} but the scores have {len(new):,}"
         if all(old) and all(new):

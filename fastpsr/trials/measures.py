@@ -15,6 +15,7 @@ from fastpsr.engine.tables import Table
 from fastpsr.errors import InputError, listed
 
 LOG = "log_"  # before a measure's name, for its natural logarithm
+ENDS = {"min": np.minimum, "max": np.maximum}  # of the two sides. Either is NaN if a side is
 
 
 def quality_of(table: Table, name: str) -> Column:
@@ -23,11 +24,11 @@ def quality_of(table: Table, name: str) -> Column:
         return numbers_of(table, name)
     numbers = numbers_of(table, name[len(LOG) :])
     if isinstance(numbers, Lookup | Along):  # then it is taken once for each value
-        return replace(numbers, table=_logarithms(numbers.table))
-    return Computed(_logarithms, (numbers,))
+        return replace(numbers, table=logarithms(numbers.table))
+    return Computed(logarithms, (numbers,))
 
 
-def _logarithms(values: Array) -> Floats:
+def logarithms(values: Array) -> Floats:
     """NaN for a value that has none."""
     values = values.astype(np.float64, copy=False)
     return np.asarray(np.log(values, out=np.full(values.shape, np.nan), where=values > 0))

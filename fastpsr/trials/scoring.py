@@ -1,5 +1,6 @@
 """How scores were made from embeddings. A model is held to that, as it is to their unit."""
 
+import hashlib
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -11,6 +12,8 @@ from fastpsr._types import Array
 from fastpsr.errors import InputError, listed
 from fastpsr.notes.note import Note
 from fastpsr.support.checks import number, whole
+
+LENGTH, COHORT_MEAN = MEASURES = "length", "cohort_mean"  # the quality measures of a vector
 
 _BACKEND = re.compile("[a-z]+ [0-9a-f]+")
 _ROUNDING = 1e-5  # of a checksum, beside the vectors' length: a file of text keeps no more
@@ -54,6 +57,8 @@ class Scoring(NamedTuple):
         How many of each vector's scores with the cohort were used. None for all.
     backend : str or None
         The kind and the checksum of a trained back end. None for plain cosines.
+    vectors : str or None
+        With a back end: a checksum that is equal for systems which scored the same vectors.
     """
 
     dimensions: int
@@ -61,6 +66,7 @@ class Scoring(NamedTuple):
     cohort: Signature | None = None
     top: int | None = None
     backend: str | None = None
+    vectors: str | None = None
 
     @classmethod
     def from_entries(cls, entries: Mapping[str, Any] | None) -> "Scoring | None":
@@ -75,7 +81,15 @@ class Scoring(NamedTuple):
         backend = entries.get("backend")  # which earlier releases did not have
         if not (backend is None or (isinstance(backend, str) and _BACKEND.fullmatch(backend))):
             raise InputError("backend must be a kind and a checksum.")
-        return cls(whole(entries["dimensions"], "dimensions", 1), centre, cohort, top, backend)
+        if not isinstance(vectors := entries.get("vectors"), str | None):
+            raise InputError("vectors must be a checksum.")
+        dimensions = whole(entries["dimensions"], "dimensions", 1)
+        return cls(dimensions, centre, cohort, top, backend, vectors)
+
+    def of_vectors(self, vectors: Array) -> "Scoring":
+        """With the checksum of the first few. Only back ends can make two systems of one set."""
+        digest = hashlib.sha256(vectors[:100].astype("<f8").tobytes()).hexdigest()[:16]
+        return self._replace(vectors=digest) if self.backend else self
 
     def differences(self, other: "Scoring") -> list[str]:
         """What would have to change for the other's scores to be like these."""
@@ -115,6 +129,12 @@ def measure_suffixes(scorings: Sequence[Scoring | None], names: Sequence[str]) -
         pairs = zip(kinds, backends, strict=True)
         names = [k if kinds.count(k) == 1 else f"{k}_{own.split()[1][:6]}" for k, own in pairs]
     return [f"_{name}" for name in names or range(1, len(scorings) + 1)]
+
+
+def share_vectors(scorings: Sequence[Scoring | None]) -> bool:
+    """Whether some systems are known to be scores of one extractor's vectors."""
+    checksums = {each and each.vectors for each in scorings}
+    return len(scorings) == 1 or (len(checksums) == 1 and None not in checksums)
 
 
 def check_scoring(trained: Scoring | None, given: Scoring | None, *, can_tell: bool) -> list[Note]:

@@ -113,6 +113,13 @@ class Side:
         what = f"vector {listed([self.ids[row]])}" if self.has_ids else f"row {row}"
         return f"{what} of {self.name}"
 
+    def invalid_recording(self, row: int) -> str:
+        """For a message: a vector that is NaN or, of such a model, the first recording that is."""
+        if not self.members:
+            return self.called(row)
+        side, rows, starts = self.members
+        return side.called(next(r for r in rows[starts[row] :].tolist() if r in side.invalid))
+
     def with_ids(self, ids: Sequence[str], source: str) -> Self:
         """The same rows, under the ids that `source` gives in their order."""
         if len(ids) != len(self):

@@ -4,39 +4,46 @@ import math
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastpsr._types import Floats
-from fastpsr.backends.base import Backend
-from fastpsr.backends.cosine import untrained
+from fastpsr.backends.base import Backend, Points
+from fastpsr.backends.cosine import PlainCosine
 from fastpsr.backends.kinds import as_backend
-from fastpsr.backends.products import moments_of
+from fastpsr.backends.placing import place, place_cohort
+from fastpsr.backends.products import moments_of, products
+from fastpsr.backends.scoring import check_deviations
 from fastpsr.calibration.conditional import ConditionalModel
 from fastpsr.calibration.llrs import check_model
 from fastpsr.calibration.model import Model, PlainModel
 from fastpsr.calibration.model_file import load_model
 from fastpsr.engine.arrays import without_tensors
+from fastpsr.engine.columns import InMemory
 from fastpsr.errors import InputError, counted, listed, option
 from fastpsr.loading.options import inputs_in
 from fastpsr.notes.note import Note, warn
 from fastpsr.support.pipes import PathLike
+from fastpsr.trials.conditions import MIXED
 from fastpsr.trials.filters import same_values
 from fastpsr.trials.matching import match_systems
 from fastpsr.trials.meaning import Meaning
-from fastpsr.trials.scoring import measure_suffixes
+from fastpsr.trials.scoring import COHORT_MEAN, LENGTH, share_vectors
 from fastpsr.trials.sides import COUNT
-from fastpsr.verification.one_pair import Pair, key_of, side_values
+from fastpsr.trials.vector_measures import suffixes_of
+from fastpsr.verification.one_pair import Pair, Values, check_lists, wanted_of
+
+_FIRST = np.zeros(1, np.int64)  # the one model of a side: its first row, its kind and its code
 
 
 class _Point(NamedTuple):
     """One side, as one back end sees it."""
 
-    values: Floats
-    recordings: int
-    cohort_mean: float = 0.0
-    cohort_deviation: float = 1.0
+    points: Points
+    length: float
+    moments: Floats | None  # of its scores with the cohort
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,19 +58,19 @@ class PreparedSide:
     """
 
     _points: list[_Point]
-    _values: dict[str, Any]  # its conditions and measures
+    _values: Values  # its conditions and measures
     _made_by: object
 
     def __repr__(self) -> str:
-        return f"<PreparedSide: {counted(self._values[COUNT], 'vector')}>"
+        return f"<PreparedSide: {counted(self._values[COUNT][0], 'vector')}>"
 
 
 class _System(NamedTuple):
-    name: str
+    key: str  # for its vectors in a mapping
     backend: Backend
     dimensions: int | None  # unknown for plain cosines under a model that does not record them
-    suffixes: set[str]  # that the names of its measures may end in
-    cohort: Floats | None  # as points
+    suffixes: list[str]  # that the names of its measures may end in
+    cohort: Points | None
 
 
 class Scorer:
@@ -108,7 +115,7 @@ class Scorer:
         self.conditions = (*self._by, *model.quality)
         self._systems = _systems(model, list(map(as_backend, inputs_in(backend))))
         self._conversion = model._conversion or None
-        self._needs_lengths = any("length" in name.casefold() for name in self.conditions)
+        self._has_one_extractor = share_vectors([each.scoring for each in model._trained_on])
         self._signature = model._fingerprint, [each.backend.checksum for each in self._systems]
 
     def prepare(self, vectors: Any, conditions: Mapping[str, Any] | None = None) -> PreparedSide:
@@ -118,7 +125,8 @@ class Scorer:
         ----------
         vectors : array_like or mapping
             One vector, or a row for each enrolment. To fuse several extractors, a mapping from the
-            name of each of the model's systems to its vectors.
+            name of each of the model's systems to its vectors. If they have no distinct names, the
+            keys are their numbers, from 1.
         conditions : mapping, optional
             What is known of this side, as in ``{"gender": "f", "duration": [3.1, 8.0]}``. A list
             has a value for each enrolment, from which the side gets `total_duration`.
@@ -131,7 +139,8 @@ class Scorer:
         Raises
         ------
         InputError
-            If a vector is all zeros, is not finite or has other dimensions than in training.
+            If a vector is all zeros, is not finite, or has another dimension or scale than in
+            training.
 
         Examples
         --------
@@ -141,7 +150,7 @@ class Scorer:
         >>> [scorer.llr(ann, test) for test in ([2.0, 0.0], [0.0, 2.0])]
         [5.0, -5.0]
         """
-        return self._prepared(vectors, "the side", conditions)
+        return self._prepared(vectors, "the side", wanted_of(conditions, self.conditions))
 
     def llr(self, enrol: Any, test: Any, conditions: Mapping[str, Any] | None = None) -> float:
         """The natural-log LLR of one trial, within the model's bounds if it has any.
@@ -179,7 +188,7 @@ class Scorer:
             scores = self._conversion.convert(scores)
         model: Any = self.model
         if self.conditions:
-            pair = Pair(one._values, other._values, conditions or {})
+            pair = Pair(one._values, other._values, wanted_of(conditions, self.conditions))
             scores = np.array([*scores, *map(pair.number, model.quality)])
             model = self._part(pair) if self._by else model
         llr = float(model._llrs(scores[None] if len(scores) > 1 else scores)[0])
@@ -190,22 +199,20 @@ class Scorer:
     def _part(self, pair: Pair) -> PlainModel:
         model = self.model
         assert isinstance(model, ConditionalModel)
-        value = pair.combination(self._by)
-        if value is not None and (known := same_values([value], model.models, key_of(self._by))[0]):
+        value, key = pair.combination(self._by)
+        if value != MIXED and (known := same_values([value], model.models, key)[0]):
             return model.models[known]
         if model.fallback:
             warn(Note("fallback", n=1))
             return model.fallback
         by = ",".join(self._by)
-        case = f"two sides that differ in {by}" if value is None else f"{by} = {listed([value])}"
+        case = f"two sides that differ in {by}" if value == MIXED else f"{by} = {listed([value])}"
         raise InputError(
             f"the model has no calibration for {case}; it knows {listed(model.models)}. Fit it on "
             f"data that has such trials, or with {option('fallback')}."
         )
 
-    def _prepared(
-        self, vectors: Any, name: str, conditions: Mapping[str, Any] | None = None
-    ) -> PreparedSide:
+    def _prepared(self, vectors: Any, name: str, conditions: Values | None = None) -> PreparedSide:
         if isinstance(vectors, PreparedSide):
             if vectors._made_by != self._signature or conditions:
                 raise InputError(
@@ -213,32 +220,40 @@ class Scorer:
                     "its vectors again."
                 )
             return vectors
-        points, measures, count = [], {}, 0
-        for system in self._systems:
-            raw = _rows(self._own(vectors, system, name), system.dimensions, name)
+        points, values, count = [], Values(), 0
+        for system, own in zip(self._systems, self._for_each_system(vectors, name), strict=True):
+            raw = _rows(own, system.dimensions, name)
             if count not in (0, len(raw)):
                 raise InputError(f"{name} must have equally many vectors for each system.")
             count = len(raw)
             points.append(point := _point(system, raw, name))
             for suffix in system.suffixes if self.conditions else ():
-                if system.cohort is not None:
-                    measures["cohort_mean" + suffix] = point.cohort_mean
-                if self._needs_lengths:
-                    centred = raw.sum(axis=0) / count - system.backend.mean
-                    measures["length" + suffix] = math.sqrt(centred @ centred)
-        values = {COUNT: count, **measures, **side_values(conditions or {}, count)}
+                values[LENGTH + suffix] = [point.length]
+                if point.moments is not None:
+                    values[COHORT_MEAN + suffix] = [point.moments[0, 0]]
+        values[COUNT] = [count]
+        if conditions:
+            check_lists(conditions, count)
+            values |= conditions
         return PreparedSide(points, values, self._signature)
 
-    def _own(self, vectors: Any, system: _System, name: str) -> Any:
-        if isinstance(vectors, np.ndarray) or not isinstance(vectors, Mapping):
-            return vectors
-        names = [each.name for each in self._systems]
-        if set(vectors) != set(names) or len(vectors) < len(names):
+    def _for_each_system(self, vectors: Any, name: str) -> list[Any]:
+        is_bare = isinstance(vectors, np.ndarray) or not isinstance(vectors, Mapping)
+        if is_bare and self._has_one_extractor:
+            return [vectors] * len(self._systems)
+        keys = [each.key for each in self._systems]
+        if is_bare:
             raise InputError(
-                f"{name} has {listed(map(str, vectors))}, and the model's systems are "
-                f"{listed(names)}. Give an array, or a mapping from each system to its vectors."
+                f"the model's systems are not known to be scores of the same vectors, and {name} "
+                f"is one array. Give a mapping from each of {listed(keys)} to its own vectors."
             )
-        return vectors[system.name]
+        given = {str(key): own for key, own in vectors.items()}
+        if set(given) != set(keys):
+            raise InputError(
+                f"{name} has {listed(given)}, and the model's systems are {listed(keys)}. Give a "
+                "mapping from each system to its vectors."
+            )
+        return [given[key] for key in keys]
 
 
 def _systems(model: Model, backends: list[Backend]) -> list[_System]:
@@ -247,24 +262,22 @@ def _systems(model: Model, backends: list[Backend]) -> list[_System]:
     if backends:
         sizes: list[int | None] = [len(each.mean) for each in backends]
     else:
-        backends = [untrained(None, None, None)] * len(trained)
+        backends = [PlainCosine.of()] * len(trained)
         sizes = [each.scoring and each.scoring.dimensions for each in trained]
     given = [
-        Meaning(each.kind if each.training else "", scoring=each._scoring(size) if size else None)
+        Meaning(each._title and each.kind, scoring=each._scoring(size) if size else None)
         for each, size in zip(backends, sizes, strict=True)
     ]
     places, notes = match_systems(trained, given)
     warn(*notes)
-    scorings = [given[place].scoring for place in places]
-    suffixes = measure_suffixes(scorings, ()), measure_suffixes(scorings, [t.name for t in trained])
-    systems = []
-    for system, place, *ends in zip(trained, places, *suffixes, strict=True):
-        backend = backends[place]
-        cohort = backend._points(backend._cohort, np.float64)[0].values if backend._cohort else None
-        systems.append(
-            _System(system.name, backend, sizes[place], set(map(str.casefold, ends)), cohort)
-        )
-    return systems
+    keys = [each.name for each in trained]
+    if not all(keys) or len(set(keys)) < len(keys):
+        keys = [str(number) for number in range(1, len(keys) + 1)]
+    suffixes = suffixes_of(trained, [given[at].scoring for at in places])
+    return [
+        _System(key, backends[at], sizes[at], own, place_cohort(backends[at], np.float64))
+        for key, at, own in zip(keys, places, suffixes, strict=True)
+    ]
 
 
 def _rows(vectors: Any, dimensions: int | None, name: str) -> Floats:
@@ -283,31 +296,35 @@ def _rows(vectors: Any, dimensions: int | None, name: str) -> Floats:
             f"{dimensions:,}. Give vectors of the same extractor."
         )
     raw = raw.astype(np.float64, copy=False).reshape(-1, raw.shape[-1])
-    for square in np.einsum("ij,ij->i", raw, raw).tolist():
+    for row, square in enumerate(np.einsum("ij,ij->i", raw, raw).tolist()):
         if not 0 < square < math.inf:
             raise InputError(
-                f"a vector of {name} is all zeros, or has a NaN or an infinity. Extract it again."
+                f"{_called(name, raw, row)} is all zeros, or has a NaN or an infinity. Extract it "
+                "again."
             )
     return raw
 
 
+def _called(name: str, raw: Floats, row: int) -> str:
+    return f"row {row} of {name}" if len(raw) > 1 else name
+
+
 def _point(system: _System, raw: Floats, name: str) -> _Point:
-    backend = system.backend
-    values, count = backend._point(raw, name)
-    if system.cohort is None:
-        return _Point(values, count)
-    scores = backend._against(values, count, system.cohort, 1)
-    mean, deviation = moments_of(scores[None], backend.top)
-    backend._check_deviations(lambda _: name, deviation, np.float64)
-    return _Point(values, count, float(mean[0]), float(deviation[0]))
+    backend, starts = system.backend, _FIRST if len(raw) > 1 else None
+    values, lengths = place(backend, raw, starts, partial(_called, name, raw), lambda _: name)
+    points, moments = Points(values, (len(raw),), _FIRST, {}), None
+    if system.cohort:
+        own, impostors, _ = backend._factors(points, system.cohort)
+        moments = moments_of(np.vecdot(own, impostors)[None], backend.top)
+        check_deviations(backend, moments[1], lambda _: name, np.float64)
+    return _Point(points, lengths[0], moments)
 
 
 def _score(system: _System, one: _Point, other: _Point) -> float:
-    if len(one.values) != len(other.values):
+    if one.points.values.shape != other.points.values.shape:
         raise InputError("the two sides differ in their dimensions. Give one extractor's vectors.")
-    score = float(
-        system.backend._against(one.values, one.recordings, other.values, other.recordings)
-    )
-    if system.cohort is None:
-        return score
-    return sum((score - side.cohort_mean) / side.cohort_deviation for side in (one, other)) / 2
+    factors = system.backend._factors(one.points, other.points)
+    if one.moments is None or other.moments is None:
+        return float(factors.enrol[0] @ factors.test[0])
+    codes = InMemory(_FIRST)
+    return float(products(factors, (one.moments, other.moments), codes, codes).read(0, 1)[0])

@@ -5,9 +5,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from fastpsr.backends.base import Backend, BackendTraining, Shape, vectors_of
+from fastpsr.backends.base import Backend, vectors_of
 from fastpsr.backends.blas import one_blas_thread
+from fastpsr.backends.extent import Extent
 from fastpsr.backends.kinds import KINDS
+from fastpsr.backends.placing import place_cohort
+from fastpsr.backends.record import BackendTraining, Shape, Tried
 from fastpsr.backends.statistics import Sample
 from fastpsr.errors import FitError, InputError, counted
 from fastpsr.loading.training_vectors import Labelling, Read, read_sample
@@ -65,7 +68,9 @@ def fit_backend(
     adapt_covariances : bool, default False
         For PLDA, also share out any further variance of `adapt` between the two covariances.
     cohort : optional
-        Impostors' vectors, for S-norm. "speakers" takes the mean of each training speaker.
+        Impostors' vectors, for S-norm. "speakers" takes the mean of each training speaker. With
+        `adapt`, a cohort that is nearer the training set than the new domain is centred on the
+        training mean.
     cohort_speakers : optional
         The speakers of `cohort`, in the forms of `speakers`. It is then of their means.
     top : int, optional
@@ -75,7 +80,7 @@ def fit_backend(
     allow_missing : bool, default False
         Leave out, with a warning, the vectors that have no speaker.
     drop_invalid : bool, default False
-        Leave out, with a warning, the vectors that are all zeros or not finite.
+        Leave out, with a warning, the vectors that are all zeros, not finite or wild.
     threads : int, optional
         How many threads to use. By default, all cores.
 
@@ -107,9 +112,11 @@ def fit_backend(
     form, hints = KINDS[kind], Hints(decimal=decimal, encoding=encoding)
     shape = _checked(form, Shape(dimensions, length_norm))
     is_of_training = isinstance(cohort, str) and cohort == "speakers"
+    adaptable = " or ".join(name for name, each in KINDS.items() if each._has_covariances)
     needs = {
         "--adapt-covariances goes with --adapt": adapt_covariances and adapt is None,
-        "--adapt-covariances goes with --kind plda": adapt_covariances and kind != "plda",
+        f"--adapt-covariances goes with --kind {adaptable}": adapt_covariances
+        and not form._has_covariances,
         "--cohort-top goes with --cohort": top is not None and cohort is None,
         "--cohort-speakers goes with a file as --cohort": cohort_speakers is not None
         and (cohort is None or is_of_training),
@@ -131,35 +138,35 @@ def fit_backend(
         return found
 
     labelling = Labelling(speakers, ids, speaker_pattern, id_pattern, allow_missing)
-    has_speakers = bool(form._tuned) or is_of_training
+    has_speakers = form._needs_speakers or is_of_training
     has_speakers |= speakers is not None or speaker_pattern is not None
-    sample = read(x, "the training set", labelling if has_speakers else None).sample
-    domain = None if adapt is None else read(adapt, "the set to adapt to").sample
-    impostors = None
-    if is_of_training:
-        impostors = _cohort(sample, "the training speakers' means", of_means=True)
-    elif cohort is not None:
-        own = Labelling(cohort_speakers, id_pattern=id_pattern, allow_missing=allow_missing)
-        some, side = read(cohort, "the cohort", None if cohort_speakers is None else own)
-        impostors = _cohort(some, side.name, of_means=cohort_speakers is not None)
-
-    if domain and len(domain.rows) < 2 and adapt_covariances:
+    training = domain = read(x, "the training set", labelling if has_speakers else None)
+    if adapt is not None:
+        domain = read(adapt, "the set to adapt to")
+    if adapt_covariances and len(domain.sample.rows) < 2:
         raise InputError("--adapt-covariances needs many vectors, and --adapt has one.")
-    backend, record = _trained(form, sample, shape)
-    changes: dict[str, Any] = (
-        backend._adapted(domain, covariances=adapt_covariances) if domain else {}
-    )
-    record = record._replace(
-        n_speakers=sample.n_speakers if has_speakers else None,
-        n_adapted=len(domain.rows) if domain else 0,
-        adapt_covariances=bool(adapt_covariances),
+    parts: dict[str, Any] = {"top": top, "_extent": _extent(domain, training)}
+    if cohort is not None:
+        own = Labelling(cohort_speakers, id_pattern=id_pattern, allow_missing=allow_missing)
+        of_means = is_of_training or cohort_speakers is not None
+        impostors = (
+            training if is_of_training else read(cohort, "the cohort", own if of_means else None)
+        )
+        parts |= _cohort(impostors, training, domain, of_means=of_means)
+
+    backend, tried = _trained(form, training.sample, shape)
+    if adapt is not None:
+        parts |= backend._adapted(domain.sample, covariances=adapt_covariances)
+    record = BackendTraining(
+        len(training.sample.rows),
+        training.sample.n_speakers if has_speakers else None,
+        0 if adapt is None else len(domain.sample.rows),
+        bool(adapt_covariances),
+        tried,
     )
     paths = tuple(path for side in sides for path in side.paths)
-    backend = replace(
-        backend, **changes, training=record, top=top, _cohort=impostors, _inputs=paths
-    )
-    if impostors:  # so that a vector which cannot be scored is refused now
-        backend._points(impostors, np.float64)
+    backend = replace(backend, **parts, training=record, _inputs=paths)
+    place_cohort(backend, np.float64)  # so that a vector which cannot be scored is refused now
     return backend
 
 
@@ -177,10 +184,11 @@ def _checked(kind: type[Backend], shape: Shape) -> Shape:
     return shape._replace(dimensions=whole(shape.dimensions, "--dimensions", 1))
 
 
-def _trained(kind: type[Backend], sample: Sample, shape: Shape) -> tuple[Backend, BackendTraining]:
-    record = BackendTraining(len(sample.rows), None)
-    if not kind._tuned:
-        return kind._trained(sample, shape), record
+def _trained(
+    kind: type[Backend], sample: Sample, shape: Shape
+) -> tuple[Backend, tuple[Tried, ...]]:
+    if not kind._needs_speakers:
+        return kind._trained(sample, shape), ()
     counts = f"{counted(len(sample.rows), 'vector')} of {counted(sample.n_speakers, 'speaker')}"
     if sample.n_speakers < 2 or not sample.n_repeats:
         raise InputError(
@@ -198,7 +206,7 @@ def _trained(kind: type[Backend], sample: Sample, shape: Shape) -> tuple[Backend
                 )
             if tried := tuning.tried(kind, sample, shape):
                 shape = Shape(*min(tried, key=lambda each: each.min_cllr)[:2])
-            return kind._trained(sample, shape), record._replace(tried=tried)
+            return kind._trained(sample, shape), tried
     except (np.linalg.LinAlgError, FloatingPointError):
         raise FitError(
             f"the covariances of these {counts} cannot be inverted. Check for values that are "
@@ -206,7 +214,30 @@ def _trained(kind: type[Backend], sample: Sample, shape: Shape) -> tuple[Backend
         ) from None
 
 
-def _cohort(sample: Sample, name: str, *, of_means: bool) -> Side:
-    """It has no ids, which could be paths or people's names."""
+def _extent(domain: Read, training: Read) -> Extent:
+    """A few vectors of a new domain, or just its mean, show where it is and not how wide."""
+    if domain is training or domain.extent.has_limits:
+        return domain.extent
+    return training.extent.moved(domain.sample.mean - training.sample.mean)
+
+
+def _cohort(impostors: Read, training: Read, domain: Read, *, of_means: bool) -> dict[str, Any]:
+    """The back end's fields. A cohort is centred on the mean of its own domain, the nearer one.
+
+    It keeps no ids, which could be paths or people's names.
+    """
+    sample, side, _ = impostors
+
+    def gap(other: Read) -> float:
+        return float(np.linalg.norm((other.sample.mean - sample.mean) * training.extent.gains))
+
+    home = training if impostors is training else min(domain, training, key=gap)
     vectors = sample.speakers_means() if of_means else sample.vectors[sample.rows]
-    return Side.of_rows(name, len(vectors), vectors)
+    if impostors is not training:
+        extent = _extent(home, training)
+        extent.check(extent.sizes_in(sample), lambda at: side.called(int(sample.rows[at])))
+    name = "the cohort of training speakers" if impostors is training else side.name
+    return {
+        "_cohort": Side.of_rows(name, len(vectors), vectors),
+        "cohort_mean": None if home is domain else home.sample.mean,
+    }

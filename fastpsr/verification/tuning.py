@@ -6,7 +6,8 @@ from itertools import product
 import numpy as np
 
 from fastpsr._types import Floats, Ints
-from fastpsr.backends.base import Backend, Points, Shape, Tried
+from fastpsr.backends.base import Backend, Points
+from fastpsr.backends.record import Shape, Tried
 from fastpsr.backends.statistics import Sample
 from fastpsr.errors import InputError, counted
 from fastpsr.roc.pav import pav
@@ -82,7 +83,8 @@ def _turns(speakers: Ints) -> Ints:
 
 def _min_cllr(backend: Backend, held_out: Sample) -> float:
     centred: Floats = held_out.vectors[held_out.rows] - backend.mean
-    points = Points(np.nan_to_num(backend._placed(centred)), np.ones(len(centred), np.int64))
+    values = np.nan_to_num(backend._pooled(backend._projected(centred)))
+    points = Points.of(values, np.ones(len(centred), np.int64))
     factors = backend._factors(points, points)
     scores = factors.enrol @ factors.test.T
     is_same = held_out.speakers[:, None] == held_out.speakers

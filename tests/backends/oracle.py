@@ -59,9 +59,11 @@ def score(backend, enrol, test):
     raw = raw_score(backend, enrol, test)
     if backend.cohort is None:
         return raw
-    total = 0
+    total, cohort = 0, backend.cohort
+    if backend.cohort_mean is not None:
+        cohort = cohort - backend.cohort_mean + backend.mean
     for side in enrol, test:
-        nearest = sorted(raw_score(backend, side, other) for other in backend.cohort)
+        nearest = sorted(raw_score(backend, side, other) for other in cohort)
         nearest = nearest[-(backend.top or 0) :]
         total += (raw - np.mean(nearest)) / np.std(nearest) / 2
     return total

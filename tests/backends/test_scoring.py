@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastpsr
 from fastpsr import AffineModel, FastpsrWarning, InputError, Scorer, Scores, fit_backend
-from fastpsr.backends import base
+from fastpsr.backends import placing, scoring
 from fastpsr.engine import columns
 from fastpsr.scores.scores import source_of
 from tests.backends import oracle
@@ -60,7 +60,7 @@ def test_plda_is_the_joint_gaussian_for_1_to_10_vectors_on_each_side(name, small
     ("ours", "theirs"), [("111", "11"), ("132", "22"), ("22", "313"), ("13", "21")]
 )
 def test_every_kind_in_all_pairs_in_a_list_and_in_a_scorer(name, ours, theirs, monkeypatch):
-    monkeypatch.setattr(base, "_AT_ONCE", 12)  # which cuts a model's recordings apart
+    monkeypatch.setattr(placing, "_AT_ONCE", 12)  # which cuts a model's recordings apart
     backend, sides = BACKENDS[name], (models_of(map(int, ours)), models_of(map(int, theirs), 5))
     pairs = [(a, b) for a in sides[0] for b in sides[1]]
     expected = [oracle.score(backend, X[sides[0][a]], X[sides[1][b]]) for a, b in pairs]
@@ -107,7 +107,7 @@ def test_a_large_set_is_in_float32_unless_that_would_show(spread, dtype, monkeyp
     backend = fit_backend(*oracle.draw([4] * 50, model=model), **RECIPES["plda"])
     x, who = oracle.draw([4] * 10, 2, model)
     exact = Scores.from_embeddings(x := x.astype(np.float32), speakers=who, backend=backend)
-    monkeypatch.setattr(base, "MOST_WIDENED", 0)
+    monkeypatch.setattr(scoring, "MOST_WIDENED", 0)
     found = Scores.from_embeddings(x, speakers=who, backend=backend).arrays()[0]
     assert found.dtype == dtype
     assert_allclose(found, exact.arrays()[0], atol=1e-3, rtol=1e-5)
@@ -156,7 +156,7 @@ def test_a_model_finds_its_own_back_ends_and_refuses_others():
     ):
         with pytest.raises(InputError, match="differ in --backend"):
             Scorer(model, backends)
-    with pytest.raises(InputError, match="takes 2 systems"):
+    with pytest.raises(InputError, match=f"{BACKENDS['normed'].checksum} once.* in any order"):
         Scorer(fusion, BACKENDS["lda"])
 
 
@@ -268,10 +268,10 @@ def test_a_scorer_fuses_two_extractors():
         ([X[0], np.zeros(6)], {}, "all zeros"),
         (X[0] * np.inf, {}, "infinity"),
         (BACKENDS["cosine"].mean, {}, "length 0 once it is centred"),
-        (X[0], {"enrol_duration": 3}, "needs this trial's 'log_min_total_duration'"),
-        (X[:2], {"enrol_duration": 3, "test_duration": 3}, "does not follow"),
+        (X[0], {"enrol_duration": 3}, "needs this trial's 'test_total_duration'. Give 'test_d"),
+        (X[:2], {"enrol_duration": 3, "test_duration": 3}, "'enrol_duration' has one value for 2"),
         (X[:2], {"enrol_duration": [1, 2, 3]}, "3 values for 2 vectors"),
-        (X[0], {"min_total_duration": 0}, "finite number"),
+        (X[0], {"min_total_duration": 0}, "logarithm of 'min_total_duration', which is 0"),
         (X[0], {"enrol_duration": "long", "test_duration": 3}, "finite number"),
         (X[0], {"min_total_duration": 2, "sex": "x"}, "no calibration for sex = 'x'"),
         (X[0], {"min_total_duration": 2, "enrol_sex": "f", "test_sex": "m"}, "differ in sex"),

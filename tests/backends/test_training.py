@@ -239,7 +239,12 @@ def test_unusable_vectors_are_left_out_only_on_request():
         ({"top": 5}, "goes with --cohort"),
         ({"cohort": "speakers", "top": 61}, "has 60 vectors, and 61 are needed"),
         ({"cohort_speakers": WHO}, "goes with a file"),
-        ({"kind": "cosine", "adapt": X[3], "cohort": X}, "row 3 of the cohort has length 0"),
+        (
+            {"kind": "cosine", "adapt": X[3], "cohort": X[[3, 3]]},
+            "row 0 of the cohort has length 0",
+        ),
+        ({"cohort": X[:1]}, "^the cohort has 1 vector, and 2 are needed"),
+        ({"cohort": X * 30}, "row 0 of the cohort is unlike the vectors"),
     ],
 )
 def test_what_cannot_be_trained_is_refused(arguments, message):

@@ -12,7 +12,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastpsr
-from fastpsr.backends import base
+from fastpsr.backends import scoring
 from fastpsr.engine import columns
 from tests.io.embeddings.scoring import matrix, voices, write_lines
 from tests.io.embeddings.writers import write_ark
@@ -69,7 +69,7 @@ def test_the_reference_values_are_met_from_the_kaldi_archive(cli, shared):
 
 
 def test_all_pairs_are_written_as_a_list_a_matrix_and_a_store(cli, monkeypatch):
-    monkeypatch.setattr(base, "MOST_WIDENED", 0)  # which makes the scores float32
+    monkeypatch.setattr(scoring, "MOST_WIDENED", 0)  # which makes the scores float32
     monkeypatch.setattr(columns, "BLOCK_VALUES", 999)
     scores = matrix(X, cohort=COHORT, top=7)
     for command, expected in (("import",), scores), (("apply", "line.json"), 2 * scores - 1):

@@ -101,6 +101,7 @@ def test_a_column_is_chosen_by_name(here):
         ({"v": [LISTS] * 5}, "vector at index 0 of .* has 5 rows.*frames"),
         ({"v": LISTS, "utt": IDS}, "each of 'id', 'utt' could be the ids"),
         ({"v": LISTS, "id": [*IDS[:4], None]}, "id of row 4 is empty"),
+        ({"v": LISTS, "id": [""] * 5}, "column 'id' of .* should hold the ids, and is empty"),
         ({"e0": X[:, 0], "e1": X[:, 1], "e2": IDS}, "'u3' at index 0 of .* is not a number"),
         (dict.fromkeys(["e0", "e1", "e3"], X[:, 0]), "as in FILE:e0..e3"),
         (dict.fromkeys(["e0", "e1", "f1", "f2"], X[:, 0]), "as in FILE:e0..f2"),

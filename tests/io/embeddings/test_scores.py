@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastpsr
 from fastpsr import FastpsrWarning, InputError, Scores
-from fastpsr.backends import base
+from fastpsr.backends import scoring
 from fastpsr.engine import columns
 from fastpsr.kernels import products
 from tests.conftest import miscalibrated, misfitting, uncalibrated
@@ -51,7 +51,7 @@ def test_one_set_two_sets_and_a_list(recipe, small_blocks):
 @pytest.mark.parametrize(("dtype", "tolerance"), [(np.float64, 1e-12), (np.float32, 1e-5)])
 def test_a_large_set_keeps_its_precision_and_is_untouched(dtype, tolerance, monkeypatch):
     """Float32 rounds a cosine by about 1e-7, which S-norm divides by a deviation."""
-    monkeypatch.setattr(base, "MOST_WIDENED", 100)
+    monkeypatch.setattr(scoring, "MOST_WIDENED", 100)
     x = voices(dtype=dtype)[0]
     before, expected = x.copy(), matrix(x, **RECIPES[3])[UPPER]
     for trials in (None, np.transpose(UPPER)):
@@ -65,7 +65,7 @@ def test_a_large_set_keeps_its_precision_and_is_untouched(dtype, tolerance, monk
 def test_a_score_has_the_same_bits_however_the_trials_are_cut(n, dimensions, monkeypatch):
     x = np.random.default_rng(n).normal(size=(n, dimensions)).astype(np.float32)
     who, cohort = np.arange(n) % 2, x[::-1] + 1
-    monkeypatch.setattr(base, "MOST_WIDENED", 100)
+    monkeypatch.setattr(scoring, "MOST_WIDENED", 100)
     found = []
     for size in (1 << 20, 1000, 61):
         monkeypatch.setattr(columns, "BLOCK_VALUES", size)
@@ -217,7 +217,7 @@ def test_what_cannot_be_scored_is_refused(arguments, message):
 
 
 def test_doubtful_sets_are_warned_of(monkeypatch):
-    monkeypatch.setattr(base, "MOST_WIDENED", 0)
+    monkeypatch.setattr(scoring, "MOST_WIDENED", 0)
     with pytest.warns(FastpsrWarning, match="rounding can move its scores"):
         Scores.from_embeddings(X + 100, speakers=WHO, cohort=COHORT + 100)
     with pytest.warns(FastpsrWarning, match="trials against themselves were left out"):
