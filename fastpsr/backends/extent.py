@@ -18,7 +18,8 @@ WILD = 100  # times the median distance. Such a vector alone outweighs 10,000 ot
 _FEWEST = 10  # vectors that can show what is usual
 _ENOUGH = 2000  # vectors for the columns' medians
 _LEAST_ACTIVE = 0.1  # the share of a column that must be off its median, to show a deviation
-_NO_LIMITS = [[0, 0], [1, 1], [math.inf, math.inf]]
+_CHANCE = 1e-9  # at most, that a vector of a set around the origin is refused as too short
+_NO_LIMITS = np.array([[0, 0], [1, 1], [math.inf, math.inf]])
 
 
 class Extent(NamedTuple):
@@ -63,13 +64,15 @@ def survey(sample: Sample) -> tuple[Extent, Mask]:
     some = sample.vectors[sample.rows[:: math.ceil(len(sample.rows) / _ENOUGH)]].astype(float)
     median = np.median(some, axis=0)
     gains = np.array([_gain(column) for column in np.abs(some - median).T])
-    extent = Extent(np.outer([0, 1], median), gains, np.array(_NO_LIMITS))
+    extent = Extent(np.outer([0, 1], median), gains, _NO_LIMITS)
     if not extent.has_limits:
         return extent, np.zeros(len(sample.rows), bool)
     with np.errstate(all="ignore"):  # a wild vector's sizes may be infinite
         sizes = extent.sizes_in(sample)
         limits = np.transpose([_limits(each) for each in sizes.T])
     limits[0, 1] = 0  # no vector is too near the median
+    if limits[1, 0] < 2 * limits[1, 1]:  # nor, in few dimensions, too near an origin in their midst
+        limits[0, 0] = min(limits[0, 0], limits[1, 0] * _CHANCE ** (1 / np.count_nonzero(gains)))
     return extent._replace(limits=limits), sizes[:, 1] > WILD * limits[1, 1]
 
 
@@ -81,10 +84,7 @@ def _gain(deviations: Floats) -> float:
 
 
 def _limits(sizes: Floats) -> tuple[float, float, float]:
-    """A factor of 2 beyond nearly all the sizes, and more for a small set or for long tails.
-
-    In few dimensions, a vector can be very short by chance, so that tail gets the most room.
-    """
+    """A factor of 2 beyond nearly all the sizes, and more for a small set or for long tails."""
     least, low, high, most = np.quantile(sizes, [0.001, 0.01, 0.99, 0.999], method="nearest")
     median, margin = float(np.median(sizes[sizes > 0])), 2 + (100 / len(sizes)) ** 2
     return (

@@ -76,14 +76,13 @@ def match_systems(
 
 def _check_extractors(trained: Sequence[Trained], given: Sequence[Meaning]) -> None:
     """Refuse one set of vectors for two systems that had a set each in training."""
-    for pair in combinations(zip(trained, given, strict=True), 2):
-        old, new = (
-            [s.scoring and s.scoring.vectors for s in each] for each in zip(*pair, strict=True)
-        )
-        if all([*old, *new]) and old[0] != old[1] and new[0] == new[1]:
+    old, new = ([s.scoring and s.scoring.vectors for s in own] for own in (trained, given))
+    for a, b in combinations(range(len(old)), 2):
+        if all([old[a], old[b], new[a]]) and old[a] != old[b] and new[a] == new[b]:
             raise InputError(
-                f"the model's systems {listed(each.name for each, _ in pair)} were scored from "
-                "different vectors, and here from the same. Give --embeddings for each extractor."
+                f"the model's systems {listed([trained[a].name, trained[b].name])} were scored "
+                "from different vectors, and here from the same. Give --embeddings for each "
+                "extractor."
             )
 
 

@@ -10,7 +10,7 @@ from itertools import product
 
 import numpy as np
 
-from fastpsr.engine.columns import Computed, Constant
+from fastpsr.engine.columns import InMemory
 from fastpsr.engine.fields import Field, find_name
 from fastpsr.engine.tables import Table
 from fastpsr.trials.matching import Trained
@@ -73,7 +73,7 @@ def _of_single_recordings(table: Table) -> dict[str, Field]:
     """Where no side has models, each has the count 1, and each of its numbers as its total."""
     if find_name(table.fields, _STARTS[0] + COUNT):
         return {}
-    ones = Field.of(COUNT, Computed(np.uint8, (Constant(True, table.scores.shape[:1]),)))
+    ones = Field.of(COUNT, InMemory(np.broadcast_to(1, table.scores.shape[:1])))
     found = {start + COUNT: ones for start in _STARTS}
     for (name, field), start in product(table.fields.items(), _STARTS):
         if name.casefold().startswith(start):

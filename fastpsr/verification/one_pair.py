@@ -108,7 +108,7 @@ class Pair:
             return values[0]
         first, _, stem = name.partition("_")
         if first in ENDS and self._has_sides(stem):
-            return ENDS[first](*(self._number(prefix + stem) for prefix in PREFIXES))
+            return ENDS[first](self._number(PREFIXES[0] + stem), self._number(PREFIXES[1] + stem))
         if first == "same" and self._has_sides(stem):
             return _same(stem, *(to_text(self._value(prefix + stem)) for prefix in PREFIXES))
         each = f"{first}_{stem.removeprefix(TOTAL)}"

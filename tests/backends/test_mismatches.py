@@ -140,7 +140,7 @@ def test_each_extractor_needs_its_own_vectors(has_backends, here):
     scores = fastpsr.load(embeddings=[X, other], backend=backends, speakers=WHO)
     (model := fastpsr.fit(scores)).save("m.json")
     scorer = Scorer("m.json", backends)
-    with pytest.raises(InputError, match="is one array. Give a mapping from each of '1', '2'"):
+    with pytest.raises(InputError, match=r"is one array\. Give a mapping from each of '1', '2'"):
         scorer.llr(X[0], X[1])
     found = scorer.llr(*({1: X[row], 2: other[row]} for row in (0, 1)))
     assert found == pytest.approx(model.apply(scores.arrays()[0][:1])[0])
