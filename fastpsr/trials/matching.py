@@ -105,12 +105,12 @@ def check_positions(trained: Sequence[Trained], given: Sequence[Meaning]) -> lis
     old, new = [each.name for each in trained], [each.name for each in given]
     both = f"the training scores were {listed(old)}, and these are {listed(new)}"
     backends = [each.scoring and each.scoring.backend for each in trained]
-    if len(old) != len(new) and _places(backends, backends):
+    if len(old) != len(new) and all(backends):
         ours = [each.scoring and each.scoring.backend for each in given]
-        if wrong := [str(each) for each in backends if ours.count(each) != 1]:
+        if wrong := [each for each in backends if ours.count(each) != backends.count(each)]:
             raise InputError(
-                f"the model takes {counted(len(old), 'system')}, and needs the scores of the back "
-                f"end {wrong[0]} once. Give each of its back ends, in any order: {listed(old)}."
+                f"the model takes {counted(len(old), 'system')}, {backends.count(wrong[0])} of "
+                f"them from the back end {wrong[0]}. Give the back end of each: {listed(old)}."
             )
     if len(old) != len(new):
         fault = f"the model takes {counted(len(old), 'system')} but the scores have {len(new):,}"

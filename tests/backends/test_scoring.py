@@ -156,7 +156,7 @@ def test_a_model_finds_its_own_back_ends_and_refuses_others():
     ):
         with pytest.raises(InputError, match="differ in --backend"):
             Scorer(model, backends)
-    with pytest.raises(InputError, match=f"{BACKENDS['normed'].checksum} once.* in any order"):
+    with pytest.raises(InputError, match=f"takes 2 systems, 1 .* {BACKENDS['normed'].checksum}"):
         Scorer(fusion, BACKENDS["lda"])
 
 
