@@ -2,8 +2,8 @@
 
 python -m benchmarks.against COMMIT [--trials 120M] [--folder DIR] [--only WORDS] [--table waits]
 
-The table "waits" has the jobs that users wait for, and at full size it goes into docs/. The table "jobs" has every job of the other
-benchmarks, as a check that a change costs no speed.
+The table "waits" has the jobs that users wait for, and at full size it goes into docs/. The table
+"jobs" has every job of the other benchmarks, as a check that a change costs no speed.
 """
 
 import argparse

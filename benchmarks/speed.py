@@ -1,4 +1,4 @@
-"""fastpsr against the usual tools. At full size this writes the table of peers and its chart into docs/.
+"""fastpsr against the usual tools. At full size this writes its tables and chart into docs/.
 
 python -m benchmarks.speed [--trials 120M] [--peer-repeats 1] [--folder DIR] [--tables NAME...]
 """

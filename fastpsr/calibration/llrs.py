@@ -31,6 +31,7 @@ from fastpsr.trials.converted import Converted, Invalid
 from fastpsr.trials.matching import Trained, match_systems
 from fastpsr.trials.meaning import Meaning, conversion_for, declare
 from fastpsr.trials.methods import Method
+from fastpsr.trials.vector_measures import as_trained
 
 
 class Calibration(ABC):
@@ -172,7 +173,11 @@ class Llrs(Converted):
             )
         places, notes = match_systems(model._trained_on, given)
         systems = tuple(given[place] for place in places)
-        raw = [table.with_systems(places) for table in source]
+        wanted = *model.quality, *getattr(model, "by", ())
+        raw = [
+            as_trained(table, wanted, model._trained_on, given, places).with_systems(places)
+            for table in source
+        ]
         far = []
         if model._range:
             inputs = Converted(raw, model._conversion, model.quality).source

@@ -123,8 +123,8 @@ def _table(parts: list[Aligned], key: Aligned | None) -> Table:
             fields |= {of_file(name, short[file.first_file]): own[name] for name in SUBSYSTEMS}
     locators = [file.locate for file in scored]  # a whole file would keep its sheet in memory
     origin = Origin(
-        " and ".join(file.name for file in scored),
-        lambda row: " and ".join(locate(row) for locate in locators),
+        " and ".join(dict.fromkeys(file.name for file in scored)),
+        lambda row: " and ".join(dict.fromkeys(locate(row) for locate in locators)),
         next((Origin(file.name, file.locate) for file in ranked if file.labels), None),
         next((file.look_up for file in files if file.look_up and file.ids), base.look_up),
     )
