@@ -60,7 +60,12 @@ Regularize = Annotated[
     float, text("LAMBDA", "Penalise large weights, for classes that hardly overlap. Try 1e-4.")
 ]
 Shape = Annotated[
-    str, text("SHAPE", "affine (a straight line, the default), or spline (a rising curve).")
+    str,
+    text(
+        "SHAPE",
+        "affine (a straight line, the default), spline (a rising curve), or tandem (a speaker "
+        "system and then countermeasures, all of which a trial must pass).",
+    ),
 ]
 StoreElub = Annotated[
     bool, flag("--elub", "Bound the model's LRs to what its training trials support (ELUB).")
@@ -346,8 +351,8 @@ class Writing:
         str | None,
         text(
             "FORMAT",
-            "same, store, parquet, bosaris, text, or nist for a submission of --key's trials. "
-            "Default: by the output's name, else same.",
+            "same, store, parquet, bosaris, text, nist for a submission of --key's trials, or "
+            "asvspoof5 for one to its track 2. Default: by the output's name, else same.",
         ),
     ] = None
     order: Annotated[

@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Sequence
+from itertools import combinations
 from typing import NamedTuple
 
 from fastpsr.errors import InputError, counted, listed, option
@@ -69,7 +70,20 @@ def match_systems(
         new = given[place]
         notes += _check_unit(old, new) + _check_not_calibrated(old, new)
         notes += check_scoring(old.scoring, new.scoring, can_tell=bool(old.name and new.name))
+    _check_extractors(trained, [given[place] for place in places])
     return places, list(dict.fromkeys(notes))
+
+
+def _check_extractors(trained: Sequence[Trained], given: Sequence[Meaning]) -> None:
+    """Refuse one set of vectors for two systems that had a set each in training."""
+    old, new = ([s.scoring and s.scoring.vectors for s in own] for own in (trained, given))
+    for a, b in combinations(range(len(old)), 2):
+        if all([old[a], old[b], new[a]]) and old[a] != old[b] and new[a] == new[b]:
+            raise InputError(
+                f"the model's systems {listed([trained[a].name, trained[b].name])} were scored "
+                "from different vectors, and here from the same. Give --embeddings for each "
+                "extractor."
+            )
 
 
 def by_name(trained: Sequence[Trained], given: Sequence[Meaning]) -> list[int] | None:
@@ -90,6 +104,14 @@ def check_positions(trained: Sequence[Trained], given: Sequence[Meaning]) -> lis
     """Where names cannot tell, the order must. Refuse one that looks wrong, unless it is meant."""
     old, new = [each.name for each in trained], [each.name for each in given]
     both = f"the training scores were {listed(old)}, and these are {listed(new)}"
+    backends = [each.scoring and each.scoring.backend for each in trained]
+    if len(old) != len(new) and all(backends):
+        ours = [each.scoring and each.scoring.backend for each in given]
+        if wrong := [each for each in backends if ours.count(each) != backends.count(each)]:
+            raise InputError(
+                f"the model takes {counted(len(old), 'system')}, {backends.count(wrong[0])} of "
+                f"them from the back end {wrong[0]}. Give the back end of each: {listed(old)}."
+            )
     if len(old) != len(new):
         fault = f"the model takes {counted(len(old), 'system')} but the scores have {len(new):,}"
         if all(old) and all(new):
