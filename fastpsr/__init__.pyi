@@ -41,6 +41,11 @@ from .evaluation.worst_results import (
     WorstSpeaker as WorstSpeaker,
     WorstTrial as WorstTrial,
 )
+from .experiments.accuracy import (
+    Accuracy as Accuracy,
+    FoldAccuracy as FoldAccuracy,
+    accuracy as accuracy,
+)
 from .experiments.cross_validation import cross_validate as cross_validate
 from .experiments.selection.results import Candidate as Candidate, Selection as Selection
 from .experiments.selection.select import select as select
@@ -49,6 +54,12 @@ from .experiments.sweeps.sweep import sweep as sweep
 from .experiments.tables.rows import TabulationRow as TabulationRow
 from .experiments.tables.table import table as table
 from .experiments.tables.tabulation import Tabulation as Tabulation
+from .identification.identify import identify as identify
+from .identification.results import (
+    Identification as Identification,
+    OpenSetPoint as OpenSetPoint,
+    RankRate as RankRate,
+)
 from .notes.note import Note as Note
 from .protocols.plans import Protocol as Protocol
 from .reporting.report import report as report

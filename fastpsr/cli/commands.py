@@ -12,6 +12,7 @@ from fastpsr.cli import options
 from fastpsr.cli.app import command
 from fastpsr.cli.backend import Recipe, train
 from fastpsr.cli.demo import compare_rules
+from fastpsr.cli.identify import Measuring, Rates
 from fastpsr.cli.inputs import (
     WeightedInputs,
     any_trials,
@@ -243,6 +244,34 @@ def evaluate(
     scores = inputs.under(points.under).load(calibration)
     result = fastpsr.evaluate(scores, calibration, executor=executor, **keywords)
     return written.result(result, scores._provenance.paths)
+
+
+@command(
+    _MEASURE,
+    "identify scores.txt --key trials.txt --rank 1 --rank 10 --at-fpir 0.01",
+    "identify scores.csv --matrix --label enrol,test --probes enrol",
+    "identify --embeddings gallery.npz --test-embeddings probes.npz --speakers people.txt",
+)
+def identify(files: Inputs, rates: Rates, how: Measuring, executor: Client = None) -> Result:
+    """Measure 1:N identification: ranks, and FNIR at an FPIR.
+
+    A search is one probe against all the enrolments with which it has trials.
+    """
+    return how.result(fastpsr.identify, files, executor=executor, **rates.options)
+
+
+@command(_MEASURE, "accuracy scores.txt --key pairs.txt", "accuracy pairs.csv --folds split")
+def accuracy(
+    inputs: WeightedInputs,
+    how: Measuring,
+    folds: Annotated[str, text("COL", "The column of folds. Default: fold.")] = "fold",
+    executor: Client = None,
+) -> Result:
+    """Measure the accuracy over folds, as for LFW.
+
+    Each fold is decided at the threshold that is the most accurate on the others.
+    """
+    return how.result(fastpsr.accuracy, inputs, folds=folds, executor=executor)
 
 
 @command(

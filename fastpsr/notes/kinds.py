@@ -297,6 +297,11 @@ _OF_MEASURING = {
         "1/{n:,}.",
         "Ask for {lowest} or more, or for 0 to allow no error in these trials.",
     ),
+    "fpir_too_low": (
+        "an FPIR of {rate} has no figure: the lowest rate that these non-mated searches can "
+        "measure is 1/{n:,}.",
+        "Ask for {lowest} or more, or for 0 to allow no error in these searches.",
+    ),
     "rate_out_of_reach": (
         "no threshold keeps to a {fa_rate} of {rate}, since a score of +inf is always accepted. "
         "Its figures are at the lowest rate that is reached, {reached:.3g}.",
