@@ -59,6 +59,7 @@ bench-all: bench
 	$(BIN)/python -m benchmarks.fusion
 	$(BIN)/python -m benchmarks.tandem
 	$(BIN)/python -m benchmarks.embeddings
+	$(BIN)/python -m benchmarks.identification
 	$(BIN)/python -m benchmarks.results
 	$(BIN)/python -m benchmarks.scale
 	$(BIN)/python -m benchmarks.coverage

@@ -115,9 +115,22 @@ def embeddings():
     write("utt2dur", durations)
 
 
+def gallery():
+    """One picture of each subject e00 to e99, and three probes each of them and of d00 to d99."""
+    rng = np.random.default_rng(5)
+    people = [f"{name}{n:02}" for name in "ed" for n in range(100)]
+    looks = rng.normal(size=(200, 24))
+    looks[1::2] += 0.5  # group B
+    for name, count, numbers in (("gallery", 100, [0]), ("probes", 200, [1, 2, 3])):
+        ids = [f"{person}/{number}" for person in people[:count] for number in numbers]
+        vectors = looks[:count].repeat(len(numbers), axis=0) + rng.normal(0, 0.7, (len(ids), 24))
+        np.savez(HERE / f"{name}.npz", ids=ids, vectors=vectors.astype(np.float16))
+
+
 speakers("dev", 0)
 speakers("eval", 1)
 spoofing()
 tandem()
 faces()
 embeddings()
+gallery()

@@ -31,6 +31,7 @@ from fastpsr.evaluation.worst import worst
 from fastpsr.experiments.cross_validation import cross_validate
 from fastpsr.experiments.selection.select import select
 from fastpsr.experiments.sweeps.sweep import sweep
+from fastpsr.identification.identify import identify
 from fastpsr.kernels.caching import writable_folder
 from fastpsr.kernels.jit import KERNELS
 from fastpsr.roc.exact_area import exact_area
@@ -180,6 +181,8 @@ def _embeddings(kind: Any) -> None:
         for more in ({}, {"cohort": vectors[::3] + 1}):
             evaluate(Scores.from_embeddings(vectors, speakers=speakers, **more))
             evaluate(Scores.from_embeddings(vectors, ids=ids, trials=key, **more))
+    for size in (200, 400):  # whose probes' codes take one byte, and two
+        identify(Scores.from_embeddings(vectors[:size], speakers=speakers[:size]))
 
 
 def _codes() -> None:

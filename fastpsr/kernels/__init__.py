@@ -6,6 +6,7 @@ model; `codes` looks up ids and conditions; `text`, `plain`, `decimals` and `rec
 write files. `bits` and `words` are their machine instructions. `jit` and `caching` compile them.
 `ranks` places scores among sorted values, and `tallies` sums the costs of each speaker.
 `tandem` applies and trains the tandem fusion.
+`galleries` finds the mates and ranks of searches.
 
 A *tile* is as many rows as stay in the processor's cache. An index is often cast to `np.uint64`,
 which spares Numba its test for a negative one. `n & -8` rounds n down to a multiple of 8, and
