@@ -92,6 +92,8 @@ def read_some(column: Column, start: int, stop: int, chosen: Array) -> Array:
     """column.read(start, stop)[chosen], with nothing computed for the other rows."""
     if isinstance(column, Computed):
         return column.function(*(read_some(each, start, stop, chosen) for each in column.inputs))
+    if own_way := getattr(column, "read_some", None):
+        return np.asarray(own_way(start, stop, chosen))
     return column.read(start, stop)[chosen]
 
 

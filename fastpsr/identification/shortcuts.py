@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from fastpsr._types import Array, Ints
+from fastpsr._types import Array
 from fastpsr.backends.products import AllPairs
 from fastpsr.engine.codes import Along, Lookup
-from fastpsr.engine.columns import Column, Computed, as_floats
+from fastpsr.engine.columns import Column, Computed, as_floats, read_some
 from fastpsr.engine.tables import Table
 
 
@@ -27,7 +27,7 @@ class _Marked:
         chosen = np.flatnonzero(mask.read(start, stop))
         if not len(chosen):
             return np.empty(stop - start, np.float32)
-        values = as_floats(_read_some(scores, start, stop, chosen))
+        values = as_floats(read_some(scores, start, stop, chosen))
         out = np.empty(stop - start, values.dtype)
         out[chosen] = values.reshape(-1)
         return out
@@ -67,14 +67,6 @@ class _Stored(Exception):
 
 def _products(scores: Column) -> list[AllPairs]:
     return [each for each in parts_of(scores) if isinstance(each, AllPairs)]
-
-
-def _read_some(column: Column, start: int, stop: int, chosen: Ints) -> Array:
-    if isinstance(column, Computed):
-        return column.function(*(_read_some(each, start, stop, chosen) for each in column.inputs))
-    if isinstance(column, AllPairs):
-        return column.read_some(start, stop, chosen)
-    return np.asarray(column.read(start, stop)[chosen])
 
 
 def _transposed(column: Any) -> Any:

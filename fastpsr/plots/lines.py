@@ -56,6 +56,10 @@ class NamedLine(Line2D):
         drawn = self.points.clip(-OUT_OF_SIGHT, OUT_OF_SIGHT)
         self.set_data(*np.where(np.isfinite(self.points), drawn, self.points).T)
 
+    def draw_only(self, chosen: Mask) -> None:
+        """The other points stay in `points`, and so are exported."""
+        self.set_data(*np.asarray(self.get_xydata())[chosen].T)
+
     def on_page(self) -> Floats:
         """Where its points are drawn, in pixels."""
         with np.errstate(all="ignore"):

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from scipy.special import ndtr, ndtri
 
-from fastpsr._types import Floats
+from fastpsr._types import Floats, Mask
 from fastpsr.evaluation.curves import Curves
 from fastpsr.plots.canvas import Canvas, PlotOptions, as_curves
 from fastpsr.plots.lines import (
@@ -83,8 +83,9 @@ def det(
         square=True,
     )
     for each in all_curves:
-        line = canvas.main(each.label, "DET", *_measured(each, needs_misses=True))
+        line = canvas.main(each.label, "DET", *_bent(each.p_fa, each.p_miss))
         line.source = each
+        line.draw_only(_is_measured(each, *line.points.T))
         line.remark = f"{each._eer_name} {100 * each._eer:.{2 if each._eer >= 0.001 else 3}f} %"
         canvas.marks("EER", [each._eer], [each._eer], marker="D", mec="white", mew=0.5)
         _mark_operating_points(canvas, each)
@@ -146,8 +147,10 @@ def roc(
     y = Scale("True-accept rate (%)", per_cent=True)
     canvas = Canvas(PlotOptions(ax, title, xlim, ylim, width), x, y)
     for each in all_curves:
-        p_fa, p_miss = _measured(each, needs_misses=False)
-        canvas.main(each.label, "ROC", p_fa, 1 - p_miss).source = each
+        p_fa, p_miss = _bent(each.p_fa, each.p_miss)
+        line = canvas.main(each.label, "ROC", p_fa, 1 - p_miss)
+        line.source = each
+        line.draw_only(_is_measured(each, p_fa))
         few_fas, misses = _thirty_errors(each)[1]
         canvas.marks(each._terms.say("30 {false_alarms}"), [few_fas], [1 - misses], marker="x")
 
@@ -172,13 +175,11 @@ def _tradeoffs(systems: Sequence[Curves | Scores]) -> list[Curves]:
     ]
 
 
-def _measured(each: Curves, *, needs_misses: bool) -> tuple[Floats, Floats]:
-    """The curve's (Pfa, Pmiss), as far as the rate of one error. The trials say nothing beyond."""
-    p_fa, p_miss = _bent(each.p_fa, each.p_miss)
-    shown = p_fa >= min(1 / each._pav.n_non.sum(), _least(each.p_fa)) * (1 - 1e-9)
-    if needs_misses:
-        shown &= p_miss >= min(1 / each._pav.n_tar.sum(), _least(each.p_miss)) * (1 - 1e-9)
-    return p_fa[shown], p_miss[shown]
+def _is_measured(each: Curves, p_fa: Floats, p_miss: Floats | float = 1.0) -> Mask:
+    """Which points have at least the rate of one error. The trials say nothing of the rest."""
+    least_fa = min(1 / each._pav.n_non.sum(), _least(each.p_fa)) * (1 - 1e-9)
+    least_miss = min(1 / each._pav.n_tar.sum(), _least(each.p_miss)) * (1 - 1e-9)
+    return np.asarray((p_fa >= least_fa) & (p_miss >= least_miss))
 
 
 def _say_if_empty(ax: Axes) -> None:

@@ -236,7 +236,12 @@ def test_after_a_fusion_it_maps_the_fused_score():
         (Scores([2, 3], [0, 1]), {}, fastpsr.SeparationError, "--regularize"),
         (Scores([1, np.nan], [0, 2]), {}, fastpsr.InputError, "--drop-invalid"),
         (Scores([1, 3], [0, 2]), {"rule": "pav"}, fastpsr.InputError, "shape of its own"),
-        (Scores([1, 3], [0, 2]), {"shape": "cubic"}, fastpsr.InputError, "affine, spline or tandem"),
+        (
+            Scores([1, 3], [0, 2]),
+            {"shape": "cubic"},
+            fastpsr.InputError,
+            "affine, spline or tandem",
+        ),
     ],
 )
 def test_what_has_no_spline_says_why(scores, options, error, cause):

@@ -33,6 +33,8 @@ from fastpsr.cli.app import program
 from tests import oracle, samples
 from tests.cli import mutations
 from tests.cli.mutations import Table
+from tests.conftest import ROOT
+from tests.identification import oracle as by_hand
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -40,6 +42,7 @@ TIMES = int(os.environ.get("FASTPSR_MUTATIONS", "1"))
 PATIENCE = 120  # seconds, after which a case is taken to have hung
 MOST_DRAWN = 100
 FAIR_SHARE = 0.15  # of damaged files. About four in ten are still whole and plain
+DATA = ROOT / "data"
 PROGRAM = program()
 PARSERS = PROGRAM.commands
 ROWS = [
@@ -108,6 +111,8 @@ def check_fit(found, scores, labels):
     check_counts(found, scores, labels)
     if found["regularize"] or found["rule"] != "log":
         return  # an option asked for another objective
+    if found.get("clip"):
+        scores = scores.clip(-found["clip"], found["clip"])
     llrs = found["weights"][0] * scores + found["offset"]
     least = oracle.objective(llrs, labels, tau=found["tau"])
     assert found["objective"] == close(least)
@@ -173,6 +178,22 @@ def check_demo(found, scores, labels):
     assert all(rule["cllr"] >= found["min_cllr"] for rule in fitted)
 
 
+def check_identification(found, llrs, labels):
+    mated, _ = by_hand.searches([row["enrol"] for row in ROWS], llrs, labels)
+    for each in found["ranks"]:
+        assert each["rate"] == close(by_hand.cmc(mated, each["rank"]))
+
+
+def check_accuracy(found, llrs, labels):
+    folds = by_hand.accuracies(llrs, labels, [row["sex"] for row in ROWS], np.ones(len(ROWS)))
+    assert found["mean"] == close(np.mean([accuracy for _, accuracy in folds]))
+
+
+def check_backend(found, scores, labels):
+    assert (found["n_vectors"], found["n_speakers"]) == (240, 40)
+    assert fastpsr.load_backend(found["output"]).checksum == found["checksum"]
+
+
 class Command(NamedTuple):
     line: str  # which reads scores from `s`, and a model from `m`
     check: Callable
@@ -199,6 +220,14 @@ COMMANDS = {
 }
 READ_TABLES = [name for name, command in COMMANDS.items() if "s" in command.line.split()]
 READ_MODELS = [name for name, command in COMMANDS.items() if "m" in command.line.split()]
+
+# Their oracles need more than the scores and the labels, so these get odd options on clean files.
+VECTORS = f"--embeddings {DATA / 'dev_vectors.ark'} --speakers {DATA / 'utt2spk'}"
+COMMANDS |= {
+    "identify": Command("s --model m --probes enrol", check_identification, 20),
+    "accuracy": Command("s --model m --folds sex", check_accuracy, 20),
+    "backend": Command(f"{VECTORS} --output out.h5", check_backend, 10),
+}
 HALVE = json.dumps(fastpsr.AffineModel([0.5], 0).to_dict()).encode()
 
 
@@ -301,7 +330,8 @@ def run_cases(cli, name, make_case, *, share, telling=20, clean=({},)):
 
 
 def as_seen(name, scores):
-    return scores * 0.5 if name in READ_MODELS and scores is not None else scores
+    has_model = "m" in COMMANDS[name].line.split()
+    return scores * 0.5 if has_model and scores is not None else scores
 
 
 def harmless_table(name, rng):
@@ -368,7 +398,7 @@ def test_a_changed_model_file_is_read_plainly_or_refused(name, cli):
     run_cases(cli, name, changed_model, share=FAIR_SHARE, clean=clean)
 
 
-@pytest.mark.parametrize("name", PARSERS)
+@pytest.mark.parametrize("name", [name for name in PARSERS if name != "compile"])  # it has no input
 @pytest.mark.sampled
 def test_an_odd_option_gives_a_right_answer_or_is_refused(name, cli):
     run_cases(cli, name, odd_option, share=0, telling=40)  # most of the values are nonsense
