@@ -115,6 +115,27 @@ def embeddings():
     write("utt2dur", durations)
 
 
+def backends():
+    """Short recordings are noisier, and so are some dimensions, which cosines cannot know."""
+    rng = np.random.default_rng(0)
+    noise, speakers, durations = rng.uniform(0.3, 2, 24), [], []
+    for name, count in (("train", 120), ("dev", 60), ("eval", 30)):
+        people = [f"{name}{number}" for number in range(count)]
+        ids = [f"{person}-{take}" for person in people for take in range(6)]
+        seconds = rng.uniform(2, 30, (len(ids), 1))
+        x = 1 + rng.normal(size=(count, 24)).repeat(6, axis=0)
+        x += rng.normal(size=x.shape) * noise * np.sqrt(1 + 10 / seconds)
+        np.savez_compressed(HERE / f"backends/{name}.npz", ids=ids, x=x.astype(np.float16))
+        if name != "train":
+            write(f"backends/{name}_models.txt", [f"{p} {p}-0 {p}-1" for p in people])
+            durations += [f"{id_} {s:.1f}" for id_, s in zip(ids, seconds[:, 0], strict=True)]
+        speakers += [f"{id_} {id_[:-2]}" for id_ in ids]
+    write("backends/utt2spk", speakers)
+    write("backends/utt2dur", durations)
+    trials = [f"{model}\t{test}-2" for model in people for test in people]
+    write("backends/eval_trials.tsv", ["modelid\tsegmentid", *trials])
+
+
 def gallery():
     """One picture of each subject e00 to e99, and three probes each of them and of d00 to d99."""
     rng = np.random.default_rng(5)
@@ -133,4 +154,5 @@ spoofing()
 tandem()
 faces()
 embeddings()
+backends()
 gallery()

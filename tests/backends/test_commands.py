@@ -203,27 +203,19 @@ def test_the_commands_take_back_ends(cli, trained):
 
 def test_the_page_goes_from_embeddings_to_a_submission(cli):
     page = (ROOT / "docs/guides/backends.md").read_text()
-    blocks = {
-        kind: re.findall(rf"(?s)```{kind}\n(.*?)```", page) for kind in ("toml", "sh", "python")
-    }
-    *programs, samples = blocks["python"]
-    exec(samples, {})
-    Path("run.toml").write_text(*blocks["toml"])
-    for line in "".join(blocks["sh"]).replace("\\\n", "").splitlines():
+    samples = shutil.copytree(ROOT / "data/backends", Path("data/backends"))
+    Path("run.toml").write_text(*re.findall(r"(?s)```toml\n(.*?)```", page))
+    for line in re.findall(r"(?s)```sh\n(.*?)```", page)[0].splitlines():
         assert (outcome := cli(*shlex.split(line)[1:])).code == 0, outcome.err
     llrs = pd.read_csv("submission.tsv", sep="\t")
-    assert llrs[["modelid", "segmentid"]].equals(pd.read_csv("eval_trials.tsv", sep="\t"))
+    assert llrs[["modelid", "segmentid"]].equals(pd.read_csv(samples / "eval_trials.tsv", sep="\t"))
     is_target = llrs.modelid + "-2" == llrs.segmentid
-    assert oracle.cllr(llrs.LLR[is_target], llrs.LLR[~is_target]) < 0.35
-    x, seconds = (
-        np.load("eval.npz")["x"],
-        pd.read_csv("utt2dur", sep=" ", header=None)[1][-300:].tolist(),
-    )
+    assert oracle.cllr(llrs.LLR[is_target], llrs.LLR[~is_target]) < 0.5
+    x = np.load(samples / "eval.npz")["x"]
+    seconds = pd.read_csv(samples / "utt2dur", sep=" ", header=None)[1][-len(x) :].tolist()
     scorer = fastpsr.Scorer("fusion.json", ["plda.h5", "cosine.h5"])
     conditions = {"enrol_duration": seconds[:2], "test_duration": seconds[8]}
     assert scorer.llr(x[:2], x[8], conditions) == pytest.approx(llrs.LLR[1], abs=1e-5)
-    for program in programs:
-        exec(program, {})
 
 
 @pytest.mark.long

@@ -87,6 +87,9 @@ def test_no_example_in_the_docs_compiles_a_kernel(compiled, here):
     cache, _ = compiled
     shutil.copytree(ROOT / "data", "data")
     before = {path: path.stat().st_mtime_ns for path in cache.rglob("*.nbc")}
+    for page in (ROOT / "docs").rglob("*.md"):
+        for text, name in re.findall(r"(?s)```toml\n(# (\w+\.toml)\n.*?)```", page.read_text()):
+            (here / name).write_text(text)
     given = [*examples(), ("sh", ["fastpsr", "demo", "--out", "demo"])]
     run = python(cache, "-c", EXAMPLES, input=json.dumps(given))
     new = [

@@ -59,8 +59,8 @@ def test_a_new_metric_is_exact_and_shows_everywhere(new_metric, cli, here):
     assert low < result["miss_at_tenth"] == pytest.approx(first)
     assert first < high < 2 * first
     printed = cli("evaluate", "one.h5", "--bootstrap", 100).out
-    rows = [line for line in printed.splitlines() if line.startswith("Misses at 10 %")]
-    assert [f"{100 * first:.4f} %" in row for row in rows] == [True, True]
+    (row,) = (line for line in printed.splitlines() if line.startswith("Misses at 10 %"))
+    assert row.endswith(f"{100 * first:.4f} %  [{100 * low:.4f} %, {100 * high:.4f} %]")
 
     gaps = cli("compare", "both.h5", "--bootstrap", 100, "--json").json["differences"]
     assert gaps["miss_at_tenth"] == pytest.approx(second - first)
