@@ -14,12 +14,18 @@ from fastpsr.kernels.bits import WINDOW, count_reached, prefetch
 from fastpsr.kernels.jit import BARE, inline, kernel, read_only
 
 _TILE = 1024
+Room = tuple[Array, Array]
 
 
 class Ladder(NamedTuple):
-    """Rising values, and where those of each root bin begin."""
+    """Rising values, and where those of each root bin begin.
+
+    Root bins are finest near 0, so values that crowd together elsewhere are measured from their
+    median. Scores and rungs are rounded alike, so a rung in an earlier bin is truly lower.
+    """
 
     rungs: Floats  # with NaNs after them, which no score reaches
+    origin: np.float32
     bits: int
     first: Array
 
@@ -27,22 +33,33 @@ class Ladder(NamedTuple):
     def of(cls, values: Floats) -> Self:
         bits = min(len(values).bit_length() // 2 + 3, 13)
         rungs, roots = np.r_[values, np.full(WINDOW, np.nan)], np.empty(len(values), np.uint32)
-        root_bins(read_only(rungs[:-WINDOW]), bits, roots)
+        low, middle, high = rungs[len(values) * np.array([1, 8, 15]) // 16].tolist()
+        origin = np.float32(middle if high - low < abs(middle) < 1e38 else 0)
+        with np.errstate(over="ignore"):
+            root_bins((rungs[:-WINDOW] - origin).astype(np.float32), bits, roots)
         first = np.zeros((2 * OCTAVES << bits) + 1, np.uint32)
         np.cumsum(np.bincount(roots, minlength=len(first) - 1), out=first[1:])
-        return cls(rungs, bits, first)
+        return cls(rungs, origin, bits, first)
+
+    def reached_by(self, scores: Array) -> Array:
+        """np.searchsorted(values, scores, "right"), for contiguous scores that are not NaN."""
+        ranks = np.empty(len(scores), np.uint32)
+        _list_ranks(read_only(scores), self, ranks, room())
+        return ranks
 
 
-def room() -> Array:
-    """What the kernels below take as `ranks`."""
-    return np.empty(_TILE, np.uint32)
+def room() -> Room:
+    """What the kernels below take as `work`."""
+    return np.empty(_TILE, np.float32), np.empty(_TILE, np.uint32)
 
 
 @inline(BARE)
-def _climb(tile: Array, ladder: Ladder, ranks: Array) -> bool:
+def _climb(tile: Array, ladder: Ladder, offsets: Array, ranks: Array) -> bool:
     """Write how many rungs lie at or below each score. Returns whether any score is NaN."""
-    rungs, bits, first = ladder
-    has_nan = root_bins(tile, bits, ranks)
+    rungs, origin, bits, first = ladder
+    for i in range(len(tile)):
+        offsets[i] = tile[i] - origin
+    has_nan = root_bins(offsets[: len(tile)], bits, ranks)
     for i in range(len(tile)):
         prefetch(tile, i + _TILE)
         score, root = np.float64(tile[i]), np.uint64(ranks[i])
@@ -56,14 +73,21 @@ def _climb(tile: Array, ladder: Ladder, ranks: Array) -> bool:
 
 
 @kernel(BARE)
+def _list_ranks(scores: Array, ladder: Ladder, ranks: Array, work: Room) -> None:
+    for start in range(0, len(scores), _TILE):
+        _climb(scores[start : start + _TILE], ladder, work[0], ranks[start:])
+
+
+@kernel(BARE)
 def count_ranks(
-    scores: Array, weights: Floats, ladder: Ladder, counts: Floats, masses: Floats, ranks: Array
+    scores: Array, weights: Floats, ladder: Ladder, counts: Floats, masses: Floats, work: Room
 ) -> bool:
     """Count the scores of each rank, and add any weights. Returns whether any score is NaN."""
+    offsets, ranks = work
     has_nan = False
     for start in range(0, len(scores), _TILE):
         tile, given = scores[start : start + _TILE], weights[start : start + _TILE]
-        has_nan |= _climb(tile, ladder, ranks)
+        has_nan |= _climb(tile, ladder, offsets, ranks)
         for i in range(len(tile)):
             counts[ranks[i]] += 1.0
         for i in range(len(given)):
@@ -72,15 +96,16 @@ def count_ranks(
 
 
 @kernel(BARE)
-def sum_ranks(scores: Array, weights: Floats, ladder: Ladder, below: Floats, ranks: Array) -> float:
+def sum_ranks(scores: Array, weights: Floats, ladder: Ladder, below: Floats, work: Room) -> float:
     """The weight of all the pairs of a score and a rung beneath it, with half for a tie.
 
     The rungs are distinct, and below[r] is the weight of the first r.
     """
+    offsets, ranks = work
     total = 0.0
     for start in range(0, len(scores), _TILE):
         tile, given, part = scores[start : start + _TILE], weights[start : start + _TILE], 0.0
-        _climb(tile, ladder, ranks)
+        _climb(tile, ladder, offsets, ranks)
         for i in range(len(tile)):
             rank = np.uint64(ranks[i])
             lower = rank - np.uint64(rank > 0)
@@ -91,13 +116,12 @@ def sum_ranks(scores: Array, weights: Floats, ladder: Ladder, below: Floats, ran
 
 
 @kernel(BARE)
-def add_excesses(
-    scores: Array, weights: Floats, ladder: Ladder, sums: Floats, ranks: Array
-) -> None:
+def add_excesses(scores: Array, weights: Floats, ladder: Ladder, sums: Floats, work: Room) -> None:
     """Add to sums[r] how far scores lie above rung r, if it is the last that they reach."""
+    offsets, ranks = work
     for start in range(0, len(scores), _TILE):
         tile, given = scores[start : start + _TILE], weights[start : start + _TILE]
-        _climb(tile, ladder, ranks)
+        _climb(tile, ladder, offsets, ranks)
         for i in range(len(tile)):
             if ranks[i]:
                 last = np.uint64(ranks[i] - 1)

@@ -24,8 +24,8 @@ from fastpsr.engine.spool import Spool
 from fastpsr.engine.tables import Block
 from fastpsr.kernels.draws import LANES, add_at, add_replicates, number_pairs
 from fastpsr.kernels.jit import read_only
+from fastpsr.kernels.ranks import Ladder
 from fastpsr.kernels.rows import log_costs
-from fastpsr.kernels.search import Edges
 from fastpsr.support.memory import release_freed
 from fastpsr.trials.rosters import Roster, pack, packed, speaker_type, unpacked
 
@@ -86,7 +86,8 @@ class Summer:
                     add_at(piece.speakers, piece.weights, by_pair[int(piece.target)])
             return nothing
 
-        sort = Reduction[Block, None](partial(_sort, Edges.of(edges), size * is_pooled), list, keep)
+        add = partial(_sort, Ladder.of(edges), len(edges) + 1, size * is_pooled)
+        sort = Reduction[Block, None](add, list, keep)
         executor.reduce(packed(speakers.source), replace(sort, span=1, at_once=self._at_once))
         for target, sums in enumerate(() if by_pair is None else by_pair):
             for start in range(0, pairs, _PAIRS_AT_ONCE):
@@ -135,13 +136,15 @@ class Summer:
         self._store(_Piece(target, _FINITE, np.array([len(costs)]), speakers, costs))
 
 
-def _sort(edges: Edges, pooled: int, pieces: list[_Piece], block: Block) -> list[_Piece]:
+def _sort(
+    edges: Ladder, bins: int, pooled: int, pieces: list[_Piece], block: Block
+) -> list[_Piece]:
     """Add two pieces: the block in the order of its bins, and its costs.
 
     If the costs of so many speakers are `pooled`, that piece has their pairs' numbers.
     """
     target, _, weights, speakers = block
-    order, sizes = sort_codes(edges.reached_by(block.flat), len(edges.edges) + 1)
+    order, sizes = sort_codes(edges.reached_by(block.flat), bins)
     in_order = look_up(speakers, order), look_up(weights, order) if len(weights) else weights
     del order
     costs = np.empty(len(speakers))

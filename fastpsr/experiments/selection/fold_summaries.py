@@ -22,7 +22,7 @@ from fastpsr.engine.reductions import Reduction, sum_of
 from fastpsr.engine.tables import Block, Source
 from fastpsr.kernels.folds import add_to_histograms
 from fastpsr.kernels.jit import read_only
-from fastpsr.kernels.search import Edges
+from fastpsr.kernels.ranks import Ladder as Edges
 from fastpsr.roc.bins import Bins
 from fastpsr.roc.curve import Roc
 from fastpsr.roc.histogram import Histogram
