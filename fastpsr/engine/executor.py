@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial, reduce
 from itertools import accumulate, chain, islice
+from threading import get_native_id
 from typing import Any, TypeVar
 
 import numpy as np
@@ -15,6 +16,7 @@ from fastpsr.engine.cluster import Client
 from fastpsr.engine.reductions import Reduction
 from fastpsr.engine.tables import Block, Chooser, Rows, Source
 from fastpsr.support import progress
+from fastpsr.support.memory import wait_for_heaps
 from fastpsr.support.threads import allowed_threads
 
 T = TypeVar("T")
@@ -126,7 +128,8 @@ def _add_blocks(
 def _threaded(
     work: Callable[[Item], T], items: Iterable[Item], threads: int, ahead: int
 ) -> Iterator[T]:
-    pool = ThreadPoolExecutor(threads, "fastpsr")
+    ids: list[int] = []
+    pool = ThreadPoolExecutor(threads, "fastpsr", lambda: ids.append(get_native_id()))
     pending: deque[Future[T]] = deque()
     is_abandoned = False
     try:
@@ -142,3 +145,5 @@ def _threaded(
         raise
     finally:
         pool.shutdown(wait=not is_abandoned, cancel_futures=True)
+        if not is_abandoned:
+            wait_for_heaps(ids)

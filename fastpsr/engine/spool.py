@@ -46,6 +46,7 @@ class Spool:
         try:
             if not self._file:
                 self._file = tempfile.TemporaryFile()  # noqa: SIM115
+                _closer.start()
                 weakref.finalize(self, _discard, self._file)
                 self._file.write(self._memory)
                 self._memory = bytearray()
@@ -96,21 +97,25 @@ def no_scratch_space(cause: object) -> OutputError:
 class _Closer:
     """Freeing a large file's blocks can take a second, which nothing needs to wait for.
 
-    One thread closes them all. With one for each file, glibc would start as many heaps, and
-    later passes would leave freed memory in every one.
+    One thread closes them all, and it starts when a file is opened, which is during a pass. glibc
+    gives a new thread the heap of one that has ended. Between passes it would take a worker's, and
+    keep the tens of megabytes that are free in there from the next worker.
     """
 
     def __init__(self) -> None:
         self._files: SimpleQueue[IO[bytes]] = SimpleQueue()
-        self._thread: Thread | None = None
+        self._thread = Thread()
+
+    def start(self) -> None:
+        if not self._thread.is_alive():  # at first, or after a fork
+            self._thread = Thread(target=self._close_all, daemon=True)
+            with suppress(RuntimeError):  # the interpreter is exiting
+                self._thread.start()
 
     def discard(self, file: IO[bytes]) -> None:
-        try:
-            if not (self._thread and self._thread.is_alive()):  # as after a fork
-                self._thread = Thread(target=self._close_all, daemon=True)
-                self._thread.start()
+        if self._thread.is_alive():
             self._files.put(file)
-        except RuntimeError:  # the interpreter is exiting
+        else:
             _close(file)
 
     def _close_all(self) -> None:
@@ -123,4 +128,5 @@ def _close(file: IO[bytes]) -> None:
         file.close()
 
 
-_discard = _Closer().discard
+_closer = _Closer()
+_discard = _closer.discard

@@ -3,6 +3,8 @@
 import ctypes
 import mmap
 import sys
+import time
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +16,18 @@ def release_freed() -> None:
     """glibc keeps what threads have freed, where a large new array cannot use it."""
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(ctypes.c_size_t(0))
+
+
+def wait_for_heaps(native_ids: list[int]) -> None:
+    """Give threads that have been joined a moment to end, so that the next ones reuse their heaps.
+
+    Before Python 3.13 `join` returns just before the end. A thread that starts in between gets a
+    new heap from glibc, and each heap keeps up to 62 MiB that `release_freed` cannot reach.
+    """
+    deadline = time.monotonic() + 0.05
+    for each in native_ids:
+        while Path(f"/proc/self/task/{each}").exists() and time.monotonic() < deadline:
+            time.sleep(1e-5)
 
 
 def counters(size: int) -> NDArray[np.uint32]:
