@@ -3,7 +3,8 @@
 Every command is a function in `commands`, and `app.command` does what they share. Shared options
 are in `options`, `reading` and `inputs`, the syntax of their values in `parsing`, the layout of
 `--help` in `help`, the reading of `--config` in `config`, and all printing in `terminal`. `rows`
-names the systems that a command shows. Each other file holds one command's own options and work.
+names the systems that a command shows, and `head_start` shortens a first run. Each other file holds
+one command's own options and work.
 
 None of these imports NumPy until a command runs, so that `--help` is quick.
 """

@@ -1,6 +1,7 @@
 """The program, and `command`, which does for each command what they all need."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import is_dataclass
 from functools import cache
 from inspect import Parameter, Signature, cleandoc, signature
@@ -11,6 +12,7 @@ import typer
 
 import fastpsr
 from fastpsr.cli.config import Config, ConfigurableCommand
+from fastpsr.cli.head_start import head_start
 from fastpsr.cli.help import Program
 from fastpsr.cli.options import Json, Output, OutputOrPipe, Protocol, Scheduler, Threads
 from fastpsr.cli.reading import Inputs
@@ -57,7 +59,8 @@ def command(panel: str, *examples: str) -> Callable[[Function], Function]:
                 arguments = _arguments_for(function, given)
                 piped = _check_output(output, given) if output else False
                 terms = Protocol(given.get("protocol"), terms=given.get("terms")).words
-                with working(given.get("scheduler"), terms) as client:
+                ahead = head_start() if name == "evaluate" else nullcontext()
+                with ahead, working(given.get("scheduler"), terms) as client:
                     if "executor" in declared:
                         arguments["executor"] = client
                     result = function(**arguments)

@@ -73,6 +73,12 @@ class Cache(NullCache):  # type: ignore[misc]
         return f"{self.name}-{_short_hash(key)}.nbc"
 
 
+def is_empty() -> bool:
+    with suppress(OSError):
+        return not any(path for folder in _folders() for path in folder.glob("*.nbc"))
+    return False
+
+
 def writable_folder() -> Path | None:
     """Where newly compiled kernels go."""
     for folder in _folders():
