@@ -36,6 +36,8 @@ def head_start() -> Iterator[None]:
 def _rehearse() -> None:
     """Rank float64 scores, as text gives. The command compiles the costs' kernels meanwhile."""
 
+    if sys.platform != "win32":
+        os.nice(10)  # on a busy machine, the command comes first
     gc.disable()
     import numpy as np
 
