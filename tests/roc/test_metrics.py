@@ -68,7 +68,7 @@ def test_a_new_metric_is_exact_and_shows_everywhere(new_metric, cli, here):
     (row,) = (line for line in printed.splitlines() if line.startswith("Misses at 10 %"))
     assert row.endswith("first is better")
     assert cli("report", "one.h5", "-o", "report.html").code == 0
-    assert "Misses at 10 %" in (here / "report.html").read_text()
+    assert "Misses at 10\N{NO-BREAK SPACE}%" in (here / "report.html").read_text()
 
 
 def test_no_metric_depends_on_how_much_may_be_sorted(monkeypatch):
