@@ -67,11 +67,15 @@ class Backend(ABC):
         `n_vectors` and `n_speakers` of training; `n_adapted` and `adapt_covariances`; and as
         `tried`, the `dimensions`, `length_norm` and held-out `min_cllr` of each candidate.
     checksum : str
-        Of all that its scores depend on. A model knows its back end by this.
+        A hash of everything that affects its scores. A model knows its back end by this.
     projection : ndarray
         Only for LDA and PLDA. Centred vectors are multiplied by it, as ``(x - mean) @ projection``.
-    offset, between, within : ndarray
-        Only for PLDA: the model's μ, B and W, for vectors that are projected and perhaps scaled.
+    offset : ndarray
+        Only for PLDA: the mean μ of the vectors, once they are projected and perhaps scaled.
+    between : ndarray
+        Only for PLDA: their covariance B between speakers.
+    within : ndarray
+        Only for PLDA: their covariance W within a speaker.
 
     Examples
     --------
@@ -148,7 +152,7 @@ class Backend(ABC):
 
     @cached_property
     def checksum(self) -> str:
-        """Of all that its scores depend on."""
+        """A hash of everything that affects its scores."""
         digest = hashlib.sha256(f"{self.kind} {self.top}".encode())
         for name, values in self._arrays.items():
             digest.update(f" {name} {values.shape} ".encode())

@@ -13,6 +13,8 @@ from fastpsr.backends.statistics import Sample
 from fastpsr.trials.scoring import Scoring, Signature
 from fastpsr.trials.sides import Side
 
+NO_BACKEND = "none"
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Cosine(Backend):
@@ -47,7 +49,8 @@ class PlainCosine(Cosine):
 
     @property
     def _title(self) -> str:
-        return ""
+        """Only `--backend none` stands beside other back ends."""
+        return "cosine" if self._name == NO_BACKEND and not self.mean.ndim else ""
 
     def _scoring(self, dimensions: int) -> Scoring:
         centre = Signature.of(self._name, self.mean[None]) if self.mean.ndim else None

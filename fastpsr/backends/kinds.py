@@ -1,6 +1,7 @@
 """The kinds of back end, and reading one from its file."""
 
 import os
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from fastpsr._types import Array
 from fastpsr.backends import storage
 from fastpsr.backends.base import Backend, parameters_of
-from fastpsr.backends.cosine import Cosine
+from fastpsr.backends.cosine import NO_BACKEND, Cosine, PlainCosine
 from fastpsr.backends.extent import Extent
 from fastpsr.backends.lda import Lda
 from fastpsr.backends.plda import Plda
@@ -61,10 +62,17 @@ def load_backend(path: PathLike) -> Backend:
     return backend
 
 
+def is_plain(given: Any) -> bool:
+    """`--backend none` puts the plain cosine beside trained back ends."""
+    return isinstance(given, str) and given == NO_BACKEND
+
+
 def as_backend(given: Any) -> Backend:
     """What a user gave as one."""
     if isinstance(given, Backend):
         return given
+    if is_plain(given):
+        return replace(PlainCosine.of(), _name=NO_BACKEND)
     if not isinstance(given, str | os.PathLike):
         raise InputError(
             "a back end must be a path, or come from fit_backend or load_backend, not a "

@@ -171,7 +171,7 @@ def _of_some_pairs(
     columns: Array,
 ) -> Array:
     out = np.zeros(len(rows), left.dtype)
-    numbers = as_input(rows), as_input(columns)
+    numbers = as_input(np.asarray(rows, np.intp)), as_input(np.asarray(columns, np.intp))
     table, kinds = left[:0], np.empty(0, np.intp)
     if weights:
         table, kinds = weights.table, weights.which[weights.rows[rows], weights.columns[columns]]

@@ -38,7 +38,9 @@ def score_sides(backend: Backend, enrol: Side, test: Side, *, may_overwrite: boo
     sides = [enrol] if enrol is test else [enrol, test]
     _check_dimensions(backend, sides)
     raw = vectors_of(enrol.recordings)
-    scoring = backend._scoring(raw.shape[1]).of_vectors(raw)
+    scoring = backend._scoring(raw.shape[1])
+    if backend._title:  # only back ends can make two systems of one set
+        scoring = scoring.of_vectors(raw)
     precision = _precision([side.recordings for side in sides])
     cohort = place_cohort(backend, precision)
     points, measures, moments, notes = [], [], [], []

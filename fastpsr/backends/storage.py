@@ -47,7 +47,8 @@ def read(path: PathLike) -> tuple[dict[str, Any], dict[str, Array]]:
         header = stream.read(_HEADER)
         if FORMAT.encode() not in header[:64]:
             raise InputError(
-                f"{name} is not a fastpsr back end. `fastpsr backend -o FILE` writes one."
+                f"{name} is not a fastpsr back end, which `fastpsr backend -o FILE` writes. A "
+                "calibration from `fastpsr fit` goes to --model."
             )
         body = stream.read()
     try:

@@ -59,9 +59,7 @@ class AffineModel(PlainModel):
         return llrs
 
     def _in_words(self, *, with_zeros: bool = True) -> str:
-        names = self._score_names()
-        if self._conversion:
-            names = [f"converted {name}" for name in names]
+        names = map(self._conversion.formula, self._score_names())
         inputs = zip(self.weights, [*names, *self.quality], strict=True)
         products = [f"{weight:.8g} * {name}" for weight, name in inputs if weight or with_zeros]
         words, *terms = [*products, f"{self.offset:.8g}"]

@@ -77,6 +77,12 @@ class ConditionalModel(Model):
     def _method(self) -> Method:
         return replace(super()._method, shape=next(iter(self.models.values())).kind, by=self.by)
 
+    @property
+    def _subsystems(self) -> list[Floats]:
+        """The mean of its models', so that all the trials' scores are on one scale."""
+        each = zip(*(part._subsystems for part in self._parts), strict=False)
+        return [np.mean(weights, axis=0) for weights in each]
+
     def _calibrate(self, table: Table) -> Table:
         return replace(table, scores=Computed(llrs_by_code(self._parts), self._inputs_of(table)))
 

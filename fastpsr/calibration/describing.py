@@ -15,6 +15,12 @@ def titled_parts(model: Model, title: str) -> dict[str, Model]:
     return parts
 
 
-def ranges_in_words(record: Training) -> str:
-    ends = zip(record.score_low, record.score_high, strict=True)
-    return ", ".join(f"{low:.6g} to {high:.6g}" for low, high in ends)
+def ranges_in_words(model: Model, record: Training) -> str:
+    """Those of its training scores, in their own unit, and then those of any quality measures."""
+    ends = list(zip(record.score_low, record.score_high, strict=True))
+    scores, measures = ends[: model.n_systems], ends[model.n_systems :]
+    ranges = [*map(model._conversion.as_given, scores), *measures]
+    names = [f"system {number}" for number in range(1, model.n_systems + 1)]
+    names = [f" ({name})" * (len(ends) > 1) for name in (*names, *model.quality)]
+    pairs = zip(ranges, names, strict=True)
+    return ", ".join(f"{low:.6g} to {high:.6g}{name}" for (low, high), name in pairs)

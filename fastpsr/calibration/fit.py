@@ -8,7 +8,7 @@ from fastpsr.engine.cluster import Client
 from fastpsr.engine.executor import Executor
 from fastpsr.errors import InputError
 from fastpsr.notes.note import gathering, warn
-from fastpsr.protocols.plans import Planner
+from fastpsr.protocols.plans import Plan, Planner
 from fastpsr.protocols.points import mean_log_odds
 from fastpsr.rules.family import Rule
 from fastpsr.rules.prior import prior_log_odds
@@ -126,12 +126,7 @@ def fit(
     >>> np.exp(model.apply([0, 1])).round(6).tolist()
     [0.333333, 3.0]
     """
-    planner = Planner.of(protocol, p_known, asv)
-    plan = planner.plan(source_of(scores), provenance_of(scores).filtered_by)
-    if plan.protocol:
-        scores = scores._with(plan.source, Step(Action.PROTOCOL, plan.protocol.name))
-        if prior is None and tau is None:
-            tau = mean_log_odds(plan.primary)
+    scores, plan, tau = under_protocol(scores, Planner.of(protocol, p_known, asv), prior, tau)
     asked = Conversion(score_type, reverse, clip)
     runner = Executor("fitting", executor)
     with gathering() as unsure:
@@ -148,3 +143,15 @@ def fit(
     model = with_notes(model, *provenance_of(scores).shareable_warnings, *plan.notes, *unsure)
     warn(*record_of(model).warnings)
     return model
+
+
+def under_protocol(
+    scores: Scores, planner: Planner, prior: float | None, tau: float | None
+) -> tuple[Scores, Plan, float | None]:
+    """Any protocol's trials and weights, with its own tau unless the user gave a prior."""
+    plan = planner.plan(source_of(scores), provenance_of(scores).filtered_by)
+    if plan.protocol:
+        scores = scores._with(plan.source, Step(Action.PROTOCOL, plan.protocol.name))
+        if prior is None and tau is None:
+            tau = mean_log_odds(plan.primary)
+    return scores, plan, tau

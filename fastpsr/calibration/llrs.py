@@ -22,7 +22,7 @@ from fastpsr.engine.columns import Column
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.reductions import Reduction
 from fastpsr.engine.tables import Rows, Source, Table
-from fastpsr.errors import InputError, listed, option
+from fastpsr.errors import InputError, option
 from fastpsr.notes.note import Note, warn
 from fastpsr.roc.elub import Bounds
 from fastpsr.scores.scores import Scores, check_one_system, meanings_in, source_of
@@ -82,8 +82,9 @@ class Calibration(ABC):
         """Its map of converted scores, if that takes one score and nothing else."""
         return None
 
-    def _subsystems(self, table: Table) -> list[Column]:
-        """Of converted scores, the speaker system's and the countermeasure's, if it knows which."""
+    @property
+    def _subsystems(self) -> list[Floats]:
+        """The systems' weights in the speaker system and in the countermeasure, if it has those."""
         return []
 
     def _n_fallback(self, source: Source) -> int:
@@ -180,8 +181,8 @@ class Llrs(Converted):
         ]
         far = []
         if model._range:
-            inputs = Converted(raw, model._conversion, model.quality).source
-            far = far_outside(inputs, model._range, input_titles(systems, model.quality))
+            inputs = Converted(raw, model._conversion, model.quality)
+            far = far_outside(inputs, model._range, systems)
         return cls(
             raw,
             model._conversion,
@@ -282,15 +283,6 @@ def bounds_of(model: Calibration) -> Bounds:
     if model.elub is None:
         raise InputError(f"the model has no bounds. Fit it with {option('elub')}.")
     return Bounds(*model.elub)
-
-
-def input_titles(systems: Sequence[Meaning], quality: Sequence[str]) -> list[str]:
-    names = [
-        listed([each.name]) if each.name else f"system {number}"
-        for number, each in enumerate(systems, 1)
-    ]
-    scores = [f"the scores of {name}" for name in names] if len(names) > 1 else ["the scores"]
-    return scores + [f"the values of {listed([name])}" for name in quality]
 
 
 def _fallback_note(trials: int) -> list[Note]:

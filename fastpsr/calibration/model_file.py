@@ -75,7 +75,10 @@ def load_model(path: PathLike) -> Model:
     except (ValueError, RecursionError):
         document = None
     if not isinstance(document, dict) or document.get("format") != FORMAT:
-        raise InputError(f"{path} is not a whole fastpsr model. `fastpsr fit -o FILE` writes one.")
+        raise InputError(
+            f"{path} is not a whole fastpsr model, which `fastpsr fit -o FILE` writes. A file "
+            "from `fastpsr backend` goes to --backend."
+        )
     check_version(path, "model", document.get("version"), VERSION)
     try:
         if document["version"] > 1 and "elub" not in document:  # its LLRs would lose their bounds

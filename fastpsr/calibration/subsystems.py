@@ -7,32 +7,48 @@ model knows which they are. Otherwise they go by ASVspoof's names, `asv-score` a
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
+from fastpsr._types import Floats
+from fastpsr.calibration.affine import AffineModel
 from fastpsr.calibration.llrs import Llrs
-from fastpsr.engine.columns import Column, side_by_side, systems_of
+from fastpsr.engine.columns import Column, Computed, side_by_side, systems_of
 from fastpsr.engine.tables import Source, Table
 from fastpsr.sheets.names import SUBSYSTEMS, canonical, of_file
-from fastpsr.trials.converted import Converted
+from fastpsr.trials.conversion import Conversion
 from fastpsr.trials.meaning import Meaning
 
 
 def subsystems_of(llrs: Llrs) -> Source | None:
     """The LLRs' trials with the (speaker system's, countermeasure's) scores, if both are known."""
-    inputs = Converted(llrs.raw, llrs.conversion, llrs.quality).source
+    weights = (llrs.model and llrs.model._subsystems) or _by_name(llrs.systems)
     tables = []
-    for own, table in zip(inputs, llrs.source, strict=True):
-        columns = llrs.model._subsystems(own) if llrs.model else []
-        columns = columns or _among_systems(own, llrs.systems) or _beside(own, llrs.systems)
-        if not columns:
+    for raw, table in zip(llrs.raw, llrs.source, strict=True):
+        columns = [_weighted(raw, each, llrs.conversion) for each in weights]
+        if not (columns := columns or _beside(raw, llrs.systems)):
             return None
         tables.append(replace(table, scores=side_by_side(columns)))
     return tables
 
 
-def _among_systems(table: Table, systems: Sequence[Meaning]) -> list[Column]:
-    """Two of the systems that a model fuses."""
-    names = [canonical(each.name if each.is_named else each.header) for each in systems]
-    places = _places([f"{name}_score" if name in ("asv", "cm") else name for name in names])
-    return [systems_of(table.scores, [place]) for place in places]
+def roles_of(systems: Sequence[Meaning]) -> list[str]:
+    """Each system's name, spelt as in SUBSYSTEMS if it is one of those."""
+    names = (canonical(each.name if each.is_named else each.header) for each in systems)
+    return [f"{name}_score" if name in ("asv", "cm") else name for name in names]
+
+
+def _weighted(raw: Table, weights: Floats, conversion: Conversion) -> Column:
+    """One system's very scores, turned to rise with the targets; or several systems' sum."""
+    used = np.flatnonzero(weights).tolist()
+    if len(used) != 1:
+        return raw.mapped(conversion.convert).mapped(AffineModel(weights, 0.0)._llrs).scores
+    turn = Conversion(reverse=bool(weights[used[0]] < 0) != conversion.reverse)
+    return Computed(turn.convert, (systems_of(raw.scores, used),))
+
+
+def _by_name(systems: Sequence[Meaning]) -> list[Floats]:
+    """The weights that pick the two from the systems that a model fuses."""
+    return list(np.eye(len(systems))[_places(roles_of(systems))])
 
 
 def _beside(table: Table, systems: Sequence[Meaning]) -> list[Column]:

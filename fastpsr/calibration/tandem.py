@@ -8,8 +8,6 @@ import numpy as np
 from fastpsr._types import Array, Floats
 from fastpsr.calibration.affine import AffineModel
 from fastpsr.calibration.model import PlainModel
-from fastpsr.engine.columns import Column, systems_of
-from fastpsr.engine.tables import Table
 from fastpsr.errors import InputError
 from fastpsr.kernels.jit import read_only
 from fastpsr.kernels.tandem import soft_minimum
@@ -85,15 +83,9 @@ class TandemModel(PlainModel):
         soft_minimum(v, u, llrs)
         return llrs
 
-    def _subsystems(self, table: Table) -> list[Column]:
-        """A line that only rescales one system leaves that system's own scores."""
-        columns = []
-        for line in self._lines:
-            used = np.flatnonzero(line.weights).tolist()
-            is_rescaled = len(used) == 1 and line.weights[used[0]] > 0
-            own = systems_of(table.scores, used) if is_rescaled else line._calibrate(table).scores
-            columns.append(own)
-        return columns
+    @property
+    def _subsystems(self) -> list[Floats]:
+        return [weights[: self.n_systems] for weights in (self.speaker, self.countermeasure)]
 
     def _in_words(self) -> str:
         # With the record and the conversion, from which each names its inputs.

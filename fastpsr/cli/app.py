@@ -143,8 +143,8 @@ def refuse_repeats(arguments: list[str]) -> None:
     for parameter in parser.params:
         if not parameter.multiple and sum(map(flags.count, parameter.opts)) > 1:
             raise InputError(
-                f"{parameter.opts[0]} is given twice. Give it once; several columns go in one "
-                "list, with commas."
+                f"{parameter.opts[0]} is given twice, and this command takes one. If it names "
+                "columns, list them with commas."
             )
 
 

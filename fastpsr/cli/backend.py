@@ -19,16 +19,18 @@ class Recipe:
     speakers: Annotated[
         str | None, text("COL|FILE", "A list such as utt2spk, or a column beside the vectors.")
     ] = None
-    kind: Annotated[str, text("KIND", "plda (the default), lda or cosine.")] = "plda"
+    kind: Annotated[
+        str, text("KIND", "plda (the default), lda, or cosine, which subtracts the mean first.")
+    ] = "plda"
     dimensions: Annotated[
-        int | None, text("N", "How many to keep. Default: chosen on held-out speakers.")
+        int | None, text("N", "PLDA's components or LDA's directions. Default: chosen for you.")
     ] = None
     length_norm: Annotated[
         bool | None,
         flag("--length-norm/--no-length-norm", "Scale to length 1 before PLDA. Default: chosen."),
     ] = None
     adapt: Annotated[
-        str | None, text("FILE", "Unlabelled vectors of a new domain: take their mean.")
+        str | None, text("FILE", "Centre on the mean of these unlabelled vectors of a new domain.")
     ] = None
     adapt_covariances: Annotated[
         bool, flag("--adapt-covariances", "With --adapt: widen PLDA's covariances too.")
@@ -38,7 +40,7 @@ class Recipe:
         text("speakers|FILE", "Impostors for S-norm: the training speakers' means, or vectors."),
     ] = None
     cohort_speakers: Annotated[
-        str | None, text("COL|FILE", "The cohort's speakers, to make it of their means.")
+        str | None, text("COL|FILE", "Average the cohort's vectors by these speakers.")
     ] = None
     cohort_top: Annotated[int | None, text("N", "Use each side's N nearest: AS-norm. Try 300.")] = (
         None
@@ -56,11 +58,17 @@ class Recipe:
         bool, flag("--allow-missing", "Leave out the vectors that have no speaker.", _FILES)
     ] = False
     drop_invalid: Annotated[
-        bool, flag("--drop-invalid", "Leave out the vectors that are zero or not finite.", _FILES)
+        bool,
+        flag(
+            "--drop-invalid",
+            "Leave out vectors that are zero, not finite or extreme outliers.",
+            _FILES,
+        ),
     ] = False
     decimal: Annotated[str | None, text("point|comma", "The decimal mark.", _FILES)] = None
     encoding: Annotated[
-        str | None, text("NAME", "That of text files, such as cp1252. Default: detected.", _FILES)
+        str | None,
+        text("NAME", "The encoding of text files, such as cp1252. Default: detected.", _FILES),
     ] = None
 
 

@@ -157,6 +157,7 @@ def backend(
     "fit dev.h5 -o model.json",
     "fit scores.txt --key trials.txt --rule brier --prior 0.01 -o model.json",
     "fit a.txt b.txt --key key.tsv --by gender -o fusion.json",
+    "fit asv.tsv cm.tsv --key key.tsv --protocol asvspoof5-sasv --shape tandem -o tandem.json",
     "fit --embeddings xvector.scp --speakers utt2spk --cohort cohort.ark -o model.json",
 )
 def fit(
@@ -178,8 +179,7 @@ def fit(
 ) -> Result:
     """Train a calibration, or a fusion of several systems."""
     keywords = vars(objective) | vars(training) | under.options
-    wanted = ("asv-score", "cm-score") if training.shape == "tandem" else ()
-    scores = inputs.under(under).load(wanted=wanted)
+    scores = inputs.under(under).load(wanted=_columns_for(training.shape))
     model = fastpsr.fit(scores, fallback=fallback, elub=elub, executor=executor, **keywords)
     model.save(output)
     return Result(model.to_dict(), [*_described(model, under), f"Wrote {output}"])
@@ -237,7 +237,10 @@ def evaluate(
     model: options.ModelFile = None,
     executor: Client = None,
 ) -> Result:
-    """Measure Cllr, EER, DCF and Cprimary, with their minima."""
+    """Measure Cllr, EER, DCF and Cprimary, with their minima.
+
+    Under a spoofing --protocol it adds the t-DCF, the a-DCF and the t-EER.
+    """
     written.check([*inputs.files.protected, *points.under.files, *filter(None, [model])])
     keywords = points.worded | fixed.options | vars(measures) | failures.options
     calibration = load_model(model)
@@ -269,7 +272,7 @@ def accuracy(
 ) -> Result:
     """Measure the accuracy over folds, as for LFW.
 
-    Each fold is decided at the threshold that is the most accurate on the others.
+    Each fold is tested at the most accurate threshold of the other folds.
     """
     return how.result(fastpsr.accuracy, inputs, folds=folds, executor=executor)
 
@@ -324,7 +327,7 @@ def sweep(
     if csv and csv != "-":
         check_output(csv, [*sets.protected, *points.under.files])
     keywords = grid.options | points.options | vars(training)
-    dev_scores, test_scores = sets.load(points.under)
+    dev_scores, test_scores = sets.load(points.under, _columns_for(training.shape))
     result = fastpsr.sweep(dev_scores, test_scores, executor=executor, **keywords)
     if csv == "-":
         return Result(result.to_dict(), result.to_csv().splitlines())
@@ -342,6 +345,7 @@ def sweep(
     "plot tippett llrs.csv --crossing --elub --target-name 'same source' -o tippett.pdf",
     "plot pav eval.h5 --model log.json --model brier.json -o pav.svg --csv points.csv",
     "plot omega --rule log --rule brier --tau 0,-6 -o omega.png",
+    "plot cmc scores.txt --key trials.txt -o cmc.pdf",
     "plot sweep sweep.json -o sweep.pdf",
 )
 def plot(asked: Plot, executor: Client = None) -> Result:
@@ -404,7 +408,9 @@ def select(
     *,
     output: Output = "",
     grid: options.Grid,
-    shape: Annotated[str | None, text("SHAPE", "Choose only an affine map, or a spline.")] = None,
+    shape: Annotated[
+        str | None, text("SHAPE", "Try only lines (affine), or only curves (spline).")
+    ] = None,
     criterion: Annotated[
         str, text("dcf|cllr", "Choose by the DCF at the operating points (the default), or Cllr.")
     ] = "dcf",
@@ -493,7 +499,9 @@ def table(
     metrics: Annotated[
         str | None, text("KEYS", "The columns to show, such as eer,min_dcf,cllr.")
     ] = None,
-    digits: Annotated[int, text("N", "Decimal places; two fewer in per cent. Default: 4.")] = 4,
+    digits: Annotated[
+        int, text("N", "Decimals of costs. Per cents get two fewer. Default: 4.")
+    ] = 4,
     baseline: Annotated[
         str | None,
         text("NAME", "With --bootstrap: the row to compare the others with. Default: the first."),
@@ -528,11 +536,12 @@ def cross_validate(
     *,
     shape: options.Shape = "affine",
     folds: Annotated[
-        int | None, text("K", "Hold out a K-th of the speakers at a time, and not single ones.")
+        int | None, text("K", "Leave out K groups of speakers in turn. Default: each trial's own.")
     ] = None,
+    under: options.Protocol,
     validation: options.CrossValidation,
     elub: Annotated[
-        bool, flag("--elub", "Clip each LLR to the empirical bounds of its own fit's trials.")
+        bool, flag("--elub", "Limit each LLR to the range that its training trials support.")
     ] = False,
     log10: options.Log10 = False,
 ) -> Result:
@@ -540,10 +549,17 @@ def cross_validate(
 
     Each trial's LLR is from a calibration that has not seen its speakers.
     """
-    keywords: dict[str, Any] = vars(objective) | vars(validation) | {"shape": shape}
-    llrs = fastpsr.cross_validate(inputs.load(), folds=folds, elub=elub, log10=log10, **keywords)
+    keywords: dict[str, Any] = vars(objective) | vars(validation) | under.options
+    keywords |= {"shape": shape, "folds": folds, "elub": elub, "log10": log10}
+    scores = inputs.under(under).load(wanted=_columns_for(shape))
+    llrs = fastpsr.cross_validate(scores, **keywords)
     fastpsr.save(llrs, output)
     return _written(llrs, output)
+
+
+def _columns_for(shape: str) -> tuple[str, ...]:
+    """Those to take from a file that has several scores."""
+    return ("asv-score", "cm-score") if shape == "tandem" else ()
 
 
 def _described(model: "fastpsr.Model", under: options.Protocol) -> list[Part]:

@@ -24,7 +24,7 @@ def model(model: Model, terms: Terms = DETECTION) -> list[Part]:
         return [Grid.of((), rows, left=2)]
     rows.append(["Objective", f"{record.objective:.8g}"])
     if record.score_low:
-        rows.append(["Trained on", ranges_in_words(record)])
+        rows.append(["Training range", ranges_in_words(model, record)])
     rows += [["Scores", str(scoring)] for scoring in record.scorings if scoring]
     if model.elub:
         rows.append(["ELUB", bounds_in_words(*model.elub)])
@@ -35,7 +35,7 @@ def model(model: Model, terms: Terms = DETECTION) -> list[Part]:
     passes = str(record.passes)
     records = [each.training for each in models.values() if each.training]
     if steps := [each.convergence.step for each in records if each.convergence]:
-        passes += f"; a further step would change a parameter by {max(steps):.0e}"
+        passes += f" over the data; converged to within {max(steps):.0e}"
     rows.append(["Passes", passes])
     method = "the PAV calibrator"
     if record.rule:

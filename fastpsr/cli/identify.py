@@ -27,13 +27,13 @@ class Searching:
         str | None,
         text(
             "SIDE",
-            "test (the default): the second id, or a matrix's columns. enrol swaps the sides. "
-            "both: one set, with each pair once.",
+            "Which ids are the probes. test: the second id, or the columns (the default). "
+            "enrol: the first id, or the rows. both: every id, for a set compared with itself.",
             _PANEL,
         ),
     ] = None
     fnir_rank: Annotated[
-        int, text("R", "FNIR counts a mate beyond this rank as missed. Default: 1.", _PANEL)
+        int, text("R", "Count a mate as missed if it is not in the top R. Default: 1.", _PANEL)
     ] = 1
 
 
@@ -51,9 +51,16 @@ class Rates:
     ] = None
     threshold: Annotated[
         list[str] | None,
-        text("T", "FPIR and FNIR at this natural-log LLR, or plain score. Repeatable.", _PANEL),
+        text(
+            "T",
+            "FPIR and FNIR at this score, or with --model this LLR. With --reverse, negate it. "
+            "Repeatable.",
+            _PANEL,
+        ),
     ] = None
-    by: Annotated[str | None, text("COLS", "Add a row for each value that probes have.")] = None
+    by: Annotated[
+        str | None, text("COLS", "Also measure each group of probes, as in --by gender.")
+    ] = None
     bootstrap: Annotated[int, text("N", "Add intervals, from N replicates; try 1000.")] = 0
     seed: options.Seed = 0
     confidence: options.Confidence = 0.95

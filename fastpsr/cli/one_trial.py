@@ -50,8 +50,8 @@ class OneTrial:
         writes = output or writing.format or writing.order or writing.keep_nan
         if writes or files != Inputs(threads=files.threads):
             raise InputError(
-                "--value reads and writes no file, and the model converts the score as in "
-                "training. Give it only --condition, --no-elub, --posterior and --json, and a "
+                "--value takes a score in the unit of the model's training scores, and no "
+                "file. With it, give only --condition, --no-elub, --posterior and --json, and a "
                 "fusion's scores with commas: --value 2.3,-1."
             )
 

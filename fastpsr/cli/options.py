@@ -63,8 +63,8 @@ Shape = Annotated[
     str,
     text(
         "SHAPE",
-        "affine (a straight line, the default), spline (a rising curve), or tandem (a speaker "
-        "system and then countermeasures, all of which a trial must pass).",
+        "affine (a straight line, the default), spline (a rising curve), or tandem (a trial "
+        "must pass both a speaker system, given first, and a countermeasure).",
     ),
 ]
 StoreElub = Annotated[
@@ -74,7 +74,8 @@ ClipToElub = Annotated[
     bool | None,
     flag(
         "--elub/--no-elub",
-        "Clip the LLRs to the model's bounds or, without one, their own. " + _IF_BOUNDED,
+        "Clip the LLRs to the model's bounds. With no model, find bounds from these LLRs. "
+        + _IF_BOUNDED,
     ),
 ]
 Tau = Annotated[float | None, text("T", "The prior's log odds, in place of --prior.")]
@@ -87,7 +88,12 @@ Clip = Annotated[
     text("BOUND", "Limit the log odds to ±BOUND, for probabilities of 0 and 1. Try 20.", SCORES),
 ]
 Against = Annotated[
-    str | None, text("COLS", "Like --by, for a column of the non-targets alone, such as an attack.")
+    str | None,
+    text(
+        "COLS",
+        "Set each value of a column that only non-targets have against all the targets, such "
+        "as an attack.",
+    ),
 ]
 ModelFile = Annotated[str | None, text("FILE", "First turn the scores into LLRs with this model.")]
 
@@ -351,8 +357,8 @@ class Writing:
         str | None,
         text(
             "FORMAT",
-            "same, store, parquet, bosaris, text, nist for a submission of --key's trials, or "
-            "asvspoof5 for one to its track 2. Default: by the output's name, else same.",
+            "same, store, parquet, bosaris, text, nist (a NIST submission of --key's trials) "
+            "or asvspoof5 (a track 2 submission). Default: by the output's name, else same.",
         ),
     ] = None
     order: Annotated[

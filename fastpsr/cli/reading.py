@@ -70,7 +70,7 @@ class Reading:
         text("COLS", "The score columns, by name or number. B-A is a difference.", _COLUMNS),
     ] = None
     label: Annotated[
-        str | None, text("COL", "The label column. If there is a key, it is the key's.", _COLUMNS)
+        str | None, text("COL", "The label column. It is in the key, if you give one.", _COLUMNS)
     ] = None
     ids: Annotated[
         str | None,
@@ -142,13 +142,15 @@ class Reading:
         str | None,
         text(
             "models|vectors",
-            "With --enrolments: whether the test ids name vectors or models.",
+            "With --enrolments: whether each test id is one vector or an enrolled model.",
             _VECTORS,
         ),
     ] = None
     backend: Annotated[
         list[str] | None,
-        text("FILE", "Score by this trained back end. Repeat it for several systems.", _VECTORS),
+        text(
+            "FILE", "Score by this back end, or by plain cosines for 'none'. Repeatable.", _VECTORS
+        ),
     ] = None
     centre: Annotated[
         list[str] | None,
@@ -191,7 +193,7 @@ class Reading:
         str | None,
         text(
             "TYPE",
-            "What the scores are: llr (the default, also for raw scores), log10, lr or "
+            "What the scores are: llr (natural-log LRs or raw scores; the default), log10, lr or "
             "probability.",
             SCORES,
         ),
@@ -262,7 +264,7 @@ class Inputs(Reading):
         bool,
         flag(
             "--histogram",
-            "--non is a histogram: line k counts the non-targets that scored k.",
+            "Read the --non file as a histogram: line k counts the non-targets that scored k.",
             _FILES,
         ),
     ] = False

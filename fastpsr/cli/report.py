@@ -64,7 +64,10 @@ class Plots:
         text("[KIND=]LOW,HIGH", "The same for the y axis. Both are repeatable.", _PLOTS),
     ] = None
     crossing: Annotated[
-        bool, flag("--crossing", "Let the Tippett plot's curves cross.", _PLOTS)
+        bool,
+        flag(
+            "--crossing", "In the Tippett plot, draw the share of targets below each LLR.", _PLOTS
+        ),
     ] = False
     log_density: Annotated[
         bool, flag("--log-density", "Give the distributions a log scale.", _PLOTS)
@@ -95,7 +98,9 @@ def _text_of(path: str) -> str:
             return content.decode("utf-8-sig")
     except UnicodeDecodeError:
         pass
-    raise InputError(f"--notes takes plain text in UTF-8, of at most 1 MB. Save {path} as that.")
+    raise InputError(
+        f"--notes takes plain text in UTF-8, of at most 1 MB. Save {path} again in that encoding."
+    )
 
 
 def to_report(

@@ -45,11 +45,12 @@ class TwoSets:
         named = [self.dev, self.test, self.dev_key, self.test_key]
         return [*filter(None, named), *self.reading.protected]
 
-    def load(self, protocol: Protocol) -> "list[fastpsr.Scores]":
+    def load(self, protocol: Protocol, wanted: tuple[str, ...]) -> "list[fastpsr.Scores]":
         dev, test = (self._reading_of(half).under(protocol) for half in range(2))
         sets = []
         for reading, path, key in (dev, self.dev, self.dev_key), (test, self.test, self.test_key):
-            sets.append(self.weighting(reading.read(*([] if path is None else [path]), key=key)))
+            paths = [] if path is None else [path]
+            sets.append(self.weighting(reading.read(*paths, key=key, wanted=wanted)))
         self._check_shared(sets, dev.speakers, test.speakers)
         return sets
 

@@ -92,7 +92,7 @@ def _cells(figure: Figure, style: Style) -> dict[str, Cell]:
                 style.scaled(measure, figure.difference),
             )
             gap = Cell(text, CLEAR_MARK if figure.is_significant else "", number=number)
-        cells[f"less {style.baseline}" if style.baseline else "difference"] = gap
+        cells[f"minus {style.baseline}" if style.baseline else "difference"] = gap
         cells["paired interval"] = interval(figure.difference_interval, "+")
     return cells
 

@@ -51,8 +51,10 @@ def connected(address: str | None) -> Iterator[Client]:
         yield client
 
 
-def run(client: Client, task: Callable[[Any], T], items: Sequence[Any]) -> Iterator[T]:
-    """`task` on each item, in order. The workers hold only a few results each."""
+def run(
+    client: Client, task: Callable[[Any], T], items: Sequence[Any], *, are_large: bool = False
+) -> Iterator[T]:
+    """`task` on each item, in order. Workers hold few results, and fewer if those `are_large`."""
     from distributed import KilledWorker
     from distributed.client import CancelledError, ClosedClientError
 
@@ -61,7 +63,7 @@ def run(client: Client, task: Callable[[Any], T], items: Sequence[Any]) -> Itera
     pending: deque[Any] = deque()
     sent: dict[int, tuple[Any, Any]] = {}
     try:
-        ahead = 4 * _threads(client)
+        ahead = (2 if are_large else 4) * _threads(client)
         for item in items:
             if len(pending) == ahead:
                 yield pending.popleft().result()

@@ -69,7 +69,9 @@ class Executor:
     ) -> T:
         runs = _runs(source, reduction.span)
         if client:
-            totals = self._reported(cluster.run(client, task, runs), len(runs))
+            totals = self._reported(
+                cluster.run(client, task, runs, are_large=bool(reduction.at_once)), len(runs)
+            )
         else:
             totals = self.map(task, runs, at_once=reduction.at_once)
         return reduction.finish(reduce(reduction.merge, totals, reduction.start()))

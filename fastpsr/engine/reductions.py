@@ -16,6 +16,8 @@ Part = TypeVar("Part")
 Result = TypeVar("Result")
 Other = TypeVar("Other")
 
+AT_ONCE = 4  # running totals, for a reduction whose totals are large
+
 
 def added(total: Any, more: Any) -> Any:
     """The usual merge: arrays add, lists join, and tuples and dicts do so item by item."""

@@ -268,7 +268,7 @@ def with_context(
     method, read = llrs.method, provenance_of(evaluator.scores).warnings
     told = {note.kind for note in read}
     earlier = [
-        Note(note.kind, "when the LLRs were made", **note.fields)
+        Note(note.kind, "in the cross-validation", **note.fields)
         for note in (method.warnings if method else ())
         if note.kind not in told
     ]

@@ -9,7 +9,6 @@ import numpy as np
 from fastpsr.calibration.llrs import Llrs
 from fastpsr.engine.counts import count_trials
 from fastpsr.engine.executor import Executor
-from fastpsr.engine.reductions import together
 from fastpsr.engine.tables import Source
 from fastpsr.errors import MissingTrials
 from fastpsr.evaluation.bootstrap.intervals import with_intervals
@@ -27,9 +26,9 @@ from fastpsr.roc.cprimary import mean_actual_dcf
 from fastpsr.roc.dcf import Application, best_point
 from fastpsr.roc.eer import equal_error_place
 from fastpsr.roc.fixed import Fixed
-from fastpsr.roc.histogram import Histogram
+from fastpsr.roc.measuring import measure
 from fastpsr.roc.metrics import Questions, View
-from fastpsr.roc.pav import Auc, Ranking, rank, resolve
+from fastpsr.roc.pav import Auc, Ranking, rank
 from fastpsr.roc.tandem import operating_point
 from fastpsr.roc.thresholds import FEW_ERRORS, errors_at
 from fastpsr.rules.family import LOG
@@ -96,7 +95,7 @@ class Evaluator:
         cut_at = plan.primary if plan.cuts_ties else ()
         with llrs.watching() as source:
             ranking, errors, value = self._rank(source, asked, cut_at, executor)
-        metrics, rankings = views.measure(asked, ranking, executor)
+        metrics, rankings, of_views = views.measure(asked, ranking, executor)
 
         rule, tau = self.objective.rule, self.objective.tau
         n_tar, n_non = int(ranking.pav.n_tar.sum()), int(ranking.pav.n_non.sum())
@@ -111,7 +110,7 @@ class Evaluator:
         eer_threshold, raw_eer_threshold = at_place(llrs, bins.low, bins.high, place)
         judged = to_judge(llrs, ranking, executor)
         fixed = tuple(fixed_point(at, errors, ranking, llrs) for at in asked.fixed)
-        notes = (*plan.notes, *tie_note(ranking, cut_at), *fixed_notes(fixed))
+        notes = (*plan.notes, *of_views, *tie_note(ranking, cut_at), *fixed_notes(fixed))
         result = Evaluation._of(
             metrics,
             n_tar=n_tar,
@@ -167,24 +166,15 @@ class Evaluator:
     def _rank(
         self, source: Source, asked: Questions, cut_at: Sequence[Application], executor: Executor
     ) -> tuple[Ranking, dict[float, list[int]], float]:
-        """The ROC, the (false alarms, misses) at each threshold, and the chosen rule's objective.
-
-        The actual costs share the histogram's first pass, while each block is in the cache.
-        """
-        thresholds = asked.thresholds
-        histogram = Histogram(source, executor)
+        """The ROC, the (false alarms, misses) at each threshold, and the rule's objective."""
         objectives = [CLLR.reduction]
         if (self.objective.rule, self.objective.tau) != (LOG, 0):
             objectives.append(self.objective.reduction)
-        bins, errors, *costs = executor.reduce(
-            source, together(histogram.roots, errors_at(np.array(thresholds)), *objectives)
-        )
-        crossings = asked.crossings("planned")
         auc: Auc = "exact" if self.exact_auc else "close"
-        ranking = resolve(histogram, bins, crossings, auc, cut_at)
-        rates = dict(zip(thresholds, errors.rates.T.tolist(), strict=True))
-        counts = dict(zip(thresholds, errors.counts.T.astype(int).tolist(), strict=True))
-        roc = replace(ranking.roc, errors=rates, log_cost=costs[0].value)
+        ranking, counts, costs = measure(
+            source, asked, executor, *objectives, auc=auc, cut_at=cut_at
+        )
+        roc = replace(ranking.roc, log_cost=costs[0].value)
         return ranking._replace(roc=roc), counts, costs[-1].value
 
 

@@ -1,5 +1,6 @@
 """An evaluation as tidy rows of figures. Every table and data frame of one is made from these."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -13,6 +14,7 @@ from fastpsr.notes.terms import Terms
 from fastpsr.protocols.points import DEFAULT_PRIORS
 from fastpsr.roc.fixed import Fixed
 from fastpsr.roc.metrics import AT_EACH_FIXED, AT_EACH_POINT, METRICS, PRIMARY, Metric
+from fastpsr.roc.thresholds import FEW_ERRORS
 
 if TYPE_CHECKING:
     from fastpsr.evaluation.results import Evaluation
@@ -83,6 +85,8 @@ class FigureMaker:
         for metric in sorted(METRICS, key=lambda each: not (by_attack and each.leads_by_attack)):
             if metric.key in result.metrics:
                 yield self._of_the_curve(result, metric)
+            if metric.key == "min_cllr":
+                yield self._calibration_loss(result)
             if metric.key == "eer_interpolated":
                 place = Measure("", "", qualifier=" at the EER")
                 yield from _thresholds(
@@ -133,12 +137,26 @@ class FigureMaker:
             measure = measure._replace(qualifier=", weighted" * result.weighted)
         elif key == "auc" and result.auc_bound:
             remark = f" (within {result.auc_bound:.1e})"
-        return _figure(measure, metric, result, result.metrics[key])._replace(
+        figure = _figure(measure, metric, result, result.metrics[key])
+        if key.startswith("misleading_") and not result.weighted:
+            size = result.n_tar if key.endswith("tar") else result.n_non
+            figure = figure._replace(few_errors=round(result.metrics[key] * size) < FEW_ERRORS)
+        return figure._replace(
             looks_uncalibrated=metric.is_actual and result.looks_uncalibrated,
             is_asked=is_asked,
             is_headline=is_headline,
             on_request=on_request,
             remark=remark,
+        )
+
+    def _calibration_loss(self, result: "Evaluation") -> Figure:
+        """In bits, as Cllr is. Forensic work quotes it."""
+        return Figure(
+            Measure("calibration_loss", "Cllr, calibration loss", is_actual=True),
+            result.cllr - result.min_cllr if math.isfinite(result.cllr) else None,
+            looks_uncalibrated=result.looks_uncalibrated,
+            is_headline=False,
+            on_request=self.terms.name != "forensic",
         )
 
     def _decomposition(self, result: "Evaluation") -> Iterator[Figure]:
@@ -153,7 +171,7 @@ class FigureMaker:
         )
         least = actual._replace(metric="min_objective", is_minimum=True, is_actual=False)
         loss = actual._replace(
-            metric="calibration_loss", qualifier=", calibration loss", is_detail=True, chosen_by=""
+            metric="objective_loss", qualifier=", calibration loss", is_detail=True, chosen_by=""
         )
         values = losses.value, losses.discrimination, losses.calibration
         for measure, value in zip((actual, least, loss), values, strict=True):

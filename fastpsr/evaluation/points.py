@@ -175,7 +175,7 @@ class Bootstrap:
     Attributes
     ----------
     replicates : int
-        How many were used. One that lacks a class is not.
+        The number that were used. Those with no targets or no non-targets are skipped.
     seed : int
         The seed of the draws.
     confidence : float

@@ -72,7 +72,7 @@ def group_tables(figures: Sequence[Figure], whole: "Evaluation", style: Style) -
     first, *rest = filter(None, parts)
     grids = [layouts.by_group(own, by, style) for own in ([*sizes, *first], *rest)]
     if parts[0] and pooled:
-        grids[0] = replace(grids[0], caption="Each group at thresholds of its own")
+        grids[0] = replace(grids[0], caption="Each group by itself")
     return [*grids[:-1], *pooled, grids[-1]]
 
 
@@ -112,9 +112,7 @@ def left_out(every: Sequence[Figure], shown: Sequence[Figure]) -> list[str]:
     void = {each.measure for each in every if each.looks_uncalibrated and not each.on_request}
     if void <= {each.measure for each in shown}:
         return []
-    return [
-        "The scores do not look like LLRs, so actual costs that were not asked for are left out"
-    ]
+    return ["The scores do not look like LLRs, so actual costs are shown only if you ask for them"]
 
 
 def unweighted(result: "Evaluation") -> list[str]:

@@ -147,17 +147,17 @@ class Evaluation(Shown):
     asvspoof_eer : float or None
         Under an ASVspoof protocol, the mean of the two rates at their closest, with ties cut.
     min_t_dcf : float or None
-        There too, the least tandem detection cost, in the form that `tandem` names. None if the
+        Under an ASVspoof protocol, the minimum t-DCF. `tandem.form` gives its form. None if the
         speaker system accepts no spoof.
     tandem : Tandem or None
-        The speaker system behind it.
+        The speaker system's rates, and the constants, that the t-DCF used.
     act_a_dcf, min_a_dcf : float or None
         Under "asvspoof5-sasv", the a-DCF at the Bayes threshold and at the best one.
     sasv_eer, sv_eer, spf_eer : float or None
         There too, the interpolated EER of the targets against both other classes, against the
         non-targets, and against the spoofs.
     t_eer : float or None
-        There too, the tandem EER of the speaker system and the countermeasure behind the scores.
+        Under "asvspoof5-sasv", the two subsystems' t-EER, if their scores are there.
         It and `min_t_dcf` need those two systems' own scores. It has no interval.
     n_mixed : int
         How many of the trials are in no group, because their two sides differ in a column of `by`.

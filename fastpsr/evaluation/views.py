@@ -12,15 +12,16 @@ from fastpsr.engine.columns import Computed
 from fastpsr.engine.counts import count_trials, find_marked
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.tables import Source
-from fastpsr.errors import counted
 from fastpsr.notes.note import Note
 from fastpsr.protocols.plans import Plan
 from fastpsr.protocols.spoofs import as_cascade
 from fastpsr.roc.metrics import Measurement, Questions, View
 from fastpsr.roc.pav import Ranking, rank
-from fastpsr.roc.tandem_eer import Cascade
+from fastpsr.roc.tandem_eer import Cascade, TandemRates, tandem_rates
 from fastpsr.trials.converted import Converted
 from fastpsr.trials.rosters import with_links
+
+_NEAR_CHANCE = 0.35
 
 
 class Views(NamedTuple):
@@ -30,19 +31,23 @@ class Views(NamedTuple):
 
     def measure(
         self, asked: Questions, planned: Ranking, executor: Executor
-    ) -> tuple[dict[str, float], dict[View, Ranking]]:
-        """Every metric of the whole set, and the rankings behind them."""
+    ) -> tuple[dict[str, float], dict[View, Ranking], list[Note]]:
+        """Every metric of the whole set, the rankings behind them, and any warnings."""
         rankings: dict[View, Ranking] = {"planned": planned}
         for view, trials in self.sets.items():
             with trials.watching() as source:
                 rankings[view] = rank(source, executor)
+        rates, notes = None, []
+        if self.cascade and any(each.view == "cascade" for each in asked.metrics):
+            rates = tandem_rates(self.cascade, executor)
+            notes = _doubts_of(rates, self.cascade)
         metrics = {
-            each.key: each.measure(self.cascade, executor)
+            each.key: each.measure(rates, asked)
             if each.view == "cascade"
             else asked.answer(Measurement(each), rankings[asked.view_of(each)].roc)
             for each in asked.metrics
         }
-        return metrics, rankings
+        return metrics, rankings, notes
 
 
 def views_of(plan: Plan, llrs: Llrs, *, to_resample: bool = False) -> Views:
@@ -59,16 +64,22 @@ def views_of(plan: Plan, llrs: Llrs, *, to_resample: bool = False) -> Views:
         return Views(plan, sets)
     if lacking := _count_lacking(pairs):
         if lacking < sum(count_trials(pairs)):
-            text = (
-                f"there is no t-DCF or t-EER, since the asv-score or the cm-score of "
-                f"{counted(lacking, 'trial')} is not a number."
-            )
-            plan = replace(plan, notes=(*plan.notes, Note("other", text=text)))
+            plan = replace(plan, notes=(*plan.notes, Note("subsystems_lacking", n=lacking)))
         return Views(plan, sets)
     cascade = as_cascade(pairs)
     if fuller.tandem:
         sets["countermeasure"] = Converted(cascade.countermeasure)
     return Views(fuller, sets, cascade)
+
+
+def _doubts_of(rates: TandemRates, cascade: Cascade) -> list[Note]:
+    if max(rates) > _NEAR_CHANCE:
+        return [Note("t_eer_near_chance")]
+    others, non_targets = count_trials(cascade.non_targets)
+    spoofs = count_trials(cascade.spoofs)[1]
+    steps = 3 / max(min(others - spoofs, non_targets, spoofs), 1)  # which no ties are needed for
+    is_unequal = max(rates) - min(rates) > steps + 0.2 * rates.spoofs_accepted
+    return [Note("t_eer_unequal", **rates._asdict())] if is_unequal else []
 
 
 def _count_lacking(pairs: Source) -> int:

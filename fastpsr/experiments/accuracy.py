@@ -23,8 +23,8 @@ from fastpsr.engine.fields import is_missing
 from fastpsr.engine.tables import Source
 from fastpsr.errors import InputError, counted, listed
 from fastpsr.evaluation.doubts import doubts
+from fastpsr.evaluation.failures import count_failures, failure_notes
 from fastpsr.evaluation.thresholds import at_place, in_few_digits
-from fastpsr.evaluation.unusable import failure_notes
 from fastpsr.notes.note import Note, once, warn
 from fastpsr.notes.terms import TERMS, Terms, TermsName, terms_named
 from fastpsr.roc.pav import rank
@@ -135,7 +135,7 @@ class Accuracy(Shown):
         )
         about = [
             f"Measured {trials(self, terms)} in {len(self.folds)} folds",
-            "Each fold is at the threshold that is the most accurate on the others",
+            "Each fold is tested at the most accurate threshold of the other folds",
         ]
         whole = by_measure(of_the_whole(figures), Style(), lone="Accuracy")
         return Page(about, [whole, folds], terms)
@@ -209,8 +209,8 @@ def accuracy(
         sizes = census(source, codings)
         if not 2 <= len(sizes) <= _MOST_FOLDS:
             raise InputError(
-                f"{listed([folds])} has {counted(len(sizes), 'value')}, and there must be from 2 "
-                f"to {_MOST_FOLDS} folds. Name the column of folds with --folds."
+                f"{listed([folds])} has {counted(len(sizes), 'value')}, and accuracy needs from "
+                f"2 to {_MOST_FOLDS} folds. Name the column of folds with --folds."
             )
         if any(map(is_missing, sizes)):
             raise InputError(
@@ -234,7 +234,7 @@ def accuracy(
         doubted = doubts(llrs, rank(usable, runner, "close"))
     notes = once(
         *provenance_of(scores).warnings,
-        *failure_notes(llrs),
+        *failure_notes(llrs, *count_failures(llrs, llrs.raw)),
         *(note for note in doubted if note.kind not in ("uncalibrated", "poorly_calibrated")),
     )
     warn(*notes)
@@ -258,4 +258,6 @@ def _most_accurate(source: Source, llrs: Llrs, executor: Executor) -> tuple[floa
     """The fewest errors are at a vertex of the ROC's hull."""
     blocks = rank(source, executor).pav
     errors = np.r_[0, np.cumsum(blocks.weight_tar - blocks.weight_non)]  # less those of the first
-    return at_place(llrs, blocks.low, blocks.high, int(errors.argmin()))
+    rounding = 1e-12 * (blocks.weight_tar.sum() + blocks.weight_non.sum())
+    lowest = int(np.argmax(errors <= errors.min() + rounding))
+    return at_place(llrs, blocks.low, blocks.high, lowest)

@@ -13,6 +13,7 @@ import numpy as np
 from fastpsr._types import Array, Floats
 from fastpsr.calibration.affine import AffineModel
 from fastpsr.calibration.conditional import groups_of, llrs_by_code, refuse_ungrouped
+from fastpsr.calibration.fit import under_protocol
 from fastpsr.calibration.llrs import Llrs
 from fastpsr.calibration.model import PlainModel, Training
 from fastpsr.calibration.training.fitter import Fitter
@@ -24,6 +25,7 @@ from fastpsr.engine.executor import Executor
 from fastpsr.engine.tables import Source
 from fastpsr.errors import FitError, InputError, MissingTrials, listed, option
 from fastpsr.notes.note import once, warn
+from fastpsr.protocols.plans import Planner
 from fastpsr.roc.elub import Bounds, find_bounds
 from fastpsr.rules.family import Rule
 from fastpsr.rules.prior import prior_log_odds
@@ -31,6 +33,7 @@ from fastpsr.scores.scores import Scores, meanings_in, provenance_of, source_of
 from fastpsr.support import progress
 from fastpsr.support.checks import whole
 from fastpsr.support.paths import checksums, without_folders
+from fastpsr.support.pipes import PathLike
 from fastpsr.support.threads import takes_threads
 from fastpsr.trials.cells import Cells
 from fastpsr.trials.conditions import Names, as_names
@@ -54,6 +57,9 @@ def cross_validate(
     prior: float | None = None,
     tau: float | None = None,
     shape: Shape = "affine",
+    protocol: PathLike | None = None,
+    p_known: float | None = None,
+    asv: Scores | None = None,
     folds: int | None = None,
     seed: int = 0,
     regularize: float = 0.0,
@@ -87,6 +93,8 @@ def cross_validate(
     shape : {"affine", "spline", "tandem"}, default "affine"
         A straight line, or a strictly rising map that bends as far as the trials show it should.
         Or the tandem fusion of a speaker system and countermeasures, as in `fit`.
+    protocol, p_known, asv : optional
+        As in `fit`: train on a protocol's trials and weights, and by default at its prior.
     folds : int, optional
         For a large set: deal the speakers into this many folds, at least 3, and leave out whole
         folds in place of single speakers.
@@ -135,6 +143,7 @@ def cross_validate(
     >>> cross_validate(Scores.from_labels(raw, enrol == test, speakers=(enrol, test)))
     <Scores: 20 targets, 380 non-targets, 1 system>
     """
+    scores, _, tau = under_protocol(scores, Planner.of(protocol, p_known, asv), prior, tau)
     asked = Conversion(score_type, reverse, clip)
     trainer = Trainer.of(scores, regularize, asked, quality, drop_invalid, Executor(), shape)
     trainer = trainer.for_rule(rule_or_pav(rule))
@@ -214,8 +223,8 @@ def _check_affordable(fits: int, shape: Shape, trials: int) -> None:
     work = fits * (1 if shape == "affine" else _SPLINE_WORK)
     if work > min(_MOST_FITS, _MOST_WORK / trials):
         raise InputError(
-            f"that would take {fits:,} fits or more. Leave out folds of speakers in place "
-            f"of single ones, with {option('folds', 10)}."
+            f"that would take {fits:,} fits or more. To leave out ten groups of speakers in "
+            f"place of single ones, use {option('folds', 10)}."
         )
 
 

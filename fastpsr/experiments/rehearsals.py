@@ -18,7 +18,7 @@ import numpy as np
 from fastpsr._types import Array
 from fastpsr.calibration.affine import AffineModel
 from fastpsr.calibration.fit import fit
-from fastpsr.engine.codes import WORTH_COMPILING, Coded, look_up, sort_codes
+from fastpsr.engine.codes import WORTH_COMPILING, Coded, as_input, look_up, sort_codes
 from fastpsr.engine.columns import InMemory
 from fastpsr.engine.counts import count_values
 from fastpsr.engine.executor import Executor
@@ -33,6 +33,7 @@ from fastpsr.experiments.selection.select import select
 from fastpsr.experiments.sweeps.sweep import sweep
 from fastpsr.identification.identify import identify
 from fastpsr.kernels.caching import writable_folder
+from fastpsr.kernels.folds import mark_codes
 from fastpsr.kernels.jit import KERNELS
 from fastpsr.roc.exact_area import exact_area
 from fastpsr.roc.histogram import Histogram
@@ -190,6 +191,7 @@ def _codes() -> None:
     for kind in (np.uint8, np.uint16, np.uint32, np.int32, np.int64):
         codes = InMemory(np.zeros(WORTH_COMPILING, kind))
         sort_codes(codes.array, 1)
+        mark_codes(as_input(codes.array), np.zeros(1, bool))
         count_values(Table(Origin("codes"), codes, False), Coded(codes, [""] * 100))
         for size in (1, 2, 4, 8):
             look_up(np.zeros(1, f"u{size}"), codes.array)

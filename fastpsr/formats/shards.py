@@ -152,5 +152,6 @@ def _in_partition(file: str, folder: Path) -> PartitionFile:
 def unlike(one: str, its: str, other: str, others: str) -> InputError:
     return InputError(
         f"the shards disagree: {one} has {its}, and {other} has {others}. "
-        "Give shards that were written alike."
+        "Give shards that were written alike. (In Python, a list is one set in parts, and "
+        "several systems are load(a, b).)"
     )

@@ -9,11 +9,12 @@ import numpy as np
 from fastpsr.calibration.direction import NEAR_CHANCE
 from fastpsr.calibration.llrs import Llrs
 from fastpsr.calibration.model import Model
+from fastpsr.calibration.pav import PavModel
 from fastpsr.engine.cluster import Client
 from fastpsr.engine.executor import Executor
-from fastpsr.errors import InputError, MissingTrials, option
+from fastpsr.errors import InputError, MissingTrials, listed, option
 from fastpsr.evaluation.evaluate import resampling_for
-from fastpsr.evaluation.unusable import failure_notes
+from fastpsr.evaluation.failures import count_failures, failure_notes
 from fastpsr.identification.probes import PerSearch, Probes, ProbeSide, Speakers
 from fastpsr.identification.rates import Rater
 from fastpsr.identification.results import Identification
@@ -33,6 +34,12 @@ NO_NON_MATED = (
     "enrolled, or leave some people out of the gallery with --where."
 )
 _MOST_RANK = 1 << 53
+_MOST_UNOPPOSED = 0.1  # of the mated searches, which then have rank 1 whatever their score
+_WAY_OUT = (
+    "To count a mate without a score as missed, use --reject-invalid (in Python, "
+    "drop_invalid='reject'). --drop-invalid would make its search non-mated"
+)
+_LEFT_OUT = {"unscored_trials", "trials_without_vectors"}
 _LEAST_TRIANGLE = 10  # searches: fewer could have each size once by chance
 
 
@@ -69,7 +76,8 @@ def identify(
     scores : Scores
         Labelled trials with ids: a matrix, a list, or a gallery and probes as embeddings.
     model : Model, optional
-        Calibrates or fuses the scores first. Any bounds that it has apply too.
+        Calibrates or fuses the scores first. Its bounds, and the steps of a PAV calibrator, apply
+        only after the ranking, so they make no ties.
     ranks : int or iterable of int, default (1, 5, 10)
         The ranks at which to give the share of the mated searches that find their mate.
     at_fpir : float or iterable of float, optional
@@ -132,18 +140,15 @@ def identify(
     fixed, fnir_rank = _fixed_points(at_fpir, thresholds), _rank(fnir_rank, "--fnir-rank")
     resampling = resampling_for(bootstrap, seed, confidence)
     llrs = Llrs.to_measure(scores, model, score_type, reverse, drop_invalid)
-    llrs = replace(llrs, bounds=model.elub if model else None)
+    llrs = replace(llrs, bounds=model.elub if model else None, way_out=_WAY_OUT)
     if scores.weighted:
         raise InputError("searches count equally, and these trials have weights. Leave those out.")
 
     ids, names = Probes.of(llrs.raw, probes), as_names(by)
     group_of = ids.groups(names) if names else None
     speakers = ids.speakers() if resampling else Speakers(None, "trials")
-    with llrs.watching() as source:
-        searches = search(ids.tables(source), len(ids.ids), Executor("searching", executor))
-    if drop_invalid == "reject":
-        searches.ranks[searches.scores == -np.inf] = np.inf
-    _check(searches, ids.side, is_chosen=probes is not None, is_open=bool(fixed))
+    searches = _searches(llrs, ids, Executor("searching", executor))
+    _check(searches, ids, is_chosen=probes is not None, is_open=bool(fixed))
 
     rater = Rater(llrs, wanted, fixed, fnir_rank, resampling, speakers)
     result = rater.of(searches)
@@ -157,10 +162,13 @@ def identify(
         value: [note for note in own.warnings if (note.kind, note.fields.get("rate")) not in told]
         for value, own in groups.items()
     }
+    read, failures = provenance_of(scores).warnings, count_failures(llrs, llrs.raw)
+    may_lose = (drop_invalid is True and failures[1]) or _LEFT_OUT & {note.kind for note in read}
     notes = once(
-        *provenance_of(scores).warnings,
+        *read,
         *llrs.notes,
-        *failure_notes(llrs),
+        *failure_notes(llrs, *failures),
+        *[Note("mates_may_be_lost")] * bool(may_lose),
         *llrs.fallback_note(),
         *_direction_note(searches, llrs),
         *speakers.notes,
@@ -169,6 +177,19 @@ def identify(
     )
     warn(*notes)
     return replace(result, by=names, groups=groups, label=label, warnings=notes, **shared)
+
+
+def _searches(llrs: Llrs, ids: Probes, executor: Executor) -> Searches:
+    """Bounds and PAV's steps would tie a mate with its rivals, so those apply after the search."""
+    steps = llrs.model._line() if isinstance(llrs.model, PavModel) else None
+    with replace(llrs, bounds=None, model=None if steps else llrs.model).watching() as source:
+        found = search(ids.tables(source), len(ids.ids), executor)
+    scores = steps(found.scores) if steps else found.scores
+    scores = scores.clip(*llrs.bounds) if llrs.bounds else scores
+    failed = (found.scores == -np.inf) & (llrs.drop == "reject")
+    return found._replace(
+        scores=np.where(failed, -np.inf, scores), ranks=np.where(failed, np.inf, found.ranks)
+    )
 
 
 def _each(values: Any) -> list[Any]:
@@ -192,14 +213,30 @@ def _fixed_points(at_fpir: Values, thresholds: Values) -> tuple[Fixed, ...]:
     return (*rates, *fixed_points(None, None, thresholds))
 
 
-def _check(searches: Searches, side: ProbeSide, *, is_chosen: bool, is_open: bool) -> None:
-    sizes = np.sort(searches.sizes)
+def _check(searches: Searches, probes: Probes, *, is_chosen: bool, is_open: bool) -> None:
+    sizes, side = np.sort(searches.sizes), probes.side
     if not searches.is_mated.any():
         raise MissingTrials("no target trial has a usable score, so no search is mated.")
     if sizes[-1] == 1:
         raise InputError(
             "each probe is in just one trial, so there is nothing to rank. Name the gallery's and "
             "the probes' columns with --ids or, for a list of pairs, use `evaluate`."
+        )
+    if len(sizes) == 1 and not is_chosen:
+        raise InputError(
+            f"every trial has the same probe, {listed([probes.ids[searches.numbers[0]]])}. Name "
+            "the columns with --ids GALLERY,PROBE or, if there is just one search, add "
+            f"{option('probes', side)}."
+        )
+    if probes.n_gallery and sizes[-1] > probes.n_gallery:
+        raise InputError(
+            f"a probe has {sizes[-1]:,} trials, but the gallery has only {probes.n_gallery:,} ids, "
+            "so some trials are listed twice. Remove the repeats, or give each recording an id."
+        )
+    if np.mean(searches.sizes[searches.is_mated] == 1) > _MOST_UNOPPOSED and not is_chosen:
+        raise InputError(
+            "many probes are compared with nothing but their mate, as in a list of pairs for 1:1 "
+            f"verification. Use `evaluate` or, to rank them anyway, {option('probes', side)}."
         )
     if side == "both" and sizes[-1] >= len(sizes):
         raise InputError(

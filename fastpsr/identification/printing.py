@@ -43,7 +43,7 @@ def page_of(result: "Identification", terms: Terms) -> Page:
         grids.append(layouts.by_group(of_section(figures, "size", "whole"), by, style))
         pooled = layouts.at_pooled_thresholds(of_section(figures, "pooled"), by, style)
         if fixed := [each for each in of_section(figures, "fixed") if each.is_headline]:
-            caption = "Each group at thresholds of its own" if pooled else ""
+            caption = "Each group by itself" if pooled else ""
             grids += [replace(layouts.by_group(fixed, by, style), caption=caption), *pooled]
     return Page(list(_statements(result, terms)), grids, terms)
 
@@ -63,8 +63,8 @@ def _statements(result: "Identification", terms: Terms) -> Iterator[str]:
     if result.probes == "both":
         yield "Each id is a probe, and is searched for among all the others"
     if result.open_set:
-        beyond = f"ranks beyond {result.fnir_rank:,}" if result.fnir_rank > 1 else "is not first"
-        yield f"FNIR counts a mate that is under the threshold, or {beyond}"
+        place = f"in the top {result.fnir_rank:,}" if result.fnir_rank > 1 else "ranked first"
+        yield f"FNIR counts a mate as missed if the threshold rejects it, or it is not {place}"
     if result.bootstrap:
         words = terms._replace(trial="probe")
         yield f"Intervals from {replicates_in_words(result.bootstrap, words)}"

@@ -14,12 +14,13 @@ from fastpsr.engine.executor import Executor
 from fastpsr.engine.fields import MOST_IDS_HELD, in_one_coding
 from fastpsr.engine.matrices import OffDiagonal
 from fastpsr.engine.pairs import Pairs
-from fastpsr.engine.reductions import Reduction
+from fastpsr.engine.reductions import AT_ONCE, Reduction
 from fastpsr.engine.tables import Rows, Source, Table
 from fastpsr.errors import InputError, listed, option
 from fastpsr.identification.shortcuts import parts_of
 from fastpsr.kernels.galleries import widen_ranges
 from fastpsr.notes.note import Note
+from fastpsr.sheets.names import PROBE, matching
 from fastpsr.trials.conditions import columns_of, partitions
 from fastpsr.trials.id_patterns import in_halves
 from fastpsr.trials.links import find_links
@@ -30,7 +31,6 @@ from fastpsr.trials.speakers import SIDES, check_named
 ProbeSide = Literal["test", "enrol", "both"]
 Ranges = tuple[Floats, Floats]  # each search's lowest and highest value
 
-AT_ONCE = 4  # running totals, each with a few numbers for every search
 _SIDES = {"enrol": (0,), "test": (1,), "both": (0, 1)}
 
 
@@ -57,24 +57,42 @@ class Probes:
     side: ProbeSide
     codes: Sequence[Column]  # each trial's search: for each of the probes' sides, of each table
     ids: Sequence[str]
+    n_gallery: int | None  # the most ids that a probe can meet, if the other side has ids
 
     @classmethod
     def of(cls, source: Source, side: ProbeSide | None) -> Self:
         if side not in (None, *get_args(ProbeSide)):
             raise InputError(f"--probes must be test, enrol or both, not {side!r}.")
         ids = list(map(_ids_of, source))
-        side = side or ("both" if all(map(_has_each_pair_once, source, ids)) else "test")
+        named = _side_by_name(source[0])
+        if named and side in ("enrol", "test") and side != named:
+            raise InputError(
+                f"--probes {side} would take the gallery for the probes, by the names of the "
+                f"columns {listed(source[0].ids[:2])}. Leave it out."
+            )
+        is_one_set = all(map(_has_each_pair_once, source, ids))
+        side = side or ("both" if is_one_set else named or "test")
         if side != "test" and any(enrol is test for enrol, test in ids):
-            raise InputError(f"--probes {side} needs two ids for each trial. Name them with --ids.")
+            raise InputError(
+                f"--probes {side} needs two ids for each trial, and there is one, which is taken "
+                "for the probe's. Leave it out, or name both with --ids GALLERY,PROBE."
+            )
+        if side == "both" and not is_one_set and all(map(_are_two_sets, ids)):
+            raise InputError(
+                "--probes both is for a set that is compared with itself, and no id is on both "
+                "sides of these trials. Leave it out."
+            )
         codings = [own[at] for at in _SIDES[side] for own in ids]
         if len(source) > 1 and all(map(_is_bare_axis, codings)):
             raise InputError(
                 "the shards are matrices without ids, so nothing says whether they have the same "
                 "probes. Give each its ids, or join them into one matrix."
             )
+        others = [own[1 - at] for at in _SIDES[side] for own in ids if own[0] is not own[1]]
+        most = sum(len(each.values) for each in others) if len(others) == len(codings) else None
         if len(codings) == 1:
-            return cls(source, side, [codings[0].codes], codings[0].values)
-        return cls(source, side, *in_one_coding(codings))
+            return cls(source, side, [codings[0].codes], codings[0].values, most)
+        return cls(source, side, *in_one_coding(codings), most)
 
     def tables(self, source: Source) -> Source:
         """Tables of the same trials, whose blocks have the searches' codes as their `speakers`."""
@@ -172,6 +190,16 @@ def _ids_of(table: Table) -> list[Coded]:
         )
     ids = in_halves([table.fields[name].coded_up_to(MOST_IDS_HELD) for name in names])
     return [ids[0], ids[-1]]
+
+
+def _side_by_name(table: Table) -> ProbeSide | None:
+    """That of the one column of ids that is called probe or query, if there is one."""
+    are_probes = [bool(matching(PROBE, [name])) for name in table.ids[:2]]
+    return None if len(set(are_probes)) < 2 else "enrol" if are_probes[0] else "test"
+
+
+def _are_two_sets(ids: list[Coded]) -> bool:
+    return set(ids[0].values).isdisjoint(ids[1].values)
 
 
 def _has_each_pair_once(table: Table, ids: list[Coded]) -> bool:

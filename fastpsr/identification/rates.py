@@ -15,7 +15,6 @@ from fastpsr.engine.codes import Coded
 from fastpsr.engine.columns import InMemory
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.fields import Field
-from fastpsr.engine.reductions import together
 from fastpsr.engine.tables import Origin, Source, Table
 from fastpsr.evaluation.bootstrap.intervals import Percentiles, find_intervals, of_point
 from fastpsr.evaluation.bootstrap.replicates import Resampling
@@ -26,10 +25,9 @@ from fastpsr.identification.results import Identification, OpenSetPoint, RankRat
 from fastpsr.identification.searches import Searches
 from fastpsr.notes.note import Note, once
 from fastpsr.roc.fixed import Fixed
-from fastpsr.roc.histogram import Histogram
+from fastpsr.roc.measuring import measure
 from fastpsr.roc.metrics import Metric, Questions
-from fastpsr.roc.pav import resolve
-from fastpsr.roc.thresholds import FEW_ERRORS, errors_at
+from fastpsr.roc.thresholds import FEW_ERRORS
 from fastpsr.trials.speakers import SIDES
 
 T = TypeVar("T")
@@ -122,16 +120,8 @@ class Rater:
         return replace(result, warnings=once(*notes))
 
     def _fixed_points(self, searches: Searches, fixed: tuple[Fixed, ...]) -> list[FixedPoint]:
-        source, executor = self._open_set(searches), Executor()
-        asked, histogram = _FixedPointsOnly((), fixed=fixed), Histogram(source, executor)
-        thresholds = asked.thresholds
-        both = together(histogram.roots, errors_at(np.array(thresholds)))
-        bins, errors = executor.reduce(source, both)
-        ranking = resolve(histogram, bins, asked.crossings("planned"), "unused")
-        rates = dict(zip(thresholds, errors.rates.T.tolist(), strict=True))
-        counts = dict(zip(thresholds, errors.counts.T.astype(int).tolist(), strict=True))
-        ranking = ranking._replace(roc=replace(ranking.roc, errors=rates))
-        return [fixed_point(at, counts, ranking, self.llrs) for at in fixed]
+        found = measure(self._open_set(searches), _FixedPointsOnly((), fixed=fixed), Executor())
+        return [fixed_point(at, found.errors, found.ranking, self.llrs) for at in fixed]
 
     def _resampled(self, trials: Source, fixed: Sequence[Fixed]) -> tuple[Percentiles, float]:
         """The intervals, and the least that the upper end of the first one can be."""

@@ -139,8 +139,9 @@ def check_no_repeats(file: TrialFile) -> None:
 def _repeated(file: TrialFile, repeats: joins.Repeats) -> InputError:
     return InputError(
         f"{file.name} has {counted(repeats.count, 'trial')} more than once, so the files cannot be "
-        f"joined: {file.examples(repeats.rows)}. Remove the repeats or, if other columns tell them "
-        "apart, name all the id columns with --ids and --key-ids (--ids '' pairs rows by position)."
+        f"joined: {file.examples(repeats.rows)}. If other columns tell them apart, every file "
+        "needs those: name them with --ids and --key-ids. Otherwise remove the repeats, or "
+        "pair the rows by position with --ids ''."
     )
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from fastpsr._types import Ints
 from fastpsr.backends.base import Backend, vectors_of
 from fastpsr.backends.cosine import PlainCosine
-from fastpsr.backends.kinds import as_backend
+from fastpsr.backends.kinds import as_backend, is_plain
 from fastpsr.backends.scoring import Scored, score_sides
 from fastpsr.engine.codes import code_type
 from fastpsr.engine.columns import Computed, InMemory
@@ -77,7 +77,8 @@ def read_embeddings(
 def _backends(files: VectorFiles, top: int | None, hints: Hints) -> tuple[list[Backend], list[str]]:
     """Those that score one extractor's vectors, and the files that they were read from."""
     if files.backends:
-        paths = [os.fspath(each) for each in files.backends if isinstance(each, str | os.PathLike)]
+        named = (each for each in files.backends if isinstance(each, str | os.PathLike))
+        paths = [os.fspath(each) for each in named if not is_plain(each)]
         return list(map(as_backend, files.backends)), paths
     centre = _checked(files.centre, "the centre", hints)
     cohort = _checked(files.cohort, "the cohort", hints)

@@ -56,12 +56,13 @@ LAYOUTS = {
 
 # Headers whose names alone would not settle the roles, with their score, label and ids. These are
 # of ASVspoof 5's track 2.
+ASVSPOOF5_KEY = "spk filename cm_label asv_label"  # to which users add columns, such as attack
 HEADERS = {
     "spk filename cm_score asv_score sasv_score": ("sasv_score", "", "spk filename"),
     "spk filename sasv_score": ("sasv_score", "", "spk filename"),
     "spk filename cm_score": ("cm_score", "", "spk filename"),
     "spk filename asv_score": ("asv_score", "", "spk filename"),
-    "spk filename cm_label asv_label": ("", "asv_label", "spk filename"),
+    ASVSPOOF5_KEY: ("", "asv_label", "spk filename"),
 }
 
 _COMMON_WORDS = {"yes", "no", "h1", "h2"}

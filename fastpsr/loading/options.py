@@ -211,7 +211,10 @@ def _check(systems: Sequence[Any], given: Mapping[str, Any]) -> None:
             raise InputError(f"{_flag(name)} goes with {_flag(other)}. Give both, or neither.")
     for name, other in _EXCLUDES:
         if has(name) and has(other):
-            raise InputError(f"{_flag(name)} cannot go with {_flag(other)}. Leave one of them out.")
+            way = "Leave one of them out"
+            if name == "backend":
+                way = "A back end has its own mean and cohort, which `fastpsr backend` gives it"
+            raise InputError(f"{_flag(name)} cannot go with {_flag(other)}. {way}.")
     if given.get("decimal") not in (None, "point", "comma"):
         raise InputError(f"--decimal must be point or comma, not {given['decimal']!r}.")
     if not isinstance(given.get("header"), bool | None):
@@ -309,7 +312,8 @@ def _embeddings(scores: Sequence[Any], given: Mapping[str, Any]) -> EmbeddingOpt
     backends = inputs_in(given.get("backend"))
     if count > 1 and len(backends) not in (0, count):
         raise InputError(
-            f"found {len(backends)} of --backend for {count} of --embeddings. Give one for each, "
+            f"there are {count} of --embeddings, but {len(backends)} of --backend. Give one for "
+            "each, "
             "in their order, or several for one --embeddings."
         )
     if given.get("reverse") or given.get("score_type") not in (None, "llr"):

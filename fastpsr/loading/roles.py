@@ -7,7 +7,7 @@ from enum import Enum, auto
 
 from fastpsr.engine.fields import find_name
 from fastpsr.errors import InputError, NoLabels, listed
-from fastpsr.loading.layouts import ASV_KEY, HEADERS, Look, matches, without_flags
+from fastpsr.loading.layouts import ASV_KEY, ASVSPOOF5_KEY, HEADERS, Look, matches, without_flags
 from fastpsr.loading.options import Columns
 from fastpsr.notes.note import Note
 from fastpsr.sheets import names
@@ -217,7 +217,8 @@ def columns_named(sheet: Sheet, wanted: Sequence[str], flag: str) -> tuple[str, 
 def _with_known_header(sheet: Sheet, given: Roles, system: str) -> Roles:
     """The user's choices, and for any other role that of a header that is known as a whole."""
     spelt = {names.canonical(name): name for name in sheet.names}
-    score, label, ids = HEADERS.get(" ".join(spelt), ("", "", ""))
+    header = ASVSPOOF5_KEY if set(ASVSPOOF5_KEY.split()) <= set(spelt) else " ".join(spelt)
+    score, label, ids = HEADERS.get(header, ("", "", ""))
     if system and f"{system}_score" in spelt:
         score = f"{system}_score"
     usual = (tuple(spelt[word] for word in words.split()) for words in (score, label, ids))
@@ -305,7 +306,7 @@ def _score_column(
 ) -> tuple[str, ...]:
     """By a usual name, or else the one column of numbers. A class's list may end in its score."""
     known = free if sheet.named else []
-    numeric = [name for name in free if looks[name].numeric]
+    numeric = [name for name in free if looks[name].numeric and names.canonical(name) != "fold"]
     fractional = [name for name in numeric if looks[name].fractional]
     found = list(names.matching(names.SCORE, known))
     if not found and (like := names.matching(names.LIKE_SCORE, known)):
@@ -351,7 +352,8 @@ def _check(sheet: Sheet, roles: Roles, need: Need, labels: bool) -> None:
     if need is not Need.KEY and not roles.scores:
         raise InputError(
             f"found no scores in {sheet.name}, which has {sheet.contents()}. Name them with "
-            "--score, or if this is a key, give it with --key. If its fields were not told apart, "
+            "--score. Give a key as --key, and vectors as --embeddings. If its fields were not "
+            "told apart, "
             "use --delimiter."
         )
     if not labels or roles.label or need not in (Need.KEY, Need.LABELLED_SCORES):
@@ -364,8 +366,8 @@ def _check(sheet: Sheet, roles: Roles, need: Need, labels: bool) -> None:
         if len(sheet.names) == 1:
             fault += f" {MATRIX}."
     raise NoLabels(
-        f"{fault} Name a column of labels with --label (or two of ids that match in a target), "
-        "and their words with --target and --non-target."
+        f"{fault} Name the column of labels with --label, and its values with --target and "
+        "--non-target. If equal ids mean a target, give --label the two id columns."
     )
 
 

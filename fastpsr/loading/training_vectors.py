@@ -53,7 +53,7 @@ def read_sample(
     def leave_out(rows: Ints, fault: str, *, of: int) -> None:
         if len(rows) and not (drop_invalid and len(rows) < of):
             raise InputError(
-                f"{side.called(int(rows[0]))} {fault}. Extract it again or, to go on without "
+                f"{side.called(int(rows[0]))} {fault}. Extract it again. To go on without "
                 f"{counted(len(rows), 'such vector')}, use {option('drop_invalid')}."
             )
         if len(rows):

@@ -12,9 +12,10 @@ ADD_SHARDS = "If the files are parts of one set, add --shards (in Python, give l
 
 _REGULARIZE = option("regularize", 1e-4)
 _SPLINE = option("shape", "spline")
-_TOO_INDEPENDENT = "pass for more independent than they are"
+_TOO_SURE = "the results are less certain than they look"
 _ARE_ITS_SYSTEMS = (
-    "Check that these are its systems, in its order and unit, and are not LLRs already."
+    "Check that the systems, their order and their unit are as in training, and that the scores "
+    "are not LLRs already."
 )
 _TRAINED_RANGE = "outside the range that the model was trained on, {low:.4g} to {high:.4g}"
 _BOTH_CLLRS = "a Cllr of {cllr:.3g} where its minimum is {min_cllr:.3g}"
@@ -25,7 +26,7 @@ _REMOVE_OUTLIERS = (
 )
 _FEW_REPLICATES = "intervals from only {replicates:,} replicates fall short of that confidence."
 _FAILURES = "{n:#trial} without a usable score: {tar:#target} and {non:#non_target}"
-_MADE_ALIKE = "The LLRs are right only if they were made alike."
+_MADE_ALIKE = "The LLRs are right only if both were scored in the same way."
 
 _OF_READING = {
     "title_line": ("line {lines} of {file} was taken as a title.",),
@@ -94,7 +95,7 @@ _OF_VECTORS = {
 
 _OF_SPEAKERS = {
     "no_speakers": (
-        "the {speakers} are not identified, so {trials} are taken to be independent: {risk}.",
+        "the data name no {speakers}, so the {trials} are taken to be independent: {risk}.",
         f"{GIVE_SPEAKERS}.",
     ),
     "linked_non_targets": (
@@ -103,22 +104,22 @@ _OF_SPEAKERS = {
         f"{GIVE_SPEAKERS}.",
     ),
     "one_id": (
-        "only one id tells the {trials} apart, so each of its values is taken as a {speaker}. If "
-        f"they share {{speakers}}, the {{trials}} {_TOO_INDEPENDENT}.",
+        "the {trials} have only one id, so each of its values counts as a separate {speaker}. If "
+        f"some are the same {{speaker}}, {_TOO_SURE}.",
         f"{GIVE_SPEAKERS}.",
     ),
     "unlinked_ids": (
-        "no target trial shows the {speaker} of {n:#id}. If those share {speakers} with other ids, "
-        f"their {{trials}} {_TOO_INDEPENDENT}.",
+        "the {speaker} of {n:#id} is unknown, as they are in no target trial. If they share "
+        f"{{speakers}} with other ids, {_TOO_SURE}.",
         f"{GIVE_SPEAKERS}.",
     ),
     "same_speaker_non_targets": (
-        "{n:#non-target trial} with one {speaker} on both sides. Anyone else who speaks in them is "
-        "not held out or resampled.",
+        "the same {speaker} is named on both sides of {n:#non-target trial}. Either those labels "
+        "are wrong, or a second {speaker} is not named, and so is not held out or resampled.",
     ),
     "split_targets": (
         "{n:#target trial} with a different {speaker} on each side. If one {speaker} has two "
-        f"names, their {{trials}} {_TOO_INDEPENDENT}.",
+        f"names, {_TOO_SURE}.",
     ),
     "split_targets_in_key": (
         "the key has {n:#target trial} with a different {speaker} on each side, such as {example}. "
@@ -127,7 +128,7 @@ _OF_SPEAKERS = {
     ),
     "split_targets_by_pattern": (
         "the pattern {pattern!r} gives {n:#target trial} a different {speaker} on each side, such "
-        f"as {{example}}. If one {{speaker}} has two names, their {{trials}} {_TOO_INDEPENDENT}.",
+        f"as {{example}}. If one {{speaker}} has two names, {_TOO_SURE}.",
         "Correct --speaker-pattern.",
     ),
     "unknown_speaker": (
@@ -158,7 +159,7 @@ _OF_TRAINING = {
     "outliers": (_HELD_BY_OUTLIERS, f"{_REMOVE_OUTLIERS}, or {_SPLINE}."),
     "outliers_in_fusion": (_HELD_BY_OUTLIERS, f"{_REMOVE_OUTLIERS}."),
     "negative_slope": (
-        "the slope is negative: higher scores mean {non_target}.",
+        "the slope is negative: a higher score counts as evidence for a {non_target}.",
         "The model allows for that, but if it is a surprise, check the labels.",
     ),
     "misfit": (
@@ -223,12 +224,12 @@ _OF_APPLYING = {
         _ARE_ITS_SYSTEMS,
     ),
     "one_outside": (
-        "the {trial} had a score outside the range that the model was trained on, where an LLR "
-        "rests on no data.",
+        "the {trial} had a score outside the range that the model was trained on, so its LLR "
+        "is extrapolated.",
     ),
     "outside": (
         "{n:#trial} of {total:,} had a score outside the range that the model was trained on, "
-        "where an LLR rests on no data.",
+        "so their LLRs are extrapolated.",
     ),
     "clipped": ("clipped {n:#LLR} to the model's bounds.",),
     "fallback": ("{n:#trial} had no calibration for their value, and got the pooled one.",),
@@ -307,6 +308,24 @@ _OF_MEASURING = {
         "Its figures are at the lowest rate that is reached, {reached:.3g}.",
     ),
     "no_t_dcf": ("the ASV system accepts none of these spoofs, so there is no t-DCF.",),
+    "subsystems_lacking": (
+        "there is no t-DCF or t-EER, since the asv-score or the cm-score of {n:#trial} is not a "
+        "number.",
+    ),
+    "t_eer_near_chance": (
+        "the two subsystems together do little better than chance.",
+        "Check that asv-score and cm-score are not swapped, and that both rise for genuine trials.",
+    ),
+    "t_eer_unequal": (
+        "tied scores keep the t-EER's three rates apart: {targets_missed:.2%} of targets missed, "
+        "and {non_targets_accepted:.2%} of non-targets and {spoofs_accepted:.2%} of spoofs "
+        "accepted. The official scorer cuts ties, so its t-EER will differ.",
+        "Give the subsystems' scores with more digits.",
+    ),
+    "mates_may_be_lost": (
+        "a search whose mate was left out counts as non-mated, which makes every rate look better.",
+        "To count such a mate as missed, give its trial the score nan, and add --reject-invalid.",
+    ),
     "mixed_in_no_group": (
         "the two sides differ in {columns} in {n:#trial}, which count in the pooled figures "
         "and in no group.",
@@ -329,8 +348,8 @@ _OF_MEASURING = {
         "Those are {metrics:list}, and the JSON's bootstrap.widening says by how much.",
     ),
     "few_errors_in_difference": (
-        "where a DCF rests on under {n} errors of one kind, an error that neither side happened to "
-        "make could undo the difference.",
+        "some DCFs rest on under {n} errors of one kind, so a few more errors could reverse "
+        "their difference.",
     ),
     "unlike_trials": ("the results are not of the same {trials}: their numbers differ.",),
     "threshold_on_two_scales": (

@@ -33,26 +33,23 @@ def _terms(words: Wording) -> list[tuple[str, str, str]]:
     return [
         (capital(trial), trial, one_test),
         ("Score", "[Ss]core", f"The number that a system gives for a {trial}."),
-        (
-            "Converted score",
-            "converted score",
-            "A score as the calibration takes it: negated if lower scores mean "
-            f"{tar} and, if it was an LR or a probability, as natural log odds.",
-        ),
+        ("logit", r"logit\(", "The natural log odds of a probability p: ln(p / (1 - p))."),
         (
             "Threshold",
             "[Tt]hreshold",
-            f"The value from which a {trial} is accepted, that is, judged to be {tar}.",
+            f"The value at which a {trial} starts to be accepted, that is, judged to be {tar}.",
         ),
         (
             terms.say("{Misses}, {p_miss}"),
             f"{terms.misses}|{p_miss}|DET",
-            f"The {targets} that are rejected, and their share of all: the {terms.miss_rate}.",
+            f"The {targets} that are rejected. Their share of the {targets} is the "
+            f"{terms.miss_rate}.",
         ),
         (
             terms.say("{False_alarms}, {p_fa}"),
             f"{terms.false_alarms}|{p_fa}|DET",
-            f"The {non_targets} that are accepted, and their share of all: the {terms.fa_rate}.",
+            f"The {non_targets} that are accepted. Their share of the {non_targets} is the "
+            f"{terms.fa_rate}.",
         ),
         ("Pooled", r"\(pooled\)", f"Of all the {trials} together, whatever their group."),
         ("HTER", "HTER", f"The half total error rate: the mean of {p_miss} and {p_fa}."),
@@ -60,8 +57,8 @@ def _terms(words: Wording) -> list[tuple[str, str, str]]:
             "Equal error rate (EER)",
             "EER|equal error rate",
             f"The rate at which {p_miss} equals {p_fa}. Lower is better, and 50 % is chance. The "
-            "interpolated EER joins the measured rates by straight lines. That of the convex "
-            "hull joins only the best of them, and is never higher.",
+            "interpolated EER joins the measured rates by straight lines. The convex hull's "
+            "uses only the best thresholds, so it is never higher.",
         ),
         (
             "ASVspoof's EER",
@@ -72,8 +69,8 @@ def _terms(words: Wording) -> list[tuple[str, str, str]]:
         (
             "SASV-, SV-, SPF-EER",
             "SASV-EER",
-            f"The EER of the {targets} against all others, against those that are no spoof, "
-            "and against the spoofs.",
+            f"The EER of the {targets} against impostors and spoofs together (SASV), impostors "
+            "alone (SV), and spoofs alone (SPF).",
         ),
         (
             "AUC",
@@ -104,12 +101,12 @@ def _terms(words: Wording) -> list[tuple[str, str, str]]:
             "Cllr",
             "Cllr",
             "The mean penalty of the LRs, in bits. An LR costs more the more strongly it points "
-            "the wrong way. Perfect LRs cost 0, and LRs that are all 1 cost 1.",
+            "the wrong way. Perfect LRs give 0. A method that always reports an LR of 1 gives 1.",
         ),
         (
             "Calibration loss",
             "calibration loss",
-            "Cllr less its minimum: the part that a better calibration could remove. The minimum "
+            "Cllr minus its minimum: the part that a better calibration could remove. The minimum "
             "is the part that is due to the overlap of the scores.",
         ),
         (
@@ -117,7 +114,7 @@ def _terms(words: Wording) -> list[tuple[str, str, str]]:
             "minim",
             "The least that a cost could be under the best calibration for these very "
             f"{trials}. It "
-            "depends only on how the scores rank them, and is optimistic for new ones.",
+            "depends only on the order of the scores. New data would probably cost more.",
         ),
         (
             "PAV",
@@ -129,7 +126,8 @@ def _terms(words: Wording) -> list[tuple[str, str, str]]:
             "Prior",
             "[Pp]rior|Ptar",
             f"The probability that the answer is {tar}, before the evidence is seen. For a "
-            f"prior p, the log odds are {words.log}(p / (1 - p)).",
+            f"prior p, the log odds are {words.log}(p / (1 - p)). The prior of a fit only says how "
+            "much each kind of error counts in training. It presumes nothing about a case.",
         ),
         (
             "Operating point",
@@ -161,7 +159,8 @@ def _terms(words: Wording) -> list[tuple[str, str, str]]:
             "t-EER",
             "t-EER",
             "The tandem EER: the rate at which a verification system and a detector of spoofs, "
-            "each at its own threshold, reject targets, accept impostors and accept spoofs alike.",
+            "each at its own threshold, reject targets, accept impostors and accept spoofs "
+            "equally often.",
         ),
         ("a-DCF", "a-DCF", "The DCF of one system that must reject both impostors and spoofs."),
         (
@@ -174,7 +173,7 @@ def _terms(words: Wording) -> list[tuple[str, str, str]]:
         (
             "Rule",
             r"\b[Rr]ule\b",
-            "A proper scoring rule: the penalty that a calibration is fitted to make small.",
+            "The penalty for poor LRs that the fit minimises (a proper scoring rule).",
         ),
         (
             "Logistic regression",
@@ -183,6 +182,7 @@ def _terms(words: Wording) -> list[tuple[str, str, str]]:
             "like "
             "Cllr is least.",
         ),
+        ("Spline", "spline", "A rising curve from scores to LLRs, made of straight pieces."),
         (
             "Cross-validation",
             "cross-validated",
@@ -199,8 +199,8 @@ def _terms(words: Wording) -> list[tuple[str, str, str]]:
         (
             "Interval",
             "interval",
-            "The range over which a figure varies when the data are drawn again at random from "
-            "themselves (the bootstrap). It shows chance variation, and not how well these "
+            "The range that a figure takes in random resamples of these data (the bootstrap). "
+            "It shows chance variation. It does not show how well these "
             f"{trials} stand for others.",
         ),
     ]

@@ -22,6 +22,7 @@ from fastpsr.reporting.systems import Reported
 from fastpsr.reporting.wording import Wording
 from fastpsr.scores.scores import provenance_of
 from fastpsr.support.paths import checksums
+from fastpsr.trials.meaning import IN_WORDS
 from fastpsr.trials.provenance import Action, Step, steps_in
 
 
@@ -63,7 +64,7 @@ def _system(system: Reported, words: Wording, told: Sequence[str]) -> list[Eleme
     if not system.model:
         return [
             *elements,
-            f"{text} This is taken from the record in the LLRs' file.",
+            f"{text} The file of LLRs records this.",
         ]
     return [*elements, text, *_model(system.model, system, words, told)]
 
@@ -71,9 +72,10 @@ def _system(system: Reported, words: Wording, told: Sequence[str]) -> list[Eleme
 def _as_they_are(system: Reported) -> str:
     if system.is_raw:
         return "The scores were measured as they are."
+    unit = IN_WORDS[system.score_type]
     return (
-        "The scores were taken as the likelihood ratios or LLRs that they were given as. Their "
-        "files do not record how they were calibrated."
+        f"The scores were read as {unit}, and were not calibrated again. Their files do not record "
+        "how they were calibrated."
     )
 
 
@@ -107,14 +109,14 @@ def _top_of(path: str) -> str:
 def record(systems: list[Reported], files: Sequence[str]) -> list[Element]:
     """What shows that somebody else has the same inputs."""
     made = (
-        f"This report was made by fastpsr {__version__}. What is needed to make it again is "
-        "recorded in the source of this page."
+        f"This report was made by fastpsr {__version__}. The command and the way that the files "
+        "were read are recorded in its HTML code."
     )
     if not (lines := checksums(files)):
         return [f"{made} Its scores were not read from files, and so have no checksums."]
     elements: list[Element] = [
         made,
-        "Its input files, each after its SHA-256 checksum:",
+        "The SHA-256 checksums of its input files:",
         *map(Verbatim, lines),
     ]
     methods = filter(None, (each.result.method for each in systems))
@@ -130,7 +132,7 @@ def _model(model: Model, system: Reported, words: Wording, told: Sequence[str]) 
     notes = []
     if training := model.training:
         if training.score_low:
-            entries.append(("Trained on", f"inputs from {ranges_in_words(training)}"))
+            entries.append(("Training range", ranges_in_words(model, training)))
         kinds = ["simulated"] * training.simulated + [_steps(steps_in(training.steps))]
         if any(kinds):
             entries.append((words.terms.say("Training {trials}"), ", ".join(filter(None, kinds))))

@@ -64,7 +64,7 @@ class Painter:
         )
         has_marks = self.options.get("det", {}).get("marks", len(systems) <= FEW_SYSTEMS)
         if has_marks:
-            caption += " Beyond a cross, the curve rests on few errors."
+            caption += " From a cross to its nearer end, a curve rests on under 30 errors."
         if has_marks and curves[0]._points and not curves[0]._tradeoff:
             caption += " A circle marks the best threshold for an operating point"
             caption += ", and a square the Bayes threshold." if ordered[0].has_llrs else "."
@@ -137,7 +137,8 @@ class Painter:
 
     def _pav(self, curves: Sequence[Curves]) -> Picture:
         caption = self.words.terms.say(
-            "Each LLR against the one that these {trials} would justify, as PAV finds it. "
+            "Across is each reported LLR, and up is the LLR that best fits the known answers "
+            "(PAV). "
             "Well-calibrated LLRs follow the diagonal."
         )
         return Picture.of(self._drawn("pav", curves), "Calibration", caption)
@@ -148,7 +149,7 @@ class Painter:
         ends = np.r_[0, llrs[np.abs(llrs) < FAR / 2]]
         margin = np.ptp(ends) / 25 or 1
         ax = self._drawn("tippett", curves, xlim=(ends.min() - margin, ends.max() + margin))
-        what = "The share of each kind of {trial} whose LLR is at least x."
+        what = "For each LLR x, the share of each kind of {trial} whose LLR is at least x."
         if self.options.get("tippett", {}).get("crossing"):
             what = (
                 "The share of {targets} whose LLR is below x, and of {non_targets} whose LLR "
@@ -178,14 +179,14 @@ class Painter:
             Picture.of(
                 over_priors("ece", curves[0]._ece[0]),
                 "Cross-entropy",
-                "The doubt that the LRs leave at each prior; at log odds 0 it is Cllr. Above the "
-                "dotted line, they are worse than no evidence.",
+                "The uncertainty that is left after using the LRs, at each prior. At even odds "
+                "it is Cllr. Where it is above the dotted line, they are worse than no evidence.",
             ),
             Picture.of(
                 over_priors("bayes", curves[0]._bayes[0]),
                 "Bayes error",
-                "The errors of deciding by the LRs at each prior, where 1 is that of ignoring "
-                "them. The gap down to the minimum is the cost of poor calibration.",
+                "The error rate of deciding by the LRs, divided by that of deciding by the "
+                "prior alone. The gap down to the minimum is the cost of poor calibration.",
             ),
         ]
 

@@ -149,7 +149,10 @@ def report(
     if not isinstance(title, str | None):
         raise InputError(f"title must be a text, not {title!r}.")
     if re.fullmatch(r"\.(?!x?html?$)[a-z][a-z0-9]*", Path(path).suffix.lower()):
-        raise InputError(f"a report is HTML, so {path} would mislead. End its name in .html.")
+        raise InputError(
+            f"a report is HTML, so {path} would mislead. End its name in .html, and for a PDF "
+            "print it from a browser."
+        )
     if not isinstance(notes, str):
         raise InputError("notes must be a text. For a file's, give Path(name).read_text().")
     options.pop("threads", None)

@@ -86,11 +86,18 @@ def _trials(systems: Systems, words: Wording) -> list[str]:
 def _equal_errors(systems: Systems, words: Wording) -> list[str]:
     eer = _each(systems, systems, lambda result: _figure(result, eer_key(result), rate))
     sentences = [
-        f"With the threshold set so that both kinds of {words.terms.trial} are misjudged equally "
-        f"often, the share that is misjudged ({_eer_name(systems)}) is {eer}."
+        f"{capital(_eer_name(systems))} is {eer}. That is the error rate at the threshold where "
+        "both "
+        f"kinds of {words.terms.trial} are misjudged equally often."
     ]
-    sentences += _under_spoofing(systems, "min_t_dcf", "t-DCF", "min_t_dcf_few_errors")
-    return sentences + _under_spoofing(systems, "min_a_dcf", "a-DCF", "min_primary_few_errors")
+    what = "With a fixed speaker system, the countermeasure's least cost (the minimum t-DCF"
+    sentences += _under_spoofing(systems, "min_t_dcf", what, "min_t_dcf_few_errors")
+    what = "The whole system's least cost under spoofing (the minimum a-DCF"
+    sentences += _under_spoofing(systems, "min_a_dcf", what, "min_primary_few_errors")
+    if having := [each for each in systems if "t_eer" in each.result.metrics]:
+        t_eer = _each(having, systems, lambda result: _figure(result, "t_eer", rate))
+        sentences.append(f"The two subsystems' tandem equal error rate (t-EER) is {t_eer}.")
+    return sentences
 
 
 def _at_fixed_point(systems: Systems, number: int, words: Wording) -> list[str]:
@@ -147,22 +154,20 @@ def _gaps(result: Evaluation, number: int, words: Wording) -> str:
         is_rough |= any(at._rests_on_few(key) for at in points.values())
         low, high = min(rates.values()), max(rates.values())
         factor = f", or {high / low:.1f} times as high" if 0 < 1.2 * low <= high else ""
-        spans.append(f"{getattr(words.terms, key)} runs {_span(rates)}{factor}")
+        span = f"runs {_span(rates)}{factor}" if low < high else f"is {rate(low)} in every group"
+        spans.append(f"{getattr(words.terms, key)} {span}")
     text = f"by {joined(result.by)}, at that same threshold, {'; and '.join(spans)}."
     if is_rough:
         text += " Some groups have few errors, so such a gap can be due to chance."
     return text
 
 
-def _under_spoofing(systems: Systems, key: str, name: str, few_errors: str) -> list[str]:
+def _under_spoofing(systems: Systems, key: str, what: str, few_errors: str) -> list[str]:
     having = [each for each in systems if key in each.result.metrics]
     if not having:
         return []
-    least = _each(having, systems, lambda result: cost(result.metrics[key]))
-    text = (
-        f"The least cost of errors under spoofing (the minimum {name}, where 0 is perfect) is "
-        f"{least}."
-    )
+    least = _each(having, systems, lambda result: _figure(result, key, cost))
+    text = f"{what}, where 0 is perfect) is {least}."
     if any(getattr(each.result, few_errors) for each in having):
         return [text, "It rests on few errors, so that is a rough guide."]
     return [text]
@@ -199,10 +204,14 @@ def _ratios(systems: Systems, words: Wording) -> list[str]:
             f"other. The overall cost of the LRs (Cllr) is {each_of('cllr', cost)}, on a scale "
             "where 0 is perfect and 1 is the cost of giving no evidence at all.",
             *_losses(calibrated, systems),
-            f"The share of {tar} whose LR pointed the wrong way is "
-            f"{each_of('misleading_tar', rate)}; that of {non} is "
-            f"{each_of('misleading_non', rate)}.",
+            f"The LR pointed the wrong way in {each_of('misleading_tar', rate)} of the {tar}, and "
+            f"in {each_of('misleading_non', rate)} of the {non}.",
         ]
+        if len(calibrated) == 1 and not (own := calibrated[0].result).weighted:
+            wrong = round(own.misleading_tar * own.n_tar), round(own.misleading_non * own.n_non)
+            sentences.append(
+                f"Those are {wrong[0]:,} of {own.n_tar:,}, and {wrong[1]:,} of {own.n_non:,}."
+            )
         for each in calibrated:
             low, high = each.curves._pav.low[0], each.curves._pav.high[-1]
             sentences += _of([each], systems, f"the LRs run from {ratio(low)} to {ratio(high)}.")
@@ -216,18 +225,18 @@ def _ratios(systems: Systems, words: Wording) -> list[str]:
 
 def _losses(some: Systems, systems: Systems) -> list[str]:
     """An infinite Cllr has no parts."""
-    if not (finite := [each for each in some if math.isfinite(each.result.cllr)]):
-        return []
-    least = _each(finite, systems, lambda result: cost(result.min_cllr))
-    loss = _each(finite, systems, lambda result: cost(result.cllr - result.min_cllr))
-    text = (
-        f"Of that, {least} would remain under the best calibration, and {loss} is lost to "
-        "imperfect calibration"
-    )
-    is_bounded = any(
-        each.result.elub or (each.result.method and each.result.method.elub) for each in finite
-    )
-    return [text + " or to the bounds on the LRs" * is_bounded + "."]
+    sentences = []
+    for each in some:
+        result = each.result
+        is_bounded = bool(result.elub or (result.method and result.method.elub))
+        text = (
+            f"the best calibration would give {cost(result.min_cllr)}, and the other "
+            f"{cost(result.cllr - result.min_cllr)} comes from imperfect calibration"
+            + " or from the bounds on the LRs"
+            * is_bounded
+        )
+        sentences += _of([each], systems, f"{text}.") if math.isfinite(result.cllr) else []
+    return sentences
 
 
 def _calibration(systems: Systems, words: Wording) -> list[str]:
@@ -246,6 +255,11 @@ def _calibration(systems: Systems, words: Wording) -> list[str]:
                 " Each {trial}'s LR is from a calibration that had not seen that {trial}'s "
                 "{speakers}."
             )
+        if method.held_out and method.elub:
+            text += say(
+                " Each of those calibrations has bounds of its own. They are widest where a "
+                "misleading {trial} was left out, so the most extreme LRs can be misleading ones."
+            )
         ways.setdefault(text, []).append(each)
     return [line for text, some in ways.items() for line in _of(some, systems, text)]
 
@@ -260,10 +274,13 @@ def _clipping(systems: Systems, words: Wording) -> list[str]:
                 f"the LRs were clipped to the ELUB, the range that {data} can support: "
                 f"{words.bounds(result.elub)}. That changed {result.n_clipped:,} of the "
                 f"{result.n_tar + result.n_non:,}. Cllr is {cost(result.cllr)} with the clipping "
-                f"and {cost(each.unclipped_cllr)} without it; all other figures are with it."
+                f"and {cost(each.unclipped_cllr)} without it; all other figures use the clipped "
+                "LRs."
             )
             if not each.model:
-                text += say(" Bounds that come from the tested {trials} flatter the clipped Cllr.")
+                text += say(
+                    " The bounds come from the tested {trials}, so the clipped Cllr is optimistic."
+                )
             sentences += _of([each], systems, text)
         steps = provenance_of(each.scores).steps
         if any(step.action is Action.CLIP for step in steps) and not result.method:

@@ -20,6 +20,7 @@ from fastpsr.experiments.tables.rows import RowMaker, TabulationRow
 from fastpsr.protocols.plans import Plan, Planner
 from fastpsr.roc.dcf import Application
 from fastpsr.scores.scores import Scores, provenance_of
+from fastpsr.trials.conversion import ScoreType
 from fastpsr.trials.rosters import roster, with_links
 from fastpsr.trials.speakers import SIDES
 
@@ -39,6 +40,7 @@ class Reported:
     speakers: Mapping[str | None, int]  # in each group and, under None, in all. Empty if unknown
     are_speakers_linked: bool  # they were found from the ids
     unclipped_cllr: float | None  # if the LLRs were clipped here
+    score_type: ScoreType  # as they were read
     is_reversed: bool  # lower scores mean target
     n_outside: int  # trials beyond the model's training range
 
@@ -87,6 +89,7 @@ def reported(
         speakers,
         are_linked,
         unclipped,
+        llrs.conversion.score_type,
         llrs.conversion.reverse,
         n_outside,
     )

@@ -1,6 +1,5 @@
 """The report's tables, from the same figures and layouts as the terminal's. Each fits across A4."""
 
-import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -102,7 +101,11 @@ def groups(figures: Sequence[Figure], systems: Sequence[Reported], words: Wordin
     first, elements = divided[0], list[Element]()
     if first.against:
         tar, non = words.terms.words["targets"], words.terms.words["non_targets"]
-        elements.append(f"The {non} of each {joined(first.against)} are set against all the {tar}.")
+        each = joined(first.against)
+        text = f"The {non} of each {each} are set against all the {tar}."
+        if first.min_a_dcf is not None:
+            text = f"Each {each} has its own spoofs, and all the {tar} and other speakers' {non}."
+        elements.append(text)
     if len(systems) > 1:  # each measure then takes a column for each system
         spare = {"eer", "eer_interpolated"} - {eer_key(first)}
         figures = [each for each in figures if each.measure.key not in spare]
@@ -139,20 +142,16 @@ def threshold_asked(value: float, systems: Sequence[Reported], words: Wording) -
 
 
 def _with_further(figures: Iterable[Figure], system: Reported, words: Wording) -> Iterator[Figure]:
-    """With what only a report has: the speakers, Cllr's calibration loss, and Cllr unclipped."""
+    """With what a report adds: the speakers, Cllr's calibration loss, and Cllr unclipped."""
     speakers = Measure("n_speakers", words.terms.say("{speakers}"), "count", "size")
-    result = system.result
     for each in figures:
-        yield each
+        is_loss = each.measure.metric == "calibration_loss" and each.group is None
+        yield each._replace(on_request=False) if is_loss else each
         if each.measure.metric == "n_non" and system.speakers:
             yield Figure(speakers, system.speakers.get(each.group), group=each.group)
-        if each.measure.metric == "min_cllr" and each.group is None:
-            actual = Measure("cllr_loss", "Cllr, calibration loss", is_actual=True)
-            loss = result.cllr - result.min_cllr if math.isfinite(result.cllr) else None
-            yield Figure(actual, loss, looks_uncalibrated=system.is_raw)
-            if system.unclipped_cllr is not None:
-                unclipped = actual._replace(metric="cllr_unclipped", label="Cllr, not clipped")
-                yield Figure(unclipped, system.unclipped_cllr, looks_uncalibrated=system.is_raw)
+        if is_loss and system.unclipped_cllr is not None:
+            unclipped = Measure("cllr_unclipped", "Cllr, not clipped", is_actual=True)
+            yield Figure(unclipped, system.unclipped_cllr, looks_uncalibrated=system.is_raw)
 
 
 def _in_base(figures: Iterable[Figure], system: Reported, words: Wording) -> Iterator[Figure]:
@@ -163,7 +162,7 @@ def _in_base(figures: Iterable[Figure], system: Reported, words: Wording) -> Ite
     as_read = Figure(Measure("", ""), None)
     for each in figures:
         measure, value = each.measure, each.value
-        if measure.key in ("decomposition", "calibration_loss"):
+        if measure.key in ("decomposition", "objective_loss"):
             losses = system.result.decomposition
             label = f"Rule {losses.rule} at prior {words.log} odds {words.in_base(losses.tau)}"
             yield each._replace(measure=measure._replace(label=label))

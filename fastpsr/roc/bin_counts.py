@@ -52,7 +52,7 @@ def finder(bits: int, finer: int, low: Floats, high: Floats) -> Finder:
     """An index of the bins with these bounds. `finer` is 0 only for whole root bins."""
     roots = 2 * OCTAVES << bits
     held, first = np.zeros(roots << finer, np.uint8), np.zeros(roots + 1, np.uint32)
-    index = Finder(bits, finer, held, first, read_only(low), read_only(high))
+    index = Finder(bits, finer, held, first, np.array(low), np.array(high))  # as Dask delivers them
     with np.errstate(over="ignore"):
         ends = np.r_[np.nextafter(low, -np.inf), low, high, np.nextafter(high, np.inf)]
     places = np.empty(len(ends), np.uint32)

@@ -13,7 +13,6 @@ from fastpsr.roc.dcf import Application
 from fastpsr.roc.eer import asvspoof_eer, equal_error_bin, equal_error_rate
 from fastpsr.roc.fixed import Fixed
 from fastpsr.roc.tandem import Tandem, min_t_dcf
-from fastpsr.roc.tandem_eer import tandem_eer
 
 _ABOVE_0 = math.ulp(0.0)  # an LLR of exactly 0 misleads nobody
 
@@ -32,8 +31,8 @@ class Metric:
     the exact (Pmiss, Pfa) is put in `Roc.errors`, and the bin that its `crossing` names comes to
     hold one score. For its interval to hold, a better order must never make it worse.
 
-    A metric of the view "cascade" has no one ROC. It takes the `Cascade` and an executor, makes
-    its own passes, and has no interval.
+    A metric of the view "cascade" has no one ROC. It takes the `TandemRates`, and has no
+    interval.
     """
 
     key: str  # in Python and in JSON
@@ -164,7 +163,14 @@ METRICS = [
     _eer(
         "spf_eer", "SPF-EER", equal_error_rate, on_request=True, view="spoof", leads_by_attack=True
     ),
-    Metric("t_eer", "t-EER", tandem_eer, on_request=True, view="cascade", is_rate=True),
+    Metric(
+        "t_eer",
+        "t-EER",
+        lambda rates, _: rates.spoofs_accepted,
+        on_request=True,
+        view="cascade",
+        is_rate=True,
+    ),
     Metric("auc", "AUC", lambda roc, _: area_under(roc), higher_is_better=True, is_headline=False),
     Metric(
         "misleading_tar",

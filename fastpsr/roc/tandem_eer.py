@@ -38,6 +38,14 @@ class Cascade(NamedTuple):
     countermeasure: Source  # its scores, with the bona fide trials for targets
 
 
+class TandemRates(NamedTuple):
+    """The pair's three error rates where they come closest. The last is the t-EER."""
+
+    targets_missed: float
+    non_targets_accepted: float
+    spoofs_accepted: float
+
+
 class _Rates(NamedTuple):
     """At the edges of each system's bins, from accepting all to none."""
 
@@ -79,7 +87,7 @@ class _Rates(NamedTuple):
         return least, np.where(np.isnan(most), np.inf, most)
 
 
-def tandem_eer(cascade: Cascade, executor: Executor) -> float:
+def tandem_rates(cascade: Cascade, executor: Executor) -> TandemRates:
     """Exactly, and with no tie cut. Raises UnusableScore at a NaN."""
     # The first two have the same scores, and so the same bins for as long as they are split alike.
     histograms = [Histogram(source, executor) for source in cascade]
@@ -101,9 +109,12 @@ def tandem_eer(cascade: Cascade, executor: Executor) -> float:
         first, last, low, high = (each[kept] for each in (first, last, *partners))
         lowest = (rates.q_fa[high] * rates.p_fa_spoof[last]).min()
         if lowest == (rates.q_fa[low] * rates.p_fa_spoof[first]).max():
-            return float(lowest)
+            at = int(np.count_nonzero(kept[:best]))
+            passed = 1 - rates.q_miss[low[at]]
+            missed, accepted = 1 - passed * (1 - rates.p_miss[first[at]]), rates.p_fa[first[at]]
+            return TandemRates(float(missed), float(passed * accepted), float(lowest))
 
-        # The lowest bins go first, so that those which wait do not multiply.
+        # Refine the lowest bins first: that rules out the most, so few are left to wait.
         unsure = np.flatnonzero((first < last) | (low < high))[:MOST_SPLIT]
         chosen = _marked(first[unsure], len(non)) & _is_open(non)
         ends = np.r_[first[unsure], last[unsure]]

@@ -538,12 +538,13 @@ def source_of(scores: Scores) -> Source:
     if not isinstance(scores, Scores):
         raise InputError(
             f"expected Scores, not {type(scores).__name__}. Make them with Scores(tar, non), "
-            "Scores.from_labels(s, labels) or load(path)."
+            "Scores.from_labels(s, labels), Scores.from_matrix or load(path)."
         )
     return scores._source
 
 
 def provenance_of(scores: Scores) -> Provenance:
+    source_of(scores)  # which refuses anything else
     return scores._provenance
 
 

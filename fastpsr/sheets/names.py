@@ -37,10 +37,13 @@ LIKE_LABEL = re.compile(r"(?!pred|dec).*_labels?")
 
 # A trial's ids, in the order in which every format lists them. One name is taken from each.
 IDS = (
-    re.compile(r"(model|enroll?(ment)?|train|reference)(_?ids?)?|bio_ref_reference_id"),
-    re.compile(r"(segment|seg|test|probe|utt|utterance)(_?ids?)?|filename|probe_reference_id"),
+    re.compile(r"(model|enroll?(ment)?|train|reference|gallery)(_?ids?)?|bio_ref_reference_id"),
+    re.compile(
+        r"(segment|seg|test|probe|query|utt|utterance)(_?ids?)?|filename|probe_reference_id"
+    ),
     re.compile(r"side"),
 )
+PROBE = re.compile(r"(probe|query)(_?ids?)?")
 TRIAL_ID = re.compile(r"(trial|file)(_?ids?)?|ids?")
 
 # What the header of a small table calls people and recordings, less any ending such as "_id".

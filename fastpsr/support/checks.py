@@ -33,7 +33,8 @@ def probability(value: object, name: str) -> float:
     """`value` as a float strictly between 0 and 1."""
     result = number(value, name)
     if not 0 < result < 1:
-        raise InputError(f"{name} must be strictly between 0 and 1, not {result:g}.")
+        hint = f" For {result:g} %, give {result / 100:g}." * (1 < result < 100)
+        raise InputError(f"{name} must be strictly between 0 and 1, not {result:g}.{hint}")
     return result
 
 

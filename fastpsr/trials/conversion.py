@@ -1,6 +1,7 @@
 """How scores of any unit are put on the scale of a natural-log LLR."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
@@ -67,6 +68,26 @@ class Conversion:
         if self.clip:
             scores = np.clip(scores, -self.clip, self.clip)
         return -scores if self.reverse else scores
+
+    def formula(self, name: str) -> str:
+        """What `convert` does to a score of that name."""
+        forms = {"log10": "ln(10) * {}", "lr": "ln({})", "probability": "logit({})"}
+        text = forms.get(self.score_type, "{}").format(name)
+        if self.clip:
+            text = f"clip({text}, {-self.clip:g}, {self.clip:g})"
+        return f"(-{text})" if self.reverse else text
+
+    def as_given(self, converted: Sequence[float]) -> list[float]:
+        """The scores that convert to these, in rising order, to show to a user."""
+        scores = np.array(converted) * (-1 if self.reverse else 1)
+        with np.errstate(over="ignore"):
+            if self.score_type == "log10":
+                scores = scores / math.log(10)
+            elif self.score_type == "lr":
+                scores = np.exp(scores)
+            elif self.score_type == "probability":
+                scores = 1 / (1 + np.exp(-scores))
+        return sorted(scores.tolist())
 
     def fault(self, scores: Array) -> str | None:
         """What is wrong with one trial's scores, if one is outside the declared kind's range."""

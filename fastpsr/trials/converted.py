@@ -83,6 +83,12 @@ class Converted:
         """The surest trials are those that a fit can least afford to lose."""
         if self.can_clip and np.isinf(self.conversion.convert(scores)).any():
             return f"To keep such scores within ±20 as natural logs, use {option('clip', 20)}"
+        if self.conversion.fault(scores):  # so the other scores are probably misread too
+            return (
+                "Check --score-type, which applies to every input. Logs of LRs are log10 or llr. "
+                "For inputs of different types, first `import` each with its own. If those few are "
+                f"failures, use {option('drop_invalid')}"
+            )
         return self.way_out
 
     def _computed(self, table: Table) -> Table:

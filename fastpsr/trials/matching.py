@@ -89,8 +89,12 @@ def _check_extractors(trained: Sequence[Trained], given: Sequence[Meaning]) -> N
 def by_name(trained: Sequence[Trained], given: Sequence[Meaning]) -> list[int] | None:
     """Those places, if each training system has the name, or the back end, of one given system."""
     names = [each.name.casefold() if each.is_named else None for each in given]
-    backends = [[s.scoring and s.scoring.backend for s in own] for own in (trained, given)]
-    return _places([each.name.casefold() for each in trained], names) or _places(*backends)
+    old, new = ([s.scoring and s.scoring.backend for s in own] for own in (trained, given))
+    if any(old):  # then a plain cosine among them is known by having none
+        old, new = (
+            [s.scoring and (s.scoring.backend or "") for s in own] for own in (trained, given)
+        )
+    return _places([each.name.casefold() for each in trained], names) or _places(old, new)
 
 
 def _places(wanted: Sequence[object], found: Sequence[object]) -> list[int] | None:
@@ -133,8 +137,8 @@ def check_positions(trained: Sequence[Trained], given: Sequence[Meaning]) -> lis
         fault = f"the training scores were {listed(names[:1])}, and these are {listed(names[1:])}"
         if not second._chosen_by:
             raise InputError(
-                f"{fault}. Give the system that the model was trained on. If this one is meant in "
-                f"its place, {_how_to_name(old)}."
+                f"{fault}. Give the systems that the model was trained on, in their order. If "
+                f"this one is meant in its place, {_how_to_name(old)}."
             )
         if first.is_named or second._chosen_by == "--score":
             notes.append(Note("other_system", trained=names[0], given=names[1]))

@@ -87,9 +87,9 @@ class Scoring(NamedTuple):
         return cls(dimensions, centre, cohort, top, backend, vectors)
 
     def of_vectors(self, vectors: Array) -> "Scoring":
-        """With the checksum of the first few. Only back ends can make two systems of one set."""
+        """With the checksum of the first few."""
         digest = hashlib.sha256(vectors[:100].astype("<f8").tobytes()).hexdigest()[:16]
-        return self._replace(vectors=digest) if self.backend else self
+        return self._replace(vectors=digest)
 
     def differences(self, other: "Scoring") -> list[str]:
         """What would have to change for the other's scores to be like these."""
@@ -124,11 +124,20 @@ def measure_suffixes(scorings: Sequence[Scoring | None], names: Sequence[str]) -
     if len(scorings) == 1:
         return [""]
     backends = [(each and each.backend) or "" for each in scorings]
+    if any(backends):  # a plain cosine among them goes by what `--backend` calls it
+        backends = [
+            own or "none" * bool(each) for own, each in zip(backends, scorings, strict=True)
+        ]
     kinds = [each.partition(" ")[0] for each in backends]
     if not names and all(backends) and len(set(backends)) == len(backends):
         pairs = zip(kinds, backends, strict=True)
-        names = [k if kinds.count(k) == 1 else f"{k}_{own.split()[1][:6]}" for k, own in pairs]
+        names = [k if kinds.count(k) == 1 else with_checksum(own) for k, own in pairs]
     return [f"_{name}" for name in names or range(1, len(scorings) + 1)]
+
+
+def with_checksum(backend: str) -> str:
+    kind, checksum = backend.split()
+    return f"{kind}_{checksum[:6]}"
 
 
 def share_vectors(scorings: Sequence[Scoring | None]) -> bool:

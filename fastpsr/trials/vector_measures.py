@@ -16,7 +16,7 @@ from fastpsr.engine.tables import Table
 from fastpsr.trials.matching import Trained
 from fastpsr.trials.meaning import Meaning
 from fastpsr.trials.measures import ENDS, LOG
-from fastpsr.trials.scoring import MEASURES, Scoring, measure_suffixes
+from fastpsr.trials.scoring import MEASURES, Scoring, measure_suffixes, with_checksum
 from fastpsr.trials.sides import COUNT, TOTAL
 
 _STARTS = [f"{start}_" for start in ("enrol", "test", *ENDS)]
@@ -30,7 +30,11 @@ def suffixes_of(
     named, plain = (
         [each.casefold() for each in measure_suffixes(scorings, own)] for own in (names, [])
     )
-    return [[a] if b in named else [a, b] for a, b in zip(named, plain, strict=True)]
+    found = [[a] if b in named else [a, b] for a, b in zip(named, plain, strict=True)]
+    for own, scoring in zip(found, scorings, strict=True):
+        if scoring and scoring.backend:  # as it is called beside another back end of its kind
+            own.append(f"_{with_checksum(scoring.backend)}")
+    return found
 
 
 def as_trained(

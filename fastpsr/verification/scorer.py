@@ -216,8 +216,8 @@ class Scorer:
         if isinstance(vectors, PreparedSide):
             if vectors._made_by != self._signature or conditions:
                 raise InputError(
-                    f"{name} was prepared already, perhaps for another model or back end. Prepare "
-                    "its vectors again."
+                    f"{name} was prepared by another Scorer, or already has its conditions. "
+                    "Prepare its vectors again."
                 )
             return vectors
         points, values, count = [], Values(), 0
@@ -244,8 +244,8 @@ class Scorer:
         keys = [each.key for each in self._systems]
         if is_bare:
             raise InputError(
-                f"the model's systems are not known to be scores of the same vectors, and {name} "
-                f"is one array. Give a mapping from each of {listed(keys)} to its own vectors."
+                f"the model may fuse several extractors, and {name} is one array. Give a "
+                f"mapping from each of {listed(keys)} to its own vectors."
             )
         given = {str(key): own for key, own in vectors.items()}
         if set(given) != set(keys):
@@ -260,7 +260,14 @@ def _systems(model: Model, backends: list[Backend]) -> list[_System]:
     """In the model's order. Any other back end is refused, as `apply` would refuse it."""
     trained = model._trained_on
     if backends:
-        sizes: list[int | None] = [len(each.mean) for each in backends]
+        plain = next((s.dimensions for each in trained if (s := each.scoring) and not s.backend), 1)
+        sizes: list[int | None] = [len(b.mean) if b.mean.ndim else plain for b in backends]
+    elif any(s and (s.backend or s.centre or s.cohort) for s in (t.scoring for t in trained)):
+        raise InputError(
+            "this model was not trained on plain cosines. Give its back end too, as in "
+            "Scorer(model, 'plda.h5'). For a model that was fitted with --centre or --cohort, "
+            "train a cosine back end with those, and fit the model again."
+        )
     else:
         backends = [PlainCosine.of()] * len(trained)
         sizes = [each.scoring and each.scoring.dimensions for each in trained]

@@ -72,7 +72,8 @@ def fit_backend(
         `adapt`, a cohort that is nearer the training set than the new domain is centred on the
         training mean.
     cohort_speakers : optional
-        The speakers of `cohort`, in the forms of `speakers`. It is then of their means.
+        The speakers of `cohort`, in the forms of `speakers`. The cohort is then one mean for each
+        speaker.
     top : int, optional
         Use only each side's `top` highest scores with the cohort, for adaptive S-norm.
     ids, speaker_pattern, id_pattern, decimal, encoding : optional
@@ -80,7 +81,7 @@ def fit_backend(
     allow_missing : bool, default False
         Leave out, with a warning, the vectors that have no speaker.
     drop_invalid : bool, default False
-        Leave out, with a warning, the vectors that are all zeros, not finite or wild.
+        Leave out, with a warning, the vectors that are all zeros, not finite or extreme outliers.
     threads : int, optional
         How many threads to use. By default, all cores.
 

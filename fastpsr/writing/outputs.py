@@ -96,7 +96,7 @@ def format_named(path: PathLike) -> str | None:
 def check_ending(path: PathLike, *, writes_json: bool = False) -> None:
     """Refuse a name that promises a format which will not be written, whatever --format says."""
     if _ending(path) in _NOT_WRITTEN:
-        raise InputError(f"{_ending(path)} files are not written. {_CHOOSE}.")
+        raise InputError(f"{_ending(path)} files are not written for scores or LLRs. {_CHOOSE}.")
     if _ending(path) in _JSON and not writes_json:
         raise InputError(f"{_ending(path)} is written only as LLRs of JSON Lines. {_CHOOSE}.")
 

@@ -7,7 +7,16 @@ from itertools import chain, count
 import numpy as np
 
 from fastpsr.notes.note import Note, warn
-from fastpsr.sheets.names import DISTANCE, NO_LLR, POSTERIORS, matching, prior_named, unit_named
+from fastpsr.sheets.names import (
+    DISTANCE,
+    NO_LLR,
+    POSTERIORS,
+    SUBSYSTEMS,
+    canonical,
+    matching,
+    prior_named,
+    unit_named,
+)
 from fastpsr.trials.meaning import TITLES, Meaning
 
 _log = logging.getLogger("fastpsr")
@@ -24,7 +33,8 @@ def title_for(meaning: Meaning, old: str, others: Iterable[str], *, must_tell: b
     else:
         hides_unit = unit != "llr" and (must_tell or "llr" in old.casefold())
         denies_llr = meaning.calibrated and bool(matching(NO_LLR, [old]))
-        misleads = hides_unit or denies_llr
+        is_fusion = bool(meaning.method and meaning.method.systems > 1)
+        misleads = hides_unit or denies_llr or (is_fusion and canonical(old) in SUBSYSTEMS)
     return new_title(meaning, set(others) - {old}) if misleads else old
 
 

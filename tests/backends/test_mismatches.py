@@ -51,7 +51,7 @@ def applied(model, **given):
 )
 def test_vectors_of_another_scale_are_refused_until_it_is_adapted(kind, before, after, here):
     trained(kind, before(TRAINING)).save("b.h5")
-    x, message = after(X), "is unlike the vectors .* as the extractor gave them.* --adapt"
+    x, message = after(X), "is unlike the vectors .* exactly as in training.* --adapt"
     with pytest.raises(InputError, match=f"row 0 of the set of embeddings {message}"):
         scored("b.h5", x)
     with pytest.raises(InputError, match=f"the test {message}"):
@@ -65,6 +65,24 @@ def test_vectors_of_another_scale_are_refused_until_it_is_adapted(kind, before, 
     assert values(adapted, x)[0] == pytest.approx(oracle.score(adapted, x[0], x[1]))
     with pytest.raises(InputError, match=message):
         scored(adapted, before(X))
+
+
+def sparse_unit_vectors(seed):
+    """As after a ReLU: most columns are often 0, so in their own units they have long tails."""
+    x, who = oracle.draw([4] * 400, seed, TRUTH)
+    x = np.random.default_rng(0).normal(size=(16, 64)).T @ (x / x.std()).T
+    return oracle.unit(np.maximum(x.T / 4 + np.linspace(-1.3, 3, 64), 0)), who
+
+
+@pytest.mark.parametrize("change", [0.3, 0.5, 3, "centred"])
+def test_vectors_of_length_1_must_stay_so(change):
+    (training, people), (x, who) = sparse_unit_vectors(1), sparse_unit_vectors(2)
+    backend = fit_backend(training, people, dimensions=16, length_norm=True)
+    assert np.isfinite(Scorer(IDENTITY, backend).llr(x[:4].mean(axis=0), x[5]))
+    assert Scores.from_embeddings(x, speakers=who, backend=backend).n_tar == 400 * 6
+    x = x - training.mean(axis=0) if change == "centred" else x * change
+    with pytest.raises(InputError, match=r"row 0 .* its length is"):
+        Scores.from_embeddings(x, speakers=who, backend=backend)
 
 
 def test_a_scale_shows_in_the_distance_where_the_mean_is_large():
@@ -120,10 +138,10 @@ def test_a_column_of_another_unit_does_not_rule_the_components():
 
 
 @each_kind
-@pytest.mark.parametrize("factor", [1e3, 1e8, 1e200, np.r_[1e8, np.ones(15)]])
+@pytest.mark.parametrize("factor", [20, 1e3, 1e8, 1e200, np.r_[1e8, np.ones(15)]])
 def test_a_wild_vector_is_refused_by_name_or_left_out(kind, factor):
     x, who = np.vstack([TRAINING, X[0] * factor]), [*PEOPLE, 0]
-    with pytest.raises(InputError, match=r"row 400 of the training set is over 100 times as far"):
+    with pytest.raises(InputError, match=r"row 400 of the training set is over 10 times as far"):
         fit_backend(x, who, **SHAPES[kind])
     with pytest.raises(InputError, match="row 400 of the set to adapt to is over"):
         trained(kind, adapt=x)
@@ -198,3 +216,28 @@ def test_a_failed_enrolment_is_named():
         fastpsr.evaluate(scores)
     with pytest.raises(InputError, match="row 1 of the enrolment is all zeros"):
         Scorer(IDENTITY).llr(x[-2:], X[0])
+
+
+def test_a_table_may_show_more_back_ends_than_a_model_takes(cli):
+    np.savez("x.npz", x=X, speaker=WHO)
+    trained("plda").save("plda.h5")
+    trained("cosine", cohort="speakers", top=20).save("normed.h5")
+    trained("cosine").save("centred.h5")
+    two = ["--embeddings", "x.npz", "--backend", "plda.h5", "--backend", "normed.h5"]
+    assert cli("fit", *two, "--quality", "max_cohort_mean_cosine", "-o", "m.json").code == 0
+    expected = cli("evaluate", *two, "--model", "m.json", "--json").json["cllr"]
+    for third in "centred.h5", "none":
+        rows = cli("table", *two, "--backend", third, "--model", "m.json", "--json").json["rows"]
+        assert rows[-1]["cllr"] == pytest.approx(expected)
+
+
+def test_the_plain_cosine_can_stand_beside_a_back_end():
+    backends = [trained("plda"), "none"]
+    scores = scored(backends)
+    unit = oracle.unit(X)
+    assert_allclose(
+        np.sort(scores.arrays()[0][:, 1]), np.sort((unit @ unit.T)[np.triu_indices(60, 1)])
+    )
+    model = fastpsr.fit(scores)
+    expected = model.apply(scores.arrays()[0][:1])[0]
+    assert Scorer(model, backends[::-1]).llr(X[0], X[1]) == pytest.approx(expected)

@@ -151,11 +151,12 @@ def test_a_model_finds_its_own_back_ends_and_refuses_others():
             fastpsr.evaluate(others, alone)
     for model, backends in (
         (alone, BACKENDS["scaled"]),
-        (alone, None),
         (fastpsr.fit(scores()), BACKENDS["cosine"]),
     ):
         with pytest.raises(InputError, match="differ in --backend"):
             Scorer(model, backends)
+    with pytest.raises(InputError, match="Give its back end too"):
+        Scorer(alone)
     with pytest.raises(InputError, match=f"takes 2 systems, 1 .* {BACKENDS['normed'].checksum}"):
         Scorer(fusion, BACKENDS["lda"])
 
@@ -275,7 +276,7 @@ def test_a_scorer_fuses_two_extractors():
         (X[0], {"enrol_duration": "long", "test_duration": 3}, "finite number"),
         (X[0], {"min_total_duration": 2, "sex": "x"}, "no calibration for sex = 'x'"),
         (X[0], {"min_total_duration": 2, "enrol_sex": "f", "test_sex": "m"}, "differ in sex"),
-        (Scorer(IDENTITY).prepare(X[0]), {}, "prepared already"),
+        (Scorer(IDENTITY).prepare(X[0]), {}, "prepared by another"),
     ],
 )
 def test_what_a_scorer_refuses(enrol, conditions, message):

@@ -44,7 +44,7 @@ def test_the_llrs_do_not_depend_on_the_scores_units(rule, scale, shift):
 
 
 def test_reversed_scores_fit_with_a_warning():
-    with pytest.warns(FastpsrWarning, match="higher scores mean non-target") as caught:
+    with pytest.warns(FastpsrWarning, match="evidence for a non-target") as caught:
         model = fit(Scores(-T, -N))
     assert caught[0].filename == __file__
     assert_allclose(parameters(model), [-2 * LN3, -LN3], rtol=1e-7)

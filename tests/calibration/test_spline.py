@@ -376,5 +376,5 @@ def test_after_a_fusion_it_prints_its_inputs_as_the_fusion_would(cli):
     pd.DataFrame({"ecapa": first, "resnet": second, "label": labels}).to_csv("a.csv", index=False)
     flags = "--score", "ecapa,resnet", "--score-type", "probability"
     out = cli("fit", "a.csv", *flags, "--shape", "spline", "-o", "m.json").out
-    assert "* converted score of 'ecapa' + " in out
-    assert "* converted score of 'resnet'" in out
+    assert "* logit(score of 'ecapa') + " in out
+    assert "* logit(score of 'resnet')" in out

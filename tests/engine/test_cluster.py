@@ -23,7 +23,7 @@ from tests.protocols.tandem_oracle import SASV, as_scores, three_classes
 pytestmark = [
     pytest.mark.usefixtures("here"),
     pytest.mark.xdist_group("cluster"),
-    pytest.mark.filterwarnings("ignore:where a DCF rests"),
+    pytest.mark.filterwarnings("ignore:some DCFs rest"),
 ]
 
 

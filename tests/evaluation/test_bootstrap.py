@@ -14,7 +14,7 @@ from fastpsr.roc.metrics import METRICS, Measurement, Questions
 from tests import oracle
 from tests.conftest import ROOT, miscalibrated, speaker_trials
 
-pytestmark = pytest.mark.filterwarnings("ignore:(intervals from only|where a DCF rests)")
+pytestmark = pytest.mark.filterwarnings("ignore:(intervals from only|some DCFs rest)")
 PRIOR = 0.2
 
 
@@ -257,7 +257,7 @@ def test_without_speakers_trials_are_resampled_with_a_warning(n):
     assert result.bootstrap.n_speakers is None
 
 
-@pytest.mark.filterwarnings("ignore:the speakers are not")
+@pytest.mark.filterwarnings("ignore:the data name no")
 def test_trials_that_do_not_count_are_not_resampled():
     llrs, labels, _ = speaker_trials()
     keep = np.arange(600) % 3 > 0
@@ -371,7 +371,7 @@ def test_targets_with_two_speakers_are_noted():
         fastpsr.evaluate(
             Scores.from_labels(llrs, labels, speakers=(enrol, test + 50)), bootstrap=20
         )
-    with pytest.warns(fastpsr.FastpsrWarning, match="one speaker on both sides"):
+    with pytest.warns(fastpsr.FastpsrWarning, match="same speaker is named on both sides"):
         fastpsr.evaluate(Scores.from_labels(llrs, labels, speakers=(enrol, enrol)), bootstrap=20)
 
 

@@ -85,7 +85,7 @@ def test_from_a_table_of_pairs_to_a_report(cli):
         assert words in Path("r.html").read_text()
     fastpsr.fit(Scores.from_labels(raw[:99], labels[:99]), elub=True).save("m.json")
     cli("report", "pairs.csv", "--label", "a,b", "--model", "m.json", "-o", "r.html")
-    for words in ("ELUB", "outside the range", "Trained on"):
+    for words in ("ELUB", "outside the range", "Training range"):
         assert words in Path("r.html").read_text()
 
 

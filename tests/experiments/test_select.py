@@ -159,7 +159,7 @@ def test_a_collapsed_fit_is_never_chosen():
         fastpsr.fit(scores, "brier", tau=-9)
     result = fastpsr.select(scores, rules=["brier"], taus=[-9])
     assert (result.candidates[1].status, result.chosen.status) == ("collapsed", "ok")
-    assert "1 of the 3 candidates collapsed" in repr(result)
+    assert "1 of the 3 candidates could not" in repr(result)
 
 
 def test_with_too_few_speakers_the_log_rule_stands():
@@ -175,7 +175,7 @@ def test_the_command_saves_the_model_and_explains(cli):
     llrs, labels, _ = speaker_trials(n=2000)
     fastpsr.save(Scores(llrs[labels], llrs[~labels]), "dev.h5")
     outcome = cli("select", "dev.h5", "--protocol", "voxsrc", "--elub", "-o", "m.json", "--json")
-    assert "are not identified" in outcome.err
+    assert "name no speakers" in outcome.err
     assert outcome.json["model"] == fastpsr.load_model("m.json").to_dict()
     assert outcome.json["candidates"][0]["tau"] == pytest.approx(-np.log(19))
     assert outcome.json["model"]["elub"]["high"] > 0

@@ -66,3 +66,14 @@ def test_lfws_list_of_pairs_with_distances(cli):
 def test_folds_that_cannot_serve(folds, named):
     with pytest.raises(InputError, match=named):
         accuracy(Scores.from_labels([3, 0, 2, 1], [1, 0, 1, 0], conditions={"fold": folds}))
+
+
+def test_rounding_does_not_choose_among_equally_accurate_thresholds():
+    """In the first fold, accepting from 1 or from 4 costs the same weight: 0.1 + 0.2, or 0.3."""
+    raw, labels = [1, 2, 3, 4, 0, 2.5, -1], [1, 0, 0, 1, 0, 1, 0]
+    weights, folds = [0.3, 0.1, 0.2, 9, 9, 1, 1], [1] * 5 + [2] * 2
+    for scale in np.arange(1, 30) / 7:
+        scores = Scores.from_labels(
+            raw, labels, scale * np.array(weights), conditions={"fold": folds}
+        )
+        assert accuracy(scores).folds[1].threshold == 1

@@ -333,3 +333,60 @@ def test_a_cluster_gives_the_same(monkeypatch):
             there = identify(scores, at_fpir=0.2, executor=client, **more)
             assert there == identify(scores, at_fpir=0.2, **more)
         assert fastpsr.accuracy(stored, executor=client) == fastpsr.accuracy(stored)
+
+
+def listing(scores, names=("gallery", "probe")):
+    """A gallery of 30 against 40 probes, of which the first 30 are mated."""
+    rows = [(f"g{g}", f"p{p}", scores[g, p], int(g == p)) for g in range(30) for p in range(40)]
+    return pd.DataFrame(rows, columns=["gallery", "probe", "score", "label"])[
+        [*names, "score", "label"]
+    ]
+
+
+MATRIX = np.random.default_rng(3).normal(size=(30, 40)) + 2 * np.eye(30, 40)
+FIRST = np.mean(MATRIX[:, :30].argmax(axis=0) == np.arange(30))
+
+
+@pytest.mark.filterwarnings("ignore::fastpsr.FastpsrWarning")
+@pytest.mark.parametrize(
+    "options", [{"elub": True}, {"rule": "pav"}, {"rule": "pav", "elub": True}]
+)
+def test_bounds_and_steps_make_no_ties(options):
+    scores = fastpsr.load(listing(MATRIX))
+    model = fastpsr.fit(scores, **options)
+    result = fastpsr.identify(scores, model, ranks=1, thresholds=1.0)
+    assert result.ranks[0].rate == pytest.approx(FIRST)
+    assert result.open_set[0].fpir == np.mean(model.apply(MATRIX[:, 30:].max(axis=0)) >= 1)
+
+
+@pytest.mark.parametrize("ids", [None, ["probe", "gallery"], ["gallery", "probe"]])
+def test_a_column_called_probe_holds_the_probes(ids):
+    scores = fastpsr.load(listing(MATRIX, ("probe", "gallery")), ids=ids)
+    result = fastpsr.identify(scores, ranks=1)
+    assert (result.n_non_mated, result.ranks[0].rate) == (10, pytest.approx(FIRST))
+    with pytest.raises(fastpsr.InputError, match="would take the gallery for the probes"):
+        fastpsr.identify(scores, probes="test" if result.probes == "enrol" else "enrol")
+
+
+def test_what_is_no_search_of_a_gallery_is_refused():
+    table = listing(MATRIX)
+    pairs = table[(table.label == 1) | (table.probe.str[1:].astype(int) > 25)]
+    for given, probes, message in (
+        (pd.concat([table, table], ignore_index=True), None, "listed twice"),
+        (table.assign(probe="x"), None, "every trial has the same probe, 'x'"),
+        (pairs.reset_index(drop=True), None, "nothing but their mate"),
+        (table, "both", "no id is on both sides"),
+    ):
+        with pytest.raises(fastpsr.InputError, match=message):
+            fastpsr.identify(fastpsr.load(given), probes=probes)
+    with pytest.raises(fastpsr.InputError, match="expected Scores, not Identification"):
+        fastpsr.report(fastpsr.identify(fastpsr.load(table)), "report.html")
+
+
+def test_a_mate_without_a_score_is_best_counted_as_missed():
+    scores = fastpsr.load(listing(np.where(np.eye(30, 40) * (np.arange(40) < 3), np.nan, MATRIX)))
+    with pytest.raises(fastpsr.InputError, match="as missed, use --reject-invalid"):
+        fastpsr.identify(scores)
+    with pytest.warns(fastpsr.FastpsrWarning) as caught:
+        assert fastpsr.identify(scores, drop_invalid=True).n_mated == 27
+    assert "mates_may_be_lost" in [each.message.args[0].kind for each in caught]

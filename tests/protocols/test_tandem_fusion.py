@@ -1,10 +1,12 @@
 """`fit --shape tandem`, and its model wherever a model goes."""
 
 import json
+import warnings
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -171,7 +173,7 @@ def test_an_outlier_on_its_wrong_side_is_named_and_one_on_its_right_side_is_harm
 def test_what_cannot_be_a_tandem_is_refused():
     with pytest.raises(InputError, match="there is one system"):
         tandem(RAW[:, 0])
-    with pytest.raises(InputError, match=r"speaker system's scores first.*system 2 does"):
+    with pytest.raises(InputError, match=r"speaker system's scores first.*system 2 tells"):
         tandem(RAW[:, ::-1])
     with pytest.raises(FitError, match="the countermeasure are all equal"):
         tandem(RAW * [1, 0])
@@ -217,7 +219,7 @@ def test_each_group_gets_its_own_fit():
     assert_allclose(model.training.objective, oracle.objective(llrs, LABELS == "target"), rtol=1e-9)
 
 
-@pytest.mark.filterwarnings("ignore:.*one speaker on both sides")
+@pytest.mark.filterwarnings("ignore:.*same speaker is named on both sides")
 def test_cross_validation_leaves_out_each_trials_speaker():
     speaker = np.arange(len(RAW)) % 4
     scores = as_scores(RAW, LABELS, speakers=(speaker, speaker))
@@ -244,3 +246,52 @@ def test_a_sweep_and_a_report_take_it(here):
     assert "a tandem fusion of a speaker system and a countermeasure under the log rule" in page
     assert f"ln LR = -ln(exp(-v) + exp(-u)), with v = {model.speaker[0]:.8g} × score1" in page
     assert "The tandem EER" in page
+
+
+def challenge_files():
+    """Two recordings are each tried against two speakers. The key has a column more than usual."""
+    rows = np.arange(len(RAW))
+    ids = {"spk": [f"s{row % 30}" for row in rows], "filename": [f"f{max(r, 2)}" for r in rows]}
+    table = pd.DataFrame(ids).assign(
+        **{"cm-label": np.where(LABELS == "spoof", "spoof", "bonafide"), "asv-label": LABELS},
+        dur=1 + rows % 7,
+        half=np.where(rows % 2, "a", "b"),
+    )
+    table.to_csv("key.tsv", sep="\t", index=False)
+    for column, name in enumerate(("asv", "cm")):
+        own = pd.DataFrame(ids | {f"{name}-score": RAW[:, column]})
+        own.to_csv(f"{name}.tsv", sep="\t", index=False)
+    return ["asv.tsv", "cm.tsv", "--key", "key.tsv"]
+
+
+@pytest.mark.parametrize("options", ["", "--clip 2", "--quality dur", "--by half"])
+def test_the_subsystems_scores_stay_their_own(options, cli, here):
+    inputs, under = challenge_files(), ["--protocol", SASV]
+    fitted = cli("fit", *inputs, *under, "--shape", "tandem", *options.split(), "-o", "m.json")
+    assert fitted.code == 0, fitted.err
+    plain = TandemModel([1, 0], 0, [0, 1], 0)
+    with warnings.catch_warnings(action="ignore"):
+        expected = fastpsr.evaluate(as_scores(RAW, LABELS), plain, protocol=SASV)
+    found = cli("evaluate", *inputs, *under, "--model", "m.json", "--json").json
+    assert (found["t_eer"], found["min_t_dcf"]) == (expected.t_eer, expected.min_t_dcf)
+    assert cli("apply", "m.json", *inputs, "-o", "out.tsv").code == 0
+    assert_allclose(pd.read_csv("out.tsv", sep="\t")[["asv-score", "cm-score"]], RAW)
+    assert cli("apply", "m.json", *inputs, "-o", "out.csv").code == 0
+    assert "asv-score" not in pd.read_csv("out.csv")
+
+
+def test_the_names_show_a_wrong_order_where_the_labels_cannot():
+    table = pd.DataFrame({"asv": RAW[:, 0], "cm": RAW[:, 1], "label": LABELS == "target"})
+    with pytest.raises(InputError, match="system 2 is the one called asv"):
+        fastpsr.fit(fastpsr.load(table, score=["cm", "asv"]), shape="tandem")
+
+
+@pytest.mark.filterwarnings("ignore::fastpsr.FastpsrWarning")
+def test_cross_validation_trains_under_the_protocol():
+    speakers = np.arange(len(RAW)) % 6
+    scores = Scores.from_labels(
+        RAW, LABELS == "target", speakers=(speakers, speakers), conditions={"label": LABELS}
+    )
+    llrs = fastpsr.cross_validate(scores, shape="tandem", protocol=SASV).arrays()[0]
+    own = speakers == 0
+    assert_allclose(llrs[own], tandem(RAW[~own], LABELS[~own]).apply(RAW[own]), atol=1e-5)

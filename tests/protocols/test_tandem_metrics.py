@@ -70,6 +70,7 @@ def test_the_t_eer_is_that_of_every_pair_of_thresholds(seeds, is_cramped, monkey
         check(result.t_eer, raw, labels, weights)
 
 
+@pytest.mark.filterwarnings("ignore:the two subsystems together")
 def test_it_holds_few_bins_even_where_every_threshold_is_about_as_good(monkeypatch):
     raw, labels = three_classes(n=200_000, apart=0)
     scores, sizes, rates = as_scores(raw + 1e6, labels), [], tandem_eer._rates
@@ -227,3 +228,22 @@ def test_the_public_scores_give_the_official_figures(cli, shared):
         assert abs(result["min_t_dcf"] - expected["min_tdcf_fixed_asv_rates"]) < 1e-9
     assert result["min_a_dcf"] <= 0.0335
     assert result["act_a_dcf"] <= 0.042
+
+
+@pytest.mark.filterwarnings("ignore::fastpsr.FastpsrWarning")
+@pytest.mark.parametrize(
+    ("change", "kinds"),
+    [
+        (np.asarray, []),
+        (lambda raw: raw[:, ::-1], ["t_eer_near_chance"]),
+        (lambda raw: raw * [1, -1], ["t_eer_near_chance"]),
+        (
+            lambda raw: 1.0 * (raw > np.quantile(raw, [0.3, 0.5], axis=0).diagonal()),
+            ["t_eer_unequal"],
+        ),
+    ],
+)
+def test_a_t_eer_that_says_little_is_explained(change, kinds):
+    raw, labels = three_classes()
+    result = fastpsr.evaluate(as_scores(change(raw), labels), MODEL, protocol=SASV)
+    assert [note.kind for note in result.warnings if note.kind.startswith("t_eer")] == kinds

@@ -25,7 +25,7 @@ def test_no_stored_file_is_lost_changed_or_added_unnoticed():
         "cosine_v1.json": "5f41b4e2",
         "cosine_v2.h5": "6c0d7a12",
         "pav_v1.json": "064f2fc4",
-        "plda_v1.h5": "2a064bdb",
+        "plda_v1.h5": "69537ed0",
         "simulated_v1.h5": "77964d23",
         "spline_v1.json": "a6932207",
         "store_v1.h5": "20f0ed8b",

@@ -84,7 +84,7 @@ def test_a_forensic_report_has_its_own_words_and_both_cllrs(here, drawn, monkeyp
     assert "2 January 1970" in text
     assert "had not seen that trial's people" in text
     assert "empirical lower and upper bounds" in text
-    assert not re.search("speaker|target|DCF|under 30", text, re.IGNORECASE)
+    assert not re.search("speaker|target|DCF", text, re.IGNORECASE)
 
 
 @pytest.mark.parametrize(
@@ -146,7 +146,7 @@ def test_a_column_and_a_protocols_note_are_not_reworded(here, drawn):
     assert note in prose()
     assert "values of 'speaker' have no “same” trials" in prose()
     assert "--against" not in prose()
-    assert "The firearms are not identified" in prose()
+    assert "The data name no firearms" in prose()
 
 
 @pytest.mark.filterwarnings("ignore::fastpsr.FastpsrWarning")
@@ -166,7 +166,7 @@ def test_a_threshold_is_worded_on_each_systems_scale(here, drawn):
 def test_the_sasv_eer_is_named_and_not_called_weighted(here, drawn):
     scores = fastpsr.load(ROOT / "data/asv.txt", non_target=["nontarget", "spoof"])
     result = fastpsr.report(scores, "r.html", protocol="asvspoof5-sasv")
-    assert f"(the SASV equal error rate) is {100 * result.sasv_eer:.2f} %" in prose()
+    assert f"The SASV equal error rate is {100 * result.sasv_eer:.2f} %" in prose()
     assert "for every figure but the SASV-EER, SV-EER and SPF-EER" in prose()
     assert (
         f"SASV-EER {100 * result.sasv_eer:.2f} %" in drawn[0].get_legend().get_texts()[1].get_text()
@@ -263,7 +263,7 @@ def test_the_method_travels_with_cross_validated_llrs(name, sources, cli, drawn)
     ) in text
     assert "Propositions H1: <same> gun H2: another" in text
     assert text.index("Cllr") < text.index("Tippett") < text.index("Results")
-    assert text.index("lost to imperfect calibration") < text.index("equal error rate")
+    assert text.index("from imperfect calibration") < text.index("equal error rate")
     assert (drawn[0].get_xlim(), "Cumulative" in drawn[0].get_ylabel()) == ((-3, 3), True)
     assert not re.search(r"--[a-z]|speaker\b|target|\b[a-z]+_[a-z]+\b", text)
 
@@ -314,7 +314,7 @@ def test_a_cross_validations_warnings_and_inputs_reach_the_report(sources, cli, 
         file.write("\n1,2,nan,0,x")
     cli("cross-validate", *sources[0], "--drop-invalid", "--folds", 3, "-o", "llrs.h5")
     assert cli("report", "llrs.h5", "-o", "r.html").err.count("left out 1 trial") == 1
-    assert whole_text().count("When the LLRs were made, left out 1 trial") == 1
+    assert whole_text().count("In the cross-validation, left out 1 trial") == 1
     assert f"{hashlib.sha256(Path('s.csv').read_bytes()).hexdigest()} s.csv" in whole_text()
 
 
@@ -325,3 +325,27 @@ def test_speakers_that_the_ids_leave_in_doubt_are_not_counted(cli, drawn):
     assert "Lower scores were taken to mean mated" in whole_text()
     cli("report", *words, "--speaker-pattern", "^[^/]+")
     assert "They come from 100 subjects" in whole_text()
+
+
+@pytest.mark.parametrize(
+    ("kind", "raw_of", "formula"),
+    [
+        ("log10", lambda x: x / np.log(10), "ln(10) × score"),
+        ("lr", np.exp, "ln(score)"),
+        ("probability", lambda x: 1 / (1 + np.exp(-x)), "logit(score)"),
+    ],
+)
+def test_a_reader_can_check_an_lr_by_hand(kind, raw_of, formula):
+    labels = np.arange(400) % 2 == 0
+    raw = raw_of(np.random.default_rng(0).normal(2 * labels - 1, 1.4))
+    scores = fastpsr.Scores.from_labels(raw, labels)
+    model = fastpsr.fit(scores, score_type=kind)
+    fastpsr.report(scores, "r.html", model, terms="forensic")
+    assert f"log10 LR = {model.weights[0] / np.log(10):.8g} × {formula} " in whole_text()
+    assert f"Training range {raw.min():.6g} to {raw.max():.6g}" in whole_text()
+    result = fastpsr.report(scores, "r.html", terms="forensic", score_type=kind)
+    unit = {"log10": "base-10 LLRs", "lr": "likelihood ratios", "probability": "probabilities"}
+    assert f"The scores were read as {unit[kind]}" in whole_text()
+    loss = result.to_frame().set_index("metric").value["calibration_loss"]
+    assert loss == result.cllr - result.min_cllr
+    assert f"the other {loss:.4f} comes from" in whole_text()

@@ -15,7 +15,7 @@ from fastpsr import AffineModel, FastpsrWarning, InputError, Scores
 from tests import oracle
 from tests.conftest import speaker_trials, uncalibrated
 
-pytestmark = [pytest.mark.usefixtures("here"), pytest.mark.filterwarnings("ignore:where a DCF")]
+pytestmark = [pytest.mark.usefixtures("here"), pytest.mark.filterwarnings("ignore:some DCFs")]
 
 LLRS, LABELS, SPEAKERS = speaker_trials(speakers=30, n=1500, systems=3)
 A, B, C = LLRS.T
@@ -250,7 +250,7 @@ def test_a_warning_names_its_row_unless_all_share_it():
             {"a": scores_of(A, speakers=None), "b": scores_of(-B, speakers=None)}, bootstrap=100
         )
     said = [str(each.message) for each in caught]
-    assert [note[:12] for note in said if "not identified" in note] == ["the speakers"]
+    assert [note[:12] for note in said if "name no" in note] == ["the data nam"]
     assert [note[:8] for note in said if "score lower" in note] == ["for 'b',"]
 
 

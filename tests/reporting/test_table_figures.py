@@ -32,7 +32,7 @@ def test_a_whole_table_in_each_format():
     options = {"by": "sex", "at_fa": 0.01, "bootstrap": 40}
     result = fastpsr.table(systems, metrics="eer,cllr,p_miss", **options)
     good, raw = result.rows
-    columns = [["good", "95 % interval", "raw", "95 % interval", "less good", "paired interval"]]
+    columns = [["good", "95 % interval", "raw", "95 % interval", "minus good", "paired interval"]]
     for group in ("f", "m", None):
         pair = raw.paired_groups[group] if group else raw.paired
         whole = pair.first, pair.second, pair

@@ -111,7 +111,7 @@ def test_groups_are_also_measured_at_the_pooled_threshold(cli, here):
         assert f"{100 * pooled['p_fa']:.4f} %" in cli(*words).out
 
 
-@pytest.mark.filterwarnings("ignore:where a DCF rests")
+@pytest.mark.filterwarnings("ignore:some DCFs rest")
 def test_fixed_points_have_intervals_and_differences():
     llrs, labels, speakers = speaker_trials(n=4000, speakers=40, systems=2)
     llrs[:, 1] += np.random.default_rng(1).normal(0, 3, len(llrs))

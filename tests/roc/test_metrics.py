@@ -13,7 +13,7 @@ from tests.conftest import speaker_trials
 
 pytestmark = [
     pytest.mark.usefixtures("here", "small_budget"),
-    pytest.mark.filterwarnings("ignore:where a DCF rests"),
+    pytest.mark.filterwarnings("ignore:some DCFs rest"),
 ]
 
 

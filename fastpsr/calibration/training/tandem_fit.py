@@ -24,7 +24,6 @@ from fastpsr.calibration.training.grid import Grid
 from fastpsr.calibration.training.problem import Problem
 from fastpsr.calibration.training.solution import Solution
 from fastpsr.calibration.training.summary import Summary, check_slopes, exact_spreads, sample
-from fastpsr.engine.counts import count_trials
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.tables import Block, Source
 from fastpsr.errors import CollapseError, FitError, InputError, SeparationError, option
@@ -32,7 +31,6 @@ from fastpsr.kernels.jit import read_only
 from fastpsr.kernels.sums import make_scratch
 from fastpsr.kernels.tandem import WORKING_ROWS, add_tandem_sums
 from fastpsr.notes.note import Note
-from fastpsr.protocols.spoofs import of_kind
 from fastpsr.rules.family import LOG, Rule, form
 from fastpsr.rules.objective import Objective
 
@@ -42,6 +40,9 @@ _PATIENCE = 5  # steps without a gain, which a line that steepens for ever would
 _RESTRAINT = 1e-2  # a penalty that keeps a sample's fit finite, in units of one trial's weight
 _FEW_TRIALS = 4.0  # of `_support`: a slope is then within two standard errors of 0
 _FAR = 1e3  # spreads: a score this far out on its wrong side can outweigh all the others
+_RUNAWAY = 5  # times the log rule's slope: with few errors, the line is becoming a step
+_STEEPER = 2  # times that slope, in a fit that did not converge
+_IDLE = 2  # a line that is always this far above the other has next to no say
 _PINNED = 50  # the most that such a score adds to a line whose slope it holds near 0
 _REGULARIZE = option("regularize", SUGGESTED)
 _LINES = "the speaker system", "the countermeasure"
@@ -134,7 +135,6 @@ class TandemFitter:
                     "there is no tandem to fit. Check the score columns."
                 )
             lines.append(np.r_[own[used[own]], measures[used[measures]], _OFFSET])
-        _check_order(source, executor, systems)
         self._systems, self._names = systems, names
         self._layout = layout = Layout(np.concatenate(lines), len(lines[0]))
         with np.errstate(over="ignore"):
@@ -156,7 +156,7 @@ class TandemFitter:
         support = self._support(problem, point) if converged else np.zeros(2)
         is_thin = support.min() < _FEW_TRIALS and not self._stiffness.any()
         steepening = self._steepness(point.theta) / self._steepness(guide)
-        if not converged or (is_thin and not rule.is_convex and steepening.max() > 5):
+        if not converged or (is_thin and not rule.is_convex and steepening.max() > _RUNAWAY):
             raise self._failure(problem, point.theta, steepening)
         value = (point.value - self._stiffness @ point.theta**2 / 2) * problem.prior_cost
         return Solution(
@@ -255,7 +255,7 @@ class TandemFitter:
     def _failure(self, problem: Problem, theta: Floats, steepening: Floats) -> FitError:
         rule = problem.rule
         remedy = "a larger --regularize" if problem.stiffness.any() else _REGULARIZE
-        if (far := self._reach.max()) > _FAR and steepening.max() <= 2:
+        if (far := self._reach.max()) > _FAR and steepening.max() <= _STEEPER:
             name = self._names[self._layout.inputs[self._reach.argmax()]]
             return FitError(
                 f"the tandem fit did not converge, and some values of {name} lie {far:.2g} times "
@@ -263,21 +263,21 @@ class TandemFitter:
             )
         others = self._summary.classes[0].scores
         v, u = (line._llrs(others) for line in self._model(theta)._lines)
-        for name, is_idle in zip(_LINES, ((v > u + 2).all(), (u > v + 2).all()), strict=True):
-            if is_idle:
+        for name, lead in zip(_LINES, (v - u, u - v), strict=True):
+            if (lead > _IDLE).all():
                 return FitError(
                     f"{name} rejects no trial that the other system would not, so there is no "
                     "tandem to fit. The trials need both non-targets and spoofs, with the speaker "
                     f"system's scores first. If they have, use {option('shape', 'affine')}."
                 )
         name = _LINES[int(steepening.argmax())]
-        if not rule.is_convex and steepening.max() > 2:
+        if not rule.is_convex and steepening.max() > _STEEPER:
             return CollapseError(
                 f"the {rule.name} rule at tau = {problem.tau:.3g} collapses on these scores: too "
                 f"few errors lie near its thresholds, so the line of {name} steepens into a step. "
                 f"Use the log rule or more trials, or get a finite fit with {remedy}."
             )
-        if steepening.max() > 2:
+        if steepening.max() > _STEEPER:
             return SeparationError(
                 f"{name} has a threshold that rejects no target, or too few to matter, so a "
                 "steeper line is always better and none is best. Use more or harder trials, or "
@@ -287,21 +287,4 @@ class TandemFitter:
             f"the tandem fit of the {rule.name} rule at tau = {problem.tau:.3g} did not converge. "
             "Check that the trials have both non-targets and spoofs, and that the scores have no "
             f"extreme outliers. Or use {remedy}, or {option('shape', 'affine')}."
-        )
-
-
-def _check_order(source: Source, executor: Executor, systems: int) -> None:
-    """Where labels tell spoofs apart, refuse a first system that is plainly no speaker system."""
-    if not all("label" in table.fields for table in source):
-        return
-    speakers = [table.filtered(of_kind(table, "nontarget")) for table in source]
-    if min(counts := count_trials(speakers)) < 20:
-        return
-    non, tar = (side.scores for side in sample(speakers, executor, counts, 1 << 10).classes)
-    gaps = [abs(np.sign(tar[:, j, None] - non[:, j]).mean()) for j in range(systems)]  # 2 AUC - 1
-    if gaps[0] < 0.3 and max(gaps) > 0.7:
-        raise InputError(
-            "--shape tandem takes the speaker system's scores first, but system 1 hardly tells "
-            f"targets from non-targets, and system {int(np.argmax(gaps)) + 1} does. Give that one "
-            "first, and then the countermeasure."
         )

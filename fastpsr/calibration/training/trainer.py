@@ -20,6 +20,7 @@ from fastpsr.calibration.training.pav_fit import solve_pav
 from fastpsr.calibration.training.solution import Solution
 from fastpsr.calibration.training.spline_fit import FusedSplineFitter, SplineFitter, reaching
 from fastpsr.calibration.training.tandem_fit import TandemFitter
+from fastpsr.calibration.training.tandem_order import check_order
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.tables import Source
 from fastpsr.errors import FastpsrError, InputError, MissingTrials, option
@@ -129,6 +130,7 @@ class Trainer:
         if self.shape == "affine":
             return Fitter(source, executor, counts, self.regularize, names)
         if self.shape == "tandem":
+            check_order(source, executor, meanings_in(self.scores))
             systems = self.scores.n_systems
             return TandemFitter(source, executor, counts, self.regularize, names, systems)
         if len(names) > 1:

@@ -141,7 +141,8 @@ def _sort(
 ) -> list[_Piece]:
     """Add two pieces: the block in the order of its bins, and its costs.
 
-    If the costs of so many speakers are `pooled`, that piece has their pairs' numbers.
+    With `pooled` speakers, the costs are to be summed for each pair of them, so that piece numbers
+    the pairs. If `pooled` is 0, each cost keeps its two speakers.
     """
     target, _, weights, speakers = block
     order, sizes = sort_codes(edges.reached_by(block.flat), bins)

@@ -18,7 +18,7 @@ from fastpsr.calibration.training.fitter import Fitter
 from fastpsr.calibration.training.pav_fit import calibrator
 from fastpsr.calibration.training.summary import as_points, joined
 from fastpsr.engine.executor import Executor
-from fastpsr.engine.reductions import Reduction, sum_of
+from fastpsr.engine.reductions import AT_ONCE, Reduction, sum_of
 from fastpsr.engine.tables import Block, Source
 from fastpsr.kernels.folds import add_to_histograms
 from fastpsr.kernels.jit import read_only
@@ -82,7 +82,7 @@ def summarise_folds(
         bins = _tail_bins(source, executor)
         start = partial(np.zeros, (2, folds.count**2, len(bins), 3))
         add = partial(_bin, Ladder.of(bins.low[1:]), bins.low.copy())
-        sums: Floats = executor.reduce(tables, Reduction(add, start, span=8))
+        sums: Floats = executor.reduce(tables, Reduction(add, start, span=8, at_once=AT_ONCE))
         sums = sums.transpose(1, 0, 3, 2)
         pairs = np.flatnonzero(sums[:, :, 0].any(axis=(1, 2)))  # those that have trials
         return FoldHistograms(bins, pairs, sums[pairs])

@@ -180,7 +180,7 @@ class Selection(Shown):
             dealt += f", {terms.from_ids}"
         points = "; ".join(map(point_in_words, self.operating_points))
         figure = "Cllr" if self.criterion == "cllr" else f"Mean actual DCF ({points})"
-        grid = Grid.of(["", "shape", "rule", "tau", "cost", "gain", "its error"], rows, left=3)
+        grid = Grid.of(["", "shape", "rule", "tau", "cost", "gain", "standard error"], rows, left=3)
         about = [f"{figure} over {self.folds} folds of {dealt}", *protocol_line(self.protocol)]
         return Page(about, [replace(grid, notes=["", *self.explanation])], terms)
 
@@ -221,6 +221,9 @@ def explain(
         lines.append(
             f"The default choice, {fallback}, was passed over: its {figure} is {fallback.cost:.4g}."
         )
+    if chosen.rule:
+        flags = f"--rule {chosen.rule.name} --tau {chosen.tau:.6g} --shape {chosen.shape}"
+        lines.append(f"To use it in `fit` or `cross-validate`, give {flags}.")
     if lost := len(others) - len(measured):
-        lines.append(f"{lost} of the {len(candidates)} candidates collapsed or had no fit.")
+        lines.append(f"{lost} of the {len(candidates)} candidates could not be fitted.")
     return lines

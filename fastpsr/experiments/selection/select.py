@@ -189,7 +189,7 @@ def select(
         bends = False
 
     with trainer.inputs.watching() as source:
-        speakers = roster(source, "if they are not, luck may pass for a gain")
+        speakers = roster(source, "if they are not, a candidate may look better by chance")
         dealt = Folds.dealt(speakers.size, folds, whole(seed, "--seed", 0))
         parts = groups_of(base, speakers.source)
         bare = [without_speakers(part.source) for part in parts]
@@ -225,7 +225,10 @@ def select(
         chosen=chosen,
         candidates=tuple(candidates),
         critical_value=critical,
-        explanation=tuple(explain(chosen, candidates[place], candidates, critical, criterion)),
+        explanation=(
+            *explain(chosen, candidates[place], candidates, critical, criterion),
+            *["Those costs are without the model's bounds."] * bool(elub and critical),
+        ),
         operating_points=points,
         protocol=plan.protocol,
         folds=dealt.count,

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastpsr.calibration.affine import AffineModel
 from fastpsr.calibration.conditional import ConditionalModel, refuse_ungrouped
-from fastpsr.calibration.llrs import Llrs, input_titles
+from fastpsr.calibration.llrs import Llrs
 from fastpsr.calibration.model import PlainModel
 from fastpsr.calibration.ranges import TrainingRange, far_outside
 from fastpsr.calibration.training.fitter import Fitter
@@ -164,8 +164,7 @@ def sweep(
     fitted, faults, of_dev = _fill_grid(trainer, devs, grid, names)
     notes += [note._within("in DEV") for note in of_dev]
     if ranges := [m._range for models in fitted.values() for m in models.values() if m._range]:
-        titles = input_titles(meanings_in(test), measures)
-        notes += far_outside(inputs.source, TrainingRange.of_all(ranges), titles)
+        notes += far_outside(inputs, TrainingRange.of_all(ranges), meanings_in(test))
 
     # A cell has a cost only if every group has a fit.
     cells = {key: SweepCell(*key, status) for key, status in faults.items()}
