@@ -14,7 +14,7 @@ import h5py
 import numpy as np
 
 from fastpsr._types import Array, Ints
-from fastpsr.engine import bands, codecs, columns
+from fastpsr.engine import chunk_cache, codecs, columns
 from fastpsr.engine.columns import Column
 from fastpsr.engine.files import Contiguous, File
 from fastpsr.engine.hdf5_files import (
@@ -81,7 +81,7 @@ class Filtered:
         with self.file.open() as stream:
             fill = partial(self._fill, stream)
             height, parts = self.chunk[0], self.index.shape[1]
-            banded = bands.Banded(self.key, self.shape, self.dtype, height, parts, fill)
+            banded = chunk_cache.Banded(self.key, self.shape, self.dtype, height, parts, fill)
             return banded.read(start, stop)
 
     def _fill(self, stream: BinaryIO, band: int, part: int, rows: Array) -> None:
@@ -120,7 +120,9 @@ class Decoded:
                 stack.enter_context(file.unchanged())
             if self.height * columns.width(self) <= columns.BLOCK_VALUES:
                 return self._rows(start, stop)
-            banded = bands.Banded(self.key, self.shape, self.dtype, self.height, 1, self._fill)
+            banded = chunk_cache.Banded(
+                self.key, self.shape, self.dtype, self.height, 1, self._fill
+            )
             return banded.read(start, stop)
 
     def _rows(self, start: int, stop: int) -> Array:
@@ -209,7 +211,7 @@ def as_column(dataset: h5py.Dataset, file: File, *, zeros_are_suspect: bool = Fa
         _verify_chunks(dataset, file)
     column = column or Decoded(file, shape, dataset.name, dtype, dataset.chunks[0])
     if isinstance(column, Filtered | Decoded):
-        weakref.finalize(column, bands.forget, column.key)
+        weakref.finalize(column, chunk_cache.forget, column.key)
     return column
 
 
@@ -219,7 +221,7 @@ def as_transposed(dataset: h5py.Dataset, file: File) -> Column:
     height = dataset.chunks[1] if dataset.chunks else 0
     shape = dataset.shape[::-1]
     column = Transposed(file, shape, dataset.name, dataset.dtype, height, _parts(dataset))
-    weakref.finalize(column, bands.forget, column.key)
+    weakref.finalize(column, chunk_cache.forget, column.key)
     return column
 
 

@@ -13,11 +13,11 @@ from fastpsr.engine.executor import Executor
 from fastpsr.errors import InputError, MissingTrials, option
 from fastpsr.evaluation.clipping import bounds_for
 from fastpsr.evaluation.curves import Curves, find_curves
-from fastpsr.evaluation.doubts import doubts, looks_uncalibrated, to_judge
 from fastpsr.evaluation.evaluate import ungrouped_note
 from fastpsr.evaluation.failures import count_failures, failure_notes
 from fastpsr.evaluation.grouping import planned_groups
 from fastpsr.evaluation.planning import planner_for
+from fastpsr.evaluation.score_checks import doubts, looks_uncalibrated, to_judge
 from fastpsr.notes.note import Note, of_groups, once, warn
 from fastpsr.notes.terms import TermsName, terms_named
 from fastpsr.protocols.plans import Plan, Planner

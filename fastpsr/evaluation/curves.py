@@ -17,7 +17,7 @@ from fastpsr.display.shown import Shown
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.reductions import together
 from fastpsr.engine.tables import in_memory
-from fastpsr.evaluation.bars import Bars, bar_edges
+from fastpsr.evaluation.distributions import Bars, bar_edges
 from fastpsr.notes.note import Note
 from fastpsr.notes.terms import DETECTION, Terms
 from fastpsr.roc.bins import Bins

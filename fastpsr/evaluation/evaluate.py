@@ -14,7 +14,6 @@ from fastpsr.engine.tables import Source
 from fastpsr.errors import InputError, option
 from fastpsr.evaluation.bootstrap.replicates import Replicates, Resampling
 from fastpsr.evaluation.clipping import bounds_for
-from fastpsr.evaluation.doubts import scale_note
 from fastpsr.evaluation.evaluator import Evaluator
 from fastpsr.evaluation.failures import with_failures, without_failures
 from fastpsr.evaluation.figures import asks_actual_costs
@@ -22,6 +21,7 @@ from fastpsr.evaluation.fixed_points import with_worst_attacks
 from fastpsr.evaluation.grouping import count_ungrouped, planned_groups
 from fastpsr.evaluation.planning import planner_for
 from fastpsr.evaluation.results import Evaluation, Group
+from fastpsr.evaluation.score_checks import scale_note
 from fastpsr.evaluation.training_trials import is_on_training_trials
 from fastpsr.notes.kinds import OF_THE_WHOLE
 from fastpsr.notes.note import Note, hush, of_groups, once, warn

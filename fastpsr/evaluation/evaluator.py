@@ -13,10 +13,10 @@ from fastpsr.engine.tables import Source
 from fastpsr.errors import MissingTrials
 from fastpsr.evaluation.bootstrap.intervals import with_intervals
 from fastpsr.evaluation.bootstrap.replicates import Replicates, Resampling
-from fastpsr.evaluation.doubts import doubts, looks_uncalibrated, tie_note, to_judge
 from fastpsr.evaluation.fixed_points import fixed_notes, fixed_point
 from fastpsr.evaluation.points import Decomposition, OperatingPoint
 from fastpsr.evaluation.results import Evaluation, Group
+from fastpsr.evaluation.score_checks import doubts, looks_uncalibrated, tie_note, to_judge
 from fastpsr.evaluation.thresholds import at_place, thresholds_of
 from fastpsr.evaluation.views import Views, views_of
 from fastpsr.notes.note import Note

@@ -22,8 +22,8 @@ from fastpsr.engine.executor import Executor
 from fastpsr.engine.fields import is_missing
 from fastpsr.engine.tables import Source
 from fastpsr.errors import InputError, counted, listed
-from fastpsr.evaluation.doubts import doubts
 from fastpsr.evaluation.failures import count_failures, failure_notes
+from fastpsr.evaluation.score_checks import doubts
 from fastpsr.evaluation.thresholds import at_place, in_few_digits
 from fastpsr.notes.note import Note, once, warn
 from fastpsr.notes.terms import TERMS, Terms, TermsName, terms_named

@@ -35,12 +35,12 @@ from fastpsr.support.checks import whole
 from fastpsr.support.paths import checksums, without_folders
 from fastpsr.support.pipes import PathLike
 from fastpsr.support.threads import takes_threads
-from fastpsr.trials.cells import Cells
 from fastpsr.trials.conditions import Names, as_names
 from fastpsr.trials.conversion import Conversion, ScoreType
 from fastpsr.trials.folds import Folds
 from fastpsr.trials.provenance import Action, Step
 from fastpsr.trials.rosters import FROM_IDS, Roster, roster, without_speakers
+from fastpsr.trials.training_sets import TrainingSets
 from fastpsr.trials.weighting import rebalance
 
 _MOST_HASHED = 1e8  # bytes
@@ -155,7 +155,9 @@ def cross_validate(
     count = speakers.size if folds is None else whole(folds, "--folds", 3)
     dealt = Folds.dealt(speakers.size, count, whole(seed, "--seed", 0))
     parts = groups_of(whole_set, speakers.source)
-    cells = Cells(speakers.source, dealt, names, [(part.value, part.source) for part in parts])
+    cells = TrainingSets(
+        speakers.source, dealt, names, [(part.value, part.source) for part in parts]
+    )
     # Each cell gets a fit. Bounds are of all the groups' LLRs together, and so need every group's.
     of_cells = fits = list(zip(cells.group.tolist(), cells.pair.tolist(), strict=True))
     bounded = np.unique(cells.pair).tolist() if elub else []

@@ -17,7 +17,7 @@ from fastpsr.engine.pairs import Pairs
 from fastpsr.engine.reductions import AT_ONCE, Reduction
 from fastpsr.engine.tables import Rows, Source, Table
 from fastpsr.errors import InputError, listed, option
-from fastpsr.identification.shortcuts import parts_of
+from fastpsr.identification.embedding_order import parts_of
 from fastpsr.kernels.galleries import widen_ranges
 from fastpsr.notes.note import Note
 from fastpsr.sheets.names import PROBE, matching

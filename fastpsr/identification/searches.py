@@ -15,8 +15,8 @@ from fastpsr.engine.codes import as_input, damaged_codes
 from fastpsr.engine.executor import Executor
 from fastpsr.engine.reductions import AT_ONCE, Reduction
 from fastpsr.engine.tables import Block, Source
+from fastpsr.identification.embedding_order import targets_of, upright
 from fastpsr.identification.probes import Ranges, joined, no_ranges, widened
-from fastpsr.identification.shortcuts import targets_of, upright
 from fastpsr.kernels.galleries import count_rivals
 from fastpsr.trials.converted import UnusableScore
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from fastpsr._types import Array, Floats
 from fastpsr.kernels.jit import REORDERED, inline, kernel
-from fastpsr.kernels.ranks import Ladder, count_ranks, room
+from fastpsr.kernels.ranks import SortedValues, count_ranks, room
 
 _TILE = 2048
 _FEW = 16  # up to this many thresholds, comparing every score with each beats ranking it
@@ -25,7 +25,9 @@ def count_errors(scores: Array, weights: Floats, thresholds: Floats, target: boo
         has_nan = _compare(scores, weights, edges, target, errors)
     else:
         bins = np.zeros_like(errors)
-        has_nan = count_ranks(scores, weights, Ladder.of(thresholds), bins[0], bins[1], room())
+        has_nan = count_ranks(
+            scores, weights, SortedValues.of(thresholds), bins[0], bins[1], room()
+        )
         # Summed from the small end, where a rate needs its relative precision.
         errors = np.cumsum(bins if target else bins[:, ::-1], axis=1)
         if not target:

@@ -17,7 +17,7 @@ _TILE = 1024
 Room = tuple[Array, Array]
 
 
-class Ladder(NamedTuple):
+class SortedValues(NamedTuple):
     """Rising values, and where those of each root bin begin.
 
     Root bins are finest near 0, so values that crowd together elsewhere are measured from their
@@ -54,7 +54,7 @@ def room() -> Room:
 
 
 @inline(BARE)
-def _climb(tile: Array, ladder: Ladder, offsets: Array, ranks: Array) -> bool:
+def _climb(tile: Array, ladder: SortedValues, offsets: Array, ranks: Array) -> bool:
     """Write how many rungs lie at or below each score. Returns whether any score is NaN."""
     rungs, origin, bits, first = ladder
     for i in range(len(tile)):
@@ -73,14 +73,14 @@ def _climb(tile: Array, ladder: Ladder, offsets: Array, ranks: Array) -> bool:
 
 
 @kernel(BARE)
-def _list_ranks(scores: Array, ladder: Ladder, ranks: Array, work: Room) -> None:
+def _list_ranks(scores: Array, ladder: SortedValues, ranks: Array, work: Room) -> None:
     for start in range(0, len(scores), _TILE):
         _climb(scores[start : start + _TILE], ladder, work[0], ranks[start:])
 
 
 @kernel(BARE)
 def count_ranks(
-    scores: Array, weights: Floats, ladder: Ladder, counts: Floats, masses: Floats, work: Room
+    scores: Array, weights: Floats, ladder: SortedValues, counts: Floats, masses: Floats, work: Room
 ) -> bool:
     """Count the scores of each rank, and add any weights. Returns whether any score is NaN."""
     offsets, ranks = work
@@ -96,7 +96,9 @@ def count_ranks(
 
 
 @kernel(BARE)
-def sum_ranks(scores: Array, weights: Floats, ladder: Ladder, below: Floats, work: Room) -> float:
+def sum_ranks(
+    scores: Array, weights: Floats, ladder: SortedValues, below: Floats, work: Room
+) -> float:
     """The weight of all the pairs of a score and a rung beneath it, with half for a tie.
 
     The rungs are distinct, and below[r] is the weight of the first r.
@@ -116,7 +118,9 @@ def sum_ranks(scores: Array, weights: Floats, ladder: Ladder, below: Floats, wor
 
 
 @kernel(BARE)
-def add_excesses(scores: Array, weights: Floats, ladder: Ladder, sums: Floats, work: Room) -> None:
+def add_excesses(
+    scores: Array, weights: Floats, ladder: SortedValues, sums: Floats, work: Room
+) -> None:
     """Add to sums[r] how far scores lie above rung r, if it is the last that they reach."""
     offsets, ranks = work
     for start in range(0, len(scores), _TILE):

@@ -102,7 +102,7 @@ def of_parts(
 
 def excesses(lows: Floats) -> Reduction[Block, Floats]:
     """For each class and bin, the sum of how far its scores lie above its lower bound."""
-    add = partial(_add_excesses, ranks.Ladder.of(lows))
+    add = partial(_add_excesses, ranks.SortedValues.of(lows))
     return Reduction(add, partial(np.zeros, (2, len(lows))), span=_SPAN, at_once=4)
 
 
@@ -193,7 +193,7 @@ def _add_to_few_children(low: Floats, high: Floats, block: Block, run: _Counters
         np.add.at(run.masses[block.target], child, block.weights[inside])
 
 
-def _add_excesses(ladder: ranks.Ladder, sums: Floats, block: Block) -> Floats:
+def _add_excesses(ladder: ranks.SortedValues, sums: Floats, block: Block) -> Floats:
     ranks.add_excesses(block.flat, block.weights, ladder, sums[int(block.target)], ranks.room())
     return sums
 

@@ -15,7 +15,7 @@ from fastpsr.engine.reductions import sum_of
 from fastpsr.engine.tables import Block
 from fastpsr.kernels.bins import Finder
 from fastpsr.kernels.jit import read_only
-from fastpsr.kernels.ranks import Ladder, room, sum_ranks
+from fastpsr.kernels.ranks import SortedValues, room, sum_ranks
 from fastpsr.roc import bin_counts, histogram as budget
 from fastpsr.roc.auc import area_under
 from fastpsr.roc.bins import Bins
@@ -29,7 +29,7 @@ _IN_CACHE = 1 << 18  # among more collected scores than these, it pays to search
 class _Collected(NamedTuple):
     """One class's distinct scores in some bins."""
 
-    ladder: Ladder
+    ladder: SortedValues
     below: Floats  # the weight of none of them, of the first, of the first two, and so on
 
 
@@ -70,7 +70,7 @@ def _collected(picks: list[Block]) -> _Collected:
     scores, weights = in_order(picks)
     lasts = np.flatnonzero(scores != np.r_[scores[1:], np.nan])
     below = np.cumsum(weights)[lasts] if len(weights) else lasts + 1.0
-    return _Collected(Ladder.of(scores[lasts]), np.r_[0, below])
+    return _Collected(SortedValues.of(scores[lasts]), np.r_[0, below])
 
 
 def _rank(finders: list[Finder], collected: list[_Collected], block: Block) -> Floats:

@@ -13,7 +13,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from fastpsr import InputError
-from fastpsr.engine import bands, codecs, columns
+from fastpsr.engine import chunk_cache, codecs, columns
 from fastpsr.engine.datasets import Decoded, Filtered, as_column
 from fastpsr.engine.files import File
 
@@ -129,7 +129,7 @@ def test_a_chunk_of_the_wrong_length_is_refused(size):
 @pytest.mark.parametrize("rows", [7, 100])
 def test_a_pass_decodes_each_chunk_once_and_keeps_few(threads, rows, monkeypatch):
     monkeypatch.setattr(columns, "BLOCK_VALUES", rows * 300)
-    monkeypatch.setattr(bands, "_BYTES_FOR_SPENT", 0)
+    monkeypatch.setattr(chunk_cache, "_BYTES_FOR_SPENT", 0)
     data, calls, decode = values((2000, 300)), [], codecs.decode
     monkeypatch.setattr(codecs, "decode", lambda *given: calls.append(1) or decode(*given))
     write(data, (40, 32), ["deflate", "fletcher32"])
@@ -138,16 +138,16 @@ def test_a_pass_decodes_each_chunk_once_and_keeps_few(threads, rows, monkeypatch
         blocks = list(pool.map(lambda edges: column.read(*edges), columns.ranges(column)))
     assert_array_equal(np.concatenate(blocks), data)
     assert len(calls) == 50 * 10
-    assert sum(key == column.key for key, _ in bands._store._bands) <= 2 * threads + 1
+    assert sum(key == column.key for key, _ in chunk_cache._store._bands) <= 2 * threads + 1
 
 
 def test_bands_that_are_never_finished_do_not_pile_up(monkeypatch):
-    monkeypatch.setattr(bands, "_BYTES_FOR_A_THREAD", 0)
+    monkeypatch.setattr(chunk_cache, "_BYTES_FOR_A_THREAD", 0)
     write(values(50 * 1024), (1024,), ["deflate"])
     column = opened()
     for start in range(0, 50 * 1024, 1024):
         column.read(start, start + 1)
-    assert len(bands._store._bands) <= bands._FEWEST_KEPT
+    assert len(chunk_cache._store._bands) <= chunk_cache._FEWEST_KEPT
 
 
 @pytest.mark.parametrize("compression", ["gzip", "lzf"])
@@ -163,4 +163,4 @@ def test_a_large_chunk_holds_no_lock_and_goes_with_its_column(compression, monke
         column.read(0, 10)
     del column
     gc.collect()
-    assert not any(key == own for key, _ in bands._store._bands)
+    assert not any(key == own for key, _ in chunk_cache._store._bands)

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import fastpsr
 from benchmarks.logistic import unpenalised
 from fastpsr import InputError, Scores
-from fastpsr.trials import cells
+from fastpsr.trials import training_sets
 from tests.conftest import speaker_trials
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -124,7 +124,7 @@ def test_cells_that_are_read_apart_give_the_same_llrs(options, monkeypatch):
     scores = Scores.from_labels(raw, labels, speakers=speakers, conditions=conditions)
     scores = scores.where(day=[0, 1, 2, 3, 4]).equalize("room")
     filtered, _ = fastpsr.cross_validate(scores, folds=4, **options).arrays()
-    monkeypatch.setattr(cells, "_WORTH_DEALING", 1)
-    monkeypatch.setattr(cells, "_MOST_LOOKED_UP", 1)
+    monkeypatch.setattr(training_sets, "_WORTH_DEALING", 1)
+    monkeypatch.setattr(training_sets, "_MOST_LOOKED_UP", 1)
     dealt, _ = fastpsr.cross_validate(scores, folds=4, **options).arrays()
     assert_allclose(dealt, filtered, atol=1e-6)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from fastpsr.kernels.ranks import Ladder
+from fastpsr.kernels.ranks import SortedValues
 
 RNG = np.random.default_rng(0)
 
@@ -31,4 +31,6 @@ def test_every_score_gets_numpys_bin(edges, dtype):
     with np.errstate(over="ignore"):
         beside = np.nextafter(edges, -np.inf), np.nextafter(edges, np.inf)
         scores = np.r_[edges, *beside, RNG.normal(0, 9, 999), -np.inf, np.inf, -0.0].astype(dtype)
-    assert_array_equal(Ladder.of(edges).reached_by(scores), np.searchsorted(edges, scores, "right"))
+    assert_array_equal(
+        SortedValues.of(edges).reached_by(scores), np.searchsorted(edges, scores, "right")
+    )

@@ -7,7 +7,7 @@ from scipy.stats import mannwhitneyu
 import fastpsr
 from fastpsr import Scores
 from fastpsr.kernels.jit import read_only
-from fastpsr.kernels.ranks import Ladder, count_ranks, room
+from fastpsr.kernels.ranks import SortedValues, count_ranks, room
 from fastpsr.roc import exact_area, histogram
 from tests import oracle
 from tests.conftest import trials, uncalibrated
@@ -21,7 +21,9 @@ def test_ranks_are_those_of_a_binary_search(shape, rungs):
     scores = SHAPES[shape](trials(n=3000)[0], rng).astype(float)
     values, weights = np.sort(rng.choice(scores, rungs)), rng.integers(9, size=3000) / 4
     counts, masses = np.zeros((2, rungs + 1))
-    count_ranks(read_only(scores), read_only(weights), Ladder.of(values), counts, masses, room())
+    count_ranks(
+        read_only(scores), read_only(weights), SortedValues.of(values), counts, masses, room()
+    )
     ranks = values.searchsorted(scores, "right")
     assert counts.tolist() == np.bincount(ranks, minlength=rungs + 1).tolist()
     assert masses.tolist() == np.bincount(ranks, weights, rungs + 1).tolist()

@@ -17,7 +17,7 @@ from fastpsr.engine.tables import Source
 from fastpsr.errors import InputError, MissingTrials, counted
 from fastpsr.evaluation.bootstrap.binning import find_bins
 from fastpsr.evaluation.bootstrap.floors import Floor, floors_of, floors_of_gaps, is_rare
-from fastpsr.evaluation.bootstrap.sums import Draws, Summer, Totals
+from fastpsr.evaluation.bootstrap.sums import Draws, ReplicateSums, Totals
 from fastpsr.notes.note import Note
 from fastpsr.roc.curve import Roc
 from fastpsr.roc.metrics import Measurement, Questions, View
@@ -77,7 +77,7 @@ class Resampling:
         asked = questions.measurements(view)
         release_freed()
         binning = find_bins(llrs, executor, np.array(thresholds), self.detail)
-        summer = Summer(speakers, binning.edges, executor)
+        summer = ReplicateSums(speakers, binning.edges, executor)
         places = np.searchsorted(binning.edges, thresholds) + 1
         cuts = dict(zip(thresholds, places.tolist(), strict=True))
         rng = np.random.default_rng(self.seed)

@@ -24,7 +24,7 @@ from fastpsr.engine.spool import Spool
 from fastpsr.engine.tables import Block
 from fastpsr.kernels.draws import LANES, add_at, add_replicates, number_pairs
 from fastpsr.kernels.jit import read_only
-from fastpsr.kernels.ranks import Ladder
+from fastpsr.kernels.ranks import SortedValues
 from fastpsr.kernels.rows import log_costs
 from fastpsr.support.memory import release_freed
 from fastpsr.trials.rosters import Roster, pack, packed, speaker_type, unpacked
@@ -61,7 +61,7 @@ class _Piece(NamedTuple):
     weights: Floats  # empty when each trial counts once
 
 
-class Summer:
+class ReplicateSums:
     """The trials of one bootstrap, sorted into the bins between some edges."""
 
     def __init__(self, speakers: Roster, edges: Floats, executor: Executor) -> None:
@@ -86,7 +86,7 @@ class Summer:
                     add_at(piece.speakers, piece.weights, by_pair[int(piece.target)])
             return nothing
 
-        add = partial(_sort, Ladder.of(edges), len(edges) + 1, size * is_pooled)
+        add = partial(_sort, SortedValues.of(edges), len(edges) + 1, size * is_pooled)
         sort = Reduction[Block, None](add, list, keep)
         executor.reduce(packed(speakers.source), replace(sort, span=1, at_once=self._at_once))
         for target, sums in enumerate(() if by_pair is None else by_pair):
@@ -137,7 +137,7 @@ class Summer:
 
 
 def _sort(
-    edges: Ladder, bins: int, pooled: int, pieces: list[_Piece], block: Block
+    edges: SortedValues, bins: int, pooled: int, pieces: list[_Piece], block: Block
 ) -> list[_Piece]:
     """Add two pieces: the block in the order of its bins, and its costs.
 

@@ -22,7 +22,7 @@ from fastpsr.engine.reductions import AT_ONCE, Reduction, sum_of
 from fastpsr.engine.tables import Block, Source
 from fastpsr.kernels.folds import add_to_histograms
 from fastpsr.kernels.jit import read_only
-from fastpsr.kernels.ranks import Ladder
+from fastpsr.kernels.ranks import SortedValues
 from fastpsr.roc.bins import Bins
 from fastpsr.roc.curve import Roc
 from fastpsr.roc.histogram import Histogram
@@ -81,7 +81,7 @@ def summarise_folds(
     if fusion.n_systems == 1:
         bins = _tail_bins(source, executor)
         start = partial(np.zeros, (2, folds.count**2, len(bins), 3))
-        add = partial(_bin, Ladder.of(bins.low[1:]), bins.low.copy())
+        add = partial(_bin, SortedValues.of(bins.low[1:]), bins.low.copy())
         sums: Floats = executor.reduce(tables, Reduction(add, start, span=8, at_once=AT_ONCE))
         sums = sums.transpose(1, 0, 3, 2)
         pairs = np.flatnonzero(sums[:, :, 0].any(axis=(1, 2)))  # those that have trials
@@ -110,7 +110,7 @@ def _checked(classes: list[Block]) -> list[Block]:
     return classes
 
 
-def _bin(edges: Ladder, low: Floats, sums: Floats, block: Block) -> Floats:
+def _bin(edges: SortedValues, low: Floats, sums: Floats, block: Block) -> Floats:
     bins, own = edges.reached_by(block.flat), sums[int(block.target)]
     add_to_histograms(block.flat, block.weights, bins, block.speakers, read_only(low), own)
     return sums

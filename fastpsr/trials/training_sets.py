@@ -20,7 +20,7 @@ _MOST_LOOKED_UP = 1 << 16  # keys: more are searched for
 _WORTH_DEALING = 1 << 17  # trials in a mean cell: from here, reading cells apart beats filtering
 
 
-class Cells:
+class TrainingSets:
     """The cells that some of a roster's trials are in, in the order of their groups and pairs."""
 
     def __init__(
