@@ -53,6 +53,8 @@ bench-quick: .venv/installed-dev
 	$(BIN)/python -m benchmarks.speed --trials 6M
 
 bench-all: bench
+	$(BIN)/python -m benchmarks.against 275c8c3
+	$(BIN)/python -m benchmarks.backends
 	$(BIN)/python -m benchmarks.text_import
 	$(BIN)/python -m benchmarks.paper
 	$(BIN)/python -m benchmarks.resampling

@@ -103,7 +103,7 @@ def main() -> None:
                 row.append(cell(path, kind, rule, regularize))
                 print(systems, title, row[-1], sep=" | ", flush=True)
     table = markdown(["Set", *(f"{systems} systems" for systems in SYSTEMS)], rows)
-    publish("benchmarks.md", "fusion", f"{table}\n\n{processor()}.", full=options.trials == FULL)
+    print(f"{table}\n\n{processor()}.")
 
 
 if __name__ == "__main__":

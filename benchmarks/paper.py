@@ -131,7 +131,7 @@ def main() -> None:
     print(findings(jobs["The same by gender"].answer) + "\n")
     table = markdown(["Job", "Time", "In log-rule fits", "Peak memory"], rows)
     text = f"{table}\n\nThe largest PDF is {jobs['Six plots as PDF'].answer / 1000:.0f} kB."
-    publish("benchmarks.md", "paper", text, full=options.trials == parser.get_default("trials"))
+    print(text)
 
 
 if __name__ == "__main__":

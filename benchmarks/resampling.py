@@ -150,7 +150,7 @@ def main() -> None:
     cells = [[title, found.timing, found.memory] for title, found in rows]
     sizes = f"The matrix and the list have {options.trials:,} trials of {SPEAKERS:,} speakers."
     text = f"{markdown(['Job', 'Time', 'Memory'], cells)}\n\n{sizes} {processor()}."
-    publish("benchmarks.md", "resampling", text, full=options.trials == FULL and not options.only)
+    print(text)
 
 
 if __name__ == "__main__":

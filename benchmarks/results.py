@@ -99,7 +99,7 @@ def main() -> None:
     parser.add_argument("--folder", help="where to put the data: 25 bytes a trial, deleted after")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=options.folder) as folder:
-        table("results", rows(Path(folder), options.trials), full=options.trials == FULL)
+        table("results", rows(Path(folder), options.trials), full=False)
 
 
 if __name__ == "__main__":

@@ -104,7 +104,7 @@ def main() -> None:
             rows.append(row)
     table = markdown(["Trials", "fastpsr", "Peak memory", "pandas", "Peak memory"], rows[1:])
     text = f"{table}\n\n{machine('pyarrow', 'pandas')}"
-    publish("benchmarks.md", "import", text, full=options.trials == parser.get_default("trials"))
+    print(text)
 
 
 if __name__ == "__main__":
