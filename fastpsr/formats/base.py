@@ -16,7 +16,7 @@ from fastpsr.sheets.sheet import Sheet
 from fastpsr.sheets.text.streams import TextStream
 
 _START_BYTES = 4096
-_GZIP = 16 + zlib.MAX_WBITS  # how zlib is told to expect that header
+_GZIP = 16 + zlib.MAX_WBITS  # tells zlib to expect a gzip header
 
 
 @dataclass(frozen=True)
@@ -43,14 +43,14 @@ class Request:
 
     @cached_property
     def unpacked_start(self) -> bytes:
-        """The same, or those within if the file is gzipped."""
+        """The first bytes, decompressed if the file is gzipped."""
         with suppress(zlib.error):
             return zlib.decompressobj(_GZIP).decompress(self.start, _START_BYTES)
         return self.start
 
     @cached_property
     def zip_members(self) -> list[str]:
-        """The names in a zip archive, by which its several formats are told apart."""
+        """The names in a zip archive, which tell zip-based formats such as .npz and .xlsx apart."""
         if not self.start.startswith(b"PK\x03\x04"):
             return []
         with self.file.open() as stream:

@@ -1,4 +1,4 @@
-"""BOSARIS's layout of matrices with their ids, within HDF5 or MATLAB files; and those like it."""
+"""Matrices with their ids in HDF5 or MATLAB files, as BOSARIS and similar toolkits save them."""
 
 from typing import NamedTuple
 
@@ -35,7 +35,7 @@ _ARRAYS = {  # each matrix by its names in HDF5 and in MATLAB
 
 
 def dialect_of(sheet: Sheet | None) -> Dialect | None:
-    """That of a file of matrices with their ids, in BOSARIS's layout or one like it."""
+    """Which toolkit's layout a sheet is in, or None if it holds no matrix with such ids."""
     if not isinstance(sheet, ArraySheet) or sheet.format not in ("hdf5", "matlab"):
         return None
     shapes = [sheet.matrices[name].shape for name in arrays_in(sheet).values()]
@@ -44,6 +44,6 @@ def dialect_of(sheet: Sheet | None) -> Dialect | None:
 
 
 def arrays_in(sheet: ArraySheet) -> dict[str, str]:
-    """The name of each of its matrices, by that one's role."""
+    """For each role in `_ARRAYS`, the name of the sheet's matrix that has it."""
     found = ((role, name) for role, own in _ARRAYS.items() for name in own if name in sheet.names)
     return dict(reversed(list(found)))

@@ -42,7 +42,7 @@ class Chain(Sheet):
         self._hints = hints
         self._files = [(file, File.at(split_path(file)[0])) for file in files]
         if first.format == "parquet":  # text has no record, and is slower to open
-            self.recorded = _one_record([open_file(file, hints) for file in files])
+            self.recorded = _agreed_record([open_file(file, hints) for file in files])
         if first.format == "json_lines":  # whose lists and objects are of one type in every shard
             self.carried = first.carried
 
@@ -64,7 +64,7 @@ class Chain(Sheet):
                 _check_column_order(self._first, sheet, self._hints.labels)
             self.carried = tuple(name for name in self.carried if name in sheet.carried)
             lengths.append(0)
-            for rows, result in sheet.scan(partial(_widened, work, added)):
+            for rows, result in sheet.scan(partial(_with_added_columns, work, added)):
                 lengths[-1] += rows
                 yield result
             self.notes += [note for note in sheet.notes if note not in self.notes]
@@ -91,7 +91,9 @@ def _added(file: Any, sheet: Sheet) -> dict[str, str]:
     return {name: value for name, value in file.columns.items() if name not in sheet.names}
 
 
-def _widened(work: Callable[[Batch], T], added: Mapping[str, str], batch: Batch) -> tuple[int, T]:
+def _with_added_columns(
+    work: Callable[[Batch], T], added: Mapping[str, str], batch: Batch
+) -> tuple[int, T]:
     def column(own: Callable[[str], Any], name: str) -> Any:
         if name not in added:
             return own(name)
@@ -101,8 +103,8 @@ def _widened(work: Callable[[Batch], T], added: Mapping[str, str], batch: Batch)
     return batch.rows, work(batch._replace(column=partial(column, batch.column), raw=raw))
 
 
-def _one_record(shards: list[Sheet]) -> dict[str, tuple[Meaning, ...]]:
-    """Those that have a record of a column must agree."""
+def _agreed_record(shards: list[Sheet]) -> dict[str, tuple[Meaning, ...]]:
+    """What the shards' metadata says of each column of scores, on which they must agree."""
     found: dict[str, dict[str, tuple[Meaning, ...]]] = {}
     for shard in shards:
         for column, systems in shard.recorded.items():
@@ -118,7 +120,7 @@ def _columns(sheet: Sheet) -> str:
 
 
 def _check_column_order(first: Sheet, other: Sheet, labels: frozenset[str]) -> None:
-    """Refuse shards with no header, if two columns each hold what the other did in the first."""
+    """Refuse a shard with no header whose columns seem to be in another order than the first's."""
 
     def kinds(values: list[str]) -> set[str]:
         """Real numbers, labels, or ids of some shapes, such as 'spk0'."""

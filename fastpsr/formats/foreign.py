@@ -1,4 +1,4 @@
-"""Files that are not read, each known well enough to say what to do with it."""
+"""Unsupported formats, which are recognised so that the error can say how to convert them."""
 
 import bz2
 import gzip

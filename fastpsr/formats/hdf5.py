@@ -36,7 +36,7 @@ def is_hdf5(file: File) -> bool:
 
 
 def flushed(file: File) -> File:
-    """Any file, once all that this process has written to it through h5py is on the disk."""
+    """The file, after flushing anything that this process has written to it through h5py."""
     if "h5py" not in sys.modules or not is_hdf5(file):
         return file
     from fastpsr.engine.hdf5_files import decoding, flush
@@ -47,7 +47,7 @@ def flushed(file: File) -> File:
 
 
 def attributes(file: File, *names: str) -> dict[str, Any]:
-    """Those of the names that the file's root has."""
+    """The attributes of the root group that have these names. Absent ones are left out."""
     with reading(file) as source:
         return {name: source.attrs[name] for name in names if name in source.attrs}
 

@@ -46,7 +46,7 @@ _FORM = 'Each line must be one object, such as {"score": 0.9, "label": 1}'
 
 
 def _recognises(request: Request) -> bool:
-    """Any JSON, so that what is not JSON Lines is refused as what it is."""
+    """Any JSON, so that JSON of another shape gets an error about JSON and is not read as text."""
     return bool(_START.match(request.unpacked_start.translate(None, _NOT_ASCII)))
 
 
@@ -61,8 +61,8 @@ class JsonSheet(Sheet):
         self.name, self._stream = stream.name, stream
         if stream.start.translate(None, _NOT_ASCII).lstrip().startswith(b"["):
             raise InputError(
-                f"{self.name} is a JSON array, and not JSON Lines. {_FORM}. `jq -c '.[]'` makes "
-                "that of an array of objects. In pandas, use to_json(orient='records', lines=True)."
+                f"{self.name} is a JSON array, and not JSON Lines. {_FORM}. Convert it with "
+                "`jq -c '.[]'`. In pandas, use to_json(orient='records', lines=True)."
             )
         self._by_id = _by_id(stream)
         # The name of the column, where each id has a single value.
@@ -70,7 +70,7 @@ class JsonSheet(Sheet):
         is_word = isinstance(first, str | bool) and not is_number(str(first))
         self._title = "label" if is_key else "value" if is_word else "score"
         kinds: dict[str, set[type]] = {}
-        listed = set()
+        with_lists = set()
         for objects in self._parts():
             columns = defaultdict(list)
             for each in objects.values():
@@ -83,10 +83,10 @@ class JsonSheet(Sheet):
                 )
             for key, values in columns.items():
                 if list in (found := _kinds(values)):
-                    listed.add(key)
+                    with_lists.add(key)
                     found = _kinds(list(map(_unwrapped, values)))
                 kinds.setdefault(key, set()).update(found)
-        for key in listed:  # whole numbers under an unfamiliar name are rather a list, as of tags
+        for key in with_lists:  # [3] under an unfamiliar name is more likely tags than a score
             if float not in kinds[key] and not _is_title(key):
                 kinds[key].add(list)
         flat = [key for key in kinds if not kinds[key] & {list, dict}]
@@ -94,7 +94,7 @@ class JsonSheet(Sheet):
             raise InputError(f"{self.name} is JSON that holds only lists and objects. {_FORM}.")
         super().__init__(self.name, "JSON" if self._by_id else "JSON Lines", flat)
         self.carried = tuple(key for key in kinds if key not in flat)
-        self.wrapped = listed.intersection(flat)  # the columns whose numbers are written as [0.9]
+        self.wrapped = with_lists.intersection(flat)  # columns whose numbers are written as [0.9]
         self._kinds = kinds
 
     def scan(self, work: Callable[[Batch], T]) -> Iterator[T]:
@@ -178,7 +178,7 @@ def _as_object(repeated: list[str], pairs: list[tuple[str, Any]]) -> dict[str, A
 
 
 def _is_title(key: str) -> bool:
-    """Such as "score", "value" or "impostor"."""
+    """Whether a key names a column or a class, as "score", "value" and "impostor" do."""
     is_class = bool(key) and is_value(key) and not is_number(key)
     return is_class or key == "value" or names.is_known(key)
 
@@ -207,7 +207,7 @@ def _kinds(values: list[Any]) -> set[type]:
 
 
 def _as_column(values: list[Any], kinds: set[type]) -> pa.Array:
-    """Of one type for the whole file. Lists and objects are given as JSON."""
+    """The values in the one type that suits all the `kinds`. Lists and objects stay JSON text."""
     if kinds & {list, dict}:
         return arrow.from_texts(map(json.dumps, values))
     if kinds in ({int}, {bool}):

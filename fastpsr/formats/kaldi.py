@@ -1,7 +1,7 @@
 """Kaldi's vectors and archives of them, binary or text.
 
 An archive is a run of entries: an id, a blank and a vector. In binary, a vector is a zero byte,
-`B`, its type, its size and its values. In text it is `[ 1 2 3 ]`. A matrix of one row is as good.
+`B`, its type, its size and its values. In text it is `[ 1 2 3 ]`. A one-row matrix is also read.
 """
 
 import re
@@ -32,7 +32,7 @@ _TYPES: dict[bytes, np.dtype[np.floating]] = {b"F": np.dtype("<f4"), b"D": np.dt
 _HEADER_BYTES = 15  # that of a matrix, which is the longer
 _LOOK_AHEAD = 1 << 12  # enough for any id and header
 _READ_BYTES = 1 << 20
-_MOST_VALUES = 1 << 24  # a greater length is damage, and would take gigabytes to find out
+_MOST_VALUES = 1 << 24  # a greater length means damage, and reading it could take gigabytes
 
 Parts = Iterator[tuple[int, Array]]  # vectors, with the row of the first
 Named = Callable[[], str]  # a vector's name, which is worked out only for an error
@@ -98,12 +98,12 @@ def vector_at(stream: IO[bytes], offset: int, named: Named) -> Array | None:
     return _text_vector(next(lines).partition("[")[2], lines, named)
 
 
-def _last(name: str, ids: list[str]) -> str:
+def _last_entry_name(name: str, ids: list[str]) -> str:
     return name if ids == [""] else called(name, ids, len(ids) - 1)
 
 
 def _binary_entries(stream: IO[bytes], name: str, ids: list[str]) -> Parts:
-    named = partial(_last, name, ids)
+    named = partial(_last_entry_name, name, ids)
     data, at = b"", 0
     while True:
         if len(data) - at < _LOOK_AHEAD:
@@ -160,7 +160,7 @@ def _cut_short(name: str) -> InputError:
 
 
 def _text_entries(source: TextStream, ids: list[str]) -> Iterator[Array]:
-    named = partial(_last, source.name, ids)
+    named = partial(_last_entry_name, source.name, ids)
     lines = source.lines()
     for number, line in lines:
         if not (entry := _TEXT_ENTRY.match(line)):
@@ -182,7 +182,7 @@ def _text_vector(text: str, lines: Iterator[str], named: Named) -> Array:
         rows.append(line)
     rows[-1], _, rest = rows[-1].partition("]")
     if rest.strip():
-        raise InputError(f"{named()} has {listed([rest.strip()])} after its ']'. Remove that.")
+        raise InputError(f"{named()} has {listed([rest.strip()])} after its ']'. Remove it.")
     cells = [row.split() for row in rows if row.strip()] or [[]]
     if len(cells) > 1:
         raise not_one_vector(named(), (len(cells), len(cells[0])))

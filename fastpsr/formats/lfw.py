@@ -25,7 +25,7 @@ def _open(request: Request) -> Sheet:
     if len(lines) != (expected := 2 * each * (folds[0] if folds else 1)):
         raise InputError(
             f"{request.name} has {len(lines):,} pairs, and its first line promises {expected:,}. "
-            "Copy it again, or mend that line."
+            "Copy it again, or correct that line."
         )
     columns: dict[str, list[str]] = {"enrol": [], "test": [], "label": [], "fold": []}
     for row, (number, line) in enumerate(lines):

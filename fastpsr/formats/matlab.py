@@ -176,7 +176,7 @@ def _rows_of_text(dataset: Any) -> list[str]:
 
 
 def _cells_of_text(cells: Iterator[Any]) -> list[str]:
-    """None are given unless each cell is one text."""
+    """The text in each cell, or an empty list if any cell holds something else."""
     texts = []
     for cell in cells:
         if not _is_char(cell) or len(rows := _rows_of_text(cell)) > 1:

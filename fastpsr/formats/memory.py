@@ -22,7 +22,7 @@ _TRIAL = "enrol", "test", "label"
 
 def open_memory(source: Any, hints: Hints, name: str) -> Sheet:
     sheet = _open(source, hints, name)
-    sheet.format = "parquet" if isinstance(sheet, FrameSheet) else ""  # as which a frame is written
+    sheet.format = "parquet" if isinstance(sheet, FrameSheet) else ""  # how a frame is written out
     return sheet
 
 
@@ -58,7 +58,7 @@ def trials_as_frame(trials: Any) -> Any:
     if widths not in ({0}, {2}, {3}):
         raise InputError(
             "trials must be a file, a data frame, or a row for each trial: (enrolment id, test "
-            "id), with or without a label. Of a list for each side, give zip(enrol, test)."
+            "id), with or without a label. For two lists of ids, give zip(enrol, test)."
         )
     columns = {"label": rows} if 0 in widths else dict(zip(_TRIAL, zip(*rows), strict=False))  # noqa: B905
     return table_of_texts({title: map(to_text, column) for title, column in columns.items()})
@@ -83,7 +83,7 @@ def _texts(values: Iterable[Any]) -> list[str]:
 
 
 def _vectors(source: Any, name: str) -> Sheet:
-    """They are copied, since a back end may change them."""
+    """A sheet with a copy of the vectors, since a back end may change them in place."""
     if isinstance(source, Mapping):
         ids = _texts(source)
         arrays = {"ids": np.array(ids, object), "vectors": _one_by_one(source.values(), name, ids)}
@@ -113,7 +113,7 @@ def _one_by_one(vectors: Iterable[Any], name: str, ids: list[str] | None) -> Arr
 
 
 def _array(values: Any, name: str) -> Array:
-    """With NaN for what is masked."""
+    """The values as a plain array, with NaN for any that are masked."""
     array = as_array(values, name)
     if np.ma.is_masked(array):
         return np.ma.filled(array.astype(np.float64), np.nan)

@@ -1,4 +1,4 @@
-"""NumPy's .npz files. An array is unpacked to a nameless file when it is first used."""
+"""NumPy's .npz files. An array is unpacked to a temporary file when it is first used."""
 
 import shutil
 import tempfile

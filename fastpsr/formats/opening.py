@@ -30,7 +30,7 @@ def open_file(source: Any, hints: Hints, name: str = "the table") -> Sheet:
     path, chosen = split_path(source)
     if re.fullmatch(DRAFT, Path(path).name):
         raise InputError(
-            f"{path} is what an interrupted command left. Delete it, and run that again."
+            f"{path} was left by an interrupted command. Delete it, and run that command again."
         )
     file = None if path == "-" else File.at(path)
     if file and Path(path).is_file():

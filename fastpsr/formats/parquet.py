@@ -13,9 +13,7 @@ from fastpsr.formats.base import Format, Request
 from fastpsr.sheets.frames import BATCH_ROWS, FrameSheet, converting
 from fastpsr.sheets.sheet import Sheet, distinct_names
 
-_BATCH_CELLS = 1 << 21  # so that a batch of a wide file is no larger
-
-
+_BATCH_CELLS = 1 << 21  # so that a batch of a wide file takes no more memory
 _LENGTH_BYTES = 4  # Parquet puts these before each text that it holds in full
 
 
@@ -28,7 +26,7 @@ def _open(request: Request) -> Sheet:
 
 @contextmanager
 def _parquet_file(file: File, **options: Any) -> Iterator[Any]:
-    """By the bytes of its name, since Arrow takes a name as text only if it is UTF-8."""
+    """Open it by its path as bytes, since Arrow takes a path as text only if it is UTF-8."""
     from pyarrow.parquet import ParquetFile
 
     with file.open(), pa.OSFile(os.fsencode(file.path)) as stream:
@@ -36,7 +34,7 @@ def _parquet_file(file: File, **options: Any) -> Iterator[Any]:
 
 
 def _dictionary_columns(file: File) -> dict[str, pa.DataType]:
-    """The columns of texts that take so few bytes that the file must hold them as codes."""
+    """The text columns that take so few bytes that they must be dictionary-encoded throughout."""
     with _parquet_file(file) as parquet:
         schema, metadata = parquet.schema_arrow, parquet.metadata
     if not metadata.num_row_groups or distinct_names(schema.names) != schema.names:
@@ -62,7 +60,7 @@ def _parquet_reader(file: File, coded: list[str]) -> Iterator[pa.RecordBatchRead
 
 
 def _values_in_a_row(metadata: Any) -> int:
-    """A list, such as a vector, counts with its length."""
+    """The mean number of values in a row, where each element of a list counts as one."""
     if not (metadata.num_row_groups and (group := metadata.row_group(0)).num_rows):
         return 1
     values = sum(group.column(at).num_values for at in range(group.num_columns))

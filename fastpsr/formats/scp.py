@@ -25,7 +25,7 @@ _WHOLE_FILE = -1  # in place of an offset
 
 
 def _recognises(request: Request) -> bool:
-    """Whether an id is followed by what can only be a place, and not by a speaker or a score."""
+    """Whether an id is followed by a path or a command, and not by a speaker or a score."""
     if request.hints.holds != "vectors" or request.hints.is_named_by_scp:
         return False
     if not (entry := _LINE.fullmatch(next(request.text().lines(), (0, ""))[1])):
@@ -35,7 +35,7 @@ def _recognises(request: Request) -> bool:
 
 
 def is_command(place: str) -> bool:
-    """Kaldi would run it in a shell."""
+    """Whether it is a pipe, which Kaldi would run in a shell."""
     return place.startswith("|") or place.rstrip().endswith("|")
 
 
@@ -100,7 +100,9 @@ def _whole_file(path: str, name: str) -> Array:
     except InputError as error:
         raise InputError(f"cannot read {name}: {error}") from None
     if not isinstance(sheet, ArraySheet):
-        raise InputError(f"{name} should be all that {path} holds, which is no file of one vector.")
+        raise InputError(
+            f"{name} should be all that {path} holds, but that file is not a single vector."
+        )
     titles = [title for title, entry in sheet.matrices.items() if entry.kind in "fiu"]
     if len(titles) != 1 or (sheet.form == "Kaldi archive" and sheet.entries["ids"].shape > (1,)):
         raise InputError(f"{name} has no offset into the archive {path}. Write `id path:offset`.")
@@ -147,9 +149,10 @@ def _check_up_to_date(
     ids: list[str],
     named: Callable[[int], str],
 ) -> None:
-    """An scp may give its vectors new names, but not those of other vectors in its archives.
+    """Refuse an scp whose archives were rewritten, so that its offsets point to other vectors.
 
-    Nor does it rename only some of an archive's vectors, to numbered names just like the old ones.
+    An scp may rename its vectors. It is stale if a new name is the key of another vector, or if
+    only some of an archive's vectors are renamed, to numbered names just like the old ones.
     """
     keys = {
         key for path in renamed if any(renamed.values()) for key in kaldi.keys_of(_archive(path))

@@ -22,7 +22,7 @@ _BY_NAME = "list the files one by one after --shards (in Python, give load a lis
 
 
 class PartitionFile(str):
-    """The path of a Parquet file in folders named like `gender=f/`, with the columns of those."""
+    """The path of a Parquet file in folders named like `gender=f/`, with the columns they name."""
 
     __slots__ = ("columns",)
     columns: dict[str, str]
@@ -41,7 +41,7 @@ def expand(source: Any) -> list[Any]:
     seen: dict[object, Any] = {}
     for file in files:
         if not isinstance(file, str | os.PathLike) or file == "-":
-            raise InputError("a list stands for shards, which are files. Give arrays to Scores.")
+            raise InputError("a list must hold the paths of shards. Give arrays to Scores.")
         if (same := identity(file)) in seen:
             raise InputError(f"the shards {seen[same]} and {file} are one file. Give it once.")
         seen[same] = file
@@ -100,7 +100,7 @@ def _check_total(names: list[str]) -> None:
 
 
 def files_of(part: Any) -> list[Any]:
-    """Those of a folder or a glob, each with any `:NAME` that followed it. All else is itself."""
+    """The files of a folder or a glob, each with any `:NAME` that followed. Else just `part`."""
     if not isinstance(part, str | os.PathLike):
         return [part]
     path = os.fspath(part)
@@ -120,7 +120,7 @@ def files_of(part: Any) -> list[Any]:
 
 
 def _in_folder(folder: Path) -> list[str]:
-    """Its stores, or else all its files, or else those of its partitions."""
+    """The folder's stores, or else all its files, or else the files of its partitions."""
     with reading(folder):
         paths = sorted(folder.iterdir(), key=lambda path: natural(path.name))
     if drafts := [path.name for path in paths if re.fullmatch(DRAFT, path.name)]:

@@ -13,9 +13,7 @@ from fastpsr._types import Array
 from fastpsr.engine import arrow
 from fastpsr.engine.codes import Coded, damaged_codes
 from fastpsr.engine.columns import Column, Computed
-from fastpsr.engine.fields import (
-    Field,
-)
+from fastpsr.engine.fields import Field
 from fastpsr.engine.files import File
 from fastpsr.errors import InputError
 from fastpsr.formats import hdf5
@@ -33,7 +31,7 @@ _BATCH_ROWS = 1 << 17
 
 
 def _recognises(request: Request) -> bool:
-    """Unless the user has chosen one of its arrays."""
+    """Whether it is a store. One given as FILE:NAME is read as plain HDF5 instead."""
     if request.chosen or not hdf5.is_hdf5(request.file):
         return False
     return str(hdf5.attributes(request.file, "format").get("format")) == NAME
@@ -95,7 +93,7 @@ class StoreSheet(ArraySheet):
         self._columns |= {name: ("numbers", path) for name, path in own.items()}
         self.entries |= {name: entries[path] for name, path in own.items()}
         if weights:
-            self.weights = Computed(_widened, (self.in_place("weights"),))
+            self.weights = Computed(_as_float64, (self.in_place("weights"),))
         self._known_values: dict[str, pa.Array] = {}
 
     def narrow(self, main: Sequence[str]) -> None:
@@ -156,7 +154,7 @@ class StoreSheet(ArraySheet):
         return self._known_values[path]
 
 
-def _widened(values: Array) -> Array:
+def _as_float64(values: Array) -> Array:
     return np.asarray(values, np.float64)
 
 

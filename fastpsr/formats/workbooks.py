@@ -42,7 +42,7 @@ _NOT_CALCULATED = re.compile(rb"""fullCalcOnLoad=["'](1|true)""")
 _RANGE = re.compile(r"(?<![!\w$])\$?([A-Z]+)(\$?)[0-9]+:\$?\1(\$?)[0-9]+")
 _TABLE_TOTAL = re.compile(r"=SUBTOTAL\([0-9]+,[^()]*\]\)")  # in the total row of an Excel table
 
-# These stand in for a cell, so that it is an error only in a column that is used.
+# These texts replace a bad cell, so that it causes an error only if its column is used.
 _NO_RESULT = "=formula with no result: open the workbook in a spreadsheet, recalculate and save it"
 _TOTAL = "=formula that sums up its own column and is no trial: delete it, or move it elsewhere"
 
@@ -100,7 +100,7 @@ def _worksheet_text(request: Request) -> TextStream:
                     raise _too_large(file, f"a worksheet of more than {_MOST_CELLS:,} cells")
 
     def squared(line: str) -> str:
-        """Without the empty columns left of the table, and with every other."""
+        """The line without the empty columns left of the table, and padded to the full width."""
         padding = "\t" * (width - 1 - line.count("\t"))
         return f"{line[margin:]}{padding}\n" if line else "\n"
 
@@ -119,7 +119,7 @@ def _workbook(file: File, *, results: bool) -> Iterator[Any]:
     with file.open() as stream, warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="openpyxl")  # of what it could not write back
         try:
-            if not results:  # which are read second
+            if not results:  # the formulas are read first, so the check runs once
                 _check_cell_sizes(file, zipfile.ZipFile(stream))
             book = load_workbook(stream, read_only=True, data_only=results, keep_links=False)
             with closing(book):

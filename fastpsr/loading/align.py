@@ -31,7 +31,7 @@ from fastpsr.sheets.coding import Fingerprinted, TextCoder
 from fastpsr.trials.id_patterns import ADVICE, IdPattern, in_halves, joined_on
 from fastpsr.trials.sides import Side
 
-_WHERE_ELSE = (
+_ADVICE_BY_SIDE = (
     "If those are models, list their vectors with --enrolments",
     "If the tests are in another file, give it with --test-embeddings",
 )
@@ -146,7 +146,7 @@ def _repeated(file: TrialFile, repeats: joins.Repeats) -> InputError:
 
 
 def _permuted(base: TrialFile, other: TrialFile, pattern: IdPattern | None) -> Aligned:
-    """Both matrices stay where they lie."""
+    """Align two matrices by permuting the other's rows and columns. Neither is copied."""
     assert base.pairs and other.pairs
     shape, by_id = base.pairs.matrix, _has_ids(base) and _has_ids(other)
     if by_id:
@@ -194,7 +194,7 @@ def _scored(base: TrialFile, other: TrialFile, pattern: IdPattern | None) -> Ali
     trials = in_halves([each.coded for each in base.ids.values()])
     by_id = not base.sides or (base.sides[0].has_ids and other.sides[0].has_ids)
     if by_id or base.sides[1].has_ids:
-        each_side = zip(other.sides, trials, _WHERE_ELSE, strict=True)
+        each_side = zip(other.sides, trials, _ADVICE_BY_SIDE, strict=True)
         places = [_places(side, ids, base.name, pattern, way) for side, ids, way in each_side]
     else:
         _check_same_shape(base, other)
@@ -231,23 +231,23 @@ def _scored(base: TrialFile, other: TrialFile, pattern: IdPattern | None) -> Ali
 def _places(side: Side, wanted: Coded, file: str, pattern: IdPattern | None, way: str) -> Ints:
     """The row of each wanted id's vector, or -1. `way` is the advice if none has one."""
     places = side.positions(wanted.values, file, pattern)
-    if not side.has_ids and places.min() < 0:  # then the others are no rows' numbers either
+    if not side.has_ids and places.min() < 0:  # so the ids that did match are not row numbers
         raise InputError(
             f"{file} has the id {listed([wanted.values[int(places.argmin())]])}, and "
-            f"{side.name} has no ids but its rows' numbers, 0 to {len(side) - 1}. List its ids in "
+            f"{side.name} has no ids, only the row numbers 0 to {len(side) - 1}. List its ids in "
             "a file, in order, and give that with --ids."
         )
     if places.max() < 0:
         way = f"{way}. {ADVICE}"
         raise InputError(
-            f"{side.name} has none of the {counted(len(places), 'id')} that {file} asks of it, "
+            f"{side.name} has none of the {counted(len(places), 'id')} that {file} needs, "
             f"such as {listed(wanted.values[:2])}. It has {listed(side.ids[:2])}. {way}."
         )
     return places
 
 
 def _check_one_order(files: list[TrialFile], pattern: IdPattern | None) -> None:
-    """A file with no ids could be in the order of any that has, so those must all be alike."""
+    """A file with no ids could follow any file that has ids, so those must all be in one order."""
     bare, named = [each for each in files if not _has_ids(each)], list(filter(_has_ids, files))
     for other in named[1:] if bare else ():
         if not in_same_order(named[0], other, pattern):

@@ -65,7 +65,7 @@ def assemble(
     notes = [*known.notes, *(note for file in files for note in file.notes)]
 
     table = _filtered(known.table, parts, known.links, options.where, whole=whole)
-    if labelled and not options.any_subsets:  # before the other subsets' scores are missed
+    if labelled and not options.any_subsets:  # before other subsets' scores are reported missing
         unmatched.check_subsets([table], options.where, labelled=True)
     if keyed is None or keyed is parts[0]:
         notes += unmatched.check(table, parts, options.allow_missing, whole=whole)
@@ -89,7 +89,7 @@ def _masked(parts: list[Aligned], mask: MaskName, pattern: IdPattern | None) -> 
     base, matrices = parts[0].file, [part.own for part in parts if not part.own.scorer]
     if not (base.pairs and all(each.pairs and not each.prints for each in matrices)):
         raise InputError(
-            "--mask needs each input and any key to be a matrix, and several need ids that do not "
+            "--mask needs each input and any key to be a matrix. If there are several, no id may "
             "repeat along a side. A key that lists the trials needs no mask."
         )
     first, *others = [m for m in matrices if any(side.has_ids for side in m.sides)] or matrices
@@ -104,7 +104,7 @@ def _masked(parts: list[Aligned], mask: MaskName, pattern: IdPattern | None) -> 
 
 
 def _table(parts: list[Aligned], key: Aligned | None) -> Table:
-    """It has every file's conditions. Of two with one name, it has the key's or the earlier."""
+    """A table with every file's conditions. If names clash, the key's wins, or else the first."""
     files = [part.file for part in parts]
     base, scored = files[0], [file for file in files if file.meanings]
     ranked = [key.file, *files] if key else files

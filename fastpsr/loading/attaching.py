@@ -74,8 +74,8 @@ def _by_row(side: Side, table: SideTable) -> dict[str, Attribute]:
     sheet = table.sheet
     if not side.is_in_order:
         raise InputError(
-            f"{table.flag}: {table.name} has no ids, and the order of the ids in {side.name} is "
-            "not one that it could follow. Put the id before the value in each line."
+            f"{table.flag}: {table.name} has no ids, and those of {side.name} have no single order "
+            "for its lines to follow. Put the id before the value in each line."
         )
     are_files = sheet.is_file and side.paths and side.vectors is not None
     if are_files and side.is_numbered and list(side.ids) != numbered(len(side)):
@@ -98,7 +98,7 @@ def _by_row(side: Side, table: SideTable) -> dict[str, Attribute]:
 
 
 def _in_order(sheet: Sheet, column: str, side: Side, noun: str) -> pa.Array:
-    """A value for each of the side's rows. One more is a title if it is unlike all the rest."""
+    """A value for each of the side's rows. An extra first value, unlike the rest, is a header."""
     values = pc.utf8_trim_whitespace(arrow.joined([part for (part,) in sheet.texts([column])]))
     if len(values) == len(side) + 1 and not sheet.named:
         has_digit = arrow.to_mask(pc.match_substring_regex(values, "[0-9]"))
@@ -143,9 +143,9 @@ def _looked_up(side: Side, table: SideTable, pattern: IdPattern | None) -> dict[
 def _used_rows(
     side: Side, table: SideTable, pattern: IdPattern | None
 ) -> tuple[Array, list[pa.Array]]:
-    """For the rows that are of the side's ids: which id, and the columns.
+    """The table's rows whose ids the side has: each id's position in the side, and the columns.
 
-    Under a pattern, the first of those has the ids as the table writes them.
+    With a pattern, the first column has the ids as the table writes them.
     """
     wanted = arrow.from_texts(joined_on(pattern, side.ids, side.name))
     kept: list[list[pa.Array]] = []
@@ -175,7 +175,7 @@ def _in_runs(table: SideTable, rows: int) -> Iterator[list[pa.Array]]:
 
 
 def _tidied(sheet: Sheet, column: str, values: pa.Array) -> pa.Array:
-    """Without stray blanks. Numbers get a decimal point, to read the same from a store."""
+    """Trim the values. Decimal commas become points, so that they read the same from a store."""
     values = pc.utf8_trim_whitespace(pc.replace_substring(values, "\N{NO-BREAK SPACE}", " "))
     commas, points = (
         values.filter(pc.match_substring_regex(values, rf"^[-+]?[0-9]*[{mark}][0-9]*([eE].*)?$"))
@@ -192,7 +192,7 @@ def _tidied(sheet: Sheet, column: str, values: pa.Array) -> pa.Array:
 
 
 def no_row_matches(table: SideTable, sides: Mapping[str, Side], how: str = "") -> InputError:
-    """`sides` has the "ids" or the "speakers" that its rows could have been of."""
+    """The error for a table that matches none of the "ids" or "speakers" in `sides`."""
     ours = " and ".join(f"{by} such as {listed(side.ids[:2])}" for by, side in sides.items())
     way = f"Each row must start with its id. {ADVICE}.{how}"
     if "ids" in sides and not (side := sides["ids"].recordings).has_ids:
@@ -207,7 +207,7 @@ def no_row_matches(table: SideTable, sides: Mapping[str, Side], how: str = "") -
 
 
 def check_serves(table: SideTable, sides: Sequence[Side]) -> None:
-    """Rows' numbers and rows' order mean nothing beyond one array, and must cover just that."""
+    """Refuse a table that goes by row number or by order, unless it is for exactly one array."""
     arrays = {side.recordings.name: side.recordings for side in sides}
     bare = [side for side in arrays.values() if not (table.key and side.has_ids)]
     are_counters = all(side.vectors is not None and side.is_numbered for side in arrays.values())
@@ -221,7 +221,7 @@ def check_serves(table: SideTable, sides: Sequence[Side]) -> None:
             )
         raise InputError(
             f"{table.flag}: {table.name} would go by the rows of both {' and '.join(arrays)}, and "
-            f"1 list cannot serve for 2 sets that are each only numbered from 0. {way}."
+            f"1 list cannot serve for 2 sets that are each numbered from 0. {way}."
         )
     if bare and table.key and table.flag != "--meta" and table.sheet.form != "series":
         numbers = arrow.from_texts(bare[0].ids)

@@ -71,7 +71,10 @@ def _bins(ends: Ints, rows: Array) -> Array:
 
 
 class ClassColumn(Sheet):
-    """Classes differ in size, so the column ends at its last value. A gap above that is a NaN."""
+    """One column of a table, as the scores of one class.
+
+    Classes differ in size, so the column ends at its last value. A gap above that is a NaN.
+    """
 
     def __init__(self, table: Sheet, column: str) -> None:
         super().__init__(f"{table.name}:{table.chosen}", table.form, [column])

@@ -10,11 +10,11 @@ from fastpsr.loading.trial_files import TrialFile
 from fastpsr.notes.note import Note
 from fastpsr.sheets.arrays import ArraySheet
 
-_MANY = 100  # trials in each class, among which rounding may leave both at the threshold
+_MANY_TRIALS = 100  # trials in each class, among which rounding may leave both at the threshold
 
 
 def decisions_note(table: Table, file: TrialFile) -> list[Note]:
-    """Warn of a column of labels, beside the scores, that a threshold on a score would give.
+    """Warn if a threshold on the scores gives exactly the labels, which may then be decisions.
 
     Matrices, named arrays, stores and equal ids are labels by design, and so is a key.
     """
@@ -46,7 +46,7 @@ def _is_separable(table: Table) -> bool:
         return False
     # Each class against the other, since a distance is lower for a target.
     apart = highest < lowest[::-1]
-    if counts.min() >= _MANY:
+    if counts.min() >= _MANY_TRIALS:
         both_vary = (lowest < highest).all(axis=0)
         apart |= (highest == lowest[::-1]) & both_vary
     both_have_scores = (lowest <= highest).all(axis=0)  # and not only NaN

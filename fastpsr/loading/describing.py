@@ -35,7 +35,7 @@ class Described(NamedTuple):
 def described(
     table: Table, parts: list[Aligned], tables: Sequence[SideTable], options: Options
 ) -> Described:
-    """The table that was made of those parts, with its sides' columns as conditions."""
+    """The table, with what is known of its ids added as conditions. It was made of `parts`."""
     lent = _other_names(table, parts, options)
     table = replace(
         table, fields=lent | dict(table.fields), is_independent=options.speakers.are_trials
@@ -58,7 +58,7 @@ def described(
 
 
 def _other_names(table: Table, parts: list[Aligned], options: Options) -> dict[str, Field]:
-    """An option may call an id what any joined file does."""
+    """The table's id columns under the names that options take from the other joined files."""
     asked = [*(clause.name for clause in options.where), *options.speakers.columns]
     lent = {}
     for ids in (part.file.ids for part in parts if len(part.file.ids) == len(table.ids)):
@@ -69,7 +69,7 @@ def _other_names(table: Table, parts: list[Aligned], options: Options) -> dict[s
 
 
 def _sides(parts: list[Aligned], pattern: IdPattern | None) -> list[Keyed]:
-    """Those of the first embeddings, or else of a matrix, with the trials' codes into them."""
+    """The sides of the first embeddings, or else of a matrix, with the trials' codes into them."""
     found = [part for part in parts if part.file.sides]
     if not found:
         return []
@@ -140,7 +140,7 @@ def _with_sums_of_tests(table: Table, links: Mapping[str, Link], sides: Sequence
 def _with_measures(
     table: Table, parts: list[Aligned], names: Sequence[str], notes: list[Note]
 ) -> Table:
-    """With the vectors' quality measures. Those of several systems end in their names."""
+    """Add the vectors' quality measures. With several systems, a suffix tells theirs apart."""
     files = [part.file for part in parts if part.file.measures]
     suffixes = measure_suffixes([file.meanings[0].scoring for file in files], names[-len(files) :])
     for file, suffix in zip(files, suffixes, strict=False):

@@ -38,11 +38,11 @@ from fastpsr.trials.sides import SPEAKER, Side
 def read_embeddings(
     options: Options, speakers: Sequence[SideTable], tested: Sequence[str] | None
 ) -> list[TrialFile]:
-    """`tested` has the test ids of any other file's trials. The first system has the conditions."""
+    """A TrialFile for each system. `tested` has the test ids of any other file's trials."""
     given, pattern = options.embeddings, options.id_pattern
     assert given
     hints = options.hints
-    if options.systems or options.key is not None:  # of which --header and --delimiter speak
+    if options.systems or options.key is not None:  # --header and --delimiter are for those files
         hints = Hints(decimal=hints.decimal, encoding=hints.encoding)
     column = options.speakers.columns[0] if len(options.speakers.columns) == 1 else ""
     systems = _with_ids([_read(each, given, hints, column) for each in given.systems], given, hints)
@@ -75,13 +75,13 @@ def read_embeddings(
 
 
 def _backends(files: VectorFiles, top: int | None, hints: Hints) -> tuple[list[Backend], list[str]]:
-    """Those that score one extractor's vectors, and the files that they were read from."""
+    """The back ends that score one extractor's vectors, and the files that they were read from."""
     if files.backends:
         named = (each for each in files.backends if isinstance(each, str | os.PathLike))
         paths = [os.fspath(each) for each in named if not is_plain(each)]
         return list(map(as_backend, files.backends)), paths
-    centre = _checked(files.centre, "the centre", hints)
-    cohort = _checked(files.cohort, "the cohort", hints)
+    centre = _read_valid(files.centre, "the centre", hints)
+    cohort = _read_valid(files.cohort, "the cohort", hints)
     paths = [path for side in (centre, cohort) if side for path in side.paths]
     return [PlainCosine.of(centre, cohort, top)], paths
 
@@ -97,26 +97,29 @@ def _read(files: VectorFiles, given: EmbeddingOptions, hints: Hints, speakers: s
     """The enrolments and the tests, which are the same side if there is one set."""
     columns = [each if names_a_column(each) else "" for each in given.ids] or [""]
     read = partial(read_vectors, hints=hints, speakers=speakers, by_row=given.by_row)
-    enrol = _marked(read(files.embeddings, "the set of embeddings", ids=columns[0]))
+    enrol = _with_invalid_as_nan(read(files.embeddings, "the set of embeddings", ids=columns[0]))
     if files.test_embeddings is None:
         return [enrol, enrol]
-    return [enrol, _marked(read(files.test_embeddings, "the test set", ids=columns[-1]))]
+    return [
+        enrol,
+        _with_invalid_as_nan(read(files.test_embeddings, "the test set", ids=columns[-1])),
+    ]
 
 
-def _marked(side: Side) -> Side:
-    """A vector that is invalid is made NaN, as are its scores."""
+def _with_invalid_as_nan(side: Side) -> Side:
+    """Set each invalid vector to NaN, so that its scores are NaN too."""
     values = vectors_of(side)
     values[rows := invalid_rows(values)] = np.nan
     return replace(side, invalid=frozenset(rows.tolist()))
 
 
-def _checked(source: Any, name: str, hints: Hints) -> Side | None:
-    """A centre or a cohort, on which every score depends. A mean may be zero."""
+def _read_valid(source: Any, name: str, hints: Hints) -> Side | None:
+    """Read a centre or a cohort, and refuse invalid vectors. A single mean vector may be zero."""
     if source is None:
         return None
     side = replace(read_vectors(source, name, hints), columns={})
     assert side.vectors is not None
-    if (len(side) > 1 or side.vectors.any()) and (invalid := _marked(side).invalid):
+    if (len(side) > 1 or side.vectors.any()) and (invalid := _with_invalid_as_nan(side).invalid):
         raise InputError(
             f"{side.called(min(invalid))} is all zeros, or has a NaN or an infinity. Extract it "
             "again, or leave it out."
@@ -217,7 +220,7 @@ def _axes(sides: list[Side], tested: Sequence[str] | None, allow_missing: bool) 
     )
     axes = axes._replace(chosen=tuple(chosen), notes=notes)
     if not axes.pairs.size:
-        way = "Give the tests with --test-embeddings" if sides[0].members else "Give more"
+        way = "Give the tests with --test-embeddings" if sides[0].members else "Add vectors"
         raise InputError(f"{sides[0].recordings.name} has too few vectors to make a trial. {way}.")
     return axes
 

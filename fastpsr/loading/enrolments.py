@@ -108,7 +108,7 @@ def _entries(sheet: Sheet) -> Iterator[Entry]:
 
 
 def _columns(sheet: Sheet) -> list[str]:
-    """That of the models and that of the ids. A speaker is the model only if nothing else is."""
+    """The column of models and that of ids. A column of speakers serves if none is of models."""
     if not sheet.named:
         return []
     models = names.matching(names.MODEL, sheet.names) or names.matching(names.SPEAKER, sheet.names)

@@ -52,10 +52,11 @@ def gather(
     key_first: bool = False,
     per_vector: Mapping[str, Any] = {},
 ) -> Trials:
-    """Without `labelled`, labels are optional and rows follow the first system, or `key_first`.
+    """Read and join the files that the options name.
 
-    A table that has columns with all the `wanted` names gives those, unless the user chose others.
-    `per_vector` has more conditions of embeddings.
+    Without `labelled`, labels are optional, and rows follow the first system unless `key_first`.
+    If a file has columns with all the `wanted` names, those are the scores, unless the user chose
+    others. `per_vector` has further conditions of embeddings, with a value for each vector.
     """
     with gathering() as notes:
         trials = _gathered(options, wanted, per_vector, labelled=labelled, key_first=key_first)
@@ -153,7 +154,7 @@ def _check_set(
         shard_checks.check(read.systems, read.keys, tables, options.columns.vocabulary)
         filters.check_values(tables, options.where)
     elif len(options.systems) > 1 and assemblies[0].paired_by_row:
-        notes += _if_numbered(read.systems[0])
+        notes += _numbered_systems_note(read.systems[0])
     if not options.any_subsets:
         notes += unmatched.check_subsets(tables, options.where, labelled=labelled)
     return notes + pattern_note([each.table for each in assemblies if each.has_labels])
@@ -199,7 +200,7 @@ def _of_speakers(
 
 
 def _test_ids(read: list[list[TrialFile]], options: Options) -> Sequence[str] | None:
-    """Those that files ask of the embeddings, or None if none does. Only models need them."""
+    """The test ids of the listed trials, or None if there is no list. Only models need the ids."""
     assert options.embeddings
     if not options.systems and (options.key is None or options.targets_only):
         return None
@@ -246,7 +247,7 @@ def _check_all_used(files: list[TrialFile], options: Options, *, labelled: bool)
         )
 
 
-def _if_numbered(systems: list[TrialFile]) -> list[Note]:
+def _numbered_systems_note(systems: list[TrialFile]) -> list[Note]:
     """A shell turns an unquoted glob of shards into what looks like several systems."""
     names = [each.name for each in systems]
     if len(set(map(shape_of, names))) > 1:

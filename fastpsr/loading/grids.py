@@ -31,7 +31,7 @@ _AT_ONCE = 8
 _MANY_CELLS = 1 << 22
 _BAND_CELLS = 1 << 18  # which stay in the processor's cache
 _MOST_BANDS = 1024  # each is read in a piece for each block
-_SPARSEST = 8  # cells for each trial, in a grid that needs bands
+_SPARSEST = 8  # cells for each trial, at most, in a grid that needs bands
 
 
 class Found(NamedTuple):

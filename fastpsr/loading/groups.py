@@ -77,7 +77,7 @@ def _is_matrix(sheet: Sheet, options: Options, *, is_key: bool) -> bool:
 def _assignments(
     group: Group, matrices: dict[Sheet, TrialFile], options: Options, *, labelled: bool
 ) -> list[Assignment]:
-    """Those of the lists, with any key's last."""
+    """The roles of the columns of each sheet that is not a matrix, with the key's last."""
     columns = options.columns
     sheets = [sheet for sheet in group.systems if sheet not in matrices]
     if group.is_target is not None:
@@ -114,7 +114,8 @@ def _assignments(
 def _ids_to_join(lists: list[Assignment], *, has_sides: bool, is_shard: bool) -> list[list[Id]]:
     """For each list, the ids to join on. Without any, its rows pair by position.
 
-    A matrix or embeddings `has_sides`, and so two ids. Shards are joined to each other.
+    `has_sides` says that a matrix or embeddings take part, which have two ids for each trial.
+    Shards keep their ids, to be checked for trials that occur in two of them.
     """
     having = [each for each in lists if each.roles.ids]
     if len(having) + has_sides < 2:
@@ -184,6 +185,6 @@ def _unlike_ids(joined: dict[Sheet, list[Id]], *, has_sides: bool) -> InputError
         else "Name the two columns with --key-ids or, in the scores, with --ids"
     )
     return InputError(
-        f"a matrix and embeddings need a trial's two ids, of its enrolment and its test, and a "
-        f"trial is named in {each}. {way}."
+        "a matrix and embeddings need a trial's two ids, of its enrolment and its test, but the "
+        f"trials are named in {each}. {way}."
     )

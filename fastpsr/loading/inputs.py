@@ -154,7 +154,7 @@ def _shard_by_shard(inputs: list[list[Sheet]]) -> list[tuple[Sheet, ...]]:
 
 
 def _note_unlike_numbers(inputs: list[list[Any]]) -> None:
-    """Two array jobs that each lost a different part still have equally many."""
+    """Warn if the inputs' shards are numbered differently, as when each has lost another part."""
 
     def steps(files: list[Any]) -> tuple[int, ...]:
         numbers = [sum(map(int, re.findall("[0-9]+", str(file)))) for file in files]

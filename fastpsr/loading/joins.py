@@ -6,7 +6,7 @@ indexing. That leaves lists with millions of ids, and sparse ones such as 580,00
 145,000 ids a side.
 
 Those get a partitioned hash join, which also finds the rows of any repeats that a grid has shown.
-A trial stands for itself by a fingerprint of its ids, so only numbers move. The chance that any two
+A trial is represented by a fingerprint of its ids, so only numbers move. The chance that any two
 of a billion different trials are taken for one is below 1e-12.
 
 1. Deal. Each batch of each file is written to scratch in order of bucket, as records of a
@@ -87,7 +87,7 @@ class Matched:
     values: Column | None  # those that were carried, with 0 where there is none
     present: Column | None  # None if it has them all
     extra: int  # rows of the other file that the base lacks
-    rows: Callable[[], Column]  # its own row, or -1. Only messages need them
+    rows: Callable[[], Column]  # the other file's row, or -1. Only messages need these
 
 
 def in_same_order(base: Column, other: Column) -> bool:

@@ -63,10 +63,11 @@ tar, non : path or list of paths, optional
 histogram : bool, default False
     `non` is a histogram, as pyeer takes it: line k, from 0, counts the non-targets that scored k.
 score : str, int or list of them, optional
-    The score columns, by name or by number from 1. Several are several systems. "2-1" is the
+    The score columns, by name or by number from 1. Each column is one system. "2-1" is the
     second column minus the first, as for the logits of two classes.
 label : str, int or list of them, optional
-    The label column, in the key if there is one. Two mean that equal values are a target.
+    The label column, in the key if there is one. With two columns, a trial is a target where
+    their values are equal.
 ids, key_ids : str, int or list of them, optional
     The id columns of the scores and of the key, in matching order. "" pairs rows by position.
     For a matrix, or for `embeddings` with no `systems`, `ids` may list the id of each row.
@@ -83,7 +84,7 @@ delimiter : str, optional
 decimal : {"point", "comma"}, optional
     The decimal mark, where a line such as ``3,25`` could be one number or two.
 encoding : str, optional
-    That of every text file. By default each is found to be UTF-8, UTF-16, UTF-32 or Latin-1.
+    The encoding of every text file. By default, UTF-8, UTF-16, UTF-32 or Latin-1 is detected.
 meta : path, data frame, mapping or list of them, optional
     Tables with a row for each id or speaker, named in the first column. ``{"duration":
     "utt2dur"}`` names the values of a file of two columns and no header. A column X gives the
@@ -96,8 +97,8 @@ speaker_pattern : str, optional
     A regular expression that finds the speaker in those columns or, without them, in the ids.
 matrix : bool, default False
     The inputs and the key are matrices of (models, segments): arrays, or tables with ids along
-    their edges. BOSARIS's files need no option, and the next three imply it. With `tar` and
-    `non`, every cell of each file is a score of that class.
+    their edges. BOSARIS's files need no option. `row_speakers`, `column_speakers` and `mask`
+    imply it. With `tar` and `non`, every cell of each file is a score of that class.
 row_speakers, column_speakers : path, optional
     Files with a line for each row or column: its speaker, or its id and its speaker. Without
     a key, the labels follow from the speakers.
@@ -110,16 +111,16 @@ backend : Backend, path or list of them, optional
     A trained back end, to score `embeddings` in place of plain cosines. A list has one for each
     of `embeddings` or, if that is one set, gives a system for each back end.
 test_embeddings, centre, cohort : optional
-    Its `test`, `centre` and `cohort`. A list has one for each system of `embeddings`.
+    As `test`, `centre` and `cohort` in `Scores.from_embeddings`. A list has one for each system.
 paired, enrolments, tests, cohort_top : optional
-    Its `paired`, `enrolments`, `tests` and `top`.
+    As `paired`, `enrolments`, `tests` and `top` in `Scores.from_embeddings`.
 names : str or list of str, optional
     A name for each system, by which a model finds it. By default, its column or its file.
 score_type : {"llr", "log10", "lr", "probability"}, optional
-    What the scores are. They keep that, so it need not be given again; "llr" overrules a
+    What the scores are. It is kept with them, so it need not be given again. "llr" overrules a
     column's name that suggests another unit.
 reverse : bool, default False
-    Whether lower scores mean target. The scores keep that too.
+    Whether lower scores mean target. This is kept with the scores too.
 where : mapping, optional
     Keeps the trials that pass, as in `Scores.where`: ``{"sex": "f", "duration": {"<": 10}}``.
     It acts before a label or a missing score is checked.

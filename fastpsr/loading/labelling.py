@@ -165,7 +165,7 @@ def _check_matrix(table: Table, part: Aligned, *, is_whole: bool, by_speakers: b
 
 
 def _own_enrolments_note(table: Table, file: TrialFile) -> list[Note]:
-    """Of listed trials whose test vector is their enrolment, or is in their model."""
+    """Warn of listed trials whose test vector is their enrolment, or is in their model."""
     assert file.own_pairs
     if not len(file.own_pairs[0]):
         return []

@@ -54,8 +54,8 @@ LAYOUTS = {
     "label": "one label a line",
 }
 
-# Headers whose names alone would not settle the roles, with their score, label and ids. These are
-# of ASVspoof 5's track 2.
+# The headers of ASVspoof 5's track 2, with their score, label and ids. Their names alone would not
+# settle those roles.
 ASVSPOOF5_KEY = "spk filename cm_label asv_label"  # to which users add columns, such as attack
 HEADERS = {
     "spk filename cm_score asv_score sasv_score": ("sasv_score", "", "spk filename"),
@@ -153,7 +153,7 @@ class Match(NamedTuple):
     title: str
     names: list[str]
     roles: Roles  # by the columns' numbers, as texts
-    doubts: tuple[bool, ...]  # the fewer, and the later, the better
+    doubts: tuple[bool, ...]  # reasons against it, gravest first; the least tuple wins
 
 
 def matches(looks: Sequence[Look]) -> list[Match]:

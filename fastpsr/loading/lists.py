@@ -34,9 +34,9 @@ _ATTACK_ID = re.compile(r"(?i)(attack|spoof)([^a-z].*)?")  # bob.bio writes 'att
 def read_list(
     assignment: Assignment, joined: Sequence[Id], pattern: IdPattern | None, *, needs_ids: bool
 ) -> TrialFile:
-    """`joined` has the ids to join on.
+    """Read a list of trials. `joined` has the ids to join on.
 
-    Coding ids makes a scan half as long again. So unless the caller `needs_ids`, only those are
+    Coding ids makes a scan 50 % slower. So unless the caller `needs_ids`, only the joined ids are
     coded now, and the sheet codes any others if it is asked for them.
     """
     sheet, roles, titles = assignment.sheet, assignment.roles, assignment.titles
@@ -188,7 +188,7 @@ def _look_up(
 
 
 def _labels(sheet: Sheet, batch: Batch, columns: tuple[str, ...]) -> Fingerprinted:
-    """Those of one column, or 'true' where two ids are equal and 'false' where they are not.
+    """The labels in one column, or 'true' where two ids are equal and 'false' where they are not.
 
     bob.bio marks an attack, which may have its victim's id, by the probe's id or by its type. Two
     empty ids say nothing, so that trial's label is empty too.

@@ -37,13 +37,11 @@ from fastpsr.trials.meaning import Meaning
 from fastpsr.trials.sides import Side, first_repeat
 
 _CORNER = 32  # the rows and columns in which ids are looked for
-
-
-_LABELS = ["spoof", "nontarget", "", "target"]  # for -2 to 1
+_LABELS = ["spoof", "nontarget", "", "target"]  # what -2, -1, 0 and 1 mean in a signed mask
 
 
 class Matrices(NamedTuple):
-    """What one file holds. Each is of the same shape."""
+    """The matrices that one file holds, which all have the same shape."""
 
     form: str
     shape: tuple[int, ...]
@@ -166,7 +164,7 @@ def _of_table(sheet: Sheet, *, is_key: bool, header: bool | None) -> Matrices:
 
 
 def _with_words(held: Matrices, coded: Coded) -> Matrices:
-    """From the words of a key's cells, end to end."""
+    """Add a key's labels, from the coded words of its cells, row after row."""
     across, labels = held.shape[1], Spool()
     for top, bottom in ranges(Constant(False, held.shape)):
         labels.append(coded.codes.read(top * across, bottom * across).reshape(-1, across))

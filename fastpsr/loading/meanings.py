@@ -12,7 +12,7 @@ from fastpsr.trials.meaning import Evidence, Meaning, agreed
 
 
 def meanings_in(assignment: Assignment) -> tuple[Meaning, ...]:
-    """Each system's. It is called after its column where that was a choice among several."""
+    """Each system's meaning. A system is named after its column if that was one of several."""
     sheet, columns = assignment.sheet, assignment.roles.scores
     if assignment.is_difference and sheet.named and len(columns) == 2:
         return (Meaning("-".join(columns), is_named=True, _chosen_by="--score"),)
@@ -41,7 +41,7 @@ def _by_header(column: str) -> Meaning:
 
 
 def named_after_files(files: Sequence[tuple[str, tuple[Meaning, ...]]]) -> list[Meaning]:
-    """The systems of some files. One that is its file's only system, and has no name, gets that."""
+    """The systems of some files. A file's only system takes the file's name if it has none."""
     short = short_paths(name for name, _ in files)  # so that a moved set keeps its names
     found: list[Meaning] = []
     for name, own in files:
@@ -53,7 +53,7 @@ def named_after_files(files: Sequence[tuple[str, tuple[Meaning, ...]]]) -> list[
 def of_the_set(
     tables: Sequence[Sequence[Meaning]], files: Sequence[str], declared: Declared
 ) -> tuple[Meaning, ...]:
-    """Each system's, on which all the tables (the classes or the shards) must agree."""
+    """Each system's meaning, on which all the tables (the classes or the shards) must agree."""
     found = [[each.declared(declared.score_type, declared.reverse) for each in t] for t in tables]
     systems = [agreed(each, files) for each in zip(*found, strict=False)]
     if not declared.names:

@@ -32,7 +32,6 @@ class Metadata:
         self.links: dict[str, Link] = {}
         self.notes: list[Note] = []
         self._pattern = pattern
-        self._own = set(table.fields)
         self._sides: dict[tuple[str, str], Keyed] = {}  # by the prefix, and "ids" or "speakers"
         if sides:
             self._sides = {(p, "ids"): each for p, each in zip(PREFIXES, sides, strict=True)}
@@ -82,7 +81,7 @@ class Metadata:
             if not any(each.columns for each in own.values()):
                 raise InputError(
                     f"{table.flag}: {table.name} has {listed(table.columns)}, but the trials have "
-                    "one id and no two sides. Take the side off its name."
+                    "one id and not two sides. Remove enrol_ or test_ from the name."
                 )
             found = {
                 key: side
@@ -126,7 +125,7 @@ class Metadata:
         return found
 
     def _find_sides(self) -> None:
-        """Those of the ids and of the speakers, as far as they are known by now."""
+        """Make sides of the trials' ids and of their speakers, as far as those are known by now."""
         table, kinds = self.table, {by for _, by in self._sides}
         codings: dict[str, list[Coded]] = {}
         if "ids" not in kinds:
@@ -173,7 +172,7 @@ class Metadata:
                 self.table = replace(self.table, fields={**self.table.fields, **fields})
 
     def _gives_way(self, links: dict[str, Link], new: dict[str, Field], taken: list[str]) -> bool:
-        """Whether a column that the trials have already can do without this one."""
+        """Whether a new column may be dropped, since the trials have one of that name already."""
         link = next(iter(links.values()))
         if link.attribute.is_own:
             self.notes.append(Note("own_condition", name=link.stem, file=link.attribute.source))

@@ -31,7 +31,7 @@ _DELIMITERS = {
 }
 _FOR_EACH_SYSTEM = "embeddings", "test_embeddings", "centre", "cohort"
 _FILES = "key", "tar", "non", "meta", "row_speakers", "column_speakers", "enrolments", "backend"
-# An option with nothing to act on is an error. These act on another option.
+# Each of these options is an error without the option beside it.
 _NEEDS = {
     "tar": "non",
     "non": "tar",
@@ -146,7 +146,7 @@ class Options:
     declared: Declared
     where: tuple[Clause, ...]
     allow_missing: bool
-    any_subsets: bool = False  # the set will be narrowed to one of ASVspoof 2021's later
+    any_subsets: bool = False  # allow several of ASVspoof 2021's subsets, as one is chosen later
 
     @classmethod
     def parse(cls, systems: Sequence[Any], given: ReadOptions) -> Self:
@@ -313,8 +313,7 @@ def _embeddings(scores: Sequence[Any], given: Mapping[str, Any]) -> EmbeddingOpt
     if count > 1 and len(backends) not in (0, count):
         raise InputError(
             f"there are {count} of --embeddings, but {len(backends)} of --backend. Give one for "
-            "each, "
-            "in their order, or several for one --embeddings."
+            "each, in their order, or several for one --embeddings."
         )
     if given.get("reverse") or given.get("score_type") not in (None, "llr"):
         raise InputError(
@@ -373,12 +372,12 @@ def for_each_side(given: Any) -> tuple[Any, ...]:
 
 
 def names_a_column(given: Any) -> bool:
-    """As against a list of values, or a file of them."""
+    """Whether an option's value names a column, and is not a list of values or a file of them."""
     return isinstance(given, str) and not _is_file(given) and os.sep not in given
 
 
 def _is_file(name: Any) -> bool:
-    """Or an array of one, as FILE:NAME."""
+    """Whether it names a file, standard input, or an array in a file as FILE:NAME."""
     if not isinstance(name, str | os.PathLike) or "\0" in os.fspath(name):
         return False
     path = split_path(name)[0]

@@ -25,8 +25,8 @@ _AT_ONCE = 1 << 10
 def twins(one: Side, other: Side, pattern: IdPattern | None) -> Ints:
     """For each of the other side's vectors, the row of the same recording in the one, or -1.
 
-    That has the same id and nearly the same vector, or else the same vector but for rounding. An id
-    alone may name a person in both sets, or be a counter.
+    Two are the same recording if they have the same id and nearly the same vector, or the same
+    vector but for rounding. An id alone is not enough: it may name a person, or be a counter.
     """
     ours, theirs = one.vectors, other.vectors
     assert ours is not None and theirs is not None
@@ -36,7 +36,7 @@ def twins(one: Side, other: Side, pattern: IdPattern | None) -> Ints:
     if ours.shape[1] != theirs.shape[1]:
         return rows
     tolerance = _ROUNDED if ours.shape[1] >= _MANY_DIMENSIONS else _EXACT
-    candidates = [(_nearest(_shadows(ours), _shadows(theirs), tolerance), tolerance)]
+    candidates = [(_nearest(_projections(ours), _projections(theirs), tolerance), tolerance)]
     if one.has_ids and other.has_ids:
         candidates.append((one.positions(other.ids, other.name, pattern), _EXTRACTED_AGAIN))
     for found, tolerance in candidates:
@@ -53,7 +53,7 @@ def _in_runs(rows: Ints) -> list[Ints]:
 
 
 def _comparable(vectors: Array) -> Floats:
-    """Their directions, as one copy may be scaled to length 1. In few dimensions, those recur."""
+    """Scaled to length 1, as one copy may be. Not in few dimensions, where directions recur."""
     wide = vectors.astype(np.float64)
     if wide.shape[1] >= _MANY_DIMENSIONS:
         with np.errstate(all="ignore"):
@@ -61,15 +61,15 @@ def _comparable(vectors: Array) -> Floats:
     return wide
 
 
-def _shadows(vectors: Array) -> Floats:
+def _projections(vectors: Array) -> Floats:
     """Each one's projections on two fixed directions, of shape (2, vectors)."""
-    waves = _comparable(np.cos(np.outer([1, 2.5], np.arange(vectors.shape[1]))))
+    directions = _comparable(np.cos(np.outer([1, 2.5], np.arange(vectors.shape[1]))))
     runs = (_comparable(vectors[rows]) for rows in _in_runs(np.arange(len(vectors))))
-    return np.hstack([np.einsum("ij,kj->ki", run, waves) for run in runs])
+    return np.hstack([np.einsum("ij,kj->ki", run, directions) for run in runs])
 
 
 def _nearest(ours: Floats, theirs: Floats, tolerance: float) -> Ints:
-    """For each of their shadows, the closest among its few neighbours in ours, or -1 if far."""
+    """For each of their projections, the closest of its few neighbours in ours, or -1 if far."""
     order = np.argsort(ours[0], kind="stable")
     places = ours[0][order].searchsorted(theirs[0]) + np.arange(-_NEIGHBOURS, _NEIGHBOURS)[:, None]
     near = order.take(places, mode="clip")
@@ -99,7 +99,7 @@ def _recordings(side: Side) -> tuple[Ints, Ints]:
 def with_shared_speakers(
     cohort: Side, sides: Sequence[Side], tables: Sequence[SideTable], pattern: IdPattern | None
 ) -> Side:
-    """A cohort that holds some of the scored recordings, with its speakers. Any other as it is.
+    """The cohort, with its speakers added if it holds some of the scored recordings.
 
     The back end then leaves each side's own speaker out of its cohort.
     """

@@ -44,6 +44,7 @@ class Assignment:
     is_target: bool | None = None  # where all its trials are of one class
 
     def describe(self) -> str:
+        """How the sheet was read, as in "scores.csv (CSV): score = 'llr', label = 'class'"."""
 
         def show(columns: tuple[str, ...], between: str = ", ") -> str:
             if self.sheet.named:
@@ -70,7 +71,7 @@ class Assignment:
 def assign(sheet: Sheet, need: Need, chosen: Columns, *, labels: bool = True) -> Assignment:
     """Read the roles from the format, the options, the header or the layout, in that order.
 
-    Without `labels`, a key need have none, and may give only conditions.
+    If `labels` is false, a key needs no labels, and may give only conditions.
     """
     scores, is_difference = score_terms(sheet, chosen.scores)
     array, systems = _columns_of_array(sheet, scores)
@@ -96,7 +97,7 @@ def assign(sheet: Sheet, need: Need, chosen: Columns, *, labels: bool = True) ->
         systems=systems,
         is_difference=is_difference and has_choices,
     )
-    sheet.notes += [] if chosen.scores else _doubts_of_score(assignment)
+    sheet.notes += [] if chosen.scores else _other_score_note(assignment)
     return assignment
 
 
@@ -141,8 +142,8 @@ def _narrow(sheet: ArraySheet, roles: Roles) -> None:
         )
 
 
-def _doubts_of_score(assignment: Assignment) -> list[Note]:
-    """Where another column may be the score that was meant."""
+def _other_score_note(assignment: Assignment) -> list[Note]:
+    """Warn if another column may be the score that was meant."""
     sheet, (scores, label, _) = assignment.sheet, assignment.roles
     later = [name for name in sheet.names if re.fullmatch("(llr|log10_lr)_[0-9]+", name)]
     if later and scores in (("llr",), ("log10_lr",)):
@@ -352,9 +353,8 @@ def _check(sheet: Sheet, roles: Roles, need: Need, labels: bool) -> None:
     if need is not Need.KEY and not roles.scores:
         raise InputError(
             f"found no scores in {sheet.name}, which has {sheet.contents()}. Name them with "
-            "--score. Give a key as --key, and vectors as --embeddings. If its fields were not "
-            "told apart, "
-            "use --delimiter."
+            "--score. Give a key as --key, and vectors as --embeddings. If its lines were split "
+            "wrongly, use --delimiter."
         )
     if not labels or roles.label or need not in (Need.KEY, Need.LABELLED_SCORES):
         return

@@ -40,7 +40,7 @@ def check(
     tables: Sequence[Table],
     vocabulary: Vocabulary,
 ) -> None:
-    """For each table there are its systems' files, and any key."""
+    """Refuse shards that differ or overlap. `systems` and `keys` have an item for each table."""
     firsts = [own[0] for own in systems]
     facts = list(map(_facts, firsts, tables))
     for file, its in zip(firsts, facts, strict=True):
@@ -115,7 +115,7 @@ def _shard_of(ends: Ints, rows: Array) -> Array:
 
 
 def _is_split_by(name: str, files: Sequence[TrialFile]) -> bool:
-    """Whether no two share a value of an id. A store lists its values, so this reads no trial."""
+    """Whether no two files share a value of this id. A store lists those, so no trial is read."""
     seen: set[str] = set()
     for file in files:
         try:

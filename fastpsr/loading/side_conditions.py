@@ -70,7 +70,7 @@ def fields_of(links: Sequence[Link]) -> dict[str, Field]:
         fields[f"same_{stem}"] = Field(lambda _: _same(links, values(), is_numeric))
     for end, pick in ENDS.items() if is_numeric else ():
         name, inputs = f"{end}_{stem}", {link.name: fields[link.name] for link in links}
-        fields[name] = _as_field(name, partial(_end, links, values, pick), inputs=inputs)
+        fields[name] = _as_field(name, partial(_min_or_max, links, values, pick), inputs=inputs)
     return fields
 
 
@@ -144,10 +144,10 @@ def _equal_if_known(enrol: Array, test: Array) -> Array:
     return np.where(np.minimum(enrol, test) == 0, np.uint8(2), _equal(enrol, test))
 
 
-def _end(
+def _min_or_max(
     links: Sequence[Link], values: Callable[[], pa.Array], pick: np.ufunc
 ) -> tuple[Coded, pa.Array]:
-    """The value that is picked of the two. What is no number gets the rank that always is."""
+    """The lower or the higher of the two sides' values. It is missing if either is not a number."""
     numbers, most = _numbers(values()), np.finfo(float).max
     ordered = np.where(np.isnan(numbers), pick(-np.inf, np.inf), numbers.clip(-most, most))
     _, firsts, ranks = np.unique(ordered, return_index=True, return_inverse=True)
@@ -182,11 +182,11 @@ def check_rows(linked: Sequence[tuple[Table, Sequence[Link]]]) -> None:
             f"{listed(sorted(lacking), 5)}. Add rows with their {stem}, or leave those trials "
             f"out.{also}"
         )
-    also = f" If the two sides use the same ids for different things, {apart}."
+    also = ""
+    if " and " in source:
+        also = f" If the two sides use the same ids for different things, {apart}."
     key, two = next(iter(disputed.items()))
     raise InputError(
         f"found more than one {stem} for {counted(len(disputed), noun)} in {source}, and so in "
-        f"{trials}: {listed([key])} has {listed(two)}. Keep one row for each."
-        + also
-        * (" and " in source)
+        f"{trials}: {listed([key])} has {listed(two)}. Keep one row for each.{also}"
     )

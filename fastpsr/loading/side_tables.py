@@ -98,7 +98,7 @@ def open_meta(file: MetaFile, hints: Hints) -> SideTable:
 
 
 def _key_among(sheet: Sheet, columns: list[str]) -> str:
-    """The first, unless that cannot name the rows and one other is headed like ids or speakers."""
+    """The column of ids: the first, unless it holds values and one other is headed like ids."""
     first, *others = columns
     headed = [name for name in others if any(names.matching(p, [name]) for p in _ROWS.values())]
     keys = [name for name in headed if not _holds_values(sheet, name)]
@@ -126,7 +126,7 @@ def _check_header(sheet: Sheet, columns: list[str]) -> None:
 
 
 def _recurs(sheet: Sheet, name: str) -> bool:
-    """Other than in a repeat of the whole header, as where two tables were put together."""
+    """Whether a column's name is among its values, other than in a repeat of the whole header."""
     pairs = zip(sheet.sample(sheet.names[0]), sheet.sample(name), strict=True)
     return any(value == name and key != sheet.names[0] for key, value in pairs)
 
@@ -180,7 +180,7 @@ def _open(
         main = sheet.only(sheet.chosen).names if sheet.chosen else []
         sheet.narrow(main)
         if not sheet.names:
-            raise InputError(f"{sheet.name} has no vectors. It needs one for each column.")
+            raise InputError(f"{sheet.name} has no 1-D arrays. Save each column as one.")
         familiar = names.ids_of_rows(sheet.names, ())
         return sheet, sorted(sheet.names, key=lambda name: name not in familiar)
     columns = [name for name in sheet.names if not holds_row_numbers(sheet, name)]

@@ -29,7 +29,7 @@ from fastpsr.trials.sides import Side
 def listed_targets(
     table: Table, files: Sequence[TrialFile], key: TrialFile, options: Options
 ) -> tuple[Column, list[Note]]:
-    """Which of the files' trials the key names; and a note of any that it names in vain."""
+    """Which of the files' trials the key names; and a note of any that have no score."""
     ours = in_halves([table.fields[name].coded_up_to(MOST_IDS_HELD) for name in table.ids])
     theirs = in_halves([each.coded_up_to(MOST_IDS_HELD) for each in key.ids.values()])
     _check_key(key, options.columns.vocabulary)
@@ -43,7 +43,7 @@ def listed_targets(
     scored = replace(table, keep=both(*(file.present for file in files)), weights=None)
 
     def codes(columns: Sequence[Coded]) -> Ints:
-        """Of each listed trial, into our two sides. An id that a side lacks has -1."""
+        """Each listed trial's two codes into the table's sides, with -1 for an unknown id."""
         found = [
             Side(table.origin.name, own.values)
             .positions(ids.values, key.name, options.id_pattern)
@@ -59,7 +59,7 @@ def listed_targets(
     pairs, turned = codes(theirs), codes(theirs[::-1])
     if pairs.min() < 0 and not all(side.has_ids for side in files[0].sides):
         raise InputError(
-            f"{files[0].name} has no ids but its rows' numbers, from 0, and {key.name} has "
+            f"{files[0].name} has no ids, only row numbers from 0, and {key.name} has "
             f"{key.examples([int(pairs.min(axis=0).argmin())])}. List its ids in a file, in order, "
             "and give that with --ids."
         )

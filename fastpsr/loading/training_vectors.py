@@ -64,7 +64,7 @@ def read_sample(
     speakers = np.zeros(len(side), np.int64)
     leave_out(invalid, "is all zeros, or has a NaN or an infinity", of=len(side))
     if labelling:
-        speakers = _numbers(side, allow_missing=labelling.allow_missing)
+        speakers = _speaker_codes(side, allow_missing=labelling.allow_missing)
     speakers[invalid] = -1
     if not len(rows := np.flatnonzero(speakers >= 0)):
         raise InputError(f"no valid vector of {side.name} has a speaker. Check the speakers.")
@@ -112,15 +112,17 @@ def _side(source: Any, name: str, hints: Hints, labelling: Labelling | None) -> 
             raise InputError("give --speakers or --speaker-pattern, and not both.")
         (side,) = with_speaker_pattern([side], compiled_pattern(speaker_pattern))
     if SPEAKER not in side.columns:
-        fault = f"{speakers!r} is neither a file nor a column of" if speakers else "nothing names"
+        fault = "nothing names the speakers of"
+        if speakers:
+            fault = f"{speakers!r} is neither a file nor a column of"
         raise InputError(
-            f"{fault} {'' if speakers else 'the speakers of '}{side.name}. Give --speakers a list "
-            "such as utt2spk or a column's name, or use --speaker-pattern."
+            f"{fault} {side.name}. Give --speakers a list such as utt2spk or a column's name, or "
+            "use --speaker-pattern."
         )
     return side
 
 
-def _numbers(side: Side, *, allow_missing: bool) -> Any:
+def _speaker_codes(side: Side, *, allow_missing: bool) -> Any:
     """A number for each vector's speaker, or -1."""
     speakers = side.columns[SPEAKER]
     for row, rival in speakers.rivals.items():

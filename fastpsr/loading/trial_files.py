@@ -32,7 +32,7 @@ class TrialFile:
     name: str
     description: str  # how it was read
     rows: int
-    locate: Callable[[int], str]  # where it has a row, for a message
+    locate: Callable[[int], str]  # a row's place in the file, for a message
     scores: Column | None = None
     meanings: tuple[Meaning, ...] = ()  # of each system
     labels: Field | Column | None = None

@@ -51,7 +51,7 @@ def check(table: Table, parts: Sequence[Aligned], is_allowed: bool, *, whole: bo
 def none_match(base: TrialFile, other: TrialFile) -> str:
     way = "If other columns hold the ids, name them with --ids and --key-ids"
     if other.layout == "matrix":
-        way = "Its rows must be the models, and one with no ids takes them from --ids"
+        way = "The matrix's rows must be the models. If it has no ids, give them with --ids"
     elif base.meanings:
         way = f"{ADD_SHARDS}. If other columns hold the ids, name them with --ids"
     return f"No id matches: the scores have {other.examples([0])}. {ADVICE}. {way}"

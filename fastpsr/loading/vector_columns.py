@@ -33,7 +33,7 @@ class Found(NamedTuple):
 
 
 def find_vectors(sheet: Sheet, name: str, spared: Sequence[str]) -> Found:
-    """The `spared` columns have been named as something else."""
+    """Locate a sheet's vectors. The `spared` columns were named as its ids or its speakers."""
     if isinstance(sheet, ArraySheet):
         return _in_arrays(sheet, name)
     beside = {title: title for title in sheet.names}
@@ -50,7 +50,7 @@ def find_vectors(sheet: Sheet, name: str, spared: Sequence[str]) -> Found:
 
 
 def _in_arrays(sheet: ArraySheet, name: str) -> Found:
-    """Of the whole file, or of the array or the group that `FILE:NAME` asks for."""
+    """The vectors of the whole file, or of the array or the group that `FILE:NAME` asks for."""
     wanted = (sheet.chosen or "").strip("/")
     group = f"{wanted}/" if wanted and wanted not in sheet.entries else ""
     shapes = {n: e.shape for n, e in sheet.matrices.items() if n.startswith(group) and e.shape}
@@ -147,7 +147,7 @@ def _words(path: str) -> list[str]:
 
 
 def _column_of_lists(sheet: Sheet, free: list[str]) -> str | None:
-    """That which has the vectors, if one does. A list may also be a bounding box, say."""
+    """The column of lists that has the vectors, if any. Other lists may be bounding boxes, say."""
     as_text = [title for title in free if "".join(sheet.sample(title)[:1]).startswith("[")]
     lists = [title for title in (*sheet.carried, *as_text) if _has_vectors(sheet, title)]
     if sheet.chosen or not lists:
@@ -164,7 +164,7 @@ def _column_of_lists(sheet: Sheet, free: list[str]) -> str | None:
 
 
 def _chosen_columns(sheet: Sheet) -> list[str]:
-    """Those of `FILE:FIRST..LAST`."""
+    """The columns that `FILE:FIRST..LAST` asks for."""
     first, dots, last = (sheet.chosen or "").partition("..")
     if not dots:
         raise InputError(
@@ -204,7 +204,7 @@ def _found_columns(sheet: Sheet, free: list[str]) -> list[str]:
     if len(real) < 2:
         raise InputError(
             f"{sheet.name} holds no embeddings. It has {sheet.contents()}, where a vector needs a "
-            "column of lists, a column for each of its values, or in Kaldi's form `id [ 1 2 3 ]` "
+            "column of lists, a column for each of its values, or Kaldi's form `id [ 1 2 3 ]` "
             "or `id path:offset`."
         )
     raise InputError(
@@ -214,7 +214,7 @@ def _found_columns(sheet: Sheet, free: list[str]) -> list[str]:
 
 
 def _may_be_a_label(sheet: Sheet, outer: str, inner: str) -> bool:
-    """Whole numbers at either end of real ones, under no name but a number, may be one or an id."""
+    """Whether an unnamed column of whole numbers, beside real ones, may be a label or an id."""
     is_whole = len(set(sheet.sample(outer))) > 1 and not _are_fractions(sheet, outer)
     return outer[0].isdecimal() and is_whole and _are_fractions(sheet, inner)
 

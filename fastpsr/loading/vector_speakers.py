@@ -61,7 +61,7 @@ def _by_values(
     attached: Mapping[int, Side | None],
     pattern: IdPattern | None,
 ) -> dict[int, Side | None]:
-    """Where a side's ids are in the table's other column.
+    """Attach the speakers to a side whose ids are in the table's column of values.
 
     Either its lines are `speaker id`, or that side has one vector for each speaker, as Kaldi's
     spk_xvector.ark does, and the lines are for the other side.

@@ -37,7 +37,7 @@ _KALDI_PREFIX = re.compile(r"^(ark|scp)(,[a-z]+)*:")
 def read_vectors(
     source: Any, name: str, hints: Hints, *, ids: str = "", speakers: str = "", by_row: bool = False
 ) -> Side:
-    """Those of a path, a folder, a glob or a list of paths, or a copy of those in memory.
+    """Read the vectors of a path, a folder, a glob or a list of paths, or copy those in memory.
 
     `name` is what messages call data in memory. `ids` and `speakers` may name columns. `by_row`
     ignores any ids.
@@ -67,7 +67,7 @@ def read_vectors(
 
 
 def invalid_rows(vectors: Array) -> Ints:
-    """An extractor that fails writes NaN or zeros."""
+    """The rows that are all zeros or not finite, as an extractor that fails writes them."""
     lowest, highest = vectors.min(axis=1), vectors.max(axis=1)
     is_finite = np.isfinite(lowest) & np.isfinite(highest)
     return np.flatnonzero(~is_finite | ((lowest == 0) & (highest == 0)))
@@ -122,8 +122,8 @@ def _of_one_file(source: Any, name: str, hints: Hints, ids: str | None, speakers
     side = side if own_ids is None or ids is None else side.with_ids(own_ids, name)
     if values.shape[1] == 1:
         raise InputError(
-            f"{side.called(0)} has only one value, so it is no embedding. Give a row of values "
-            "for each vector."
+            f"{side.called(0)} has only one value, so it is not an embedding. Give a row of "
+            "values for each vector."
         )
     kept = [title for title in columns if title not in (*chosen, *counters)]
     stems = distinct_names([SPEAKER if t == speaker else names.canonical(t) for t in kept])
@@ -228,7 +228,7 @@ def _contents(shard: Side) -> str:
 
 
 def _each_has_one_vector(files: Sequence[str], sizes: Array) -> bool:
-    """Otherwise they are shards, of which only the last is likely to have just one."""
+    """Whether each file is one vector. Of shards, only the last is likely to have just one."""
     singles = int((sizes == 1).sum())
     if 1 < singles < len(files):
         odd = int(np.argmax(sizes > 1))

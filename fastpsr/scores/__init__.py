@@ -1,4 +1,4 @@
 """`Scores`, the labelled set of trials that every measurement and every fit takes.
 
-`load` makes one of files, and `describe` says what one holds.
+`load` reads one from files, and `describe` says what one holds.
 """

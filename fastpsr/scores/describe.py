@@ -42,11 +42,11 @@ def describe(
     Returns
     -------
     dict
-        "n_trials" is their number. "n_tar", "n_non", "n_systems", "weighted" and "simulated" are
-        those of `scores`, and "read" is its `description`. "systems" lists each system's "name",
-        "score_type" (None if unknown), "reverse", "calibrated" and "scoring" (how it was made from
-        embeddings); and for its "tar" and "non" the "min", unweighted "mean" and "max" of the
-        finite scores, with "n_nan" and "n_infinite".
+        "n_trials" is the number of trials. "n_tar", "n_non", "n_systems", "weighted" and
+        "simulated" are the attributes of `scores`, and "read" is its `description`.
+        "systems" lists each system's "name", "score_type" (None if unknown), "reverse",
+        "calibrated" and "scoring" (how it was made from embeddings). Its "tar" and "non" have the
+        "min", unweighted "mean" and "max" of the finite scores, with "n_nan" and "n_infinite".
         "ids" names the columns that identify a trial. "conditions" has the number of trials with
         each value of every other column, or None for a measure or for too many values.
 
@@ -61,7 +61,7 @@ def describe(
 def describe_trials(
     source: Source, provenance: Provenance, executor: Client, *, labelled: bool
 ) -> dict[str, Any]:
-    """The same for trials that may have no labels. Each system then has "all" for its classes."""
+    """`describe` for trials that may have no labels. "all" then replaces "tar" and "non"."""
     found = Executor("reading", executor).reduce(source, sum_of(_facts))
     classes = {"tar": found.get(True), "non": found.get(False)}
     if not labelled:
@@ -105,7 +105,7 @@ def _what_it_is(meaning: Meaning) -> dict[str, Any]:
 
 
 def _facts(block: Block) -> dict[bool, list[Floats]]:
-    """Under its class, each system's lowest, highest and totals, and its counts of each kind."""
+    """By class, each system's minimum, maximum and sums, and its counts of finite, NaN and inf."""
     scores = np.ascontiguousarray(block.scores.T)
     finite = np.isfinite(scores)
     usable = np.count_nonzero(finite, axis=1)

@@ -53,7 +53,7 @@ def load(*systems: Any, **options: Unpack[ReadOptions]) -> Scores:
 
 
 def load_for(wanted: Sequence[str], systems: Sequence[Any], options: ReadOptions) -> Scores:
-    """The same, where some models were trained on the systems that are `wanted`."""
+    """`load`, which by default takes the columns of the systems that a model has `wanted`."""
     return Scores._gathered(gather(Options.parse(systems, options), labelled=True, wanted=wanted))
 
 

@@ -222,8 +222,8 @@ class Scores:
         ids : array_like or path, optional
             The ids of vectors that have none; for two sets, a pair. By default the rows' numbers.
         trials : sequence, data frame or path, optional
-            The only trials to score: rows of (enrolment id, test id), perhaps with a label that
-            then stands in place of the speakers' own.
+            The only trials to score: rows of (enrolment id, test id), perhaps with a label,
+            which is then used instead of comparing the speakers.
         paired : bool, default False
             Score row k of `x` against row k of `test`, and nothing else. `trials` may then be a
             vector of labels.
@@ -239,15 +239,15 @@ class Scores:
             A trained back end, in place of plain cosines. A list gives a system for each. It has
             its own mean and cohort, so it takes no `centre`, `cohort` or `top`.
         centre : optional
-            A vector to take from every other first, or a set of vectors whose mean is.
+            A vector to subtract from every embedding first, or a set of vectors whose mean is used.
         cohort : optional
             Impostors' vectors, for S-norm: the score is ½·((s - μe)/σe + (s - μt)/σt), where μ and
-            σ are the mean and deviation of a side's cosines with the cohort.
+            σ are the mean and standard deviation of a side's cosines with the cohort.
         top : int, optional
             Use only each side's `top` highest of those cosines, for adaptive S-norm.
         conditions : mapping of str to array_like, optional
-            More of each vector, in the forms of `speakers`. X gives the trials `enrol_X`, `test_X`
-            and `same_X`, and for numbers `min_X` and `max_X`.
+            Further values for each vector, given as `speakers` is. A condition X gives the trials
+            `enrol_X`, `test_X` and `same_X`, and for numbers `min_X` and `max_X`.
         allow_missing : bool, default False
             Leave out, with a warning, the `trials` of an id that has no vector or, among all
             pairs, the vectors that `speakers` lacks.
@@ -458,8 +458,8 @@ class Scores:
     def equalize(self, *columns: str) -> Self:
         """Weight the trials so that each combination of some conditions' values counts equally.
 
-        This is done for each class apart, over the combinations that have trials of it. It is
-        done afresh after any later filter, and within each group of `by`.
+        Each class is weighted separately, over the combinations in which it has trials. The
+        weights are computed afresh after any later filter, and within each group of `by`.
 
         Parameters
         ----------
@@ -602,7 +602,7 @@ def check_both_classes(n_non: float, n_tar: float, context: str, way_out: str = 
 
 
 def _check_vector_indexes(sets: list[Any], named: Mapping[str, Any]) -> None:
-    """Series go by position beside a bare array, or if their index is of whole numbers."""
+    """Refuse pandas objects whose indexes differ, where their rows would be paired by position."""
     for side, vectors in enumerate(sets):
         own = {"the vectors": vectors}
         for name, given in named.items():

@@ -24,7 +24,7 @@ Loader = Callable[[Sequence[str]], Iterable[Array]]
 
 
 class Entry(NamedTuple):
-    """An array that is opened only if it is used. `open(True)` says that it holds scores."""
+    """An array that is opened only if it is used. `open(True)` opens it as scores."""
 
     shape: tuple[int, ...]
     kind: str
@@ -63,7 +63,7 @@ class ArraySheet(Sheet):
 
     @classmethod
     def in_memory(cls, name: str, form: str, arrays: Mapping[str, Array]) -> Self:
-        """Of arrays that nothing else holds, so that loading them needs no copy."""
+        """A sheet of arrays that nothing else holds, so that loading them needs no copy."""
         entries = {title: Entry.of(values) for title, values in arrays.items()}
         return cls(name, form, entries, load=lambda titles: map(arrays.__getitem__, titles))
 

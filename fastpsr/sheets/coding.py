@@ -26,7 +26,7 @@ _SLOTS_EACH = 4  # so that a search seldom goes past its first slot
 
 
 def most_worth_coding(rows: int) -> int:
-    """More values take too much memory, or else nearly each row has a new one."""
+    """The most distinct values to code. More take too much memory, or nearly all are unique."""
     return min(max(rows * 9 // 10, FEW_VALUES), MOST_IDS)
 
 
@@ -135,7 +135,7 @@ class TextCoder:
 
     @property
     def count(self) -> int:
-        """Of the values that it holds."""
+        """How many distinct values it holds."""
         return self._numbering.count if self._numbering else 0
 
     def add(self, part: Fingerprinted) -> None:

@@ -20,9 +20,9 @@ class Hints:
     has_columns: bool = False  # an option chooses among its columns, so it is no single row
     alone: bool = False  # a row may hold only a score
     may_be_matrix: bool = False  # of a key
-    is_named_by_scp: bool = False  # so it cannot be another, which could be itself
+    is_named_by_scp: bool = False  # so it is not read as an scp, which could loop
 
     @property
     def is_trials(self) -> bool:
-        """Whether each row is a trial, which its score or its label tells from a title."""
+        """Whether each row is a trial, so that a score or a label tells a row from a title."""
         return self.holds in ("scores", "class", "key")

@@ -28,7 +28,7 @@ _UNITS: dict[ScoreType, str] = {
 }
 
 UNIT = re.compile("|".join(_UNITS.values()))
-NO_LLR = re.compile(r"odds|likelihoods?|log_?2_?.*|p_.*|dist(ances?)?")  # whatever else they hold
+NO_LLR = re.compile(r"odds|likelihoods?|log_?2_?.*|p_.*|dist(ances?)?")  # surely not LLRs
 DISTANCE = re.compile(r"(.*[_/])?(dist|distances?|dissimilarit(y|ies))(_.*)?")
 
 # These settle a role only if no other column could have it: think of pred_label, quality_score.
@@ -56,7 +56,7 @@ SPEAKER = re.compile(rf"({SPEAKER_WORDS})(s|_?(id|name|label)s?)?")
 CLASS = re.compile(r"(class|label|identity|person)(e?s|_?ids?)?")  # which may be the speakers
 MODEL = re.compile(r"(model|template|enroll?(ment)?)(s|_?ids?)?")
 SUBJECTS = ("bio_ref_subject_id", "probe_subject_id")  # bob.bio: equal ones mean target
-ATTACK_TYPE = re.compile(r"(probe_)?attack_type")  # unless this is filled
+ATTACK_TYPE = re.compile(r"(probe_)?attack_type")  # bob.bio: a value here marks a spoof
 
 
 def canonical(name: str) -> str:

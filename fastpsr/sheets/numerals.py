@@ -28,7 +28,7 @@ def _plain(text: str) -> str:
 
 
 def is_number(text: str) -> bool:
-    """With either decimal mark."""
+    """Whether the text is a number, with either decimal mark."""
     return bool(_NUMBER.fullmatch(_plain(text)))
 
 
@@ -38,7 +38,7 @@ def is_whole(text: str) -> bool:
 
 
 def are_numbers(values: pa.Array) -> bool:
-    """Whether most are. A stray word is left for whatever needs a number to report."""
+    """Whether most values are numbers. A stray word is reported later, where it matters."""
     some = arrow.taken(values, np.arange(0, len(values), len(values) // 1000 + 1))
     present = [text for text in arrow.as_text(some).to_pylist() if text.lower() not in MISSING]
     return 2 * sum(map(is_number, present)) >= len(present) > 0
@@ -80,15 +80,15 @@ def parse(array: pa.Array | Spans, comma: bool, fail: Callable[[int], str] | Non
         if is_number(text) and other_mark not in text:
             values[row] = float(_plain(text).replace(",", ".").replace("d", "e"))
         elif fail and _plain(text) not in MISSING:
-            why = "Mend it, or for a header add --header. --score chooses the scores' column"
+            why = "Correct it, add --header if it is a header, or choose a column with --score"
             if is_number(text):
-                why = f"Its decimal mark is not the file's. Mend it, or use {DECIMAL}"
+                why = f"Its decimal mark is not the file's. Correct it, or use {DECIMAL}"
             raise InputError(f"the value {listed([text])} at {fail(row)} is not a number. {why}.")
     return values
 
 
 def _parse_cells(cells: Spans, comma: bool, fail: Callable[[int], str] | None) -> Array:
-    """Short decimals where they lie, and the rest from a copy."""
+    """Parse short decimals in place with a kernel, and the rest from a copy."""
     values = np.empty(cells.rows)
     if decimals.read(cells.data, cells.edges, cells.step, ord("," if comma else "."), values):
         rest = np.flatnonzero(np.isnan(values))

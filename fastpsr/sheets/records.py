@@ -26,7 +26,7 @@ def to_record(columns: Mapping[str, Sequence[Meaning]]) -> str:
 
 
 def from_record(record: str | bytes | None, file: str) -> dict[str, tuple[Meaning, ...]]:
-    """The reverse. A later release may add notes of its own."""
+    """The inverse of `to_record`. It ignores unknown entries, which a later release may add."""
 
     def meaning(entries: dict[str, Any]) -> Meaning:
         entries = entries | {"evidence": Evidence[entries["evidence"].upper()]}

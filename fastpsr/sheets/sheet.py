@@ -28,7 +28,7 @@ from fastpsr.trials.provenance import Provenance
 
 T = TypeVar("T")
 SAMPLE_ROWS = 400
-_MOST_LONE_SCANS = 4  # for one column each, which together cost about as much as a copy of them all
+_MOST_LONE_SCANS = 4  # scans for one column, which cost about as much as copying all columns
 
 
 class Batch(NamedTuple):
@@ -78,7 +78,7 @@ class Roles(NamedTuple):
 
 
 class Sheet(ABC):
-    """The defaults suit a file whose columns have names and types."""
+    """A file as named columns. The defaults suit one whose columns have names and types."""
 
     format = ""  # the module that opened it
     is_file = False  # and not data in memory
@@ -165,7 +165,7 @@ class Sheet(ABC):
     def rows(
         self, wanted: Sequence[int] | Array, names: Sequence[str]
     ) -> list[tuple[str, list[str]]]:
-        """For each of some rising rows, where it is and what it holds. This scans the sheet."""
+        """The place and values of each wanted row, from a scan. `wanted` must be ascending."""
         rows = np.asarray(wanted, np.int64)
         found: list[tuple[str, list[str]]] = []
         start = 0

@@ -10,7 +10,7 @@ from fastpsr.engine import arrow
 
 
 class Spans(NamedTuple):
-    """Cell i is data[edges[i * step] : edges[i * step + 1]], in UTF-8. The edges never fall."""
+    """Cell i is data[edges[i * step] : edges[i * step + 1]], in UTF-8. Edges are sorted."""
 
     data: Array
     edges: Array

@@ -9,8 +9,8 @@ from fastpsr.sheets.numerals import is_number
 from fastpsr.sheets.text.tokens import Tokens
 from fastpsr.trials.labels import NON_TARGET_WORDS, TARGET_WORDS
 
-LINES = 100  # that are looked at
-MOST_ABOVE = 20  # lines of title
+LINES = 100  # how many of the first lines are looked at
+MOST_ABOVE = 20  # the most title lines that may stand above the rows
 _WORDS = frozenset(TARGET_WORDS + NON_TARGET_WORDS)
 _OPEN_QUOTE = re.compile(rb'(^|[,;|\t]) *"([^"]|"")*$')
 
@@ -31,7 +31,7 @@ def cells_of(line: bytes, delimiter: str) -> list[str]:
 
 
 def first_lines(text: bytes, first_line: int) -> tuple[dict[int, bytes], dict[int, bytes]]:
-    """Those that are not empty, and apart from them the comments, by their numbers."""
+    """The first lines that are not empty, and separately the comments, by line number."""
     lines = {}
     comments = {}
     for number, line in _joined_in_quotes(text.split(b"\n", 100 * LINES)[:-1], first_line):

@@ -10,7 +10,7 @@ from fastpsr.sheets.text.cells import MOST_ABOVE, cells_of, is_value, usual_widt
 
 
 def find_delimiter(name: str, lines: list[bytes], hints: Hints) -> str:
-    """That of the option, or of Excel's first line, or else the one that parts the lines best.
+    """The delimiter of --delimiter, or of Excel's 'sep=' line, or else the one that fits best.
 
     A key may be laid out unlike the scores, so there the option counts only if most lines have it.
     """
@@ -53,7 +53,7 @@ def excel_delimiter(line: bytes) -> str | None:
 
 
 def slipped_tabs(lines: list[bytes]) -> list[bytes]:
-    """The lines with two tabs together, if they are few and that does not line up the columns."""
+    """The lines with a tab doubled by mistake: they are few, and it does not align the columns."""
     doubled = [line for line in lines if b"\t\t" in line.strip()]
     if not 0 < 10 * len(doubled) <= len(lines):
         return []

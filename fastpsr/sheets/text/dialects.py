@@ -26,7 +26,7 @@ class Dialect:
     delimiter: str  # empty for runs of blanks
     width: int
     header: list[str] | None
-    header_line: int  # its last, or 0 if there is none
+    header_line: int  # the header's last line, or 0 if there is none
     first_line: int  # of the rows
     notes: list[Note]
     lacks_corner: bool = False  # the header has no name for the first column, not even an empty one
@@ -115,7 +115,7 @@ def _of_trials(
     if len(above) == len(rows) or not (has_values or is_key):
         raise InputError(
             f"{name} holds no trials: no line has a score or a label. Give a list of trials with "
-            "--key, and a Kaldi scp with --embeddings. If its fields were not told apart, check "
+            "--key, and a Kaldi scp with --embeddings. If its lines were split wrongly, check "
             "--delimiter."
         )
     start = min(set(rows) - set(above))
@@ -190,7 +190,7 @@ def _first_full_line(name: str, top: Top) -> int:
 def _comment_above(
     comments: dict[int, bytes], start: int, delimiter: str, width: int
 ) -> tuple[int, list[str]] | None:
-    """The last before the rows, if it could be a header as numpy.savetxt writes one."""
+    """The last comment before the rows, if it could be a header as numpy.savetxt writes one."""
     last = max((number for number in comments if number < start), default=0)
     cells = cells_of(comments[last], delimiter) if last else []
     return (last, cells) if last and len(cells) == width else None

@@ -98,7 +98,7 @@ class Top:
         return any(cell in self.rows[other] for other in self._full if other > number)
 
     def _has_words_for_numbers(self, number: int) -> bool:
-        """As 'same,different' has above scores. Those words could also be labels."""
+        """Whether a line has only words above numbers, as the header 'same,different' does."""
         row = self.rows[number]
         below = [cell for cell in self._last if cell.lower() not in MISSING]
         return not any(map(is_number, row)) and any(map(is_number, below))

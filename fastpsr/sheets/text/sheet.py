@@ -42,7 +42,7 @@ def text_sheet(stream: TextStream, hints: Hints) -> "TextSheet":
 
 
 def _after_lines(piece: Piece, lines: int) -> int:
-    """Where, in a piece, the file's first so many lines have ended."""
+    """The offset in a piece at which the file's first `lines` lines have ended."""
     start = 0
     for _ in range(min(lines + 1 - piece.first_line, piece.lines)):
         start = piece.data.find(b"\n", start) + 1
@@ -139,12 +139,12 @@ class TextSheet(Sheet):
             cells = cut.tokens.cells(row)
             raise InputError(
                 f"{self._where(cut, row)} has {counted(len(cells), 'field')} where the other "
-                f"rows have {width}: {listed(cells)}. Mend it, or put '# ' before it."
+                f"rows have {width}: {listed(cells)}. Correct it, or put '# ' before it."
             )
         if tokens.stray_quote >= 0:
             raise InputError(
                 f"line {cut.first_line + tokens.stray_quote} of {self.name} has a quote that does "
-                "not close a field. Mend it."
+                "not close a field. Correct or remove the quote."
             )
         return cut
 
@@ -153,7 +153,7 @@ class TextSheet(Sheet):
         if line >= 0:
             raise InputError(
                 f"line {cut.first_line + line} of {self.name} has a quote that runs on over what "
-                "looks like another trial. Mend it, or remove the line break from that field."
+                "looks like another trial. Correct it, or remove the line break from that field."
             )
 
     @cached_property

@@ -16,7 +16,7 @@ _SAMPLE_BYTES = 4096
 
 
 def row_delimiter(stream: TextStream, hints: Hints) -> str | None:
-    """What parts the values of such a file, or None for any other file.
+    """The delimiter of a file that is one row of values, or None for any other file.
 
     A line of a few numbers could also be one trial. It is if an option names its columns, or if
     it is not given as a class and half of them could be ids or labels.
@@ -45,7 +45,7 @@ def row_delimiter(stream: TextStream, hints: Hints) -> str | None:
 
 
 def _only_line(stream: TextStream) -> str:
-    """Its start, or nothing if the file has more lines."""
+    """The start of a file's only line, or "" if it has more lines."""
     start = b""
     has_ended = False
     size = 0  # of the line that has not ended yet

@@ -154,7 +154,7 @@ class TextStream:
 
     def _undecodable(self, line: int) -> InputError:
         return InputError(
-            f"line {line} of {self.name} has a byte that is not {self._encoding}. Mend it, or "
+            f"line {line} of {self.name} has a byte that is not {self._encoding}. Correct it, or "
             f"name the file's encoding with {_ENCODING}."
         )
 
@@ -167,7 +167,7 @@ class TextStream:
         return Piece(data, line, lines, self._encoding or "utf-8", newline, is_large)
 
     def _utf8(self) -> Iterator[tuple[bytes, bool]]:
-        """The text in parts, each with True. One with False stops at a byte that won't decode."""
+        """The text in parts, each with whether it decoded. If not, it ends before the bad byte."""
         decoder = None
         try:
             for data in self._bytes():
@@ -223,7 +223,7 @@ def capture(path: str) -> tuple[str, Spool]:
 
 
 def _lines(stream: Any) -> bytes:
-    """About a piece, up to a line's end: then it need not be cut, and no character is."""
+    """Read about PIECE_BYTES, up to a line's end, so that no line or character is cut in two."""
     if isinstance(stream, io.BufferedReader) and stream.seekable():  # look ahead, to save a copy
         start = stream.tell()
         stream.seek(start + PIECE_BYTES)

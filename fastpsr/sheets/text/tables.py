@@ -19,9 +19,8 @@ def top_of_table(rows: Rows, width: int, hints: Hints) -> tuple[int, bool]:
     start = full[0] if full else numbers[0]
     short = max((n for n in numbers if n < start), default=0)
     if short and hints.header is not False and len(cells := rows[short]) > 1 and all(cells):
-        is_of_r = len(cells) == width - 1 and any(
-            map(_is_name, cells)
-        )  # with no name for row names
+        # R leaves out the name of its row names.
+        is_of_r = len(cells) == width - 1 and any(map(_is_name, cells))
         if is_of_r or all(map(_is_name, cells)):
             return short, True
     if hints.header is not None:
@@ -46,10 +45,8 @@ def _is_header(row: list[str], others: list[list[str]], hints: Hints) -> bool:
     if any(is_number(cell) and not is_whole(cell) for cell in row):
         return False
     shapes = {names.shape_of(cell) for other in others for cell in other if not is_number(cell)}
-    if any(
-        names.shape_of(cell) != cell and names.shape_of(cell) in shapes for cell in row
-    ):  # such as an id
-        return False
+    if any(names.shape_of(cell) != cell and names.shape_of(cell) in shapes for cell in row):
+        return False  # it has a numbered id like those of the other rows
     for at, cell in enumerate(row):
         is_named = _is_name(cell) or (cell.casefold() in hints.names and not is_number(cell))
         if is_named and not any(cell == other[at] for other in others if len(other) > at):
@@ -63,7 +60,7 @@ def _is_header(row: list[str], others: list[list[str]], hints: Hints) -> bool:
 
 
 def top_of_matrix(name: str, rows: Rows, hints: Hints) -> tuple[int, bool, int]:
-    """The same for a matrix, whose header is its columns' ids; and the width of its rows."""
+    """As `top_of_table`, with the rows' width too. A matrix's header is its columns' ids."""
     numbers = list(rows)[_count_titles(list(rows.values())) :]
     first, second = rows[numbers[0]], rows[numbers[1]] if numbers[1:] else []
     if first[-1:] == [""]:  # a delimiter after the last cell of each line

@@ -33,7 +33,7 @@ class Tokens(NamedTuple):
 
     @classmethod
     def if_plain(cls, text: bytes, delimiter: str, lines: int, width: int) -> Self | None:
-        """The same in less time, or None unless one byte parts every line's `width` fields."""
+        """A faster `of`. None unless every line has `width` fields, with one byte between each."""
         if not 0 < 2 * lines * width <= len(text):
             return None
         data = np.frombuffer(text, np.uint8)
