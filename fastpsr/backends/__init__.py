@@ -1,8 +1,10 @@
-"""Back ends, which turn two sides' vectors into scores. None of them reads users' files.
+"""Back ends, which turn pairs of embeddings into scores. None of them reads users' files.
 
-`base` says what a back end is. `cosine`, `lda` and `plda` are the kinds, which `kinds` lists and
-loads. They are trained on `statistics`, `record` says how, and `storage` has their file's layout.
+`base` defines the interface. `cosine`, `lda` and `plda` implement it, and `kinds` lists and loads
+them. `statistics` has the sums that they are trained on, `record` the record of that training, and
+`storage` the file format.
 
-To score, `placing` holds the vectors to the `extent` of the training set and makes points of them,
-and `scoring` makes the columns of `products` from those. `blas` limits BLAS's threads.
+To score, `placing` checks the vectors against the training set's range (`extent`) and transforms
+them into points. `scoring` then makes a column of their dot products (`products`). `blas` limits
+BLAS's threads.
 """

@@ -1,6 +1,7 @@
-"""What a back end is: its parameters, its identity, and what each kind must provide.
+"""What a back end is: its parameters, its checksum, and what each kind must provide.
 
-A kind says how a model's centred vectors become one *point*, and how two points are compared.
+A *model* here is an enrolment: one or more recordings of a speaker. Each kind of back end says how
+a model's centred vectors become one *point*, and how two points are scored.
 """
 
 import hashlib
@@ -24,7 +25,7 @@ from fastpsr.support.pipes import PathLike
 from fastpsr.trials.scoring import Scoring, Signature
 from fastpsr.trials.sides import Side
 
-LENGTHS = 1e-150, 1e150  # whose squares are normal floats
+LENGTHS = 1e-150, 1e150  # the range of vector lengths whose squares are normal floats
 
 
 class Points(NamedTuple):
@@ -32,8 +33,8 @@ class Points(NamedTuple):
 
     values: Array  # a row for each
     counts: tuple[int, ...]  # the distinct numbers of recordings that they stand for
-    kinds: Ints  # which of those each row has
-    known: dict[Any, Any]  # what the back end has worked out of them, such as a cohort's terms
+    kinds: Ints  # for each row, its index into `counts`
+    known: dict[Any, Any]  # the back end's cache for these points, such as a cohort's PLDA terms
 
     @classmethod
     def of(cls, values: Array, counts: Ints) -> Self:
@@ -52,7 +53,7 @@ class Backend(ABC):
     kind : str
         "cosine", "lda" or "plda".
     mean : ndarray
-        What is taken from every vector first.
+        The mean that is subtracted from every vector first.
     dimensions : int
         How many dimensions are left when two vectors are compared.
     length_norm : bool
@@ -60,14 +61,17 @@ class Backend(ABC):
     cohort : ndarray or None
         The impostors' vectors, for S-norm.
     cohort_mean : ndarray or None
-        What is taken from those, if it is not `mean`: after adaptation, the old domain's mean.
+        The mean that is subtracted from the cohort, if that is not `mean`. After adaptation, it
+        may be the old domain's mean.
     top : int or None
-        How many of a side's scores with the cohort count. None for all.
+        For adaptive S-norm, how many of each vector's highest cohort scores are used. None for all.
     training : tuple
-        `n_vectors` and `n_speakers` of training; `n_adapted` and `adapt_covariances`; and as
-        `tried`, the `dimensions`, `length_norm` and held-out `min_cllr` of each candidate.
+        The record of its training, with the fields `n_vectors`, `n_speakers`, `n_adapted`,
+        `adapt_covariances` and `tried`. The last lists each candidate's `dimensions`,
+        `length_norm` and held-out `min_cllr`.
     checksum : str
-        A hash of everything that affects its scores. A model knows its back end by this.
+        A hash of everything that affects its scores. A calibration records it, to recognise the
+        back end that it was trained on.
     projection : ndarray
         Only for LDA and PLDA. Centred vectors are multiplied by it, as ``(x - mean) @ projection``.
     offset : ndarray
@@ -95,7 +99,7 @@ class Backend(ABC):
     cohort_mean: Floats | None = None
     top: int | None = None
     training: BackendTraining = field(default_factory=BackendTraining)
-    _cohort: Side | None = None  # if it has speakers, no vector meets those of its own speaker
+    _cohort: Side | None = None  # if it has speakers, a vector's own speaker is left out of it
     _extent: Extent | None = None  # of the vectors that it may score
     _name: str = ""  # the file that it came from, or that its mean did
     _inputs: tuple[str, ...] = ()  # files that `save` must not replace
@@ -103,7 +107,7 @@ class Backend(ABC):
     @classmethod
     @abstractmethod
     def _trained(cls, sample: Sample, shape: Shape) -> Self:
-        """From vectors with speakers. The shape has no more than `_most_dimensions`."""
+        """Train on vectors with speakers. `shape` asks for at most `_most_dimensions`."""
 
     @classmethod
     def _most_dimensions(cls, sample: Sample) -> int:
@@ -218,7 +222,7 @@ class Backend(ABC):
 
     @property
     def _arrays(self) -> dict[str, Array]:
-        """As its file has them."""
+        """The arrays that its file holds, by name."""
         arrays = self._parameters | {"cohort": self.cohort, "cohort_mean": self.cohort_mean}
         if self._extent:
             arrays |= {f"extent_{name}": each for name, each in self._extent._asdict().items()}
@@ -230,7 +234,7 @@ class Backend(ABC):
         return self._name or self.kind
 
     def _scoring(self, dimensions: int) -> Scoring:
-        """It names no file, so that moving one changes no record."""
+        """The record of how scores were made. It names no file, so files may be moved."""
         mean = Signature.of("mean", self.mean[None])
         cohort = Signature.of("cohort", vectors_of(self._cohort)) if self._cohort else None
         return Scoring(dimensions, mean, cohort, self.top, f"{self.kind} {self.checksum}")
@@ -251,7 +255,7 @@ def lengths_of(rows: Floats) -> Floats:
 
 
 def of_length_one(rows: Floats) -> Floats:
-    """NaN for a row that has no direction."""
+    """The rows scaled to length 1. A row that is too short or too long for that becomes NaN."""
     lengths = lengths_of(rows)
     lengths[(lengths < LENGTHS[0]) | (lengths > LENGTHS[1])] = np.nan
     return np.asarray(rows / lengths[:, None])

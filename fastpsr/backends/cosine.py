@@ -49,7 +49,7 @@ class PlainCosine(Cosine):
 
     @property
     def _title(self) -> str:
-        """Only `--backend none` stands beside other back ends."""
+        """Empty, unless `--backend none` asked for it beside other back ends."""
         return "cosine" if self._name == NO_BACKEND and not self.mean.ndim else ""
 
     def _scoring(self, dimensions: int) -> Scoring:

@@ -1,8 +1,8 @@
-"""Where a set of vectors lies, so that one which is plainly of another kind can be refused.
+"""The range of a set of vectors, so that one which is plainly of another kind can be refused.
 
-A vector's sizes are its length, and its distance from the set's median. Each is taken twice:
-plainly, which suits an embedding, and with every column in units of its own typical deviation,
-which suits measurements in several units.
+A vector has four *sizes*: its length and its distance from the set's median, each measured in two
+ways. The plain Euclidean way suits an embedding. The other divides each column by its typical
+deviation, which suits measurements in several units. A *wild* vector is an extreme outlier.
 """
 
 import math
@@ -48,12 +48,12 @@ class Extent(NamedTuple):
         return np.vstack(list(sample.in_blocks(self.sizes, "measuring the vectors")))
 
     def moved(self, shift: Floats) -> "Extent":
-        """That of the same vectors in another place, whose lengths there are unknown."""
+        """The extent of the same vectors after a shift. It sets no limits on their lengths."""
         limits = np.where(_IS_LENGTH, _NO_LIMITS, self.limits)
         return Extent(self.anchors + np.outer([0, 1], shift), self.gains, limits)
 
     def check(self, sizes: Floats, called: Callable[[int], str]) -> None:
-        """A vector that is NaN passes."""
+        """Raise InputError for the first vector with a size outside the limits. NaN passes."""
         if not np.count_nonzero(is_out := (sizes < self.limits[0]) | (sizes > self.limits[2])):
             return
         row, which = np.argwhere(is_out)[0].tolist()
@@ -67,7 +67,7 @@ class Extent(NamedTuple):
 
 
 def survey(sample: Sample) -> tuple[Extent, Mask]:
-    """A set's extent, and which of its vectors are wild. Medians keep those from hiding."""
+    """A set's extent, and which of its vectors are wild. It uses medians, which outliers resist."""
     some = sample.vectors[sample.rows[:: math.ceil(len(sample.rows) / _ENOUGH)]].astype(float)
     median = np.median(some, axis=0)
     gains = np.array([_gain(column) for column in np.abs(some - median).T])
@@ -79,7 +79,7 @@ def survey(sample: Sample) -> tuple[Extent, Mask]:
         limits = np.transpose([_limits(each) for each in sizes.T])
     least, usual, _ = limits
     least[~_IS_LENGTH] = 0  # no vector is too near the median
-    if (usual[_IS_LENGTH] < 2 * usual[~_IS_LENGTH]).any():  # nor to an origin in their midst
+    if (usual[_IS_LENGTH] < 2 * usual[~_IS_LENGTH]).any():  # the origin is amid the vectors
         np.minimum(least, usual * _CHANCE ** (1 / np.count_nonzero(gains)), out=least)
     distances = sizes[:, ~_IS_LENGTH]
     tail = _BEYOND_THE_REST * np.quantile(distances, 0.99, axis=0, method="lower")
@@ -95,9 +95,10 @@ def _gain(deviations: Floats) -> float:
 
 
 def _limits(sizes: Floats) -> tuple[float, float, float]:
-    """A factor of 2 beyond nearly all the sizes, and more for a small set or for long tails.
+    """The least size allowed, the median, and the greatest allowed.
 
-    Where the lengths were all made equal, √2 is ample, even for a mean of such vectors.
+    The limits lie a factor of 2 beyond nearly all the sizes, and further for a small set or for
+    long tails. For length-normalised vectors √2 is ample, even for a mean of such vectors.
     """
     least, low, high, most = np.quantile(sizes, [0.001, 0.01, 0.99, 0.999], method="nearest")
     median = float(np.median(sizes[sizes > 0]))

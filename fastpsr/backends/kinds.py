@@ -38,7 +38,7 @@ def load_backend(path: PathLike) -> Backend:
     Raises
     ------
     InputError
-        If the file cannot be read, is no back end, is damaged or is of a later format version.
+        If the file cannot be read, is not a back end, is damaged or is of a later format version.
 
     Examples
     --------
@@ -58,7 +58,7 @@ def load_backend(path: PathLike) -> Backend:
             raise InputError("its arrays are not those that were trained")
     except (KeyError, TypeError, ValueError) as error:
         cause = f"it has no {error}" if isinstance(error, KeyError) else error
-        raise InputError(f"{path} is no usable back end: {cause}.") from None
+        raise InputError(f"{path} is not a usable back end: {cause}.") from None
     return backend
 
 
@@ -68,7 +68,7 @@ def is_plain(given: Any) -> bool:
 
 
 def as_backend(given: Any) -> Backend:
-    """What a user gave as one."""
+    """The back end that a user gave as a Backend, as a path or as "none"."""
     if isinstance(given, Backend):
         return given
     if is_plain(given):

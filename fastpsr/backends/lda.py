@@ -11,7 +11,7 @@ from fastpsr.backends.statistics import Sample, diagonalised
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Lda(Cosine):
-    """In its dimensions, a speaker's vectors vary equally in every direction."""
+    """Its projection whitens the within-speaker covariance."""
 
     kind = "lda"
     _tuned = ("dimensions",)

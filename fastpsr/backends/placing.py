@@ -15,7 +15,7 @@ from fastpsr.trials.sides import Side
 
 _AT_ONCE = 1 << 16  # values that are placed together, unless one model has more
 
-Called = Callable[[int], str]  # a row, for a message
+Called = Callable[[int], str]  # what a message calls a row, from its number
 
 
 def place(
@@ -44,7 +44,7 @@ def place(
 def place_side(
     backend: Backend, side: Side, precision: type[np.floating], *, may_overwrite: bool = False
 ) -> tuple[Points, Floats]:
-    """`place`, a few models at a time."""
+    """`place` for every model of a side, a few models at a time."""
     own, recordings = vectors_of(side), vectors_of(side.recordings)
     rows, starts = side.members[1:] if side.members else [np.arange(len(side))] * 2
     edges = np.append(starts, len(rows))
@@ -71,7 +71,10 @@ def place_side(
 
 
 def place_cohort(backend: Backend, precision: type[np.floating]) -> Points | None:
-    """It may be of another domain, and of speakers' means, so the extent does not hold for it."""
+    """The cohort's points, if the back end has a cohort.
+
+    The extent is not checked, since a cohort may be of another domain, or be speakers' means.
+    """
     if not backend._cohort:
         return None
     centre = backend.mean if backend.cohort_mean is None else backend.cohort_mean
@@ -79,7 +82,7 @@ def place_cohort(backend: Backend, precision: type[np.floating]) -> Points | Non
 
 
 def _check_directions(backend: Backend, centred: Floats, placed: Floats, called: Called) -> None:
-    """Only a vector that is NaN may have a point that is."""
+    """Refuse a vector whose point is NaN because it could not be scaled to length 1."""
     if not (is_lost := np.isnan(placed[:, 0]) & ~np.isnan(centred[:, 0])).any():
         return
     length = lengths_of(centred)[row := int(is_lost.argmax())]

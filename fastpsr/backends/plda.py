@@ -23,11 +23,11 @@ from fastpsr.backends.products import Factors, Weights
 from fastpsr.backends.record import Shape
 from fastpsr.backends.statistics import Sample, Sums, diagonalised
 
-_MOST_KNOWN = 1024  # pairs of counts whose terms are kept
+_MOST_CACHED = 1024  # pairs of counts whose terms are kept
 _MOST_STEPS = 100
 _LEAST_GAIN = 1e-6  # in the log likelihood of a speaker, for each dimension
 _LEAST_START = 1e-3  # of b, which EM can never raise from 0
-_MOST_IN_FLOAT32 = 2000  # of a side's term. The products cancel it, and keep its rounding of 1e-7
+_MOST_IN_FLOAT32 = 2000  # a larger side term needs float64: it cancels, but its rounding stays
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -81,11 +81,14 @@ class Plda(Backend):
         return np.asarray(centred @ matrix - offset)
 
     def _factors(self, enrol: Points, test: Points) -> Factors:
-        """After its point, a row has its term for each of the other side's counts, and a mark of
-        its own count, which picks the other row's term.
+        """Rows whose weighted dot products are the LLRs.
+
+        Beside its point, a row holds its side term for each number of recordings (count) on the
+        other side, and a one-hot code of its own count, which picks the right term from the other
+        row.
         """
         ours, theirs = self._side_terms(enrol, test.counts), self._side_terms(test, enrol.counts)
-        table, which, *marks = self._known(_weights, enrol.counts, test.counts)
+        table, which, *marks = self._cached(_weights, enrol.counts, test.counts)
         kind = enrol.values.dtype
         if kind == np.float32 and any((np.abs(t) > _MOST_IN_FLOAT32).any() for t in (ours, theirs)):
             kind = np.dtype(np.float64)
@@ -95,7 +98,7 @@ class Plda(Backend):
         return Factors.weighted(left, right, weights)
 
     def _side_terms(self, points: Points, others: tuple[int, ...]) -> Floats:
-        """Of shape (points, others)."""
+        """Each point's own term of the LLR, for each of the other side's counts."""
         if others in points.known:
             return np.asarray(points.known[others])
         found = np.empty((len(points.values), len(others)))
@@ -103,7 +106,7 @@ class Plda(Backend):
             rows = points.kinds == kind if len(points.counts) > 1 else slice(None)
             own = points.values[rows]
             for at, other in enumerate(others):
-                weights, constant = self._known(_own_term, count, other)
+                weights, constant = self._cached(_own_term, count, other)
                 found[rows, at] = np.einsum("ij,ij,j->i", own, own, weights) + constant
         points.known[others] = found
         return found
@@ -112,11 +115,11 @@ class Plda(Backend):
     def _cache(self) -> dict[object, Any]:
         return {}
 
-    def _known(self, function: Callable[..., Any], *counts: Any) -> Any:
-        """function(b, *counts). A service meets the same few counts again and again."""
+    def _cached(self, function: Callable[..., Any], *counts: Any) -> Any:
+        """function(b, *counts), cached: a service meets the same few counts again and again."""
         if (found := self._cache.get((function, counts))) is None:
             found = function(self._diagonal[2], *counts)
-            if len(self._cache) < _MOST_KNOWN:
+            if len(self._cache) < _MOST_CACHED:
                 self._cache[function, counts] = found
         return found
 
@@ -130,7 +133,7 @@ def _own_term(b: Floats, n: int, m: int) -> tuple[Floats, float]:
 def _weights(
     b: Floats, ns: tuple[int, ...], ms: tuple[int, ...]
 ) -> tuple[Floats, Ints, Floats, Floats]:
-    """Those of U·V for each total, which one each pair of counts has, and each side's marks."""
+    """The weights of U·V for each total n + m, each (n, m)'s row of them, and one-hot codes."""
     totals, which = np.unique(np.add.outer(ns, ms), return_inverse=True)
     table = np.hstack([_gains(b, totals[:, None]), np.ones((len(totals), len(ns) + len(ms)))])
     return table, which.reshape(len(ns), len(ms)), np.eye(len(ns)), np.eye(len(ms))
@@ -184,13 +187,13 @@ def _step(sums: Sums, apart: Floats, noise: Floats, b: Floats) -> tuple[Floats, 
     """
     ones, counts = sums.ones[:, None], sums.counts[:, None]
     hidden = counts * np.sqrt(b) / (1 + counts * b) * apart  # the posterior mean of each h
-    doubts = ones**2 / (1 + counts * b)  # and its variance, for all the speakers of a row
-    inputs, blur = np.hstack([hidden, ones]), np.append((counts * doubts).sum(axis=0), 0)
+    variances = ones**2 / (1 + counts * b)  # and its variance, for all the speakers of a row
+    inputs, uncertainty = np.hstack([hidden, ones]), np.append((counts * variances).sum(axis=0), 0)
     weighted = (counts * inputs).T
-    fitted = np.linalg.solve(weighted @ inputs + np.diag(blur), weighted @ apart)
+    fitted = np.linalg.solve(weighted @ inputs + np.diag(uncertainty), weighted @ apart)
     rest = apart - inputs @ fitted
-    within = noise + (counts * rest).T @ rest + (fitted.T * blur) @ fitted
+    within = noise + (counts * rest).T @ rest + (fitted.T * uncertainty) @ fitted
     centre = sums.ones @ inputs / sums.n_speakers
     spread = hidden - ones * centre[:-1]
-    between = fitted[:-1].T @ (spread.T @ spread + np.diag(doubts.sum(axis=0))) @ fitted[:-1]
+    between = fitted[:-1].T @ (spread.T @ spread + np.diag(variances.sum(axis=0))) @ fitted[:-1]
     return centre @ fitted, between / sums.n_speakers, within / sums.n_vectors

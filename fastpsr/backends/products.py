@@ -84,7 +84,8 @@ def cohort_moments(factors: Factors, top: int | None, speakers: tuple[Ints, Ints
             if (fewest := int(others.sum(axis=1).min())) < (top or 2):
                 raise InputError(
                     f"without one speaker's own vectors the cohort has only {fewest:,}, and "
-                    f"{top or 2:,} are needed. Give a larger cohort, or a lower --cohort-top."
+                    f"{top or 2:,} are needed for S-norm. "
+                    "Give a larger cohort, or a lower --cohort-top."
                 )
             some[~others] = -np.inf if top else 0
         return moments_of(some, top, others)
@@ -94,7 +95,10 @@ def cohort_moments(factors: Factors, top: int | None, speakers: tuple[Ints, Ints
 
 
 def moments_of(scores: Array, top: int | None, where: Any = True) -> Floats:
-    """The mean and the deviation of each row's `top` scores, or of some. It reorders the rows."""
+    """The mean and the standard deviation of each row's `top` scores, or of those in `where`.
+
+    With `top`, it reorders each row in place.
+    """
     if top:
         scores.partition(-top, axis=1)
         scores, where = scores[:, -top:], True
@@ -103,7 +107,7 @@ def moments_of(scores: Array, top: int | None, where: Any = True) -> Floats:
 
 
 class _Side(NamedTuple):
-    """The vectors along one side of a matrix of pairs. One set is held once, for both sides."""
+    """The vectors along one side of a matrix of pairs. A set against itself shares one _Side."""
 
     panels: Array  # (panels, dimensions, vectors in each)
     norms: Array
@@ -119,7 +123,7 @@ class _Side(NamedTuple):
 
 @dataclass(frozen=True)
 class AllPairs:
-    """It holds vectors and no rows, so a cluster's workers can be sent it."""
+    """The column of all pairs' scores. It holds only vectors, so it is cheap to send to Dask."""
 
     pairs: Pairs
     down: _Side
@@ -181,7 +185,7 @@ def _of_some_pairs(
 
 
 def _panels(vectors: Array, chosen: Ints) -> Array:
-    """Some vectors as the kernel takes its columns. No load then straddles two cache lines."""
+    """The chosen vectors in the kernel's layout, aligned so that no load spans two cache lines."""
     lanes = PANEL_BYTES // vectors.itemsize
     groups = np.pad(chosen, (0, -len(chosen) % lanes)).reshape(-1, lanes)
     size = groups.size * vectors[0].nbytes

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 
 class Shape(NamedTuple):
-    """What can be tuned. A kind leaves at None what it does not have."""
+    """A back end's tunable settings. Those that its kind does not have stay None."""
 
     dimensions: int | None = None
     length_norm: bool | None = None

@@ -34,7 +34,7 @@ class Scored(NamedTuple):
 
 
 def score_sides(backend: Backend, enrol: Side, test: Side, *, may_overwrite: bool) -> Scored:
-    """One set against itself is the same side twice."""
+    """Prepare to score `enrol` against `test`. For one set against itself, pass one side twice."""
     sides = [enrol] if enrol is test else [enrol, test]
     _check_dimensions(backend, sides)
     raw = vectors_of(enrol.recordings)
@@ -61,7 +61,7 @@ def score_sides(backend: Backend, enrol: Side, test: Side, *, may_overwrite: boo
 def check_deviations(
     backend: Backend, deviations: Floats, called: Called, precision: type[np.floating]
 ) -> list[Note]:
-    """Those of some points' scores with the cohort, by which S-norm divides."""
+    """Refuse or warn of cohort scores whose standard deviation is near 0: S-norm divides by it."""
     assert backend._cohort
     deviations = np.where(np.isnan(deviations), np.inf, deviations)
     least = deviations[row := int(deviations.argmin())]
@@ -108,7 +108,11 @@ def _precision(sides: list[Side]) -> type[np.floating]:
 
 
 def _evened(lengths: Floats) -> Floats:
-    """Lengths that were made equal stay so, or a fit would take their rounding for quality."""
+    """The lengths, made exactly equal if they differ only by rounding.
+
+    Otherwise a fit would take the rounding errors of length-normalised vectors for a quality
+    measure.
+    """
     known = lengths[is_known := ~np.isnan(lengths)]
     if len(known) and np.ptp(known) < _ROUNDING * known.max():
         rounded = float(f"{known.mean():.2e}")

@@ -70,7 +70,7 @@ class Sample:
 
     @cached_property
     def sizes(self) -> Ints:
-        """How many vectors each speaker's number has."""
+        """The number of vectors of each speaker."""
         return np.bincount(self.speakers)
 
     @property
@@ -79,7 +79,7 @@ class Sample:
 
     @property
     def n_repeats(self) -> int:
-        """The vectors beyond each speaker's first, from which alone the noise can be learnt."""
+        """The vectors beyond each speaker's first: the within-speaker degrees of freedom."""
         return len(self.rows) - self.n_speakers
 
     @property
@@ -94,7 +94,7 @@ class Sample:
 
     @cached_property
     def sums(self) -> Sums:
-        """Of the centred vectors."""
+        """The sums of the centred vectors."""
         return self.sums_of(lambda centred: centred)
 
     @cached_property
@@ -136,7 +136,7 @@ class Sample:
         return Executor(task).map(lambda rows: function(self.vectors[rows]), blocks)
 
     def sums_of(self, function: Callable[[Floats], Floats]) -> Sums:
-        """Of a function of the centred vectors."""
+        """The sums of a function of the centred vectors."""
         scatter: Floats = np.zeros(())
         by_count: dict[int, list[Floats]] = defaultdict(list)
         for more, speakers, means in self._by_speaker(function, with_scatter=True):
@@ -152,7 +152,7 @@ class Sample:
         return Sums(scatter, rows[:, :-1], rows[:, -1], counts, len(self.rows), self.n_speakers)
 
     def speakers_means(self) -> Floats:
-        """Of the raw vectors."""
+        """Each speaker's mean raw vector."""
         parts = self._by_speaker(lambda centred: centred, with_scatter=False)
         return np.asarray(np.vstack([means for _, _, means in parts]) + self.mean)
 
@@ -192,13 +192,16 @@ class Sample:
 
 
 def _fewest_rows(parts: list[Floats]) -> Floats:
-    """Rows with the same sum of rowᵀ·row."""
+    """No more rows than there are columns, with the same sum of rowᵀ·row as all the parts."""
     rows = np.vstack(parts)
     return np.asarray(np.linalg.qr(rows, mode="r")) if len(rows) > rows.shape[1] else rows
 
 
 def diagonalised(matrix: Floats, unit: Floats) -> tuple[Floats, Floats]:
-    """The basis in which `unit` is the identity and `matrix` is diagonal; and that, falling."""
+    """The basis that makes `unit` the identity and `matrix` diagonal, and that diagonal.
+
+    This is the generalised eigenproblem. The largest eigenvalue comes first.
+    """
     whiten = np.linalg.inv(np.linalg.cholesky(unit))
     values, directions = np.linalg.eigh(whiten @ matrix @ whiten.T)
     return np.ascontiguousarray(whiten.T @ directions[:, ::-1]), values[::-1].copy()

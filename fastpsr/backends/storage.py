@@ -54,7 +54,7 @@ def read(path: PathLike) -> tuple[dict[str, Any], dict[str, Array]]:
     try:
         version = json.loads(header)["version"]
     except (ValueError, KeyError, TypeError):
-        raise damaged(name, "its header is not whole") from None
+        raise damaged(name, "its header cannot be read") from None
     check_version(name, "back end", version, VERSION)
     if header != _header(version, body):
         raise damaged(name, "it does not match its checksum")

@@ -68,7 +68,7 @@ class AffineModel(PlainModel):
         return words
 
     def _score_names(self) -> list[str]:
-        """By their systems' names, if those tell them apart."""
+        """What the formula calls each score: by its system's name, if the names are distinct."""
         if self.n_systems == 1:
             return ["score"]
         systems = [each.name for each in self._trained_on]

@@ -79,7 +79,7 @@ class ConditionalModel(Model):
 
     @property
     def _subsystems(self) -> list[Floats]:
-        """The mean of its models', so that all the trials' scores are on one scale."""
+        """The mean of its models' weights, so that all the trials' scores are on one scale."""
         each = zip(*(part._subsystems for part in self._parts), strict=False)
         return [np.mean(weights, axis=0) for weights in each]
 
@@ -135,12 +135,12 @@ class ConditionalModel(Model):
 
 
 def refuse_ungrouped(source: Source, by: tuple[str, ...]) -> None:
-    """For a job in which every trial needs the LLR of its own group's calibration."""
+    """Refuse trials that belong to no group, in a job that needs an LLR for every trial."""
     refuse_mixed(source, by, "so no group's calibration would give those an LLR")
 
 
 class Part(NamedTuple):
-    """One value's model and trials."""
+    """The model and the trials of one value of the conditions."""
 
     value: str
     model: PlainModel

@@ -16,7 +16,7 @@ def titled_parts(model: Model, title: str) -> dict[str, Model]:
 
 
 def ranges_in_words(model: Model, record: Training) -> str:
-    """Those of its training scores, in their own unit, and then those of any quality measures."""
+    """The training range of each system's scores, in their own unit, and of each measure."""
     ends = list(zip(record.score_low, record.score_high, strict=True))
     scores, measures = ends[: model.n_systems], ends[model.n_systems :]
     ranges = [*map(model._conversion.as_given, scores), *measures]

@@ -1,4 +1,4 @@
-"""Distances that would be taken for scores, in which higher means target."""
+"""The check that distances, where lower means target, are not taken for scores by mistake."""
 
 from collections.abc import Sequence
 

@@ -64,7 +64,7 @@ def fit(
     tau : float, optional
         Its log odds, τ = ln(π / (1 - π)) (equation 5), within ±700. Give this or `prior`.
     shape : {"affine", "spline", "tandem"}, default "affine"
-        A straight line, or a strictly rising map that bends as far as the trials show it should.
+        A straight line, or a strictly rising piecewise-linear map that is fitted to the trials.
         A spline of several inputs maps their affine fusion. "tandem" takes a speaker system and
         then one or more countermeasures, and a trial must pass both: see `TandemModel`.
     protocol : str or path-like, optional
@@ -73,15 +73,17 @@ def fit(
     p_known, asv : optional
         As in `evaluate`, but the speaker system's scores must be loaded already.
     regularize : float, default 0
-        Adds λ/2 · Σ (weight × its system's spread)² to the objective over its prior-only value.
+        The strength λ of an L2 penalty, λ/2 · Σ (weight × its system's spread)². The penalty is
+        added to the objective after that is divided by its value for LLRs of 0.
         It gives a finite fit where there would be a SeparationError or a CollapseError, and does
         not depend on the scores' units. Try 1e-4.
     by : str or sequence of str, optional
         Conditions, such as gender. Each combination of their values gets its own calibration.
-        For a column of each side, such as those of `meta`, both sides must have the value.
+        Where each side has the column, as with `meta`, a trial is in a group only if both of its
+        sides have that group's value.
     fallback : bool, default False
-        With `by`, fit all the trials together too. That pooled calibration serves a value that
-        lacks a class here or is new later, with a warning, in place of an error.
+        With `by`, fit all the trials together too. That pooled calibration is used, with a warning
+        in place of an error, for a value that lacks targets or non-targets or was not seen here.
     quality : str or sequence of str, optional
         Numeric conditions, such as duration, to fuse with the scores.
     elub : bool, default False
@@ -129,7 +131,7 @@ def fit(
     scores, plan, tau = under_protocol(scores, Planner.of(protocol, p_known, asv), prior, tau)
     asked = Conversion(score_type, reverse, clip)
     runner = Executor("fitting", executor)
-    with gathering() as unsure:
+    with gathering() as input_notes:
         trainer = Trainer.of(scores, regularize, asked, quality, drop_invalid, runner, shape)
     chosen_rule = rule_or_pav(rule)  # None for PAV
     tau = prior_log_odds(prior, tau)
@@ -140,7 +142,7 @@ def fit(
     model = trainer.train_by(chosen_rule, tau, names, fallback=fallback)
     if elub:
         model = trainer.bounded(model)
-    model = with_notes(model, *provenance_of(scores).shareable_warnings, *plan.notes, *unsure)
+    model = with_notes(model, *provenance_of(scores).shareable_warnings, *plan.notes, *input_notes)
     warn(*record_of(model).warnings)
     return model
 

@@ -58,12 +58,12 @@ class Calibration(ABC):
     @property
     @abstractmethod
     def _range(self) -> TrainingRange | None:
-        """That of its converted training scores, if it is known."""
+        """The range of its converted training scores, if that is known."""
 
     @property
     @abstractmethod
     def _fingerprint(self) -> str:
-        """What tells its LLRs from another model's, in a file that holds them."""
+        """A hash of its map. Files of its LLRs record it, so that they are not calibrated twice."""
 
     @property
     @abstractmethod
@@ -76,7 +76,7 @@ class Calibration(ABC):
 
     @abstractmethod
     def _outside(self, table: Table) -> Column:
-        """Which of those trials lie outside the training range."""
+        """Which of the table's trials lie outside the training range."""
 
     def _line(self) -> Callable[[Array], Array] | None:
         """Its map of converted scores, if that takes one score and nothing else."""
@@ -93,7 +93,7 @@ class Calibration(ABC):
 
 
 class Counts(NamedTuple):
-    """Of the trials that count. The fields are keys of `apply --json`."""
+    """The numbers of trials that a user should know of. The fields are keys of `apply --json`."""
 
     n_trials: int
     n_nan: int
@@ -114,14 +114,14 @@ class Counts(NamedTuple):
 
 @dataclass(frozen=True)
 class Llrs(Converted):
-    """Users' scores come in through `to_measure` or `to_hand_over`, which check them."""
+    """Scores as LLRs. Users' scores go through `to_measure` or `to_hand_over`, to be checked."""
 
     model: Calibration | None = None
     bounds: Bounds | None = None
     log10: bool = False
     systems: tuple[Meaning, ...] = ()  # of the raw scores
     notes: tuple[Note, ...] = ()  # the checks' warnings
-    is_far_outside: bool = False  # whether those tell of the training range
+    is_far_outside: bool = False  # whether one of them is of scores far outside the training range
 
     @classmethod
     def to_measure(
@@ -142,7 +142,8 @@ class Llrs(Converted):
             llrs = cls(
                 source_of(scores), conversion, drop=drop, systems=tuple(systems), notes=tuple(notes)
             )
-        if not (model and is_distance(model._trained_on[0].header)):  # whose slope turns them
+        # A model that was trained on distances reverses them itself, by a negative slope.
+        if not (model and is_distance(model._trained_on[0].header)):
             check_direction(llrs, llrs.systems)
         return llrs
 
@@ -169,8 +170,8 @@ class Llrs(Converted):
         check_model(model)
         if any(each.made_by and each.made_by == model._fingerprint for each in given):
             raise InputError(
-                "these scores are the LLRs that this very model made, and it would calibrate them "
-                "twice. Give the raw scores, or no model."
+                "these scores are the LLRs that this very model made, "
+                "and it would calibrate them twice. Give the raw scores, or no model."
             )
         places, notes = match_systems(model._trained_on, given)
         systems = tuple(given[place] for place in places)
@@ -230,7 +231,7 @@ class Llrs(Converted):
         return Counts(*total.tolist())._replace(n_fallback=self.model._n_fallback(self.raw))
 
     def vet(self, executor: Executor, *, keep_nan: bool) -> Counts:
-        """The same, with the error or the warnings that follow."""
+        """`count`, followed by the error or the warnings that the counts call for."""
         counts = self.count(executor)
         if counts.n_nan and not keep_nan:
             self.check()
@@ -269,13 +270,13 @@ def systems_wanted(models: Iterable[Calibration]) -> list[str]:
 
 
 def columns_wanted(models: Iterable[Calibration]) -> list[str]:
-    """The same, but a system that was named after its file goes by any telling column's name."""
+    """`systems_wanted`, but a system named after its file goes by its column, if it can."""
     systems = (each for model in models for each in model._trained_on)
     return list(dict.fromkeys(each.column for each in systems))
 
 
 def is_clipped(model: Calibration | None, elub: bool | Bounds | None) -> bool:
-    """What the keyword `elub` comes to. Left at None, it clips wherever the model has bounds."""
+    """Whether the keyword `elub` asks for clipping. None does if the model has bounds."""
     return bool(model and model.elub) if elub is None else bool(elub)
 
 

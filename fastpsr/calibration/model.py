@@ -100,11 +100,11 @@ class Training:
     systems : tuple of str
         The name of each system: its column, its file, or what the user called it.
     steps : tuple of str
-        The filters and weights that were applied, as options.
+        The filters and weights that were applied, written as command-line options.
     score_low, score_high : tuple of float
         The range of each system's converted scores, and then of each quality measure.
     named : bool
-        Whether those names were chosen, as columns or by the user, and are not just files' names.
+        Whether the names in `systems` come from columns or from the user, and not from file names.
     score_types : tuple of str or None
         Each system's unit, where a file or the user gave one. Empty if that was not recorded.
     calibrated : bool
@@ -168,7 +168,7 @@ class _OnlyIfAffine(Generic[T]):
     def __get__(self, model: object, kind: type) -> T:
         raise AttributeError(
             f"{kind.__name__} has no attribute {self._name!r}: only an affine model does. "
-            "`select` keeps to those with shape='affine'."
+            "To get one from `select`, give it shape='affine'."
         )
 
 
@@ -240,7 +240,7 @@ class Model(Calibration, Record):
         scores : array_like
             Of shape (n,) or (n, systems), or one score.
         conditions : mapping of str to array_like, optional
-            Any columns that the model was fitted `by`, or with as `quality`.
+            Each trial's values of the conditions that `fit` was given as `by` or `quality`.
         keep_nan : bool, default False
             Give NaN for a score that is NaN, in place of an error.
         elub : bool, optional
@@ -277,7 +277,7 @@ class Model(Calibration, Record):
         """
         is_bare = conditions is None and posterior is None and not (log10 or elub)
         if is_bare and isinstance(scores, float | np.floating):
-            llr: Floats | None = self._unremarkable(scores)
+            llr: Floats | None = self._llr_if_in_range(scores)
             if llr is not None:
                 return llr
         scores = without_tensors(scores)
@@ -291,8 +291,8 @@ class Model(Calibration, Record):
         values, _ = self._apply(scores, named, prior, keep_nan=keep_nan, elub=elub, log10=log10)
         return values.reshape(())[()] if is_single else values
 
-    def _unremarkable(self, score: Any) -> Any:
-        """One score's LLR, or None if the checks of `_apply` could have anything to say of it."""
+    def _llr_if_in_range(self, score: Any) -> Any:
+        """The fast path for one score: its LLR, or None if `_apply` might warn or raise."""
         if not (line := self._line()):
             return None
         scores = np.array([score])
@@ -316,7 +316,7 @@ class Model(Calibration, Record):
         elub: bool | None = None,
         log10: bool = False,
     ) -> tuple[Floats, Counts]:
-        """The same for a list of trials, with the counts behind the warnings."""
+        """`apply` for an array of trials. It also returns the counts behind the warnings."""
         column = as_column(scores, "scores")
         origin = Origin("the scores", key=Origin("the argument conditions="))
         table = Table(origin, column, False, fields=as_fields(conditions, column))
@@ -385,7 +385,7 @@ class Model(Calibration, Record):
 
     @property
     def _fingerprint(self) -> str:
-        """Of the map alone, so that the same fit under another name or record has the same."""
+        """A hash of the map alone, without the systems' names or the training record."""
         return hashlib.sha256(to_json(self._map()).encode()).hexdigest()[:16]
 
     @property
@@ -410,7 +410,7 @@ class Model(Calibration, Record):
 
     @property
     def _trained_on(self) -> list[Trained]:
-        """From the record. An older file or a model built by hand lacks some of it, or all."""
+        """Each training system. An older file or a model built by hand records less, or none."""
         record, count = self.training, self.n_systems
         names = record.systems if record and len(record.systems) == count else ("",) * count
         units = record.score_types if record else ()

@@ -57,7 +57,7 @@ def load_model(path: PathLike) -> Model:
     Raises
     ------
     InputError
-        If the file cannot be read, is no model, is damaged or is of a later format version.
+        If the file cannot be read, is not a model, is damaged or is of a later format version.
 
     Examples
     --------
@@ -97,7 +97,7 @@ def load_model(path: PathLike) -> Model:
 
 
 def _from_entries(entries: dict[str, Any]) -> Model:
-    entries = {"fallback": None, "clip": None, "elub": None} | entries  # not in every release's
+    entries = {"fallback": None, "clip": None, "elub": None} | entries  # older files lack these
     common = vars(Conversion(entries["score_type"], entries["reverse"], entries["clip"])).copy()
     common["quality"] = _listed(_text, entries["quality"], "quality")
     if entries["elub"] is not None:
@@ -127,7 +127,7 @@ def _part(entries: dict[str, Any]) -> PlainModel:
 
 
 def _training(entries: dict[str, Any]) -> Training:
-    """Keys that are not known are left, since a later release may add notes of its own."""
+    """The record of training. Unknown keys are ignored, since a later release may add some."""
     count = partial(whole, least=0)
     readers: dict[str, Callable[[Any, str], Any]] = {
         **dict.fromkeys(("tau", "objective", "regularize"), number),

@@ -13,7 +13,7 @@ from fastpsr.errors import InputError, counted
 class PavModel(PlainModel):
     """The PAV calibrator (the paper's section 6.1): a rising map of one system's scores.
 
-    It is straight between the points (knots, llrs), and level beyond them.
+    It is linear between the points (knots, llrs), and constant beyond them.
 
     Parameters
     ----------
@@ -63,7 +63,7 @@ class PavModel(PlainModel):
 
     @property
     def _extreme_segments(self) -> list[int]:
-        """The knots that begin a segment whose slope, which np.interp needs, no float can hold."""
+        """The first knot of each segment whose slope overflows or underflows in np.interp."""
         with np.errstate(all="ignore"):
             rises = np.diff(self.llrs)
             slopes = rises / np.diff(self.knots)

@@ -19,7 +19,7 @@ _RUNS, _RUN_VALUES = 8, 1 << 15  # the sample, which is spread evenly over a lar
 
 
 class TrainingRange(NamedTuple):
-    """Each input's lowest and highest value, among so many trials."""
+    """Each input's lowest and highest value in training, and the number of training trials."""
 
     low: Sequence[float]
     high: Sequence[float]
@@ -41,8 +41,9 @@ def far_outside(
     """
     notes = []
     titles = input_titles(systems, inputs.quality)
-    made = [inputs.conversion] * len(systems) + [Conversion()] * len(inputs.quality)
-    each = zip(titles, made, _sample(inputs.source).T, trained.low, trained.high, strict=True)
+    conversions = [inputs.conversion] * len(systems) + [Conversion()] * len(inputs.quality)
+    sample = _sample(inputs.source)
+    each = zip(titles, conversions, sample.T, trained.low, trained.high, strict=True)
     for name, conversion, values, low, high in each:
         values = values[np.isfinite(values)]
         reach = high - low
@@ -64,7 +65,7 @@ def far_outside(
 
 
 def _sample(source: Source) -> Floats:
-    """Of shape (trials, inputs). Each run is filtered, so a rare condition has a small sample."""
+    """A sample of shape (trials, inputs). It is filtered once drawn, so a rare group's is small."""
     inputs = width(source[0].scores)
     tables = source[:: math.ceil(len(source) / _RUNS)]
     total = sum(table.scores.shape[0] for table in tables)

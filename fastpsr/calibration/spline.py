@@ -18,7 +18,7 @@ from fastpsr.kernels.jit import read_only
 class SplineModel(PlainModel):
     """A strictly rising map of one system's scores, or of a fusion's, with a few knots.
 
-    It is straight between the points (knots, llrs), and its end pieces run on beyond them.
+    It is linear between the points (knots, llrs), and its end pieces extend beyond them.
 
     Parameters
     ----------
@@ -59,7 +59,7 @@ class SplineModel(PlainModel):
         if not (len(knots) == len(self.llrs) > 1 and (knots[1:] > knots[:-1]).all()):
             raise InputError("a spline needs two or more rising knots, and as many LLRs.")
         if not ((self._slopes > 0) & np.isfinite(self._slopes)).all():
-            raise InputError("a spline's LLRs must rise, at slopes that a float can hold.")
+            raise InputError("a spline's LLRs must rise, with slopes that are finite and above 0.")
 
     @property
     def n_systems(self) -> int:
@@ -86,7 +86,7 @@ class SplineModel(PlainModel):
         low, high = self.llrs[[0, -1]]
         words = f"a spline from {low:.4g} to {high:.4g} through {len(self.knots)} knots"
         if self._fused:
-            # With the record and the conversion, from which it names its inputs.
+            # The fusion needs the training record and the conversion to name its inputs.
             fused = replace(self._fused, training=self.training, **vars(self._conversion))
             words += f", of {fused._in_words().removesuffix(' + 0')}"
         return words

@@ -38,7 +38,7 @@ def roles_of(systems: Sequence[Meaning]) -> list[str]:
 
 
 def _weighted(raw: Table, weights: Floats, conversion: Conversion) -> Column:
-    """One system's very scores, turned to rise with the targets; or several systems' sum."""
+    """A subsystem's scores: one system's raw ones, negated if need be, or a weighted sum."""
     used = np.flatnonzero(weights).tolist()
     if len(used) != 1:
         return raw.mapped(conversion.convert).mapped(AffineModel(weights, 0.0)._llrs).scores
@@ -52,7 +52,7 @@ def _by_name(systems: Sequence[Meaning]) -> list[Floats]:
 
 
 def _beside(table: Table, systems: Sequence[Meaning]) -> list[Column]:
-    """Two further columns of one system's file. A system with no subsystems has '-' in them."""
+    """The two subsystems' columns in one system's file. They hold '-' if it has no subsystems."""
     if len(systems) > 1:
         return []
     names = list(table.fields)

@@ -20,7 +20,7 @@ class TandemModel(PlainModel):
 
         LLR = -ln(exp(-v) + exp(-u))
 
-    Here v is a line in the speaker system's score, and u a line in the countermeasures' scores.
+    Here v is an affine function of the speaker system's score, and u of the countermeasures'.
     The LLR is never above the lower of the two, so neither system can make up for the other.
 
     Parameters
@@ -38,8 +38,8 @@ class TandemModel(PlainModel):
     Raises
     ------
     InputError
-        If a number is not finite, or the two lines do not have a weight each for two systems or
-        more.
+        If a number is not finite, `speaker` and `countermeasure` differ in length, or they are for
+        fewer than two systems.
 
     Examples
     --------
@@ -88,7 +88,7 @@ class TandemModel(PlainModel):
         return [weights[: self.n_systems] for weights in (self.speaker, self.countermeasure)]
 
     def _in_words(self) -> str:
-        # With the record and the conversion, from which each names its inputs.
+        # Each line needs the training record and the conversion to name its inputs.
         named = (
             replace(line, training=self.training, **vars(self._conversion)) for line in self._lines
         )

@@ -79,7 +79,7 @@ class Accuracy(Shown):
     deviation : float
         Their sample standard deviation, which for k folds divides by k - 1.
     standard_error : float
-        That of the mean: the deviation over √k.
+        The standard error of the mean: the deviation over √k.
     folds : tuple of FoldAccuracy
         Each fold's threshold and accuracy.
     n_tar, n_non : int
@@ -87,9 +87,9 @@ class Accuracy(Shown):
     weighted, simulated : bool
         Whether the trials have weights, and whether they come from `simulate`.
     terms : str
-        The field in whose words it prints.
+        The field whose terminology it is printed in.
     warnings : tuple of Note
-        What a reader should know.
+        What `accuracy` warned of.
 
     Examples
     --------
@@ -174,7 +174,7 @@ def accuracy(
     drop_invalid : bool or "reject", default False
         Leave out the trials whose score is NaN or, with "reject", count them as rejected.
     terms : {"detection", "biometrics", "spoofing", "forensic"}, optional
-        The field in whose words the result prints.
+        The field whose terminology the result is printed in.
     threads : int, optional
         The most threads to use. By default, one for each core that the process may use.
     executor : distributed.Client, optional
@@ -255,7 +255,7 @@ def accuracy(
 
 
 def _most_accurate(source: Source, llrs: Llrs, executor: Executor) -> tuple[float, float | None]:
-    """The fewest errors are at a vertex of the ROC's hull."""
+    """The threshold with the fewest errors, a vertex of the ROC hull, and its raw score."""
     blocks = rank(source, executor).pav
     errors = np.r_[0, np.cumsum(blocks.weight_tar - blocks.weight_non)]  # less those of the first
     rounding = 1e-12 * (blocks.weight_tar.sum() + blocks.weight_non.sum())

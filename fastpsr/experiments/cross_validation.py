@@ -1,4 +1,4 @@
-"""`cross_validate`: each trial's LLR from a model that never heard its speakers."""
+"""`cross_validate`: each trial's LLR from a model that was trained without its speakers."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -75,9 +75,9 @@ def cross_validate(
 ) -> Scores:
     """The same trials with LLRs for scores, each from a fit that leaves out its speakers.
 
-    That is a fit for each speaker, and for each pair of speakers who meet in a trial. Where none
-    are given, the ids that target trials link are one speaker. If no id repeats, trials are taken
-    to be independent, with a warning.
+    This takes a fit for each speaker, and for each pair of speakers who meet in a trial. If no
+    speakers are given, ids that are linked by target trials count as one speaker. If no id repeats,
+    the trials are taken to be independent, with a warning.
 
     Parameters
     ----------
@@ -91,15 +91,15 @@ def cross_validate(
     tau : float, optional
         Its log odds, τ = ln(π / (1 - π)) (equation 5), within ±700. Give this or `prior`.
     shape : {"affine", "spline", "tandem"}, default "affine"
-        A straight line, or a strictly rising map that bends as far as the trials show it should.
-        Or the tandem fusion of a speaker system and countermeasures, as in `fit`.
+        A straight line, or a strictly rising piecewise-linear map that is fitted to the trials, or
+        the tandem fusion of a speaker system and countermeasures, as in `fit`.
     protocol, p_known, asv : optional
         As in `fit`: train on a protocol's trials and weights, and by default at its prior.
     folds : int, optional
-        For a large set: deal the speakers into this many folds, at least 3, and leave out whole
+        For a large set: split the speakers into this many folds, at least 3, and leave out whole
         folds in place of single speakers.
     seed : int, default 0
-        Fixes the deal into folds.
+        The seed of the random split into folds.
     regularize : float, default 0
         The strength λ of the penalty on the weights that `fit` defines. Try 1e-4.
     by : str or sequence of str, optional
@@ -225,14 +225,14 @@ def _check_affordable(fits: int, shape: Shape, trials: int) -> None:
     work = fits * (1 if shape == "affine" else _SPLINE_WORK)
     if work > min(_MOST_FITS, _MOST_WORK / trials):
         raise InputError(
-            f"that would take {fits:,} fits or more. To leave out ten groups of speakers in "
-            f"place of single ones, use {option('folds', 10)}."
+            f"cross-validation would take {fits:,} fits or more. "
+            f"To leave out groups of speakers in place of single ones, use {option('folds', 10)}."
         )
 
 
 @contextmanager
 def _without(speakers: Roster, folds: Folds, pair: int) -> Iterator[None]:
-    """An error of the training inside says who was left out."""
+    """Add the speakers who were left out to any error of training that is raised inside."""
     try:
         yield
     except (FitError, MissingTrials) as error:

@@ -97,7 +97,7 @@ def compile_kernels(*, threads: int | None = None) -> dict[str, Any]:
 
 
 def _jobs() -> list[Callable[[], None]]:
-    """Neighbours run at the same time, and so should need different kernels."""
+    """Neighbours in this list run at the same time, and so should need different kernels."""
     return [
         _files,
         *(partial(_measures, kind) for kind in _FLOATS),
@@ -129,7 +129,7 @@ def _trials(kind: Any, size: int, systems: int = 1) -> tuple[Array, Array, dict[
 
 
 def _sets(kind: Any, systems: int = 1) -> list[Scores]:
-    """Of each size, without weights and with them."""
+    """A set of each size, without weights and with them."""
     return [
         Scores.from_labels(scores, labels, weights, conditions=conditions)
         for scores, labels, conditions in (_trials(kind, size, systems) for size in _SIZES)

@@ -58,7 +58,7 @@ class Definition:
     t_dcf: Form | None = None
     asv: Tandem | None = None  # where the protocol fixes that system's rates
     metrics: tuple[str, ...] = ()
-    cuts_ties: bool = False  # its official scorer does
+    cuts_ties: bool = False  # whether its official scorer puts thresholds between tied scores
 
     @property
     def has_spoofs(self) -> bool:
@@ -67,7 +67,7 @@ class Definition:
 
     @property
     def is_of_countermeasure(self) -> bool:
-        """Whether its t-DCF is of the very scores that it is given, and not of a subsystem's."""
+        """Whether the scores that it takes are themselves a countermeasure's, for a t-DCF."""
         return bool(self.t_dcf) and not self.has_spoofs
 
     @property
@@ -77,7 +77,7 @@ class Definition:
 
 
 def read_protocol(protocol: PathLike) -> Definition:
-    """By its name, or from the user's TOML file."""
+    """Read a protocol by its name, or from the user's TOML file."""
     is_text = isinstance(protocol, str | os.PathLike)
     if not is_text or not (protocol in NAMED or os.fspath(protocol).lower().endswith(".toml")):
         raise InputError(
@@ -102,7 +102,9 @@ def _check_keys(entries: dict[str, Any]) -> None:
         if key in _OF_NAMED:
             raise InputError(f"{key} is for the named protocols alone. Leave it out.")
         if key not in _KINDS:
-            raise InputError(f"it has a key {listed([key])}. The keys are {', '.join(_KINDS)}.")
+            raise InputError(
+                f"it has an unknown key {listed([key])}. The keys are {', '.join(_KINDS)}."
+            )
         if not isinstance(value, _KINDS[key]):
             raise InputError(f"its {key} cannot be {listed([str(value)])}.")
     if "asv" in entries and set(entries["asv"]) != set(_ASV_RATES):

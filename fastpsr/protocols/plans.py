@@ -44,11 +44,11 @@ class Protocol:
     Attributes
     ----------
     name : str
-        A named protocol's, or the one that its file gives.
+        The name of a built-in protocol, or the name in a user's file.
     statement : str
         In words, the priors, costs and weights that it used.
     terms : str
-        The field in whose words its results print.
+        The field whose terminology its results are printed in.
 
     Examples
     --------
@@ -112,12 +112,12 @@ class Planner:
                 f"the t-DCF of {found.name} needs the speaker system's scores. Give them with "
                 f"{option('asv', 'FILE')}. For ASVspoof's EER alone, use --protocol asvspoof5."
             )
-        if isinstance(asv, str | os.PathLike):  # from `fit`, which is beneath the readers
+        if isinstance(asv, str | os.PathLike):  # from `fit`, which cannot import the file readers
             raise InputError("asv must be loaded here, as by load(path, spoof='spoof').")
         return cls(found, None if asv is None else Asv.of(asv), needs_known=bool(p_known))
 
     def plan(self, source: Source, filtered_by: Sequence[str] = ()) -> Plan:
-        """For a whole set, which may have been filtered by some columns already."""
+        """The plan for a whole set, which may have been filtered by some columns already."""
         if not (definition := self.definition):
             return Plan(source)
         clauses = (*definition.where, *definition.where_non_target)
@@ -129,7 +129,7 @@ class Planner:
         return self.for_group(source, (*filtered_by, *(clause.name for clause in clauses)))
 
     def for_group(self, source: Source, chosen_by: tuple[str, ...]) -> Plan:
-        """For a part of one, in which the protocol's values need not all occur."""
+        """The plan for a part of a set, in which the protocol's values need not all occur."""
         if not (definition := self.definition):
             return Plan(source)
         apart = None
@@ -186,7 +186,7 @@ class Planner:
         return replace(plan, with_subsystems=(fuller, source))
 
     def chosen(self, source: Source) -> Source:
-        """The trials of `for_group`, to count. They need not be enough for its weights."""
+        """The trials that `for_group` would keep, for counting. They may be too few to weight."""
         if not (definition := self.definition):
             return source
         wanted = definition.apart
@@ -243,7 +243,7 @@ def _spellings(table: Table, clause: Clause) -> set[str]:
 
 
 def _check_occurs(source: Source, clause: Clause, protocol: str) -> None:
-    """A value that no trial has is likely to be misspelt."""
+    """Refuse a value in a protocol's filter that no trial has: it is likely to be misspelt."""
     if clause.operator not in ("=", "!="):
         return
     for value in clause.values:

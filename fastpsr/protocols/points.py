@@ -29,7 +29,10 @@ def chosen_points(planned: Plan, priors: Priors, *costs: float) -> tuple[Applica
     if priors is None and costs == (1, 1):
         return planned.primary
     if planned.protocol:
-        raise InputError("a protocol fixes the operating points. Give it, or --prior and costs.")
+        raise InputError(
+            "a protocol fixes the operating points. "
+            "Leave out either --protocol, or --prior and the costs."
+        )
     if not (points := _applications(PRIMARY_PRIORS if priors is None else priors, *costs)):
         raise InputError("give at least one prior.")
     return points

@@ -31,7 +31,7 @@ _SUBSET = "subset"  # of ASVspoof 2021, whose keys hold three evaluations
 
 
 def kind_of(label: str) -> str:
-    """Of a trial that is no target: "spoof" or "nontarget"."""
+    """The class of a label that is not a target's: "spoof" or "nontarget"."""
     return "spoof" if spelling(label) in SPOOF_WORDS else "nontarget"
 
 
@@ -137,7 +137,11 @@ class Asv:
         return all(find_name(table.fields, name) for table in self.converted.raw)
 
     def tandem(self, form: Form, countermeasure: Source, chosen_by: Sequence[str]) -> Tandem:
-        """Its threshold and rates, on the trials that are like those in the columns `chosen_by`."""
+        """The ASV threshold and error rates, on the trials that match the countermeasure's.
+
+        They must match in the columns `chosen_by`, by which the countermeasure's trials were
+        filtered or grouped.
+        """
         names = self._narrowing_columns(countermeasure, chosen_by)
         executor = Executor("measuring the ASV system")
         with self.converted.watching() as source:
@@ -208,7 +212,7 @@ def _alike(asv: Source, countermeasure: Source, name: str) -> Source:
 
 
 def _check_codecs(asv: Source, countermeasure: Source) -> None:
-    """The countermeasure's file may hold one codec's trials, chosen before it was written."""
+    """Refuse ASV trials of several codecs if the countermeasure's file holds only one."""
     if not all("codec" in table.fields for table in (*asv, *countermeasure)):
         return
     ours, theirs = (census(s, [t.field("codec").coded for t in s]) for s in (asv, countermeasure))
@@ -222,7 +226,7 @@ def _check_codecs(asv: Source, countermeasure: Source) -> None:
 
 
 def _plain(value: str) -> str:
-    """For no transmission, ASVspoof 2021's CM key has '-' and its ASV key 'none'."""
+    """A value in one spelling: for no transmission, ASVspoof 2021's keys have '-' or 'none'."""
     return "-" if is_missing(value) else value_key(value)
 
 

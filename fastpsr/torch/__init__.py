@@ -2,8 +2,8 @@
 
 It needs the extra: pip install ".[torch]".
 
-`loss` has the objective (the paper's equation 3), made of the `costs` of a rule, and `models` has
-the calibration. Both check and widen their `tensors` alike.
+`loss` has the objective (the paper's equation 3), `costs` each rule's cost, and `models` the
+calibration. `tensors` has the checks and the type conversions that they share.
 """
 
 from importlib.util import find_spec

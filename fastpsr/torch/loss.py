@@ -42,7 +42,7 @@ class ProperScoringLoss(torch.nn.Module):
     Raises
     ------
     InputError
-        If the rule or the prior is not one.
+        If the rule is unknown or the prior is out of range.
 
     Examples
     --------
@@ -133,7 +133,7 @@ class ProperScoringLoss(torch.nn.Module):
 
 
 def _check_values(labels: Tensor, weights: Tensor) -> Tensor:
-    """Whether all are usable. Where it costs no wait to know that they are not, it is an error."""
+    """Whether all labels and weights are valid. On the CPU, unless compiling, it raises if not."""
     is_label = labels == labels.bool()
     is_weight = (weights >= 0) & weights.isfinite()
     is_valid = (is_label & is_weight).all() & weights.sum().isfinite()

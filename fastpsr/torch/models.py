@@ -163,7 +163,7 @@ def _weighted_sum(inputs: list[Tensor], weights: list[float]) -> Tensor:
 
 
 def _spline(pieces: list[tuple[float, float, float]], scores: Tensor) -> Tensor:
-    """Each piece takes over at its knot. The one before is capped there, lest rounding pass it."""
+    """Each piece takes over at its knot. The one before is capped, so that the map never falls."""
     knot, base, slope = pieces[0]
     llrs = base + slope * (scores - knot)
     for knot, base, slope in pieces[1:]:

@@ -23,7 +23,7 @@ def check_alike(values: Tensor, name: str, others: Tensor, others_name: str) -> 
     if values.shape != others.shape:
         raise InputError(
             f"the {name} have shape {tuple(values.shape)} and the {others_name} "
-            f"{tuple(others.shape)}. Give each one value for each trial, in the same shape; "
+            f"{tuple(others.shape)}. Both need one value for each trial, in the same shape; "
             "squeeze(-1) drops a last axis of length 1."
         )
     if values.device != others.device:

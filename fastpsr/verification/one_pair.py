@@ -52,7 +52,7 @@ def wanted_of(given: Any, conditions: tuple[str, ...]) -> Values:
 
 
 def check_lists(given: Values, count: int) -> None:
-    """The conditions of a side that has so many vectors."""
+    """Each condition of a side with `count` vectors needs one value, or one for each vector."""
     for name, values in given.items():
         if len(values) not in (1, count):
             raise InputError(
@@ -62,7 +62,7 @@ def check_lists(given: Values, count: int) -> None:
 
 
 class Pair:
-    """What was given for the trial comes before what follows from its sides."""
+    """One trial's conditions. A value that is given for the trial overrides its sides' values."""
 
     def __init__(self, enrol: Values, test: Values, given: Values) -> None:
         self._known, self._counts = Values(), dict[str, int]()
@@ -127,14 +127,14 @@ class Pair:
         raise InputError(f"the model needs this trial's {name!r}. {way}.")
 
     def _has_sides(self, stem: str) -> bool:
-        """Whether either has it, so that an error should name what the other lacks."""
+        """Whether either side has that condition, so that an error should name the other."""
         stems = stem, stem.removeprefix(TOTAL)
         return any(prefix + each in self._known for prefix in PREFIXES for each in stems)
 
 
 @lru_cache(_MOST_KEPT)
 def _sources(conditions: tuple[str, ...]) -> set[str]:
-    """Each name and each of its endings, for the trial or for a side."""
+    """The names from which some conditions could follow: each one's endings, for trial or side."""
     words = [name.casefold().split("_") for name in conditions]
     stems = {"_".join(own[at:]) for own in words for at in range(len(own))}
     return {prefix + stem for prefix in ("", *PREFIXES) for stem in stems}

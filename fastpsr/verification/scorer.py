@@ -224,7 +224,7 @@ class Scorer:
         for system, own in zip(self._systems, self._for_each_system(vectors, name), strict=True):
             raw = _rows(own, system.dimensions, name)
             if count not in (0, len(raw)):
-                raise InputError(f"{name} must have equally many vectors for each system.")
+                raise InputError(f"{name} must have the same number of vectors for each system.")
             count = len(raw)
             points.append(point := _point(system, raw, name))
             for suffix in system.suffixes if self.conditions else ():

@@ -77,7 +77,7 @@ def fit_backend(
     top : int, optional
         Use only each side's `top` highest scores with the cohort, for adaptive S-norm.
     ids, speaker_pattern, id_pattern, decimal, encoding : optional
-        As in `load`. `ids` and `speaker_pattern` are for `x`.
+        As in `load`. `ids` and `speaker_pattern` apply only to `x`.
     allow_missing : bool, default False
         Leave out, with a warning, the vectors that have no speaker.
     drop_invalid : bool, default False
@@ -110,14 +110,14 @@ def fit_backend(
         raise InputError(f"--kind must be one of {', '.join(KINDS)}, not {kind!r}.")
     if decimal not in (None, "point", "comma"):
         raise InputError(f"--decimal must be point or comma, not {decimal!r}.")
-    form, hints = KINDS[kind], Hints(decimal=decimal, encoding=encoding)
-    shape = _checked(form, Shape(dimensions, length_norm))
+    backend_type, hints = KINDS[kind], Hints(decimal=decimal, encoding=encoding)
+    shape = _checked(backend_type, Shape(dimensions, length_norm))
     is_of_training = isinstance(cohort, str) and cohort == "speakers"
     adaptable = " or ".join(name for name, each in KINDS.items() if each._has_covariances)
     needs = {
         "--adapt-covariances goes with --adapt": adapt_covariances and adapt is None,
         f"--adapt-covariances goes with --kind {adaptable}": adapt_covariances
-        and not form._has_covariances,
+        and not backend_type._has_covariances,
         "--cohort-top goes with --cohort": top is not None and cohort is None,
         "--cohort-speakers goes with a file as --cohort": cohort_speakers is not None
         and (cohort is None or is_of_training),
@@ -139,7 +139,7 @@ def fit_backend(
         return found
 
     labelling = Labelling(speakers, ids, speaker_pattern, id_pattern, allow_missing)
-    has_speakers = form._needs_speakers or is_of_training
+    has_speakers = backend_type._needs_speakers or is_of_training
     has_speakers |= speakers is not None or speaker_pattern is not None
     training = domain = read(x, "the training set", labelling if has_speakers else None)
     if adapt is not None:
@@ -155,7 +155,7 @@ def fit_backend(
         )
         parts |= _cohort(impostors, training, domain, of_means=of_means)
 
-    backend, tried = _trained(form, training.sample, shape)
+    backend, tried = _trained(backend_type, training.sample, shape)
     if adapt is not None:
         parts |= backend._adapted(domain.sample, covariances=adapt_covariances)
     record = BackendTraining(
@@ -216,16 +216,16 @@ def _trained(
 
 
 def _extent(domain: Read, training: Read) -> Extent:
-    """A few vectors of a new domain, or just its mean, show where it is and not how wide."""
+    """The new domain's extent or, if it has too few vectors, the training set's moved there."""
     if domain is training or domain.extent.has_limits:
         return domain.extent
     return training.extent.moved(domain.sample.mean - training.sample.mean)
 
 
 def _cohort(impostors: Read, training: Read, domain: Read, *, of_means: bool) -> dict[str, Any]:
-    """The back end's fields. A cohort is centred on the mean of its own domain, the nearer one.
+    """The back end's fields for a cohort. It keeps no ids, which could be paths or people's names.
 
-    It keeps no ids, which could be paths or people's names.
+    A cohort is centred on the mean of the training set or of the new domain, whichever is nearer.
     """
     sample, side, _ = impostors
 

@@ -22,7 +22,10 @@ _STEP, _MOST_STEPS = 0.8, 12  # from one candidate's dimension to the next
 
 
 def tried(kind: type[Backend], sample: Sample, given: Shape) -> tuple[Tried, ...]:
-    """Each shape that agrees with the given one. Of equally good ones, the first is to be taken."""
+    """The held-out minCllr of each shape that agrees with `given`. Empty if only one does.
+
+    They are in order of preference, so that the first of equally good ones is taken.
+    """
     dimensions = [given.dimensions]
     if given.dimensions is None and "dimensions" in kind._tuned:
         most = min(kind._most_dimensions(sample), sample.safe_dimensions)

@@ -26,7 +26,7 @@ from fastpsr.writing import asvspoof5, outputs
 
 @takes_threads
 def save(scores: Scores, path: PathLike, *, threads: int | None = None) -> None:
-    """Write a store: scores, labels, order, ids, conditions and weights, which `load` then maps.
+    """Write a store: scores, labels, order, ids, conditions and weights, for `load` to memory-map.
 
     Parameters
     ----------
@@ -59,7 +59,7 @@ def trials_of(scores: Scores) -> Trials:
 
 
 def save_trials(trials: Trials, path: PathLike, format: str | None = None) -> None:
-    """The same for trials that may have no labels, and that know the files they follow."""
+    """`save` for trials that may have no labels, and that know the files they came from."""
     if format not in (None, *outputs.WRITERS):
         raise InputError(f"--format must be one of {', '.join(outputs.WRITERS)}, not {format!r}.")
     outputs.check_ending(path)
@@ -67,7 +67,8 @@ def save_trials(trials: Trials, path: PathLike, format: str | None = None) -> No
     is_npy = format == "matrix" and any(each.scoring for each in trials.provenance.systems)
     if not (is_npy or format in outputs.WRITERS):
         raise InputError(
-            f"only all the pairs of --embeddings are saved as .npy, and nothing as .npz. "
+            "only a matrix of all the pairs of --embeddings can be saved as .npy, "
+            "and nothing as .npz. "
             f"End {path} in .h5, .csv, .tsv or .parquet."
         )
     if format != "store" and width(trials.tables[0].scores) > 1:
@@ -198,7 +199,7 @@ def apply(
 
 
 def _with_own_ids(table: Table, base: TrialFile) -> Table:
-    """A model sees the ids as the key has them, and an output as the file that it follows does."""
+    """The table with its ids spelt as in the file that the output follows, not as in the key."""
     if not base.ids:
         return table
     others = {name: field for name, field in table.fields.items() if name not in table.ids}

@@ -37,7 +37,7 @@ def is_expected(trials: Trials, llrs: Llrs, path: PathLike) -> bool:
 
 
 def write_submission(trials: Trials, llrs: Llrs, path: PathLike) -> None:
-    """The tables of `trials` hold those LLRs."""
+    """Write the submission. The tables of `trials` must already hold the LLRs of `llrs`."""
     pairs = subsystems_of(llrs)
     if pairs is None and len(llrs.systems) > 1:
         raise InputError(
@@ -50,7 +50,7 @@ def write_submission(trials: Trials, llrs: Llrs, path: PathLike) -> None:
 
 
 def _named_ids(table: Table) -> list[str]:
-    """Both columns, if it has them. The files may have been joined on one alone."""
+    """The columns spk and filename, if the table has both. The join may have used only one."""
     found = [find_name(table.fields, name) for name in _IDS]
     return list(filter(None, found)) if all(found) else []
 

@@ -35,7 +35,7 @@ def opened(trials: Trials, path: PathLike) -> Iterator[Any]:
 
 
 def meaning_of(trials: Trials) -> Meaning:
-    """That of the one system that any format but a store is given to write."""
+    """What the scores are. Every format but a store is given only one system to write."""
     return (trials.provenance.systems or (Meaning(),))[0]
 
 
@@ -44,8 +44,8 @@ def own_sheet(trials: Trials, kind: type[S]) -> S:
     first, *others = (base.sheet for base in trials.bases)
     if not first or any(not (each and each.file) or each.file != first.file for each in others):
         raise InputError(
-            "a file for each class has no one layout to write. Apply the model to each file "
-            "in turn, or choose a --format."
+            "the input is a file for each class, so there is no single layout to write. "
+            "Apply the model to each file in turn, or choose a --format."
         )
     assert isinstance(first, kind)
     return first
@@ -87,7 +87,7 @@ def _decoded(field: Field) -> Iterator[list[pa.Array]]:
 
 
 def _plain(part: Any) -> pa.Array:
-    """Each batch of a dictionary may have a dictionary of its own."""
+    """A part as a plain Arrow array. Batches may differ in their dictionaries, so it decodes."""
     if isinstance(part, np.ndarray):
         return arrow.from_numpy(part)
     return part.dictionary_decode() if pa.types.is_dictionary(part.type) else part

@@ -17,13 +17,11 @@ if TYPE_CHECKING:
     import h5py
 
 _CHUNK_BYTES = 1 << 20
-
-
 _CELLS_AT_ONCE = 1 << 12  # each may bring pages of its own into memory
 
 
 class _Sink:
-    """A file that HDF5 never sees fail. HDF5 cannot close a file after a failed write."""
+    """A file that holds its write errors back, since HDF5 cannot close a file after one."""
 
     def __init__(self, stream: Any, checksums: Checksums | None) -> None:
         self._stream = stream

@@ -87,9 +87,10 @@ def rewrite_text(trials: Trials, path: PathLike) -> None:
 
 
 def _place_of_llr(sheet: TextSheet, scores: Sequence[str]) -> list[int]:
-    """The field that it replaces, which may be one past the last; and any that are removed.
+    """The field that the LLR replaces, which may be one past the last, and any fields to remove.
 
-    A scorer takes its column by position or by name, so a fusion's LLR must not stand beside that.
+    A scoring tool finds its column by position or by name, so a fusion's LLR must take that
+    column's place, and not stand beside it.
     """
     places = sorted(map(sheet.names.index, scores))
     if len(places) == 1 or not sheet.named:
@@ -106,7 +107,7 @@ def _ends(cut: Cut, place: int) -> Array:
 
 
 def _header(line: bytes, sheet: TextSheet, place: int, meaning: Meaning) -> bytes:
-    """With a name for the LLRs that tells their unit."""
+    """The header line, with a name for the LLRs that states their unit."""
     gap = sheet.dialect.delimiter or " "
     if place == len(sheet.names):
         text = line.rstrip(b"\r" + gap.encode())
@@ -122,7 +123,7 @@ def _header(line: bytes, sheet: TextSheet, place: int, meaning: Meaning) -> byte
             end = start + len(spelt)
     if start < 0:
         raise InputError(
-            f"the header of {sheet.name} must be changed to tell the LLRs' unit, and cannot be. "
+            f"the header of {sheet.name} cannot be rewritten to state the LLRs' unit. "
             "Use --format text."
         )
     return line[:start] + title.encode() + line[end:]

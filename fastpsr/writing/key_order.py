@@ -25,7 +25,7 @@ _NIST_IDS = "modelid", "segmentid", "side"
 
 
 def as_table(trials: Trials) -> Trials:
-    """For a table of the list's columns, less any old scores, which could pass for the LLRs."""
+    """The trials with the list's columns, less any old scores, which could pass for the LLRs."""
     assert trials.scored
     ids = list(trials.scored.ids)
 
@@ -81,7 +81,7 @@ def can_keep_layout(trials: Trials) -> bool:
 
 
 def write_in_layout(trials: Trials, path: PathLike) -> None:
-    """The lines of such a file, with LLRs for its scores."""
+    """Write the score file's own layout in the key's order, with LLRs in place of its scores."""
     assert trials.scored
     sheet, ids = trials.scored.sheet and trials.scored.sheet.first_shard, trials.scored.roles.ids
     if not (isinstance(sheet, TextSheet) and can_keep_layout(trials)):

@@ -32,7 +32,7 @@ class Output(NamedTuple):
 
     endings: tuple[str, ...]  # of its names
     rewrite: Writer  # LLRs in the layout of an input of this kind
-    write: Writer | None = None  # those of any input, if it can
+    write: Writer | None = None  # LLRs of any input, if this kind can hold them
 
 
 # One with a `write` is a choice of --format. A name asks for the first that has its ending.
@@ -56,9 +56,8 @@ def write(trials: Trials, path: PathLike, choice: str | None) -> str:
     kind = _kind_of(base)
     check_ending(path, writes_json=kind == "json_lines" and choice in (None, "same"))
     choice = choice or _by_name(base, path)
-    if (
-        choice == "same" and trials.sharded and kind != "json_lines"
-    ):  # many files have no one layout
+    # Many files have no one layout.
+    if choice == "same" and trials.sharded and kind != "json_lines":
         choice = "store" if isinstance(base.sheet, ArraySheet) else "text"
     if choice == "same" and kind not in OUTPUTS:
         raise InputError(f"the layout of {base.name} is read but not written. Leave out --format.")
@@ -67,7 +66,7 @@ def write(trials: Trials, path: PathLike, choice: str | None) -> str:
 
 
 def write_in_key_order(trials: Trials, path: PathLike, choice: str | None) -> str:
-    """The same for tables that follow the rows of a key."""
+    """`write` for tables that follow the rows of a key."""
     assert trials.scored
     check_ending(path)
     if not choice:
@@ -98,11 +97,11 @@ def check_ending(path: PathLike, *, writes_json: bool = False) -> None:
     if _ending(path) in _NOT_WRITTEN:
         raise InputError(f"{_ending(path)} files are not written for scores or LLRs. {_CHOOSE}.")
     if _ending(path) in _JSON and not writes_json:
-        raise InputError(f"{_ending(path)} is written only as LLRs of JSON Lines. {_CHOOSE}.")
+        raise InputError(f"{_ending(path)} is written only as LLRs of JSON Lines input. {_CHOOSE}.")
 
 
 def _kind_of(file: TrialFile) -> str:
-    """The output that has an input's layout. It is not in the table if there is none."""
+    """The kind of output that has an input's layout. It is not in OUTPUTS if none has."""
     format = file.sheet.format if file.sheet else ""
     if file.layout == "matrix" and format in OUTPUTS:
         return "bosaris" if dialect_of(file.sheet) else "matrix"

@@ -79,7 +79,7 @@ def carried(trials: Trials) -> list[str]:
 
 
 def _columns(trials: Trials) -> list[Columns]:
-    """Those of each table. The labels of a store or of `Scores` must read back with no option."""
+    """Each table's columns. The labels of a store or of `Scores` must read back with no option."""
     tables = trials.tables
     every: list[Columns] = list(map(_columns_of, trials.bases))
     every = every or [{name: t.fields[name] for name in (*t.ids, *t.fields)} for t in tables]
@@ -104,10 +104,12 @@ def _has_plain_labels(table: Table) -> bool:
         return False
     coded = table.fields["label"].coded_up_to(MOST_IDS_HELD)
     usual = np.array(list(map(leaning, coded.values)), np.int8)
-    return not find_marked(table, Computed(_belies, (coded.lookup(usual), table.target_column)))[0]
+    return not find_marked(
+        table, Computed(_contradicts, (coded.lookup(usual), table.target_column))
+    )[0]
 
 
-def _belies(signs: Array, is_target: Array) -> Mask:
+def _contradicts(signs: Array, is_target: Array) -> Mask:
     return np.asarray(signs != np.where(is_target, 1, -1))
 
 

@@ -45,7 +45,7 @@ def stamp(
 
 
 def rewrite_store(trials: Trials, path: PathLike) -> None:
-    """A store with a dataset for each class keeps those."""
+    """Write a store's LLRs. If it has a dataset for each class, so does the output."""
     if trials.bases[0].is_target is None:
         write_store(trials, path)
     else:
@@ -152,7 +152,7 @@ def _coded(source: Source, fields: list[Field]) -> tuple[list[Column], list[str]
 
 
 def _only_used(table: Table, coded: Coded) -> Coded:
-    """A store that is shared must not give away the ids of the trials that were left out."""
+    """The coding without unused values, so that a store gives away no id of a trial left out."""
     used = count_values(table, coded).sum(axis=1) > 0
     if used.all():
         return coded

@@ -35,7 +35,7 @@ def write_text(trials: Trials, path: PathLike) -> None:
 
 
 def _for_spreadsheets(record: pa.RecordBatch) -> pa.RecordBatch:
-    """With no text that one would run as a formula."""
+    """The batch with any text escaped that a spreadsheet would run as a formula."""
     columns = [
         each if pa.types.is_primitive(each.type) else formulas.guarded(arrow.as_text(each))
         for each in record.columns

@@ -52,7 +52,7 @@ def new_title(meaning: Meaning, taken: Iterable[str]) -> str:
 
 
 def note_no_record(meaning: Meaning, path: object) -> None:
-    """For an output with neither names nor metadata."""
+    """Tell the user of a unit or a prior that an output with no names or metadata cannot record."""
     if meaning.prior not in (None, 0.5):
         warn(Note("prior_unrecorded", file=str(path), prior=meaning.prior))
     elif meaning.score_type != "llr":

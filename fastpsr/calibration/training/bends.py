@@ -1,7 +1,8 @@
 """How far a spline bends at each knot: as far as the trials give evidence for.
 
 The unknowns are the LLR at one knot and the log of each piece's slope, so the map always rises.
-A *bend* is the change of that log from one piece to the next.
+A *bend* is the change of that log from one piece to the next. A knot's *place* is
+ln(misses / false alarms) at its score: see `knots`.
 
 1. The bends have a Gaussian prior, in which neighbours are alike, as they are where scores
    saturate. Its scale is the spline's *freedom*: with none, the map is straight.
@@ -32,7 +33,7 @@ _FREEDOMS = 0.02 * 1.6 ** np.arange(13)  # the spread of a bend, for each unit o
 _MEAN_FREEDOM = 1.0  # under its prior
 _ALIKE = 3.0  # how far apart in place two bends are still alike
 _OWN = 0.2  # the share of a bend's variance that its neighbours do not have
-_DOUBT = 2.0  # in nats: the evidence that it takes to bend at all
+_MARGIN = 2.0  # in nats: the evidence that it takes to bend at all
 _TINY = 1e-12  # in place: trials of next to no weight can leave two knots at one
 _MOST_STEPS = 100
 _SETTLED = 1e-5  # in nats
@@ -51,9 +52,9 @@ def likeliest_llrs(pieces: Pieces) -> tuple[Floats, bool]:
     tau = float(np.log(trials @ is_target) - np.log(trials @ (1 - is_target)))
     best = straight = _Ladder(pieces, tau).lowest()
     if len(pieces.knots) > 2:
-        best = _climbed(straight, _DOUBT)
+        best = _climbed(straight, _MARGIN)
         by_order = _Ladder(pieces._replace(log_widths=np.log(np.diff(pieces.places) + _TINY)), tau)
-        if (other := by_order.lowest()).evidence > best.evidence + _DOUBT:
+        if (other := by_order.lowest()).evidence > best.evidence + _MARGIN:
             best = _climbed(other, 0.0)
     ladder, freedom, parameters, _ = _less_biased(best) if best.freedom else best
     rises = np.exp(ladder.log_rises(freedom, parameters))
@@ -61,16 +62,16 @@ def likeliest_llrs(pieces: Pieces) -> tuple[Floats, bool]:
     return parameters[0] + np.r_[0, np.cumsum(rises)] - rises @ ladder.anchor, is_straight
 
 
-def _climbed(lowest: _Fit, doubt: float) -> _Fit:
-    """The fit with the most evidence, of which the lowest is granted `doubt` more."""
-    best = latest = lowest._replace(evidence=lowest.evidence + doubt)
+def _climbed(lowest: _Fit, head_start: float) -> _Fit:
+    """The fit with the most evidence over all the freedoms. `lowest` gets a head start, in nats."""
+    best = latest = lowest._replace(evidence=lowest.evidence + head_start)
     for freedom in _FREEDOMS:
         start = latest.parameters.copy()
         start[2:] *= latest.freedom / freedom
         latest = lowest.ladder.fit(freedom, start)
         if latest.evidence > best.evidence:
             best = latest
-        elif latest.evidence < best.evidence - 4 * _DOUBT:
+        elif latest.evidence < best.evidence - 4 * _MARGIN:
             break
     return best
 

@@ -1,4 +1,4 @@
-"""The way down to an objective's nearest minimum, in as few passes over the data as can be.
+"""Minimising an objective by Newton's method and BFGS, in as few passes over the data as can be.
 
 There are few parameters and very many trials, so the cost is in the passes, and one pass gives
 the value, the gradient and the exact Hessian together. From them follows the Newton step: the
@@ -40,7 +40,7 @@ from fastpsr.rules.objective import Derivatives
 TOLERANCE = 1e-8
 _TOLERANCE_AT_ROUNDING = 1e-6  # accepted when rounding error leaves no better point to find
 _NEAR = 1e-3  # from a Newton step this short, more of them beat BFGS's updates
-_SHORT = 2e-5
+_SHORT = 2e-5  # the longest Newton step that may be taken without a pass to confirm it
 _SINGULAR = 1e-14  # of the scaled Hessian's eigenvalues
 _NOISE = 1e-14  # the relative rounding error of an objective
 _STRIDE = 0.5  # the longest first step of a round, relative to the size of theta
@@ -52,7 +52,7 @@ _MOST_ROUNDS = 1000
 
 @dataclass(frozen=True)
 class Point:
-    """What is known at one theta."""
+    """The objective, its gradient and its curvature at one value of the parameters, theta."""
 
     theta: Floats
     value: float

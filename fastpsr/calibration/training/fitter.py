@@ -1,6 +1,6 @@
 """The affine calibration or fusion that minimises a rule's objective.
 
-Passes over the full data are dear, so nearly all the work is done on a summary of it:
+Passes over the full data are expensive, so nearly all the work is done on a summary of it:
 
 1. The summary gives a frame of standardised scores, so that their units do not matter. It also
    shows any redundant systems, which get a weight of 0, and separable classes, which have no fit.
@@ -59,7 +59,7 @@ class Start(NamedTuple):
 
     theta: Floats
     guide: Floats
-    collapse: Outcome | None = None  # of a descent on all the trials that bear on it
+    collapse: Outcome | None = None  # a collapse on the summary that also holds for the full data
 
     def descend(self, problem: Problem) -> Outcome:
         """The descent on the full data, unless its end is known: a collapse takes many passes."""
@@ -160,9 +160,9 @@ class Fitter:
         point, converged = outcome
         if not converged:
             raise _failure(problem, start.guide, point.theta)
-        doubts = []
+        collapse_notes = []
         if _steepening(start.guide, point.theta) > 5 and not self._stiffness.any():
-            doubts = _check_not_a_step(problem, start.guide, point)
+            collapse_notes = _check_not_a_step(problem, start.guide, point)
         weights = np.zeros(len(self.used))
         with np.errstate(all="ignore"):
             weights[self.used], offset = self.frame.affine(point.theta)
@@ -170,7 +170,7 @@ class Fitter:
         value = (point.value - self._stiffness @ point.theta**2 / 2) * problem.prior_cost
         notes = list(self._notes)
         is_thin = rests_on_few_trials(point.value, len(point.theta), self.summary.counts)
-        if is_thin and not (doubts or self._stiffness.any()):
+        if is_thin and not (collapse_notes or self._stiffness.any()):
             notes.append(Note("barely_overlap"))
         if (is_held := self._held_by_outliers(point.theta)).any():
             which = int(np.where(is_held, self._reach[:-1], 0).argmax())
@@ -186,9 +186,9 @@ class Fitter:
             float(value),
             self.summary.counts,
             self._extent,
-            notes + doubts,
+            notes + collapse_notes,
             Convergence(point.step, point.gain, point.condition),
-            near_collapse=bool(doubts),
+            near_collapse=bool(collapse_notes),
             by_class=problem.by_class(point.theta),
         )
 
@@ -249,7 +249,7 @@ class Fitter:
         return point.theta
 
     def _fit_hard_trials(self, rule: Rule, tau: float, theta: Floats) -> Floats:
-        """The fit changes which trials are hard, so they are sought again until it settles."""
+        """Refit with the hard trials. A fit changes which are hard, so repeat until it settles."""
         for _ in range(_MOST_SEARCHES):
             self._find_hard_trials(theta)
             convex = self.problem(rule, tau, self._stand_in)
@@ -268,7 +268,10 @@ class Fitter:
 def useful_systems(
     source: Source, executor: Executor, summary: Summary, names: Sequence[str]
 ) -> tuple[Mask, list[Note]]:
-    """Systems that are independent in a few trials are so in more, so a few are tried first."""
+    """Which systems are neither constant nor redundant, and a note for each of the others.
+
+    Systems that are independent in a few trials are so in more, so the summaries are tried first.
+    """
     used = summary.low < summary.high
     if not used.any():
         return used, [Note("equal_scores")]
@@ -297,10 +300,11 @@ def _steepening(guide: Floats, theta: Floats) -> float:
 
 
 def _check_not_a_step(problem: Problem, guide: Floats, point: Point) -> list[Note]:
-    """A collapse can come to rest in a dimple that one or two trials make beside the step.
+    """Raise an error if the fit has collapsed into a step, or return a warning if it nearly has.
 
-    There, doubling the log odds costs next to nothing. At a true minimum, however steep, it
-    costs some per cent of what the calibration gains.
+    A collapse can come to rest in a shallow minimum that one or two trials make beside the step.
+    There, doubling the log odds costs next to nothing. At a true minimum, however steep, it costs
+    some per cent of what the calibration gains.
     """
     doubled = 2 * point.theta
     doubled[-1] += problem.tau

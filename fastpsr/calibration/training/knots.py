@@ -13,7 +13,7 @@ from fastpsr._types import Floats, Ints
 
 _STEP = 1.25  # between knots, in that log ratio
 _MOST_PIECES = 20
-_FINE = 0.1  # the same, for the points
+_FINE = 0.1  # between the points that stand for the scores, in the same log ratio
 _GAP = 3.0  # in spreads: an empty range as wide as this sets outliers apart from the rest
 _NEGLIGIBLE = 0.02  # of an LLR
 
@@ -37,7 +37,11 @@ class Pieces(NamedTuple):
 
 
 def pieces_for(scores: Floats, trials: Floats, spread: float) -> Pieces:
-    """`scores` are two or more, rising. `trials` has a row of each class's numbers at them."""
+    """Place the knots, and pool the scores into points.
+
+    `scores` are two or more, in rising order. `trials` has a row for each class, with its number of
+    trials at each score.
+    """
     non, tar = trials
     misses = np.cumsum(tar) - tar / 2
     false_alarms = np.cumsum(non[::-1])[::-1] - non / 2
@@ -64,7 +68,7 @@ def pieces_for(scores: Floats, trials: Floats, spread: float) -> Pieces:
 
 
 def beside_a_tied_class(scores: Floats, trials: Floats, spread: float) -> tuple[Floats, Floats]:
-    """The scores and trials of separable classes, with a stand-in for one that is all a far tie.
+    """For separable classes: add a stand-in score if one class is all tied at one far score.
 
     Such a score, as a probability of 0 or a floor of -999, does not say where between the classes
     the map should rise. The stand-in lies near the other class, so that it rises there.

@@ -1,8 +1,8 @@
-"""Whether an affine map leaves much that a rising map could gain, on its own training set.
+"""Whether a rising map would fit the training set much better than the affine map does.
 
-PAV's is the best rising map of the training trials, but some of what it gains there is luck: for
-each of its blocks, about the variance of the objective's gradient over its curvature. Only what is
-left after twice that counts as a loss.
+PAV gives the best rising map of the training trials, but some of its gain there is overfitting: for
+each PAV block, about the variance of the objective's gradient over its curvature. Twice that is
+subtracted, and only the rest counts as the affine map's loss.
 """
 
 import math
@@ -19,11 +19,11 @@ from fastpsr.rules.family import Rule, expected_cost
 from fastpsr.rules.prior import class_priors
 
 _LARGE = 0.2  # of the objective
-_LUCK = 2.0
+_SAFETY_FACTOR = 2.0
 
 
 def misfit_notes(fitter: Fitter, found: Solution) -> list[Note]:
-    """A warning that names the spline, if the loss is large and no other warning has named it."""
+    """A warning that suggests a spline, if the loss is large and no other warning suggests one."""
     rule, tau, summary = found.rule, found.tau, fitter.summary
     if not (rule and fitter.used.any()) or any(note.kind == "outliers" for note in found.notes):
         return []
@@ -40,12 +40,12 @@ def misfit_notes(fitter: Fitter, found: Solution) -> list[Note]:
     trials = summary.effective_counts
     if not summary.histogram:  # PAV saw only a sample of them
         trials = trials * [len(side.scores) for side in summary.classes] / summary.counts
-    if not cost - least - _LUCK * _luck(rule, tau, hull, trials) > _LARGE * cost:
+    if not cost - least - _SAFETY_FACTOR * _overfitting(rule, tau, hull, trials) > _LARGE * cost:
         return []
     return [Note("misfit", share=1 - least / cost)]
 
 
-def _luck(rule: Rule, tau: float, hull: Roc, trials: Floats) -> float:
+def _overfitting(rule: Rule, tau: float, hull: Roc, trials: Floats) -> float:
     log_odds = hull.llrs[np.isfinite(hull.llrs)] + tau
     log_tar, log_non = -np.logaddexp(0, -log_odds), -np.logaddexp(0, log_odds)
     log_weights = (rule.alpha - 1) * log_tar + (rule.beta - 1) * log_non

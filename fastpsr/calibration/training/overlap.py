@@ -8,7 +8,7 @@ equal priors, its Cllr is higher by about
 That is half the trace of the Hessian times the parameters' covariance, if each class gives half of
 the curvature, as it does where they are well apart. The excess does not shrink with Cllr, so it
 matters once Cllr is as small: that is, when a handful of trials make up the whole cost. The
-estimate is then far too kind, since the slope's error has a long tail.
+estimate is then far too low, since the slope's error has a long tail.
 """
 
 import math

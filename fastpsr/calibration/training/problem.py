@@ -95,7 +95,7 @@ class Problem:
         )
 
     def shrunk(self, start: Floats) -> Floats:
-        """`start`, scaled down if need be until it is no worse than saying nothing."""
+        """`start`, scaled down if need be until it costs no more than LLRs of 0."""
         for shrink in 0.25 ** np.arange(16):
             if self(shrink * start, order=0).value <= 1:
                 return np.asarray(shrink * start)

@@ -33,11 +33,11 @@ from fastpsr.rules.family import Rule
 
 Fuse = Callable[[Array], Floats]
 
-_MOST_SORTED = 1 << 19  # trials: the curve of so few does not depend on a histogram's edges
+_MOST_SORTED = 1 << 19  # trials: a set up to this size is sorted, and needs no histogram
 
 
 class SplineFitter:
-    """As `Fitter` is for affine maps: one system's scores, to which any rule can then be fitted."""
+    """Like `Fitter`, for splines: one system's scores, to which any rule can then be fitted."""
 
     def __init__(
         self,
@@ -71,7 +71,7 @@ class SplineFitter:
 
 
 class FusedSplineFitter:
-    """The same for several inputs. Each rule fuses them its own way, and so has its own curve."""
+    """`SplineFitter` for several inputs. Each rule has its own fusion, and so its own curve."""
 
     def __init__(
         self,
@@ -152,10 +152,11 @@ def find_curve(summary: Summary) -> SplineModel:
 
 
 def _with_modest_ends(knots: Floats, llrs: Floats, trials: Floats) -> tuple[Floats, Floats]:
-    """Where only one class is left, nothing stops a free map from growing ever steeper.
+    """Flatten the ends of a spline where its LLRs go beyond what the trials can support.
 
-    But n non-targets cannot show an LR much over n, nor n targets one much under 1 / n. Beyond
-    those, all that is left of the map's rise is squeezed into less than 1.
+    Where only one class is left, nothing stops a free map from growing ever steeper. But n
+    non-targets cannot show an LR much over n, nor n targets one much under 1 / n. Beyond those, all
+    that is left of the map's rise is squeezed into less than 1.
     """
     bounds = np.log(trials[::-1]) * [-1, 1]
     turns = np.interp(bounds, llrs, knots / 2) * 2

@@ -41,14 +41,14 @@ class Summary:
 
     @classmethod
     def of_points(cls, classes: Sequence[Block], counts: Ints, effective: Floats) -> "Summary":
-        """Of one system, whose points are taken for all its scores."""
+        """The summary of one system, with the given points standing for all its scores."""
         low, high = _range([side.extent for side in classes])
         non, tar = (side.flat for side in classes)
         separable = low[0] < high[0] and (non.max() <= tar.min() or tar.max() <= non.min())
         return cls(classes, counts, effective, low, high, bool(separable))
 
     def mapped(self, rising: Callable[[Array], Floats]) -> "Summary":
-        """That of a strictly rising function of one system's scores."""
+        """The summary after a strictly rising function is applied to one system's scores."""
         classes = [side._replace(scores=rising(side.scores)[:, None]) for side in self.classes]
         low, high = rising(self.low), rising(self.high)
         return replace(self, classes=classes, low=low, high=high, histogram=None)
@@ -124,7 +124,7 @@ def exact_spreads(source: Source, executor: Executor, frame: Frame) -> Floats:
 
 
 def _each_system(source: Source, executor: Executor) -> Iterator[tuple[Source, Executor]]:
-    """Each system's scores alone, and who should read them.
+    """Each system's scores alone, and the executor to read them with.
 
     A pass over one system reads them all. So as many as fit are copied out in a single pass.
     """
@@ -152,7 +152,7 @@ def _thinned(side: Block) -> Block:
 
 
 def _middle(shares: Floats, low: Floats, high: Floats) -> list[int]:
-    """The groups that end the middle three quarters or, if that is one tie, a wider range."""
+    """The first and last bin of the middle three quarters, or of a wider range if that is tied."""
     from_below, from_above = np.cumsum(shares), np.cumsum(shares[::-1])
     for tail in (1 / 8, 1 / 64):
         edge = tail + 1e-9  # so that rounding does not decide an exact hit
@@ -264,7 +264,7 @@ def _count(block: Block) -> tuple[int, int]:
 
 
 def _draw(strides: list[int], block: Block) -> list[Block]:
-    """One row from each stretch: a fixed stride could fall in step with the trial list."""
+    """A random row from each stride: evenly spaced ones could fall in step with the trial list."""
     n = len(block.scores)
     starts = np.arange(0, n, strides[block.target])
     lengths = np.minimum(strides[block.target], n - starts)

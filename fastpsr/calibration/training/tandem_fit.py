@@ -42,8 +42,8 @@ _FEW_TRIALS = 4.0  # of `_support`: a slope is then within two standard errors o
 _FAR = 1e3  # spreads: a score this far out on its wrong side can outweigh all the others
 _RUNAWAY = 5  # times the log rule's slope: with few errors, the line is becoming a step
 _STEEPER = 2  # times that slope, in a fit that did not converge
-_IDLE = 2  # a line that is always this far above the other has next to no say
-_PINNED = 50  # the most that such a score adds to a line whose slope it holds near 0
+_IDLE = 2  # a line that is always this far above the other hardly affects the LLR
+_PINNED = 50  # the most that a far score adds to a line whose slope it holds near 0
 _REGULARIZE = option("regularize", SUGGESTED)
 _LINES = "the speaker system", "the countermeasure"
 
@@ -105,7 +105,7 @@ class TandemProblem(Problem):
 
 
 class TandemFitter:
-    """As `Fitter` is for affine maps. The first of the `systems` is the speaker system."""
+    """Like `Fitter`, for tandem fusions. The first of the `systems` is the speaker system."""
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""A tandem fit takes the speaker system first. These are the signs that it was not given first."""
+"""The check that a tandem fit was given the speaker system first."""
 
 from collections.abc import Sequence
 
@@ -19,7 +19,7 @@ _CLEAR_LEAD = 0.1  # in the AUC of the targets against the non-targets
 
 
 def check_order(source: Source, executor: Executor, systems: Sequence[Meaning]) -> None:
-    """By the systems' names and, where the labels tell the spoofs apart, by their scores."""
+    """Refuse a wrong order, judged by the systems' names and, if labels allow, by their scores."""
     asv, cm = SUBSYSTEMS
     first, *others = roles_of(systems)
     if first != asv and asv in others:

@@ -111,7 +111,11 @@ class Trainer:
         return groups(self.inputs.raw, by, in_place=bool(self.executor.client))
 
     def for_rule(self, rule: Rule | None) -> "Trainer":
-        """For a map that can bend, probabilities of 0 and 1 can stand just beyond all others."""
+        """The trainer for a rule, or with None for PAV.
+
+        LRs and probabilities may have infinite logs. A spline or PAV can take those as scores just
+        beyond all the others, so they are clipped to ±_BEYOND_ANY_LOG.
+        """
         is_alone = self.scores.n_systems == 1 and not self.quality
         if rule is None and is_alone:  # PAV can only rise
             check_direction(replace(self.inputs, finite=False), meanings_in(self.scores))
@@ -142,11 +146,11 @@ class Trainer:
         return self.finish(*self.solve(rule, tau))
 
     def solve(self, rule: Rule | None, tau: float) -> tuple[Solution, int]:
-        """The same, bare, with the number of passes that it took."""
+        """As `train`, but the solution without its record, and the number of passes it took."""
         if rule is None:
             check_one_system(self.scores, "the PAV calibrator")
             if self.regularize or self.quality:
-                raise InputError("--regularize and --quality are not for --rule pav.")
+                raise InputError("--rule pav takes no --regularize or --quality. Leave them out.")
             if self.shape != "affine":
                 raise InputError("--rule pav has a shape of its own. Leave out --shape.")
         executor = self.executor.fresh()
@@ -164,6 +168,7 @@ class Trainer:
         scores = self.scores
         dropped = scores.n_non + scores.n_tar - int(found.counts.sum())
         systems = list(map(Trained.of, meanings_in(scores)))
+        names = tuple(each.name for each in systems)
         training = Training(
             rule=found.rule,
             tau=found.tau,
@@ -177,9 +182,7 @@ class Trainer:
             passes=passes,
             convergence=found.convergence,
             warnings=(*dropped_note(dropped), *found.notes),
-            systems=tuple(each.name for each in systems)
-            if all(each.name for each in systems)
-            else (),
+            systems=names if all(names) else (),
             steps=provenance_of(scores).recorded_steps,
             score_low=tuple(found.extent[0].tolist()),
             score_high=tuple(found.extent[1].tolist()),
@@ -191,7 +194,7 @@ class Trainer:
             calibrated=any(each.calibrated for each in systems),
         )
         model = found.model
-        if self.has_ends and isinstance(model, SplineModel):  # a 0 or 1 may first come later
+        if self.has_ends and isinstance(model, SplineModel):  # new scores may include a 0 or a 1
             model = reaching(model, _BEYOND_ANY_LOG)
         return replace(model, training=training, **self.shared_by_models())
 
@@ -227,7 +230,7 @@ class Trainer:
             kind = "mixed_get_pooled" if fallback else "mixed_not_trained"
             notes.append(Note(kind, mixed=mixed_in_words(mixed, self.inputs.source, by)))
 
-        # Trials that are equalised afresh in each group weigh otherwise in the whole set.
+        # Weights that are equalised afresh in each group differ from those of the whole set.
         is_sum = not (lacking or (mixed and fallback) or self.inputs.raw[0].balance)
         objective = _pooled_objective(solutions) if is_sum else None
         if objective is None:
@@ -266,7 +269,7 @@ class Trainer:
         return models, solutions, lacking
 
     def _llrs(self, model: Model) -> Source:
-        """Those of the trials that the model was trained on."""
+        """The LLRs of the trials that the model was trained on."""
         source = self.inputs.source
         if (
             isinstance(model, ConditionalModel)
@@ -292,7 +295,7 @@ class Trainer:
 
 @contextmanager
 def in_group(by: tuple[str, ...], value: str) -> Iterator[None]:
-    """An error of the training inside says which group it was in, if there are groups."""
+    """Add the group's value to any error that is raised inside, if there are groups."""
     try:
         yield
     except FastpsrError as error:

@@ -34,7 +34,7 @@ def halfway(grid: Grid) -> float:
 
 
 def fallback_for(grid: Grid, shape: Shape | None, *, bends: bool) -> Candidate:
-    """What does best on average: a line, unless a spline is asked for.
+    """The default choice, which does best on average: affine, unless a spline is asked for.
 
     A fit at the operating prior rests on its few errors, so a map that can be right everywhere is
     trained halfway there. Where the trials show a bend, a line is right only where it is trained.
@@ -48,7 +48,10 @@ def fallback_for(grid: Grid, shape: Shape | None, *, bends: bool) -> Candidate:
 def candidates_for(
     grid: Grid, shape: Shape | None, *, bends: bool, one_system: bool
 ) -> list[Candidate]:
-    """The first is always the log rule's line. Unasked, only one system gets splines and PAV."""
+    """The candidates, of which the first is always the log rule's affine map.
+
+    If no shape was asked for, splines and PAV are tried only for a single system.
+    """
     tries_curves = one_system and shape is None
     lines: Grid = grid
     splines: Grid = []
@@ -69,7 +72,7 @@ def in_order_of_preference(
     critical: float | None,
     shape: Shape | None,
 ) -> list[Candidate]:
-    """Those that clearly gain, the cheapest first, and last the one to take if none does."""
+    """The candidates with a significant gain, best first, and then the one to take if none has."""
     if critical is None:
         return [fallback]
     winners = [each for each in candidates if each._z_score > critical]

@@ -20,7 +20,7 @@ from fastpsr.trials.rosters import SpeakersFrom
 
 Criterion = Literal["dcf", "cllr"]
 
-RISK = 0.05  # of leaving the first candidate when none is better
+RISK = 0.05  # the significance level: the chance of passing the test when no candidate is better
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Candidate(Record):
     gain : float or None
         How much lower its `cost` is than that of the log rule at the operating prior.
     standard_error : float or None
-        That of the gain.
+        The standard error of the gain.
     shape : str or None
         "affine" or "spline". None for the PAV calibrator.
     cost : float or None
@@ -119,14 +119,14 @@ class Selection(Shown):
     n_speakers : int or None
         None where trials stood in for speakers.
     seed : int
-        The seed of the deal into folds.
+        The seed of the random split into folds.
     warnings : tuple of Note
         What `select` warned of.
     fallback : Candidate
-        The one that is chosen where the evidence is thin.
+        The default choice, which is kept unless another is clearly better.
     speakers_from : {"given", "ids", "trials"}
-        Whether the speakers were given, were found from the ids that target trials link, or had
-        trials stand in for them.
+        Whether the speakers were given, were inferred from the ids that target trials link, or
+        were unknown, so that each trial counted as a speaker.
     criterion : {"dcf", "cllr"}
         Whether each candidate's `cost` is its mean actual DCF or its Cllr.
 

@@ -80,8 +80,8 @@ def select(
     5 % level, allowing for the number of candidates. That prior's log odds are minus the mean of
     the points' thresholds or, for Cllr, 0.
 
-    Where the evidence is too thin for that, the fallback is the log rule's line: at half those log
-    odds or, if the trials show a bend, at the operating prior itself.
+    If no gain is significant, the fallback is the log rule's affine map. It is trained at half
+    those log odds or, if a spline fitted to the trials is not straight, at the operating prior.
 
     Parameters
     ----------
@@ -112,9 +112,9 @@ def select(
         Choose only among maps of this shape. By default the rules are tried as affine maps and, for
         one system, the log rule as a spline too. Only an affine model has `weights`.
     folds : int, default 6
-        How many folds to deal the speakers into, from 4 to 20.
+        How many folds to split the speakers into, from 4 to 20.
     seed : int, default 0
-        Fixes the deal.
+        The seed of the random split into folds.
     regularize : float, default 0
         The strength λ of the penalty on the weights that `fit` defines. Try 1e-4.
     by : str or sequence of str, optional
@@ -167,7 +167,8 @@ def select(
         dev = dev._with(plan.source, Step(Action.PROTOCOL, plan.protocol.name))
     if shape == "tandem":
         raise InputError(
-            "select chooses among lines and splines. Use fit --shape tandem, or sweep."
+            "select chooses among affine maps and splines, and not tandem fusions. "
+            "Use fit --shape tandem, or sweep."
         )
     if criterion not in get_args(Criterion):
         raise InputError(f"--criterion must be dcf or cllr, not {criterion!r}.")
@@ -256,7 +257,7 @@ def _measure(
     criterion: Criterion,
     regularize: float,
 ) -> float | None:
-    """Give the candidates their costs or their faults. Returns the critical value, if any."""
+    """Fill in each candidate's cost, or why it has no fit. Returns the critical value, if any."""
     fits = []
     for part, fitter in zip(parts, fitters, strict=True):
         try:
@@ -284,9 +285,9 @@ def _measure(
 
 
 def _fit_folds(fitter: FoldFitter, candidates: list[Candidate]) -> dict[int, Sequence[PlainModel]]:
-    """One group's models, by each candidate's place. One with no fit gets its fault as its status.
+    """One group's models, by each candidate's index. A candidate with no fit gets a status.
 
-    If that is the first, there is nothing to measure a gain from, and no models are given.
+    If the first has no fit, there is nothing to measure a gain from, and no models are returned.
     """
     models = {}
     for place, candidate in enumerate(candidates):
@@ -307,7 +308,11 @@ def _first_with_a_fit(
     base: Model,
     refit: Callable[[Shape | None, Rule | None, float | None], Model],
 ) -> tuple[Candidate, Model]:
-    """A fit to all the trials can fail where the folds' did not. The first's, `base`, is known."""
+    """The first preferred candidate that can be fitted to all the trials, and its model.
+
+    That fit can fail where the folds' did not. The last resort is the first candidate, whose model
+    is `base`.
+    """
     for each in preferred:
         if each is candidates[0]:
             break

@@ -2,8 +2,8 @@
 
 The best of many candidates beats the first by luck alone, so a gain must pass a test:
 
-1. One pass scores each trial with the models that never heard its speakers, and charges its
-   cost to those speakers.
+1. One pass scores each trial with the models that were trained without its speakers, and charges
+   its cost to those speakers.
 2. Trials that share a speaker are not independent, so the covariance of the gains is estimated
    from what each speaker adds to them. That gives each gain's standard error.
 3. The critical value is the number of standard errors that the largest gain would exceed with
@@ -113,7 +113,7 @@ def measure(
 
 
 def _covariance(total: _Sums, gains: Floats) -> Floats:
-    """That of the candidates' gains, clustered by speaker.
+    """The covariance of the candidates' gains, clustered by speaker.
 
     A speaker's influence is what their trials add to a gain, beyond their share of it. The
     covariance is the sum of the influences' products, with Bessel's correction.
@@ -128,7 +128,7 @@ def _covariance(total: _Sums, gains: Floats) -> Floats:
 def _variance_of_unseen_errors(total: _Sums, gains: Floats, prices: Floats) -> Floats:
     """A floor under each gain's variance.
 
-    A threshold can move past many cheap errors and, by luck, none of the dear ones. If the gain
+    A threshold can move past many cheap errors and, by luck, none of the costly ones. If the gain
     were nothing, errors of the other class would have made up for it. Their number is Poisson, so
     the variance of their cost is that gain times the price of one. Under Cllr, a misleading trial
     costs at least one bit.
@@ -163,7 +163,7 @@ def _zeros(candidates: int, points: int, speakers: int) -> _Sums:
 def _where_errors_lie(group: Group, thresholds: Floats) -> Floats:
     """For each class, a range that holds every model's errors. Most trials lie outside it.
 
-    A map of one system only rises or only falls, so it is right between two scores where it is.
+    A map of one system is monotonic, so if it decides two scores rightly, it does all between them.
     """
     if (marks := group.landmarks) is None:
         return _ANYWHERE

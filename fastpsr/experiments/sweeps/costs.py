@@ -41,10 +41,13 @@ def count_errors(
 def mean_min_dcf(
     groups: Iterable[Source], weights: Floats, points: Sequence[Application], executor: Executor
 ) -> float:
-    """With each group at its own best thresholds. `weights` is of each class in all the groups."""
+    """The mean minDCF, with each group at its own best thresholds.
+
+    `weights` has each class's total weight over all the groups.
+    """
     least = np.zeros(len(points))
     for source in groups:
-        if all(count_trials(source)):  # else it need not err
+        if all(count_trials(source)):  # a group with one class has a threshold with no errors
             pav = rank(source, executor).pav
             non, tar = np.array([pav.weight_non.sum(), pav.weight_tar.sum()]) / weights
             p_miss, p_fa = pav.hull

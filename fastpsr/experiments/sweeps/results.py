@@ -121,9 +121,9 @@ class Sweep(Shown):
     warnings : tuple of Note
         What `sweep` warned of.
     shape : str
-        That of every cell's map: "affine", "spline" or "tandem".
+        The shape of every cell's map: "affine", "spline" or "tandem".
     on_training_trials : bool
-        Whether the test trials are the training trials, which flatters every cost.
+        Whether the test trials are the training trials, which makes every cost optimistic.
 
     Examples
     --------

@@ -83,8 +83,8 @@ def sweep(
     taus : iterable of float, optional
         The prior log odds to train at. By default from -10 to 0, in steps of 0.5.
     shape : {"affine", "spline", "tandem"}, default "affine"
-        A straight line, or a strictly rising map that bends as far as the trials show it should.
-        Or the tandem fusion of a speaker system and countermeasures, as in `fit`.
+        A straight line, or a strictly rising piecewise-linear map that is fitted to the trials, or
+        the tandem fusion of a speaker system and countermeasures, as in `fit`.
     priors : iterable of float, optional
         The target prior of each operating point. By default Cprimary's, 0.01 and 0.001.
     cost_miss, cost_fa : float, default 1
@@ -244,7 +244,7 @@ def _matched(
 def _fill_grid(
     trainer: Trainer, groups: dict[str, Source], grid: Grid, by: tuple[str, ...]
 ) -> tuple[dict[Key, dict[str, PlainModel]], dict[Key, str], list[Note]]:
-    """Each cell's models by group, the status of each that some group has no fit for, and notes."""
+    """Each cell's models by group, the status of the cells where a fit failed, and the notes."""
     fitted: dict[Key, dict[str, PlainModel]] = defaultdict(dict)
     faults: dict[Key, str] = {}
     warned: dict[str, list[Note]] = defaultdict(list)

@@ -52,7 +52,8 @@ class TabulationRow(Record):
     result : Evaluation
         What `evaluate` gives for it.
     paired : Comparison or None
-        Where there is a baseline and this is another system: the baseline first, and this second.
+        The comparison of the baseline (first) with this system (second). None if there is no
+        baseline, or this is the baseline.
     paired_groups : mapping of str to Comparison
         The same for each group that has intervals.
 
@@ -104,7 +105,7 @@ class TabulationRow(Record):
 def sets_in(systems: Mapping[str, Any]) -> Sets:
     """The argument of `table` or `report`, checked, and by test set."""
     if not isinstance(systems, Mapping) or not systems:
-        raise InputError("give a mapping, not empty, from each system's name to its scores.")
+        raise InputError("give a non-empty mapping from each system's name to its scores.")
     if len({isinstance(value, Mapping) for value in systems.values()}) > 1:
         raise InputError("give every system a mapping from test sets to its scores, or none.")
     sets: Sets = {}
@@ -199,7 +200,7 @@ class RowMaker:
         planner: Planner,
         check: Callable[[Evaluation], object] = lambda _: None,
     ) -> list[TabulationRow]:
-        """`check` sees each result as it comes, so that a fault stops the work early."""
+        """A row for each system. `check` sees each result at once, so that it can stop the work."""
         given = systems
         if self.baseline is not None:
             self._check_pairs(systems, test_set, self.baseline)
@@ -259,7 +260,7 @@ class RowMaker:
 
 
 def warnings_of(rows: Sequence[TabulationRow]) -> list[Note]:
-    """Those of the rows, of their pairs, and of setting them side by side."""
+    """The warnings of the rows, of their paired comparisons, and of setting them side by side."""
     notes = said_once([(row, row.result.warnings) for row in rows])
     said = {note for row in rows for note in row.result.warnings}
     notes += said_once(

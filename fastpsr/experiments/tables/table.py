@@ -108,9 +108,9 @@ def table(
         How many times to resample the speakers, for each row's intervals and for those of its
         differences from the baseline. The rows of a test set must then have the same trials.
     baseline : str, optional
-        That row's name. By default, the first.
+        The name of the system that the others are compared with. By default, the first.
     seed : int, default 0
-        Fixes the draws of speakers.
+        The seed of the bootstrap.
     confidence : float, default 0.95
         The level of the intervals.
     elub : bool, optional
@@ -121,10 +121,10 @@ def table(
     reverse : bool, default False
         Whether lower scores mean target, in all of them.
     drop_invalid : bool or "reject", default False
-        Leave out a row's trials whose score is NaN. With a bootstrap, they leave every row.
+        Leave out a row's trials whose score is NaN. With a bootstrap, leave them out of every row.
         With "reject", they count as failures that no threshold accepts.
     terms : {"detection", "biometrics", "spoofing", "forensic"}, optional
-        The field in whose words the result prints. By default, that of the protocol.
+        The field whose terminology the result is printed in. By default, that of the protocol.
     threads : int, optional
         The most threads to use. By default, one for each core that the process may use.
     executor : distributed.Client, optional
@@ -165,7 +165,9 @@ def table(
     if baseline is not None and bootstrap == 0:
         raise InputError(f"--baseline is for paired intervals. Add {option('bootstrap', 1000)}.")
     if baseline is not None and baseline not in systems:
-        raise InputError(f"--baseline {listed([str(baseline)])} is none of {listed(systems)}.")
+        raise InputError(
+            f"--baseline {listed([str(baseline)])} is none of the systems, {listed(systems)}."
+        )
     if bootstrap != 0 and baseline is None:
         baseline = next(iter(systems))
     if isinstance(asv, Mapping) and set(map(str, asv)) != set(sets):

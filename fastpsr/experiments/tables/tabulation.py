@@ -104,7 +104,7 @@ class Tabulation(Shown):
 def chosen(
     figures: Sequence[Figure], keys: Sequence[str], *, with_thresholds: bool = False
 ) -> list[Figure]:
-    """Those of some keys of --metrics, in that order, or else the usual ones."""
+    """The figures that `keys` (--metrics) names, in that order, or else the default ones."""
     if keys:
         found = [each for key in keys for each in figures if each.measure.key == key]
     else:

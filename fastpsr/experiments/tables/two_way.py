@@ -16,7 +16,7 @@ from fastpsr.trials.conditions import natural
 
 
 def margins_of(maker: RowMaker, down: str) -> list[RowMaker]:
-    """What measures each row of such a table over all its columns, and the other way round."""
+    """The makers of the table's margins: its pooled column and its pooled row."""
     if len(maker.by + (maker.against or ())) == 1:
         return []
     return [
@@ -48,7 +48,7 @@ def with_margin(row: TabulationRow, margin: TabulationRow) -> TabulationRow:
 def two_way(
     figures: Sequence[Figure], whole: Evaluation, down: str, systems: Sequence[str], style: Style
 ) -> Grid:
-    """Several systems share each value's rows."""
+    """The table's grid. With several systems, each value of `down` has a row for each system."""
     several = len(systems) > 1
 
     def side(figure: Figure) -> str:
@@ -74,7 +74,7 @@ def two_way(
 
 
 def _values(result: Evaluation, group: str) -> dict[str, str]:
-    """Each condition's, from the name of a group."""
+    """Each condition's value, from the name of a group."""
     values = group.split(",") if len(result.by) > 1 else [group]
     if len(values) != len(result.by):
         raise InputError(
