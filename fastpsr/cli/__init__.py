@@ -26,14 +26,14 @@ def main() -> None:
     """Run a command. Bad input or usage exits 2, and Ctrl-C 130, without a traceback."""
     # The executor's threads are the only ones wanted, and starting BLAS's takes time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Imports make many objects and no garbage, and searching them would take much of a short run.
+    # Imports make many objects and no garbage, so collecting would only slow a short run.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     _clean_up_on_signals()
     usual_hook = sys.unraisablehook
     sys.unraisablehook = partial(_signal_again, usual_hook)
     try:
-        from fastpsr.cli import commands  # noqa: F401  # they join the app
+        from fastpsr.cli import commands  # noqa: F401  # importing registers the commands
         from fastpsr.cli.app import program, refuse_repeats
 
         refuse_repeats(sys.argv[1:])
@@ -68,7 +68,7 @@ def _clean_up_on_signals() -> None:
 
 
 def _stop(number: int, _: object) -> None:
-    # A terminal that closes sends two, and the second would cut the cleaning short.
+    # A closing terminal sends the signal twice, and the second would interrupt the clean-up.
     signal.signal(number, signal.SIG_IGN)
     sys.exit(128 + number)
 

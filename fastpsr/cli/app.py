@@ -1,4 +1,4 @@
-"""The program, and `command`, which does for each command what they all need."""
+"""The Typer app, and the `command` decorator, which adds what every command needs."""
 
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -92,7 +92,7 @@ def _check_output(output: Parameter, given: dict[str, Any]) -> bool:
         check_output(path, inputs)
         return False
     if given["as_json"]:
-        raise InputError(f"--json cannot go with -o {path}, which is no file. Give -o a file name.")
+        raise InputError(f"--json cannot go with -o {path}, which is a pipe. Give -o a file name.")
     check_pipe(path, inputs)
     return True
 

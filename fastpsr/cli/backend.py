@@ -17,7 +17,7 @@ class Recipe:
     """The fields are keywords of `fit_backend`."""
 
     speakers: Annotated[
-        str | None, text("COL|FILE", "A list such as utt2spk, or a column beside the vectors.")
+        str | None, text("COL|FILE", "Each vector's speaker: a file such as utt2spk, or a column.")
     ] = None
     kind: Annotated[
         str, text("KIND", "plda (the default), lda, or cosine, which subtracts the mean first.")
@@ -27,7 +27,10 @@ class Recipe:
     ] = None
     length_norm: Annotated[
         bool | None,
-        flag("--length-norm/--no-length-norm", "Scale to length 1 before PLDA. Default: chosen."),
+        flag(
+            "--length-norm/--no-length-norm",
+            "Scale the vectors to length 1 before PLDA. Default: chosen for you.",
+        ),
     ] = None
     adapt: Annotated[
         str | None, text("FILE", "Centre on the mean of these unlabelled vectors of a new domain.")
@@ -42,14 +45,14 @@ class Recipe:
     cohort_speakers: Annotated[
         str | None, text("COL|FILE", "Average the cohort's vectors by these speakers.")
     ] = None
-    cohort_top: Annotated[int | None, text("N", "Use each side's N nearest: AS-norm. Try 300.")] = (
-        None
-    )
+    cohort_top: Annotated[
+        int | None, text("N", "Use only the N nearest of the cohort (AS-norm). Try 300.")
+    ] = None
     ids: Annotated[
         str | None, text("COL|FILE", "The ids of --embeddings; '' for none.", _FILES)
     ] = None
     id_pattern: Annotated[
-        str | None, text("REGEX", "Finds the part of each id on which to join.", _FILES)
+        str | None, text("REGEX", "Join on the part of each id that this matches.", _FILES)
     ] = None
     speaker_pattern: Annotated[
         str | None, text("REGEX", "Finds the speaker in each id: '^[^/]+' for VoxCeleb.", _FILES)
@@ -101,6 +104,6 @@ def _in_words(facts: dict[str, Any]) -> list[str]:
         what = "mean and covariances" if facts["adapt_covariances"] else "mean"
         rows["Adapted"] = f"the {what}, to {counted(facts['n_adapted'], 'vector')}"
     if facts["n_cohort"]:
-        share = f"AS-norm on the top {facts['top']:,} of" if facts["top"] else "S-norm on"
-        rows["Cohort"] = f"{share} {counted(facts['n_cohort'], 'vector')}"
+        method = f"AS-norm on the top {facts['top']:,} of" if facts["top"] else "S-norm on"
+        rows["Cohort"] = f"{method} {counted(facts['n_cohort'], 'vector')}"
     return [f"{title:<{max(map(len, rows))}}  {value}" for title, value in rows.items()]

@@ -311,7 +311,7 @@ def sweep(
     *,
     grid: options.Grid,
     csv: Annotated[
-        str | None, text("FILE", "Write the cells as CSV or .xlsx; '-' prints them.")
+        str | None, text("FILE", "Write the results as CSV or .xlsx; '-' prints them.")
     ] = None,
     executor: Client = None,
     as_json: options.Json = False,
@@ -414,7 +414,7 @@ def select(
     criterion: Annotated[
         str, text("dcf|cllr", "Choose by the DCF at the operating points (the default), or Cllr.")
     ] = "dcf",
-    folds: Annotated[int, text("K", "How many folds to deal the speakers into. Default: 6.")] = 6,
+    folds: Annotated[int, text("K", "How many folds to split the speakers into. Default: 6.")] = 6,
     validation: options.CrossValidation,
     elub: options.StoreElub = False,
     executor: Client = None,
@@ -454,7 +454,7 @@ def compare(
         ),
     ] = None,
     baseline: Annotated[
-        str | None, text("NAME", "One system, by name or number, to set against a fusion.")
+        str | None, text("NAME", "One system, by name or number, to compare with a fusion.")
     ] = None,
     bootstrap: Annotated[
         int, text("N", "How many times to resample the speakers. Default: 1000.")
@@ -500,7 +500,7 @@ def table(
         str | None, text("KEYS", "The columns to show, such as eer,min_dcf,cllr.")
     ] = None,
     digits: Annotated[
-        int, text("N", "Decimals of costs. Per cents get two fewer. Default: 4.")
+        int, text("N", "Decimal places of costs. Percentages get two fewer. Default: 4.")
     ] = 4,
     baseline: Annotated[
         str | None,
@@ -536,7 +536,8 @@ def cross_validate(
     *,
     shape: options.Shape = "affine",
     folds: Annotated[
-        int | None, text("K", "Leave out K groups of speakers in turn. Default: each trial's own.")
+        int | None,
+        text("K", "Split the speakers into K folds. Default: leave out each trial's own speakers."),
     ] = None,
     under: options.Protocol,
     validation: options.CrossValidation,
@@ -558,7 +559,7 @@ def cross_validate(
 
 
 def _columns_for(shape: str) -> tuple[str, ...]:
-    """Those to take from a file that has several scores."""
+    """The score columns that a model of this shape takes from a file that has several."""
     return ("asv-score", "cm-score") if shape == "tandem" else ()
 
 

@@ -61,7 +61,7 @@ def _config_in(words: list[str]) -> str | None:
 
 
 def _protect(config: str, paths: Any) -> None:
-    """No input can be the config file either, so there is no need to know which are outputs."""
+    """Refuse any path that is the config file. Inputs count too, so outputs need not be known."""
     for path in paths if isinstance(paths, list | tuple) else [paths]:
         is_same = False
         with suppress(OSError):
@@ -126,7 +126,7 @@ def _checked(
 
 
 def _value(parameter: Any, key: str, value: Any, folder: Path) -> Any:
-    """As the parser would get it from the command line."""
+    """A TOML value, in the form that the parser would get from the command line."""
     if getattr(parameter, "is_flag", False):
         if not isinstance(value, bool):
             raise InputError(f"{key} is a switch. Write {key} = true or {key} = false.")

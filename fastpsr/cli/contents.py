@@ -1,4 +1,4 @@
-"""What a model and a score set hold."""
+"""Printed descriptions of a model and of a score set."""
 
 from collections.abc import Mapping
 from types import SimpleNamespace
@@ -44,7 +44,7 @@ def model(model: Model, terms: Terms = DETECTION) -> list[Part]:
 
 
 def size(found: Mapping[str, Any]) -> str:
-    """From what `size_of` found."""
+    """The size of a score set in words, from the result of `size_of`."""
     if found["n_tar"] is None:
         text = f"{counted(found['n_trials'], 'trial')} with no labels"
         return text + (f", of {found['n_systems']} systems" if found["n_systems"] > 1 else "")
@@ -52,7 +52,7 @@ def size(found: Mapping[str, Any]) -> str:
 
 
 def info(result: dict[str, Any], verified: list[str]) -> list[Part]:
-    """`result` is what `describe` says of the scores."""
+    """`result` is what `describe_trials` returned."""
     head, rows = ["system", "class", "lowest", "mean", "highest", "NaN", "infinite"], []
     units = []
     for number, system in enumerate(result["systems"], 1):

@@ -19,7 +19,7 @@ Row = dict[str, Any]
 
 
 def compare_rules(size: int, out: str | None, seed: int) -> Result:
-    """Train on `size` trials and measure on two thirds as many, as the paper's sets are sized."""
+    """Train on `size` trials and measure on two thirds as many, the ratio in the paper."""
     whole(size, "--trials", 1000)
     command = shlex.join(["fastpsr", "demo", "--trials", str(size), "--seed", str(seed)])
     with tempfile.TemporaryDirectory(prefix="fastpsr-") as scratch:
@@ -59,7 +59,7 @@ def compare_rules(size: int, out: str | None, seed: int) -> Result:
         _table(rules, spline, result),
         "",
         "Lower is better. Cprimary counts only high thresholds, and Cllr counts all. The PAV",
-        "reference has seen the held-out labels: no rising calibration can beat it.",
+        "reference has seen the held-out labels: no monotonic calibration can beat it.",
         "",
     ]
     if out:

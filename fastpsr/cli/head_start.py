@@ -16,7 +16,7 @@ from fastpsr.support.threads import allowed_threads
 
 @contextmanager
 def head_start() -> Iterator[None]:
-    """Run that process, if it can help, until the command ends."""
+    """Run the compiling process, if it can help, until the command ends."""
     from fastpsr.kernels.caching import is_empty, writable_folder
 
     with ExitStack() as stack:

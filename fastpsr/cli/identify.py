@@ -61,7 +61,9 @@ class Rates:
     by: Annotated[
         str | None, text("COLS", "Also measure each group of probes, as in --by gender.")
     ] = None
-    bootstrap: Annotated[int, text("N", "Add intervals, from N replicates; try 1000.")] = 0
+    bootstrap: Annotated[
+        int, text("N", "Add confidence intervals, from N resamplings. Try 1000.")
+    ] = 0
     seed: options.Seed = 0
     confidence: options.Confidence = 0.95
 
@@ -77,14 +79,14 @@ class Rates:
 
 @dataclass
 class Measuring:
-    """What both commands take beside their scores."""
+    """The options that `identify` and `accuracy` share."""
 
     failures: options.Failures
     written: TableOutput
     model: options.ModelFile = None
     terms: Annotated[
         str | None,
-        text("FIELD", "Print in the words of biometrics, spoofing or forensic work.", GENERAL),
+        text("FIELD", "Use a field's terminology: biometrics, spoofing or forensic.", GENERAL),
     ] = None
 
     def result(

@@ -35,7 +35,7 @@ class WeightedInputs:
 
 
 def any_trials(files: Inputs, weighting: Weighting) -> "Trials":
-    """For the commands that can do without labels. A pipe cannot be read a second time."""
+    """Read trials with labels or, failing that, without. A pipe cannot be read a second time."""
     from fastpsr.loading.gather import gather
     from fastpsr.loading.options import Options
     from fastpsr.scores.scores import provenance_of, source_of

@@ -81,7 +81,8 @@ ClipToElub = Annotated[
 Tau = Annotated[float | None, text("T", "The prior's log odds, in place of --prior.")]
 Confidence = Annotated[float, text("P", "The level of the confidence intervals. Default: 0.95.")]
 DropInvalid = Annotated[
-    bool, flag("--drop-invalid", "Leave out NaN scores, and in a fit infinite ones.", SCORES)
+    bool,
+    flag("--drop-invalid", "Leave out NaN scores. A fit leaves out infinite ones too.", SCORES),
 ]
 Clip = Annotated[
     float | None,
@@ -91,8 +92,8 @@ Against = Annotated[
     str | None,
     text(
         "COLS",
-        "Set each value of a column that only non-targets have against all the targets, such "
-        "as an attack.",
+        "Split the non-targets by these columns, such as the attack, and measure each part "
+        "against all the targets.",
     ),
 ]
 ModelFile = Annotated[str | None, text("FILE", "First turn the scores into LLRs with this model.")]
@@ -194,7 +195,7 @@ class Protocol:
     ] = None
     terms: Annotated[
         str | None,
-        text("FIELD", "Print in the words of biometrics, spoofing or forensic work.", GENERAL),
+        text("FIELD", "Use a field's terminology: biometrics, spoofing or forensic.", GENERAL),
     ] = None
     # The same flags as for the input, since they also describe the labels of --asv.
     target: Target = None
@@ -228,12 +229,12 @@ class Protocol:
 
     @property
     def files(self) -> list[str]:
-        """What it may read, which no output may replace."""
+        """The files that these options name, which no output may replace."""
         return [name for name in (self.protocol, self.asv, self.asv_key) if name]
 
     @property
     def non_targets(self) -> tuple[str, ...]:
-        """The labels that it keeps apart, and that are otherwise refused as a third class."""
+        """The protocol's non-target labels, which would otherwise be refused as a third class."""
         from fastpsr.protocols.definitions import read_protocol
         from fastpsr.trials.labels import NON_TARGET_WORDS
 
@@ -259,7 +260,7 @@ class Points:
 
     @property
     def worded(self) -> dict[str, Any]:
-        """The same, for a function whose result keeps its terms."""
+        """`options` plus `terms`, for the functions that take that keyword."""
         return self.options | {"terms": self.under.terms}
 
 
@@ -339,7 +340,7 @@ class Failures:
 
 @dataclass
 class CrossValidation:
-    """How `select` and `cross_validate` deal their folds and train on them."""
+    """How `select` and `cross_validate` make their folds and train on them."""
 
     seed: Seed = 0
     regularize: Regularize = 0.0

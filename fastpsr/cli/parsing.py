@@ -84,7 +84,7 @@ def taus(item: str) -> list[float]:
         steps = -1
     if not 0 <= steps < _MOST_TAUS:
         raise InputError(
-            f"--tau takes numbers, or FROM:TO:STEP whose step leads from FROM to TO at most "
-            f"{_MOST_TAUS:,} times, not {item!r}."
+            "--tau takes numbers, or FROM:TO:STEP with a step that leads from FROM to TO and "
+            f"gives at most {_MOST_TAUS:,} values, not {item!r}."
         )
     return [round(first + i * step, 10) for i in range(steps + 1)]

@@ -15,23 +15,30 @@ _PANEL = "The picture"
 class Picture:
     """Each field is a keyword of `fastpsr.plots`, and suits the plots that have that keyword."""
 
-    title: Annotated[str | None, text("TEXT", "Goes above the plot.", _PANEL)] = None
+    title: Annotated[str | None, text("TEXT", "The plot's title.", _PANEL)] = None
     xlim: Annotated[
         str | None,
         text(
             "LOW,HIGH",
-            "As the axis shows them: rates in per cent, logs in the plot's base. Either may be "
-            "blank.",
+            "The limits of the x axis: rates in per cent, logs in the plot's base. "
+            "Either may be blank.",
             _PANEL,
         ),
     ] = None
     ylim: Annotated[str | None, text("LOW,HIGH", "The same for the y axis.", _PANEL)] = None
     width: Annotated[
-        float | None, text("INCHES", "Try 3.5 for a journal's column. Default: about 5.", _PANEL)
+        float | None,
+        text(
+            "INCHES",
+            "The figure's width. Try 3.5 for a journal's column. Default: about 5.",
+            _PANEL,
+        ),
     ] = None
     base: Annotated[
         str | None,
-        text("e|10", "Of LLRs and log odds. Default: 10 for tippett and ece, else e.", _PANEL),
+        text(
+            "e|10", "The base of the logarithms. Default: 10 for tippett and ece, else e.", _PANEL
+        ),
     ] = None
     target_name: Annotated[
         str | None, text("TEXT", "tippett, distributions: what to call the targets.", _PANEL)

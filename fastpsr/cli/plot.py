@@ -34,7 +34,7 @@ _MOST_VALUES = 30  # of --by: no legend holds more
 
 @dataclass(kw_only=True)
 class Plot:
-    """The options of `plot`. They are checked as they are gathered, before any work."""
+    """The options of `plot`. They are checked on construction, before any work."""
 
     kind: Annotated[str, argument("KIND", ", ".join(KINDS) + ".")]
     inputs: WeightedInputs
@@ -43,7 +43,7 @@ class Plot:
     points: options.Points
     model: Annotated[list[str] | None, text("FILE", "Plot this model's LLRs. Repeatable.")] = None
     each_system: EachSystem = False
-    by: Annotated[str | None, text("COLS", "Draw a curve for each value.")] = None
+    by: Annotated[str | None, text("COLS", "Draw a curve for each value of these columns.")] = None
     against: options.Against = None
     elub: options.ClipToElub = None
     name: Annotated[
@@ -52,7 +52,7 @@ class Plot:
     searching: Searching
     picture: Picture
     grid: options.Grid
-    csv: Annotated[str | None, text("FILE", "Write the plotted points too.")] = None
+    csv: Annotated[str | None, text("FILE", "Also write the plotted points, as CSV.")] = None
     scheduler: options.Scheduler = None
 
     def __post_init__(self) -> None:
@@ -66,7 +66,7 @@ class Plot:
         read = [*self.inputs.files.protected, *(self.model or ()), *self.points.under.files]
         self._targets = {check_output(path, read) for path in (self.output, self.csv) if path}
         if self.csv and len(self._targets) == 1:
-            raise InputError("-o and --csv name the same file.")
+            raise InputError("-o and --csv name the same file. Give each its own.")
 
     def draw(self, executor: Client) -> "Axes":
         from fastpsr.scores.scores import provenance_of

@@ -88,7 +88,8 @@ class Reading:
     non_target: NonTarget = None
     spoof: Spoof = None
     header: Annotated[
-        bool | None, flag("--header/--no-header", "Whether a table's first row is names.", _COLUMNS)
+        bool | None,
+        flag("--header/--no-header", "Whether a table's first row names its columns.", _COLUMNS),
     ] = None
     delimiter: Annotated[
         str | None, text("CHAR", "What separates the fields: a character, tab or blanks.", _COLUMNS)
@@ -148,9 +149,7 @@ class Reading:
     ] = None
     backend: Annotated[
         list[str] | None,
-        text(
-            "FILE", "Score by this back end, or by plain cosines for 'none'. Repeatable.", _VECTORS
-        ),
+        text("FILE", "Score with this back end; 'none' means plain cosines. Repeatable.", _VECTORS),
     ] = None
     centre: Annotated[
         list[str] | None,
@@ -209,7 +208,7 @@ class Reading:
 
     @property
     def vector_files(self) -> list[str]:
-        """Those that embeddings are scored from."""
+        """The files of embeddings, and the lists of enrolments."""
         vectors = [getattr(self, name) for name in FOR_EACH_SYSTEM]
         lists = dict.fromkeys([self.enrolments, *(self.enrolments or "").split(",")])
         named = [*(name for names in vectors for name in names or ()), *lists]
@@ -217,14 +216,14 @@ class Reading:
 
     @property
     def protected(self) -> list[str]:
-        """All that is read, which no output may replace."""
+        """Every file that is read, which no output may replace."""
         from fastpsr.loading.options import meta_files
 
         tables = [each.source for each in meta_files(self.meta)]
         return [*self.vector_files, *(self.backend or ()), *tables]
 
     def under(self, protocol: Protocol) -> Self:
-        """The same, for files that have the classes of a protocol."""
+        """These options, with the protocol's non-target labels unless the user gave some."""
         return replace(self, non_target=self.non_target or ",".join(protocol.non_targets) or None)
 
     def read(
@@ -293,7 +292,7 @@ class Inputs(Reading):
         return options
 
     def load(self, *models: "fastpsr.Model | None", wanted: Sequence[str] = ()) -> "fastpsr.Scores":
-        """A table's score columns need no naming where they have the names that the models know."""
+        """Read the scores. By default, take the columns that the models were trained on."""
         from fastpsr.calibration.llrs import columns_wanted
 
         wanted = wanted or columns_wanted(filter(None, models))

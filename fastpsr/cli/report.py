@@ -49,7 +49,7 @@ class Page:
 
 @dataclass
 class Plots:
-    """The options of `plot`, for the report's own."""
+    """The options of `plot` that also apply to a report's plots."""
 
     xlim: Annotated[
         list[str] | None,
@@ -122,7 +122,7 @@ def to_report(
 
 
 def document_of(result: "fastpsr.Evaluation | fastpsr.Tabulation") -> dict[str, Any]:
-    """That of `table`. One system has the keys of `evaluate` beside it."""
+    """The JSON document, as `table` prints it. A single system also has `evaluate`'s keys."""
     if isinstance(result, fastpsr.Tabulation):
         return result.to_dict()
     row = fastpsr.TabulationRow("", None, result, None, {})

@@ -21,7 +21,7 @@ EachSystem = Annotated[
 
 
 class _Row(NamedTuple):
-    places: list[int]  # its systems among the scores'
+    places: list[int]  # the indices of its systems in the scores
     model: "fastpsr.Model | None" = None
     path: str = ""  # of the model
 
@@ -115,7 +115,7 @@ def _as_models_know(
 
 
 def _system_names(scores: "fastpsr.Scores", files: Inputs | None = None) -> list[str]:
-    """With `files`, a file goes by its name as it was typed, which is the same in each test set."""
+    """Each system's label. With `files`, paths are as typed, so they match across test sets."""
     from fastpsr.scores.scores import meanings_in, source_of
 
     systems = meanings_in(scores)

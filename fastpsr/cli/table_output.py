@@ -17,7 +17,7 @@ _PANEL = "The file to write"
 
 @dataclass
 class TableOutput:
-    """By default they are only printed."""
+    """The options for writing tables to a file. By default, tables are only printed."""
 
     output: Annotated[
         str | None,
@@ -25,7 +25,7 @@ class TableOutput:
             "--output",
             "-o",
             metavar="FILE",
-            help="A .csv, .md, .tex or .xlsx.",
+            help="Write the tables to a .csv, .md, .tex or .xlsx file.",
             rich_help_panel=_PANEL,
         ),
     ] = None
@@ -36,7 +36,7 @@ class TableOutput:
     as_json: Json = False
 
     def check(self, inputs: Sequence[str]) -> None:
-        """Before any work."""
+        """Refuse a bad format or output file before any work is done."""
         if self.format not in (None, *FORMATS.values()):
             raise InputError(f"--format must be csv, markdown, latex or xlsx, not {self.format!r}.")
         if self._file:

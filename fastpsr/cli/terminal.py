@@ -17,7 +17,7 @@ from fastpsr.notes.terms import Terms
 from fastpsr.support import progress
 from fastpsr.support.documents import plain, to_json
 
-_PATIENCE = 0.5  # seconds of work before a progress bar appears
+_BAR_DELAY = 0.5  # seconds of work before a progress bar appears
 
 
 class Result(NamedTuple):
@@ -105,7 +105,7 @@ class _Bar:
         self._progress: Any = None
 
     def update(self, activity: str, fraction: float) -> None:
-        if not self._progress and time.monotonic() - self._start > _PATIENCE:
+        if not self._progress and time.monotonic() - self._start > _BAR_DELAY:
             from rich.console import Console
             from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 

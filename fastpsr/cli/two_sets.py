@@ -66,7 +66,7 @@ class TwoSets:
         return "a file for DEV and one for TEST: dev.txt,test.txt"
 
     def _reading_of(self, half: int) -> Reading:
-        """An option that names twice the files that one set takes has DEV's, and then TEST's."""
+        """The options for DEV (0) or TEST (1). An option with files for both lists DEV's first."""
         reading = self.reading
         own: dict[str, Any] = {}
         for name in FOR_EACH_SYSTEM:
@@ -86,7 +86,7 @@ class TwoSets:
         return replace(reading, **own)
 
     def _check_shared(self, sets: "list[fastpsr.Scores]", *speakers: str | None) -> None:
-        """A list that goes by the rows of one array cannot also serve another."""
+        """Refuse a list that is matched by row number to different arrays in DEV and TEST."""
         from fastpsr.formats.shards import identity
         from fastpsr.scores.scores import provenance_of
 
@@ -101,13 +101,13 @@ class TwoSets:
                 raise InputError(
                     f"{table} has no ids but the rows' numbers, so it cannot serve both DEV and "
                     f"TEST. Save the vectors with ids, or give --speakers or --ids "
-                    f"{self._file_for_each}. If its rows are speakers, head its first column "
-                    "'speaker'."
+                    f"{self._file_for_each}. If its rows are speakers, "
+                    "name its first column 'speaker'."
                 )
 
 
 def _is_file(name: str) -> bool:
-    """Or an array of one, as FILE:NAME; as against a column."""
+    """Whether the name is a file, or an array in one (FILE:NAME), and not a column."""
     from fastpsr.formats.opening import split_path
 
     return os.path.lexists(split_path(name)[0])

@@ -49,7 +49,7 @@ class Listing:
         """Refuse, before any work, a file that cannot be written."""
         paths = [path for path in (self.csv, self.speakers_csv) if path]
         if len(set(map(os.path.realpath, paths))) < len(paths):
-            raise InputError("--csv and --speakers-csv name one place. Give each its own file.")
+            raise InputError("--csv and --speakers-csv name the same file. Give each its own file.")
         if "-" in paths and as_json:
             raise InputError("the CSV and --json would both print. Give the CSV a file.")
         for path in paths:

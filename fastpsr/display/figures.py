@@ -1,4 +1,4 @@
-"""Tidy rows: each holds one number, what it measures, whose it is, and all that qualifies it."""
+"""Results as tidy rows. A `Figure` is one number, with its metric, system, group and interval."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal, NamedTuple
@@ -10,11 +10,11 @@ Unit = Literal["cost", "rate", "count", "threshold"]
 
 Section = Literal[
     "size",  # of the set
-    "whole",  # of no one point
+    "whole",  # not tied to a point, such as Cllr or the EER
     "operating",  # at a prior and costs
     "fixed",  # at a given rate or threshold
     "pooled",  # of a group, at the threshold that the whole set has for such a rate
-    "attacks",  # of the worst attack there
+    "attacks",  # of the worst attack at a fixed point
 ]
 
 POOLED = "(pooled)"
@@ -78,7 +78,7 @@ def group_title(value: str | None) -> str:
 
 
 def tidy_records(figures: Iterable[Figure]) -> list[dict[str, Any]]:
-    """One for each figure, with only the keys that some figure has a use for."""
+    """A record for each figure, without the keys that are None in all of them."""
     records = [
         {
             "system": each.system or None,

@@ -72,7 +72,7 @@ class Grid:
         return [*(replace(each, notes=()) for each in grids[:-1]), grids[-1]]
 
     def _with(self, columns: Iterable[int]) -> "Grid":
-        """Without the rows of details that are then empty."""
+        """The labels and these columns only, without any detail rows that become empty."""
         kept = [*range(self.left), *columns]
         numbers = [
             number

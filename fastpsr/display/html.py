@@ -38,7 +38,7 @@ def paragraph(words: str, kind: str = "") -> str:
 
 
 def text(words: str) -> str:
-    """The space before a per cent sign does not break."""
+    """Escape the text, with a non-breaking space before each per cent sign."""
     return escape(plain(words)).replace(" %", "\N{NO-BREAK SPACE}%")
 
 

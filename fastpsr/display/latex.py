@@ -63,13 +63,13 @@ def _tabular(grid: Grid, terms: Terms) -> str:
 
 
 def _latex(text: str) -> str:
-    """Two hyphens, apostrophes or commas are kept from joining into one sign."""
+    """Escape the text, and keep doubled hyphens, apostrophes or commas from forming ligatures."""
     escaped = plain(text).translate(str.maketrans(_LATEX))
     return re.sub(r"([-',])(?=\1)", r"\1{}", escaped)
 
 
 def _heading(text: str) -> str:
-    """In short lines, so that its column is little wider than its figures."""
+    """Wrap a heading into short lines, so that its column is little wider than its figures."""
     text = plain(text).replace(" %", "\N{NO-BREAK SPACE}%")
     width = max(_HEADING, *map(len, text.split(" ")))
     lines = textwrap.wrap(text, width, break_on_hyphens=False)

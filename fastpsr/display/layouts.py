@@ -12,7 +12,7 @@ Figures = Sequence[Figure]
 
 
 def printable(figures: Figures) -> list[Figure]:
-    """Without what is spare, or is void for every system and was not asked for."""
+    """Leave out on-request figures, and unasked actual costs if no system looks calibrated."""
     meaningful = {
         each.measure for each in figures if not each.looks_uncalibrated and each.value is not None
     }
@@ -57,7 +57,7 @@ def beside_minima(figures: Figures, style: Style) -> Grid:
 
 
 def at_operating_points(figures: Figures, style: Style) -> Grid:
-    """For each, a row at the Bayes threshold and one at the best."""
+    """For each operating point, a row at the Bayes threshold and one at the best threshold."""
 
     def labels(each: Figure) -> Labels:
         return each.measure.place, "minimum" if each.measure.is_minimum else "actual"

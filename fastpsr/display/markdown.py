@@ -42,7 +42,7 @@ def _cell(cell: Cell) -> str:
 
 
 def _paragraph(text: str) -> str:
-    """Its start must not pass for that of a heading or a list."""
+    """Escape the text, and any start that Markdown would read as a heading or a list."""
     return re.sub(r"^(\d*)([#+=.)-])", r"\1\\\2", _text(text).lstrip())
 
 

@@ -31,7 +31,7 @@ class Style(NamedTuple):
         return "min " * measure.is_minimum + measure.label + unit + measure.qualifier
 
     def scaled(self, measure: Measure, value: float) -> float:
-        """In the unit of its heading."""
+        """The value in the unit of its column's heading."""
         return 100 * value if measure in (self.in_per_cent or ()) else value
 
     def written(self, measure: Measure, value: float, sign: str = "") -> str:
@@ -49,21 +49,21 @@ class Style(NamedTuple):
 
 
 def cost(value: float, places: int = 6, sign: str = "") -> str:
-    """A very small or very large one keeps two digits of its own."""
+    """Format a cost. A very small or very large one keeps at least two significant digits."""
     if 0 < abs(value) < 10.0 ** -min(places, 3) or 1e6 <= abs(value) < math.inf:
         return f"{value:{sign}.2g}" if _SMALL <= abs(value) < 1 else power_of_ten(value, sign)
     return f"{value:{sign}.{places}f}"
 
 
 def rate(value: float, places: int = 4, sign: str = "") -> str:
-    """'2.8874 %', or '1.2e-6'. Either has at least two digits of its own."""
+    """'2.8874 %', or '1.2e-6'. Either has at least two significant digits."""
     if _is_small(value):
         return power_of_ten(value, sign)
     return f"{100 * value:{sign}.{max(places, 3) if 0 < abs(value) < 1e-3 else places}f} %"
 
 
 def asked_rate(value: float) -> str:
-    """One that the user gave, with no more digits than it has: '0.1 %', or '1e-6'."""
+    """A rate that the user gave, with no trailing zeros: '0.1 %', or '1e-6'."""
     return power_of_ten(value, digits=12) if _is_small(value) else f"{100 * value:.12g} %"
 
 
@@ -75,7 +75,7 @@ def power_of_ten(value: float, sign: str = "", digits: int = 3) -> str:
 
 
 def in_full(value: float) -> str:
-    """With all the digits that tell it from any other number."""
+    """The shortest text that reads back as the same float."""
     return repr(float(value)).removesuffix(".0")
 
 

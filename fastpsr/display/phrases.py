@@ -23,7 +23,7 @@ def bounds_in_words(low: float, high: float) -> str:
 
 
 def point_in_words(at: Any) -> str:
-    """Anything that has a `prior`, a `cost_miss` and a `cost_fa`."""
+    """Describe an operating point: anything with a `prior`, a `cost_miss` and a `cost_fa`."""
     costs = f", costs {at.cost_miss:.12g} and {at.cost_fa:.12g}"
     return f"prior {at.prior:.12g}" + costs * ((at.cost_miss, at.cost_fa) != (1, 1))
 

@@ -37,7 +37,7 @@ def pivot(
     if rivals:
         _mark_best(placed, cells, rivals)
 
-    # Each row and each column is then one, and any further ones for its details.
+    # Each row or column expands into the figure itself (key "") and one for each of its details.
     of_line: dict[Labels, dict[str, None]] = {line: {"": None} for line in lines}
     of_heading: dict[Heading, dict[str, None]] = {heading: {"": None} for heading in headings}
     for (line, heading), own in cells.items():
@@ -102,7 +102,7 @@ def _mark_best(
     cells: dict[tuple[Labels, Heading], dict[str, Cell]],
     rivals: Callable[[Figure], Hashable],
 ) -> None:
-    """Figures that are printed alike tie."""
+    """Mark the best figure among each column's rivals. Figures that print alike are tied."""
     contests: dict[Hashable, list[tuple[Labels, Heading]]] = {}
     for place, each in placed.items():
         if each.value is not None:

@@ -28,7 +28,7 @@ FORMATS = {
 
 
 class Shown(Record, ABC):
-    """A result says what its rows of data are, and what its page holds. The rest follows."""
+    """The base class of results. A subclass gives `_rows` and `_page`, and gains every format."""
 
     warnings: tuple[Note, ...]
 
@@ -86,7 +86,7 @@ class Shown(Record, ABC):
         Returns
         -------
         str
-            Under the tables stand what was measured, and any warnings.
+            The tables, followed by what was measured and any warnings.
 
         Examples
         --------
@@ -106,7 +106,7 @@ class Shown(Record, ABC):
         Returns
         -------
         str
-            A tabular for each. What was measured, and any warnings, are in comments.
+            A tabular for each table. What was measured, and any warnings, are in comments.
 
         Examples
         --------
@@ -162,7 +162,7 @@ class Shown(Record, ABC):
 
 
 def for_a_reader(notes: Iterable[Note], terms: Terms) -> list[str]:
-    """What was found, without the advice to whoever ran the command, and without their folders."""
+    """The warnings for a document that others will read: no advice, and no folders in paths."""
     notes = list(notes)
     files = [note.fields[name] for note in notes for name in ("file", "key") if name in note.fields]
     rewrite = without_folders(files)
@@ -185,7 +185,7 @@ def rows_of(records: Sequence[dict[str, Any]]) -> list[list[Any]]:
 
 
 def write_rows(path: PathLike, rows: list[list[Any]], inputs: Iterable[PathLike]) -> None:
-    """As CSV or, if the name says so, as a workbook."""
+    """Write rows as CSV or, if the name ends in .xlsx, as a workbook."""
     with replacing(path, inputs) as draft:
         if Path(path).suffix.lower() == ".xlsx":
             from fastpsr.display.workbook import write_workbook

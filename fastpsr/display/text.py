@@ -14,7 +14,7 @@ def as_text(parts: Iterable[Part]) -> str:
 
 
 def _table(grid: Grid) -> str:
-    """Long labels may not squeeze the figures to nothing."""
+    """Cut a wide table into parts. The figures get half the width, however long the labels."""
 
     def fits(band: Grid) -> bool:
         widths = [len(_GAP) + _length(column[0]) for column in _columns(band)]
@@ -40,7 +40,7 @@ def _band(grid: Grid) -> str:
 
 
 def _columns(grid: Grid) -> list[list[str]]:
-    """Each padded to its width, with room for any marks so that the digits line up."""
+    """The columns' texts, padded to width, with room for any marks so that the digits line up."""
     rows = [list(row) for row in grid.rows]
     for number in grid.details:
         rows[number][grid.left - 1] = Cell(_GAP + rows[number][grid.left - 1].text)

@@ -37,7 +37,7 @@ def write_workbook(path: Path, page: Page | None, rows: Sequence[Sequence[Any]])
 
 
 def _table(sheet: Any, number: int, grid: Grid) -> int:
-    """Write it from that row on, and return the number of the next."""
+    """Write the grid from row `number` on, and return the number of the next free row."""
     if grid.caption:
         _put(sheet, number, 1, grid.caption).font = Font(bold=True)
         number += 1
@@ -62,7 +62,7 @@ def _table(sheet: Any, number: int, grid: Grid) -> int:
 
 
 def _format(cell: Cell) -> str:
-    """One that shows the number as the text does, with its marks."""
+    """An Excel number format that shows the number as the cell's text does, with its marks."""
     places = len(cell.text.removesuffix(" %").partition(".")[2])
     code = "0.00E+00" if "e" in cell.text else "#,##0" + ("." + "0" * places if places else "")
     return code + "%" * cell.text.endswith("%") + (f'"{cell.marks}"' if cell.marks else "")

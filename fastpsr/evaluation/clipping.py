@@ -77,7 +77,7 @@ def bounds_for(llrs: Llrs, executor: Executor) -> Bounds:
     if llrs.drop == "reject":
         raise InputError(
             "a rejected failure has an LR of 0, which no bounded LR can have. Leave the failures "
-            "out with --drop-invalid, or the bounds with --no-elub."
+            "out with --drop-invalid, or turn clipping off with --no-elub."
         )
     if llrs.model:
         return bounds_of(llrs.model)

@@ -67,7 +67,8 @@ def compare(
     Parameters
     ----------
     scores : Scores
-        Two systems, one for each of `models`; or any among which each side finds its own.
+        The labelled trials: two systems, one for each side, or any set that holds the systems
+        that `models` name or were trained on.
     models : pair, default (None, None)
         The first side and the second. Each is a model; None, which takes that side's scores as
         LLRs; one system, by its name or its index from 0; or such a system and its model, as a
@@ -104,9 +105,9 @@ def compare(
         Whether lower scores mean target.
     drop_invalid : bool or "reject", default False
         Leave out of both sides any trial for which either has NaN, in place of an error. With
-        "reject", each side's are failures that no threshold accepts.
+        "reject", a NaN counts as a failure of its own side, which no threshold accepts.
     terms : {"detection", "biometrics", "spoofing", "forensic"}, optional
-        The field in whose words the result prints. By default, that of the protocol.
+        The field whose terminology the printed result uses. By default, the protocol's.
     threads : int, optional
         The most threads to use. By default, one for each core that the process may use.
     executor : distributed.Client, optional
@@ -115,7 +116,7 @@ def compare(
     Returns
     -------
     Comparison
-        The second's metrics less the first's, with their intervals, and both evaluations.
+        The second side's metrics minus the first's, with their intervals, and both evaluations.
 
     Raises
     ------

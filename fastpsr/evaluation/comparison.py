@@ -22,7 +22,7 @@ from fastpsr.support.documents import Record, entries_of
 
 @dataclass(frozen=True)
 class Differences(Record):
-    """The second's metrics less the first's, and the paired interval of each.
+    """The second side's metrics minus the first's, and the paired interval of each.
 
     Attributes
     ----------
@@ -56,7 +56,7 @@ class Comparison(Shown, Differences):
     Attributes
     ----------
     differences : dict of str to float or None
-        The second's value less the first's, for each key of `Evaluation.metrics`.
+        The second side's value minus the first's, for each key of `Evaluation.metrics`.
     intervals : mapping of str to (float, float)
         The paired (low, high) of each difference.
     operating_points : tuple of Differences

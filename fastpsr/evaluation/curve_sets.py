@@ -65,7 +65,7 @@ def curves(
         Makes LLRs of the scores, which it converts as it did in training. Without one, the scores
         of the single system are taken as LLRs.
     label : str, optional
-        Names them in a legend.
+        The curve's name in a legend.
     by : str or sequence of str, optional
         Conditions. Each combination of their values gets a curve.
     against : str or sequence of str, optional
@@ -89,7 +89,7 @@ def curves(
     drop_invalid : bool or "reject", default False
         Leave out the trials whose score is NaN or, with "reject", count them as rejected.
     terms : {"detection", "biometrics", "spoofing", "forensic"}, optional
-        The field in whose words the plots are labelled. By default, that of the protocol.
+        The field whose terminology labels the plots. By default, the protocol's.
     elub : bool or Bounds, optional
         Clip the LLRs to the model's empirical bounds or, without a model, to their own. For a part
         of a set, give the `Bounds` that `fastpsr.elub` found for the whole.
@@ -128,7 +128,7 @@ def curves(
     planned = replace(llrs, raw=plan.source)
     notes = failure_notes(llrs, *count_failures(llrs, plan.source))
     notes += [*doubts(*to_judge(planned, ranking, runner)), *plan.notes]
-    if is_clipped(model, elub):  # after the doubts, since clipping would hide what is wrong
+    if is_clipped(model, elub):  # after the checks, since clipping would hide what is wrong
         bounds = elub if isinstance(elub, Bounds) else bounds_for(planned, runner)
         maker = replace(maker, llrs=replace(llrs, bounds=bounds))
         whole, ranking = maker.of(plan)
@@ -175,7 +175,7 @@ class CurveMaker:
     def of_groups(
         self, planner: Planner, plan: Plan, by: Sequence[str], against: Sequence[str], whole: Curves
     ) -> tuple[dict[str, Curves], list[Note]]:
-        """Those of each group that has both classes. Its scores are raw if the whole set's are."""
+        """The curves of each group that has both classes. All look raw if the whole set does."""
         found, lacking = {}, {}
         in_place = bool(self.executor.client)
         for group in planned_groups(self.llrs.raw, planner, plan, by, against, in_place=in_place):
@@ -188,7 +188,7 @@ class CurveMaker:
 
 
 def named(label: str, scores: Scores) -> str:
-    """A picture may be copied anywhere, so it says by itself that it is of simulated scores."""
+    """Add "(simulated)" to the label of simulated scores, since a plot may be copied anywhere."""
     if not scores.simulated or "simulated" in label:
         return label.strip()
     return f"{label} (simulated)".strip()

@@ -87,7 +87,7 @@ class Curves(Shown):
         return [["threshold", "p_miss", "p_fa"], *self._roc.T.tolist()]
 
     def _page(self, terms: Terms | None = None) -> Page:
-        """A few of the points."""
+        """A table of up to 11 evenly spaced points of the curve."""
         terms = terms or self._terms
         points = self._roc.T[np.unique(np.linspace(0, len(self.p_fa) - 1, 11).round().astype(int))]
         rows = [[f"{threshold:.6g}", *map(rate, rates)] for threshold, *rates in points.tolist()]

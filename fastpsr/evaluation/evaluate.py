@@ -42,7 +42,7 @@ from fastpsr.trials.converted import Invalid
 from fastpsr.trials.rosters import with_links
 
 _SHARED = "looks_uncalibrated", "method", "on_training_trials", "terms"  # by a set and its groups
-_ATTACK = "attack"  # by which a t-DCF is given without asking
+_ATTACK = "attack"  # the column by which a t-DCF is broken down by default
 
 
 @takes_threads
@@ -77,8 +77,8 @@ def evaluate(
 ) -> Evaluation:
     """Measure scores as LLRs, or the LLRs that a model makes of them.
 
-    Each actual cost stands beside its minimum: the least that a rising calibration could make it,
-    which PAV finds (the paper's section 6.1). `Evaluation` defines the metrics.
+    Each actual cost stands beside its minimum: the least that a monotonic calibration could make
+    it, which PAV finds (the paper's section 6.1). `Evaluation` defines the metrics.
 
     Parameters
     ----------
@@ -89,8 +89,8 @@ def evaluate(
         of the single system are taken as LLRs.
     priors : float or iterable of float, optional
         The target prior of each operating point to show, after any of the protocol's own. Without
-        a protocol, by default 0.05, 0.01 and 0.001. Several give `mean_dcf`, and leave
-        Cprimary as it is.
+        a protocol, by default 0.05, 0.01 and 0.001. With several, the result also has their
+        `mean_dcf`. They do not change Cprimary.
     cost_miss, cost_fa : float, default 1
         The costs of a miss and of a false alarm at those priors.
     at_fa, at_miss : float or iterable of float, optional
@@ -133,9 +133,10 @@ def evaluate(
         Whether lower scores mean target.
     drop_invalid : bool or "reject", default False
         What to do with a trial whose score is NaN, in place of an error. True leaves it out, and
-        "reject" counts it as a failure that no threshold accepts. Either counts each class's.
+        "reject" counts it as a failure that no threshold accepts. Either way, the result counts
+        them in `failed_tar` and `failed_non`.
     terms : {"detection", "biometrics", "spoofing", "forensic"}, optional
-        The field in whose words the result prints. By default, that of the protocol.
+        The field whose terminology the printed result uses. By default, the protocol's.
     threads : int, optional
         The most threads to use. By default, one for each core that the process may use.
     executor : distributed.Client, optional
@@ -262,7 +263,7 @@ def measure(
 def with_context(
     result: Evaluation, evaluator: Evaluator, plan: Plan, terms: Terms | None
 ) -> Evaluation:
-    """With what holds for the whole set and not for each group: how it was read and calibrated."""
+    """Add what holds for the whole set and not for each group: how it was read and calibrated."""
     llrs = evaluator.llrs
     result = with_failures(result, llrs, plan.source)
     method, read = llrs.method, provenance_of(evaluator.scores).warnings
@@ -284,7 +285,7 @@ def with_context(
 def ungrouped_note(
     source: Source, by: Sequence[str], against: Sequence[str], planner: Planner
 ) -> list[Note]:
-    """Of any trials that are in no group, because their two sides differ."""
+    """A note on any trials that are in no group, because their two sides differ."""
     if not (mixed := count_ungrouped(source, by, against, planner.in_every_group)):
         return []
     columns = conditions.mixed_columns(source, [*by, *against])
@@ -303,7 +304,7 @@ def _advice_on_attacks(
 
 
 def _group_notes(group: Group, whole: Evaluation) -> list[Note]:
-    """A group's notes, but for those that the whole set's have told already."""
+    """A group's notes, except those that repeat one of the whole set's."""
     if not group.result:
         return [Note("not_measured", why=group.status)] if group.n_tar and group.n_non else []
     told = {(note.kind, note.fields.get("rate")) for note in whole.warnings}
@@ -319,7 +320,10 @@ def _group_notes(group: Group, whole: Evaluation) -> list[Note]:
 def warn_of(
     results: Iterable[Evaluation], notes: Sequence[Note], *, is_asked: bool = False
 ) -> None:
-    """Raw scores are no fault where nobody asked for their actual costs, as in a training loop."""
+    """Issue the warnings, but "uncalibrated" only if an actual cost was asked for.
+
+    Raw scores are no fault otherwise, as in a training loop.
+    """
     if not (is_asked or any(map(asks_actual_costs, results))):
         hush(notes, "uncalibrated")
     warn(*notes)

@@ -224,7 +224,7 @@ def _has_few_at_best(points: Iterable[Application], ranking: Ranking) -> bool:
 def _with_clips(
     result: Evaluation, llrs: Llrs, notes: tuple[Note, ...], executor: Executor
 ) -> Evaluation:
-    """Clipping would hide what is wrong with the LLRs, so the doubts are of the unclipped."""
+    """Count the clipped LLRs, and check the unclipped ones, since clipping would hide faults."""
     bounds = llrs.bounds
     assert bounds
     edges = np.array([bounds.low, np.nextafter(bounds.high, np.inf)])

@@ -29,7 +29,7 @@ def plain_threshold(value: float) -> str:
 def figures_of(
     whole: "Evaluation", terms: Terms, threshold: Callable[[float], str] = plain_threshold
 ) -> list[Figure]:
-    """Those of each group, and then of all the trials. `threshold` words one that was given."""
+    """Each group's figures, then the pooled ones. `threshold` labels a user's threshold."""
     maker = FigureMaker(whole, terms, threshold)
     pooled = list(maker.of(whole))
     figures = []
@@ -37,7 +37,7 @@ def figures_of(
         own = (
             [*maker.of(group.result)] if group.result else [*maker.sizes(group.n_tar, group.n_non)]
         )
-        # What it lacks keeps its column. A group may have other operating points, though.
+        # A figure that the group lacks gets a blank, unless it has other operating points.
         having = {each.measure for each in own}
         own += [
             each._replace(value=None, interval=None, few_errors=None, text="")
@@ -72,7 +72,7 @@ def asks_actual_costs(result: "Evaluation") -> bool:
 
 @dataclass(frozen=True)
 class FigureMaker:
-    """The whole set says what was asked, for its groups too."""
+    """Makes the figures of a set or of one of its groups. `whole` says which were asked for."""
 
     whole: "Evaluation"
     terms: Terms
@@ -132,7 +132,7 @@ class FigureMaker:
         elif key == "min_t_dcf" and result.tandem:
             form, is_asked = result.tandem.form, True
             measure = measure._replace(point=form, qualifier=f" ({form} form)")
-        elif key in _PLAIN_EERS and whole.sasv_eer is not None:  # lest it be quoted for that
+        elif key in _PLAIN_EERS and whole.sasv_eer is not None:  # not to be taken for SASV-EER
             is_headline = False
             measure = measure._replace(qualifier=", weighted" * result.weighted)
         elif key == "auc" and result.auc_bound:
@@ -150,7 +150,7 @@ class FigureMaker:
         )
 
     def _calibration_loss(self, result: "Evaluation") -> Figure:
-        """In bits, as Cllr is. Forensic work quotes it."""
+        """Cllr minus its minimum, in bits, which forensic work quotes."""
         return Figure(
             Measure("calibration_loss", "Cllr, calibration loss", is_actual=True),
             result.cllr - result.min_cllr if math.isfinite(result.cllr) else None,
@@ -296,7 +296,7 @@ def _detail(place: Measure, key: str, label: str, unit: Unit) -> Measure:
 
 
 def _thresholds(place: Measure, prefix: str, llr: float, raw: float | None) -> list[Figure]:
-    """The raw one is missing unless a one-system model or a conversion makes it differ."""
+    """The threshold as an LLR and, if a one-system model or a conversion applies, as a score."""
     both = (
         (f"{prefix}threshold", "Threshold", llr),
         (f"raw_{prefix}threshold", "Raw threshold", raw),
@@ -328,7 +328,7 @@ def _unless_too_low(figure: Figure, at: FixedPoint) -> Figure:
 
 
 def _shows_primary(result: "Evaluation") -> bool:
-    """Not if another cost was asked for in its place, or if it is just a protocol's one DCF."""
+    """Whether to show Cprimary: not if another cost replaces it, or it is a single DCF."""
     if result.protocol:
         return len(result.primary_priors) > 1 and result.min_a_dcf is None
     return result.mean_dcf is None

@@ -63,7 +63,7 @@ def fixed_notes(points: Sequence[FixedPoint]) -> Iterator[Note]:
 
 
 def _rounded_up(rate: float) -> str:
-    """To three digits, so that the rate as it is printed can be measured."""
+    """Round up to three digits, so that the rate as it is printed can be measured."""
     text = f"{rate:.3g}"
     if float(text) < rate:
         text = f"{float(text) + 10.0 ** (math.floor(math.log10(rate)) - 2):.3g}"

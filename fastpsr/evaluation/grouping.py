@@ -39,7 +39,7 @@ def planned_groups(
     *,
     in_place: bool,
 ) -> Iterator[PlannedGroup]:
-    """Those that were asked for, each weighted anew; or else any that the protocol scores apart."""
+    """The groups that were asked for, each reweighted, or else any that the protocol sets apart."""
 
     def plan(tables: Source) -> Plan:
         return planner.for_group(rebalance(tables), (*whole.chosen_by, *by, *against))
@@ -84,7 +84,7 @@ def count_ungrouped(
 def _against(
     source: Source, names: Sequence[str], common: Callable[[Table], Column], in_place: bool
 ) -> Iterator[tuple[str, Source]]:
-    """The common trials are dealt out once, as a group of their own that joins each other."""
+    """Each value's trials plus the common ones, which are split off once and shared by all."""
     codings = []
     for table, coded in zip(source, partitions(source, names), strict=True):
         values = [value if value == MIXED else _MARK + value for value in coded.values]

@@ -19,7 +19,7 @@ from fastpsr.trials.speakers import SIDES
 
 
 def usable_by_all(systems: Sequence[System], score_type: ScoreType, reverse: bool) -> list[System]:
-    """Systems of the same trials, without any for which one has no LLR."""
+    """The systems, without the trials for which any of them has no LLR."""
     trials = systems[0].scores.n_tar + systems[0].scores.n_non
     usable = [Llrs.to_measure(*each, score_type, reverse, drop=True).source for each in systems]
     lacking = [source for source in usable if sum(count_trials(source)) < trials]

@@ -77,10 +77,10 @@ class OperatingPoint(Record):
 
 @dataclass(frozen=True)
 class FixedPoint(Record):
-    """The errors at a given threshold, or at the best one that keeps to a given rate.
+    """The errors at a given threshold, or at the best threshold for a given error rate.
 
     At a false-alarm rate, that is the least miss rate among the thresholds whose false-alarm rate
-    is at most the given one; and the other way round. A tie is never cut.
+    is at most the given one; and the other way round. Tied scores are never split.
 
     n trials cannot measure a rate between 0 and 1/n. Such a point has only its `lowest_rate`: its
     threshold and rates are NaN (null in JSON), and its counts are None.
@@ -90,9 +90,9 @@ class FixedPoint(Record):
     asked : {"p_fa", "p_miss", "threshold"}
         What was held fixed.
     value : float
-        At what value.
+        The rate or threshold that was asked for.
     threshold : float
-        An LLR that reaches it is accepted. For a rate it is the lowest LLR that is accepted, or
+        An LLR at or above it is accepted. For a rate it is the lowest LLR that is accepted, or
         infinite if none is.
     raw_threshold : float or None
         The same as a raw score, where a one-system model or a conversion makes those differ. It is
@@ -109,15 +109,15 @@ class FixedPoint(Record):
         After a bootstrap, the (low, high) of the rate that was not fixed; for a given threshold, of
         both rates and of "hter".
     lowest_rate : float or None
-        Where the rate that was asked for is too low to measure or to reach, the lowest that
-        is not.
+        If the rate that was asked for is too low to measure or to reach, the lowest rate that
+        can be asked for. Otherwise None.
     apcer, worst_attack : float and str, or None
         With `against` and no `by`: the highest share of any one attack that is accepted here, and
         that attack. The matching BPCER is `p_miss`.
     acer : float or None
         The mean of those two rates.
     apcer_few_errors : bool
-        Whether under 30 of that attack are accepted.
+        Whether under 30 trials of that attack are accepted.
 
     Examples
     --------
@@ -175,7 +175,7 @@ class Bootstrap:
     Attributes
     ----------
     replicates : int
-        The number that were used. Those with no targets or no non-targets are skipped.
+        The number of replicates used. Those with no targets or no non-targets are skipped.
     seed : int
         The seed of the draws.
     confidence : float
@@ -183,8 +183,8 @@ class Bootstrap:
     n_speakers : int or None
         How many speakers were resampled. None where trials stood in for them.
     widening : dict of str to float
-        For each metric that binning touches, the most by which it may have moved the percentile
-        at an end of the interval, always outwards, in the metric's units.
+        The bootstrap puts the LLRs into bins, which can only widen an interval. For each metric
+        that this affects, the most by which an end may have moved, in the metric's units.
     speakers_from : {"given", "ids", "trials"}
         Whether the speakers were given, were found from the ids that target trials link, or had
         trials stand in for them.
@@ -211,7 +211,7 @@ class Bootstrap:
 
 @dataclass(frozen=True)
 class Decomposition:
-    """A rule's objective, as what PAV cannot remove plus what it can.
+    """A scoring rule's objective, split into discrimination loss and calibration loss.
 
     Attributes
     ----------
@@ -222,9 +222,9 @@ class Decomposition:
     value : float
         The objective of the LLRs (the paper's equation 3). The log rule's is in nats.
     discrimination : float
-        The objective after PAV: the least that any rising calibration reaches.
+        The objective after PAV: the least that any monotonic calibration reaches.
     calibration : float
-        The rest, `value` less `discrimination`.
+        The calibration loss: `value` minus `discrimination`.
 
     Examples
     --------

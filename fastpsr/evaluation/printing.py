@@ -23,7 +23,7 @@ _GROUP_PLACES = 4
 
 
 def page_of(result: "Evaluation", terms: Terms) -> Page:
-    """What was asked for comes first."""
+    """The page of an evaluation, with the tables that were asked for first."""
     every = figures_of(result, terms)
     figures = layouts.printable(every)
     whole, style = of_the_whole(figures), style_of(result)
@@ -108,7 +108,7 @@ def group_statements(result: "Evaluation", terms: Terms) -> Iterator[str]:
 
 
 def left_out(every: Sequence[Figure], shown: Sequence[Figure]) -> list[str]:
-    """The line that says why some figures are not shown, if any are void."""
+    """The line that says why actual costs are hidden, if any are."""
     void = {each.measure for each in every if each.looks_uncalibrated and not each.on_request}
     if void <= {each.measure for each in shown}:
         return []

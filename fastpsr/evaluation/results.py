@@ -92,7 +92,7 @@ class Evaluation(Shown):
     eer : float
         The equal error rate of the ROC convex hull.
     eer_interpolated : float
-        That of the ROC itself, with straight lines between its points.
+        The equal error rate of the ROC itself, with straight lines between its points.
     auc, auc_bound : float
         The area under the ROC, and the most by which it can be off.
     c_primary, min_c_primary : float
@@ -108,7 +108,7 @@ class Evaluation(Shown):
     decomposition : Decomposition
         The chosen rule's objective, as discrimination plus calibration loss.
     warnings : tuple of Note
-        What there is to know of the reading, of these figures and of each group's.
+        The warnings from reading the scores, and from evaluating the set and its groups.
     passes : int
         How many times the scores were read, apart from the passes for `groups`.
     protocol : Protocol or None
@@ -136,7 +136,7 @@ class Evaluation(Shown):
     at_pooled_thresholds : tuple of FixedPoint
         In a group's result: its errors at the threshold of each of the whole set's fixed points.
     against : tuple of str
-        Those of `by` whose values divide the non-targets alone.
+        The conditions in `by` that split only the non-targets, such as the attack.
     mean_dcf, min_mean_dcf : float or None
         With several `priors`, the mean actual and the mean minimum DCF at those.
     mean_few_errors : bool
@@ -145,7 +145,8 @@ class Evaluation(Shown):
         The same at the best thresholds: for `min_c_primary` and `min_a_dcf`, for `min_mean_dcf`,
         and for `min_t_dcf`.
     asvspoof_eer : float or None
-        Under an ASVspoof protocol, the mean of the two rates at their closest, with ties cut.
+        Under an ASVspoof protocol, the mean of the two error rates where they are closest. As in
+        the official scorer, the threshold may fall between tied scores.
     min_t_dcf : float or None
         Under an ASVspoof protocol, the minimum t-DCF. `tandem.form` gives its form. None if the
         speaker system accepts no spoof.
@@ -154,22 +155,22 @@ class Evaluation(Shown):
     act_a_dcf, min_a_dcf : float or None
         Under "asvspoof5-sasv", the a-DCF at the Bayes threshold and at the best one.
     sasv_eer, sv_eer, spf_eer : float or None
-        There too, the interpolated EER of the targets against both other classes, against the
-        non-targets, and against the spoofs.
+        Under "asvspoof5-sasv", the interpolated EER of the targets against both other classes,
+        against the non-targets, and against the spoofs.
     t_eer : float or None
-        Under "asvspoof5-sasv", the two subsystems' t-EER, if their scores are there.
-        It and `min_t_dcf` need those two systems' own scores. It has no interval.
+        Under "asvspoof5-sasv", the t-EER of the speaker system and the countermeasure. Like
+        `min_t_dcf`, it needs those two systems' own scores. It has no interval.
     n_mixed : int
         How many of the trials are in no group, because their two sides differ in a column of `by`.
     method : Method or None
         How the LLRs were calibrated, if a model was given or their file records it.
     on_training_trials : bool
-        Whether that calibration was trained on these same trials, which flatters it.
+        Whether that calibration was trained on these same trials, which makes its costs optimistic.
     failed_tar, failed_non : int
         The numbers of targets and non-targets with no usable score, which `drop_invalid` left out
         or counted as rejections.
     terms : str
-        The field in whose words it prints.
+        The field whose terminology the printed result uses.
 
     Examples
     --------

@@ -19,7 +19,7 @@ from fastpsr.rules.objective import Objective
 
 
 def to_judge(llrs: Llrs, ranking: Ranking, executor: Executor) -> tuple[Llrs, Ranking]:
-    """What to judge the scale by. Rejected failures, at minus infinity, say nothing of it."""
+    """The LLRs and ranking to check, without rejected failures, whose LLR is minus infinity."""
     if llrs.drop != "reject" or ranking.pav.low[0] > -math.inf:
         return llrs, ranking
     usable = replace(llrs, drop=True)
@@ -32,7 +32,7 @@ def to_judge(llrs: Llrs, ranking: Ranking, executor: Executor) -> tuple[Llrs, Ra
 
 
 def doubts(llrs: Llrs, ranking: Ranking) -> list[Note]:
-    """The warnings, if any."""
+    """The warnings about these LLRs, such as that they look reversed or uncalibrated."""
     return [*llrs.notes, *llrs.fallback_note(), *_signs(llrs, ranking)]
 
 
@@ -57,7 +57,7 @@ def _signs(llrs: Llrs, ranking: Ranking) -> list[Note]:
 
 
 def looks_uncalibrated(llrs: Llrs, ranking: Ranking) -> bool:
-    """Whether they seem to be raw scores, whose actual costs mean nothing."""
+    """Whether the LLRs seem to be raw scores, whose actual costs mean nothing."""
     if llrs.model or any(each.calibrated for each in llrs.systems):
         return False
     roc, low, high = ranking.roc, ranking.pav.low[0], ranking.pav.high[-1]

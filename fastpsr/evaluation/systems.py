@@ -83,7 +83,7 @@ def places_for(scores: Scores, models: Sequence[Model | None]) -> list[list[int]
 def _refuse_misplaced(
     trained: Sequence[Trained], given: Sequence[Meaning], files: Sequence[Meaning]
 ) -> None:
-    """Two models of the first file, say, of which the second would go to the second file."""
+    """Refuse to pair a model by position with one file if it was trained on another of them."""
     for place, old in enumerate(trained):
         if by_name([old], files) not in (None, [place]) and not given[place]._chosen_by:
             raise InputError(
@@ -122,7 +122,7 @@ def place_of(scores: Scores, system: int | str) -> int:
     known = [each.name for each in meanings_in(scores) if each.name]
     way = f"one of {listed(known)}, or " if known else ""
     raise InputError(
-        f"no one system is called {listed([system])}. Give {way}a number from 1 to {len(names)}."
+        f"no single system is called {listed([system])}. Give {way}a number from 1 to {len(names)}."
     )
 
 

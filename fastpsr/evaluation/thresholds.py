@@ -19,7 +19,10 @@ class Threshold(float):
 def thresholds_of(
     llrs: Llrs, threshold: float, last_rejected: float | None = None
 ) -> tuple[float, float | None]:
-    """It is given with the highest LLR beneath it, if it lies at a trial's LLR."""
+    """The threshold as an LLR and as a raw score (or None), each with its room for rounding.
+
+    If the threshold is a trial's LLR, `last_rejected` is the highest LLR below it.
+    """
     ends = [threshold - _SLACK, threshold + _SLACK]
     if last_rejected is not None:
         ends = [math.nextafter(last_rejected, math.inf), threshold]
@@ -31,7 +34,7 @@ def thresholds_of(
 
 
 def at_place(llrs: Llrs, lows: Floats, highs: Floats, place: int) -> tuple[float, float | None]:
-    """Those that accept the bins or the blocks from one place on."""
+    """The LLR and raw thresholds that accept the bins or PAV blocks from index `place` on."""
     threshold = float(lows[place]) + 0.0 if place < len(lows) else math.inf
     return thresholds_of(llrs, threshold, float(highs[place - 1]) if place else threshold - 1)
 

@@ -15,7 +15,7 @@ _SAME = 1e-6  # above the rounding of float32 LLRs, and far below the gap betwee
 
 
 def is_on_training_trials(llrs: Llrs, planned: Source, executor: Executor) -> bool:
-    """The trials are taken as a protocol `planned` them, and as they were given.
+    """Compare the recorded training objective with that of the `planned` and the given trials.
 
     Only a set of the training set's own size costs a pass. A part of that set is not recognised.
     """

@@ -19,7 +19,7 @@ from fastpsr.engine.tables import Rows, Source
 from fastpsr.kernels.tallies import LEFT_OUT, tally
 from fastpsr.rules.family import Rule
 
-_STRETCH = 1 << 15  # rows, so that the arrays made of them stay in the processor's cache
+_ROWS_AT_ONCE = 1 << 15  # rows, so that the arrays made of them stay in the processor's cache
 _BYTES_AT_ONCE = 48 << 20  # of running totals
 
 TRIAL = np.dtype([("cost", float), ("table", int), ("row", int), ("llr", float), ("weight", float)])
@@ -34,7 +34,7 @@ class Speakers(NamedTuple):
 
 @dataclass
 class ClassCosts:
-    """One class's totals. Each cost is times the trial's weight."""
+    """One class's totals. Each cost is multiplied by the trial's weight."""
 
     by_speaker: Floats  # rows of the number of trials, the number of errors, and the cost
     costliest: Array
@@ -58,7 +58,7 @@ def costliest(trials: Array, top: int) -> Array:
 
 @dataclass(frozen=True)
 class TrialCosts:
-    """`source` has LLRs, of which none that counts is NaN."""
+    """The pass over `source`, which holds LLRs. No trial that counts may have NaN."""
 
     source: Source
     rule: Rule
@@ -101,9 +101,9 @@ class TrialCosts:
         classes = targets.astype(np.uint8)
         if (keep := rows.kept()) is not None:
             classes[~keep] = LEFT_OUT
-        listed, by_speaker = np.empty(_STRETCH, np.int64), totals.by_speaker.reshape(-1, 3)
-        for start in range(0, len(llrs), _STRETCH):
-            part = slice(start, start + _STRETCH)
+        listed, by_speaker = np.empty(_ROWS_AT_ONCE, np.int64), totals.by_speaker.reshape(-1, 3)
+        for start in range(0, len(llrs), _ROWS_AT_ONCE):
+            part = slice(start, start + _ROWS_AT_ONCE)
             llr, weight = llrs[part].astype(float, copy=False), weights[part].astype(float)
             cost = self._costs(llr, targets[part], weight)
             wrong = (llr < self.threshold) == targets[part]
@@ -129,7 +129,7 @@ class TrialCosts:
             return costs * weights if len(weights) else costs
 
     def _floor(self, so_far: Array) -> float:
-        """Rows come in order, so one that only ties with the last on a full list is too late."""
+        """The cost that a trial must exceed to be listed. Rows come in order, so a tie loses."""
         return so_far["cost"][-1] if len(so_far) == self.top else -np.inf
 
     def _contenders(self, rows: Array, cost: Floats) -> Array:

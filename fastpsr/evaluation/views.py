@@ -40,7 +40,7 @@ class Views(NamedTuple):
         rates, notes = None, []
         if self.cascade and any(each.view == "cascade" for each in asked.metrics):
             rates = tandem_rates(self.cascade, executor)
-            notes = _doubts_of(rates, self.cascade)
+            notes = _t_eer_notes(rates, self.cascade)
         metrics = {
             each.key: each.measure(rates, asked)
             if each.view == "cascade"
@@ -72,12 +72,12 @@ def views_of(plan: Plan, llrs: Llrs, *, to_resample: bool = False) -> Views:
     return Views(fuller, sets, cascade)
 
 
-def _doubts_of(rates: TandemRates, cascade: Cascade) -> list[Note]:
+def _t_eer_notes(rates: TandemRates, cascade: Cascade) -> list[Note]:
     if max(rates) > _NEAR_CHANCE:
         return [Note("t_eer_near_chance")]
     others, non_targets = count_trials(cascade.non_targets)
     spoofs = count_trials(cascade.spoofs)[1]
-    steps = 3 / max(min(others - spoofs, non_targets, spoofs), 1)  # which no ties are needed for
+    steps = 3 / max(min(others - spoofs, non_targets, spoofs), 1)  # a gap possible without ties
     is_unequal = max(rates) - min(rates) > steps + 0.2 * rates.spoofs_accepted
     return [Note("t_eer_unequal", **rates._asdict())] if is_unequal else []
 

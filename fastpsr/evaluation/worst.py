@@ -94,7 +94,7 @@ def worst(
     Returns
     -------
     Worst
-        The two lists. Without named speakers the second is of enrolment ids, if there are any.
+        The costliest trials and speakers. If no speakers are named, any enrolment ids are listed.
 
     Raises
     ------
@@ -123,7 +123,7 @@ def worst(
     if plan.protocol:
         scores = scores._with(plan.source)
     llrs = Llrs.to_measure(scores, model, score_type, reverse, drop_invalid)
-    # Its doubts need the ROC, and reversed or raw scores would make these lists meaningless.
+    # Reversed or raw scores would make these lists meaningless, and `evaluate` warns of both.
     checked = evaluate(
         scores, model, elub=elub, score_type=score_type, reverse=reverse, drop_invalid=drop_invalid
     )
@@ -197,7 +197,7 @@ def _enrolment_id(table: Table) -> str:
 
 
 def _scaled(costs: ClassCosts, prior: float) -> ClassCosts:
-    """With each cost as its term of the objective. The arrays are changed in place."""
+    """Scale each cost to its term of the objective. The arrays are changed in place."""
     for values in (costs.costliest["cost"], costs.by_speaker[2]):
         values /= costs.weight
         values *= prior

@@ -20,11 +20,11 @@ class WorstTrial(Record):
     Attributes
     ----------
     ids : dict of str to str
-        The columns that name it. Empty if there are none.
+        The trial's ids, by column. Empty if there are none.
     place : str
         Its line, index or cell in the file that names it: the key, if that has ids.
     target : bool
-        Its class.
+        Whether it is a target trial.
     scores : tuple of float
         The raw score of each system.
     llr : float
@@ -100,7 +100,7 @@ class Worst(Shown):
         What the costs add up to: Cllr in bits, for the log rule at prior 0.5, or else the
         objective of equation 3, which for the log rule is in nats.
     total : float
-        That figure, of all the trials.
+        The value of `measure` over all the trials.
     rule : str
         The scoring rule's name.
     prior, tau : float
@@ -116,15 +116,15 @@ class Worst(Shown):
     systems : tuple of str
         The name of each of a trial's scores.
     trials : tuple of WorstTrial
-        Trials of equal cost are in the order of the rows.
+        The costliest trials. Those of equal cost are in the order of the rows.
     speakers_by : {"speaker", "enrolment"} or None
         Whether `speakers` lists speakers or, for want of those, enrolment ids. None for neither.
     n_speakers : int
         How many of them have a trial.
     speakers : tuple of WorstSpeaker
-        Speakers of equal cost are in the order of their names.
+        The costliest speakers. Those of equal cost are in the order of their names.
     warnings : tuple of Note
-        What was warned of.
+        The warnings that `worst` issued.
     protocol : Protocol or None
         The protocol whose trials and weights these are.
 

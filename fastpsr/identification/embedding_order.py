@@ -1,4 +1,4 @@
-"""Two savings for scores that are made from vectors as they are read. Neither changes a score."""
+"""Two speed-ups for scores that are computed from embeddings. Neither changes a score."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -34,14 +34,14 @@ class _Marked:
 
 
 def targets_of(table: Table) -> Table:
-    """Only its targets. No other pair of vectors is multiplied."""
+    """The table's target trials only. No other pair of vectors is scored."""
     if _products(table.scores):
         table = replace(table, scores=_Marked((table.scores, table.target_column)))
     return replace(table.filtered(table.target_column), is_target=True)
 
 
 def upright(table: Table) -> Table:
-    """A wide matrix of products as a tall one.
+    """Transpose a wide matrix of embedding scores into a tall one.
 
     A block of a wide one has so few rows that it fetches every column's vector for little work.
     """

@@ -82,11 +82,11 @@ def identify(
         The ranks at which to give the share of the mated searches that find their mate.
     at_fpir : float or iterable of float, optional
         False-positive identification rates, as fractions. Each gives the least FNIR among the
-        thresholds whose FPIR is at most that. A tie is never cut.
+        thresholds whose FPIR is at most that. Tied scores are never split.
     thresholds : float or iterable of float, optional
         Natural-log LLRs at which to give FPIR and FNIR. With no model, they are plain scores.
     fnir_rank : int, default 1
-        FNIR also counts a mate that reaches the threshold but ranks beyond this.
+        A mate that ranks worse than this counts as missed, even if it reaches the threshold.
     probes : {"test", "enrol", "both"}, optional
         The side whose ids are the probes. By default "test", which is a matrix's columns. "enrol"
         swaps the sides. "both" is for one set with each pair once, and searches for each id among
@@ -110,7 +110,7 @@ def identify(
     label : str, optional
         Names the result in a plot's legend.
     terms : {"detection", "biometrics", "spoofing", "forensic"}, optional
-        The field in whose words the result prints.
+        The field whose terminology the printed result uses.
     threads : int, optional
         The most threads to use. By default, one for each core that the process may use.
     executor : distributed.Client, optional
@@ -142,7 +142,9 @@ def identify(
     llrs = Llrs.to_measure(scores, model, score_type, reverse, drop_invalid)
     llrs = replace(llrs, bounds=model.elub if model else None, way_out=_WAY_OUT)
     if scores.weighted:
-        raise InputError("searches count equally, and these trials have weights. Leave those out.")
+        raise InputError(
+            "searches count equally, but these trials have weights. Leave out the weights."
+        )
 
     ids, names = Probes.of(llrs.raw, probes), as_names(by)
     group_of = ids.groups(names) if names else None
@@ -200,7 +202,7 @@ def _each(values: Any) -> list[Any]:
 
 def _rank(value: Any, flag: str) -> int:
     if (rank := whole(value, flag, 1)) > _MOST_RANK:
-        raise InputError(f"{flag} is beyond any gallery. Give a lower one.")
+        raise InputError(f"{flag} is larger than any gallery. Give a lower rank.")
     return rank
 
 
@@ -276,7 +278,7 @@ def _groups(
 
 
 def _direction_note(searches: Searches, llrs: Llrs) -> list[Note]:
-    """By the share of its search that a mate outscores, which is an AUC."""
+    """Warn of reversed scores. The mean share of its search that a mate outscores is an AUC."""
     mated = searches.taken(np.isfinite(searches.ranks) & (searches.sizes > 1))
     if not len(mated.ranks):
         return []

@@ -19,12 +19,12 @@ if TYPE_CHECKING:
 
 
 def figures_of(whole: "Identification", terms: Terms) -> list[Figure]:
-    """Those of each group, and then of all the searches."""
+    """The figures of each group, and then of all the searches."""
     terms, figures = _for_searches(terms), []
     pooled = list(_figures(whole, whole, terms))
     for value, group in whole.groups.items():
         own = {each.measure: each for each in _figures(group, whole, terms)}
-        for each in pooled:  # what it lacks keeps its column
+        for each in pooled:  # a figure that the group lacks gets a blank
             absent = Figure(each.measure, None, is_headline=each.is_headline)
             figures.append(own.get(each.measure, absent)._replace(group=value))
     return figures + pooled
@@ -49,7 +49,7 @@ def page_of(result: "Identification", terms: Terms) -> Page:
 
 
 def _for_searches(terms: Terms) -> Terms:
-    """False matches and false non-matches are errors of single comparisons."""
+    """Biometrics says "false positives" of searches, and "false matches" only of comparisons."""
     if terms.name != "biometrics":
         return terms
     return terms._replace(misses="false negatives", false_alarms="false positives")

@@ -42,9 +42,9 @@ class PerSearch(NamedTuple):
 
 
 class Speakers(NamedTuple):
-    """Whose each probe is."""
+    """The speaker of each probe."""
 
-    of_search: PerSearch | None  # None where the searches are drawn in their place
+    of_search: PerSearch | None  # None if the bootstrap resamples searches, not speakers
     found: SpeakersFrom
     notes: Sequence[Note] = ()
 
@@ -100,7 +100,7 @@ class Probes:
         return [replace(t, speakers=codes) for t, codes in zip(each, self.codes, strict=True)]
 
     def groups(self, names: Sequence[str]) -> PerSearch:
-        """A condition that each side has stands for the probe's."""
+        """Each search's group. For a condition that both sides have, the probe's value counts."""
         tables = []
         for at in _SIDES[self.side]:
             for table in self.source:
@@ -111,7 +111,7 @@ class Probes:
         return self._of_each_search(partitions(tables, names), ",".join(names), way)
 
     def speakers(self) -> Speakers:
-        """As given, or else as the ids show them."""
+        """Each probe's speaker: as given, or else found from the ids that target trials link."""
         source = self.source
         if source[0].is_independent:
             return Speakers(None, "trials")
@@ -124,13 +124,13 @@ class Probes:
         else:
             return Speakers(None, "trials")
         codings = [own[at] for at in _SIDES[self.side] for own in sides]
-        way = "Give the probes' own speakers or, to draw the searches, use --speakers trials"
+        way = "Give the probes' own speakers or, to resample the searches, use --speakers trials"
         people = self._of_each_search(codings, "speaker", way)
         check_named(people.values[code] for code in np.unique(people.codes) if code >= 0)
         return Speakers(people, found, notes)
 
     def _of_each_search(self, codings: Sequence[Coded], name: str, way: str) -> PerSearch:
-        """The one value that all its trials have, or -1 if it has no trials."""
+        """For each search, the one value that all its trials have, or -1 if it has no trials."""
         columns, values = in_one_coding(codings)
         start = partial(no_ranges, len(self.ids))
         low, high = ranges = start()
@@ -167,7 +167,7 @@ def widened(ranges: Ranges, values: Array, codes: Array) -> Ranges:
 
 
 def joined(ranges: Ranges, more: Ranges) -> Ranges:
-    """In place."""
+    """Widen `ranges` in place to cover `more`."""
     low, high = ranges
     return np.minimum(low, more[0], out=low), np.maximum(high, more[1], out=high)
 
@@ -177,13 +177,13 @@ def _add_rows(column: Column, codes: Column, ranges: Ranges, rows: Rows) -> Rang
 
 
 def _ids_of(table: Table) -> list[Coded]:
-    """Those of its two sides. A lone column of ids is taken to name the probes."""
+    """The ids of the table's two sides. A lone column of ids is taken to name the probes."""
     names = [name for name in table.ids[:2] if name.casefold() != "side" and name in table.fields]
     if not names and "test" in table.fields:  # of arrays, which have only conditions
         names = [name for name in IDS if name in table.fields]
     if not names:
         raise InputError(
-            f"the trials of {table.origin.name} have no ids, so nothing says which are one search. "
+            f"the trials of {table.origin.name} have no ids to group them into searches. "
             f"Name the columns of the gallery's ids and the probes' with --ids, or use "
             f"{option('matrix')}. For arrays, use Scores.from_matrix, or give from_labels the "
             "probes' ids as conditions={'test': ids}."
@@ -193,7 +193,7 @@ def _ids_of(table: Table) -> list[Coded]:
 
 
 def _side_by_name(table: Table) -> ProbeSide | None:
-    """That of the one column of ids that is called probe or query, if there is one."""
+    """The side whose id column is called probe or query, if exactly one is."""
     are_probes = [bool(matching(PROBE, [name])) for name in table.ids[:2]]
     return None if len(set(are_probes)) < 2 else "enrol" if are_probes[0] else "test"
 

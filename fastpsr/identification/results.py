@@ -29,7 +29,7 @@ class RankRate:
     identified : int
         The number of those searches.
     few_errors : bool
-        Whether under 30 mated searches are not among them.
+        Whether under 30 mated searches fail at this rank, so that `rate` is not reliable.
     intervals : mapping of str to (float, float)
         After a bootstrap, the (low, high) of "rate".
 
@@ -50,7 +50,7 @@ class RankRate:
 
 @dataclass(frozen=True)
 class OpenSetPoint(Record):
-    """The errors of searches at a given threshold, or at the best one that keeps to a given FPIR.
+    """The errors of searches at a given threshold, or at the best threshold for a given FPIR.
 
     n non-mated searches cannot measure an FPIR between 0 and 1/n. Such a point has only its
     `lowest_rate`: its threshold and rates are NaN (null in JSON), and its counts are None.
@@ -60,7 +60,7 @@ class OpenSetPoint(Record):
     asked : {"fpir", "threshold"}
         What was held fixed.
     value : float
-        At what value.
+        The FPIR or threshold that was asked for.
     threshold, raw_threshold, lowest_rate
         As in `FixedPoint`.
     fpir : float
@@ -149,9 +149,9 @@ class Identification(Shown):
     simulated : bool
         Whether the scores come from `simulate`.
     terms : str
-        The field in whose words it prints.
+        The field whose terminology the printed result uses.
     warnings : tuple of Note
-        What a reader should know.
+        The warnings from reading the scores, and from measuring the set and its groups.
 
     Examples
     --------

@@ -36,7 +36,7 @@ class Searches(NamedTuple):
         return Searches._make(each[which] for each in self)
 
     def as_detection(self, rank: int) -> Floats:
-        """One score for each, whose misses and false alarms at a threshold are FNIR and FPIR."""
+        """One score per search, whose misses and false alarms at a threshold are FNIR and FPIR."""
         return np.where(self.is_mated & (self.ranks > rank), -np.inf, self.scores)
 
 

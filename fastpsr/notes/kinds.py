@@ -124,7 +124,7 @@ _OF_SPEAKERS = {
     "split_targets_in_key": (
         "the key has {n:#target trial} with a different {speaker} on each side, such as {example}. "
         "Its labels were used.",
-        "Check that it and the speakers are of these vectors.",
+        "Check that the key and the speaker list belong to these vectors.",
     ),
     "split_targets_by_pattern": (
         "the pattern {pattern!r} gives {n:#target trial} a different {speaker} on each side, such "
@@ -136,7 +136,7 @@ _OF_SPEAKERS = {
         "If it means that the speaker is not known, name them or leave out those trials.",
     ),
     "too_many_ids": (
-        "the enrolment ids are too many to add up the cost of each.",
+        "there are too many enrolment ids to add up the cost of each.",
         f"{GIVE_SPEAKERS}.",
     ),
 }
@@ -343,15 +343,15 @@ _OF_MEASURING = {
         "So would the most that --bootstrap allows. Give a lower --confidence.",
     ),
     "widened": (
-        "rounding the scores into bins may have much widened some intervals, so they can hide a "
-        "small effect.",
+        "rounding the scores into bins may have widened some intervals considerably, "
+        "so they can hide a small effect.",
         "Those are {metrics:list}, and the JSON's bootstrap.widening says by how much.",
     ),
     "few_errors_in_difference": (
         "some DCFs rest on under {n} errors of one kind, so a few more errors could reverse "
         "their difference.",
     ),
-    "unlike_trials": ("the results are not of the same {trials}: their numbers differ.",),
+    "unlike_trials": ("the results are not of the same {trials}: their counts differ.",),
     "threshold_on_two_scales": (
         "the threshold is a plain score for {raw} and an LLR for the rest, so their errors there "
         "do not compare.",
@@ -367,7 +367,7 @@ _OF_DRAWING = {
     "many_curves": ("beyond {n} curves, some look alike.", "Draw them in several plots."),
     "outside_limits": (
         "no curve lies within those limits.",
-        "They are as the axes show them: rates in %.",
+        "Give limits in the units of the axes, with rates in %.",
     ),
     "no_report": ("no report: {why}",),
 }

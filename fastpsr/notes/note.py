@@ -21,7 +21,7 @@ _gathered: ContextVar[list["Note"] | None] = ContextVar("gathered", default=None
 
 
 class Note(str):
-    """One of a result's `warnings`. It is the message itself, and also the data behind that.
+    """One of a result's `warnings`. It is a string, the message, with the data behind it.
 
     Attributes
     ----------
@@ -95,7 +95,7 @@ def as_entries(notes: Iterable[str]) -> list[dict[str, Any]]:
 
 
 def from_entries(texts: Sequence[str], entries: object) -> tuple[Note, ...]:
-    """The reverse. A note that this release would word otherwise keeps its stored words."""
+    """The reverse of `as_entries`. A note whose wording has changed keeps its stored words."""
 
     def one(text: str, own: Any) -> Note:
         try:
@@ -125,7 +125,7 @@ def merged(parts: Mapping[T, Iterable[Note]], title: Callable[[list[T]], str]) -
 
 
 def of_groups(by: Sequence[str], notes: Mapping[str, Iterable[Note]]) -> list[Note]:
-    """The same for the groups that the values of some conditions make.
+    """Like `merged`, for the groups that the values of some conditions make.
 
     Where many have a note of one kind, each with its own figures, the first stands for the rest.
     """
@@ -204,7 +204,7 @@ def _worded(sentences: Sequence[str], where: str, fields: dict[str, Any], terms:
 
 
 def _plain(value: Any) -> Any:
-    """As JSON would hold it."""
+    """The value as plain lists and numbers, as JSON would hold it."""
     if isinstance(value, list | tuple):
         return list(map(_plain, value))
     return value.tolist() if hasattr(value, "tolist") else value

@@ -148,7 +148,9 @@ def text_of(value: object, name: str) -> str:
 
 def checked_width(width: float) -> float:
     if not 2 <= number(width, "--width") <= 20:
-        raise InputError(f"--width is in inches, from 2 to 20, not {width:g}. A column is 3.5.")
+        raise InputError(
+            f"--width is in inches, from 2 to 20, not {width:g}. A journal's column is 3.5."
+        )
     return width
 
 
@@ -173,5 +175,5 @@ def _merged(asked: Limits, usual: Sequence[float], flag: str) -> tuple[float, fl
     low = usual[0] if asked[0] is None else asked[0]
     high = usual[1] if asked[1] is None else asked[1]
     if low >= high:
-        raise InputError(f"the one end of {flag} lies beyond all that is plotted. Give both ends.")
+        raise InputError(f"the limit in {flag} leaves nothing in view. Give both ends.")
     return low, high

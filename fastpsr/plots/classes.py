@@ -35,16 +35,16 @@ def tippett(
     crossing : bool, default False
         For the targets, draw the share below x instead. The curves then cross at the EER.
     base : {"e", 10}, default 10
-        That of the LLRs.
+        The base of the LLRs on the axis.
     target_name, non_target_name : str, optional
         What the legend calls the classes.
     title : str, optional
-        Goes above the plot, as plain text.
+        The plot's title, as plain text.
     xlim, ylim : (low, high), optional
-        As the axes show them: x in that base, and y in per cent.
+        The axis limits: x in that base, and y in per cent.
         An end that is None is chosen for you.
     width : float, optional
-        That of a new figure, in inches. A journal's column is about 3.5.
+        The width of a new figure, in inches. A journal's column is about 3.5.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, on a new figure.
 
@@ -113,15 +113,15 @@ def distributions(
     log_density : bool, default False
         Give the density a log scale, and widen the axis to take in the tails.
     base : {"e", 10}, default "e"
-        That of the LLRs.
+        The base of the LLRs on the axis.
     target_name, non_target_name : str, optional
         What the legend calls the classes.
     title : str, optional
-        Goes above the plot, as plain text.
+        The plot's title, as plain text.
     xlim, ylim : (low, high), optional
-        As the axes show them, so x is in that base. An end that is None is chosen for you.
+        The axis limits, with x in that base. An end that is None is chosen for you.
     width : float, optional
-        That of a new figure, in inches. A journal's column is about 3.5.
+        The width of a new figure, in inches. A journal's column is about 3.5.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, on a new figure.
 
@@ -172,7 +172,7 @@ def distributions(
 
 
 def _class_names(target: str | None, non_target: str | None, terms: Terms) -> tuple[str, str]:
-    """By default as short as a legend needs: 'targets', or 'mated'."""
+    """The classes' names in the legend. The defaults are short: 'targets', or 'mated'."""
     tar, non = (terms.words[k].removesuffix(f" {terms.trial}s") for k in ("targets", "non_targets"))
     return (
         text_of(tar if target is None else target, "--target-name"),

@@ -30,13 +30,13 @@ def bayes(
     *systems : Curves or Scores
         One result of `fastpsr.curves` for each system. Scores are taken as natural-log LLRs.
     base : {"e", 10}, default "e"
-        That of the log odds, which in natural logs run from -12 to 6.
+        The base of the log odds, which in natural logs run from -12 to 6.
     title : str, optional
-        Goes above the plot, as plain text.
+        The plot's title, as plain text.
     xlim, ylim : (low, high), optional
-        As the axes show them, so x is in that base. An end that is None is chosen for you.
+        The axis limits, with x in that base. An end that is None is chosen for you.
     width : float, optional
-        That of a new figure, in inches. A journal's column is about 3.5.
+        The width of a new figure, in inches. A journal's column is about 3.5.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, on a new figure.
 
@@ -86,13 +86,13 @@ def ece(
     *systems : Curves or Scores
         One result of `fastpsr.curves` for each system. Scores are taken as natural-log LLRs.
     base : {"e", 10}, default 10
-        That of the log odds, which in base 10 run from -4 to 4.
+        The base of the log odds, which in base 10 run from -4 to 4.
     title : str, optional
-        Goes above the plot, as plain text.
+        The plot's title, as plain text.
     xlim, ylim : (low, high), optional
-        As the axes show them: x in that base, and y in bits. An end that is None is chosen for you.
+        The axis limits: x in that base, and y in bits. An end that is None is chosen for you.
     width : float, optional
-        That of a new figure, in inches. A journal's column is about 3.5.
+        The width of a new figure, in inches. A journal's column is about 3.5.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, on a new figure.
 

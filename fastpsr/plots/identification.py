@@ -36,11 +36,11 @@ def cmc(
     *results : Identification
         One result of `fastpsr.identify` for each system. One with groups gives a curve for each.
     title : str, optional
-        Goes above the plot, as plain text.
+        The plot's title, as plain text.
     xlim, ylim : (low, high), optional
-        Ranks, and rates in per cent. An end that is None is chosen for you.
+        The axis limits: x in ranks, and y in per cent. An end that is None is chosen for you.
     width : float, optional
-        That of a new figure, in inches. A journal's column is about 3.5.
+        The width of a new figure, in inches. A journal's column is about 3.5.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, on a new figure.
 
@@ -99,11 +99,11 @@ def fnir(
     *results : Identification
         One result of `fastpsr.identify` for each system. One with groups gives a curve for each.
     title : str, optional
-        Goes above the plot, as plain text.
+        The plot's title, as plain text.
     xlim, ylim : (low, high), optional
-        In per cent, and above 0. An end that is None is chosen for you.
+        The axis limits, in per cent and above 0. An end that is None is chosen for you.
     width : float, optional
-        That of a new figure, in inches. A journal's column is about 3.5.
+        The width of a new figure, in inches. A journal's column is about 3.5.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, on a new figure.
 
@@ -177,7 +177,7 @@ def _tradeoff(searches: Searches, rank: int) -> tuple[Floats, Floats]:
     """The corners of the least FNIR that each number of false alarms allows, from one to all."""
     scores = searches.as_detection(rank)
     mates, highest = np.sort(scores[searches.is_mated]), np.sort(scores[~searches.is_mated])[::-1]
-    # To keep to k false alarms, a threshold must lie above the highest score but k.
+    # To keep to k false alarms, a threshold must lie above the (k + 1)th highest non-mated score.
     misses = np.searchsorted(mates, np.append(highest[1:], -np.inf), "right")
     corners = np.union1d(np.flatnonzero(np.diff(misses, prepend=-1)), [len(misses) - 1])
     return (corners + 1) / len(highest), misses[corners] / len(mates)

@@ -32,7 +32,7 @@ class _Contents(NamedTuple):
 
 
 def add_legend(ax: Axes, clearance: float, *, can_grow: bool) -> float:
-    """Put it where the plot is empty or, failing that, below. Returns the inches it takes there.
+    """Put the legend in an empty part of the plot, or else below. Return its inches below.
 
     Inside the plot, it keeps `clearance` points away from every curve.
     """
@@ -169,5 +169,5 @@ def _below(ax: Axes, contents: _Contents) -> Legend:
 
 
 def _shortened(text: str) -> str:
-    """Names that are this long are paths, which differ at their ends."""
+    """Keep the end of a long name, since it is probably a path, and paths differ at the end."""
     return text if len(text) <= _LONGEST_NAME else "…" + text[1 - _LONGEST_NAME :]

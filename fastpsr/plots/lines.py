@@ -108,7 +108,7 @@ def restyle(ax: Axes) -> None:
 
 
 def _add_symbols(ax: Axes, line: NamedLine, stagger: float) -> None:
-    """A few along the part in view. Matplotlib's own spacing would count the rest too."""
+    """Put a few markers on the part in view. Matplotlib's own spacing would count the rest too."""
     shown = np.flatnonzero(in_view(ax, np.asarray(line.get_xydata())))
     if not len(shown):
         return

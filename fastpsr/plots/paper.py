@@ -40,13 +40,13 @@ def omega(
     taus : iterable of float, default: (0, -6)
         The priors' natural-log odds. Each has a style of line.
     base : {"e", 10}, default "e"
-        That of the thresholds on the axis. τ is always a natural log.
+        The base of the thresholds on the axis. τ is always a natural log.
     title : str, optional
-        Goes above the plot, as plain text.
+        The plot's title, as plain text.
     xlim, ylim : (low, high), optional
-        As the axes show them, so x is in that base. An end that is None is chosen for you.
+        The axis limits, with x in that base. An end that is None is chosen for you.
     width : float, optional
-        That of a new figure, in inches. A journal's column is about 3.5.
+        The width of a new figure, in inches. A journal's column is about 3.5.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, on a new figure.
 
@@ -91,8 +91,8 @@ def sweep(
 ) -> Axes:
     """Draw each rule's cost on the test set against τ: the paper's figure 2.
 
-    A cell without a fit is a gap in its line. Level lines mark the PAV calibrator's cost and the
-    test set's minimum.
+    A cell without a fit is a gap in its line. Horizontal lines mark the PAV calibrator's cost and
+    the test set's minimum.
 
     Parameters
     ----------
@@ -101,11 +101,11 @@ def sweep(
     label : str, optional
         Goes before each rule's name, to tell one sweep from another on one Axes.
     title : str, optional
-        Goes above the plot, as plain text.
+        The plot's title, as plain text.
     xlim, ylim : (low, high), optional
-        As the axes show them. An end that is None is chosen for you.
+        The axis limits. An end that is None is chosen for you.
     width : float, optional
-        That of a new figure, in inches. A journal's column is about 3.5.
+        The width of a new figure, in inches. A journal's column is about 3.5.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, on a new figure.
 
@@ -179,13 +179,13 @@ def pav(
     *systems : Curves or Scores
         One result of `fastpsr.curves` for each system. Scores are taken as natural-log LLRs.
     base : {"e", 10}, default "e"
-        That of the LLRs on both axes.
+        The base of the LLRs on both axes.
     title : str, optional
-        Goes above the plot, as plain text.
+        The plot's title, as plain text.
     xlim, ylim : (low, high), optional
-        As the axes show them, in that base. An end that is None is chosen for you.
+        The axis limits, in that base. An end that is None is chosen for you.
     width : float, optional
-        That of a new figure, in inches. A journal's column is about 3.5.
+        The width of a new figure, in inches. A journal's column is about 3.5.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, on a new figure.
 

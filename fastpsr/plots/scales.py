@@ -88,11 +88,11 @@ class _RoundRates(Locator):
     def __call__(self) -> list[float]:
         axis = self.axis
         assert isinstance(axis, Axis)
-        ax, is_level = axis.axes, axis is axis.axes.xaxis
+        ax, is_horizontal = axis.axes, axis is axis.axes.xaxis
         low, high = axis.get_view_interval()
         scale = axis.get_transform()
         ends = scale.transform(np.array([low, high]))
-        length = (ax.bbox.width if is_level else ax.bbox.height) * 72 / ax.figure.dpi
+        length = (ax.bbox.width if is_horizontal else ax.bbox.height) * 72 / ax.figure.dpi
         em = float(axis.get_major_ticks(1)[0].label1.get_fontsize())
 
         def in_view(rates: tuple[float, ...]) -> list[float]:
@@ -106,7 +106,7 @@ class _RoundRates(Locator):
         taken: dict[float, tuple[float, float]] = {}
         for rate in rates:
             place = length * (scale.transform(np.array([rate]))[0] - ends[0]) / np.ptp(ends)
-            half = em * (0.3 * len(_per_cent(rate)) + 0.35 if is_level else 0.8)
+            half = em * (0.3 * len(_per_cent(rate)) + 0.35 if is_horizontal else 0.8)
             if all(abs(place - other) >= half + room for other, room in taken.values()):
                 taken[rate] = place, half
         return sorted(taken)

@@ -52,11 +52,11 @@ def det(
     marks : bool, optional
         Whether to draw the squares, circles and crosses. By default, for up to three curves.
     title : str, optional
-        Goes above the plot, as plain text.
+        The plot's title, as plain text.
     xlim, ylim : (low, high), optional
-        In per cent, above 0 and below 100. An end that is None is chosen for you.
+        The axis limits, in per cent, above 0 and below 100. An end that is None is chosen for you.
     width : float, optional
-        That of a new figure, in inches. A journal's column is about 3.5.
+        The width of a new figure, in inches. A journal's column is about 3.5.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, on a new figure.
 
@@ -115,18 +115,19 @@ def roc(
     """Draw the ROC: the share of targets accepted, against the false-alarm rate on a log scale.
 
     That is how face and fingerprint systems are compared. The axis reaches down to a single false
-    alarm. Up to three curves have a cross, to the left of which they rest on under 30.
+    alarm. With up to three curves, a cross marks where each has 30 false alarms.
 
     Parameters
     ----------
     *systems : Curves or Scores
         One result of `fastpsr.curves` for each system. Scores are taken as natural-log LLRs.
     title : str, optional
-        Goes above the plot, as plain text.
+        The plot's title, as plain text.
     xlim, ylim : (low, high), optional
-        In per cent, and for x above 0. An end that is None is chosen for you.
+        The axis limits, in per cent. Those of x must be above 0.
+        An end that is None is chosen for you.
     width : float, optional
-        That of a new figure, in inches. A journal's column is about 3.5.
+        The width of a new figure, in inches. A journal's column is about 3.5.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, on a new figure.
 
@@ -216,7 +217,7 @@ def _thirty_errors(each: Curves) -> Floats:
 
 
 def _det_limits(canvas: Canvas) -> tuple[float, float]:
-    """For both axes alike, so that equal errors lie on the diagonal."""
+    """The same limits for both axes, so that equal errors lie on the diagonal."""
     lines = lines_on(canvas.ax)
     curves = [np.c_[each.p_fa, each.p_miss] for each in curves_on(canvas.ax)]
     # Each curve ends where one rate reaches 0. The other rate there should be in view.
@@ -241,7 +242,7 @@ def _least(rates: Floats) -> float:
 
 
 def _show_marks(canvas: Canvas, with_operating_points: bool) -> None:
-    """Those of every system on the Axes, since its limits may have changed."""
+    """Redraw the marks of every system on the Axes, since its limits may have changed."""
     ax = canvas.ax
     is_zoomed = any(canvas.xlim + canvas.ylim)
     low, high = np.transpose([ax.get_xlim(), ax.get_ylim()])

@@ -20,7 +20,7 @@ def glossary(elements: Iterable[Element], words: Wording) -> list[Element]:
 
 
 def _terms(words: Wording) -> list[tuple[str, str, str]]:
-    """Each one's name, the pattern that finds it, and its meaning. The basic ones come first."""
+    """Each term's name, the pattern that finds it, and its meaning. The basic ones come first."""
     terms, tar, non = words.terms, words.tar, words.non
     trial, trials, targets, non_targets = (
         terms.words[key] for key in ("trial", "trials", "targets", "non_targets")
@@ -113,8 +113,8 @@ def _terms(words: Wording) -> list[tuple[str, str, str]]:
             "Minimum",
             "minim",
             "The least that a cost could be under the best calibration for these very "
-            f"{trials}. It "
-            "depends only on the order of the scores. New data would probably cost more.",
+            f"{trials}. It depends only on the order of the scores. "
+            "New data would probably cost more.",
         ),
         (
             "PAV",
@@ -179,8 +179,7 @@ def _terms(words: Wording) -> list[tuple[str, str, str]]:
             "Logistic regression",
             "logistic regression",
             "The usual calibration: a straight line from scores to LLRs, fitted so that a cost "
-            "like "
-            "Cllr is least.",
+            "like Cllr is least.",
         ),
         ("Spline", "spline", "A rising curve from scores to LLRs, made of straight pieces."),
         (
@@ -193,8 +192,7 @@ def _terms(words: Wording) -> list[tuple[str, str, str]]:
             "ELUB, clipping",
             "ELUB",
             f"The empirical lower and upper bounds: the most extreme LRs that a set of {trials} "
-            "can "
-            "support. Clipping replaces an LR beyond a bound with that bound.",
+            "can support. Clipping replaces an LR beyond a bound with that bound.",
         ),
         (
             "Interval",

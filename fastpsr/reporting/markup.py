@@ -25,7 +25,7 @@ class Picture(NamedTuple):
 
 
 class Pictures(NamedTuple):
-    """They are set two abreast."""
+    """Pictures that are laid out two to a row."""
 
     pictures: Sequence[Picture]
 

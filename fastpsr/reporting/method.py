@@ -62,10 +62,7 @@ def _system(system: Reported, words: Wording, told: Sequence[str]) -> list[Eleme
     elif how.n_tar:
         text += f" It was trained on {words.classes(how.n_tar, how.n_non)}."
     if not system.model:
-        return [
-            *elements,
-            f"{text} The file of LLRs records this.",
-        ]
+        return [*elements, f"{text} The file of LLRs records this."]
     return [*elements, text, *_model(system.model, system, words, told)]
 
 
@@ -107,7 +104,7 @@ def _top_of(path: str) -> str:
 
 
 def record(systems: list[Reported], files: Sequence[str]) -> list[Element]:
-    """What shows that somebody else has the same inputs."""
+    """The Record section: the version, and checksums with which a reader can check the inputs."""
     made = (
         f"This report was made by fastpsr {__version__}. The command and the way that the files "
         "were read are recorded in its HTML code."
@@ -150,7 +147,7 @@ def _model(model: Model, system: Reported, words: Wording, told: Sequence[str]) 
 
 
 def _formula(model: Model, words: Wording) -> str:
-    """That of the same model, scaled so that its LLRs are in the report's base."""
+    """The model's formula, scaled so that its LLRs are in the report's base."""
     if isinstance(model, AffineModel):
         scaled = replace(
             model, weights=model.weights / words.unit, offset=model.offset / words.unit

@@ -32,7 +32,7 @@ OfEachKind = Mapping[str, Mapping[str, Any]]
 
 @dataclass(frozen=True)
 class Painter:
-    """It draws each kind of plot in the report's words, with the user's options for that kind."""
+    """Draws each kind of plot in the report's words, with the user's options for that kind."""
 
     words: Wording
     options: OfEachKind
@@ -48,13 +48,13 @@ class Painter:
                 raise InputError(f"the options of a report's {kind} plot are {', '.join(known)}.")
 
     def leading(self, systems: Sequence[Reported]) -> list[Element]:
-        """Those that a forensic reader wants beside the summary."""
+        """The plots that a forensic reader wants beside the summary."""
         if self.words.terms.name != "forensic" or not (llrs := self._of_llrs(systems)):
             return []
         return [Pictures([self._tippett(llrs, "Tippett plot"), self._pav(llrs)])]
 
     def overall(self, systems: Sequence[Reported]) -> list[Element]:
-        """Those of all the trials. Raw scores are left out of the plots that are about LLRs."""
+        """The plots of all the trials. Raw scores are left out of those that are about LLRs."""
         # Colours go by position, so the systems that are in every plot come first.
         ordered = sorted(systems, key=lambda each: not each.has_llrs)
         curves = [self._labelled(each.curves, each.name, each) for each in ordered]
@@ -137,14 +137,13 @@ class Painter:
 
     def _pav(self, curves: Sequence[Curves]) -> Picture:
         caption = self.words.terms.say(
-            "Across is each reported LLR, and up is the LLR that best fits the known answers "
-            "(PAV). "
-            "Well-calibrated LLRs follow the diagonal."
+            "The x axis shows each reported LLR, and the y axis the LLR that best fits the known "
+            "answers (PAV). Well-calibrated LLRs follow the diagonal."
         )
         return Picture.of(self._drawn("pav", curves), "Calibration", caption)
 
     def _tippett(self, curves: Sequence[Curves], title: str) -> Picture:
-        """It runs from the lowest LLR to the highest."""
+        """A Tippett plot whose axis runs from the lowest LLR to the highest."""
         llrs = np.concatenate([each.thresholds for each in curves]) / self.words.unit
         ends = np.r_[0, llrs[np.abs(llrs) < FAR / 2]]
         margin = np.ptp(ends) / 25 or 1

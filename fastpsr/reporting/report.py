@@ -95,8 +95,8 @@ def report(
     title : str, optional
         Heads the report, as plain text.
     base : {10, "e"}, default 10
-        That of the LLRs and log odds in the text, tables and plots. The options and the result
-        keep to natural logs.
+        The base of the LLRs and log odds in the text, tables and plots. The options and the
+        returned result always use natural logs.
     terms : {"detection", "biometrics", "spoofing", "forensic"}, optional
         The reader's field, by default that of the protocol. It sets the words, and what comes
         first: Cllr and a Tippett plot for "forensic", and the fixed rates for "biometrics".
@@ -126,7 +126,7 @@ def report(
     Warns
     -----
     FastpsrWarning
-        As `evaluate` does, and once for each thing.
+        As `evaluate` does. A warning that several systems share is issued once.
 
     Examples
     --------
@@ -154,7 +154,7 @@ def report(
             "print it from a browser."
         )
     if not isinstance(notes, str):
-        raise InputError("notes must be a text. For a file's, give Path(name).read_text().")
+        raise InputError("notes must be a text. To use a file, give Path(name).read_text().")
     options.pop("threads", None)
     if field.name == "biometrics" and not fixed_points(*map(options.get, _FIXED)):
         options["at_fa"] = _usual_rates(min(own.n_non for own, _ in given.values()))
@@ -197,7 +197,7 @@ def _named(scores: Scores | Named, model: Model | None) -> dict[str, System]:
 
 
 def _usual_rates(n_non: int) -> list[float]:
-    """The false match rates that a biometric test quotes, as far as ten errors show each."""
+    """The false match rates that a biometric test quotes, if each allows ten errors or more."""
     return [1 / 10**power for power in range(2, 7) if n_non >= 10 ** (power + 1)][-3:] or [0.1]
 
 
@@ -223,7 +223,7 @@ def _sections(
 
 
 def _paragraphs(notes: str) -> list[Element]:
-    """Each line is one, so that a list or a pair of propositions keeps its lines."""
+    """Each line is a paragraph, so that a list or a pair of propositions keeps its lines."""
     lines = filter(None, map(str.strip, notes.splitlines()))
     return [Subheading(line.lstrip("# ")) if re.match("#+ ", line) else line for line in lines]
 
@@ -249,6 +249,6 @@ def _today() -> date:
         return datetime.fromtimestamp(int(epoch), UTC).date()
     except (ValueError, OverflowError, OSError):
         raise InputError(
-            f"SOURCE_DATE_EPOCH must be whole seconds since 1970, not {listed([epoch])}. Mend it, "
-            "or unset it for today's date."
+            f"SOURCE_DATE_EPOCH must be whole seconds since 1970, not {listed([epoch])}. "
+            "Correct it, or unset it for today's date."
         ) from None

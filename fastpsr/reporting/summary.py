@@ -27,7 +27,7 @@ _ROUGH = "There are few errors at that threshold, so that is a rough guide."
 
 
 def summary(systems: Systems, words: Wording, n_warnings: int) -> list[str]:
-    """Its paragraphs. After the trials comes what the reader's field asks first."""
+    """The summary's paragraphs: the trials, and then what the reader's field asks first."""
     of_errors = [
         *(_at_fixed_point(systems, n, words) for n in range(len(systems[0].result.fixed_points))),
         _equal_errors(systems, words) + _groups(systems),
@@ -87,8 +87,7 @@ def _equal_errors(systems: Systems, words: Wording) -> list[str]:
     eer = _each(systems, systems, lambda result: _figure(result, eer_key(result), rate))
     sentences = [
         f"{capital(_eer_name(systems))} is {eer}. That is the error rate at the threshold where "
-        "both "
-        f"kinds of {words.terms.trial} are misjudged equally often."
+        f"both kinds of {words.terms.trial} are misjudged equally often."
     ]
     what = "With a fixed speaker system, the countermeasure's least cost (the minimum t-DCF"
     sentences += _under_spoofing(systems, "min_t_dcf", what, "min_t_dcf_few_errors")
@@ -224,7 +223,7 @@ def _ratios(systems: Systems, words: Wording) -> list[str]:
 
 
 def _losses(some: Systems, systems: Systems) -> list[str]:
-    """An infinite Cllr has no parts."""
+    """Split each finite Cllr into its minimum and its calibration loss."""
     sentences = []
     for each in some:
         result = each.result
@@ -315,7 +314,7 @@ def _eer_name(systems: Systems, *, of_groups: bool = False) -> str:
 def _figure(
     result: Evaluation, key: str, written: Callable[[float], str], point: int | None = None
 ) -> str:
-    """One of the whole set or of a fixed point, with any interval."""
+    """One figure of the whole set or of a fixed point, as text with any interval."""
     holder = result if point is None else result.fixed_points[point]
     text = written(getattr(holder, key))
     if not (result.bootstrap and key in holder.intervals):

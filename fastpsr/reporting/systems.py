@@ -58,7 +58,7 @@ class Reported:
 def reported(
     row: TabulationRow, scores: Scores, model: Model | None, maker: RowMaker, planner: Planner
 ) -> Reported:
-    """The last four are those that the row was made with."""
+    """Find a row's curves and counts. The other arguments are those that made the row."""
     result = row.result
     llrs = Llrs.to_measure(scores, model, maker.score_type, maker.reverse, maker.drop_invalid)
     executor = Executor("finding the curves", maker.client)
@@ -98,7 +98,7 @@ def reported(
 def _speakers(
     llrs: Llrs, planner: Planner, plan: Plan, by: Sequence[str], against: Sequence[str]
 ) -> tuple[dict[str | None, int], bool]:
-    """How many the trials have, in all and in each group; and whether the ids show them."""
+    """The number of speakers, in all and in each group, and whether they were found from ids."""
 
     def count(source: Source) -> int:
         return roster(replace(llrs, raw=source).source, "").size if any(count_trials(source)) else 0
@@ -119,7 +119,7 @@ def _speakers(
 
 
 def eer_key(result: Evaluation, *, of_groups: bool = False) -> str:
-    """A protocol's own, or else the one that the DET plot marks."""
+    """The key of the EER to quote: a protocol's own, or else the one that the DET plot marks."""
     if of_groups and result.against and "spf_eer" in result.metrics:
         return "spf_eer"
     return next(k for k in ("sasv_eer", "asvspoof_eer", "eer_interpolated") if k in result.metrics)

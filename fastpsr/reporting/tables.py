@@ -59,7 +59,7 @@ def figures_in(systems: Sequence[Reported], words: Wording) -> list[Figure]:
 def results(
     figures: Sequence[Figure], systems: Sequence[Reported], words: Wording
 ) -> list[Element]:
-    """Those of all the trials. Any fixed rates come first, unless the reader wants LRs."""
+    """The tables of all the trials. Any fixed rates come first, unless the reader wants LRs."""
     whole, style = of_the_whole(figures), _style(systems)
     curve = [each for each in of_section(whole, "whole") if each.value is not None]
     if words.terms.name != "forensic":
@@ -155,7 +155,7 @@ def _with_further(figures: Iterable[Figure], system: Reported, words: Wording) -
 
 
 def _in_base(figures: Iterable[Figure], system: Reported, words: Wording) -> Iterator[Figure]:
-    """A threshold is given as an LLR if the system has those, and as a score if it has those."""
+    """Convert to the report's base. A threshold is shown as an LLR, a raw score, or both."""
     has_raw = bool(system.model) or system.result.raw_eer_threshold is not None
     # LLRs that fastpsr wrote would only repeat the threshold, perhaps in another base.
     is_as_read = not (has_raw or meanings_in(system.scores)[0].calibrated)

@@ -23,7 +23,7 @@ from fastpsr.roc.histogram import Histogram
 MOST_BINS = 2048
 _FIRST_STEP = 0.01  # on the scale of `_places`: a fiftieth of a standard error
 _BITS = 11  # of the histogram's root bins: more would take memory, and save no pass
-_MOST_CHILDREN = 1 << 17  # that one pass makes of them
+_MOST_CHILDREN = 1 << 17  # new bins that one pass may make by splitting
 _GROWTH = 1.5  # of the step, each time that it leaves too many bins
 
 

@@ -1,4 +1,7 @@
-"""How bad a figure may be although no error was seen, which no replicate can show."""
+"""The least width of an interval where few or no errors were seen, by the rule of three.
+
+Resampling cannot produce an error that is not in the data, so percentiles alone are too narrow.
+"""
 
 import math
 from collections.abc import Mapping
@@ -86,7 +89,7 @@ def _allowed(figure: Measurement, questions: Questions, counts: tuple[int, int])
 
 
 def _detector(questions: Questions, p_miss: float, p_fa: float) -> Roc:
-    """One that errs on these shares of the trials, at every threshold."""
+    """The ROC of a detector that has these error rates at every threshold."""
     non, tar = np.array([0, 1 - p_fa, 0, p_fa]), np.array([p_miss, 0, 1 - p_miss, 0])
     held = non + tar > 0
     roc = Roc(non[held], tar[held], dict.fromkeys(questions.thresholds, (p_miss, p_fa)))

@@ -83,7 +83,7 @@ class Resampling:
         rng = np.random.default_rng(self.seed)
 
         def measured(scheme: _Scheme, count: int) -> Floats:
-            """By replicate, least and greatest value, and figure."""
+            """An array indexed by replicate, then (least, greatest), then figure."""
             rows = []
             widths = np.diff(np.r_[0 : count : summer.batch, count]).tolist()
             batches = (_draw(scheme, rng, width, size) for width in widths)
@@ -99,7 +99,7 @@ class Resampling:
         rows = measured(_SPEAKERS, self.count)
         if len(rows) < _LEAST_USABLE * self.count:
             raise MissingTrials(
-                f"so few {unit}s hold one of the classes that {self.count - len(rows):,} of "
+                f"one class has so few {unit}s that {self.count - len(rows):,} of "
                 f"{self.count:,} replicates lack it, which gives no interval. {speakers.way_on}"
             )
         fewer = min(max(self.count // 4, _ENOUGH_OF_PAIRS), self.count)
@@ -123,13 +123,13 @@ class Replicates:
     options: Resampling
     ends: dict[Measurement, Floats]
     of_pairs: dict[Measurement, Floats]  # with pairs dropped or doubled, if that may narrow it
-    size: int  # how many were drawn
+    size: int  # how many speakers (or trials) each replicate draws
     speakers_from: SpeakersFrom
     notes: list[Note]
     floors: dict[Measurement, Floor]
 
     def beside(self, other: "Replicates") -> "Replicates":
-        """With those of the same set's other view, of which fewer may have had both classes."""
+        """Merge with the replicates of another view of the same set, which may have fewer."""
         count = min(next(iter(each.ends.values())).shape[1] for each in (self, other))
         ends = {key: rows[:, :count] for key, rows in (self.ends | other.ends).items()}
         of_pairs = self.of_pairs | other.of_pairs

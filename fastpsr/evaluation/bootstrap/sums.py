@@ -103,14 +103,14 @@ class ReplicateSums:
         return min(max(_MOST_DRAWN // self._size, 1), LANES)
 
     def totals(self, batches: Iterable[Draws]) -> Iterator[Totals]:
-        """Of each replicate in turn. An infinite cost counts only where it is drawn."""
+        """The totals of each replicate in turn. An infinite cost counts only where it is drawn."""
         for sums in self._executor.stream(self._sums, batches, at_once=self._at_once):
             costs = np.where(sums[:, _INFINITE] > 0, np.inf, sums[:, _FINITE]).T.tolist()
             for (non, tar), own in zip(np.moveaxis(sums[:, _BINS:], -1, 0), costs, strict=True):
                 yield Totals(non.copy(), tar.copy(), own)
 
     def _sums(self, draws: Draws) -> Floats:
-        """By class, row and replicate."""
+        """An array of sums, indexed by class, row and replicate."""
         numbers, width = _aligned(draws.numbers), draws.numbers.shape[1]
         most = np.iinfo(np.int16).max // (int(numbers.max()) ** 2 + draws.base)
         sums = np.zeros((2, self._rows, LANES))
