@@ -17,7 +17,7 @@ from fastpsr.evaluation.evaluate import ungrouped_note
 from fastpsr.evaluation.failures import count_failures, failure_notes
 from fastpsr.evaluation.grouping import planned_groups
 from fastpsr.evaluation.planning import planner_for
-from fastpsr.evaluation.score_checks import doubts, looks_uncalibrated, to_judge
+from fastpsr.evaluation.score_checks import looks_uncalibrated, score_notes, to_judge
 from fastpsr.notes.note import Note, of_groups, once, warn
 from fastpsr.notes.terms import TermsName, terms_named
 from fastpsr.protocols.plans import Plan, Planner
@@ -127,7 +127,7 @@ def curves(
     whole, ranking = maker.of(plan)
     planned = replace(llrs, raw=plan.source)
     notes = failure_notes(llrs, *count_failures(llrs, plan.source))
-    notes += [*doubts(*to_judge(planned, ranking, runner)), *plan.notes]
+    notes += [*score_notes(*to_judge(planned, ranking, runner)), *plan.notes]
     if is_clipped(model, elub):  # after the checks, since clipping would hide what is wrong
         bounds = elub if isinstance(elub, Bounds) else bounds_for(planned, runner)
         maker = replace(maker, llrs=replace(llrs, bounds=bounds))

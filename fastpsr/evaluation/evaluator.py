@@ -16,7 +16,7 @@ from fastpsr.evaluation.bootstrap.replicates import Replicates, Resampling
 from fastpsr.evaluation.fixed_points import fixed_notes, fixed_point
 from fastpsr.evaluation.points import Decomposition, OperatingPoint
 from fastpsr.evaluation.results import Evaluation, Group
-from fastpsr.evaluation.score_checks import doubts, looks_uncalibrated, tie_note, to_judge
+from fastpsr.evaluation.score_checks import looks_uncalibrated, score_notes, tie_note, to_judge
 from fastpsr.evaluation.thresholds import at_place, thresholds_of
 from fastpsr.evaluation.views import Views, views_of
 from fastpsr.notes.note import Note
@@ -134,7 +134,7 @@ class Evaluator:
             decomposition=Decomposition(
                 rule.name, rule.alpha, rule.beta, tau, value, least, max(value - least, 0.0)
             ),
-            warnings=(*dropped_note(dropped), *doubts(*judged), *notes),
+            warnings=(*dropped_note(dropped), *score_notes(*judged), *notes),
             looks_uncalibrated=looks_uncalibrated(*judged),
             passes=executor.passes,
             protocol=plan.protocol,
@@ -238,7 +238,12 @@ def _with_clips(
         result,
         elub=bounds,
         n_clipped=int(errors.trials.sum() - within),
-        warnings=(*dropped_note(result.n_dropped), *doubts(llrs, ranking), *notes, *bounds.notes()),
+        warnings=(
+            *dropped_note(result.n_dropped),
+            *score_notes(llrs, ranking),
+            *notes,
+            *bounds.notes(),
+        ),
         looks_uncalibrated=looks_uncalibrated(llrs, ranking),
         passes=executor.passes,
     )

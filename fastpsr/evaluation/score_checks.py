@@ -31,7 +31,7 @@ def to_judge(llrs: Llrs, ranking: Ranking, executor: Executor) -> tuple[Llrs, Ra
         return llrs, ranking
 
 
-def doubts(llrs: Llrs, ranking: Ranking) -> list[Note]:
+def score_notes(llrs: Llrs, ranking: Ranking) -> list[Note]:
     """The warnings about these LLRs, such as that they look reversed or uncalibrated."""
     return [*llrs.notes, *llrs.fallback_note(), *_signs(llrs, ranking)]
 

@@ -23,7 +23,7 @@ from fastpsr.engine.fields import is_missing
 from fastpsr.engine.tables import Source
 from fastpsr.errors import InputError, counted, listed
 from fastpsr.evaluation.failures import count_failures, failure_notes
-from fastpsr.evaluation.score_checks import doubts
+from fastpsr.evaluation.score_checks import score_notes
 from fastpsr.evaluation.thresholds import at_place, in_few_digits
 from fastpsr.notes.note import Note, once, warn
 from fastpsr.notes.terms import TERMS, Terms, TermsName, terms_named
@@ -231,7 +231,7 @@ def accuracy(
             errors = runner.reduce(own, errors_at(np.array([threshold])))
             right = float(1 - errors.masses.sum() / errors.weight.sum())
             found.append(FoldAccuracy(fold, int(tar), int(non), threshold, raw, right))
-        doubted = doubts(llrs, rank(usable, runner, "close"))
+        doubted = score_notes(llrs, rank(usable, runner, "close"))
     notes = once(
         *provenance_of(scores).warnings,
         *failure_notes(llrs, *count_failures(llrs, llrs.raw)),

@@ -143,7 +143,8 @@ def cross_validate(
     >>> cross_validate(Scores.from_labels(raw, enrol == test, speakers=(enrol, test)))
     <Scores: 20 targets, 380 non-targets, 1 system>
     """
-    scores, _, tau = under_protocol(scores, Planner.of(protocol, p_known, asv), prior, tau)
+    given = scores
+    scores, plan, tau = under_protocol(given, Planner.of(protocol, p_known, asv), prior, tau)
     asked = Conversion(score_type, reverse, clip)
     trainer = Trainer.of(scores, regularize, asked, quality, drop_invalid, Executor(), shape)
     trainer = trainer.for_rule(rule_or_pav(rule))
@@ -185,10 +186,18 @@ def cross_validate(
         for table, cell in zip(without_speakers(speakers.source), cells.columns, strict=True)
     ]
 
+    if plan.protocol:  # its weights are for training, and a result under it applies them itself
+        pairs = zip(tables, source_of(given), strict=True)
+        tables = rebalance(
+            [replace(t, weights=own.weights, balance=own.balance) for t, own in pairs]
+        )
+
     unit = "speakers" if speakers.names else "trial"
     if dealt.count != speakers.size:
         unit += f", in {dealt.count} folds"
     step = _in_words(record, shape, names, unit)
+    if plan.protocol:
+        step += f", under the protocol {plan.protocol.name}"
     if speakers.found == "ids":
         step += f" ({FROM_IDS})"
     method = replace(
@@ -202,7 +211,7 @@ def cross_validate(
     of_bounds = once(*(note for each in bounds.values() for note in each.notes()))
     notes = (*speakers.notes, *record.warnings, *(n._within("in some folds") for n in of_bounds))
     steps = [Step(Action.OTHER, step), *[Step(Action.CLIP)] * bool(elub)]
-    old = provenance_of(scores)
+    old = provenance_of(given)
     warn(*notes)
     # A validation set is small, and its report should show which files it came from.
     files = [path for path in old.paths if Path(path).is_file()]
@@ -262,6 +271,7 @@ def _fitter_of_parts(
     """How to fit a part of `source`, whose scores are converted already."""
     rule, tau = record_of(model).rule, record_of(model).tau
     bare = replace(trainer, conversion=Conversion(), quality=(), drop_invalid=False)
+    bare = replace(bare, n_measures=len(trainer.quality))
 
     def afresh(part: Source) -> PlainModel:
         return bare.on(part).train(rule, tau)

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from fastpsr.calibration.affine import AffineModel
 from fastpsr.calibration.direction import NEAR_CHANCE
 from fastpsr.calibration.llrs import Llrs
 from fastpsr.calibration.model import Model
-from fastpsr.calibration.pav import PavModel
 from fastpsr.engine.cluster import Client
 from fastpsr.engine.executor import Executor
 from fastpsr.errors import InputError, MissingTrials, listed, option
@@ -26,7 +26,7 @@ from fastpsr.scores.scores import Scores, provenance_of
 from fastpsr.support.checks import number, whole
 from fastpsr.support.threads import takes_threads
 from fastpsr.trials.conditions import Names, as_names, natural
-from fastpsr.trials.conversion import ScoreType
+from fastpsr.trials.conversion import Conversion, ScoreType
 from fastpsr.trials.converted import Invalid
 
 NO_NON_MATED = (
@@ -182,12 +182,22 @@ def identify(
 
 
 def _searches(llrs: Llrs, ids: Probes, executor: Executor) -> Searches:
-    """Bounds and PAV's steps would tie a mate with its rivals, so those apply after the search."""
-    steps = llrs.model._line() if isinstance(llrs.model, PavModel) else None
-    with replace(llrs, bounds=None, model=None if steps else llrs.model).watching() as source:
+    """Clipping, bounds and PAV's steps would tie a mate with its rivals.
+
+    So the bounds apply after the search, and so does any model of one score, which keeps its order.
+    """
+    ranked, line = replace(llrs, bounds=None), llrs.model._line() if llrs.model else None
+    if line:
+        falls = isinstance(llrs.model, AffineModel) and bool(llrs.model.weights[0] < 0)
+        unclipped = Conversion(llrs.conversion.score_type, llrs.conversion.reverse != falls)
+        ranked = replace(ranked, model=None, conversion=unclipped)
+    with ranked.watching() as source:
         found = search(ids.tables(source), len(ids.ids), executor)
-    scores = steps(found.scores) if steps else found.scores
-    scores = scores.clip(*llrs.bounds) if llrs.bounds else scores
+    scores = found.scores
+    if line:
+        scores = line(Conversion(reverse=falls, clip=llrs.conversion.clip).convert(scores))
+    if llrs.bounds:
+        scores = scores.clip(*llrs.bounds)
     failed = (found.scores == -np.inf) & (llrs.drop == "reject")
     return found._replace(
         scores=np.where(failed, -np.inf, scores), ranks=np.where(failed, np.inf, found.ranks)

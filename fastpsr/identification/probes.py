@@ -31,6 +31,7 @@ from fastpsr.trials.speakers import SIDES, check_named
 ProbeSide = Literal["test", "enrol", "both"]
 Ranges = tuple[Floats, Floats]  # each search's lowest and highest value
 
+_MOST_CHECKED = 1 << 22  # rows
 _SIDES = {"enrol": (0,), "test": (1,), "both": (0, 1)}
 
 
@@ -82,6 +83,8 @@ class Probes:
                 "--probes both is for a set that is compared with itself, and no id is on both "
                 "sides of these trials. Leave it out."
             )
+        for table, own in zip(source, ids, strict=True):
+            _check_no_repeats(table, own)
         codings = [own[at] for at in _SIDES[side] for own in ids]
         if len(source) > 1 and all(map(_is_bare_axis, codings)):
             raise InputError(
@@ -190,6 +193,21 @@ def _ids_of(table: Table) -> list[Coded]:
         )
     ids = in_halves([table.fields[name].coded_up_to(MOST_IDS_HELD) for name in names])
     return [ids[0], ids[-1]]
+
+
+def _check_no_repeats(table: Table, ids: list[Coded]) -> None:
+    """A rival that is listed twice would count twice. In a larger list, this would cost a sort."""
+    (enrol, test), rows = ids, Rows(table, 0, table.scores.shape[0])
+    if enrol is test or isinstance(enrol.codes, Along) or rows.stop > _MOST_CHECKED:
+        return
+    pairs = rows.counted(enrol.codes).astype(np.int64) * len(test.values) + rows.counted(test.codes)
+    pairs.sort()
+    if len(repeats := pairs[1:][pairs[1:] == pairs[:-1]]):
+        first, second = divmod(int(repeats[0]), len(test.values))
+        raise InputError(
+            f"some trials are listed twice, such as {listed([enrol.values[first]])} against "
+            f"{listed([test.values[second]])}. Remove the repeats, or give each recording an id."
+        )
 
 
 def _side_by_name(table: Table) -> ProbeSide | None:

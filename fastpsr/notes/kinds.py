@@ -317,10 +317,10 @@ _OF_MEASURING = {
         "Check that asv-score and cm-score are not swapped, and that both rise for genuine trials.",
     ),
     "t_eer_unequal": (
-        "tied scores keep the t-EER's three rates apart: {targets_missed:.2%} of targets missed, "
-        "and {non_targets_accepted:.2%} of non-targets and {spoofs_accepted:.2%} of spoofs "
-        "accepted. The official scorer cuts ties, so its t-EER will differ.",
-        "Give the subsystems' scores with more digits.",
+        "the t-EER's three rates do not meet: {targets_missed:.2%} of targets are missed, and "
+        "{non_targets_accepted:.2%} of non-targets and {spoofs_accepted:.2%} of spoofs accepted.",
+        "Check that asv-score and cm-score both rise for genuine trials. If many scores tie, give "
+        "them more digits, since the official scorer cuts ties and would give another t-EER.",
     ),
     "mates_may_be_lost": (
         "a search whose mate was left out counts as non-mated, which makes every rate look better.",

@@ -92,7 +92,7 @@ def fnir(
 
     At each FPIR the curve has the FNIR that `at_fpir` gives. It reaches down to a single false
     alarm, and ends where no mate is missed. Up to three curves have a cross, to the left of which
-    they rest on under 30 false alarms.
+    they rest on under 30 false positives.
 
     Parameters
     ----------
@@ -135,7 +135,7 @@ def fnir(
             canvas.line("FNIR of 0: off the scale", fpirs, fnirs, linestyle="none")
         if (thirty := FEW_ERRORS / each.n_non_mated) < 1:
             there = fnirs[np.searchsorted(fpirs, thirty, "right") - 1]
-            canvas.marks(f"{FEW_ERRORS} false alarms", [thirty], [there], marker="x")
+            canvas.marks(f"{FEW_ERRORS} false positives", [thirty], [there], marker="x")
 
     mains = mains_on(canvas.ax)
     for line in lines_on(canvas.ax):
@@ -174,10 +174,10 @@ def _curves(
 
 
 def _tradeoff(searches: Searches, rank: int) -> tuple[Floats, Floats]:
-    """The corners of the least FNIR that each number of false alarms allows, from one to all."""
+    """The corners of the least FNIR that each number of false positives allows, from one to all."""
     scores = searches.as_detection(rank)
     mates, highest = np.sort(scores[searches.is_mated]), np.sort(scores[~searches.is_mated])[::-1]
-    # To keep to k false alarms, a threshold must lie above the (k + 1)th highest non-mated score.
+    # To keep to k false positives, a threshold must lie above the (k + 1)th highest non-mated score.
     misses = np.searchsorted(mates, np.append(highest[1:], -np.inf), "right")
     corners = np.union1d(np.flatnonzero(np.diff(misses, prepend=-1)), [len(misses) - 1])
     return (corners + 1) / len(highest), misses[corners] / len(mates)

@@ -31,9 +31,10 @@ def suffixes_of(
         [each.casefold() for each in measure_suffixes(scorings, own)] for own in (names, [])
     )
     found = [[a] if b in named else [a, b] for a, b in zip(named, plain, strict=True)]
-    for own, scoring in zip(found, scorings, strict=True):
-        if scoring and scoring.backend:  # as it is called beside another back end of its kind
-            own.append(f"_{with_checksum(scoring.backend)}")
+    for own, system, scoring in zip(found, systems, scorings, strict=True):
+        if scoring and scoring.backend:  # as it is called beside other back ends, in a table
+            others = with_checksum(scoring.backend), scoring.backend.split()[0]
+            own += [f"_{each}".casefold() for each in (*[system.name] * system.is_named, *others)]
     return found
 
 

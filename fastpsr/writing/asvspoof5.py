@@ -27,13 +27,16 @@ _HEADER = [*_IDS, "cm-score", "asv-score", "sasv-score"]
 def is_expected(trials: Trials, llrs: Llrs, path: PathLike) -> bool:
     """Whether a tandem model fuses files of that challenge that have one subsystem each.
 
-    In such a file's own layout, the LLRs would stand under the name of a subsystem's scores.
+    In such a file's own layout, the LLRs would stand under the name of a subsystem's scores. The
+    five-column file's own layout will do, unless a subsystem's scores must be negated.
     """
     base, method = trials.scored or trials.bases[0], llrs.method
     is_plain_text = format_named(path) in (None, "text") and delimiter_named(path) != ","
     is_tandem = bool(method and method.shape == "tandem")
     has_ids = bool(_named_ids(trials.tables[0]))
-    return is_tandem and is_plain_text and has_ids and len(base.meanings) == 1
+    lines = llrs.model._subsystems if llrs.model else []
+    is_reversed = any((weights.sum() < 0) != llrs.conversion.reverse for weights in lines)
+    return is_tandem and is_plain_text and has_ids and (len(base.meanings) == 1 or is_reversed)
 
 
 def write_submission(trials: Trials, llrs: Llrs, path: PathLike) -> None:

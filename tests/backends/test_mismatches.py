@@ -229,6 +229,10 @@ def test_a_table_may_show_more_back_ends_than_a_model_takes(cli):
     for third in "centred.h5", "none":
         rows = cli("table", *two, "--backend", third, "--model", "m.json", "--json").json["rows"]
         assert rows[-1]["cllr"] == pytest.approx(expected)
+    one = [*two[:2], *two[4:]]
+    assert cli("fit", *one, "--quality", "max_cohort_mean", "-o", "one.json").code == 0
+    rows = cli("table", *two, "--model", "one.json", "--json").json["rows"]
+    assert rows[1]["cllr"] == cli("evaluate", *one, "--model", "one.json", "--json").json["cllr"]
 
 
 def test_the_plain_cosine_can_stand_beside_a_back_end():

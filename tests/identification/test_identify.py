@@ -349,14 +349,15 @@ FIRST = np.mean(MATRIX[:, :30].argmax(axis=0) == np.arange(30))
 
 @pytest.mark.filterwarnings("ignore::fastpsr.FastpsrWarning")
 @pytest.mark.parametrize(
-    "options", [{"elub": True}, {"rule": "pav"}, {"rule": "pav", "elub": True}]
+    "options", [{"elub": True}, {"rule": "pav"}, {"rule": "pav", "elub": True}, {"clip": 0.5}]
 )
 def test_bounds_and_steps_make_no_ties(options):
-    scores = fastpsr.load(listing(MATRIX))
+    sign = -1 if "clip" in options else 1  # so that the model's slope is negative
+    scores = fastpsr.load(listing(sign * MATRIX))
     model = fastpsr.fit(scores, **options)
     result = fastpsr.identify(scores, model, ranks=1, thresholds=1.0)
     assert result.ranks[0].rate == pytest.approx(FIRST)
-    assert result.open_set[0].fpir == np.mean(model.apply(MATRIX[:, 30:].max(axis=0)) >= 1)
+    assert result.open_set[0].fpir == np.mean(model.apply(sign * MATRIX[:, 30:].max(axis=0)) >= 1)
 
 
 @pytest.mark.parametrize("ids", [None, ["probe", "gallery"], ["gallery", "probe"]])
@@ -373,7 +374,12 @@ def test_what_is_no_search_of_a_gallery_is_refused():
     pairs = table[(table.label == 1) | (table.probe.str[1:].astype(int) > 25)]
     for given, probes, message in (
         (pd.concat([table, table], ignore_index=True), None, "listed twice"),
-        (table.assign(probe="x"), None, "every trial has the same probe, 'x'"),
+        (pd.concat([table[::3], table[:1]], ignore_index=True), None, "twice, such as 'g0'"),
+        (
+            table.assign(probe="x", gallery=table.gallery + table.probe),
+            None,
+            "every trial has the same probe, 'x'",
+        ),
         (pairs.reset_index(drop=True), None, "nothing but their mate"),
         (table, "both", "no id is on both sides"),
     ):

@@ -286,12 +286,29 @@ def test_the_names_show_a_wrong_order_where_the_labels_cannot():
         fastpsr.fit(fastpsr.load(table, score=["cm", "asv"]), shape="tandem")
 
 
-@pytest.mark.filterwarnings("ignore::fastpsr.FastpsrWarning")
-def test_cross_validation_trains_under_the_protocol():
-    speakers = np.arange(len(RAW)) % 6
-    scores = Scores.from_labels(
-        RAW, LABELS == "target", speakers=(speakers, speakers), conditions={"label": LABELS}
-    )
-    llrs = fastpsr.cross_validate(scores, shape="tandem", protocol=SASV).arrays()[0]
-    own = speakers == 0
-    assert_allclose(llrs[own], tandem(RAW[~own], LABELS[~own]).apply(RAW[own]), atol=1e-5)
+def test_cross_validation_trains_as_fit_does():
+    speakers, q = np.arange(len(RAW)) % 6, np.random.default_rng(0).normal(size=len(RAW))
+    raw = RAW + np.outer(q, [2 * RAW[:, 0].std(), 0])
+
+    def trials(rows):
+        given = {"label": LABELS[rows], "q": q[rows]}
+        both = speakers[rows], speakers[rows]
+        return Scores.from_labels(
+            raw[rows], LABELS[rows] == "target", speakers=both, conditions=given
+        )
+
+    options, own = {"shape": "tandem", "protocol": SASV, "quality": "q"}, speakers == 0
+    with warnings.catch_warnings(action="ignore"):
+        llrs = fastpsr.cross_validate(trials(slice(None)), **options)
+        expected = fastpsr.fit(trials(~own), **options).apply(raw[own], conditions={"q": q[own]})
+    assert_allclose(llrs.arrays()[0][own], expected, atol=1e-5)
+    assert not llrs.weighted
+
+
+def test_a_reversed_countermeasure_is_turned_in_a_submission(cli, here):
+    challenge_files()
+    table = pd.read_csv("cm.tsv", sep="\t").assign(**{"asv-score": RAW[:, 0], "sasv-score": 0.5})
+    table.assign(**{"cm-score": -RAW[:, 1]}).to_csv("five.tsv", sep="\t", index=False)
+    cli("fit", "five.tsv", "--key", "key.tsv", "--protocol", SASV, "--shape", "tandem", "-o", "m")
+    assert cli("apply", "m", "five.tsv", "-o", "out.tsv").code == 0
+    assert_allclose(pd.read_csv("out.tsv", sep="\t")[["asv-score", "cm-score"]], RAW)

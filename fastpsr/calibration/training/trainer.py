@@ -66,6 +66,7 @@ class Trainer:
     executor: Executor
     shape: Shape = "affine"
     tells_misfit: bool = False  # whether to warn where an affine map fits poorly
+    n_measures: int = 0  # how many of the scores' last columns are quality measures already
     has_ends: bool = False  # whether probabilities of 0 and 1 stand at ±_BEYOND_ANY_LOG
 
     @classmethod
@@ -134,8 +135,8 @@ class Trainer:
         if self.shape == "affine":
             return Fitter(source, executor, counts, self.regularize, names)
         if self.shape == "tandem":
-            check_order(source, executor, meanings_in(self.scores))
-            systems = self.scores.n_systems
+            systems = self.scores.n_systems - self.n_measures
+            check_order(source, executor, meanings_in(self.scores)[:systems])
             return TandemFitter(source, executor, counts, self.regularize, names, systems)
         if len(names) > 1:
             return FusedSplineFitter(source, executor, counts, self.regularize, names)

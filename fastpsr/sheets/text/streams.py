@@ -29,7 +29,10 @@ _NARROW = ["utf_8", "latin_1"]
 _WIDE = ["utf_16", "utf_32", "utf_16_le", "utf_16_be", "utf_32_le", "utf_32_be"]
 _ENCODING = "--encoding (in Python, load's encoding=)"
 _NOT_TEXT = {
-    b"BZh9": "a bzip2 file. Decompress it, or pipe it in with bzcat",
+    **{
+        b"BZh%d1AY" % level: "a bzip2 file. Decompress it, or pipe it in with bzcat"
+        for level in range(1, 10)
+    },
     b"\xfd7zXZ": "an xz file. Decompress it, or pipe it in with xzcat",
     b"\x28\xb5\x2f\xfd": "a Zstandard file. Decompress it, or pipe it in with zstdcat",
     b"\x89HDF": "HDF5, which cannot be piped or gzipped. Give the file itself",
