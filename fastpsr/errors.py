@@ -30,11 +30,11 @@ class InputError(FastpsrError, ValueError):
 
 
 class MissingTrials(InputError):
-    """A set lacks a class, or other trials that a measure needs. In one group that is no fault."""
+    """A set lacks a class or other trials that a metric needs. A single group is allowed to."""
 
 
 class NoLabels(InputError):
-    """A file has no labels, which the commands that only look at scores can do without."""
+    """A file has no labels. Commands that need only the scores catch this and go on."""
 
 
 class OutputError(FastpsrError):
@@ -69,7 +69,7 @@ class FitError(FastpsrError):
     Attributes
     ----------
     status : str
-        The word for that in a sweep or a selection: "failed", "separable" or "collapsed".
+        How a sweep or a selection reports it: "failed", "separable" or "collapsed".
 
     Examples
     --------
@@ -102,7 +102,7 @@ class SeparationError(FitError):
 
 
 class CollapseError(FitError):
-    """A non-convex rule drove the calibration to a step.
+    """A non-convex rule drove the calibration to a step function, with unbounded weights.
 
     That happens where the rule's thresholds see few errors, as with a small set at a low prior.
 
@@ -147,7 +147,7 @@ def counted(n: int, noun: str) -> str:
 
 
 def listed(texts: Iterable[str], most: int = 12) -> str:
-    """The first few of some users' texts, quoted, so that none can pass for our own words."""
+    """The first `most` of a user's strings for a message, each quoted and cut to a safe length."""
     texts = list(texts)
     more = f" and {len(texts) - most:,} more" if len(texts) > most else ""
     shown = [text if len(text) <= 100 else text[:99] + "…" for text in texts[:most]]

@@ -45,7 +45,8 @@ class Calibrator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         The probability of a target. Training, probabilities and decisions are all at this prior,
         whatever the proportions in the training data.
     shape : {"affine", "spline", "tandem"}, default: "affine"
-        A straight line, or a strictly rising map that bends as far as the trials show it should.
+        A straight line; a strictly increasing curve that bends as far as the trials support; or
+        the tandem fusion of a speaker system and a spoofing countermeasure.
     regularize : float or "auto", default: "auto"
         The strength of the penalty that keeps the weights finite. "auto" is off, unless the
         classes are separable or the fit collapses: then it warns and uses 1e-4, so that one small
@@ -60,7 +61,7 @@ class Calibrator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     classes_ : ndarray of shape (2,)
         The two labels, sorted.
     target_ : object
-        The one of them that is the target.
+        The label of the target class.
     tau_ : float
         The prior's natural-log odds.
 
@@ -163,7 +164,8 @@ class Calibrator(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         X = without_tensors(X)
         scores = validate_data(self, X, dtype=[np.float64, np.float32], reset=False)
-        # Without its record it does not warn of the training range, which most folds would leave.
+        # Without its training record, the model does not warn of scores outside the training
+        # range, which most folds of a cross-validation have.
         return replace(self.model_, training=None).apply(scores)
 
     def decision_function(self, X: ArrayLike) -> Floats:

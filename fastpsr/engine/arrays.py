@@ -45,14 +45,14 @@ def without_tensors(values: Any) -> Any:
         if values.is_floating_point() and values.element_size() < 4:
             values = values.detach().float()  # which is exact
         return values.numpy(force=True)
-    holders = torch.Tensor, list, tuple
-    if isinstance(values, list | tuple) and values and isinstance(values[0], holders):
+    containers = torch.Tensor, list, tuple
+    if isinstance(values, list | tuple) and values and isinstance(values[0], containers):
         return list(map(without_tensors, values))
     return values
 
 
 def check_array(name: str, shape: tuple[int, ...] | None, kind: str | None) -> None:
-    """Refuse what is not rows of values, or (given a dtype's kind) not real numbers."""
+    """Require one or two dimensions and, if the dtype's `kind` is given, real numbers."""
     if kind is not None and kind not in "fiub":
         what = {"c": "complex numbers", "U": "text", "S": "text"}.get(kind, "other objects")
         raise InputError(f"{name} must hold real numbers, not {what}. Convert it to floats.")

@@ -1,4 +1,4 @@
-"""Between Arrow and NumPy by their buffers. Arrow's own conversions import pandas."""
+"""Conversions between Arrow and NumPy through raw buffers. Arrow's own would import pandas."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -48,7 +48,7 @@ def from_numpy(values: Array) -> pa.Array:
 
 
 def to_numpy(array: pa.Array) -> Array:
-    """Numbers. A null gives whatever lies in its place."""
+    """A view of a numeric array. The value at a null is undefined."""
     kind = "f" if pa.types.is_floating(array.type) else str(array.type)[0]  # as in int8 or uint8
     dtype = np.dtype(f"{kind}{array.type.byte_width}")
     if not len(array):
@@ -69,7 +69,7 @@ def from_bytes(data: Array, ends: Array) -> pa.Array:
 
 
 def to_bytes(texts: pa.Array) -> tuple[Array, Array]:
-    """The bytes of strings, and the edges between them."""
+    """The UTF-8 bytes of a string array, and the offsets at which its strings begin and end."""
     _, ends, data = texts.buffers()
     edges = np.frombuffer(ends, np.int32, len(texts) + 1, 4 * texts.offset)  # in bytes
     return read_only(np.frombuffer(data or b"", np.uint8)), read_only(edges)
@@ -83,9 +83,9 @@ def as_text(array: pa.Array | Array) -> pa.Array:
 
 
 def to_mask(booleans: pa.Array) -> Mask:
-    """With False for each null."""
-    marks = to_numpy(booleans.cast(pa.uint8())).astype(bool)
-    return marks & to_mask(booleans.is_valid()) if booleans.null_count else marks
+    """A boolean array as a NumPy mask, with False for each null."""
+    mask = to_numpy(booleans.cast(pa.uint8())).astype(bool)
+    return mask & to_mask(booleans.is_valid()) if booleans.null_count else mask
 
 
 def taken(values: pa.Array, rows: Array) -> pa.Array:
@@ -96,7 +96,7 @@ def taken(values: pa.Array, rows: Array) -> pa.Array:
 
 
 def joined(parts: Sequence[pa.Array]) -> pa.Array:
-    """End to end. Of no parts, it is an empty column of texts."""
+    """The arrays concatenated. With no parts, an empty string array."""
     return parts[0] if len(parts) == 1 else pa.concat_arrays(parts or [from_texts([])])
 
 

@@ -16,9 +16,9 @@ import numpy as np
 from fastpsr._types import Array
 from fastpsr.support.threads import allowed_threads
 
-_BYTES_FOR_SPENT = 16 << 20  # a block may be read twice running, as labels and as a mask
+_BYTES_FOR_SPENT = 16 << 20  # of fully read bands: a block may be read again, as labels or a mask
 _BYTES_FOR_A_THREAD = 40 << 20
-_FEWEST_KEPT = 8  # however large: without its band, every block would decode it again
+_FEWEST_KEPT = 8  # bands, however large: otherwise every block would decode its band again
 
 
 class Banded(NamedTuple):
@@ -102,7 +102,7 @@ class _Store:
                     self._bands.pop(place, None)
 
     def _make_room(self) -> None:
-        """Keep the newest of the bands that are spent, and of those that have rows still unread."""
+        """Evict the oldest bands. Fully read (spent) and partly read bands each have a budget."""
         allowance = _BYTES_FOR_A_THREAD * max(allowed_threads(), 2)
         spent = awaited = count = 0
         for place, band in reversed(self._bands.copy().items()):

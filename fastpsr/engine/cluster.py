@@ -16,7 +16,7 @@ from fastpsr.errors import ClusterError, InputError
 T = TypeVar("T")
 Client = Any  # a distributed.Client, or None
 
-_PATIENCE = 60  # seconds to wait for a first worker
+_WORKER_TIMEOUT = 60  # seconds to wait for a first worker
 _MOST_INLINE = 1 << 19  # bytes of an array that goes with each task
 
 
@@ -79,14 +79,14 @@ def run(
 
 
 def _pickled(item: Any, client: Client, sent: dict[int, tuple[Any, Any]]) -> list[Any]:
-    """The item, and then its large arrays, such as embeddings, which are `sent` once in a pass."""
+    """The pickled item, then futures of its large arrays. `sent` has those already uploaded."""
     large = []
 
     def is_small(buffer: pickle.PickleBuffer) -> bool:
         view = memoryview(buffer)
         if view.nbytes <= _MOST_INLINE:
             return True
-        if id(array := view.obj) not in sent:  # which keeps it, so that its id stays its own
+        if id(array := view.obj) not in sent:  # `sent` keeps it alive, so its id is not reused
             sent[id(array)] = array, _hand_over(client, array)
         large.append(sent[id(array)][1])
         return False
@@ -95,7 +95,7 @@ def _pickled(item: Any, client: Client, sent: dict[int, tuple[Any, Any]]) -> lis
 
 
 def _hand_over(client: Client, array: Any) -> Any:
-    """As a task's result, which Dask can make again if a worker dies. Scattered data it cannot."""
+    """Upload an array as a task's result. Unlike scattered data, that survives a lost worker."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
         return client.submit(_fastpsr_array, array, pure=False)
@@ -110,10 +110,11 @@ def _threads(client: Client) -> int:
         raise ClusterError("the Dask client is closed. Give one that is connected.")
     if not (threads := sum(client.nthreads().values())):
         try:
-            client.wait_for_workers(1, _PATIENCE)
+            client.wait_for_workers(1, _WORKER_TIMEOUT)
         except TimeoutError:
             raise ClusterError(
-                f"the cluster has had no worker for {_PATIENCE} s. Start some with `dask worker`."
+                f"the cluster has had no worker for {_WORKER_TIMEOUT} s. "
+                "Start some with `dask worker`."
             ) from None
     return max(int(threads), 1)
 

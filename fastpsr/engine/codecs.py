@@ -1,4 +1,4 @@
-"""HDF5's usual filters, undone without HDF5, whose one lock lets only one thread decode."""
+"""Decoders for HDF5's usual filters. HDF5's own hold a global lock, so run on one thread."""
 
 import zlib
 from collections.abc import Sequence

@@ -17,7 +17,7 @@ from fastpsr.errors import InputError
 from fastpsr.kernels import codes as kernels
 from fastpsr.kernels.jit import read_only
 
-WORTH_COMPILING = 1 << 16  # rows: NumPy is slower, but for fewer it is done before Numba starts
+WORTH_COMPILING = 1 << 16  # rows: for fewer, NumPy finishes before a kernel has loaded
 
 
 class Coded(NamedTuple):
@@ -121,4 +121,4 @@ def as_input(values: Array) -> Array:
 
 
 def damaged_codes() -> InputError:
-    return InputError("a store has a code that stands for no value: it is damaged. Write it again.")
+    return InputError("a store is damaged: it has a code that stands for no value. Write it again.")

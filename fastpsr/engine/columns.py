@@ -55,7 +55,7 @@ class InMemory:
         rows = self.array[start:stop]
         if np.ma.isMaskedArray(rows):
             return np.ma.filled(rows.astype(np.float64), np.nan)
-        if isinstance(rows, np.memmap) and rows.mode != "c":  # "c" holds edits in its pages
+        if isinstance(rows, np.memmap) and rows.mode != "c":  # copy-on-write would lose edits
             return _copy_and_release(rows)
         return np.asarray(rows)
 
@@ -127,12 +127,12 @@ def is_portable(column: Column) -> bool:
 
 
 def both(*masks: Column | None) -> Column | None:
-    """The rows that every mask marks. None stands for no mask, here and in the result."""
+    """The logical AND of the masks that are not None, or None if there are none."""
     return _combined(np.logical_and, masks)
 
 
 def either(*masks: Column | None) -> Column | None:
-    """The rows that any mask marks."""
+    """The logical OR of the masks that are not None, or None if there are none."""
     return _combined(np.logical_or, masks)
 
 
@@ -164,7 +164,7 @@ def systems_apart(column: Column) -> list[Column]:
 
 
 def systems_of(column: Column, chosen: Sequence[int]) -> Column:
-    """Some of a column's systems, in that order. Of columns side by side, only theirs are read."""
+    """The chosen systems of a column, in that order. Others stored apart are never read."""
     if list(chosen) == list(range(width(column))):
         return column
     if not (isinstance(column, Computed) and column.function is _stack):

@@ -30,7 +30,7 @@ def count_trials(source: Source) -> tuple[int, int]:
 
 
 def count_values(table: Table, coded: Coded, *, weighted: bool = False) -> Floats:
-    """For each value, the number or weight of the (non-targets, targets) that count and have it."""
+    """For each value, the number or weight of the kept (non-targets, targets) that have it."""
     add = partial(_add_values, coded.codes, table.weights if weighted else None)
     start = partial(np.zeros, (len(coded.values), 2))
     total_bytes = 16 * len(coded.values) + 1  # two floats for each value, and never 0
@@ -40,18 +40,18 @@ def count_values(table: Table, coded: Coded, *, weighted: bool = False) -> Float
 
 
 def find_marked(table: Table, mask: Column) -> tuple[int, list[int]]:
-    """How many of the trials that count the mask marks, and the first few of their rows."""
+    """The number of kept trials for which the mask is true, and the first few of their rows."""
     count, rows = Executor().reduce_rows([table], sum_of(partial(_marked, mask))) or (0, [])
     return count, rows[:_EXAMPLES]
 
 
 def count_marked(mask: Column | None, rows: int) -> int:
-    """How many rows a mask marks. Without one, all of that many."""
+    """The number of rows for which the mask is true, or `rows` if there is no mask."""
     return sum(count_trials([Table(Origin("a mask"), mask, False, keep=mask)])) if mask else rows
 
 
 def distinct(table: Table, numbers: Column, most: float = np.inf) -> Ints:
-    """The integers that the trials that count have, in order. Beyond `most`, only some."""
+    """The sorted distinct integers of the kept trials. It stops once it has over `most`."""
 
     def join(found: Ints, more: Ints) -> Ints:
         return found if len(found) > most else np.union1d(found, more)

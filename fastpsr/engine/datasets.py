@@ -1,4 +1,4 @@
-"""HDF5 datasets as columns: mapped where their bytes are the values, else decoded."""
+"""HDF5 datasets as columns: memory-mapped if they are stored raw, and otherwise decoded."""
 
 import math
 import weakref
@@ -32,7 +32,7 @@ from fastpsr.errors import InputError
 # Below this size HDF5 gathers chunks faster than we do, and their addresses would take memory
 # in proportion to the data.
 _SMALLEST_CHUNK = 4096
-_LARGEST_FILTERED_CHUNK = 1 << 30  # so that one call to the system reads it
+_LARGEST_FILTERED_CHUNK = 1 << 30  # so that one system call reads it
 
 
 @dataclass(frozen=True)
@@ -136,7 +136,7 @@ class Decoded:
 
     @contextmanager
     def _dataset(self) -> Iterator[h5py.Dataset]:
-        """Opened for each read, so that no lock outlives it. This may be another process."""
+        """Open the dataset for one read, so that no file lock is left. This may run on a worker."""
         title = f"{self.file.name}: dataset {self.name}"
         with open_hdf5(self.file.path) as source:
             dataset = source[self.name]
@@ -144,8 +144,8 @@ class Decoded:
             found = {Path(part).resolve() for part in parts_of(dataset)}
             if found != {part.path for part in self.parts}:  # a lost source would read as zeros
                 raise InputError(
-                    f"{title} no longer finds the files that hold its values. Go back to the "
-                    "folder in which it was loaded, or put them beside it."
+                    f"{title} no longer finds the files that hold its values. "
+                    "Go back to the folder in which it was loaded, or put those files beside it."
                 )
             yield dataset
 
@@ -237,7 +237,7 @@ def _parts(dataset: h5py.Dataset) -> tuple[File, ...]:
 
 
 def _by_address(dataset: h5py.Dataset, file: File, title: str) -> Column | None:
-    """A column that finds the chunks for itself, unless anything about them is unusual."""
+    """A column that reads the chunks by their file offsets, or None if their layout is unusual."""
     shape, dtype, filters = dataset.shape, dataset.dtype, _known_filters(dataset)
     height, across = (*dataset.chunks, 1)[:2]
     chunk_bytes = height * across * dtype.itemsize
@@ -285,7 +285,7 @@ def _known_filters(dataset: h5py.Dataset) -> tuple[int, ...] | None:
 
 
 def _is_plain(dataset: h5py.Dataset) -> bool:
-    """Whether its bytes are in this file and, but for filters, what NumPy would hold."""
+    """Whether its data is in this file and, once unfiltered, in NumPy's own binary format."""
     layout = dataset.id.get_create_plist()
     return bool(
         dataset.size > 0

@@ -25,12 +25,15 @@ from fastpsr.engine.fields import Field, in_one_coding
 from fastpsr.engine.spool import Spool, piece_starts
 from fastpsr.engine.tables import Origin, Rows, Source, Table
 
-_MOST_PILES = 2048  # but for those of large groups; each is read in a piece for each block
+_MOST_PILES = 2048  # of small groups. Reading a pile takes one read for each block
 _PILES_IN_MEMORY = 12  # of any column
 
 
 class Dealt:
-    """`groups` has a column of group numbers for each table. `sizes` counts their trials."""
+    """A source whose trials have been sorted into groups, in scratch files.
+
+    `groups` has a column of group numbers for each table, and `sizes` each group's trial count.
+    """
 
     def __init__(self, source: Source, groups: Sequence[Column], sizes: Ints) -> None:
         self._source, self._groups, self._sizes = source, groups, sizes
@@ -52,7 +55,7 @@ class Dealt:
             wanted.append(groups)
         self._spools = self._deal(*wanted)
         self._is_weighted = bool(weights)
-        me = weakref.proxy(self)  # or these would keep the scratch files until garbage is collected
+        me = weakref.proxy(self)  # a reference cycle would delay freeing the scratch files
         self._field = cache(partial(Dealt._dealt_field, me))
         self._sorted = lru_cache(_PILES_IN_MEMORY)(partial(Dealt._sorted_pile, me))
         self._order = lru_cache(2)(partial(Dealt._order_in_pile, me))
@@ -147,7 +150,7 @@ class Dealt:
         )
 
     def _locate(self, group: int, in_key: bool, row: int) -> str:
-        """Where a group's row came from. Only a message asks, so the row numbers are dealt then."""
+        """Where a group's row came from, for a message. Row numbers are dealt only on demand."""
         firsts = list(accumulate((t.scores.shape[0] for t in self._source), initial=0))
         numbers = [RowNumbers(firsts[i], t.scores.shape[:1]) for i, t in enumerate(self._source)]
         (number,) = self.read(self._deal(numbers)[0], group, row, row + 1)

@@ -92,7 +92,7 @@ class Executor:
     def stream(
         self, work: Callable[[Item], T], items: Iterable[Item], *, at_once: int | None = None
     ) -> Iterator[T]:
-        """The same for items that are made as they are needed, and so report their own progress."""
+        """Like `map`, for items that are made lazily. It reports no progress."""
         ahead = at_once or 2 * self.threads
         threads = min(self.threads, ahead)
         rest = iter(items)

@@ -28,14 +28,14 @@ TextScan = Callable[[list[str]], Iterable[list[Any]]]
 
 
 class TooManyValues(InputError):
-    """A field is no condition: it has more distinct values than codes can stand for."""
+    """A field has too many distinct values to be coded as a condition."""
 
 
 def check_few(name: str, values: int, most: int) -> None:
     if values > most:
         raise TooManyValues(
-            f"column {name!r} has more than {most:,} distinct values, which is too many "
-            "for a condition, a label or speakers. Name another column."
+            f"column {name!r} has more than {most:,} distinct values, "
+            "which is too many for a condition, a label or speakers. Name another column."
         )
 
 
@@ -62,11 +62,11 @@ class Field:
 
     read_coded: Callable[[int], Coded]  # it may give up beyond that many values
     read_numbers: Callable[[], Column] | None = None
-    texts: tuple[TextScan, str] | None = None  # however many differ: a scan, and our name in it
-    is_measure: Callable[[], bool] = bool  # it holds real numbers, not categories; by default not
+    texts: tuple[TextScan, str] | None = None  # a scan of the raw text, and this column's name
+    is_measure: Callable[[], bool] = bool  # real numbers, not categories. `bool()` is False
     is_numeric: bool = False  # it is kept as numbers, so none of it can be text
     locate: Callable[[int], str] | None = None  # where a row's value is, if in another file
-    inputs: Mapping[str, "Field"] = field(default_factory=dict)  # those that it is worked out from
+    inputs: Mapping[str, "Field"] = field(default_factory=dict)  # the fields it is computed from
     _coded: list[Coded] = field(default_factory=list, init=False, repr=False)
 
     @classmethod
@@ -91,7 +91,7 @@ class Field:
         return self.coded_up_to(MOST_VALUES)
 
     def coded_up_to(self, most: int) -> Coded:
-        """Raises TooManyValues rather than read more than `most` of them."""
+        """The codes. Raises TooManyValues rather than read more than `most` distinct values."""
         if not self._coded:
             self._coded.append(self.read_coded(most))
         return self._coded[0]
@@ -152,7 +152,7 @@ def to_text(value: object) -> str:
 
 
 def is_missing(text: str) -> bool:
-    """Whether a condition's text only says that it has no value."""
+    """Whether a text marks a missing value, such as '', 'NA' or '?'."""
     return text.strip().lower() in MISSING or text.strip() in ("-", ".", "?")
 
 

@@ -42,7 +42,7 @@ class Hole(InputError):
 
 @contextmanager
 def reading(name: object) -> Iterator[None]:
-    """Turn the system's refusal to read a file into an error that names it."""
+    """Turn an OSError into an InputError that names the file."""
     try:
         yield
     except OSError as error:
@@ -52,7 +52,7 @@ def reading(name: object) -> Iterator[None]:
 def check_name(path: str) -> None:
     """Refuse a name that cannot even be looked up, such as one that is too long."""
     if "\0" in path:
-        raise InputError(f"cannot read {path!r}: no file's name has a NUL in it.")
+        raise InputError(f"cannot read {path!r}: a file name cannot contain a NUL character.")
     with reading(path):
         Path(path).exists()
 
@@ -139,7 +139,7 @@ class File:
 
 @lru_cache(maxsize=1 << 14)
 def _trailer(file: File, key: bytes) -> Trailer | None:
-    """Kept by the process, since a cluster's worker gets a new copy of the File with each task."""
+    """The file's checksums, if any. Cached here, as each Dask task gets a new copy of the File."""
     word = TRAILER_WORD.itemsize
     tail = 2 * word + len(TRAILER_MARK)
     with file.open() as stream:
@@ -198,7 +198,7 @@ class Strided(Contiguous):
     """An array in column order, or one field of an array of records."""
 
     strides: tuple[int, ...]
-    gather = None  # type: ignore[assignment]  # a row is no run of bytes
+    gather = None  # type: ignore[assignment]  # its rows are not contiguous
 
     def read(self, start: int, stop: int) -> Array:
         shape = stop - start, *self.shape[1:]

@@ -68,9 +68,9 @@ def load_filters(dataset: h5py.Dataset, title: str) -> None:
                 import hdf5plugin  # noqa: F401  # which registers its filters
         if not h5py.h5z.filter_avail(code):
             raise InputError(
-                f"{title} is compressed with {_PLUGINS.get(code, f'filter {code}')}, for which "
-                "HDF5 needs a plugin. The usual ones come with `pip install hdf5plugin`. Or write "
-                "the file with gzip."
+                f"{title} is compressed with {_PLUGINS.get(code, f'filter {code}')}, "
+                "for which HDF5 needs a plugin. The usual ones come with `pip install hdf5plugin`. "
+                "Or write the file with gzip."
             )
 
 
@@ -122,8 +122,8 @@ def _check_virtual(dataset: h5py.Dataset, title: str) -> None:
     parts = [part for part in dataset.virtual_sources() if _cells(part.vspace) != 0]
     if any(_cells(part.vspace) is None for part in parts):
         raise InputError(
-            f"{title} is a virtual dataset that grows with its sources, so its gaps cannot be "
-            "found. Give the sources themselves, as shards."
+            f"{title} is a virtual dataset that grows with its sources, "
+            "so its gaps cannot be found. Give the sources themselves, as shards."
         )
     if _covered(dataset, [part.vspace for part in parts]) < dataset.size:
         raise _unwritten(title, "its virtual sources do not cover it")
@@ -177,7 +177,10 @@ def check_extent(file: File, title: str, end: int) -> None:
 
 
 def check_no_hole(file: File, title: str, offset: int, size: int) -> None:
-    """HDF5 allocates a contiguous dataset at its first write; only the disk knows of the rest."""
+    """Refuse a contiguous dataset that was written only in part.
+
+    HDF5 allocates all of it at the first write, so only a hole in the file shows what is missing.
+    """
     with file.open() as stream:
         try:
             hole = os.lseek(stream.fileno(), offset, os.SEEK_HOLE)

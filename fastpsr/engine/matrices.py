@@ -60,7 +60,7 @@ class Rearranged:
     matrix: Column
     rows: Ints
     columns: Ints | None  # None for all of them, as they are
-    is_rising: bool  # the rows never go back
+    is_rising: bool  # `rows` never decreases
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -87,7 +87,7 @@ class Rearranged:
 
 
 def rearranged(matrix: Column, rows: Ints, across: Ints) -> Column:
-    """The matrix with those rows and columns. One numbered -1 is absent, and holds junk."""
+    """The matrix with those rows and columns. Where an index is -1, the values are undefined."""
     is_whole = np.array_equal(across, np.arange(width(matrix)))
     if is_whole and np.array_equal(rows, np.arange(matrix.shape[0])):
         return matrix

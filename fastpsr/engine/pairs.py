@@ -26,7 +26,7 @@ class Pairs:
 
     @classmethod
     def behind(cls, rows: Column, columns: Column) -> "Pairs | None":
-        """The pairs that two columns of codes follow, unless they are a list."""
+        """The matrix layout of two columns of codes, or None if they come from a trial list."""
         if isinstance(rows, Along) and isinstance(columns, Along) and rows.axis < columns.axis:
             return cls(rows.matrix, isinstance(rows, _AlongUpper))
         return None

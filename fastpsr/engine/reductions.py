@@ -44,7 +44,7 @@ class Reduction(Generic[Part, Result]):
     start: Callable[[], Any] = _nothing
     merge: Callable[[Any, Any], Any] = added
     finish: Callable[[Any], Result] = lambda total: total
-    span: int = 4  # the blocks in a run: more, where a total is dear to start and to merge
+    span: int = 4  # the blocks in a run: more, where a total is costly to start and to merge
     at_once: int | None = None  # the most totals to hold, where they are large
 
     def then(self, last: Callable[[Result], Other]) -> "Reduction[Part, Other]":

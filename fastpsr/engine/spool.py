@@ -74,7 +74,7 @@ class Spool:
         return out
 
     def read_into(self, start: int, out: Array) -> None:
-        """The same by copying, which for a few rows is quicker than mapping."""
+        """Copy the rows from `start` on into `out`. For a few rows, that is quicker than `read`."""
         if self._file and out.size and hasattr(os, "preadv"):
             os.preadv(self._file.fileno(), [out.data], start * out.strides[0])
         else:
@@ -95,7 +95,7 @@ def no_scratch_space(cause: object) -> OutputError:
 
 
 class _Closer:
-    """Freeing a large file's blocks can take a second, which nothing needs to wait for.
+    """Closes scratch files in the background, since freeing a large one can take a second.
 
     One thread closes them all, and it starts when a file is opened, which is during a pass. glibc
     gives a new thread the heap of one that has ended. Between passes it would take a worker's, and

@@ -103,8 +103,8 @@ class Table:
     balance: "Callable[[Source], Source] | None" = None  # restores the weights after a filter
     labels_seen: tuple[str, ...] = ()  # among the trials that count, where that is known
     speakers: Column | None = None  # set by `roster`
-    is_independent: bool = False  # the user said to draw its trials, and not its speakers
-    # Shared with the tables made of this one, and good for those with the same labels and filters.
+    is_independent: bool = False  # resample trials and not speakers (--speakers trials)
+    # Cached class counts. Derived tables share them while their labels and filters are the same.
     _counted: list[Any] = dataclasses.field(default_factory=list, repr=False, compare=False)
 
     @property
@@ -121,11 +121,11 @@ class Table:
 
     @property
     def counts_every_row(self) -> bool:
-        """Whether that is known, so that no pass need look for filtered rows or weights of 0."""
+        """Whether every row is known to count, so that no pass need check filters or weights."""
         return sum(self.known_counts or ()) == self.scores.shape[0]
 
     def remember(self, n_non: int, n_tar: int) -> Self:
-        """Note the counts in place, with the columns that they hold for."""
+        """Cache the class counts in place, with the columns for which they are valid."""
         self._counted[:] = self.is_target, self.keep, self.weights, (n_non, n_tar)
         return self
 
@@ -143,9 +143,10 @@ class Table:
         columns = self.scores, self.target_column, self.weights, self.keep, self.speakers
         if not all(is_portable(column) for column in columns if column):
             raise InputError(
-                "a cluster's workers read stores and plain arrays in place, and "
-                f"{self.origin.name} has scores, labels or conditions that only this process "
-                "holds. Write a store with `fastpsr import` (in Python, save), or use no cluster."
+                "a cluster's workers read stores and plain arrays in place, "
+                f"and {self.origin.name} has scores, labels or conditions "
+                "that only this process holds. "
+                "Write a store with `fastpsr import` (in Python, save), or use no cluster."
             )
         return replace(self, origin=Origin(self.origin.name), fields={}, balance=None, _counted=[])
 
@@ -220,7 +221,7 @@ class Rows(NamedTuple):
 
 
 def _scores_in(rows: Rows) -> list[Array]:
-    """As one array of (trials, systems) or, if the systems lie apart, as one for each."""
+    """The scores as one (trials, systems) array, or one for each system that is stored apart."""
     apart = systems_apart(rows.table.scores)
     return [as_floats(rows.read(each)).reshape(-1, width(each)) for each in apart]
 
@@ -250,7 +251,7 @@ def _by_class(
 
 
 def take_rows(scores: Array, rows: Array) -> Array:
-    """scores[rows], trial by trial. `take` would first copy all that lies system by system."""
+    """scores[rows] in C order. On an array in Fortran order, `take` would first copy all of it."""
     if scores.flags.c_contiguous:
         return scores.take(rows, axis=0)
     return np.ascontiguousarray(scores.T.take(rows, axis=1).T)
@@ -290,7 +291,7 @@ def _all_bits(rows: int) -> Array:
 
 
 def _split(values: Array, classes: Array, counts: list[int]) -> list[Array]:
-    """Each class's rows, from the bits that mark them and their number."""
+    """The values of each class, given each class's bit mask and number of rows."""
     if len(values) in (0, *counts):  # an absent column, or one class has every row
         return [values[:count] for count in counts]
     if len(values) < WORTH_COMPILING:
@@ -303,7 +304,7 @@ def _split(values: Array, classes: Array, counts: list[int]) -> list[Array]:
 
 
 def _split_systems(scores: list[Array], classes: Array, counts: list[int]) -> list[Array]:
-    """The same for scores. Systems that lie apart stay so: it is slow to interleave them."""
+    """`_split` for scores. Systems that are stored apart stay apart: interleaving is slow."""
     if len(scores) == 1:
         return _split(scores[0], classes, counts)
     kind, (n_non, n_tar) = np.result_type(*scores), counts

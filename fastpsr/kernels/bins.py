@@ -41,8 +41,8 @@ _AHEAD = 2048  # later tiles come from memory while this one is looked up
 
 
 def work_rows() -> Work:
-    """Room for the kernels below. One that allocated would have to count references, slowly."""
-    rows = np.empty((4, _TILE + 80), np.uint32)  # 2 KiB apart, they could seem to overlap
+    """Scratch arrays for the kernels below. Allocating there would need slow reference counts."""
+    rows = np.empty((4, _TILE + 80), np.uint32)  # padded, to avoid cache aliasing
     return rows[0], rows[1], rows[2], rows[3].view(np.uint8)
 
 
@@ -54,7 +54,7 @@ def _key(score: float) -> int:
 
 
 @inline()
-def _cut_short(score: float) -> float:
+def _truncated(score: float) -> float:
     """The score without the bits that float32 lacks: rounding could cross into the next bin."""
     short = bits_float(float_bits(np.float64(score)) >> 29 << 29)
     return short if score == score else score  # a NaN may have no other bits
@@ -67,7 +67,7 @@ def root_bins(scores: Array, bits: int, out: Array) -> bool:
     half, greatest = np.int32(OCTAVES << bits), np.int32(0)
     for i in range(len(scores)):
         score = scores[i]
-        size = float32_bits(abs(np.float32(score if scores.itemsize == 4 else _cut_short(score))))
+        size = float32_bits(abs(np.float32(score if scores.itemsize == 4 else _truncated(score))))
         greatest = max(greatest, size)
         step = shift_32(np.int32(min(max(size, _LEAST), _MOST) - _LEAST), 23 - bits)
         out[i] = half + np.int32(~step if score < 0 else step)
@@ -114,10 +114,10 @@ def count_parts(
     masses: Floats,
     work: Work,
 ) -> None:
-    """The same for equal parts of root bins: `count_children` without its search or its keys.
+    """Add a block to the counts of equal parts of root bins: a quicker `count_children`.
 
-    `places` has, for each root bin, its first part above four bits that say how many of the
-    next PART_BITS bits of a score to ignore.
+    For each root bin, `places` has (its first part << 4 | shift), where the shift is how many of
+    a score's next PART_BITS bits to ignore.
     """
     bins = work[0]
     for start in range(0, len(scores), _TILE):

@@ -1,4 +1,4 @@
-"""A disk cache of compiled code, whose faults cost a compilation and nothing more.
+"""A disk cache of compiled code. A damaged or stale entry only causes a recompilation.
 
 Numba's own cache is not used. It would run damaged machine code, it misses an edit to a callee in
 another file, and two processes that compile one kernel for different types can leave its index
@@ -30,7 +30,7 @@ _HERE = Path(__file__).resolve().parent
 
 
 class Cache(NullCache):  # type: ignore[misc]
-    """A file for each signature and processor, led by a digest of itself and the sources."""
+    """One file for each signature and processor. It starts with a hash of its data and sources."""
 
     def __init__(self, function: Callable[..., Any], *, allocates: bool) -> None:
         self.name = f"{function.__module__.rpartition('.')[2]}.{function.__name__}"
@@ -49,8 +49,8 @@ class Cache(NullCache):  # type: ignore[misc]
             _log.info("compiling the kernels that this needs. Later runs will not have to.")
         else:
             _log.info(
-                "compiling kernels, with no folder to keep them in. Set NUMBA_CACHE_DIR to a "
-                "writable one, and later runs will not have to."
+                "compiling kernels, with no folder to keep them in. "
+                "Set NUMBA_CACHE_DIR to a writable one, and later runs will not have to."
             )
         return None
 
@@ -90,7 +90,7 @@ def writable_folder() -> Path | None:
 
 
 def _folders() -> list[Path]:
-    """The one that the user has chosen; or else the package's own, and then the user's usual."""
+    """The cache folders: NUMBA_CACHE_DIR if set, or else __pycache__ and then the user's cache."""
     own = f"fastpsr-{_short_hash(str(_HERE))}"  # apart from that of any other installation
     if chosen := numba.config.CACHE_DIR:
         return [Path(chosen, own)]

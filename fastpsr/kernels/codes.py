@@ -19,7 +19,7 @@ def look_up(table: Array, codes: Array, out: Array) -> bool:
 
 @kernel(BARE)
 def count_codes(codes: Array, targets: Mask, weights: Floats, sums: Floats) -> bool:
-    """Add each trial's weight, or 1, to sums[its code, its class]. Returns as `look_up` does."""
+    """Add each trial's weight, or 1, to sums[its code, its class]. False at a bad code."""
     for i in range(len(codes)):
         code = np.uint64(codes[i])
         if code >= np.uint64(len(sums)):
@@ -32,7 +32,7 @@ def count_codes(codes: Array, targets: Mask, weights: Floats, sums: Floats) -> b
 def sort_codes(codes: Array, sizes: Ints, places: Array, order: Array) -> None:
     """A stable counting sort: add to each code's size, and list the rows in order of code.
 
-    `places` is room for a number for each code.
+    `places` is scratch space, with an entry for each code.
     """
     for i in range(len(codes)):
         sizes[np.uint64(codes[i])] += 1

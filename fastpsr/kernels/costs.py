@@ -121,8 +121,8 @@ def _root_odds(x: float) -> float:
 def whole_cost(x: float, e: float, rest: float, logarithms: int) -> float:
     """A closed form's cost, from the `rest` that its formula gives."""
     whole = rest + logarithms * log1p(e) if logarithms else rest
-    # Only TwoOne has two. Its ln(1 + e) - q cancels for small q. There 2z - q = zq, and all terms
-    # are positive.
+    # Only TwoOne has two logarithms. Its ln(1 + e) - q cancels for small q, so there it is
+    # rewritten with 2z - q = zq, which makes all the terms positive.
     z = log1p_argument(e)
     return 2.0 * atanh_rest(z) - z * rest if (logarithms == 2) & (x < -1.0) else whole
 

@@ -1,4 +1,4 @@
-"""Floats from and to decimals like '-12.345', exactly. What these kernels decline is Arrow's."""
+"""Exact parsing and printing of decimals like '-12.345'. Other forms are left to Arrow."""
 
 import numpy as np
 from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
@@ -31,7 +31,7 @@ def _digits(data: Array, at: int, stop: int) -> tuple[np.uint64, int]:
 
 @kernel(BARE)
 def read(data: Array, edges: Array, step: int, point: int, out: Floats) -> int:
-    """Read cells of up to 16 digits, with NaN for any other. Returns how many others.
+    """Parse cells of up to 16 digits. Any other cell becomes NaN. Returns how many did.
 
     Whole numbers up to 2^53 and these powers of ten are exact floats, so their quotient is
     correctly rounded (Clinger's fast path).

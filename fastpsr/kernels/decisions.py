@@ -39,7 +39,7 @@ def count_errors(scores: Array, weights: Floats, thresholds: Floats, target: boo
 
 @inline()
 def _count_reaching(tile: Array, edge: float) -> int:
-    """The counter is as wide as a score, so that no vector of comparisons changes its width."""
+    """Count the scores at or above `edge`. A counter as wide as a score vectorises best."""
     narrow, wide = np.int32(0), 0
     for i in range(len(tile)):
         if tile.itemsize == 4:

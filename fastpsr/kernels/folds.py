@@ -8,7 +8,7 @@ from fastpsr.kernels.jit import BARE, kernel
 
 @kernel(BARE)
 def add_by_speaker(speakers: Array, values: Floats, sums: Floats) -> None:
-    """Add each trial's value, or 1, to sums[speaker, side]. One on both sides has it once."""
+    """Add each trial's value, or 1, to sums[speaker, side]. A same-speaker trial adds it once."""
     for i in range(len(speakers)):
         enrol, test, value = speakers[i, 0], speakers[i, 1], values[i] if len(values) else 1.0
         sums[enrol, 0] += value

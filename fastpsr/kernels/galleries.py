@@ -1,6 +1,6 @@
-"""What each search of a gallery gathers from its trials. A trial's code says which search it is in.
+"""Score ranges and ranks for each search of a gallery, in identification.
 
-Both kernels return whether every code stands for a search.
+A trial's code is the number of its search. Both kernels return False if a code is out of range.
 """
 
 import numpy as np
@@ -11,7 +11,7 @@ from fastpsr.kernels.jit import BARE, kernel
 
 @kernel(BARE)
 def widen_ranges(values: Array, codes: Array, low: Floats, high: Floats) -> bool:
-    """Extend each search's range to its values. A NaN makes its `high` NaN for good."""
+    """Extend each search's range to its values. After a NaN, its `high` stays NaN."""
     for i in range(len(codes)):
         code, value = np.uint64(codes[i]), np.float64(values[i])
         if code >= np.uint64(len(low)):
@@ -25,21 +25,21 @@ def widen_ranges(values: Array, codes: Array, low: Floats, high: Floats) -> bool
 
 @kernel(BARE)
 def count_rivals(
-    scores: Array, codes: Array, is_mated: Array, bars: Floats, rivals: Ints, sizes: Ints
+    scores: Array, codes: Array, is_mated: Array, thresholds: Floats, rivals: Ints, sizes: Ints
 ) -> bool:
-    """Add some non-targets to their searches' `sizes`, and set each against its search's bar.
+    """Count non-targets in their searches' `sizes`, and compare each with its search's threshold.
 
-    A mated search's bar is its mate's score, and `rivals` counts those that reach it. Any other's
-    bar rises to its highest score. So nearly every trial takes one comparison. A NaN makes the bar
-    NaN for good.
+    In a mated search the threshold is the mate's score, and `rivals` counts the non-targets that
+    reach it. In a non-mated search it is the highest score so far. So nearly every trial takes one
+    comparison. After a NaN score, the threshold stays NaN.
     """
     for i in range(len(codes)):
         code = np.uint64(codes[i])
-        if code >= np.uint64(len(bars)):
+        if code >= np.uint64(len(thresholds)):
             return False
         sizes[code] += 1
-        if not scores[i] < bars[code]:
+        if not scores[i] < thresholds[code]:
             rivals[code] += 1
-            if scores[i] != scores[i] or (scores[i] > bars[code] and not is_mated[code]):
-                bars[code] = scores[i]
+            if scores[i] != scores[i] or (scores[i] > thresholds[code] and not is_mated[code]):
+                thresholds[code] = scores[i]
     return True

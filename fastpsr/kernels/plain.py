@@ -1,6 +1,6 @@
-"""Splitting text as programs write it, with one byte between fields, 64 bytes at a time.
+"""A fast tokeniser for regular text: one byte between fields, and no quotes or comments.
 
-This is quick because it declines all else, which `text.tokenise` then reads.
+It scans 64 bytes at a time. Any other text is left to `text.tokenise`.
 """
 
 import numpy as np
@@ -48,9 +48,10 @@ def _find_marks(data: Array, delimiter: int, marks: Array) -> int:
 
 @kernel(BARE)
 def split(data: Array, delimiter: int, width: int, marks: Array, spans: Array, rows: Array) -> bool:
-    """As `text.tokenise`, if there are len(rows) lines that each have `width` bare, filled fields.
+    """Fill `spans` and `rows` as `text.tokenise` does, or return False if the text is irregular.
 
-    Returns whether there are. `marks` needs room for the fields, the returns and 128 more.
+    It must be len(rows) lines of `width` fields, none quoted or empty. `marks` needs an entry for
+    each field and each carriage return, and 128 more.
     """
     count = _find_marks(data, delimiter, marks)
     gap, other_gap = (delimiter, delimiter) if delimiter else (_SPACE, _TAB)

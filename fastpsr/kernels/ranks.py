@@ -1,6 +1,6 @@
-"""Each score's rank among some sorted values, which are called the rungs of a ladder.
+"""Each score's rank among some sorted values: how many of them are at or below it.
 
-A binary search would wait for memory at every step. Here the score's root bin gives the few rungs
+A binary search would wait for memory at every step. Here the score's root bin gives the few values
 that lie near it, and one vector comparison counts those that it reaches.
 """
 
@@ -21,10 +21,10 @@ class SortedValues(NamedTuple):
     """Rising values, and where those of each root bin begin.
 
     Root bins are finest near 0, so values that crowd together elsewhere are measured from their
-    median. Scores and rungs are rounded alike, so a rung in an earlier bin is truly lower.
+    median. Scores and values are rounded alike, so a value in an earlier bin is truly lower.
     """
 
-    rungs: Floats  # with NaNs after them, which no score reaches
+    padded: Floats  # the values, and then WINDOW NaNs, which no score reaches
     origin: np.float32
     bits: int
     first: Array
@@ -32,14 +32,14 @@ class SortedValues(NamedTuple):
     @classmethod
     def of(cls, values: Floats) -> Self:
         bits = min(len(values).bit_length() // 2 + 3, 13)
-        rungs, roots = np.r_[values, np.full(WINDOW, np.nan)], np.empty(len(values), np.uint32)
-        low, middle, high = rungs[len(values) * np.array([1, 8, 15]) // 16].tolist()
+        padded, roots = np.r_[values, np.full(WINDOW, np.nan)], np.empty(len(values), np.uint32)
+        low, middle, high = padded[len(values) * np.array([1, 8, 15]) // 16].tolist()
         origin = np.float32(middle if high - low < abs(middle) < 1e38 else 0)
         with np.errstate(over="ignore"):
-            root_bins((rungs[:-WINDOW] - origin).astype(np.float32), bits, roots)
+            root_bins((padded[:-WINDOW] - origin).astype(np.float32), bits, roots)
         first = np.zeros((2 * OCTAVES << bits) + 1, np.uint32)
         np.cumsum(np.bincount(roots, minlength=len(first) - 1), out=first[1:])
-        return cls(rungs, origin, bits, first)
+        return cls(padded, origin, bits, first)
 
     def reached_by(self, scores: Array) -> Array:
         """np.searchsorted(values, scores, "right"), for contiguous scores that are not NaN."""
@@ -49,14 +49,14 @@ class SortedValues(NamedTuple):
 
 
 def room() -> Room:
-    """What the kernels below take as `work`."""
+    """Scratch arrays, which the kernels below take as `work`."""
     return np.empty(_TILE, np.float32), np.empty(_TILE, np.uint32)
 
 
 @inline(BARE)
-def _climb(tile: Array, ladder: SortedValues, offsets: Array, ranks: Array) -> bool:
-    """Write how many rungs lie at or below each score. Returns whether any score is NaN."""
-    rungs, origin, bits, first = ladder
+def _rank_tile(tile: Array, values: SortedValues, offsets: Array, ranks: Array) -> bool:
+    """Write how many values lie at or below each score. Returns whether any score is NaN."""
+    padded, origin, bits, first = values
     for i in range(len(tile)):
         offsets[i] = tile[i] - origin
     has_nan = root_bins(offsets[: len(tile)], bits, ranks)
@@ -66,28 +66,28 @@ def _climb(tile: Array, ladder: SortedValues, offsets: Array, ranks: Array) -> b
         at = np.int64(first[root])
         size = np.int64(first[root + np.uint64(1)]) - at
         while size > WINDOW:
-            at += (size >> 1) * (rungs[np.uint64(at + (size >> 1))] <= score)
+            at += (size >> 1) * (padded[np.uint64(at + (size >> 1))] <= score)
             size -= size >> 1
-        ranks[i] = at + count_reached(rungs, at, score)
+        ranks[i] = at + count_reached(padded, at, score)
     return has_nan
 
 
 @kernel(BARE)
-def _list_ranks(scores: Array, ladder: SortedValues, ranks: Array, work: Room) -> None:
+def _list_ranks(scores: Array, values: SortedValues, ranks: Array, work: Room) -> None:
     for start in range(0, len(scores), _TILE):
-        _climb(scores[start : start + _TILE], ladder, work[0], ranks[start:])
+        _rank_tile(scores[start : start + _TILE], values, work[0], ranks[start:])
 
 
 @kernel(BARE)
 def count_ranks(
-    scores: Array, weights: Floats, ladder: SortedValues, counts: Floats, masses: Floats, work: Room
+    scores: Array, weights: Floats, values: SortedValues, counts: Floats, masses: Floats, work: Room
 ) -> bool:
     """Count the scores of each rank, and add any weights. Returns whether any score is NaN."""
     offsets, ranks = work
     has_nan = False
     for start in range(0, len(scores), _TILE):
         tile, given = scores[start : start + _TILE], weights[start : start + _TILE]
-        has_nan |= _climb(tile, ladder, offsets, ranks)
+        has_nan |= _rank_tile(tile, values, offsets, ranks)
         for i in range(len(tile)):
             counts[ranks[i]] += 1.0
         for i in range(len(given)):
@@ -97,21 +97,21 @@ def count_ranks(
 
 @kernel(BARE)
 def sum_ranks(
-    scores: Array, weights: Floats, ladder: SortedValues, below: Floats, work: Room
+    scores: Array, weights: Floats, values: SortedValues, below: Floats, work: Room
 ) -> float:
-    """The weight of all the pairs of a score and a rung beneath it, with half for a tie.
+    """The weight of all the pairs of a score and a value below it, with half for a tie.
 
-    The rungs are distinct, and below[r] is the weight of the first r.
+    The values are distinct, and below[r] is the weight of the first r.
     """
     offsets, ranks = work
     total = 0.0
     for start in range(0, len(scores), _TILE):
         tile, given, part = scores[start : start + _TILE], weights[start : start + _TILE], 0.0
-        _climb(tile, ladder, offsets, ranks)
+        _rank_tile(tile, values, offsets, ranks)
         for i in range(len(tile)):
             rank = np.uint64(ranks[i])
             lower = rank - np.uint64(rank > 0)
-            both = below[rank] + below[lower if ladder.rungs[lower] == tile[i] else rank]
+            both = below[rank] + below[lower if values.padded[lower] == tile[i] else rank]
             part += both * given[i] if len(given) else both
         total += part
     return total / 2
@@ -119,15 +119,15 @@ def sum_ranks(
 
 @kernel(BARE)
 def add_excesses(
-    scores: Array, weights: Floats, ladder: SortedValues, sums: Floats, work: Room
+    scores: Array, weights: Floats, values: SortedValues, sums: Floats, work: Room
 ) -> None:
-    """Add to sums[r] how far scores lie above rung r, if it is the last that they reach."""
+    """Add to sums[r] how far scores lie above value r, if it is the highest that they reach."""
     offsets, ranks = work
     for start in range(0, len(scores), _TILE):
         tile, given = scores[start : start + _TILE], weights[start : start + _TILE]
-        _climb(tile, ladder, offsets, ranks)
+        _rank_tile(tile, values, offsets, ranks)
         for i in range(len(tile)):
             if ranks[i]:
                 last = np.uint64(ranks[i] - 1)
-                excess = tile[i] - ladder.rungs[last]
+                excess = tile[i] - values.padded[last]
                 sums[last] += excess * given[i] if len(given) else excess

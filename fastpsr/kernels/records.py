@@ -1,7 +1,8 @@
-"""Numbering fingerprints; and dealing, matching and restoring the records of a join.
+"""Hash tables of ids' 128-bit fingerprints: to number the distinct ids, and for a hash join.
 
-A record is half of a fingerprint, 24 more bits of it above a row number, and the bits of any
-values. Its bucket stands for further bits of the fingerprint.
+A join partitions its records into buckets, matches each bucket, and restores the rows' order. A
+record is 64 bits of a fingerprint (A), 24 more packed above a row number (B_AND_ROW), and any
+values. Further bits of the fingerprint choose its bucket.
 """
 
 import numpy as np
@@ -98,9 +99,10 @@ def index(records: Ints, slots: Array, repeated: Mask, second: Mask) -> None:
 
 @kernel(BARE)
 def answer(left: Ints, right: Ints, slots: Array, answers: Ints) -> None:
-    """For each left record: its place above 1 + its partner's row, and its partner's values.
+    """Look up each left record in `slots`, the hash table of `right`.
 
-    `slots` is the hash table of `right`.
+    An answer is (the record's place << ROW_BITS | 1 + its partner's row), and then the partner's
+    values. Without a partner, 1 + row and the values are 0.
     """
     for i in range(len(left)):
         there = slots[_slot(right, slots, left[i, A], left[i, B_AND_ROW])]

@@ -16,13 +16,13 @@ TILE = 320  # trials worked on at a time: the scratch rows stay in the L1 cache,
 
 @inline(STRICT)
 def _times(curvature: float, z: float) -> float:
-    """Never reordered: the curvature is 0 at an outlier whose square would overflow."""
+    """A product that is never reordered. At an outlier z² may overflow, but the curvature is 0."""
     return curvature * z
 
 
 @inline()
 def _standard(score: float, centre: float, gain: float) -> float:
-    """Never reordered: scores may have a large offset."""
+    """The standardised score. It is never reordered, since scores may have a large offset."""
     return (score - centre) * gain
 
 
@@ -258,7 +258,7 @@ def add_weighted(
 ) -> float:
     """`add_stretch` for any number of weighted scores, whose total weight it returns.
 
-    Each cost is whole, so none cancels.
+    Each trial's cost is computed in full before it is added, so the sum loses no digits.
     """
     return _add_weighted(form, scores, weights, line, scratch, sums)
 

@@ -32,7 +32,7 @@ def tally(
 
     `totals` has a row for each class, which gains its weight, errors and cost. `by_speaker` has a
     row for each speaker's non-targets and then for each one's targets, which gains their number,
-    errors and cost. A speaker on both sides of a trial has it once. Empty `weights` mean ones.
+    errors and cost. A same-speaker trial is counted once. Empty `weights` mean ones.
     Where there are no speakers, `by_speaker` is empty and the codes are all 0.
     """
     listed, speakers = 0, np.uint64(len(by_speaker) // 2)

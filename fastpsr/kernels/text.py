@@ -144,9 +144,8 @@ def place_cells(data: Array, ends: Array, after: int, places: Array, out: Array)
     for row in range(len(places)):
         start, at = ends[row], places[row]
         size = ends[row + 1] - start
-        if (
-            size >= 8
-        ):  # whole words, of which the last overlaps: a neighbour may be in place already
+        if size >= 8:
+            # The last word overlaps the one before, so as not to overwrite the next cell.
             for i in range(0, size - 8, 8):
                 store_word(out, at + i, load_word(data, start + i))
             store_word(out, at + size - 8, load_word(data, start + size - 8))

@@ -29,7 +29,7 @@ def word_at(data: Array, i: int) -> np.uint64:
 
 @inline(BARE)
 def copy(source: Array, start: int, stop: int, out: Array, at: int) -> int:
-    """Returns the end. Copying too much is quicker than branching on the length."""
+    """Copy source[start:stop] to out[at:] and return its end. It may write SPARE bytes more."""
     for i in range(start, stop, 64):
         if i + 64 <= len(source):
             copy_64(source, i, out, at + i - start)

@@ -76,18 +76,18 @@ def of_children(
 def of_few_children(
     low: Floats, high: Floats, parents: Ints, size: int, weighted: bool
 ) -> Reduction[Block, BinCounts]:
-    """The same by NumPy, which is done with a small set long before the kernel has compiled."""
+    """`of_children` in NumPy, which finishes a small set long before the kernel has compiled."""
     return _counting(partial(_add_to_few_children, low, high), size, weighted, parents)
 
 
 def of_parts(
     index: Finder, parents: Ints, size: int, weighted: bool
 ) -> Reduction[Block, BinCounts]:
-    """The same for parents that are whole root bins, in half the time and without the extremes."""
+    """`of_children` for whole root bins, in half the time and without finding the extremes."""
     # `places` is laid out as kernels.count_parts says.
     first, shifts = np.divmod(parents[:, FIRST_CHILD_AND_SHIFT], 64)
     ignored = np.minimum(shifts - (52 - index.bits - PART_BITS), PART_BITS)
-    places = np.full(len(index.held), size << 4 | PART_BITS, np.uint32)  # one more takes the rest
+    places = np.full(len(index.held), size << 4 | PART_BITS, np.uint32)  # bin `size` takes the rest
     places[index.held > 0] = first << 4 | ignored
     widest = parents.copy()  # with their bounds in place of their extremes
     widest[:, [LEAST, GREATEST]] = parents[:, [GREATEST, LEAST]]
@@ -121,7 +121,7 @@ def _counting(
     count: Callable[[Block, _Counters], None], size: int, weighted: bool, parents: Ints
 ) -> Reduction[Block, BinCounts]:
     """A run's counters have 32 bits, to stay in the cache. Their total has 64."""
-    weights = size if weighted else 0
+    n_masses = size if weighted else 0
 
     def merge(total: _Counters, more: _Counters) -> _Counters:
         for side, counts in more.counts.items():
@@ -141,9 +141,9 @@ def _counting(
             rows += [total.masses.get(side, np.zeros(size)) for side in (False, True)]
         return BinCounts(occupied, np.array([row.take(occupied) for row in rows]), total.parents)
 
-    fitting = _BYTES_AT_ONCE // (8 * size + 16 * weights + parents.nbytes)
+    fitting = _BYTES_AT_ONCE // (8 * size + 16 * n_masses + parents.nbytes)
     at_once = min(max(fitting, 2), allowed_threads() + 1)
-    add = partial(_add, count, size, weights)
+    add = partial(_add, count, size, n_masses)
     return Reduction(add, partial(_start, parents), merge, finish, _SPAN, at_once)
 
 
@@ -152,11 +152,15 @@ def _start(parents: Ints) -> _Counters:
 
 
 def _add(
-    count: Callable[[Block, _Counters], None], size: int, weights: int, run: _Counters, block: Block
+    count: Callable[[Block, _Counters], None],
+    size: int,
+    n_masses: int,
+    run: _Counters,
+    block: Block,
 ) -> _Counters:
     if block.target not in run.counts:
         run.counts[block.target] = counters(size)
-        run.masses[block.target] = np.zeros(weights)
+        run.masses[block.target] = np.zeros(n_masses)
     count(block, run)
     return run
 
@@ -193,8 +197,8 @@ def _add_to_few_children(low: Floats, high: Floats, block: Block, run: _Counters
         np.add.at(run.masses[block.target], child, block.weights[inside])
 
 
-def _add_excesses(ladder: ranks.SortedValues, sums: Floats, block: Block) -> Floats:
-    ranks.add_excesses(block.flat, block.weights, ladder, sums[int(block.target)], ranks.room())
+def _add_excesses(lows: ranks.SortedValues, sums: Floats, block: Block) -> Floats:
+    ranks.add_excesses(block.flat, block.weights, lows, sums[int(block.target)], ranks.room())
     return sums
 
 

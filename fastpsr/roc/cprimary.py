@@ -11,10 +11,10 @@ SRE12 = tuple(map(Application, PRIMARY_PRIORS))
 
 
 def mean_actual_dcf(roc: Roc, points: Sequence[Application]) -> float:
-    """With each decision at its Bayes threshold."""
+    """The mean DCF over the operating points, each at its Bayes threshold."""
     return fmean(float(at.dcf(*roc.errors[at.threshold])) for at in points)
 
 
 def mean_minimum_dcf(roc: Roc, points: Sequence[Application]) -> float:
-    """With the best threshold for each point."""
+    """The mean DCF over the operating points, each at its best threshold."""
     return fmean(best_point(at, *roc.hull.rates).dcf for at in points)

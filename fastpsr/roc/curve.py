@@ -21,9 +21,9 @@ class Roc:
 
     non: Floats
     tar: Floats
-    errors: Mapping[float, tuple[float, float]] = field(default_factory=dict)  # see `Metric`
+    errors: Mapping[float, tuple[float, float]] = field(default_factory=dict)  # (Pmiss, Pfa)
     log_cost: float = math.nan  # the log rule's objective at prior 0.5
-    hidden_area: float = 0.0  # under the curve, from an order inside the bins that was once known
+    hidden_area: float = 0.0  # what the AUC gains from the order inside the bins, as far as known
     counts: tuple[Floats, Floats] | None = None  # of each bin's (non-targets, targets), if known
 
     @cached_property

@@ -87,9 +87,12 @@ def best_point(at: Application, p_miss: Floats, p_fa: Floats) -> BestPoint:
 
 @lru_cache(maxsize=1024)
 def _cost_ratio(at: Application) -> float:
-    """Worked in decimals, so that a prior of 0.05 has the threshold ln 19 to the last bit."""
+    """exp(threshold), in exact fractions, so that a prior of 0.05 gives ln 19 to the last bit."""
     prior, miss, fa = (Fraction(repr(x)) for x in (at.prior, at.cost_miss, at.cost_fa))
     ratio = (1 - prior) * fa / (prior * miss)
     if not 1e-300 < ratio < 1e300:
-        raise InputError("--prior and the costs put the threshold beyond float64's range.")
+        raise InputError(
+            "--prior and the costs put the threshold beyond float64's range. "
+            "Give a prior nearer to 0.5, or costs nearer to each other."
+        )
     return float(ratio)

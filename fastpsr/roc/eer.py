@@ -7,7 +7,7 @@ from fastpsr.roc.curve import Roc
 
 
 def equal_error_rate(roc: Roc) -> float:
-    """With straight lines between the curve's points."""
+    """The EER, by linear interpolation between the curve's points."""
     (p_miss, p_fa), i = roc.rates, equal_error_bin(roc)
     rise, fall = p_miss[i + 1] - p_miss[i], p_fa[i] - p_fa[i + 1]
     return float((p_miss[i] * fall + p_fa[i] * rise) / (rise + fall))
@@ -54,7 +54,7 @@ def asvspoof_eer(roc: Roc) -> float:
 
 
 def _steps_around(goal: float, start: float, end: float, steps: float) -> list[float]:
-    """Of a rate that moves in equal steps, the values on either side of a goal."""
+    """The two values nearest to `goal` of a rate that goes from start to end in equal steps."""
     if start == end:
         return [start]
     share = min(max((goal - start) / (end - start), 0), 1)

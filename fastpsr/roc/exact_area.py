@@ -29,7 +29,7 @@ _IN_CACHE = 1 << 18  # among more collected scores than these, it pays to search
 class _Collected(NamedTuple):
     """One class's distinct scores in some bins."""
 
-    ladder: SortedValues
+    values: SortedValues
     below: Floats  # the weight of none of them, of the first, of the first two, and so on
 
 
@@ -74,7 +74,7 @@ def _collected(picks: list[Block]) -> _Collected:
 
 
 def _rank(finders: list[Finder], collected: list[_Collected], block: Block) -> Floats:
-    """Of the scores in bins where the other class is the rarer, their pairs with lower ones."""
+    """The weight of the pairs in which this block's score is above a collected score."""
     beneath, others = np.zeros(2), collected[not block.target]
     block = block.taken(bin_counts.rows_in(finders[not block.target], block.scores))
     scores = block.flat

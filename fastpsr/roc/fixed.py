@@ -36,7 +36,7 @@ class Fixed(NamedTuple):
         return self.asked != "threshold"
 
     def lowest_rate(self, n_non: int, n_tar: int) -> float | None:
-        """For a rate that is above 0 and below that of a single error, the latter."""
+        """The rate of a single error, if the requested rate is between 0 and that."""
         trials = n_non if self.asked == "p_fa" else n_tar
         return 1 / trials if self.is_rate and 0 < self.value * trials * _SLACK < 1 else None
 
@@ -71,7 +71,7 @@ class Fixed(NamedTuple):
 
 
 class Placed(float):
-    """A value from a command line, whose flags can come in any order, with its place there."""
+    """A float with its position on the command line, so that results keep the flags' order."""
 
     place = 0
 
@@ -90,8 +90,8 @@ def fixed_points(at_fa: Values, at_miss: Values, thresholds: Values) -> tuple[Fi
             point = Fixed(asked, number(value, flag))
             if point.is_rate and not 0 <= point.value < 1:
                 raise InputError(
-                    f"{flag} takes a fraction from 0 to below 1, such as 0.001 for 0.1 %, not "
-                    f"{point.value:g}."
+                    f"{flag} takes a fraction from 0 to below 1, such as 0.001 for 0.1 %, "
+                    f"not {point.value:g}."
                 )
             points.append((value.place if isinstance(value, Placed) else 0, point))
             if len(points) > _MOST_POINTS:

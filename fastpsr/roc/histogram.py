@@ -61,7 +61,7 @@ class Histogram:
 
     @property
     def roots(self) -> Reduction[Block, Bins]:
-        """The first pass, which others may share."""
+        """The first pass, as a reduction that can share its pass with others."""
         return bin_counts.of_roots(self.bits, self.is_weighted).then(self._root_bins)
 
     def survey(self) -> Bins:
@@ -175,7 +175,7 @@ class Histogram:
         return self.executor.reduce(self.source, self.averaging(bins))
 
     def averaging(self, bins: Bins) -> Reduction[Block, tuple[Floats, Floats]]:
-        """That pass, which others may share."""
+        """The reduction behind `means`, so that other reductions can share its pass."""
         assert not self._is_set_aside
         wide = bins.divisible
 
@@ -195,7 +195,7 @@ class Histogram:
         return np.asarray((non + tar + 4 * np.minimum(non, tar)) * (3 if self.is_weighted else 1))
 
     def _root_bins(self, found: bin_counts.BinCounts) -> Bins:
-        """The grid's lower half is the mirror of its upper. Its ends reach to 0 and to infinity."""
+        """The occupied root bins. Each half of the grid, one for each sign, spans 0 to infinity."""
         check_both_classes(found.sums[0].sum(), found.sums[1].sum(), " with a usable score")
         half = OCTAVES << self.bits
         negative = found.occupied < half

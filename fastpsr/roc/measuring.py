@@ -30,7 +30,7 @@ def measure(
     auc: Auc = "unused",
     cut_at: Sequence[Application] = (),
 ) -> Measured:
-    """The errors and the `others` share the histogram's first pass, while each block is cached."""
+    """Find the exact ROC. The error counts and the `others` share the histogram's first pass."""
     thresholds, histogram = asked.thresholds, Histogram(source, executor)
     first_pass = together(histogram.roots, errors_at(np.array(thresholds)), *others)
     bins, errors, *results = executor.reduce(source, first_pass)

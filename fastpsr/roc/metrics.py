@@ -14,12 +14,14 @@ from fastpsr.roc.eer import asvspoof_eer, equal_error_bin, equal_error_rate
 from fastpsr.roc.fixed import Fixed
 from fastpsr.roc.tandem import Tandem, min_t_dcf
 
-_ABOVE_0 = math.ulp(0.0)  # an LLR of exactly 0 misleads nobody
+_ABOVE_0 = math.ulp(0.0)  # an LLR of exactly 0 does not count as misleading
 
-# Which trials a metric is of: those that the plan weighs or, of a set with three classes, the
-# targets against both other classes as they come, or against just one of them. Where a speaker
-# system and a countermeasure stand behind the scores, it may be of the countermeasure alone, or of
-# both as a `Cascade`.
+# Which trials a metric is computed on:
+#   planned           all of them, weighted as the evaluation plan says
+#   pooled            of three classes, the targets against non-targets and spoofs as they come
+#   nontarget, spoof  the targets against that class alone
+#   countermeasure    the countermeasure's scores, where there is a speaker system too
+#   cascade           the scores of both those systems, as a `Cascade`
 View = Literal["planned", "pooled", "nontarget", "spoof", "countermeasure", "cascade"]
 
 
@@ -51,8 +53,8 @@ class Metric:
     is_actual: bool = False  # it takes the scores as LLRs, where the others take only their order
     minimum_of: str | None = None  # the key of the actual cost, if this is its least value
     is_optimistic: bool = False  # like a minimum, it takes the thresholds that suit these trials
-    ceiling: float = math.inf  # of either kind, and so of its interval
-    few_errors: str | None = None  # the key of the flag that says it rests on too few
+    ceiling: float = math.inf  # the most that a minimum or optimistic metric, or its interval, is
+    few_errors: str | None = None  # the key of the flag that says it rests on too few errors
 
 
 def _cost(
@@ -85,7 +87,7 @@ def _cost(
 
 
 def _eer(key: str, label: str, measure: Callable[[Roc], float], **rest: Any) -> Metric:
-    """One that lies off the hull."""
+    """An EER of the ROC itself, and not of its convex hull."""
     return Metric(
         key, label, lambda roc, _: measure(roc), crossing=equal_error_bin, is_rate=True, **rest
     )
@@ -240,7 +242,7 @@ class Questions:
     fixed: tuple[Fixed, ...] = ()
     tandem: Tandem | None = None
     requested: tuple[str, ...] = ()
-    views: tuple[View, ...] = ()  # that have a ROC beside the planned one
+    views: tuple[View, ...] = ()  # those other than "planned" that have a ROC
 
     @property
     def metrics(self) -> list[Metric]:
@@ -248,7 +250,7 @@ class Questions:
         return [metric for metric in offered if metric.when(self)]
 
     def view_of(self, metric: Metric) -> View:
-        """A countermeasure that is no subsystem is what the plan itself measures."""
+        """The metric's view. A countermeasure that is evaluated alone is the planned view."""
         is_alone = metric.view == "countermeasure" and metric.view not in self.views
         return "planned" if is_alone else metric.view
 

@@ -140,11 +140,11 @@ class Ranking(NamedTuple):
         return float(self.bins.low[place]) + 0.0 if place < len(self.bins) else math.inf
 
     def with_log_cost(self, log_cost: float) -> "Ranking":
-        """With what Cllr needs, which the order alone does not give."""
+        """A copy with the log cost that Cllr needs, which the order alone does not give."""
         return self._replace(roc=replace(self.roc, log_cost=log_cost))
 
     def errors(self, place: int) -> tuple[int, int]:
-        """The numbers of (false alarms, misses) there."""
+        """The numbers of (false alarms, misses) if `place` is the first bin to accept."""
         non, tar = self.bins.counts
         return int(non[place:].sum()), int(tar[:place].sum())
 

@@ -60,8 +60,8 @@ class Tandem:
         c1, c2 = _TARGET - c0, _SPOOF * p_fa_spoof
         if c1 <= 0:
             raise MissingTrials(
-                "the ASV system does worse than rejecting every trial, so there is no t-DCF. Check "
-                "that its higher scores mean target."
+                "the ASV system does worse than rejecting every trial, so there is no t-DCF. "
+                "Check that its higher scores mean target."
             )
         return cls(form, threshold, p_miss, p_fa, p_fa_spoof, c0, c1, c2)
 
@@ -75,5 +75,5 @@ def min_t_dcf(roc: Roc, tandem: Tandem) -> float:
     least = best_point(operating_point(tandem), *roc.hull.rates).dcf
     if tandem.form == "2019":
         return least
-    default = min(tandem.c1, tandem.c2)  # the cost of a countermeasure that decides all alike
+    default = min(tandem.c1, tandem.c2)  # the cost of accepting all or rejecting all
     return (tandem.c0 + default * least) / (tandem.c0 + default)

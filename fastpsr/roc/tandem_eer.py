@@ -3,7 +3,7 @@
 Each system has a threshold, and a trial must pass both. With the speaker system's rates Pm, Pf and
 Pfs (of spoofs), and the countermeasure's Qm and Qf, the pair misses Qm + (1 - Qm)·Pm of the
 targets, and accepts (1 - Qm)·Pf of the non-targets and Qf·Pfs of the spoofs. The t-EER is where
-those three meet. On finitely many trials, ASVspoof 5 finds it so:
+those three meet. On finitely many trials, ASVspoof 5 finds it in three steps:
 
 1. Keep the speaker thresholds at which Pm < (Pf + Pfs) / 2.
 2. Pair each with the countermeasure threshold at which the pair's miss rate is closest to the mean
@@ -26,15 +26,15 @@ from fastpsr.roc.bins import Bins
 from fastpsr.roc.curve import Roc
 from fastpsr.roc.histogram import Histogram
 
-# One round splits so many of the speaker system's bins at most, into so many in all.
+# The most bins of the speaker system that one round splits, and the most parts that it makes.
 MOST_SPLIT, MOST_PARTS = 1 << 10, 1 << 17
 
 
 class Cascade(NamedTuple):
     """The same trials three times, each time with two classes, as a histogram takes them."""
 
-    non_targets: Source  # the speaker system's scores, with only the non-targets for targets
-    spoofs: Source  # the same, with only the spoofs for targets
+    non_targets: Source  # the speaker system's scores, non-targets against the rest
+    spoofs: Source  # the same scores, spoofs against the rest
     countermeasure: Source  # its scores, with the bona fide trials for targets
 
 
@@ -88,7 +88,7 @@ class _Rates(NamedTuple):
 
 
 def tandem_rates(cascade: Cascade, executor: Executor) -> TandemRates:
-    """Exactly, and with no tie cut. Raises UnusableScore at a NaN."""
+    """The exact rates at the t-EER, with no tie cut. Raises UnusableScore at a NaN."""
     # The first two have the same scores, and so the same bins for as long as they are split alike.
     histograms = [Histogram(source, executor) for source in cascade]
     non, spoof, cm = (each.survey() for each in histograms)
@@ -120,9 +120,8 @@ def tandem_rates(cascade: Cascade, executor: Executor) -> TandemRates:
         ends = np.r_[first[unsure], last[unsure]]
         cm_chosen = _marked(rates.crossing(ends), len(cm)) & cm_is_open
         is_live = _marked(first, len(non))
-        spans = _counted(rates.crossing(last), len(cm)) - _counted(
-            rates.crossing(first) + 1, len(cm)
-        )
+        starts, stops = rates.crossing(last), rates.crossing(first) + 1
+        spans = _counted(starts, len(cm)) - _counted(stops, len(cm))
         cm = _refined(histograms[2], cm, np.cumsum(spans) > 0, cm_chosen)
         lows = non.low
         non, spoof = (

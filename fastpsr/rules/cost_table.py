@@ -49,7 +49,7 @@ def tabulate(alpha: float, beta: float) -> Tabulated:
 
 
 def _span(alpha: float, beta: float) -> tuple[float, float]:
-    """Where the slope is neither zero nor, to rounding, a plain exponential."""
+    """The range of x to tabulate. Outside it the slope is 0 or, to rounding, an exponential."""
     reach = 37 + math.log1p(alpha + beta)
     x = np.linspace(-reach, reach, 8193)
     alive = np.flatnonzero(log_slope(alpha, beta, x) > _UNDERFLOW)

@@ -256,7 +256,7 @@ def as_grid(
 
 
 def expected_cost(rule: Rule, tau: float, llr: ArrayLike, tar: ArrayLike, non: ArrayLike) -> float:
-    """The objective of a few LLRs, each held by the given shares of the two classes."""
+    """The objective of a few distinct LLRs, given each class's share of trials at each."""
     x = np.atleast_1d(llr) + tau
     total = 0.0
     for target, prior, share in zip((False, True), class_priors(tau), (non, tar), strict=True):

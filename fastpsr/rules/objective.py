@@ -39,8 +39,8 @@ from fastpsr.support.threads import takes_threads
 from fastpsr.trials.converted import Converted
 from fastpsr.trials.meaning import conversion_for
 
-# A fit has compiled the weighted kernel for its summary. Up to this many trials, that one serves
-# for the rest too: a faster one would not repay its compilation.
+# A fit has already compiled the weighted kernel, for its summary of the data. Blocks of up to this
+# many trials use that kernel too: a faster one would not repay its compilation.
 _FEW = 1 << 13
 
 

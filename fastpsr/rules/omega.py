@@ -4,7 +4,7 @@
     w(x) = σ(x)^α σ(-x)^β / B(α, β)                         (11)
 
 With r_τ of equation 7, the numerator is (1 - π) σ(-t) times the slope of a non-target's cost at
-t + τ. It is computed so, in logs, since every form in the posterior loses the tails.
+t + τ. It is computed in logs, since a formula in the posterior loses precision in the tails.
 """
 
 import math

@@ -12,7 +12,7 @@ _LARGEST_TAU = 700.0  # past this, float64 no longer holds the prior
 
 
 def prior_log_odds(prior: float | None = None, tau: float | None = None) -> float:
-    """τ from a target prior or from itself; 0 when neither is given."""
+    """The checked τ, given as a target prior or as `tau`. It is 0 when neither is given."""
     if prior is not None and tau is not None:
         raise InputError("give --prior or --tau, not both: tau is the prior's log odds.")
     if prior is not None:

@@ -19,7 +19,7 @@ _END = 1 << 16  # the bytes at each end of a file by which its kind is known
 
 
 class Kind(Enum):
-    """Outputs that replace only their own kind, each with what is found near its file's ends."""
+    """Outputs that may overwrite only their own kind. A value is a regex that recognises one."""
 
     MODEL = rb'\A\s*\{\s*"format":\s*"fastpsr-model"'
     BACKEND = rb'\A\{"format": "fastpsr-backend"'
@@ -38,8 +38,9 @@ def check_output(
     """The file that `path` leads to, if `size` bytes can safely be written there."""
     if is_pipe(path):
         raise OutputError(
-            f"cannot write to {os.fspath(path)!r}: this output is always a whole file. Give it a "
-            "name. Only `apply` writes to a pipe, and for HDF5 it needs --format text or parquet."
+            f"cannot write to {os.fspath(path)!r}: this output is always a whole file. "
+            "Give it a name. "
+            "Only `apply` writes to a pipe, and for HDF5 it needs --format text or parquet."
         )
     inputs = list(inputs)
     with _as_output_error(path):
@@ -55,14 +56,14 @@ def check_output(
                     )
         if any(_would_join(target, source) for source in inputs):
             raise OutputError(
-                f"the output {path} would pass for one more shard of the input. "
+                f"the output {path} would be read as one more shard of the input. "
                 "Choose another place."
             )
         if kind and (ends := _ends_of(target)) and not re.search(kind.value, ends):
             noun = "back end" if kind is Kind.BACKEND else kind.name.lower()
             raise OutputError(
-                f"{path} exists, and is no {noun} that fastpsr wrote. Choose another name, or "
-                "delete that file first."
+                f"{path} exists, and is no {noun} that fastpsr wrote. "
+                "Choose another name, or delete that file first."
             )
         if not target.parent.is_dir():
             raise OutputError(f"cannot write {path}: there is no folder {target.parent}.")
@@ -85,7 +86,7 @@ def check_output_or_pipe(path: PathLike, inputs: Iterable[PathLike] = ()) -> Non
 
 @contextmanager
 def writing(path: PathLike, inputs: Iterable[PathLike] = ()) -> Iterator[BinaryIO]:
-    """For a writer that never goes back: a stream to a draft of the file, or into the pipe."""
+    """A stream for a writer that never seeks: into the pipe, or to a draft of the file."""
     if is_pipe(path):
         with appending(path, inputs) as stream:
             yield stream
@@ -117,7 +118,7 @@ def replacing(
 
 
 def _ends_of(path: Path) -> bytes:
-    """Nothing, if there is no such file."""
+    """The first and the last bytes of a file, or none if it does not exist."""
     with suppress(FileNotFoundError), path.open("rb") as stream:
         start = stream.read(_END)
         stream.seek(max(path.stat().st_size - _END, len(start)))

@@ -51,9 +51,10 @@ def check_same_index(named: Mapping[str, Any]) -> None:
     for (first, one), (second, other) in pairwise(indexes):
         if len(one) == len(other) and not one.equals(other):  # the caller checks the lengths
             raise InputError(
-                f"{first} and {second} have different pandas indexes, so their rows may not "
-                "belong together. Put one in the other's order, as with b.loc[a.index]. If they "
-                "are in the same order already, pass b.to_numpy()."
+                f"{first} and {second} have different pandas indexes, "
+                "so their rows may not belong together. "
+                "Put one in the other's order, as with b.loc[a.index]. "
+                "If they are in the same order already, pass b.to_numpy()."
             )
 
 
@@ -61,6 +62,6 @@ def check_version(path: object, what: str, found: object, known: int) -> None:
     """Refuse a file of a later format than this release knows."""
     if whole(found, f"the format version of {path}", 1) > known:
         raise InputError(
-            f"{path} is a {what} of format version {found}, and fastpsr {__version__} reads up to "
-            f"version {known}. Upgrade fastpsr."
+            f"{path} is a {what} of format version {found}, "
+            f"and fastpsr {__version__} reads up to version {known}. Upgrade fastpsr."
         )

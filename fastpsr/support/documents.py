@@ -1,4 +1,4 @@
-"""Results as JSON, CSV and plain lines, in each of which users' text stays text."""
+"""Results as JSON, CSV and plain text. Users' strings never act as formulas or escape codes."""
 
 import csv
 import io
@@ -13,7 +13,7 @@ from fastpsr.notes.note import Note, as_entries
 
 # Control characters, line and paragraph breaks, what reorders a line, and what XML cannot hold.
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
-NO_FORMULA = r"-|[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"  # though it starts like one
+NO_FORMULA = r"-|[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"  # a dash or a number
 
 
 class Record:
@@ -52,7 +52,7 @@ def to_json(document: dict[str, Any]) -> str:
 
 
 def to_csv(rows: list[list[Any]]) -> str:
-    """A text that a spreadsheet would take for a formula gets an apostrophe before it."""
+    """The rows as CSV. A cell that a spreadsheet would run as a formula gets an apostrophe."""
 
     def safe(cell: Any) -> Any:
         if not isinstance(cell, str):

@@ -13,7 +13,7 @@ _MANY_COUNTERS = 1 << 20
 
 
 def release_freed() -> None:
-    """glibc keeps what threads have freed, where a large new array cannot use it."""
+    """Return freed memory to the system. glibc keeps it where a large new array cannot use it."""
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(ctypes.c_size_t(0))
 
@@ -31,7 +31,7 @@ def wait_for_heaps(native_ids: list[int]) -> None:
 
 
 def counters(size: int) -> NDArray[np.uint32]:
-    """Zeros. Many get pages of their own, which cost nothing until written, or once freed."""
+    """Zeroed counters. A large array is mapped, so untouched or freed pages take no memory."""
     if size < _MANY_COUNTERS:
         return np.zeros(size, np.uint32)
     return np.frombuffer(mmap.mmap(-1, 4 * size, access=mmap.ACCESS_COPY), np.uint32)

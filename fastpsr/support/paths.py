@@ -1,4 +1,4 @@
-"""Files' names for what is sent to others. A folder's name may tell of a case or a person."""
+"""File names without their folders, for reports. A folder's name may reveal a case or person."""
 
 import hashlib
 import os
@@ -22,7 +22,7 @@ def short_paths(paths: Iterable[str]) -> dict[str, str]:
 
 
 def without_folders(paths: Iterable[str]) -> Callable[[str], str]:
-    """What rewrites a text, so that it has the short name of each of those files."""
+    """A function that replaces each of these paths in a text with its short name."""
     by_name: dict[str, list[str]] = {}
     for path in paths:
         by_name.setdefault(Path(path).name, []).append(path)
@@ -45,7 +45,7 @@ def without_folders(paths: Iterable[str]) -> Callable[[str], str]:
 
 
 def checksums(files: Iterable[str]) -> list[str]:
-    """As `sha256sum` prints them. A pipe cannot be read again, and so has none."""
+    """A line for each file, as `sha256sum` prints it. Pipes cannot be reread, and are skipped."""
 
     def line(path: str) -> str:
         with Path(path).open("rb") as stream:

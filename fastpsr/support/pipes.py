@@ -69,7 +69,7 @@ def appending(path: PathLike, inputs: Iterable[PathLike] = ()) -> Iterator[Binar
 
 
 class _Forward(io.RawIOBase):
-    """Cannot seek. In a file opened by `>>`, a writer that went back would write at the end."""
+    """A stream that cannot seek. In a file opened by `>>`, every write would land at the end."""
 
     def __init__(self, file: io.FileIO) -> None:
         self._file = file
@@ -113,6 +113,6 @@ def _sending(path: PathLike) -> Iterator[None]:
         if isinstance(error, BrokenPipeError) and _own_descriptor(path) == 1:
             raise  # as after `| head`, which is no fault to report
         raise OutputError(
-            f"cannot write to {path}: {error.strerror or error}. Anything that it received is "
-            "incomplete."
+            f"cannot write to {path}: {error.strerror or error}. "
+            "Anything that it received is incomplete."
         ) from error

@@ -41,7 +41,7 @@ def allowed_threads() -> int:
 
 @cache
 def usable_cores() -> int:
-    """Those that a job scheduler has left to this process, within a container's CPU quota."""
+    """The cores that this process may use, given its CPU affinity and any container's quota."""
     from loky import cpu_count
 
     return int(cpu_count())

@@ -1,9 +1,12 @@
 """Labelled trials, and all that is known of them before any calibration.
 
-`scores` has the class `Scores`, `matrices` makes its trials of a matrix, and `describe` says what
-it holds. `meaning`, `scoring` and `provenance` say what its scores are, and `matching` holds them
-to a model's. `converted` brings them to natural logs by a `conversion`, and checks them. `labels`,
-`conditions`, `speakers` and `folds` sort the trials, `measures` reads a condition as numbers,
-`filters` choose some trials, and `weighting` weights them. `links` finds speakers from the ids, and
-`rosters` says who is drawn or held out.
+`meaning`, `scoring`, `methods` and `provenance` record what the scores are, and `matching` checks
+that against a model's training scores. `converted` brings them to natural logs by a `conversion`.
+
+`matrices` makes trials of a matrix. `sides` holds what is known of each id, and `id_patterns` takes
+ids apart. `labels` and `conditions` sort the trials, `filters` choose some, and `weighting` weights
+them. `measures` and `vector_measures` read conditions as numbers.
+
+`speakers` reads the speakers that are given, and `links` infers them from the ids. `rosters` says
+what is resampled or held out, and `folds` and `training_sets` split that for cross-validation.
 """

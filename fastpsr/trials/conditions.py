@@ -55,7 +55,7 @@ def key_for(table: Table, names: Sequence[str]) -> Key:
 
 
 def joint_key(keys: Sequence[Key]) -> Key:
-    """That of several columns' values, with commas between them."""
+    """The key for several columns' values joined by commas, given each column's key."""
 
     def of_each_part(value: str) -> str:
         parts = re.findall(r"(?s)((?:\\.|[^,])*),", value + ",")
@@ -77,7 +77,7 @@ def partitions(source: Source, names: Sequence[str]) -> list[Coded]:
 
 
 def combinations(table: Table, names: Sequence[str]) -> Coded:
-    """Each trial's values as they are written, with commas between them and "\\," for their own."""
+    """Each trial's values as written, joined by commas. A comma inside a value is escaped."""
     return _combined(table, names, [_values(table, name) for name in names])
 
 
@@ -110,17 +110,17 @@ def count_mixed(source: Source, names: Sequence[str]) -> int:
 
 
 def mixed_in_words(count: int, source: Source, names: Sequence[str]) -> str:
-    """The start of a sentence about them."""
+    """The start of a message about the trials whose two sides differ."""
     return f"the two sides differ in {mixed_columns(source, names)} in {counted(count, 'trial')}"
 
 
 def mixed_columns(source: Source, names: Sequence[str]) -> str:
-    """Those in which the two sides of a trial can differ, in words."""
+    """The names of the columns in which the two sides of a trial can differ, for a message."""
     return " or ".join(dict.fromkeys(name for table in source for name in _two_sided(table, names)))
 
 
 def refuse_mixed(source: Source, names: Sequence[str], why: str, way: str = "") -> None:
-    """For a job that needs every trial to be in a group. `way` is the caller's own remedy."""
+    """Raise if the two sides of any trial differ. `way` replaces the default advice."""
     if count := count_mixed(source, names):
         table = next(table for table in source if _two_sided(table, names))
         each_side = ",".join(column for name in names for column in columns_of(table, name))
@@ -163,7 +163,7 @@ def groups(
 def split(
     source: Source, codings: Sequence[Coded], *, in_place: bool
 ) -> Iterator[tuple[str, Source]]:
-    """The same, given each table's column of values."""
+    """Like `groups`, given each table's column of values."""
     counts = census(source, codings)
     if counts.pop(MIXED, None) is not None:
         source = list(map(Table.filtered, source, map(_is_unmixed, codings)))
@@ -246,7 +246,7 @@ def _or_last(last: int, codes: Array, is_marked: Array) -> Array:
 
 
 def _escaped(coded: Coded) -> Coded:
-    """With each value as it stands among others, with commas between them."""
+    """With commas and backslashes escaped, so that the values can be joined by commas."""
     return coded._replace(values=[re.sub(r"[\\,]", r"\\\g<0>", value) for value in coded.values])
 
 

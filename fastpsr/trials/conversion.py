@@ -19,7 +19,7 @@ _DOMAINS = {"lr": (0.0, math.inf), "probability": (0.0, 1.0)}
 
 @dataclass(frozen=True)
 class Conversion:
-    """The defaults change nothing, and are false."""
+    """How to convert scores. The default changes nothing, and its truth value is False."""
 
     score_type: ScoreType = "llr"
     reverse: bool = False  # lower scores mean target

@@ -50,7 +50,10 @@ class Converted:
             return tables
         if self.drop == "reject":
             if self.finite:
-                raise InputError("a fit can learn nothing from a failure. Use drop_invalid=True.")
+                raise InputError(
+                    "a fit cannot use failed trials, which have no score. "
+                    "Use drop_invalid=True to leave them out."
+                )
             return [table.mapped(_failures_last) for table in tables]
         usable = partial(_usable, self.finite)
         return rebalance([table.filtered(Computed(usable, (table.scores,))) for table in tables])
@@ -62,7 +65,10 @@ class Converted:
             yield self.source
         except UnusableScore:
             self.check()
-            raise InputError("the scores changed while they were being read.") from None
+            raise InputError(
+                "the scores changed while they were being read. "
+                "Let whatever is writing them finish, then try again."
+            ) from None
 
     def check(self) -> None:
         """Raise if any trial that counts is unusable."""
@@ -80,14 +86,14 @@ class Converted:
             raise InputError(f"{counted(count, 'trial')} without {need}. The first, {first}.")
 
     def _advice(self, scores: Array) -> str:
-        """The surest trials are those that a fit can least afford to lose."""
+        """What to do about an unusable score. Clipping comes first: it keeps the surest trials."""
         if self.can_clip and np.isinf(self.conversion.convert(scores)).any():
             return f"To keep such scores within ±20 as natural logs, use {option('clip', 20)}"
         if self.conversion.fault(scores):  # so the other scores are probably misread too
             return (
                 "Check --score-type, which applies to every input. Logs of LRs are log10 or llr. "
-                "For inputs of different types, first `import` each with its own. If those few are "
-                f"failures, use {option('drop_invalid')}"
+                "For inputs of different types, first `import` each with its own. "
+                f"If the scores out of range mark failed trials, use {option('drop_invalid')}"
             )
         return self.way_out
 

@@ -17,7 +17,7 @@ from fastpsr.errors import InputError, counted, listed
 from fastpsr.trials.conditions import Key, columns_of, key_for, natural
 from fastpsr.trials.measures import numbers_of
 
-# Each comparison by the test that fails it. A NaN fails none, and so stays to be reported.
+# The negation of each comparison. A NaN fails none, so it stays for `check_numbers` to report.
 _FAILS = {"<": np.greater_equal, "<=": np.greater, ">": np.less_equal, ">=": np.less}
 _OPERATORS = ("=", "!=", *_FAILS)
 
@@ -95,7 +95,7 @@ def check_values(source: Source, clauses: Iterable[Clause]) -> None:
 
 
 def check_numbers(source: Source, clauses: Iterable[Clause]) -> None:
-    """Refuse a trial that is still there for want of a number to compare."""
+    """Refuse a trial that passed a comparison only because it has no number to compare."""
     comparisons = {each.name: each for each in clauses if each.operator in _FAILS}
     for name, clause in comparisons.items():
         sides = [tuple(numbers_of(t, each) for each in columns_of(t, name)) for t in source]
@@ -105,13 +105,13 @@ def check_numbers(source: Source, clauses: Iterable[Clause]) -> None:
                 raise InputError(
                     f"--where {str(clause)!r}: {name} is not a number in "
                     f"{counted(sum(count for count, _ in marks), 'trial')}, first at "
-                    f"{_place_of_gap(table, name, rows[0])}. Mend them, or leave them out by "
-                    f"the text that they have, as with --where {name + '!=NA'!r} or, if it is "
-                    f"empty, {name + '!='!r}."
+                    f"{_where_missing(table, name, rows[0])}. "
+                    "Correct those values, or leave the trials out by the text that they have, "
+                    f"as with --where {name + '!=NA'!r} or, if it is empty, {name + '!='!r}."
                 )
 
 
-def _place_of_gap(table: Table, name: str, row: int) -> str:
+def _where_missing(table: Table, name: str, row: int) -> str:
     """Where a trial's missing number should have been: in a table of --meta, or in its own row."""
     fields = [table.field(column) for column in columns_of(table, name)]
     for field in (each for own in fields for each in own.inputs.values() or [own]):
@@ -189,7 +189,7 @@ def _within(fails: np.ufunc, bound: float, numbers: Array) -> Mask:
 
 
 def _differs(unwanted: list[float], numbers: Array) -> Mask:
-    """Any text that is no number stands for all such."""
+    """Which numbers are not `unwanted`. A NaN among those rejects every NaN."""
     differs = np.ones(len(numbers), bool)
     for value in unwanted:
         differs &= ~np.isnan(numbers) if math.isnan(value) else numbers != value

@@ -34,7 +34,7 @@ class Folds:
         return Computed(self._paired, tuple(sides))
 
     def pairs(self, speakers: Array) -> Array:
-        """The same for rows of two speakers."""
+        """The number of the pair of folds for each row of two speakers."""
         return self._paired(*(look_up(self._narrow, side) for side in speakers.T))
 
     @property

@@ -9,8 +9,8 @@ from fastpsr.engine.codes import Coded
 from fastpsr.errors import InputError, listed
 
 ADVICE = (
-    "If only a part of each id is the same in both, as when one has a folder or an ending such as "
-    ".wav, find that part with --id-pattern"
+    "If only a part of each id is the same in both, "
+    "as when one has a folder or an ending such as .wav, find that part with --id-pattern"
 )
 
 
@@ -43,8 +43,9 @@ class IdPattern:
         if "" in parts:
             raise InputError(
                 f"--id-pattern '{self.regex.pattern}' finds nothing in the id "
-                f"{listed([ids[parts.index('')]])} of {file}. It must match every id of every "
-                "file, so make optional what only some have, as in '(.+?)(?:\\.wav)?$'."
+                f"{listed([ids[parts.index('')]])} of {file}. "
+                "It must match every id of every file. "
+                "Make any part that only some ids have optional, as in '(.+?)(?:\\.wav)?$'."
             )
         if len(set(parts)) < len(parts):
             first: dict[str, str] = {}
@@ -56,13 +57,13 @@ class IdPattern:
     def merges(self, one: str, other: str, file: str) -> InputError:
         return InputError(
             f"--id-pattern '{self.regex.pattern}' makes the ids {listed([one])} and "
-            f"{listed([other])} of {file} equal: both are {listed([self.find(one)])}. Give a "
-            "pattern that keeps what tells them apart."
+            f"{listed([other])} of {file} equal: both are {listed([self.find(one)])}. "
+            "Give a pattern that keeps what tells them apart."
         )
 
 
 def joined_on(pattern: IdPattern | None, ids: Sequence[str], file: str) -> Sequence[str]:
-    """What a join sees of some ids."""
+    """The part of each id that a join compares: all of it, without a pattern."""
     return pattern.parts(ids, file) if pattern else ids
 
 

@@ -1,4 +1,4 @@
-"""What a label can look like."""
+"""The words that label targets, non-targets and spoofs, and how a table gets its classes."""
 
 import re
 from collections import Counter
@@ -91,7 +91,7 @@ class Vocabulary:
 
     @property
     def is_own(self) -> bool:
-        """Whether the user named a class's words. A protocol only pools the usual non-targets."""
+        """Whether the user named a class's words, and not just a protocol that pools classes."""
         is_pooled = set(NON_TARGET_WORDS) <= set(self.non_targets)
         return bool(self.named_targets or (self.declared and not is_pooled)) and not self.spoofs
 
@@ -126,7 +126,7 @@ class Vocabulary:
         return table.remember(seen.total() - n_tar, n_tar)
 
     def _in_usual_words(self, labels: Field, most: int) -> Coded:
-        """Labels that need no declaration, so that protocols and stores keep the three classes."""
+        """The labels in the usual words, so that protocols and stores keep the three classes."""
         coded = labels.coded_up_to(most)
         words = [self._usual_word(label) for label in coded.values]
         places = {word: place for place, word in enumerate(dict.fromkeys(words))}

@@ -28,7 +28,7 @@ from fastpsr.notes.note import Note
 from fastpsr.trials.id_patterns import in_halves
 from fastpsr.trials.matrices import numbered
 
-_MOST_INSIDE = 0.5  # of the non-targets. With more inside one speaker, the links are no speakers
+_MOST_INSIDE = 0.5  # the share of non-targets that may have one inferred speaker on both sides
 
 
 class Links(NamedTuple):
@@ -39,7 +39,7 @@ class Links(NamedTuple):
 
 
 class _Naming(NamedTuple):
-    """Where two equal texts are different ids."""
+    """A guess at where equal texts are different ids: on the two sides, or in different shards."""
 
     sides_differ: bool = False
     shards_differ: tuple[int, ...] = ()  # on these sides
@@ -66,7 +66,7 @@ class _Grouping(NamedTuple):
     """What one naming makes of the nodes."""
 
     names: list[str]  # of the ids
-    id_of: Ints  # for each node. One that no trial which counts has is 0
+    id_of: Ints  # for each node, or 0 for a node that is in no kept trial
     speaker_of: Ints  # for each id
     inside: int  # how many non-target trials have one speaker on both sides
 
@@ -131,7 +131,10 @@ class _Graph:
         return next(each for each in found if each.inside <= 2 * fewest)
 
     def speakers(self, found: _Grouping, is_lone: Mask) -> list[list[Coded]]:
-        """A lone id is in one non-target trial, so that trial has only its other side's speaker."""
+        """Each table's speakers on its two sides.
+
+        A lone id occurs only in one non-target trial, and takes the speaker of the other side.
+        """
         called = dict[int, str]()
         for side in (1, 0):  # an enrolment id is preferred
             own = dict[int, str]()
@@ -200,7 +203,7 @@ class _Graph:
 
 
 def _ids_of(table: Table) -> list[Coded]:
-    """Those of its two sides, its one id, or none. NIST's `side` is only a channel."""
+    """A table's two id columns, its one, or none. NIST's `side` is a channel, and is skipped."""
     names = [name for name in table.ids[:2] if name.casefold() != "side"]
     fields = [table.fields[name] for name in names if name in table.fields]
     if len(fields) == 1 and not _starts_with_a_pair(fields[0]):
@@ -219,7 +222,7 @@ def _ids_of(table: Table) -> list[Coded]:
 
 
 def _without_placeholders(codings: list[list[Coded]]) -> list[list[Coded]]:
-    """A side with one id in every trial, as bob.bio's files may have, tells nobody apart."""
+    """Drop a side that has the same id in every trial, as bob.bio's files may have."""
     if len({len(own) for own in codings}) != 1:
         return codings
     varies = [

@@ -81,13 +81,13 @@ def _check_extractors(trained: Sequence[Trained], given: Sequence[Meaning]) -> N
         if all([old[a], old[b], new[a]]) and old[a] != old[b] and new[a] == new[b]:
             raise InputError(
                 f"the model's systems {listed([trained[a].name, trained[b].name])} were scored "
-                "from different vectors, and here from the same. Give --embeddings for each "
-                "extractor."
+                "from different vectors, and here from the same. "
+                "Give --embeddings for each extractor."
             )
 
 
 def by_name(trained: Sequence[Trained], given: Sequence[Meaning]) -> list[int] | None:
-    """Those places, if each training system has the name, or the back end, of one given system."""
+    """Each training system's place among the given ones, by name or back end; or else None."""
     names = [each.name.casefold() if each.is_named else None for each in given]
     old, new = ([s.scoring and s.scoring.backend for s in own] for own in (trained, given))
     if any(old):  # then a plain cosine among them is known by having none
@@ -105,7 +105,7 @@ def _places(wanted: Sequence[object], found: Sequence[object]) -> list[int] | No
 
 
 def check_positions(trained: Sequence[Trained], given: Sequence[Meaning]) -> list[Note]:
-    """Where names cannot tell, the order must. Refuse one that looks wrong, unless it is meant."""
+    """Check systems that are matched by position. Refuse an order that looks like a mistake."""
     old, new = [each.name for each in trained], [each.name for each in given]
     both = f"the training scores were {listed(old)}, and these are {listed(new)}"
     backends = [each.scoring and each.scoring.backend for each in trained]
@@ -128,7 +128,7 @@ def check_positions(trained: Sequence[Trained], given: Sequence[Meaning]) -> lis
         return []
     _check_order(trained, given)
     are_named = all(each.is_named for each in trained) and all(each.is_named for each in given)
-    if are_named and len(old) > 1 and _telling_parts(old) == _telling_parts(new):
+    if are_named and len(old) > 1 and _distinguishing_words(old) == _distinguishing_words(new):
         return []
     notes = []
     for first, second in zip(trained, given, strict=True):
@@ -137,8 +137,8 @@ def check_positions(trained: Sequence[Trained], given: Sequence[Meaning]) -> lis
         fault = f"the training scores were {listed(names[:1])}, and these are {listed(names[1:])}"
         if not second._chosen_by:
             raise InputError(
-                f"{fault}. Give the systems that the model was trained on, in their order. If "
-                f"this one is meant in its place, {_how_to_name(old)}."
+                f"{fault}. Give the systems that the model was trained on, in their order. "
+                f"If this one is meant in its place, {_how_to_name(old)}."
             )
         if first.is_named or second._chosen_by == "--score":
             notes.append(Note("other_system", trained=names[0], given=names[1]))
@@ -161,7 +161,7 @@ def _check_order(trained: Sequence[Trained], given: Sequence[Meaning]) -> None:
         old, new = files
     else:
         return
-    ours, theirs = _telling_parts(old), _telling_parts(new)
+    ours, theirs = _distinguishing_words(old), _distinguishing_words(new)
     way = "Give them in the same order"
     if len(set(map(tuple, ours))) == len(ours) and sorted(ours) == sorted(theirs):
         way += f", or say which is which with {_flags([names[0][ours.index(p)] for p in theirs])}"
@@ -175,13 +175,13 @@ def _check_order(trained: Sequence[Trained], given: Sequence[Meaning]) -> None:
 def _is_reordered(old: Sequence[str], new: Sequence[str]) -> bool:
     if old == new or not (all(old) and all(new)):
         return False
-    old_parts, new_parts = _telling_parts(old), _telling_parts(new)
+    old_parts, new_parts = _distinguishing_words(old), _distinguishing_words(new)
     is_alike = old_parts != new_parts and sorted(old_parts) == sorted(new_parts)
     return is_alike or sorted(old) == sorted(new)
 
 
 def _other_system(trained: Trained, given: Meaning) -> list[str]:
-    """What the two are called, if that shows them to be different systems. A file's name cannot."""
+    """The two names, if they show different systems; or else []. File names are no evidence."""
     if trained.is_named and given.is_named:
         old, now = (_own_words(name) or _words(name) for name in (trained.name, given.name))
         return [] if old == now else [trained.name, given.name]
@@ -214,7 +214,7 @@ def _own_words(name: str) -> set[str]:
     return set() if all(map(str.isdecimal, words)) else words
 
 
-def _telling_parts(names: Sequence[str]) -> list[list[str]]:
+def _distinguishing_words(names: Sequence[str]) -> list[list[str]]:
     """The words of each name that not all have: 'a' and 'b', of 'dev_a.txt' and 'dev_b.txt'."""
     words = list(map(_words, names))
     shared = set.intersection(*map(set, words))
@@ -226,7 +226,8 @@ def _check_unit(trained: Trained, given: Meaning) -> list[Note]:
     if given.reverse and not trained.reverse:
         raise InputError(
             "lower scores mean target here (--reverse), and in the training scores they did not. "
-            "The model converts scores as it was fitted to: leave that out here, or fit with it."
+            "The model converts scores as it did in training. "
+            "Leave out --reverse here, or fit the model with it."
         )
     given.check_even_odds()
     notes = []
@@ -251,8 +252,8 @@ def _check_unit(trained: Trained, given: Meaning) -> list[Note]:
         return [*notes, fault]
     if given.evidence is not Evidence.HEADER:
         raise InputError(
-            f"{fault} The model converts scores as it was fitted to: give it scores in that unit, "
-            "or fit it to these."
+            f"{fault} The model converts scores as it did in training: "
+            "give it scores in that unit, or fit it to these."
         )
     way = option("score_type", trained.score_type or "llr")
     fault = Note("other_unit_by_header", **fault.fields, option=way)
@@ -269,6 +270,6 @@ def _check_not_calibrated(trained: Trained, given: Meaning) -> list[Note]:
     if trained.calibrated is None:
         return [fault]
     raise InputError(
-        f"{fault} If the model is meant for these, add --score-type {given.score_type} (in Python, "
-        "give that to load)."
+        f"{fault} If the model is meant for these, add --score-type {given.score_type} "
+        "(in Python, give that to load)."
     )

@@ -93,12 +93,12 @@ def _check_same_order(scores: Ids, others: dict[str, Ids]) -> None:
             name: own[axis] for name, own in ({"scores": scores} | others).items() if own.get(axis)
         }
         for (first, ids), (second, other) in pairwise(named.items()):
-            is_counter = numbered(len(ids)) in (ids, other)  # which only a shuffle contradicts
+            is_counter = numbered(len(ids)) in (ids, other)  # default ids clash only if shuffled
             if ids != other and (not is_counter or set(ids) == set(other)):
                 raise InputError(
-                    f"the {first} and the {second} have other ids, or another order, along the "
-                    f"{side}, and cells pair by position. Align them with .loc or, if they are in "
-                    "order, give arrays."
+                    f"the {first} and the {second} have other ids, or another order, "
+                    f"along the {side}. Cells are paired by position, so align them with .loc. "
+                    "If they are in the same order already, pass NumPy arrays."
                 )
 
 
@@ -142,8 +142,8 @@ def named_mask(
 def check_one_set(mask: str, what: str, rows: Sequence[str], across: Sequence[str]) -> None:
     if rows != across:
         raise InputError(
-            f"--mask {mask} is for one set against itself, and the rows have other {what}, or "
-            "another order, than the columns. Sort them alike, or leave it out."
+            f"--mask {mask} is for one set against itself, and the rows have other {what}, "
+            "or another order, than the columns. Put both in the same order, or leave out --mask."
         )
 
 
@@ -159,12 +159,13 @@ def same_speaker(table: Table) -> Column:
 
 
 def _check_known(speakers: Collection[str]) -> None:
-    """Two unknown speakers would make a target."""
+    """Refuse missing speakers: a trial between two of them would be labelled a target."""
     check_named(speakers)
     if unknown := [name for name in speakers if is_missing(name)]:
         raise InputError(
-            f"some trials seem to have no speaker ({listed(unknown)}). Name one, or leave them "
-            "out. If that is someone's name, give them another."
+            f"some trials seem to have no speaker ({listed(unknown)}). "
+            "Give those trials a speaker, or leave them out. "
+            "If that really is a speaker's name, rename the speaker."
         )
 
 

@@ -1,7 +1,7 @@
 """What is known of each system's scores, and the one check of that against what is asked of them.
 
-Scores that have no model pass through `conversion_for`. Those that have one are held to its
-training scores instead, in `matching`.
+Scores that have no model pass through `conversion_for`. Those that have one are checked against
+its training scores instead, in `matching`.
 """
 
 from collections.abc import Sequence
@@ -59,7 +59,7 @@ class Meaning:
     _chosen_by: Literal["--name", "--score"] | None = field(default=None, compare=False)
 
     def declared(self, score_type: ScoreType | None, reverse: bool) -> Self:
-        """The same with the user's word, which may add to a record but not contradict it."""
+        """With the unit and direction that the user gave, which must not contradict a record."""
         Conversion("llr" if score_type is None else score_type, reverse)  # which refuses bad values
         meaning = replace(self, reverse=self.reverse or reverse)
         if score_type is None:
@@ -67,8 +67,8 @@ class Meaning:
         if self.evidence >= Evidence.RECORD and score_type != self.score_type:
             self.check_even_odds()
             raise InputError(
-                f"{self.in_words()}, so --score-type {score_type} would misread them. Leave it "
-                f"out, or give --score-type {self.score_type}."
+                f"{self.in_words()}, so --score-type {score_type} would misread them. "
+                f"Leave it out, or give --score-type {self.score_type}."
             )
         if score_type == "probability":
             self.check_even_odds()
@@ -85,7 +85,7 @@ class Meaning:
             )
 
     def of_llrs(self, *, log10: bool, method: Method, made_by: str = "") -> "Meaning":
-        """That of the LLRs that a model makes of these scores."""
+        """The meaning of the LLRs that a model makes of these scores."""
         unit: ScoreType = "log10" if log10 else "llr"
         return Meaning(
             self.name,
@@ -98,12 +98,12 @@ class Meaning:
         )
 
     def of_posteriors(self, prior: float) -> Self:
-        """That of the posteriors that follow from these LLRs."""
+        """The meaning of the posteriors that follow from these LLRs."""
         return replace(self, score_type="probability", prior=prior)
 
     @property
     def conversion(self) -> Conversion:
-        """Nothing is converted but on the user's word."""
+        """The conversion to natural logs. A unit is converted only if the user declared it."""
         is_declared = self.evidence is Evidence.DECLARED
         return Conversion(self.score_type if is_declared else "llr", self.reverse)
 
@@ -132,7 +132,7 @@ def named_by_columns(scores: object) -> tuple[Meaning, ...]:
 
 
 def declare(systems: Sequence[Meaning], score_type: ScoreType, reverse: bool) -> list[Meaning]:
-    """With the keywords of a function such as `fit`, whose default of "llr" says nothing."""
+    """Apply the keywords of a function such as `fit`. The default, "llr", declares nothing."""
     return [each.declared(None if score_type == "llr" else score_type, reverse) for each in systems]
 
 
@@ -169,7 +169,10 @@ def conversion_for(
 
 
 def agreed(parts: Sequence[Meaning], files: Sequence[str]) -> Meaning:
-    """A column's name in one part holds for the parts that say nothing. All else must be equal."""
+    """The one meaning of a set's parts, such as its shards, which must agree.
+
+    A unit that one part's column name suggests holds for the parts that have no known unit.
+    """
     best = max(parts, key=lambda each: (each.evidence, bool(each.scoring)))
     for part, file in zip(parts, files, strict=True):
         says_nothing = not part.evidence and best.evidence is Evidence.HEADER

@@ -29,7 +29,7 @@ def quality_of(table: Table, name: str) -> Column:
 
 
 def logarithms(values: Array) -> Floats:
-    """NaN for a value that has none."""
+    """Natural logs, with NaN for a value that is not above 0."""
     values = values.astype(np.float64, copy=False)
     return np.asarray(np.log(values, out=np.full(values.shape, np.nan), where=values > 0))
 
@@ -50,7 +50,7 @@ def numbers_of(table: Table, name: str) -> Column:
             way = "Remove any thousands separators, and keep to one decimal mark"
         else:
             clause = listed([f"{name}!={text}"])
-            way = f"Name another column, mend it, or leave it out with --where {clause}"
+            way = f"Name another column, correct that value, or leave it out with --where {clause}"
         raise InputError(
             f"column {name!r} is needed as numbers, and has the text {listed([text])} at "
             f"{(field.locate or table.origin.label)(row)}. {way}."
@@ -59,7 +59,7 @@ def numbers_of(table: Table, name: str) -> Column:
 
 
 def _scanned(table: Table, field: Field, lacking: Column) -> Iterator[tuple[int, str]]:
-    """The rows that have text, from the file itself, where every row may have its own value."""
+    """The rows that hold text and not a number, by a scan of the file that needs no codes."""
     assert field.texts
     scan, name = field.texts
     start = 0
@@ -75,8 +75,8 @@ def _scanned(table: Table, field: Field, lacking: Column) -> Iterator[tuple[int,
 
 
 def _coded(table: Table, field: Field, lacking: Column) -> Iterator[tuple[int, str]]:
-    """The first of them, for a column that has been put in another order."""
-    with suppress(TooManyValues):  # which are then numbers nearly all, and the rest stay NaN
+    """The first few such rows, from the codes, for a column that cannot be scanned."""
+    with suppress(TooManyValues):  # then nearly all are numbers, and any text stays NaN
         coded = field.coded
         present = coded.lookup(not is_missing(value) for value in coded.values)
         texts = Computed(np.logical_and, (lacking, present))

@@ -40,10 +40,9 @@ class Method:
         if not (self.rule or self.n_tar):
             return "a calibration that has no record of its training"
         rule = f"the {self.rule.replace('brier', 'Brier')} rule"
+        affine = "logistic regression" if self.rule == "log" else f"a line fitted under {rule}"
         shapes = {
-            "affine": "logistic regression"
-            if self.rule == "log"
-            else f"a line fitted under {rule}",
+            "affine": affine,
             "spline": f"a monotonic spline fitted under {rule}",
             "tandem": f"a tandem fusion of a speaker system and a countermeasure under {rule}",
             "pav": "isotonic regression (PAV)",
@@ -69,7 +68,7 @@ class Method:
 
     @classmethod
     def from_entries(cls, entries: dict[str, Any] | None) -> Self | None:
-        """From a file's record. Keys that are not known are left, and any may be absent."""
+        """From a file's record. Unknown keys are ignored, and any may be absent."""
         if entries is None:
             return None
         blank = cls("")

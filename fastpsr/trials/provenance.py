@@ -42,7 +42,7 @@ class Step(NamedTuple):
 
 @dataclass(frozen=True)
 class Provenance:
-    """It travels with the scores, into every model and store that is made of them."""
+    """The history of some scores. It is kept in every model and store that is made of them."""
 
     systems: tuple[Meaning, ...] = ()  # empty where nothing is known, as of arrays
     steps: tuple[Step, ...] = ()
@@ -75,7 +75,7 @@ class Provenance:
     def of_llrs(
         self, used: Sequence[Meaning], *, log10: bool, method: Method, made_by: str = ""
     ) -> Self:
-        """That of the LLRs that a model makes of some of these systems. A fusion has no name."""
+        """The provenance of a model's LLRs of some of these systems. A fusion has no name."""
         source = used[0] if len(used) == 1 else Meaning()
         return replace(self, systems=(source.of_llrs(log10=log10, method=method, made_by=made_by),))
 

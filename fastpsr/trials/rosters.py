@@ -1,4 +1,4 @@
-"""What is drawn or held out: the speakers as given, those that the ids show, or else the trials."""
+"""What is resampled or held out: given speakers, speakers inferred from ids, or else trials."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -44,7 +44,7 @@ class Roster(NamedTuple):
 
     @property
     def way_on(self) -> str:
-        """The end of a message that says they are too few."""
+        """The advice that ends a message about too few speakers."""
         if self.found == "ids":
             found = f"The speakers were {FROM_IDS}. Add more, or correct them"
             return f"{found}. {GIVE_SPEAKERS}. {AS_TRIALS}."
@@ -52,7 +52,7 @@ class Roster(NamedTuple):
 
 
 def roster(source: Source, without: str) -> Roster:
-    """The speakers of the trials that count. `without` is what follows if there are none."""
+    """The speakers of the kept trials. `without` is the risk to warn of if none is known."""
     if source[0].is_independent:
         return Roster(*_trials_as_speakers(source), None, [], "trials")
     if _has(source, SIDES):
@@ -75,7 +75,7 @@ def sides_of(table: Table) -> tuple[Column, ...]:
 
 
 def without_speakers(source: Source) -> Source:
-    """For a pass that needs none, and so need not read them."""
+    """The tables without their speakers, so that a pass does not read them."""
     return [replace(table, speakers=None) for table in source]
 
 
@@ -97,12 +97,12 @@ def unpacked(words: Array) -> Array:
 
 
 def speaker_type(size: int) -> np.dtype[np.unsignedinteger]:
-    """That of the codes of so many speakers. It is one type for most sets, and so one kernel."""
+    """The dtype of speaker codes. It has 16 bits or more, so that most sets share one kernel."""
     return np.promote_types(code_type(size), np.uint16)
 
 
 def with_links(source: Source) -> Source:
-    """The same tables, of which any part has the speakers that the ids of the whole show.
+    """The tables with speakers inferred from the whole set, which any subset then keeps.
 
     A group alone may lack the very target trials that link two of its ids.
     """
@@ -153,10 +153,10 @@ def _mark(codes: Column, seen: Mask, rows: Rows) -> Mask:
 def _as_given(source: Source) -> Roster:
     tables, names = _numbered(source, _codings(source, SIDES))
     check_named(names)
-    odd = np.zeros(2, int)  # the (non-targets, targets) whose speakers belie their label
+    odd = np.zeros(2, int)  # the (non-targets, targets) whose speakers contradict their label
     for table in tables:
-        oddities = Computed(_oddity, (table.target_column, *sides_of(table)))
-        odd += count_values(table, Coded(oddities, ["usual", "odd"]))[1].astype(int)
+        is_odd = Computed(_contradicts_label, (table.target_column, *sides_of(table)))
+        odd += count_values(table, Coded(is_odd, ["usual", "odd"]))[1].astype(int)
     if any(map(pattern_of, source)):
         odd[1] = 0  # `pattern_note` has told of these
     notes = [Note("same_speaker_non_targets", n=odd[0]), Note("split_targets", n=odd[1])]
@@ -190,5 +190,5 @@ def _dealt(numbers: Array) -> Array:
     return np.asarray(numbers - numbers // _MOST_GROUPS * _MOST_GROUPS, np.uint16)  # % is slower
 
 
-def _oddity(is_target: Array, enrol: Array, test: Array) -> Array:
+def _contradicts_label(is_target: Array, enrol: Array, test: Array) -> Array:
     return np.asarray(is_target != (enrol == test)).view(np.uint8)

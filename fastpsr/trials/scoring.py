@@ -1,4 +1,4 @@
-"""How scores were made from embeddings. A model is held to that, as it is to their unit."""
+"""How scores were made from embeddings. A model accepts only scores made the same way."""
 
 import hashlib
 import re
@@ -16,11 +16,11 @@ from fastpsr.support.checks import number, whole
 LENGTH, COHORT_MEAN = MEASURES = "length", "cohort_mean"  # the quality measures of a vector
 
 _BACKEND = re.compile("[a-z]+ [0-9a-f]+")
-_ROUNDING = 1e-5  # of a checksum, beside the vectors' length: a file of text keeps no more
+_ROUNDING = 1e-5  # a checksum's tolerance, relative to the vectors' length: text files round
 
 
 class Signature(NamedTuple):
-    """What tells a cohort or a mean from another, whatever its file's format and order."""
+    """A fingerprint of a cohort or a mean, whatever its file's format and order."""
 
     name: str
     size: int  # the number of vectors
@@ -87,7 +87,7 @@ class Scoring(NamedTuple):
         return cls(dimensions, centre, cohort, top, backend, vectors)
 
     def of_vectors(self, vectors: Array) -> "Scoring":
-        """With the checksum of the first few."""
+        """A copy with a checksum of the first 100 vectors."""
         digest = hashlib.sha256(vectors[:100].astype("<f8").tobytes()).hexdigest()[:16]
         return self._replace(vectors=digest)
 
@@ -149,7 +149,7 @@ def share_vectors(scorings: Sequence[Scoring | None]) -> bool:
 def check_scoring(trained: Scoring | None, given: Scoring | None, *, can_tell: bool) -> list[Note]:
     """Refuse scores that were made in another way. If only one side says how, warn.
 
-    That needs both to have come from files, or from embeddings: an array `can_tell` nothing.
+    The warning needs `can_tell`: both came from files or embeddings, and not from bare arrays.
     """
     if trained and given and (differences := trained.differences(given)):
         raise InputError(

@@ -171,7 +171,7 @@ class Side:
         return found
 
     def _agreed(self, name: str, theirs: Attribute) -> Attribute | None:
-        """None if the recordings of any model differ, as their durations will."""
+        """Each model's value, if its recordings agree. None if any differ, as durations will."""
         assert self.members
         _, rows, starts = self.members
         values = theirs.values.take(arrow.from_numpy(rows))

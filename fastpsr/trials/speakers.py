@@ -31,8 +31,8 @@ Pattern = re.Pattern[str]
 def check_named(speakers: Iterable[str]) -> None:
     if nobody := [name for name in speakers if name.strip() in _NOBODY]:
         raise InputError(
-            f"some trials have no speaker ({listed(nobody)}). Give them one, or leave them "
-            "out, as with --where 'speaker!=' if it is empty."
+            f"some trials have no speaker ({listed(nobody)}). "
+            "Give them one, or leave them out, as with --where 'speaker!=' if it is empty."
         )
 
 
@@ -112,7 +112,7 @@ def _is_split(is_target: Array, enrol: Array, test: Array) -> Array:
 
 
 def narrowed(table: Table) -> Table:
-    """The table, whose pattern need not match the ids of trials left out since `named`."""
+    """Call this after filtering, so that the speaker pattern need match only the kept trials."""
     fields = {
         name: Field(replace(field.read_coded, table=table))
         for name, field in table.fields.items()
@@ -170,6 +170,6 @@ class _Extraction:
 
 
 def _filled(speakers: list[str]) -> list[str]:
-    """An id that no trial which counts has takes another's speaker, so as to add no value."""
+    """Give unmatched ids, which are in no kept trial, an existing speaker and not a new one."""
     somebody = next(filter(None, speakers), "")
     return [speaker or somebody for speaker in speakers]

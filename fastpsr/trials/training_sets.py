@@ -79,7 +79,7 @@ class TrainingSets:
 
 
 def _places(found: Ints, keys: Array) -> Array:
-    """A trial that does not count may have a key that no cell has, and gets a neighbour's."""
+    """Each key's cell. A trial that is left out may have no cell, and gets a neighbouring one."""
     return np.searchsorted(found[:-1], keys).astype(code_type(len(found)))
 
 

@@ -1,6 +1,6 @@
 """The measures of embeddings, under the names by which a model asks for them.
 
-What those are called depends on how the vectors were read: beside which other systems, under which
+A measure's name depends on how the vectors were read: beside which other systems, under which
 names, and whether as models. A model needs the same measure, however it is called now.
 """
 

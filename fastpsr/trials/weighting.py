@@ -14,7 +14,7 @@ from fastpsr.trials.conditions import census, partitions, refuse_mixed
 
 
 def equalize(source: Source, names: Sequence[str]) -> Source:
-    """Weights under which each partition that has a class holds an equal share of it."""
+    """Weight the trials so that, within each class, every partition has the same total weight."""
     refuse_mixed(source, names, "so those have no partition to be weighted in")
     tables = reweight(source, partitions(source, names), lambda _: (1, 1))
     return [replace(table, balance=partial(equalize, names=names)) for table in tables]
