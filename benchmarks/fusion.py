@@ -13,7 +13,7 @@ import h5py
 import numpy as np
 from scipy.special import expit
 
-from benchmarks.harness import Found, Job, markdown, measure, processor, publish
+from benchmarks.harness import Found, Job, markdown, measure, processor
 from fastpsr.cli.parsing import count
 
 FULL = 1_000_000

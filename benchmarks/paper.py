@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import Job, markdown, measure, publish
+from benchmarks.harness import Job, markdown, measure
 from fastpsr.cli.parsing import count
 
 PLOTS = ("det", "bayes", "ece", "tippett", "distributions", "pav")

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.data import FULL, voxceleb_ids, write_bosaris
-from benchmarks.harness import Job, markdown, measure, processor, publish
+from benchmarks.harness import Job, markdown, measure, processor
 from benchmarks.speakers import draw
 
 SPEAKERS, EFFECT = 2019, 0.3

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import Job, machine, markdown, measure, publish
+from benchmarks.harness import Job, machine, markdown, measure
 
 MOST_FOR_PANDAS = 30_000_000  # it needs about 270 MiB for each million trials
 _MODELS = 5000

@@ -84,8 +84,12 @@ class Public(_Generated):
         name, *kinds = self.arguments
         with mock(autodoc_mock_imports):
             module = importlib.import_module(name)
+        names = sorted(module.__all__, key=str.lower)
+        if kinds == ["functions"]:  # a list to jump from
+            own = (each for each in names if inspect.isfunction(getattr(module, each)))
+            yield from (", ".join(f"{{py:func}}`~{name}.{each}`" for each in own), "")
         yield "```{eval-rst}"
-        for each in sorted(module.__all__, key=str.lower):
+        for each in names:
             value = getattr(module, each)
             if inspect.isfunction(value) and "functions" in kinds:
                 yield from (f".. autofunction:: {name}.{each}", "")

@@ -181,7 +181,7 @@ def cross_validate(
     }
     limits = np.array([bounds[pair] for _, pair in of_cells]).T.copy() if elub else None
     own_llrs = partial(_own_llrs, llrs_by_code([models[cell] for cell in of_cells]), limits)
-    tables = [
+    tables: Source = [
         replace(table, scores=Computed(own_llrs, (table.scores, cell)))
         for table, cell in zip(without_speakers(speakers.source), cells.columns, strict=True)
     ]

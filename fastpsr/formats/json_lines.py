@@ -130,7 +130,7 @@ class JsonSheet(Sheet):
             try:
                 objects[number] = json.loads(line)
                 if not isinstance(objects[number], dict):
-                    raise ValueError("it is no object")
+                    raise ValueError("it is not an object")
             except (ValueError, RecursionError) as error:
                 fault = getattr(error, "msg", str(error)).removesuffix(" at")
                 raise InputError(

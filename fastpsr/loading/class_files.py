@@ -49,7 +49,7 @@ def of_histogram(file: TrialFile) -> TrialFile:
         )
     if width(file.scores) > 1 or file.rows > _MOST_BINS or not is_count.all():
         raise InputError(
-            f"{file.name} is no histogram, which has one whole number on each of up to "
+            f"{file.name} is not a histogram, which has one whole number on each of up to "
             f"{_MOST_BINS:,} lines. If it lists the scores themselves, leave out --histogram."
         )
     if counts.sum() > _MOST_COUNTED:

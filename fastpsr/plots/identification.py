@@ -177,7 +177,7 @@ def _tradeoff(searches: Searches, rank: int) -> tuple[Floats, Floats]:
     """The corners of the least FNIR that each number of false positives allows, from one to all."""
     scores = searches.as_detection(rank)
     mates, highest = np.sort(scores[searches.is_mated]), np.sort(scores[~searches.is_mated])[::-1]
-    # To keep to k false positives, a threshold must lie above the (k + 1)th highest non-mated score.
+    # For k false positives at most, a threshold must exceed the (k + 1)th highest non-mated score.
     misses = np.searchsorted(mates, np.append(highest[1:], -np.inf), "right")
     corners = np.union1d(np.flatnonzero(np.diff(misses, prepend=-1)), [len(misses) - 1])
     return (corners + 1) / len(highest), misses[corners] / len(mates)

@@ -62,7 +62,7 @@ def check_output(
         if kind and (ends := _ends_of(target)) and not re.search(kind.value, ends):
             noun = "back end" if kind is Kind.BACKEND else kind.name.lower()
             raise OutputError(
-                f"{path} exists, and is no {noun} that fastpsr wrote. "
+                f"{path} exists, and is not a {noun} that fastpsr wrote. "
                 "Choose another name, or delete that file first."
             )
         if not target.parent.is_dir():

@@ -258,7 +258,12 @@ def _paired(size: int, every: int, first: Array, second: Array) -> Array:
     return pairs
 
 
-def natural(text: str) -> list[tuple[int, str]]:
-    """A sort key that puts 'a2' before 'a10'."""
+def natural(text: str) -> tuple[list[tuple[int, str]], str]:
+    """A sort key that puts 'a2' before 'a10'.
+
+    >>> sorted(["a10", "a02", "a3", "a1"], key=natural)
+    ['a1', 'a02', 'a3', 'a10']
+    """
     parts = re.split(r"([0-9]+)", text)  # those at odd places are numbers, and go by their length
-    return [(len(part.lstrip("0")) if i % 2 else 0, part) for i, part in enumerate(parts)]
+    parts[1::2] = (digits.lstrip("0") for digits in parts[1::2])
+    return [(len(part) if i % 2 else 0, part) for i, part in enumerate(parts)], text

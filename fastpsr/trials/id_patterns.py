@@ -25,7 +25,7 @@ class IdPattern:
         try:
             regex = re.compile(pattern)
         except (re.error, TypeError, OverflowError, RecursionError) as error:
-            raise InputError(f"--id-pattern is no regular expression: {error}.") from None
+            raise InputError(f"--id-pattern is not a regular expression: {error}.") from None
         if not isinstance(regex.pattern, str):
             raise InputError("id_pattern must be a str, not bytes.")
         return cls(regex)

@@ -59,7 +59,7 @@ def compiled_pattern(pattern: Any) -> Pattern:
     try:
         return re.compile(pattern)
     except (re.error, TypeError, OverflowError, RecursionError) as error:
-        raise InputError(f"--speaker-pattern is no regular expression: {error}.") from None
+        raise InputError(f"--speaker-pattern is not a regular expression: {error}.") from None
 
 
 def speakers_in(ids: Iterable[str], pattern: Pattern) -> list[str]:
@@ -165,7 +165,7 @@ class _Extraction:
 
     def _match(self, texts: Iterable[str]) -> list[str]:
         if self.half is not None:
-            texts = (text.split("*")[self.half] for text in texts)
+            texts = (text.split("*", 1)[self.half] for text in texts)
         return speakers_in(texts, self.pattern)
 
 

@@ -136,13 +136,13 @@ def test_a_back_end_replaces_only_its_own_kind(cli, trained):
     fastpsr.simulate("store.h5", 1000)
     shutil.copy(DEV[1], "own.ark")
     before = {path: path.read_bytes() for path in Path().iterdir()}
-    with pytest.raises(OutputError, match="is no back end"):
+    with pytest.raises(OutputError, match="is not a back end"):
         load_backend("lda.h5").save("store.h5")
     for line, message in [
-        (["backend", *DEV, "-o", "store.h5"], "is no back end"),
+        (["backend", *DEV, "-o", "store.h5"], "is not a back end"),
         (["backend", *DEV, "--adapt", "own.ark", "-o", "own.ark"], "would replace the input"),
-        (["import", "store.h5", "-o", "plda.h5"], "is no store"),
-        (["fit", *DEV, "-o", "plda.h5"], "is no model"),
+        (["import", "store.h5", "-o", "plda.h5"], "is not a store"),
+        (["fit", *DEV, "-o", "plda.h5"], "is not a model"),
         (["import", *DEV, *trained[:2], "--format", "bosaris", "-o", "plda.h5"], "would replace"),
         (["info", *DEV, "--backend", "store.h5"], "not a fastpsr back end"),
         (["info", *DEV, "--backend", "gone.h5"], "cannot read gone.h5"),

@@ -161,9 +161,10 @@ def test_help_imports_nothing_heavy():
 
 @pytest.mark.long
 def test_a_progress_bar_appears_only_on_a_terminal():
-    code = "from fastpsr.cli import main, terminal; terminal._PATIENCE = 0; main()"
+    code = "from fastpsr.cli import main, terminal; terminal._BAR_DELAY = 0; main()"
     command = [sys.executable, "-c", code, "simulate", "s.h5", "--trials", "2M"]
     assert subprocess.run(command, capture_output=True, check=True).stderr == b""
     ours, theirs = pty.openpty()
     subprocess.run(command, stderr=theirs, env=os.environ | {"TERM": "xterm"}, check=True)
+    os.close(theirs)  # so that the read cannot wait for ever
     assert b"simulating s.h5" in os.read(ours, 1 << 16)

@@ -32,7 +32,7 @@ def test_a_sweep_with_a_number_beyond_any_float(cli):
 def test_a_pattern_that_cannot_be_compiled(pattern, cli):
     outcome = cli("info", *DEV, "--speaker-pattern", pattern)
     assert outcome.code == 2
-    assert "--speaker-pattern is no regular expression" in outcome.err
+    assert "--speaker-pattern is not a regular expression" in outcome.err
 
 
 def test_a_lack_of_memory(cli, monkeypatch):

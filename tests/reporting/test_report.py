@@ -335,7 +335,7 @@ def test_speakers_that_the_ids_leave_in_doubt_are_not_counted(cli, drawn):
         ("probability", lambda x: 1 / (1 + np.exp(-x)), "logit(score)"),
     ],
 )
-def test_a_reader_can_check_an_lr_by_hand(kind, raw_of, formula):
+def test_a_reader_can_check_an_lr_by_hand(kind, raw_of, formula, here):
     labels = np.arange(400) % 2 == 0
     raw = raw_of(np.random.default_rng(0).normal(2 * labels - 1, 1.4))
     scores = fastpsr.Scores.from_labels(raw, labels)
