@@ -413,7 +413,7 @@ def test_speakers_come_from_columns_or_ids_and_stay_in_a_store(head, line, optio
 @pytest.mark.usefixtures("here")
 def test_a_pattern_that_misses_names_the_id(cli):
     Path("s").write_text("id1/a id2/b 0.5 target\nx id3/c -1.5 nontarget\n")
-    for pattern, words in (("^id[0-9]", "no speaker in 'x'"), ("(", "no regular expression")):
+    for pattern, words in (("^id[0-9]", "no speaker in 'x'"), ("(", "not a regular expression")):
         outcome = cli("evaluate", "s", "--speaker-pattern", pattern, "--bootstrap", 20)
         assert (outcome.code, words in outcome.err) == (2, True)
 

@@ -46,7 +46,7 @@ def kaldi_files():
 @pytest.mark.parametrize("weights", [None, WEIGHTS])
 @pytest.mark.parametrize(("rule", "prior"), [("log", 0.5), ("log", 0.1), ("brier", 0.2)])
 def test_the_lists_are_those_of_a_full_sort(rule, prior, weights, monkeypatch):
-    monkeypatch.setattr(trial_costs, "_STRETCH", 40)
+    monkeypatch.setattr(trial_costs, "_ROWS_AT_ONCE", 40)
     scores = Scores.from_labels((LLRS + 1) / 2, LABELS, weights, (ENROL, TEST))
     result = fastpsr.worst(scores, AffineModel([2], -1), top=7, rule=rule, prior=prior)
     costs = terms(LLRS, LABELS, weights, rule, prior)

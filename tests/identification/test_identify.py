@@ -349,7 +349,13 @@ FIRST = np.mean(MATRIX[:, :30].argmax(axis=0) == np.arange(30))
 
 @pytest.mark.filterwarnings("ignore::fastpsr.FastpsrWarning")
 @pytest.mark.parametrize(
-    "options", [{"elub": True}, {"rule": "pav"}, {"rule": "pav", "elub": True}, {"clip": 0.5}]
+    "options",
+    [
+        {"elub": True},
+        {"rule": "pav"},
+        {"rule": "pav", "elub": True},
+        {"clip": 1.0, "regularize": 1e-3},
+    ],
 )
 def test_bounds_and_steps_make_no_ties(options):
     sign = -1 if "clip" in options else 1  # so that the model's slope is negative

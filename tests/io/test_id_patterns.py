@@ -57,7 +57,7 @@ def test_a_pattern_must_find_a_part_of_its_own_in_each_id():
     write("s", "{e} {dir}/{t} {s}", [row | {"dir": "ab"[row["i"] == 239]} for row in ROWS])
     with pytest.raises(InputError, match="ids 'a/seg019' and 'b/seg019' of s equal"):
         load("s", key="k", id_pattern="[^/]+$")
-    with pytest.raises(InputError, match="no regular expression"):
+    with pytest.raises(InputError, match="not a regular expression"):
         load("s", key="k", id_pattern="(")
 
 

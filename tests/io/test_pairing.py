@@ -371,7 +371,7 @@ def test_a_histogram_of_impostors():
     scores = load(tar="tar", non="non", histogram=True)
     check(scores, np.r_[2, 3, 3, np.repeat(range(4), [100, 40, 10, 10])], [1] * 3 + [0] * 160)
     Path("non").write_text("0.5\n1.5\n")
-    with pytest.raises(InputError, match="no histogram"):
+    with pytest.raises(InputError, match="not a histogram"):
         load(tar="tar", non="non", histogram=True)
 
 

@@ -159,7 +159,7 @@ def test_test_sets(run):
         ("a --key key --metrics eer,EER2", "'EER2', for which these options"),
         ("a --key key --metrics p_miss", "--at-fa"),
         ("a --key key --baseline a", "Add --bootstrap"),
-        ("a --key key --baseline z --bootstrap 20", "none of 'a'"),
+        ("a --key key --baseline z --bootstrap 20", "none of the systems, 'a'"),
         ("a --key key --set x,y", "Give a --key for each"),
         ("a --key key --key key", "its own name"),
         ("a{set} --key key", "Add --set"),
