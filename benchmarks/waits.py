@@ -191,7 +191,7 @@ class Waits:
         return (row(title) for title, row in rows.items() if only in title)
 
     def _made(self, make: Callable[[Path, int], Job], trials: int) -> Path:
-        (own := self.folder / f"{make.__name__}_{trials}").mkdir()
+        (own := self.folder / f"{make.__module__}.{make.__name__}_{trials}").mkdir()
         measure(make, own, trials, repeats=1, warm=False)
         os.sync()
         return own
