@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -54,6 +55,7 @@ def bare_kernel(_: Path, threads: int) -> Job:
 def our_fit(source: Files | Path | int, rule: str = "log", threads: int | None = None) -> Job:
     import fastpsr
 
+    warnings.simplefilter("ignore", fastpsr.FastpsrWarning)
     read = _reader(source)
 
     def job() -> Found:

@@ -81,11 +81,10 @@ class Along:
     def read(self, start: int, stop: int) -> Array:
         across = self.matrix[1]
         top, bottom = start // across, -(-stop // across)
-        if self.axis == 0:
-            cells = self.table[top:bottom].repeat(across)
-        else:
-            cells = np.tile(self.table, bottom - top)
-        return cells[start - top * across : stop - top * across]
+        cells = np.empty((bottom - top, across), self.table.dtype)
+        # Unlike `repeat` and `tile`, an assignment releases the GIL.
+        cells[:] = self.table[top:bottom, None] if self.axis == 0 else self.table
+        return cells.reshape(-1)[start - top * across : stop - top * across]
 
 
 def code_type(values: int) -> np.dtype[np.unsignedinteger]:

@@ -31,7 +31,10 @@ def width(column: Column) -> int:
 
 def ranges(column: Column) -> list[tuple[int, int]]:
     """The blocks' edges. They depend on the shape alone, so that sums repeat bit for bit."""
-    rows, step = column.shape[0], max(BLOCK_VALUES // width(column), 1)
+    # A second system doubles the calls that hold the GIL, so its blocks keep their length. With
+    # more systems, such long blocks would leave the cache.
+    systems = width(column)
+    rows, step = column.shape[0], max(BLOCK_VALUES // (systems if systems > 2 else 1), 1)
     return [(start, min(start + step, rows)) for start in range(0, rows, step)]
 
 
