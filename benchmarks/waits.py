@@ -192,7 +192,8 @@ class Waits:
 
     def _made(self, make: Callable[[Path, int], Job], trials: int) -> Path:
         (own := self.folder / f"{make.__module__}.{make.__name__}_{trials}").mkdir()
-        measure(make, own, trials, repeats=1, warm=False)
+        _, other = self.trees.values()  # a later commit reads its stores, but not the reverse
+        measure(in_tree, other, partial(make, own, trials), repeats=1, warm=False)
         os.sync()
         return own
 

@@ -217,18 +217,18 @@ def test_training_an_affine_layer_reaches_the_fit(rule):
     assert_allclose(closure().item(), model.training.objective, rtol=1e-10)
 
 
-def test_the_example_trains_a_scorer_that_is_nearly_ideal(capsys):
+def test_the_example_trains_a_scorer_that_is_nearly_ideal():
     (program,) = re.findall(
         r"```python\n(.*?)```", (ROOT / "docs/guides/torch.md").read_text(), re.DOTALL
     )
     names = {}
     exec(program, names)
-    assert "Cllr" in capsys.readouterr().out
     features, labels = names["features"], names["labels"].numpy()
     true_llrs = (features.numpy() ** 2).sum(axis=1) * 4 / 9 - math.log(9)
     ideal = oracle.objective(true_llrs, labels)
     for network in ("scorer", "recogniser"):
         assert oracle.objective(names[network](features).detach().numpy(), labels) < 1.03 * ideal
+    assert_allclose(names["result"].cllr, ideal / math.log(2), rtol=0.03)
 
 
 ONES = torch.ones(3)
