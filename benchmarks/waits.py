@@ -48,6 +48,7 @@ def peer_in_memory(job: str, trials: int, share: float) -> Job:
     from benchmarks import numpy_peer
 
     threadpool_limits(1)
+    np.empty(31 << 20, np.uint8)  # glibc then reuses freed arrays, as it does for fastpsr
     classes = _classes(trials, share)
     return _beyond([*classes], partial(getattr(numpy_peer, job), *classes))
 
@@ -198,14 +199,11 @@ class Waits:
         return own
 
     def _against_numpy(self, job: str, trials: int, share: float, title: str) -> Row:
-        is_small = trials <= USUAL
+        repeats = 25 if trials <= USUAL else 5
         ours, peer = (
             partial(each, job, trials, share) for each in (ours_in_memory, peer_in_memory)
         )
-        both = race(
-            Contender("fastpsr", ours, 25 if is_small else 5),
-            Contender("NumPy", peer, 25 if is_small else 3, warm=is_small),
-        )
+        both = race(Contender("fastpsr", ours, repeats), Contender("NumPy", peer, repeats))
         return agreed(title, *both, 4 if job == "fit" else 6)
 
     def _command(self, name: str, title: str, run: Callable[..., Job] = command) -> Row:

@@ -25,7 +25,7 @@ from fastpsr.roc.curve import Roc
 from fastpsr.roc.dcf import Application, best_point
 from fastpsr.roc.eer import equal_error_bin, equal_error_rate
 from fastpsr.roc.elub import Bounds
-from fastpsr.roc.histogram import Histogram
+from fastpsr.roc.histogram import Histogram, averaging
 from fastpsr.roc.pav import Pav, Ranking, resolve
 from fastpsr.roc.thresholds import FEW_ERRORS, errors_at
 from fastpsr.rules.family import LOG
@@ -128,13 +128,13 @@ def find_curves(
     every_prior = [Application(prior) for prior in expit(_LOG_ODDS).tolist()]
     with llrs.watching() as source:
         fine, coarse = Histogram(source, executor), Histogram(source, executor, 11)
-        roots, bins = executor.reduce(source, together(fine.roots, coarse.roots))
+        roots, bins = executor.reduce(source, fine.roots_with(coarse))
         ranking = resolve(fine, roots, [equal_error_bin], "close")
         # A lone trial's step belongs at its score, and a small set's bins are wide.
         bins = coarse.detailed(bins, lone_trials=True)
         edges, bulk = bar_edges(bins)
         thresholds = np.r_[-_LOG_ODDS, [at.threshold for at in points], edges]
-        last = together(coarse.averaging(bins), errors_at(thresholds))
+        last = together(averaging(bins), errors_at(thresholds))
         means, errors = executor.reduce(source, last)
     rates = errors.rates
     at_priors, at_points, at_edges = np.split(rates, [len(every_prior), -len(edges)], axis=1)

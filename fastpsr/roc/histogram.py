@@ -64,6 +64,18 @@ class Histogram:
         """The first pass, as a reduction that can share its pass with others."""
         return bin_counts.of_roots(self.bits, self.is_weighted).then(self._root_bins)
 
+    def roots_with(self, coarser: "Histogram") -> Reduction[Block, tuple[Bins, Bins]]:
+        """The first pass of this histogram and of a coarser one, which share their counting."""
+
+        def both(found: bin_counts.BinCounts) -> tuple[Bins, Bins]:
+            wider = found.occupied >> (self.bits - coarser.bits)
+            occupied, starts = np.unique(wider, return_index=True)
+            sums = np.add.reduceat(found.sums, starts, axis=1)
+            pooled = found._replace(occupied=occupied, sums=sums)
+            return self._root_bins(found), coarser._root_bins(pooled)
+
+        return bin_counts.of_roots(self.bits, self.is_weighted).then(both)
+
     def survey(self) -> Bins:
         """The first pass, on its own."""
         return self.executor.reduce(self.source, self.roots)
@@ -80,6 +92,7 @@ class Histogram:
         """Bins that each hold one trial, one tie, or 1 % of either tail of a class at most.
 
         `bins` are the roots, if known. With `lone_trials`, a bin of one trial is just its score.
+        No later pass of this histogram may follow: the other bins' scores may have been let go.
         """
 
         def too_coarse(bins: Bins) -> Mask:
@@ -91,8 +104,13 @@ class Histogram:
 
         bins = self.survey() if bins is None else bins
         while (chosen := too_coarse(bins) & bins.divisible).any():
-            is_few = lone_trials and bins.sizes[chosen].sum() <= MOST_BINS // 2
-            bins = self._collect(bins, chosen, chosen) if is_few else self.split(bins, chosen, 256)
+            size = bins.sizes[chosen].sum()
+            if lone_trials and size <= MOST_BINS // 2:
+                bins = self._collect(bins, chosen, chosen)
+                continue
+            if size <= min(MOST_COLLECTED // 2, self._rows // 8):
+                self._set_aside(bins, chosen)
+            bins = self.split(bins, chosen, 256)
         return bins
 
     def towards_order(self, bins: Bins, wanted: Mask, singly: Mask) -> Bins:
@@ -110,9 +128,7 @@ class Histogram:
             is_few = size * (2 if self.is_weighted else 1) <= 3 * MOST_COLLECTED
             # Bins that are big but fit the budget are copied out, so later passes read only those.
             if is_few and size > max(MOST_SORTED, 64 * len(sizes)):
-                if not self._is_set_aside:
-                    self.source = self._set_aside(bins, wanted)
-                    self.executor, self._is_set_aside = Executor(), True
+                self._set_aside(bins, wanted)
                 return self.split(bins, wanted, sizes / max(24, size * 2**-17))
             if loads[-1] > MOST_COLLECTED:
                 return self.split(bins, wanted)
@@ -172,19 +188,8 @@ class Histogram:
 
     def means(self, bins: Bins) -> tuple[Floats, Floats]:
         """One pass for the mean (non-target, target) score in each bin."""
-        return self.executor.reduce(self.source, self.averaging(bins))
-
-    def averaging(self, bins: Bins) -> Reduction[Block, tuple[Floats, Floats]]:
-        """The reduction behind `means`, so that other reductions can share its pass."""
         assert not self._is_set_aside
-        wide = bins.divisible
-
-        def finish(sums: Floats) -> tuple[Floats, Floats]:
-            means, masses = np.array([bins.low, bins.low]), np.array(bins.masses)[:, wide]
-            means[:, wide] += sums[:, wide] / np.where(masses > 0, masses, 1)
-            return means[0], means[1]
-
-        return bin_counts.excesses(bins.low).then(finish)
+        return self.executor.reduce(self.source, averaging(bins))
 
     def is_cheap_to_sort(self, bins: Bins, chosen: Mask) -> bool:
         return bool(self._loads(bins)[chosen].sum() <= MOST_COLLECTED)
@@ -215,7 +220,13 @@ class Histogram:
     def _index(self, low: Floats, high: Floats) -> Finder:
         return bin_counts.finder(self.bits, 0 if self._has_only_roots else self._finer, low, high)
 
-    def _set_aside(self, bins: Bins, chosen: Mask) -> Source:
+    def _set_aside(self, bins: Bins, chosen: Mask) -> None:
+        """From now on, passes read only a copy of the trials in the chosen bins."""
+        if not self._is_set_aside:
+            self.source = self._copied(bins, chosen)
+            self.executor, self._is_set_aside = Executor(), True
+
+    def _copied(self, bins: Bins, chosen: Mask) -> Source:
         """The trials in the chosen bins. Where they are many, a scratch file holds them."""
         if bins.sizes[chosen].sum() * (2 if self.is_weighted else 1) <= MOST_COLLECTED:
             return in_memory(self._pick(bins, chosen, bin_counts.every_block()))
@@ -264,6 +275,18 @@ class Histogram:
         del non, tar, non_weights, tar_weights
         self._has_only_roots = False
         return bins.replaced(chosen, Bins(table[:n], np.ones(n, bool)))
+
+
+def averaging(bins: Bins) -> Reduction[Block, tuple[Floats, Floats]]:
+    """The reduction behind `Histogram.means`, so that other reductions can share its pass."""
+    wide = bins.divisible
+
+    def finish(sums: Floats) -> tuple[Floats, Floats]:
+        means, masses = np.array([bins.low, bins.low]), np.array(bins.masses)[:, wide]
+        means[:, wide] += sums[:, wide] / np.where(masses > 0, masses, 1)
+        return means[0], means[1]
+
+    return bin_counts.excesses(bins.low).then(finish)
 
 
 def in_order(blocks: list[Block]) -> tuple[Floats, Floats]:
