@@ -50,6 +50,7 @@ _PINNED_LLR = 20  # the most that a pinned system's farthest score adds to the l
 # Penalties for a summary, in units of one trial's weight. Without any, the descent would chase a
 # separable one's slope for thousands of steps.
 _RESTRAINT = 1e-2  # where it is known to be separable: log odds of 10 in a spread cost half a trial
+_MOST_GAIN = 8.0  # a steeper start can leave every trial in the flat tails of its cost
 _SAFEGUARD = 1e-8  # where it is unlikely to be: too slight to move a minimum
 _MOST_SEARCHES = 3
 
@@ -226,7 +227,8 @@ class Fitter:
 
     def _fit_summary(self, rule: Rule, tau: float) -> Floats:
         """A convex rule's solution on ever better stand-ins for the full data."""
-        summary, start = self.summary, self._guess
+        summary = self.summary
+        start = self._guess * _gaussian_gain(summary.thinned, self.frame, self._guess)
         if summary.size > 4 * summary.thinned.size:
             few = self.problem(rule, tau, summary.thinned.source)
             if self._separable_samples >= 1:
@@ -293,6 +295,18 @@ def guess_for(summary: Summary, frame: Frame) -> Floats:
     )
     slopes = 4 * (tar - non) / len(tar)
     return np.asarray(np.r_[slopes, -slopes @ (tar + non) / 2])
+
+
+def _gaussian_gain(summary: Summary, frame: Frame, guess: Floats) -> float:
+    """How much steeper than the guess the LLRs would be, if each class's were Gaussian."""
+    means, variances = [], []
+    with np.errstate(all="ignore"):  # an outlier makes the variance huge, and the gain 1
+        for _, points, shares, _ in summary.classes:
+            llrs = np.einsum("ij,j", points - frame.centre, frame.gain * guess[:-1])
+            means.append(np.einsum("i,i", shares, llrs))
+            variances.append(np.einsum("i,i", shares, np.square(llrs - means[-1])))
+        gain = (means[1] - means[0]) / np.mean(variances)
+    return min(float(gain), _MOST_GAIN) if gain > 1 else 1.0
 
 
 def _steepening(guide: Floats, theta: Floats) -> float:
