@@ -250,6 +250,11 @@ def vectors_of(side: Side) -> Array:
     return side.vectors
 
 
+def times(rows: Floats, matrix: Floats) -> Floats:
+    """rows @ matrix. A few rows go one at a time, since BLAS would first copy the whole matrix."""
+    return np.asarray((rows[:, None] @ matrix)[:, 0] if len(rows) <= 4 else rows @ matrix)
+
+
 def lengths_of(rows: Floats) -> Floats:
     return np.asarray(np.sqrt(np.einsum("ij,ij->i", rows, rows)))
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from fastpsr._types import Floats
+from fastpsr.backends.base import times
 from fastpsr.backends.cosine import Cosine
 from fastpsr.backends.record import Shape
 from fastpsr.backends.statistics import Sample, diagonalised
@@ -31,4 +32,4 @@ class Lda(Cosine):
         return cls(components @ basis[:, : shape.dimensions], mean=sample.mean)
 
     def _projected(self, centred: Floats) -> Floats:
-        return centred @ self.projection
+        return times(centred, self.projection)

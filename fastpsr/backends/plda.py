@@ -17,7 +17,7 @@ from typing import Any, Self
 import numpy as np
 
 from fastpsr._types import Floats, Ints
-from fastpsr.backends.base import Backend, Points, of_length_one
+from fastpsr.backends.base import Backend, Points, of_length_one, times
 from fastpsr.backends.blas import one_blas_thread
 from fastpsr.backends.products import Factors, Weights
 from fastpsr.backends.record import Shape
@@ -77,8 +77,8 @@ class Plda(Backend):
     def _projected(self, centred: Floats) -> Floats:
         matrix, offset, _ = self._diagonal
         if self.length_norm:
-            centred = of_length_one(centred @ self.projection)
-        return np.asarray(centred @ matrix - offset)
+            centred = of_length_one(times(centred, self.projection))
+        return np.asarray(times(centred, matrix) - offset)
 
     def _factors(self, enrol: Points, test: Points) -> Factors:
         """Rows whose weighted dot products are the LLRs.

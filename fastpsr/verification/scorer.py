@@ -2,9 +2,8 @@
 
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -150,7 +149,7 @@ class Scorer:
         >>> [scorer.llr(ann, test) for test in ([2.0, 0.0], [0.0, 2.0])]
         [5.0, -5.0]
         """
-        return self._prepared(vectors, "the side", wanted_of(conditions, self.conditions))
+        return self._prepared({"the side": vectors}, wanted_of(conditions, self.conditions))[0]
 
     def llr(self, enrol: Any, test: Any, conditions: Mapping[str, Any] | None = None) -> float:
         """The natural-log LLR of one trial, within the model's bounds if it has any.
@@ -182,7 +181,7 @@ class Scorer:
         >>> scorer.llr([1.0, 0.0], [2.0, 0.0], {"enrol_duration": 9, "test_duration": 4})
         7.0
         """
-        one, other = self._prepared(enrol, "the enrolment"), self._prepared(test, "the test")
+        one, other = self._prepared({"the enrolment": enrol, "the test": test})
         scores = np.array(list(map(_score, self._systems, one._points, other._points)))
         if self._conversion:
             scores = self._conversion.convert(scores)
@@ -212,22 +211,29 @@ class Scorer:
             f"data that has such trials, or with {option('fallback')}."
         )
 
-    def _prepared(self, vectors: Any, name: str, conditions: Values | None = None) -> PreparedSide:
-        if isinstance(vectors, PreparedSide):
-            if vectors._made_by != self._signature or conditions:
+    def _prepared(
+        self, sides: dict[str, Any], conditions: Values | None = None
+    ) -> list[PreparedSide]:
+        """The sides, by name. They are placed together, which takes little longer than one."""
+        raw = {}
+        for name, side in sides.items():
+            if not isinstance(side, PreparedSide):
+                raw[name] = self._rows_of(side, name)
+            elif side._made_by != self._signature or conditions:
                 raise InputError(
                     f"{name} was prepared by another Scorer, or already has its conditions. "
                     "Prepare its vectors again."
                 )
-            return vectors
-        points, values, count = [], Values(), 0
-        for system, own in zip(self._systems, self._for_each_system(vectors, name), strict=True):
-            raw = _rows(own, system.dimensions, name)
-            if count not in (0, len(raw)):
-                raise InputError(f"{name} must have the same number of vectors for each system.")
-            count = len(raw)
-            points.append(point := _point(system, raw, name))
-            for suffix in system.suffixes if self.conditions else ():
+        by_system = zip(self._systems, zip(*raw.values(), strict=True), strict=False)
+        placed = [_points(system, rows, list(raw)) for system, rows in by_system]
+        for name, *points in zip(raw, *placed, strict=True):
+            sides[name] = self._side(points, conditions)
+        return list(sides.values())
+
+    def _side(self, points: list[_Point], conditions: Values | None) -> PreparedSide:
+        values, (count,) = Values(), points[0].points.counts
+        for system, point in zip(self._systems, points, strict=True) if self.conditions else ():
+            for suffix in system.suffixes:
                 values[LENGTH + suffix] = [point.length]
                 if point.moments is not None:
                     values[COHORT_MEAN + suffix] = [point.moments[0, 0]]
@@ -236,6 +242,14 @@ class Scorer:
             check_lists(conditions, count)
             values |= conditions
         return PreparedSide(points, values, self._signature)
+
+    def _rows_of(self, vectors: Any, name: str) -> list[Floats]:
+        """One side's vectors, for each system."""
+        given = zip(self._systems, self._for_each_system(vectors, name), strict=True)
+        rows = [_rows(own, system.dimensions, name) for system, own in given]
+        if len(set(map(len, rows))) > 1:
+            raise InputError(f"{name} must have the same number of vectors for each system.")
+        return rows
 
     def _for_each_system(self, vectors: Any, name: str) -> list[Any]:
         is_bare = isinstance(vectors, np.ndarray) or not isinstance(vectors, Mapping)
@@ -316,20 +330,41 @@ def _called(name: str, raw: Floats, row: int) -> str:
     return f"row {row} of {name}" if len(raw) > 1 else name
 
 
-def _point(system: _System, raw: Floats, name: str) -> _Point:
-    backend, starts = system.backend, _FIRST if len(raw) > 1 else None
-    values, lengths = place(backend, raw, starts, partial(_called, name, raw), lambda _: name)
-    points, moments = Points(values, (len(raw),), _FIRST, {}), None
-    if system.cohort:
-        own, impostors, _ = backend._factors(points, system.cohort)
-        moments = moments_of(np.vecdot(own, impostors)[None], backend.top)
-        check_deviations(backend, moments[1], lambda _: name, np.float64)
-    return _Point(points, lengths[0], moments)
+def _points(system: _System, sides: Sequence[Floats], names: list[str]) -> list[_Point]:
+    """One side or two, as one back end sees them."""
+    first, last = sides[0], sides[-1]
+    _check_dimensions(first, last)
+
+    def called(row: int) -> str:
+        if row < len(first):
+            return _called(names[0], first, row)
+        return _called(names[1], last, row - len(first))
+
+    backend, raw, found = system.backend, np.concatenate(sides), []
+    starts = np.array([0, len(first)][: len(sides)]) if len(raw) > len(sides) else None
+    values, lengths = place(backend, raw, starts, called, names.__getitem__)
+    for at, own in enumerate(sides):
+        points = Points(values[at : at + 1], (len(own),), _FIRST, {})
+        found.append(_Point(points, lengths[at], _moments(system, points, names[at])))
+    return found
+
+
+def _moments(system: _System, points: Points, name: str) -> Floats | None:
+    if not system.cohort:
+        return None
+    own, impostors, _ = system.backend._factors(points, system.cohort)
+    moments = moments_of(np.vecdot(own, impostors)[None], system.backend.top)
+    check_deviations(system.backend, moments[1], lambda _: name, np.float64)
+    return moments
+
+
+def _check_dimensions(one: Floats, other: Floats) -> None:
+    if one.shape[1] != other.shape[1]:
+        raise InputError("the two sides differ in their dimensions. Give one extractor's vectors.")
 
 
 def _score(system: _System, one: _Point, other: _Point) -> float:
-    if one.points.values.shape != other.points.values.shape:
-        raise InputError("the two sides differ in their dimensions. Give one extractor's vectors.")
+    _check_dimensions(one.points.values, other.points.values)
     factors = system.backend._factors(one.points, other.points)
     if one.moments is None or other.moments is None:
         return float(factors.enrol[0] @ factors.test[0])

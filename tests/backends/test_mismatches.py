@@ -245,3 +245,26 @@ def test_the_plain_cosine_can_stand_beside_a_back_end():
     model = fastpsr.fit(scores)
     expected = model.apply(scores.arrays()[0][:1])[0]
     assert Scorer(model, backends[::-1]).llr(X[0], X[1]) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("enrolments", "tests", "wild", "name"),
+    [
+        (1, 1, 0, "the enrolment"),
+        (1, 1, 1, "the test"),
+        (2, 3, 1, "row 1 of the enrolment"),
+        (2, 3, 2, "row 0 of the test"),
+        (3, 1, 3, "the test"),
+    ],
+)
+def test_a_scorer_names_the_vector_that_it_refuses(enrolments, tests, wild, name):
+    rng = np.random.default_rng(0)
+    speakers = np.arange(400) % 40
+    x = rng.normal(size=(40, 8))[speakers] + rng.normal(size=(400, 8))
+    scorer = Scorer(IDENTITY, fit_backend(x, speakers, dimensions=4, length_norm=True))
+    rows = x[: enrolments + tests].copy()
+    sides = rows[:enrolments], rows[enrolments:]
+    assert scorer.llr(*sides) == pytest.approx(scorer.llr(*map(scorer.prepare, sides)), abs=1e-12)
+    rows[wild] *= 1000
+    with pytest.raises(InputError, match=f"^{name} is unlike"):
+        scorer.llr(*sides)
