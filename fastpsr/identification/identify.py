@@ -193,6 +193,10 @@ def _searches(llrs: Llrs, ids: Probes, executor: Executor) -> Searches:
         ranked = replace(ranked, model=None, conversion=unclipped)
     with ranked.watching() as source:
         found = search(ids.tables(source), len(ids.ids), executor)
+        if (has_rivals := found.is_mated & (found.ranks > 1)).any():
+            bars = np.full(len(ids.ids), np.nan)
+            bars[found.numbers[has_rivals]] = found.scores[has_rivals]
+            ids.check_rivals(source, bars)
     scores = found.scores
     if line:
         scores = line(Conversion(reverse=falls, clip=llrs.conversion.clip).convert(scores))

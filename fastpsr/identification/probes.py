@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import cycle
 from typing import Literal, NamedTuple, Self, get_args
 
 import numpy as np
@@ -17,6 +18,7 @@ from fastpsr.engine.pairs import Pairs
 from fastpsr.engine.reductions import AT_ONCE, Reduction
 from fastpsr.engine.tables import Rows, Source, Table
 from fastpsr.errors import InputError, listed, option
+from fastpsr.identification import repeats
 from fastpsr.identification.embedding_order import parts_of
 from fastpsr.kernels.galleries import widen_ranges
 from fastpsr.notes.note import Note
@@ -31,7 +33,6 @@ from fastpsr.trials.speakers import SIDES, check_named
 ProbeSide = Literal["test", "enrol", "both"]
 Ranges = tuple[Floats, Floats]  # each search's lowest and highest value
 
-_MOST_CHECKED = 1 << 22  # rows
 _SIDES = {"enrol": (0,), "test": (1,), "both": (0, 1)}
 
 
@@ -83,8 +84,9 @@ class Probes:
                 "--probes both is for a set that is compared with itself, and no id is on both "
                 "sides of these trials. Leave it out."
             )
-        for table, own in zip(source, ids, strict=True):
-            _check_no_repeats(table, own)
+        for table, (enrol, test) in zip(source, ids, strict=True):
+            if repeats.may_repeat(enrol, test) and table.scores.shape[0] <= repeats.MOST_CHECKED:
+                repeats.check_repeats(table, enrol, test)
         codings = [own[at] for at in _SIDES[side] for own in ids]
         if len(source) > 1 and all(map(_is_bare_axis, codings)):
             raise InputError(
@@ -101,6 +103,13 @@ class Probes:
         """Tables of the same trials, whose blocks have the searches' codes as their `speakers`."""
         each = [table for _ in _SIDES[self.side] for table in source]
         return [replace(t, speakers=codes) for t, codes in zip(each, self.codes, strict=True)]
+
+    def check_rivals(self, source: Source, bars: Floats) -> None:
+        """In a long list, refuse a repeat of a trial that reaches its search's entry in `bars`."""
+        for table, raw in zip(self.tables(source), cycle(self.source)):
+            enrol, test = _ids_of(raw)
+            if repeats.may_repeat(enrol, test) and raw.scores.shape[0] > repeats.MOST_CHECKED:
+                repeats.check_repeats(table, enrol, test, bars)
 
     def groups(self, names: Sequence[str]) -> PerSearch:
         """Each search's group. For a condition that both sides have, the probe's value counts."""
@@ -193,21 +202,6 @@ def _ids_of(table: Table) -> list[Coded]:
         )
     ids = in_halves([table.fields[name].coded_up_to(MOST_IDS_HELD) for name in names])
     return [ids[0], ids[-1]]
-
-
-def _check_no_repeats(table: Table, ids: list[Coded]) -> None:
-    """A rival that is listed twice would count twice. In a larger list, this would cost a sort."""
-    (enrol, test), rows = ids, Rows(table, 0, table.scores.shape[0])
-    if enrol is test or isinstance(enrol.codes, Along) or rows.stop > _MOST_CHECKED:
-        return
-    pairs = rows.counted(enrol.codes).astype(np.int64) * len(test.values) + rows.counted(test.codes)
-    pairs.sort()
-    if len(repeats := pairs[1:][pairs[1:] == pairs[:-1]]):
-        first, second = divmod(int(repeats[0]), len(test.values))
-        raise InputError(
-            f"some trials are listed twice, such as {listed([enrol.values[first]])} against "
-            f"{listed([test.values[second]])}. Remove the repeats, or give each recording an id."
-        )
 
 
 def _side_by_name(table: Table) -> ProbeSide | None:

@@ -11,6 +11,7 @@ import fastpsr
 from fastpsr import AffineModel, FastpsrWarning, InputError, Scores, identify
 from fastpsr.backends.products import AllPairs
 from fastpsr.engine import columns
+from fastpsr.identification import repeats
 from fastpsr.scores.scores import source_of
 from tests.identification import oracle
 
@@ -402,3 +403,26 @@ def test_a_mate_without_a_score_is_best_counted_as_missed():
     with pytest.warns(fastpsr.FastpsrWarning) as caught:
         assert fastpsr.identify(scores, drop_invalid=True).n_mated == 27
     assert "mates_may_be_lost" in [each.message.args[0].kind for each in caught]
+
+
+@pytest.mark.parametrize("probes", ["test", "enrol"])
+@pytest.mark.parametrize("model", [None, fastpsr.AffineModel([-2.0], 1.0)])
+def test_a_long_list_is_refused_if_a_repeat_would_change_a_rank(probes, model, monkeypatch):
+    monkeypatch.setattr(repeats, "MOST_CHECKED", 10)
+    table = listing(MATRIX).rename(columns={"gallery": "enrol", "probe": "test"})
+    table = table[(table.label == 1) | (table.index % 7 > 0)]  # so that no search is complete
+    best = table[table.label == 1].groupby(probes).score.max()
+    bars = table[probes].map(best)
+    rival, loser = (
+        table[(table.label == 0) & is_chosen][:1]
+        for is_chosen in (table.score >= bars, table.score < bars)
+    )
+
+    def rate(*more):
+        whole = pd.concat([table, *more], ignore_index=True)
+        scores = fastpsr.load(whole.assign(score=-whole.score) if model else whole)
+        return fastpsr.identify(scores, model, ranks=2, probes=probes).ranks[0].rate
+
+    assert rate(loser) == rate()
+    with pytest.raises(fastpsr.InputError, match=f"twice, such as '{rival.enrol.item()}' against"):
+        rate(rival)
