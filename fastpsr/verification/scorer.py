@@ -224,16 +224,18 @@ class Scorer:
                     f"{name} was prepared by another Scorer, or already has its conditions. "
                     "Prepare its vectors again."
                 )
-        by_system = zip(self._systems, zip(*raw.values(), strict=True), strict=False)
-        placed = [_points(system, rows, list(raw)) for system, rows in by_system]
-        for name, *points in zip(raw, *placed, strict=True):
-            sides[name] = self._side(points, conditions)
-        return list(sides.values())
+        if not raw:
+            return list(sides.values())
+        by_system = zip(self._systems, *raw.values(), strict=True)
+        placed = [_points(system, rows, list(raw)) for system, *rows in by_system]
+        by_side = zip(raw, *placed, strict=True)
+        made = {name: self._side(points, conditions) for name, *points in by_side}
+        return list((sides | made).values())
 
     def _side(self, points: list[_Point], conditions: Values | None) -> PreparedSide:
         values, (count,) = Values(), points[0].points.counts
-        for system, point in zip(self._systems, points, strict=True) if self.conditions else ():
-            for suffix in system.suffixes:
+        for system, point in zip(self._systems, points, strict=True):
+            for suffix in system.suffixes if self.conditions else ():
                 values[LENGTH + suffix] = [point.length]
                 if point.moments is not None:
                     values[COHORT_MEAN + suffix] = [point.moments[0, 0]]

@@ -50,9 +50,10 @@ _PINNED_LLR = 20  # the most that a pinned system's farthest score adds to the l
 # Penalties for a summary, in units of one trial's weight. Without any, the descent would chase a
 # separable one's slope for thousands of steps.
 _RESTRAINT = 1e-2  # where it is known to be separable: log odds of 10 in a spread cost half a trial
-_MOST_GAIN = 8.0  # a steeper start can leave every trial in the flat tails of its cost
 _SAFEGUARD = 1e-8  # where it is unlikely to be: too slight to move a minimum
+
 _MOST_SEARCHES = 3
+_MOST_GAIN = 8.0  # a steeper start can leave every trial in the flat tails of its cost
 
 
 class Start(NamedTuple):
